@@ -1,0 +1,1 @@
+"""Machinery that every algorithm shares: compilation, vectors, threads, errors and files."""

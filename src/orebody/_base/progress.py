@@ -1,0 +1,35 @@
+"""Who is told how long work is going. The library is silent unless someone listens."""
+
+import contextlib
+import functools
+import sys
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
+from typing import TypeAlias
+
+# Called with a job's label, its work done and its total (None if unknown); done=None ends the job.
+Listener: TypeAlias = Callable[[str, int | None, int | None], None]
+
+_listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
+
+
+@contextlib.contextmanager
+def reporting_to(listener: Listener) -> Iterator[None]:
+    """Send the progress of jobs that this thread starts to `listener`."""
+    token = _listener.set(listener)
+    try:
+        yield
+    finally:
+        _listener.reset(token)
+
+
+def report(label: str, done: int | None, total: int | None) -> None:
+    if listener := _listener.get():
+        listener(label, done, total)
+
+
+@functools.cache
+def announce_compiling() -> None:
+    """Explain the first run's pause, once, to a person at a terminal."""
+    if sys.stderr is not None and sys.stderr.isatty():
+        print("orebody: compiling once for this machine; later runs skip this.", file=sys.stderr)

@@ -1,0 +1,34 @@
+"""The methods that let any result show itself.
+
+This is the one place where a lower layer calls up to `orebody.report`, and only on demand.
+"""
+
+from typing import TYPE_CHECKING, ClassVar
+
+from orebody._base.files import PathLike
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+class Reportable:
+    """A result that `orebody.report.views.<view_name>.view(result)` describes."""
+
+    view_name: ClassVar[str]
+
+    def report(self, path: PathLike) -> None:
+        """Write one self-contained HTML page: the findings, then plots, then the settings."""
+        from orebody.report import page
+
+        page.write_page(page.view_of(self), path)
+
+    def plot(self, name: str | None = None) -> "Figure":
+        """One of the report's plots as a Matplotlib figure; by default, the first."""
+        from orebody.report import page
+
+        return page.figure_of(page.view_of(self), name)
+
+    def _repr_html_(self) -> str:
+        from orebody.report import page
+
+        return page.notebook_html(page.view_of(self))

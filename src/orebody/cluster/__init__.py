@@ -1,0 +1,1 @@
+"""Clustering algorithms as functions over arrays."""

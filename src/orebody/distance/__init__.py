@@ -1,0 +1,1 @@
+"""Metrics, distance tiles and neighbour search."""

@@ -1,0 +1,1 @@
+"""Partitions that live in files or on Dask workers."""

@@ -1,0 +1,1 @@
+"""What itemsets and sequences share: vocabularies, thresholds and pattern stores."""

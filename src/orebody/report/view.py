@@ -1,0 +1,59 @@
+"""What to show about a result, said once for the terminal, the page and the notebook.
+
+Everything here is plain text: each medium escapes it in its own way.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from orebody._base.trace import Trace, cell_text
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True)
+class Column:
+    """A table heading. `show` turns a value into text; pages sort by the value itself."""
+
+    title: str
+    show: Callable[[Any], str] = cell_text
+    page_only: bool = False
+
+    def text(self, value: Any) -> str:
+        return "" if value is None else self.show(value)
+
+
+@dataclass(frozen=True)
+class Table:
+    """Rows of raw values, the most important first. Pages can sort and search long tables."""
+
+    title: str
+    columns: Sequence[Column]
+    rows: Sequence[Sequence[Any]]
+    caption: str = ""
+    total_rows: int | None = None  # How many exist, when `rows` holds only the leading ones.
+    brief_rows: int | None = None  # How many a terminal or notebook shows; None is all, 0 none.
+
+
+@dataclass(frozen=True)
+class Plot:
+    """A figure for the page. `draw` fills an empty Matplotlib figure, and runs only if shown."""
+
+    name: str  # What `result.plot(name)` calls it.
+    title: str
+    draw: Callable[["Figure"], None]
+    caption: str = ""
+    size: tuple[float, float] = (7.0, 4.2)  # Inches.
+
+
+@dataclass(frozen=True)
+class View:
+    title: str
+    findings: Sequence[str]  # A few sentences that a manager could read alone.
+    sections: Sequence[Table | Plot]
+    summary: Mapping[str, Any] = field(default_factory=dict)  # The "summary" of `--json`.
+    settings: Mapping[str, Any] = field(default_factory=dict)  # Keywords that reproduce the run.
+    notes: Sequence[str] = ()
+    trace: Trace | None = None

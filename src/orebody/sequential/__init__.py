@@ -1,0 +1,1 @@
+"""Sequential patterns under timing constraints."""

@@ -1,0 +1,1 @@
+"""From a raw table to a model that can be explained, saved and reused."""

@@ -1,0 +1,55 @@
+import json
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+# The first example of a property may wait for the compiler, so there is no deadline.
+settings.register_profile(
+    "orebody",
+    deadline=None,
+    derandomize=True,
+    database=None,
+    max_examples=60,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("orebody")
+
+
+@pytest.fixture(scope="session")
+def data_dir():
+    """The folder of public data sets and their answers."""
+    if not os.environ.get("OREBODY_DATA"):
+        pytest.skip("OREBODY_DATA is not set")
+    return Path(os.environ["OREBODY_DATA"])
+
+
+@pytest.fixture(scope="session")
+def pattern_answers(data_dir):
+    return json.loads((data_dir / "patterns" / "answers.json").read_text())
+
+
+@pytest.fixture(scope="session")
+def r_records(data_dir):
+    """`r_records("pam")` lists R's answers for one method."""
+    records = json.loads((data_dir / "r-answers.json").read_text())
+
+    def of_method(method):
+        found = [record for record in records if record["method"] == method]
+        assert found
+        return found
+
+    return of_method
+
+
+@pytest.fixture(scope="session")
+def r_matrix(data_dir):
+    """`r_matrix(record)` is the numeric matrix that R was given."""
+    import pandas as pd
+
+    def of_record(record):
+        x = pd.read_csv(data_dir / record["data"])[record["columns"]].dropna().to_numpy(float)
+        return (x - x.mean(0)) / x.std(0, ddof=1) if record["params"].get("standardize") else x
+
+    return of_record
