@@ -1,0 +1,95 @@
+"""What every estimator shares: scikit-learn's conventions, with this library's errors."""
+
+import contextlib
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import NotFittedError
+from sklearn.utils.validation import validate_data
+
+from orebody._base.arrays import kernel_array, require_finite
+from orebody._base.errors import InputError
+
+_FLOATS = (np.float64, np.float32)
+
+
+class InputTypeError(InputError, TypeError):
+    """Input of the wrong type, for which scikit-learn's conventions ask for a `TypeError`."""
+
+
+@contextlib.contextmanager
+def input_errors() -> Iterator[None]:
+    """Turn the complaints of scikit-learn's validation into `InputError`."""
+    try:
+        yield
+    except InputError:
+        raise
+    except TypeError as error:
+        raise InputTypeError(str(error)) from error
+    except ValueError as error:
+        raise InputError(str(error)) from error
+
+
+class Estimator(BaseEstimator):
+    """A scikit-learn estimator whose `fit` and `predict` begin with `_fit_rows` and `_new_rows`.
+
+    Both give a C-ordered float32 or float64 matrix, or with `sparse=True` perhaps a CSR matrix,
+    and copy only when they must. Neither reads the values unless `finite=True`, because the
+    functions that estimators call refuse NaN and infinity in a pass that they make anyway.
+    """
+
+    def _fit_rows(self, X: Any, *, sparse: bool = False, finite: bool = False) -> Any:
+        """Training rows. Records `n_features_in_` and `feature_names_in_`."""
+        return self._rows(X, reset=True, sparse=sparse, finite=finite)
+
+    def _new_rows(self, X: Any, *, sparse: bool = False, finite: bool = False) -> Any:
+        """Rows for a fitted estimator, checked against the columns that it was fitted on."""
+        self._require_fitted()
+        return self._rows(X, reset=False, sparse=sparse, finite=finite)
+
+    def _note_columns(self, X: Any, *, reset: bool) -> None:
+        """Record or check the columns of a table that is not all numbers, converting nothing."""
+        with input_errors():
+            validate_data(self, X, reset=reset, skip_check_array=True)
+
+    def _require_fitted(self) -> None:
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet; call fit first.")
+
+    def __sklearn_is_fitted__(self) -> bool:
+        # A fit that failed after reading its input has recorded only the columns.
+        return any(name.endswith("_") and not name.endswith(("_in_", "__")) for name in vars(self))
+
+    def _rows(self, X: Any, *, reset: bool, sparse: bool, finite: bool) -> Any:
+        if self._needs_no_conversion(X, reset):
+            self.n_features_in_ = X.shape[1]
+        else:
+            if np.ma.is_masked(X):
+                X = X.astype(np.float64).filled(np.nan)
+            with input_errors():
+                X = validate_data(
+                    self,
+                    X,
+                    reset=reset,
+                    accept_sparse="csr" if sparse else False,
+                    dtype=_FLOATS,
+                    ensure_all_finite=False,
+                )
+        if not isinstance(X, np.ndarray):
+            return X
+        if finite:
+            require_finite(X)
+        return kernel_array(X)
+
+    def _needs_no_conversion(self, X: Any, reset: bool) -> bool:
+        """Whether `X` can skip validation, which takes longer than a small fit."""
+        return (
+            type(X) is np.ndarray
+            and X.ndim == 2
+            and X.size > 0
+            and X.dtype in _FLOATS
+            and not hasattr(self, "feature_names_in_")
+            and (reset or X.shape[1] == self.n_features_in_)
+        )
