@@ -1,6 +1,7 @@
 import json
 import os
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -53,3 +54,16 @@ def r_matrix(data_dir):
         return (x - x.mean(0)) / x.std(0, ddof=1) if record["params"].get("standardize") else x
 
     return of_record
+
+
+@pytest.fixture
+def command(capsys):
+    """`command("rules", path, "--json")` runs orebody here; it has `status`, `out` and `err`."""
+    from orebody.cli.main import run
+
+    def call(*arguments):
+        status = run([str(argument) for argument in arguments])
+        out, err = capsys.readouterr()
+        return SimpleNamespace(status=status, out=out, err=err)
+
+    return call

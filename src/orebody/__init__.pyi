@@ -1,5 +1,6 @@
 from ._base.errors import InputError as InputError
 from ._base.errors import LimitError as LimitError
 from ._base.errors import OrebodyWarning as OrebodyWarning
+from .workflow.saved import load as load
 
 __version__: str

@@ -5,6 +5,7 @@ Everything here is plain text: each medium escapes it in its own way.
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 from orebody._base.trace import Trace, cell_text
@@ -36,6 +37,25 @@ class Table:
     total_rows: int | None = None  # How many exist, when `rows` holds only the leading ones.
     brief_rows: int | None = None  # How many a terminal or notebook shows; None is all, 0 none.
 
+    def is_numeric(self, column: int) -> bool:
+        values = [row[column] for row in self.rows if row[column] is not None]
+        return bool(values) and all(isinstance(value, Real) for value in values)
+
+    def brief(self) -> "Table":
+        """The rows and columns that suit a terminal or a notebook."""
+        kept = [index for index, column in enumerate(self.columns) if not column.page_only]
+        rows = [[row[index] for index in kept] for row in self.rows[: self.brief_rows]]
+        columns = [self.columns[index] for index in kept]
+        return Table(self.title, columns, rows, self.caption, self.total_rows or len(self.rows))
+
+    @property
+    def extent(self) -> str:
+        """How many rows are shown of how many, when some are not."""
+        if self.total_rows is None or self.total_rows <= len(self.rows):
+            return ""
+        more = self.total_rows - len(self.rows)
+        return f"Showing {len(self.rows):,} of {self.total_rows:,}; {more:,} more are not listed."
+
 
 @dataclass(frozen=True)
 class Plot:
@@ -57,3 +77,7 @@ class View:
     settings: Mapping[str, Any] = field(default_factory=dict)  # Keywords that reproduce the run.
     notes: Sequence[str] = ()
     trace: Trace | None = None
+
+    def brief_tables(self) -> list[Table]:
+        tables = (section.brief() for section in self.sections if isinstance(section, Table))
+        return [table for table in tables if table.rows]

@@ -1,0 +1,1 @@
+"""orebody beside its peers. Run `python -m benchmarks --help`."""

@@ -1,0 +1,130 @@
+"""Timing one job for orebody and its peers, side by side, and comparing their answers."""
+
+import contextlib
+import ctypes
+import gc
+import math
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+_PAUSE_SECONDS = 0.2  # Lets the previous library's spinning threads go idle.
+
+
+@dataclass(frozen=True)
+class Tool:
+    """One library's way to do a job. Only `run` is timed; import the library inside it."""
+
+    name: str
+    run: Callable[[Any], Any]  # From the job's data to a usable result.
+    answer: Callable[[Any, Any], Any]  # From (result, data) to what the job's `agree` compares.
+    prepare: Callable[[Any], Any] = lambda data: data  # Untimed: the input form that it needs.
+    own_clock: Callable[[Any], float] | None = None  # Seconds by the result's own account.
+    rival: bool = True  # False shows the time without counting it towards the ratio.
+
+
+def same(ours: Any, theirs: Any) -> bool:
+    return bool(np.array_equal(ours, theirs))
+
+
+def close(tolerance: float) -> Callable[[Any, Any], bool]:
+    return lambda ours, theirs: bool(np.allclose(ours, theirs, rtol=tolerance, atol=0))
+
+
+def no_higher(tolerance: float) -> Callable[[Any, Any], bool]:
+    """For costs, where an equal or lower answer is as good or better."""
+    return lambda ours, theirs: bool(ours <= theirs + tolerance * abs(theirs))
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    name: str  # The job and its input: "k-means, 20 steps: 1M x 2, k=100".
+    data: Callable[[], Any]
+    ours: Tool
+    peers: Sequence[Tool] = ()
+    agree: Callable[[Any, Any], bool] = same  # Given our answer and a peer's.
+    target: float | None = None  # The least (fastest rival's time) / (ours) that we aim for.
+
+
+@dataclass
+class Timing:
+    tool: str
+    seconds: float
+    peak_bytes: int | None
+    runs: int
+    rival: bool = True
+    agrees: bool = True
+
+
+@dataclass
+class Outcome:
+    name: str
+    target: float | None
+    ours: Timing
+    peers: list[Timing] = field(default_factory=list)
+    failures: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def fastest(self) -> Timing | None:
+        rivals = [peer for peer in self.peers if peer.rival]
+        return min(rivals, key=lambda peer: peer.seconds, default=None)
+
+    @property
+    def ratio(self) -> float | None:
+        return self.fastest.seconds / self.ours.seconds if self.fastest else None
+
+
+def _resident(entry: str) -> int:
+    status = Path("/proc/self/status").read_text()
+    return 1024 * int(status.split(f"{entry}:")[1].split()[0])
+
+
+def _restart_peak() -> int | None:
+    """Reset Linux's record of peak memory and return what is in use; None on other systems."""
+    gc.collect()
+    with contextlib.suppress(OSError, AttributeError):
+        ctypes.CDLL(None).malloc_trim(0)
+        Path("/proc/self/clear_refs").write_text("5")
+        return _resident("VmRSS")
+    return None
+
+
+def measure(tool: Tool, data: Any, repeats: int, patience: float) -> tuple[Timing, Any]:
+    """Best of `repeats` runs after one to warm up; no new run starts after `patience` seconds."""
+    prepared = tool.prepare(data)
+    time.sleep(_PAUSE_SECONDS)
+    times: list[float] = []
+    spent, peak, result = 0.0, None, None
+    while len(times) <= repeats and spent < patience:
+        result = None
+        # Memory is that of the first warm run: imports and compiled code are not the job's.
+        before = _restart_peak() if len(times) < 2 else None
+        start = time.perf_counter()
+        result = tool.run(prepared)
+        seconds = time.perf_counter() - start
+        if before is not None:
+            peak = _resident("VmHWM") - before
+        spent += seconds
+        times.append(tool.own_clock(result) if tool.own_clock else seconds)
+    return Timing(tool.name, min(times), peak, len(times), tool.rival), tool.answer(result, data)
+
+
+def run_benchmark(
+    job: Benchmark, wanted: Callable[[Tool], bool], repeats: int, patience: float
+) -> Outcome:
+    data = job.data()
+    ours, our_answer = measure(job.ours, data, repeats, math.inf)
+    outcome = Outcome(job.name, job.target, ours)
+    for peer in filter(wanted, job.peers):
+        try:
+            timing, answer = measure(peer, data, repeats, patience)
+        except Exception as error:  # A missing or broken peer is reported, and the rest go on.
+            outcome.failures[peer.name] = f"{type(error).__name__}: {error}"
+        else:
+            timing.agrees = bool(job.agree(our_answer, answer))
+            outcome.peers.append(timing)
+    return outcome

@@ -1,0 +1,98 @@
+"""Handing a result over: to the terminal, as JSON, and to the files that were asked for."""
+
+import functools
+import itertools
+import json
+import math
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from orebody._base.errors import InputError
+from orebody.cli.options import Output
+from orebody.report import page, terminal
+from orebody.report.view import View
+from orebody.tables.write import check_writable, json_rows, write_table
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+def _same_file(a: Path, b: Path) -> bool:
+    a, b = a.expanduser(), b.expanduser()
+    return a.samefile(b) if a.exists() and b.exists() else a.resolve() == b.resolve()
+
+
+def check_destinations(output: Output, save: Path | None = None, *, inputs: Sequence[Path]) -> None:
+    """Refuse, before the work starts, a destination that cannot or must not be written."""
+    given = {"--out": output.out, "--report": output.report, "--save": save}
+    destinations = {option: path for option, path in given.items() if path is not None}
+    for option, path in destinations.items():
+        if any(_same_file(path, source) for source in inputs):
+            raise InputError(f"{option} {path} would overwrite an input; choose another name.")
+        if path.expanduser().is_dir():
+            raise InputError(f"{option} {path} is a folder; give a file name.")
+        if not path.expanduser().parent.is_dir():
+            raise InputError(f"{option} {path}: the folder {path.parent} does not exist.")
+    for first, second in itertools.combinations(destinations, 2):
+        if _same_file(destinations[first], destinations[second]):
+            raise InputError(f"{first} and {second} name the same file; give each its own.")
+    if output.out is not None:
+        check_writable(output.out)
+
+
+def _jsonable(value: Any) -> Any:
+    """`value` with NumPy's types made plain, and null for numbers that JSON cannot spell."""
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, dict):
+        return {str(key): _jsonable(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_jsonable(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def _print_json(view: View, rows: "pl.DataFrame") -> None:
+    summary = json.dumps(_jsonable({**view.summary, "notes": list(view.notes)}), default=str)
+    sys.stdout.flush()
+    # JSON is UTF-8 whatever the terminal's encoding is.
+    sys.stdout.buffer.write(f'{{"summary": {summary}, "rows": {json_rows(rows)}}}\n'.encode())
+
+
+def deliver(
+    result: Any,
+    output: Output,
+    rows: "Callable[[], pl.DataFrame]",
+    save: Path | None = None,
+    view: View | None = None,
+) -> None:
+    """Write the files, then print: a reader that closes the pipe early costs no file.
+
+    `rows` builds the whole result, and is called only for `--out` and `--json`.
+    """
+    view, rows = view or page.view_of(result), functools.cache(rows)
+    written = []
+    if output.out is not None:
+        write_table(rows(), output.out)
+        written.append(f"Wrote {rows().height:,} rows to {output.out}")
+    if output.report is not None:
+        page.write_page(view, output.report)
+        written.append(f"Wrote the report to {output.report}")
+    if save is not None:
+        result.save(save)
+        written.append(f"Saved the model to {save}")
+
+    messages = terminal.console(stderr=True)
+    if output.json:
+        if view.trace is not None:
+            messages.print(terminal.plain(str(view.trace)), soft_wrap=True)
+        _print_json(view, rows())
+    else:
+        terminal.print_view(view, terminal.console())
+        if view.notes or written:
+            messages.print()
+    for note in view.notes:
+        messages.print(terminal.plain(f"Note: {note}", "dim"), soft_wrap=True)
+    for line in written:
+        messages.print(terminal.plain(line, "green"), soft_wrap=True)

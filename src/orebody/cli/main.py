@@ -1,0 +1,78 @@
+"""The entry point: the list of commands, and how a run ends."""
+
+import io
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+
+from cyclopts import App, CycloptsError, Parameter
+
+import orebody
+from orebody._base.errors import InputError, LimitError
+from orebody._base.text import printable
+
+# `orebody NAME` runs the function NAME of `orebody.cli.NAME`, which is imported only then.
+COMMANDS = {
+    "demo": "Take the whole tour on generated data.",
+    "cluster": "Split the rows of a table into segments, and describe them.",
+    "itemsets": "Find the items that often occur together.",
+    "rules": "Find association rules: baskets with X tend to hold Y.",
+    "sequences": "Find what follows what in an event log.",
+    "regress": "Fit a linear regression of one column on the others.",
+    "apply": "Use a saved model on a new file.",
+    "warmup": "Compile everything now, so that no later run has to.",
+}
+
+BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
+
+
+def _app() -> App:
+    app = App(
+        name="orebody",
+        help="Clustering, association rules, sequential patterns and linear regression.",
+        version=orebody.__version__,
+        default_parameter=Parameter(negative=()),
+        help_format="plaintext",
+        result_action="return_value",
+        suppress_keyboard_interrupt=False,
+    )
+    for position, (name, summary) in enumerate(COMMANDS.items()):
+        app.command(f"orebody.cli.{name}:{name}", name=name, help=summary, sort_key=position)
+    return app
+
+
+def _complain(message: object, kind: str = "error") -> None:
+    print(printable(f"orebody: {kind}: {message}"), file=sys.stderr)
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Run one command line and return its exit status."""
+    from orebody.cli.progress import progress_bars
+
+    try:
+        with warnings.catch_warnings(), progress_bars():
+            warnings.showwarning = lambda message, *_, **__: _complain(message, "warning")
+            _app()(list(arguments), exit_on_error=False, print_error=False)
+            sys.stdout.flush()
+    except (InputError, LimitError, CycloptsError) as error:
+        _complain(error)
+        return BAD_INPUT
+    except MemoryError:
+        _complain("out of memory. Use fewer rows or columns, or a higher support.")
+        return BAD_INPUT
+    except KeyboardInterrupt:
+        print("orebody: interrupted", file=sys.stderr)
+        return INTERRUPTED
+    except BrokenPipeError:
+        # The reader has left, as `head` does. Python would complain again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return PIPE_CLOSED
+    return 0
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    sys.exit(run(sys.argv[1:]))

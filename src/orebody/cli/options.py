@@ -1,0 +1,102 @@
+"""Options that several commands share.
+
+A command's module imports the library inside its function, so that `--help` stays quick:
+
+    def regress(file: File, *, target: str, save: Save = None, explain: Explain = False,
+                reading: Reading = Reading(), output: Output = Output()) -> None:
+        from orebody.cli.deliver import check_destinations, deliver
+
+        check_destinations(output, save, inputs=[file])
+        result = ...(reading.open(file), ...)
+        deliver(result, output, rows=result.to_polars, save=save)
+"""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from cyclopts import Group, Parameter
+
+from orebody._base.errors import InputError
+
+if TYPE_CHECKING:
+    from orebody.tables.options import ReadOptions
+    from orebody.tables.source import Source
+
+READING = Group.create_ordered("Reading the file")
+OUTPUT = Group.create_ordered("Output")
+
+File = Annotated[Path, Parameter(help="A CSV, TSV (also .gz), xlsx, Parquet or JSON Lines file.")]
+Save = Annotated[Path | None, Parameter(group=OUTPUT, help="Save the model, for `orebody apply`.")]
+Explain = Annotated[bool, Parameter(group=OUTPUT, help="Print the working, step by step.")]
+Threads = Annotated[int | None, Parameter(help="Threads to use; by default, every core.")]
+Seed = Annotated[int, Parameter(alias="--seed", help="Seed for whatever is drawn at random.")]
+
+
+def names(values: list[str] | None) -> list[str] | None:
+    """The names in options such as `--columns a,b --columns '"c, d"'`."""
+    import csv
+
+    if values is None:
+        return None
+    rows = csv.reader(values, skipinitialspace=True)
+    return [name.strip() for row in rows for name in row if name.strip()]
+
+
+def pairs(option: str, values: list[str] | None) -> dict[str, str]:
+    """The settings in options such as `--types zip=text,age=integer`."""
+    settings = {}
+    for entry in names(values) or ():
+        name, equals, value = entry.rpartition("=")
+        if not equals:
+            raise InputError(f"{option} takes NAME=VALUE pairs, and {entry!r} has no '='.")
+        settings[name.strip()] = value.strip()
+    return settings
+
+
+@Parameter(name="*", group=READING)
+@dataclass(frozen=True)
+class Reading:
+    sheet: str | None = None
+    """The worksheet of an xlsx file."""
+    separator: str | None = None
+    """The character between cells, if it is not found correctly."""
+    encoding: str | None = None
+    """The text encoding, such as cp1250, if it is not UTF-8, UTF-16 or Windows-1252."""
+    header: str | None = None
+    """The line number of the column names, or 'none'."""
+    types: list[str] | None = None
+    """Column types, such as zip=text,age=integer."""
+    dates: Literal["dmy", "mdy"] | None = None
+    """Whether dates such as 03/04/2024 start with the day or the month."""
+    decimal: Literal[".", ","] | None = None
+    """The decimal mark."""
+
+    def options(self) -> "ReadOptions":
+        from orebody.tables.options import ReadOptions
+
+        return ReadOptions(
+            sheet=self.sheet,
+            separator=self.separator,
+            encoding=self.encoding,
+            header=self.header,
+            types=pairs("--types", self.types) or None,
+            dates=self.dates,
+            decimal=self.decimal,
+        )
+
+    def open(self, file: Path) -> "Source":
+        from orebody.tables.source import open_table
+
+        return open_table(file, self.options())
+
+
+@Parameter(name="*", group=OUTPUT)
+@dataclass(frozen=True)
+class Output:
+    out: Path | None = None
+    """Write the whole result to a csv, tsv, xlsx, parquet or jsonl file."""
+    report: Path | None = None
+    """Write a self-contained HTML report."""
+    json: bool = False
+    """Print one JSON object, {"summary": ..., "rows": [...]}, in place of the tables."""
