@@ -1,0 +1,193 @@
+"""From a user's rows and the name of a metric to `Points`, when fitting and for new rows."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from orebody._base.archive import saved_array
+from orebody._base.arrays import Array, as_matrix, kernel_array, require_finite
+from orebody._base.checks import one_of, whole_number
+from orebody._base.errors import InputError
+from orebody._base.text import counted, number
+from orebody.distance.metrics import METRICS, PRECOMPUTED, Points
+
+_ALIASES = {"l2": "euclidean", "l1": "manhattan", "cityblock": "manhattan"}
+_LARGEST = 1e140  # Sums of the squares of larger values could overflow, and of 1 / this, vanish.
+_ROUNDING = 1e-6  # The share of its largest value by which a distance matrix may be untidy.
+_STRIPE = 128
+
+
+@dataclass(frozen=True)
+class Space:
+    """What a fit must remember in order to measure new rows against its own."""
+
+    metric: str
+    n_columns: int  # If precomputed, the number of fitted rows.
+    encoding: Any = None  # A `GowerEncoding`, under gower.
+
+    def points(self, X: Any, name: str = "X") -> Points:
+        """New rows. If precomputed, `X` holds their distances to every fitted row."""
+        if self.metric == "gower":
+            return self._wrapped(self.encoding.encode(X))
+        matrix = as_matrix(X, name, keep_float32=False)
+        if matrix.shape[1] != self.n_columns:
+            each = ", one for each fitted row" if self.metric == "precomputed" else ""
+            raise InputError(
+                f"{name} has {counted(matrix.shape[1], 'column')}, "
+                f"but needs {self.n_columns:,}{each}."
+            )
+        return self._wrapped(_prepared(matrix, self.metric, name))
+
+    def state(self, kept: Points) -> dict[str, Any]:
+        """This space and the fitted points that a model keeps, for `write_archive`."""
+        return {
+            "metric": self.metric,
+            "n_columns": self.n_columns,
+            "encoding": self.encoding.state() if self.encoding else None,
+            "rows": None if kept.metric == PRECOMPUTED else kept.rows,
+            "ids": kept.ids,
+        }
+
+    @classmethod
+    def restored(cls, state: dict[str, Any]) -> tuple[Self, Points]:
+        """The reverse of `state`. Damage raises ValueError, KeyError or TypeError."""
+        metric = one_of("metric", state["metric"], METRICS)
+        n_columns = width = whole_number("n_columns", state["n_columns"])
+        ids, encoding = saved_array(state["ids"], np.int64, None), None
+        if not len(ids) or ids.min() < 0 or (metric == "precomputed" and ids.max() >= n_columns):
+            raise ValueError("the saved row numbers are out of range")
+        if metric == "gower":
+            from orebody.distance.gower import GowerEncoding
+
+            encoding = GowerEncoding.restored(state["encoding"])
+            width = len(encoding.columns)
+        space = cls(metric, n_columns, encoding)
+        if metric == "precomputed":
+            rows = np.empty((0, n_columns))
+        else:
+            rows = saved_array(state["rows"], np.float64, len(ids), width + (metric == "haversine"))
+        return space, space._wrapped(rows)._replace(ids=kernel_array(ids))
+
+    def _wrapped(self, rows: Array) -> Points:
+        n_ranged = self.encoding.n_ranged if self.encoding else 0
+        ids = np.arange(len(rows), dtype=np.int64)
+        return Points(kernel_array(rows, np.float64), ids, METRICS[self.metric], n_ranged)
+
+
+def metric_name(metric: object, allowed: Collection[str] = METRICS) -> str:
+    """The metric that `metric` spells; SciPy's and scikit-learn's other names are understood."""
+    return one_of("metric", _ALIASES.get(str(metric), metric), allowed)
+
+
+def fit_space(X: Any, metric: str, allowed: Collection[str] = METRICS) -> tuple[Space, Points]:
+    """Check `X` and prepare it for `metric`. The space prepares later rows in the same way."""
+    metric = metric_name(metric, allowed)
+    if metric == "gower":
+        from orebody.distance.gower import fit_encoding  # Only mixed tables need Polars.
+
+        encoding, rows = fit_encoding(X)
+        space = Space(metric, rows.shape[1], encoding)
+        return space, space._wrapped(rows)
+    matrix = as_matrix(X, keep_float32=False)
+    space = Space(metric, matrix.shape[1])
+    points = space.points(matrix)
+    if metric == "precomputed":
+        _require_distance_matrix(matrix)
+    return space, points
+
+
+def as_points(X: Any, metric: str = "euclidean", allowed: Collection[str] = METRICS) -> Points:
+    """Check `X` and prepare it for `metric`, when no new rows will follow."""
+    return fit_space(X, metric, allowed)[1]
+
+
+def joint_points(X: Any, Y: Any, metric: str) -> tuple[Points, Points]:
+    """Two sets of rows in one space, which favours neither."""
+    if metric_name(metric) == "gower":
+        from orebody.distance.gower import fit_encoding
+
+        encoding, rows = fit_encoding(X, Y)
+        space = Space(metric, rows.shape[1], encoding)
+        return space._wrapped(rows), space.points(Y, "Y")
+    space, points = fit_space(X, metric)
+    return points, space.points(Y, "Y")
+
+
+def unit_rows(matrix: Array, name: str = "X", first_row: int = 0) -> Array:
+    """Finite rows scaled to length 1, for the cosine metric."""
+    squares = np.einsum("ij,ij->i", matrix, matrix)
+    limits = np.finfo(matrix.dtype)
+    if not limits.tiny / limits.eps < squares.min() <= squares.max() < limits.max:
+        largest = np.abs(matrix).max(axis=1, keepdims=True)
+        if not largest.all():
+            raise InputError(
+                f"{name} is all zeros at row {largest.argmin() + first_row}, which has no "
+                "direction for the cosine metric; drop such rows or use another metric."
+            )
+        matrix = np.ldexp(matrix, -np.frexp(largest)[1])  # Exact, so other rows keep every bit.
+        squares = np.einsum("ij,ij->i", matrix, matrix)
+    return matrix / np.sqrt(squares)[:, None]
+
+
+def _prepared(matrix: Array, metric: str, name: str) -> Array:
+    low, high = matrix.min(), matrix.max()
+    if not np.isfinite(low) or not np.isfinite(high):
+        require_finite(matrix, name)
+    if metric == "cosine":
+        return unit_rows(matrix, name)
+    if metric == "haversine":
+        return _on_sphere(matrix, name)
+    if (size := max(-low, high)) > _LARGEST or 0 < size < 1 / _LARGEST:
+        raise InputError(
+            f"The largest value in {name} is {size:.3g}, too far from 1 for distances to be "
+            "summed in floating point; rescale it."
+        )
+    if metric == "precomputed" and low < -_ROUNDING * high:
+        row, column = np.unravel_index(matrix.argmin(), matrix.shape)
+        raise InputError(
+            f"Negative values in data: {name} holds {number(low)} at row {row}, column {column}, "
+            "but metric='precomputed' needs distances."
+        )
+    return matrix
+
+
+def _on_sphere(matrix: Array, name: str) -> Array:
+    if matrix.shape[1] != 2:
+        raise InputError(
+            f"The haversine metric needs two columns, latitude then longitude in radians; "
+            f"{name} has {matrix.shape[1]}."
+        )
+    outside = (np.abs(matrix) > np.array([np.pi / 2, 2 * np.pi]) + _ROUNDING).any(axis=1)
+    if outside.any():
+        raise InputError(
+            f"Row {outside.argmax()} of {name} is not a latitude and a longitude in radians, "
+            "which the haversine metric needs; convert degrees with np.radians."
+        )
+    latitude, longitude = matrix.T
+    radius = np.cos(latitude)
+    return np.stack([radius * np.cos(longitude), radius * np.sin(longitude), np.sin(latitude)], 1)
+
+
+def _require_distance_matrix(matrix: Array) -> None:
+    if matrix.shape[0] != matrix.shape[1]:
+        raise InputError(
+            f"With metric='precomputed', X must be a square matrix of distances, "
+            f"but its shape is {matrix.shape}."
+        )
+    slack = _ROUNDING * matrix.max()
+    if matrix[row := matrix.diagonal().argmax(), row] > slack:
+        raise InputError(
+            f"With metric='precomputed', each row is at distance 0 from itself, but X holds "
+            f"{number(matrix[row, row])} at row {row}, column {row}. Is it a similarity matrix?"
+        )
+    for start in range(0, len(matrix), _STRIPE):
+        stripe = slice(start, start + _STRIPE)
+        apart = np.abs(matrix[start:, stripe] - matrix[stripe, start:].T)
+        if apart.max() > slack:
+            row, column = np.add(np.unravel_index(apart.argmax(), apart.shape), start)
+            raise InputError(
+                f"With metric='precomputed', X must be symmetric, but row {row}, column {column} "
+                f"differs from row {column}, column {row}; pass (X + X.T) / 2."
+            )

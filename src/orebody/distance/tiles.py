@@ -1,0 +1,271 @@
+"""Many distances at once: rows packed across vector lanes, and points measured against them.
+
+A *slot* is a place in the packed order, and a *block* is the `LANES` slots that share a vector.
+An empty slot is infinitely far from everything. From the cheapest to compile to the most fused:
+
+- `fill_row` and `fill_tile` write one point's, or `TILE_ROWS` points', distances to a buffer;
+- `raw_strip` gives one point against four blocks, and `raw_block` against one, as vectors.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from orebody._base import simd
+from orebody._base.arrays import Array, aligned_empty, kernel_array
+from orebody._base.jit import inline, lean_kernel
+from orebody.distance.metrics import (
+    COSINE,
+    EUCLIDEAN,
+    GOWER,
+    HAVERSINE,
+    MANHATTAN,
+    PRECOMPUTED,
+    Points,
+    finished,
+)
+
+LANES = 8
+STRIP = 4 * LANES  # Slots that `fill_row` takes at a time; packs are padded to a multiple of it.
+TILE_ROWS = 4
+TILE_SLOTS = 2 * LANES  # Slots that `fill_tile` takes at a time.
+EMPTY = -1
+
+_WIDE_TILE = simd.REGISTERS >= 16
+
+
+class Packed(NamedTuple):
+    """Points with each column of a block side by side."""
+
+    values: Array  # float64 (block, column, lane); no columns if precomputed.
+    ids: Array  # int64 per slot: the point's `Points.ids`, or EMPTY.
+
+
+def padded(n: int, multiple: int = STRIP) -> int:
+    """`n` rounded up to a multiple."""
+    return -(-n // multiple) * multiple
+
+
+def pack(points: Points, order: Array | None = None) -> Packed:
+    """The points at the positions `order` (by default, all), in which EMPTY leaves a gap."""
+    order = np.arange(len(points.ids)) if order is None else order
+    n_slots = padded(len(order))
+    width = 0 if points.metric == PRECOMPUTED else points.rows.shape[1]
+    values = aligned_empty((n_slots // LANES, width, LANES), np.float64)
+    packed = Packed(values, aligned_empty(n_slots, np.int64))
+    repack(packed, points, kernel_array(order, np.int64))
+    return packed
+
+
+@inline
+def put(packed: Packed, slot: int, points: Points, i: int) -> None:
+    """Place point `i` in `slot`."""
+    packed.ids[slot] = points.ids[i]
+    for column in range(packed.values.shape[1]):
+        packed.values[slot >> 3, column, slot & 7] = points.rows[i, column]
+
+
+@inline
+def clear(packed: Packed, slot: int) -> None:
+    """Empty `slot`."""
+    packed.ids[slot] = EMPTY
+    for column in range(packed.values.shape[1]):
+        packed.values[slot >> 3, column, slot & 7] = math.inf
+
+
+@lean_kernel
+def repack(packed: Packed, points: Points, order: Array) -> None:
+    """Fill the leading slots from `order`, and empty the rest of their last strip."""
+    for slot in range((len(order) + STRIP - 1) // STRIP * STRIP):
+        if slot < len(order) and order[slot] != EMPTY:
+            put(packed, slot, points, order[slot])
+        else:
+            clear(packed, slot)
+
+
+@inline
+def _added(summed: Any, apart: Any, squares: bool) -> Any:
+    return simd.fma(apart, apart, summed) if squares else summed + simd.absolute(apart)
+
+
+@inline
+def _gower_block(points: Points, i: int, packed: Packed, slot: int) -> Any:
+    width = packed.values.shape[1]
+    summed = shared = simd.splat(0.0)
+    for column in range(width):
+        theirs = simd.load(packed.values, slot * width + column * LANES)
+        most = math.inf if column < points.n_ranged else 1.0
+        apart = simd.minimum(most, simd.absolute(theirs - points.rows[i, column]))
+        present = apart == apart
+        summed = simd.where(present, summed + apart, summed)
+        shared = simd.where(present, shared + 1.0, shared)
+    raw = simd.where(shared > 0.0, summed / shared, 1.0)
+    return simd.where(simd.load(packed.ids, slot) == EMPTY, math.inf, raw)
+
+
+@inline
+def _looked_up_block(points: Points, i: int, packed: Packed, slot: int) -> Any:
+    ids = simd.load(packed.ids, slot)
+    first, row = packed.ids[slot], points.ids[i]
+    if first != EMPTY and simd.bits(ids != simd.lane_numbers(ids) + first) == 0:
+        return simd.load(points.rows, row * points.rows.shape[1] + first)
+    raw = simd.splat(math.inf)
+    for lane in range(LANES):
+        if packed.ids[slot + lane] != EMPTY:
+            value = points.rows[row, packed.ids[slot + lane]]
+            raw = simd.where(simd.lane_numbers(ids) == lane, value, raw)
+    return raw
+
+
+@inline
+def _irregular_block(points: Points, i: int, packed: Packed, slot: int) -> Any:
+    if points.metric == GOWER:
+        return _gower_block(points, i, packed, slot)
+    return _looked_up_block(points, i, packed, slot)
+
+
+@inline
+def raw_block(points: Points, i: int, packed: Packed, slot: int) -> Any:
+    """Raw distances from point `i` to the block that starts at `slot`."""
+    if points.metric > MANHATTAN:
+        return _irregular_block(points, i, packed, slot)
+    width, squares = packed.values.shape[1], points.metric != MANHATTAN
+    summed = simd.splat(0.0)
+    for column in range(width):
+        theirs = simd.load(packed.values, slot * width + column * LANES)
+        summed = _added(summed, theirs - points.rows[i, column], squares)
+    return summed
+
+
+@inline
+def _summed_strip(rows: Array, i: int, values: Array, slot: int, squares: bool) -> Any:
+    width = values.shape[1]
+    step = width * LANES
+    a = b = c = d = simd.splat(0.0)
+    for column in range(width):
+        mine, at = rows[i, column], slot * width + column * LANES
+        a = _added(a, simd.load(values, at) - mine, squares)
+        b = _added(b, simd.load(values, at + step) - mine, squares)
+        c = _added(c, simd.load(values, at + 2 * step) - mine, squares)
+        d = _added(d, simd.load(values, at + 3 * step) - mine, squares)
+    return a, b, c, d
+
+
+@inline
+def raw_strip(points: Points, i: int, packed: Packed, slot: int) -> Any:
+    """Raw distances from point `i` to the four blocks that start at `slot`."""
+    if points.metric <= MANHATTAN:
+        return _summed_strip(points.rows, i, packed.values, slot, points.metric != MANHATTAN)
+    a = b = c = d = simd.splat(0.0)
+    for block in range(4):  # A loop, so that the rarer metrics are compiled in only once.
+        a, b, c, d = b, c, d, _irregular_block(points, i, packed, slot + block * LANES)
+    return a, b, c, d
+
+
+@inline
+def finished_block(metric: int, raw: Any) -> Any:
+    """`metrics.finished` for a vector."""
+    if metric == EUCLIDEAN:
+        return simd.sqrt(raw)
+    if metric == HAVERSINE:
+        for lane in range(LANES):
+            arc = finished(metric, simd.lane(raw, lane))
+            raw = simd.where(simd.lane_numbers(raw) == lane, arc, raw)
+    return raw * 0.5 if metric == COSINE else raw
+
+
+@lean_kernel
+def finish(metric: int, out: Array, start: int, stop: int) -> None:
+    """Turn whole blocks of raw distances into true ones, in place. Indices are flat."""
+    if metric == EUCLIDEAN or metric == COSINE or metric == HAVERSINE:  # noqa: SIM109
+        for at in range(start, stop, LANES):
+            simd.store(out, at, finished_block(metric, simd.load(out, at)))
+
+
+@lean_kernel
+def fill_row(points: Points, i: int, packed: Packed, start: int, stop: int, out: Array) -> None:
+    """Set `out[slot]` to the raw distance from point `i`, for whole strips from `start`."""
+    for slot in range(start, stop, STRIP):
+        a, b, c, d = raw_strip(points, i, packed, slot)
+        simd.store(out, slot, a)
+        simd.store(out, slot + LANES, b)
+        simd.store(out, slot + 2 * LANES, c)
+        simd.store(out, slot + 3 * LANES, d)
+
+
+@inline
+def _store_column(out: Array, at: int, a: Any, b: Any, c: Any, d: Any) -> None:
+    simd.store(out, at, a)
+    simd.store(out, at + out.shape[1], b)
+    simd.store(out, at + 2 * out.shape[1], c)
+    simd.store(out, at + 3 * out.shape[1], d)
+
+
+@inline
+def _summed_tile(
+    rows: Array, four: Any, values: Array, slot: int, out: Array, at: int, squares: bool
+) -> None:
+    """Four points against two blocks, or against one where registers are few."""
+    width = values.shape[1]
+    a = b = c = d = e = f = g = h = simd.splat(0.0)
+    for column in range(width):
+        p, q = rows[four[0], column], rows[four[1], column]
+        r, s = rows[four[2], column], rows[four[3], column]
+        left = simd.load(values, slot * width + column * LANES)
+        a, b = _added(a, left - p, squares), _added(b, left - q, squares)
+        c, d = _added(c, left - r, squares), _added(d, left - s, squares)
+        if _WIDE_TILE:
+            right = simd.load(values, (slot + LANES) * width + column * LANES)
+            e, f = _added(e, right - p, squares), _added(f, right - q, squares)
+            g, h = _added(g, right - r, squares), _added(h, right - s, squares)
+    _store_column(out, at, a, b, c, d)
+    if _WIDE_TILE:
+        _store_column(out, at + LANES, e, f, g, h)
+
+
+@lean_kernel
+def fill_tile(
+    points: Points, four: tuple[int, ...], packed: Packed, start: int, stop: int, out: Array
+) -> None:
+    """Set `out[r, slot - start]` to the raw distance from point `four[r]`.
+
+    Slots are taken `TILE_SLOTS` at a time. Each packed value is loaded once for the four points,
+    so this is quicker than four calls of `fill_row`.
+    """
+    step = TILE_SLOTS if _WIDE_TILE else LANES
+    stop = start + (stop - start + TILE_SLOTS - 1) // TILE_SLOTS * TILE_SLOTS
+    if points.metric <= HAVERSINE:
+        for slot in range(start, stop, step):
+            _summed_tile(points.rows, four, packed.values, slot, out, slot - start, True)
+    elif points.metric == MANHATTAN:
+        for slot in range(start, stop, step):
+            _summed_tile(points.rows, four, packed.values, slot, out, slot - start, False)
+    else:
+        for r in range(TILE_ROWS):
+            for slot in range(start, stop, LANES):
+                raw = _irregular_block(points, four[r], packed, slot)
+                simd.store(out, r * out.shape[1] + slot - start, raw)
+
+
+@inline
+def four_from(first: int, stop: int) -> tuple[int, int, int, int]:
+    """Four consecutive positions for `fill_tile`, repeating the last one before `stop`."""
+    last = stop - 1
+    return min(first, last), min(first + 1, last), min(first + 2, last), min(first + 3, last)
+
+
+@inline
+def first_equal(buffer: Array, start: int, count: int, value: float) -> int:
+    """How far past the flat index `start` a buffer first holds `value`; `count` if it does not."""
+    for at in range(0, count, LANES):
+        hits = simd.bits(simd.load(buffer, start + at) == value)
+        if hits:
+            return at + simd.trailing_zeros(hits)
+    return count
+
+
+def tile_buffer(points: Points) -> Array:
+    """A buffer for `fill_tile`, as wide as the run of packed slots that stays in the L1 cache."""
+    width = 1 if points.metric == PRECOMPUTED else points.rows.shape[1]
+    return aligned_empty((TILE_ROWS, padded(3072 // (width + 2 * TILE_ROWS) + 1)), np.float64)

@@ -1,0 +1,52 @@
+"""Each metric from its definition, a pair at a time."""
+
+import math
+
+import numpy as np
+
+
+def sqeuclidean(a, b):
+    return sum((x - y) ** 2 for x, y in zip(a, b, strict=True))
+
+
+def euclidean(a, b):
+    return math.sqrt(sqeuclidean(a, b))
+
+
+def manhattan(a, b):
+    return sum(abs(x - y) for x, y in zip(a, b, strict=True))
+
+
+def cosine(a, b):
+    return 1 - sum(x * y for x, y in zip(a, b, strict=True)) / math.hypot(*a) / math.hypot(*b)
+
+
+def haversine(a, b):
+    across = math.cos(a[0]) * math.cos(b[0]) * math.sin((a[1] - b[1]) / 2) ** 2
+    return 2 * math.asin(min(1, math.sqrt(math.sin((a[0] - b[0]) / 2) ** 2 + across)))
+
+
+def gower(rows):
+    """The matrix for rows of numbers, strings and None."""
+    columns = [
+        [value for value in column if value is not None] for column in zip(*rows, strict=True)
+    ]
+
+    def apart(x, y, column):
+        return x != y if isinstance(x, str) else abs(x - y) / (max(column) - min(column) or 1)
+
+    def between(a, b):
+        cells = zip(a, b, columns, strict=True)
+        parts = [apart(x, y, column) for x, y, column in cells if None not in (x, y)]
+        return sum(parts) / len(parts) if parts else 1.0
+
+    return np.array([[between(a, b) for b in rows] for a in rows], float)
+
+
+def matrix(rows, metric="euclidean", others=None):
+    if metric == "gower":
+        return gower([list(row) for row in rows])
+    between = {f.__name__: f for f in (sqeuclidean, euclidean, manhattan, cosine, haversine)}[
+        metric
+    ]
+    return np.array([[between(a, b) for b in (rows if others is None else others)] for a in rows])
