@@ -1,0 +1,67 @@
+"""How a column's cells are spelt, and what is known when that is decided."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass
+from typing import Any, NamedTuple, Self
+
+import polars as pl
+
+from orebody._base.errors import InputError
+from orebody._base.text import shortened
+from orebody.tables.options import DATE_ORDERS, TYPES, ReadOptions
+
+
+@dataclass(frozen=True)
+class ColumnFormat:
+    """What it takes to read more cells as a column was read.
+
+    `type` is one of `TYPES`, or "other" for lists, durations and the like. `decimal` and `dates`
+    are None where no cell showed a convention. `unit` is the currency or unit typed beside the
+    numbers, and `gap` is a word that stands for a missing value in a text column.
+    """
+
+    type: str = "text"
+    decimal: str | None = None
+    dates: str | None = None
+    unit: str | None = None
+    gap: str | None = None
+
+    def to_json(self) -> dict[str, str]:
+        """The fields that are set, for a saved model."""
+        return {field: value for field, value in asdict(self).items() if value is not None}
+
+    @classmethod
+    def from_json(cls, fields: Mapping[str, Any]) -> Self:
+        """The format that `to_json` described."""
+        if not (
+            set(fields) <= set(cls.__dataclass_fields__)
+            and all(value is None or isinstance(value, str) for value in fields.values())
+            and fields.get("type") in (*TYPES, "other")
+            and fields.get("decimal") in (None, ".", ",")
+            and fields.get("dates") in (None, *DATE_ORDERS)
+        ):
+            raise InputError(f"{dict(fields)} is not the format of a column.")
+        return cls(**fields)
+
+
+class Typed(NamedTuple):
+    """A column's values, the format they were read in, and what a user should know of that."""
+
+    values: pl.Series
+    format: ColumnFormat
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Context:
+    """What the rest of a table says about one of its columns. The functions are called rarely."""
+
+    options: ReadOptions = ReadOptions()  # noqa: RUF009 (frozen)
+    separator: str | None = None
+    place: Callable[[int], str] = "row {}".format
+    decimal_elsewhere: Callable[[], str | None] = lambda: None
+    is_gap_elsewhere: Callable[[str], bool] = lambda word: False
+
+    def cell(self, cells: pl.Series, row: int) -> str:
+        """`'1,5' (line 7)`."""
+        return f"{shortened(str(cells[row]), 40)!r} ({self.place(row)})"

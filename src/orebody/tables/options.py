@@ -1,0 +1,85 @@
+"""What a user may say about a file instead of having it worked out. Imports no Polars."""
+
+import codecs
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from orebody._base.checks import one_of, whole_number
+from orebody._base.errors import InputError
+
+TYPES = ("text", "integer", "number", "boolean", "date", "datetime", "time")
+DATE_ORDERS = ("dmy", "mdy", "ymd")
+
+_SEPARATOR_NAMES = {
+    "tab": "\t",
+    "\\t": "\t",
+    "comma": ",",
+    "semicolon": ";",
+    "pipe": "|",
+    "space": " ",
+}
+# Python's and Polars' names for the same types, in lower case and without a bit width.
+_TYPE_NAMES = {
+    **{name: name for name in TYPES},
+    **dict.fromkeys(["str", "string", "utf", "category", "categorical"], "text"),
+    **dict.fromkeys(["int", "uint"], "integer"),
+    **dict.fromkeys(["float", "numeric"], "number"),
+    "bool": "boolean",
+}
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """The options of `read_table`, checked and respelt. None means "work it out"."""
+
+    sheet: str | int | None = None
+    separator: str | None = None
+    encoding: str | None = None
+    header: bool | int | None = None
+    types: Mapping[str, object] | None = None
+    dates: str | None = None
+    decimal: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.sheet is not None and not isinstance(self.sheet, str):
+            whole_number("sheet", self.sheet, least=0)
+        if self.separator is not None:
+            object.__setattr__(self, "separator", _separator(self.separator))
+        if self.encoding is not None:
+            _check_encoding(self.encoding)
+        if self.header is not None and not isinstance(self.header, bool):
+            whole_number("header", self.header, least=0)
+        if self.types is not None:
+            object.__setattr__(self, "types", _types(self.types))
+        if self.dates is not None:
+            one_of("dates", self.dates, DATE_ORDERS)
+        if self.decimal is not None:
+            one_of("decimal", self.decimal, (".", ","))
+
+
+def _separator(given: object) -> str:
+    if isinstance(given, str):
+        mark = _SEPARATOR_NAMES.get(given.lower(), given)
+        if len(mark) == 1 and mark.isascii() and mark not in '"\r\n\0':
+            return mark
+    raise InputError(f"separator={given!r} must be one ASCII character, such as ';', or 'tab'.")
+
+
+def _check_encoding(name: str) -> None:
+    try:
+        codecs.lookup(name)
+        "".encode(name)  # Refuses codecs that are not for text, such as base64.
+    except (LookupError, TypeError, ValueError):
+        raise InputError(
+            f"encoding={name!r} is not known; try 'utf-8', 'utf-16' or 'cp1252'."
+        ) from None
+
+
+def _types(given: object) -> dict[str, str]:
+    if not isinstance(given, Mapping):
+        raise InputError(f"types={given!r} must map columns to types, as in {{'zip': 'text'}}.")
+    types = {}
+    for column, kind in given.items():
+        name = str(getattr(kind, "__name__", kind)).partition("(")[0].lower().rstrip("0123456789")
+        types[str(column)] = one_of(f"types[{column!r}]", _TYPE_NAMES.get(name, kind), TYPES)
+    return types

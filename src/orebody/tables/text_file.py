@@ -1,0 +1,128 @@
+"""From a path to UTF-8 bytes, within the limits on file, unpacked and line size."""
+
+import codecs
+import gzip
+import io
+import zlib
+from pathlib import Path
+
+from orebody._base.errors import InputError, LimitError
+from orebody._base.files import PathLike
+from orebody._base.memory import memory_budget
+from orebody._base.text import byte_size, suggestion
+
+MOST_LINE_BYTES = 64_000_000
+_PIECE = 1 << 22
+_GZIP = b"\x1f\x8b"
+
+
+def most_bytes() -> int:
+    """The limit on a file's size, packed or unpacked; its cells take as much memory again."""
+    return memory_budget() // 2
+
+
+def check_size(n_bytes: int, name: str, verb: str = "holds") -> None:
+    """Refuse a file, or what it unpacks to, past `most_bytes`."""
+    if n_bytes > (most := most_bytes()):
+        raise LimitError(
+            f"{name} {verb} more than {byte_size(most)}, the limit for one file: half of the "
+            "memory budget, which OREBODY_MEMORY_MB sets. Raise that, or split the file."
+        )
+
+
+def read_bytes(path: PathLike) -> bytes:
+    """The content of a file, unpacked if it is gzip."""
+    file = Path(path).expanduser()
+    try:
+        if file.is_dir():
+            raise InputError(f"{path} is a folder; name a file in it.")
+        check_size(size := file.stat().st_size, file.name)
+        with file.open("rb") as stream:
+            data = stream.read() if size else _drained(stream, file.name, "holds")  # A pipe.
+    except FileNotFoundError:
+        nearby = [other.name for other in file.parent.glob("*")]
+        raise InputError(f"There is no file {path}.{suggestion(file.name, nearby)}") from None
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror or error}.") from None
+    return _unpacked(data, file.name) if data.startswith(_GZIP) else data
+
+
+def _drained(stream: io.BufferedIOBase, name: str, verb: str) -> bytes:
+    content = io.BytesIO()
+    while piece := stream.read(_PIECE):
+        content.write(piece)
+        check_size(content.tell(), name, verb)
+    return content.getvalue()
+
+
+def _unpacked(data: bytes, name: str) -> bytes:
+    try:
+        return _drained(gzip.GzipFile(fileobj=io.BytesIO(data)), name, "unpacks to")
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(
+            f"{name} is a damaged or incomplete gzip file ({error}). Get a new copy."
+        ) from None
+
+
+def read_text(path: PathLike, encoding: str | None = None) -> bytes:
+    """A text file as UTF-8, with no byte-order mark and with lines that end in LF or CRLF."""
+    return as_utf8(read_bytes(path), Path(path).name, encoding)
+
+
+def as_utf8(data: bytes, name: str, encoding: str | None = None) -> bytes:
+    """`read_text` for the content of the file called `name`."""
+    if encoding is not None or not _is_utf8(data):
+        data = _decoded(data, name, encoding)
+    data = data.removeprefix(codecs.BOM_UTF8)
+    if b"\r" in data[:_PIECE] and data.find(b"\n", 0, max(0, len(data) - 1)) < 0:
+        data = data.replace(b"\r", b"\n")  # As Excel for Mac saves.
+    _check_lines(data, name)
+    return data
+
+
+def _is_utf8(data: bytes) -> bool:
+    """Whether the bytes can go on as they are, which spares large files two conversions."""
+    if _is_binary(data):
+        return False
+    try:
+        return data.isascii() or bool(data.decode())
+    except UnicodeDecodeError:
+        return False
+
+
+def _is_binary(data: bytes) -> bool:
+    head = data[:4096]
+    return head.count(0) > 1 + len(head) // 5
+
+
+def _decoded(data: bytes, name: str, encoding: str | None) -> bytes:
+    if encoding is None:
+        from charset_normalizer import from_bytes
+
+        match = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0).best()
+        if match is None:
+            raise InputError(
+                f"{name} is not text in UTF-8, UTF-16 or Windows-1252. If it is text, name its "
+                "encoding, as in encoding='cp932' (--encoding cp932)."
+            )
+        encoding = match.encoding
+    try:
+        return data.decode(encoding).encode()
+    except UnicodeError as error:
+        line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
+        raise InputError(
+            f"Line {line:,} of {name} is not {encoding} text. Name another encoding."
+        ) from None
+
+
+def _check_lines(data: bytes, name: str) -> None:
+    start = 0
+    while len(data) - start > MOST_LINE_BYTES:
+        end = data.rfind(b"\n", start, start + MOST_LINE_BYTES + 1)
+        if end < 0:
+            line = data.count(b"\n", 0, start) + 1
+            raise LimitError(
+                f"Line {line:,} of {name} is longer than {byte_size(MOST_LINE_BYTES)}, the limit "
+                "for one line. Save the file with one record a line."
+            )
+        start = end + 1
