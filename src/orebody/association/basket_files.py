@@ -1,0 +1,54 @@
+"""Files with one basket a line: FIMI, whose items are parted by spaces, and ragged CSV."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from orebody._base.arrays import Array
+from orebody._base.files import PathLike
+from orebody.items.rows import coded_items, plain_integers
+from orebody.items.vocabulary import Vocabulary
+from orebody.tables.options import ReadOptions
+from orebody.tables.ragged import read_ragged
+from orebody.tables.text_file import read_text
+
+_SPACED_ENDINGS = {".dat", ".fimi"}
+_SEPARATORS = re.compile(rb"[,;|]")
+
+
+def has_fimi_name(path: PathLike) -> bool:
+    return Path(str(path).lower().removesuffix(".gz")).suffix in _SPACED_ENDINGS
+
+
+def is_fimi(path: PathLike, text: bytes) -> bool:
+    """Whether spaces part the items: the file holds only numbers, or is a .dat with no commas."""
+    if has_fimi_name(path):
+        return not _SEPARATORS.search(text)
+    return not text.translate(None, b"0123456789 \t\r\n")
+
+
+def read_baskets(
+    path: PathLike, options: ReadOptions, exact_text: bool = False
+) -> tuple[Array, Array, Vocabulary, list[str]]:
+    """Offsets, codes, their vocabulary and notes. A blank line is an empty basket."""
+    text = read_text(path, options.encoding)
+    spaced = options.separator == " " or (options.separator is None and is_fimi(path, text))
+    lengths, items = _words(text) if spaced else _cells(path, options)
+    if (numbers := plain_integers(items if spaced else items.str.strip_chars())) is not None:
+        items = numbers
+    vocabulary, codes, notes = coded_items(items, exact_text or spaced)
+    return np.append(0, np.cumsum(lengths, dtype=np.int64)), codes, vocabulary, notes
+
+
+def _words(text: bytes) -> tuple[Array, pl.Series]:
+    lines = pl.Series([text.decode()]).str.strip_suffix("\n").str.split("\n")[0]
+    lines = lines.head(len(lines) if text else 0).str.replace_all("\t", " ", literal=True)
+    words = lines.str.strip_chars().str.split(" ").list.filter(pl.element() != "")
+    return words.list.len().to_numpy(), words.explode().drop_nulls()
+
+
+def _cells(path: PathLike, options: ReadOptions) -> tuple[Array, pl.Series]:
+    cells = read_ragged(path, options)
+    return cells.list.len().to_numpy(), cells.explode().drop_nulls().rename("")

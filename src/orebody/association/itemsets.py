@@ -1,0 +1,142 @@
+"""The result of mining itemsets."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+
+from orebody._base.arrays import Array
+from orebody._base.checks import whole_number
+from orebody._base.text import counted, percent
+from orebody._base.trace import Trace
+from orebody.association.transactions import Transactions
+from orebody.items.result import PatternResult
+from orebody.items.sorted_paths import itemset_column, sorted_paths
+from orebody.items.store import PatternStore
+from orebody.items.vocabulary import Item
+
+ADJECTIVES = {"all": "frequent", "closed": "closed", "maximal": "maximal"}
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Itemsets(PatternResult):
+    """Itemsets and their counts, as `frequent_itemsets` returns them.
+
+    Attributes
+    ----------
+    store
+        The itemsets, as a prefix tree of item codes.
+    transactions
+        The baskets that were mined.
+    min_count
+        The count that an itemset needed, however it was given or chosen.
+    kind
+        "all", "closed" or "maximal".
+    algorithm
+        The method that ran.
+    settings
+        The arguments, other than the threshold, that narrowed the search.
+    complete
+        Whether every frequent itemset, of up to `max_len` items if that was set, is a row.
+    """
+
+    store: PatternStore
+    transactions: Transactions
+    min_count: int
+    kind: str = "all"
+    algorithm: str = "eclat"
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    complete: bool = False
+    notes: list[str] = field(default_factory=list)
+    trace: Trace | None = None
+    n_jobs: int | None = None
+
+    noun = "itemset"
+    view_name = "itemsets"
+
+    def __len__(self) -> int:
+        return self.store.n_rows
+
+    @property
+    def counts(self) -> Array:
+        """How many baskets hold each row's itemset."""
+        return self.store.row_counts().astype(np.int64)
+
+    @property
+    def lengths(self) -> Array:
+        """How many items each row's itemset has."""
+        return self.store.row_lengths()
+
+    @property
+    def min_support(self) -> float:
+        """`min_count` as a share of the baskets."""
+        return self.min_count / max(len(self.transactions), 1)
+
+    def to_polars(self) -> pl.DataFrame:
+        """A frame of `items` (a sorted list), `count` and `support`."""
+        counts = self.counts
+        items = itemset_column("items", self.store, self.transactions.vocabulary, self.n_jobs)
+        support = counts / max(len(self.transactions), 1)
+        return pl.DataFrame({"items": items, "count": counts, "support": support})
+
+    def to_dict(self) -> dict[frozenset[Item], int]:
+        """Each itemset, as a frozenset, with its count."""
+        offsets, codes = self.store.paths(self.n_jobs)
+        items = np.array(self.transactions.vocabulary.items, object)[codes].tolist()
+        bounds = offsets.tolist()
+        sets = map(frozenset, map(items.__getitem__, map(slice, bounds, bounds[1:])))
+        return dict(zip(sets, self.store.row_counts().tolist(), strict=True))
+
+    def sort(self) -> Self:
+        """The same itemsets by falling count, then shortest first, then by their items."""
+        return replace(self, store=in_reading_order(self.store))
+
+    def top(self, n: int = 10, min_len: int = 1) -> Self:
+        """The first `n` rows of `sort()` that have at least `min_len` items."""
+        n, store = whole_number("n", n, least=0), self.store
+        if whole_number("min_len", min_len) > 1:
+            store = store.select(store.row_lengths() >= min_len)
+        return replace(self, store=leading(store, n), complete=False)
+
+    def _headline(self) -> str:
+        return (
+            f"{counted(len(self), f'{ADJECTIVES[self.kind]} itemset')} in "
+            f"{counted(len(self.transactions), 'basket')}, at a count of {self.min_count:,} or more"
+        )
+
+    def _preview(self, n: int) -> tuple[list[str], list[tuple[object, ...]]]:
+        rows = self.top(n).to_polars().iter_rows()
+        shown = [(braced(items), count, percent(support)) for items, count, support in rows]
+        return ["items", "count", "support"], list(shown)
+
+
+def braced(items: list[Item]) -> str:
+    """`{bread, milk}`."""
+    return "{" + ", ".join(map(str, items)) + "}"
+
+
+def _standing(store: PatternStore) -> Array:
+    """A number for each row that rises as its count falls and then as its length rises."""
+    return store.row_lengths() - (store.row_counts().astype(np.int64) << 32)
+
+
+def in_reading_order(store: PatternStore) -> PatternStore:
+    """The rows by falling count, then rising length, then item codes."""
+    offsets, codes = sorted_paths(store)
+    lengths = np.diff(offsets)
+    place = np.empty(store.n_rows, np.int64)  # Among the rows of the same length.
+    for length in np.flatnonzero(np.bincount(lengths)):
+        rows = np.flatnonzero(lengths == length)
+        items = codes[offsets[rows, None] + np.arange(length)].astype(">u4")
+        place[rows[items.view(f"S{4 * length}").ravel().argsort()]] = np.arange(len(rows))
+    return store.select(np.lexsort((place, _standing(store))))
+
+
+def leading(store: PatternStore, n: int) -> PatternStore:
+    """The first `n` rows in reading order, found without sorting the rest."""
+    if n < store.n_rows:
+        standing = _standing(store)
+        store = store.select(standing <= np.partition(standing, n)[n])
+    return in_reading_order(store).select(slice(n))

@@ -1,0 +1,254 @@
+"""Baskets of items, from whatever form they come in."""
+
+import functools
+from collections.abc import Iterable, Sequence
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+
+from orebody._base.arrays import Array, kernel_array
+from orebody._base.errors import InputError
+from orebody._base.files import PathLike
+from orebody._base.text import counted
+from orebody.association.basket_files import read_baskets
+from orebody.association.onehot import present_cells
+from orebody.items.columns import item_lists
+from orebody.items.rows import coded_items, label_column, numbered_ids, usable_rows
+from orebody.items.vocabulary import Item, Vocabulary, as_items, flattened
+from orebody.tables.options import ReadOptions
+from orebody.tables.source import open_table
+
+
+class Transactions:
+    """Baskets, each a set of items. Make them with `from_lists`, `from_long` and the like.
+
+    Attributes
+    ----------
+    offsets, codes
+        Basket b holds the items `codes[offsets[b]:offsets[b + 1]]`, rising and without repeats.
+    vocabulary
+        The item that each code stands for.
+    ids
+        A frame with each basket's id, or None where baskets are known by their position.
+    notes
+        Sentences on what was left out or merged.
+    """
+
+    def __init__(
+        self,
+        offsets: Array,
+        codes: Array,
+        vocabulary: Vocabulary,
+        ids: pl.DataFrame | None = None,
+        notes: Iterable[str] = (),
+    ) -> None:
+        """Take baskets laid end to end. Their codes may come in any order, and may repeat."""
+        offsets, codes = kernel_array(offsets, np.int64), kernel_array(codes, np.int32)
+        if not _rise_within_baskets(offsets, codes):
+            baskets = np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
+            offsets, codes = _grouped(baskets, codes, len(offsets) - 1)
+        self.offsets, self.codes, self.vocabulary = offsets, codes, vocabulary
+        self.ids, self.notes = ids, list(notes)
+
+    @classmethod
+    def from_pairs(
+        cls,
+        baskets: Array,
+        codes: Array,
+        n_baskets: int,
+        vocabulary: Vocabulary,
+        ids: pl.DataFrame | None = None,
+        notes: Iterable[str] = (),
+    ) -> Self:
+        """Baskets from arrays that say "basket `baskets[i]` holds the item `codes[i]`"."""
+        return cls(*_grouped(baskets, codes, n_baskets), vocabulary, ids, notes)
+
+    @classmethod
+    def from_lists(cls, baskets: Iterable[Iterable[Item]]) -> Self:
+        """Baskets from lists, tuples or sets of str or int, taken exactly as they are.
+
+        A repeat within a basket counts once. An empty basket counts towards the total.
+        """
+        if hasattr(baskets, "columns") or hasattr(baskets, "tocsr") or _is_flags(baskets):
+            raise InputError(
+                f"Expected lists of items, not a {type(baskets).__name__}. Use "
+                "Transactions.from_long for a row per item bought, from_onehot for a column per "
+                "item, or from_table for an ordinary table."
+            )
+        offsets, values = flattened(baskets)
+        vocabulary, codes = Vocabulary.of_values(values)
+        return cls(offsets, codes, vocabulary)
+
+    @classmethod
+    def from_long(
+        cls,
+        table: Any,
+        transaction: str | Sequence[str],
+        item: str,
+        quantity: str | None = None,
+        *,
+        exact_text: bool = False,
+    ) -> Self:
+        """Baskets from a table with a row for each item bought, in any order.
+
+        Rows with no transaction, no item or a quantity of zero or less are left out, and counted
+        in `notes`. A transaction with no row left is not a basket.
+
+        Parameters
+        ----------
+        table
+            A path, a pandas or Polars frame, or an Arrow table.
+        transaction
+            The column, or the columns, that together name a basket.
+        item
+            The column that names the item.
+        quantity
+            A column of amounts, by which returns are left out.
+        exact_text
+            Keep items apart that differ only in letter case or outer spaces.
+        """
+        source = open_table(table)
+        id_names = list(dict.fromkeys(map(source.resolve, as_items(transaction))))
+        item = source.resolve(item)
+        quantity = None if quantity is None else source.resolve(quantity)
+        if not id_names or item in id_names or quantity in (*id_names, item):
+            raise InputError("transaction, item and quantity must each name a column of their own.")
+        columns = {name: label_column(source, name) for name in (*id_names, item)}
+        if quantity is not None:
+            columns[quantity] = source.as_numbers(quantity)
+        needed = {"transaction": id_names, "item": [item]}
+        rows, left_out = usable_rows(pl.DataFrame(columns), needed, quantity)
+        baskets, ids = numbered_ids(rows[id_names])
+        vocabulary, codes, merged = coded_items(rows[item], exact_text)
+        notes = [*source.notes, *left_out, *merged]
+        return cls.from_pairs(baskets, codes, ids.height, vocabulary, ids, notes)
+
+    @classmethod
+    def from_onehot(
+        cls, table: Any, *, items: Sequence[Item] | None = None, transaction: str | None = None
+    ) -> Self:
+        """Baskets from a row per basket and a column per item.
+
+        An item is present where its cell is above 0 or True; a missing cell means absent.
+
+        Parameters
+        ----------
+        table
+            A table, a NumPy matrix or a SciPy sparse matrix.
+        items
+            A name for each column. By default a table's own, and 0, 1, 2, ... for a matrix.
+        transaction
+            A table's column of basket ids, if it has one.
+        """
+        cells = present_cells(table, transaction)
+        names = cells.names if items is None else flattened([items])[1]
+        vocabulary, codes = Vocabulary.of_values(names)
+        if not len(names) == len(vocabulary) == len(cells.names):
+            raise InputError(f"items must hold {len(cells.names):,} different names, one a column.")
+        return cls.from_pairs(
+            cells.rows, codes[cells.columns], cells.height, vocabulary, cells.ids, cells.notes
+        )
+
+    @classmethod
+    def read(
+        cls,
+        path: PathLike,
+        *,
+        separator: str | None = None,
+        encoding: str | None = None,
+        exact_text: bool = False,
+    ) -> Self:
+        """Baskets from a file, also gzipped, with one basket a line and no header.
+
+        Parameters
+        ----------
+        path
+            A FIMI file, whose items are parted by spaces, or a CSV file with lines of any length.
+        separator, encoding
+            As for `read_table`; by default they are worked out.
+        exact_text
+            Keep a CSV file's items apart that differ only in letter case or outer spaces.
+        """
+        options = ReadOptions(separator=separator, encoding=encoding)
+        offsets, codes, vocabulary, notes = read_baskets(path, options, exact_text)
+        return cls(offsets, codes, vocabulary, notes=notes)
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def __repr__(self) -> str:
+        return f"<Transactions: {counted(len(self), 'basket')}, {counted(len(self.items), 'item')}>"
+
+    @property
+    def items(self) -> list[Item]:
+        """The distinct items, in sorted order."""
+        return list(self.vocabulary.items)
+
+    @functools.cached_property
+    def item_counts(self) -> Array:
+        """How many baskets hold each of `items`."""
+        return np.bincount(self.codes, minlength=len(self.vocabulary))
+
+    def to_lists(self) -> list[list[Item]]:
+        """Each basket as a sorted list of its items."""
+        return item_lists("items", self.offsets, self.codes, self.vocabulary).to_list()
+
+    def matching(self, items: Item | Iterable[Item]) -> list[Any]:
+        """The ids of the baskets that hold all of `items`, in order of first appearance.
+
+        An id is a position from 0 if the data had none, and a tuple if it spans several columns.
+        """
+        codes = [self.vocabulary.code(item) for item in as_items(items)]
+        known = [code for code in codes if code is not None]
+        return self.ids_of(self.holding(known)) if len(known) == len(codes) else []
+
+    def holding(self, codes: Iterable[int]) -> Array:
+        """The positions of the baskets that hold every one of these item codes."""
+        wanted = np.zeros(len(self.vocabulary), np.bool_)
+        wanted[list(codes)] = True
+        hits = np.searchsorted(self.offsets, np.flatnonzero(wanted[self.codes]), side="right") - 1
+        return np.flatnonzero(np.bincount(hits, minlength=len(self)) == wanted.sum())
+
+    def ids_of(self, positions: Array) -> list[Any]:
+        """The ids of the baskets at these positions."""
+        if self.ids is None:
+            return positions.tolist()
+        found = self.ids[positions]
+        return found.rows() if found.width > 1 else found.to_series().to_list()
+
+
+def as_transactions(data: Any) -> Transactions:
+    """`data` if it is `Transactions` already, otherwise the baskets in its lists."""
+    if isinstance(data, str) or hasattr(data, "__fspath__"):
+        raise InputError(
+            f"{data} is a path; read it with Transactions.read (one basket a line) or "
+            "Transactions.from_long (one row per item bought)."
+        )
+    return data if isinstance(data, Transactions) else Transactions.from_lists(data)
+
+
+def _is_flags(data: Any) -> bool:
+    return isinstance(data, np.ndarray) and data.dtype == np.bool_
+
+
+def _rise_within_baskets(offsets: Array, codes: Array) -> bool:
+    rising = np.ones(len(codes) + 1, np.bool_)
+    np.greater(codes[1:], codes[:-1], out=rising[1:-1])
+    rising[offsets] = True
+    return bool(rising.all())
+
+
+def _grouped(baskets: Array, codes: Array, n_baskets: int) -> tuple[Array, Array]:
+    """Offsets and codes of the distinct pairs, by one vectorised sort of packed keys."""
+    shift = int(codes.max(initial=0)).bit_length()
+    packed = np.int32 if n_baskets << shift < 2**31 else np.int64
+    keys = baskets.astype(packed)
+    keys <<= shift
+    keys |= codes
+    keys.sort()
+    if (repeats := keys[1:] == keys[:-1]).any():
+        keys = keys[np.append(True, ~repeats)]
+    offsets = np.searchsorted(keys, np.arange(n_baskets + 1, dtype=packed) << shift)
+    keys &= (1 << shift) - 1
+    return offsets.astype(np.int64, copy=False), keys.astype(np.int32, copy=False)
