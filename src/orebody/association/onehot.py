@@ -50,7 +50,9 @@ def present_cells(table: Any, id_column: str | None = None) -> Cells:
 def _of_table(source: Source, id_column: str | None) -> Cells:
     ids = None if id_column is None else label_column(source, id_column).to_frame()
     names = [name for name in source.names if ids is None or name not in ids.columns]
-    rows = [_present_rows(column) for column in source.columns(names)]
+    stored = [source.original()[name] for name in names]
+    typed = (source.column(cells.name) if cells.dtype == pl.String else cells for cells in stored)
+    rows = list(map(_present_rows, typed))
     columns = np.repeat(np.arange(len(rows)), list(map(len, rows)))
     flat = np.concatenate([np.empty(0, np.uint32), *rows])
     return Cells(flat, columns, source.height, list(names), ids, tuple(source.notes))

@@ -46,10 +46,10 @@ def coded_items(column: pl.Series, exact_text: bool = False) -> tuple[Vocabulary
 
 def numbered_ids(ids: pl.DataFrame) -> tuple[Array, pl.DataFrame]:
     """A number for each row's id, in order of first appearance, and the distinct ids."""
-    changes = pl.any_horizontal(pl.all().ne_missing(pl.all().shift()))
-    starts = np.flatnonzero(ids.select(changes).to_series().to_numpy())
+    changes = [column.ne_missing(column.shift()).to_numpy() for column in ids]
+    starts = np.flatnonzero(np.logical_or.reduce(changes))
     runs = ids[starts]  # Rows with one id are mostly adjacent, so this is all that is hashed.
-    first = runs.select(pl.int_range(pl.len()).min().over(pl.all())).to_series().to_numpy()
+    first = runs.select(pl.int_range(pl.len()).min().over(pl.struct(pl.all()))).to_numpy()[:, 0]
     is_new = first == np.arange(len(first))
     numbers = (np.cumsum(is_new) - 1)[first]
     return np.repeat(numbers, np.diff(starts, append=ids.height)), runs.filter(is_new)

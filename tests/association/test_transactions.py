@@ -1,0 +1,141 @@
+import gzip
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import sparse
+
+import orebody as ob
+
+NUMBERS = st.integers(-3, 9) | st.sampled_from([2**40, -(2**63), 2**63 - 1])
+WORDS = st.sampled_from(["", " ", "a", "A", "a ", "é", "10", "9", "z\0"])
+
+
+@given(st.lists(st.lists(NUMBERS)) | st.lists(st.lists(WORDS)))
+def test_lists_become_sorted_sets(baskets):
+    data = ob.Transactions.from_lists(baskets)
+    assert data.to_lists() == [sorted(set(basket)) for basket in baskets]
+    assert data.items == sorted(set().union(*baskets))
+    assert data.item_counts.tolist() == [sum(i in b for b in baskets) for i in data.items]
+
+
+def test_any_iterable_is_a_basket():
+    baskets = ({2, 1}, (3,), np.array([1, 3]), iter([2]), range(2))
+    assert ob.Transactions.from_lists(iter(baskets)).to_lists() == [
+        [1, 2],
+        [3],
+        [1, 3],
+        [2],
+        [0, 1],
+    ]
+    for column in (pl.Series([["b", "a"], []]), pd.Series([["b", "a"], []])):
+        assert ob.Transactions.from_lists(column).to_lists() == [["a", "b"], []]
+
+
+@pytest.mark.parametrize("basket", [[2, "a", 2**70], ["a", 2, 2**70]])
+def test_numbers_and_text_may_mix(basket):
+    assert ob.Transactions.from_lists([basket]).items == [2, 2**70, "a"]
+
+
+@pytest.mark.parametrize(
+    ("baskets", "message"),
+    [
+        (["bread", "milk"], "Basket 0 is 'bread', not a list"),
+        ([[1], None], "Basket 1 is None"),
+        ([[1, 1.5]], "1.5 is of type float"),
+        ([["a", None]], "None"),
+        ([["a", float("nan")]], "nan"),
+        ([["a", b"b"]], "bytes"),
+        ([[["a"]]], "list"),
+        ([[1, "1"]], "both as a number and as text"),
+        (pd.DataFrame({"a": [1]}), "from_onehot"),
+        (np.ones((2, 2), bool), "from_onehot"),
+        (5, "list of baskets"),
+    ],
+)
+def test_bad_lists_are_refused(baskets, message):
+    with pytest.raises(ob.InputError, match=message):
+        ob.Transactions.from_lists(baskets)
+
+
+def test_returns_and_blank_items_are_left_out_and_noted(tmp_path):
+    path = tmp_path / "orders.csv"
+    path.write_text("invoice,item,quantity\n1,tea,2\n1,jam,1\n2,tea,1\n2,jam,-1\n2,,4\n3,tea,0\n")
+    data = ob.Transactions.from_long(path, "Invoice", "item", "quantity")
+    assert data.to_lists() == [["jam", "tea"], ["tea"]]
+    assert data.matching(["tea"]) == [1, 2]
+    assert data.notes == [
+        "Left out 1 row for having no item (item).",
+        "Left out 2 rows for a quantity of zero or less (quantity).",
+    ]
+
+
+@given(st.lists(st.tuples(st.sampled_from(["x", "X", None]), st.integers(0, 2), st.integers(0, 4))))
+def test_long_rows_group_by_several_columns_in_any_order(rows):
+    expected = {}
+    for member, day, item in rows:
+        if member is not None:
+            expected.setdefault((member, day), set()).add(item)
+    schema = {"member": pl.String, "day": pl.Int64, "item": pl.Int64}
+    data = ob.Transactions.from_long(
+        pl.DataFrame(rows, schema, orient="row"), ["member", "day"], "item"
+    )
+    assert data.to_lists() == [sorted(items) for items in expected.values()]
+    assert data.matching([1, 2]) == [key for key, items in expected.items() if {1, 2} <= items]
+
+
+def test_spellings_merge_unless_text_is_exact():
+    table = pl.DataFrame({"id": [1, 2, 3], "item": ["Tea", "Tea", " tea"]})
+    merged = ob.Transactions.from_long(table, "id", "item")
+    assert merged.items == ["Tea"]
+    assert merged.matching("TEA") == [1, 2, 3]
+    assert "merged" in merged.notes[0]
+    assert ob.Transactions.from_long(table, "id", "item", exact_text=True).items == [" tea", "Tea"]
+
+
+def test_codes_stay_as_written(tmp_path):
+    path = tmp_path / "orders.csv"
+    path.write_text("id,item\n01,00123\n1,123\n1,7\n")
+    data = ob.Transactions.from_long(path, "id", "item")
+    assert data.to_lists() == [["00123"], ["123", "7"]]
+    assert data.matching(123) == ["1"]
+    assert data.matching("unknown") == []
+
+
+def test_one_hot_counts_and_gaps():
+    table = pl.DataFrame({"b": [1, None, 3, -1], "a": [2, 1, float("nan"), 0]}, strict=False)
+    matrix = table.to_numpy()
+    for form in (table, table.to_pandas(), table.to_arrow()):
+        assert ob.Transactions.from_onehot(form).to_lists() == [["a", "b"], ["a"], ["b"], []]
+    for form in (matrix, matrix > 0, matrix.tolist(), sparse.coo_array(matrix)):
+        assert ob.Transactions.from_onehot(form).to_lists() == [[0, 1], [1], [0], []]
+        assert ob.Transactions.from_onehot(form, items=["b", "a"]).matching("a") == [0, 1]
+
+
+def test_one_hot_text_is_refused_unless_it_is_the_id():
+    table = pl.DataFrame({"who": ["ann", "bob"], "tea": [False, True]})
+    with pytest.raises(ob.InputError, match=r"'who'.*from_table"):
+        ob.Transactions.from_onehot(table)
+    assert ob.Transactions.from_onehot(table, transaction="who").matching("tea") == ["bob"]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "baskets"),
+    [
+        ("a.dat", "3 1  1 \r\n\r\n2\t10", [[1, 3], [], [2, 10]]),
+        ("a.txt", "3 1\n2\n", [[1, 3], [2]]),
+        ("a.dat", "7 007\nb B\n", [["007", "7"], ["B", "b"]]),
+        ("a.dat", "", []),
+        ("a.csv", 'tea,"salt, coarse"\nTea,,\ntea\n', [["salt, coarse", "tea"], ["tea"], ["tea"]]),
+        ("a.csv", "whole milk\nrye bread\n", [["whole milk"], ["rye bread"]]),
+        ("a.csv", "1, 2\n10\n", [[1, 2], [10]]),
+    ],
+)
+def test_basket_files(tmp_path, name, text, baskets):
+    (tmp_path / name).write_bytes(text.encode())
+    (tmp_path / f"{name}.gz").write_bytes(gzip.compress(text.encode()))
+    assert ob.Transactions.read(tmp_path / name).to_lists() == baskets
+    assert ob.Transactions.read(tmp_path / f"{name}.gz").to_lists() == baskets
