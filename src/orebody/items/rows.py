@@ -49,7 +49,8 @@ def numbered_ids(ids: pl.DataFrame) -> tuple[Array, pl.DataFrame]:
     changes = [column.ne_missing(column.shift()).to_numpy() for column in ids]
     starts = np.flatnonzero(np.logical_or.reduce(changes))
     runs = ids[starts]  # Rows with one id are mostly adjacent, so this is all that is hashed.
-    first = runs.select(pl.int_range(pl.len()).min().over(pl.struct(pl.all()))).to_numpy()[:, 0]
+    keyed = runs.to_struct("id").to_frame().with_row_index("run")
+    first = keyed.select(pl.col("run").min().over("id")).to_series().to_numpy()
     is_new = first == np.arange(len(first))
     numbers = (np.cumsum(is_new) - 1)[first]
     return np.repeat(numbers, np.diff(starts, append=ids.height)), runs.filter(is_new)
