@@ -4,6 +4,14 @@ from ._base.errors import OrebodyWarning as OrebodyWarning
 from .association.itemsets import Itemsets as Itemsets
 from .association.transactions import Transactions as Transactions
 from .distance.pairwise import pairwise_distances as pairwise_distances
+from .sequential.gsp_steps import gsp_candidates as gsp_candidates
+from .sequential.gsp_steps import gsp_join as gsp_join
+from .sequential.gsp_steps import gsp_prune as gsp_prune
+from .sequential.gsp_steps import is_contiguous_subsequence as is_contiguous_subsequence
+from .sequential.mine import frequent_sequences as frequent_sequences
+from .sequential.result import FrequentSequences as FrequentSequences
+from .sequential.rules import SequenceRules as SequenceRules
+from .sequential.sequences import Sequences as Sequences
 from .tables.read import read_table as read_table
 from .workflow.saved import load as load
 

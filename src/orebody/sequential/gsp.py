@@ -1,0 +1,147 @@
+"""GSP (Srikant and Agrawal, 1996): join, prune, count and eliminate, one length at a time.
+
+Each pass reads the data once more and holds all of its candidates, of which pass 2 has 1.5 times
+the square of the frequent items. So pattern growth is faster; GSP is the method to learn from.
+Candidates are counted through a prefix tree in place of the paper's hash tree.
+
+The patterns of one length are the rows of a matrix of steps (see `walk`), in dictionary order.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from orebody._base.arrays import Array
+from orebody._base.memory import require_memory
+from orebody._base.text import counted
+from orebody.items.store import PatternStore, from_paths
+from orebody.sequential.events import Events, Timing
+from orebody.sequential.search import Query, count_store
+from orebody.sequential.walk import OPENS
+
+_BYTES_A_STEP = 48  # At the peak of a pass, for each item of each candidate.
+
+
+class Pass(NamedTuple):
+    """The candidates of one length, those left by pruning, and the counts of those."""
+
+    candidates: Array
+    kept: Array
+    counts: Array
+    min_count: int
+
+    def frequent(self) -> tuple[Array, Array]:
+        enough = self.counts >= self.min_count
+        return self.candidates[self.kept][enough], self.counts[enough]
+
+
+def passes(events: Events, timing: Timing, query: Query, n_jobs: int | None) -> Iterator[Pass]:
+    """Each pass, until one has no candidates."""
+    candidates = 2 * np.arange(events.n_items, dtype=np.int32)[:, None] + OPENS
+    kept, counts = np.ones(len(candidates), np.bool_), events.item_counts()
+    n_found = 0
+    while len(candidates):
+        yield (done := Pass(candidates, kept, counts, query.min_count))
+        frequent, _ = done.frequent()
+        n_found += len(frequent)
+        if n_found > query.limit:
+            raise query.overflow()
+        if frequent.shape[1] == query.max_len:
+            return
+        candidates = join(frequent, frequent)
+        kept = prune(candidates, frequent, contiguous=timing.max_gap is not None)
+        counts = count_store(events, timing, _tree(candidates[kept]), n_jobs).row_counts()
+
+
+def join(left: Array, right: Array) -> Array:
+    """Extend each left row by the last step of each right row that it overlaps in all but one item.
+
+    Two single items overlap in nothing, and give both `<{x}{y}>` and, if x < y, `<{x,y}>`.
+    """
+    length = left.shape[1]
+    if length == 1:
+        last_steps = np.sort(np.concatenate([right[:, 0] - OPENS, right[:, 0]]))
+        starts, sizes = np.zeros(len(left), np.int64), np.full(len(left), len(last_steps))
+    else:
+        tails, heads = _keys(without(left, 0), right[:, :-1])
+        last_steps, starts = right[:, -1], np.searchsorted(heads, tails)
+        sizes = np.searchsorted(heads, tails, side="right") - starts
+    total = int(sizes.sum())
+    require_memory(
+        _BYTES_A_STEP * total * (length + 1),
+        f"Pass {length + 1} of GSP, with {counted(total, 'candidate')},",
+        "Use algorithm='prefixspan', raise min_support or min_count, or set max_len.",
+    )
+    partners = np.arange(total) + np.repeat(starts - (np.cumsum(sizes) - sizes), sizes)
+    joined = np.column_stack([np.repeat(left, sizes, axis=0), last_steps[partners]])
+    if length > 1:
+        return joined
+    return joined[(joined[:, 1] & OPENS > 0) | (joined[:, 1] > joined[:, 0])]
+
+
+def without(patterns: Array, position: int) -> Array:
+    """Each pattern with the item at `position` deleted."""
+    shorter = np.delete(patterns, position, axis=1)
+    if position < shorter.shape[1]:
+        shorter[:, position] |= patterns[:, position] & OPENS
+    return shorter
+
+
+def stays_contiguous(patterns: Array, position: int) -> Array:
+    """Whether deleting the item at `position` gives a contiguous subsequence of each pattern."""
+    if position in (0, patterns.shape[1] - 1):
+        return np.ones(len(patterns), np.bool_)
+    return patterns[:, position] & patterns[:, position + 1] & OPENS == 0
+
+
+def is_ruled_out(candidates: Array, position: int, frequent: Array, contiguous: bool) -> Array:
+    """Whether deleting the item at `position` gives what would have to be frequent, but is not."""
+    wanted, known = _keys(without(candidates, position), frequent)
+    if not len(known):
+        missing = np.ones(len(wanted), np.bool_)
+    else:
+        missing = known.take(np.searchsorted(known, wanted), mode="clip") != wanted
+    return missing & stays_contiguous(candidates, position) if contiguous else missing
+
+
+def prune(candidates: Array, frequent: Array, contiguous: bool) -> Array:
+    """Which candidates have no infrequent subsequence, or no contiguous one."""
+    alive = np.arange(len(candidates))
+    for position in np.roll(np.arange(candidates.shape[1]), -1):  # A join's own two go last.
+        alive = alive[~is_ruled_out(candidates[alive], position, frequent, contiguous)]
+    kept = np.zeros(len(candidates), np.bool_)
+    kept[alive] = True
+    return kept
+
+
+def as_store(levels: list[tuple[Array, Array]]) -> PatternStore:
+    """The patterns and counts of every pass as one tree, in dictionary order."""
+    width = len(levels) or 1
+    padded, counts = [np.empty((0, width), np.int32)], [np.empty(0, np.int32)]
+    for patterns, pattern_counts in levels:
+        padded.append(
+            np.pad(patterns, ((0, 0), (0, width - patterns.shape[1])), constant_values=-1)
+        )
+        counts.append(pattern_counts)
+    matrix = np.concatenate(padded)
+    order = np.lexsort(matrix.T[::-1])
+    return _tree(matrix[order], np.concatenate(counts)[order])._replace(rows=None)
+
+
+def _tree(patterns: Array, counts: Array | None = None) -> PatternStore:
+    """A store of the rows, which negative steps may pad."""
+    used = patterns >= 0
+    offsets = np.append(0, np.cumsum(used.sum(axis=1)))
+    counts = np.zeros(len(patterns), np.int32) if counts is None else counts
+    return from_paths(offsets, patterns[used], counts)
+
+
+def _keys(*matrices: Array) -> list[Array]:
+    """One value for each row that sorts as the row does, comparable across the matrices."""
+    width = matrices[0].shape[1]
+    bits = max(int(matrix.max(initial=1)) for matrix in matrices).bit_length()
+    if bits * width < 64:
+        weights = 1 << bits * np.arange(width - 1, -1, -1)
+        return [matrix @ weights for matrix in matrices]
+    return [np.ascontiguousarray(matrix, ">u4").view(f"S{4 * width}")[:, 0] for matrix in matrices]

@@ -1,0 +1,159 @@
+"""From Python lists and event tables to `Events`."""
+
+import datetime
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from numbers import Integral, Number
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from orebody._base.arrays import Array
+from orebody._base.errors import InputError
+from orebody._base.text import counted, shortened
+from orebody.items.rows import coded_items, label_column, numbered_ids, usable_rows
+from orebody.items.vocabulary import Vocabulary, as_items, flattened
+from orebody.sequential.events import Events, grouped, sorted_events
+from orebody.sequential.times import TimeScale, as_ticks
+from orebody.tables.source import open_table
+
+_GROUPS = (list, tuple, set, frozenset, np.ndarray, range)
+
+
+class EventColumns(NamedTuple):
+    sequence: str | Sequence[str]
+    time: str
+    item: str
+    quantity: str | None
+
+
+def from_lists(
+    sequences: Iterable[Any], times: Iterable[Any] | None
+) -> tuple[Events, Vocabulary, TimeScale]:
+    if hasattr(sequences, "columns") or isinstance(sequences, str | os.PathLike):
+        raise InputError(
+            "Expected a list of sequences. For a table use Sequences.from_events, "
+            "and for an SPMF file Sequences.read."
+        )
+    sequences = list(sequences) if isinstance(sequences, Iterator) else sequences
+    starts, elements = flattened(sequences, "sequence")
+    if not {set, frozenset}.isdisjoint(map(type, sequences)):
+        raise InputError("A sequence is given as a set, which has no order; use a list.")
+    if times is None:
+        ticks, scale = positions(starts), TimeScale()
+    else:
+        ticks, scale = _listed_times(times, starts)
+    kinds = set(map(type, elements))
+    if groups := {kind for kind in kinds if issubclass(kind, _GROUPS)}:
+        if groups != kinds:
+            elements = [element if type(element) in groups else (element,) for element in elements]
+        offsets, elements = flattened(elements, "element")
+        starts, ticks = offsets.take(starts), np.repeat(ticks, np.diff(offsets))
+    vocabulary, codes = Vocabulary.of_values(elements)
+    return sorted_events(starts, codes, ticks, len(vocabulary)), vocabulary, scale
+
+
+def positions(starts: Array) -> Array:
+    """1, 2, 3, ... within each of the runs that `starts` bounds."""
+    return np.arange(1, starts[-1] + 1) - np.repeat(starts[:-1], np.diff(starts))
+
+
+def _listed_times(times: Iterable[Any], starts: Array) -> tuple[Array, TimeScale]:
+    # Turning a NumPy array of nanosecond timestamps into a list would leave bare integers.
+    rows = [
+        list(row) if isinstance(row, np.ndarray) and row.ndim else row for row in as_items(times)
+    ]
+    offsets, values = flattened(rows, "list of times for sequence")
+    if len(offsets) != len(starts):
+        raise InputError(
+            f"times has {counted(len(offsets) - 1, 'list')} for "
+            f"{counted(len(starts) - 1, 'sequence')}; give one list for each."
+        )
+    if len(wrong := np.flatnonzero(offsets != starts)):
+        row = wrong[0] - 1
+        raise InputError(
+            f"Sequence {row} has {counted(starts[row + 1] - starts[row], 'element')} but "
+            f"{counted(offsets[row + 1] - offsets[row], 'time')}; give one time for each."
+        )
+
+    def place(index: int) -> str:
+        row = int(np.searchsorted(starts, index, side="right")) - 1
+        return f"element {index - starts[row]} of sequence {row}"
+
+    return as_ticks(_time_column(values, place), place)
+
+
+def _time_column(values: list[Any], place: Callable[[int], str]) -> pl.Series:
+    """Python values as a column, refusing the mixtures that Polars would quietly convert."""
+    kinds = set(map(type, values))
+    if any(issubclass(kind, datetime.date) for kind in kinds):
+        families = [
+            getattr(value, "tzinfo", None) is None and _family(type(value)) for value in values
+        ]
+    else:
+        family_of = {kind: _family(kind) for kind in kinds}
+        families = [family_of[type(value)] for value in values] if len(kinds) > 1 else []
+    if len(set(families)) > 1:
+        other = next(index for index, family in enumerate(families) if family != families[0])
+        raise InputError(
+            f"The time at {place(other)} is {shortened(repr(values[other]), 60)}, which cannot be "
+            f"compared with the first, {shortened(repr(values[0]), 60)}; give times of one kind."
+        )
+    try:
+        if kinds <= {np.datetime64, np.timedelta64} and kinds:
+            column = _from_numpy(np.array(values))
+        elif kinds and all(issubclass(kind, Integral) and kind is not bool for kind in kinds):
+            column = pl.Series(np.array(values, np.int64))
+        else:
+            column = pl.Series("times", values, strict=False)
+    except (TypeError, ValueError, OverflowError, pl.exceptions.PolarsError) as error:
+        raise InputError(f"The times must be numbers, dates or timestamps ({error}).") from error
+    if column.dtype == pl.String:
+        column = open_table(column.to_frame()).as_times("times")
+    if column.has_nulls():
+        row = column.is_null().arg_true()[0]
+        raise InputError(f"The time at {place(row)} is {values[row]!r}; correct or remove it.")
+    return column
+
+
+def _family(kind: type) -> type:
+    """Types of one family can be compared with each other."""
+    if issubclass(kind, Number) and not issubclass(kind, bool | np.timedelta64):
+        return Number
+    return next(
+        (base for base in (datetime.date, datetime.timedelta, str) if issubclass(kind, base)), kind
+    )
+
+
+def _from_numpy(times: Array) -> pl.Series:
+    unit, _ = np.datetime_data(times.dtype)
+    return pl.Series(times if unit in ("us", "ns") else times.astype(f"{times.dtype.kind}8[ms]"))
+
+
+def from_events(
+    table: Any, columns: EventColumns, exact_text: bool
+) -> tuple[Events, Vocabulary, TimeScale, pl.DataFrame, list[str]]:
+    source = open_table(table)
+    id_names = list(dict.fromkeys(map(source.resolve, as_items(columns.sequence))))
+    time, item = source.resolve(columns.time), source.resolve(columns.item)
+    amounts = [source.resolve(name) for name in as_items(columns.quantity)]
+    if not id_names or len({*id_names, time, item, *amounts}) < len(id_names) + 2 + len(amounts):
+        raise InputError("sequence, time, item and quantity must each name a column of their own.")
+    frame = pl.DataFrame(
+        {
+            **{name: label_column(source, name) for name in (*id_names, item)},
+            **{name: source.as_numbers(name) for name in amounts},
+            time: source.as_times(time),
+        }
+    )
+    needed = {"sequence id": id_names, "time": [time], "item": [item]}
+    rows, left_out = usable_rows(frame, needed, *amounts)
+    ticks, scale = as_ticks(
+        rows[time], lambda row: source.place(frame[time].index_of(rows[time][row]) or 0)
+    )
+    numbers, ids = numbered_ids(rows[id_names])
+    vocabulary, codes, merged = coded_items(rows[item], exact_text)
+    starts, order = grouped(numbers, ids.height)
+    events = sorted_events(starts, codes.take(order), ticks.take(order), len(vocabulary))
+    return events, vocabulary, scale, ids, [*source.notes, *left_out, *merged]

@@ -1,0 +1,75 @@
+"""Where one pattern occurs: the sequences that hold it, and the times of its elements.
+
+This joins the occurrence lists of the pattern's items, as SPADE does (Zaki, 2001), in time
+`m log m` for their m events. The states and zones are those of `timed_growth`.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from orebody._base.arrays import Array
+from orebody.sequential.events import (
+    AFTER,
+    GAP_END,
+    OWNER,
+    SPAN_END,
+    WINDOW_END,
+    Events,
+    Timing,
+    reach_table,
+)
+
+
+class Matches(NamedTuple):
+    """For each place where a match ends, in order, the match that starts latest.
+
+    Element j of match i lasts from `starts[j, i]` to `ends[j, i]`.
+    """
+
+    owners: Array
+    starts: Array
+    ends: Array
+
+    def earliest(self) -> "Matches":
+        """The first match that each sequence completes."""
+        first = np.flatnonzero(np.diff(self.owners, prepend=-1))
+        return Matches(self.owners[first], self.starts[:, first], self.ends[:, first])
+
+
+def find_matches(events: Events, timing: Timing, elements: list[list[int]]) -> Matches:
+    """The matches of a pattern, given as the item codes of each element."""
+    events = events.of_items(np.concatenate(elements))
+    reach = reach_table(events, timing)
+    first, last = _states(events.items, reach, elements[0])
+    limit = reach[first, SPAN_END]
+    trail = [(first, last, first)]
+    for element in elements[1:]:
+        floor = reach[last, AFTER]
+        ceiling = np.append(np.minimum(reach[first, GAP_END], limit), 0)  # Zone -1 admits nothing.
+        first, last = _states(events.items, reach, element)
+        zone = np.searchsorted(floor, first, side="right") - 1
+        fits = last < ceiling[zone]
+        first, last, zone = first[fits], last[fits], zone[fits]
+        limit = limit[zone]
+        trail.append((first, last, zone))
+
+    starts, ends = np.empty((2, len(elements), len(last)), events.times.dtype)
+    chosen = np.arange(len(last))
+    for index, (firsts, lasts, zones) in reversed(list(enumerate(trail))):
+        starts[index], ends[index] = events.times[firsts[chosen]], events.times[lasts[chosen]]
+        chosen = zones[chosen]
+    return Matches(reach[last, OWNER], starts, ends)
+
+
+def _states(items: Array, reach: Array, element: list[int]) -> tuple[Array, Array]:
+    """The first and last events of each shortest run that holds `element` within the window."""
+    occurrences = [np.flatnonzero(items == item) for item in element]
+    first = last = np.sort(np.concatenate(occurrences))
+    for events in occurrences if len(element) > 1 else ():
+        latest = np.append(-1, events)[np.searchsorted(events, last, side="right")]
+        first = np.minimum(first, latest)
+    shortest = np.diff(first, prepend=-1) > 0
+    first, last = first[shortest], last[shortest]
+    fits = last < reach[first, WINDOW_END]
+    return first[fits], last[fits]

@@ -1,0 +1,116 @@
+"""Patterns as users write them, as steps, as text and as frame columns."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+import polars as pl
+
+from orebody._base.arrays import Array
+from orebody._base.errors import InputError
+from orebody._base.memory import require_memory
+from orebody._base.text import counted
+from orebody.items.columns import item_lists, list_column
+from orebody.items.store import ROOT, PatternStore
+from orebody.items.vocabulary import Item, Vocabulary, as_items
+from orebody.sequential.walk import OPENS
+
+Pattern: TypeAlias = list[list[Item]]
+PatternLike: TypeAlias = Iterable[Item | Iterable[Item]]
+
+_BYTES_AN_ITEM = 40
+
+
+def as_pattern(pattern: Any) -> Pattern:
+    """A user's pattern as a list of elements; a bare item is an element of its own."""
+    elements = [as_items(element) for element in as_items(pattern)]
+    if not elements or not all(elements):
+        raise InputError(
+            f"The pattern {pattern!r} is or holds an empty list; write it as [['a'], ['b', 'c']]."
+        )
+    for item in (item for element in elements for item in element):
+        if not isinstance(item, str | int | np.integer):
+            raise InputError(f"The pattern {pattern!r} holds {item!r}; items are str or int.")
+    return elements
+
+
+def steps_of(pattern: Pattern, vocabulary: Vocabulary) -> list[int] | None:
+    """The steps that spell `pattern`, or None if it holds an item that the vocabulary lacks."""
+    steps: list[int] = []
+    for element in pattern:
+        codes = {vocabulary.code(item) for item in element}
+        if None in codes:
+            return None
+        first, *others = sorted(2 * code for code in codes if code is not None)
+        steps += [first + OPENS, *others]
+    return steps
+
+
+def elements_of(steps: Iterable[int]) -> list[list[int]]:
+    """The codes in each element."""
+    elements: list[list[int]] = []
+    for step in steps:
+        if step & OPENS:
+            elements.append([])
+        elements[-1].append(int(step) >> 1)
+    return elements
+
+
+def pattern_of(steps: Iterable[int], vocabulary: Vocabulary) -> Pattern:
+    return [vocabulary.decode(element) for element in elements_of(steps)]
+
+
+def row_steps(store: PatternStore) -> list[Array]:
+    """The steps of each row, for a few rows: nodes that they do not use are never read."""
+    rows = []
+    for node in store.row_nodes():
+        steps = []
+        while node != ROOT:
+            steps.append(store.items[node])
+            node = store.parents[node]
+        rows.append(np.array(steps[::-1]))
+    return rows
+
+
+def bracketed(pattern: Sequence[Sequence[Item]]) -> str:
+    """`<{a,b}{c}>`, as textbooks write it."""
+    return "<" + "".join("{" + ",".join(map(str, element)) + "}" for element in pattern) + ">"
+
+
+def arrowed(pattern: Sequence[Sequence[Item]]) -> str:
+    """`a + b → c`."""
+    return " → ".join(" + ".join(map(str, element)) for element in pattern)
+
+
+def pattern_column(name: str, store: PatternStore, vocabulary: Vocabulary) -> pl.Series:
+    """The store's rows as lists of elements, each a list of items."""
+    lengths = store.row_lengths()
+    require_memory(
+        _BYTES_AN_ITEM * int(lengths.sum(dtype=np.int64)),
+        f"A table of {counted(store.n_rows, 'pattern')}",
+        "Raise min_support or min_count, set max_len or top_k, or ask for kind='closed'.",
+    )
+    offsets, steps = store.paths()
+    opens = np.ones(len(steps) + 1, np.bool_)
+    np.bitwise_and(steps, OPENS, out=opens[:-1], casting="unsafe")
+    element_offsets = np.flatnonzero(opens)
+    elements = item_lists("", element_offsets, steps >> 1, vocabulary)
+    if len(elements) < len(steps):
+        offsets = np.cumsum(opens).take(offsets) - 1
+    return list_column(name, offsets, elements)
+
+
+def merged_paths(offsets: Array, steps: Array) -> PatternStore:
+    """A store, not yet counted, of patterns laid end to end. Any two share their common prefix."""
+    lengths, n_steps = np.diff(offsets), int(steps.max(initial=0)) + 1
+    nodes, rows = np.full(len(lengths), ROOT, np.int64), np.arange(len(lengths))
+    keys, n_nodes = [np.empty(0, np.int64)], 0
+    for depth in range(lengths.max(initial=0)):
+        rows = rows[lengths[rows] > depth]
+        wanted = nodes[rows] * n_steps + steps[offsets[rows] + depth]
+        distinct, places = np.unique(wanted, return_inverse=True)
+        nodes[rows] = n_nodes + places
+        n_nodes += len(distinct)
+        keys.append(distinct)
+    parents, node_steps = np.array(np.divmod(np.concatenate(keys), n_steps), np.int32)
+    return PatternStore(parents, node_steps, np.zeros(n_nodes, np.int32), nodes.astype(np.int32))

@@ -1,0 +1,160 @@
+"""The result of `frequent_sequences`."""
+
+import datetime
+import functools
+import itertools
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from orebody._base.arrays import Array
+from orebody._base.errors import InputError
+from orebody._base.text import counted, percent
+from orebody._base.trace import Trace
+from orebody.items.result import PatternResult
+from orebody.items.store import PatternStore
+from orebody.items.vocabulary import Item
+from orebody.sequential.events import Timing
+from orebody.sequential.matches import find_matches
+from orebody.sequential.patterns import (
+    Pattern,
+    PatternLike,
+    arrowed,
+    as_pattern,
+    elements_of,
+    pattern_column,
+    pattern_of,
+    row_steps,
+    steps_of,
+)
+from orebody.sequential.rules import SequenceRules, rules_of
+from orebody.sequential.sequences import Sequences
+from orebody.sequential.walk import OPENS
+
+
+class FrequentSequences(PatternResult):
+    """Sequential patterns with their counts: commonest first, then shortest, then alphabetical.
+
+    Attributes
+    ----------
+    data
+        The `Sequences` that were mined.
+    settings
+        The keywords that reproduce the search, with the threshold as `min_count`.
+    notes
+        Sentences on what was left out or chosen.
+    trace
+        With `explain=True`, the steps of the search.
+    """
+
+    noun, view_name = "sequential pattern", "sequences"
+
+    def __init__(
+        self,
+        data: Sequences,
+        store: PatternStore,
+        timing: Timing,
+        settings: dict[str, Any],
+        notes: list[str],
+        trace: Trace | None = None,
+    ) -> None:
+        self.data, self.store, self.timing = data, store, timing
+        self.settings, self.notes, self.trace = settings, notes, trace
+
+    def __len__(self) -> int:
+        return self.store.n_rows
+
+    @property
+    def min_count(self) -> int:
+        """The number of sequences that a pattern needed."""
+        return int(self.settings["min_count"])
+
+    @property
+    def counts(self) -> Array:
+        """How many sequences contain each pattern."""
+        return self.store.row_counts().astype(np.int64)
+
+    def patterns(self, rows: Array | slice = slice(None)) -> list[Pattern]:
+        """The patterns of some rows, each a list of elements."""
+        vocabulary = self.data.vocabulary
+        return [pattern_of(steps, vocabulary) for steps in row_steps(self.store.select(rows))]
+
+    def to_dict(self) -> dict[tuple[frozenset[Item], ...], int]:
+        """`{(frozenset, frozenset, ...): count}`."""
+        offsets, steps = self.store.paths()
+        bounds = np.append(np.flatnonzero(steps & OPENS), len(steps))
+        items = self.data.vocabulary.decode((steps >> 1).tolist())
+        shared = functools.cache(frozenset)
+        elements = [shared(tuple(items[a:b])) for a, b in itertools.pairwise(bounds.tolist())]
+        rows = itertools.pairwise(np.searchsorted(bounds, offsets).tolist())
+        keys = (tuple(elements[a:b]) for a, b in rows)
+        return dict(zip(keys, self.counts.tolist(), strict=True))
+
+    def to_polars(self) -> pl.DataFrame:
+        """A frame of `pattern` (a list of lists of items), `count` and `support`."""
+        counts = self.counts
+        patterns = pattern_column("pattern", self.store, self.data.vocabulary)
+        return pl.DataFrame(
+            {"pattern": patterns, "count": counts, "support": counts / len(self.data)}
+        )
+
+    def matching(self, pattern: PatternLike) -> list[Any]:
+        """The ids of the sequences that contain `pattern`, under this search's constraints."""
+        return self.data.ids_at(self.data.holders(pattern, self.timing))
+
+    def typical_gaps(self, pattern: PatternLike) -> list[float | datetime.timedelta]:
+        """The median time from the end of each element of `pattern` to the start of the next.
+
+        Each sequence that contains the pattern under this search's constraints gives one match:
+        the first that it completes, with the earlier elements as late as they can be.
+        """
+        steps = steps_of(elements := as_pattern(pattern), self.data.vocabulary)
+        if steps is not None:
+            found = find_matches(self.data.events, self.timing, elements_of(steps)).earliest()
+            if len(found.owners):
+                medians = np.median(found.starts[1:] - found.ends[:-1], axis=1)
+                return [self.data.scale.elapsed(median) for median in medians.tolist()]
+        raise InputError(f"No sequence contains {arrowed(elements)}, so it has no typical gaps.")
+
+    def rules(
+        self, min_confidence: float = 0.0, min_lift: float | None = None, n_jobs: int | None = None
+    ) -> SequenceRules:
+        """A rule for each pattern of two or more elements: its prefix, then its last element.
+
+        Parameters
+        ----------
+        min_confidence
+            The least share of the prefix's sequences that hold the whole pattern.
+        min_lift
+            The least ratio of that share to the share that hold the last element.
+        n_jobs
+            Threads to use; by default, every core.
+        """
+        return rules_of(self, min_confidence, min_lift, n_jobs)
+
+    def suggest(
+        self, sequence: PatternLike, times: Iterable[Any] | None = None, n: int = 5
+    ) -> list[Item]:
+        """The items most likely to follow a sequence in progress; see `SequenceRules.suggest`."""
+        return self._all_rules.suggest(sequence, times, n)
+
+    @functools.cached_property
+    def _all_rules(self) -> SequenceRules:
+        return self.rules()
+
+    def _headline(self) -> str:
+        kind = self.settings["kind"]
+        noun = self.noun if kind == "all" else f"{kind} {self.noun}"
+        return (
+            f"{counted(len(self), noun)} in {counted(len(self.data), 'sequence')}, "
+            f"min count {self.min_count:,}"
+        )
+
+    def _preview(self, n: int) -> tuple[list[str], list[tuple[object, ...]]]:
+        counts = self.store.select(slice(n)).row_counts().tolist()
+        return ["pattern", "count", "support"], [
+            (arrowed(pattern), count, percent(count / len(self.data)))
+            for pattern, count in zip(self.patterns(slice(n)), counts, strict=True)
+        ]

@@ -1,0 +1,212 @@
+"""Sequential rules: sequences that hold a pattern's prefix tend to go on to its last element."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import polars as pl
+
+from orebody._base.arrays import Array
+from orebody._base.checks import whole_number
+from orebody._base.errors import InputError
+from orebody._base.text import number, percent
+from orebody.items.columns import item_lists
+from orebody.items.measures import RuleCounts, measure
+from orebody.items.result import PatternResult
+from orebody.items.store import ROOT, PatternStore
+from orebody.items.thresholds import exact_ratio
+from orebody.items.vocabulary import Item
+from orebody.sequential.events import Events, Timing, deadlines, sorted_events
+from orebody.sequential.matches import find_matches
+from orebody.sequential.patterns import (
+    Pattern,
+    PatternLike,
+    arrowed,
+    elements_of,
+    merged_paths,
+    pattern_column,
+    pattern_of,
+    row_steps,
+)
+from orebody.sequential.search import count_store
+from orebody.sequential.sequences import Sequences
+from orebody.sequential.walk import OPENS
+
+if TYPE_CHECKING:
+    from orebody.sequential.result import FrequentSequences
+
+_MEASURES = ("count", "support", "confidence", "lift")
+_CONSTRAINTS = ("min_gap", "max_gap", "window", "max_span")
+
+
+class SequenceRules(PatternResult):
+    """Rules `antecedent → consequent`, the most confident first, then the commonest.
+
+    Attributes
+    ----------
+    source
+        The `FrequentSequences` that the rules came from.
+    settings
+        The keywords of that search, and the rules' thresholds.
+    """
+
+    noun, view_name = "sequential rule", "sequence_rules"
+
+    def __init__(
+        self,
+        source: "FrequentSequences",
+        antecedents: PatternStore,
+        consequents: PatternStore,
+        both: Array,
+        thresholds: dict[str, float | None],
+    ) -> None:
+        self.source, self.notes, self.trace = source, list(source.notes), source.trace
+        given = {name: value for name, value in thresholds.items() if value}
+        self.settings = {**source.settings, **given}
+        self._antecedents, self._consequents, self._both = antecedents, consequents, both
+
+    def __len__(self) -> int:
+        return len(self._both)
+
+    @property
+    def counts(self) -> Array:
+        """How many sequences contain each rule's whole pattern."""
+        return self._both.astype(np.int64)
+
+    def measure(self, name: str) -> Array:
+        """The `support`, `confidence` or `lift` of each rule."""
+        sides = self._both, self._antecedents.row_counts(), self._consequents.row_counts()
+        both, antecedent, consequent = (side.astype(np.float64) for side in sides)
+        return measure(name, RuleCounts(both, antecedent, consequent, len(self.source.data)))
+
+    def select(self, rows: Array | slice) -> "SequenceRules":
+        """The rules that a mask, row numbers or a slice picks."""
+        sides = self._antecedents.select(rows), self._consequents.select(rows)
+        picked = SequenceRules(self.source, *sides, self._both[rows], {})
+        picked.settings = self.settings
+        return picked
+
+    def patterns(self) -> list[Pattern]:
+        """Each rule as one pattern, whose last element is the consequent."""
+        sides = zip(row_steps(self._antecedents), row_steps(self._consequents), strict=True)
+        return [pattern_of([*left, *right], self.source.data.vocabulary) for left, right in sides]
+
+    def to_polars(self) -> pl.DataFrame:
+        """A frame of `antecedent`, `consequent`, `count`, `support`, `confidence` and `lift`."""
+        vocabulary = self.source.data.vocabulary
+        offsets, steps = self._consequents.paths()
+        return pl.DataFrame(
+            [
+                pattern_column("antecedent", self._antecedents, vocabulary),
+                item_lists("consequent", offsets, steps >> 1, vocabulary),
+                *(pl.Series(name, self.measure(name)) for name in _MEASURES),
+            ]
+        )
+
+    def suggest(
+        self, sequence: PatternLike, times: Iterable[Any] | None = None, n: int = 5
+    ) -> list[Item]:
+        """The `n` items most likely to follow a sequence in progress, best first.
+
+        An item ranks by the most confident rule that names it and still applies: the sequence holds
+        the antecedent, recently enough that `max_gap` and `max_span` leave time after its last
+        event. An item that the sequence already holds may be suggested again.
+
+        Parameters
+        ----------
+        sequence
+            Its elements so far, as for `Sequences.from_lists`.
+        times
+            Their times. By default 1, 2, 3, ..., which suits only numeric constraints.
+        n
+            The most items to return.
+        """
+        n = whole_number("n", n)
+        events, timing, now = self._in_progress(sequence, times)
+        held = count_store(events, timing, self._antecedents, n_jobs=1).row_counts()
+        suggested: dict[int, None] = {}
+        for row in np.flatnonzero(held):
+            rule = slice(row, row + 1)
+            codes = (row_steps(self._consequents.select(rule))[0] >> 1).tolist()
+            if not suggested.keys() >= set(codes):
+                (steps,) = row_steps(self._antecedents.select(rule))
+                if _leaves_time(events, timing, steps, now):
+                    suggested |= dict.fromkeys(codes)
+            if len(suggested) >= n:
+                break
+        return self.source.data.vocabulary.decode(list(suggested)[:n])
+
+    def _in_progress(
+        self, sequence: PatternLike, times: Iterable[Any] | None
+    ) -> tuple[Events, Timing, Any]:
+        """The sequence in the data's codes, the constraints in its ticks, and its last time."""
+        data = self.source.data
+        if times is None and data.scale.dated and not self.source.timing.free:
+            raise InputError("These rules have timing constraints on dates; give times as well.")
+        own = Sequences.from_lists([sequence], None if times is None else [times])
+        known = [data.vocabulary.code(item) for item in own.vocabulary.items]
+        codes = np.array([-1 if code is None else code for code in known], np.int32)
+        recoded = own.events._replace(items=codes[own.events.items])
+        kept = recoded.where(recoded.items >= 0)
+        events = sorted_events(kept.starts, kept.items, kept.times, len(data.vocabulary))
+        if not len(events.items):
+            return events, Timing(), None
+        timing = own.scale.timing(*map(self.settings.get, _CONSTRAINTS))
+        return events, timing, own.events.times[-1]
+
+    def _preview(self, n: int) -> tuple[list[str], list[tuple[object, ...]]]:
+        shown = self.select(slice(n))
+        measures = (shown.measure(name).tolist() for name in ("count", "confidence", "lift"))
+        return ["after", "comes", "count", "confidence", "lift"], [
+            (arrowed(pattern[:-1]), arrowed(pattern[-1:]), count, percent(share), number(lift, 3))
+            for pattern, count, share, lift in zip(shown.patterns(), *measures, strict=True)
+        ]
+
+
+def _leaves_time(events: Events, timing: Timing, steps: Array, now: Any) -> bool:
+    """Whether an element after `now` could extend the latest match of a pattern."""
+    starts = find_matches(events, timing, elements_of(steps)).starts[:, -1]
+    allowances = ((timing.max_gap, starts[-1:]), (timing.max_span, starts[:1]))
+    return all(most is None or deadlines(start, most)[0] > now for most, start in allowances)
+
+
+def rules_of(
+    found: "FrequentSequences", min_confidence: float, min_lift: float | None, n_jobs: int | None
+) -> SequenceRules:
+    least_confidence = float(exact_ratio("min_confidence", min_confidence))
+    least_lift = 0.0 if min_lift is None else float(exact_ratio("min_lift", min_lift, np.inf))
+    tree, events = found.store, found.data.events
+    prefixes, last_elements = _split(tree)
+    whole = prefixes != ROOT
+    if "has" in found.settings:  # That search counted only the sequences with the required items.
+        tree = count_store(events, found.timing, tree, n_jobs)
+    rules = SequenceRules(
+        found,
+        tree._replace(rows=prefixes[whole]),
+        count_store(events, found.timing, last_elements.select(whole), n_jobs),
+        found.counts[whole],
+        {"min_confidence": min_confidence, "min_lift": min_lift},
+    )
+    # Each measure is one rounded division, as each threshold is, so a rule on the line is kept.
+    confidence = rules.measure("confidence")
+    kept = np.flatnonzero((confidence >= least_confidence) & (rules.measure("lift") >= least_lift))
+    return rules.select(kept[np.argsort(-confidence[kept], kind="stable")])
+
+
+def _split(tree: PatternStore) -> tuple[Array, PatternStore]:
+    """For each row, the node before its last element; and a store whose rows are those elements."""
+    nodes = tree.row_nodes().copy()
+    widths = np.zeros(len(nodes), np.int64)
+    backwards, rows = [], np.arange(len(nodes))
+    while len(rows):
+        steps = tree.items[nodes[rows]]
+        backwards.append((rows, steps))
+        nodes[rows] = tree.parents[nodes[rows]]
+        widths[rows] += 1
+        rows = rows[steps & OPENS == 0]
+
+    offsets = np.append(0, np.cumsum(widths))
+    flat = np.empty(offsets[-1], np.int32)
+    for from_end, (rows, steps) in enumerate(backwards, 1):
+        flat[offsets[rows + 1] - from_end] = steps
+    return nodes, merged_paths(offsets, flat)
