@@ -4,6 +4,7 @@ from ._base.errors import OrebodyWarning as OrebodyWarning
 from .association.itemsets import Itemsets as Itemsets
 from .association.transactions import Transactions as Transactions
 from .distance.pairwise import pairwise_distances as pairwise_distances
+from .estimators.linear_regression import LinearRegression as LinearRegression
 from .sequential.gsp_steps import gsp_candidates as gsp_candidates
 from .sequential.gsp_steps import gsp_join as gsp_join
 from .sequential.gsp_steps import gsp_prune as gsp_prune
@@ -13,6 +14,8 @@ from .sequential.result import FrequentSequences as FrequentSequences
 from .sequential.rules import SequenceRules as SequenceRules
 from .sequential.sequences import Sequences as Sequences
 from .tables.read import read_table as read_table
+from .workflow.regress import regress as regress
+from .workflow.regression import Regression as Regression
 from .workflow.saved import load as load
 
 __version__: str

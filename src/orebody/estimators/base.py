@@ -40,6 +40,8 @@ class Estimator(BaseEstimator):
     functions that estimators call refuse NaN and infinity in a pass that they make anyway.
     """
 
+    _any_layout = False  # True for methods that read column-major input in place too.
+
     def _fit_rows(self, X: Any, *, sparse: bool = False, finite: bool = False) -> Any:
         """Training rows. Records `n_features_in_` and `feature_names_in_`."""
         return self._rows(X, reset=True, sparse=sparse, finite=finite)
@@ -81,7 +83,7 @@ class Estimator(BaseEstimator):
             return X
         if finite:
             require_finite(X)
-        return kernel_array(X)
+        return X if self._any_layout else kernel_array(X)
 
     def _needs_no_conversion(self, X: Any, reset: bool) -> bool:
         """Whether `X` can skip validation, which takes longer than a small fit."""

@@ -1,0 +1,115 @@
+"""Ordinary and weighted least squares as a scikit-learn estimator."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import MultiOutputMixin, RegressorMixin
+from sklearn.utils import Tags, check_array
+
+from orebody._base.arrays import Array, as_weights
+from orebody._base.errors import InputError
+from orebody._base.trace import Trace
+from orebody.estimators.base import Estimator, input_errors
+from orebody.regression.blocks import Block
+from orebody.regression.linear_model import LinearModel, fit_linear_model, predict_linear
+
+
+class LinearRegression(MultiOutputMixin, RegressorMixin, Estimator):
+    """Least squares that picks the fastest method which loses no accuracy.
+
+    Dense input is read in place, in either memory order, and all arithmetic is at least float64.
+    Where several sets of coefficients fit equally well, the shortest is given.
+
+    Parameters
+    ----------
+    fit_intercept
+        False forces the fit through the origin.
+    n_jobs
+        Threads to use; by default, every core. The result does not depend on it.
+    explain
+        Whether to record the sums that give the coefficients in `trace_`.
+
+    Attributes
+    ----------
+    coef_
+        One coefficient for each column; with a two-dimensional `y`, a row of them for each target.
+    intercept_
+        The value where every column is zero.
+    std_errors_, intercept_std_error_
+        Their standard errors: NaN for a coefficient that the data do not determine. Weights are
+        taken as precisions, so the degrees of freedom count the rows with a weight above zero.
+    rank_
+        The number of independent columns, the intercept aside. None if `method_` is "LSQR".
+    dependent_columns_
+        The positions of the columns that earlier ones determine. None if `method_` is "shortest"
+        or "LSQR".
+    method_
+        "moments", "QR" (correlated columns), "shortest" (more columns than rows) or "LSQR"
+        (large sparse input).
+    """
+
+    _any_layout = True
+
+    def __init__(
+        self, *, fit_intercept: bool = True, n_jobs: int | None = None, explain: bool = False
+    ) -> None:
+        self.fit_intercept = fit_intercept
+        self.n_jobs = n_jobs
+        self.explain = explain
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit `y`, one target or a column for each, from `X`, which may be sparse.
+
+        A row's weight acts on the coefficients as that many copies of the row would.
+        """
+        if not isinstance(self.fit_intercept, bool | np.bool_):
+            raise InputError(f"fit_intercept={self.fit_intercept!r} must be True or False.")
+        X = self._fit_rows(X, sparse=True)
+        y = _targets(y, X.shape[0])
+        whole = Block(X, y.reshape(len(y), -1), as_weights(sample_weight, len(y)))
+        trace = Trace("Linear regression by least squares") if self.explain else None
+        self._keep(fit_linear_model(whole, bool(self.fit_intercept), self.n_jobs, trace), y.ndim)
+        if trace is not None:
+            self.trace_ = trace
+        return self
+
+    def _keep(self, model: LinearModel, target_dimensions: int) -> None:
+        targets = 0 if target_dimensions == 1 else slice(None)
+        self.coef_ = model.coefficients[targets, 1:, 0].copy()
+        self.intercept_ = model.coefficients[targets, 0, 0].copy()
+        self.std_errors_ = model.std_errors[targets, 1:]
+        self.intercept_std_error_ = model.std_errors[targets, 0]
+        self.rank_, self.dependent_columns_ = model.rank, model.dependent
+        self.method_ = model.method
+        self._fitted_pairs = model.coefficients
+
+    def predict(self, X: Any) -> Array:
+        """The fitted value of each row."""
+        X = self._new_rows(X, sparse=True)
+        # The digits beyond float64 keep predictions exact where large terms cancel.
+        pairs = self._fitted_pairs.copy()
+        pairs[:, 0, 0], pairs[:, 1:, 0] = self.intercept_, self.coef_
+        pairs[pairs[:, :, 0] != self._fitted_pairs[:, :, 0], 1] = 0.0
+        values = predict_linear(X, pairs, self.n_jobs)
+        return values[:, 0] if np.ndim(self.coef_) == 1 else values
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+
+def _targets(y: Any, n_rows: int) -> Array:
+    if y is None:
+        raise InputError("LinearRegression requires y to be passed, but the target y is None.")
+    if np.ma.is_masked(y):
+        y = y.astype(np.float64).filled(np.nan)
+    if not (type(y) is np.ndarray and y.dtype == np.float64 and y.size and y.ndim in (1, 2)):
+        try:
+            with input_errors():
+                y = check_array(y, dtype=np.float64, ensure_2d=False, ensure_all_finite=False)
+        except InputError as error:
+            raise InputError(f"The target y must hold a number for each row. {error}") from error
+    if len(y) != n_rows:
+        raise InputError(f"X has {n_rows:,} rows and y has {len(y):,}; they must match.")
+    return y

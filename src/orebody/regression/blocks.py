@@ -1,0 +1,77 @@
+"""Blocks of rows: the parts that every least-squares pass runs over.
+
+A pass is a module-level `summarise(block, ...)` and a `merge(summaries)`, so the blocks may be
+views of one array, chunks of files or partitions on other machines.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from orebody._base.arrays import Array
+from orebody._base.partitions import LocalPartitions, spans
+from orebody._base.threads import Job
+
+Summary = TypeVar("Summary")
+
+_PIECE_CELLS = 1 << 18
+_ROWS_PER_COLUMN = 16  # A block's summary is square, so a shorter block would be mostly merging.
+
+
+class Block(NamedTuple):
+    """Consecutive rows of a regression.
+
+    `x` is a float32 or float64 matrix in any layout, or anything with a `shape` whose row slices
+    have `toarray()`, such as a CSR matrix. `y` is a float64 matrix with a column for each target.
+    """
+
+    x: Any
+    y: Array
+    weights: Array | None = None
+    first_row: int = 0
+    signal: Array = Job("", 1).signal  # Unless a job lends its own, one that is never raised.
+
+    def between(self, start: int, stop: int) -> "Block":
+        weights = None if self.weights is None else self.weights[start:stop]
+        return Block(
+            self.x[start:stop], self.y[start:stop], weights, self.first_row + start, self.signal
+        )
+
+
+def local_blocks(whole: Block, job: Job, *, square: bool = True) -> LocalPartitions[Block]:
+    """Views of `whole` for the job's threads. Their boundaries depend only on its shape.
+
+    `square` says that a pass will pair every column with every other.
+    """
+    n_rows, width = whole.x.shape[0], 1 + whole.x.shape[1] + whole.y.shape[1]
+    row_cost = width / 2 + square * width**2 / 100
+    whole = whole._replace(signal=job.signal)
+    ranges = spans(n_rows, row_cost, multiple=_ROWS_PER_COLUMN * width if square else 1)
+    return LocalPartitions([whole.between(*rows) for rows in ranges], job, n_rows * row_cost)
+
+
+def dense_pieces(block: Block) -> Iterator[Block]:
+    """`block` itself if it is dense; otherwise its rows, made dense a few at a time."""
+    if isinstance(block.x, np.ndarray):
+        yield block
+        return
+    n_rows, n_columns = block.x.shape
+    step = max(_PIECE_CELLS // (n_columns + 1), 4 * n_columns)
+    for start in range(0, max(n_rows, 1), step):
+        piece = block.between(start, start + step)
+        yield piece._replace(x=piece.x.toarray())
+
+
+def over_pieces(
+    block: Block,
+    summarise: Callable[..., Summary],
+    merge: Callable[[list[Summary]], Summary],
+    *args: Any,
+) -> Summary:
+    """The merged `summarise(piece, *args)` of a block's dense pieces."""
+    pieces = dense_pieces(block)
+    summary = summarise(next(pieces), *args)
+    for piece in pieces:
+        summary = merge([summary, summarise(piece, *args)])
+    return summary

@@ -1,0 +1,162 @@
+"""What each row does to a fit: leverage, leave-one-out error, Cook's distance and HC3 errors.
+
+All follow from a row's residual e and leverage h without refitting: left out, the row would be
+missed by e / (1 - h). HC3 is the estimator of MacKinnon and White, "Some heteroskedasticity-
+consistent covariance matrix estimators with improved finite sample properties" (1985).
+One pass of n p^2 multiply-adds, for unweighted rows and one target.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from orebody._base.arrays import Array, aligned_empty
+from orebody._base.blas import serial_blas
+from orebody._base.jit import inline, lean_kernel
+from orebody._base.partitions import Partitions
+from orebody._base.signals import stopped
+from orebody._base.simd import fma, load, splat, store, where
+from orebody.regression.blocks import Block, over_pieces
+from orebody.regression.least_squares import Fit
+from orebody.regression.rank import Basis
+from orebody.regression.residuals import residuals
+from orebody.regression.tiles import LANES, PITCH, TILE_ROWS, Rows, kernel_rows, load_tile, new_tile
+
+MOST_INFLUENTIAL = 20
+SAMPLE_ROWS = 20_000
+
+_PINNED = 1 - 1e-9  # With this leverage a row alone decides a coefficient, and cannot be left out.
+_GOLDEN = (5**0.5 - 1) / 2  # Its multiples, modulo 1, spread evenly and follow no period.
+_POINT = np.dtype([("row", "i8"), *((f, "f8") for f in ("x", "y", "residual", "leverage", "pull"))])
+NO_POINTS = np.empty(0, _POINT)
+
+
+@inline
+def _add_four(sums: Any, amount: float, tile: Array, at: int) -> Any:
+    return (
+        fma(amount, load(tile, at), sums[0]),
+        fma(amount, load(tile, at + LANES), sums[1]),
+        fma(amount, load(tile, at + 2 * LANES), sums[2]),
+        fma(amount, load(tile, at + 3 * LANES), sums[3]),
+    )
+
+
+@lean_kernel
+def _combine(amounts: Array, first: int, stop: int, tile: Array, out: Array, column: int) -> None:
+    """Make a column of `out` the sum of the tile's columns from `first`, times `amounts`."""
+    front = back = (splat(0.0), splat(0.0), splat(0.0), splat(0.0))
+    for source in range(first, stop):
+        front = _add_four(front, amounts[source], tile, source * PITCH)
+        back = _add_four(back, amounts[source], tile, source * PITCH + 4 * LANES)
+    sums = front + back
+    for vector in range(TILE_ROWS // LANES):
+        store(out, column * PITCH + vector * LANES, sums[vector])
+
+
+class Factors(NamedTuple):
+    centre: Array
+    whitening: Array  # Lower triangular: from a centred row to uncorrelated coordinates.
+    effects: Array  # Upper triangular: from those to the change in each coefficient.
+
+
+@lean_kernel
+def _measure(
+    rows: Rows, factors: Factors, tile: Array, white: Array, leverages: Array, squares: Array
+) -> None:
+    """Find the leverages and, if the rows' target is their residual, add to the HC3 `squares`."""
+    width = len(factors.centre)
+    for start in range(0, rows.n_rows, TILE_ROWS):
+        if stopped(rows.signal):
+            return
+        load_tile(rows, start, tile)
+        for column in range(width):
+            for at in range(column * PITCH, column * PITCH + TILE_ROWS, LANES):
+                store(tile, at, load(tile, at) - factors.centre[column])
+            _combine(factors.whitening[column], np.intp(0), column + 1, tile, white, column)
+        for row in range(0, TILE_ROWS, LANES):
+            leverage = splat(0.0)
+            for at in range(row, width * PITCH, PITCH):
+                leverage = fma(load(white, at), load(white, at), leverage)
+            store(leverages, start + row, leverage)
+            miss = load(tile, width * PITCH + row) / (1.0 - leverage)
+            store(tile, width * PITCH + row, where(leverage < _PINNED, miss, 0.0))
+        for column in range(width if rows.y.n_columns else 0):
+            _combine(factors.effects[column], column, width, white, tile, column)
+            sums = load(squares, column * LANES)
+            for row in range(0, TILE_ROWS, LANES):
+                change = load(tile, column * PITCH + row) * load(tile, width * PITCH + row)
+                sums = fma(change, change, sums)
+            store(squares, column * LANES, sums)
+
+
+def factors_of(basis: Basis) -> Factors:
+    return Factors(basis.centre, np.ascontiguousarray(basis.inverse.T), basis.uncentred_inverse)
+
+
+def leverages_and_squares(block: Block, factors: Factors) -> tuple[Array, Array]:
+    rows, width = kernel_rows(block), len(factors.centre)
+    leverages, squares = np.empty(rows.n_rows + TILE_ROWS), np.zeros((width, LANES))
+    white = aligned_empty(width * PITCH, np.float64)
+    _measure(rows, factors, new_tile(rows), white, leverages, squares)
+    return leverages[: rows.n_rows], squares.sum(axis=1)
+
+
+class Influence(NamedTuple):
+    """`strongest` and `sample` are record arrays of rows.
+
+    Their fields are `row`, `x` (the first input), `y`, `residual`, `leverage` and `pull`, which is
+    Cook's distance times the number of coefficients and the residual variance.
+    """
+
+    hc3_variances: Array
+    left_out_squares: float
+    n_pinned: int  # Rows that cannot be left out, and so are not in `left_out_squares`.
+    strongest: Array
+    sample: Array
+
+
+def _strongest(points: Array) -> Array:
+    return points[np.lexsort((points["row"], -points["pull"]))[:MOST_INFLUENTIAL]]
+
+
+def summarise_influence(block: Block, fit: Fit, factors: Factors) -> Influence:
+    residual = residuals(block, fit.coefficients)[:, 0]
+    leverage, variances = leverages_and_squares(block._replace(y=residual[:, None]), factors)
+    free = leverage < _PINNED
+    if not free.all():
+        centred = np.insert(block.x[~free], 0, 1.0, axis=1) - factors.centre
+        reach = np.abs(centred @ factors.whitening.T @ factors.effects.T).max(axis=0)
+        variances[reach > 1e-6 * fit.unit_errors] = np.nan
+    misses = np.divide(residual, 1 - leverage, out=np.zeros(len(free)), where=free) ** 2
+    pull, row = misses * leverage, block.first_row + np.arange(len(free))
+    first_input = block.x[:, 0] if block.x.shape[1] else np.zeros(len(free))
+
+    def points(chosen: Array) -> Array:
+        fields, places = (
+            (row, first_input, block.y[:, 0], residual, leverage, pull),
+            chosen.nonzero(),
+        )
+        return np.asarray(np.rec.fromarrays([field[places] for field in fields], _POINT))
+
+    most = min(MOST_INFLUENTIAL, len(pull))
+    strongest = _strongest(points(pull >= np.partition(pull, -most)[-most] if most else free))
+    turn = row * _GOLDEN
+    sample = points(turn - np.floor(turn) < SAMPLE_ROWS / fit.n_rows)
+    return Influence(variances, float(misses.sum()), int((~free).sum()), strongest, sample)
+
+
+def merge_influences(parts: list[Influence]) -> Influence:
+    variances, squares, pinned, strongest, samples = zip(*parts, strict=True)
+    return Influence(
+        np.sum(variances, axis=0),
+        sum(squares),
+        sum(pinned),
+        _strongest(np.concatenate(strongest)),
+        np.concatenate(samples),
+    )
+
+
+@serial_blas()
+def measure_influence(blocks: Partitions[Block], fit: Fit) -> Influence:
+    arguments = (summarise_influence, merge_influences, fit, factors_of(fit.basis))
+    return blocks.reduce(over_pieces, merge_influences, *arguments)

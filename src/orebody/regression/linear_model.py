@@ -1,0 +1,81 @@
+"""Fitting and predicting on arrays in memory, by whichever solver suits their shape."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from orebody._base.arrays import Array, require_finite
+from orebody._base.threads import Job
+from orebody._base.trace import Trace
+from orebody.regression.blocks import Block, local_blocks
+from orebody.regression.explain import explain_fit
+from orebody.regression.least_squares import Fit, require_room, solve
+from orebody.regression.residuals import fitted_values
+
+_MOST_SPARSE_WORK = 2e10  # Rows times columns squared, up to which a sparse matrix is factored.
+
+
+class LinearModel(NamedTuple):
+    """What every solver gives. `rank` and `dependent` are None where it cannot tell them."""
+
+    coefficients: Array  # As pairs of floats: see `residuals`.
+    std_errors: Array
+    rank: int | None
+    dependent: Array | None  # Positions among the inputs.
+    method: str
+
+    @classmethod
+    def of_fit(cls, fit: Fit) -> "LinearModel":
+        basis = fit.basis
+        return cls(fit.coefficients, fit.std_errors, basis.rank, basis.dependent - 1, fit.method)
+
+    @classmethod
+    def of_estimates(cls, estimates: Array, rank: int | None, method: str) -> "LinearModel":
+        pairs = np.stack([estimates, np.zeros_like(estimates)], axis=2)
+        return cls(pairs, np.full_like(estimates, np.nan), rank, None, method)
+
+
+def fit_linear_model(
+    whole: Block, intercept: bool = True, n_jobs: int | None = None, trace: Trace | None = None
+) -> LinearModel:
+    """The least-squares fit, with the shortest coefficients if several fit equally well."""
+    n_rows, n_inputs = whole.x.shape
+    work = n_rows * n_inputs * min(n_rows, n_inputs)
+    with Job("Fitting", n_jobs) as job:
+        if not isinstance(whole.x, np.ndarray) and work > _MOST_SPARSE_WORK:
+            from orebody.regression.iterative import solve_iteratively
+
+            model = LinearModel.of_estimates(solve_iteratively(whole, intercept), None, "LSQR")
+        elif n_inputs > n_rows:
+            from orebody.regression.underdetermined import solve_underdetermined
+
+            model = LinearModel.of_estimates(*solve_underdetermined(whole, intercept), "shortest")
+        else:
+            blocks = local_blocks(whole, job)
+            require_room(len(blocks), n_inputs + whole.y.shape[1])
+            fit = solve(blocks, intercept=intercept, shortest=True)
+            if trace is not None:
+                explain_fit(trace, blocks, fit)
+            return LinearModel.of_fit(fit)
+    if trace is not None:
+        text = "There are too many columns to solve from their sums; these are the coefficients."
+        rows = enumerate(model.coefficients[0, :, 0])
+        trace.add("Solution", text, ("column (0 is the intercept)", "value"), rows, n_inputs + 1)
+    return model
+
+
+def _predict_into(block: Block, coefficients: Array) -> None:
+    block.y[:] = fitted_values(block, coefficients)
+    if not np.isfinite(block.y).all():
+        require_finite(block.x, "X", block.first_row)
+
+
+def predict_linear(x: Any, coefficients: Array, n_jobs: int | None = None) -> Array:
+    """The model's value for each row and target."""
+    if not isinstance(x, np.ndarray):
+        require_finite(x.data, "The stored values of X")
+        return x @ coefficients[:, 1:, 0].T + coefficients[:, 0, 0]
+    out = np.empty((len(x), len(coefficients)))
+    with Job("Predicting", n_jobs) as job:
+        local_blocks(Block(x, out), job, square=False).collect(_predict_into, coefficients)
+    return out

@@ -1,0 +1,131 @@
+"""`regress`: from a raw table to a fitted, explained linear regression."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from orebody._base.checks import real_number
+from orebody._base.errors import InputError
+from orebody._base.partitions import Partitions
+from orebody._base.text import counted, listed
+from orebody._base.threads import Job
+from orebody._base.trace import Trace
+from orebody.regression.blocks import Block, local_blocks
+from orebody.regression.explain import explain_fit
+from orebody.regression.influence import measure_influence
+from orebody.regression.least_squares import Fit, require_room, solve
+from orebody.tables.source import open_table
+from orebody.workflow.regression import Record, Regression
+from orebody.workflow.regression_design import Design
+from orebody.workflow.regression_inputs import Choices, learn_design
+
+
+def regress(
+    table: Any,
+    target: str,
+    columns: Sequence[str] | None = None,
+    exclude: Sequence[str] | None = None,
+    *,
+    degree: int | Mapping[str, int] = 1,
+    reference: Mapping[str, str] | None = None,
+    fit_intercept: bool = True,
+    level: float = 0.95,
+    exact_text: bool = False,
+    explain: bool = False,
+    n_jobs: int | None = None,
+) -> Regression:
+    """Fit a linear regression of one column of a table on the others.
+
+    Text columns are coded as categories and dates as days. Rows with gaps are left out of the
+    fit, and counted in the result's `notes`.
+
+    Parameters
+    ----------
+    table
+        A path, a pandas or Polars frame, or an Arrow table.
+    target
+        The column of numbers to predict.
+    columns
+        The inputs, all of which are used. By default, every other column but ids, free text,
+        constants and empty columns.
+    exclude
+        Columns not to use.
+    degree
+        The highest power of each numeric input, or `{column: power}` for some of them.
+    reference
+        `{column: value}`: the level that a category's others are compared with. By default it is
+        the first in alphabetical order.
+    fit_intercept
+        False forces the fit through the origin.
+    level
+        The confidence of intervals.
+    exact_text
+        Whether values that differ only in letter case or outer spaces are different categories.
+    explain
+        Whether to record the sums that give the coefficients in the result's `trace`.
+    n_jobs
+        Threads to use; by default, every core. The result does not depend on it.
+    """
+    if real_number("level", level, 0, 1, above=True) == 1:
+        raise InputError("level=1 would make every interval endless; pass one such as 0.95.")
+    source = open_table(table)
+    choices = Choices(target, columns, exclude, degree, reference, bool(fit_intercept), exact_text)
+    learnt = learn_design(source, choices, n_jobs)
+    record = Record(source.height, learnt.left_out, learnt.notes, _settings(choices), float(level))
+    with Job("Fitting", n_jobs) as job:
+        blocks = local_blocks(Block(learnt.terms, learnt.target[:, None]), job)
+        result = fit_design(blocks, learnt.design, record, explain)
+    result.place_rows(learnt.rows, source.place)
+    return result
+
+
+def fit_design(
+    blocks: Partitions[Block], design: Design, record: Record, explain: bool = False
+) -> Regression:
+    """Fit blocks of a design's terms, wherever they live. Their `first_row`s must run on."""
+    require_room(len(blocks), len(design.terms))
+    fit = solve(blocks, intercept=design.intercept)
+    influence = measure_influence(blocks, fit)
+    notes = [*record.notes, *_dependence_notes(design, fit)]
+    if influence.n_pinned:
+        notes.append(
+            f"{counted(influence.n_pinned, 'row')} alone decided a coefficient, as the only row of "
+            "a category does. Such a row is not in the leave-one-out error, and that coefficient "
+            "has no robust standard error."
+        )
+    trace = None
+    if explain:
+        trace = Trace(f"Linear regression of {design.target} by least squares")
+        explain_fit(trace, blocks, fit, [*design.terms, design.target])
+    return Regression(design, fit, influence, record._replace(notes=notes), trace)
+
+
+def _settings(choices: Choices) -> dict[str, Any]:
+    def plain(value: Any) -> Any:
+        if isinstance(value, Mapping):
+            return {str(key): plain(item) for key, item in value.items()}
+        if value is None or np.isscalar(value):
+            return value.item() if isinstance(value, np.generic) else value
+        return [str(name) for name in value]
+
+    return {name: plain(value) for name, value in vars(choices).items()}
+
+
+def _dependence_notes(design: Design, fit: Fit, most: int = 5) -> list[str]:
+    terms, notes = design.terms, []
+    for position, relation in zip(fit.basis.dependent[:most], fit.basis.relations, strict=False):
+        name, others = terms[position - 1], [repr(terms[j]) for j in np.flatnonzero(relation[1:])]
+        if others:
+            notes.append(
+                f"{name!r} is linearly dependent on {listed(others)}, so their separate effects "
+                f"cannot be estimated and have no standard errors. Its coefficient was set to 0, "
+                "which does not change the fit; exclude one of these columns to test the rest."
+            )
+        else:
+            notes.append(
+                f"{name!r} is constant in the fitted rows, so its coefficient was set to 0."
+            )
+    if rest := [repr(terms[position - 1]) for position in fit.basis.dependent[most:]]:
+        notes.append(f"Also dependent on other terms, and set to 0: {listed(rest)}.")
+    return notes

@@ -1,0 +1,271 @@
+import itertools
+import json
+import pickle
+import tracemalloc
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from threadpoolctl import threadpool_info
+
+from orebody import InputError, LimitError
+from orebody._base.partitions import Partitions
+from orebody._base.threads import Job
+from orebody.regression import linear_model
+from orebody.regression.blocks import Block, local_blocks
+from orebody.regression.influence import measure_influence
+from orebody.regression.least_squares import solve
+from orebody.regression.linear_model import fit_linear_model
+from tests.naive.regression import exact_least_squares
+
+NIST = ["Norris", "Pontius", "NoInt1", "NoInt2", "Filip", "Longley"]
+NIST += [f"Wampler{number}" for number in range(1, 6)]
+
+
+def fit_of(x, y, weights=None, n_jobs=None, **options):
+    whole = Block(x, y.reshape(len(y), -1), weights)
+    return solve(local_blocks(whole, Job("", n_jobs)), **options)
+
+
+def problem(n, p, seed=0):
+    rng = np.random.default_rng(seed)
+    x = rng.normal(size=(n, p)) + rng.normal(size=p)
+    return x, x @ rng.normal(size=p) + 2 + rng.normal(size=n)
+
+
+def by_lstsq(x, y, weights=None):
+    roots = np.ones(len(y)) if weights is None else np.sqrt(weights)
+    x_mean, y_mean = (np.average(values, axis=0, weights=weights) for values in (x, y))
+    slopes = np.linalg.lstsq((x - x_mean) * roots[:, None], (y - y_mean) * roots, rcond=1e-11)[0]
+    return np.r_[y_mean - x_mean @ slopes, slopes]
+
+
+class Shipped(Partitions):
+    """Parts that, like remote ones, see only pickled copies and merge two at a time."""
+
+    def __init__(self, parts):
+        self.parts = parts
+
+    def __len__(self):
+        return len(self.parts)
+
+    def map(self, function, *args):
+        return Shipped(self.collect(function, *args))
+
+    def collect(self, function, *args):
+        def copied(value):
+            return pickle.loads(pickle.dumps(value))
+
+        return [copied(copied(function)(copied(part), *copied(args))) for part in self.parts]
+
+    def reduce(self, summarise, merge, *args):
+        summaries = self.collect(summarise, *args)
+        while len(summaries) > 1:
+            summaries[:2] = [merge(summaries[:2])]
+        return summaries[0]
+
+
+@pytest.mark.parametrize("name", NIST)
+def test_certified_problems_get_every_attainable_digit(data_dir, name):
+    certified = json.loads((data_dir / "nist" / "certified.json").read_text())[name]
+    data = np.loadtxt(data_dir / "nist" / f"{name}.csv", delimiter=",", skiprows=1)
+    x = data[:, 1:]
+    if certified["degree"]:
+        x = x ** np.arange(1, certified["degree"] + 1)
+    model = fit_linear_model(Block(x, data[:, :1]), certified["intercept"])
+    first = 1 - certified["intercept"]
+    tolerance = 10 ** (0.3 - certified["attainable_digits"])
+    assert_allclose(
+        model.coefficients[0, first:, 0], np.double(certified["coefficients"]), tolerance
+    )
+    assert_allclose(
+        model.std_errors[0, first:], np.double(certified["standard_errors"]), 1e-7, 1e-13
+    )
+
+
+@given(st.data(), st.integers(1, 12), st.integers(1, 5), st.booleans(), st.booleans())
+def test_small_problems_match_exact_fractions(data, n, p, intercept, weighted):
+    cells = data.draw(arrays(np.int64, (n, p + 1), elements=st.integers(-2, 2)))
+    offsets = data.draw(arrays(float, p + 1, elements=st.sampled_from([0, 0, 100, 1e6])))
+    powers = data.draw(arrays(np.int64, p + 1, elements=st.integers(-40, 40)))
+    table = np.ldexp(cells + offsets * intercept, powers)
+    weights = None
+    if weighted:
+        weights = data.draw(arrays(float, n, elements=st.sampled_from([0, 0.5, 1, 3])))
+        weights[-1] += 1
+    x, y = table[:, :-1], table[:, -1]
+    estimates, squares, dependent = exact_least_squares(x, y, weights, intercept)
+    fit = fit_of(x, y, weights, intercept=intercept)
+    assert list(fit.basis.dependent - 1) == dependent
+    assert_allclose(fit.estimates[0], estimates, rtol=5e-16)
+    assert_allclose(fit.residual_norms[0] ** 2, squares, rtol=1e-11)
+
+
+@pytest.mark.parametrize("digits", [1, 3, 5, 8, 10, 12])
+def test_ill_conditioned_noisy_problems_are_solved_to_the_last_digit(digits):
+    rng = np.random.default_rng(digits)
+    rotation = np.linalg.qr(rng.normal(size=(6, 6)))[0]
+    x = rng.normal(size=(80, 6)) * np.logspace(0, -digits, 6) @ rotation
+    y, weights = x.sum(axis=1) + rng.normal(size=80), rng.random(80)
+    fit = fit_of(x, y, weights)
+    assert fit.basis.rank == 6
+    assert_allclose(fit.estimates[0], exact_least_squares(x, y, weights)[0], rtol=1e-15)
+
+
+@pytest.mark.parametrize("p", [1, 6, 7, 8, 15, 23, 31, 40, 70])
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_every_width_and_layout_gives_the_same_bits(p, dtype):
+    x, y = problem(701, p)
+    x = x.astype(dtype)
+    fit = fit_of(x, y)
+    assert_allclose(fit.estimates[0], by_lstsq(x.astype(float), y), rtol=1e-10)
+    among_gaps = np.full((2 * len(x), p + 3), np.nan, dtype)
+    among_gaps[::2, 1:-2] = x
+    for other in (np.asfortranarray(x), among_gaps[::2, 1:-2], x[::-1].copy()[::-1]):
+        assert_array_equal(fit_of(other, y).std_errors, fit.std_errors)
+
+
+def test_large_well_conditioned_input_takes_one_pass_and_no_copy():
+    x, y = problem(100_000, 12)
+    for layout in (x, np.asfortranarray(x)):
+        fit_of(layout[:500], y[:500])
+        tracemalloc.start()
+        fit = fit_of(layout, y, n_jobs=2)
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        assert (fit.method, fit.corrections) == ("moments", 0)
+        assert peak < x.nbytes / 20
+        assert_allclose(fit.estimates[0], by_lstsq(x, y), rtol=1e-11)
+
+
+def test_a_large_exact_fit_is_refined():
+    x = np.random.default_rng(0).integers(0, 1000, (200_000, 3)) + np.array([0, 1.7e9, 0])
+    fit = fit_of(x, 5 + x @ [2, -3, 0])
+    assert_array_equal(fit.estimates[0], [5, 2, -3, 0])
+    assert fit.residual_norms[0] == 0
+
+
+def test_rounded_dependence_is_found_in_many_rows():
+    rng = np.random.default_rng(0)
+    seconds, other = 1.7e9 + 1e4 * rng.random(400_000), rng.normal(size=400_000)
+    indicators = np.eye(3)[np.sort(rng.integers(3, size=400_000))]
+    fit = fit_of(np.column_stack([seconds, other, seconds / 86_400, indicators]), other + seconds)
+    assert list(fit.basis.dependent) == [3, 6]
+    assert list(np.isfinite(fit.unit_errors)) == [False, False, True, False, False, False, False]
+
+
+def test_rows_unlike_the_sampled_ones_cost_no_digits():
+    x, y = problem(3200, 2)
+    weights = np.ones(3200)
+    weights[np.arange(3200) % 100 == 0], x[0], weights[0] = 0, 1e3, 1.001
+    expected = fit_of(x[weights > 0][::-1], y[weights > 0][::-1], weights[weights > 0][::-1])
+    assert_allclose(fit_of(x, y, weights).std_errors, expected.std_errors, rtol=1e-9)
+
+
+@pytest.mark.parametrize("correlation", [0, 1e5])
+def test_thread_count_changes_no_bit(correlation):
+    x, y = problem(60_000, 9)
+    x[:, 1] += correlation * x[:, 0]
+    one, *others = (fit_of(x, y, n_jobs=n_jobs) for n_jobs in (1, 2, 8))
+    assert one.method == ("QR" if correlation else "moments")
+    for other in others:
+        assert_array_equal(other.coefficients, one.coefficients)
+        assert_array_equal(other.std_errors, one.std_errors)
+
+
+@pytest.mark.parametrize("correlation", [0, 1e5])
+def test_shipped_uneven_and_empty_blocks_give_the_local_answer(correlation):
+    x, y = problem(900, 4)
+    x[:, 0] = 1.7e9 + np.sort(x[:, 0])
+    x[:, 2] += correlation * x[:, 1]
+    whole = Block(x, y[:, None])
+    edges = itertools.pairwise([0, 0, 0, 1, 3, 400, 400, 900])
+    shipped, local = Shipped([whole.between(*rows) for rows in edges]), local_blocks(whole, Job(""))
+    there, here = solve(shipped), solve(local)
+    assert_allclose(there.estimates, here.estimates, rtol=1e-15)
+    assert_allclose(there.std_errors, here.std_errors, rtol=1e-9)
+    far, near = measure_influence(shipped, there), measure_influence(local, here)
+    assert_allclose(far.hc3_variances, near.hc3_variances, rtol=1e-8)
+    assert_array_equal(far.strongest["row"], near.strongest["row"])
+
+
+@pytest.mark.parametrize(("x_power", "y_power"), [(700, 0), (-700, 0), (0, 700), (-600, -700)])
+@pytest.mark.parametrize("shape", [(50, 3), (4, 9)])
+def test_sizes_whose_squares_leave_the_range_of_floats(x_power, y_power, shape):
+    x, y = problem(*shape)
+    plain = fit_linear_model(Block(x, y[:, None]))
+    scaled = fit_linear_model(Block(np.ldexp(x, x_power), np.ldexp(y, y_power)[:, None]))
+    powers = y_power - np.r_[0, np.full(shape[1], x_power)]
+    assert_allclose(scaled.coefficients[0, :, 0], np.ldexp(plain.coefficients[0, :, 0], powers))
+    assert_allclose(scaled.std_errors, np.ldexp(plain.std_errors, powers))
+
+
+@pytest.mark.parametrize(("n", "p", "rank"), [(10, 40, 40), (30, 60, 4), (60, 20, 7), (20, 20, 20)])
+def test_the_shortest_of_many_solutions_is_given(n, p, rank):
+    rng = np.random.default_rng(0)
+    x, y = rng.normal(size=(n, rank)) @ rng.normal(size=(rank, p)) + 3, rng.normal(size=n)
+    weights = np.r_[0, 0.5 + rng.random(n - 1)]
+    model = fit_linear_model(Block(x, y[:, None], weights))
+    assert model.rank == min(rank, n - 2)
+    assert_allclose(model.coefficients[0, :, 0], by_lstsq(x, y, weights), rtol=1e-7)
+    assert np.isnan(model.std_errors[0, 1:]).all()
+
+
+def test_wide_rank_is_judged_on_scaled_columns():
+    rng = np.random.default_rng(0)
+    x, y = rng.normal(size=(8, 12)) * np.r_[1e9, 1e9, np.full(10, 1e-6)], rng.normal(size=8)
+    model = fit_linear_model(Block(x, y[:, None]))
+    assert model.rank == 7
+    assert_allclose(linear_model.predict_linear(x, model.coefficients)[:, 0], y, atol=1e-11)
+
+
+def test_duplicates_share_an_effect_beside_a_tiny_column():
+    x, y = problem(40, 2)
+    x = x[:, [0, 1, 1]] * [1e-6, 1e9, 1e9]
+    intercept, tiny, large = exact_least_squares(x[:, :2], y)[0]
+    fit = fit_of(x, y, shortest=True)
+    assert_allclose(fit.estimates[0], [intercept, tiny, large / 2, large / 2], rtol=1e-12)
+    assert list(np.isfinite(fit.unit_errors)) == [True, True, False, False]
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize("iterative", [True, False])
+def test_sparse_input_gives_the_dense_answer(monkeypatch, iterative, intercept):
+    if iterative:
+        monkeypatch.setattr(linear_model, "_MOST_SPARSE_WORK", 0)
+    x, y = problem(12_000, 30)
+    x[np.abs(x) < 1.8] = 0
+    x[:, 0], x[:, 1], x[:, 2] = 1e9 * intercept + np.arange(len(x)), 0, 1e-7 * x[:, 2]
+    targets, weights = np.column_stack([y, y**2]), np.arange(len(x)) % 3.0
+    dense = fit_linear_model(Block(x, targets, weights), intercept)
+    model = fit_linear_model(Block(sparse.csr_array(x), targets, weights), intercept)
+    assert (model.method == "LSQR") == iterative
+    assert_allclose(model.coefficients[:, :, 0], dense.coefficients[:, :, 0], rtol=1e-8)
+
+
+@pytest.mark.parametrize("shape", [(90_000, 3), (5, 8)])
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_the_first_cell_that_is_not_finite_is_named(shape, form):
+    x, y = problem(*shape)
+    y[2] = np.nan
+    with pytest.raises(InputError, match="y holds NaN at row 2"):
+        fit_linear_model(Block(form(x), y[:, None]))
+    x[-1, 1], y[2] = -np.inf, 0
+    with pytest.raises(InputError, match=f"X holds infinity at row {len(x) - 1}, column 1"):
+        fit_linear_model(Block(form(x), y[:, None]))
+
+
+def test_too_many_columns_for_memory_are_refused(monkeypatch):
+    monkeypatch.setenv("OREBODY_MEMORY_MB", "1")
+    with pytest.raises(LimitError, match="fewer columns"):
+        fit_linear_model(Block(np.ones((300, 300)), np.ones((300, 1))))
+
+
+def test_blas_gets_its_threads_back():
+    before = [pool["num_threads"] for pool in threadpool_info()]
+    fit_of(*problem(10, 2))
+    assert [pool["num_threads"] for pool in threadpool_info()] == before
