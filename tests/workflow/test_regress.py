@@ -117,7 +117,7 @@ def test_a_line_with_its_intervals():
     result = ob.regress(LINE, "y")
     assert result.equation() == "y = 2.2 + 0.6 × x"
     assert result.coefficients["p_value"][1] == pytest.approx(0.124027, abs=1e-6)
-    predicted = result.predict(pl.DataFrame({"x": [6, 5.5]}))
+    predicted = result.predict(pl.DataFrame({"x": [6.0, 5.5]}))
     assert predicted.row(0)[:3] == pytest.approx((5.8, 1.675078, 9.924922), abs=1e-6)
     assert predicted["prediction"][1] == 5.5
 

@@ -28,6 +28,7 @@ from orebody.regression.rank import (
     basis_from_moments,
     column_noise,
     estimable,
+    is_safe_size,
     row_norms,
 )
 from orebody.regression.residuals import merge_misfits, summarise_misfit, two_sum
@@ -36,7 +37,6 @@ _EPSILON = float(np.finfo(np.float64).eps)
 _ALWAYS_REFINED_CELLS = 500_000  # Below this another pass costs well under a millisecond.
 _MOST_CORRECTIONS = 20
 _NOTHING = 1e-26  # Beside the target's length, too small for even two floats to resolve.
-_SAFE_SIZE = 1e100  # Squares of sizes between its inverse and it cannot overflow or vanish.
 
 
 class Fit(NamedTuple):
@@ -223,7 +223,7 @@ def _safe_exponents(blocks: Partitions[Block], moments: Moments) -> Array:
     with np.errstate(all="ignore"):
         sizes = np.abs(moments.shift) + np.sqrt(moments.products.diagonal() / moments.weight)
     exponents = np.zeros(len(sizes), np.int32)
-    suspects = 1 + np.flatnonzero(~((sizes > 1 / _SAFE_SIZE) & (sizes < _SAFE_SIZE))[1:])
+    suspects = 1 + np.flatnonzero(~is_safe_size(sizes[1:]))
     if len(suspects):
         exponents[suspects] = np.frexp(np.max(blocks.collect(_largest, suspects), axis=0))[1]
     return exponents

@@ -50,6 +50,11 @@ def row_norms(matrix: Array) -> Array:
     return np.sqrt(np.einsum("ij,ij->i", matrix, matrix))
 
 
+def is_safe_size(sizes: Array) -> Array:
+    """Whether sums of squares of numbers of these sizes neither overflow nor vanish."""
+    return (sizes > 1e-100) & (sizes < 1e100)
+
+
 def column_noise(centre: Array, spreads: Array, weight: float, precision: float) -> Array:
     """The length of the change that rounding may have made to each column."""
     noise = _FACTOR_ERROR * spreads

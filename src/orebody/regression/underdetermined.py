@@ -13,7 +13,7 @@ from scipy import linalg
 from orebody._base.arrays import Array, require_finite
 from orebody._base.memory import require_memory
 from orebody.regression.blocks import Block
-from orebody.regression.rank import MOST_INFLATION, column_noise, row_norms
+from orebody.regression.rank import MOST_INFLATION, column_noise, is_safe_size, row_norms
 
 # The rank, and a function from centred, weighted targets to slopes.
 Solver = tuple[int, Callable[[Array], Array]]
@@ -26,7 +26,7 @@ def _by_inner_products(z: Array, unreachable: Array | None) -> Solver | None:
         if unreachable is not None:
             products += products.diagonal().mean() * np.outer(unreachable, unreachable)
     factor, failed = linalg.lapack.dpotrf(products)
-    if failed or not np.isfinite(factor).all():
+    if failed or not is_safe_size(factor.diagonal()).all():
         return None
     if linalg.lapack.dtrcon(factor)[0] ** 2 * MOST_INFLATION * len(z) < 1:
         return None
@@ -61,7 +61,9 @@ def solve_underdetermined(whole: Block, intercept: bool) -> tuple[Array, int]:
     z, x_mean = _centred(x[used], weights, intercept)
     y, y_mean = _centred(whole.y[used], weights, intercept)
 
-    spreads = np.hypot.reduce(z, axis=0) if np.abs(z).max() > 1e150 else row_norms(z.T)
+    spreads = row_norms(z.T)
+    unsafe = ~is_safe_size(spreads)
+    spreads[unsafe] = np.hypot.reduce(z[:, unsafe], axis=0, initial=0.0)
     precision = float(np.finfo(x.dtype).eps)
     noise = column_noise(np.r_[0, x_mean], np.r_[0, spreads], weights.sum(), precision)[1:]
     varies = spreads > noise
