@@ -1,0 +1,164 @@
+"""Sequential patterns, from Python lists to a frame. An answer is the sorted list of counts.
+
+No peer has `window`, and SPMF's miner with a span counts patterns at exact time offsets, which is
+another job. So those rows stand alone, as do the ones that show how the cost grows.
+"""
+
+import functools
+import gzip
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+import orebody as ob
+from benchmarks import spmf
+from benchmarks.harness import Benchmark, Tool
+from benchmarks.inputs import public_file
+
+Lists = list[list[int]]
+
+_NO_LIMIT = 10_000
+
+
+def _lists(name: str) -> Lists:
+    """An SPMF file that has one item in each element."""
+    with gzip.open(public_file(f"patterns/{name}.spmf.gz")) as lines:
+        return [[int(word) for word in line.split() if int(word) >= 0] for line in lines]
+
+
+def _clicks(n: int, length: int, pages: int = 1000) -> Lists:
+    """Visits that mostly follow a few links from each page, and otherwise jump to a popular one."""
+    rng = np.random.default_rng(0)
+    links = rng.zipf(1.2, (pages, 3)) % pages
+    visits = rng.zipf(1.2, (length, n)) % pages
+    for step in range(1, length):
+        followed = links[visits[step - 1], rng.integers(3, size=n)]
+        visits[step] = np.where(rng.random(n) < 0.6, followed, visits[step])
+    return visits.T.tolist()
+
+
+def _with_one_long(length: int) -> Lists:
+    return [*_clicks(2000, 10), np.ravel(_clicks(length // 10, 10)).tolist()]
+
+
+def _sorted_counts(frame: pl.DataFrame, _: Any) -> np.ndarray:
+    return np.sort(frame["count"].to_numpy())
+
+
+def _ours(min_count: int, **options: Any) -> Tool:
+    return Tool(
+        "orebody",
+        lambda data: ob.frequent_sequences(data, min_count=min_count, **options).to_polars(),
+        _sorted_counts,
+    )
+
+
+def _rusket(min_count: int) -> Tool:
+    def run(sequences: Lists) -> Any:
+        from rusket import PrefixSpan
+
+        return PrefixSpan(sequences, min_count).mine()
+
+    return Tool("rusket", run, lambda frame, _: np.sort(frame["support"].to_numpy()))
+
+
+def _spmf(algorithm: str, min_count: int, *arguments: object) -> Tool:
+    def prepare(sequences: Lists) -> tuple[str, str]:
+        lines = ("".join(f"{item} -1 " for item in items) + "-2\n" for items in sequences)
+        return "".join(lines), spmf.support(min_count, len(sequences))
+
+    return Tool(
+        f"SPMF {algorithm}",
+        lambda given: spmf.run(algorithm, *given, *arguments),
+        lambda result, _: np.sort(result.counts),
+        prepare,
+        own_clock=lambda result: result.seconds,
+    )
+
+
+def _job(
+    what: str, name: str, count: int, peers: list[Tool], target: float | None = None, **options: Any
+) -> Benchmark:
+    data = functools.partial(_lists, name)
+    return Benchmark(f"{what}: {name} {count}", data, _ours(count, **options), peers, target=target)
+
+
+def _unconstrained(name: str, count: int) -> Benchmark:
+    return _job("Sequences", name, count, [_rusket(count), _spmf("PrefixSpan", count)], target=5)
+
+
+def _gapped(name: str, count: int, gap: int) -> Benchmark:
+    peers = [
+        _spmf("CM-SPAM", count, 1, _NO_LIMIT, "", gap),
+        _spmf("SPAM", count, 1, _NO_LIMIT, gap),
+    ]
+    return _job(f"Sequences, max_gap={gap}", name, count, peers, target=10, max_gap=gap)
+
+
+def _closed(name: str, count: int) -> Benchmark:
+    peers = [_spmf("BIDE+", count), _spmf("CM-ClaSP", count)]
+    return _job("Closed sequences", name, count, peers, kind="closed")
+
+
+def _maximal(name: str, count: int) -> Benchmark:
+    return _job("Maximal sequences", name, count, [_spmf("VMSP", count)], kind="maximal")
+
+
+def _retail() -> Benchmark:
+    def run(path: Any) -> pl.DataFrame:
+        data = ob.Sequences.from_events(path, "CustomerID", "InvoiceDate", "StockCode", "Quantity")
+        return ob.frequent_sequences(data, min_support=0.005, max_gap="30d").to_polars()
+
+    return Benchmark(
+        "Sequences from a CSV file, max_gap=30d: Online Retail 0.5%",
+        lambda: public_file("patterns/online_retail.csv.gz"),
+        Tool("orebody", run, _sorted_counts),
+    )
+
+
+JOBS = [
+    _unconstrained("BMS1", 42),
+    _unconstrained("BMS2", 78),
+    _unconstrained("SIGN", 73),
+    _unconstrained("LEVIATHAN", 175),
+    _unconstrained("BIKE", 21),
+    _gapped("SIGN", 15, 3),
+    _gapped("LEVIATHAN", 117, 2),
+    _job("Sequences, window=1", "LEVIATHAN", 175, [], window=1),
+    _job("Sequences, max_span=10", "SIGN", 15, [], max_span=10),
+    _job(
+        "Sequences, all four constraints",
+        "SIGN",
+        15,
+        [],
+        min_gap=1,
+        max_gap=6,
+        window=2,
+        max_span=15,
+    ),
+    _closed("SIGN", 219),
+    _closed("LEVIATHAN", 292),
+    _maximal("SIGN", 110),
+    _maximal("LEVIATHAN", 292),
+    _job("GSP", "LEVIATHAN", 583, [_spmf("GSP", 583)], algorithm="gsp"),
+    _job("GSP", "SIGN", 73, [], algorithm="gsp"),
+    _retail(),
+    *(
+        Benchmark(
+            f"Sequences, many: {n:,} x 10 at 0.2%",
+            functools.partial(_clicks, n, 10),
+            _ours(n // 500),
+            [_rusket(n // 500)],
+        )
+        for n in (100_000, 1_000_000)
+    ),
+    *(
+        Benchmark(
+            f"Sequences, one of {length:,} events among 2,000, all four constraints",
+            functools.partial(_with_one_long, length),
+            _ours(50, min_gap=1, max_gap=length // 10, window=3, max_span=length // 2),
+        )
+        for length in (100_000, 1_000_000)
+    ),
+]
