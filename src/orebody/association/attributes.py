@@ -5,7 +5,7 @@ around its value, short of the whole range, so a pattern that straddles an edge 
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
@@ -77,7 +77,9 @@ class Attribute:
         if strange.any():
             values = listed(map(repr, column.filter(strange).unique(maintain_order=True)[:6]), 5)
             rows = counted(int(strange.sum()), "row")
-            notes.append(f"In {self.name!r}, {rows} gave no item, for a value not seen before: {values}.")
+            notes.append(
+                f"In {self.name!r}, {rows} gave no item, for a value not seen before: {values}."
+            )
         if beyond:
             rows = counted(beyond, "row")
             notes.append(f"In {self.name!r}, {rows} lay beyond the bins and joined the nearest.")
@@ -165,7 +167,7 @@ def learn_attributes(
         if name in by_column or column.dtype.is_numeric():
             numbers = _numbers(source.as_numbers(name) if name in by_column else column)
             bins = _bins(name, numbers, by_column.get(name, default), binning)
-            format = source.format(name) if column.dtype.is_numeric() else ColumnFormat("number")
+            format = replace(source.format(name), type="number")
             attribute = Attribute(name, format, bins=bins, merged=bool(binning.merge))
             levels = bins.assign(numbers)
         else:
@@ -200,7 +202,9 @@ def columns_of_items(attributes: Sequence[Attribute], vocabulary: Vocabulary) ->
 
 
 def _numbers(column: pl.Series) -> Array:
-    return column.cast(pl.Float64).to_numpy()
+    """By way of text, a float32 0.7 stays 0.7, and so on the right side of an edge at 0.7."""
+    exact = column.cast(pl.String) if column.dtype == pl.Float32 else column
+    return exact.cast(pl.Float64).to_numpy()
 
 
 def _bins_by_column(source: Source, bins: BinsArgument) -> tuple[int, dict[str, Any]]:

@@ -87,7 +87,9 @@ def with_subsets(store: PatternStore, nodes: Array | slice) -> Array:
 def restricted(store: PatternStore, kept: Array) -> tuple[PatternStore, Array]:
     """The nodes in the mask `kept`, which holds their parents too, and each node's new number."""
     numbers = np.append(np.cumsum(kept) - 1, ROOT).astype(np.int32)
-    return PatternStore(numbers[store.parents[kept]], store.items[kept], store.counts[kept]), numbers
+    return PatternStore(
+        numbers[store.parents[kept]], store.items[kept], store.counts[kept]
+    ), numbers
 
 
 @inline

@@ -36,7 +36,9 @@ def mine_across_columns(
             tree = _appended(store, [candidates])
             counts = count_itemsets(tree, data.offsets, data.codes, n_jobs)[len(store.items) :]
             kept = counts >= min_count
-            grown.append(PatternStore(candidates.parents[kept], candidates.items[kept], counts[kept]))
+            grown.append(
+                PatternStore(candidates.parents[kept], candidates.items[kept], counts[kept])
+            )
             if (total := total + int(kept.sum())) > limit:
                 raise too_many(limit, "itemset", min_count, "use fewer bins or columns")
         first, length = len(store.items), length + 1

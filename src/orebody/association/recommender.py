@@ -10,13 +10,15 @@ from typing import NamedTuple
 import numpy as np
 
 from orebody._base.arrays import Array, kernel_array
+from orebody._base.checks import whole_number
 from orebody._base.jit import inline, lean_kernel
 from orebody._base.partitions import spans
 from orebody._base.signals import advance, stopped
 from orebody._base.threads import Job
 from orebody.association.lattice import child_starts
+from orebody.association.rule_table import RuleTable
 from orebody.association.splitting import ANTECEDENT, CONSEQUENT
-from orebody.items.store import ROOT, PatternStore
+from orebody.items.store import ROOT
 
 _NO_OFFER = np.iinfo(np.int64).max
 _BASKET_COST = 5000
@@ -44,13 +46,23 @@ class _Scratch(NamedTuple):
     best_groups: Array
 
 
-class Recommender:
-    """An index of rules, given best first, over a canonical store."""
+class Offers(NamedTuple):
+    """An entry for each item offered to a basket."""
 
-    def __init__(self, store: PatternStore, rules: Array, groups: Array) -> None:
-        offsets, self._offer_items = store.select(rules[:, CONSEQUENT]).paths()
-        self._offer_rules = np.repeat(np.arange(len(rules)), np.diff(offsets))
-        nodes = rules[self._offer_rules, ANTECEDENT].astype(np.int64)
+    baskets: Array
+    ranks: Array  # From 1.
+    items: Array
+    rules: Array
+
+
+class Recommender:
+    """An index of the rules in `order`, best first. `groups` numbers each item's group."""
+
+    def __init__(self, table: RuleTable, order: Array, groups: Array) -> None:
+        store = table.store
+        offsets, self._offer_items = table.side(CONSEQUENT).select(order).paths()
+        self._offer_rules = np.repeat(order, np.diff(offsets))
+        nodes = table.nodes[self._offer_rules, ANTECEDENT].astype(np.int64)
         offers = np.sort(nodes << 32 | np.arange(len(nodes))) & 0xFFFFFFFF
         per_node = np.bincount(nodes, minlength=len(store.items))
         starts = np.concatenate([[0], np.cumsum(per_node)])
@@ -62,14 +74,9 @@ class Recommender:
         tree = store.items, child_starts(store), best_below
         self._index = _Index(*tree, starts, offers, offer_groups, groups)
 
-    def offers(
-        self, offsets: Array, codes: Array, n: int, n_jobs: int | None = None
-    ) -> tuple[Array, Array, Array]:
-        """How many items each basket is offered, at most `n`; then those items and their rules.
-
-        Basket i is `codes[offsets[i]:offsets[i + 1]]`; negative codes are unknown items.
-        """
-        index, n = self._index, max(1, min(n, self._n_groups_offered))
+    def offers(self, offsets: Array, codes: Array, n: int, n_jobs: int | None = None) -> Offers:
+        """The best `n` offers for each basket; basket i is `codes[offsets[i]:offsets[i + 1]]`."""
+        index, n = self._index, max(1, min(whole_number("n", n), self._n_groups_offered))
         offsets, codes = kernel_array(offsets, np.int64), kernel_array(codes, np.int32)
         sizes = np.empty(len(offsets) - 1, np.int64)
 
@@ -85,7 +92,9 @@ class Recommender:
         with Job("Recommending", n_jobs, total=len(sizes)) as job:
             bound = len(sizes) * len(index.items)
             found = np.concatenate(job.map(serve, spans(len(sizes), _BASKET_COST), bound))
-        return sizes, self._offer_items[found], self._offer_rules[found]
+        baskets = np.repeat(np.arange(len(sizes)), sizes)
+        ranks = np.arange(1, len(found) + 1) - (np.cumsum(sizes) - sizes)[baskets]
+        return Offers(baskets, ranks, self._offer_items[found], self._offer_rules[found])
 
 
 @lean_kernel
@@ -174,7 +183,7 @@ def _serve(
         n_items = 0
         for position in range(bounds[basket], bounds[basket + 1]):
             item = codes[position]
-            if item >= 0 and scratch.item_held_by[item] != basket:
+            if scratch.item_held_by[item] != basket:
                 scratch.item_held_by[item] = scratch.group_held_by[index.groups[item]] = basket
                 scratch.basket[n_items] = item
                 n_items += 1

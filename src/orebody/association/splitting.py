@@ -170,7 +170,9 @@ def _split_itemset(search: _Search, node: int, out: _Scratch, size: int) -> int:
         else:
             confident = True  # Single items were tried above.
             if depth:
-                confident, size = _try_split(search, node, consequent ^ movable[position], out, size)
+                confident, size = _try_split(
+                    search, node, consequent ^ movable[position], out, size
+                )
             if confident and depth + 1 < room:
                 consequent ^= movable[position]
                 choices[depth] = position

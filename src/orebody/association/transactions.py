@@ -11,8 +11,10 @@ from orebody._base.arrays import Array, kernel_array
 from orebody._base.errors import InputError
 from orebody._base.files import PathLike
 from orebody._base.text import counted
+from orebody.association.attributes import DEFAULT_BINS, Binning, BinsArgument, learn_attributes
 from orebody.association.basket_files import read_baskets
 from orebody.association.onehot import present_cells
+from orebody.association.origin import Origin
 from orebody.items.columns import item_lists
 from orebody.items.rows import coded_items, label_column, numbered_ids, usable_rows
 from orebody.items.vocabulary import Item, Vocabulary, as_items, flattened
@@ -33,7 +35,11 @@ class Transactions:
         A frame with each basket's id, or None where baskets are known by their position.
     notes
         Sentences on what was left out or merged.
+    origin
+        How a table became these baskets, so that rules can read another in the same way.
     """
+
+    origin: Origin = Origin()
 
     def __init__(
         self,
@@ -122,7 +128,9 @@ class Transactions:
         baskets, ids = numbered_ids(rows[id_names])
         vocabulary, codes, merged = coded_items(rows[item], exact_text)
         notes = [*source.notes, *left_out, *merged]
-        return cls.from_pairs(baskets, codes, ids.height, vocabulary, ids, notes)
+        data = cls.from_pairs(baskets, codes, ids.height, vocabulary, ids, notes)
+        data.origin = Origin("long", tuple(id_names), item, quantity)
+        return data
 
     @classmethod
     def from_onehot(
@@ -146,9 +154,49 @@ class Transactions:
         vocabulary, codes = Vocabulary.of_values(names)
         if not len(names) == len(vocabulary) == len(cells.names):
             raise InputError(f"items must hold {len(cells.names):,} different names, one a column.")
-        return cls.from_pairs(
+        data = cls.from_pairs(
             cells.rows, codes[cells.columns], cells.height, vocabulary, cells.ids, cells.notes
         )
+        data.origin = Origin("onehot", () if cells.ids is None else tuple(cells.ids.columns))
+        return data
+
+    @classmethod
+    def from_table(
+        cls,
+        table: Any,
+        bins: BinsArgument = DEFAULT_BINS,
+        binning: str = "quantile",
+        *,
+        merge_intervals: bool = False,
+        columns: Sequence[str] | None = None,
+        exclude: Sequence[str] | None = None,
+        exact_text: bool = False,
+    ) -> Self:
+        """A basket for each row of an ordinary table, with items such as `sex=F`, `age=[30, 40)`.
+
+        A gap gives no item. Ids, free text and timestamps are left out, and named in `notes`.
+
+        Parameters
+        ----------
+        table
+            A path, a pandas or Polars frame, or an Arrow table.
+        bins
+            The most bins for a column of numbers; or, by column, a number or a list of edges.
+        binning
+            "quantile" (equally full), "width" (equally wide) or "kmeans" (least squared error).
+        merge_intervals
+            Also make an item of each run of adjacent bins, so that no rule is lost to an edge.
+        columns, exclude
+            The columns to use, whatever they look like, and the columns to leave out.
+        exact_text
+            Keep categories apart that differ only in letter case or outer spaces.
+        """
+        how = Binning(bins, binning, merge_intervals)
+        found = learn_attributes(open_table(table), how, columns, exclude, exact_text)
+        vocabulary = found.vocabulary()
+        data = cls(*found.baskets(vocabulary), vocabulary, notes=found.notes)
+        data.origin = Origin("table", attributes=tuple(found.attributes))
+        return data
 
     @classmethod
     def read(

@@ -15,7 +15,7 @@ def greatest_first(*keys: Array) -> Array:
 
 def _falling(values: Array) -> Array:
     """Sort one integer a row, which vector instructions do: the value's high bits, then the row."""
-    negated = 0.0 - values
+    negated = 0.0 - values.astype(np.float64, copy=False)
     negated[np.isnan(negated)] = np.nan  # One spelling of NaN, which sorts after infinity.
     packed = negated.view(np.int64)
     packed ^= (packed >> 63) & np.iinfo(np.int64).max  # Integers now order as the floats did.

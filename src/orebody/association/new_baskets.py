@@ -1,0 +1,107 @@
+"""Fresh data as baskets in the item codes of existing rules."""
+
+import os
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+
+from orebody._base.errors import InputError
+from orebody._base.text import counted, listed
+from orebody.association.attributes import read_attributes
+from orebody.association.origin import Origin
+from orebody.association.transactions import Transactions
+from orebody.items.vocabulary import Vocabulary
+from orebody.tables.source import Source, open_table
+
+
+def is_dataset(data: Any) -> bool:
+    """Whether `data` is baskets, a table, a matrix or a path object, and not one basket."""
+    if isinstance(data, list | tuple):
+        return bool(data) and isinstance(data[0], list | tuple | set | frozenset | np.ndarray)
+    return isinstance(data, Transactions | os.PathLike) or _is_table(data) or _is_matrix(data)
+
+
+def new_baskets(
+    data: Any, origin: Origin, vocabulary: Vocabulary, needed: Collection[int]
+) -> Transactions:
+    """Read `data` as `origin` describes, dropping items that `vocabulary` lacks.
+
+    An ordinary table must have the columns of the `needed` item codes; the rest are optional.
+    """
+    if origin.form == "table" and (_is_table(data) or _is_path(data)):
+        return _cut_alike(open_table(data), origin, vocabulary, needed)
+    baskets = _read(data, origin, exact_text=not vocabulary.loose)
+    _require_same_bins(baskets.origin, origin)
+    return _recoded(baskets, vocabulary)
+
+
+def _is_table(data: Any) -> bool:
+    return isinstance(data, Source) or hasattr(data, "columns")
+
+
+def _is_matrix(data: Any) -> bool:
+    return getattr(data, "ndim", 0) == 2
+
+
+def _is_path(data: Any) -> bool:
+    return isinstance(data, str | os.PathLike)
+
+
+def _read(data: Any, origin: Origin, exact_text: bool) -> Transactions:
+    if isinstance(data, Transactions):
+        return data
+    tabular = _is_table(data) or _is_path(data)
+    if origin.form == "long" and tabular:
+        columns = origin.transaction, str(origin.item), origin.quantity
+        return Transactions.from_long(data, *columns, exact_text=exact_text)
+    if origin.form == "onehot" and (tabular or _is_matrix(data)):
+        return Transactions.from_onehot(data, transaction=next(iter(origin.transaction), None))
+    if _is_path(data):
+        return Transactions.read(data, exact_text=exact_text)
+    return Transactions.from_lists(data)
+
+
+def _cut_alike(
+    source: Source, origin: Origin, vocabulary: Vocabulary, needed: Collection[int]
+) -> Transactions:
+    labels = set(vocabulary.decode(needed))
+    present = {name.casefold() for name in source.names}
+    attributes = [
+        attribute
+        for attribute in origin.attributes
+        if attribute.name.casefold() in present or not labels.isdisjoint(attribute.labels())
+    ]
+    found = read_attributes(source, attributes)
+    return Transactions(*found.baskets(vocabulary), vocabulary, notes=found.notes)
+
+
+def _require_same_bins(new: Origin, old: Origin) -> None:
+    """Bins learnt from other rows would match none of the rules' items."""
+    bins = {one.name: one.bins for one in old.attributes if one.bins is not None}
+    for attribute in new.attributes:
+        known, fresh = bins.get(attribute.name), attribute.bins
+        if known is None or fresh is None or not (known.stretches or fresh.stretches):
+            continue
+        if not (np.array_equal(known.lows, fresh.lows) and known.highs[-1] == fresh.highs[-1]):
+            raise InputError(
+                f"These baskets cut {attribute.name!r} into other bins than the rules use; "
+                "pass the table itself, and it is cut as the first one was."
+            )
+
+
+def _recoded(baskets: Transactions, vocabulary: Vocabulary) -> Transactions:
+    if baskets.vocabulary is vocabulary:
+        return baskets
+    items = baskets.vocabulary.items
+    found = [vocabulary.code(item) for item in items]
+    codes = np.array([-1 if code is None else code for code in found], np.int32)[baskets.codes]
+    offsets, notes = baskets.offsets, list(baskets.notes)
+    if unknown := [item for item, code in zip(items, found, strict=True) if code is None]:
+        offsets = offsets - np.searchsorted(np.flatnonzero(codes < 0), offsets)
+        codes = codes[codes >= 0]
+        notes.append(
+            f"Ignored {counted(len(unknown), 'item')} not seen when the rules were found: "
+            f"{listed(map(repr, unknown), 5)}."
+        )
+    return Transactions(offsets, codes, vocabulary, baskets.ids, notes)

@@ -1,0 +1,96 @@
+"""Rules in arrays: three nodes of a lattice each, from which sides and measures follow."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from orebody._base.archive import saved_array
+from orebody._base.arrays import Array
+from orebody._base.partitions import spans
+from orebody._base.threads import Job
+from orebody.association.lattice import canonical, indexed, restricted, with_subsets
+from orebody.association.splitting import ANTECEDENT, CONSEQUENT, WHOLE
+from orebody.items.measures import RuleCounts, measure
+from orebody.items.store import ROOT, PatternStore
+
+_MEASURE_COST = 15
+
+
+class RuleTable(NamedTuple):
+    store: PatternStore  # Canonical, with every subset of every rule's items.
+    nodes: Array  # A row for each rule: WHOLE, ANTECEDENT, CONSEQUENT.
+    n_baskets: int
+
+    def select(self, rows: Array | slice) -> Self:
+        return self._replace(nodes=np.ascontiguousarray(self.nodes[rows]))
+
+    def side(self, column: int) -> PatternStore:
+        """The itemsets in one column of `nodes`, a row for each rule."""
+        return self.store._replace(rows=np.ascontiguousarray(self.nodes[:, column]))
+
+    def counts(self, rows: slice = slice(None), n_jobs: int | None = None) -> RuleCounts:
+        both, left, right = self.store.counts.take(self.nodes[rows].T).astype(np.float64, "C")
+        return RuleCounts(both, left, right, float(self.n_baskets), n_jobs)
+
+    def measures(self, names: Sequence[str], n_jobs: int | None = None) -> list[Array]:
+        """Each measure for every rule, computed in runs of rows that stay in the cache."""
+        n, none = len(self.nodes), self.counts(slice(0))
+        columns = [np.empty(n, measure(name, none).dtype) for name in names]
+
+        def fill(span: tuple[int, int]) -> None:
+            counts = self.counts(slice(*span), n_jobs=1)
+            for name, column in zip(names, columns, strict=True):
+                column[slice(*span)] = measure(name, counts)
+
+        cost = _MEASURE_COST * len(names)
+        with Job("Measuring rules", n_jobs) as job:
+            job.map(fill, spans(n, cost), n * cost)
+        return columns
+
+    def items_among(self, column: int, codes: Array) -> Array:
+        """For each rule, how many of the distinct `codes` one side holds."""
+        hits = np.isin(self.store.items, codes).astype(np.int8)
+        totals = np.zeros(len(self.nodes), np.int8)
+        nodes = self.nodes[:, column]
+        while (alive := nodes != ROOT).any():
+            totals += hits[nodes] * alive
+            nodes = np.where(alive, self.store.parents[nodes], ROOT)
+        return totals
+
+    def trimmed(self) -> Self:
+        """The same rules, with no itemsets but the subsets of theirs."""
+        store, numbers = restricted(self.store, with_subsets(self.store, self.nodes[:, WHOLE]))
+        return self._replace(store=store, nodes=numbers[self.nodes])
+
+    def state(self) -> dict[str, Any]:
+        (parents, items, counts, _), nodes, n_baskets = self.trimmed()
+        itemsets = {"parents": parents, "items": items, "counts": counts.astype(np.int64)}
+        return {**itemsets, "rules": nodes, "n_baskets": n_baskets}
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any], n_items: int) -> Self:
+        """Check everything that the kernels and the measures take on trust."""
+        parents, n = saved_array(state["parents"], np.int32, None), int(state["n_baskets"])
+        items = saved_array(state["items"], np.int32, len(parents))
+        counts = saved_array(state["counts"], np.int64, len(parents))
+        nodes = saved_array(state["rules"], np.int32, None, 3)
+        _require(0 <= n < 2**31, parents >= ROOT, parents < np.arange(len(parents)))
+        _require(items >= 0, items < n_items, counts >= 0, nodes >= 0, nodes < len(parents))
+        _require(counts <= np.append(counts, n)[parents])
+        store = PatternStore(parents, items, counts)
+        ordered = canonical(store)
+        _require(ordered.parents == parents, ordered.items == items)
+        _require((parents == ROOT) | (items > items[parents]))
+        with_subsets(store, slice(None))
+        hashes, lengths = indexed(store).hashes[nodes], store.row_lengths()[nodes]
+        _require(hashes[:, WHOLE] == hashes[:, ANTECEDENT] ^ hashes[:, CONSEQUENT])
+        _require(lengths[:, WHOLE] == lengths[:, ANTECEDENT] + lengths[:, CONSEQUENT])
+        both, left, right = counts[nodes.T]
+        _require(both <= left, both <= right, left + right - both <= n)
+        return cls(store, nodes, n)
+
+
+def _require(*conditions: Array | bool) -> None:
+    if not all(np.all(condition) for condition in conditions):
+        raise ValueError("the saved rules are inconsistent")
