@@ -23,7 +23,10 @@ def test_categories_and_numbers_become_items_and_gaps_give_none():
 
 @pytest.mark.parametrize(
     ("binning", "expected"),
-    [("quantile", ["x=0", "x=5", "x=9"]), ("width", ["x=[0, 2.25)", "x=[4.5, 6.75)", "x=[6.75, 9]"])],
+    [
+        ("quantile", ["x=0", "x=5", "x=9"]),
+        ("width", ["x=[0, 2.25)", "x=[4.5, 6.75)", "x=[6.75, 9]"]),
+    ],
 )
 def test_each_row_of_a_mostly_constant_column_gets_one_item(binning, expected):
     data = ob.Transactions.from_table(pl.DataFrame({"x": [0] * 8 + [5, 9]}), 4, binning)

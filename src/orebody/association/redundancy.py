@@ -1,7 +1,7 @@
 """Rules that improve on every simpler rule (Bayardo, Agrawal and Gunopulos, 2000).
 
-Nearly every redundant rule is exposed by dropping one item, so those subsets are tried first. A rule
-that survives costs two hash lookups for each subset of its antecedent.
+Nearly every redundant rule is exposed by dropping one item, so those subsets are tried first. A
+rule that survives costs two hash lookups for each subset of its antecedent.
 """
 
 import numpy as np

@@ -39,7 +39,7 @@ def rule_trace(
     candidates, unshown = sum(row[2] for row in totals), len(lengths) - len(working.counts)
     text = (
         f"An itemset of k items splits in 2^k - 2 ways: {counted(candidates, 'candidate rule')}, "
-        f"and {len(table.nodes):,} kept at a confidence of {number(criteria.min_confidence)} or more."
+        f"and {len(table.nodes):,} kept at min_confidence={number(criteria.min_confidence)}."
     )
     if unshown:
         text += f"\nThe splits of {counted(unshown, 'more itemset')} are not shown."

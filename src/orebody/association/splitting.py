@@ -2,7 +2,7 @@
 
 Moving an item from antecedent to consequent never raises confidence, so consequents grow only from
 those that passed. The paper grows them level by level; here they grow depth first, from the items
-that pass alone. Each split tried costs one hash lookup, and a rule takes 12 bytes until it is shown.
+that pass alone. Each split tried costs one hash lookup, and a rule is kept in 12 bytes.
 """
 
 from collections.abc import Callable
