@@ -19,6 +19,7 @@ and `raw_distance` agrees with every function of `tiles` to the last bit.
 """
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -56,6 +57,19 @@ def subset(points: Points, chosen: ArrayLike) -> Points:
     positions = np.asarray(chosen, np.int64)
     rows = points.rows if points.metric == PRECOMPUTED else points.rows.take(positions, axis=0)
     return points._replace(rows=rows, ids=points.ids[positions])
+
+
+def sliced(points: Points, start: int, stop: int) -> Points:
+    """A run of the points, sharing their memory."""
+    rows = points.rows if points.metric == PRECOMPUTED else points.rows[start:stop]
+    return points._replace(rows=rows, ids=points.ids[start:stop])
+
+
+def joined(parts: Sequence[Points]) -> Points:
+    """Parts of one set of points, end to end."""
+    first = parts[0]
+    rows = first.rows if first.metric == PRECOMPUTED else np.concatenate([p.rows for p in parts])
+    return first._replace(rows=rows, ids=np.concatenate([part.ids for part in parts]))
 
 
 def pair_cost(points: Points) -> float:

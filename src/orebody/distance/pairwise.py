@@ -55,9 +55,12 @@ def pairwise_distances(
     return distance_matrix(points, others, n_jobs)
 
 
-def distance_matrix(points: Points, others: Points, n_jobs: int | None = None) -> Array:
+def distance_matrix(
+    points: Points, others: Points, n_jobs: int | None = None, out: Array | None = None
+) -> Array:
     """True distances, with a row for each of `points` and a column for each of `others`."""
-    matrix, packed = np.empty((len(points.ids), len(others.ids))), pack(others)
+    matrix = np.empty((len(points.ids), len(others.ids))) if out is None else out
+    packed = pack(others)
     row_cost = len(others.ids) * (pair_cost(points) + 1)
     with Job("Measuring distances", n_jobs, len(matrix)) as job:
         job.map(

@@ -1,0 +1,1 @@
+"""The searches behind `cluster.kmedoids`, one to a file."""

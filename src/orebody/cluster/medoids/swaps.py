@@ -1,0 +1,204 @@
+"""What the cost would be after each swap of a medoid for another row.
+
+Schubert and Rousseeuw, "Fast and eager k-medoids clustering", Information Systems 101 (2021), price
+all k swaps of one candidate in a single pass, from each row's two nearest medoids. Here candidates
+lie across vector lanes, so a row adds to two contiguous runs of memory:
+
+    added[c]   = sum over all rows of min(d, near)                        the cost with c as well
+    loss[m, c] = sum over m's rows of min(d, second) - min(d, near)       and then without m
+
+Pricing c candidates takes O(n c) time and holds no matrix of their distances.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from orebody._base import simd
+from orebody._base.arrays import Array, aligned_empty, kernel_array
+from orebody._base.jit import inline, lean_kernel
+from orebody._base.partitions import spans
+from orebody._base.signals import stopped
+from orebody._base.threads import Job
+from orebody.distance.metrics import Points, pair_cost, subset
+from orebody.distance.pairwise import distance_matrix
+from orebody.distance.tiles import (
+    LANES,
+    STRIP,
+    TILE_ROWS,
+    Packed,
+    fill_tile,
+    finished_block,
+    four_from,
+    pack,
+    tile_buffer,
+)
+
+# Costs within this share of each other are equal: they differ by the rounding of their sums.
+TIE = 1e-12
+
+
+class Problem(NamedTuple):
+    """The rows to serve, how much each counts, and the job that does the work."""
+
+    points: Points
+    weights: Array
+    job: Job
+
+
+class Served(NamedTuple):
+    """Each row's nearest medoid (column 0) and second nearest (column 1)."""
+
+    places: Array  # Positions in the list of medoids.
+    distances: Array  # Infinite where there are too few medoids.
+
+
+class Prices(NamedTuple):
+    """For each candidate, the total cost were it to become a medoid."""
+
+    added: Array  # Beside the present ones.
+    swapped: Array  # In place of the medoid that is best given up.
+    places: Array  # That medoid's position; the first, if several are as good.
+
+
+class Move(NamedTuple):
+    """One step of a search: `row` became a medoid, in place of `dropped` unless that is None."""
+
+    row: int
+    dropped: int | None
+    medoids: Array
+    cost: float
+
+
+class Solution:
+    """A list of medoids, and how they serve the rows."""
+
+    def __init__(self, problem: Problem, medoids: Array) -> None:
+        self.problem, self.medoids = problem, np.array(medoids, np.int64)
+        self._matrix = self._distances_to(self.medoids)
+        self.served = unserved(len(problem.weights))
+        self._serve(np.arange(len(problem.weights)))
+
+    def swap(self, place: int, row: int) -> Move:
+        """Make `row` the medoid at position `place`."""
+        dropped, self.medoids[place] = int(self.medoids[place]), row
+        self._matrix[:, place] = arrived = self._distances_to(np.array([row]))[:, 0]
+        places, distances = self.served
+        touched = (places[:, 0] == place) | (places[:, 1] == place) | (arrived < distances[:, 1])
+        self._serve(np.flatnonzero(touched))
+        return Move(row, dropped, self.medoids.copy(), self.cost)
+
+    def improved_by(self, cost: Any) -> Any:
+        """Whether a cost, or each of several, is lower than this one by more than rounding."""
+        return cost < self.cost * (1 - TIE)
+
+    def swap_costs(self, candidates: Array) -> tuple[Array, Array]:
+        """The cost with each candidate added, and a table of it with each medoid then dropped."""
+        points, weights, job = self.problem
+        packed = pack(points, candidates)
+        table = aligned_empty((max(len(self.medoids), 1) + 1, len(packed.ids)), np.float64)
+        table.fill(0)
+        _price(points, weights, self.served, packed, tile_buffer(points), table, job.signal)
+        added = table[-1, : len(candidates)]
+        return added.copy(), table[:-1, : len(candidates)] + added
+
+    def prices(self, candidates: Array | None = None) -> Prices:
+        """Price the candidates, by default every row, on all the job's threads."""
+        points, weights, job = self.problem
+        rows = np.arange(len(weights)) if candidates is None else candidates
+
+        def best_swaps(span: tuple[int, int]) -> Prices:
+            added, table = self.swap_costs(rows[slice(*span)])
+            return Prices(added, table.min(axis=0), first_least(table))
+
+        cost = len(weights) * (pair_cost(points) + 0.3)
+        parts = job.map(best_swaps, spans(len(rows), cost, STRIP), len(rows) * cost)
+        return Prices(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def _distances_to(self, rows: Array) -> Array:
+        points, _, job = self.problem
+        return distance_matrix(points, subset(points, rows), job.threads)
+
+    def _serve(self, rows: Array) -> None:
+        columns = np.arange(len(self.medoids), dtype=np.int64)
+        _serve_rows(self._matrix, columns, self.served, kernel_array(rows, np.int64))
+        self.cost = float((self.served.distances[:, 0] * self.problem.weights).sum())
+
+
+def first_least(costs: Array) -> Any:
+    """The position, down each column, of the first cost that ties with the least."""
+    least = costs.min(axis=0)
+    return (costs <= least + TIE * np.abs(least)).argmax(axis=0)
+
+
+def unserved(n_rows: int) -> Served:
+    return Served(np.zeros((n_rows, 2), np.int64), np.full((n_rows, 2), np.inf))
+
+
+@inline
+def offer(served: Served, row: int, place: int, distance: float) -> None:
+    """Let `row` take the medoid at `place` as its nearest or second nearest, if it is."""
+    places, distances = served
+    if distance < distances[row, 0]:
+        places[row, 1], distances[row, 1] = places[row, 0], distances[row, 0]
+        places[row, 0], distances[row, 0] = place, distance
+    elif distance < distances[row, 1]:
+        places[row, 1], distances[row, 1] = place, distance
+
+
+@inline
+def serve(matrix: Array, columns: Array, served: Served, row: int) -> None:
+    """Find a row's two nearest medoids, which are the `columns` of a matrix of distances."""
+    served.distances[row, 0] = served.distances[row, 1] = math.inf
+    for place in range(len(columns)):
+        offer(served, row, place, matrix[row, columns[place]])
+
+
+@lean_kernel
+def _serve_rows(matrix: Array, columns: Array, served: Served, rows: Array) -> None:
+    for index in range(len(rows)):
+        serve(matrix, columns, served, rows[index])
+
+
+@inline
+def tally(table: Array, at: int, apart: Any, weight: float, share: Any) -> None:
+    """Add one row's terms for a block of candidates. The last row of `table` is `added`.
+
+    `share` is the row's nearest medoid, its distance to that, and its distance to the second.
+    """
+    place, near, second = share
+    kept = simd.minimum(apart, near)
+    added, loss = (table.shape[0] - 1) * table.shape[1] + at, place * table.shape[1] + at
+    simd.store(table, added, simd.fma(kept, weight, simd.load(table, added)))
+    lost = simd.minimum(apart, second) - kept
+    simd.store(table, loss, simd.fma(lost, weight, simd.load(table, loss)))
+
+
+@inline
+def share_of(served: Served, row: int) -> tuple[int, float, float]:
+    return served.places[row, 0], served.distances[row, 0], served.distances[row, 1]
+
+
+@lean_kernel
+def _price(
+    points: Points,
+    weights: Array,
+    served: Served,
+    candidates: Packed,
+    tile: Array,
+    table: Array,
+    signal: Array,
+) -> None:
+    n, run = len(weights), tile.shape[1]
+    for start in range(0, table.shape[1], run):
+        if stopped(signal):
+            return
+        count = min(run, table.shape[1] - start)
+        for first in range(0, n, TILE_ROWS):
+            fill_tile(points, four_from(first, n), candidates, start, start + count, tile)
+            for r in range(min(TILE_ROWS, n - first)):
+                weight, share = weights[first + r], share_of(served, first + r)
+                for at in range(0, count, LANES):
+                    apart = finished_block(points.metric, simd.load(tile, r * run + at))
+                    tally(table, start + at, apart, weight, share)

@@ -1,0 +1,102 @@
+"""The k-medoids estimator."""
+
+from typing import Any, Self
+
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
+
+from orebody._base.arrays import Array, Seed
+from orebody.cluster.kmedoids import kmedoids
+from orebody.distance.pairwise import distance_matrix
+from orebody.estimators.base import Estimator
+
+
+class KMedoids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Estimator):
+    """Clusters around medoids: the rows that make the total distance to them least.
+
+    Parameters
+    ----------
+    n_clusters : int
+        The number of medoids.
+    metric : str
+        euclidean, sqeuclidean, manhattan, cosine, haversine, gower (mixed tables, gaps allowed)
+        or precomputed.
+    method : str
+        "auto" searches past the first local optimum, and samples as "clara" does above 40,000
+        rows. "pam" is the textbook's BUILD and SWAP; "fasterpam" makes each good swap at once;
+        "exact" tries every set of medoids, for tiny inputs.
+    init : str or list of int
+        The starting medoids: "build", "random" or row numbers. "auto" is "build" for "pam", and
+        otherwise "random".
+    sample_size : int, optional
+        The rows in each of CLARA's samples; by default 4,000, or more for many clusters.
+    explain : bool
+        Record the steps in `trace_`.
+    random_state : int
+        The seed.
+    n_jobs : int, optional
+        Threads to use; all cores by default. The result does not depend on it.
+
+    Attributes
+    ----------
+    medoid_indices_ : array
+        The row number of each cluster's medoid.
+    cluster_centers_ : array or None
+        Those rows; None under gower and precomputed.
+    labels_ : array
+        Each row's cluster. Clusters are numbered by size, largest first.
+    inertia_ : float
+        The sum of the distances from rows to their medoids.
+    n_iter_ : int
+        The swaps made by "pam" or "fasterpam"; otherwise the passes or samples.
+    """
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        metric: str = "euclidean",
+        method: str = "auto",
+        *,
+        init: Any = "auto",
+        sample_size: int | None = None,
+        explain: bool = False,
+        random_state: Seed = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.metric = metric
+        self.method = method
+        self.init = init
+        self.sample_size = sample_size
+        self.explain = explain
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Choose the medoids. `y` is ignored."""
+        rows = self._metric_rows(X, self.metric, reset=True)
+        self._model = model = kmedoids(rows, **self.get_params())
+        self.medoid_indices_, self.labels_ = model.indices, model.labels
+        self.inertia_, self.n_iter_, self.trace_ = model.cost, model.n_steps, model.trace
+        in_own_units = self.metric not in ("gower", "precomputed")
+        self.cluster_centers_ = rows[model.indices] if in_own_units else None
+        self._n_features_out = len(model.indices)
+        return self
+
+    def predict(self, X: Any) -> Array:
+        """The cluster of each row's nearest medoid."""
+        rows = self._rows_to_place(X)
+        return self._model.assign(rows, self.n_jobs)[0]
+
+    def transform(self, X: Any) -> Array:
+        """The distance from each row to each medoid."""
+        rows = self._rows_to_place(X)
+        return distance_matrix(self._model.space.points(rows), self._model.centres, self.n_jobs)
+
+    def score(self, X: Any, y: Any = None) -> float:
+        """Minus the sum of the distances from rows to their nearest medoids."""
+        rows = self._rows_to_place(X)
+        return -float(self._model.assign(rows, self.n_jobs)[1].sum())
+
+    def _rows_to_place(self, X: Any) -> Any:
+        self._require_fitted()
+        return self._metric_rows(X, self._model.space.metric, reset=False)
