@@ -41,6 +41,7 @@ METRICS = {
     "gower": GOWER,
     "precomputed": PRECOMPUTED,
 }
+METRIC_NAMES = {code: name for name, code in METRICS.items()}
 
 
 class Points(NamedTuple):

@@ -11,7 +11,7 @@ from orebody._base.arrays import Array, as_matrix, kernel_array, require_finite
 from orebody._base.checks import one_of, whole_number
 from orebody._base.errors import InputError
 from orebody._base.text import counted, number
-from orebody.distance.metrics import METRICS, PRECOMPUTED, Points
+from orebody.distance.metrics import METRIC_NAMES, METRICS, PRECOMPUTED, Points
 
 _ALIASES = {"l2": "euclidean", "l1": "manhattan", "cityblock": "manhattan"}
 _LARGEST = 1e140  # Sums of the squares of larger values could overflow, and of 1 / this, vanish.
@@ -29,6 +29,8 @@ class Space:
 
     def points(self, X: Any, name: str = "X") -> Points:
         """New rows. If precomputed, `X` holds their distances to every fitted row."""
+        if isinstance(X, Points):
+            return X
         if self.metric == "gower":
             return self._wrapped(self.encoding.encode(X))
         matrix = as_matrix(X, name, keep_float32=False)
@@ -46,6 +48,7 @@ class Space:
             "metric": self.metric,
             "n_columns": self.n_columns,
             "encoding": self.encoding.state() if self.encoding else None,
+            "n_ranged": kept.n_ranged,
             "rows": None if kept.metric == PRECOMPUTED else kept.rows,
             "ids": kept.ids,
         }
@@ -58,7 +61,7 @@ class Space:
         ids, encoding = saved_array(state["ids"], np.int64, None), None
         if not len(ids) or ids.min() < 0 or (metric == "precomputed" and ids.max() >= n_columns):
             raise ValueError("the saved row numbers are out of range")
-        if metric == "gower":
+        if state["encoding"] is not None:
             from orebody.distance.gower import GowerEncoding
 
             encoding = GowerEncoding.restored(state["encoding"])
@@ -68,7 +71,8 @@ class Space:
             rows = np.empty((0, n_columns))
         else:
             rows = saved_array(state["rows"], np.float64, len(ids), width + (metric == "haversine"))
-        return space, space._wrapped(rows)._replace(ids=kernel_array(ids))
+        n_ranged = whole_number("n_ranged", state["n_ranged"], least=0)
+        return space, Points(kernel_array(rows), kernel_array(ids), METRICS[metric], n_ranged)
 
     def _wrapped(self, rows: Array) -> Points:
         n_ranged = self.encoding.n_ranged if self.encoding else 0
@@ -82,7 +86,12 @@ def metric_name(metric: object, allowed: Collection[str] = METRICS) -> str:
 
 
 def fit_space(X: Any, metric: str, allowed: Collection[str] = METRICS) -> tuple[Space, Points]:
-    """Check `X` and prepare it for `metric`. The space prepares later rows in the same way."""
+    """Check `X` and prepare it for `metric`. The space prepares later rows in the same way.
+
+    `X` may already be `Points`, which carry their own metric; later rows must then be `Points` too.
+    """
+    if isinstance(X, Points):
+        return _adopted(X, allowed)
     metric = metric_name(metric, allowed)
     if metric == "gower":
         from orebody.distance.gower import fit_encoding  # Only mixed tables need Polars.
@@ -109,7 +118,7 @@ def joint_points(X: Any, Y: Any, metric: str) -> tuple[Points, Points]:
         from orebody.distance.gower import fit_encoding
 
         encoding, rows = fit_encoding(X, Y)
-        space = Space(metric, rows.shape[1], encoding)
+        space = Space("gower", rows.shape[1], encoding)
         return space._wrapped(rows), space.points(Y, "Y")
     space, points = fit_space(X, metric)
     return points, space.points(Y, "Y")
@@ -129,6 +138,16 @@ def unit_rows(matrix: Array, name: str = "X", first_row: int = 0) -> Array:
         matrix = np.ldexp(matrix, -np.frexp(largest)[1])  # Exact, so other rows keep every bit.
         squares = np.einsum("ij,ij->i", matrix, matrix)
     return matrix / np.sqrt(squares)[:, None]
+
+
+def _adopted(points: Points, allowed: Collection[str]) -> tuple[Space, Points]:
+    """The points as a data set of their own, numbered from 0."""
+    metric = metric_name(METRIC_NAMES[points.metric], allowed)
+    rows, ids = points.rows, np.arange(len(points.ids), dtype=np.int64)
+    if metric == "precomputed" and not (len(rows) == len(ids) and (points.ids == ids).all()):
+        rows = rows[np.ix_(points.ids, points.ids)]
+    space = Space(metric, rows.shape[1] - (metric == "haversine"))
+    return space, points._replace(rows=kernel_array(rows), ids=ids)
 
 
 def _prepared(matrix: Array, metric: str, name: str) -> Array:

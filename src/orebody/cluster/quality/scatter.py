@@ -1,0 +1,118 @@
+"""Measures of the scatter of rows about their clusters' means. Noise (-1) is left out of all.
+
+Calinski and Harabasz, Communications in Statistics 3 (1974); Davies and Bouldin, IEEE PAMI 1
+(1979). They are computed here, not by scikit-learn, to leave out noise and to keep their digits
+when values have a large offset.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from orebody._base.arrays import Array
+from orebody._base.jit import lean_kernel
+from orebody._base.partitions import spans
+from orebody.cluster.quality.groups import NOISE, Groups, as_groups
+from orebody.distance.metrics import sliced
+from orebody.distance.pairwise import distance_matrix
+from orebody.distance.spaces import as_points
+
+
+class Scatter(NamedTuple):
+    """For each cluster."""
+
+    sizes: Array
+    means: Array  # Measured from the first row that is not noise.
+    squares: Array  # The sum of its rows' squared distances to its mean.
+    distances: Array  # The sum of those distances themselves.
+
+
+def scatter(rows: Array, groups: Groups) -> Scatter:
+    k = len(groups.sizes)
+    found = Scatter(groups.sizes, np.zeros((k, rows.shape[1])), np.zeros(k), np.zeros(k))
+    _measure(rows, groups.codes, rows[(groups.codes != NOISE).argmax()], found)
+    return found
+
+
+def cluster_wsse(X: Any, labels: Any) -> Array:
+    """Each cluster's sum of squared distances to its mean, in the sorted order of the labels.
+
+    Parameters
+    ----------
+    X : array
+        The rows that were clustered.
+    labels : array
+        Each row's cluster; noise (-1) is left out.
+    """
+    return _scatter_of(X, labels).squares
+
+
+def wsse(X: Any, labels: Any) -> float:
+    """The within-cluster sum of squared errors: the total of `cluster_wsse(X, labels)`."""
+    return float(cluster_wsse(X, labels).sum())
+
+
+def calinski_harabasz_score(X: Any, labels: Any) -> float:
+    """Variance between clusters over variance within them; higher is better.
+
+    It is infinite when every cluster is a single repeated row. Arguments are as in `cluster_wsse`.
+    """
+    return variance_ratio(_scatter_of(X, labels, "The Calinski-Harabasz score"))
+
+
+def variance_ratio(found: Scatter) -> float:
+    n, k = found.sizes.sum(), len(found.sizes)
+    centred = found.means - np.average(found.means, axis=0, weights=found.sizes)
+    between, within = found.sizes @ np.square(centred).sum(axis=1), found.squares.sum()
+    if within == 0:
+        return math.inf if between else 0.0
+    return float(between / (k - 1) / (within / (n - k)))
+
+
+def davies_bouldin_score(X: Any, labels: Any) -> float:
+    """The mean, over clusters, of the overlap with the most similar other one; lower is better.
+
+    It is infinite when two clusters share a mean. Arguments are as in `cluster_wsse`.
+    """
+    return mean_overlap(_scatter_of(X, labels, "The Davies-Bouldin score"))
+
+
+def mean_overlap(found: Scatter) -> float:
+    means, radii = as_points(found.means), found.distances / found.sizes
+    worst = []
+    for start, stop in spans(len(radii), 2 * len(radii)):
+        apart = distance_matrix(sliced(means, start, stop), means)
+        np.fill_diagonal(apart[:, start:], np.inf)
+        reach = radii[start:stop, None] + radii
+        overlaps = np.divide(reach, apart, out=np.full_like(apart, np.inf), where=apart > 0)
+        worst.append(overlaps.max(axis=1))
+    return float(np.concatenate(worst).mean())
+
+
+def _scatter_of(X: Any, labels: Any, compared_by: str = "") -> Scatter:
+    rows = as_points(X).rows
+    groups = as_groups(labels, len(rows))
+    if compared_by:
+        groups.require_two(compared_by)
+    return scatter(rows, groups)
+
+
+@lean_kernel
+def _measure(rows: Array, codes: Array, origin: Array, found: Scatter) -> None:
+    means, width = found.means, rows.shape[1]
+    for row in range(len(rows)):
+        if codes[row] != NOISE:
+            for column in range(width):
+                means[codes[row], column] += rows[row, column] - origin[column]
+    for cluster in range(len(means)):
+        for column in range(width):
+            means[cluster, column] /= found.sizes[cluster]
+    for row in range(len(rows)):
+        if codes[row] != NOISE:
+            squared = 0.0
+            for column in range(width):
+                apart = rows[row, column] - origin[column] - means[codes[row], column]
+                squared += apart * apart
+            found.squares[codes[row]] += squared
+            found.distances[codes[row]] += math.sqrt(squared)
