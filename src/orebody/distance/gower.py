@@ -191,7 +191,9 @@ def _series(name: str, cells: Array) -> pl.Series:
     if cells.dtype != object:
         return pl.Series(name, np.asarray(cells))
     # Only a gap differs from itself; pandas' NA answers that comparison with NA.
-    values = [cell if (cell == cell) is True or (cell == cell) is np.True_ else None for cell in cells]
+    values = [
+        cell if (cell == cell) is True or (cell == cell) is np.True_ else None for cell in cells
+    ]
     if all(value is None or isinstance(value, Real) for value in values):
         return pl.Series(name, np.array(values, np.float64))
     return pl.Series(name, [None if value is None else str(value) for value in values], pl.String)

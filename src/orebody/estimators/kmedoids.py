@@ -7,10 +7,10 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, Transfor
 from orebody._base.arrays import Array, Seed
 from orebody.cluster.kmedoids import kmedoids
 from orebody.distance.pairwise import distance_matrix
-from orebody.estimators.base import Estimator
+from orebody.estimators.measured import MetricEstimator
 
 
-class KMedoids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Estimator):
+class KMedoids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, MetricEstimator):
     """Clusters around medoids: the rows that make the total distance to them least.
 
     Parameters

@@ -85,21 +85,6 @@ def _best_columns(
     )
     for rounds in legs:
         draws = [_kicks(rounds, k, min(matrix.shape), rng) for _ in range(_CHAINS)]
-        if E("LOC", 0):
-            for dr in draws:
-                for kick in dr[:: int(E("LOC", 0))]:
-                    o = rng.integers(len(matrix))
-                    near = np.argsort(matrix[o, state.columns])[: len(kick)]
-                    on = kick[:, 0] >= 0
-                    kick[on, 0] = near[on]
-                    if E("LC", 0):
-                        kick[on, 1] = np.where(
-                            rng.random(on.sum()) < E("LC", 0),
-                            rng.choice(
-                                np.argsort(matrix[o])[: on.sum() * matrix.shape[1] // k], on.sum()
-                            ),
-                            kick[on, 1],
-                        )
         chain = partial(kicks.kicked, matrix, weights, state, signal=job.signal)
         ends = job.map(chain, draws, _CHAINS * rounds * 8 * swap_cost)
         cost, state = min(ends, key=lambda end: end[0])

@@ -46,7 +46,9 @@ def stability(
     """
     n_resamples, rng = whole_number("n_resamples", n_resamples), generator(random_state)
     share = real_number("share", share, 0, 1, above=True)
-    if not (hasattr(clusterer, "fit_predict") or callable(clusterer)) or isinstance(clusterer, type):
+    if not (hasattr(clusterer, "fit_predict") or callable(clusterer)) or isinstance(
+        clusterer, type
+    ):
         raise InputError("clusterer must be an estimator, such as KMeans(3), or a function.")
     if isinstance(X, str | os.PathLike):
         from orebody.tables.read import read_table
