@@ -13,6 +13,7 @@ from .cluster.quality.scatter import wsse as wsse
 from .cluster.quality.silhouette import silhouette_samples as silhouette_samples
 from .cluster.quality.silhouette import silhouette_score as silhouette_score
 from .cluster.quality.stability import stability as stability
+from .distance.gower import MixedTable as MixedTable
 from .distance.pairwise import pairwise_distances as pairwise_distances
 from .estimators.kmedoids import KMedoids as KMedoids
 from .estimators.linear_regression import LinearRegression as LinearRegression

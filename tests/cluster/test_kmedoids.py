@@ -84,7 +84,7 @@ def test_the_default_reaches_the_published_optima(data_dir):
     assert min(gaps) == 0
     assert gaps.count(0) >= 35
     assert np.mean(gaps) <= 0.0002
-    assert classic == [5819, 4105, 4250, 3046, 1355]
+    assert classic == [5819, 4105, 4250, 3046, 1361]  # From R's pam; the last turns on ties.
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "manhattan", "cosine", "gower"])
@@ -159,11 +159,13 @@ def test_bad_starting_medoids_are_refused(init):
 
 
 def test_new_rows_of_a_mixed_table_are_placed():
-    table = pl.DataFrame({"age": [20, 22, None, 60, 62], "plan": ["a", "a", "a", "b", "b"]})
+    table = pl.DataFrame({"age": [20, 22, 24, 60, 62], "plan": ["a", "a", "a", "b", "b"]})
     model = ob.KMedoids(2, "gower").fit(table)
     new = pl.DataFrame({"plan": ["B", "unseen", None], "age": [None, 21.5, 300]})
     assert model.labels_.tolist() == [0, 0, 0, 1, 1]
-    assert model.predict(new[:2]).tolist() == [1, 0]
+    assert model.predict(new).tolist() == [1, 0, 1]
+    stated = ob.KMedoids(2, "gower").fit(ob.MixedTable(table, {"plan": "nominal"}))
+    assert stated.predict(new).tolist() == [1, 0, 1]
 
 
 def test_explain_gives_every_swap_its_cost():

@@ -71,6 +71,20 @@ def test_gower_reads_every_kind_of_column_from_every_kind_of_table(tmp_path):
     )
 
 
+def test_stated_types_override_the_evident_ones():
+    rows = [[1, "low", 10], [2, "high", 1000], [3, "mid", 20]]
+    table = ob.MixedTable(rows, {0: "nominal", 1: ["low", "mid", "high"], 2: "ordinal"})
+    assert squareform(ob.pairwise_distances(table, metric="gower")).tolist() == [1, 2 / 3, 2 / 3]
+    with pytest.raises(ob.InputError, match=r"'mid' \(row 2\) has no place"):
+        ob.pairwise_distances(ob.MixedTable(rows, {1: ["low", "high"]}), metric="gower")
+
+
+def test_asymmetric_columns_alone_give_the_jaccard_distance():
+    x = np.random.default_rng(0).random((40, 4)) < 0.3
+    table = ob.MixedTable(x, dict.fromkeys(range(4), "asymmetric_binary"))
+    np.testing.assert_allclose(ob.pairwise_distances(table, metric="gower"), cdist(x, x, "jaccard"))
+
+
 def test_gower_ranges_cover_both_tables_and_columns_match_by_name():
     x = pl.DataFrame({"age": [20, 30], "town": ["a", "b"]})
     y = pl.DataFrame({"town": ["b", "new"], "age": [60.0, 20.5]})

@@ -8,7 +8,7 @@ of 0 or 1 for unordered categories. Two rows with no column in common are at dis
 
 import math
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from numbers import Real
 from typing import Any, NamedTuple, Self
@@ -25,6 +25,27 @@ from orebody.tables.categories import MISSING, UNSEEN, match_labels, match_text
 from orebody.tables.cells import as_text
 from orebody.tables.source import Source, open_table
 
+KINDS = ("numeric", "ordinal", "nominal", "asymmetric_binary")
+_RANGED = KINDS[:2]
+
+
+@dataclass(frozen=True)
+class MixedTable:
+    """A table with the types of some columns stated. Pass it as `X` with `metric="gower"`.
+
+    Parameters
+    ----------
+    table : array or table
+        The rows.
+    types : dict
+        From a column's name (for an array, its position) to "numeric", "nominal", "ordinal", a
+        list of its values from lowest to highest, or "asymmetric_binary": a yes-or-no column that
+        is skipped for two rows that both say no.
+    """
+
+    table: Any
+    types: Mapping[Any, str | Sequence[Any]]
+
 
 @dataclass(frozen=True)
 class GowerColumn:
@@ -32,7 +53,7 @@ class GowerColumn:
 
     name: str
     position: int
-    kind: str  # "number" (dates too), "ordinal" or "nominal".
+    kind: str  # One of KINDS.
     format: dict[str, str] | None = None  # How a number is spelt.
     labels: Sequence[str] = ()
     exact: bool = False
@@ -43,7 +64,7 @@ class GowerColumn:
 class _Table(NamedTuple):
     source: Source
     named: bool  # An array's columns have only positions.
-    declared: dict[str, list[str] | None]  # Categorical columns, with their order if they have one.
+    types: dict[str, str | list[str]]  # Where stated: one of KINDS, or an ordinal column's order.
 
 
 @dataclass(frozen=True)
@@ -55,7 +76,12 @@ class GowerEncoding:
 
     @property
     def n_ranged(self) -> int:
-        return sum(column.kind != "nominal" for column in self.columns)
+        return sum(column.kind in _RANGED for column in self.columns)
+
+    @property
+    def width(self) -> int:
+        """Asymmetric columns bring one more, on which rows that hold nothing else agree."""
+        return len(self.columns) + any(c.kind == "asymmetric_binary" for c in self.columns)
 
     def encode(self, X: Any) -> Array:
         """New rows, with NaN in gaps. Columns match by name where both tables have names."""
@@ -71,7 +97,7 @@ class GowerEncoding:
         if sorted(column.position for column in columns) != list(range(len(columns))):
             raise ValueError("the saved columns are out of place")
         for column in columns:
-            one_of("kind", column.kind, ("number", "ordinal", "nominal"))
+            one_of("kind", column.kind, KINDS)
             real_number("low", column.low, -math.inf)
             real_number("span", column.span, above=True)
         return cls(columns, bool(state["named"]))
@@ -86,31 +112,25 @@ class GowerEncoding:
         return names[column.position]
 
     def _values(self, table: _Table, column: GowerColumn) -> Array:
-        source, name = table.source, self._name_in(table, column)
-        if column.kind == "number":
-            return _numbers(source.column(name, column.format))
-        codes = match_labels(source.text(name), column.labels, column.exact)
-        if column.kind == "ordinal" and (unseen := np.flatnonzero(codes == UNSEEN)).size:
-            raise InputError(
-                f"Column {name!r} is ordered, and {source.text(name)[int(unseen[0])]!r} "
-                f"({source.place(int(unseen[0]))}) has no place in its order."
-            )
-        return np.where(codes == MISSING, np.nan, codes)  # UNSEEN differs from every category.
+        return _values(table.source, self._name_in(table, column), column)
 
     def _scaled(self, values: Sequence[Array]) -> Array:
         pairs = zip(self.columns, values, strict=True)
-        return np.stack([(value - column.low) / column.span for column, value in pairs], axis=1)
+        scaled = [(value - column.low) / column.span for column, value in pairs]
+        if self.width > len(self.columns):
+            scaled.append(np.where(np.isfinite(scaled).any(axis=0), np.nan, 0))
+        return np.stack(scaled, axis=1)
 
 
 def fit_encoding(X: Any, *more: Any) -> tuple[GowerEncoding, Array]:
     """An encoding for the columns of `X`, whose ranges also cover `more`, and the rows of `X`."""
     table, others = _opened(X), [_opened(other) for other in more]
     described = [_described(table, position) for position in range(len(table.source.names))]
-    described.sort(key=lambda pair: pair[0].kind == "nominal")
+    described.sort(key=lambda pair: pair[0].kind not in _RANGED)
     unscaled = GowerEncoding([column for column, _ in described], table.named)
     columns = []
     for column, values in described:
-        if column.kind != "nominal":
+        if column.kind in _RANGED:
             every = np.concatenate([values, *(unscaled._values(t, column) for t in others)])
             low, high = np.fmin.reduce(every), np.fmax.reduce(every)
             if not np.isnan(low):
@@ -118,7 +138,7 @@ def fit_encoding(X: Any, *more: Any) -> tuple[GowerEncoding, Array]:
         columns.append(column)
     encoding = GowerEncoding(columns, table.named)
     rows = encoding._scaled([values for _, values in described])
-    if (empty := np.isnan(rows).all(axis=1)).any():
+    if (empty := np.isnan(rows[:, : len(columns)]).all(axis=1)).any():
         raise InputError(
             f"Every cell of {table.source.place(int(empty.argmax()))} is empty, so it has no "
             "Gower distance to any row; drop such rows."
@@ -128,22 +148,65 @@ def fit_encoding(X: Any, *more: Any) -> tuple[GowerEncoding, Array]:
 
 def _described(table: _Table, position: int) -> tuple[GowerColumn, Array]:
     source, name = table.source, table.source.names[position]
-    if (order := table.declared.get(name)) is not None:
-        column = GowerColumn(name, position, "ordinal", labels=order)
-        codes = match_labels(source.text(name), order)
-        return column, np.where(codes < 0, np.nan, codes)
-    if name not in table.declared:
-        values = source.column(name)
-        if values.dtype.is_numeric() or values.dtype.is_temporal():
-            # Later rows may hold fractions where these happen to be whole.
-            format = source.format(name)
-            format = replace(format, type="number") if format.type == "integer" else format
-            return GowerColumn(name, position, "number", format.to_json()), _numbers(values)
-        if values.dtype.is_nested():
-            raise InputError(f"Column {name!r} holds lists or records, which have no distance.")
-    found = match_text(source.text(name))
-    column = GowerColumn(name, position, "nominal", labels=found.labels, exact=found.exact)
-    return column, np.where(found.codes == MISSING, np.nan, found.codes)
+    kind = table.types.get(name) or _evident_kind(source.column(name))
+    if kind == "nominal":
+        found = match_text(source.text(name))
+        column = GowerColumn(name, position, "nominal", labels=found.labels, exact=found.exact)
+        return column, np.where(found.codes == MISSING, np.nan, found.codes)
+    if kind == "numeric":
+        format = source.format(name)
+        if format.type not in ("date", "datetime", "time", "other"):
+            format = replace(format, type="number")  # Later rows may hold fractions.
+        column = GowerColumn(name, position, "numeric", format.to_json())
+    elif kind == "asymmetric_binary":
+        column = GowerColumn(name, position, "asymmetric_binary")
+    else:
+        order = _evident_order(source, name) if kind == "ordinal" else kind
+        column = GowerColumn(name, position, "ordinal", labels=[*order])
+    return column, _values(source, name, column)
+
+
+def _evident_kind(values: pl.Series) -> str:
+    if values.dtype.is_nested():
+        raise InputError(f"Column {values.name!r} holds lists or records, which have no distance.")
+    return "numeric" if values.dtype.is_numeric() or values.dtype.is_temporal() else "nominal"
+
+
+def _evident_order(source: Source, name: str) -> list[str]:
+    values = source.column(name)
+    if _evident_kind(values) != "numeric":
+        raise InputError(
+            f"Column {name!r} is text, so its order is not known; "
+            f"give its type as a list, such as ['low', 'middle', 'high']."
+        )
+    cells = pl.DataFrame({"value": values, "text": source.text(name)}).drop_nulls()
+    return cells.unique("value", keep="first").sort("value")["text"].to_list()
+
+
+def _values(source: Source, name: str, column: GowerColumn) -> Array:
+    if column.kind == "numeric":
+        return _numbers(source.column(name, column.format))
+    if column.kind == "asymmetric_binary":
+        return _presences(source, name)
+    codes = match_labels(source.text(name), column.labels, column.exact)
+    if column.kind == "ordinal" and (codes == UNSEEN).any():
+        raise _bad_cell(source, name, codes == UNSEEN, "has no place in the column's order")
+    return np.where(codes == MISSING, np.nan, codes)  # UNSEEN differs from every category.
+
+
+def _presences(source: Source, name: str) -> Array:
+    """1 where present, and infinity where absent: two absences then differ by NaN, as gaps do."""
+    codes = match_labels(source.text(name), ["0", "false", "no", "1", "true", "yes"])
+    if (codes == UNSEEN).any():
+        raise _bad_cell(source, name, codes == UNSEEN, "is not 0 or 1, true or false, yes or no")
+    return np.select([codes == MISSING, codes < 3], [np.nan, np.inf], 1.0)
+
+
+def _bad_cell(source: Source, name: str, bad: Array, fault: str) -> InputError:
+    row = int(bad.argmax())
+    return InputError(
+        f"In column {name!r}, {source.text(name)[row]!r} ({source.place(row)}) {fault}."
+    )
 
 
 def _numbers(values: pl.Series) -> Array:
@@ -159,16 +222,18 @@ def _numbers(values: pl.Series) -> Array:
 
 
 def _opened(X: Any) -> _Table:
+    if isinstance(X, MixedTable):
+        table = _opened(X.table)
+        given = {table.source.resolve(str(name)): _type(kind) for name, kind in X.types.items()}
+        return table._replace(types=table.types | given)
     frame = nw.from_native(X, pass_through=True)
     if isinstance(frame, nw.DataFrame | nw.LazyFrame):
-        declared = {
-            str(name): as_text(pl.Series(dtype.categories)).to_list()
-            if isinstance(dtype, nw.Enum)
-            else None
+        types = {
+            str(name): _type(dtype.categories if isinstance(dtype, nw.Enum) else "nominal")
             for name, dtype in frame.collect_schema().items()
             if isinstance(dtype, nw.Enum | nw.Categorical)
         }
-        table = _Table(open_table(X), True, declared)
+        table = _Table(open_table(X), True, types)
     elif isinstance(X, str | os.PathLike | Source):
         table = _Table(open_table(X), True, {})
     else:
@@ -176,6 +241,12 @@ def _opened(X: Any) -> _Table:
     if not table.source.height or not table.source.names:
         raise InputError("The table needs a row and a column at least.")
     return table
+
+
+def _type(given: Any) -> str | list[str]:
+    if isinstance(given, list | tuple):
+        return as_text(pl.Series(given, strict=False)).to_list()
+    return one_of("A column's type", given, KINDS)
 
 
 def _array_frame(X: Any) -> pl.DataFrame:

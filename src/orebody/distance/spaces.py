@@ -65,7 +65,7 @@ class Space:
             from orebody.distance.gower import GowerEncoding
 
             encoding = GowerEncoding.restored(state["encoding"])
-            width = len(encoding.columns)
+            width = encoding.width
         space = cls(metric, n_columns, encoding)
         if metric == "precomputed":
             rows = np.empty((0, n_columns))

@@ -70,7 +70,7 @@ def search(
 
 def _rounds(n: int, k: int) -> int:
     """Kicks for each chain in each leg."""
-    return 0 if k == 1 else min(30, n // 8) if n <= 1000 else 8
+    return 0 if k == 1 else min(30, 8 + n // 8) if n <= 1000 else 8
 
 
 def _best_columns(

@@ -16,6 +16,8 @@ from orebody._base.checks import real_number, whole_number
 from orebody._base.errors import InputError
 from orebody.cluster.quality.agreement import overlaps
 from orebody.cluster.quality.groups import NOISE, Groups, as_groups
+from orebody.distance.gower import MixedTable
+from orebody.tables.read import read_table
 
 
 class Stability(NamedTuple):
@@ -50,10 +52,6 @@ def stability(
         clusterer, type
     ):
         raise InputError("clusterer must be an estimator, such as KMeans(3), or a function.")
-    if isinstance(X, str | os.PathLike):
-        from orebody.tables.read import read_table
-
-        X = read_table(X)
     cluster = getattr(copy.deepcopy(clusterer), "fit_predict", clusterer)
     square = getattr(clusterer, "metric", None) == "precomputed"
     whole = as_groups(cluster(X))
@@ -69,6 +67,10 @@ def stability(
 
 
 def _chosen(X: Any, rows: Array, square: bool) -> Any:
+    if isinstance(X, MixedTable):
+        return MixedTable(_chosen(X.table, rows, square), X.types)
+    if isinstance(X, str | os.PathLike):
+        X = read_table(X)
     if square:
         return np.asarray(X)[np.ix_(rows, rows)]
     if isinstance(frame := nw.from_native(X, pass_through=True), nw.DataFrame):
