@@ -156,9 +156,8 @@ def test_a_support_is_chosen_and_stated_when_none_is_given():
     data = clickstreams(500)
     found = ob.frequent_sequences(data, max_gap=4)
     assert f"({found.min_count} sequences) was chosen" in found.notes[-1]
-    several = {"max_gap": 4, "min_len": 2}
-    assert len(mined(data, min_count=found.min_count, **several)) >= 500
-    assert len(mined(data, min_count=found.min_count + 1, **several)) < 500
+    assert 400 < (found.n_elements > 1).sum() < 600
+    assert found.to_dict() == mined(data, min_count=found.min_count, max_gap=4)
 
 
 @pytest.mark.parametrize(

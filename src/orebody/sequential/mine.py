@@ -18,7 +18,7 @@ from orebody.sequential import explain as worked
 from orebody.sequential import gsp
 from orebody.sequential.condense import unbeaten
 from orebody.sequential.events import Events, Timing, grouped
-from orebody.sequential.patterns import PatternLike
+from orebody.sequential.patterns import PatternLike, path_totals, row_elements
 from orebody.sequential.result import FrequentSequences
 from orebody.sequential.search import Query, find_frequent
 from orebody.sequential.sequences import Sequences
@@ -26,6 +26,8 @@ from orebody.sequential.times import Gap
 
 KINDS = ("all", "closed", "maximal")
 ALGORITHMS = ("auto", "prefixspan", "gsp")
+
+_OTHERS_A_PATH = 8
 
 
 class Selection(NamedTuple):
@@ -54,7 +56,7 @@ class Selection(NamedTuple):
             if self.max_len is not None:
                 wanted &= lengths <= self.max_len
         for code in self.required:
-            wanted &= _on_path(tree.parents, tree.items >> 1 == code)
+            wanted &= path_totals(tree, tree.items >> 1 == code) > 0
         highest = int(tree.counts.max(initial=0))
         _, by_length = grouped(lengths, int(lengths.max(initial=0)) + 1)
         rarity = np.where(wanted, highest - tree.counts, highest).take(by_length)
@@ -179,34 +181,39 @@ def _selection(kind: str, min_len: int, max_len: int | None, required: Array) ->
 
 
 class _Trials(NamedTuple):
-    """Searches at trial thresholds, each giving the counts of its rows."""
+    """Searches at trial thresholds."""
 
     events: Events
     timing: Timing
     selection: Selection
     n_jobs: int | None
 
-    def __call__(self, min_count: int, limit: int) -> Array:
+    def rows(self, min_count: int, limit: int) -> PatternStore:
         query = self.selection.query(min_count, limit)
         tree = find_frequent(self.events, self.timing, query, n_jobs=self.n_jobs)
-        return self.selection.rows(tree, self.timing, self.n_jobs).row_counts()
+        return self.selection.rows(tree, self.timing, self.n_jobs)
+
+    def counts(self, min_count: int, limit: int) -> Array:
+        return self.rows(min_count, limit).row_counts()
+
+    def counts_of_paths(self, min_count: int, limit: int) -> Array:
+        """Patterns with a second step are what readers want, so the others weigh much less."""
+        store = self.rows(min_count, limit)
+        counts, is_path = store.row_counts(), row_elements(store) > 1
+        return np.append(counts[is_path], counts[~is_path][_OTHERS_A_PATH - 1 :: _OTHERS_A_PATH])
 
 
 def _threshold(trials: _Trials, given: int | None, top_k: int | None) -> tuple[int, list[str]]:
     """The min count to search at, and a note if it was chosen for the user."""
-    selection = trials.selection
     # Raising the threshold changes which patterns are maximal, so top_k must leave it alone.
-    by_rank = top_k is not None and selection.kind != "maximal"
+    by_rank = top_k is not None and trials.selection.kind != "maximal"
     if given is not None and not by_rank:
         return given, []
     highest = int(trials.events.item_counts().max(initial=0))
     if top_k is not None and by_rank:
-        return count_giving(top_k, trials, highest, lowest=given or 1), []
-    if selection.max_len != 1:
-        selection = selection._replace(min_len=max(2, selection.min_len))
-    count, note = automatic_count(
-        trials._replace(selection=selection), trials.events.n_sequences, highest, "sequence"
-    )
+        return count_giving(top_k, trials.counts, highest, lowest=given or 1), []
+    n = trials.events.n_sequences
+    count, note = automatic_count(trials.counts_of_paths, n, highest, "sequence")
     return count, [note]
 
 
@@ -225,11 +232,3 @@ def _run_gsp(
             worked.add_pass(trace, done, before, timing.max_gap is not None, data.vocabulary)
         levels.append(done.frequent())
     return gsp.as_store(levels)
-
-
-def _on_path(parents: Array, marked: Array) -> Array:
-    """Whether each node or an ancestor is marked. Each round looks twice as far up."""
-    marked, above = np.append(marked, False), np.append(parents, np.int32(-1))
-    while (above >= 0).any():
-        marked, above = marked | marked[above], above[above]
-    return marked[:-1]

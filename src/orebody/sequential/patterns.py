@@ -6,8 +6,9 @@ from typing import Any, TypeAlias
 import numpy as np
 import polars as pl
 
-from orebody._base.arrays import Array
+from orebody._base.arrays import Array, kernel_array
 from orebody._base.errors import InputError
+from orebody._base.jit import lean_kernel
 from orebody._base.memory import require_memory
 from orebody._base.text import counted
 from orebody.items.columns import item_lists, list_column
@@ -114,3 +115,22 @@ def merged_paths(offsets: Array, steps: Array) -> PatternStore:
         keys.append(distinct)
     parents, node_steps = np.array(np.divmod(np.concatenate(keys), n_steps), np.int32)
     return PatternStore(parents, node_steps, np.zeros(n_nodes, np.int32), nodes.astype(np.int32))
+
+
+def row_elements(store: PatternStore) -> Array:
+    """The number of elements in each row's pattern."""
+    return path_totals(store, store.items & OPENS).take(store.row_nodes())
+
+
+def path_totals(store: PatternStore, values: Array) -> Array:
+    """For each node, the sum of its own value and those of its ancestors."""
+    totals = values.astype(np.int32)
+    _add_down(kernel_array(store.parents), totals)
+    return totals
+
+
+@lean_kernel
+def _add_down(parents: Array, totals: Array) -> None:
+    for node in range(len(parents)):
+        if parents[node] != ROOT:
+            totals[node] += totals[parents[node]]

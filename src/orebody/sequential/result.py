@@ -26,6 +26,7 @@ from orebody.sequential.patterns import (
     elements_of,
     pattern_column,
     pattern_of,
+    row_elements,
     row_steps,
     steps_of,
 )
@@ -76,10 +77,21 @@ class FrequentSequences(PatternResult):
         """How many sequences contain each pattern."""
         return self.store.row_counts().astype(np.int64)
 
-    def patterns(self, rows: Array | slice = slice(None)) -> list[Pattern]:
-        """The patterns of some rows, each a list of elements."""
-        vocabulary = self.data.vocabulary
-        return [pattern_of(steps, vocabulary) for steps in row_steps(self.store.select(rows))]
+    @property
+    def n_elements(self) -> Array:
+        """How many elements each pattern has."""
+        return row_elements(self.store)
+
+    def select(self, rows: Array | slice) -> "FrequentSequences":
+        """The patterns that a mask, row numbers or a slice picks."""
+        picked = self.store.select(rows)
+        return FrequentSequences(
+            self.data, picked, self.timing, self.settings, self.notes, self.trace
+        )
+
+    def patterns(self) -> list[Pattern]:
+        """Each pattern as a list of elements, each a sorted list of items."""
+        return [pattern_of(steps, self.data.vocabulary) for steps in row_steps(self.store)]
 
     def to_dict(self) -> dict[tuple[frozenset[Item], ...], int]:
         """`{(frozenset, frozenset, ...): count}`."""
@@ -153,8 +165,8 @@ class FrequentSequences(PatternResult):
         )
 
     def _preview(self, n: int) -> tuple[list[str], list[tuple[object, ...]]]:
-        counts = self.store.select(slice(n)).row_counts().tolist()
+        shown = self.select(slice(n))
         return ["pattern", "count", "support"], [
             (arrowed(pattern), count, percent(count / len(self.data)))
-            for pattern, count in zip(self.patterns(slice(n)), counts, strict=True)
+            for pattern, count in zip(shown.patterns(), shown.counts.tolist(), strict=True)
         ]

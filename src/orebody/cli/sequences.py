@@ -1,0 +1,144 @@
+"""`orebody sequences`."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from cyclopts import Group, Parameter
+
+from orebody._base.errors import InputError
+from orebody.cli.options import Explain, Output, Reading, Threads, names
+
+if TYPE_CHECKING:
+    from orebody.sequential.sequences import Sequences
+
+EventFile = Annotated[Path, Parameter(help="A table with one event a row, or an SPMF file.")]
+
+
+@Parameter(name="*", group=Group.create_ordered("Columns of a table", sort_key=-4))
+@dataclass(frozen=True)
+class EventLog:
+    sequence: list[str] | None = None
+    """The column, or columns, that say whose event it is."""
+    time: str | None = None
+    """The column of numbers, dates or timestamps."""
+    item: str | None = None
+    """The column that says what happened."""
+    quantity: str | None = None
+    """A column whose rows of zero or less, such as returns, are left out."""
+    exact_text: bool = False
+    """Keep apart items that differ only in letter case or outer spaces."""
+
+
+@Parameter(name="*", group=Group.create_ordered("Patterns", sort_key=-3))
+@dataclass(frozen=True)
+class Search:
+    min_support: float | None = None
+    """The share of sequences that must hold a pattern; by default, chosen from the data."""
+    min_count: int | None = None
+    """The same threshold as a number of sequences."""
+    kind: Literal["all", "closed", "maximal"] = "all"
+    """Closed drops a pattern if a longer one is as common; maximal, if one is frequent."""
+    min_len: int = 1
+    """The fewest items in a pattern."""
+    max_len: int | None = None
+    """The most items in a pattern."""
+    top_k: int | None = None
+    """Keep only this many of the commonest patterns."""
+    has: list[str] | None = None
+    """Items that every pattern must hold."""
+    algorithm: Literal["auto", "prefixspan", "gsp"] = "auto"
+    """Both give the same patterns. Auto is prefixspan, or gsp with --explain."""
+    max_results: int = 50_000_000
+    """Stop with an error rather than find more patterns than this."""
+
+
+@Parameter(name="*", group=Group.create_ordered("Timing (a number, or 7d, 12h, 30m)", sort_key=-2))
+@dataclass(frozen=True)
+class Gaps:
+    min_gap: str | None = None
+    """Each step must come more than this after the one before."""
+    max_gap: str | None = None
+    """Each step must come at most this after the one before."""
+    window: str | None = None
+    """Items up to this far apart may count as one step."""
+    max_span: str | None = None
+    """The most time from a pattern's first item to its last."""
+
+    def keywords(self) -> dict[str, Any]:
+        given = {name: text for name, text in asdict(self).items() if text is not None}
+        return {name: int(text) if text.isdecimal() else text for name, text in given.items()}
+
+
+@Parameter(name="*", group=Group.create_ordered("Rules", sort_key=-1))
+@dataclass(frozen=True)
+class RuleOptions:
+    rules: bool = False
+    """Give rules in place of patterns: each pattern's prefix, then its last step."""
+    min_confidence: float | None = None
+    """The least share of the prefix's sequences that go on. Implies --rules."""
+    min_lift: float | None = None
+    """The least lift. Implies --rules."""
+
+
+def sequences(
+    file: EventFile,
+    *,
+    log: EventLog = EventLog(),
+    search: Search = Search(),
+    gaps: Gaps = Gaps(),
+    rule_options: RuleOptions = RuleOptions(),
+    explain: Explain = False,
+    n_jobs: Threads = None,
+    reading: Reading = Reading(),
+    output: Output = Output(),
+) -> None:
+    """Find what follows what in an event log.
+
+    orebody sequences events.csv --sequence user --time when --item event --max-gap 7d
+    """
+    from orebody.cli.deliver import check_destinations, deliver
+    from orebody.sequential.mine import frequent_sequences
+
+    check_destinations(output, inputs=[file])
+    keywords = {**asdict(search), "has": names(search.has), **gaps.keywords()}
+    found = frequent_sequences(
+        _read(file, log, reading), **keywords, explain=explain, n_jobs=n_jobs
+    )
+    if rule_options == RuleOptions():
+        deliver(found, output, rows=found.to_polars)
+    else:
+        rules = found.rules(rule_options.min_confidence or 0.0, rule_options.min_lift, n_jobs)
+        deliver(rules, output, rows=rules.to_polars)
+
+
+def _read(file: Path, log: EventLog, reading: Reading) -> "Sequences":
+    from orebody.sequential.sequences import Sequences
+    from orebody.tables.write import ENDINGS
+
+    if log == EventLog() and not file.name.lower().removesuffix(".gz").endswith(ENDINGS):
+        return Sequences.read(file, reading.encoding)
+    source, ids = reading.open(file), names(log.sequence)
+    if ids and log.time and log.item:
+        return Sequences.from_events(
+            source, ids, log.time, log.item, log.quantity, exact_text=log.exact_text
+        )
+
+    import shlex
+
+    from orebody._base.text import listed
+    from orebody.tables.roles import likely_columns
+
+    likely = likely_columns(source)
+    guesses = {
+        "sequence": ",".join(ids or ()) or likely.sequence,
+        "time": log.time or likely.time,
+        "item": log.item or likely.item,
+    }
+    options = " ".join(
+        f"--{role} {shlex.quote(name or 'COLUMN')}" for role, name in guesses.items()
+    )
+    raise InputError(
+        f"Say which columns hold the sequence id, the time and the item; perhaps {options}. "
+        f"The columns are {listed(source.names, 20)}."
+    )
