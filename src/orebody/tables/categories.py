@@ -12,6 +12,10 @@ from orebody.tables.cells import as_text
 
 MISSING, UNSEEN = -1, -2
 
+_WORD = r"(?:[A-Z0-9]*|[a-z0-9]*|[A-Z][a-z]+[0-9]*)"
+_TYPED_WORDS = rf"^{_WORD}(?:[_+/=-]{_WORD})*$"  # 85123A, Item_12
+_CAMEL_CASE = r"^[a-z]*(?:[A-Z]+[a-z]+[0-9]*)+[A-Z]*$"  # addToCart, iPhone7
+
 
 class Categories(NamedTuple):
     """A column as numbers: row i holds `labels[codes[i]]`, or nothing if its code is `MISSING`.
@@ -108,9 +112,12 @@ def _are_generated_codes(spellings: pl.Series) -> bool:
     codes = codes.filter(codes != "")
     if codes.is_empty() or codes.str.contains(r"^[A-Za-z0-9_+/=-]+$").sum() < 0.95 * len(codes):
         return False
-    irregular = codes.str.contains(r"[a-z][0-9]*[A-Z]|[A-Z][A-Z0-9]+[a-z]")
-    words = codes.str.contains(r"^[a-z]*(?:[A-Z]+[a-z]{2,}[0-9]*)+[A-Z]*$")  # addToCart, iPhone
-    return (irregular & ~words).sum() >= 0.3 * len(codes)
+    is_camel_case = codes.str.contains(_CAMEL_CASE) & codes.str.contains("[a-z]{3}")
+    irregular = codes.filter(~codes.str.contains(_TYPED_WORDS) & ~is_camel_case)
+    if len(irregular) < 0.3 * len(codes):
+        return False
+    # Without digits, a few values such as `mILK` are more likely slips of the hand.
+    return irregular.str.contains("[0-9]").any() or irregular.str.to_lowercase().n_unique() >= 10
 
 
 def _merge_notes(column: str, groups: pl.DataFrame, table: pl.DataFrame) -> list[str]:

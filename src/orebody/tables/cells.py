@@ -1,16 +1,85 @@
-"""Small operations on a column of cells that typing, matching and writing share."""
+"""Small operations on a column of cells that reading, matching and writing share."""
 
 import polars as pl
 
+from orebody._base.errors import InputError
+
+# What stands for "no value" among numbers and dates, in lower case.
+GAP_WORDS = frozenset(
+    {"", "na", "n/a", "n.a.", "n.a", "nan", "-nan", "nat", "null", "none", "nil", "missing", "<na>"}
+    | {"-", "--", "–", "—", ".", "?", "\\n", "(null)", "(blank)", "0000-00-00"}
+    | {"0000-00-00 00:00:00", "#n/a", "#nv", "#div/0!", "#value!", "#ref!", "#num!", "#name?"}
+    | {"#null!"}
+)
+
+# A spreadsheet runs a cell that starts like this, unless it is just a signed number.
+FORMULA_START = r"\s*[=+\-@]"
+_SIGNED_NUMBER = r"^\s*[+-]\p{Sc}?[.,]?[0-9][0-9.,'\s]*(?:[eE][+-]?[0-9]+)?[%\p{Sc}]?\s*$"
+
 
 def as_text(values: pl.Series) -> pl.Series:
-    """Values as they would be typed: 17850.0 is `17850`, as a gap made pandas turn it to float."""
-    if values.dtype.is_float():
+    """Values as they would be typed: 17850.0 is `17850`, since one gap makes pandas use floats."""
+    dtype = values.dtype
+    if dtype.is_nested() or dtype == pl.Object:
+        raise InputError(
+            f"Column {values.name!r} holds {dtype.base_type()} values, where single values are "
+            "needed. Give each its own row or column."
+        )
+    if dtype.is_float():
         return values.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    if dtype == pl.Datetime:
+        zone = "%:z" if getattr(dtype, "time_zone", None) else ""
+        return values.dt.to_string(f"%Y-%m-%d %H:%M:%S%.f{zone}")
+    if dtype == pl.Time:
+        return values.dt.to_string("%H:%M:%S%.f")
+    if dtype == pl.Duration:
+        return values.dt.to_string("iso")
+    if dtype == pl.Binary:
+        try:
+            return values.cast(pl.String)
+        except pl.exceptions.PolarsError:
+            return values.bin.encode("hex")
     return values.cast(pl.String)
+
+
+def is_blank(cells: pl.Series) -> pl.Series:
+    """Whether each cell of text is missing, empty or all spaces."""
+    return cells.str.contains(r"^\s*$").fill_null(True)
+
+
+def is_gap(cells: pl.Series) -> pl.Series:
+    """Whether each cell of text is blank or one of `GAP_WORDS`."""
+    return cells.str.strip_chars().str.to_lowercase().is_in(list(GAP_WORDS)).fill_null(True)
 
 
 def without_blanks(cells: pl.Series) -> pl.Series:
     """Text with null for each cell that is empty or all spaces."""
-    blank = cells.str.strip_chars_start().str.len_bytes() == 0
-    return cells.set(blank.fill_null(False), None) if blank.any() else cells
+    blank = is_blank(cells)
+    return cells.set(blank, None) if blank.sum() > cells.null_count() else cells
+
+
+def sample(cells: pl.Series, size: int = 200) -> pl.Series:
+    """About `size` cells at even steps, so that a sorted column shows its whole range."""
+    return cells.gather_every(max(1, len(cells) // size))
+
+
+def first_true(flags: pl.Series) -> int | None:
+    """The first row whose flag is set."""
+    return flags.fill_null(False).arg_max() if flags.any() else None
+
+
+def guarded(cells: pl.Series) -> pl.Series:
+    """Text with an apostrophe before whatever a spreadsheet would run as a formula.
+
+    Text that already looks guarded gets one more, so that `unguarded` restores every cell.
+    """
+    risky = cells.str.contains(f"^'*{FORMULA_START}")
+    if not risky.any():
+        return cells
+    risky &= ~cells.str.contains(_SIGNED_NUMBER)
+    return ("'" + cells).zip_with(risky, cells).alias(cells.name)
+
+
+def unguarded(cells: pl.Expr) -> pl.Expr:
+    """Text as it was before `guarded`."""
+    return cells.str.replace(f"^'('*{FORMULA_START})", "${1}")

@@ -1,7 +1,7 @@
 """How a column's cells are spelt, and what is known when that is decided."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any, NamedTuple, Self
 
 import polars as pl
@@ -17,18 +17,20 @@ class ColumnFormat:
 
     `type` is one of `TYPES`, or "other" for lists, durations and the like. `decimal` and `dates`
     are None where no cell showed a convention. `unit` is the currency or unit typed beside the
-    numbers, and `gap` is a word that stands for a missing value in a text column.
+    numbers, `separator` is that of the file which showed `decimal`, and `gap` is a word that
+    stands for a missing value in a text column.
     """
 
     type: str = "text"
     decimal: str | None = None
     dates: str | None = None
     unit: str | None = None
+    separator: str | None = None
     gap: str | None = None
 
     def to_json(self) -> dict[str, str]:
         """The fields that are set, for a saved model."""
-        return {field: value for field, value in asdict(self).items() if value is not None}
+        return {key: value for key, value in asdict(self).items() if value is not None}
 
     @classmethod
     def from_json(cls, fields: Mapping[str, Any]) -> Self:
@@ -52,16 +54,39 @@ class Typed(NamedTuple):
     notes: tuple[str, ...] = ()
 
 
+class Misfit(NamedTuple):
+    """A row whose cell is not of the type that was tried; `why` follows "which"."""
+
+    row: int
+    why: str
+
+
+@dataclass(frozen=True)
+class Conventions:
+    """The decimal marks, date orders and gap words that a table's columns leave no doubt about."""
+
+    decimals: frozenset[str] = frozenset()
+    dates: frozenset[str] = frozenset()
+    gaps: frozenset[str] = frozenset()
+
+
 @dataclass(frozen=True)
 class Context:
-    """What the rest of a table says about one of its columns. The functions are called rarely."""
+    """What the user and the rest of a table say about one of its columns.
 
-    options: ReadOptions = ReadOptions()  # noqa: RUF009 (frozen)
+    `conventions` reads other columns, so it is called only when the cells could mean two things.
+    """
+
+    options: ReadOptions = field(default_factory=ReadOptions)
     separator: str | None = None
     place: Callable[[int], str] = "row {}".format
-    decimal_elsewhere: Callable[[], str | None] = lambda: None
-    is_gap_elsewhere: Callable[[str], bool] = lambda word: False
+    conventions: Callable[[], Conventions] = Conventions
 
     def cell(self, cells: pl.Series, row: int) -> str:
         """`'1,5' (line 7)`."""
         return f"{shortened(str(cells[row]), 40)!r} ({self.place(row)})"
+
+
+def keep_as_text(column: str) -> str:
+    """The option that stops a column from being typed, for messages."""
+    return f"types={{{column!r}: 'text'}}"

@@ -1,10 +1,193 @@
-"""Delimited text to cells."""
+"""Delimited text to cells: its first lines give the dialect and layout, then all is split."""
+
+import codecs
+import re
+from collections import Counter
+from typing import NamedTuple
 
 import polars as pl
 
+from orebody._base.errors import InputError, LimitError
+from orebody._base.memory import require_memory
+from orebody._base.text import counted, shortened
+from orebody.tables.cells import FORMULA_START, unguarded
+from orebody.tables.layout import HEAD_ROWS, MOST_COLUMNS, Grid, Layout, find_layout, trimmed
 from orebody.tables.options import ReadOptions
+from orebody.tables.quoting import QUOTED, with_regular_quotes
+
+SEPARATORS = "\t;|,"  # In a tie the comma loses, since it also occurs in numbers and prose.
+_HEAD_BYTES = 200_000
+_SEPARATOR_LINE = re.compile(rb'"?sep=([^\r\n"])"?[,;]*\r?\n', re.I)
+_QUOTED_FIELD = re.compile(rb"(?:^|(?<=[\t;|, ]))" + QUOTED, re.M)
+_GUARD = re.compile(f"'{FORMULA_START}".encode())
+_CELL_BYTES = 16
 
 
-def read_delimited(data: bytes, options: ReadOptions) -> pl.DataFrame:
-    """Every cell as text, under the header's names."""
-    return pl.read_csv(data, infer_schema=False, separator=options.separator or ",")
+class Dialect(NamedTuple):
+    """How fields are set apart. `padded` says that a space follows every separator."""
+
+    separator: str
+    padded: bool = False
+
+
+def read_delimited(data: bytes, name: str, options: ReadOptions) -> Grid:
+    """Every cell of the table in `data` as text, under its column's name."""
+    data, declared = without_separator_line(data)
+    dialect = find_dialect(data, options.separator or declared)
+    data = regularised(data, dialect.separator)
+    rows, starts = _first_rows(data, dialect.separator, options, name)
+    layout = find_layout(rows, options.header, name)
+    first_line = 1 + bool(declared)
+    cells = split_cells(data, starts[layout.start], len(layout.names), dialect, name, first_line)
+    first_line += data.count(b"\n", 0, starts[layout.body])
+    grid = trimmed(cells.slice(layout.body - layout.start), layout, "delimited", first_line)
+    notes = grid.notes + _cut_short_notes(data, layout, dialect.separator, grid.cells)
+    return grid._replace(separator=dialect.separator, notes=notes)
+
+
+def without_separator_line(data: bytes) -> tuple[bytes, str | None]:
+    """The text after Excel's `sep=;` line, and that separator, if there is such a line."""
+    found = _SEPARATOR_LINE.match(data)
+    return (data[found.end() :], found[1].decode()) if found else (data, None)
+
+
+def first_lines(data: bytes) -> list[str]:
+    """The first lines that are not blank, with each quoted field reduced to a letter."""
+    end = data.find(b"\n", _HEAD_BYTES)
+    end = data.find(b"\n", end + 1) if end >= 0 else end
+    head = _QUOTED_FIELD.sub(b"q", data[: end if end >= 0 else None]).decode()
+    return [line.rstrip("\r") for line in head.split("\n", HEAD_ROWS)[:HEAD_ROWS] if line.strip()]
+
+
+def find_dialect(data: bytes, separator: str | None = None) -> Dialect:
+    """The separator that cuts the most lines into the same number of fields."""
+    lines = first_lines(data)
+    separator = separator or _likeliest_separator(lines)
+    split = [line.rstrip() for line in lines if separator in line.rstrip()[:-1]]
+    padded = len(split) > 1 and not any(
+        re.search(f"{re.escape(separator)}[^ ]", line) for line in split
+    )
+    return Dialect(separator, padded and separator != " ")
+
+
+def _likeliest_separator(lines: list[str]) -> str:
+    def agreeing(separator: str) -> int:
+        counts = Counter(line.count(separator) for line in lines)
+        without = counts.pop(0, 0)
+        is_rare = 2 * without > len(lines) and not all(separator in line for line in lines[-2:])
+        return 0 if is_rare else max(counts.values(), default=0)
+
+    best, body = max(SEPARATORS, key=agreeing), lines[1:]
+    if best == "," and "," not in lines[0] and not lines[0].strip()[-1].isdigit():
+        is_one_column = all(re.fullmatch(r"-?[\d.]+(,\d+)?|[^\d,]*", x.strip()) for x in body)
+        return ";" if is_one_column else ","  # Of numbers with decimal commas.
+    if agreeing(best):
+        return best
+    widths = {len(line.split()) for line in lines}
+    is_matrix = body and all(re.fullmatch(r"[-+.\deE\s]+", line) for line in body)
+    is_grouped = all(re.fullmatch(r"-?\d{1,3}( \d{3})*(\.\d+)?", line.strip()) for line in body)
+    is_dated = any(re.match(r"\d+[-.]\d+[-.]\d", line) for line in body)
+    return " " if is_matrix and len(widths) == 1 and not (is_grouped or is_dated) else ","
+
+
+def regularised(data: bytes, separator: str) -> bytes:
+    """The text with regular quotes and, if spaces separate, just one between fields."""
+    if separator == " ":
+        data = re.sub(rb"(%b)|^ +| +(?= |\r?$)" % QUOTED, rb"\1", data, flags=re.M)
+    return with_regular_quotes(data, separator)
+
+
+def _first_rows(
+    data: bytes, separator: str, options: ReadOptions, name: str
+) -> tuple[list[list[str]], list[int]]:
+    """The first rows as lists of cells, and where each starts, plus where the last ends."""
+    s = re.escape(separator.encode())
+    field = re.compile(rb"(%b|[^\n%b]*+)\r?(%b|\n|\Z)" % (QUOTED, s, s))
+    rows, starts, skipped = [], [0], int(options.header or 0)
+    while starts[-1] < len(data) and len(rows) < skipped + HEAD_ROWS:
+        if starts[-1] > _HEAD_BYTES and len(rows) > skipped + 5:
+            break
+        row = []
+        for found in field.finditer(data, starts[-1]):
+            cell = found[1].decode()
+            row.append(cell[1:-1].replace('""', '"') if cell[:1] == '"' else cell.rstrip("\r"))
+            if len(row) > MOST_COLUMNS:
+                raise LimitError(
+                    f"{name} has more than {MOST_COLUMNS:,} columns, which is the limit. "
+                    "Save it with one row for each record and item."
+                )
+            if found[2] != separator.encode():
+                break
+        rows.append(row)
+        starts.append(found.end())
+    return rows, starts
+
+
+def split_cells(
+    data: bytes, start: int, width: int, dialect: Dialect, name: str, first_line: int = 1
+) -> pl.DataFrame:
+    """Regular text from `start`, where a row of `width` fields begins, as columns of text.
+
+    A short line is filled with gaps. A long one is an error, unless its extra fields are empty.
+    """
+    if len(data) * width > 1e9:  # Short lines under a wide header take far more room as cells.
+        n_bytes = _CELL_BYTES * width * _line_count(data)
+        require_memory(n_bytes, f"Reading {name}", "Split the file, or drop some columns.")
+
+    def split(cut_long_lines: bool) -> pl.DataFrame:
+        return pl.read_csv(
+            # Polars takes text that starts with `x^` for a zlib stream.
+            codecs.BOM_UTF8 + data if data[:2] in (b"x^", b"x\x01") else data,
+            has_header=False,
+            separator=dialect.separator,
+            skip_lines=data.count(b"\n", 0, start),
+            schema={str(column): pl.String for column in range(width)},
+            missing_columns="insert",
+            truncate_ragged_lines=cut_long_lines,
+            raise_if_empty=False,
+        )
+
+    try:
+        cells = split(cut_long_lines=False)
+    except pl.exceptions.PolarsError:
+        _refuse_long_line(data, start, width, dialect.separator, name, first_line)
+        cells = split(cut_long_lines=True)
+    if dialect.padded:
+        cells = cells.with_columns(pl.exclude("0").str.strip_prefix(" ").replace("", None))
+    return cells.select(unguarded(pl.all())) if b"'" in data and _GUARD.search(data) else cells
+
+
+def _line_count(data: bytes) -> int:
+    """About how many lines there are, from 64 evenly spread stretches of a large text."""
+    if len(data) < 1 << 24:
+        return data.count(b"\n")
+    step, stretch = len(data) // 64, 1 << 16
+    seen = sum(data.count(b"\n", i * step, i * step + stretch) for i in range(64))
+    return seen * step // stretch
+
+
+def _refuse_long_line(
+    data: bytes, start: int, width: int, separator: str, name: str, first_line: int
+) -> None:
+    s = re.escape(separator.encode())
+    field = rb"(?>%b\r?|[^\n%b]*+)" % (QUOTED, s)
+    row = rb'%b(?:%b%b){0,%d}+(?:[ \r%b]|"")*+(?:\n|\Z)' % (field, s, field, width - 1, s)
+    good = re.compile(rb"(?:%b)*+" % row).match(data, start)
+    if good and (end := good.end()) < len(data):
+        line = first_line + data.count(b"\n", 0, end)
+        text = data[end : end + 400].partition(b"\n")[0].decode(errors="ignore")
+        raise InputError(
+            f"Line {line:,} of {name} has more than the {counted(width, 'field')} of the first "
+            f"row: {shortened(text, 70)!r}. Put quotes around a value that holds {separator!r}, "
+            "or name the separator or the header row (--separator, --header)."
+        )
+
+
+def _cut_short_notes(
+    data: bytes, layout: Layout, separator: str, cells: pl.DataFrame
+) -> tuple[str, ...]:
+    last = data[data.rfind(b"\n") + 1 :]
+    is_short = last.strip() and last.count(separator.encode()) < len(layout.names) - 1
+    if is_short and cells.height > 1 and cells[-1, -1] is None and cells[-2, -1] is not None:
+        return ("The last line is incomplete, so the file may have been cut short.",)
+    return ()

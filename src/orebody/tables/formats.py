@@ -1,35 +1,216 @@
 """Deciding a column's format from its cells, and reading cells in a given format."""
 
+from collections import Counter
+from dataclasses import replace
+
 import polars as pl
 
 from orebody._base.errors import InputError
-from orebody.tables.column_format import ColumnFormat, Context, Typed
+from orebody.tables.cells import GAP_WORDS, as_text, first_true, is_gap, sample, without_blanks
+from orebody.tables.column_format import ColumnFormat, Context, Conventions, Misfit, Typed
+from orebody.tables.dates import evident_order, is_date, read_dates
+from orebody.tables.numbers import are_codes, decimal_marks, read_numbers
+
+_FAMILY = {
+    "integer": "number",
+    "number": "number",
+    "date": "date",
+    "datetime": "date",
+    "time": "time",
+    "boolean": "boolean",
+}
+_NAMED = {"number": "a number", "date": "a date", "time": "a time", "boolean": "true or false"}
+_DTYPES = {
+    "integer": pl.Int64(),
+    "number": pl.Float64(),
+    "date": pl.Date(),
+    "datetime": pl.Datetime("us"),
+    "time": pl.Time(),
+    "boolean": pl.Boolean(),
+}
+_TRUE, _FALSE = ["true", "t", "yes", "y", "1", "1.0"], ["false", "f", "no", "n", "0", "0.0"]
+# Gap words that programs write into every column alike, text columns included.
+_GAPS_IN_TEXT = ["NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "<NA>", "#N/A", "\\N", "?"]
 
 
-def decide_format(cells: pl.Series, context: Context) -> Typed:
-    """The narrowest format that every cell fits, with the values that deciding it yields."""
-    for kind in ("integer", "number", "date", "datetime"):
-        try:
-            typed = apply_format(cells, ColumnFormat(kind), context)
-        except InputError:
-            continue
-        if kind in ("date", "datetime") or not cells.str.contains(r"^0\d").any():
-            return typed
-    return Typed(cells, ColumnFormat())
+def cell_kind(cell: str | None) -> str:
+    """What one cell looks like: "gap", "number", "date", "boolean" or "text"."""
+    word = (cell or "").strip().lower()
+    if cell is None or word in GAP_WORDS:
+        return "gap"
+    if word in ("true", "false"):
+        return "boolean"
+    if decimal_marks(cell):
+        return "number"
+    return "date" if is_date(" ".join(cell.split())) else "text"
+
+
+def _kinds(cells: pl.Series, size: int) -> Counter[str]:
+    """How many sampled cells are of each kind, gaps aside."""
+    kinds = Counter(map(cell_kind, sample(cells, size)))
+    if set(kinds) <= {"gap"}:  # A sparse column.
+        kinds = Counter(map(cell_kind, sample(cells.filter(~is_gap(cells)), size)))
+    del kinds["gap"]
+    return kinds
+
+
+def decide_format(cells: pl.Series, context: Context, stored: bool = False) -> Typed:
+    """The narrowest format that every cell fits, with the values that deciding it yields.
+
+    `stored` says that the table had types of its own. Its plain digits were then made text on
+    purpose, and stay so; dates and spelt-out amounts are still read.
+    """
+    if cells.dtype != pl.String:
+        return _as_stored(cells)
+    kinds = _kinds(cells, 24)
+    kind = max(kinds, key=kinds.__getitem__, default="text")
+    if kind == "text":
+        return _as_words(cells, context, stored)
+    typed = _read_as(kind, cells, context, None)
+    if isinstance(typed, Misfit):
+        return _as_words(cells, context, stored, _stray_notes(cells, kind, typed, context))
+    if kind == "number" and are_codes(cells, typed.values):
+        return _as_words(cells, context, stored)
+    if stored and kind != "date" and _needs_no_reading(cells, kind):
+        note = f"Column {cells.name!r} is stored as text, so its values count as categories."
+        return _as_words(cells, context, stored, (note,))
+    return typed
+
+
+def _needs_no_reading(cells: pl.Series, kind: str) -> bool:
+    present = without_blanks(cells).drop_nulls()
+    return kind == "boolean" or not present.cast(pl.Float64, strict=False).has_nulls()
+
+
+def _as_stored(values: pl.Series) -> Typed:
+    dtype = values.dtype
+    if dtype.is_integer():
+        return Typed(values, ColumnFormat("integer"))
+    if dtype.is_float():
+        return Typed(values.fill_nan(None), ColumnFormat("number"))
+    if dtype.is_decimal():
+        whole = values.cast(pl.Int64, strict=False)
+        exact = not getattr(dtype, "scale", 0) and whole.null_count() == values.null_count()
+        return _as_stored(whole if exact else values.cast(pl.Float64))
+    if dtype in (pl.Categorical, pl.Enum, pl.Null, pl.Binary):
+        return Typed(without_blanks(as_text(values)), ColumnFormat())
+    kind = next((kind for kind, own in _DTYPES.items() if own.base_type() == dtype), "other")
+    return Typed(values, ColumnFormat(kind))
+
+
+def _as_words(
+    cells: pl.Series, context: Context, stored: bool, notes: tuple[str, ...] = ()
+) -> Typed:
+    """Text. `NA` is a gap if the file's numbers use it so, unless it is among codes like `US`."""
+    values = without_blanks(cells)
+    found = [] if stored else values.filter(values.is_in(_GAPS_IN_TEXT)).unique().sort().to_list()
+    gap = next((word for word in found if word in context.conventions().gaps), None)
+    if gap is None:
+        return Typed(values, ColumnFormat(), notes)
+    values_left = values.set(values == gap, None)
+    if gap == "NA" and _are_abbreviations(values_left.drop_nulls().unique()):
+        return Typed(values, ColumnFormat(), notes)
+    note = f"In {cells.name!r}, {gap!r} was read as a gap, as it is among the file's numbers."
+    return Typed(values_left, ColumnFormat(gap=gap), (*notes, note))
+
+
+def _are_abbreviations(words: pl.Series) -> bool:
+    return words.is_empty() or 2 * words.str.contains(r"^\s*[A-Z]{2,5}\s*$").sum() > len(words)
+
+
+def _stray_notes(cells: pl.Series, kind: str, misfit: Misfit, context: Context) -> tuple[str, ...]:
+    kinds = _kinds(cells, 200)
+    if kinds[kind] < 0.75 * kinds.total():
+        return ()
+    return (
+        f"Column {cells.name!r} was read as text because of {context.cell(cells, misfit.row)}, "
+        f"which {misfit.why}.",
+    )
+
+
+def _read_as(
+    family: str, cells: pl.Series, context: Context, saved: ColumnFormat | None
+) -> Typed | Misfit:
+    if family == "boolean":
+        return _read_booleans(cells, loosely=saved is not None)
+    typed = (read_numbers if family == "number" else read_dates)(cells, context, saved)
+    if isinstance(typed, Typed) and typed.format.decimal:
+        return typed._replace(format=replace(typed.format, separator=context.separator))
+    return typed
+
+
+def _read_booleans(cells: pl.Series, loosely: bool) -> Typed | Misfit:
+    words = cells.str.strip_chars().str.to_lowercase()
+    true, false = (words.is_in(spelt if loosely else spelt[:1]) for spelt in (_TRUE, _FALSE))
+    if (row := first_true(~(true | false | words.is_in(list(GAP_WORDS))))) is not None:
+        return Misfit(row, "is not true or false")
+    return Typed(true.set(~(true | false).fill_null(False), None), ColumnFormat("boolean"))
 
 
 def apply_format(cells: pl.Series, format: ColumnFormat, context: Context) -> Typed:
-    """The cells as values of `format`; a cell that does not fit is an error."""
-    if format.type in ("text", "other"):
-        return Typed(cells, format)
-    text = cells.cast(pl.String).replace("NA", None)
-    if format.type == "date":
-        values = text.str.to_date("%Y-%m-%d", strict=False)
-    elif format.type == "datetime":
-        values = text.str.to_datetime("%Y-%m-%d %H:%M:%S%.f", strict=False)
-    else:
-        values = text.cast(pl.Int64 if format.type == "integer" else pl.Float64, strict=False)
-    if (misfits := (values.is_null() & text.is_not_null()).arg_true()).len():
-        cell = context.cell(cells, misfits[0])
-        raise InputError(f"Column {cells.name!r} holds {cell}, which is not a {format.type}.")
-    return Typed(values, format)
+    """The cells as values of `format`; a cell that does not fit is an error.
+
+    The format's decimal mark and date order settle only what the cells and their file leave
+    open. Nothing is rounded: `1.5` under "integer" stays 1.5, and a time under "date" is kept.
+    """
+    if format.type == "other":
+        return _as_stored(cells) if cells.dtype != pl.String else Typed(cells, format)
+    if format.type == "text":
+        words = without_blanks(as_text(cells))
+        return Typed(words.set(words == format.gap, None) if format.gap else words, format)
+
+    family = _FAMILY[format.type]
+    typed: Typed | Misfit = _as_stored(cells) if cells.dtype != pl.String else Misfit(0, "")
+    if cells.dtype == pl.Boolean and family == "number":
+        typed = _as_stored(cells.cast(pl.Int64))
+    if isinstance(typed, Misfit) or _FAMILY.get(typed.format.type) != family:
+        cells = as_text(cells)
+        typed = _read_as(family, cells, context, format)
+    if isinstance(typed, Typed) and typed.values.null_count() == len(cells):
+        return Typed(
+            typed.values.clear(len(cells)).cast(pl.Null).cast(_DTYPES[format.type]), format
+        )
+    if isinstance(typed, Typed) and _FAMILY[typed.format.type] != family:
+        typed = Misfit(first_true(typed.values.is_not_null()) or 0, f"is not {_NAMED[family]}")
+    if isinstance(typed, Misfit):
+        raise misfit_error(cells, typed, context)
+    if format.type == "number" or (format.type, typed.format.type) == ("datetime", "date"):
+        values = typed.values.cast(_DTYPES[format.type])
+        return Typed(values, replace(typed.format, type=format.type), typed.notes)
+    return typed
+
+
+def convert(cells: pl.Series, kind: str, context: Context) -> Typed:
+    """The cells as exactly the type that a user named."""
+    values, format, notes = apply_format(cells, ColumnFormat(kind), context)
+    if format.type != kind and kind in _DTYPES:
+        converted = values.cast(_DTYPES[kind], strict=False)
+        changed = first_true(converted.ne_missing(values)) if kind == "integer" else None
+        if changed is not None:
+            raise misfit_error(cells, Misfit(changed, "is not a 64-bit whole number"), context)
+        values, format = converted, replace(format, type=kind)
+    return Typed(values, format, notes)
+
+
+def misfit_error(cells: pl.Series, misfit: Misfit, context: Context) -> InputError:
+    """The error for a cell that is not of its column's type."""
+    return InputError(
+        f"Column {cells.name!r} holds {context.cell(cells, misfit.row)}, which {misfit.why}. "
+        "Correct the cell or leave it empty."
+    )
+
+
+def find_conventions(table: pl.DataFrame) -> Conventions:
+    """What the text columns of a table show beyond doubt about how it was written."""
+    decimals, orders, gaps = set(), set(), set()
+    for cells in table.select(pl.col(pl.String)):
+        kinds = set(_kinds(cells, 24))
+        if kinds == {"number"}:
+            decimals |= set(map(decimal_marks, sample(cells, 500).drop_nulls().unique()))
+        elif kinds == {"date"}:
+            orders.add(evident_order(sample(cells, 2000)))
+        if kinds in ({"number"}, {"date"}):
+            gaps |= set(cells.filter(cells.is_in(_GAPS_IN_TEXT)).unique())
+    return Conventions(
+        frozenset(decimals & {".", ","}), frozenset(filter(None, orders)), frozenset(gaps)
+    )

@@ -47,8 +47,8 @@ class ReadOptions:
             object.__setattr__(self, "separator", _separator(self.separator))
         if self.encoding is not None:
             _check_encoding(self.encoding)
-        if self.header is not None and not isinstance(self.header, bool):
-            whole_number("header", self.header, least=0)
+        if self.header is not None:
+            object.__setattr__(self, "header", _header(self.header))
         if self.types is not None:
             object.__setattr__(self, "types", _types(self.types))
         if self.dates is not None:
@@ -63,6 +63,14 @@ def _separator(given: object) -> str:
         if len(mark) == 1 and mark.isascii() and mark not in '"\r\n\0':
             return mark
     raise InputError(f"separator={given!r} must be one ASCII character, such as ';', or 'tab'.")
+
+
+def _header(given: object) -> bool | int:
+    """The command passes the option as it was typed."""
+    if isinstance(given, str):
+        words = {"true": True, "yes": True, "false": False, "no": False, "none": False}
+        given = int(given) if given.isdecimal() else words.get(given.lower(), given)
+    return given if isinstance(given, bool) else whole_number("header", given, least=0)
 
 
 def _check_encoding(name: str) -> None:

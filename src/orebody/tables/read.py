@@ -52,4 +52,11 @@ def read_table(
         If the file, unpacked, or one of its lines is past the size limit.
     """
     options = ReadOptions(sheet, separator, encoding, header, types, dates, decimal)
-    return open_table(path, options).columns()
+    source = open_table(path, options)
+    if not source.stored:
+        return source.columns()
+    # Stored types are kept. JSON has none for dates, and the two options ask for text to be read.
+    stored, named = source.original(), [source.resolve(name) for name in options.types or {}]
+    if source.origin == "json" or dates or decimal:
+        named += [name for name, dtype in stored.schema.items() if dtype == pl.String]
+    return stored.with_columns(source.columns(named))

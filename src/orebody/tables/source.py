@@ -1,6 +1,9 @@
 """Any table, opened once, whose columns are typed only when a job asks for them."""
 
+import functools
 import os
+import re
+import unicodedata
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -8,53 +11,116 @@ from typing import Any
 import polars as pl
 
 from orebody._base.errors import InputError
+from orebody._base.files import PathLike
 from orebody._base.text import listed, suggestion
 from orebody._base.threads import Job
-from orebody.tables.cells import as_text, without_blanks
+from orebody.tables.cells import as_text, sample, without_blanks
 from orebody.tables.column_format import ColumnFormat, Context, Typed
 from orebody.tables.delimited import read_delimited
-from orebody.tables.formats import apply_format, decide_format
+from orebody.tables.formats import (
+    apply_format,
+    cell_kind,
+    convert,
+    decide_format,
+    find_conventions,
+)
+from orebody.tables.layout import Grid, unused_name
 from orebody.tables.options import ReadOptions
-from orebody.tables.text_file import read_text
+from orebody.tables.stored import from_frame, read_json, read_parquet
+from orebody.tables.text_file import as_utf8, read_bytes
 
 SavedFormat = ColumnFormat | Mapping[str, Any]
 
+_WORKBOOK = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_JSON = re.compile(rb'\s*(\[\s*)?\{\s*"')
+_OTHER_FORMATS = {
+    b"%PDF-": "a PDF",
+    b"SQLite format": "a database",
+    b"ARROW1": "an Arrow file",
+    b"\x28\xb5\x2f\xfd": "packed with zstd",
+    b"\xfd7zXZ": "packed with xz",
+    b"BZh91AY": "packed with bzip2",
+    b"<!DOCTYPE html": "a web page",
+    b"<!doctype html": "a web page",
+    b"<html": "a web page",
+    b"<?xml": "XML",
+}
+_CELL_COST = 30  # Nanoseconds to type one cell.
+
 
 class Source:
-    """A table's cells. `notes` grows as columns are typed, so read it after using them."""
+    """A table's cells, from which a job takes the columns that it needs.
 
-    def __init__(self, cells: pl.DataFrame, name: str, options: ReadOptions) -> None:
-        self._cells, self.name, self._context = cells, name, Context(options)
-        self.names, self.height = cells.columns, cells.height
-        self.notes: list[str] = []
+    `name` is the file's name, or "" for a frame. `stored` says that the table came with types.
+    """
+
+    def __init__(self, grid: Grid, name: str = "", options: ReadOptions | None = None) -> None:
+        options = options or ReadOptions()
+        self.name, self.origin = name, grid.origin
+        self.stored = grid.origin in ("json", "parquet", "frame")
+        self.names: list[str] = grid.cells.columns
+        self.height: int = grid.cells.height
+        self._grid = grid
+        self._cells = {column.name: column for column in grid.cells}
+        conventions = functools.cache(lambda: find_conventions(grid.cells))
+        self._context = Context(options, grid.separator, grid.place, conventions)
+        self._typed: dict[tuple[str, ColumnFormat | None], Typed] = {}
+        self._types = {self.resolve(c): str(kind) for c, kind in (options.types or {}).items()}
+
+    @property
+    def notes(self) -> list[str]:
+        """What was skipped or assumed, in the table and in the columns typed so far."""
+        position = {name: index for index, name in enumerate(self.names)}
+        used = sorted(self._typed, key=lambda key: position[key[0]])
+        of_columns = (note for key in used for note in self._typed[key].notes)
+        return list(dict.fromkeys([*self._grid.notes, *of_columns]))
+
+    def find(self, name: str) -> str | None:
+        """The column that `name` means, in any letter case where that is unambiguous, or None."""
+        alike = self._alike(name)
+        return alike[0] if len(alike) == 1 else None
 
     def resolve(self, name: str) -> str:
-        """The column that `name` means, in any letter case where that is unambiguous."""
-        if name in self.names:
-            return name
-        alike = [own for own in self.names if own.casefold() == str(name).casefold()]
-        if len(alike) == 1:
-            return alike[0]
+        """As `find`, but a miss is an error that suggests a column."""
+        if (found := self.find(name)) is not None:
+            return found
+        if alike := self._alike(name):
+            raise InputError(
+                f"{name!r} could be column {listed(map(repr, alike), joiner='or')}. "
+                "Spell it exactly."
+            )
         raise InputError(
-            f"There is no column {name!r}.{suggestion(str(name), self.names)} "
-            f"The columns are {listed(self.names, 20)}."
+            f"{self.name or 'The table'} has no column {name!r}.{suggestion(str(name), self.names)}"
+            f" Its columns are {listed(map(repr, self.names), 20) or 'none'}."
         )
 
-    def place(self, row: int) -> str:
-        """Where a user finds a row, for messages: `line 7`, `row 5`."""
-        return self._context.place(row)
+    def _alike(self, name: str) -> list[str]:
+        if str(name) in self._cells:
+            return [str(name)]
+        return [own for own in self.names if _folded(own) == _folded(str(name))]
 
-    def _typed(self, name: str, format: SavedFormat | None = None) -> Typed:
-        cells = self._cells[self.resolve(name)]
+    def place(self, row: int) -> str:
+        """Where a user finds a row, for messages: `line 7` of a file, `row 5` of a frame."""
+        return self._grid.place(row)
+
+    def _read(self, name: str, format: SavedFormat | None = None) -> Typed:
+        name = self.resolve(name)
         if isinstance(format, Mapping):
             format = ColumnFormat.from_json(format)
-        if format is not None:
-            return apply_format(cells, format, self._context)
-        return decide_format(cells.cast(pl.String), self._context)
+        if (name, format) not in self._typed:
+            cells = self._cells[name]
+            if format is not None:
+                typed = apply_format(cells, format, self._context)
+            elif name in self._types:
+                typed = convert(cells, self._types[name], self._context)
+            else:
+                typed = decide_format(cells, self._context, self.stored)
+            self._typed[name, format] = typed._replace(values=typed.values.alias(name))
+        return self._typed[name, format]
 
     def column(self, name: str, format: SavedFormat | None = None) -> pl.Series:
         """A column's values, with null for gaps; `format` reads it as another table's was read."""
-        return self._typed(name, format).values
+        return self._read(name, format).values
 
     def columns(
         self,
@@ -64,40 +130,82 @@ class Source:
     ) -> pl.DataFrame:
         """Several columns (by default all), typed in parallel."""
         wanted, formats = self.names if names is None else list(names), formats or {}
+        cost = _CELL_COST * len(wanted) * self.height if self.height > 10_000 else 0
         with Job("Reading columns", n_jobs) as job:
-            return pl.DataFrame(job.map(lambda name: self.column(name, formats.get(name)), wanted))
+            typed = job.map(lambda name: self.column(name, formats.get(name)), wanted, cost)
+        return pl.DataFrame(list({column.name: column for column in typed}.values()))
 
     def format(self, name: str) -> ColumnFormat:
         """How `column(name)` was read."""
-        return self._typed(name).format
+        return self._read(name).format
 
     def text(self, name: str) -> pl.Series:
         """A column's cells as they were typed, with null for blanks: for ids and items."""
         return without_blanks(as_text(self._cells[self.resolve(name)]))
 
     def as_numbers(self, name: str) -> pl.Series:
-        """A column that must hold numbers; the error names the first cell that is not one."""
+        """A column that must hold numbers, as Float64; an error names the first other cell."""
         return self.column(name, ColumnFormat("number"))
 
     def as_times(self, name: str) -> pl.Series:
-        """A column that must hold numbers, dates or timestamps, even if it is stored as text."""
-        return self.column(name)
+        """A column that must hold numbers, dates or times, even if it is stored as text."""
+        name = self.resolve(name)
+        cells = self._cells[name]
+        if name in self._types or cells.dtype.is_numeric() or cells.dtype.is_temporal():
+            return self.column(name)
+        text = self.text(name).drop_nulls()
+        kinds = [cell_kind(cell) for cell in sample(text, 24)]
+        if kinds.count("number") > kinds.count("date"):
+            return self.column(name, ColumnFormat("integer"))
+        is_clock = sample(text, 24).str.contains(r"^\s*\d\d?:\d\d").any()
+        return self.column(name, ColumnFormat("time" if is_clock else "date"))
 
     def original(self) -> pl.DataFrame:
         """Every cell as it was typed or stored."""
-        return self._cells
+        return self._grid.cells.clone()
 
     def with_columns(self, new: pl.DataFrame) -> pl.DataFrame:
         """The original cells, then `new`, whose columns get a suffix where their name is taken."""
-        return self._cells.hstack(new.rename(lambda n: n + "_2" if n in self.names else n))
+        taken, added = {name.casefold() for name in self.names}, []
+        for column in new:
+            added.append(column.alias(unused_name(column.name, taken)))
+            taken.add(added[-1].name.casefold())
+        return self.original().hstack(added)
+
+
+def _folded(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 def open_table(table: object, options: ReadOptions | None = None) -> Source:
     """Open a path, a pandas or Polars frame or an Arrow table; a Source is returned as it is."""
     if isinstance(table, Source):
         return table
-    options = options or ReadOptions()
     if isinstance(table, str | os.PathLike):
-        cells = read_delimited(read_text(table, options.encoding), options)
-        return Source(cells, Path(table).name, options)
-    return Source(pl.DataFrame(table), "", options)
+        return Source(_read_file(table, options or ReadOptions()), Path(table).name, options)
+    return Source(from_frame(table), "", options)
+
+
+def _read_file(path: PathLike, options: ReadOptions) -> Grid:
+    """The file's first bytes say what it is, since exports are often misnamed."""
+    data, name = read_bytes(path), Path(path).name
+    endings = {ending.lower() for ending in Path(path).suffixes[-2:]}
+    if data.startswith(_WORKBOOK):
+        from orebody.tables.workbook import read_workbook
+
+        return read_workbook(data, name, options)
+    if options.sheet is not None:
+        raise InputError(f"{name} is not a workbook, so it has no sheet {options.sheet!r}.")
+    if (
+        data.startswith(b"PAR1\x15")
+        or data[:4] == data[-4:] == b"PAR1"
+        or name.endswith(".parquet")
+    ):
+        return read_parquet(data, name)
+    for start, kind in _OTHER_FORMATS.items():
+        if data.startswith(start):
+            raise InputError(f"{name} is {kind}. Save it as CSV, xlsx, Parquet or JSON Lines.")
+    data, notes = as_utf8(data, name, options.encoding)
+    is_json = endings & {".jsonl", ".ndjson", ".json"} or _JSON.match(data)
+    grid = read_json(data, name) if is_json else read_delimited(data, name, options)
+    return grid._replace(notes=(*notes, *grid.notes))

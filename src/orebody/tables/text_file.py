@@ -66,18 +66,26 @@ def _unpacked(data: bytes, name: str) -> bytes:
 
 def read_text(path: PathLike, encoding: str | None = None) -> bytes:
     """A text file as UTF-8, with no byte-order mark and with lines that end in LF or CRLF."""
-    return as_utf8(read_bytes(path), Path(path).name, encoding)
+    return as_utf8(read_bytes(path), Path(path).name, encoding)[0]
 
 
-def as_utf8(data: bytes, name: str, encoding: str | None = None) -> bytes:
-    """`read_text` for the content of the file called `name`."""
-    if encoding is not None or not _is_utf8(data):
+def as_utf8(data: bytes, name: str, encoding: str | None = None) -> tuple[bytes, list[str]]:
+    """`read_text` for the content of the file called `name`, with a note on any guess."""
+    notes = []
+    if encoding is None and not _is_utf8(data):
+        encoding = _guessed_encoding(data, name)
+        if encoding == "cp1252":
+            notes.append(
+                f"{name} was read as Windows-1252. If its letters look wrong, name the encoding "
+                "with encoding= (--encoding)."
+            )
+    if encoding is not None:
         data = _decoded(data, name, encoding)
     data = data.removeprefix(codecs.BOM_UTF8)
-    if b"\r" in data[:_PIECE] and data.find(b"\n", 0, max(0, len(data) - 1)) < 0:
-        data = data.replace(b"\r", b"\n")  # As Excel for Mac saves.
+    if data.find(b"\n", 0, len(data) - 1) < 0:
+        data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")  # As Excel for Mac saves.
     _check_lines(data, name)
-    return data
+    return data, notes
 
 
 def _is_utf8(data: bytes) -> bool:
@@ -95,17 +103,19 @@ def _is_binary(data: bytes) -> bool:
     return head.count(0) > 1 + len(head) // 5
 
 
-def _decoded(data: bytes, name: str, encoding: str | None) -> bytes:
-    if encoding is None:
-        from charset_normalizer import from_bytes
+def _guessed_encoding(data: bytes, name: str) -> str:
+    from charset_normalizer import from_bytes
 
-        match = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0).best()
-        if match is None:
-            raise InputError(
-                f"{name} is not text in UTF-8, UTF-16 or Windows-1252. If it is text, name its "
-                "encoding, as in encoding='cp932' (--encoding cp932)."
-            )
-        encoding = match.encoding
+    match = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0).best()
+    if match is None or (_is_binary(data) and match.encoding != "utf_16"):
+        raise InputError(
+            f"{name} is not text in UTF-8, Windows-1252, or UTF-16 with a byte-order mark. If it "
+            "is text, name its encoding, as in encoding='utf-16-le' (--encoding utf-16-le)."
+        )
+    return match.encoding
+
+
+def _decoded(data: bytes, name: str, encoding: str) -> bytes:
     try:
         return data.decode(encoding).encode()
     except UnicodeError as error:

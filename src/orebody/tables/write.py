@@ -1,41 +1,98 @@
 """Writing a frame in the format that a path's ending names, whole or not at all."""
 
+import os
 from pathlib import Path
 
 import polars as pl
 
 from orebody._base.errors import InputError
 from orebody._base.files import PathLike, replacing
+from orebody._base.text import listed
+from orebody.tables.cells import as_text, guarded
 
-ENDINGS = (".csv", ".tsv", ".xlsx", ".parquet", ".jsonl")
+ENDINGS = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".xlsx", ".parquet", ".jsonl")
+
+
+def _ending(path: PathLike) -> str:
+    for ending in ENDINGS:
+        if Path(path).name.lower().endswith(ending):
+            return ending
+    raise InputError(f"Cannot write {path}: its name must end in {listed(ENDINGS, joiner='or')}.")
 
 
 def check_writable(path: PathLike) -> None:
     """Refuse a path that `write_table` could not write, before the work starts."""
-    if Path(path).suffix.lower() not in ENDINGS:
-        raise InputError(f"Cannot write {path}: end it with one of {', '.join(ENDINGS)}.")
+    _ending(path)
+    target = Path(path).expanduser().resolve()
+    if not target.parent.is_dir():
+        raise InputError(f"Cannot write {path}: there is no folder {Path(path).parent}.")
+    if target.is_dir():
+        raise InputError(f"Cannot write {path}: it is a folder.")
+    if not os.access(target.parent, os.W_OK) or (
+        target.exists() and not os.access(target, os.W_OK)
+    ):
+        raise InputError(f"Cannot write {path}: permission denied.")
 
 
 def write_table(frame: pl.DataFrame, path: PathLike) -> None:
-    """Write `frame` as CSV, TSV (either with `.gz`), xlsx, Parquet or JSON Lines."""
+    """Write `frame` as CSV or TSV (either with `.gz`), xlsx, Parquet or JSON Lines.
+
+    In CSV and xlsx a list is a JSON array in one cell, and text never becomes a formula.
+    """
     check_writable(path)
-    ending = Path(path).suffix.lower()
-    flat = frame.with_columns(
-        pl.struct(v=name).struct.json_encode().str.slice(5).str.head(-1).alias(name)
-        for name, dtype in frame.schema.items()
-        if dtype.is_nested()
-    )
+    ending = _ending(path)
     with replacing(path) as temporary:
-        if ending == ".parquet":
-            frame.write_parquet(temporary)
-        elif ending == ".jsonl":
-            frame.write_ndjson(temporary)
-        elif ending == ".xlsx":
-            flat.write_excel(temporary)
-        else:
-            flat.write_csv(temporary, separator="\t" if ending == ".tsv" else ",")
+        if ending == ".xlsx":
+            from orebody.tables.worksheet import check_fits, write_worksheet
+
+            check_fits(frame, path)
+            write_worksheet(pl.DataFrame(map(_flat, frame)), temporary)
+            return
+        with temporary.open("wb") as file:  # Polars would read meaning into some paths.
+            if ending == ".parquet":
+                frame.write_parquet(file)
+            elif ending == ".jsonl":
+                _for_json(frame).write_ndjson(file)
+            else:
+                _for_csv(frame).write_csv(
+                    file,
+                    separator="\t" if ending.startswith(".tsv") else ",",
+                    compression="gzip" if ending.endswith(".gz") else "uncompressed",
+                    check_extension=False,
+                )
 
 
 def json_rows(frame: pl.DataFrame) -> str:
     """A JSON array with an object for each row; infinity and NaN are null."""
-    return frame.write_json()
+    return _for_json(frame).write_json()
+
+
+def _for_json(frame: pl.DataFrame) -> pl.DataFrame:
+    return pl.DataFrame([as_text(c) if c.dtype == pl.Binary else c for c in frame])
+
+
+def _for_csv(frame: pl.DataFrame) -> pl.DataFrame:
+    columns = []
+    for column, name in zip(frame, guarded(pl.Series(frame.columns, dtype=pl.String)), strict=True):
+        flat = _flat(column)
+        if flat.dtype in (pl.Datetime, pl.Time):
+            flat = as_text(flat)
+        elif flat.dtype == pl.String and not column.dtype.is_nested():
+            flat = guarded(flat)
+        columns.append(flat.alias(name))
+    return pl.DataFrame(columns)
+
+
+def _flat(column: pl.Series) -> pl.Series:
+    """A column as numbers, booleans, dates, times or text."""
+    if column.dtype.is_nested():
+        wrapped = column.to_frame("v").select(pl.struct("v").struct.json_encode()).to_series()
+        text = wrapped.str.strip_prefix('{"v":').str.strip_suffix("}").alias(column.name)
+        return text.set(column.is_null(), None) if column.has_nulls() else text
+    is_plain = column.dtype.is_numeric() or column.dtype in (
+        pl.Boolean,
+        pl.Date,
+        pl.Datetime,
+        pl.Time,
+    )
+    return column if is_plain else as_text(column)

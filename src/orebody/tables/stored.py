@@ -1,0 +1,131 @@
+"""Tables that come with types of their own: Parquet, JSON Lines and frames in memory."""
+
+import io
+import json
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from orebody._base.errors import InputError
+from orebody._base.memory import require_memory
+from orebody._base.text import shortened
+from orebody.tables.layout import Grid, Origin, distinct_names
+
+_POLARS_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
+_VALUE_BYTES = 8
+
+
+def read_parquet(data: bytes, name: str) -> Grid:
+    """A Parquet file's columns, as they are stored."""
+    try:
+        table = pl.scan_parquet(io.BytesIO(data))
+        n_values = table.select(pl.len()).collect().item() * len(table.collect_schema())
+        require_memory(_VALUE_BYTES * n_values, f"Unpacking {name}", "Split the file.")
+        return Grid(table.collect(), "parquet")
+    except (*_POLARS_ERRORS, OSError) as error:
+        raise InputError(
+            f"{name} is a damaged or incomplete Parquet file ({shortened(str(error), 80)}). "
+            "Get a new copy."
+        ) from None
+
+
+def read_json(data: bytes, name: str) -> Grid:
+    """JSON Lines, or one JSON array of objects. A key whose values differ in type becomes text."""
+    if not data.strip():
+        return Grid(pl.DataFrame(), "json")  # No records, as an empty result is written.
+    try:
+        return Grid(pl.read_ndjson(io.BytesIO(data), infer_schema_length=None), "json")
+    except _POLARS_ERRORS:
+        records = list(_records(data.decode(), name))  # Slower, but it can name the line.
+    keys = dict.fromkeys(key for record in records for key in record)
+    require_memory(2 * _VALUE_BYTES * len(keys) * len(records), f"Reading {name}", "Split it.")
+    return _named(
+        list(keys), [_from_objects([r.get(key) for r in records]) for key in keys], "json"
+    )
+
+
+def _records(text: str, name: str) -> Iterator[dict[str, Any]]:
+    decoder, position, end = json.JSONDecoder(), 0, len(text.rstrip())
+    while position < end:
+        while text[position].isspace():
+            position += 1
+        try:
+            value, after = decoder.raw_decode(text, position)
+            records = value if isinstance(value, list) else [value]
+            if not all(isinstance(record, dict) for record in records):
+                raise ValueError('each record must be an object, such as {"item": "tea"}')
+        except (ValueError, RecursionError) as error:
+            line = text.count("\n", 0, getattr(error, "pos", position)) + 1
+            raise InputError(
+                f"Line {line:,} of {name} cannot be read as JSON: {getattr(error, 'msg', error)}."
+            ) from None
+        yield from records
+        position = after
+
+
+def _from_objects(values: list[Any]) -> pl.Series:
+    """Python values as a column: of their type if they share one, and otherwise as text."""
+    kinds = {type(value) for value in values} - {type(None)}
+    try:
+        if kinds == {int, float} and all(abs(v) <= 2**53 for v in values if isinstance(v, int)):
+            return pl.Series(values, dtype=pl.Float64, strict=False)
+        if len(kinds) <= 1 and (column := pl.Series(values)).dtype != pl.Object:
+            return column
+    except (*_POLARS_ERRORS, TypeError, ValueError, OverflowError):
+        pass
+    texts = (None if value is None else str(value) for value in values)
+    return pl.Series(
+        [text and text.encode(errors="replace").decode() for text in texts], dtype=pl.String
+    )
+
+
+def from_frame(table: Any) -> Grid:
+    """A Polars or pandas frame, an Arrow table, a mapping of columns or a matrix."""
+    if isinstance(table, pl.LazyFrame):
+        table = table.collect()
+    if isinstance(table, pl.DataFrame):
+        objects = [c for c in table if c.dtype == pl.Object]
+        plain = [_from_objects(c.to_list()).alias(c.name) for c in objects]
+        return Grid(table.with_columns(plain), "frame")
+    if type(table).__module__.partition(".")[0] == "pandas" and getattr(table, "ndim", 0) == 2:
+        return _named(list(table.columns), [_from_pandas(c) for _, c in table.items()])
+    if isinstance(table, np.ndarray) and table.ndim == 2:
+        columns = [_from_objects(list(c)) if c.dtype == object else pl.Series(c) for c in table.T]
+        return _named([""] * len(columns), columns)
+    if isinstance(table, Mapping) or hasattr(table, "__arrow_c_stream__"):
+        try:
+            return Grid(pl.DataFrame(table), "frame")
+        except (*_POLARS_ERRORS, TypeError, ValueError) as error:
+            raise InputError(f"The table cannot be used: {shortened(str(error), 200)}") from None
+    raise InputError(
+        "A table is a path, a pandas or Polars frame or an Arrow table, "
+        f"not {type(table).__name__}."
+    )
+
+
+def _from_pandas(column: Any) -> pl.Series:
+    kind = type(column.dtype).__name__
+    if kind == "SparseDtype":
+        column = column.sparse.to_dense()
+    elif kind == "PeriodDtype":
+        column = column.dt.to_timestamp()
+    elif kind == "IntervalDtype":
+        column = column.astype("category")
+    if column.dtype.name == "category":
+        # Codes index the names, and the code of a gap is -1.
+        names = pl.Series([*map(str, column.cat.categories), None], dtype=pl.String)
+        return names.gather(column.cat.codes.to_numpy()).cast(pl.Categorical)
+    if column.dtype.name != "object":
+        try:
+            return pl.Series(column.rename(None), nan_to_null=True)
+        except (*_POLARS_ERRORS, TypeError, ValueError, NotImplementedError):
+            column = column.astype(object)
+    return _from_objects(column.where(column.notna(), None).tolist())
+
+
+def _named(names: list[Any], columns: list[pl.Series], origin: Origin = "frame") -> Grid:
+    distinct, notes = distinct_names([str(name) for name in names])
+    frame = pl.DataFrame([c.alias(name) for c, name in zip(columns, distinct, strict=True)])
+    return Grid(frame, origin, tuple(notes))

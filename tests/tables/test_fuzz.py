@@ -1,0 +1,72 @@
+"""Damaged and senseless files may be refused, but only with the library's own errors."""
+
+import contextlib
+import random
+
+import polars as pl
+import pytest
+
+import orebody as ob
+from orebody.tables.column_format import ColumnFormat
+from orebody.tables.options import TYPES
+from orebody.tables.ragged import read_ragged
+from orebody.tables.roles import likely_columns
+from orebody.tables.source import open_table
+from orebody.tables.write import ENDINGS, write_table
+
+PIECES = [
+    *',,,;;\t|""\n\n\n\r  \0\'=-+.$%()#\\/:',
+    *("\r\n", "\u00a0", "\ufeff", "é", "²", "٣", "１", "sep=;", "Total", "NA", "inf", "true", "a"),
+    *("0", "1", "23", "1,5", "1.234", "9" * 20, "1e999", "kg", "{", "}", "[", '{"a":', "x^"),
+    *("03/04/2024", "25/04/24", "2024-02-29", "0000-01-01", "T", "12:30", "23:59:60", "Z", "+01"),
+    *("pm", "3 May 2024", "Mon "),
+]
+OPTIONS = [{}, {}, {}, {"header": False}, {"header": 1}, {"separator": " "}, {"dates": "ymd"}]
+
+
+def refusals():
+    return contextlib.suppress(ob.InputError, ob.LimitError)
+
+
+def scraps(rng, most):
+    return "".join(rng.choices(PIECES, k=rng.randint(0, most)))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_scraps_of_text(saved, seed):
+    rng = random.Random(seed)
+    for _ in range(100):
+        path = saved(scraps(rng, 30).encode(rng.choice(["utf-8", "utf-16", "cp1252"]), "replace"))
+        with refusals():
+            read_ragged(path)
+        with refusals():
+            ob.read_table(path, **rng.choice(OPTIONS))
+        with refusals():
+            likely_columns(open_table(path))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_scraps_in_cells(seed):
+    rng = random.Random(seed)
+    for _ in range(100):
+        cells = [scraps(rng, 3) for _ in range(rng.randint(0, 3))]
+        source = open_table(pl.Series("x", cells, pl.String).to_frame())
+        for format in (None, *map(ColumnFormat, TYPES)):
+            with refusals():
+                assert len(source.column("x", format)) == len(cells)
+        with refusals():
+            source.as_times("x")
+
+
+@pytest.mark.parametrize("ending", ENDINGS)
+@pytest.mark.parametrize("seed", range(1))
+def test_damaged_files(tmp_path, ending, seed):
+    rng, path = random.Random(seed), tmp_path / f"table{ending}"
+    write_table(pl.DataFrame({"a": ["x", "y, z"], "b": [1.5, None], "c": [[1], [2, 3]]}), path)
+    whole = path.read_bytes()
+    for _ in range(40):
+        start = rng.randrange(len(whole))
+        end = start + rng.choice([1, 1, 4, len(whole)])
+        path.write_bytes(whole[:start] + rng.randbytes(rng.choice([0, 1, 1, 4])) + whole[end:])
+        with refusals():
+            ob.read_table(path)
