@@ -3,6 +3,9 @@ from ._base.errors import LimitError as LimitError
 from ._base.errors import OrebodyWarning as OrebodyWarning
 from .association.itemsets import Itemsets as Itemsets
 from .association.transactions import Transactions as Transactions
+from .cluster.agnes import linkage as linkage
+from .cluster.cophenetic import cophenetic_correlation as cophenetic_correlation
+from .cluster.hierarchy import cut_tree as cut_tree
 from .cluster.quality.agreement import compare_labels as compare_labels
 from .cluster.quality.cophenetic import cophenetic_correlation as cophenetic_correlation
 from .cluster.quality.hopkins import hopkins as hopkins
@@ -15,6 +18,9 @@ from .cluster.quality.silhouette import silhouette_score as silhouette_score
 from .cluster.quality.stability import stability as stability
 from .distance.gower import MixedTable as MixedTable
 from .distance.pairwise import pairwise_distances as pairwise_distances
+from .estimators.dbscan import DBSCAN as DBSCAN
+from .estimators.hierarchies import AgglomerativeClustering as AgglomerativeClustering
+from .estimators.hierarchies import DivisiveClustering as DivisiveClustering
 from .estimators.kmedoids import KMedoids as KMedoids
 from .estimators.linear_regression import LinearRegression as LinearRegression
 from .sequential.gsp_steps import gsp_candidates as gsp_candidates

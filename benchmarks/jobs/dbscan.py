@@ -1,0 +1,71 @@
+"""DBSCAN. Answers are compared on cores and noise, since peers differ on contested borders."""
+
+from functools import partial
+
+import numpy as np
+
+import orebody as ob
+from benchmarks.harness import Benchmark, Tool
+from benchmarks.inputs import blobs
+
+_MIN_SAMPLES = 10
+_MOST_PACKAGE_COLUMNS = 20
+
+
+def _answer(labels, cores):
+    """For each core, the first core of its cluster; -1 for noise and -2 for borders."""
+    answer = np.where(labels < 0, -1, -2)
+    _, firsts, clusters = np.unique(labels[cores], return_index=True, return_inverse=True)
+    answer[cores] = firsts[clusters]
+    return answer
+
+
+def _of_estimator(model, _):
+    return _answer(model.labels_, model.core_sample_indices_)
+
+
+def _scikit_learn(eps, metric, x):
+    from sklearn.cluster import DBSCAN
+
+    return DBSCAN(eps, min_samples=_MIN_SAMPLES, metric=metric, n_jobs=-1).fit(x)
+
+
+def _package(eps, x):
+    from dbscan import DBSCAN
+
+    return DBSCAN(x, eps, _MIN_SAMPLES)
+
+
+def _job(n, d, eps, spread=3.0, metric="euclidean", target=None):
+    peers = []
+    if metric == "euclidean" and d <= _MOST_PACKAGE_COLUMNS and eps != "auto":
+        peers.append(Tool("dbscan package", partial(_package, eps), lambda out, _: _answer(*out)))
+    if (d > 3 or metric != "euclidean") and eps != "auto":
+        peers.append(Tool("scikit-learn", partial(_scikit_learn, eps, metric), _of_estimator))
+    rows = f"{n // 10**6}M" if n >= 10**6 else f"{n // 1000}k"
+    scale = 0.05 if metric == "haversine" else 1.0
+    return Benchmark(
+        f"DBSCAN, {metric}: {rows} x {d}, eps {eps}, spread {spread:g}",
+        lambda: scale * blobs(n, d, 20, spread),
+        Tool("orebody", lambda x: ob.DBSCAN(eps, _MIN_SAMPLES, metric).fit(x), _of_estimator),
+        peers,
+        target=target,
+    )
+
+
+_TARGETS = [
+    (1_000_000, 2, 0.03, 2),
+    (1_000_000, 3, 0.15, 2),
+    (200_000, 8, 1.3, 5),
+    (50_000, 64, 9, 5),
+]
+
+JOBS = [
+    *(_job(n, d, eps, spread, target=t) for n, d, eps, t in _TARGETS for spread in (3.0, 0.7)),
+    _job(1_000_000, 2, 0.5, target=2),
+    _job(10_000_000, 2, 0.01),
+    _job(1_000_000, 2, "auto"),
+    _job(50_000, 8, 3.5, metric="manhattan"),
+    _job(30_000, 32, 0.06, metric="cosine"),
+    _job(200_000, 2, 0.003, metric="haversine"),
+]

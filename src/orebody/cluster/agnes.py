@@ -1,0 +1,129 @@
+"""AGNES: start from single rows, and merge the two closest clusters until one is left.
+
+Kaufman and Rousseeuw, "Finding Groups in Data" (1990), chapter 5. This file picks the method for
+each linkage; the files that it names give their own costs.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from orebody._base.arrays import Array
+from orebody._base.checks import one_of
+from orebody._base.errors import InputError
+from orebody._base.threads import Job
+from orebody.cluster.hierarchies import boruvka, prim
+from orebody.cluster.hierarchies.centres import centre_merges
+from orebody.cluster.hierarchies.explain import explain_merges
+from orebody.cluster.hierarchies.medoid import medoid_merges
+from orebody.cluster.hierarchies.merges import Merges, linkage_matrix
+from orebody.cluster.hierarchies.table import table_merges
+from orebody.cluster.hierarchy import Hierarchy, checked_cut, cut_hierarchy
+from orebody.distance.duplicates import first_copies
+from orebody.distance.kdtree import has_boxes
+from orebody.distance.metrics import Points, finished_array, subset
+from orebody.distance.spaces import as_points, fit_space, metric_name
+
+LINKAGES = ("single", "complete", "average", "centroid", "medoid", "ward")
+
+_ROWS_WORTH_A_TREE = 1000
+
+
+def linkage(
+    X: Any, method: str = "single", metric: str = "euclidean", *, n_jobs: int | None = None
+) -> Array:
+    """The tree of merges of the rows of `X`, as a linkage matrix in SciPy's format.
+
+    Parameters
+    ----------
+    X : array or table
+        The rows; with `metric="precomputed"`, the square matrix of their distances.
+    method : str
+        The distance between two clusters: single, complete, average, centroid, medoid or ward.
+    metric : str
+        The distance between two rows: euclidean, manhattan, cosine, haversine, gower or
+        precomputed. Ward and centroid linkage take only euclidean.
+    n_jobs : int, optional
+        Threads to use; all cores by default.
+    """
+    method = _checked(method, metric, "method")
+    return _merge_tree(as_points(X, metric), method, n_jobs)
+
+
+def agnes(
+    X: Any,
+    n_clusters: int | None = 2,
+    *,
+    linkage: str = "ward",
+    metric: str = "euclidean",
+    distance_threshold: float | None = None,
+    explain: bool = False,
+    n_jobs: int | None = None,
+) -> Hierarchy:
+    """Build the tree of merges and cut it. `AgglomerativeClustering` describes the arguments."""
+    method = _checked(linkage, metric, "linkage")
+    space, points = fit_space(X, metric)
+    cut = checked_cut(points, n_clusters, distance_threshold)
+    matrix = _merge_tree(points, method, n_jobs)
+    trace = explain_merges(points, matrix, method) if explain else None
+    return cut_hierarchy(matrix, cut, space, points, trace)
+
+
+def _checked(method: object, metric: object, name: str) -> str:
+    """The linkage that `method` spells, if it suits the metric."""
+    chosen, metric = one_of(name, method, LINKAGES), metric_name(metric)
+    if chosen in ("ward", "centroid") and metric != "euclidean":
+        raise InputError(
+            f"{chosen.capitalize()} linkage compares means, so it needs metric='euclidean', not "
+            f"{metric!r}; for that metric use {name}='average', 'complete', 'single' or 'medoid'."
+        )
+    return chosen
+
+
+def _merge_tree(points: Points, method: str, n_jobs: int | None) -> Array:
+    with Job("Merging clusters", n_jobs, len(points.ids) - 1) as job:
+        if method == "medoid":
+            merges = medoid_merges(points, job)
+        elif method in ("complete", "average"):
+            merges = table_merges(points, method == "average", job)
+        elif method == "single" and (len(points.ids) < _ROWS_WORTH_A_TREE or not has_boxes(points)):
+            merges = _shortest_first(prim.spanning_edges(points, job), points.metric)
+        else:
+            merges = _copies_first(points, method, job)
+    if method in ("average", "ward"):  # Their heights cannot fall, except by rounding.
+        np.maximum.accumulate(merges.heights, out=merges.heights)
+    return linkage_matrix(merges)
+
+
+def _copies_first(points: Points, method: str, job: Job) -> Merges:
+    """Merge identical rows at height 0, so that the k-d tree sees each once."""
+    firsts = first_copies(points.rows)
+    is_copy = firsts != np.arange(len(firsts))
+    kept, copies = np.flatnonzero(~is_copy), np.flatnonzero(is_copy)
+    distinct = subset(points, kept) if len(copies) else points
+    if method == "single":
+        merges = _shortest_first(boruvka.spanning_edges(distinct, job), points.metric)
+    else:
+        merges = centre_merges(distinct, np.bincount(firsts)[kept], method == "ward", job)
+    if not len(copies):
+        return merges
+    copies = copies[np.argsort(firsts[copies], kind="stable")]
+    return Merges(
+        np.concatenate([firsts[copies], kept[merges.left]]),
+        np.concatenate([copies, kept[merges.right]]),
+        np.concatenate([np.zeros(len(copies)), merges.heights]),
+    )
+
+
+def _shortest_first(edges: Merges, metric: int) -> Merges:
+    """A spanning tree's edges, in order, are the merges of single linkage."""
+    left, right, raws = edges
+    order = np.argsort(raws)
+    raws = raws[order]
+    tied = np.flatnonzero(raws[1:] == raws[:-1])
+    if len(tied):
+        places = np.union1d(tied, tied + 1)
+        a, b = left[order[places]], right[order[places]]
+        ranks = np.lexsort((np.maximum(a, b), np.minimum(a, b), raws[places]))
+        order[places] = order[places[ranks]]
+    return Merges(left[order], right[order], finished_array(metric, raws))

@@ -1,0 +1,1 @@
+"""The methods behind `agnes` and `diana`."""

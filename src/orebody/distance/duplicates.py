@@ -1,0 +1,55 @@
+"""Identical rows, found by hashing. Searches that must visit every tie set them aside first."""
+
+import numpy as np
+
+from orebody._base.arrays import Array
+from orebody._base.jit import inline, lean_kernel
+from orebody.distance.metrics import PRECOMPUTED, Points, subset
+
+_ODD = np.uint64(0x9E3779B97F4A7C15)
+_HALF = np.uint64(32)
+
+
+def first_copies(rows: Array) -> Array:
+    """For each float64 row, the first row that equals it. A row with NaN equals no other."""
+    first = np.empty(len(rows), np.int64)
+    table = np.full(2 << len(rows).bit_length(), -1, np.int32)
+    _match(rows, rows.view(np.uint64), table, first)
+    return first
+
+
+def without_copies(points: Points) -> tuple[Points, Array]:
+    """The first of each set of identical points, and the positions of those."""
+    kept = np.arange(len(points.ids))
+    if points.metric != PRECOMPUTED:
+        kept = kept[first_copies(points.rows) == kept]
+    return (points if len(kept) == len(points.ids) else subset(points, kept)), kept
+
+
+@inline
+def _same(rows: Array, i: int, j: int) -> bool:
+    column = 0
+    while column < rows.shape[1] and rows[i, column] == rows[j, column]:
+        column += 1
+    return column == rows.shape[1]
+
+
+@lean_kernel
+def _match(rows: Array, bits: Array, table: Array, first: Array) -> None:
+    last = len(table) - 1
+    for i in range(len(rows)):
+        mixed = np.uint64(0)
+        for column in range(rows.shape[1]):
+            if rows[i, column] != rows[i, column]:
+                mixed ^= np.uint64(i)  # Spreads rows with gaps, which never match.
+            elif rows[i, column] != 0.0:  # Zero has two patterns.
+                mixed ^= bits[i, column]
+            mixed = (mixed ^ mixed >> _HALF) * _ODD + _ODD
+        first[i] = np.int64((mixed ^ mixed >> _HALF) * _ODD >> _HALF) & last
+    for i in range(len(rows)):
+        at = first[i]
+        while table[at] >= 0 and not _same(rows, i, table[at]):
+            at = (at + 1) & last
+        if table[at] < 0:
+            table[at] = i
+        first[i] = table[at]

@@ -1,0 +1,233 @@
+"""Exact neighbour searches on a k-d tree, in memory linear in the number of rows."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from orebody._base.arrays import Array
+from orebody._base.jit import inline, lean_kernel
+from orebody._base.signals import advance, stopped
+from orebody._base.threads import Job
+from orebody.distance.duplicates import without_copies
+from orebody.distance.kdtree import FIRST, LEAF, KDTree, build_tree, frame_of, has_boxes, is_leaf
+from orebody.distance.leaves import (
+    DONE,
+    NO_LIMIT,
+    Walk,
+    at_most,
+    children,
+    exact,
+    least_lane,
+    outer_limit,
+    reaching,
+    rows_of,
+    screen,
+    slack_of,
+    take_lane,
+    walk_leaves,
+)
+from orebody.distance.metrics import PRECOMPUTED, Points, finished_array
+from orebody.distance.pairwise import nearest
+
+_ROWS_WORTH_A_TREE = 2048
+
+
+class _Found(NamedTuple):
+    slots: Array  # Per slot of the searching tree: the best slot so far, or -1.
+    raws: Array
+    by_coordinates: bool
+
+
+def detached(points: Points) -> Points:
+    """Fitted points that outlive changes to the caller's array, and hold no matrix of distances."""
+    return points._replace(rows=points.rows[: 0 if points.metric == PRECOMPUTED else None].copy())
+
+
+def nearest_rows(points: Points, fitted: Points, n_jobs: int | None = None) -> tuple[Array, Array]:
+    """As `pairwise.nearest`, through a tree when both sides are large enough to repay one."""
+    if not has_boxes(fitted) or min(len(points.ids), len(fitted.ids)) < _ROWS_WORTH_A_TREE:
+        return nearest(points, fitted, n_jobs)
+    distinct, kept = without_copies(fitted)
+    with Job("Placing rows", n_jobs, len(points.ids)) as job:
+        positions, raws = nearest_within(points, build_tree(distinct, job), math.inf, job)
+    return kept[positions], finished_array(points.metric, raws)
+
+
+def nearest_within(
+    points: Points, tree: KDTree, reach: float, job: Job, *, by_coordinates: bool = False
+) -> tuple[Array, Array]:
+    """Each point's nearest in `tree.points` within the raw distance `reach`, and that distance.
+
+    Where there is none they are -1 and infinity. A tie goes to the earlier position, or first,
+    with `by_coordinates`, to the lower value in the first column that differs.
+    """
+    homes, n = build_tree(points, job, frame_of(tree.points)), len(points.ids)
+    by_coordinates &= points.metric != PRECOMPUTED
+    found = _Found(np.full(n, -1), np.full(n, reach), by_coordinates)
+    walk_leaves(lambda span, walk: _find_nearest(homes, span, tree, found, walk), homes, tree, job)
+    positions, raws, missed = np.empty(n, np.int64), np.empty(n), found.slots < 0
+    positions[homes.order] = np.where(missed, -1, tree.order[found.slots])
+    raws[homes.order] = np.where(missed, np.inf, found.raws)
+    return positions, raws
+
+
+def weighted_radii(tree: KDTree, weights: Array, wanted: int, job: Job) -> Array:
+    """For each point, the least raw distance that takes in `wanted` weight, its own included.
+
+    Weights are integers, one for each point. Where they never add up, the result is infinite.
+    """
+    in_order, radii = weights[tree.order], np.empty(len(weights))
+    most_rows = 2 + np.searchsorted(np.cumsum(np.sort(weights[weights > 0]), dtype=float), wanted)
+
+    def search(span: tuple[int, int], walk: Walk) -> None:
+        shape = LEAF, most_rows + 1
+        heaps = _Heaps(np.empty(shape), np.empty(shape, np.int64), *np.empty((2, LEAF), np.int64))
+        _find_radii(tree, span, in_order, wanted, heaps, radii, walk)
+
+    walk_leaves(search, tree, tree, job)
+    return radii
+
+
+@inline
+def _comes_first(tree: KDTree, slot: int, other: int, by_coordinates: bool) -> bool:
+    rows, i, j = tree.points.rows, tree.order[slot], tree.order[other]
+    for column in range(rows.shape[1] if by_coordinates else 0):
+        mine, theirs = rows[i, column], rows[j, column]
+        if mine != theirs and (mine == mine or theirs == theirs):
+            return mine < theirs or theirs != theirs  # Gaps come last.
+    return i < j
+
+
+@inline
+def _improve(
+    homes: KDTree, slot: int, tree: KDTree, leaf: int, found: _Found, slack: float, walk: Walk
+) -> None:
+    tile = screen(homes, slot, tree, leaf, walk.spare)
+    near = at_most(tile, walk.limits[slot & 63])
+    while near:
+        lane = least_lane(tile, near)
+        other, best = leaf * LEAF + lane, found.slots[slot]
+        raw = exact(homes, slot, tree, other)
+        if raw < found.raws[slot] or (
+            raw == found.raws[slot]
+            and (best < 0 or _comes_first(tree, other, best, found.by_coordinates))
+        ):
+            found.slots[slot], found.raws[slot] = other, raw
+            walk.limits[slot & 63] = outer_limit(tree, raw, slack)
+        near = (near ^ 1 << lane) & at_most(tile, walk.limits[slot & 63])
+
+
+@lean_kernel
+def _find_nearest(
+    homes: KDTree, span: tuple[int, int], tree: KDTree, found: _Found, walk: Walk
+) -> None:
+    stack = walk.stack
+    for home in range(span[0], span[1]):
+        start, slack = home * LEAF, slack_of(homes, home)
+        count = min(LEAF, len(homes.order) - start)
+        for lane in range(count):  # Each row's own side of the tree gives it a tight first limit.
+            node = 0
+            while not is_leaf(tree.nodes, node):
+                node = children(homes, start + lane, tree, node)[1]
+            walk.limits[lane] = outer_limit(tree, found.raws[start + lane], slack)
+            _improve(homes, start + lane, tree, tree.nodes[node, FIRST], found, slack, walk)
+        stack[0], depth = 0, 1
+        while depth and not stopped(walk.signal):
+            depth -= 1
+            node = stack[depth]
+            rows = reaching(homes, home, tree, node, walk.limits) & rows_of(homes, home)
+            if rows and not is_leaf(tree.nodes, node):
+                slot = start + take_lane(rows)[0]
+                stack[depth], stack[depth + 1] = children(homes, slot, tree, node)
+                depth, rows = depth + 2, 0
+            while rows:
+                lane, rows = take_lane(rows)
+                _improve(homes, start + lane, tree, tree.nodes[node, FIRST], found, slack, walk)
+        advance(walk.signal, count)
+
+
+class _Heaps(NamedTuple):
+    """For each home row, its nearest rows so far, the farthest on top at index 1."""
+
+    raws: Array
+    weights: Array
+    sizes: Array
+    totals: Array
+
+
+@inline
+def _push(heaps: _Heaps, lane: int, raw: float, weight: int) -> None:
+    heaps.sizes[lane] += 1
+    heaps.totals[lane] += weight
+    at = heaps.sizes[lane]
+    while at > 1 and heaps.raws[lane, at >> 1] < raw:
+        heaps.raws[lane, at] = heaps.raws[lane, at >> 1]
+        heaps.weights[lane, at] = heaps.weights[lane, at >> 1]
+        at >>= 1
+    heaps.raws[lane, at], heaps.weights[lane, at] = raw, weight
+
+
+@inline
+def _pop(heaps: _Heaps, lane: int) -> None:
+    last = heaps.sizes[lane]
+    heaps.sizes[lane] -= 1
+    heaps.totals[lane] -= heaps.weights[lane, 1]
+    raw, weight, at = heaps.raws[lane, last], heaps.weights[lane, last], 1
+    while 2 * at < last:
+        child = 2 * at + (heaps.raws[lane, 2 * at + 1] > heaps.raws[lane, 2 * at])
+        if heaps.raws[lane, child] <= raw:
+            break
+        heaps.raws[lane, at] = heaps.raws[lane, child]
+        heaps.weights[lane, at] = heaps.weights[lane, child]
+        at = child
+    heaps.raws[lane, at], heaps.weights[lane, at] = raw, weight
+
+
+@lean_kernel
+def _find_radii(
+    tree: KDTree,
+    span: tuple[int, int],
+    weights: Array,
+    wanted: int,
+    heaps: _Heaps,
+    radii: Array,
+    walk: Walk,
+) -> None:
+    stack, limits = walk.stack, walk.limits
+    for home in range(span[0], span[1]):
+        start, slack = home * LEAF, slack_of(tree, home)
+        count = min(LEAF, len(tree.order) - start)
+        for lane in range(count):
+            limits[lane], heaps.sizes[lane], heaps.totals[lane] = NO_LIMIT, 0, 0
+        stack[0], depth = 0, 1
+        while depth and not stopped(walk.signal):
+            depth -= 1
+            node = stack[depth]
+            leaf = tree.nodes[node, FIRST]
+            rows = reaching(tree, home, tree, node, limits) & rows_of(tree, home)
+            if rows and not is_leaf(tree.nodes, node):
+                slot = start + take_lane(rows)[0]
+                stack[depth], stack[depth + 1] = children(tree, slot, tree, node)
+                depth, rows = depth + 2, 0
+            while rows:
+                lane, rows = take_lane(rows)
+                tile = screen(tree, start + lane, tree, leaf, walk.spare)
+                near = at_most(tile, limits[lane])
+                while near:
+                    nearest_lane = least_lane(tile, near)
+                    near ^= 1 << nearest_lane
+                    other = leaf * LEAF + nearest_lane
+                    if not weights[other]:
+                        continue
+                    _push(heaps, lane, exact(tree, start + lane, tree, other), weights[other])
+                    while heaps.totals[lane] - heaps.weights[lane, 1] >= wanted:
+                        _pop(heaps, lane)
+                    if heaps.totals[lane] >= wanted:
+                        radius = heaps.raws[lane, 1]
+                        limits[lane] = outer_limit(tree, radius, slack) if radius > 0 else DONE
+                        near &= at_most(tile, limits[lane])
+        for lane in range(count):
+            enough = heaps.totals[lane] >= wanted
+            radii[tree.order[start + lane]] = heaps.raws[lane, 1] if enough else math.inf
+        advance(walk.signal, count)

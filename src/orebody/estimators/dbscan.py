@@ -1,0 +1,82 @@
+"""The DBSCAN estimator."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import ClusterMixin
+
+from orebody._base.arrays import Array
+from orebody.cluster.dbscan import dbscan
+from orebody.estimators.base import Estimator
+
+
+class DBSCAN(ClusterMixin, Estimator):
+    """Clusters of any shape, as connected dense regions; rows in sparse regions are noise.
+
+    Parameters
+    ----------
+    eps : float or "auto"
+        A row's neighbours are the rows at most this far from it, itself included. "auto" takes the
+        knee of the k-distance curve.
+    min_samples : int
+        The neighbours, or their total weight, that make a row a core.
+    metric : str
+        euclidean, manhattan, cosine, haversine (latitude and longitude in radians), gower (mixed
+        tables, gaps allowed) or precomputed.
+    explain : bool
+        Record neighbourhoods, point types and what reaches what in `trace_`.
+    n_jobs : int, optional
+        Threads to use; all cores by default. The result does not depend on it.
+
+    Attributes
+    ----------
+    labels_ : array
+        Each row's cluster, or -1 for noise. Clusters are numbered by size, largest first. A border
+        row joins its nearest core.
+    point_types_ : array
+        "core", "border" or "noise" for each row.
+    core_sample_indices_ : array
+        The row numbers of the cores.
+    components_ : array or None
+        Those rows; None under gower and precomputed.
+    eps_ : float
+        The eps that was used.
+    k_distances_ : array or None
+        With `eps="auto"`, the k-distance curve, ascending.
+    """
+
+    def __init__(
+        self,
+        eps: float | str = 0.5,
+        min_samples: int = 5,
+        metric: str = "euclidean",
+        *,
+        explain: bool = False,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.eps = eps
+        self.min_samples = min_samples
+        self.metric = metric
+        self.explain = explain
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Find the clusters. A row of weight 3 counts as three rows; `y` is ignored."""
+        rows = self._metric_rows(X, self.metric, reset=True)
+        self._model = model = dbscan(rows, sample_weight=sample_weight, **self.get_params())
+        self.labels_, self.core_sample_indices_ = model.labels, model.cores.ids
+        self.eps_, self.k_distances_, self.trace_ = model.eps, model.k_distances, model.trace
+        in_own_units = self.metric not in ("gower", "precomputed")
+        self.components_ = np.take(rows, model.cores.ids, axis=0) if in_own_units else None
+        return self
+
+    @property
+    def point_types_(self) -> Array:
+        self._require_fitted()
+        return self._model.point_types
+
+    def predict(self, X: Any) -> Array:
+        """The cluster of each row's nearest core within eps, or -1."""
+        self._require_fitted()
+        rows = self._metric_rows(X, self._model.space.metric, reset=False)
+        return self._model.assign(rows, self.n_jobs)[0]

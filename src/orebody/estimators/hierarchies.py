@@ -1,0 +1,133 @@
+"""The AGNES and DIANA estimators."""
+
+from collections.abc import Callable
+from typing import Any, Self
+
+from sklearn.base import ClusterMixin
+
+from orebody._base.arrays import Array
+from orebody.cluster.agnes import agnes
+from orebody.cluster.diana import diana
+from orebody.cluster.hierarchy import Hierarchy
+from orebody.estimators.base import Estimator
+
+
+class _HierarchicalClustering(ClusterMixin, Estimator):
+    metric: str
+    n_jobs: int | None
+    _build: Callable[..., Hierarchy]
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Build the whole tree and cut it. `y` is ignored."""
+        rows = self._metric_rows(X, self.metric, reset=True)
+        self._model = model = type(self)._build(rows, **self.get_params())
+        self.linkage_matrix_, self.coefficient_ = model.linkage_matrix, model.coefficient
+        self.labels_, self.trace_ = model.labels, model.trace
+        self.n_clusters_, self.n_leaves_ = int(model.labels.max()) + 1, len(model.labels)
+        self.children_ = model.linkage_matrix[:, :2].astype(int)
+        self.distances_ = model.linkage_matrix[:, 2]
+        return self
+
+    def predict(self, X: Any) -> Array:
+        """The cluster of each row's nearest fitted row."""
+        self._require_fitted()
+        rows = self._metric_rows(X, self._model.space.metric, reset=False)
+        return self._model.assign(rows, self.n_jobs)[0]
+
+
+class AgglomerativeClustering(_HierarchicalClustering):
+    """AGNES: merge the two closest clusters again and again, then cut the tree.
+
+    Parameters
+    ----------
+    n_clusters : int or None
+        The number of clusters to cut the tree into.
+    linkage : str
+        The distance between two clusters: ward, single, complete, average, centroid or medoid.
+    metric : str
+        euclidean, manhattan, cosine, haversine, gower (mixed tables, gaps allowed) or precomputed.
+        Ward and centroid linkage take only euclidean.
+    distance_threshold : float, optional
+        Cut by height instead: keep only the merges below this distance.
+    explain : bool
+        Record each merge in `trace_`.
+    n_jobs : int, optional
+        Threads to use; all cores by default. The result does not depend on it.
+
+    Attributes
+    ----------
+    labels_ : array
+        Each row's cluster. Clusters are numbered by size, largest first.
+    n_clusters_ : int
+        How many there are.
+    linkage_matrix_ : array
+        The whole tree in SciPy's format. `children_` and `distances_` are its pairs and heights.
+    coefficient_ : float
+        The agglomerative coefficient, from 0 to 1; higher means clearer structure.
+    """
+
+    _build = agnes
+
+    def __init__(
+        self,
+        n_clusters: int | None = 2,
+        linkage: str = "ward",
+        metric: str = "euclidean",
+        distance_threshold: float | None = None,
+        *,
+        explain: bool = False,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.linkage = linkage
+        self.metric = metric
+        self.distance_threshold = distance_threshold
+        self.explain = explain
+        self.n_jobs = n_jobs
+
+
+class DivisiveClustering(_HierarchicalClustering):
+    """DIANA: split the widest cluster again and again, then cut the tree.
+
+    Parameters
+    ----------
+    n_clusters : int or None
+        The number of clusters to cut the tree into.
+    metric : str
+        euclidean, manhattan, cosine, haversine, gower (mixed tables, gaps allowed) or precomputed.
+    distance_threshold : float, optional
+        Cut by height instead: split until every cluster's diameter is below this distance.
+    explain : bool
+        Record each split in `trace_`.
+    n_jobs : int, optional
+        Threads to use; all cores by default. The result does not depend on it.
+
+    Attributes
+    ----------
+    labels_ : array
+        Each row's cluster. Clusters are numbered by size, largest first.
+    n_clusters_ : int
+        How many there are.
+    linkage_matrix_ : array
+        The whole tree in SciPy's format, with the diameter of each cluster as its height.
+        `children_` and `distances_` are its pairs and heights.
+    coefficient_ : float
+        The divisive coefficient, from 0 to 1; higher means clearer structure.
+    """
+
+    _build = diana
+
+    def __init__(
+        self,
+        n_clusters: int | None = 2,
+        metric: str = "euclidean",
+        distance_threshold: float | None = None,
+        *,
+        explain: bool = False,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.metric = metric
+        self.distance_threshold = distance_threshold
+        self.explain = explain
+        self.n_jobs = n_jobs

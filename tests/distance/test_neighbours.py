@@ -1,0 +1,40 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.spatial.distance import cdist
+
+from orebody._base.threads import Job
+from orebody.distance.duplicates import first_copies
+from orebody.distance.kdtree import FIRST, HIGH, LEAF, LOW, STOP, build_tree
+from orebody.distance.neighbours import nearest_rows
+from orebody.distance.spaces import as_points
+
+
+@given(n=st.integers(1, 900), width=st.integers(1, 4), values=st.sampled_from([1, 3, 1000]))
+def test_every_row_is_in_one_leaf_and_inside_its_boxes(n, width, values):
+    x = np.random.default_rng(n).integers(0, values, (n, width))
+    tree = build_tree(as_points(x), Job("", 1))
+    assert sorted(tree.order) == list(range(n))
+    held = tree.coordinates.transpose(0, 2, 1).reshape(-1, width)[:n]
+    np.testing.assert_array_equal(held - held[0], (x[tree.order] - x[tree.order[0]]) * tree.scale)
+    for node, box in zip(tree.nodes, tree.boxes, strict=True):
+        rows = held[node[FIRST] * LEAF : node[STOP] * LEAF]
+        assert (rows.min(axis=0) == box[LOW]).all() and (rows.max(axis=0) == box[HIGH]).all()
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cityblock"])
+@pytest.mark.parametrize("width", [1, 3, 20])
+def test_the_nearest_row_is_the_first_of_those_that_tie(metric, width):
+    rng = np.random.default_rng(width)
+    fitted, new = rng.integers(0, 2 + 30 // width, (2, 2100, width)) * 1.0
+    new[:50] = rng.normal(size=(50, width)).round(0) * 2.0**20
+    positions, distances = nearest_rows(as_points(new, metric), as_points(fitted, metric))
+    expected = cdist(new, fitted, metric)
+    np.testing.assert_array_equal(positions, expected.argmin(axis=1))
+    np.testing.assert_array_equal(distances, expected.min(axis=1))
+
+
+def test_copies_are_equal_values_not_equal_bits():
+    rows = np.array([[0.0, 1], [1, 0], [-0.0, 1], [np.nan, 1], [np.nan, 1], [1, 0]])
+    assert first_copies(rows).tolist() == [0, 1, 0, 3, 4, 1]
