@@ -9,6 +9,7 @@ from scipy.spatial.distance import cdist, pdist
 import orebody as ob
 from orebody.cluster.agnes import LINKAGES, agnes
 from orebody.cluster.diana import diana
+from orebody.cluster.hierarchies import centres, roster
 from tests.naive import hierarchies as naive
 
 METHODS = (*LINKAGES, "diana")
@@ -54,8 +55,10 @@ def test_ties_and_duplicates_follow_the_definition(method, x):
 
 
 @pytest.mark.parametrize("method", METHODS)
-def test_ties_hold_across_leaves_and_rebuilds(method):
-    x = np.random.default_rng(1).integers(0, 22, (140 if method == "diana" else 380, 2)) * 1.0
+def test_ties_hold_across_leaves_and_rebuilds(method, monkeypatch):
+    monkeypatch.setattr(centres, "_FEWEST_TO_REBUILD", 8)
+    monkeypatch.setattr(roster, "_FEWEST_SPARE_SLOTS", 8)
+    x = np.random.default_rng(1).integers(0, 22, (140, 2)) * 1.0
     metric = "cityblock" if method in ANY_METRIC else "euclidean"
     distances = cdist(x, x, metric).tolist()
     assert_same_tree(tree(x, method, metric=metric), naive_tree(x, distances, method))

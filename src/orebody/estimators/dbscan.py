@@ -7,10 +7,10 @@ from sklearn.base import ClusterMixin
 
 from orebody._base.arrays import Array
 from orebody.cluster.dbscan import dbscan
-from orebody.estimators.base import Estimator
+from orebody.estimators.measured import MetricEstimator
 
 
-class DBSCAN(ClusterMixin, Estimator):
+class DBSCAN(ClusterMixin, MetricEstimator):
     """Clusters of any shape, as connected dense regions; rows in sparse regions are noise.
 
     Parameters

@@ -9,11 +9,10 @@ from orebody._base.arrays import Array
 from orebody.cluster.agnes import agnes
 from orebody.cluster.diana import diana
 from orebody.cluster.hierarchy import Hierarchy
-from orebody.estimators.base import Estimator
+from orebody.estimators.measured import MetricEstimator
 
 
-class _HierarchicalClustering(ClusterMixin, Estimator):
-    metric: str
+class _HierarchicalClustering(ClusterMixin, MetricEstimator):
     n_jobs: int | None
     _build: Callable[..., Hierarchy]
 
