@@ -72,15 +72,12 @@ class Fit(NamedTuple):
 
 def require_room(n_blocks: int, n_columns: int) -> None:
     """Refuse a problem whose square summaries, and working copies of them, would not fit."""
-    require_memory(
-        8 * (n_blocks + 6) * n_columns**2,
-        f"A regression on {n_columns:,} columns",
-        "Use fewer columns.",
-    )
+    if (n_bytes := 8 * (n_blocks + 6) * n_columns**2) > 1e6:  # Asking takes a small fit's time.
+        require_memory(n_bytes, f"A regression on {n_columns:,} columns", "Use fewer columns.")
 
 
 def moments_of(blocks: Partitions[Block]) -> Moments:
-    return blocks.reduce(over_pieces, merge_moments, summarise_moments, merge_moments)
+    return blocks.reduce(summarise_moments, merge_moments)
 
 
 @serial_blas()
@@ -99,8 +96,8 @@ def solve(blocks: Partitions[Block], *, intercept: bool = True, shortest: bool =
 
 
 def _solve(blocks: Partitions[Block], moments: Moments, intercept: bool, shortest: bool) -> Fit:
-    if not moments.n_rows or not np.isfinite(moments.products.diagonal()).all():
-        raise InputError("No row has a usable weight; give weights of ordinary size, such as 1.")
+    if not is_safe_size(moments.products[0, 0]):
+        raise InputError("There are no rows to fit, or their weights are not of ordinary size.")
     means, weight = moments.mean, moments.weight
     if not intercept:
         moments = merge_moments([moments], shift=np.zeros_like(means))
@@ -117,8 +114,7 @@ def _solve(blocks: Partitions[Block], moments: Moments, intercept: bool, shortes
     if not solution.good_enough():
         solution.refine(blocks)
     if shortest and basis.relations.any():
-        solution.shorten()
-        solution.refine(blocks)
+        solution.shorten(blocks)
     unit_errors = np.where(estimable(basis, noise), solution.unit_errors, np.nan)
     coefficients, norms = solution.without_dust()
     return Fit(
@@ -188,8 +184,12 @@ class _Solution:
                 return
             last_moved = moved
 
-    def shorten(self) -> None:
-        """Move, without changing the fitted values, to the slopes of least length."""
+    def shorten(self, blocks: Partitions[Block]) -> None:
+        """Move to the slopes of least length, if they fit as well.
+
+        They may not where columns fade into dependence by degrees, as high powers do.
+        """
+        before, squares = self.coefficients, self.squares
         relations = self.basis.relations[:, 1:]
         left, sizes, right = np.linalg.svd(relations, full_matrices=False)
         shares = (self.coefficients[:, 1:, 0] @ right.T * (sizes / (1 + sizes**2))) @ left.T
@@ -197,6 +197,9 @@ class _Solution:
         change[:, self.basis.dependent] = shares
         change[:, 0] -= change[:, 1:] @ self.basis.centre[1:]
         self._add(change)
+        self.refine(blocks)
+        worse = self.squares > 1.0001 * squares + 1e-10 * self.target_spreads**2
+        self.coefficients[worse], self.squares[worse] = before[worse], squares[worse]
 
     def without_dust(self) -> tuple[Array, Array]:
         """The coefficients and residual lengths, with those of an exact fit exactly zero."""
