@@ -17,6 +17,7 @@ from orebody._base.partitions import Partitions
 from orebody._base.threads import Job
 from orebody.regression import linear_model
 from orebody.regression.blocks import Block, local_blocks
+from orebody.regression.inference import summarise_forecast
 from orebody.regression.influence import measure_influence
 from orebody.regression.least_squares import solve
 from orebody.regression.linear_model import fit_linear_model
@@ -269,3 +270,48 @@ def test_blas_gets_its_threads_back():
     before = [pool["num_threads"] for pool in threadpool_info()]
     fit_of(*problem(10, 2))
     assert [pool["num_threads"] for pool in threadpool_info()] == before
+
+
+@pytest.mark.parametrize("weighted", [True, False])
+@pytest.mark.parametrize("offset", [0, 1e9])
+def test_very_sparse_input_gives_the_dense_standard_errors(weighted, offset):
+    rng = np.random.default_rng(0)
+    x = rng.random((30_000, 40)) * (rng.random((30_000, 40)) < 0.02)
+    x[:, 3] += offset
+    targets, weights = 1e6 + rng.normal(size=(len(x), 2)), rng.random(len(x)) if weighted else None
+    dense = fit_linear_model(Block(x, targets, weights))
+    model = fit_linear_model(Block(sparse.csr_matrix(x), targets, weights))
+    assert_allclose(model.coefficients[:, :, 0], dense.coefficients[:, :, 0], rtol=1e-9)
+    assert_allclose(model.std_errors, dense.std_errors, rtol=1e-11)
+
+
+def smooth_columns(kind):
+    rng = np.random.default_rng(0)
+    at, grid = rng.random((400, 1)), np.linspace(0, 1, 120)
+    if kind.endswith("powers"):
+        return (at if kind == "powers" else 5 + 10 * at) ** np.arange(1, 30)
+    if kind == "bumps":
+        return np.exp(-30 * (at - grid) ** 2)
+    return rng.normal(size=(400, 12)) @ np.exp(-60 * (grid - grid[::10, None]) ** 2)
+
+
+@pytest.mark.parametrize("kind", ["powers", "large powers", "bumps", "spectra"])
+@pytest.mark.parametrize("shortest", [True, False])
+def test_gradually_dependent_columns_lose_none_of_the_fit(kind, shortest):
+    x = smooth_columns(kind)
+    y = x[:, -3] / x[:, -3].std() + np.random.default_rng(1).normal(size=len(x)) / 100
+    fit, theirs = fit_of(x, y, shortest=shortest), by_lstsq(x, y)
+    misses = y - linear_model.predict_linear(x, fit.coefficients)[:, 0]
+    assert np.linalg.norm(misses) == pytest.approx(fit.residual_norms[0])
+    assert fit.residual_norms[0] <= 1.001 * np.linalg.norm(y - theirs[0] - x @ theirs[1:])
+    assert fit.residual_norms[0] <= 1.0001 * fit_of(x, y).residual_norms[0]
+    assert not summarise_forecast(Block(x, y[:, None]), fit).broken.any()
+
+
+@pytest.mark.parametrize("size", [1e-290, 1e290])
+def test_only_the_ratios_of_weights_matter(size):
+    (x, y), weights = problem(60, 2), np.linspace(1, 2, 60)
+    x[:, 1] += 1e5 * x[:, 0]
+    plain, scaled = (fit_linear_model(Block(x, y[:, None], w)) for w in (weights, size * weights))
+    assert_allclose(scaled.coefficients[:, :, 0], plain.coefficients[:, :, 0])
+    assert_allclose(scaled.std_errors, plain.std_errors)

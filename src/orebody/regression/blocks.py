@@ -4,6 +4,7 @@ A pass is a module-level `summarise(block, ...)` and a `merge(summaries)`, so th
 views of one array, chunks of files or partitions on other machines.
 """
 
+import itertools
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, TypeVar
 
@@ -16,7 +17,6 @@ from orebody._base.threads import Job
 Summary = TypeVar("Summary")
 
 _PIECE_CELLS = 1 << 18
-_ROWS_PER_COLUMN = 16  # A block's summary is square, so a shorter block would be mostly merging.
 
 
 class Block(NamedTuple):
@@ -47,7 +47,12 @@ def local_blocks(whole: Block, job: Job, *, square: bool = True) -> LocalPartiti
     n_rows, width = whole.x.shape[0], 1 + whole.x.shape[1] + whole.y.shape[1]
     row_cost = width / 2 + square * width**2 / 100
     whole = whole._replace(signal=job.signal)
-    ranges = spans(n_rows, row_cost, multiple=_ROWS_PER_COLUMN * width if square else 1)
+    ranges = spans(n_rows, row_cost)
+    # A square summary of fewer rows would cost more to hold and merge than to compute.
+    least_rows = max(min(16 * width, 4096), width) if square else 1
+    while len(ranges) > 1 and n_rows < least_rows * len(ranges):
+        edges = [start for start, _ in ranges[::2]] + [n_rows]
+        ranges = list(itertools.pairwise(edges))
     return LocalPartitions([whole.between(*rows) for rows in ranges], job, n_rows * row_cost)
 
 

@@ -1,6 +1,6 @@
 """Tests, intervals and summary figures for a fit of one target, under the usual normal model."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import special
@@ -60,7 +60,7 @@ def f_test(fit: Fit, terms: Array | None = None) -> FTest:
         share, df = 1 - unexplained_share(fit), fit.basis.rank
     else:
         scales = fit.spreads[terms, None]
-        triangle = np.linalg.qr((fit.basis.inverse[terms] * scales).T, mode="r")
+        triangle: Any = np.linalg.qr((fit.basis.inverse[terms] * scales).T, mode="r")
         effects = fit.estimates[0, terms] * scales[:, 0] / fit.spreads[-1]
         share, df = float(np.sum(np.linalg.solve(triangle.T, effects) ** 2)), len(terms)
     statistic = np.float64(share) / df / (unexplained_share(fit) / fit.residual_df)

@@ -42,7 +42,7 @@ def _add_four(sums: Any, amount: float, tile: Array, at: int) -> Any:
 
 
 @lean_kernel
-def _combine(amounts: Array, first: int, stop: int, tile: Array, out: Array, column: int) -> None:
+def _combine(amounts: Array, first: Any, stop: int, tile: Array, out: Array, column: int) -> None:
     """Make a column of `out` the sum of the tile's columns from `first`, times `amounts`."""
     front = back = (splat(0.0), splat(0.0), splat(0.0), splat(0.0))
     for source in range(first, stop):

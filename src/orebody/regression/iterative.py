@@ -15,6 +15,8 @@ from scipy.sparse.linalg import LinearOperator, lsqr
 from orebody._base.arrays import Array, require_finite
 from orebody._base.blas import serial_blas
 from orebody._base.errors import InputError, OrebodyWarning
+from orebody._base.partitions import spans
+from orebody._base.threads import Job
 from orebody.regression.blocks import Block
 from orebody.regression.rank import column_noise
 
@@ -36,37 +38,44 @@ def _canonical(x: csr_array) -> csr_array:
     return x
 
 
-def _scales(x: csr_array, weights: Array, means: Array, precision: float) -> Array:
-    """One over each column's length about its mean; zero for a constant column."""
-    stored_weights, n_columns = np.repeat(weights, np.diff(x.indptr)), x.shape[1]
-    squares = np.bincount(x.indices, stored_weights * (x.data - means[x.indices]) ** 2, n_columns)
-    has_zeros = np.bincount(x.indices, stored_weights > 0, n_columns) < np.count_nonzero(weights)
-    unstored = weights.sum() - np.bincount(x.indices, stored_weights, n_columns)
-    spreads = np.sqrt(squares + has_zeros * np.abs(unstored) * means**2)
-    noise = column_noise(np.r_[0, means], np.r_[0, spreads], weights.sum(), precision)[1:]
-    return np.divide(1.0, spreads, out=np.zeros(n_columns), where=spreads > noise)
+def _spreads(x: csr_array, weights: Array, means: Array) -> Array:
+    """Each column's length about its mean; zero where that is lost in rounding."""
+    squares = weights @ csr_array((x.data**2, x.indices, x.indptr), x.shape)
+    centred = squares - weights.sum() * means**2
+    return np.sqrt(np.where(centred > 1e-12 * squares, centred, 0.0))
 
 
 @serial_blas()
-def solve_iteratively(whole: Block, intercept: bool) -> Array:
+def solve_iteratively(whole: Block, intercept: bool, job: Job) -> Array:
     """The estimates, of shape (targets, 1 + inputs)."""
     x = _canonical(whole.x)
     require_finite(whole.y, "y")
     weights = np.ones(x.shape[0]) if whole.weights is None else whole.weights
     shares, roots = intercept * weights / weights.sum(), np.sqrt(weights)
     means = shares @ x
-    stored = csr_array((x.data - means[x.indices], x.indices, x.indptr), x.shape)
-    full = np.bincount(x.indices, minlength=x.shape[1]) == x.shape[0]
-    means += full * (shares @ stored)  # Where every value is stored, the mean may dwarf the spread.
-    scales = _scales(x, weights, means, float(np.finfo(whole.x.dtype).eps))
-    x.data -= (full * means)[x.indices]
-    implicit = ~full * means
+    # A column with no zeros may have a mean that dwarfs its spread, so its values are shifted.
+    shifts = means * (np.bincount(x.indices, minlength=x.shape[1]) == x.shape[0])
+    if shifts.any():
+        x.data -= shifts[x.indices]
+    implicit = shares @ x
+    means, spreads = shifts + implicit, _spreads(x, weights, implicit)
+    precision = float(np.finfo(whole.x.dtype).eps)
+    noise = column_noise(np.r_[0, means], np.r_[0, spreads], weights.sum(), precision)[1:]
+    scales = np.divide(1.0, spreads, out=np.zeros(len(spreads)), where=spreads > noise)
+
+    # Each part returns a value for every column, so parts must hold many more values than that.
+    cost = min(x.nnz, 1e4 * x.nnz / x.shape[1], 1e7)
+    parts = [(slice(*rows), x[slice(*rows)]) for rows in spans(x.shape[0], cost / x.shape[0] / 4)]
 
     def times(v: Array) -> Array:
-        return roots * (x @ (scales * v) - implicit @ (scales * v))
+        slopes = scales * v
+        values = job.map(lambda part: part[1] @ slopes, parts, x.nnz)
+        return roots * (np.concatenate(values) - implicit @ slopes)
 
     def transpose_times(u: Array) -> Array:
-        return scales * ((roots * u) @ x - implicit * (roots @ u))
+        weighted = roots * u
+        sums = job.map(lambda part: weighted[part[0]] @ part[1], parts, x.nnz)
+        return scales * (sum(sums) - implicit * weighted.sum())
 
     operator = LinearOperator(x.shape, times, transpose_times, dtype=np.float64)
     estimates = []

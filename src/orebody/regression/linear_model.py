@@ -10,6 +10,7 @@ from orebody._base.trace import Trace
 from orebody.regression.blocks import Block, local_blocks
 from orebody.regression.explain import explain_fit
 from orebody.regression.least_squares import Fit, require_room, solve
+from orebody.regression.rank import is_safe_size
 from orebody.regression.residuals import fitted_values
 
 _MOST_SPARSE_WORK = 2e10  # Rows times columns squared, up to which a sparse matrix is factored.
@@ -40,12 +41,14 @@ def fit_linear_model(
 ) -> LinearModel:
     """The least-squares fit, with the shortest coefficients if several fit equally well."""
     n_rows, n_inputs = whole.x.shape
+    if whole.weights is not None and not is_safe_size(whole.weights.sum()):
+        whole = whole._replace(weights=whole.weights / whole.weights.max())
     work = n_rows * n_inputs * min(n_rows, n_inputs)
     with Job("Fitting", n_jobs) as job:
         if not isinstance(whole.x, np.ndarray) and work > _MOST_SPARSE_WORK:
             from orebody.regression.iterative import solve_iteratively
 
-            model = LinearModel.of_estimates(solve_iteratively(whole, intercept), None, "LSQR")
+            model = LinearModel.of_estimates(solve_iteratively(whole, intercept, job), None, "LSQR")
         elif n_inputs > n_rows:
             from orebody.regression.underdetermined import solve_underdetermined
 

@@ -11,16 +11,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from orebody._base.arrays import Array, aligned_empty
+from orebody._base.arrays import Array, aligned_empty, kernel_array
 from orebody._base.jit import inline, lean_kernel
 from orebody._base.signals import stopped
 from orebody._base.simd import REGISTERS, convert, fma, load, load_like, prefetch, splat, store
-from orebody.regression.blocks import Block
+from orebody.regression.blocks import Block, over_pieces
 from orebody.regression.tiles import LANES, Rows, copy_column, element, kernel_rows
 
 _DEPTH = 128  # Rows packed at a time: four panels of them fit the first-level cache.
 _PANEL = (_DEPTH + 1) * LANES
 _SAMPLE_ROWS = 32
+_SPARSE = 0.15  # The share of cells in use below which skipping the zeros is quicker.
 _MOST_CANCELLED = 0.9  # The share of a sum of squares that a poor shift may account for.
 
 
@@ -161,6 +162,8 @@ def _products_about(shift: Array, block: Block) -> Array:
 
 def _rough_mean(block: Block) -> Array:
     """The mean of a few rows, taken about one of them so that a constant column's is exact."""
+    if not len(block.x) or (block.weights is not None and not block.weights.any()):
+        return np.zeros(1 + block.x.shape[1] + block.y.shape[1])
     picks = np.arange(0, len(block.x), -(-len(block.x) // _SAMPLE_ROWS))
     weights = np.ones(len(picks))
     if block.weights is not None:
@@ -170,16 +173,67 @@ def _rough_mean(block: Block) -> Array:
     return sample[0] + weights @ (sample - sample[0]) / weights.sum()
 
 
+def _is_poor_shift(products: Array) -> bool:
+    cancelled = products[0, 1:] / products[0, 0] * products[0, 1:]
+    return bool((cancelled > _MOST_CANCELLED * products.diagonal()[1:]).any())
+
+
+def _moments(block: Block, shift: Array, products: Array) -> Moments:
+    n_rows = len(block.y) if block.weights is None else int(np.count_nonzero(block.weights))
+    return Moments(shift, products, n_rows, block.x.shape[1], float(np.finfo(block.x.dtype).eps))
+
+
+def _dense_moments(block: Block) -> Moments:
+    shift = _rough_mean(block)
+    products = _products_about(shift, block)
+    if _is_poor_shift(products):
+        shift[1:] += products[0, 1:] / products[0, 0]
+        products = _products_about(shift, block)
+    return _moments(block, shift, products)
+
+
+@lean_kernel
+def _add_sparse_products(
+    x: tuple[Array, Array, Array], y: Array, w: Array, products: Array
+) -> None:
+    """Fill the inputs' rows of `products`, for a CSR matrix whose entries may repeat."""
+    starts, columns, values = x
+    first_target = len(products) - y.shape[1]
+    for row in range(len(y)):
+        for left in range(starts[row], starts[row + 1]):
+            sums, weighted = products[1 + columns[left]], values[left] * w[row]
+            sums[0] += weighted
+            for right in range(starts[row], starts[row + 1]):
+                sums[np.uintp(1 + element(columns, right))] += weighted * element(values, right)
+            for target in range(y.shape[1]):
+                sums[first_target + target] += weighted * y[row, target]
+
+
+def _sparse_moments(block: Block) -> Moments:
+    """The inputs stay unshifted, and so sparse; a column that is mostly zeros needs no shift."""
+    x, (n_rows, n_inputs) = block.x, block.x.shape
+    x.check_format()
+    outer = _dense_moments(block._replace(x=np.empty((n_rows, 0))))
+    others = np.r_[0, 1 + n_inputs : n_inputs + len(outer.shift)]
+    products = np.zeros((n_inputs + len(others),) * 2)
+    _add_sparse_products(
+        (kernel_array(x.indptr, np.intp), kernel_array(x.indices), kernel_array(x.data, float)),
+        kernel_array(block.y - outer.shift[1:]),
+        np.ones(n_rows) if block.weights is None else kernel_array(block.weights),
+        products,
+    )
+    products[0] = products[:, 0]
+    products[np.ix_(others, others)] = outer.products
+    return _moments(block, np.insert(outer.shift, 1, np.zeros(n_inputs)), products)
+
+
 @np.errstate(all="ignore")  # NaN, infinity and overflow show in the result, which is checked.
 def summarise_moments(block: Block) -> Moments:
-    n_rows = len(block.x) if block.weights is None else int(np.count_nonzero(block.weights))
-    shift = _rough_mean(block) if n_rows else np.zeros(1 + block.x.shape[1] + block.y.shape[1])
-    products = _products_about(shift, block)
-    offset = products[0, 1:] / products[0, 0]
-    if (offset * products[0, 1:] > _MOST_CANCELLED * products.diagonal()[1:]).any():
-        shift[1:] += offset
-        products = _products_about(shift, block)
-    return Moments(shift, products, n_rows, block.x.shape[1], float(np.finfo(block.x.dtype).eps))
+    if hasattr(block.x, "nnz") and block.x.nnz < _SPARSE * block.x.shape[0] * block.x.shape[1]:
+        moments = _sparse_moments(block)
+        if not _is_poor_shift(moments.products):
+            return moments
+    return over_pieces(block, _dense_moments, merge_moments)
 
 
 @np.errstate(all="ignore")

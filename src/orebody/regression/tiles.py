@@ -3,7 +3,7 @@
 Every tile numbers its columns alike: the constant 1, the inputs, then the targets.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -57,7 +57,7 @@ def new_tile(rows: Rows) -> Array:
 
 
 @inline
-def element(array: Array, index: int) -> float:
+def element(array: Array, index: int) -> Any:
     """`array[index]` without the test for a negative index."""
     return array[np.uintp(index)]
 

@@ -27,7 +27,9 @@ def view(result: Regression) -> View:
     terms = result.coefficients.with_columns(
         robust_std_error=result.robust_coefficients["std_error"],
         robust_p_value=result.robust_coefficients["p_value"],
-        vif=pl.Series([None] * result.design.intercept + result.vif["vif"].to_list(), dtype=float),
+        vif=pl.Series(
+            [None] * result.design.intercept + result.vif["vif"].to_list(), dtype=pl.Float64
+        ),
     )
     tables = [_coefficients(result, terms), *_inputs(result), _figures(result)]
     settings = {**result.record.settings, "level": result.level}
@@ -176,7 +178,7 @@ def _inputs(result: Regression) -> list[Table]:
         return []
     ranked = result.inputs.sort("share", descending=True, nulls_last=True, maintain_order=True)
     columns = [
-        *(Column("Input"), Column("Kind"), Column("Explains alone", _share)),
+        *(Column("Input"), Column("Kind"), Column("Unique share", _share)),
         *(Column("F", number), Column("p", _p_value)),
     ]
     caption = (

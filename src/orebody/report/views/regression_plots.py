@@ -85,8 +85,10 @@ def _line(result: Regression, figure: "Figure") -> None:
     if column.kind == "date":
         x, grid = (((days + column.origin) * 86_400).astype("datetime64[s]") for days in (x, grid))
         figure.autofmt_xdate()
-    band = {"color": style.ACCENT, "alpha": 0.12, "linewidth": 0, "label": "prediction interval"}
-    axes.fill_between(grid, curve - margin, curve + margin, **band)
+    low, high = curve - margin, curve + margin
+    axes.fill_between(
+        grid, low, high, facecolor=style.ACCENT, alpha=0.12, label="prediction interval"
+    )
     if len(x) <= _MOST_RESIDUAL_LINES:
         axes.vlines(
             x, y, y - points["residual"], color=style.MUTED, linewidth=0.7, label="residual"
@@ -139,6 +141,6 @@ def _influence(result: Regression, figure: "Figure") -> None:
     axes.axhline(0, color=style.MUTED, linewidth=1)
     places = zip(named["leverage"], _standardised(result, named), strict=True)
     for rank, (at, place) in enumerate(zip(places, result.influential["place"], strict=False)):
-        ring = {"facecolors": "none", "edgecolors": style.ACCENT, "marker": style.MARKERS[rank]}
-        axes.scatter(*at, s=90, label=style.label(place), **ring)
+        ring = style.MARKERS[rank]
+        axes.plot(*at, ring, color=style.ACCENT, fillstyle="none", ms=10, label=style.label(place))
     figure.legend(loc="outside upper center", ncols=_MOST_NAMED)
