@@ -4,7 +4,6 @@ from ._base.errors import OrebodyWarning as OrebodyWarning
 from .association.itemsets import Itemsets as Itemsets
 from .association.transactions import Transactions as Transactions
 from .cluster.agnes import linkage as linkage
-from .cluster.cophenetic import cophenetic_correlation as cophenetic_correlation
 from .cluster.hierarchy import cut_tree as cut_tree
 from .cluster.quality.agreement import compare_labels as compare_labels
 from .cluster.quality.cophenetic import cophenetic_correlation as cophenetic_correlation

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.cluster import hierarchy as scipy_hierarchy
-from scipy.spatial.distance import cdist, pdist
+from scipy.spatial.distance import cdist
 
 import orebody as ob
 from orebody.cluster.agnes import LINKAGES, agnes
@@ -235,21 +235,6 @@ def test_diana_splits_at_diameters():
     found = diana(column(0, 1, 3, 10, 14), 3)
     assert found.linkage_matrix[::-1, 2].tolist() == [14, 4, 3, 1]
     assert found.labels.tolist() == [0, 0, 0, 1, 2]
-
-
-@pytest.mark.parametrize("method", ["single", "average", "centroid"])
-def test_cophenetic_correlation_matches_scipy(method):
-    x = np.random.default_rng(9).normal(size=(300, 3))
-    matrix = ob.linkage(x, method)
-    expected = scipy_hierarchy.cophenet(matrix, pdist(x))[0]
-    assert ob.cophenetic_correlation(matrix, x) == pytest.approx(expected, rel=1e-10)
-
-
-def test_cophenetic_correlation_needs_variation_and_the_same_rows():
-    x = np.eye(5)
-    assert np.isnan(ob.cophenetic_correlation(ob.linkage(x), x))
-    with pytest.raises(ob.InputError, match="joins 5 rows, but X has 4"):
-        ob.cophenetic_correlation(ob.linkage(x), x[:4])
 
 
 @pytest.mark.parametrize("method", LINKAGES)
