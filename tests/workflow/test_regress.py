@@ -288,3 +288,23 @@ def test_a_misshapen_model_is_refused(tmp_path, damage):
     write_archive(tmp_path / "model", kind, state)
     with pytest.raises(ob.InputError, match="not a saved model"):
         ob.load(tmp_path / "model")
+
+
+def test_a_mostly_empty_column_costs_no_rows_unless_it_is_asked_for():
+    table = houses(40).with_columns(extra=pl.when(pl.int_range(40) < 10).then(pl.col("age") ** 2))
+    result = ob.regress(table, "price")
+    assert result.n_rows == 40
+    assert "empty in 75% of rows" in result.left_out["extra"]
+    assert ob.regress(table, "price", ["area", "extra"]).n_rows == 10
+
+
+def test_dependence_is_found_through_float32_rounding():
+    table = houses(40).with_columns(pl.col("area").cast(pl.Float32))
+    table = table.with_columns(feet=pl.col("area") * 10.76, when=1.7e9 + pl.int_range(40))
+    assert ob.regress(table, "price").notes[0].startswith("'feet' is linearly dependent on 'area',")
+
+
+def test_a_new_column_of_another_kind_is_refused():
+    table = LINE.with_columns(x=pl.duration(days="x"))
+    with pytest.raises(ob.InputError, match="'x'"):
+        ob.regress(table, "y").predict(pl.DataFrame({"x": ["soon"]}))

@@ -81,18 +81,27 @@ def moments_of(blocks: Partitions[Block]) -> Moments:
 
 
 @serial_blas()
-def solve(blocks: Partitions[Block], *, intercept: bool = True, shortest: bool = False) -> Fit:
+def solve(
+    blocks: Partitions[Block],
+    *,
+    intercept: bool = True,
+    shortest: bool = False,
+    precision: Array | float = 0.0,
+) -> Fit:
     """The weighted least-squares fit of each target.
 
     A dependent column's coefficient is zero. With `shortest`, dependent columns instead share
-    their effect so that the coefficients have the least length.
+    their effect so that the coefficients have the least length. `precision` is the inputs'
+    relative rounding, where it is coarser than their number type shows.
     """
     moments = moments_of(blocks)
     exponents = _safe_exponents(blocks, moments)
-    if not exponents.any():
-        return _solve(blocks, moments, intercept, shortest)
-    blocks = blocks.map(_scaled, exponents)
-    return _unscaled(_solve(blocks, moments_of(blocks), intercept, shortest), exponents)
+    if exponents.any():
+        blocks = blocks.map(_scaled, exponents)
+        moments = moments_of(blocks)
+    moments = moments._replace(precision=np.maximum(moments.precision, precision))
+    fit = _solve(blocks, moments, intercept, shortest)
+    return _unscaled(fit, exponents) if exponents.any() else fit
 
 
 def _solve(blocks: Partitions[Block], moments: Moments, intercept: bool, shortest: bool) -> Fit:

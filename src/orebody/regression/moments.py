@@ -32,7 +32,7 @@ class Moments(NamedTuple):
     products: Array
     n_rows: int  # Those with a weight above zero.
     n_inputs: int
-    precision: float  # The relative spacing of the inputs' number type.
+    precision: Any  # The relative rounding of the inputs: one number, or one for each.
 
     @property
     def weight(self) -> float:

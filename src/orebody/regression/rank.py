@@ -59,7 +59,7 @@ def is_safe_size(sizes: Array) -> Array:
     return (sizes > 1e-60) & (sizes < 1e60)
 
 
-def column_noise(centre: Array, spreads: Array, weight: float, precision: float) -> Array:
+def column_noise(centre: Array, spreads: Array, weight: float, precision: Array | float) -> Array:
     """The length of the change that rounding may have made to each column."""
     noise = _FACTOR_ERROR * spreads
     noise[1:] += 2 * precision * np.hypot(spreads[1:], np.sqrt(weight) * centre[1:])

@@ -85,7 +85,7 @@ def fit_design(
 ) -> Regression:
     """Fit blocks of a design's terms, wherever they live. Their `first_row`s must run on."""
     require_room(len(blocks), len(design.terms))
-    fit = solve(blocks, intercept=design.intercept)
+    fit = solve(blocks, intercept=design.intercept, precision=design.precision)
     influence = measure_influence(blocks, fit)
     notes = [*record.notes, *_dependence_notes(design, fit)]
     if influence.n_pinned:

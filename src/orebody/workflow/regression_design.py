@@ -12,6 +12,7 @@ import polars as pl
 
 from orebody._base.arrays import Array
 from orebody._base.checks import one_of, whole_number
+from orebody._base.errors import InputError
 from orebody.tables.categories import match_labels
 from orebody.tables.column_format import ColumnFormat
 from orebody.tables.source import Source
@@ -55,6 +56,7 @@ class Input:
     levels: tuple[str, ...] = ()  # A category's values; the reference, if it has one, is first.
     has_reference: bool = True
     exact_text: bool = False
+    single: bool = False  # Whether it was stored as float32.
 
     @property
     def unit(self) -> str:
@@ -74,6 +76,10 @@ class Input:
         """Floats with NaN for gaps or, for a category, positions in `levels` or negative marks."""
         if self.kind == "category":
             return match_labels(values, self.levels, self.exact_text)
+        if kind_of(values.dtype) != self.kind and values.null_count() < len(values):
+            raise InputError(
+                f"{self.name!r} must hold a {self.kind} in each row, as it did in the fit."
+            )
         floats = as_floats(values)
         return floats - self.origin if self.origin else floats
 
@@ -102,7 +108,7 @@ class Input:
         if not (
             whole_number("degree", made.degree) <= MOST_DEGREE
             and all(type(text) is str for text in (made.name, *made.levels))
-            and type(made.has_reference) is type(made.exact_text) is bool
+            and type(made.has_reference) is type(made.exact_text) is type(made.single) is bool
             and (made.kind == "category") == bool(made.levels)
             and np.isfinite(float(made.origin))
         ):
@@ -146,6 +152,12 @@ class Design:
     def terms(self) -> list[str]:
         """The names of the design matrix's columns; the intercept is not among them."""
         return [term for column in self.inputs for term in column.terms]
+
+    @property
+    def precision(self) -> Array:
+        """The relative rounding of terms stored as float32. Powers add no float32 rounding."""
+        coarse = [c.single and c.degree == 1 for c in self.inputs for _ in range(c.width)]
+        return np.where(coarse, float(np.finfo(np.float32).eps), 0.0)
 
     def positions(self) -> list[Array]:
         """Where each input's terms are in a fit, whose position 0 is the intercept."""

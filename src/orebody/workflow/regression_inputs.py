@@ -65,7 +65,7 @@ def learn_design(source: Source, choices: Choices, n_jobs: int | None = None) ->
     target = source.resolve(choices.target)
     y = target_values(source, target)
     table = source.columns(_candidates(source, target, choices), n_jobs=n_jobs)
-    columns, left_out, notes = _inputs(source, table, choices)
+    columns, left_out, notes = _inputs(source, table, ~np.isnan(y), choices)
     present = {target: ~np.isnan(y)} | {column.input.name: column.present for column in columns}
     rows = np.flatnonzero(np.logical_and.reduce(list(present.values())))
     gap_notes = _gap_notes(present, len(rows))
@@ -86,6 +86,11 @@ def learn_design(source: Source, choices: Choices, n_jobs: int | None = None) ->
     design = Design(target, tuple(column.input for column in columns), choices.fit_intercept)
     terms = Terms(design.inputs, [column.values for column in columns], len(rows))
     _check_size(design, terms, gap_notes)
+    notes += [
+        f"{column.name!r} is {column.levels[0]!r} in every fitted row, so it has no coefficient."
+        for column in design.inputs
+        if not column.width
+    ]
     return Learnt(design, terms, y, rows, left_out, [*source.notes, *notes, *gap_notes])
 
 
@@ -122,13 +127,14 @@ def target_values(source: Source, name: str) -> Array:
             values = source.as_numbers(name)
         except InputError as error:
             raise InputError(
-                f"The target {name!r} holds {kind}, and a regression predicts a number. {error}"
+                f"The target {name!r} holds {kind}, and a regression predicts a number. {error} "
+                "Or choose a column of numbers."
             ) from error
     return _finite(source, values)
 
 
 def _inputs(
-    source: Source, table: pl.DataFrame, choices: Choices
+    source: Source, table: pl.DataFrame, has_target: Array, choices: Choices
 ) -> tuple[list[_Coded], dict[str, str], list[str]]:
     """The columns to use, those left out with the reason, and notes on the first."""
     columns, left_out, notes = [], {}, []
@@ -148,7 +154,7 @@ def _inputs(
             left_out[name] = as_id
         else:
             column, own_notes = _coded(source, values, kind, choices.exact_text)
-            if not asked and (idle := _why_idle(column, choices.fit_intercept)):
+            if not asked and (idle := _why_idle(column, has_target, choices.fit_intercept)):
                 left_out[name] = idle
             else:
                 columns.append(column)
@@ -159,6 +165,7 @@ def _inputs(
 def _coded(source: Source, values: pl.Series, kind: str, exact: bool) -> tuple[_Coded, list[str]]:
     column = Input(values.name, source.format(values.name), kind)
     if kind != "category":
+        column = replace(column, single=values.dtype == pl.Float32)
         if column.format.type == "integer":  # New rows need not be whole.
             column = replace(column, format=replace(column.format, type="number"))
         return _Coded(column, _finite(source, values)), []
@@ -180,11 +187,12 @@ def _stray_word(labels: Sequence[str]) -> str | None:
     return words[0] if 0 < len(words) <= len(text) / 5 else None
 
 
-def _why_idle(column: _Coded, intercept: bool) -> str | None:
+def _why_idle(column: _Coded, has_target: Array, intercept: bool) -> str | None:
     """Why a column that nobody asked for cannot help to predict, or None."""
-    present = column.values[column.present]
-    if not len(present):
-        return "it is empty"
+    known, n_rows = column.present & has_target, np.count_nonzero(has_target)
+    present = column.values if known.all() else column.values[known]
+    if 2 * len(present) < n_rows:
+        return f"it is empty in {percent(1 - len(present) / n_rows)} of rows, which would be lost"
     if present.min() == present.max() and (intercept or column.input.levels or not present[0]):
         return "it has only one value"
     n_levels = len(column.input.levels)

@@ -82,9 +82,10 @@ def _change(tests: dict[str, Any], level: float) -> str:
     """`3.1 higher (95% interval 2.9 to 3.3)`."""
     sign = -1 if tests["estimate"] < 0 else 1
     low, high = sorted((sign * tests["low"], sign * tests["high"]))
+    digits = next((d for d in range(3, 8) if number(low, d) != number(high, d)), 6)
     return (
-        f"{number(abs(tests['estimate']), 3)} {'lower' if sign < 0 else 'higher'} "
-        f"({percent(level)} interval {number(low, 3)} to {number(high, 3)})"
+        f"{number(abs(tests['estimate']), digits)} {'lower' if sign < 0 else 'higher'} "
+        f"({percent(level)} interval {number(low, digits)} to {number(high, digits)})"
     )
 
 
@@ -127,7 +128,9 @@ def _cautions(result: Regression) -> list[str]:
     overlapping = [
         column.name
         for column, terms in zip(result.design.inputs, result.design.positions(), strict=True)
-        if len(terms) == 1 and inflation[terms[0] - 1] > _HIGH_INFLATION
+        if len(terms) == 1
+        and result.fit.spreads[terms[0]]
+        and inflation[terms[0] - 1] > _HIGH_INFLATION
     ]
     if overlapping and result.design.intercept:
         cautions.append(
@@ -146,7 +149,7 @@ def _cautions(result: Regression) -> list[str]:
 
 
 def _coding(column: Input) -> str | None:
-    if column.levels and column.has_reference:
+    if column.levels and column.has_reference and column.width:
         return f"{column.name} is compared with {column.levels[0]}."
     if column.kind == "date":
         day = datetime.date(1970, 1, 1) + datetime.timedelta(days=column.origin)
@@ -164,7 +167,7 @@ def _coefficients(result: Regression, terms: pl.DataFrame) -> Table:
         Column("p", _p_value),
         Column(f"{level} low", number),
         Column(f"{level} high", number),
-        Column("Robust SE", number),
+        Column("Robust (HC3) error", number),
         Column("Robust p", _p_value, page_only=True),
         Column("VIF", lambda vif: number(vif, 3)),
     ]
