@@ -1,5 +1,6 @@
 """Where the table lies in a sheet or a text file: under titles, above totals, among blank rows."""
 
+import functools
 import re
 import statistics
 from collections import Counter
@@ -209,10 +210,14 @@ def trimmed(cells: pl.DataFrame, layout: Layout, origin: Origin, first: int) -> 
     ):
         notes.append(f"Skipped {counted(inner, 'empty row')}.")
 
+    @functools.cache
+    def multiline() -> list[pl.Series]:
+        return [column for column in cells if column.str.contains("\n", literal=True).any()]
+
     def place(row: int) -> str:
         number = first + (row if positions is None else positions[row])
         if origin == "delimited":
-            number += sum(int(c.head(row).str.count_matches("\n").sum()) for c in cells)
+            number += sum(int(c.head(row).str.count_matches("\n").sum()) for c in multiline())
             return f"line {number:,}"
         return f"row {number:,}"
 
