@@ -13,7 +13,7 @@ from orebody.workflow.regression import Regression
 from orebody.workflow.regression_design import Input
 
 _MOST_EFFECTS = 3
-_MOST_TERMS = 1_000
+_MOST_TERMS, _BRIEF_TERMS = 1_000, 30
 _HIGH_INFLATION = 10
 _HIGH_INFLUENCE = 1.0  # Cook's distance at which one row moves the fit by about its uncertainty.
 _FIGURES = (
@@ -24,14 +24,15 @@ _FIGURES = (
 
 def view(result: Regression) -> View:
     plots = regression_plots.plots(result)
-    terms = result.coefficients.with_columns(
+    checks = result.coefficients.select(
+        "term",
         robust_std_error=result.robust_coefficients["std_error"],
         robust_p_value=result.robust_coefficients["p_value"],
         vif=pl.Series(
             [None] * result.design.intercept + result.vif["vif"].to_list(), dtype=pl.Float64
         ),
     )
-    tables = [_coefficients(result, terms), *_inputs(result), _figures(result)]
+    tables = [_coefficients(result), _figures(result), *_inputs(result), _checks(checks)]
     settings = {**result.record.settings, "level": result.level}
     return View(
         title=f"Linear regression of {result.target}",
@@ -42,7 +43,7 @@ def view(result: Regression) -> View:
             "equation": result.equation(),
             "r_squared_about": "mean" if result.design.intercept else "zero",
             **{name: getattr(result, name) for name in _FIGURES},
-            "coefficients": terms.to_dicts(),
+            "coefficients": result.coefficients.hstack(checks.drop("term")).to_dicts(),
         },
         settings={name: value for name, value in settings.items() if value is not None},
         notes=result.notes,
@@ -157,7 +158,7 @@ def _coding(column: Input) -> str | None:
     return f"{column.name} is in {column.unit}s." if column.unit else None
 
 
-def _coefficients(result: Regression, terms: pl.DataFrame) -> Table:
+def _coefficients(result: Regression) -> Table:
     level = percent(result.level)
     columns = [
         Column("Term"),
@@ -167,13 +168,23 @@ def _coefficients(result: Regression, terms: pl.DataFrame) -> Table:
         Column("p", _p_value),
         Column(f"{level} low", number),
         Column(f"{level} high", number),
-        Column("Robust (HC3) error", number),
-        Column("Robust p", _p_value, page_only=True),
-        Column("VIF", lambda vif: number(vif, 3)),
     ]
     caption = " ".join(filter(None, map(_coding, result.design.inputs)))
-    rows = terms.head(_MOST_TERMS).rows()
-    return Table("Coefficients", columns, rows, caption, terms.height, brief_rows=30)
+    rows = result.coefficients.head(_MOST_TERMS).rows()
+    return Table("Coefficients", columns, rows, caption, len(result.terms), _BRIEF_TERMS)
+
+
+def _checks(checks: pl.DataFrame) -> Table:
+    columns = [
+        *(Column("Term"), Column("Robust error", number), Column("Robust p", _p_value)),
+        Column("VIF", lambda vif: number(vif, 3)),
+    ]
+    caption = (
+        "Robust (HC3) errors hold even if the scatter is uneven. A variance inflation factor (VIF) "
+        f"above {_HIGH_INFLATION} means that other terms say much the same."
+    )
+    rows = checks.head(_MOST_TERMS).rows()
+    return Table("Checks on each term", columns, rows, caption, checks.height, _BRIEF_TERMS)
 
 
 def _inputs(result: Regression) -> list[Table]:
