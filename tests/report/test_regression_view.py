@@ -14,7 +14,8 @@ def test_findings_lead_with_the_strongest_effect_and_name_a_wild_row():
     table = pl.DataFrame(rng.normal(size=(200, 3)), schema=["idle", "small", "big"])
     table = table.with_columns(y=pl.col("small") - 5 * pl.col("big") + rng.normal(size=200) / 100)
     findings = view_of(ob.regress(table, "y")).findings
-    assert findings[2].startswith("For each unit more of big, y is 5 lower")
+    assert findings[2].startswith("For each unit more of big, y is 4.999 lower")
+    assert "interval 4.998 to 5.001" in findings[2]
     assert "no clear effect of idle" in findings[4]
     table[17, "big"] = 60
     assert any("row 17" in finding for finding in view_of(ob.regress(table, "y")).findings)

@@ -22,6 +22,7 @@ KINDS = ("number", "category", "date", "duration", "time")
 MOST_DEGREE = 20
 
 _MICROSECONDS_A_DAY, _NANOSECONDS_AN_HOUR = 86_400e6, 3_600e9
+_FIRST_DAY, _LAST_DAY = -719_162, 2_932_896  # The years 1 and 9999, from 1970.
 
 
 def kind_of(dtype: pl.DataType) -> str | None:
@@ -110,7 +111,7 @@ class Input:
             and all(type(text) is str for text in (made.name, *made.levels))
             and type(made.has_reference) is type(made.exact_text) is type(made.single) is bool
             and (made.kind == "category") == bool(made.levels)
-            and np.isfinite(float(made.origin))
+            and _FIRST_DAY <= made.origin <= _LAST_DAY
         ):
             raise ValueError("not the input of a regression")
         return replace(made, levels=tuple(made.levels), origin=float(made.origin))
