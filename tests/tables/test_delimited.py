@@ -24,6 +24,8 @@ TABLE = {"item": ["tea", "jam", "bun"], "qty": [2, 1, 4], "price": [1.5, 12, 0.2
         *(PLAIN.replace("\n", end) for end in ("\r\n", "\r", " \n", ",\n", "\n\n", "\n ,,\n")),
         PLAIN.replace("\n", ",\n").replace("price,", "price"),
         PLAIN.rstrip(),
+        PLAIN.replace("1.5", '"1.5"').replace("\n", "\r\r\n"),
+        PLAIN.replace("jam", "item,qty,price\njam"),
         PLAIN.encode("utf-16"),
         gzip.compress(PLAIN[:20].encode()) + gzip.compress(PLAIN[20:].encode()),
         "sep=;\n" + PLAIN.replace(",", ";"),
@@ -103,7 +105,8 @@ def test_a_long_line_is_named(read, before):
 
 def test_short_lines_get_gaps(read, saved):
     assert read("a,b,c\n1,2\n3,4,5\n") == {"a": [1, 3], "b": [2, 4], "c": [None, 5]}
-    assert "cut short" in open_table(saved("a,b,c\n1,2,3\n4,5,6\n7")).notes[0]
+    assert "Line 4 has fewer" in open_table(saved("a,b,c\n1,2,3\n4,5,6\n7")).notes[0]
+    assert not open_table(saved("a,b,c\n1,2,3\n4,5,")).notes
 
 
 @pytest.mark.parametrize(
@@ -191,7 +194,18 @@ def test_one_basket_a_line(saved, separator, typed, meant):
     assert read_ragged(saved(text)).to_list() == [["tea", meant], [], ["bun"], ["007", "=x"]]
 
 
-def test_baskets_under_numbered_headings():
-    assert split_ragged(b"Item 1,Item 2\na,b\nc,\n", ReadOptions()).to_list() == [["a", "b"], ["c"]]
-    assert len(split_ragged(b"I1,I2\nI2,I4\n", ReadOptions())) == 2
-    assert split_ragged(b"\n", ReadOptions()).to_list() == []
+@pytest.mark.parametrize(
+    "above", ["Item 1,Item 2", "Till report\n", "# From: till, north\n# Day 1"]
+)
+def test_lines_above_the_baskets_are_skipped(above):
+    text = f"{above}\na,b\nc,\n".encode()
+    baskets, notes = split_ragged(text, ReadOptions())
+    assert (baskets.to_list(), len(notes)) == ([["a", "b"], ["c"]], 1)
+    assert len(split_ragged(text, ReadOptions(header=False))[0]) == text.count(b"\n")
+
+
+@pytest.mark.parametrize(
+    "text", ["I1,I2\nI3\n", "item1,item2\nitem2\n", "rye bread\n\nrye bread\n", ""]
+)
+def test_first_baskets_are_not_taken_for_titles(text):
+    assert len(split_ragged(text.encode(), ReadOptions())[0]) == text.count("\n")

@@ -154,6 +154,8 @@ def test_named_types(column):
     assert column(["1", "2"], types={"X": str}) == ["1", "2"]
     assert column(["007", "2.0"], types={"x": "integer"}) == [7, 2]
     assert column(["20240403"], types={"x": pl.Date}) == [date(2024, 4, 3)]
+    assert column(["45385", ""], types={"x": "date"}) == [date(2024, 4, 3), None]
+    assert column(["45385.75"], types={"x": "datetime"}) == [datetime(2024, 4, 3, 18)]
     assert column(["yes", "N"], types={"x": bool}) == [True, False]
     with pytest.raises(ob.InputError, match=r"'1.5' \(line 2\)"):
         column(["1.5"], types={"x": int})

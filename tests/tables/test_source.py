@@ -75,6 +75,25 @@ def test_new_columns_never_replace_the_input(saved):
     assert joined.row(0) == ("007", "NA", "1,50", 4, "Loyal")
 
 
+def test_cells_get_types_on_the_way_out_only_if_nothing_is_lost(saved):
+    source = open_table(saved("a,b,c,d,e,f\n7,2,1.50,007,2024-04-03,03/04/2024\n,2.5,2,1,,\n"))
+    joined = source.with_columns(pl.DataFrame({"k": [0, 1]}), typed=True)
+    assert joined.row(0) == (7, 2.0, "1.50", "007", date(2024, 4, 3), "03/04/2024", 0)
+
+
+def test_amounts_stored_as_text_are_numbers():
+    amounts = [n + 0.25 for n in range(20)]
+    source = open_table({"plain": list(map(str, amounts)), "money": [f"${n}" for n in amounts]})
+    assert source.columns().rows() == [(n, n) for n in amounts]
+
+
+def test_likely_columns_without_telling_names():
+    source = open_table(
+        {"a": [1.5, 2, 3, 1.5, 2, 3], "b": [7, 7, 8, 8, 9, 9], "c": list("xyxzyx"), "d": ["UK"] * 6}
+    )
+    assert likely_columns(source) == ("b", "b", "c", None, None)
+
+
 def test_json_lines(saved):
     lines = ['{"code": "123", "on": "2024-04-03", "n": 1}'] * 300 + ['{"n": 1.5, "late": true}']
     for text in ("\n".join(lines), f"[{','.join(lines)}]", "\n".join([*lines, '{"n": NaN}'])):
@@ -89,6 +108,7 @@ def test_json_lines(saved):
         ("customer_id", [1000, 2000, 3000], True),
         ("CustomerID", ["a", "b", "c"], True),
         ("Sample Number", [1.0, 2.0, 3.0], True),
+        ("column_1", range(9), True),
         ("income", [1000, 2000, 3000], False),
         ("paid", [1, 2, 3], False),
         ("region_id", [1, 2, 1, 2], False),

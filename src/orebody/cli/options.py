@@ -64,7 +64,7 @@ class Reading:
     encoding: str | None = None
     """The text encoding, such as cp1250, if it is not UTF-8, UTF-16 or Windows-1252."""
     header: str | None = None
-    """The line number of the column names, or 'none'."""
+    """How many rows lie above the column names, or 'none' if the file has no names."""
     types: list[str] | None = None
     """Column types, such as zip=text,age=integer."""
     dates: Literal["dmy", "mdy"] | None = None

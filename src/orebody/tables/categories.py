@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from orebody._base.text import counted, listed, shortened
-from orebody.tables.cells import as_text
+from orebody._base.text import counted, listed
+from orebody.tables.cells import as_text, is_blank, without_blanks
 
 MISSING, UNSEEN = -1, -2
 
@@ -38,29 +38,40 @@ def match_text(values: pl.Series, exact_text: bool = False) -> Categories:
     that the order of the rows does not matter. Text is compared once per distinct spelling.
     """
     rows, spellings = _distinct(values)
-    counts = np.bincount(rows, minlength=len(spellings) + 1)[:-1]
     exact = exact_text or _are_generated_codes(spellings)
+    labels = spellings if exact else _tidied(spellings)
     table = pl.DataFrame(
         {
-            "label": spellings if exact else _tidied(spellings),
-            "key": _keys(spellings, exact),
-            "rows": counts,
+            "spelling": spellings,
+            "label": labels,
+            "key": labels if exact else labels.str.to_lowercase(),
+            "rows": np.bincount(rows, minlength=len(spellings) + 1)[:-1],
         }
     )
-    groups = (
-        table.drop_nulls("key")
-        .group_by("key", "label")
-        .agg(pl.col("rows").sum(), spellings=pl.len())
-        .sort("rows", "label", descending=[True, False])
-        .group_by("key")
-        .agg(pl.col("label").first(), pl.col("rows", "spellings").sum())
-        .sort("label")
+    table = table.with_row_index("place").filter(~is_blank(spellings))
+    notes = []
+    if not exact and table["key"].n_unique() < len(table):
+        table = _merged(table)
+        notes = [_merge_note(values.name, table)]
+    table = table.sort("label")
+    is_new = table["label"].ne_missing(table["label"].shift())
+    numbers = is_new.cum_sum().cast(pl.Int32).to_numpy() - 1
+    codes = np.full(len(spellings) + 1, MISSING, np.int32)
+    codes[table["place"].to_numpy()] = numbers
+    counts = np.bincount(numbers, table["rows"].to_numpy()).astype(np.int64)
+    return Categories(codes[rows], table["label"].filter(is_new).to_list(), counts, notes, exact)
+
+
+def _merged(table: pl.DataFrame) -> pl.DataFrame:
+    """The spellings, each with the commonest label of its key and whether the key has others."""
+    table = table.with_columns(shared=pl.col("key").is_duplicated())
+    label = pl.col("label")
+    shared = (
+        table.filter("shared")
+        .sort(pl.col("rows").sum().over(label), label, descending=[True, False])
+        .with_columns(label.first().over("key"))
     )
-    codes = _positions(table["key"], groups["key"])
-    notes = _merge_notes(values.name, groups, table.with_columns(spelling=spellings))
-    return Categories(
-        codes[rows], groups["label"].to_list(), groups["rows"].to_numpy(), notes, exact
-    )
+    return pl.concat([shared, table.filter(~pl.col("shared"))])
 
 
 def match_labels(
@@ -84,18 +95,21 @@ def _distinct(values: pl.Series) -> tuple[NDArray[np.uint32], pl.Series]:
         return places.fill_null(len(distinct)).to_numpy(), as_text(distinct)
     text = as_text(values)
     distinct = text.unique().drop_nulls()
+    if len(distinct) == len(text):
+        return np.arange(len(text), dtype=np.uint32), text
     places = text.cast(pl.Enum(distinct)).to_physical().cast(pl.UInt32)
     return places.fill_null(len(distinct)).to_numpy(), distinct
 
 
 def _tidied(spellings: pl.Series) -> pl.Series:
-    return spellings.str.normalize("NFC").str.replace_all("\u00a0", " ").str.strip_chars()
+    if spellings.str.len_bytes().sum() > spellings.str.len_chars().sum():  # Not all ASCII.
+        spellings = spellings.str.normalize("NFC").str.replace_all("\u00a0", " ")
+    return spellings.str.strip_chars()
 
 
 def _keys(spellings: pl.Series, exact: bool) -> pl.Series:
     """What is compared; null for a blank."""
-    keys = spellings if exact else _tidied(spellings).str.to_lowercase()
-    return keys.set(spellings.str.strip_chars() == "", None)
+    return without_blanks(spellings if exact else _tidied(spellings).str.to_lowercase())
 
 
 def _positions(keys: pl.Series, known: pl.Series) -> NDArray[np.int32]:
@@ -108,8 +122,11 @@ def _positions(keys: pl.Series, known: pl.Series) -> NDArray[np.int32]:
 
 def _are_generated_codes(spellings: pl.Series) -> bool:
     """Whether values look like `aB3x`: unbroken, with capitals where no typist puts them."""
-    codes = spellings.str.strip_chars()
-    codes = codes.filter(codes != "")
+    if not spellings.str.contains("[a-z]").any():
+        return False
+    # A sample by hash does not depend on the order of the rows.
+    few = spellings.filter(spellings.hash() % (1 + len(spellings) // 5000) == 0)
+    codes = few.filter(~is_blank(few)).str.strip_chars()
     if codes.is_empty() or codes.str.contains(r"^[A-Za-z0-9_+/=-]+$").sum() < 0.95 * len(codes):
         return False
     is_camel_case = codes.str.contains(_CAMEL_CASE) & codes.str.contains("[a-z]{3}")
@@ -120,16 +137,13 @@ def _are_generated_codes(spellings: pl.Series) -> bool:
     return irregular.str.contains("[0-9]").any() or irregular.str.to_lowercase().n_unique() >= 10
 
 
-def _merge_notes(column: str, groups: pl.DataFrame, table: pl.DataFrame) -> list[str]:
-    merged = groups.filter(pl.col("spellings") > 1).sort("rows", "label", descending=[True, False])
-    if merged.is_empty():
-        return []
-    examples = []
-    for key, label in merged.select("key", "label").head(3).iter_rows():
-        other = table.filter(pl.col("key") == key, pl.col("spelling") != label)["spelling"].min()
-        examples.append(f"{str(other)[:40]!r} as {shortened(label, 40)!r}")
-    return [
+def _merge_note(column: str, table: pl.DataFrame) -> str:
+    merged = table.filter("shared")
+    others = merged.filter(pl.col("spelling") != pl.col("label"))
+    shown = others.sort("rows", "spelling", descending=[True, False]).head(3)
+    examples = [f"{a[:40]!r} as {b[:40]!r}" for a, b in shown.select("spelling", "label").rows()]
+    return (
         f"{f'In {column!r}, s' if column else 'S'}pellings that differ only in letter case or "
-        f"outer spaces were merged for {counted(len(merged), 'value')}, counting "
+        f"outer spaces were merged for {counted(merged['key'].n_unique(), 'value')}, counting "
         f"{listed(examples)}. exact_text=True (--exact-text) keeps them apart."
-    ]
+    )

@@ -73,11 +73,9 @@ def guarded(cells: pl.Series) -> pl.Series:
 
     Text that already looks guarded gets one more, so that `unguarded` restores every cell.
     """
-    risky = cells.str.contains(f"^'*{FORMULA_START}")
-    if not risky.any():
-        return cells
-    risky &= ~cells.str.contains(_SIGNED_NUMBER)
-    return ("'" + cells).zip_with(risky, cells).alias(cells.name)
+    rows = cells.str.contains(f"^'*{FORMULA_START}").arg_true()
+    rows = rows.filter(~cells.gather(rows).str.contains(_SIGNED_NUMBER))
+    return cells.clone().scatter(rows, "'" + cells.gather(rows)) if len(rows) else cells
 
 
 def unguarded(cells: pl.Expr) -> pl.Expr:

@@ -15,6 +15,8 @@ from orebody.tables.cells import first_true, is_gap, sample
 from orebody.tables.column_format import ColumnFormat, Context, Misfit, Typed, keep_as_text
 
 _MOST_PATTERNS = 200
+_SERIAL_OF_1970 = 25_569
+_SERIAL_RANGE = (10_000, 80_000)  # From 1927 to 2119; smaller numbers could be years.
 _MONTHS = "january february march april may june july august september october november december"
 _MONTH = "|".join(f"{name}|{name[:3]}" for name in _MONTHS.split()) + "|sept"
 _DAY = r"\d\d?(?P<ordinal>st|nd|rd|th)?"
@@ -183,6 +185,19 @@ def read_dates(
     if isinstance(typed, Misfit) or not _depends_on_order(cells, reading):
         return typed
     return typed._replace(format=replace(typed.format, dates=order))
+
+
+def read_serial_dates(cells: pl.Series) -> Typed | None:
+    """Days since 30 December 1899, as a spreadsheet saves dates that have lost their format."""
+    days = cells.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+    if not (days.is_between(*_SERIAL_RANGE).fill_null(False) | is_gap(cells)).all():
+        return None
+    seconds = ((days.fill_nan(None) - _SERIAL_OF_1970) * 86_400).round().cast(pl.Int64)
+    values = (seconds * 10**6).cast(pl.Datetime("us"))
+    notes = (f"The numbers in {cells.name!r} were read as a spreadsheet's day numbers.",)
+    if (seconds % 86_400 == 0).all():
+        return Typed(values.dt.date(), ColumnFormat("date"), notes)
+    return Typed(values, ColumnFormat("datetime"), notes)
 
 
 def _chosen_order(

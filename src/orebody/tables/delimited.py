@@ -11,7 +11,7 @@ from orebody._base.errors import InputError, LimitError
 from orebody._base.memory import require_memory
 from orebody._base.text import counted, shortened
 from orebody.tables.cells import FORMULA_START, unguarded
-from orebody.tables.layout import HEAD_ROWS, MOST_COLUMNS, Grid, Layout, find_layout, trimmed
+from orebody.tables.layout import HEAD_ROWS, MOST_COLUMNS, Grid, find_layout, trimmed
 from orebody.tables.options import ReadOptions
 from orebody.tables.quoting import QUOTED, with_regular_quotes
 
@@ -33,15 +33,18 @@ class Dialect(NamedTuple):
 def read_delimited(data: bytes, name: str, options: ReadOptions) -> Grid:
     """Every cell of the table in `data` as text, under its column's name."""
     data, declared = without_separator_line(data)
+    data = b"\n" + data if declared else data  # So that lines keep their numbers.
     dialect = find_dialect(data, options.separator or declared)
     data = regularised(data, dialect.separator)
     rows, starts = _first_rows(data, dialect.separator, options, name)
     layout = find_layout(rows, options.header, name)
-    first_line = 1 + bool(declared)
-    cells = split_cells(data, starts[layout.start], len(layout.names), dialect, name, first_line)
-    first_line += data.count(b"\n", 0, starts[layout.body])
+    cells = split_cells(data, starts[layout.start], len(layout.names), dialect, name)
+    first_line = 1 + data.count(b"\n", 0, starts[layout.body])
     grid = trimmed(cells.slice(layout.body - layout.start), layout, "delimited", first_line)
-    notes = grid.notes + _cut_short_notes(data, layout, dialect.separator, grid.cells)
+    last = grid.cells[:, -1] if grid.cells.width else pl.Series()
+    notes = grid.notes + _short_line_notes(
+        data, starts[layout.start], last, cells.width, dialect.separator
+    )
     return grid._replace(separator=dialect.separator, notes=notes)
 
 
@@ -103,7 +106,8 @@ def _first_rows(
     """The first rows as lists of cells, and where each starts, plus where the last ends."""
     s = re.escape(separator.encode())
     field = re.compile(rb"(%b|[^\n%b]*+)\r?(%b|\n|\Z)" % (QUOTED, s, s))
-    rows, starts, skipped = [], [0], int(options.header or 0)
+    rows: list[list[str]] = []
+    starts, skipped = [0], int(options.header or 0)
     while starts[-1] < len(data) and len(rows) < skipped + HEAD_ROWS:
         if starts[-1] > _HEAD_BYTES and len(rows) > skipped + 5:
             break
@@ -123,9 +127,7 @@ def _first_rows(
     return rows, starts
 
 
-def split_cells(
-    data: bytes, start: int, width: int, dialect: Dialect, name: str, first_line: int = 1
-) -> pl.DataFrame:
+def split_cells(data: bytes, start: int, width: int, dialect: Dialect, name: str) -> pl.DataFrame:
     """Regular text from `start`, where a row of `width` fields begins, as columns of text.
 
     A short line is filled with gaps. A long one is an error, unless its extra fields are empty.
@@ -150,7 +152,7 @@ def split_cells(
     try:
         cells = split(cut_long_lines=False)
     except pl.exceptions.PolarsError:
-        _refuse_long_line(data, start, width, dialect.separator, name, first_line)
+        _refuse_long_line(data, start, width, dialect.separator, name)
         cells = split(cut_long_lines=True)
     if dialect.padded:
         cells = cells.with_columns(pl.exclude("0").str.strip_prefix(" ").replace("", None))
@@ -166,15 +168,12 @@ def _line_count(data: bytes) -> int:
     return seen * step // stretch
 
 
-def _refuse_long_line(
-    data: bytes, start: int, width: int, separator: str, name: str, first_line: int
-) -> None:
+def _refuse_long_line(data: bytes, start: int, width: int, separator: str, name: str) -> None:
     s = re.escape(separator.encode())
-    field = rb"(?>%b\r?|[^\n%b]*+)" % (QUOTED, s)
+    field = _field(s)
     row = rb'%b(?:%b%b){0,%d}+(?:[ \r%b]|"")*+(?:\n|\Z)' % (field, s, field, width - 1, s)
-    good = re.compile(rb"(?:%b)*+" % row).match(data, start)
-    if good and (end := good.end()) < len(data):
-        line = first_line + data.count(b"\n", 0, end)
+    if (end := _end_of_run(row, data, start)) < len(data):
+        line = 1 + data.count(b"\n", 0, end)
         text = data[end : end + 400].partition(b"\n")[0].decode(errors="ignore")
         raise InputError(
             f"Line {line:,} of {name} has more than the {counted(width, 'field')} of the first "
@@ -183,11 +182,35 @@ def _refuse_long_line(
         )
 
 
-def _cut_short_notes(
-    data: bytes, layout: Layout, separator: str, cells: pl.DataFrame
+def _short_line_notes(
+    data: bytes, start: int, last: pl.Series, width: int, separator: str
 ) -> tuple[str, ...]:
-    last = data[data.rfind(b"\n") + 1 :]
-    is_short = last.strip() and last.count(separator.encode()) < len(layout.names) - 1
-    if is_short and cells.height > 1 and cells[-1, -1] is None and cells[-2, -1] is not None:
-        return ("The last line is incomplete, so the file may have been cut short.",)
-    return ()
+    """A note on the first line that lacks fields, unless so many do that it is the file's style.
+
+    Such a line leaves a gap in the `last` column, so most files need no search.
+    """
+    gaps, mark = last.null_count(), separator.encode()
+    if width < 2 or not 0 < gaps <= 1 + len(last) // 1000:
+        return ()
+    if data.count(mark + (b"\r\n" if data.endswith(b"\r\n") else b"\n"), start) >= gaps:
+        return ()
+    s = re.escape(mark)
+    field = _field(s)
+    row = rb"(?:%b(?:%b%b){%d,}+|[ \r%b]*+)(?:\n|\Z)" % (field, s, field, width - 1, s)
+    if (end := _end_of_run(row, data, start)) == len(data):
+        return ()
+    line = data.count(b"\n", 0, end) + 1
+    return (
+        f"Line {line:,} has fewer than {width} fields, so its last cells are gaps. "
+        "Check that it was not cut short or broken in two.",
+    )
+
+
+def _field(escaped_separator: bytes) -> bytes:
+    return rb"(?>%b\r?|[^\n%b]*+)" % (QUOTED, escaped_separator)
+
+
+def _end_of_run(row: bytes, data: bytes, start: int) -> int:
+    """Where the rows from `start` stop matching the pattern `row`."""
+    run = re.compile(rb"(?:%b)*+" % row).match(data, start)
+    return run.end() if run else start

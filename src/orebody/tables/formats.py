@@ -1,5 +1,6 @@
 """Deciding a column's format from its cells, and reading cells in a given format."""
 
+import re
 from collections import Counter
 from dataclasses import replace
 
@@ -8,7 +9,7 @@ import polars as pl
 from orebody._base.errors import InputError
 from orebody.tables.cells import GAP_WORDS, as_text, first_true, is_gap, sample, without_blanks
 from orebody.tables.column_format import ColumnFormat, Context, Conventions, Misfit, Typed
-from orebody.tables.dates import evident_order, is_date, read_dates
+from orebody.tables.dates import evident_order, is_date, read_dates, read_serial_dates
 from orebody.tables.numbers import are_codes, decimal_marks, read_numbers
 
 _FAMILY = {
@@ -28,6 +29,7 @@ _DTYPES = {
     "time": pl.Time(),
     "boolean": pl.Boolean(),
 }
+_FEW = 12
 _TRUE, _FALSE = ["true", "t", "yes", "y", "1", "1.0"], ["false", "f", "no", "n", "0", "0.0"]
 # Gap words that programs write into every column alike, text columns included.
 _GAPS_IN_TEXT = ["NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "<NA>", "#N/A", "\\N", "?"]
@@ -71,15 +73,21 @@ def decide_format(cells: pl.Series, context: Context, stored: bool = False) -> T
         return _as_words(cells, context, stored, _stray_notes(cells, kind, typed, context))
     if kind == "number" and are_codes(cells, typed.values):
         return _as_words(cells, context, stored)
-    if stored and kind != "date" and _needs_no_reading(cells, kind):
-        note = f"Column {cells.name!r} is stored as text, so its values count as categories."
+    if stored and kind != "date" and _are_labels(cells, typed):
+        note = (
+            f"Column {cells.name!r} is stored as text, and was left so. To use its values, "
+            f"convert it, or pass types={{{cells.name!r}: {typed.format.type!r}}} (--types)."
+        )
         return _as_words(cells, context, stored, (note,))
     return typed
 
 
-def _needs_no_reading(cells: pl.Series, kind: str) -> bool:
-    present = without_blanks(cells).drop_nulls()
-    return kind == "boolean" or not present.cast(pl.Float64, strict=False).has_nulls()
+def _are_labels(cells: pl.Series, typed: Typed) -> bool:
+    """Whether a table that could have stored these cells as values chose text for a reason."""
+    if typed.format.type == "boolean":
+        return True
+    is_plain = not without_blanks(cells).drop_nulls().cast(pl.Float64, strict=False).has_nulls()
+    return is_plain and (typed.format.type == "integer" or typed.values.n_unique() <= _FEW)
 
 
 def _as_stored(values: pl.Series) -> Typed:
@@ -120,11 +128,12 @@ def _are_abbreviations(words: pl.Series) -> bool:
 
 def _stray_notes(cells: pl.Series, kind: str, misfit: Misfit, context: Context) -> tuple[str, ...]:
     kinds = _kinds(cells, 200)
-    if kinds[kind] < 0.75 * kinds.total():
+    is_code = re.fullmatch(r"[A-Z]+[0-9]+|[0-9]+[A-Z]+", cells[misfit.row].strip())
+    if is_code or kinds[kind] < 0.75 * kinds.total():
         return ()
     return (
         f"Column {cells.name!r} was read as text because of {context.cell(cells, misfit.row)}, "
-        f"which {misfit.why}.",
+        f"which {misfit.why}. To use the column's values, correct that cell or leave it empty.",
     )
 
 
@@ -166,6 +175,8 @@ def apply_format(cells: pl.Series, format: ColumnFormat, context: Context) -> Ty
     if isinstance(typed, Misfit) or _FAMILY.get(typed.format.type) != family:
         cells = as_text(cells)
         typed = _read_as(family, cells, context, format)
+    if isinstance(typed, Misfit) and family == "date":
+        typed = read_serial_dates(cells) or typed
     if isinstance(typed, Typed) and typed.values.null_count() == len(cells):
         return Typed(
             typed.values.clear(len(cells)).cast(pl.Null).cast(_DTYPES[format.type]), format

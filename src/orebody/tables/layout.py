@@ -184,11 +184,11 @@ def trimmed(cells: pl.DataFrame, layout: Layout, origin: Origin, first: int) -> 
 
     The first row of `cells` is line or row `first` of the file, counted from 1.
     """
-    unused = [
+    unused = {
         column.name
         for column, name in zip(cells, layout.names, strict=True)
         if not name and is_blank(column).all()
-    ]
+    }
     names = [
         n for column, n in zip(cells.columns, layout.names, strict=True) if column not in unused
     ]
@@ -197,18 +197,18 @@ def trimmed(cells: pl.DataFrame, layout: Layout, origin: Origin, first: int) -> 
         names = pl.select(unguarded(pl.lit(pl.Series(names)))).to_series().to_list()
     cells.columns, notes = distinct_names(names)
 
-    blank, positions = _blank_rows(cells), None
+    repeats = _repeats_of_header(cells, names)
+    blank, positions = pl.concat([_blank_rows(cells), repeats]), None
+    if len(repeats):
+        notes.append(f"Skipped {counted(len(repeats), 'repeat')} of the header row.")
     if len(blank):
         positions = pl.int_range(cells.height, eager=True)
         positions = positions.filter(~positions.is_in(blank.cast(pl.Int64).implode()))
         cells = cells[positions]
     cells, footer_notes = _without_footer(cells, positions)
-    if (
-        positions is not None
-        and cells.height
-        and (inner := positions[len(cells) - 1] + 1 - len(cells))
-    ):
-        notes.append(f"Skipped {counted(inner, 'empty row')}.")
+    within = 0 if positions is None or cells.is_empty() else positions[len(cells) - 1] + 1
+    if (n_empty := within - len(cells) - len(repeats)) > 0:
+        notes.append(f"Skipped {counted(n_empty, 'empty row')}.")
 
     @functools.cache
     def multiline() -> list[pl.Series]:
@@ -262,6 +262,17 @@ def _blank_rows(cells: pl.DataFrame) -> pl.Series:
             break
         rows = rows.filter(is_blank(column.gather(rows)))
     return rows
+
+
+def _repeats_of_header(cells: pl.DataFrame, names: list[str]) -> pl.Series:
+    """The rows that joining files leaves. Only a header over numbers or dates cannot be data."""
+    first = cells.row(0) if cells.height and all(names) else ()
+    for column, name, cell in zip(cells, names, first, strict=False):
+        if cell_kind(name) == "text" and cell_kind(cell) in ("number", "date"):
+            rows = (column == name).arg_true()
+            is_header = [[*map(str.strip, _filled(row))] == names for row in cells[rows].rows()]
+            return rows.filter(pl.Series(is_header, dtype=pl.Boolean))
+    return pl.Series(dtype=pl.UInt32)
 
 
 def _without_footer(

@@ -40,6 +40,7 @@ _CUSTOMARY_MARK = {",": ".", ";": ","}  # By separator.
 # A leading zero, a telephone number, or a letter E that no program writes as an exponent.
 _CODE = r"^\s*(?:[+-]?0[0-9]|\+[0-9 ]{8,}$|[0-9]+E[0-9]+$|[0-9]{2,}e[0-9]+$)"
 _SHOWS_POINT = r"\.[0-9]{0,2}$|\.[0-9]{4}|[0-9]{4}\.|^[+-]?0?\.|\.[0-9]*[eE]"
+_SHOWS_COMMA = r"^-?[0-9]+,(?:[0-9]{1,2}|[0-9]{4,})$"
 
 
 class Shape(NamedTuple):
@@ -92,24 +93,33 @@ def read_numbers(
     cells: pl.Series, context: Context, saved: ColumnFormat | None = None
 ) -> Typed | Misfit:
     """Text as Int64 if it is all whole numbers, or else as Float64, with null for gaps."""
-    return _read_plain(cells) or _read_by_shape(cells, context, saved or ColumnFormat())
-
-
-def _read_plain(cells: pl.Series) -> Typed | Misfit | None:
-    """None if the cells are not all as a program writes numbers, or could be read two ways."""
-    pointed = cells.head(100).str.contains(_SHOWS_POINT).any()
-    for dtype in (pl.Float64,) if pointed else (pl.Int64, pl.Float64):
-        values = cells.cast(dtype, strict=False)
-        if values.null_count() > cells.null_count():
-            rest = cells.filter(values.is_null() & cells.is_not_null())
-            if not (is_gap(rest.head(100)).all() and is_gap(rest.unique()).all()):
-                continue
-        if dtype == pl.Int64:
-            return Typed(values, ColumnFormat("integer"))
+    head = cells.head(100)
+    if head.str.contains(_SHOWS_COMMA).any() and not cells.str.contains(".", literal=True).any():
+        plain = _cast(cells.str.replace(",", ".", literal=True), pl.Float64)
+        if isinstance(plain, pl.Series):
+            return Typed(plain.fill_nan(None), ColumnFormat("number", ","))
+    pointed = head.str.contains(_SHOWS_POINT).any()
+    if not pointed and isinstance(whole := _cast(cells, pl.Int64), pl.Series):
+        return Typed(whole, ColumnFormat("integer"))
+    plain = _cast(cells, pl.Float64)
+    if isinstance(plain, pl.Series):
         if pointed or cells.str.contains(_SHOWS_POINT).any():
-            shown = "." if values.is_finite().any() else None
-            return Typed(values.fill_nan(None), ColumnFormat("number", shown))
-    return None
+            return Typed(plain.fill_nan(None), ColumnFormat("number", "."))
+    elif not decimal_marks(cells[plain]):
+        return Misfit(plain, "is not a number")
+    return _read_by_shape(cells, context, saved or ColumnFormat())
+
+
+def _cast(cells: pl.Series, dtype: type[pl.DataType]) -> pl.Series | int:
+    """The cells if they are all gaps or written as a program writes, or else the first other."""
+    values = cells.cast(dtype, strict=False)
+    if values.null_count() == cells.null_count():
+        return values
+    rows = (values.is_null() & cells.is_not_null()).arg_true()
+    for some in (rows.head(100), rows):
+        if (first := first_true(~is_gap(cells.gather(some)))) is not None:
+            return int(rows[first])
+    return values
 
 
 def _read_by_shape(cells: pl.Series, context: Context, saved: ColumnFormat) -> Typed | Misfit:
@@ -152,8 +162,7 @@ def _values(text: pl.Series, outlines: pl.Series, shapes: dict[int, Shape], mark
         whole = bare.cast(pl.Int64, strict=False)
         values = whole if whole.null_count() == values.null_count() else values
     negative = [outlines[row] for row, shape in shapes.items() if shape.negative]
-    signed = outlines.is_in(negative) if negative else outlines.str.starts_with("-")
-    return (-values).zip_with(signed | outlines.str.starts_with("-"), values)
+    return (-values).zip_with(outlines.is_in(negative) | outlines.str.starts_with("-"), values)
 
 
 def _decimal_mark(

@@ -5,6 +5,7 @@ import re
 import polars as pl
 
 from orebody._base.files import PathLike
+from orebody._base.text import counted, shortened
 from orebody.tables.cells import unguarded
 from orebody.tables.delimited import SEPARATORS, first_lines, regularised, without_separator_line
 from orebody.tables.options import ReadOptions
@@ -14,14 +15,14 @@ from orebody.tables.text_file import read_text
 def read_ragged(path: PathLike, options: ReadOptions | None = None) -> pl.Series:
     """A list of text for each line of a file; see `split_ragged`."""
     options = options or ReadOptions()
-    return split_ragged(read_text(path, options.encoding), options)
+    return split_ragged(read_text(path, options.encoding), options)[0]
 
 
-def split_ragged(data: bytes, options: ReadOptions) -> pl.Series:
-    """A list of text for each line, without its blank cells.
+def split_ragged(data: bytes, options: ReadOptions) -> tuple[pl.Series, list[str]]:
+    """A list of text for each line, without its blank cells, and notes on lines left out.
 
-    A blank line is an empty list, except at the end. A first line is taken for a header only if
-    it numbers the columns (`Item 1, Item 2`) or `options.header` says so.
+    A blank line is an empty list, except at the end. Unless `options.header` says where the
+    baskets start, comments, a title and numbered headings (`Item 1, Item 2`) are skipped.
     """
     data, declared = without_separator_line(data)
     separator = options.separator or declared or _commonest_separator(first_lines(data))
@@ -38,7 +39,16 @@ def split_ragged(data: bytes, options: ReadOptions) -> pl.Series:
     rows = rows.list.filter(cell.str.contains(r"\S")).head(len(rows) if text else 0)
     if "'" in text:
         rows = rows.list.eval(unguarded(cell))
-    return rows.slice(_header_rows(rows, options.header)).alias("items")
+    if options.header is not None:
+        skipped = int(options.header) + (not isinstance(options.header, bool))
+        return rows.slice(skipped).alias("items"), []
+    if not (skipped := _rows_above_baskets(rows)):
+        return rows.alias("items"), []
+    note = (
+        f"Skipped {counted(skipped, 'line')} above the baskets, from "
+        f"{shortened(', '.join(rows[0]), 40)!r}. header=False (--header none) keeps them."
+    )
+    return rows.slice(skipped).alias("items"), [note]
 
 
 def _commonest_separator(lines: list[str]) -> str:
@@ -48,14 +58,29 @@ def _commonest_separator(lines: list[str]) -> str:
     return best if lines_with[best] else ","
 
 
-def _header_rows(rows: pl.Series, header: bool | int | None) -> int:
-    if header is not None:
-        return int(header) if isinstance(header, bool) else header + 1
-    if len(rows) < 2 or len(first := rows[0].to_list()) < 2:
-        return 0
-    stem = re.sub(r"\d+$", "", first[0].strip())
-    numbered = [
-        [f"{stem}{number}" for number in range(start, start + len(first))] for start in (0, 1)
+def _rows_above_baskets(rows: pl.Series) -> int:
+    head = rows.head(20).to_list()
+    start = next((i for i, row in enumerate(head) if not (row and row[0].startswith("# "))), 0)
+    # A title is a phrase that is no item, above the file's only blank line.
+    is_phrase = len(head) > 2 and len(head[0]) == 1 and " " in head[0][0].strip()
+    if is_phrase and not head[1] and (rows.list.len() == 0).sum() == 1 and not _recurs(rows, 0):
+        start = 1
+    while 0 < start < len(head) and not head[start]:
+        start += 1
+    if start + 1 < len(head) and _are_numbered(head[start]) and not _recurs(rows, start):
+        return start + 1
+    return start
+
+
+def _are_numbered(cells: list[str]) -> bool:
+    """Whether cells are headings such as `Item 1, Item 2`."""
+    found = [
+        re.fullmatch(r"(?:item|product|article|column)[ _]?(\d{1,6})", cell.strip(), re.I)
+        for cell in cells
     ]
-    recurs = rows.slice(1).explode().is_in(first).any()
-    return int([cell.strip() for cell in first] in numbered and bool(stem) and not recurs)
+    numbers = [int(match[1]) if match else -1 for match in found]
+    return len(cells) > 1 and numbers in ([*range(len(cells))], [*range(1, len(cells) + 1)])
+
+
+def _recurs(rows: pl.Series, row: int) -> bool:
+    return bool(rows.slice(row + 1).explode().is_in(rows[row].to_list()).any())

@@ -1,13 +1,16 @@
 """What a column is for, judged from its name and its values."""
 
 import re
+from collections.abc import Callable
 from typing import NamedTuple
 
 import polars as pl
 
-from orebody._base.errors import InputError
+from orebody.tables.cells import as_text
+from orebody.tables.formats import cell_kind
 from orebody.tables.source import Source
 
+_HEAD_ROWS = 5000
 _ID_WORDS = {"id", "uuid", "guid", "key", "code", "no", "nr", "num", "number", "index", "ref", "#"}
 _ID_NAMES = {"row", "rowid", "rownames", "idx", "unnamed", "serial", "sku", "ssn", "email", "phone"}
 _ID_ENDING = re.compile(r"(customer|cust|client|user|member|order|account|product|record|emp)id$")
@@ -47,6 +50,8 @@ def looks_like_id(name: str, values: pl.Series) -> str | None:
         or _ID_ENDING.search(words[-1])
     )
     present = values.drop_nulls()
+    if name == "column_1" and _counts_rows(values):  # As pandas and R write them.
+        return "it has no name, and it numbers the rows"
     if not named or len(present) < 2 or not _could_be_labels(present):
         return None
     distinct = present.n_unique()
@@ -59,6 +64,11 @@ def looks_like_id(name: str, values: pl.Series) -> str | None:
     return None
 
 
+def _counts_rows(values: pl.Series) -> bool:
+    is_whole = values.dtype.is_integer() and len(values) > 5 and not values.has_nulls()
+    return is_whole and values[0] in (0, 1) and (values.diff() == 1).all()
+
+
 def _could_be_labels(values: pl.Series) -> bool:
     if values.dtype.is_float():
         return bool((values == values.floor()).all())
@@ -66,31 +76,54 @@ def _could_be_labels(values: pl.Series) -> bool:
 
 
 def likely_columns(source: Source) -> LikelyColumns:
-    """Which columns of a long table look like its ids, items, times and quantities."""
-    free = list(source.names)
+    """Which columns of a long table look like its ids, items, times and quantities.
+
+    Names decide. Where none fits, an id is the column whose equal values come in the most runs
+    of adjacent rows, and the item is the text column with the most values that recur.
+    """
+    head = source.original().head(_HEAD_ROWS)
+    free = {c.name: as_text(c).drop_nulls() for c in head if not c.dtype.is_nested()}
 
     def named(role: str) -> str | None:
-        for word in _ROLE_WORDS[role].split():
-            for name in free:
-                if any(own.startswith(word) for own in name_words(name)):
-                    return name
-        return None
+        words = _ROLE_WORDS[role].split()
+        return next((name for word in words for name in free if _has_word(name, word)), None)
 
-    def take(name: str | None) -> str | None:
-        if name is not None:
-            free.remove(name)
-        return name
+    def without(*names: str | None) -> dict[str, pl.Series]:
+        return {name: cells for name, cells in free.items() if name not in names}
 
-    quantity = take(named("quantity"))
-    time = take(named("time") or next((n for n in free if _is_time(source, n)), None))
+    quantity = named("quantity")
+    time = named("time") or next((n for n, cells in free.items() if _is(cells, "date")), None)
+    free = without(quantity, time)
     transaction, sequence = named("transaction"), named("sequence")
-    free = [name for name in free if name not in (transaction, sequence)]
+    free = without(transaction, sequence)
     item = named("item")
-    return LikelyColumns(transaction or sequence, sequence or transaction, item, time, quantity)
+    free = without(item)
+    group = transaction or sequence or _best(free, _grouping_score)
+    item = item or _best(without(group), _item_score)
+    return LikelyColumns(group, sequence or group, item, time, quantity)
 
 
-def _is_time(source: Source, name: str) -> bool:
-    try:
-        return source.column(name).dtype.is_temporal()
-    except InputError:
-        return False
+def _has_word(name: str, word: str) -> bool:
+    return any(
+        own.removeprefix(word) in ("", "s", "id", "no", "name") and own.startswith(word)
+        for own in name_words(name)
+    )
+
+
+def _is(cells: pl.Series, kind: str) -> bool:
+    return {cell_kind(cell) for cell in cells.head(20)} - {"gap"} == {kind}
+
+
+def _best(columns: dict[str, pl.Series], score: Callable[[pl.Series], int]) -> str | None:
+    scores = {name: score(cells) for name, cells in columns.items()}
+    return max(scores, key=scores.__getitem__) if any(scores.values()) else None
+
+
+def _grouping_score(cells: pl.Series) -> int:
+    runs, distinct = len(cells.rle()), cells.n_unique()
+    return distinct if 1 < runs <= min(0.8 * len(cells), 1.2 * distinct) else 0
+
+
+def _item_score(cells: pl.Series) -> int:
+    distinct = cells.n_unique()
+    return distinct if 1 < distinct < len(cells) and _is(cells, "text") else 0

@@ -164,13 +164,30 @@ class Source:
         """Every cell as it was typed or stored."""
         return self._grid.cells.clone()
 
-    def with_columns(self, new: pl.DataFrame) -> pl.DataFrame:
-        """The original cells, then `new`, whose columns get a suffix where their name is taken."""
+    def with_columns(self, new: pl.DataFrame, typed: bool = False) -> pl.DataFrame:
+        """The original cells, then `new`, whose columns get a suffix where their name is taken.
+
+        `typed` is for formats that have types: a column of text becomes numbers or dates if
+        those print as its cells were typed.
+        """
         taken, added = {name.casefold() for name in self.names}, []
         for column in new:
             added.append(column.alias(unused_name(column.name, taken)))
             taken.add(added[-1].name.casefold())
-        return self.original().hstack(added)
+        cells: Iterable[pl.Series] = self._cells.values()
+        if not self.stored:
+            cells = map(self._losslessly_typed if typed else as_text, cells)
+        return pl.DataFrame([*cells, *added])
+
+    def _losslessly_typed(self, cells: pl.Series) -> pl.Series:
+        if cells.dtype != pl.String or self._types.get(cells.name) == "text":
+            return cells
+        try:
+            values = decide_format(cells, self._context).values
+        except InputError:
+            return cells
+        printed = cells.str.strip_suffix(".0") if values.dtype.is_float() else cells
+        return values if as_text(values).equals(printed) else cells
 
 
 def _folded(name: str) -> str:

@@ -84,6 +84,8 @@ def as_utf8(data: bytes, name: str, encoding: str | None = None) -> tuple[bytes,
     data = data.removeprefix(codecs.BOM_UTF8)
     if data.find(b"\n", 0, len(data) - 1) < 0:
         data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")  # As Excel for Mac saves.
+    if b"\r\r\n" in data[: _PIECE // 64]:  # As Python's csv module can write on Windows.
+        data = data.replace(b"\r\r\n", b"\r\n")
     _check_lines(data, name)
     return data, notes
 

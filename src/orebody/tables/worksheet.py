@@ -1,4 +1,4 @@
-"""Writing an xlsx worksheet in which text stays text and no value is cut or rounded."""
+"""Writing an xlsx worksheet in which text stays text and nothing is cut."""
 
 import math
 from collections.abc import Callable

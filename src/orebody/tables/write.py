@@ -8,6 +8,7 @@ import polars as pl
 from orebody._base.errors import InputError
 from orebody._base.files import PathLike, replacing
 from orebody._base.text import listed
+from orebody._base.threads import Job
 from orebody.tables.cells import as_text, guarded
 
 ENDINGS = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".xlsx", ".parquet", ".jsonl")
@@ -72,15 +73,16 @@ def _for_json(frame: pl.DataFrame) -> pl.DataFrame:
 
 
 def _for_csv(frame: pl.DataFrame) -> pl.DataFrame:
-    columns = []
-    for column, name in zip(frame, guarded(pl.Series(frame.columns, dtype=pl.String)), strict=True):
+    def prepared(column: pl.Series) -> pl.Series:
         flat = _flat(column)
         if flat.dtype in (pl.Datetime, pl.Time):
-            flat = as_text(flat)
-        elif flat.dtype == pl.String and not column.dtype.is_nested():
-            flat = guarded(flat)
-        columns.append(flat.alias(name))
-    return pl.DataFrame(columns)
+            return as_text(flat)
+        return guarded(flat) if flat.dtype == pl.String and not column.dtype.is_nested() else flat
+
+    with Job("Preparing cells") as job:
+        columns = job.map(prepared, frame, cost=frame.estimated_size())
+    names = guarded(pl.Series(frame.columns, dtype=pl.String))
+    return pl.DataFrame([column.alias(name) for column, name in zip(columns, names, strict=True)])
 
 
 def _flat(column: pl.Series) -> pl.Series:
