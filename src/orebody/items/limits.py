@@ -13,7 +13,7 @@ from orebody._base.text import counted, percent
 MAX_RESULTS = 50_000_000
 READABLE = 500  # Patterns of several items that an automatic support aims for.
 
-_MOST_NODES = 2**31 - 2**24  # A store numbers its nodes in int32.
+MOST_NODES = 2**31 - 2**24  # A store numbers its nodes in int32.
 _TRIAL_RESULTS = 100_000
 
 # Mines at a min count and a result limit, and gives the counts of the patterns that matter.
@@ -28,8 +28,8 @@ class TooManyResults(LimitError):
 def result_limit(max_results: int | None) -> int:
     """`max_results`, checked; None allows as many as a store can hold."""
     if max_results is None:
-        return _MOST_NODES
-    return min(whole_number("max_results", max_results), _MOST_NODES)
+        return MOST_NODES
+    return min(whole_number("max_results", max_results), MOST_NODES)
 
 
 def too_many(limit: int, noun: str, min_count: int, ways_out: str = "") -> TooManyResults:

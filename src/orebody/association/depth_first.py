@@ -1,0 +1,125 @@
+"""Running a depth-first miner on threads. The search splits by each itemset's rarest item.
+
+The parts share nothing, so any subset of first items can be mined alone, on any machine.
+"""
+
+import copy
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Self, TypeAlias
+
+import numpy as np
+
+from orebody._base.arrays import Array
+from orebody._base.memory import require_memory
+from orebody._base.threads import DONE, STOP, Job
+from orebody.association import search_stack as slots
+from orebody.association.families import Log, expand
+from orebody.association.ranked import Ranked
+from orebody.association.search_stack import Query, Stack, new_stack
+from orebody.items.limits import MOST_NODES, TooManyResults
+from orebody.items.store import PatternStore
+
+_TASKS_A_THREAD = 12
+_NANOSECONDS_AN_ENTRY = 20
+_UNTIL_PAUSED = 2**62
+_SURELY_FITS = 10**7
+
+
+class Miner(ABC):
+    """A search over ranked items. Threads work on copies that share all but their scratch room."""
+
+    stack: Stack
+
+    def __init__(self, items: Ranked, query: Query) -> None:
+        self.query, self.counts = query, items.counts
+        self.longest = int(items.sizes.max(initial=0))
+        self.codes = items.codes  # The item that each number in the stack stands for.
+        self.numbers = np.arange(len(items.codes))  # The number in the stack for each rank.
+
+    def for_one_thread(self) -> Self:
+        miner = copy.copy(self)
+        miner.stack = new_stack(len(self.codes) - 1, self.longest)
+        return miner
+
+    @abstractmethod
+    def advance(self, steps: int, signal: Array) -> int:
+        """Take up to `steps` steps, and return why the kernel returned."""
+
+    @abstractmethod
+    def grow_arena(self) -> None: ...
+
+
+# Looks at a miner after one step, and says whether it wants to see the next.
+Watcher: TypeAlias = Callable[[Miner], bool]
+
+
+def doubled(array: Array) -> Array:
+    """A buffer twice as long, with the same leading content."""
+    if array.nbytes > _SURELY_FITS:
+        require_memory(3 * array.nbytes, "The search", "Raise the support or set max_len.")
+    grown = np.empty((2 * len(array), *array.shape[1:]), array.dtype)
+    grown[: len(array)] = array
+    return grown
+
+
+class Search:
+    """One run of a miner. It raises `TooManyResults` as soon as it has found more than `limit`."""
+
+    def __init__(
+        self, miner: Miner, limit: int, n_jobs: int | None, watcher: Watcher | None = None
+    ) -> None:
+        self._miner, self._limit, self._n_jobs, self._watcher = miner, limit, n_jobs, watcher
+        self._results = self._nodes = 0
+        self._lock = threading.Lock()
+        self._idle: list[Miner] = []
+
+    def store(self, first_ranks: Array) -> PatternStore:
+        """The itemsets whose lowest rank is one of `first_ranks`."""
+        lengths = self._miner.query.min_len, self._miner.query.max_len
+        return expand(self.logs(first_ranks), self._miner.codes, lengths, self._n_jobs)
+
+    def logs(self, first_ranks: Array) -> list[Log]:
+        work = np.cumsum(self._miner.counts[first_ranks])
+        if not len(work):
+            return []
+        with Job("Mining itemsets", 1 if self._watcher else self._n_jobs, len(work)) as job:
+            shares = np.linspace(0, work[-1], _TASKS_A_THREAD * job.threads, endpoint=False)
+            tasks = np.split(first_ranks, np.unique(np.searchsorted(work, shares)))[1:]
+            # Few items make a search surely brief; otherwise its length cannot be foreseen.
+            cost = _NANOSECONDS_AN_ENTRY * float(work[-1]) * 2.0 ** min(self._miner.longest, 64)
+            logs = job.map(lambda ranks: self._mine(ranks, job.signal), tasks, cost)
+        self._idle.clear()
+        return logs
+
+    def _mine(self, ranks: Array, signal: Array) -> Log:
+        with self._lock:
+            miner = self._idle.pop() if self._idle else self._miner.for_one_thread()
+        state, root = miner.stack.state, miner.stack.frames[0]
+        state[:], root[slots.NEXT], root[slots.END] = 0, 0, len(ranks)
+        miner.stack.lists[: len(ranks)] = miner.counts[ranks] << 32 | miner.numbers[ranks]
+        pieces, n_nodes, status = [], 0, slots.PAUSED
+        while status != slots.FINISHED and not signal[STOP]:
+            status = miner.advance(1 if self._watcher else _UNTIL_PAUSED, signal)
+            if status == slots.LISTS_FULL:
+                miner.stack = miner.stack._replace(lists=doubled(miner.stack.lists))
+            elif status == slots.ARENA_FULL:
+                miner.grow_arena()
+            elif status == slots.PAUSED and self._watcher and not self._watcher(miner):
+                self._watcher = None
+            pieces.append(miner.stack.records[: state[slots.N_RECORDS]].copy())
+            n_nodes += int(state[slots.NODES])
+            self._count(state)
+        with self._lock:
+            self._idle.append(miner)
+            signal[DONE] += len(ranks)
+        return Log(pieces, n_nodes)
+
+    def _count(self, state: Array) -> None:
+        with self._lock:
+            self._results += int(state[slots.RESULTS])
+            self._nodes += int(state[slots.NODES])
+            if self._results > self._limit or self._nodes > MOST_NODES:
+                raise TooManyResults
+        state[slots.N_RECORDS] = state[slots.RESULTS] = state[slots.NODES] = 0
