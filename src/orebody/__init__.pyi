@@ -1,6 +1,8 @@
 from ._base.errors import InputError as InputError
 from ._base.errors import LimitError as LimitError
 from ._base.errors import OrebodyWarning as OrebodyWarning
+from .association.frequent import frequent_itemsets as frequent_itemsets
+from .association.hash_tree import HashTree as HashTree
 from .association.itemsets import Itemsets as Itemsets
 from .association.transactions import Transactions as Transactions
 from .cluster.agnes import linkage as linkage

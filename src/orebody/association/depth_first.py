@@ -70,32 +70,32 @@ class Search:
     def __init__(
         self, miner: Miner, limit: int, n_jobs: int | None, watcher: Watcher | None = None
     ) -> None:
-        self._miner, self._limit, self._n_jobs, self._watcher = miner, limit, n_jobs, watcher
+        self.miner, self._limit, self._n_jobs, self._watcher = miner, limit, n_jobs, watcher
         self._results = self._nodes = 0
         self._lock = threading.Lock()
         self._idle: list[Miner] = []
 
     def store(self, first_ranks: Array) -> PatternStore:
         """The itemsets whose lowest rank is one of `first_ranks`."""
-        lengths = self._miner.query.min_len, self._miner.query.max_len
-        return expand(self.logs(first_ranks), self._miner.codes, lengths, self._n_jobs)
+        lengths = self.miner.query.min_len, self.miner.query.max_len
+        return expand(self.logs(first_ranks), self.miner.codes, lengths, self._n_jobs)
 
     def logs(self, first_ranks: Array) -> list[Log]:
-        work = np.cumsum(self._miner.counts[first_ranks])
+        work = np.cumsum(self.miner.counts[first_ranks])
         if not len(work):
             return []
         with Job("Mining itemsets", 1 if self._watcher else self._n_jobs, len(work)) as job:
             shares = np.linspace(0, work[-1], _TASKS_A_THREAD * job.threads, endpoint=False)
             tasks = np.split(first_ranks, np.unique(np.searchsorted(work, shares)))[1:]
             # Few items make a search surely brief; otherwise its length cannot be foreseen.
-            cost = _NANOSECONDS_AN_ENTRY * float(work[-1]) * 2.0 ** min(self._miner.longest, 64)
+            cost = _NANOSECONDS_AN_ENTRY * float(work[-1]) * 2.0 ** min(self.miner.longest, 64)
             logs = job.map(lambda ranks: self._mine(ranks, job.signal), tasks, cost)
         self._idle.clear()
         return logs
 
     def _mine(self, ranks: Array, signal: Array) -> Log:
         with self._lock:
-            miner = self._idle.pop() if self._idle else self._miner.for_one_thread()
+            miner = self._idle.pop() if self._idle else self.miner.for_one_thread()
         state, root = miner.stack.state, miner.stack.frames[0]
         state[:], root[slots.NEXT], root[slots.END] = 0, 0, len(ranks)
         miner.stack.lists[: len(ranks)] = miner.counts[ranks] << 32 | miner.numbers[ranks]

@@ -9,6 +9,8 @@ Unlike the paper, a tree is built item by item, not basket by basket. No child i
 for, and an item's nodes lie side by side, so they need no links.
 """
 
+import itertools
+from collections.abc import Iterator
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -70,6 +72,7 @@ class FPGrowth(Miner):
         nodes[0], n = 0, len(items.sizes)
         paths = np.ones(n, np.uint32), np.zeros(n, np.uint32)
         _build_first_tree(self.tree, self.numbers, items.starts, items.holders, *paths)
+        self.n_nodes = int(self.tree.last_nodes.max()) + 1
 
     def for_one_thread(self) -> Self:
         miner = super().for_one_thread()
@@ -81,6 +84,15 @@ class FPGrowth(Miner):
 
     def grow_arena(self) -> None:
         self.scratch: Scratch = _scratch(doubled(self.scratch.nodes))
+
+    def prefix_paths(self, count: int) -> Iterator[tuple[list[int], int]]:
+        """The non-empty paths, with their counts, above the last step's item, which has `count`."""
+        entries, weights = iter(self.scratch.paths), iter(self.scratch.weights)
+        while count:
+            path, weight = list(itertools.takewhile(bool, entries)), int(next(weights))
+            count -= weight
+            if path:
+                yield path[::-1], weight
 
 
 def _scratch(nodes: Array) -> Scratch:

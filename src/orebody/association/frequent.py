@@ -77,7 +77,9 @@ def frequent_itemsets(
         kind=one_of("kind", kind, KINDS),
         algorithm=one_of("algorithm", algorithm, ALGORITHMS),
         min_len=min(whole_number("min_len", min_len), ANY_LENGTH),
-        max_len=ANY_LENGTH if max_len is None else min(whole_number("max_len", max_len), ANY_LENGTH),
+        max_len=ANY_LENGTH
+        if max_len is None
+        else min(whole_number("max_len", max_len), ANY_LENGTH),
         limit=limits.result_limit(max_results),
         n_jobs=thread_count(n_jobs),
     )

@@ -59,7 +59,9 @@ class HashTree:
         if (np.diff(matrix) == 0).any():
             raise InputError("A candidate holds an item twice; give each item once.")
         self._hash = hash_function(self._vocabulary.items, whole_number("branches", branches))
-        hashes, branch_of = np.unique([*map(self._hash, self._vocabulary.items)], return_inverse=True)
+        hashes, branch_of = np.unique(
+            [*map(self._hash, self._vocabulary.items)], return_inverse=True
+        )
         leaf_size = min(whole_number("leaf_size", leaf_size), len(matrix))
         self._tree = build(matrix, branch_of.astype(np.int32), leaf_size)
         self._matrix, self._size = matrix, matrix.shape[1]

@@ -15,7 +15,7 @@ from orebody.association.transactions import Transactions
 from orebody.items.result import PatternResult
 from orebody.items.sorted_paths import itemset_column, sorted_paths
 from orebody.items.store import PatternStore
-from orebody.items.vocabulary import Item
+from orebody.items.vocabulary import Item, braced
 
 ADJECTIVES = {"all": "frequent", "closed": "closed", "maximal": "maximal"}
 
@@ -110,11 +110,6 @@ class Itemsets(PatternResult):
         rows = self.top(n).to_polars().iter_rows()
         shown = [(braced(items), count, percent(support)) for items, count, support in rows]
         return ["items", "count", "support"], list(shown)
-
-
-def braced(items: list[Item]) -> str:
-    """`{bread, milk}`."""
-    return "{" + ", ".join(map(str, items)) + "}"
 
 
 def _standing(store: PatternStore) -> Array:

@@ -61,7 +61,9 @@ def mine(
         return _by_brute_force(data, request, working), "brute"
     baskets = _baskets_to_search(data, request)
     n_has = len(request.has)
-    rest = replace(request, min_len=max(1, request.min_len - n_has), max_len=request.max_len - n_has)
+    rest = replace(
+        request, min_len=max(1, request.min_len - n_has), max_len=request.max_len - n_has
+    )
     if working:
         working.count_items(baskets, request.min_count, request.has)
     if request.algorithm == "apriori" and request.kind == "all":

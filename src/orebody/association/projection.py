@@ -49,7 +49,9 @@ def _fill_rows(
 
 
 @inline
-def gather(entries: Array, occurrences: Array, span: tuple[int, int], arena: Array, top: int) -> int:
+def gather(
+    entries: Array, occurrences: Array, span: tuple[int, int], arena: Array, top: int
+) -> int:
     """Copy the baskets of `occurrences[span]` to `arena[top:]`, and return where they end.
 
     Return -1 unless as much room again is left, which `index_rows` may need.

@@ -41,13 +41,27 @@ def too_many(limit: int, noun: str, min_count: int, ways_out: str = "") -> TooMa
     )
 
 
+def trial_limit(wanted: int) -> int:
+    """The result limit for a trial in search of `wanted` patterns."""
+    return result_limit(max(_TRIAL_RESULTS, 8 * wanted))
+
+
+def is_modest(trial: Trial, count: int, wanted: int) -> bool:
+    """Whether `count` stays within the trial limit; ties can add millions of patterns at once."""
+    try:
+        trial(count, trial_limit(wanted))
+    except TooManyResults:
+        return False
+    return True
+
+
 def count_giving(wanted: int, trial: Trial, highest: int, lowest: int = 1) -> int:
     """The greatest min count that gives `wanted` patterns, or `lowest` if none from there up does.
 
     `highest` is a count that no pattern exceeds. Trials are cut off at a few times `wanted`
     results, so the search stays quick even where a step down would give billions.
     """
-    limit = result_limit(max(_TRIAL_RESULTS, 8 * wanted))
+    limit = trial_limit(wanted)
     too_few, too_low = max(highest, lowest) + 1, lowest - 1
     while too_few - too_low > 1:
         overshot = too_low >= lowest
@@ -71,11 +85,8 @@ def automatic_count(
     A pattern seen once is no pattern, so the count is at least 2 unless `n` is 1.
     """
     count = count_giving(wanted, trial, highest, lowest=2 if n > 1 else 1)
-    if count < highest:
-        try:  # Ties can turn a few patterns into millions in one step.
-            trial(count, max(_TRIAL_RESULTS, 8 * wanted))
-        except TooManyResults:
-            count += 1
+    if count < highest and not is_modest(trial, count, wanted):
+        count += 1
     note = (
         f"No support was given, so {percent(min(1, count / max(n, 1)))} "
         f"({counted(count, unit)}) was chosen to give a readable number of patterns."

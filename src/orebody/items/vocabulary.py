@@ -156,6 +156,11 @@ class Vocabulary:
         return {text.strip().lower(): code for text, code in self._code_by_text.items()}
 
 
+def braced(items: Iterable[Item]) -> str:
+    """`{bread, milk}`."""
+    return "{" + ", ".join(map(str, items)) + "}"
+
+
 def as_items(items: Item | Iterable[Item] | None) -> list[Any]:
     """An argument that holds no item, one item or several, as a list."""
     if items is None:
