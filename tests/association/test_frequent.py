@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import orebody as ob
-from orebody.association import eclat, fpgrowth, search_stack
+from orebody.association import eclat, fpgrowth
 from orebody.association.mining import Request, mine
 from tests.naive import itemsets as naive
 
@@ -92,10 +92,12 @@ def test_large_input_in_cramped_buffers_on_any_threads(monkeypatch, kind, n, n_i
 @pytest.mark.parametrize("algorithm", ["eclat", "fpgrowth"])
 def test_a_deep_search_with_no_shortcuts(algorithm):
     baskets = [set(range(18)) - {item} for item in range(18)]
-    found = ob.frequent_itemsets(baskets, min_count=1, algorithm=algorithm).to_polars()
-    assert len(found) == found["items"].n_unique() == 2**18 - 2 > search_stack._RECORDS_A_PAUSE
-    assert (found["count"] == 18 - found["items"].list.len()).all()
-    assert found["items"].list.sort().equals(found["items"])
+    found = ob.frequent_itemsets(baskets, min_count=1, algorithm=algorithm)
+    lists = found.to_polars()["items"]
+    masks = lists.list.eval(2 ** pl.element()).list.sum()
+    assert masks.sort().to_list() == list(range(1, 2**18 - 1))
+    assert (found.counts == 18 - found.lengths).all()
+    assert lists.list.sort().explode().equals(lists.explode())
 
 
 @pytest.mark.parametrize("kind", KINDS)

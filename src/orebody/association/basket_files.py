@@ -11,7 +11,7 @@ from orebody._base.files import PathLike
 from orebody.items.rows import coded_items, plain_integers
 from orebody.items.vocabulary import Vocabulary
 from orebody.tables.options import ReadOptions
-from orebody.tables.ragged import read_ragged
+from orebody.tables.ragged import split_ragged
 from orebody.tables.text_file import read_text
 
 _SPACED_ENDINGS = {".dat", ".fimi"}
@@ -34,8 +34,8 @@ def read_baskets(
 ) -> tuple[Array, Array, Vocabulary, list[str]]:
     """Offsets, codes, their vocabulary and notes. A blank line is an empty basket."""
     text = read_text(path, options.encoding)
-    spaced = options.separator == " " or (options.separator is None and is_fimi(path, text))
-    lengths, items = _words(text) if spaced else _cells(path, options)
+    spaced = not options.header and options.separator is None and is_fimi(path, text)
+    lengths, items = _words(text) if spaced else _cells(text, options)
     if (numbers := plain_integers(items if spaced else items.str.strip_chars())) is not None:
         items = numbers
     vocabulary, codes, notes = coded_items(items, exact_text or spaced)
@@ -49,6 +49,6 @@ def _words(text: bytes) -> tuple[Array, pl.Series]:
     return words.list.len().to_numpy(), words.explode().drop_nulls()
 
 
-def _cells(path: PathLike, options: ReadOptions) -> tuple[Array, pl.Series]:
-    cells = read_ragged(path, options)
+def _cells(text: bytes, options: ReadOptions) -> tuple[Array, pl.Series]:
+    cells = split_ragged(text, options)
     return cells.list.len().to_numpy(), cells.explode().drop_nulls().rename("")

@@ -93,11 +93,13 @@ class Itemsets(PatternResult):
         """The same itemsets by falling count, then shortest first, then by their items."""
         return replace(self, store=in_reading_order(self.store))
 
-    def top(self, n: int = 10, min_len: int = 1) -> Self:
-        """The first `n` rows of `sort()` that have at least `min_len` items."""
+    def top(self, n: int = 10, min_len: int = 1, max_len: int | None = None) -> Self:
+        """The first `n` rows of `sort()` that have `min_len` to `max_len` items."""
         n, store = whole_number("n", n, least=0), self.store
         if whole_number("min_len", min_len) > 1:
             store = store.select(store.row_lengths() >= min_len)
+        if max_len is not None:
+            store = store.select(store.row_lengths() <= whole_number("max_len", max_len))
         return replace(self, store=leading(store, n), complete=False)
 
     def _headline(self) -> str:

@@ -205,20 +205,21 @@ class Transactions:
         *,
         separator: str | None = None,
         encoding: str | None = None,
+        header: bool | int | None = None,
         exact_text: bool = False,
     ) -> Self:
-        """Baskets from a file, also gzipped, with one basket a line and no header.
+        """Baskets from a file, also gzipped, with one basket a line.
 
         Parameters
         ----------
         path
             A FIMI file, whose items are parted by spaces, or a CSV file with lines of any length.
-        separator, encoding
+        separator, encoding, header
             As for `read_table`; by default they are worked out.
         exact_text
             Keep a CSV file's items apart that differ only in letter case or outer spaces.
         """
-        options = ReadOptions(separator=separator, encoding=encoding)
+        options = ReadOptions(separator=separator, encoding=encoding, header=header)
         offsets, codes, vocabulary, notes = read_baskets(path, options, exact_text)
         return cls(offsets, codes, vocabulary, notes=notes)
 

@@ -1,0 +1,163 @@
+"""The options with which `orebody itemsets` and `orebody rules` turn a file into baskets."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from cyclopts import Group, Parameter
+
+from orebody._base.errors import InputError
+from orebody.cli.options import Reading, names
+
+if TYPE_CHECKING:
+    from orebody.association.attributes import BinsArgument
+    from orebody.association.transactions import Transactions
+    from orebody.tables.source import Source
+
+BasketFile = Annotated[
+    Path,
+    Parameter(help="An order file, a file with one basket a line, or a one-hot or ordinary table."),
+]
+
+_LAYOUT_NOTES = {
+    "baskets": "Each line was read as one basket",
+    "onehot": "Each row was read as a basket, and each column as an item",
+    "table": "Each row was read as a basket of column=value items",
+}
+
+
+@Parameter(name="*", group=Group.create_ordered("Baskets", sort_key=-4))
+@dataclass(frozen=True)
+class BasketInput:
+    transaction: list[str] | None = None
+    """The column, or columns, that say which basket a row belongs to."""
+    item: str | None = None
+    """The column that names the item."""
+    quantity: str | None = None
+    """A column whose rows of zero or less, such as returns, are left out."""
+    layout: Literal["auto", "baskets", "onehot", "table"] = "auto"
+    """Without --item: one basket a line, a column per item, or an ordinary table."""
+    exact_text: bool = False
+    """Keep apart items that differ only in letter case or outer spaces."""
+    columns: list[str] | None = None
+    """In an ordinary table, the columns to use."""
+    exclude: list[str] | None = None
+    """In an ordinary table, the columns to leave out."""
+    bins: list[str] | None = None
+    """Bins for columns of numbers: 4 by default. For one column, age=6 or edges, age=18,40,65."""
+    binning: Literal["quantile", "width", "kmeans"] | None = None
+    """How to place the bins' edges; by default, by quantile."""
+    merge_intervals: bool = False
+    """Also make an item of each run of adjacent bins, so that no pattern is lost to an edge."""
+
+    def read(self, file: Path, reading: Reading) -> "Transactions":
+        """The baskets in `file`. If their layout had to be worked out, a note names it."""
+        from orebody.association.layouts import is_basket_file, table_layout
+        from orebody.association.transactions import Transactions
+
+        layout: str = self._stated_layout()
+        if layout == "auto" and not self.transaction and is_basket_file(file, reading.options()):
+            layout = "baskets"
+        if layout == "baskets":
+            options = reading.options()
+            data = Transactions.read(
+                file,
+                separator=options.separator,
+                encoding=options.encoding,
+                header=options.header,
+                exact_text=self.exact_text,
+            )
+        else:
+            source, ids = reading.open(file), names(self.transaction) or []
+            if layout == "auto":
+                layout, ids = table_layout(source, ids)
+            data = self._of_table(source, layout, ids)
+        if self._stated_layout() == "auto":
+            data.notes.insert(0, f"{_LAYOUT_NOTES[layout]}; --layout changes that.")
+        return data
+
+    def _stated_layout(self) -> str:
+        """The layout that the options imply, or "auto"; "long" is a row for each item bought."""
+        binned = self.bins or self.binning or self.merge_intervals
+        implied = {
+            "long": self.item or self.quantity,
+            "table": binned or self.columns or self.exclude,
+        }
+        layouts = {layout for layout, given in implied.items() if given} | (
+            {self.layout} - {"auto"}
+        )
+        if len(layouts) > 1 or (self.transaction and layouts & {"baskets", "table"}):
+            raise InputError(
+                "These options describe different kinds of file. Give --transaction and --item for "
+                "an order file, or --columns, --exclude and the bins for an ordinary table."
+            )
+        return layouts.pop() if layouts else "auto"
+
+    def _of_table(self, source: "Source", layout: str, ids: list[str]) -> "Transactions":
+        from orebody.association.transactions import Transactions
+
+        if layout == "long":
+            if not (ids and self.item):
+                raise self._missing_columns(source, ids)
+            return Transactions.from_long(
+                source, ids, self.item, self.quantity, exact_text=self.exact_text
+            )
+        if layout == "onehot":
+            if len(ids) > 1:
+                raise InputError("A one-hot table has one column of ids; name only that.")
+            return Transactions.from_onehot(source, transaction=ids[0] if ids else None)
+        return Transactions.from_table(
+            source,
+            _bins(self.bins or []),
+            self.binning or "quantile",
+            merge_intervals=self.merge_intervals,
+            columns=names(self.columns),
+            exclude=names(self.exclude),
+            exact_text=self.exact_text,
+        )
+
+    def _missing_columns(self, source: "Source", ids: list[str]) -> InputError:
+        import shlex
+
+        from orebody._base.text import listed
+        from orebody.association.layouts import likely_order_columns
+
+        likely = likely_order_columns(source)
+        guesses = {
+            "transaction": ",".join(ids) or likely.transaction or "COLUMN",
+            "item": self.item or likely.item or "COLUMN",
+            "quantity": self.quantity or likely.quantity,
+        }
+        options = [f"--{role} {shlex.quote(name)}" for role, name in guesses.items() if name]
+        return InputError(
+            f"Say which columns hold the basket and the item; perhaps {' '.join(options)}. The "
+            f"columns are {listed(source.names, 20)}. If each row is a basket, use --layout table."
+        )
+
+
+def item_names(values: list[str] | None, data: "Transactions") -> list[str] | None:
+    """The items in options such as `--has tea,jam`. A value that is an item itself stays whole."""
+    if values is None:
+        return None
+    whole = [value for value in values if data.vocabulary.code(value) is not None]
+    return whole + (names([value for value in values if value not in whole]) or [])
+
+
+def _bins(settings: list[str]) -> "BinsArgument":
+    """`--bins 5`, or any number of `--bins age=5` and `--bins age=18,40,65`."""
+    if len(settings) == 1 and settings[0].isdecimal():
+        return int(settings[0])
+    by_column: dict[str, int | list[float]] = {}
+    for setting in settings:
+        name, _, numbers = setting.rpartition("=")
+        try:
+            value = int(numbers) if numbers.isdecimal() else [*map(float, numbers.split(","))]
+        except ValueError:
+            name = ""
+        if not name:
+            raise InputError(
+                f"--bins {setting} is not understood. Give one number for all columns, or for "
+                "each column age=5 or its edges, age=18,40,65."
+            )
+        by_column[name.strip()] = value
+    return by_column
