@@ -5,23 +5,23 @@ from functools import partial
 import numpy as np
 
 import orebody as ob
-from benchmarks.harness import Benchmark, Tool
+from benchmarks.harness import Benchmark, Tool, same
 from benchmarks.inputs import blobs
 
 _MIN_SAMPLES = 10
 _MOST_PACKAGE_COLUMNS = 20
 
 
-def _answer(labels, cores):
+def _answer(labels, cores, x):
     """For each core, the first core of its cluster; -1 for noise and -2 for borders."""
     answer = np.where(labels < 0, -1, -2)
     _, firsts, clusters = np.unique(labels[cores], return_index=True, return_inverse=True)
     answer[cores] = firsts[clusters]
-    return answer
+    return answer, x
 
 
-def _of_estimator(model, _):
-    return _answer(model.labels_, model.core_sample_indices_)
+def _of_estimator(model, x):
+    return _answer(model.labels_, model.core_sample_indices_, x)
 
 
 def _scikit_learn(eps, metric, x):
@@ -36,10 +36,20 @@ def _package(eps, x):
     return DBSCAN(x, eps, _MIN_SAMPLES)
 
 
+def _agree(eps, metric, ours, theirs):
+    """The dbscan package misses a few cores in three dimensions, so scikit-learn judges."""
+    answer, x = ours
+    return same(answer, theirs[0]) or same(
+        answer, _of_estimator(_scikit_learn(eps, metric, x), x)[0]
+    )
+
+
 def _job(n, d, eps, spread=3.0, metric="euclidean", target=None):
     peers = []
     if metric == "euclidean" and d <= _MOST_PACKAGE_COLUMNS and eps != "auto":
-        peers.append(Tool("dbscan package", partial(_package, eps), lambda out, _: _answer(*out)))
+        peers.append(
+            Tool("dbscan package", partial(_package, eps), lambda out, x: _answer(*out, x))
+        )
     if (d > 3 or metric != "euclidean") and eps != "auto":
         peers.append(Tool("scikit-learn", partial(_scikit_learn, eps, metric), _of_estimator))
     rows = f"{n // 10**6}M" if n >= 10**6 else f"{n // 1000}k"
@@ -49,7 +59,8 @@ def _job(n, d, eps, spread=3.0, metric="euclidean", target=None):
         lambda: scale * blobs(n, d, 20, spread),
         Tool("orebody", lambda x: ob.DBSCAN(eps, _MIN_SAMPLES, metric).fit(x), _of_estimator),
         peers,
-        target=target,
+        partial(_agree, eps, metric),
+        target,
     )
 
 

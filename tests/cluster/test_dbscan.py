@@ -1,14 +1,16 @@
 import itertools
 import tracemalloc
+from unittest import mock
 
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 import orebody as ob
 from orebody.cluster.dbscan import dbscan, k_distances
+from orebody.cluster.density import grid
 from orebody.distance.spaces import as_points
 from tests.naive import dbscan as naive
 
@@ -68,6 +70,24 @@ def test_every_metric_at_exactly_the_distance_of_a_pair(metric, width):
         assert len(set(assert_as_defined(x, eps, 6, metric).point_types)) == 3
 
 
+@given(
+    seed=st.integers(0, 2**32),
+    width=st.integers(1, 3),
+    eps=st.sampled_from([1, 2, 5**0.5, 6**0.5, 3, 4, 7]),
+    min_samples=st.integers(1, 30),
+    metric=st.sampled_from(["euclidean", "manhattan"]),
+    weighted=st.booleans(),
+)
+def test_the_grid_follows_the_definition(seed, width, eps, min_samples, metric, weighted):
+    rng = np.random.default_rng(seed)
+    x = rng.standard_t(2, (600, width)) + 6 * rng.normal(size=(6, width)).repeat(100, axis=0)
+    x = (x.round(seed % 2) + 1.7e9 * (seed % 3 == 0))[rng.permutation(600)]
+    weights = np.append(1, rng.integers(0, 7, 599) / 2) if weighted else None
+    with mock.patch.multiple(grid, _ROWS_WORTH_A_GRID=1, _FEWEST_ROWS_A_CELL=1e-3, _SAMPLE_ROWS=8):
+        assume(grid.fitting_grid(as_points(x, metric), eps))
+        assert_as_defined(x, eps, min_samples, metric, weights)
+
+
 @pytest.mark.parametrize("width", [2, 5])
 @pytest.mark.parametrize("shift", [1e5, 1e9, 1e15])
 def test_groups_too_far_apart_for_float32_stay_exact(width, shift):
@@ -124,7 +144,7 @@ def test_eps_is_inclusive_and_duplicates_count():
 @pytest.mark.parametrize("width", [2, 5])
 def test_many_copies_take_linear_memory(width):
     x = np.ones((100_000, width))
-    dbscan(x[:10]).assign(x[:10])
+    dbscan(x).assign(x)  # Compiling takes memory too.
     tracemalloc.start()
     found = dbscan(x)
     labels = found.assign(x)[0]

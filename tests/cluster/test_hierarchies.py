@@ -9,7 +9,7 @@ from scipy.spatial.distance import cdist
 import orebody as ob
 from orebody.cluster.agnes import LINKAGES, agnes
 from orebody.cluster.diana import diana
-from orebody.cluster.hierarchies import centres, roster
+from orebody.cluster.hierarchies import centres, roster, table
 from tests.naive import hierarchies as naive
 
 METHODS = (*LINKAGES, "diana")
@@ -56,6 +56,7 @@ def test_ties_and_duplicates_follow_the_definition(method, x):
 
 @pytest.mark.parametrize("method", METHODS)
 def test_ties_hold_across_leaves_and_rebuilds(method, monkeypatch):
+    monkeypatch.setattr(table, "_ROWS_WORTH_QUEUEING", 8)
     monkeypatch.setattr(centres, "_FEWEST_TO_REBUILD", 8)
     monkeypatch.setattr(roster, "_FEWEST_SPARE_SLOTS", 8)
     x = np.random.default_rng(1).integers(0, 22, (140, 2)) * 1.0
@@ -114,13 +115,14 @@ def test_threads_change_nothing_and_input_is_kept(method):
 
 
 @pytest.mark.parametrize("method", ANY_METRIC)
-def test_mixed_tables_with_gaps(method):
+def test_mixed_tables_with_gaps(method, monkeypatch):
+    monkeypatch.setattr(table, "_ROWS_WORTH_QUEUEING", 8)
     rng = np.random.default_rng(7)
-    table = pd.DataFrame(rng.normal(size=(45, 3)), columns=list("abc"))
-    table["kind"] = rng.choice(["x", "y", "z"], 45)
-    table.loc[::7, "a"] = np.nan
-    expected = naive_tree(None, ob.pairwise_distances(table, metric="gower"), method)
-    assert_same_tree(tree(table, method, metric="gower"), expected)
+    mixed = pd.DataFrame(rng.normal(size=(45, 3)), columns=list("abc"))
+    mixed["kind"] = rng.choice(["x", "y", "z"], 45)
+    mixed.loc[::7, "a"] = np.nan
+    expected = naive_tree(None, ob.pairwise_distances(mixed, metric="gower"), method)
+    assert_same_tree(tree(mixed, method, metric="gower"), expected)
 
 
 def by_first_appearance(labels):
@@ -184,7 +186,7 @@ def test_means_need_the_euclidean_metric(method):
 @pytest.mark.parametrize("method", ["complete", "average"])
 def test_a_table_that_cannot_fit_is_refused(method, monkeypatch):
     monkeypatch.setenv("OREBODY_MEMORY_MB", "100")
-    with pytest.raises(ob.LimitError, match=r"20,000 rows needs 2 GB.*Ward"):
+    with pytest.raises(ob.LimitError, match=r"20,000 rows needs 1.94 GB.*Ward"):
         ob.linkage(np.arange(20_000.0)[:, None], method)
 
 

@@ -90,7 +90,7 @@ def _merge_tree(points: Points, method: str, n_jobs: int | None) -> Array:
             merges = _shortest_first(prim.spanning_edges(points, job), points.metric)
         else:
             merges = _copies_first(points, method, job)
-    if method in ("average", "ward"):  # Their heights cannot fall, except by rounding.
+    if method in ("complete", "average", "ward"):  # Their heights cannot fall, except by rounding.
         np.maximum.accumulate(merges.heights, out=merges.heights)
     return linkage_matrix(merges)
 

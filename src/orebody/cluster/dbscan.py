@@ -21,7 +21,7 @@ from orebody._base.errors import InputError
 from orebody._base.text import counted, number
 from orebody._base.threads import Job
 from orebody._base.trace import Trace
-from orebody.cluster.density import tree
+from orebody.cluster.density import grid, tree
 from orebody.cluster.density.explain import explain_dbscan
 from orebody.cluster.density.knee import knee
 from orebody.cluster.numbering import number_by_size
@@ -96,7 +96,7 @@ def dbscan(
     joined = nearest >= 0
     labels[rest[joined]] = core_labels[nearest[joined]]
     labels, _ = number_by_size(labels, None, weights)
-    found = DenseClusters(labels, is_core, eps, space, detached(cores), curve)
+    found = DenseClusters(labels, is_core, eps, space, detached(cores, copy=False), curve)
     if not explain:
         return found
     return replace(found, trace=explain_dbscan(points, found, min_samples, weights))
@@ -124,7 +124,10 @@ def find_cores(
     """
     whole, enough = _whole_weights(weights, min_samples)
     reach = raw_reach(points.metric, eps)
-    totals = tree.neighbour_weights(build_tree(points, job), reach, whole, enough, job)
+    if cells := grid.fitting_grid(points, reach):
+        totals = grid.neighbour_weights(points, cells, reach, whole, enough, job)
+    else:
+        totals = tree.neighbour_weights(points, reach, whole, enough, job)
     is_core = totals >= enough
     if whole is not None:
         is_core &= whole > 0
@@ -133,9 +136,10 @@ def find_cores(
 
 def connect_cores(cores: Points, eps: float, job: Job) -> Array:
     """A number from 0 for each core, shared by the cores that steps of at most `eps` connect."""
-    if not len(cores.ids):
-        return np.empty(0, np.int64)
-    return tree.components(build_tree(cores, job), raw_reach(cores.metric, eps), job)
+    reach = raw_reach(cores.metric, eps)
+    if cells := grid.fitting_grid(cores, reach):
+        return grid.components(cores, cells, reach, job)
+    return tree.components(cores, reach, job)
 
 
 def nearest_cores(points: Points, cores: Points, eps: float, job: Job) -> tuple[Array, Array]:
@@ -143,10 +147,14 @@ def nearest_cores(points: Points, cores: Points, eps: float, job: Job) -> tuple[
 
     Among equally near cores, the one with the lower value in the first differing column wins.
     """
+    reach, kept = raw_reach(cores.metric, eps), None
+    if len(points.ids) and (cells := grid.fitting_grid(cores, reach)):
+        cores = subset(cores, kept := grid.near_any(cores, cells, points, job))
     if not len(points.ids) or not len(cores.ids):
         return np.full(len(points.ids), -1), np.full(len(points.ids), np.inf)
-    reach = raw_reach(cores.metric, eps)
     nearest, raws = nearest_within(points, build_tree(cores, job), reach, job, by_coordinates=True)
+    if kept is not None:
+        nearest = np.append(kept, -1)[nearest]
     return nearest, np.where(nearest < 0, np.inf, finished_array(cores.metric, raws))
 
 

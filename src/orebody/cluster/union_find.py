@@ -51,6 +51,12 @@ def unite(parents: Array, a: int, b: int) -> bool:
 
 
 @lean_kernel
+def unite_pairs(parents: Array, firsts: Array, seconds: Array) -> None:
+    for pair in range(len(firsts)):
+        unite(parents, firsts[pair], seconds[pair])
+
+
+@lean_kernel
 def number_sets(parents: Array) -> int:
     """Overwrite each parent with its set's number, in order of first member; count the sets."""
     count = 0

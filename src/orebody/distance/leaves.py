@@ -36,6 +36,9 @@ UNDERFLOW = 2.0**-60  # A scaled distance whose square float32 still holds in fu
 NO_LIMIT = 2.0**127  # Admits every row, but no unused slot.
 DONE = -1.0  # The limit of a row that needs no more neighbours.
 
+# Four running sums leave a wide CPU waiting on each; eight keep it busy, if registers allow.
+_TWO_SUMS = simd.REGISTERS >= 16
+
 
 class Walk(NamedTuple):
     """One thread's buffers for searching."""
@@ -163,16 +166,27 @@ def _added(summed: Any, apart: Any, squares: bool) -> Any:
 
 
 @inline
+def _column_added(
+    sums: Any, mine: Array, slot: int, theirs: Array, leaf: int, column: int, squares: bool
+) -> Any:
+    value = mine[np.uint64(slot >> 6), np.uint64(column), np.uint64(slot & 63)]
+    p, q, r, s = load_tile(theirs, (leaf * theirs.shape[1] + column) * LEAF)
+    a, b = _added(sums[0], p - value, squares), _added(sums[1], q - value, squares)
+    return a, b, _added(sums[2], r - value, squares), _added(sums[3], s - value, squares)
+
+
+@inline
 def summed_tile(mine: Array, slot: int, theirs: Array, leaf: int, squares: bool) -> Any:
     """Screened distances from one slot to a leaf, given the two trees' coordinates."""
-    width = theirs.shape[1]
-    a = b = c = d = simd.splat_like(theirs, 0.0)
-    for column in range(width):
-        value = mine[np.uint64(slot >> 6), np.uint64(column), np.uint64(slot & 63)]
-        p, q, r, s = load_tile(theirs, (leaf * width + column) * LEAF)
-        a, b = _added(a, p - value, squares), _added(b, q - value, squares)
-        c, d = _added(c, r - value, squares), _added(d, s - value, squares)
-    return a, b, c, d
+    width, zero = theirs.shape[1], simd.splat_like(theirs, 0.0)
+    even = odd = zero, zero, zero, zero
+    paired = width & ~1 if _TWO_SUMS else 0
+    for column in range(0, paired, 2):
+        even = _column_added(even, mine, slot, theirs, leaf, column, squares)
+        odd = _column_added(odd, mine, slot, theirs, leaf, column + 1, squares)
+    for column in range(paired, width):
+        even = _column_added(even, mine, slot, theirs, leaf, column, squares)
+    return even[0] + odd[0], even[1] + odd[1], even[2] + odd[2], even[3] + odd[3]
 
 
 @inline

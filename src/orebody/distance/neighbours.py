@@ -9,7 +9,7 @@ from orebody._base.arrays import Array
 from orebody._base.jit import inline, lean_kernel
 from orebody._base.signals import advance, stopped
 from orebody._base.threads import Job
-from orebody.distance.duplicates import without_copies
+from orebody.distance.duplicates import first_copies, without_copies
 from orebody.distance.kdtree import FIRST, LEAF, KDTree, build_tree, frame_of, has_boxes, is_leaf
 from orebody.distance.leaves import (
     DONE,
@@ -27,7 +27,7 @@ from orebody.distance.leaves import (
     take_lane,
     walk_leaves,
 )
-from orebody.distance.metrics import PRECOMPUTED, Points, finished_array
+from orebody.distance.metrics import PRECOMPUTED, Points, finished_array, subset
 from orebody.distance.pairwise import nearest
 
 _ROWS_WORTH_A_TREE = 2048
@@ -37,11 +37,14 @@ class _Found(NamedTuple):
     slots: Array  # Per slot of the searching tree: the best slot so far, or -1.
     raws: Array
     by_coordinates: bool
+    others_only: bool  # A tree is searching itself, and a row must not find its own slot.
 
 
-def detached(points: Points) -> Points:
+def detached(points: Points, copy: bool = True) -> Points:
     """Fitted points that outlive changes to the caller's array, and hold no matrix of distances."""
-    return points._replace(rows=points.rows[: 0 if points.metric == PRECOMPUTED else None].copy())
+    if points.metric == PRECOMPUTED:
+        return points._replace(rows=points.rows[:0].copy())
+    return points._replace(rows=points.rows.copy()) if copy else points
 
 
 def nearest_rows(points: Points, fitted: Points, n_jobs: int | None = None) -> tuple[Array, Array]:
@@ -62,9 +65,29 @@ def nearest_within(
     Where there is none they are -1 and infinity. A tie goes to the earlier position, or first,
     with `by_coordinates`, to the lower value in the first column that differs.
     """
-    homes, n = build_tree(points, job, frame_of(tree.points)), len(points.ids)
-    by_coordinates &= points.metric != PRECOMPUTED
-    found = _Found(np.full(n, -1), np.full(n, reach), by_coordinates)
+    homes = build_tree(points, job, frame_of(tree.points))
+    return _search(homes, tree, reach, by_coordinates and points.metric != PRECOMPUTED, job)
+
+
+def nearest_others(points: Points, job: Job) -> tuple[Array, Array]:
+    """Each point's nearest among the rest, the first of any that tie, and the raw distance."""
+    positions = np.arange(len(points.ids))
+    firsts = positions if points.metric == PRECOMPUTED else first_copies(points.rows)
+    kept, copies = positions[firsts == positions], positions[firsts != positions]
+    tree = build_tree(subset(points, kept), job)
+    found, distances = _search(tree, tree, math.inf, False, job)
+    nearest, raws = firsts.copy(), np.zeros(len(firsts))
+    nearest[kept], raws[kept] = kept[found], distances
+    originals, seconds = np.unique(firsts[copies], return_index=True)
+    nearest[originals], raws[originals] = copies[seconds], 0.0
+    return nearest, raws
+
+
+def _search(
+    homes: KDTree, tree: KDTree, reach: float, by_coordinates: bool, job: Job
+) -> tuple[Array, Array]:
+    n = len(homes.order)
+    found = _Found(np.full(n, -1), np.full(n, reach), by_coordinates, homes is tree)
     walk_leaves(lambda span, walk: _find_nearest(homes, span, tree, found, walk), homes, tree, job)
     positions, raws, missed = np.empty(n, np.int64), np.empty(n), found.slots < 0
     positions[homes.order] = np.where(missed, -1, tree.order[found.slots])
@@ -104,7 +127,8 @@ def _improve(
     homes: KDTree, slot: int, tree: KDTree, leaf: int, found: _Found, slack: float, walk: Walk
 ) -> None:
     tile = screen(homes, slot, tree, leaf, walk.spare)
-    near = at_most(tile, walk.limits[slot & 63])
+    itself = np.int64(found.others_only and leaf == slot >> 6) << (slot & 63)
+    near = at_most(tile, walk.limits[slot & 63]) & ~itself
     while near:
         lane = least_lane(tile, near)
         other, best = leaf * LEAF + lane, found.slots[slot]

@@ -195,6 +195,13 @@ def fill_row(points: Points, i: int, packed: Packed, start: int, stop: int, out:
 
 
 @inline
+def measure(points: Points, i: int, packed: Packed, count: int, out: Array) -> None:
+    """Fill `out` with the true distances from point `i` to the first `count` slots."""
+    fill_row(points, i, packed, np.int64(0), count, out)
+    finish(points.metric, out, np.int64(0), count)
+
+
+@inline
 def _store_column(out: Array, at: int, a: Any, b: Any, c: Any, d: Any) -> None:
     simd.store(out, at, a)
     simd.store(out, at + out.shape[1], b)

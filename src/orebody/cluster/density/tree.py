@@ -15,7 +15,7 @@ from orebody._base.jit import inline, lean_kernel
 from orebody._base.signals import advance, stopped
 from orebody._base.threads import Job
 from orebody.cluster.union_find import find, number_sets, unite
-from orebody.distance.kdtree import FIRST, LEAF, KDTree, is_leaf, right_child
+from orebody.distance.kdtree import FIRST, LEAF, KDTree, build_tree, is_leaf, right_child
 from orebody.distance.leaves import (
     Walk,
     at_most,
@@ -32,6 +32,7 @@ from orebody.distance.leaves import (
     take_lane,
     walk_leaves,
 )
+from orebody.distance.metrics import Points
 
 _SCATTERED = -1
 
@@ -43,9 +44,12 @@ class _Links(NamedTuple):
 
 
 def neighbour_weights(
-    tree: KDTree, reach: float, weights: Array | None, enough: int, job: Job
+    points: Points, reach: float, weights: Array | None, enough: int, job: Job
 ) -> Array:
     """The weight within `reach` of each point, its own included; past `enough`, not all of it."""
+    if not len(points.ids):
+        return np.empty(0, np.int64)
+    tree = build_tree(points, job)
     in_order = np.empty(0, np.int64) if weights is None else weights[tree.order]
     totals = np.zeros(len(tree.order), np.int64)
 
@@ -56,9 +60,11 @@ def neighbour_weights(
     return totals
 
 
-def components(tree: KDTree, reach: float, job: Job) -> Array:
+def components(points: Points, reach: float, job: Job) -> Array:
     """A number for each point, shared by those that steps of at most `reach` connect."""
-    n = len(tree.order)
+    if not len(points.ids):
+        return np.empty(0, np.int64)
+    tree, n = build_tree(points, job), len(points.ids)
     pieces = np.full(len(tree.coordinates) * LEAF, _SCATTERED, np.int32)
     links = _Links(pieces, np.empty(n, np.int32), np.empty(len(tree.nodes), np.int32))
     walk_leaves(lambda span, walk: _gather_pieces(tree, span, reach, links, walk), tree, tree, job)

@@ -11,23 +11,21 @@ import numpy as np
 
 from orebody._base.arrays import Array
 from orebody._base.jit import inline, lean_kernel
+from orebody._base.partitions import spans
 from orebody._base.signals import advance, stopped
 from orebody._base.threads import Job
-from orebody.cluster.hierarchies.closest_pairs import accept, front, replay
+from orebody.cluster.hierarchies.closest_pairs import accept, front, play_all, replay
 from orebody.cluster.hierarchies.merges import Merges, empty_merges
 from orebody.cluster.hierarchies.roster import (
     Roster,
     closed_up,
     enrol,
     is_present,
-    measure,
+    new_roster,
     offer_nearest,
-    single_rows,
-    steps_of,
-    widened,
 )
 from orebody.distance.metrics import Points, pair_cost
-from orebody.distance.tiles import Packed, pack, put, repack
+from orebody.distance.tiles import Packed, measure, pack, put, repack
 
 _TIED = 1 + 1e-12  # Totals this close differ only by the order in which they were added up.
 
@@ -42,24 +40,37 @@ class _Members(NamedTuple):
 
 def medoid_merges(points: Points, job: Job) -> Merges:
     """The merges of medoid linkage."""
-    n = len(points.ids)
-    merges, medoids = empty_merges(n - 1), widened(np.arange(n))
-    row = np.empty(len(medoids))
-    members = _Members(np.arange(n), np.zeros(n), np.empty(n, np.int64), pack(points), row)
+    n, packed = len(points.ids), pack(points)
+    merges, roster, row_cost = empty_merges(n - 1), new_roster(n, n), n * pair_cost(points)
+    medoids, row = np.arange(len(roster.sizes)), np.empty(len(roster.sizes))
+    members = _Members(np.arange(n), np.zeros(n), np.empty(n, np.int64), packed, row)
+    job.map(
+        lambda span: _make_offers(points, packed, roster, span, np.empty_like(row), job.signal),
+        spans(n, row_cost)[::-1],
+        n * row_cost,
+    )
+    play_all(roster.offers)
 
-    def merge_some(roster: Roster, medoids: Array) -> int:
-        steps, packed = steps_of(roster, n), pack(points, medoids)
-        job.run(
-            lambda: _merge(points, (medoids, packed), roster, members, steps, merges, job.signal),
-            n * n * pair_cost(points),
-        )
-        return steps[1]
+    def merge_until_full(roster: Roster) -> None:
+        heads = medoids, pack(points, np.resize(medoids[: roster.used], len(roster.sizes)))
+        job.run(lambda: _merge(points, heads, roster, members, merges, job.signal), n * row_cost)
 
-    roster = single_rows(points, members.packed, job)
-    while merge_some(roster, medoids) < n - 1:
-        roster, kept = closed_up(roster)
-        medoids = widened(medoids[kept])
+    while roster.used > 1:
+        merge_until_full(roster)
+        roster, moved_to = closed_up(roster, n)
+        medoids[: roster.used] = medoids[np.flatnonzero(moved_to >= 0)]
     return merges
+
+
+@lean_kernel
+def _make_offers(
+    points: Points, packed: Packed, roster: Roster, span: tuple[int, int], row: Array, signal: Array
+) -> None:
+    for slot in range(span[0], span[1]):
+        if stopped(signal):
+            return
+        measure(points, slot, packed, slot, row)
+        offer_nearest(roster, slot, row, np.bool_(False))
 
 
 @inline
@@ -105,19 +116,18 @@ def _merge(
     heads: tuple[Array, Packed],
     roster: Roster,
     members: _Members,
-    steps: tuple[int, int],
     merges: Merges,
     signal: Array,
 ) -> None:
-    (medoids, packed), step = heads, steps[0]
-    while step < steps[1] and not stopped(signal):
+    (medoids, packed), step, used = heads, len(points.ids) - roster.used, roster.used
+    while step < len(merges.heights) and used < len(roster.sizes) and not stopped(signal):
         slot, partner = front(roster.offers)
         if is_present(roster, partner):
             accept(roster.offers, merges, step)
             a, b = (
                 (slot, partner) if roster.sizes[slot] > roster.sizes[partner] else (partner, slot)
             )
-            slot = roster.count + step - steps[0]
+            slot, used = used, used + 1
             medoids[slot] = _united_medoid(points, roster, members, a, b, signal)
             put(packed, slot, points, medoids[slot])
             enrol(roster, a, b, slot)

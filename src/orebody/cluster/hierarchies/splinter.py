@@ -22,9 +22,8 @@ from orebody._base.partitions import spans
 from orebody._base.signals import advance, stopped
 from orebody._base.threads import Job
 from orebody.cluster.hierarchies.merges import Merges, linkage_matrix
-from orebody.cluster.hierarchies.roster import measure
 from orebody.distance.metrics import Points, distance, pair_cost
-from orebody.distance.tiles import LANES, Packed, pack, padded, repack
+from orebody.distance.tiles import LANES, Packed, measure, pack, padded, repack
 
 _TIED = 1e-11  # Means this close, as a share of the largest, differ only by rounding.
 _MOST_SHRINKAGE = 2.0**-8  # Totals that subtraction has shrunk further are summed afresh.

@@ -1,11 +1,12 @@
 """Complete and average linkage, which must remember the distances between clusters.
 
 Lance and Williams, "A general theory of classificatory sorting strategies", Computer Journal 9
-(1967). Time is O(n² d) in practice, and memory up to 5 n² bytes.
+(1967). Time is O(n² d) in practice. Memory is at most 5 n² bytes, and usually a tenth of that.
 
-The usual method starts from all n²/2 distances. Here only a merged cluster has a stored row, of
-its distances to the clusters older than itself; those between single rows are measured when
-needed. Average linkage stores sums, so that on whole numbers, means that should tie do.
+The usual method starts from all n²/2 distances. But no cluster is closer to a row than the row's
+nearest neighbour is, so here a row joins the table only when the merges have reached that height,
+by which time most earlier rows have merged. Average linkage stores sums, so that on whole numbers,
+means that should tie do.
 """
 
 from typing import NamedTuple
@@ -16,149 +17,189 @@ from orebody._base import simd
 from orebody._base.arrays import Array, aligned_empty
 from orebody._base.jit import inline, lean_kernel
 from orebody._base.memory import require_memory
-from orebody._base.partitions import spans
 from orebody._base.signals import advance, stopped
 from orebody._base.threads import Job
 from orebody.cluster.hierarchies.closest_pairs import accept, front, replay
-from orebody.cluster.hierarchies.merges import Merges, empty_merges
+from orebody.cluster.hierarchies.merges import ROW_BITS, Merges, empty_merges
 from orebody.cluster.hierarchies.roster import (
     Roster,
     closed_up,
     enrol,
     is_present,
-    measure,
+    new_roster,
     offer_nearest,
-    single_rows,
     slots_for,
-    steps_of,
-    widened,
 )
-from orebody.distance.metrics import Points, pair_cost
-from orebody.distance.tiles import LANES, Packed, pack
+from orebody.distance.metrics import Points, finished_array, pair_cost
+from orebody.distance.neighbours import nearest_others
+from orebody.distance.tiles import (
+    LANES,
+    TILE_ROWS,
+    Packed,
+    fill_tile,
+    finish,
+    four_from,
+    pack,
+    padded,
+)
 
-_SPARE_LINES = 2  # The first lines take the rows of the single rows being merged.
+_ROWS_WORTH_QUEUEING = 1000
+_AHEAD = 48  # A column's cells are each a cache miss, so they are asked for this far ahead.
+
+
+class _Queue(NamedTuple):
+    """The rows in the order that they join the table."""
+
+    rows: Array
+    distances: Array  # With `pairs`, the offer of the row and its nearest neighbour.
+    pairs: Array
+    packed: Packed
+    measured: Array  # The raw distances of the few rows next in turn, to those before them.
+    slots: Array  # int32: the slot of the row's cluster, once it has joined.
 
 
 class _Table(NamedTuple):
-    values: Array  # (line, slot). Memory is touched only as lines come into use.
-    lines: Array  # Per slot of a merged cluster: its line of `values`.
-    free: Array  # A stack of unused lines; entry 0 is the top's index.
-    n_single: int  # The leading slots, which hold single rows.
+    cells: Array  # Each slot's distances to the slots before it. Only the start is ever touched.
+    spare: Array  # Room for one row.
     average: bool
 
 
 def table_merges(points: Points, average: bool, job: Job) -> Merges:
     """The merges of average linkage, or else of complete linkage."""
     n = len(points.ids)
-    # An odd number of cache lines to a row keeps a column from crowding one set of the cache.
-    n_lines, width = n // 2 + _SPARE_LINES, slots_for(n) + LANES
+    most_slots = slots_for(n, n)
+    n_cells = most_slots * (most_slots + 1) // 2
     require_memory(
-        8 * n_lines * width,
+        8 * n_cells,
         f"{'Average' if average else 'Complete'} linkage of {n:,} rows",
         "Ward, centroid, single and medoid linkage and DIANA need no table of distances; "
         "or cluster a sample and place the other rows with predict.",
     )
-    values = aligned_empty((n_lines, width), np.float64)
-    free = np.arange(n_lines, _SPARE_LINES - 1, -1)
-    free[0] = len(free) - 1
-    table = _Table(values, widened(np.zeros(n, np.int64)), free, n, average)
-    merges, packed = empty_merges(n - 1), pack(points)
-    roster = single_rows(points, packed, job)
-    while _merge_some(points, packed, roster, table, merges, job) < n - 1:
-        table = _closed_up(table, roster.sizes, job)
-        roster, _ = closed_up(roster)
-        packed = pack(points, roster.firsts[: table.n_single])
+    table, queue = _Table(np.empty(n_cells), np.empty(most_slots), average), _queued(points, job)
+    merges, done = empty_merges(n - 1), np.zeros(2, np.int64)  # Rows joined, and merges made.
+
+    def merge_until_full(roster: Roster) -> None:
+        job.run(
+            lambda: _merge(points, queue, roster, table, done, merges, job.signal),
+            (len(roster.sizes) - roster.used) * n * pair_cost(points),
+        )
+
+    merge_until_full(roster := new_roster(0, n))
+    while done[1] < n - 1:
+        _close_up(table.cells, roster.sizes)
+        roster, moved_to = closed_up(roster, n)
+        queue.slots[: done[0]] = moved_to[queue.slots[: done[0]]]
+        merge_until_full(roster)
     return merges
 
 
-def _merge_some(
-    points: Points, packed: Packed, roster: Roster, table: _Table, merges: Merges, job: Job
-) -> int:
-    steps = steps_of(roster, len(points.ids))
-    job.run(
-        lambda: _merge(points, packed, roster, table, steps, merges, job.signal),
-        roster.count**2 * pair_cost(points),
-    )
-    return steps[1]
+def _queued(points: Points, job: Job) -> _Queue:
+    n = len(points.ids)
+    rows = np.arange(n)
+    if n < _ROWS_WORTH_QUEUEING:
+        distances, pairs = np.full(n, -np.inf), rows
+    else:
+        nearest, raws = nearest_others(points, job)
+        distances = finished_array(points.metric, raws)
+        pairs = np.minimum(rows, nearest) << ROW_BITS | np.maximum(rows, nearest)
+    rows = np.lexsort((pairs, distances))
+    measured = aligned_empty((TILE_ROWS, padded(n)), np.float64)
+    slots = np.full(padded(n), -1, np.int32)
+    return _Queue(rows, distances[rows], pairs[rows], pack(points, rows), measured, slots)
 
 
-def _closed_up(table: _Table, sizes: Array, job: Job) -> _Table:
-    kept = np.flatnonzero(sizes)
-    merged = kept[kept >= table.n_single]
-    job.map(
-        lambda span: _close_up(table, sizes, merged[span[0] : span[1]]),
-        spans(len(merged), len(sizes) / 2),
-        len(merged) * len(sizes) / 2,
-    )
-    return table._replace(lines=widened(table.lines[kept]), n_single=len(kept) - len(merged))
+@inline
+def _start(slot: int) -> int:
+    """Where a slot's row of the table begins."""
+    return slot * (slot - 1) >> 1
 
 
 @lean_kernel
-def _close_up(table: _Table, sizes: Array, slots: Array) -> None:
-    for slot in slots:
-        start = to = table.lines[slot] * table.values.shape[1]
-        for at in range(0, slot, LANES):
-            present = simd.load(sizes, at) > 0.0
-            to += simd.store_where(table.values, to, simd.load(table.values, start + at), present)
+def _close_up(cells: Array, sizes: Array) -> None:
+    to = 0
+    for slot in range(len(sizes)):
+        for at in range(0, slot if sizes[slot] else 0, LANES):
+            values = simd.load(cells, _start(slot) + at)
+            kept = (simd.load(sizes, at) > 0.0) & (simd.lane_numbers(values) < slot - at)
+            to += simd.store_where(cells, to, values, kept)
 
 
 @inline
-def _line_of(
-    points: Points, packed: Packed, roster: Roster, table: _Table, slot: int, stop: int, side: int
-) -> int:
-    """The line that now holds a cluster's distances to the slots before `stop`."""
-    line = side if slot < table.n_single else table.lines[slot]
-    row = table.values[line]
-    if slot < table.n_single:
-        measure(points, roster.firsts[slot], packed, min(stop, table.n_single), row)
-    for other in range(max(slot + 1, table.n_single), stop):
-        # Gone clusters read the first line, which costs less than a branch that often misleads.
-        row[other] = table.values[table.lines[other], slot if roster.sizes[other] else 0]
-    return line
+def _is_due(queue: _Queue, joined: int, roster: Roster) -> bool:
+    """Whether the next row might merge before the front offer does."""
+    if joined == len(queue.rows):
+        return False
+    mine, least = queue.distances[joined], roster.offers.distances[1]
+    return mine < least or (mine == least and queue.pairs[joined] <= roster.offers.pairs[1])
 
 
 @inline
-def _new_line(table: _Table, a: int, b: int) -> int:
-    """A line for the union of two clusters: one of their own, if they have any."""
-    free = table.free
-    for slot in (a, b):
-        if slot >= table.n_single:
-            free[0] += 1
-            free[free[0]] = table.lines[slot]
-        table.lines[slot] = 0
-    free[0] -= 1
-    return free[free[0] + 1]
+def _join(points: Points, queue: _Queue, joined: int, table: _Table, slot: int) -> None:
+    """Fill a new slot's row from the next row's distances to those that joined before it."""
+    if joined % TILE_ROWS == 0:
+        a, b, c, d = four_from(joined, len(queue.rows))
+        four = queue.rows[a], queue.rows[b], queue.rows[c], queue.rows[d]
+        fill_tile(points, four, queue.packed, np.int64(0), d, queue.measured)
+    distances = queue.measured[joined % TILE_ROWS]
+    finish(points.metric, distances, np.int64(0), joined)
+    row = table.cells[_start(slot) :]
+    for at in range(0, slot, LANES):
+        simd.store(row, at, simd.splat(0.0))
+    for earlier in range(joined):
+        other, value = np.uint32(queue.slots[earlier]), distances[earlier]
+        row[other] = row[other] + value if table.average else max(row[other], value)
+    queue.slots[joined] = slot
+
+
+@inline
+def _read(cells: Array, sizes: Array, slot: int, stop: int, row: Array) -> None:
+    """Copy a cluster's distances to the slots before `stop`. Younger clusters hold their own."""
+    for at in range(0, slot, LANES):
+        simd.store(row, at, simd.load(cells, _start(slot) + at))
+    for other in range(slot + 1, stop):
+        ahead = min(other + _AHEAD, stop - 1)
+        # Multiplying sends gone clusters to the first cell, without a branch to mispredict.
+        simd.prefetch(cells, (_start(ahead) + slot) * (sizes[ahead] > 0.0))
+        row[other] = cells[np.uint64((_start(other) + slot) * (sizes[other] > 0.0))]
+
+
+@inline
+def _unite(queue: _Queue, sizes: Array, table: _Table, a: int, b: int, slot: int) -> None:
+    """Fill a new slot's row from those of two clusters, and give it their rows."""
+    row = table.cells[_start(slot) :]
+    _read(table.cells, sizes, a, slot, row)
+    _read(table.cells, sizes, b, slot, table.spare)
+    for at in range(0, slot, LANES):
+        mine, theirs = simd.load(row, at), simd.load(table.spare, at)
+        simd.store(row, at, mine + theirs if table.average else simd.maximum(mine, theirs))
+    for at in range(0, len(queue.slots), simd.lanes(queue.slots)):
+        slots = simd.load(queue.slots, at)
+        simd.store(queue.slots, at, simd.where((slots == a) | (slots == b), slot, slots))
 
 
 @lean_kernel
 def _merge(
     points: Points,
-    packed: Packed,
+    queue: _Queue,
     roster: Roster,
     table: _Table,
-    steps: tuple[int, int],
+    done: Array,
     merges: Merges,
     signal: Array,
 ) -> None:
-    step, left, right = steps[0], np.int64(0), np.int64(1)
-    values, width = table.values, table.values.shape[1]
-    while step < steps[1] and not stopped(signal):
+    joined, step, used = done[0], done[1], roster.used
+    while step < len(merges.heights) and used < len(roster.sizes) and not stopped(signal):
         slot, partner = front(roster.offers)
-        due = is_present(roster, partner)
-        stop = roster.count + step - steps[0] if due else slot
-        line = _line_of(points, packed, roster, table, slot, stop, left)
-        if due:
+        if _is_due(queue, joined, roster):
+            _join(points, queue, joined, table, used)
+            roster.firsts[used], roster.sizes[used] = queue.rows[joined], 1.0
+            slot, used, joined = used, used + 1, joined + 1
+        elif is_present(roster, partner):
             accept(roster.offers, merges, step)
-            theirs = _line_of(points, packed, roster, table, partner, stop, right)
-            mine, line = line, _new_line(table, slot, partner)
-            table.lines[stop] = line
-            for at in range(0, stop, LANES):
-                a, b = simd.load(values, mine * width + at), simd.load(values, theirs * width + at)
-                simd.store(
-                    values, line * width + at, a + b if table.average else simd.maximum(a, b)
-                )
-            enrol(roster, slot, partner, stop)
-            step += 1
+            _unite(queue, roster.sizes, table, slot, partner, used)
+            enrol(roster, slot, partner, used)
+            slot, used, step = used, used + 1, step + 1
             advance(signal, 1)
-        offer_nearest(roster, stop, values[line], table.average)
-        replay(roster.offers, stop)
+        offer_nearest(roster, slot, table.cells[_start(slot) :], table.average)
+        replay(roster.offers, slot)
+    done[0], done[1] = joined, step
