@@ -172,7 +172,7 @@ def _searched(run: Run, medoids: Array) -> tuple[Array, int]:
     for number, solution in enumerate(search(run.problem, medoids, run.rng), 1):
         run.problem.job.advance()
         if run.trace:
-            text = "Medoids were kicked elsewhere and swapped back; method='pam' shows each swap."
+            text = "Many swaps were tried; method='pam' shows each swap."
             explain.record_medoids(
                 run.trace, f"Pass {number}", solution.medoids, solution.cost, text
             )

@@ -27,7 +27,7 @@ from orebody.distance.tiles import EMPTY, LANES, STRIP, Packed, fill_row, finish
 ROUNDS = 4
 _JURY = 3 * STRIP  # Rows of a cluster by which its other rows are screened.
 _NOMINEES = 12  # Rows of each cluster that the screening adds to a sample.
-_EFFORT = 0.5
+_LEGS = 2
 
 
 class Round(NamedTuple):
@@ -78,7 +78,7 @@ def clara(
         # Medoids and nominees join as candidates only: counting them would bias the sample.
         pool = joined([*extras, sample])
         weights = np.append(np.zeros(len(pool.ids) - len(weights)), weights)
-        *_, solution = search(Problem(pool, weights, job), np.arange(k), rng, _EFFORT)
+        *_, solution = search(Problem(pool, weights, job), np.arange(k), rng, _LEGS)
         found = subset(pool, solution.medoids)
         found_placed, found_totals = _place_all(parts, found)
         yield Round(len(sample.ids), found, found_totals.cost)

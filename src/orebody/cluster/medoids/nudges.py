@@ -2,8 +2,8 @@
 
 Resende and Werneck, "A fast swap-based local search procedure for location problems", Annals of
 Operations Research 150 (2007): the table of swap costs is kept up to date, so a swap revisits only
-the O(n / k) rows whose two nearest medoids change. Each round kicks a few medoids elsewhere, swaps
-until nothing improves, and is undone if it ends worse than it began.
+the O(n / k) rows whose two nearest medoids change. To leave a local optimum, a *nudge* forces one
+swap and pins it while the other medoids adapt, then frees it. It is undone if it ends worse.
 """
 
 import math
@@ -18,6 +18,8 @@ from orebody._base.signals import stopped
 from orebody.cluster.medoids.swaps import TIE, Served, offer, serve, share_of, tally, unserved
 from orebody.distance.tiles import LANES
 
+ANY_PLACE, NOWHERE = -1, -2
+
 
 class State(NamedTuple):
     columns: Array  # The medoids, as columns of the matrix.
@@ -30,21 +32,26 @@ class State(NamedTuple):
         return State(self.columns.copy(), Served(*map(np.copy, self.served)), table)
 
 
+class Outcome(NamedTuple):
+    cost: float
+    state: State
+    gainful: Array  # The nudges that lowered the cost.
+
+
 def descended(matrix: Array, weights: Array, columns: Array, signal: Array) -> tuple[float, State]:
     """Swap from the medoids `columns` until no candidate lowers the cost."""
     table = aligned_empty((len(columns) + 1, matrix.shape[1]), np.float64)
     table.fill(0)
     state = State(columns.copy(), unserved(len(matrix)), table)
     _fill(matrix, weights, state)
-    return _descend(matrix, weights, state, signal), state
+    return _descend(matrix, weights, state, NOWHERE, signal), state
 
 
-def kicked(
-    matrix: Array, weights: Array, start: State, kicks: Array, signal: Array
-) -> tuple[float, State]:
-    """The best state after a round for each of `kicks`: lists of (place, column), ended by -1."""
-    best = start.copy()
-    return _rounds(matrix, weights, start.copy(), best, kicks, signal), best
+def nudged(matrix: Array, weights: Array, start: State, nudges: Array, signal: Array) -> Outcome:
+    """Try each of `nudges`, which are pairs of a place (or ANY_PLACE) and a column to put there."""
+    best, gained = start.copy(), np.zeros(len(nudges), bool)
+    cost = _try_each(matrix, weights, (start.copy(), best), nudges, gained, signal)
+    return Outcome(cost, best, nudges[gained])
 
 
 @inline
@@ -96,7 +103,7 @@ def _least_swap(table: Array, place: int) -> float:
 
 
 @lean_kernel
-def _descend(matrix: Array, weights: Array, state: State, signal: Array) -> float:
+def _descend(matrix: Array, weights: Array, state: State, pinned: int, signal: Array) -> float:
     table, k = state.table, len(state.columns)
     # With many medoids, reading the whole table would cost far more than the swap that it finds.
     enough = 32 + 16 * len(matrix) // k
@@ -108,7 +115,7 @@ def _descend(matrix: Array, weights: Array, state: State, signal: Array) -> floa
                 break
             place = place + 1 if place + 1 < k else 0
             swapped = _least_swap(table, place)
-            if swapped < least:
+            if swapped < least and place != pinned:
                 least, best = swapped, place
         if best < 0:
             break
@@ -134,21 +141,39 @@ def _copy(source: State, target: State) -> None:
         simd.store(target.table, at, simd.load(source.table, at))
 
 
+@inline
+def _place_for(state: State, place: int, column: int) -> int:
+    """Where a nudge puts `column`; NOWHERE if that is a medoid already."""
+    cheapest = 0
+    for other in range(len(state.columns)):
+        if state.columns[other] == column:
+            return NOWHERE
+        if state.table[other, column] < state.table[cheapest, column]:
+            cheapest = other
+    return cheapest if place == ANY_PLACE else place
+
+
 @lean_kernel
-def _rounds(
-    matrix: Array, weights: Array, state: State, best: State, kicks: Array, signal: Array
+def _try_each(
+    matrix: Array,
+    weights: Array,
+    states: tuple[State, State],
+    nudges: Array,
+    gained: Array,
+    signal: Array,
 ) -> float:
+    state, best = states
     least = _cost(weights, best)
-    for turn in range(len(kicks)):
-        if stopped(signal):
-            break
-        for step in range(kicks.shape[1]):
-            place, column = kicks[turn, step, 0], kicks[turn, step, 1]
-            for other in range(len(state.columns)):
-                place = -1 if state.columns[other] == column else place
-            if place >= 0:
-                _swap(matrix, weights, state, place, column)
-        cost = _descend(matrix, weights, state, signal)
+    for turn in range(len(nudges)):
+        place = _place_for(state, nudges[turn, 0], nudges[turn, 1])
+        if place == NOWHERE or stopped(signal):
+            continue
+        _swap(matrix, weights, state, place, nudges[turn, 1])
+        forced = _cost(weights, state)
+        cost = _descend(matrix, weights, state, place, signal)
+        if cost < forced:  # Otherwise freeing the medoid would only undo the nudge.
+            cost = _descend(matrix, weights, state, np.int64(NOWHERE), signal)
+        gained[turn] = cost < least * (1 - TIE)
         # Equal costs are accepted, so that the search can cross a plateau.
         source, target = (state, best) if cost <= least else (best, state)
         _copy(source, target)
