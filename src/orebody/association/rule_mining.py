@@ -1,0 +1,200 @@
+"""`association_rules`: from baskets or itemsets to `Rules`."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from orebody._base.arrays import Array
+from orebody._base.checks import whole_number
+from orebody._base.errors import InputError
+from orebody._base.text import percent
+from orebody._base.threads import thread_count
+from orebody._base.trace import Trace
+from orebody.association.itemsets import Itemsets
+from orebody.association.lattice import MOST_ITEMS, canonical, restricted
+from orebody.association.mining import frequent_itemsets
+from orebody.association.quantitative import mine_across_columns
+from orebody.association.rule_steps import rule_trace
+from orebody.association.rule_table import RuleTable
+from orebody.association.rules import Items, Rules
+from orebody.association.splitting import WHOLE, Criteria, split_itemsets
+from orebody.association.transactions import Transactions, as_transactions
+from orebody.items.limits import MAX_RESULTS, TooManyResults, automatic_count, result_limit, too_many
+from orebody.items.ranking import greatest_first
+from orebody.items.store import PatternStore
+from orebody.items.thresholds import exact_ratio, required_count
+from orebody.items.vocabulary import Vocabulary
+
+
+def association_rules(
+    data: Any,
+    min_support: float | None = None,
+    min_count: int | None = None,
+    min_confidence: float = 0.5,
+    min_lift: float | None = None,
+    max_len: int | None = None,
+    max_consequent_len: int | None = None,
+    antecedent_has: Items = None,
+    consequent_has: Items = None,
+    max_results: int | None = MAX_RESULTS,
+    *,
+    algorithm: str = "auto",
+    explain: bool = False,
+    n_jobs: int | None = None,
+) -> Rules:
+    """Find every rule X -> Y that meets the thresholds, which are inclusive and exact.
+
+    Parameters
+    ----------
+    data
+        `Transactions`, lists of items, or a result of `frequent_itemsets` of any kind, whose
+        threshold and `max_len` are inherited.
+    min_support, min_count
+        The least share, or number, of baskets that hold X and Y together. With neither, a count
+        is chosen to give a readable number of rules, and stated in `notes`.
+    min_confidence
+        The least share of the baskets with X that also hold Y.
+    min_lift
+        The least ratio of that share to Y's share of all baskets.
+    max_len, max_consequent_len
+        The most items in X and Y together, and in Y.
+    antecedent_has, consequent_has
+        An item, or items, all of which X or Y must hold.
+    max_results
+        Past this many rules, raise `LimitError`.
+    algorithm
+        The method that finds the itemsets; see `frequent_itemsets`.
+    explain
+        Record the working in `trace`.
+    n_jobs
+        Threads to use; by default, every core.
+    """
+    itemsets = data if isinstance(data, Itemsets) else None
+    baskets = as_transactions(data) if itemsets is None else itemsets.transactions
+    count = required_count(len(baskets), min_support, min_count)
+    if itemsets is not None:
+        count = count or itemsets.min_count
+        max_len = itemsets.settings.get("max_len") if max_len is None else max_len
+    settings = _checked_settings(
+        baskets.vocabulary,
+        min_confidence=min_confidence,
+        min_lift=min_lift,
+        max_len=max_len,
+        max_consequent_len=max_consequent_len,
+        antecedent_has=antecedent_has,
+        consequent_has=consequent_has,
+    )
+    limit, criteria = result_limit(max_results), _criteria(baskets.vocabulary, settings)
+    thread_count(n_jobs)
+    search = _Search(baskets, criteria, settings.get("max_len"), algorithm, n_jobs)
+    notes = list(baskets.notes if itemsets is None else itemsets.notes)
+    if count is None:
+        highest = int(baskets.item_counts.max(initial=0))
+        count, note = automatic_count(search.trial, len(baskets), highest)
+        notes.append(note)
+    if itemsets is not None and _suffices(itemsets, count, search.max_len):
+        store, working = _narrowed(itemsets, count, search.max_len), itemsets.trace
+    else:
+        store, working = search.itemsets(count, max(limit, MAX_RESULTS), explain)
+    table, lifts = search.rules(store, count, limit)
+    return Rules(
+        table._replace(nodes=table.nodes.take(greatest_first(lifts), axis=0)),
+        baskets.vocabulary,
+        {"min_count": count, **settings},
+        baskets.origin,
+        baskets,
+        notes=notes,
+        trace=rule_trace(working, table, criteria, baskets.vocabulary) if explain else None,
+        n_jobs=n_jobs,
+    )
+
+
+@dataclass(frozen=True)
+class _Search:
+    baskets: Transactions
+    criteria: Criteria
+    max_len: int | None
+    algorithm: str
+    n_jobs: int | None
+
+    def itemsets(
+        self, count: int, limit: int, explain: bool = False
+    ) -> tuple[PatternStore, Trace | None]:
+        try:
+            found = frequent_itemsets(
+                self.baskets,
+                min_count=count,
+                algorithm=self.algorithm,
+                max_len=self.max_len,
+                max_results=limit,
+                explain=explain,
+                n_jobs=self.n_jobs,
+            )
+        except TooManyResults:
+            raise too_many(limit, "itemset to draw rules from", count) from None
+        return found.store, found.trace
+
+    def rules(self, store: PatternStore, count: int, limit: int) -> tuple[RuleTable, Array]:
+        def check_total(total: int) -> None:
+            if total > limit:
+                raise too_many(limit, "rule", count, "raise min_confidence, set max_consequent_len")
+
+        store, n = canonical(store), len(self.baskets)
+        nodes, lifts = split_itemsets(store, n, self.criteria, check_total, self.n_jobs)
+        return RuleTable(store, nodes, n), lifts
+
+    def trial(self, count: int, limit: int) -> Array:
+        """The count of each rule at one threshold."""
+        table, _ = self.rules(self.itemsets(count, limit)[0], count, limit)
+        return table.store.counts[table.nodes[:, WHOLE]]
+
+
+def _checked_settings(vocabulary: Vocabulary, **given: Any) -> dict[str, Any]:
+    """The arguments that were given, as plain values."""
+    confidence = given.pop("min_confidence")
+    if isinstance(confidence, int | float) and 1 < confidence <= 100:
+        raise InputError(
+            f"min_confidence={confidence} is above 1; for {percent(confidence / 100)}, "
+            f"pass {confidence / 100:g}."
+        )
+    settings: dict[str, Any] = {"min_confidence": float(exact_ratio("min_confidence", confidence))}
+    for name, value in given.items():
+        if value is None:
+            continue
+        if name == "min_lift":
+            settings[name] = float(exact_ratio(name, value, math.inf))
+        elif name.endswith("_len"):
+            settings[name] = whole_number(name, value)
+        else:
+            settings[name] = vocabulary.decode(vocabulary.require(value, name))
+    if shared := {*settings.get("antecedent_has", ())} & {*settings.get("consequent_has", ())}:
+        raise InputError(
+            f"antecedent_has and consequent_has both name {min(shared, key=str)!r}, "
+            "but an item is on only one side of a rule."
+        )
+    return settings
+
+
+def _criteria(vocabulary: Vocabulary, settings: Mapping[str, Any]) -> Criteria:
+    return Criteria(
+        settings["min_confidence"],
+        settings.get("min_lift", 0.0),
+        min(settings.get("max_consequent_len", MOST_ITEMS), MOST_ITEMS),
+        vocabulary.require(settings.get("antecedent_has"), "antecedent_has"),
+        vocabulary.require(settings.get("consequent_has"), "consequent_has"),
+    )
+
+
+def _suffices(itemsets: Itemsets, count: int, max_len: int | None) -> bool:
+    """Whether every itemset that a rule needs is there, so that the baskets are not."""
+    long_enough = (max_len or math.inf) <= (itemsets.settings.get("max_len") or math.inf)
+    return itemsets.complete and itemsets.min_count <= count and long_enough
+
+
+def _narrowed(itemsets: Itemsets, count: int, max_len: int | None) -> PatternStore:
+    store = itemsets.store._replace(rows=None)
+    kept = (store.counts >= count) & (store.row_lengths() <= (max_len or np.inf))
+    return store if kept.all() else restricted(store, kept)[0]

@@ -1,0 +1,45 @@
+"""mlxtend's `null_values=True`: a row with a missing cell does not count for or against its item.
+
+The measures are those of Ragel and Crémilleux (1998), as mlxtend defines them.
+"""
+
+from collections.abc import Collection, Iterable, Sequence
+
+import numpy as np
+import pandas as pd
+
+from orebody._base.arrays import Array
+from orebody.association.counting import count_itemsets
+from orebody.compat.onehot_frames import matrix_baskets, present_and_missing
+from orebody.items.store import from_paths
+from orebody.items.vocabulary import flattened
+
+Columns = Collection[int]
+
+
+class GappyFrame:
+    """Counts the rows in which some columns are present and others are at least known."""
+
+    def __init__(self, frame: pd.DataFrame) -> None:
+        self.present, self.missing = present_and_missing(frame)
+        self._baskets = matrix_baskets(np.hstack([self.present, ~self.missing]))
+
+    def count(self, conditions: Iterable[tuple[Columns, Columns]]) -> Array:
+        """For each pair of present columns and known columns, the rows that fit."""
+        width = self.present.shape[1]
+        paths = [[*present, *(width + column for column in known)] for present, known in conditions]
+        offsets, codes = flattened(paths)
+        store = from_paths(offsets, np.array(codes, np.int32), np.zeros(len(paths), np.int32))
+        return count_itemsets(store, self._baskets.offsets, self._baskets.codes)[store.rows]
+
+    def known(self, itemsets: Iterable[Columns]) -> Array:
+        return self.count(((), itemset) for itemset in itemsets)
+
+    def supports(self, itemsets: Sequence[Columns]) -> Array:
+        """Each itemset's share of the rows in which all its items are known."""
+        return self.count((itemset, ()) for itemset in itemsets) / np.maximum(self.known(itemsets), 1)
+
+    def confidences(self, lefts: Sequence[Columns], rights: Sequence[Columns]) -> Array:
+        """Each rule's confidence among the rows in which its consequent is known."""
+        sides = list(zip(lefts, rights, strict=True))
+        return self.count(([*left, *right], ()) for left, right in sides) / self.count(sides)

@@ -1,0 +1,207 @@
+"""mlxtend's `frequent_patterns` functions, with its arguments and columns, on orebody's miners.
+
+Change the import and nothing else. Two things differ: itemsets always come in the order of
+mlxtend's `apriori`, and a pattern exactly on a threshold is always kept, where mlxtend's
+floating-point arithmetic drops some.
+"""
+
+import itertools
+from collections.abc import Iterable, Sequence
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from orebody._base.arrays import Array
+from orebody._base.checks import one_of, real_number
+from orebody._base.errors import InputError
+from orebody.association.mining import frequent_itemsets
+from orebody.association.splitting import Criteria
+from orebody.association.transactions import Transactions
+from orebody.compat.itemset_frames import METRICS, splits, splits_by_support
+from orebody.compat.missing_cells import GappyFrame
+from orebody.compat.onehot_frames import frame_baskets, matrix_baskets
+from orebody.items.sorted_paths import sorted_paths
+from orebody.items.store import PatternStore
+from orebody.items.vocabulary import flattened
+
+__all__ = ["TransactionEncoder", "apriori", "association_rules", "fpgrowth", "fpmax"]
+
+
+def apriori(
+    df: pd.DataFrame,
+    min_support: float = 0.5,
+    use_colnames: bool = False,
+    max_len: int | None = None,
+    verbose: int = 0,
+    low_memory: bool = False,
+    n_jobs: int | None = None,
+) -> pd.DataFrame:
+    """The frequent itemsets of a one-hot frame, as the columns `support` and `itemsets`.
+
+    Parameters
+    ----------
+    df
+        A dense or sparse frame of True and False, or of 1 and 0.
+    min_support
+        The least share of the rows that an itemset must be in.
+    use_colnames
+        Give items as column names, not positions.
+    max_len
+        The most items in an itemset.
+    verbose, low_memory
+        Accepted, and not needed.
+    n_jobs
+        Threads to use; by default, every core.
+    """
+    return _itemsets(df, min_support, use_colnames, max_len=max_len or None, n_jobs=n_jobs)
+
+
+def fpgrowth(
+    df: pd.DataFrame,
+    min_support: float = 0.5,
+    null_values: bool = False,
+    use_colnames: bool = False,
+    max_len: int | None = None,
+    verbose: int = 0,
+) -> pd.DataFrame:
+    """As `apriori`. With `null_values`, support is among the rows where the items are known."""
+    return _itemsets(df, min_support, use_colnames, null_values, max_len=max_len or None)
+
+
+def fpmax(
+    df: pd.DataFrame,
+    min_support: float = 0.5,
+    null_values: bool = False,
+    use_colnames: bool = False,
+    max_len: int | None = None,
+    verbose: int = 0,
+) -> pd.DataFrame:
+    """As `fpgrowth`, but only the itemsets that have no frequent superset."""
+    search = {"kind": "maximal", "max_len": max_len or None}
+    return _itemsets(df, min_support, use_colnames, null_values, **search)
+
+
+def association_rules(
+    df: pd.DataFrame,
+    num_itemsets: int | None = 1,
+    df_orig: pd.DataFrame | None = None,
+    null_values: bool = False,
+    metric: str = "confidence",
+    min_threshold: float = 0.8,
+    support_only: bool = False,
+    return_metrics: Sequence[str] = tuple(METRICS),
+) -> pd.DataFrame:
+    """The rules in a frame of itemsets, as `antecedents`, `consequents` and their metrics.
+
+    Parameters
+    ----------
+    df
+        A frame with the columns `support` and `itemsets`.
+    num_itemsets
+        Accepted, and not needed.
+    df_orig, null_values
+        The one-hot frame, and whether it has missing cells to allow for.
+    metric, min_threshold
+        The column that decides which rules are kept, and its least value.
+    support_only
+        Judge by support and leave the other metrics NaN, for a frame that lacks some subsets.
+    return_metrics
+        The metrics to give.
+    """
+    if null_values and df_orig is None:
+        raise TypeError("null_values=True needs the one-hot frame; pass it as df_orig.")
+    if not {"support", "itemsets"} <= set(df.columns):
+        raise InputError("The frame needs the columns 'support' and 'itemsets'.")
+    if not len(df):
+        raise InputError("The frame of frequent itemsets is empty; lower min_support.")
+    metric = "support" if support_only else one_of("metric", metric, METRICS)
+    columns = [one_of("return_metrics", name, METRICS) for name in return_metrics]
+    least = real_number("min_threshold", min_threshold, -np.inf)
+    itemsets = map(frozenset, df["itemsets"].tolist())
+    supports = dict(zip(itemsets, df["support"].tolist(), strict=True))
+    supports.pop(frozenset(), None)
+    if support_only:
+        found, columns = splits_by_support(supports, least), [*columns, "support"]
+    elif null_values:
+        found = splits(supports, Criteria(), df_orig)
+    else:
+        bounds = (least if metric == name else 0.0 for name in ("confidence", "lift"))
+        found = splits(supports, Criteria(next(bounds), next(bounds)), None)
+    kept = found.metric(metric) >= least
+    sides = {"antecedents": found.antecedents[kept], "consequents": found.consequents[kept]}
+    return pd.DataFrame(sides | {name: found.metric(name)[kept] for name in columns}, copy=False)
+
+
+class TransactionEncoder:
+    """Lists of items to a boolean matrix and back. `columns_` names the matrix's columns."""
+
+    def fit(self, X: Iterable[Iterable[Any]]) -> Self:
+        """Learn the distinct items."""
+        self.columns_ = sorted(set(itertools.chain.from_iterable(X)))
+        self.columns_mapping_ = {item: column for column, item in enumerate(self.columns_)}
+        return self
+
+    def transform(self, X: Iterable[Iterable[Any]], sparse: bool = False) -> Any:
+        """A row for each basket, as a NumPy array or a SciPy CSR matrix."""
+        offsets, items = flattened(X)
+        columns = np.fromiter(map(self.columns_mapping_.__getitem__, items), np.int64, len(items))
+        shape = len(offsets) - 1, len(self.columns_)
+        cells = np.repeat(np.arange(shape[0]), np.diff(offsets)), columns
+        if sparse:
+            from scipy.sparse import csr_matrix
+
+            return csr_matrix((np.ones(len(items), np.bool_), cells), shape)
+        matrix = np.zeros(shape, np.bool_)
+        matrix[cells] = True
+        return matrix
+
+    def fit_transform(self, X: Sequence[Iterable[Any]], sparse: bool = False) -> Any:
+        """`fit`, then `transform`."""
+        return self.fit(X).transform(X, sparse)
+
+    def inverse_transform(self, array: Array) -> list[list[Any]]:
+        """The baskets that a matrix stands for."""
+        baskets = Transactions.from_onehot(array).to_lists()
+        return [[self.columns_[int(column)] for column in basket] for basket in baskets]
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        """`columns_`, as an array."""
+        return np.array(self.columns_, object)
+
+
+def _itemsets(
+    df: pd.DataFrame, min_support: float, use_colnames: bool, gaps: bool = False, **search: Any
+) -> pd.DataFrame:
+    if not isinstance(df, pd.DataFrame):
+        raise InputError(f"Expected a one-hot pandas frame, not a {type(df).__name__}.")
+    min_support = real_number("min_support", min_support, 0, 1, above=True)
+    labels = np.fromiter(df.columns if use_colnames else range(df.shape[1]), object, df.shape[1])
+    if gaps:
+        gappy = GappyFrame(df)
+        frequent = gappy.supports([[column] for column in range(df.shape[1])]) >= min_support
+        baskets = matrix_baskets((gappy.present | gappy.missing) & frequent)
+    else:
+        baskets = frame_baskets(df)
+    store = frequent_itemsets(baskets, min_support, **search).store
+    levels = _levels(store)
+    supports = np.concatenate([np.empty(0), *(counts for _, counts in levels)]) / len(df)
+    if gaps:
+        supports = gappy.supports([row for items, _ in levels for row in items.tolist()])
+    # A list for each position, zipped, spares a list for each itemset.
+    rows = (zip(*labels[items.T].tolist(), strict=True) for items, _ in levels)
+    itemsets = np.fromiter(map(frozenset, itertools.chain(*rows)), object, len(supports))
+    kept = supports >= min_support
+    return pd.DataFrame({"support": supports[kept], "itemsets": itemsets[kept]}, copy=False)
+
+
+def _levels(store: PatternStore) -> list[tuple[Array, Array]]:
+    """For each length, the itemsets as the sorted rows of a matrix, and their counts."""
+    offsets, codes = sorted_paths(store)
+    lengths, counts, levels = np.diff(offsets), store.row_counts(), []
+    for length in np.flatnonzero(np.bincount(lengths)):
+        rows = np.flatnonzero(lengths == length)
+        items = codes[offsets[rows, None] + np.arange(length)]
+        order = np.lexsort(items.T[::-1])
+        levels.append((items[order], counts[rows[order]]))
+    return levels

@@ -1,0 +1,141 @@
+"""Association rules: the strongest that are not redundant, then where all of them lie."""
+
+from functools import partial
+from typing import Any
+
+from orebody._base.text import counted, listed, number, percent
+from orebody.association.rules import Rules
+from orebody.report.views.rule_plots import ShownRule, draw_graph, draw_spread, graph_size
+from orebody.report.view import Column, Plot, Table, View
+
+_LEADING = 12
+_ON_PAGE = 1000
+_SEARCHED = 5000  # The strongest rules among which unlike ones are sought.
+
+_MEASURE_COLUMNS = {
+    "count": Column("Baskets", "{:,}".format),
+    "support": Column("Support", percent, page_only=True),
+    "confidence": Column("Confidence", percent),
+    "lift": Column("Lift", partial(number, digits=3)),
+    "leverage": Column("Leverage", partial(number, digits=2), page_only=True),
+    "conviction": Column("Conviction", lambda x: number(x, 3).replace("inf", "∞"), page_only=True),
+    "p_value": Column("p-value", lambda p: f"{p:.2g}" if p else "<1e-300", page_only=True),
+}
+
+
+def view(rules: Rules) -> View:
+    simplest = rules.non_redundant()
+    significant = simplest.significant()
+    strongest = _shown(simplest.top(_SEARCHED if len(simplest) > _ON_PAGE else _ON_PAGE))
+    leading = _unlike(_shown(significant.top(_SEARCHED)) if len(significant) else strongest)
+    sections: list[Table | Plot] = []
+    if leading:
+        sections += [_leading_table(rules, leading, bool(len(significant))), _graph(leading)]
+    if len(rules):
+        caption = "Each point is a rule. Those higher up hold more often; those further right are commoner."
+        sections.append(Plot("spread", "Support and confidence", partial(draw_spread, rules), caption))
+    if leading:
+        sections.append(_full_table(rules, strongest[:_ON_PAGE], len(simplest)))
+    return View(
+        "Association rules",
+        _findings(rules, len(simplest), len(significant), leading),
+        sections,
+        summary={
+            "baskets": rules.n_baskets,
+            "items": len(rules.vocabulary),
+            "rules": len(rules),
+            "non_redundant": len(simplest),
+            "significant_non_redundant": len(significant),
+            "min_support": rules.min_count / max(rules.n_baskets, 1),
+            **rules.settings,
+        },
+        settings=rules.settings,
+        notes=rules.notes,
+        trace=rules.trace,
+    )
+
+
+def _shown(rules: Rules) -> list[ShownRule]:
+    def name(item: Any) -> str:
+        text = rules.descriptions.get(item)
+        return f"{text} ({item})" if text else str(item)
+
+    return [
+        ShownRule(*([*map(name, row.pop(side))] for side in ("antecedent", "consequent")), row)
+        for row in rules.with_descriptions({}).to_polars().iter_rows(named=True)
+    ]
+
+
+def _unlike(rules: list[ShownRule]) -> list[ShownRule]:
+    """The first rules that each bring up items of which at least half are new, then the next."""
+    chosen: list[int] = []
+    for least_new in (0.5, 0.01):
+        for position, rule in enumerate(rules):
+            if len(chosen) == _LEADING:
+                break
+            own, others = rule.items, [rules[earlier].items for earlier in chosen]
+            if all(len(own - other) >= least_new * len(own) and other - own for other in others):
+                chosen.append(position)
+    return rules if len(rules) <= _LEADING else [rules[position] for position in sorted(chosen)]
+
+
+def _findings(rules: Rules, simplest: int, significant: int, leading: list[ShownRule]) -> list[str]:
+    support = percent(min(1, rules.min_count / max(rules.n_baskets, 1)))
+    thresholds = (
+        f"a support of at least {support} ({counted(rules.min_count, 'basket')}) and a confidence "
+        f"of at least {percent(rules.settings['min_confidence'])}"
+    )
+    baskets = counted(rules.n_baskets, "basket")
+    if not len(rules):
+        return [f"No rule in {baskets} has {thresholds}.", "Lower either threshold to find some."]
+    findings = [f"{counted(len(rules), 'rule')} in {baskets}, found at {thresholds}."]
+    chance = (
+        f"{significant:,} of those {'is' if significant == 1 else 'are'} too strong to be chance"
+        if significant
+        else "none is strong enough to rule out chance, given how many were possible"
+    )
+    findings.append(f"{simplest:,} add{'s' * (simplest == 1)} something to every simpler rule; {chance}.")
+    if leading and (best := leading[0].measures)["lift"]:
+        findings.append(
+            f"The strongest: {percent(best['confidence'])} of the baskets with "
+            f"{listed(leading[0].antecedent)} also hold {listed(leading[0].consequent)}, against "
+            f"{percent(min(1, best['confidence'] / best['lift']))} of all baskets."
+        )
+    return findings
+
+
+def _columns(measures: list[str]) -> list[Column]:
+    further = {name: Column(name.replace("_", " ").capitalize(), number) for name in measures}
+    return [Column("If"), Column("Then"), *(_MEASURE_COLUMNS.get(m, further[m]) for m in measures)]
+
+
+def _row(rule: ShownRule, measures: list[str]) -> list[Any]:
+    sides = (" + ".join(side) for side in (rule.antecedent, rule.consequent))
+    return [*sides, *(rule.measures[name] for name in measures)]
+
+
+def _leading_table(rules: Rules, leading: list[ShownRule], significant: bool) -> Table:
+    measures = [m for m in rules.measures if m not in ("leverage", "conviction", "p_value")]
+    rows = [[rank, *_row(rule, measures)] for rank, rule in enumerate(leading, start=1)]
+    caption = (
+        "Confidence: how often 'Then' comes with 'If'. Lift: how many times more often than usual."
+    )
+    if len(leading) < len(rules):
+        caption += f" Near-copies{' and rules that may be chance' * significant} are passed over."
+    return Table("The strongest rules", [Column("#"), *_columns(measures)], rows, caption, len(rules))
+
+
+def _full_table(rules: Rules, strongest: list[ShownRule], total: int) -> Table:
+    measures = list(rules.measures)
+    rows = [_row(rule, measures) for rule in strongest]
+    caption = "Highest lift first. The p-value is not corrected for the number of rules tried."
+    return Table("Rules that are not redundant", _columns(measures), rows, caption, total, 0)
+
+
+def _graph(leading: list[ShownRule]) -> Plot:
+    caption = (
+        "Each circle is a rule from the table above, joining the items that it needs to those that "
+        "it predicts. A thicker arrow is a more confident rule."
+    )
+    draw = partial(draw_graph, leading)
+    return Plot("graph", "How the strongest rules link items", draw, caption, graph_size(leading))
