@@ -4,6 +4,8 @@ from ._base.errors import OrebodyWarning as OrebodyWarning
 from .association.frequent import frequent_itemsets as frequent_itemsets
 from .association.hash_tree import HashTree as HashTree
 from .association.itemsets import Itemsets as Itemsets
+from .association.rule_mining import association_rules as association_rules
+from .association.rules import Rules as Rules
 from .association.transactions import Transactions as Transactions
 from .cluster.agnes import linkage as linkage
 from .cluster.hierarchy import cut_tree as cut_tree

@@ -13,7 +13,7 @@ from orebody.items.ranking import greatest_first
 from tests.association.rule_helpers import arrows, confidences, random_baskets, sides, spelt
 from tests.naive import rules as naive
 
-COLUMNS = "antecedent consequent count support confidence lift leverage conviction p_value".split()
+MEASURES = ["count", "support", "confidence", "lift", "leverage", "conviction", "p_value"]
 
 
 @given(random_baskets, st.integers(1, 3), confidences)
@@ -25,7 +25,7 @@ def test_rules_and_measures_follow_the_definitions(baskets, min_count, confidenc
     assert frame["lift"].is_sorted(descending=True)
     for rule, row in zip(sides(rules)[::7], frame[::7].iter_rows(), strict=True):
         measures = naive.measures(*expected[rule], len(baskets))
-        assert row[2:] == pytest.approx([float(measures[name]) for name in COLUMNS[2:]])
+        assert row[2:] == pytest.approx([float(measures[name]) for name in MEASURES])
 
 
 @given(
@@ -54,8 +54,8 @@ def test_limits_in_the_search_equal_filters_after_it(
     limits |= {"antecedent_has": left_has, "consequent_has": right_has}
     thresholds = {"min_count": 1, "min_confidence": confidence}
     searched = sides(ob.association_rules(baskets, **thresholds, **limits))
-    assert set(searched) == expected
-    assert searched == sides(ob.association_rules(baskets, **thresholds).filter(**limits))
+    assert (len(searched), set(searched)) == (len(expected), expected)
+    assert set(sides(ob.association_rules(baskets, **thresholds).filter(**limits))) == expected
 
 
 def test_a_rule_exactly_at_the_confidence_is_kept():
@@ -130,7 +130,7 @@ def test_seven_rules_on_the_line_are_kept_and_go_above_it():
 @pytest.mark.parametrize("support", [0.9, None])
 def test_nothing_found_is_an_empty_result_that_does_everything(baskets, support, tmp_path):
     rules = ob.association_rules(baskets, min_support=support, explain=True)
-    assert rules.non_redundant().significant().sort().top().to_polars().columns == COLUMNS
+    assert rules.non_redundant().significant().sort().top().to_polars().columns == ["antecedent", "consequent", *MEASURES]
     assert len(rules) == len(rules.recount([["a"]])) == len(rules.recommend([["a"]])) == 0
     assert rules.recommend(["a"]) == []
     rules.write(tmp_path / "rules.csv")

@@ -9,6 +9,7 @@ from orebody._base.files import PathLike
 # The function that rebuilds each kind from its state. It raises one of `_MISSHAPEN` on a state
 # that `save` would not have written.
 _LOADERS = {
+    "rules": "orebody.association.rules:Rules.from_state",
     "regression": "orebody.workflow.regression:Regression.from_state",
     "segmentation": "orebody.workflow.segmentation:Segmentation.from_state",
 }
