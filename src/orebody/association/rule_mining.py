@@ -15,7 +15,7 @@ from orebody._base.threads import thread_count
 from orebody._base.trace import Trace
 from orebody.association.itemsets import Itemsets
 from orebody.association.lattice import MOST_ITEMS, canonical, restricted
-from orebody.association.mining import frequent_itemsets
+from orebody.association.frequent import frequent_itemsets
 from orebody.association.quantitative import mine_across_columns
 from orebody.association.rule_steps import rule_trace
 from orebody.association.rule_table import RuleTable

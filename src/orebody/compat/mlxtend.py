@@ -15,7 +15,7 @@ import pandas as pd
 from orebody._base.arrays import Array
 from orebody._base.checks import one_of, real_number
 from orebody._base.errors import InputError
-from orebody.association.mining import frequent_itemsets
+from orebody.association.frequent import frequent_itemsets
 from orebody.association.splitting import Criteria
 from orebody.association.transactions import Transactions
 from orebody.compat.itemset_frames import METRICS, splits, splits_by_support
