@@ -103,7 +103,9 @@ def _program(library: str, support: float, confidence: float, **tool: Any) -> To
 def _any_consequent(name: str, n: int, count: int, confidence: float) -> Benchmark:
     by_spmf = Tool(
         "SPMF FPGrowth",
-        lambda text: spmf.run("FPGrowth_association_rules", text, spmf.support(count, n), confidence),
+        lambda text: spmf.run(
+            "FPGrowth_association_rules", text, spmf.support(count, n), confidence
+        ),
         lambda result, _: np.sort(result.counts),
         lambda lists: "".join(" ".join(map(str, sorted(items))) + "\n" for items in lists),
         own_clock=lambda result: result.seconds,
@@ -118,8 +120,9 @@ def _any_consequent(name: str, n: int, count: int, confidence: float) -> Benchma
 
 def _drop_in(name: str, support: float, sparse: bool) -> Benchmark:
     ours, theirs = (_program(library, support, 0.5) for library in _DROP_INS)
+    form = "sparse" if sparse else "dense"
     return Benchmark(
-        f"mlxtend drop-in, fpgrowth and rules: {name} {support:.2%}, {'sparse' if sparse else 'dense'}",
+        f"mlxtend drop-in, fpgrowth and rules: {name} {support:.2%}, {form}",
         lambda: _onehot(baskets(name), sparse),
         ours,
         [theirs],
@@ -166,14 +169,18 @@ def _use(what: str, name: str, count: int, confidence: float, run: Any) -> Bench
 
 def _scaled(times: int) -> Benchmark:
     ours = _ours(9 * times, 0.5)
-    return Benchmark(f"Rules as data grows: retail x{times}", lambda: baskets("retail") * times, ours)
+    return Benchmark(
+        f"Rules as data grows: retail x{times}", lambda: baskets("retail") * times, ours
+    )
 
 
 def _binned(binning: str) -> Benchmark:
     def table() -> pl.DataFrame:
         return pl.DataFrame(np.random.default_rng(0).lognormal(size=(10**6, 10)))
 
-    ours = Tool("orebody", lambda frame: ob.Transactions.from_table(frame, 4, binning), lambda *_: 0)
+    ours = Tool(
+        "orebody", lambda frame: ob.Transactions.from_table(frame, 4, binning), lambda *_: 0
+    )
     return Benchmark(f"Table to baskets, {binning} bins: 1M x 10", table, ours)
 
 

@@ -18,4 +18,6 @@ def sides(rules):
 
 def arrows(rules):
     """The rules as sorted text, such as `ab>c`."""
-    return sorted("".join(sorted(left)) + ">" + "".join(sorted(right)) for left, right in sides(rules))
+    return sorted(
+        "".join(sorted(left)) + ">" + "".join(sorted(right)) for left, right in sides(rules)
+    )

@@ -76,7 +76,9 @@ def test_an_item_in_every_basket_is_predicted_with_lift_one():
 )
 def test_itemsets_of_any_kind_give_the_same_rules_in_the_same_order(options):
     baskets = spelt("abc abc ab cd cd c")
-    rules = ob.association_rules(ob.frequent_itemsets(baskets, min_count=2, **options), None, None, 0.6)
+    rules = ob.association_rules(
+        ob.frequent_itemsets(baskets, min_count=2, **options), None, None, 0.6
+    )
     direct = ob.association_rules(baskets, min_count=2, min_confidence=0.6)
     assert len(rules) == 10
     assert rules.to_polars().equals(direct.to_polars())
@@ -123,14 +125,20 @@ def test_seven_rules_on_the_line_are_kept_and_go_above_it():
     baskets = [["bread", "milk"], *FIRST_SHOP[1:]]
     rules = ob.association_rules(baskets, min_count=3, min_confidence=3 / 4)
     assert sorted(rules.measure("confidence")) == [0.75] * 7 + [1]
-    assert arrows(ob.association_rules(baskets, min_count=3, min_confidence=0.95)) == ["beer>diaper"]
+    assert arrows(ob.association_rules(baskets, min_count=3, min_confidence=0.95)) == [
+        "beer>diaper"
+    ]
 
 
 @pytest.mark.parametrize("baskets", [spelt("a b"), [], [[], []]])
 @pytest.mark.parametrize("support", [0.9, None])
 def test_nothing_found_is_an_empty_result_that_does_everything(baskets, support, tmp_path):
     rules = ob.association_rules(baskets, min_support=support, explain=True)
-    assert rules.non_redundant().significant().sort().top().to_polars().columns == ["antecedent", "consequent", *MEASURES]
+    assert rules.non_redundant().significant().sort().top().to_polars().columns == [
+        "antecedent",
+        "consequent",
+        *MEASURES,
+    ]
     assert len(rules) == len(rules.recount([["a"]])) == len(rules.recommend([["a"]])) == 0
     assert rules.recommend(["a"]) == []
     rules.write(tmp_path / "rules.csv")

@@ -68,8 +68,10 @@ def test_only_the_planted_association_is_significant():
         assert not chance.significant()
     present[:40, :2] = True
     rules = ob.association_rules(ob.Transactions.from_onehot(present), None, 2, 0.1)
-    assert sorted(rules.significant().to_polars().select("antecedent", "consequent").rows()) == [([0], [1]), ([1], [0])]
-
+    assert sorted(rules.significant().to_polars().select("antecedent", "consequent").rows()) == [
+        ([0], [1]),
+        ([1], [0]),
+    ]
 
 
 def test_the_critical_value_counts_infrequent_items_too():
@@ -152,7 +154,9 @@ def test_saved_rules_read_a_later_order_file_as_the_first(shop, tmp_path):
     loaded = ob.load(tmp_path / "model")
     assert loaded.to_polars().drop("cosine", "^.*_description$").equals(shop.to_polars())
     later = orders("X, TEA ,1;X,Jam,-1;Y,Pie,1;Z,jam,1").select("Qty", "Item", "Invoice")
-    assert loaded.recommend(later).select("Invoice", "item", "description", "antecedent").rows() == [
+    assert loaded.recommend(later).select(
+        "Invoice", "item", "description", "antecedent"
+    ).rows() == [
         ("X", "Jam", "Plum jam", ["Tea"]),
         ("Z", "Tea", "Tea", ["Jam"]),
     ]
@@ -167,7 +171,10 @@ def test_saved_rules_cut_a_later_table_at_the_same_edges(people, tmp_path):
     people.save(tmp_path / "model")
     loaded = ob.load(tmp_path / "model")
     later = pl.DataFrame({"plan": [None, None, "low", "gold"], "age": [21.5, 99, 50, None]})
-    assert loaded.recommend(later).select("basket", "item").rows() == [(0, "plan=low"), (1, "plan=high")]
+    assert loaded.recommend(later).select("basket", "item").rows() == [
+        (0, "plan=low"),
+        (1, "plan=high"),
+    ]
     assert [note[:9] for note in loaded.baskets(later).notes] == ["In 'age',", "In 'plan'"]
     with pytest.raises(ob.InputError, match="'plan'"):
         loaded.recommend(later.drop("plan"))

@@ -74,10 +74,12 @@ def test_supports_need_not_be_ratios_of_counts():
 
 @pytest.mark.parametrize("use_colnames", [False, True])
 def test_missing_cells_are_allowed_for_as_in_mlxtend(use_colnames):
-    frame, options = onehot(gaps=0.05), {"null_values": True, "use_colnames": use_colnames}
+    # Without the item that every row holds: mlxtend rounds its confidence of 1 to just under.
+    frame = onehot(gaps=0.05).drop(columns="d")
+    options = {"null_values": True, "use_colnames": use_colnames}
     for name in ("fpmax", "fpgrowth"):
-        found = getattr(ours, name)(frame, 0.45, **options)
-        assert_same_rows(found, getattr(theirs, name)(frame, 0.45, **options))
+        found = getattr(ours, name)(frame, 0.3, **options)
+        assert_same_rows(found, getattr(theirs, name)(frame, 0.3, **options))
     arguments = found, len(frame), frame, True, "confidence", 0.701
     assert_same_rows(*(module.association_rules(*arguments) for module in (ours, theirs)))
 

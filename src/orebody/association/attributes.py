@@ -68,7 +68,7 @@ class Attribute:
             levels = match_labels(column, self.categories, self.exact)
             strange, beyond = levels == UNSEEN, 0
         else:
-            numbers = _numbers(column)
+            numbers = _numbers(source, column)
             levels = self.bins.assign(numbers)
             strange = (levels < 0) & ~np.isnan(numbers)
             outside = (numbers < self.bins.lows[0]) | (numbers > self.bins.highs[-1])
@@ -165,7 +165,7 @@ def learn_attributes(
             found.notes.append(f"Left out {name!r}: {reason}.")
             continue
         if name in by_column or column.dtype.is_numeric():
-            numbers = _numbers(source.as_numbers(name) if name in by_column else column)
+            numbers = _numbers(source, source.as_numbers(name) if name in by_column else column)
             bins = _bins(name, numbers, by_column.get(name, default), binning)
             format = replace(source.format(name), type="number")
             attribute = Attribute(name, format, bins=bins, merged=bool(binning.merge))
@@ -201,9 +201,10 @@ def columns_of_items(attributes: Sequence[Attribute], vocabulary: Vocabulary) ->
     return np.array([column_of[str(item)] for item in vocabulary.items], np.int32)
 
 
-def _numbers(column: pl.Series) -> Array:
+def _numbers(source: Source, column: pl.Series) -> Array:
     """By way of text, a float32 0.7 stays 0.7, and so on the right side of an edge at 0.7."""
-    exact = column.cast(pl.String) if column.dtype == pl.Float32 else column
+    cells = source.original()[column.name]
+    exact = cells.cast(pl.String) if cells.dtype == pl.Float32 else column
     return exact.cast(pl.Float64).to_numpy()
 
 

@@ -13,6 +13,7 @@ from orebody.association.depth_first import Miner, Search
 from orebody.association.eclat import Eclat
 from orebody.association.fpgrowth import FPGrowth
 from orebody.association.hash_tree import hash_function
+from orebody.association.quantitative import mine_across_columns
 from orebody.association.ranked import Baskets, Ranked, ranked, rarest_first
 from orebody.association.search_stack import ALL, CLOSED, MAXIMAL, Query
 from orebody.association.transactions import Transactions
@@ -57,6 +58,8 @@ def mine(
     data: Transactions, request: Request, working: Working | None = None
 ) -> tuple[PatternStore, str]:
     """The itemsets and the name of the method that ran; `TooManyResults` past the limit."""
+    if request.kind == "all" and data.origin.has_merged_intervals:
+        return _across_columns(data, request), "apriori"
     if request.algorithm == "brute":
         return _by_brute_force(data, request, working), "brute"
     baskets = _baskets_to_search(data, request)
@@ -173,6 +176,18 @@ def _by_levels(
     if request.max_len < 1:
         return joined([])
     return store.select(store.row_lengths() >= request.min_len) if request.min_len > 1 else store
+
+
+def _across_columns(data: Transactions, request: Request) -> PatternStore:
+    """Merged intervals overlap, so an itemset takes at most one item from each column."""
+    items = np.setdiff1d(np.flatnonzero(data.item_counts >= request.min_count), request.without)
+    bounds = request.min_count, request.max_len, request.limit + len(items) * (request.min_len > 1)
+    store = mine_across_columns(data, items, *bounds, request.n_jobs)
+    if request.min_len == 1 and not len(request.has):
+        return store
+    return store.select(
+        (store.row_lengths() >= request.min_len) & (store.row_hits(request.has) == len(request.has))
+    )
 
 
 def _by_brute_force(data: Transactions, request: Request, working: Working | None) -> PatternStore:

@@ -66,11 +66,10 @@ def _cut_alike(
     source: Source, origin: Origin, vocabulary: Vocabulary, needed: Collection[int]
 ) -> Transactions:
     labels = set(vocabulary.decode(needed))
-    present = {name.casefold() for name in source.names}
     attributes = [
         attribute
         for attribute in origin.attributes
-        if attribute.name.casefold() in present or not labels.isdisjoint(attribute.labels())
+        if source.find(attribute.name) or not labels.isdisjoint(attribute.labels())
     ]
     found = read_attributes(source, attributes)
     return Transactions(*found.baskets(vocabulary), vocabulary, notes=found.notes)

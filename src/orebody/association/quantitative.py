@@ -12,7 +12,7 @@ import numpy as np
 from orebody._base.arrays import Array
 from orebody.association.counting import count_itemsets
 from orebody.association.transactions import Transactions
-from orebody.items.limits import too_many
+from orebody.items.limits import TooManyResults
 from orebody.items.store import ROOT, PatternStore
 
 _CANDIDATES_AT_ONCE = 1 << 20
@@ -20,17 +20,19 @@ _CANDIDATES_AT_ONCE = 1 << 20
 
 def mine_across_columns(
     data: Transactions,
-    columns: Array,
+    items: Array,
     min_count: int,
-    max_len: int | None,
+    max_len: int,
     limit: int,
     n_jobs: int | None = None,
 ) -> PatternStore:
-    """The frequent itemsets with at most one item from each column; `columns` is by item."""
-    items = np.flatnonzero(data.item_counts >= min_count).astype(np.int32)
+    """The frequent itemsets of the frequent `items` that have at most one from each column."""
+    items, columns = items.astype(np.int32), data.origin.groups(data.vocabulary)
+    if len(items) > limit:
+        raise TooManyResults
     store = PatternStore(np.full(len(items), ROOT, np.int32), items, data.item_counts[items])
     first, length = 0, 1
-    while first < len(store.items) and length != max_len:
+    while first < len(store.items) and length < max_len:
         grown, total = [], len(store.items)
         for candidates in _joined_siblings(store, first, columns):
             tree = _appended(store, [candidates])
@@ -40,7 +42,7 @@ def mine_across_columns(
                 PatternStore(candidates.parents[kept], candidates.items[kept], counts[kept])
             )
             if (total := total + int(kept.sum())) > limit:
-                raise too_many(limit, "itemset", min_count, "use fewer bins or columns")
+                raise TooManyResults
         first, length = len(store.items), length + 1
         store = _appended(store, grown)
     return store._replace(counts=store.counts.astype(np.int32))

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,16 +13,21 @@ from orebody._base.errors import InputError
 from orebody._base.text import percent
 from orebody._base.threads import thread_count
 from orebody._base.trace import Trace
+from orebody.association.frequent import frequent_itemsets
 from orebody.association.itemsets import Itemsets
 from orebody.association.lattice import MOST_ITEMS, canonical, restricted
-from orebody.association.frequent import frequent_itemsets
-from orebody.association.quantitative import mine_across_columns
 from orebody.association.rule_steps import rule_trace
 from orebody.association.rule_table import RuleTable
 from orebody.association.rules import Items, Rules
 from orebody.association.splitting import WHOLE, Criteria, split_itemsets
 from orebody.association.transactions import Transactions, as_transactions
-from orebody.items.limits import MAX_RESULTS, TooManyResults, automatic_count, result_limit, too_many
+from orebody.items.limits import (
+    MAX_RESULTS,
+    TooManyResults,
+    automatic_count,
+    result_limit,
+    too_many,
+)
 from orebody.items.ranking import greatest_first
 from orebody.items.store import PatternStore
 from orebody.items.thresholds import exact_ratio, required_count
@@ -148,7 +153,9 @@ class _Search:
 
     def trial(self, count: int, limit: int) -> Array:
         """The count of each rule at one threshold."""
-        table, _ = self.rules(self.itemsets(count, limit)[0], count, limit)
+        table, _ = self.rules(
+            replace(self, algorithm="eclat").itemsets(count, limit)[0], count, limit
+        )
         return table.store.counts[table.nodes[:, WHOLE]]
 
 

@@ -7,11 +7,10 @@ import numpy as np
 
 from orebody._base.text import counted, number
 from orebody._base.trace import Trace
-from orebody.association.itemsets import braced
 from orebody.association.rule_table import RuleTable
 from orebody.association.splitting import CONSEQUENT, WHOLE, Criteria
 from orebody.items.store import ROOT
-from orebody.items.vocabulary import Vocabulary
+from orebody.items.vocabulary import Vocabulary, braced
 
 _MOST_ITEMSETS = 30
 _COLUMNS = ("rule", "counts", "confidence", "lift", "outcome")

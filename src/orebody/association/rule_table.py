@@ -48,16 +48,6 @@ class RuleTable(NamedTuple):
             job.map(fill, spans(n, cost), n * cost)
         return columns
 
-    def items_among(self, column: int, codes: Array) -> Array:
-        """For each rule, how many of the distinct `codes` one side holds."""
-        hits = np.isin(self.store.items, codes).astype(np.int8)
-        totals = np.zeros(len(self.nodes), np.int8)
-        nodes = self.nodes[:, column]
-        while (alive := nodes != ROOT).any():
-            totals += hits[nodes] * alive
-            nodes = np.where(alive, self.store.parents[nodes], ROOT)
-        return totals
-
     def trimmed(self) -> Self:
         """The same rules, with no itemsets but the subsets of theirs."""
         store, numbers = restricted(self.store, with_subsets(self.store, self.nodes[:, WHOLE]))

@@ -17,7 +17,6 @@ from orebody._base.files import PathLike
 from orebody._base.text import counted, number, percent, suggestion
 from orebody._base.trace import Trace
 from orebody.association.counting import count_itemsets
-from orebody.association.itemsets import braced
 from orebody.association.new_baskets import is_dataset, new_baskets
 from orebody.association.origin import Origin
 from orebody.association.recommender import Recommender
@@ -31,7 +30,7 @@ from orebody.items.ranking import greatest_first
 from orebody.items.result import PatternResult
 from orebody.items.sorted_paths import itemset_column
 from orebody.items.thresholds import exact_ratio
-from orebody.items.vocabulary import Item, Vocabulary, as_items
+from orebody.items.vocabulary import Item, Vocabulary, as_items, braced
 
 Items: TypeAlias = Item | Iterable[Item] | None
 
@@ -182,9 +181,9 @@ class Rules(PatternResult):
             ("consequent", CONSEQUENT, consequent_has, consequent_lacks),
         ):
             if len(codes := self.vocabulary.require(has, f"{name}_has")):
-                kept &= self.table.items_among(column, codes) == len(codes)
+                kept &= self.table.side(column).row_hits(codes) == len(codes)
             if len(codes := self.vocabulary.require(lacks, f"{name}_lacks")):
-                kept &= self.table.items_among(column, codes) == 0
+                kept &= self.table.side(column).row_hits(codes) == 0
         for name, column, most in (
             ("max_len", WHOLE, max_len),
             ("max_consequent_len", CONSEQUENT, max_consequent_len),

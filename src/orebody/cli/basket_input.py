@@ -50,7 +50,7 @@ class BasketInput:
     merge_intervals: bool = False
     """Also make an item of each run of adjacent bins, so that no pattern is lost to an edge."""
 
-    def read(self, file: Path, reading: Reading) -> "Transactions":
+    def read(self, file: Path, reading: Reading, opened: "Source | None" = None) -> "Transactions":
         """The baskets in `file`. If their layout had to be worked out, a note names it."""
         from orebody.association.layouts import is_basket_file, table_layout
         from orebody.association.transactions import Transactions
@@ -68,7 +68,7 @@ class BasketInput:
                 exact_text=self.exact_text,
             )
         else:
-            source, ids = reading.open(file), names(self.transaction) or []
+            source, ids = opened or reading.open(file), names(self.transaction) or []
             if layout == "auto":
                 layout, ids = table_layout(source, ids)
             data = self._of_table(source, layout, ids)

@@ -118,5 +118,7 @@ def _descriptions(orders: "Source", data: "Transactions", column: str | None) ->
     codes = data.vocabulary.labels.cast(pl.String).str.contains(r"^\S*\d\S*$")
     likely = [name for name in orders.names if _DESCRIBING_WORDS & {*name_words(name)[-1:]}]
     if likely and item not in likely and 2 * codes.sum() > len(codes):
-        data.notes.append(f"The items are codes; --describe {shlex.quote(likely[0])} may name them.")
+        data.notes.append(
+            f"The items are codes; --describe {shlex.quote(likely[0])} may name them."
+        )
     return {}

@@ -51,7 +51,9 @@ class Splits(NamedTuple):
     metric: Callable[[str], Array]
 
 
-def splits(supports: dict[Itemset, float], criteria: Criteria, gappy: pd.DataFrame | None) -> Splits:
+def splits(
+    supports: dict[Itemset, float], criteria: Criteria, gappy: pd.DataFrame | None
+) -> Splits:
     """The rules that meet `criteria`; `gappy` is the one-hot frame, if it has missing cells."""
     itemsets = np.fromiter(supports, object, len(supports))
     counts, n = _as_counts(np.fromiter(supports.values(), np.float64, len(supports)))

@@ -37,7 +37,9 @@ class GappyFrame:
 
     def supports(self, itemsets: Sequence[Columns]) -> Array:
         """Each itemset's share of the rows in which all its items are known."""
-        return self.count((itemset, ()) for itemset in itemsets) / np.maximum(self.known(itemsets), 1)
+        return self.count((itemset, ()) for itemset in itemsets) / np.maximum(
+            self.known(itemsets), 1
+        )
 
     def confidences(self, lefts: Sequence[Columns], rights: Sequence[Columns]) -> Array:
         """Each rule's confidence among the rows in which its consequent is known."""

@@ -39,9 +39,15 @@ class PatternStore(NamedTuple):
 
     def row_lengths(self) -> Array:
         """The number of items in each row's pattern."""
-        lengths = np.empty(len(self.parents), np.int32)
-        _measure_depths(self.parents, lengths)
+        lengths = np.ones(len(self.parents), np.int32)
+        _add_down_paths(self.parents, lengths)
         return lengths if self.rows is None else lengths.take(self.rows)
+
+    def row_hits(self, codes: Array) -> Array:
+        """How many of each row's items are among `codes`."""
+        hits = np.isin(self.items, codes).astype(np.int32)
+        _add_down_paths(self.parents, hits)
+        return hits if self.rows is None else hits.take(self.rows)
 
     def row_offsets(self) -> Array:
         """Where each row starts when the patterns are laid end to end, and where the last ends."""
@@ -99,9 +105,9 @@ def from_paths(offsets: Array, items: Array, counts: Array) -> PatternStore:
 
 
 @lean_kernel
-def _measure_depths(parents: Array, depths: Array) -> None:
+def _add_down_paths(parents: Array, values: Array) -> None:
     for node in range(len(parents)):
-        depths[node] = 1 if parents[node] == ROOT else depths[parents[node]] + 1
+        values[node] += 0 if parents[node] == ROOT else values[parents[node]]
 
 
 @lean_kernel

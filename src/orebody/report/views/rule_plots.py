@@ -31,7 +31,9 @@ def draw_spread(rules: Rules, figure: "Figure") -> None:
     shown = rules[style.shown_rows(len(rules))].sort("lift", descending=False)
     support, confidence, lift = map(shown.measure, ("support", "confidence", "lift"))
     axes = figure.subplots()
-    points = axes.scatter(support, confidence, c=lift, cmap=style.SEQUENTIAL, **style.cloud(len(shown)))
+    points = axes.scatter(
+        support, confidence, c=lift, cmap=style.SEQUENTIAL, **style.cloud(len(shown))
+    )
     if support.max() > 10 * support.min() > 0:
         axes.set_xscale("log")
         style.plain_ticks(axes.xaxis)
@@ -79,7 +81,9 @@ def _neighbours_together(rules: Sequence[ShownRule]) -> list[int]:
     order, waiting = [0], list(range(1, len(rules)))
     while waiting:
         last, placed = rules[order[-1]].items, {*(i for n in order for i in rules[n].items)}
-        order.append(max(waiting, key=lambda n: (len(rules[n].items & last), len(rules[n].items & placed))))
+        order.append(
+            max(waiting, key=lambda n: (len(rules[n].items & last), len(rules[n].items & placed)))
+        )
         waiting.remove(order[-1])
     return order
 

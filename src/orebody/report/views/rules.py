@@ -5,8 +5,8 @@ from typing import Any
 
 from orebody._base.text import counted, listed, number, percent
 from orebody.association.rules import Rules
-from orebody.report.views.rule_plots import ShownRule, draw_graph, draw_spread, graph_size
 from orebody.report.view import Column, Plot, Table, View
+from orebody.report.views.rule_plots import ShownRule, draw_graph, draw_spread, graph_size
 
 _LEADING = 12
 _ON_PAGE = 1000
@@ -32,8 +32,10 @@ def view(rules: Rules) -> View:
     if leading:
         sections += [_leading_table(rules, leading, bool(len(significant))), _graph(leading)]
     if len(rules):
-        caption = "Each point is a rule. Those higher up hold more often; those further right are commoner."
-        sections.append(Plot("spread", "Support and confidence", partial(draw_spread, rules), caption))
+        caption = "Each point is a rule. The higher, the surer; the further right, the commoner."
+        sections.append(
+            Plot("spread", "Support and confidence", partial(draw_spread, rules), caption)
+        )
     if leading:
         sections.append(_full_table(rules, strongest[:_ON_PAGE], len(simplest)))
     return View(
@@ -67,16 +69,17 @@ def _shown(rules: Rules) -> list[ShownRule]:
 
 
 def _unlike(rules: list[ShownRule]) -> list[ShownRule]:
-    """The first rules that each bring up items of which at least half are new, then the next."""
-    chosen: list[int] = []
-    for least_new in (0.5, 0.01):
+    """The strongest rules whose items are mostly new; failing those, partly new; then any."""
+    chosen: dict[int, ShownRule] = {}
+    seen: set[str] = set()
+    for least_new in (0.51, 0.01, 0.0):
         for position, rule in enumerate(rules):
             if len(chosen) == _LEADING:
                 break
-            own, others = rule.items, [rules[earlier].items for earlier in chosen]
-            if all(len(own - other) >= least_new * len(own) and other - own for other in others):
-                chosen.append(position)
-    return rules if len(rules) <= _LEADING else [rules[position] for position in sorted(chosen)]
+            if len(rule.items - seen) >= least_new * len(rule.items):
+                chosen[position] = rule
+                seen |= rule.items
+    return [chosen[position] for position in sorted(chosen)]
 
 
 def _findings(rules: Rules, simplest: int, significant: int, leading: list[ShownRule]) -> list[str]:
@@ -94,7 +97,7 @@ def _findings(rules: Rules, simplest: int, significant: int, leading: list[Shown
         if significant
         else "none is strong enough to rule out chance, given how many were possible"
     )
-    findings.append(f"{simplest:,} add{'s' * (simplest == 1)} something to every simpler rule; {chance}.")
+    findings.append(f"{simplest:,} cannot be matched by a simpler rule, and {chance}.")
     if leading and (best := leading[0].measures)["lift"]:
         findings.append(
             f"The strongest: {percent(best['confidence'])} of the baskets with "
@@ -122,7 +125,9 @@ def _leading_table(rules: Rules, leading: list[ShownRule], significant: bool) ->
     )
     if len(leading) < len(rules):
         caption += f" Near-copies{' and rules that may be chance' * significant} are passed over."
-    return Table("The strongest rules", [Column("#"), *_columns(measures)], rows, caption, len(rules))
+    return Table(
+        "The strongest rules", [Column("#"), *_columns(measures)], rows, caption, len(rules)
+    )
 
 
 def _full_table(rules: Rules, strongest: list[ShownRule], total: int) -> Table:
