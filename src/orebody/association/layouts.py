@@ -33,7 +33,7 @@ def is_basket_file(path: Path, options: ReadOptions) -> bool:
         return False
     text = as_utf8(data, path.name, options.encoding)[0]
     head = text[: text.find(b"\n", _SAMPLE_BYTES) + 1 or None]
-    return is_fimi(path, head) or _lines_are_baskets(split_ragged(head, options), path.name)
+    return is_fimi(path, head) or _lines_are_baskets(split_ragged(head, options)[0], path.name)
 
 
 def _lines_are_baskets(cells: pl.Series, name: str) -> bool:
