@@ -24,6 +24,7 @@ TABLE = {"item": ["tea", "jam", "bun"], "qty": [2, 1, 4], "price": [1.5, 12, 0.2
         *(PLAIN.replace("\n", end) for end in ("\r\n", "\r", " \n", ",\n", "\n\n", "\n ,,\n")),
         PLAIN.replace("\n", ",\n").replace("price,", "price"),
         PLAIN.rstrip(),
+        "\n" * 150 + PLAIN.replace(",", ";"),
         PLAIN.replace("1.5", '"1.5"').replace("\n", "\r\r\n"),
         PLAIN.replace("jam", "item,qty,price\njam"),
         PLAIN.encode("utf-16"),

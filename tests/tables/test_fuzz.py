@@ -59,9 +59,8 @@ def test_scraps_in_cells(seed):
 
 
 @pytest.mark.parametrize("ending", ENDINGS)
-@pytest.mark.parametrize("seed", range(1))
-def test_damaged_files(tmp_path, ending, seed):
-    rng, path = random.Random(seed), tmp_path / f"table{ending}"
+def test_damaged_files(tmp_path, ending):
+    rng, path = random.Random(0), tmp_path / f"table{ending}"
     write_table(pl.DataFrame({"a": ["x", "y, z"], "b": [1.5, None], "c": [[1], [2, 3]]}), path)
     whole = path.read_bytes()
     for _ in range(40):

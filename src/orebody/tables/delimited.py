@@ -13,7 +13,7 @@ from orebody._base.text import counted, shortened
 from orebody.tables.cells import FORMULA_START, unguarded
 from orebody.tables.layout import HEAD_ROWS, MOST_COLUMNS, Grid, find_layout, trimmed
 from orebody.tables.options import ReadOptions
-from orebody.tables.quoting import QUOTED, with_regular_quotes
+from orebody.tables.quoting import QUOTED, end_of_match, with_regular_quotes
 
 SEPARATORS = "\t;|,"  # In a tie the comma loses, since it also occurs in numbers and prose.
 _HEAD_BYTES = 200_000
@@ -58,7 +58,7 @@ def first_lines(data: bytes) -> list[str]:
     """The first lines that are not blank, with each quoted field reduced to a letter."""
     end = data.find(b"\n", _HEAD_BYTES)
     end = data.find(b"\n", end + 1) if end >= 0 else end
-    head = _QUOTED_FIELD.sub(b"q", data[: end if end >= 0 else None]).decode()
+    head = _QUOTED_FIELD.sub(b"q", data[: end if end >= 0 else None]).decode().lstrip("\r\n")
     return [line.rstrip("\r") for line in head.split("\n", HEAD_ROWS)[:HEAD_ROWS] if line.strip()]
 
 
@@ -123,6 +123,7 @@ def _first_rows(
             if found[2] != separator.encode():
                 break
         rows.append(row)
+        skipped += len(rows) == skipped + 1 and not "".join(row).strip()  # Blank so far.
         starts.append(found.end())
     return rows, starts
 
@@ -212,5 +213,4 @@ def _field(escaped_separator: bytes) -> bytes:
 
 def _end_of_run(row: bytes, data: bytes, start: int) -> int:
     """Where the rows from `start` stop matching the pattern `row`."""
-    run = re.compile(rb"(?:%b)*+" % row).match(data, start)
-    return run.end() if run else start
+    return end_of_match(re.compile(rb"(?:%b)*+" % row), data, start)

@@ -24,15 +24,24 @@ def with_regular_quotes(data: bytes, separator: str) -> bytes:
         + rb'|%b"(?P<loose>(?:[^\n"%b]|\\"|%b(?!")|"(?!%b))*+)"%b' % (pad, s, s, ending, ending)
         + rb"|(?P<bare>[^\n%b]*?)(?=%b|\r?\n|\r?\Z)" % (s, s)
     )
+    regular_run = re.compile(rb'(?:(?:%b\r?|[^"\n%b]*+)[\n%b])*+' % (QUOTED, s, s))
     pieces, done = [], 0
     while (quote := data.find(b'"', done)) >= 0:
         start = max(data.rfind(mark, done, quote), data.rfind(b"\n", done, quote), done - 1) + 1
+        start = end_of_match(regular_run, data, start)
         found = field.match(data, start)
         assert found  # A bare field always matches.
         inner = found["bare"] or (found["loose"] or b"").replace(b'\\"', b'"')
-        pieces += [data[done:start], found["regular"] or b'"%b"' % inner.replace(b'"', b'""')]
+        rewritten = b'"%b"' % inner.replace(b'"', b'""') if inner else b""
+        pieces += [data[done:start], found["regular"] or rewritten]
         done = found.end()
     return b"".join([*pieces, data[done:]])
+
+
+def end_of_match(pattern: re.Pattern[bytes], data: bytes, start: int) -> int:
+    """Where `pattern`, matched at `start`, ends."""
+    found = pattern.match(data, start)
+    return found.end() if found else start
 
 
 def _are_regular(data: bytes, separator: bytes) -> bool:

@@ -23,7 +23,7 @@ def read_parquet(data: bytes, name: str) -> Grid:
         table = pl.scan_parquet(io.BytesIO(data))
         n_values = table.select(pl.len()).collect().item() * len(table.collect_schema())
         require_memory(_VALUE_BYTES * n_values, f"Unpacking {name}", "Split the file.")
-        return Grid(table.collect(), "parquet")
+        return _grid(table.collect(), "parquet")
     except (*_POLARS_ERRORS, OSError) as error:
         raise InputError(
             f"{name} is a damaged or incomplete Parquet file ({shortened(str(error), 80)}). "
@@ -36,7 +36,7 @@ def read_json(data: bytes, name: str) -> Grid:
     if not data.strip():
         return Grid(pl.DataFrame(), "json")  # No records, as an empty result is written.
     try:
-        return Grid(pl.read_ndjson(io.BytesIO(data), infer_schema_length=None), "json")
+        return _grid(pl.read_ndjson(io.BytesIO(data), infer_schema_length=None), "json")
     except _POLARS_ERRORS:
         records = list(_records(data.decode(), name))  # Slower, but it can name the line.
     keys = dict.fromkeys(key for record in records for key in record)
@@ -75,10 +75,7 @@ def _from_objects(values: list[Any]) -> pl.Series:
             return column
     except (*_POLARS_ERRORS, TypeError, ValueError, OverflowError):
         pass
-    texts = (None if value is None else str(value) for value in values)
-    return pl.Series(
-        [text and text.encode(errors="replace").decode() for text in texts], dtype=pl.String
-    )
+    return pl.Series([None if v is None else _spelt(v) for v in values], dtype=pl.String)
 
 
 def from_frame(table: Any) -> Grid:
@@ -86,9 +83,8 @@ def from_frame(table: Any) -> Grid:
     if isinstance(table, pl.LazyFrame):
         table = table.collect()
     if isinstance(table, pl.DataFrame):
-        objects = [c for c in table if c.dtype == pl.Object]
-        plain = [_from_objects(c.to_list()).alias(c.name) for c in objects]
-        return Grid(table.with_columns(plain), "frame")
+        columns = [_from_objects(c.to_list()) if c.dtype == pl.Object else c for c in table]
+        return _named(table.columns, columns)
     if type(table).__module__.partition(".")[0] == "pandas" and getattr(table, "ndim", 0) == 2:
         return _named(list(table.columns), [_from_pandas(c) for _, c in table.items()])
     if isinstance(table, np.ndarray) and table.ndim == 2:
@@ -96,7 +92,7 @@ def from_frame(table: Any) -> Grid:
         return _named([""] * len(columns), columns)
     if isinstance(table, Mapping) or hasattr(table, "__arrow_c_stream__"):
         try:
-            return Grid(pl.DataFrame(table), "frame")
+            return _grid(pl.DataFrame(table), "frame")
         except (*_POLARS_ERRORS, TypeError, ValueError) as error:
             raise InputError(f"The table cannot be used: {shortened(str(error), 200)}") from None
     raise InputError(
@@ -125,7 +121,16 @@ def _from_pandas(column: Any) -> pl.Series:
     return _from_objects(column.where(column.notna(), None).tolist())
 
 
+def _spelt(value: object) -> str:
+    """Python's strings may hold half of a surrogate pair, which UTF-8 cannot."""
+    return str(value).encode(errors="replace").decode()
+
+
+def _grid(frame: pl.DataFrame, origin: Origin) -> Grid:
+    return _named(frame.columns, frame.get_columns(), origin)
+
+
 def _named(names: list[Any], columns: list[pl.Series], origin: Origin = "frame") -> Grid:
-    distinct, notes = distinct_names([str(name) for name in names])
+    distinct, notes = distinct_names([_spelt(name) for name in names])
     frame = pl.DataFrame([c.alias(name) for c, name in zip(columns, distinct, strict=True)])
     return Grid(frame, origin, tuple(notes))

@@ -13,7 +13,7 @@ from orebody._base.errors import InputError
 from orebody._base.memory import require_memory
 from orebody._base.text import listed, suggestion
 from orebody._base.threads import Job
-from orebody.tables.cells import as_text
+from orebody.tables.cells import as_text, first_true
 from orebody.tables.layout import HEAD_ROWS, Grid, find_layout, trimmed
 from orebody.tables.options import ReadOptions
 from orebody.tables.text_file import check_size
@@ -44,7 +44,10 @@ def read_workbook(data: bytes, name: str, options: ReadOptions) -> Grid:
             f"{name} is not a workbook that can be read ({str(error).partition(chr(10))[0]}). "
             "Save it again as .xlsx, without a password, or as CSV."
         ) from None
-    head = cells.head(HEAD_ROWS + int(options.header or 0)).fill_null("").rows()
+    top = min(
+        (first_true(column.is_not_null()) or 0 for column in cells if column.count()), default=0
+    )
+    head = cells.head(HEAD_ROWS + max(top, int(options.header or 0))).fill_null("").rows()
     layout = find_layout(head, options.header, f"Sheet {sheet!r} of {name}")
     grid = trimmed(cells.slice(layout.body), layout, "workbook", layout.body + 1)
     notes = grid.notes
