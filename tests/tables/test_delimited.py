@@ -10,7 +10,7 @@ import orebody as ob
 from orebody.tables import quoting, text_file
 from orebody.tables.delimited import read_delimited
 from orebody.tables.options import ReadOptions
-from orebody.tables.ragged import read_ragged, split_ragged
+from orebody.tables.ragged import split_ragged
 from orebody.tables.source import open_table
 
 PLAIN = "item,qty,price\ntea,2,1.5\njam,1,12\nbun,4,0.25\n"
@@ -190,9 +190,14 @@ def test_size_limits(read, monkeypatch):
 @pytest.mark.parametrize(
     ("typed", "meant"), [("jam", "jam"), ('7" nail', '7" nail'), ('"a, ""b"""', 'a, "b"')]
 )
-def test_one_basket_a_line(saved, separator, typed, meant):
+def test_one_basket_a_line(separator, typed, meant):
     text = "tea|@||\r\n\r\nbun\r\n007| |'=x\r\n\r\n".replace("|", separator).replace("@", typed)
-    assert read_ragged(saved(text)).to_list() == [["tea", meant], [], ["bun"], ["007", "=x"]]
+    assert split_ragged(text.encode(), ReadOptions())[0].to_list() == [
+        ["tea", meant],
+        [],
+        ["bun"],
+        ["007", "=x"],
+    ]
 
 
 @pytest.mark.parametrize(

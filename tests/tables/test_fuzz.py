@@ -8,10 +8,11 @@ import pytest
 
 import orebody as ob
 from orebody.tables.column_format import ColumnFormat
-from orebody.tables.options import TYPES
-from orebody.tables.ragged import read_ragged
+from orebody.tables.options import TYPES, ReadOptions
+from orebody.tables.ragged import split_ragged
 from orebody.tables.roles import likely_columns
 from orebody.tables.source import open_table
+from orebody.tables.text_file import read_text
 from orebody.tables.write import ENDINGS, write_table
 
 PIECES = [
@@ -38,7 +39,7 @@ def test_scraps_of_text(saved, seed):
     for _ in range(100):
         path = saved(scraps(rng, 30).encode(rng.choice(["utf-8", "utf-16", "cp1252"]), "replace"))
         with refusals():
-            read_ragged(path)
+            split_ragged(read_text(path), ReadOptions())
         with refusals():
             ob.read_table(path, **rng.choice(OPTIONS))
         with refusals():

@@ -35,20 +35,15 @@ def read_baskets(
     """Offsets, codes, their vocabulary and notes. A blank line is an empty basket."""
     text = read_text(path, options.encoding)
     spaced = not options.header and options.separator is None and is_fimi(path, text)
-    lengths, items = _words(text) if spaced else _cells(text, options)
+    cells, skipped = (_words(text), []) if spaced else split_ragged(text, options)
+    lengths, items = cells.list.len().to_numpy(), cells.explode().drop_nulls().rename("")
     if (numbers := plain_integers(items if spaced else items.str.strip_chars())) is not None:
         items = numbers
     vocabulary, codes, notes = coded_items(items, exact_text or spaced)
-    return np.append(0, np.cumsum(lengths, dtype=np.int64)), codes, vocabulary, notes
+    return np.append(0, np.cumsum(lengths, dtype=np.int64)), codes, vocabulary, skipped + notes
 
 
-def _words(text: bytes) -> tuple[Array, pl.Series]:
+def _words(text: bytes) -> pl.Series:
     lines = pl.Series([text.decode()]).str.strip_suffix("\n").str.split("\n")[0]
     lines = lines.head(len(lines) if text else 0).str.replace_all("\t", " ", literal=True)
-    words = lines.str.strip_chars().str.split(" ").list.filter(pl.element() != "")
-    return words.list.len().to_numpy(), words.explode().drop_nulls()
-
-
-def _cells(text: bytes, options: ReadOptions) -> tuple[Array, pl.Series]:
-    cells = split_ragged(text, options)
-    return cells.list.len().to_numpy(), cells.explode().drop_nulls().rename("")
+    return lines.str.strip_chars().str.split(" ").list.filter(pl.element() != "")

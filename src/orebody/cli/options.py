@@ -100,3 +100,8 @@ class Output:
     """Write a self-contained HTML report."""
     json: bool = False
     """Print one JSON object, {"summary": ..., "rows": [...]}, in place of the tables."""
+
+    @property
+    def has_types(self) -> bool:
+        """Whether the rows go to a format that, unlike CSV, tells numbers from text."""
+        return self.out is None or self.out.suffix.lower() in (".xlsx", ".parquet", ".jsonl")

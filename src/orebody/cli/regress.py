@@ -24,7 +24,9 @@ def _degree(values: list[str] | None) -> int | dict[str, int]:
         raise InputError("--degree takes a whole number, or pairs such as age=2,size=3.") from error
 
 
-def _scored(source: "Source", result: "Regression", n_jobs: int | None) -> "pl.DataFrame":
+def _scored(
+    source: "Source", result: "Regression", n_jobs: int | None, typed: bool
+) -> "pl.DataFrame":
     import polars as pl
 
     from orebody.workflow.regression_inputs import target_values
@@ -32,7 +34,7 @@ def _scored(source: "Source", result: "Regression", n_jobs: int | None) -> "pl.D
     predicted = result.predict(source, n_jobs=n_jobs)
     actual = pl.Series(target_values(source, result.target), nan_to_null=True)
     residual = (actual - predicted["prediction"]).alias("residual")
-    return source.with_columns(predicted.insert_column(3, residual))
+    return source.with_columns(predicted.insert_column(3, residual), typed)
 
 
 def regress(
@@ -91,4 +93,6 @@ def regress(
         explain=explain,
         n_jobs=n_jobs,
     )
-    deliver(result, output, rows=lambda: _scored(source, result, n_jobs), save=save)
+    deliver(
+        result, output, rows=lambda: _scored(source, result, n_jobs, output.has_types), save=save
+    )

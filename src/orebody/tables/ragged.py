@@ -4,18 +4,10 @@ import re
 
 import polars as pl
 
-from orebody._base.files import PathLike
 from orebody._base.text import counted, shortened
 from orebody.tables.cells import unguarded
 from orebody.tables.delimited import SEPARATORS, first_lines, regularised, without_separator_line
 from orebody.tables.options import ReadOptions
-from orebody.tables.text_file import read_text
-
-
-def read_ragged(path: PathLike, options: ReadOptions | None = None) -> pl.Series:
-    """A list of text for each line of a file; see `split_ragged`."""
-    options = options or ReadOptions()
-    return split_ragged(read_text(path, options.encoding), options)[0]
 
 
 def split_ragged(data: bytes, options: ReadOptions) -> tuple[pl.Series, list[str]]:
