@@ -90,8 +90,9 @@ def test_the_grid_follows_the_definition(seed, width, eps, min_samples, metric, 
 
 @pytest.mark.parametrize("width", [2, 5])
 @pytest.mark.parametrize("shift", [1e5, 1e9, 1e15])
-def test_groups_too_far_apart_for_float32_stay_exact(width, shift):
-    x = np.random.default_rng(0).normal(size=(700, width))
+@pytest.mark.parametrize("n", [700, 2200])  # Only the larger gets a float64 tree.
+def test_groups_too_far_apart_for_float32_stay_exact(width, shift, n):
+    x = np.random.default_rng(0).normal(size=(n, width))
     x[::2] += shift
     x[5] = -1e40
     assert_as_defined(x, width**2 / 25, 4)

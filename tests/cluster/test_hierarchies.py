@@ -85,8 +85,9 @@ def test_both_spanning_tree_methods_break_ties_alike(metric):
 
 @pytest.mark.parametrize("method", ["single", "centroid", "ward"])
 @pytest.mark.parametrize("shift", [1e5, 1e9])
-def test_groups_too_far_apart_for_float32_stay_exact(method, shift):
-    x = np.random.default_rng(3).normal(size=(1100, 2))
+@pytest.mark.parametrize("n", [1100, 2200])  # Only the larger gets a float64 tree.
+def test_groups_too_far_apart_for_float32_stay_exact(method, shift, n):
+    x = np.random.default_rng(3).normal(size=(n, 2))
     x[::2] += shift
     x[5] = -1e15
     assert_same_tree(ob.linkage(x, method), scipy_hierarchy.linkage(x, method))

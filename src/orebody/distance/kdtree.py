@@ -7,6 +7,7 @@ It departs from the paper in two ways. A leaf holds 64 rows, column by column, s
 one 64-bit word, and in many dimensions, where few boxes can be skipped, a search becomes a plain
 tiled scan. And its coordinates are rounded to float32: they only screen pairs, with a margin for
 that rounding, and `metrics.raw_distance` settles whatever the screen cannot (see `leaves`).
+Where groups lie so far apart that float32 would blur each one, the tree keeps float64.
 
 Gower and precomputed distances have no boxes. Their trees keep the given order and prune nothing,
 which lets the same searches serve them.
@@ -35,6 +36,9 @@ LOW, HIGH = range(2)  # The corners of a box.
 _SCALED_BITS = 40
 _CLIP = 2.0**52
 _SAMPLE_ROWS = 255
+_WIDEST_GAPS = 8  # In a column of the sample; they may lie between groups, not within one.
+_MOST_GROUP_WIDTHS = 16  # Rows farther out than this call for float64,
+_ROWS_WORTH_FLOAT64 = 2000  # if there are enough for a blurred screen to be slow.
 _ROWS_WORTH_A_THREAD = 4096
 MOST_DEPTH = 64
 
@@ -44,6 +48,7 @@ class Frame(NamedTuple):
 
     origin: Array
     scale: float  # A power of two.
+    itemsize: int  # Of a coordinate: 4 or 8 bytes.
 
 
 class KDTree(NamedTuple):
@@ -54,9 +59,9 @@ class KDTree(NamedTuple):
 
     points: Points
     order: Array  # int32 per slot: the position in `points`.
-    coordinates: Array  # float32 (leaf, column, lane); infinite in unused slots.
+    coordinates: Array  # (leaf, column, lane); infinite in unused slots.
     nodes: Array  # int32 (node, field): its FIRST and STOP leaves, and the COLUMN that splits it.
-    boxes: Array  # float32 (node, corner, column).
+    boxes: Array  # (node, corner, column).
     scale: float
     packed: Packed  # Empty unless the metric has no boxes.
 
@@ -70,11 +75,15 @@ def frame_of(points: Points) -> Frame:
     """A frame centred on a typical row, where float32 is finest, whatever outliers there are."""
     rows = points.rows
     if not has_boxes(points):
-        return Frame(np.zeros(1), 1.0)
-    sample = rows[:: len(rows) // _SAMPLE_ROWS + 1]
-    origin = np.sort(sample, axis=0)[len(sample) // 2]
+        return Frame(np.zeros(1), 1.0, 4)
+    sample = np.sort(rows[:: len(rows) // _SAMPLE_ROWS + 1], axis=0)
+    origin, itemsize = sample[len(sample) // 2], 4
+    if len(rows) >= _ROWS_WORTH_FLOAT64:
+        group_width = np.sort(np.diff(sample, axis=0), axis=0)[:-_WIDEST_GAPS].sum(axis=0).max()
+        if 0 < group_width * _MOST_GROUP_WIDTHS < np.abs(rows[::37] - origin).max():
+            itemsize = 8
     _, bits = math.frexp(float(rows.max() - rows.min()))
-    return Frame(origin, 2.0 ** (_SCALED_BITS - bits))
+    return Frame(origin, 2.0 ** (_SCALED_BITS - bits), itemsize)
 
 
 def build_tree(points: Points, job: Job, frame: Frame | None = None) -> KDTree:
@@ -84,8 +93,8 @@ def build_tree(points: Points, job: Job, frame: Frame | None = None) -> KDTree:
     n_leaves = padded(n, LEAF) // LEAF
 
     # One row for each column, and a last for the order; splitting moves them all as integers.
-    work = aligned_empty((width + 1, n_leaves * LEAF), np.int32)
-    keys = work.view(np.float32)
+    work = aligned_empty((width + 1, n_leaves * LEAF), f"i{frame.itemsize}")
+    keys = work.view(f"f{frame.itemsize}")
     keys[:, n:] = np.inf
     rows = points.rows if has_boxes(points) else np.zeros((n, 1))
     job.map(lambda span: _transpose(rows, frame, span, keys, work), spans(n, width), n * width)
@@ -94,10 +103,10 @@ def build_tree(points: Points, job: Job, frame: Frame | None = None) -> KDTree:
     nodes[0, STOP] = n_leaves
     _split_all(keys, work, nodes, n, job)
 
-    coordinates = aligned_empty((n_leaves, width, LEAF), np.float32)
-    boxes = np.empty((len(nodes), 2, width), np.float32)
+    coordinates = aligned_empty((n_leaves, width, LEAF), keys.dtype)
+    boxes = np.empty((len(nodes), 2, width), keys.dtype)
     _fill_leaves(keys, nodes, coordinates, boxes)
-    order = work[width, :n].copy()
+    order = work[width, :n].astype(np.int32)
     if has_boxes(points):
         packed = Packed(np.empty((0, 0, 0)), np.empty(0, np.int64))
     else:
@@ -110,8 +119,8 @@ def _split_all(keys: Array, work: Array, nodes: Array, n: int, job: Job) -> None
 
     def split(node: int, count: int) -> None:
         size = LEAF * leaves_under(node)
-        spare, sides = np.empty(size + LANES, np.int32), np.empty(size // LANES, np.int64)
-        spares = spare, spare.view(np.float32), sides
+        spare, sides = np.empty(size + LANES, work.dtype), np.empty(size // LANES, np.int64)
+        spares = spare, spare.view(keys.dtype), sides
         _split(keys, work, nodes, (node, node + count), n, spares, job.signal)
 
     def leaves_under(node: int) -> int:
@@ -132,6 +141,18 @@ def is_leaf(nodes: Array, node: int) -> bool:
 @inline
 def right_child(nodes: Array, node: int) -> int:
     return node + 2 * ((nodes[node, STOP] - nodes[node, FIRST] + 1) // 2)
+
+
+@inline
+def load_run(values: Array, at: int) -> Any:
+    """16 values, whatever their width."""
+    return simd.load_like(values, at, simd.splat(np.int32(0)))
+
+
+@inline
+def run_of(like: Array, value: float) -> Any:
+    """16 copies of a value that float32 holds, in the type of an array."""
+    return simd.convert(simd.splat(np.float32(value)), like)
 
 
 @inline
@@ -158,10 +179,10 @@ def _most_varied(keys: Array, start: int, stop: int) -> int:
     """The column with the most variance, in eight runs of rows spread over the node."""
     best, most = 0, -1.0
     for column in range(len(keys) - 1):
-        sums = squares = simd.splat_like(keys, 0.0)
+        sums = squares = run_of(keys, 0.0)
         for run in range(8):
             at = column * keys.shape[1] + start + run * (stop - start - LANES) // 7
-            apart = simd.load(keys, at) - keys[column, start]
+            apart = load_run(keys, at) - keys[column, start]
             sums, squares = sums + apart, simd.fma(apart, apart, squares)
         total = np.float64(simd.total(sums))
         variance = simd.total(squares) - total * total / (8 * LANES)
@@ -179,16 +200,16 @@ def _select(values: Array, count: int, rank: int) -> tuple[float, int]:
         pivot = values[draw * count >> 31]
         below = equal = kept = 0
         for at in range(0, count, LANES):
-            run = simd.load(values, at)
+            run = load_run(values, at)
             below += simd.popcount(simd.bits(run < pivot))
             equal += simd.popcount(simd.bits(run == pivot))
         if below <= rank < below + equal:
             return pivot, rank - below
         for at in range(0, count, LANES):
-            run = simd.load(values, at)
+            run = load_run(values, at)
             wanted = run < pivot if rank < below else run > pivot
             kept += simd.store_where(values, kept, run, wanted)
-        simd.store(values, kept, simd.splat_like(values, math.nan))  # No comparison counts these.
+        simd.store(values, kept, run_of(values, math.nan))  # No comparison counts these.
         count, rank = kept, rank if rank < below else rank - below - equal
 
 
@@ -216,10 +237,10 @@ def _split(
 
         key_start = column * keys.shape[1] + start
         for at in range(0, size, LANES):
-            simd.store(spare_keys, at, simd.load(keys, key_start + at))
+            simd.store(spare_keys, at, load_run(keys, key_start + at))
         median, ties_left = _select(spare_keys, size, n_left)
         for run in range(size // LANES):
-            values = simd.load(keys, key_start + run * LANES)
+            values = load_run(keys, key_start + run * LANES)
             left, tied = simd.bits(values < median), simd.bits(values == median)
             while tied and ties_left:
                 left |= tied & -tied
@@ -233,11 +254,11 @@ def _split(
 def _partition(work: Array, start: int, size: int, sides: Array, spare: Array) -> None:
     n_left = n_right = 0
     for run in range(size // LANES):
-        values, left = simd.load(work, start + run * LANES), as_lanes(sides[run])
+        values, left = load_run(work, start + run * LANES), as_lanes(sides[run])
         n_left += simd.store_where(work, start + n_left, values, left)
         n_right += simd.store_where(spare, n_right, values, ~left)
     for at in range(0, n_right, LANES):
-        simd.store(work, start + n_left + at, simd.load(spare, at))
+        simd.store(work, start + n_left + at, load_run(spare, at))
 
 
 @lean_kernel
@@ -247,9 +268,9 @@ def _fill_leaves(keys: Array, nodes: Array, coordinates: Array, boxes: Array) ->
         leaf, right = nodes[node, FIRST], right_child(nodes, node)
         for column in range(width):
             if is_leaf(nodes, node):
-                lows, highs = simd.splat_like(keys, math.inf), simd.splat_like(keys, -math.inf)
+                lows, highs = run_of(keys, math.inf), run_of(keys, -math.inf)
                 for at in range(0, LEAF, LANES):
-                    run = simd.load(keys, column * keys.shape[1] + leaf * LEAF + at)
+                    run = load_run(keys, column * keys.shape[1] + leaf * LEAF + at)
                     simd.store(coordinates, (leaf * width + column) * LEAF + at, run)
                     lows = simd.minimum(lows, run)
                     highs = simd.where(run < math.inf, simd.maximum(highs, run), highs)

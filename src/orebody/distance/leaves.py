@@ -2,7 +2,7 @@
 
 The 64 rows of one leaf, the *home*, search together, so that a box is tested for all of them at
 once and a leaf is read from memory once. A set of rows in a leaf is a word with a bit for each
-lane. A *tile* is 64 screened distances: float32 stand-ins for raw distances, in four vectors.
+lane. A *tile* is 64 screened distances: rounded stand-ins for raw distances, in four vectors.
 `outer_limit` and `inner_limit` say what a screened distance proves about the raw one.
 """
 
@@ -27,11 +27,12 @@ from orebody.distance.kdtree import (
     MOST_DEPTH,
     KDTree,
     as_lanes,
+    load_run,
     right_child,
+    run_of,
 )
 from orebody.distance.metrics import HAVERSINE, MANHATTAN, pair_cost, raw_distance
 
-ROUNDING = 2.0**-23  # Twice float32's relative error.
 UNDERFLOW = 2.0**-60  # A scaled distance whose square float32 still holds in full.
 NO_LIMIT = 2.0**127  # Admits every row, but no unused slot.
 DONE = -1.0  # The limit of a row that needs no more neighbours.
@@ -44,8 +45,8 @@ class Walk(NamedTuple):
     """One thread's buffers for searching."""
 
     stack: Array  # int64: nodes still to visit.
-    limits: Array  # float32 per home row: the screened distance past which it has no interest.
-    spare: Array  # float32: room for one tile.
+    limits: Array  # Per home row: the screened distance past which it has no interest.
+    spare: Array  # Room for one tile.
     signal: Array
 
 
@@ -59,7 +60,7 @@ def walk_leaves(
     leaf_cost = LEAF * (20 + rows_met * pair_cost(tree.points) / 4)
 
     def run(span: tuple[int, int]) -> None:
-        limits, spare = aligned_empty((2, LEAF), np.float32)
+        limits, spare = aligned_empty((2, LEAF), tree.coordinates.dtype)
         task(span, Walk(np.empty(MOST_DEPTH, np.int64), limits, spare, job.signal))
 
     job.map(run, spans(n_leaves, leaf_cost), n_leaves * leaf_cost)
@@ -89,9 +90,9 @@ def as_word(a: Any, b: Any, c: Any, d: Any) -> int:
 
 @inline
 def load_tile(values: Array, at: int) -> Any:
-    """64 values of 32 bits."""
-    a, b = simd.load(values, at), simd.load(values, at + LANES)
-    return a, b, simd.load(values, at + 2 * LANES), simd.load(values, at + 3 * LANES)
+    """64 values."""
+    a, b = load_run(values, at), load_run(values, at + LANES)
+    return a, b, load_run(values, at + 2 * LANES), load_run(values, at + 3 * LANES)
 
 
 @inline
@@ -119,36 +120,42 @@ def least_lane(tile: Any, rows: int) -> int:
 
 
 @inline
+def rounding(coordinates: Array) -> float:
+    """Twice the relative error of a coordinate; for float64, which has more steps, four times."""
+    return 2.0**-23 if coordinates.itemsize == 4 else 2.0**-51
+
+
+@inline
 def slack_of(tree: KDTree, leaf: int) -> float:
     """The most that rounding coordinates can move a short distance from a row of this leaf."""
     coordinates, largest = tree.coordinates, 0.0
     width = coordinates.shape[1]
     for at in range(0, LEAF, LANES):
-        sizes = simd.splat_like(coordinates, 0.0)
+        sizes = run_of(coordinates, 0.0)
         for column in range(width):
-            sizes += simd.absolute(simd.load(coordinates, (leaf * width + column) * LEAF + at))
+            sizes += simd.absolute(load_run(coordinates, (leaf * width + column) * LEAF + at))
         largest = max(largest, simd.highest(simd.where(sizes < math.inf, sizes, 0.0)))
-    return 1.01 * ROUNDING * largest + UNDERFLOW
+    return 1.01 * rounding(coordinates) * largest + UNDERFLOW
 
 
 @inline
 def _moved(tree: KDTree, raw: float, slack: float, sign: float) -> float:
     squared = tree.points.metric <= HAVERSINE
     length = (math.sqrt(raw) if squared else max(raw, 0.0)) * tree.scale
-    length = length * (1.0 + sign * ROUNDING * (tree.coordinates.shape[1] + 8)) + sign * slack
+    length += sign * (length * rounding(tree.coordinates) * (tree.coordinates.shape[1] + 8) + slack)
     return min(length * abs(length) if squared else length, NO_LIMIT)
 
 
 @inline
 def outer_limit(tree: KDTree, raw: float, slack: float) -> float:
     """A pair screened above this is more than `raw` apart."""
-    return np.float32(_moved(tree, raw, slack, 1.0))
+    return _moved(tree, raw, slack, 1.0)
 
 
 @inline
 def inner_limit(tree: KDTree, raw: float, slack: float) -> float:
     """A pair of the tree's own rows screened at or below this is at most `raw` apart."""
-    return np.float32(min(_moved(tree, raw, slack, -1.0), NO_LIMIT / 2))
+    return min(_moved(tree, raw, slack, -1.0), NO_LIMIT / 2)
 
 
 @inline
@@ -178,7 +185,7 @@ def _column_added(
 @inline
 def summed_tile(mine: Array, slot: int, theirs: Array, leaf: int, squares: bool) -> Any:
     """Screened distances from one slot to a leaf, given the two trees' coordinates."""
-    width, zero = theirs.shape[1], simd.splat_like(theirs, 0.0)
+    width, zero = theirs.shape[1], run_of(theirs, 0.0)
     even = odd = zero, zero, zero, zero
     paired = width & ~1 if _TWO_SUMS else 0
     for column in range(0, paired, 2):
@@ -211,7 +218,7 @@ def _outside(values: Any, low: float, high: float) -> Any:
 def reaching(homes: KDTree, home: int, tree: KDTree, node: int, limits: Array) -> int:
     """The rows of a home leaf that are within their limits of a node's box."""
     width, squares = homes.coordinates.shape[1], tree.points.metric != MANHATTAN
-    a = b = c = d = simd.splat_like(limits, 0.0)
+    a = b = c = d = run_of(limits, 0.0)
     for column in range(width):
         low, high = tree.boxes[node, LOW, column], tree.boxes[node, HIGH, column]
         p, q, r, s = load_tile(homes.coordinates, (home * width + column) * LEAF)

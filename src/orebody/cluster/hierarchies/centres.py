@@ -44,12 +44,12 @@ from orebody.distance.kdtree import (
 )
 from orebody.distance.leaves import (
     NO_LIMIT,
-    ROUNDING,
     UNDERFLOW,
     as_word,
     at_most,
     least_lane,
     load_tile,
+    rounding,
     summed_tile,
     walk_leaves,
 )
@@ -74,7 +74,7 @@ class _Index(NamedTuple):
     nodes: Array
     boxes: Array
     births: Array  # int32: lower is older. At first the slot itself; _GONE once merged away.
-    spreads: Array  # float32: squared distance is squared height times the sum of two of these.
+    spreads: Array  # Squared distance is squared height times the sum of two of these.
     frame: Frame
 
 
@@ -98,14 +98,14 @@ def _merge_some(
     tree = build_tree(points._replace(rows=means, ids=points.ids[:count]), job, centred)
     clusters = _chosen(clusters, tree.order)
     births = np.arange(len(tree.coordinates) * LEAF, dtype=np.int32)
-    spreads = np.full(len(births), 0.5, np.float32)
+    spreads = np.full(len(births), 0.5, tree.coordinates.dtype)
     if clusters.ward:
         spreads[:count] /= clusters.sizes
     index = _Index(tree.coordinates, tree.nodes, tree.boxes, births, spreads, frame)
     offers = no_offers(count)
 
     def new_buffers() -> tuple[Array, Array]:
-        return np.empty(MOST_DEPTH, np.int64), np.zeros(means.shape[1] + LANES, np.float32)
+        return np.empty(MOST_DEPTH, np.int64), np.zeros(means.shape[1] + LANES, spreads.dtype)
 
     walk_leaves(
         lambda span, _: _make_offers(index, clusters, span, offers, new_buffers(), job.signal),
@@ -144,7 +144,7 @@ def _gap(boxes: Array, node: int, mean: Array) -> float:
     """The screened distance from a mean, padded with zeros, to a node's box."""
     width = boxes.shape[2]
     summed = simd.splat_like(mean, 0.0)
-    for at in range(0, width, LANES):
+    for at in range(0, width, simd.lanes(mean)):
         low = simd.load_first(boxes, (2 * node + LOW) * width + at, width - at)
         high = simd.load_first(boxes, (2 * node + HIGH) * width + at, width - at)
         values = simd.load(mean, at)
@@ -156,10 +156,10 @@ def _gap(boxes: Array, node: int, mean: Array) -> float:
 @inline
 def _limits(index: _Index, slot: int, best: float, slack: float) -> tuple[float, float, float]:
     """A rival's screened distance is at most `rate * its spread + base`, and so at most `most`."""
-    margin = 1.0 + ROUNDING * (index.boxes.shape[2] + 16)
+    margin = 1.0 + rounding(index.boxes) * (index.boxes.shape[2] + 16)
     rate = min(best * index.frame.scale * index.frame.scale, NO_LIMIT / 4) * margin
     base = rate * index.spreads[slot] + (2.0 * math.sqrt(rate) + slack) * slack * margin
-    return np.float32(rate), np.float32(base), np.float32(0.5 * rate + base)
+    return rate, base, 0.5 * rate + base
 
 
 @inline
@@ -181,7 +181,7 @@ def _offer(
     slack = UNDERFLOW
     for column in range(boxes.shape[2]):
         mean[column] = coordinates[slot >> 6, column, slot & 63]
-        slack += 1.01 * ROUNDING * abs(mean[column])
+        slack += 1.01 * rounding(boxes) * abs(mean[column])
     birth, partner, best = births[slot], slot, math.inf
     rate, base, most = _limits(index, slot, best, slack)
     stack[0], depth = 0, 1
