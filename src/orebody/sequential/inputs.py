@@ -12,7 +12,7 @@ import polars as pl
 from orebody._base.arrays import Array
 from orebody._base.errors import InputError
 from orebody._base.text import counted, shortened
-from orebody.items.rows import coded_items, label_column, numbered_ids, usable_rows
+from orebody.items.rows import coded_items, label_column, usable_rows
 from orebody.items.vocabulary import Vocabulary, as_items, flattened
 from orebody.sequential.events import Events, grouped, sorted_events
 from orebody.sequential.times import TimeScale, as_ticks
@@ -152,8 +152,19 @@ def from_events(
     ticks, scale = as_ticks(
         rows[time], lambda row: source.place(frame[time].index_of(rows[time][row]) or 0)
     )
-    numbers, ids = numbered_ids(rows[id_names])
     vocabulary, codes, merged = coded_items(rows[item], exact_text)
-    starts, order = grouped(numbers, ids.height)
+    starts, order = _by_id(rows[id_names])
+    ids = rows[id_names][order[starts[:-1]]]
     events = sorted_events(starts, codes.take(order), ticks.take(order), len(vocabulary))
     return events, vocabulary, scale, ids, [*source.notes, *left_out, *merged]
+
+
+def _by_id(ids: pl.DataFrame) -> tuple[Array, Array]:
+    """The rows of each id, the ids sorted, so that the order of the rows changes nothing."""
+    numbers, n_ids = np.zeros(ids.height, np.int64), 1
+    for column in ids:
+        distinct, codes = Vocabulary.of_column(column)
+        if n_ids > 1:
+            distinct, codes = Vocabulary.of_integers(numbers * len(distinct) + codes)
+        numbers, n_ids = codes.astype(np.int64), len(distinct)
+    return grouped(numbers, n_ids)

@@ -18,7 +18,7 @@ from orebody.sequential import explain as worked
 from orebody.sequential import gsp
 from orebody.sequential.condense import unbeaten
 from orebody.sequential.events import Events, Timing, grouped
-from orebody.sequential.patterns import PatternLike, path_totals, row_elements
+from orebody.sequential.patterns import PatternLike, at_least, path_totals, row_elements
 from orebody.sequential.result import FrequentSequences
 from orebody.sequential.search import Query, find_frequent
 from orebody.sequential.sequences import Sequences
@@ -137,7 +137,8 @@ def frequent_sequences(
 
     # Sequences that lack a required item count towards no wanted pattern, nor any that beats one.
     events = data.events.holding(selection.required) if len(selection.required) else data.events
-    count, notes = _threshold(_Trials(events, timing, selection, n_jobs), count, top_k)
+    grower = _Grower(events, timing, selection, n_jobs)
+    count, notes = _threshold(grower, count, top_k)
     # The limit is on rows. The tree that they are picked from gets at least the default.
     filtered = kind != "all" or min_len > 1 or top_k or len(selection.required)
     query = selection.query(count, max(limit, MAX_RESULTS) if filtered else limit)
@@ -146,7 +147,7 @@ def frequent_sequences(
     if algorithm == "gsp":
         tree = _run_gsp(data, events, timing, query._replace(closed=False), trace, n_jobs)
     else:
-        tree = find_frequent(events, timing, query, n_jobs=n_jobs)
+        tree = grower.tree(query)
         if trace:
             worked.add_growth(trace, tree, data.vocabulary)
     store = selection.rows(tree, timing, n_jobs).select(slice(top_k))
@@ -180,17 +181,24 @@ def _selection(kind: str, min_len: int, max_len: int | None, required: Array) ->
     return Selection(one_of("kind", kind, KINDS), least, most, required)
 
 
-class _Trials(NamedTuple):
-    """Searches at trial thresholds."""
+class _Grower:
+    """Pattern growth at one threshold after another. A higher one needs no new search."""
 
-    events: Events
-    timing: Timing
-    selection: Selection
-    n_jobs: int | None
+    def __init__(
+        self, events: Events, timing: Timing, selection: Selection, n_jobs: int | None
+    ) -> None:
+        self.events, self.timing, self.selection, self.n_jobs = events, timing, selection, n_jobs
+        self._lowest: tuple[int, PatternStore] | None = None
+
+    def tree(self, query: Query) -> PatternStore:
+        if self._lowest is not None and self._lowest[0] <= query.min_count:
+            return at_least(self._lowest[1], query.min_count)
+        tree = find_frequent(self.events, self.timing, query, n_jobs=self.n_jobs)
+        self._lowest = query.min_count, tree
+        return tree
 
     def rows(self, min_count: int, limit: int) -> PatternStore:
-        query = self.selection.query(min_count, limit)
-        tree = find_frequent(self.events, self.timing, query, n_jobs=self.n_jobs)
+        tree = self.tree(self.selection.query(min_count, limit))
         return self.selection.rows(tree, self.timing, self.n_jobs)
 
     def counts(self, min_count: int, limit: int) -> Array:
@@ -203,17 +211,17 @@ class _Trials(NamedTuple):
         return np.append(counts[is_path], counts[~is_path][_OTHERS_A_PATH - 1 :: _OTHERS_A_PATH])
 
 
-def _threshold(trials: _Trials, given: int | None, top_k: int | None) -> tuple[int, list[str]]:
+def _threshold(grower: _Grower, given: int | None, top_k: int | None) -> tuple[int, list[str]]:
     """The min count to search at, and a note if it was chosen for the user."""
     # Raising the threshold changes which patterns are maximal, so top_k must leave it alone.
-    by_rank = top_k is not None and trials.selection.kind != "maximal"
+    by_rank = top_k is not None and grower.selection.kind != "maximal"
     if given is not None and not by_rank:
         return given, []
-    highest = int(trials.events.item_counts().max(initial=0))
+    highest = int(grower.events.item_counts().max(initial=0))
     if top_k is not None and by_rank:
-        return count_giving(top_k, trials.counts, highest, lowest=given or 1), []
-    n = trials.events.n_sequences
-    count, note = automatic_count(trials.counts_of_paths, n, highest, "sequence")
+        return count_giving(top_k, grower.counts, highest, lowest=given or 1), []
+    n = grower.events.n_sequences
+    count, note = automatic_count(grower.counts_of_paths, n, highest, "sequence")
     return count, [note]
 
 

@@ -117,6 +117,13 @@ def merged_paths(offsets: Array, steps: Array) -> PatternStore:
     return PatternStore(parents, node_steps, np.zeros(n_nodes, np.int32), nodes.astype(np.int32))
 
 
+def at_least(tree: PatternStore, min_count: int) -> PatternStore:
+    """The tree without the nodes below `min_count`. Counts must not rise from parent to child."""
+    kept = tree.counts >= min_count
+    numbers = np.append(np.cumsum(kept, dtype=np.int32) - 1, np.int32(ROOT))
+    return PatternStore(numbers[tree.parents[kept]], tree.items[kept], tree.counts[kept])
+
+
 def row_elements(store: PatternStore) -> Array:
     """The number of elements in each row's pattern."""
     return path_totals(store, store.items & OPENS).take(store.row_nodes())

@@ -14,8 +14,10 @@ import numpy as np
 
 from orebody._base.arrays import Array
 from orebody._base.jit import inline, lean_kernel
+from orebody._base.simd import prefetch
 from orebody.sequential.events import Events
 from orebody.sequential.walk import (
+    AHEAD,
     CLOCK,
     LENGTH,
     N_PENDING,
@@ -106,10 +108,19 @@ def grow(stream: Stream, goal: Goal, walk: Walk, signal: Array) -> None:
 
 
 @inline
+def _fetch_ahead(tokens: Array, occurrences: Array, index: int) -> None:
+    upcoming = occurrences[np.uint64(min(index + AHEAD, len(occurrences) - 1))]
+    position = max(upcoming, ~upcoming)
+    prefetch(tokens, position)
+    prefetch(tokens, position + 12)
+
+
+@inline
 def _tally(tokens: Array, occurrences: Array, walk: Walk) -> int:
     tallies, touched, stamps = walk.tallies, walk.touched, walk.stamps
     clock, n = walk.registers[CLOCK], 0
-    for occurrence in occurrences:
+    for index, occurrence in enumerate(occurrences):
+        _fetch_ahead(tokens, occurrences, index)
         clock += occurrence >= 0
         position = max(occurrence, ~occurrence) + 1
         token = tokens[np.uint64(position)]
@@ -155,6 +166,7 @@ def _project(tokens: Array, occurrences: Array, walk: Walk, n_children: int) -> 
     for row in range(walk.registers[N_PENDING] - n_children, walk.registers[N_PENDING]):
         any_joins |= not walk.pending[row, STEP] & OPENS
     for index in range(len(occurrences)):
+        _fetch_ahead(tokens, occurrences, index)
         if occurrences[index] < 0:
             continue
         arena[np.uint64(top)] = _BORDER

@@ -18,6 +18,7 @@ import numpy as np
 
 from orebody._base.arrays import Array
 from orebody._base.jit import inline, lean_kernel
+from orebody._base.simd import prefetch
 from orebody.sequential.events import (
     AFTER,
     ELEMENT_END,
@@ -33,6 +34,7 @@ from orebody.sequential.events import (
     reach_table,
 )
 from orebody.sequential.walk import (
+    AHEAD,
     CLOCK,
     LENGTH,
     N_PENDING,
@@ -57,10 +59,11 @@ from orebody.sequential.walk import (
     take_next,
 )
 
-# Records in the arena. A stretch is a run of events to scan for steps of one kind.
+# Records in the arena. A stretch is a run of events to scan for steps of one kind; its tag
+# is twice its sequence, plus OPENS if those steps open an element.
 _FIRST, _LAST, _ZONE, _STATE_WORDS = 0, 1, 2, 3
 _FLOOR, _CEILING, _LIMIT, _ZONE_WORDS = 0, 1, 2, 3
-_FROM, _TO, _KIND, _STRETCH_WORDS = 0, 1, 3, 4
+_FROM, _TO, _TAG, _STRETCH_WORDS = 0, 1, 3, 4
 _WORDS_A_STATE = _STATE_WORDS + 2 * _ZONE_WORDS + 2 * _STRETCH_WORDS
 
 
@@ -124,8 +127,22 @@ def _hand_down_zones(walk: Walk, n_children: int, zones: int) -> None:
 
 @inline
 def _write(arena: Array, at: int, first: int, second: int, third: int) -> int:
-    arena[at], arena[at + 1], arena[at + 2] = first, second, third
+    arena[np.uint64(at)], arena[np.uint64(at + 1)], arena[np.uint64(at + 2)] = first, second, third
     return at + 3
+
+
+@inline
+def _fetch_ahead(line: Timeline, arena: Array, state: int, stop: int) -> None:
+    event = arena[np.uint64(min(state + AHEAD * _STATE_WORDS, stop - _STATE_WORDS))]
+    prefetch(line.reach, event * line.reach.shape[1])
+
+
+@inline
+def _scanned(line: Timeline, arena: Array, stretch: int, stop: int) -> range:
+    """The events of a stretch."""
+    upcoming = min(stretch + AHEAD * _STRETCH_WORDS, stop - _STRETCH_WORDS)
+    prefetch(line.items, arena[np.uint64(upcoming + _FROM)])
+    return range(np.int64(arena[np.uint64(stretch + _FROM)]), arena[np.uint64(stretch + _TO)])
 
 
 @inline
@@ -153,8 +170,10 @@ def _first_states(line: Timeline, walk: Walk) -> None:
     node, arena = walk.node, walk.arena
     node[ZONES] = free = np.int64(node[TOP])
     node[STATES] = state = free + _ZONE_WORDS * (node[STOP] - node[START])
-    end = np.int64(0)
-    for event in line.occurrences[node[START] : node[STOP]]:
+    end, occurrences = np.int64(0), line.occurrences[node[START] : node[STOP]]
+    for index, event in enumerate(occurrences):
+        upcoming = occurrences[min(index + AHEAD, len(occurrences) - 1)]
+        prefetch(line.reach, upcoming * line.reach.shape[1])
         if event >= end:
             owner = line.reach[event, OWNER]
             end = line.sequence_starts[owner + 1]
@@ -189,6 +208,7 @@ def _widened_states(line: Timeline, walk: Walk) -> None:
             state_first, last = np.int64(arena[state + _FIRST]), np.int64(arena[state + _LAST])
             state += _STATE_WORDS
         else:
+            _fetch_ahead(line, arena, occurrence, node[STOP])
             item_at = last = np.int64(arena[occurrence])
             occurrence += _STATE_WORDS
         first = min(state_first, item_at)
@@ -209,21 +229,22 @@ def _find_stretches(line: Timeline, walk: Walk, stretch: int, may_open: bool) ->
     free, open_stretch = np.int64(node[TOP]), np.int64(0)
     scanned = old_ceiling = old_limit = np.int64(0)
     for state in range(node[STATES], node[STATES_END], _STATE_WORDS):
+        _fetch_ahead(line, arena, state, node[STATES_END])
         first, last = np.int64(arena[state + _FIRST]), np.int64(arena[state + _LAST])
-        zone = np.int64(arena[state + _ZONE])
+        zone, tag = np.int64(arena[state + _ZONE]), 2 * reach[first, OWNER]
         low, high = last + 1, np.int64(min(reach[first, WINDOW_END], arena[zone + _CEILING]))
         if line.windowed:
             earliest = _earliest_zone_above(walk, zone, _CEILING, last)
             low = max(scanned, reach[last, WINDOW_START], arena[earliest + _FLOOR])
         if low < high:
-            arena[stretch + _KIND], scanned = 0, high
+            arena[stretch + _TAG], scanned = tag, high
             stretch = _write(arena, stretch, low, high, zone) + 1
 
         limit = np.int64(min(arena[zone + _LIMIT], reach[first, SPAN_END]))
         floor, ceiling = np.int64(reach[last, AFTER]), min(reach[first, GAP_END], limit)
         if may_open and floor < ceiling and (ceiling != old_ceiling or limit != old_limit):
             arena[open_stretch + _TO] = min(arena[open_stretch + _TO], floor)
-            arena[stretch + _KIND], open_stretch = OPENS, stretch
+            arena[stretch + _TAG], open_stretch = tag + OPENS, stretch
             stretch = _write(arena, stretch, floor, ceiling, free) + 1
             free = _write(arena, free, floor, ceiling, limit)
             old_ceiling, old_limit = ceiling, limit
@@ -233,19 +254,19 @@ def _find_stretches(line: Timeline, walk: Walk, stretch: int, may_open: bool) ->
 @inline
 def _tally(line: Timeline, walk: Walk, start: int, stop: int) -> int:
     arena, tallies, stamps, n = walk.arena, walk.tallies, walk.stamps, 0
-    clock = walk.registers[CLOCK] + 1
+    clock, after_last = walk.registers[CLOCK] + 1, walk.node[STEP] + 1
     for stretch in range(start, stop, _STRETCH_WORDS):
-        kind = arena[stretch + _KIND]
-        lowest = 0 if kind else walk.node[STEP] + 1  # An element takes its items in order.
-        stamp = clock + line.reach[arena[stretch + _FROM], OWNER]
-        for item in line.items[arena[stretch + _FROM] : arena[stretch + _TO]]:
-            if 2 * item + kind >= lowest:
-                step = np.uint64(2 * item + kind)
-                tally = tallies[step]
-                walk.touched[np.uint64(n)] = step
-                n += tally == 0
-                tallies[step] = tally + OCCURRENCE + (stamps[step] != stamp)
-                stamps[step] = stamp
+        tag = arena[np.uint64(stretch + _TAG)]
+        opens, stamp = tag & OPENS, clock + (tag >> 1)
+        lowest = 0 if opens else after_last  # An element takes its items in order.
+        for event in _scanned(line, arena, stretch, stop):
+            item = line.items[np.uint64(event)]
+            step, allowed = np.uint64(2 * item + opens), 2 * item >= lowest
+            tally = tallies[step]
+            walk.touched[np.uint64(n)] = step
+            n += (tally == 0) & allowed
+            tallies[step] = tally + (OCCURRENCE + (stamps[step] != stamp)) * allowed
+            stamps[step] = stamp
     walk.registers[CLOCK] = clock + len(line.sequence_starts)
     return n
 
@@ -254,12 +275,12 @@ def _tally(line: Timeline, walk: Walk, start: int, stop: int) -> int:
 def _deliver(line: Timeline, walk: Walk, start: int, stop: int) -> None:
     arena, cursors = walk.arena, walk.cursors
     for stretch in range(start, stop, _STRETCH_WORDS):
-        kind, zone = arena[stretch + _KIND], arena[stretch + _ZONE]
-        for event in range(arena[stretch + _FROM], arena[stretch + _TO]):
-            step = np.uint64(2 * line.items[np.uint64(event)] + kind)
-            cursor = cursors[step]
-            arena[np.uint64(cursor + _FIRST)] = arena[np.uint64(cursor + _LAST)] = event
-            arena[np.uint64(cursor + _ZONE)] = zone
+        opens, zone = arena[stretch + _TAG] & OPENS, np.int64(arena[stretch + _ZONE])
+        for event in _scanned(line, arena, stretch, stop):
+            item = line.items[np.uint64(event)]
+            step = np.uint64(2 * item + opens)
+            cursor = np.int64(cursors[step])
+            _write(arena, cursor, event, event, zone)
             cursors[step] = cursor + _STATE_WORDS * (cursor != 0)
 
 

@@ -36,6 +36,9 @@ N_REGISTERS = 6
 # Deliveries for a step that was not chosen land below this, which saves a branch.
 ARENA_FLOOR = 4
 
+# Occurrences lie far apart in large data, so each is fetched this many turns before it is read.
+AHEAD = 12
+
 # A tally holds occurrences in its upper half and sequences in its lower half.
 OCCURRENCE = 1 << 32
 
