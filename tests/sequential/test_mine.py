@@ -134,6 +134,23 @@ def test_copies_of_a_long_sequence_explode_unless_condensed(sequence, timing):
         assert mined([sequence] * 2, min_count=2, kind=kind, **timing) == {whole: 2}
 
 
+@pytest.mark.parametrize("length", [12, 33, 64, 65, 66, 90])
+@pytest.mark.parametrize("items_at_once", [1, 3])
+def test_projections_and_bitmaps_agree_with_gsp_on_longer_sequences(length, items_at_once):
+    rng = np.random.default_rng(length)
+    rare = rng.integers(1, 4 * length * items_at_once, size=(40, length, items_at_once))
+    data = [
+        [[0, *element] if rng.random() < 0.1 else element for element in row]
+        for row in rare.tolist()
+    ]
+    data += [[2000 + step for step in range(length)]] * 5  # Fills a bitmap to its last bit.
+    found = mined(data, min_count=4, max_len=3)
+    assert found == mined(data, min_count=4, max_len=3, algorithm="gsp")
+    for kind in ("closed", "maximal"):
+        unpruned = mined(data[:40], min_count=4, kind=kind, algorithm="gsp")
+        assert mined(data[:40], min_count=4, kind=kind) == unpruned
+
+
 def clickstreams(n, seed=0):
     rng = np.random.default_rng(seed)
     pages = rng.zipf(1.4, size=(n, 14)) % 300

@@ -10,7 +10,7 @@ from orebody._base.jit import lean_kernel
 
 Ticks: TypeAlias = int | float
 
-MOST_EVENTS = 1_000_000_000
+MOST_EVENTS, MOST_ITEMS = 1_000_000_000, 250_000_000
 
 # Columns of `reach_table`. All but OWNER are event numbers within the event's own sequence.
 OWNER = 0  # The sequence.
@@ -89,8 +89,11 @@ class Timing(NamedTuple):
 
 def sorted_events(starts: Array, items: Array, times: Array, n_items: int) -> Events:
     """`Events` from arrays that are grouped by sequence, but in any order within one."""
-    if len(items) > MOST_EVENTS:
-        raise LimitError(f"There are more than {MOST_EVENTS:,} events; split the sequences up.")
+    if len(items) > MOST_EVENTS or n_items > MOST_ITEMS:
+        raise LimitError(
+            f"There are more than {MOST_EVENTS:,} events or {MOST_ITEMS:,} different items; "
+            "split the sequences up."
+        )
     starts, items = kernel_array(starts, np.int64), kernel_array(items, np.int32)
     events = Events(starts, items, kernel_array(times), n_items)
     if _advancing(events).all():

@@ -1,5 +1,6 @@
 """From Python lists and event tables to `Events`."""
 
+import contextlib
 import datetime
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -41,22 +42,31 @@ def from_lists(
     if not {set, frozenset}.isdisjoint(map(type, sequences)):
         raise InputError("A sequence is given as a set, which has no order; use a list.")
     if times is None:
-        ticks, scale = positions(starts), TimeScale()
+        ticks, scale = _positions(starts), TimeScale()
     else:
         ticks, scale = _listed_times(times, starts)
-    kinds = set(map(type, elements))
-    if groups := {kind for kind in kinds if issubclass(kind, _GROUPS)}:
-        if groups != kinds:
-            elements = [element if type(element) in groups else (element,) for element in elements]
-        offsets, elements = flattened(elements, "element")
+    offsets, vocabulary, codes = _coded_elements(elements)
+    if offsets is not None:
         starts, ticks = offsets.take(starts), np.repeat(ticks, np.diff(offsets))
-    vocabulary, codes = Vocabulary.of_values(elements)
     return sorted_events(starts, codes, ticks, len(vocabulary)), vocabulary, scale
 
 
-def positions(starts: Array) -> Array:
+def _coded_elements(elements: list[Any]) -> tuple[Array | None, Vocabulary, Array]:
+    """Where each element's items start (None if all are bare items), and the items' codes."""
+    if not (elements and isinstance(elements[0], _GROUPS)):
+        with contextlib.suppress(InputError):  # A later element may be a list after all.
+            return None, *Vocabulary.of_values(elements)
+    if not all(issubclass(kind, _GROUPS) for kind in set(map(type, elements))):
+        elements = [element if isinstance(element, _GROUPS) else (element,) for element in elements]
+    offsets, items = flattened(elements, "element")
+    return offsets, *Vocabulary.of_values(items)
+
+
+def _positions(starts: Array) -> Array:
     """1, 2, 3, ... within each of the runs that `starts` bounds."""
-    return np.arange(1, starts[-1] + 1) - np.repeat(starts[:-1], np.diff(starts))
+    positions = np.arange(1, starts[-1] + 1)
+    positions -= np.repeat(starts[:-1], np.diff(starts))
+    return positions
 
 
 def _listed_times(times: Iterable[Any], starts: Array) -> tuple[Array, TimeScale]:

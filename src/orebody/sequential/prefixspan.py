@@ -3,6 +3,8 @@
 A visit takes time in proportion to the suffixes that follow the pattern, and memory is one
 projection for each node on the current path. Unlike the paper's pseudo-projection, each node copies
 its suffixes without the items that are no longer frequent, so deep nodes scan a few words in cache.
+Vector copies lay the suffixes end to end first, which leaves loops with no branch to mispredict.
+Where a projection is dense, its subtree is mined with `bitmaps` instead.
 
 For closed patterns it applies the BackScan test of BIDE (Wang and Han, 2004) to the last gap only,
 which is nearly free and removes the subtrees that make a search explode. `condense` does the rest.
@@ -14,13 +16,16 @@ import numpy as np
 
 from orebody._base.arrays import Array
 from orebody._base.jit import inline, lean_kernel
-from orebody._base.simd import prefetch
+from orebody._base.simd import bits, load, prefetch, store, trailing_zeros
+from orebody.sequential import bitmaps
+from orebody.sequential.bitmaps import COLUMN_WORDS, LANES
 from orebody.sequential.events import Events
 from orebody.sequential.walk import (
     AHEAD,
     CLOCK,
+    COUNT,
+    MOST_WORDS,
     LENGTH,
-    N_PENDING,
     OCCURRENCE,
     OPENS,
     PREVIOUS,
@@ -32,15 +37,20 @@ from orebody.sequential.walk import (
     Walk,
     branch,
     can_grow,
+    has_room,
     retire,
     seal,
     survives,
     take_next,
+    tally,
 )
 
-# A token is a step shifted left, with _FINAL set on an item's last occurrence in its sequence.
-_FINAL, _OPENS = 1, OPENS << 1
-_BORDER = -1  # Stands on both sides of a sequence, and opens an element like any other token.
+# A token is a step above two flags. _FINAL marks an item's last occurrence in its sequence.
+_STEP_SHIFT, _FINAL = 2, 1
+_OPENS = OPENS << _STEP_SHIFT
+_BORDER = -_OPENS  # Stands on both sides of a sequence. It opens an element, and has no flag.
+# Only in gathered suffixes: the item may join the last element, and the item may do nothing else.
+_JOINS, _ONLY_JOINS = 2, -(2**31)
 
 
 class Stream(NamedTuple):
@@ -54,16 +64,17 @@ class Stream(NamedTuple):
     stops: Array
     occurrences: Array
     tokens: Array
+    joining: bool  # Whether any element has two items.
 
 
 def lay_out(events: Events) -> Stream:
     sizes = np.bincount(events.items, minlength=events.n_items)
     starts = np.cumsum(sizes) - sizes
-    tokens = np.empty(len(events.items) + events.n_sequences + 1, np.int32)
-    stream = Stream(starts, starts.copy(), np.empty(len(events.items), np.int32), tokens)
+    tokens = np.empty(len(events.items) + events.n_sequences + 1 + LANES, np.int32)
     opens = np.ones(len(events.items) + 1, np.bool_)
     np.not_equal(events.times[1:], events.times[:-1], out=opens[1:-1])
     opens[events.starts] = True
+    stream = Stream(starts, starts.copy(), np.empty_like(events.items), tokens, not opens.all())
     _write_stream(events.starts, events.items, opens, np.zeros_like(starts), stream)
     return stream
 
@@ -80,7 +91,7 @@ def _write_stream(starts: Array, items: Array, opens: Array, latest: Array, out:
             if first or not opens[event + 1]:
                 out.occurrences[out.stops[item]] = position if first else ~position
                 out.stops[item] += 1
-            out.tokens[position] = item << 2 | opens[event] * _OPENS | _FINAL
+            out.tokens[position] = (2 * item + opens[event]) << _STEP_SHIFT | _FINAL
             latest[item] = position
         out.tokens[starts[sequence + 1] + sequence + 1] = _BORDER
 
@@ -88,116 +99,170 @@ def _write_stream(starts: Array, items: Array, opens: Array, latest: Array, out:
 @lean_kernel
 def grow(stream: Stream, goal: Goal, walk: Walk, signal: Array) -> None:
     """Visit the pending nodes and all that grow from them."""
+    node = walk.node
     while take_next(walk, signal):
-        at_root = walk.node[LENGTH] == 1
-        tokens = stream.tokens if at_root else walk.arena
-        listed = stream.occurrences if at_root else walk.arena
-        occurrences = listed[walk.node[START] : walk.node[STOP]]
-        if goal.closed and (
-            _always_accompanied(tokens, occurrences, walk)
-            or _always_preceded(tokens, occurrences, walk)
-        ):
+        if goal.closed and _is_redundant(stream, walk):
             retire(walk, signal)
             continue
-        n_touched = _tally(tokens, occurrences, walk) if can_grow(walk, goal) else 0
-        n_children = branch(walk, goal, n_touched, 1, signal)
+        start = stop = bitmaps.aligned(np.int64(node[TOP]))
+        width, n_touched, reserved = np.int64(node[COLUMN_WORDS]), np.int64(0), np.int64(0)
+        if can_grow(walk, goal):
+            if width:
+                stop, reserved = start + 2 * width, 2 * (node[STOP] - node[START])
+                if has_room(walk, stop):
+                    n_touched = bitmaps.tally_steps(walk, start, stream.joining)
+            else:
+                stop, n_touched = _gather(stream, walk, start)
+                if has_room(walk, stop + LANES):
+                    n_touched = _tally_openings(walk, start, stop, n_touched)
+                    reserved = bitmaps.words_if_dense(walk, goal, n_touched)
+        # If the arena was too short, `branch` finds that too, and asks for more.
+        columns = bitmaps.aligned(stop)
+        node[TOP] = min(columns + reserved, MOST_WORDS)
+        n_children = branch(walk, goal, n_touched, np.int64(width == 0), signal)
         if n_children < 0:
             return
-        if n_children:
-            seal(walk, n_children, _project(tokens, occurrences, walk, n_children))
+        if n_children and not width:
+            stop = _shrink(walk, start, stop)
+            steps = _write_columns(walk, n_children, start, stop, columns) if reserved else 0
+            if not steps:
+                _deliver(walk, start, stop)
+            seal(walk, n_children)
+            if steps:
+                bitmaps.hand_down(
+                    walk, n_children, columns, bitmaps.aligned(2 * node[COUNT]), steps
+                )
+        elif n_children:
+            bitmaps.hand_down(walk, n_children, start, width, stop)
 
 
 @inline
-def _fetch_ahead(tokens: Array, occurrences: Array, index: int) -> None:
-    upcoming = occurrences[np.uint64(min(index + AHEAD, len(occurrences) - 1))]
-    position = max(upcoming, ~upcoming)
-    prefetch(tokens, position)
-    prefetch(tokens, position + 12)
+def _write_columns(walk: Walk, n_children: int, start: int, stop: int, at: int) -> int:
+    """Turn the suffixes into bitmaps from `at` on, and return where they end; 0 if one is too long."""
+    end = bitmaps.clear_columns(walk, n_children, at)
+    sequence = element = np.int64(0)
+    for token in walk.arena[start + 1 : stop]:
+        inside = token != _BORDER
+        sequence, element = (
+            sequence + 1 - inside,
+            (element + (token >> _STEP_SHIFT & OPENS)) * inside,
+        )
+        if element >= bitmaps.MOST_ELEMENTS:
+            return 0
+        if inside:
+            item = np.uint64((token & ~_ONLY_JOINS) >> _STEP_SHIFT + 1)
+            bitmaps.set_bit(walk.arena, np.int64(walk.columns[item]), sequence, element)
+        if token & _JOINS:
+            bitmaps.set_bit(walk.arena, at, sequence, element)
+    return end
 
 
 @inline
-def _tally(tokens: Array, occurrences: Array, walk: Walk) -> int:
-    tallies, touched, stamps = walk.tallies, walk.touched, walk.stamps
-    clock, n = walk.registers[CLOCK], 0
+def _is_redundant(stream: Stream, walk: Walk) -> bool:
+    """Whether no closed pattern can grow from the node."""
+    if walk.node[COLUMN_WORDS]:
+        return bitmaps.is_redundant(walk)
+    at_root = walk.node[LENGTH] == 1
+    tokens, listed = (stream.tokens, stream.occurrences) if at_root else (walk.arena, walk.arena)
+    occurrences = listed[walk.node[START] : walk.node[STOP]]
+    return _always_accompanied(tokens, occurrences, walk) or _always_preceded(
+        tokens, occurrences, walk
+    )
+
+
+@inline
+def _gather(stream: Stream, walk: Walk, top: int) -> tuple[int, int]:
+    """Lay the suffixes end to end from `top` on, and tally the items that may join.
+
+    Returns where they end, or would if the arena were long enough, and how many steps were met.
+    """
+    arena, clock, n = walk.arena, walk.registers[CLOCK], np.int64(0)
+    at_root = walk.node[LENGTH] == 1
+    tokens, listed = (stream.tokens, stream.occurrences) if at_root else (arena, arena)
+    occurrences = listed[walk.node[START] : walk.node[STOP]]
+    shift, end = np.int64(0), len(arena) - LANES
+    arena[top] = _BORDER
+    top += 1
     for index, occurrence in enumerate(occurrences):
-        _fetch_ahead(tokens, occurrences, index)
-        clock += occurrence >= 0
-        position = max(occurrence, ~occurrence) + 1
-        token = tokens[np.uint64(position)]
-        while not token & _OPENS:
-            step = np.uint64(token >> 1)
-            touched[np.uint64(n)] = step
-            n += tallies[step] == 0
-            tallies[step] += OCCURRENCE + (stamps[step] != clock)
-            stamps[step] = clock
+        upcoming = occurrences[np.uint64(min(index + AHEAD, len(occurrences) - 1))]
+        prefetch(tokens, max(upcoming, ~upcoming))
+        prefetch(tokens, max(upcoming, ~upcoming) + LANES)
+        position = np.int64(max(occurrence, ~occurrence) + 1)
+        if occurrence >= 0:
+            clock, shift = clock + 1, top - position
+            top = _copy_suffix(tokens, position, arena, top)
+        while not tokens[np.uint64(position)] & _OPENS and top <= end:
+            arena[position + shift] |= _JOINS | _ONLY_JOINS * (occurrence >= 0)
+            step = np.uint64(tokens[position] >> _STEP_SHIFT)
+            n = tally(walk, step, OCCURRENCE + (walk.stamps[step] != clock), n)
+            walk.stamps[step] = clock
             position += 1
-            token = tokens[np.uint64(position)]
-        if occurrence < 0:
-            continue
-        while token != _BORDER:
-            step = np.uint64(token >> 1 | OPENS)
-            tally = tallies[step]
-            touched[np.uint64(n)] = step
-            n += tally == 0
-            tallies[step] = tally + OCCURRENCE + (token & _FINAL)
-            position += 1
-            token = tokens[np.uint64(position)]
     walk.registers[CLOCK] = clock
+    return top, n
+
+
+@inline
+def _copy_suffix(tokens: Array, position: int, arena: Array, top: int) -> int:
+    """Copy up to and including the next border. What passes the arena's end is only measured."""
+    while True:
+        block = load(tokens, position)
+        store(arena, min(top, len(arena) - LANES), block)
+        borders = bits(block == _BORDER)
+        if borders:
+            return top + trailing_zeros(borders) + 1
+        position, top = position + LANES, top + LANES
+
+
+@inline
+def _opening(walk: Walk, token: int) -> np.uint64:
+    """The step by which a token opens an element; the spare step for one that cannot."""
+    return min(np.uint64(token >> _STEP_SHIFT | OPENS), np.uint64(len(walk.tallies) - 1))
+
+
+@inline
+def _tally_openings(walk: Walk, start: int, stop: int, n: int) -> int:
+    walk.tallies[-1] = 1  # So the spare step is never listed as met.
+    for token in walk.arena[start:stop]:
+        n = tally(walk, _opening(walk, token), OCCURRENCE + (token & _FINAL), n)
     return n
 
 
 @inline
-def _offer(walk: Walk, step: int, cursor: int, position: int, clock: int, followed: bool) -> bool:
-    """List an occurrence of `step`, and say whether it was chosen. No branch to mispredict."""
-    slot, chosen = np.uint64(step), cursor != 0
-    first = (walk.stamps[slot] != clock) & chosen
-    walk.arena[np.uint64(cursor)] = position if first else ~position
-    walk.cursors[slot] = cursor + (first | (chosen & followed))
-    walk.stamps[slot] = clock
-    return chosen
+def _shrink(walk: Walk, start: int, stop: int) -> int:
+    """Drop the gathered items that no child took, and return where the rest end."""
+    arena, cursors, top = walk.arena, walk.cursors, start
+    opens = np.int64(0)  # An element that loses its first item is opened by the next.
+    for token in arena[start:stop]:
+        kept = (cursors[_opening(walk, token)] != 0) | (token == _BORDER)
+        if token & _JOINS:
+            kept |= cursors[np.uint64((token & ~_ONLY_JOINS) >> _STEP_SHIFT)] != 0
+        arena[np.uint64(top)] = token | opens
+        opens = (opens | token & _OPENS) & (kept - 1)
+        top += kept
+    return top
 
 
 @inline
-def _project(tokens: Array, occurrences: Array, walk: Walk, n_children: int) -> int:
-    """Copy the suffixes' chosen items to the top of the arena, listing where each one lands."""
-    arena, cursors = walk.arena, walk.cursors
-    clock, top = walk.registers[CLOCK], np.int64(walk.node[TOP])
-    any_joins = False
-    for row in range(walk.registers[N_PENDING] - n_children, walk.registers[N_PENDING]):
-        any_joins |= not walk.pending[row, STEP] & OPENS
-    for index in range(len(occurrences)):
-        _fetch_ahead(tokens, occurrences, index)
-        if occurrences[index] < 0:
-            continue
-        arena[np.uint64(top)] = _BORDER
-        top, clock = top + 1, clock + 1
-        position, upcoming = occurrences[index] + 1, index + 1
-        token = tokens[np.uint64(position)]
-        while not token & _OPENS:  # The rest of the first occurrence's element.
-            following = tokens[np.uint64(position + 1)]
-            step = token >> 1
-            arena[np.uint64(top)] = token
-            top += _offer(walk, step, cursors[step], top, clock, not following & _OPENS)
-            position, token = position + 1, following
-        opens, joining = 0, False  # An element that loses its first item is opened by the next.
-        while token != _BORDER:
-            following = tokens[np.uint64(position + 1)]
-            followed, step = not following & _OPENS, token >> 1 | OPENS
-            opens |= token & _OPENS
-            arena[np.uint64(top)] = token | opens
-            kept = _offer(walk, step, cursors[np.uint64(step)], top, clock, followed)
-            if any_joins:
-                if joining:
-                    kept |= _offer(walk, step - OPENS, cursors[step - OPENS], top, clock, followed)
-                if upcoming < len(occurrences) and occurrences[upcoming] == ~position:
-                    upcoming, joining = upcoming + 1, True
-                joining &= followed
-            top += kept
-            opens *= not kept
-            position, token = position + 1, following
-    arena[top] = _BORDER
+def _offer(walk: Walk, step: np.uint64, position: int, clock: int, followed: bool) -> None:
+    """List an occurrence of `step` if it was chosen and the occurrence matters."""
+    cursor, first = walk.cursors[step], walk.stamps[step] != clock
+    walk.arena[np.uint64(cursor)] = position ^ (first - 1)
+    walk.cursors[step] = cursor + ((cursor != 0) & (first | followed))
+    walk.stamps[step] = clock
+
+
+@inline
+def _deliver(walk: Walk, start: int, stop: int) -> None:
+    arena, clock = walk.arena, walk.registers[CLOCK]
+    for position in range(start, stop - 1):
+        token = np.int64(arena[np.uint64(position)])
+        followed = arena[np.uint64(position + 1)] & _OPENS == 0
+        clock += token == _BORDER
+        _offer(walk, _opening(walk, token), position, clock, followed)
+        if token & _JOINS:
+            arena[position] = token = token & ~(_JOINS | _ONLY_JOINS)
+            _offer(walk, np.uint64(token >> _STEP_SHIFT & ~OPENS), position, clock, followed)
     walk.registers[CLOCK] = clock
-    return top + 1
 
 
 @inline
@@ -216,7 +281,7 @@ def _always_accompanied(tokens: Array, occurrences: Array, walk: Walk) -> bool:
         walk.registers[CLOCK] += 1
         position, alive = np.int64(max(occurrence, ~occurrence)), False
         for other in range(_element_start(tokens, position), position):
-            item = tokens[other] >> 2
+            item = tokens[other] >> _STEP_SHIFT + 1
             if item >= lowest:
                 alive |= survives(walk.stamps, item, walk.registers[CLOCK], opening)
         if not alive:
@@ -239,8 +304,8 @@ def _always_preceded(tokens: Array, occurrences: Array, walk: Walk) -> bool:
             start -= 1
         opened, alive = 0, False
         for other in range(start, stop):
-            opened |= tokens[other] >> 1 & OPENS
-            step = tokens[other] >> 1 | opened
+            opened |= tokens[other] >> _STEP_SHIFT & OPENS
+            step = tokens[other] >> _STEP_SHIFT | opened
             alive |= survives(walk.stamps, step, walk.registers[CLOCK], opening)
         if not alive:
             break

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from orebody._base.arrays import Array, kernel_array
+from orebody._base.arrays import Array, aligned_empty, kernel_array
 from orebody._base.errors import LimitError
 from orebody._base.memory import require_memory
 from orebody._base.threads import STOP as INTERRUPTED
@@ -109,7 +109,7 @@ class _Search:
         else:
             self.layout = timed_growth.lay_out(events, timing)
             self.grow = functools.partial(timed_growth.grow, self.layout, goal)
-        self.n_steps, self.query = 2 * events.n_items, query
+        self.n_steps, self.query = 2 * events.n_items + 1, query
         self.most_children = int(np.diff(goal.guide.offsets).max(initial=self.n_steps))
         self.idle: list[Walk] = []
         self.flushed: list[int] = []
@@ -170,10 +170,11 @@ def _new_walk(n_steps: int, most_children: int) -> Walk:
         node=np.zeros(walk.NODE_FIELDS, np.int32),
         pending=np.empty((_FIRST_PENDING_NODES, walk.NODE_FIELDS), np.int32),
         found=np.empty((_NODES_A_FLUSH, 3), np.int32),
-        arena=np.empty(_FIRST_ARENA_WORDS, np.int32),
+        arena=aligned_empty(_FIRST_ARENA_WORDS + walk.HEADROOM, np.int32),
         tallies=np.zeros(n_steps, np.int64),
         stamps=np.zeros(n_steps, np.int64),
         cursors=np.zeros(n_steps, np.int32),
+        columns=np.empty(n_steps // 2, np.int32),
         touched=np.empty(n_steps + 1, np.int32),
         chosen=np.empty(most_children + 1, np.int32),
     )
@@ -189,9 +190,9 @@ def _with_room(buffers: Walk) -> Walk:
     if (words := int(registers[walk.ARENA_NEEDED])) > len(buffers.arena):
         ways_out = "Set max_len, or raise min_support or min_count."
         require_memory(4 * words, "Keeping the matches of these patterns", ways_out)
-        if words > _UNLIMITED:
+        if words > walk.MOST_WORDS:
             raise LimitError(f"These patterns have too many matches to keep. {ways_out}")
-        arena = np.empty(min(2 * words, _UNLIMITED), np.int32)
+        arena = aligned_empty(min(2 * words, walk.MOST_WORDS), np.int32)
         used = buffers.pending[n_pending - 1, walk.TOP]
         arena[:used] = buffers.arena[:used]
         buffers = buffers._replace(arena=arena)

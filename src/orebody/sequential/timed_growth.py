@@ -57,6 +57,7 @@ from orebody.sequential.walk import (
     seal,
     survives,
     take_next,
+    tally,
 )
 
 # Records in the arena. A stretch is a run of events to scan for steps of one kind; its tag
@@ -113,7 +114,7 @@ def grow(line: Timeline, goal: Goal, walk: Walk, signal: Array) -> None:
             return
         if n_children:
             _deliver(line, walk, start, stop)
-            seal(walk, n_children, node[TOP])
+            seal(walk, n_children)
             _hand_down_zones(walk, n_children, zones)
 
 
@@ -253,7 +254,7 @@ def _find_stretches(line: Timeline, walk: Walk, stretch: int, may_open: bool) ->
 
 @inline
 def _tally(line: Timeline, walk: Walk, start: int, stop: int) -> int:
-    arena, tallies, stamps, n = walk.arena, walk.tallies, walk.stamps, 0
+    arena, stamps, n = walk.arena, walk.stamps, np.int64(0)
     clock, after_last = walk.registers[CLOCK] + 1, walk.node[STEP] + 1
     for stretch in range(start, stop, _STRETCH_WORDS):
         tag = arena[np.uint64(stretch + _TAG)]
@@ -262,10 +263,7 @@ def _tally(line: Timeline, walk: Walk, start: int, stop: int) -> int:
         for event in _scanned(line, arena, stretch, stop):
             item = line.items[np.uint64(event)]
             step, allowed = np.uint64(2 * item + opens), 2 * item >= lowest
-            tally = tallies[step]
-            walk.touched[np.uint64(n)] = step
-            n += (tally == 0) & allowed
-            tallies[step] = tally + (OCCURRENCE + (stamps[step] != stamp)) * allowed
+            n = tally(walk, step, (OCCURRENCE + (stamps[step] != stamp)) * allowed, n)
             stamps[step] = stamp
     walk.registers[CLOCK] = clock + len(line.sequence_starts)
     return n

@@ -26,7 +26,7 @@ TOP = 6  # The arena is free from here.
 GUIDE = 7  # Its node in the guide.
 PREVIOUS = 8  # The step before.
 WIDTH = 9  # Items in its last element.
-STATES, STATES_END, ZONES = 10, 11, 12  # What the timed kernel hands down from parent to child.
+STATES, STATES_END, ZONES = 10, 11, 12  # What a kernel hands down from parent to child.
 NODE_FIELDS = 13
 
 # Slots of `Walk.registers`.
@@ -35,6 +35,8 @@ N_REGISTERS = 6
 
 # Deliveries for a step that was not chosen land below this, which saves a branch.
 ARENA_FLOOR = 4
+MOST_WORDS = 2**31 - 1
+HEADROOM = 64  # Words past the top of the arena that a kernel may use without asking.
 
 # Occurrences lie far apart in large data, so each is fetched this many turns before it is read.
 AHEAD = 12
@@ -51,9 +53,10 @@ class Walk(NamedTuple):
     pending: Array  # A stack of nodes.
     found: Array  # Rows of parent, step and count, since the last flush.
     arena: Array
-    tallies: Array  # By step; zero between visits.
+    tallies: Array  # By step, with one spare; zero between visits.
     stamps: Array  # By step: the clock when it was last seen, so that a sequence counts once.
     cursors: Array  # By step: where its next occurrence goes; zero if it was not chosen.
+    columns: Array  # By item: where its bitmaps are, in a subtree that uses them.
     touched: Array  # The steps with a tally.
     chosen: Array  # Steps, or nodes of the guide.
 
@@ -99,6 +102,14 @@ def retire(walk: Walk, signal: Array) -> None:
 def has_room(walk: Walk, arena_needed: int) -> bool:
     walk.registers[ARENA_NEEDED] = arena_needed
     return arena_needed <= len(walk.arena)
+
+
+@inline
+def tally(walk: Walk, step: np.uint64, amount: int, n_touched: int) -> int:
+    """Add to a step's tally, and return how many steps now have one."""
+    before = walk.tallies[step]
+    walk.tallies[step], walk.touched[np.uint64(n_touched)] = before + amount, step
+    return n_touched + ((before == 0) & (amount != 0))
 
 
 @inline
@@ -158,7 +169,6 @@ def branch(walk: Walk, goal: Goal, n_touched: int, words: int, signal: Array) ->
     """Record the node and stack its children, with `words` of the arena for each occurrence.
 
     Returns how many children await delivery, or -1 if a buffer is short and nothing was done.
-    Past the new `node[TOP]` there is room for a further word for each occurrence and sequence.
     """
     node, registers, guided = walk.node, walk.registers, len(goal.guide.offsets) > 0
     if guided:
@@ -166,10 +176,10 @@ def branch(walk: Walk, goal: Goal, n_touched: int, words: int, signal: Array) ->
     else:
         n = _choose_frequent(walk, goal.min_count, n_touched)
     deliver = node[LENGTH] + 1 < goal.max_len
-    needed = node[TOP] + node[COUNT] + 2
+    needed = node[TOP] + HEADROOM
     for index in range(n * deliver):
         step = goal.guide.steps[walk.chosen[index]] if guided else walk.chosen[index]
-        needed += (words + 1) * ((walk.tallies[step] >> 32) + 1)
+        needed += words * ((walk.tallies[step] >> 32) + 1)
     registers[PENDING_NEEDED] = registers[N_PENDING] + n
     fits = has_room(walk, needed) and registers[PENDING_NEEDED] <= len(walk.pending)
     if fits:
@@ -193,28 +203,28 @@ def _record(walk: Walk) -> None:
 
 @inline
 def _stack(walk: Walk, step: int, choice: int, words: int) -> None:
-    node, registers, tally = walk.node, walk.registers, walk.tallies[step]
+    node, registers, tallied = walk.node, walk.registers, walk.tallies[step]
     if words and not walk.cursors[step]:  # A guide may name a step twice.
         walk.cursors[step] = node[TOP]
-        node[TOP] += words * ((tally >> 32) + 1)
+        node[TOP] += words * ((tallied >> 32) + 1)
     child = walk.pending[registers[N_PENDING]]
     registers[N_PENDING] += 1
     for field in range(STATES, NODE_FIELDS):
         child[field] = node[field]
     child[PARENT] = registers[N_FLUSHED] + registers[N_FOUND] - 1
     child[STEP], child[PREVIOUS], child[GUIDE] = step, node[STEP], choice
-    child[COUNT], child[LENGTH] = tally & (OCCURRENCE - 1), node[LENGTH] + 1
+    child[COUNT], child[LENGTH] = tallied & (OCCURRENCE - 1), node[LENGTH] + 1
     child[WIDTH] = 1 if step & OPENS else node[WIDTH] + 1
     child[START] = child[STOP] = walk.cursors[step]
     child[TOP] = node[TOP]
 
 
 @inline
-def seal(walk: Walk, n_children: int, top: int) -> None:
-    """End a delivery, after which the arena is free from `top`."""
+def seal(walk: Walk, n_children: int) -> None:
+    """End a delivery."""
     last = walk.registers[N_PENDING]
     for row in range(last - n_children, last):
         walk.pending[row, STOP] = walk.cursors[walk.pending[row, STEP]]
-        walk.pending[row, TOP] = top
+        walk.pending[row, TOP] = walk.node[TOP]
     for row in range(last - n_children, last):
         walk.cursors[walk.pending[row, STEP]] = 0
