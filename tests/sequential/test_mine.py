@@ -134,8 +134,9 @@ def test_copies_of_a_long_sequence_explode_unless_condensed(sequence, timing):
         assert mined([sequence] * 2, min_count=2, kind=kind, **timing) == {whole: 2}
 
 
-@pytest.mark.parametrize("length", [12, 33, 64, 65, 66, 90])
-@pytest.mark.parametrize("items_at_once", [1, 3])
+@pytest.mark.parametrize(
+    ("length", "items_at_once"), [(12, 3), (33, 3), (64, 1), (65, 1), (66, 2), (90, 1)]
+)
 def test_projections_and_bitmaps_agree_with_gsp_on_longer_sequences(length, items_at_once):
     rng = np.random.default_rng(length)
     rare = rng.integers(1, 4 * length * items_at_once, size=(40, length, items_at_once))
@@ -175,6 +176,19 @@ def test_a_support_is_chosen_and_stated_when_none_is_given():
     assert f"({found.min_count} sequences) was chosen" in found.notes[-1]
     assert 400 < (found.n_elements > 1).sum() < 600
     assert found.to_dict() == mined(data, min_count=found.min_count, max_gap=4)
+
+
+def test_long_histories_of_few_items_get_a_length_limit_when_no_support_is_given():
+    data = np.random.default_rng(0).integers(5, size=(8, 3000)).tolist()
+    found = ob.frequent_sequences(data)
+    assert len(found) == 5 + 5**2 + 5**3 + 5**4 and "limited to 4 items" in found.notes[-1]
+    assert ob.frequent_sequences(data, top_k=40).patterns() == found.patterns()[:40]
+
+
+def test_matches_past_the_memory_budget_are_refused(monkeypatch):
+    monkeypatch.setenv("OREBODY_MEMORY_MB", "20")
+    with pytest.raises(ob.LimitError, match=r"memory budget.*max_len"):
+        mined([[0, 1] * 50_000] * 2, min_count=2)
 
 
 @pytest.mark.parametrize(

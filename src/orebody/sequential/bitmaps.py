@@ -3,10 +3,12 @@
 A *column* holds a 64-bit word for each sequence, with a bit for each element. Counting a step is
 then one `and` and one comparison for eight sequences. SPAM keeps columns over the whole data. Here
 they are made from one node's projection, once that is dense and its suffixes fit in a word, and
-serve that node's subtree. As in SPAM, a node tries only the steps that were frequent for its parent.
+serve that node's subtree. As in SPAM, a node tries only the steps that were frequent for its
+parent.
 
-A node in such a subtree has `COLUMN_WORDS` set. `STATES` locates two columns of its parent: where its
-matches end, and the elements after the first of those. `START` and `STOP` bound its parent's steps.
+A node in such a subtree has `COLUMN_WORDS` set. `STATES` locates two columns of its parent: where
+its matches end, and the elements after the first of those. `START` and `STOP` bound its parent's
+steps.
 """
 
 from typing import Any
@@ -30,6 +32,7 @@ from orebody.sequential.walk import (
     Goal,
     Walk,
     tally,
+    wide,
 )
 
 COLUMN_WORDS = STATES_END
@@ -107,12 +110,12 @@ def _ends(walk: Walk, step: int, offset: int) -> Any:
 @inline
 def is_redundant(walk: Walk) -> bool:
     """Whether taking a sibling's step first would lose none of the node's matches."""
-    own = np.int64(walk.node[STEP])
+    own = wide(walk.node[STEP])
     for other in walk.arena[walk.node[START] : walk.node[STOP]]:
         before, beside = own & OPENS == OPENS, other < own and (other ^ own) & OPENS == 0
         offset = 0
         while (before or beside) and offset < walk.node[COLUMN_WORDS]:
-            ends, others = _ends(walk, own, offset), _ends(walk, np.int64(other), offset)
+            ends, others = _ends(walk, own, offset), _ends(walk, wide(other), offset)
             before &= bits(ends & ~_after_first(others) != 0) == 0
             beside &= bits(ends & ~others != 0) == 0
             offset += LANES
@@ -132,14 +135,14 @@ def _count(arena: Array, room: int, column: int, width: int) -> int:
 @inline
 def tally_steps(walk: Walk, at: int, joining: bool) -> int:
     """Write the node's two columns at `at`, and tally the steps that may extend it."""
-    node, arena, n = walk.node, walk.arena, np.int64(0)
-    own, width = np.int64(node[STEP]), np.int64(node[COLUMN_WORDS])
+    node, arena, n = walk.node, walk.arena, wide(0)
+    own, width = wide(node[STEP]), wide(node[COLUMN_WORDS])
     for offset in range(0, width, LANES):
-        ends = _ends(walk, own, np.int64(offset))
+        ends = _ends(walk, own, wide(offset))
         store(arena, at + offset, reinterpret(ends, np.int32))
         store(arena, at + width + offset, reinterpret(_after_first(ends), np.int32))
     for step in arena[node[START] : node[STOP]]:
-        column = np.int64(walk.columns[step >> 1])
+        column = wide(walk.columns[step >> 1])
         if step & OPENS:
             n = tally(walk, np.uint64(step), _count(arena, at + width, column, width), n)
         if joining and step > own and (step ^ own) & OPENS == 0:

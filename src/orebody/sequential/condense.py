@@ -16,7 +16,7 @@ from orebody._base.signals import stopped
 from orebody._base.threads import Job
 from orebody.items.store import ROOT, PatternStore, row_blocks
 from orebody.sequential.events import grouped
-from orebody.sequential.walk import OPENS
+from orebody.sequential.walk import OPENS, wide
 
 _MISSING = -2
 _MOST_MEMO_BITS = 22
@@ -72,7 +72,7 @@ def _take(tree: _Tree, node: int, step: int, skipped: int) -> int:
         half = size >> 1
         low += half * (tree.child_steps[np.uint64(low + half)] <= wanted)
         size -= half
-    return np.int64(tree.children[low]) if tree.child_steps[low] == wanted else _MISSING
+    return wide(tree.children[low]) if tree.child_steps[low] == wanted else _MISSING
 
 
 @inline
@@ -95,7 +95,7 @@ def _mark_beaten(
         node, start = pattern, end
         while node != ROOT:
             start -= 1
-            path[start], node = tree.steps[node], np.int64(tree.parents[node])
+            path[start], node = tree.steps[node], wide(tree.parents[node])
         # Each entry is a node that matches the path up to a position, whose item is dropped next.
         stack[0, 0], stack[0, 1], stack[0, 2], height = ROOT, start, 0, 1
         while height and not stopped(signal):

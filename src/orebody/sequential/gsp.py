@@ -108,7 +108,7 @@ def is_ruled_out(candidates: Array, position: int, frequent: Array, contiguous: 
 def prune(candidates: Array, frequent: Array, contiguous: bool) -> Array:
     """Which candidates have no infrequent subsequence, or no contiguous one."""
     alive = np.arange(len(candidates))
-    for position in np.roll(np.arange(candidates.shape[1]), -1):  # A join's own two go last.
+    for position in [*range(1, candidates.shape[1]), 0]:  # A join's own two go last.
         alive = alive[~is_ruled_out(candidates[alive], position, frequent, contiguous)]
     kept = np.zeros(len(candidates), np.bool_)
     kept[alive] = True

@@ -97,15 +97,12 @@ def _listed_times(times: Iterable[Any], starts: Array) -> tuple[Array, TimeScale
 def _time_column(values: list[Any], place: Callable[[int], str]) -> pl.Series:
     """Python values as a column, refusing the mixtures that Polars would quietly convert."""
     kinds = set(map(type, values))
-    if any(issubclass(kind, datetime.date) for kind in kinds):
-        families = [
-            getattr(value, "tzinfo", None) is None and _family(type(value)) for value in values
-        ]
-    else:
-        family_of = {kind: _family(kind) for kind in kinds}
-        families = [family_of[type(value)] for value in values] if len(kinds) > 1 else []
-    if len(set(families)) > 1:
-        other = next(index for index, family in enumerate(families) if family != families[0])
+    family_of = {kind: _family(kind) for kind in kinds}
+    dated = datetime.date in family_of.values()
+    naive = [getattr(value, "tzinfo", None) is None for value in values] if dated else [True]
+    if len(set(family_of.values())) > 1 or len(set(naive)) > 1:
+        sorts = [(family_of[type(v)], getattr(v, "tzinfo", None) is None) for v in values]
+        other = next(index for index, sort in enumerate(sorts) if sort != sorts[0])
         raise InputError(
             f"The time at {place(other)} is {shortened(repr(values[other]), 60)}, which cannot be "
             f"compared with the first, {shortened(repr(values[0]), 60)}; give times of one kind."

@@ -1,67 +1,27 @@
 """`frequent_sequences`: from a user's request to a miner's query, and from its tree to rows."""
 
 from collections.abc import Iterable
-from typing import Any, NamedTuple
-
-import numpy as np
+from typing import Any
 
 from orebody._base.arrays import Array
 from orebody._base.checks import one_of, whole_number
-from orebody._base.errors import InputError
 from orebody._base.threads import thread_count
 from orebody._base.trace import Trace
-from orebody.items.limits import MAX_RESULTS, automatic_count, count_giving, result_limit
+from orebody.items.limits import MAX_RESULTS, result_limit
 from orebody.items.store import PatternStore
 from orebody.items.thresholds import required_count
 from orebody.items.vocabulary import Item
 from orebody.sequential import explain as worked
 from orebody.sequential import gsp
-from orebody.sequential.condense import unbeaten
-from orebody.sequential.events import Events, Timing, grouped
-from orebody.sequential.patterns import PatternLike, at_least, path_totals, row_elements
+from orebody.sequential.events import Events, Timing
+from orebody.sequential.patterns import PatternLike
 from orebody.sequential.result import FrequentSequences
-from orebody.sequential.search import Query, find_frequent
+from orebody.sequential.search import Query
+from orebody.sequential.selection import Grower, checked_selection, settle_threshold
 from orebody.sequential.sequences import Sequences
 from orebody.sequential.times import Gap
 
-KINDS = ("all", "closed", "maximal")
 ALGORITHMS = ("auto", "prefixspan", "gsp")
-
-_OTHERS_A_PATH = 8
-
-
-class Selection(NamedTuple):
-    """Which of the frequent patterns are rows of the result. `required` holds item codes."""
-
-    kind: str
-    min_len: int
-    max_len: int | None
-    required: Array
-
-    def query(self, min_count: int, limit: int) -> Query:
-        """The search whose tree is enough for `rows`."""
-        if self.kind == "all":
-            return Query(min_count, self.max_len, limit=limit)
-        if self.max_len is None:
-            return Query(min_count, closed=True, limit=limit)
-        # Whether a pattern is closed or maximal shows in those with one item more.
-        return Query(min_count, self.max_len + 1, limit=limit)
-
-    def rows(self, tree: PatternStore, timing: Timing, n_jobs: int | None) -> PatternStore:
-        """The wanted nodes of `tree`: commonest first, then shortest, then in dictionary order."""
-        lengths = tree.row_lengths()
-        wanted = lengths >= self.min_len
-        if self.kind != "all":
-            wanted &= unbeaten(tree, self.kind, timing.max_gap is not None, n_jobs)
-            if self.max_len is not None:
-                wanted &= lengths <= self.max_len
-        for code in self.required:
-            wanted &= path_totals(tree, tree.items >> 1 == code) > 0
-        highest = int(tree.counts.max(initial=0))
-        _, by_length = grouped(lengths, int(lengths.max(initial=0)) + 1)
-        rarity = np.where(wanted, highest - tree.counts, highest).take(by_length)
-        offsets, order = grouped(rarity, highest + 1)
-        return tree._replace(rows=by_length.take(order[: offsets[highest]]))
 
 
 def frequent_sequences(
@@ -128,7 +88,7 @@ def frequent_sequences(
     """
     data = data if isinstance(data, Sequences) else Sequences.from_lists(data)
     timing = data.scale.timing(min_gap, max_gap, window, max_span)
-    selection = _selection(kind, min_len, max_len, data.vocabulary.require(has, "has"))
+    selection = checked_selection(kind, min_len, max_len, data.vocabulary.require(has, "has"))
     if one_of("algorithm", algorithm, ALGORITHMS) == "auto":
         algorithm = "gsp" if explain else "prefixspan"
     count, limit = required_count(len(data), min_support, min_count), result_limit(max_results)
@@ -137,8 +97,8 @@ def frequent_sequences(
 
     # Sequences that lack a required item count towards no wanted pattern, nor any that beats one.
     events = data.events.holding(selection.required) if len(selection.required) else data.events
-    grower = _Grower(events, timing, selection, n_jobs)
-    count, notes = _threshold(grower, count, top_k)
+    grower, count, notes = settle_threshold(Grower(events, timing, selection, n_jobs), count, top_k)
+    selection = grower.selection
     # The limit is on rows. The tree that they are picked from gets at least the default.
     filtered = kind != "all" or min_len > 1 or top_k or len(selection.required)
     query = selection.query(count, max(limit, MAX_RESULTS) if filtered else limit)
@@ -161,7 +121,7 @@ def frequent_sequences(
         "kind": kind,
         "algorithm": algorithm,
         "min_len": min_len if min_len > 1 else None,
-        "max_len": max_len,
+        "max_len": selection.max_len,
         "min_gap": min_gap if timing.min_gap else None,
         "max_gap": None if timing.max_gap is None else max_gap,
         "window": window if timing.window else None,
@@ -171,58 +131,6 @@ def frequent_sequences(
     }
     given = {name: value for name, value in settings.items() if value is not None}
     return FrequentSequences(data, store, timing, given, [*data.notes, *notes], trace)
-
-
-def _selection(kind: str, min_len: int, max_len: int | None, required: Array) -> Selection:
-    least = whole_number("min_len", min_len)
-    most = None if max_len is None else whole_number("max_len", max_len)
-    if most is not None and least > most:
-        raise InputError(f"min_len={least} is above max_len={most}; lower it.")
-    return Selection(one_of("kind", kind, KINDS), least, most, required)
-
-
-class _Grower:
-    """Pattern growth at one threshold after another. A higher one needs no new search."""
-
-    def __init__(
-        self, events: Events, timing: Timing, selection: Selection, n_jobs: int | None
-    ) -> None:
-        self.events, self.timing, self.selection, self.n_jobs = events, timing, selection, n_jobs
-        self._lowest: tuple[int, PatternStore] | None = None
-
-    def tree(self, query: Query) -> PatternStore:
-        if self._lowest is not None and self._lowest[0] <= query.min_count:
-            return at_least(self._lowest[1], query.min_count)
-        tree = find_frequent(self.events, self.timing, query, n_jobs=self.n_jobs)
-        self._lowest = query.min_count, tree
-        return tree
-
-    def rows(self, min_count: int, limit: int) -> PatternStore:
-        tree = self.tree(self.selection.query(min_count, limit))
-        return self.selection.rows(tree, self.timing, self.n_jobs)
-
-    def counts(self, min_count: int, limit: int) -> Array:
-        return self.rows(min_count, limit).row_counts()
-
-    def counts_of_paths(self, min_count: int, limit: int) -> Array:
-        """Patterns with a second step are what readers want, so the others weigh much less."""
-        store = self.rows(min_count, limit)
-        counts, is_path = store.row_counts(), row_elements(store) > 1
-        return np.append(counts[is_path], counts[~is_path][_OTHERS_A_PATH - 1 :: _OTHERS_A_PATH])
-
-
-def _threshold(grower: _Grower, given: int | None, top_k: int | None) -> tuple[int, list[str]]:
-    """The min count to search at, and a note if it was chosen for the user."""
-    # Raising the threshold changes which patterns are maximal, so top_k must leave it alone.
-    by_rank = top_k is not None and grower.selection.kind != "maximal"
-    if given is not None and not by_rank:
-        return given, []
-    highest = int(grower.events.item_counts().max(initial=0))
-    if top_k is not None and by_rank:
-        return count_giving(top_k, grower.counts, highest, lowest=given or 1), []
-    n = grower.events.n_sequences
-    count, note = automatic_count(grower.counts_of_paths, n, highest, "sequence")
-    return count, [note]
 
 
 def _run_gsp(

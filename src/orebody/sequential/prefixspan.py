@@ -24,8 +24,8 @@ from orebody.sequential.walk import (
     AHEAD,
     CLOCK,
     COUNT,
-    MOST_WORDS,
     LENGTH,
+    MOST_WORDS,
     OCCURRENCE,
     OPENS,
     PREVIOUS,
@@ -43,6 +43,7 @@ from orebody.sequential.walk import (
     survives,
     take_next,
     tally,
+    wide,
 )
 
 # A token is a step above two flags. _FINAL marks an item's last occurrence in its sequence.
@@ -104,8 +105,8 @@ def grow(stream: Stream, goal: Goal, walk: Walk, signal: Array) -> None:
         if goal.closed and _is_redundant(stream, walk):
             retire(walk, signal)
             continue
-        start = stop = bitmaps.aligned(np.int64(node[TOP]))
-        width, n_touched, reserved = np.int64(node[COLUMN_WORDS]), np.int64(0), np.int64(0)
+        start = stop = bitmaps.aligned(wide(node[TOP]))
+        width, n_touched, reserved = wide(node[COLUMN_WORDS]), wide(0), wide(0)
         if can_grow(walk, goal):
             if width:
                 stop, reserved = start + 2 * width, 2 * (node[STOP] - node[START])
@@ -119,7 +120,7 @@ def grow(stream: Stream, goal: Goal, walk: Walk, signal: Array) -> None:
         # If the arena was too short, `branch` finds that too, and asks for more.
         columns = bitmaps.aligned(stop)
         node[TOP] = min(columns + reserved, MOST_WORDS)
-        n_children = branch(walk, goal, n_touched, np.int64(width == 0), signal)
+        n_children = branch(walk, goal, n_touched, wide(width == 0), signal)
         if n_children < 0:
             return
         if n_children and not width:
@@ -138,9 +139,9 @@ def grow(stream: Stream, goal: Goal, walk: Walk, signal: Array) -> None:
 
 @inline
 def _write_columns(walk: Walk, n_children: int, start: int, stop: int, at: int) -> int:
-    """Turn the suffixes into bitmaps from `at` on, and return where they end; 0 if one is too long."""
+    """Turn the suffixes into bitmaps at `at`, and return their end; 0 if a suffix is too long."""
     end = bitmaps.clear_columns(walk, n_children, at)
-    sequence = element = np.int64(0)
+    sequence = element = wide(0)
     for token in walk.arena[start + 1 : stop]:
         inside = token != _BORDER
         sequence, element = (
@@ -151,7 +152,7 @@ def _write_columns(walk: Walk, n_children: int, start: int, stop: int, at: int) 
             return 0
         if inside:
             item = np.uint64((token & ~_ONLY_JOINS) >> _STEP_SHIFT + 1)
-            bitmaps.set_bit(walk.arena, np.int64(walk.columns[item]), sequence, element)
+            bitmaps.set_bit(walk.arena, wide(walk.columns[item]), sequence, element)
         if token & _JOINS:
             bitmaps.set_bit(walk.arena, at, sequence, element)
     return end
@@ -176,18 +177,18 @@ def _gather(stream: Stream, walk: Walk, top: int) -> tuple[int, int]:
 
     Returns where they end, or would if the arena were long enough, and how many steps were met.
     """
-    arena, clock, n = walk.arena, walk.registers[CLOCK], np.int64(0)
+    arena, clock, n = walk.arena, walk.registers[CLOCK], wide(0)
     at_root = walk.node[LENGTH] == 1
     tokens, listed = (stream.tokens, stream.occurrences) if at_root else (arena, arena)
     occurrences = listed[walk.node[START] : walk.node[STOP]]
-    shift, end = np.int64(0), len(arena) - LANES
+    shift, end = wide(0), len(arena) - LANES
     arena[top] = _BORDER
     top += 1
     for index, occurrence in enumerate(occurrences):
         upcoming = occurrences[np.uint64(min(index + AHEAD, len(occurrences) - 1))]
         prefetch(tokens, max(upcoming, ~upcoming))
         prefetch(tokens, max(upcoming, ~upcoming) + LANES)
-        position = np.int64(max(occurrence, ~occurrence) + 1)
+        position = wide(max(occurrence, ~occurrence) + 1)
         if occurrence >= 0:
             clock, shift = clock + 1, top - position
             top = _copy_suffix(tokens, position, arena, top)
@@ -231,7 +232,7 @@ def _tally_openings(walk: Walk, start: int, stop: int, n: int) -> int:
 def _shrink(walk: Walk, start: int, stop: int) -> int:
     """Drop the gathered items that no child took, and return where the rest end."""
     arena, cursors, top = walk.arena, walk.cursors, start
-    opens = np.int64(0)  # An element that loses its first item is opened by the next.
+    opens = wide(0)  # An element that loses its first item is opened by the next.
     for token in arena[start:stop]:
         kept = (cursors[_opening(walk, token)] != 0) | (token == _BORDER)
         if token & _JOINS:
@@ -255,7 +256,7 @@ def _offer(walk: Walk, step: np.uint64, position: int, clock: int, followed: boo
 def _deliver(walk: Walk, start: int, stop: int) -> None:
     arena, clock = walk.arena, walk.registers[CLOCK]
     for position in range(start, stop - 1):
-        token = np.int64(arena[np.uint64(position)])
+        token = wide(arena[np.uint64(position)])
         followed = arena[np.uint64(position + 1)] & _OPENS == 0
         clock += token == _BORDER
         _offer(walk, _opening(walk, token), position, clock, followed)
@@ -279,7 +280,7 @@ def _always_accompanied(tokens: Array, occurrences: Array, walk: Walk) -> bool:
     opening, alive = walk.registers[CLOCK] + 1, False
     for occurrence in occurrences:
         walk.registers[CLOCK] += 1
-        position, alive = np.int64(max(occurrence, ~occurrence)), False
+        position, alive = wide(max(occurrence, ~occurrence)), False
         for other in range(_element_start(tokens, position), position):
             item = tokens[other] >> _STEP_SHIFT + 1
             if item >= lowest:
@@ -299,7 +300,7 @@ def _always_preceded(tokens: Array, occurrences: Array, walk: Walk) -> bool:
         if occurrence < 0:
             continue
         walk.registers[CLOCK] += 1
-        start = stop = _element_start(tokens, np.int64(occurrence))
+        start = stop = _element_start(tokens, wide(occurrence))
         while tokens[start - 1] != _BORDER:
             start -= 1
         opened, alive = 0, False

@@ -3,7 +3,7 @@
 import datetime
 import functools
 import itertools
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -98,7 +98,7 @@ class FrequentSequences(PatternResult):
         offsets, steps = self.store.paths()
         bounds = np.append(np.flatnonzero(steps & OPENS), len(steps))
         items = self.data.vocabulary.decode((steps >> 1).tolist())
-        shared = functools.cache(frozenset)
+        shared: Callable[[Any], frozenset[Item]] = functools.cache(frozenset)
         elements = [shared(tuple(items[a:b])) for a, b in itertools.pairwise(bounds.tolist())]
         rows = itertools.pairwise(np.searchsorted(bounds, offsets).tolist())
         keys = (tuple(elements[a:b]) for a, b in rows)

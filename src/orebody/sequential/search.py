@@ -12,8 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from orebody._base.arrays import Array, aligned_empty, kernel_array
-from orebody._base.errors import LimitError
-from orebody._base.memory import require_memory
+from orebody._base.memory import memory_budget
 from orebody._base.threads import STOP as INTERRUPTED
 from orebody._base.threads import Job
 from orebody.items.limits import MAX_RESULTS, TooManyResults, too_many
@@ -113,6 +112,7 @@ class _Search:
         self.most_children = int(np.diff(goal.guide.offsets).max(initial=self.n_steps))
         self.idle: list[Walk] = []
         self.flushed: list[int] = []
+        self.added_words: list[int] = []
 
     def roots(self, items: Array, counts: Array) -> Array:
         """A node for each one-item pattern."""
@@ -146,22 +146,43 @@ class _Search:
             buffers = _new_walk(self.n_steps, self.most_children)
         registers = buffers.registers
         registers[walk.N_FLUSHED], registers[walk.PENDING_NEEDED] = 0, len(roots)
-        buffers = _with_room(buffers)
+        buffers = self._with_room(buffers)
         buffers.pending[: len(roots)], registers[walk.N_PENDING] = roots[::-1], len(roots)
         found = [buffers.found[:0]]
         while registers[walk.N_PENDING] and not signal[INTERRUPTED]:
             self.grow(buffers, signal)
             n = int(registers[walk.N_FOUND])
             registers[walk.N_FOUND] = 0
-            if self.query is not None:
+            if self.query is not None and n:
                 registers[walk.N_FLUSHED] += n
                 found.append(buffers.found[:n].copy())
                 self.flushed.append(n)
                 if sum(self.flushed) > self.query.limit:
                     raise self.query.overflow()
-            buffers = _with_room(buffers)
+            buffers = self._with_room(buffers)
         self.idle.append(buffers)
         return PatternStore(*np.concatenate(found).T)
+
+    def _with_room(self, buffers: Walk) -> Walk:
+        """`buffers`, enlarged to what the kernel last asked for."""
+        registers, n_pending = buffers.registers, buffers.registers[walk.N_PENDING]
+        if (rows := int(registers[walk.PENDING_NEEDED])) > len(buffers.pending):
+            pending = np.empty((2 * rows, walk.NODE_FIELDS), np.int32)
+            pending[:n_pending] = buffers.pending[:n_pending]
+            buffers = buffers._replace(pending=pending)
+        if (words := int(registers[walk.ARENA_NEEDED])) > len(buffers.arena):
+            size = min(2 * words, walk.MOST_WORDS)
+            self.added_words.append(size - len(buffers.arena))
+            if words > size or 4 * sum(self.added_words) > memory_budget():
+                raise TooManyResults(
+                    "The matches of these patterns do not fit in the memory budget, which "
+                    "OREBODY_MEMORY_MB sets. Set max_len, max_gap or max_span, raise min_support "
+                    "or min_count, or lower n_jobs."
+                )
+            arena, used = aligned_empty(size, np.int32), buffers.pending[n_pending - 1, walk.TOP]
+            arena[:used] = buffers.arena[:used]
+            buffers = buffers._replace(arena=arena)
+        return buffers
 
 
 def _new_walk(n_steps: int, most_children: int) -> Walk:
@@ -178,22 +199,3 @@ def _new_walk(n_steps: int, most_children: int) -> Walk:
         touched=np.empty(n_steps + 1, np.int32),
         chosen=np.empty(most_children + 1, np.int32),
     )
-
-
-def _with_room(buffers: Walk) -> Walk:
-    """`buffers`, enlarged to what the kernel last asked for."""
-    registers, n_pending = buffers.registers, buffers.registers[walk.N_PENDING]
-    if (rows := int(registers[walk.PENDING_NEEDED])) > len(buffers.pending):
-        pending = np.empty((2 * rows, walk.NODE_FIELDS), np.int32)
-        pending[:n_pending] = buffers.pending[:n_pending]
-        buffers = buffers._replace(pending=pending)
-    if (words := int(registers[walk.ARENA_NEEDED])) > len(buffers.arena):
-        ways_out = "Set max_len, or raise min_support or min_count."
-        require_memory(4 * words, "Keeping the matches of these patterns", ways_out)
-        if words > walk.MOST_WORDS:
-            raise LimitError(f"These patterns have too many matches to keep. {ways_out}")
-        arena = aligned_empty(min(2 * words, walk.MOST_WORDS), np.int32)
-        used = buffers.pending[n_pending - 1, walk.TOP]
-        arena[:used] = buffers.arena[:used]
-        buffers = buffers._replace(arena=arena)
-    return buffers

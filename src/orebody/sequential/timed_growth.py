@@ -58,6 +58,7 @@ from orebody.sequential.walk import (
     survives,
     take_next,
     tally,
+    wide,
 )
 
 # Records in the arena. A stretch is a run of events to scan for steps of one kind; its tag
@@ -96,7 +97,7 @@ def grow(line: Timeline, goal: Goal, walk: Walk, signal: Array) -> None:
     """Visit the pending nodes and all that grow from them."""
     node = walk.node
     while take_next(walk, signal):
-        start = stop = zones = n_touched = np.int64(0)
+        start = stop = zones = n_touched = wide(0)
         if can_grow(walk, goal):
             if not _find_states(line, walk):
                 return
@@ -104,7 +105,7 @@ def grow(line: Timeline, goal: Goal, walk: Walk, signal: Array) -> None:
             if always < 0 or (goal.closed and _always_preceded(line, walk)):
                 retire(walk, signal)
                 continue
-            zones = np.int64(node[TOP])
+            zones = wide(node[TOP])
             start = zones + node[STATES_END] - node[STATES]
             stop = _find_stretches(line, walk, start, always == 0)
             node[TOP] = stop
@@ -143,7 +144,7 @@ def _scanned(line: Timeline, arena: Array, stretch: int, stop: int) -> range:
     """The events of a stretch."""
     upcoming = min(stretch + AHEAD * _STRETCH_WORDS, stop - _STRETCH_WORDS)
     prefetch(line.items, arena[np.uint64(upcoming + _FROM)])
-    return range(np.int64(arena[np.uint64(stretch + _FROM)]), arena[np.uint64(stretch + _TO)])
+    return range(wide(arena[np.uint64(stretch + _FROM)]), arena[np.uint64(stretch + _TO)])
 
 
 @inline
@@ -169,9 +170,9 @@ def _find_states(line: Timeline, walk: Walk) -> bool:
 def _first_states(line: Timeline, walk: Walk) -> None:
     """A first item may lie anywhere: its zones are whole sequences."""
     node, arena = walk.node, walk.arena
-    node[ZONES] = free = np.int64(node[TOP])
+    node[ZONES] = free = wide(node[TOP])
     node[STATES] = state = free + _ZONE_WORDS * (node[STOP] - node[START])
-    end, occurrences = np.int64(0), line.occurrences[node[START] : node[STOP]]
+    end, occurrences = wide(0), line.occurrences[node[START] : node[STOP]]
     for index, event in enumerate(occurrences):
         upcoming = occurrences[min(index + AHEAD, len(occurrences) - 1)]
         prefetch(line.reach, upcoming * line.reach.shape[1])
@@ -179,7 +180,7 @@ def _first_states(line: Timeline, walk: Walk) -> None:
             owner = line.reach[event, OWNER]
             end = line.sequence_starts[owner + 1]
             free = _write(arena, free, line.sequence_starts[owner], end, end)
-        state = _write(arena, state, np.int64(event), np.int64(event), free - _ZONE_WORDS)
+        state = _write(arena, state, wide(event), wide(event), free - _ZONE_WORDS)
     node[STATES_END] = node[TOP] = state
 
 
@@ -200,22 +201,22 @@ def _earliest_zone_above(walk: Walk, zone: int, field: int, event: int) -> int:
 def _widened_states(line: Timeline, walk: Walk) -> None:
     """Merge the parent's states with the occurrences of an item that joins their element."""
     node, arena = walk.node, walk.arena
-    state, occurrence, free = np.int64(node[STATES]), np.int64(node[START]), np.int64(node[TOP])
-    state_first = item_at = previous = np.int64(-1)
+    state, occurrence, free = wide(node[STATES]), wide(node[START]), wide(node[TOP])
+    state_first = item_at = previous = wide(-1)
     while state < node[STATES_END] or occurrence < node[STOP]:
         if occurrence == node[STOP] or (
             state < node[STATES_END] and arena[state + _LAST] < arena[occurrence]
         ):
-            state_first, last = np.int64(arena[state + _FIRST]), np.int64(arena[state + _LAST])
+            state_first, last = wide(arena[state + _FIRST]), wide(arena[state + _LAST])
             state += _STATE_WORDS
         else:
             _fetch_ahead(line, arena, occurrence, node[STOP])
-            item_at = last = np.int64(arena[occurrence])
+            item_at = last = wide(arena[occurrence])
             occurrence += _STATE_WORDS
         first = min(state_first, item_at)
         if first == previous or last >= line.reach[first, WINDOW_END]:
             continue
-        previous, zone = first, np.int64(arena[state - _STATE_WORDS + _ZONE])
+        previous, zone = first, wide(arena[state - _STATE_WORDS + _ZONE])
         if arena[zone + _FLOOR] > first:
             zone = _earliest_zone_above(walk, zone, _FLOOR, first) - _ZONE_WORDS
         if zone >= node[ZONES] and last < arena[zone + _CEILING]:
@@ -227,13 +228,13 @@ def _widened_states(line: Timeline, walk: Walk) -> None:
 def _find_stretches(line: Timeline, walk: Walk, stretch: int, may_open: bool) -> int:
     """Write the states' zones at the top of the arena, and from `stretch` on, what to scan."""
     node, arena, reach = walk.node, walk.arena, line.reach
-    free, open_stretch = np.int64(node[TOP]), np.int64(0)
-    scanned = old_ceiling = old_limit = np.int64(0)
+    free, open_stretch = wide(node[TOP]), wide(0)
+    scanned = old_ceiling = old_limit = wide(0)
     for state in range(node[STATES], node[STATES_END], _STATE_WORDS):
         _fetch_ahead(line, arena, state, node[STATES_END])
-        first, last = np.int64(arena[state + _FIRST]), np.int64(arena[state + _LAST])
-        zone, tag = np.int64(arena[state + _ZONE]), 2 * reach[first, OWNER]
-        low, high = last + 1, np.int64(min(reach[first, WINDOW_END], arena[zone + _CEILING]))
+        first, last = wide(arena[state + _FIRST]), wide(arena[state + _LAST])
+        zone, tag = wide(arena[state + _ZONE]), 2 * reach[first, OWNER]
+        low, high = last + 1, wide(min(reach[first, WINDOW_END], arena[zone + _CEILING]))
         if line.windowed:
             earliest = _earliest_zone_above(walk, zone, _CEILING, last)
             low = max(scanned, reach[last, WINDOW_START], arena[earliest + _FLOOR])
@@ -241,8 +242,8 @@ def _find_stretches(line: Timeline, walk: Walk, stretch: int, may_open: bool) ->
             arena[stretch + _TAG], scanned = tag, high
             stretch = _write(arena, stretch, low, high, zone) + 1
 
-        limit = np.int64(min(arena[zone + _LIMIT], reach[first, SPAN_END]))
-        floor, ceiling = np.int64(reach[last, AFTER]), min(reach[first, GAP_END], limit)
+        limit = wide(min(arena[zone + _LIMIT], reach[first, SPAN_END]))
+        floor, ceiling = wide(reach[last, AFTER]), min(reach[first, GAP_END], limit)
         if may_open and floor < ceiling and (ceiling != old_ceiling or limit != old_limit):
             arena[open_stretch + _TO] = min(arena[open_stretch + _TO], floor)
             arena[stretch + _TAG], open_stretch = tag + OPENS, stretch
@@ -254,7 +255,7 @@ def _find_stretches(line: Timeline, walk: Walk, stretch: int, may_open: bool) ->
 
 @inline
 def _tally(line: Timeline, walk: Walk, start: int, stop: int) -> int:
-    arena, stamps, n = walk.arena, walk.stamps, np.int64(0)
+    arena, stamps, n = walk.arena, walk.stamps, wide(0)
     clock, after_last = walk.registers[CLOCK] + 1, walk.node[STEP] + 1
     for stretch in range(start, stop, _STRETCH_WORDS):
         tag = arena[np.uint64(stretch + _TAG)]
@@ -273,11 +274,11 @@ def _tally(line: Timeline, walk: Walk, start: int, stop: int) -> int:
 def _deliver(line: Timeline, walk: Walk, start: int, stop: int) -> None:
     arena, cursors = walk.arena, walk.cursors
     for stretch in range(start, stop, _STRETCH_WORDS):
-        opens, zone = arena[stretch + _TAG] & OPENS, np.int64(arena[stretch + _ZONE])
+        opens, zone = arena[stretch + _TAG] & OPENS, wide(arena[stretch + _ZONE])
         for event in _scanned(line, arena, stretch, stop):
             item = line.items[np.uint64(event)]
             step = np.uint64(2 * item + opens)
-            cursor = np.int64(cursors[step])
+            cursor = wide(cursors[step])
             _write(arena, cursor, event, event, zone)
             cursors[step] = cursor + _STATE_WORDS * (cursor != 0)
 

@@ -25,17 +25,16 @@ Gap: TypeAlias = float | str | datetime.timedelta | np.timedelta64
 
 _DAY = 86_400
 _PER_SECOND = {"ms": 10**3, "us": 10**6, "ns": 10**9}
+_LONG_UNITS = {
+    "w week weeks": 7 * _DAY,
+    "d day days": _DAY,
+    "h hr hour hours": 3600,
+    "m min mins minute minutes": 60,
+    "s sec secs second seconds": 1,
+}
 _SECONDS = {
-    spelling: Fraction(seconds)
-    for spellings, seconds in {
-        "w week weeks": 7 * _DAY,
-        "d day days": _DAY,
-        "h hr hour hours": 3600,
-        "m min mins minute minutes": 60,
-        "s sec secs second seconds": 1,
-        **{unit: Fraction(1, ticks) for unit, ticks in _PER_SECOND.items()},
-    }.items()
-    for spelling in spellings.split()
+    **{unit: Fraction(size) for units, size in _LONG_UNITS.items() for unit in units.split()},
+    **{unit: Fraction(1, ticks) for unit, ticks in _PER_SECOND.items()},
 }
 _AMOUNT = r"(?:[0-9]{1,30}(?:\.[0-9]{0,30})?|\.[0-9]{1,30})"
 _PART = re.compile(rf"\s*({_AMOUNT})\s*([A-Za-z]+)\s*")

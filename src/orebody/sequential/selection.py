@@ -1,0 +1,138 @@
+"""Which frequent patterns a user is given, in what order, and at what threshold if none was set."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from orebody._base.arrays import Array
+from orebody._base.checks import one_of, whole_number
+from orebody._base.errors import InputError
+from orebody.items.limits import MAX_RESULTS, READABLE, automatic_count, count_giving
+from orebody.items.store import PatternStore
+from orebody.sequential.condense import unbeaten
+from orebody.sequential.events import Events, Timing, grouped
+from orebody.sequential.patterns import at_least, path_totals, row_elements
+from orebody.sequential.search import Query, find_frequent
+
+KINDS = ("all", "closed", "maximal")
+
+_OTHERS_A_PATH = 8
+_MOST_PROBED = 20  # Items in a pattern, when looking for a length limit.
+
+
+class Selection(NamedTuple):
+    """Which of the frequent patterns are rows of the result. `required` holds item codes."""
+
+    kind: str
+    min_len: int
+    max_len: int | None
+    required: Array
+
+    def query(self, min_count: int, limit: int) -> Query:
+        """The search whose tree is enough for `rows`."""
+        if self.kind == "all":
+            return Query(min_count, self.max_len, limit=limit)
+        if self.max_len is None:
+            return Query(min_count, closed=True, limit=limit)
+        # Whether a pattern is closed or maximal shows in those with one item more.
+        return Query(min_count, self.max_len + 1, limit=limit)
+
+    def rows(self, tree: PatternStore, timing: Timing, n_jobs: int | None) -> PatternStore:
+        """The wanted nodes of `tree`: commonest first, then shortest, then in dictionary order."""
+        lengths = tree.row_lengths()
+        wanted = lengths >= self.min_len
+        if self.kind != "all":
+            wanted &= unbeaten(tree, self.kind, timing.max_gap is not None, n_jobs)
+            if self.max_len is not None:
+                wanted &= lengths <= self.max_len
+        for code in self.required:
+            wanted &= path_totals(tree, tree.items >> 1 == code) > 0
+        highest = int(tree.counts.max(initial=0))
+        _, by_length = grouped(lengths, int(lengths.max(initial=0)) + 1)
+        rarity = np.where(wanted, highest - tree.counts, highest).take(by_length)
+        offsets, order = grouped(rarity, highest + 1)
+        return tree._replace(rows=by_length.take(order[: offsets[highest]]))
+
+
+def checked_selection(kind: str, min_len: int, max_len: int | None, required: Array) -> Selection:
+    least = whole_number("min_len", min_len)
+    most = None if max_len is None else whole_number("max_len", max_len)
+    if most is not None and least > most:
+        raise InputError(f"min_len={least} is above max_len={most}; lower it.")
+    return Selection(one_of("kind", kind, KINDS), least, most, required)
+
+
+class Grower:
+    """Pattern growth at one threshold after another. A higher one needs no new search."""
+
+    def __init__(
+        self, events: Events, timing: Timing, selection: Selection, n_jobs: int | None
+    ) -> None:
+        self.events, self.timing, self.selection, self.n_jobs = events, timing, selection, n_jobs
+        self._lowest: tuple[int, PatternStore] | None = None
+
+    def up_to(self, max_len: int) -> "Grower":
+        return Grower(
+            self.events, self.timing, self.selection._replace(max_len=max_len), self.n_jobs
+        )
+
+    def tree(self, query: Query) -> PatternStore:
+        if self._lowest is not None and self._lowest[0] <= query.min_count:
+            return at_least(self._lowest[1], query.min_count)
+        tree = find_frequent(self.events, self.timing, query, n_jobs=self.n_jobs)
+        self._lowest = query.min_count, tree
+        return tree
+
+    def rows(self, min_count: int, limit: int) -> PatternStore:
+        tree = self.tree(self.selection.query(min_count, limit))
+        return self.selection.rows(tree, self.timing, self.n_jobs)
+
+    def counts(self, min_count: int, limit: int) -> Array:
+        return self.rows(min_count, limit).row_counts()
+
+    def counts_of_paths(self, min_count: int, limit: int) -> Array:
+        """Patterns with a second step are what readers want, so the others weigh much less."""
+        store = self.rows(min_count, limit)
+        counts, is_path = store.row_counts(), row_elements(store) > 1
+        return np.append(counts[is_path], counts[~is_path][_OTHERS_A_PATH - 1 :: _OTHERS_A_PATH])
+
+
+def settle_threshold(
+    grower: Grower, given: int | None, top_k: int | None
+) -> tuple[Grower, int, list[str]]:
+    """What to search with and at which min count, and notes on what was chosen for the user."""
+    selection = grower.selection
+    # Raising the threshold changes which patterns are maximal, so top_k must leave it alone.
+    rank = None if selection.kind == "maximal" else top_k
+    if given is not None and rank is None:
+        return grower, given, []
+    highest, notes = int(grower.events.item_counts().max(initial=0)), []
+    # Rows of equal count go shortest first, so for top_k a length limit loses nothing.
+    if selection.kind == "all" and (max_len := _ample_length(grower, highest, rank or READABLE)):
+        grower = grower.up_to(max_len)
+        if rank is None:
+            notes.append(
+                f"Patterns were limited to {max_len} items, since even the highest support "
+                "gives hundreds of them; max_len changes that."
+            )
+    if rank is not None:
+        return grower, count_giving(rank, grower.counts, highest, lowest=given or 1), notes
+    n = grower.events.n_sequences
+    count, note = automatic_count(grower.counts_of_paths, n, highest, "sequence")
+    return grower, count, [note, *notes]
+
+
+def _ample_length(grower: Grower, highest: int, wanted: int) -> int | None:
+    """The max_len at which the highest count alone gives `wanted` rows, if there is one.
+
+    Long histories of a few kinds of event hold nearly every pattern, so no threshold is enough.
+    """
+    n_nodes = 0
+    for max_len in range(1, min(grower.selection.max_len or _MOST_PROBED, _MOST_PROBED)):
+        store = grower.up_to(max_len).rows(max(highest, 1), MAX_RESULTS)
+        if len(store.counts) == n_nodes:
+            break
+        if store.n_rows >= wanted and max_len > 1:
+            return max_len
+        n_nodes = len(store.counts)
+    return None
