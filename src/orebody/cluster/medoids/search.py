@@ -56,10 +56,13 @@ def search(
         others = ranked[~np.isin(ranked, solution.medoids)]
         shortlist = np.resize(np.concatenate([solution.medoids, others]), size)
         distance_matrix(points, subset(points, shortlist), job.threads, out=matrix)
-        # The first shortlist is random, and too poor to be worth nudging.
-        cost, columns = _best_columns(problem, matrix, k, rng if 0 < number <= legs else None)
+        # The first shortlist is random: too poor for nudges, but fair to every start.
+        n_starts = 1 if number else _start_count(k)
+        cost, state = _best_descent(problem, matrix, k, n_starts, rng)
+        if 0 < number <= legs:
+            cost, state = _nudged_on(problem, matrix, state, rng)
         if solution.improved_by(cost):
-            solution, prices = Solution(problem, shortlist[columns]), None
+            solution, prices = Solution(problem, shortlist[state.columns]), None
         fruitless = fruitless + 1 if prices else 0
         prices = prices or solution.prices()
         ranked, row = _ranked(solution, prices, rng), int(prices.swapped.argmin())
@@ -71,19 +74,35 @@ def search(
             return
 
 
-def _best_columns(
-    problem: Problem, matrix: Array, k: int, rng: np.random.Generator | None
-) -> tuple[float, Array]:
-    """Swap from the first k columns to a local optimum, and given `rng`, nudge onwards."""
+def _swap_cost(matrix: Array, k: int) -> float:
+    return matrix.size / k + 10 * len(matrix)
+
+
+def _start_count(k: int) -> int:
+    return _CHAINS * min(max(40 // k, 1), (k + 1) // 2)
+
+
+def _best_descent(
+    problem: Problem, matrix: Array, k: int, n_starts: int, rng: np.random.Generator
+) -> tuple[float, State]:
+    """The best local optimum from the first k columns, and from random ones."""
     _, weights, job = problem
-    swap_cost = matrix.size / k + 10 * len(matrix)
-    first = np.arange(k, dtype=np.int64)
-    cost, state = job.run(lambda: descended(matrix, weights, first, job.signal), k * swap_cost)
-    if rng is None:
-        return cost, state.columns
+    starts = [np.arange(k, dtype=np.int64)]
+    starts += [rng.choice(min(matrix.shape), k, replace=False) for _ in range(n_starts - 1)]
+    work = n_starts * k * _swap_cost(matrix, k)
+    ends = job.map(lambda start: descended(matrix, weights, start, job.signal), starts, work)
+    return min(ends, key=lambda end: end[0])
+
+
+def _nudged_on(
+    problem: Problem, matrix: Array, state: State, rng: np.random.Generator
+) -> tuple[float, State]:
+    """Try nudges in several chains; the best chain then repeats those that helped the others."""
+    _, weights, job = problem
+    k = len(state.columns)
 
     def tried(start: State, lists: list[Array]) -> list[Outcome]:
-        work = 3 * sum(map(len, lists)) * swap_cost
+        work = 3 * sum(map(len, lists)) * _swap_cost(matrix, k)
         return job.map(lambda some: nudged(matrix, weights, start, some, job.signal), lists, work)
 
     nudges = _nudges(state, min(matrix.shape), _nudge_count(len(matrix), k), rng)
@@ -91,12 +110,13 @@ def _best_columns(
     best, *rest = sorted(outcomes, key=lambda outcome: outcome.cost)
     if len(missed := np.concatenate([outcome.gainful for outcome in rest])):
         [best] = tried(best.state, [missed])
-    return best.cost, best.state.columns
+    return best.cost, best.state
 
 
 def _nudge_count(n: int, k: int) -> int:
     """About one for each medoid; more on small inputs, where they cost next to nothing."""
-    return min(k, _MOST_NUDGES) * (2 if n <= 1000 else 1) + min(max(30_000 // n, 20), 3 * k)
+    count = min(k, _MOST_NUDGES)
+    return 2 * count + min(30, 3 * k) if n <= 1000 else count + 2
 
 
 def _nudges(state: State, n_columns: int, count: int, rng: np.random.Generator) -> Array:
