@@ -94,6 +94,12 @@ def test_likely_columns_without_telling_names():
     assert likely_columns(source) == ("b", "b", "c", None, None)
 
 
+def test_codes_that_a_spreadsheet_rounded_are_noted(saved):
+    source = open_table(saved("order,item\n4.00638E+12,tea\n"))
+    assert source.text("order").to_list() == ["4.00638E+12"]
+    assert "rounds a long code" in source.notes[0]
+
+
 def test_json_lines(saved):
     lines = ['{"code": "123", "on": "2024-04-03", "n": 1}'] * 300 + ['{"n": 1.5, "late": true}']
     for text in ("\n".join(lines), f"[{','.join(lines)}]", "\n".join([*lines, '{"n": NaN}'])):

@@ -11,7 +11,8 @@ from orebody._base.errors import InputError, LimitError
 from orebody._base.memory import require_memory
 from orebody._base.text import counted, shortened
 from orebody.tables.cells import FORMULA_START, unguarded
-from orebody.tables.layout import HEAD_ROWS, MOST_COLUMNS, Grid, find_layout, trimmed
+from orebody.tables.grid import Grid, trimmed
+from orebody.tables.layout import HEAD_ROWS, MOST_COLUMNS, find_layout
 from orebody.tables.options import ReadOptions
 from orebody.tables.quoting import QUOTED, end_of_match, with_regular_quotes
 

@@ -25,6 +25,7 @@ _SHAPE = re.compile(
     r"(?P<body>[.,]?9(?:[9.,' ]*9)?\.?)(?P<exponent>[eE][+-]?9+)?"
     rf"(?P<after>[)-]? ?(?P<suffix>{UNIT})?[)-]?)"
 )
+_ACCOUNTING_ZERO = re.compile(rf"({_CURRENCY}) *-|- *({_CURRENCY})")  # `$ -`
 _BODY_WITH_POINT = re.compile(
     r"(?:9+|9{1,3}(?:,999)+|9{1,2}(?:,99)+,999|9{1,3}(?: 999)+|9{1,3}(?:'999)+)(?:\.9*)?|\.9+"
 )
@@ -55,6 +56,8 @@ class Shape(NamedTuple):
 
 @lru_cache(maxsize=4096)
 def _shape(text: str) -> Shape | None:
+    if zero := _ACCOUNTING_ZERO.fullmatch(text):
+        return Shape(".,", unit=zero[1] or zero[2])
     if len(text) > 400 or not (found := _SHAPE.fullmatch(text)):
         return None
     signs = re.sub(r"[^()+-]", "", found["before"] + "|" + found["after"])
@@ -137,10 +140,13 @@ def _read_by_shape(cells: pl.Series, context: Context, saved: ColumnFormat) -> T
             return Misfit(row, "is not a number")
         shapes[row] = shape
 
-    unit = saved.unit or next((shape.unit for shape in shapes.values() if shape.unit), None)
+    units = dict.fromkeys(shape.unit for shape in shapes.values() if shape.unit)
+    unit = saved.unit or next(iter(units), None)
     for row, shape in shapes.items():
         if shape.unit not in (None, unit):
             return Misfit(row, f"is not in {unit}")
+        if not shape.unit and not shape.body.isdecimal() and "%" in units:
+            return Misfit(row, "could be a share or a percentage")
     mark, notes = _decimal_mark(text, shapes, context, saved)
     values = _values(text, outlines, shapes, mark or ".").alias(cells.name)
     kind = "integer" if values.dtype.is_integer() else "number"
@@ -162,7 +168,9 @@ def _values(text: pl.Series, outlines: pl.Series, shapes: dict[int, Shape], mark
         whole = bare.cast(pl.Int64, strict=False)
         values = whole if whole.null_count() == values.null_count() else values
     negative = [outlines[row] for row, shape in shapes.items() if shape.negative]
-    return (-values).zip_with(outlines.is_in(negative) | outlines.str.starts_with("-"), values)
+    values = (-values).zip_with(outlines.is_in(negative) | outlines.str.starts_with("-"), values)
+    zeros = [outlines[row] for row, shape in shapes.items() if not shape.body]
+    return values.set(outlines.is_in(zeros).fill_null(False), 0) if zeros else values
 
 
 def _decimal_mark(

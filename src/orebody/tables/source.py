@@ -24,7 +24,7 @@ from orebody.tables.formats import (
     decide_format,
     find_conventions,
 )
-from orebody.tables.layout import Grid, unused_name
+from orebody.tables.grid import Grid, unused_name
 from orebody.tables.options import ReadOptions
 from orebody.tables.stored import from_frame, read_json, read_parquet
 from orebody.tables.text_file import as_utf8, read_bytes
@@ -45,6 +45,7 @@ _OTHER_FORMATS = {
     b"<html": "a web page",
     b"<?xml": "XML",
 }
+_ROUNDED_ID = r"^[1-9][.,][0-9]{1,5}E\+1[1-9]$"
 _CELL_COST = 30  # Nanoseconds to type one cell.
 
 
@@ -60,7 +61,7 @@ class Source:
         self.stored = grid.origin in ("json", "parquet", "frame")
         self.names: list[str] = grid.cells.columns
         self.height: int = grid.cells.height
-        self._grid = grid
+        self._grid, self._notes = grid, list(grid.notes)
         self._cells = {column.name: column for column in grid.cells}
         conventions = functools.cache(lambda: find_conventions(grid.cells))
         self._context = Context(options, grid.separator, grid.place, conventions)
@@ -73,7 +74,7 @@ class Source:
         position = {name: index for index, name in enumerate(self.names)}
         used = sorted(self._typed, key=lambda key: position[key[0]])
         of_columns = (note for key in used for note in self._typed[key].notes)
-        return list(dict.fromkeys([*self._grid.notes, *of_columns]))
+        return list(dict.fromkeys([*self._notes, *of_columns]))
 
     def find(self, name: str) -> str | None:
         """The column that `name` means, in any letter case where that is unambiguous, or None."""
@@ -141,7 +142,13 @@ class Source:
 
     def text(self, name: str) -> pl.Series:
         """A column's cells as they were typed, with null for blanks: for ids and items."""
-        return without_blanks(as_text(self._cells[self.resolve(name)]))
+        cells = without_blanks(as_text(self._cells[self.resolve(name)]))
+        if len(rounded := (few := sample(cells)).filter(few.str.contains(_ROUNDED_ID))):
+            self._notes.append(
+                f"Column {cells.name!r} holds {rounded[0]!r}, as a spreadsheet rounds a long code. "
+                "If so, different codes now look alike: export the column again as text."
+            )
+        return cells
 
     def as_numbers(self, name: str) -> pl.Series:
         """A column that must hold numbers, as Float64; an error names the first other cell."""

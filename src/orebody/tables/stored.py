@@ -11,7 +11,7 @@ import polars as pl
 from orebody._base.errors import InputError
 from orebody._base.memory import require_memory
 from orebody._base.text import shortened
-from orebody.tables.layout import Grid, Origin, distinct_names
+from orebody.tables.grid import Grid, Origin, distinct_names
 
 _POLARS_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
 _VALUE_BYTES = 8

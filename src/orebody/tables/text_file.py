@@ -3,6 +3,7 @@
 import codecs
 import gzip
 import io
+import re
 import zlib
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from orebody._base.text import byte_size, suggestion
 
 MOST_LINE_BYTES = 64_000_000
 _PIECE = 1 << 22
+_LINE_END = re.compile(rb"\r{0,2}\n|\r")
 _GZIP = b"\x1f\x8b"
 
 
@@ -81,13 +83,20 @@ def as_utf8(data: bytes, name: str, encoding: str | None = None) -> tuple[bytes,
             )
     if encoding is not None:
         data = _decoded(data, name, encoding)
-    data = data.removeprefix(codecs.BOM_UTF8)
-    if data.find(b"\n", 0, len(data) - 1) < 0:
-        data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")  # As Excel for Mac saves.
-    if b"\r\r\n" in data[: _PIECE // 64]:  # As Python's csv module can write on Windows.
-        data = data.replace(b"\r\r\n", b"\r\n")
+    data = _with_plain_lines(data)
     _check_lines(data, name)
     return data, notes
+
+
+def _with_plain_lines(data: bytes) -> bytes:
+    if data.startswith(codecs.BOM_UTF8):  # Files that were joined each bring their own.
+        data = data.removeprefix(codecs.BOM_UTF8).replace(b"\n" + codecs.BOM_UTF8, b"\n")
+    first_end = _LINE_END.search(data, 0, MOST_LINE_BYTES)
+    if first_end and first_end[0] == b"\r":  # As Excel for Mac saves.
+        data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    elif first_end and first_end[0] == b"\r\r\n":  # As Python's csv module can write on Windows.
+        data = data.replace(b"\r\r\n", b"\r\n")
+    return data.removesuffix(b"\x1a")  # DOS ends a file so.
 
 
 def _is_utf8(data: bytes) -> bool:

@@ -14,7 +14,8 @@ from orebody._base.memory import require_memory
 from orebody._base.text import listed, suggestion
 from orebody._base.threads import Job
 from orebody.tables.cells import as_text, first_true
-from orebody.tables.layout import HEAD_ROWS, Grid, find_layout, trimmed
+from orebody.tables.grid import Grid, trimmed
+from orebody.tables.layout import HEAD_ROWS, find_layout
 from orebody.tables.options import ReadOptions
 from orebody.tables.text_file import check_size
 

@@ -1,0 +1,66 @@
+"""Reading a CSV file into typed columns, with every cell checked against its column's type."""
+
+import atexit
+import functools
+import shutil
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+import orebody as ob
+from benchmarks.harness import Benchmark, Tool, close
+from benchmarks.inputs import public_file
+
+_REGIONAL = {"separator": ";", "decimal_comma": True}
+
+
+def _customers(n: int, **style: Any) -> Path:
+    """A file of 20 columns: an id, amounts, counts, categories, a date and a timestamp."""
+    rng = np.random.default_rng(0)
+    regions = pl.Series(["north", "south", "east", "west, far"])
+    columns = {
+        "id": np.arange(n),
+        **{f"amount_{i}": rng.lognormal(5, 1.5, n).round(2) for i in range(8)},
+        **{f"count_{i}": rng.integers(0, 5000, n) for i in range(5)},
+        **{f"region_{i}": regions.gather(rng.integers(0, 4, n)) for i in range(4)},
+        "joined": rng.integers(15_000, 20_000, n).astype("datetime64[D]"),
+        "seen": (1000 * rng.integers(15 * 10**8, 17 * 10**8, n)).astype("datetime64[ms]"),
+    }
+    folder = tempfile.mkdtemp()
+    atexit.register(shutil.rmtree, folder)
+    pl.DataFrame(columns).write_csv(path := Path(folder, "customers.csv"), **style)
+    return path
+
+
+def _pandas(path: Path, separator: str = ",", decimal_comma: bool = False) -> Any:
+    import pandas as pd
+
+    return pd.read_csv(path, sep=separator, decimal="," if decimal_comma else ".", low_memory=False)
+
+
+def _reading(name: str, file: Callable[[], Path], column: str, **style: Any) -> Benchmark:
+    """The peers are told the file's style; Polars is also told which column holds codes."""
+
+    def total(frame: Any, path: Path) -> list[float]:
+        return [*frame.shape, frame[column].sum()]
+
+    codes = {"InvoiceNo": pl.String} if column == "UnitPrice" else None
+    polars = functools.partial(pl.read_csv, try_parse_dates=True, schema_overrides=codes, **style)
+    peers = [Tool("Polars", polars, total), Tool("pandas", lambda p: _pandas(p, **style), total)]
+    ours = Tool("orebody", ob.read_table, total)
+    return Benchmark(f"Reading CSV: {name}", file, ours, peers, close(1e-9))
+
+
+JOBS = [
+    _reading(
+        "Online Retail, gzipped", lambda: public_file("patterns/online_retail.csv.gz"), "UnitPrice"
+    ),
+    _reading("1M x 20", lambda: _customers(10**6), "amount_0"),
+    _reading(
+        "1M x 20, decimal commas", lambda: _customers(10**6, **_REGIONAL), "amount_0", **_REGIONAL
+    ),
+]
