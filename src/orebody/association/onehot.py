@@ -7,9 +7,12 @@ import polars as pl
 
 from orebody._base.arrays import Array
 from orebody._base.errors import InputError
+from orebody._base.threads import Job
 from orebody.items.rows import label_column
 from orebody.items.vocabulary import Item
 from orebody.tables.source import Source, open_table
+
+_CELLS_A_PIECE = 1 << 19
 
 
 class Cells(NamedTuple):
@@ -42,9 +45,23 @@ def present_cells(table: Any, id_column: str | None = None) -> Cells:
     if hasattr(matrix, "tocsr"):
         rows, columns = (matrix.tocsr(copy=True) > 0).nonzero()  # Comparing tidies it in place.
     else:
-        present = np.ma.filled(matrix if matrix.dtype == np.bool_ else matrix > 0, False)
-        rows, columns = np.divmod(np.flatnonzero(present), max(width, 1))
+        rows, columns = _dense_cells(np.asarray(np.ma.filled(matrix, 0)))
     return Cells(rows, columns, height, list(range(width)))
+
+
+def _dense_cells(matrix: Array) -> tuple[Array, Array]:
+    """Scan in the order of memory, a cache-sized piece at a time."""
+    by_columns = matrix.flags.f_contiguous
+    cells = matrix.ravel("F" if by_columns else "C")
+
+    def scan(start: int) -> Array:
+        piece = cells[start : start + _CELLS_A_PIECE]
+        return np.flatnonzero(piece if piece.dtype == np.bool_ else piece > 0) + start
+
+    with Job("Reading baskets") as job:
+        found = job.map(scan, range(0, len(cells) + 1, _CELLS_A_PIECE), cost=len(cells) / 10)
+    outer, inner = np.divmod(np.concatenate(found), max(matrix.shape[not by_columns], 1))
+    return (inner, outer) if by_columns else (outer, inner)
 
 
 def _of_table(source: Source, id_column: str | None) -> Cells:

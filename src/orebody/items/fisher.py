@@ -7,6 +7,7 @@ deviation, and fewer the stronger the association.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -15,16 +16,19 @@ from orebody._base.arrays import Array, kernel_array
 from orebody._base.jit import inline, lean_kernel
 from orebody._base.partitions import spans
 from orebody._base.signals import stopped
+from orebody._base.simd_log import log, log1p
 from orebody._base.threads import Job
 
 _LANES = simd.VECTOR_BYTES // 8
-_BATCH = 32 * _LANES
-_TABLE_COST = 60
+_TABLE_COST = 20
 _NEGLIGIBLE = 1e-15
-_TABULATED = 128
+_TABULATED = 16
 
-# m! / (m / e)^m, which is near the square root of 2 pi m.
-_STIRLING = np.array([math.factorial(m) / m**m * math.exp(m) for m in range(_TABULATED)])
+# What `_stirling_error` gives below the counts for which its series is exact.
+_SMALL_ERRORS = tuple(
+    math.log(math.factorial(m) / m**m * math.exp(m) / math.sqrt(2 * math.pi * max(m, 1)))
+    for m in range(_TABULATED)
+)
 
 
 def log_p_values(
@@ -35,52 +39,52 @@ def log_p_values(
     `left` and `right` count each side among `n` cases. Logs keep their meaning below 1e-308.
     """
     both, left, right = (kernel_array(counts, np.float64) for counts in (both, left, right))
-    logs = np.empty(len(both))
+    logs = np.empty(len(both) + _LANES)
+
+    def test(span: tuple[int, int]) -> None:
+        rows = slice(*span)
+        _log_tails(both[rows], left[rows], right[rows], float(n), logs[rows.start :], job.signal)
+        below_mean = rows.start + np.flatnonzero(both[rows] * n <= left[rows] * right[rows])
+        logs[below_mean] = np.log1p(-np.exp(logs[below_mean]))
+
     with Job("Testing rules", n_jobs) as job:
-
-        def test(span: tuple[int, int]) -> None:
-            part, cells = slice(*span), np.empty((5, _BATCH))
-            _test(both[part], left[part], right[part], float(n), cells, logs[part], job.signal)
-
-        job.map(test, spans(len(both), _TABLE_COST, _BATCH), len(both) * _TABLE_COST)
-    return logs
+        job.map(test, spans(len(both), _TABLE_COST, _LANES), len(both) * _TABLE_COST)
+    return logs[: len(both)]
 
 
 @inline
-def _stirling(m: float) -> float:
-    if m < _TABULATED:
-        return _STIRLING[int(m)]
+def _stirling_error(m: Any) -> Any:
+    """The log of m! over (m / e)^m times the square root of 2 pi max(m, 1)."""
     x = 1.0 / m
-    series = 1 + x * (1 / 12 + x * (1 / 288 - x * (139 / 51840 + x * (571 / 2488320))))
-    return math.sqrt(2 * math.pi * m) * series
+    xx = x * x
+    error = x * (1 / 12 - xx * (1 / 360 - xx * (1 / 1260 - xx * (1 / 1680 - xx * (1 / 1188)))))
+    if simd.bits(m < _TABULATED):
+        for small in range(_TABULATED):
+            error = simd.where(m == small, _SMALL_ERRORS[small], error)
+    return error
 
 
 @inline
-def _deviance(cell: float, excess: float, expected: float) -> float:
-    return cell * math.log1p(excess / expected) if cell else 0.0
+def _cell_term(cell: Any, excess: Any, expected: Any) -> Any:
+    return simd.where(cell > 0.0, cell * log1p(excess / expected), 0.0) + _stirling_error(cell)
 
 
 @inline
-def _probability(a: float, b: float, c: float, d: float) -> tuple[float, float]:
-    """The chance of exactly this table given its margins, as `factor * exp(exponent)`."""
+def _log_probability(a: Any, b: Any, c: Any, d: Any) -> Any:
+    """The log of the chance of exactly this table, given its margins. Only b or c may be zero."""
     top, bottom, left, right = a + b, c + d, a + c, b + d
     excess = a * d - b * c  # This and the expected counts below are scaled by the total.
-    exponent = -(
-        _deviance(a, excess, top * left)
-        + _deviance(b, -excess, top * right)
-        + _deviance(c, -excess, bottom * left)
-        + _deviance(d, excess, bottom * right)
-    )
-    margins = _stirling(top) * _stirling(bottom) * _stirling(left) * _stirling(right)
-    inside = _stirling(a) * _stirling(b) * _stirling(c) * _stirling(d)
-    return margins / (inside * _stirling(top + bottom)), exponent
+    cells = _cell_term(a, excess, top * left) + _cell_term(d, excess, bottom * right)
+    cells += _cell_term(b, -excess, top * right) + _cell_term(c, -excess, bottom * left)
+    margins = _stirling_error(top) + _stirling_error(bottom) - _stirling_error(top + bottom)
+    margins += _stirling_error(left) + _stirling_error(right)
+    inside = a * d * simd.maximum(b, 1.0) * simd.maximum(c, 1.0) * (top + bottom) * (2 * math.pi)
+    return 0.5 * log(top * bottom * left * right / inside) + margins - cells
 
 
 @inline
-def _sum_tails(cells: Array, at: int) -> None:
-    """For a vector of tables, the chance of each or a more extreme one, over its own chance."""
-    a, b = simd.load(cells, at), simd.load(cells, _BATCH + at)
-    c, d = simd.load(cells, 2 * _BATCH + at), simd.load(cells, 3 * _BATCH + at)
+def _tail_ratio(a: Any, b: Any, c: Any, d: Any) -> Any:
+    """The chance of this table or a more extreme one, over its own chance."""
     term = tail = simd.splat(1.0)
     while simd.bits(term > 0.0):
         for _ in range(4):
@@ -90,36 +94,23 @@ def _sum_tails(cells: Array, at: int) -> None:
             tail = tail + term
         # Each lane stops by itself, so that a result does not depend on its neighbours.
         term = simd.where(term > tail * _NEGLIGIBLE, term, 0.0)
-    simd.store(cells, 4 * _BATCH + at, tail)
+    return tail
 
 
 @lean_kernel
-def _test(
-    both: Array, left: Array, right: Array, n: float, cells: Array, logs: Array, signal: Array
+def _log_tails(
+    both: Array, left: Array, right: Array, n: float, logs: Array, signal: Array
 ) -> None:
-    for start in range(0, len(both), _BATCH):
+    """Terms fall only away from the mean, so at or below it, sum the tail that is left out."""
+    for row in range(0, len(both), _LANES):
         if stopped(signal):
             return
-        size = min(_BATCH, len(both) - start)
-        for slot in range(-(-size // _LANES) * _LANES):
-            row = start + min(slot, size - 1)
-            a, b, c = both[row], left[row] - both[row], right[row] - both[row]
-            d = n - a - b - c
-            if a == 0 or d == 0:
-                a = b = c = d = 0.0
-            elif a * d <= b * c:  # Terms fall only away from the mean, so sum the other tail.
-                a, b, c, d = b + 1, a - 1, d - 1, c + 1
-            cells[0, slot], cells[1, slot], cells[2, slot], cells[3, slot] = a, b, c, d
-        for at in range(0, size, _LANES):
-            _sum_tails(cells, at)
-        for slot in range(size):
-            row = start + slot
-            a, b, c, d = cells[0, slot], cells[1, slot], cells[2, slot], cells[3, slot]
-            factor, exponent = _probability(a, b, c, d)
-            factor *= cells[4, slot]
-            if a == 0:
-                logs[row] = 0.0
-            elif both[row] * n > left[row] * right[row]:
-                logs[row] = math.log(factor) + exponent
-            else:
-                logs[row] = math.log1p(-factor * math.exp(exponent))
+        a = simd.load_first(both, row, len(both) - row)
+        b = simd.load_first(left, row, len(both) - row) - a
+        c = simd.load_first(right, row, len(both) - row) - a
+        d = n - a - b - c
+        above, certain = a * d > b * c, a * d == 0.0
+        a, b = simd.where(above, a, b + 1.0), simd.where(above, b, simd.maximum(a - 1.0, 0.0))
+        d, c = simd.where(above, d, c + 1.0), simd.where(above, c, simd.maximum(d - 1.0, 0.0))
+        tail = _log_probability(a, b, c, d) + log(_tail_ratio(a, b, c, d))
+        simd.store(logs, row, simd.where(certain, -np.inf, tail))
