@@ -1,5 +1,7 @@
 """The entry point: the list of commands, and how a run ends."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -72,6 +74,9 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def main() -> None:
+    # Imports make many objects and no garbage; searching them would take a tenth of a second.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")

@@ -1,9 +1,6 @@
 """`orebody rules`."""
 
-import importlib
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from cyclopts import Group, Parameter
@@ -87,13 +84,11 @@ def rules(
 
     orebody rules orders.csv --transaction Invoice --item Code --describe Name --min-support 0.01
     """
+    from orebody.association.rule_mining import association_rules
     from orebody.cli.deliver import check_destinations, deliver
 
     check_destinations(output, save, inputs=[file])
-    orders = _opened_while_importing(file, reading) if baskets.item else None
-
-    from orebody.association.rule_mining import association_rules
-
+    orders = reading.open(file) if baskets.item else None
     if selection.describe and orders is None:
         raise InputError("--describe is for an order file; give --transaction and --item too.")
     data = baskets.read(file, reading, orders)
@@ -104,13 +99,6 @@ def rules(
     found = association_rules(data, **keywords, explain=explain, n_jobs=n_jobs)
     found = selection.applied_to(found).with_descriptions(descriptions)
     deliver(found, output, rows=found.to_polars, save=save)
-
-
-def _opened_while_importing(file: Path, reading: Reading) -> "Source":
-    """Reading a large file and importing the compiler take about as long, so they overlap."""
-    with ThreadPoolExecutor(1) as importer:
-        importer.submit(importlib.import_module, "numba")
-        return reading.open(file)
 
 
 def _descriptions(orders: "Source", data: "Transactions", column: str | None) -> dict:

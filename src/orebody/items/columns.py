@@ -1,5 +1,7 @@
 """Polars list columns built on flat arrays, with no Python object for a row or an item."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import polars as pl
 import pyarrow as pa
@@ -13,7 +15,9 @@ def list_column(name: str, offsets: Array, values: pl.Series) -> pl.Series:
     buffer = pa.py_buffer(np.ascontiguousarray(offsets, np.int64))
     bounds = pa.Array.from_buffers(pa.int64(), len(offsets), [None, buffer])
     flat = values.rechunk().to_arrow(compat_level=pl.CompatLevel.newest())
-    return pl.Series(name, pa.LargeListArray.from_arrays(bounds, flat))
+    lists = pa.LargeListArray.from_arrays(bounds, flat)
+    # Handed a PyArrow array itself, Polars would first import pyarrow.compute.
+    return pl.Series(SimpleNamespace(__arrow_c_array__=lists.__arrow_c_array__)).alias(name)
 
 
 def item_lists(name: str, offsets: Array, codes: Array, vocabulary: Vocabulary) -> pl.Series:
