@@ -32,7 +32,7 @@ def is_fimi(path: PathLike, text: bytes) -> bool:
 def read_baskets(
     path: PathLike, options: ReadOptions, exact_text: bool = False
 ) -> tuple[Array, Array, Vocabulary, list[str]]:
-    """Offsets, codes, their vocabulary and notes. A blank line is an empty basket."""
+    """Offsets, codes, their vocabulary and notes. In FIMI, a blank line is an empty basket."""
     text = read_text(path, options.encoding)
     spaced = not options.header and options.separator is None and is_fimi(path, text)
     cells, skipped = (_words(text), []) if spaced else split_ragged(text, options)

@@ -54,8 +54,8 @@ def is_gap(cells: pl.Series) -> pl.Series:
 
 def without_blanks(cells: pl.Series) -> pl.Series:
     """Text with null for each cell that is empty or all spaces."""
-    blank = is_blank(cells)
-    return cells.set(blank, None) if blank.sum() > cells.null_count() else cells
+    suspects = cells.filter((cells < "!") | (cells > "~~"))  # Far quicker than a search.
+    return cells.set(is_blank(cells), None) if is_blank(suspects).any() else cells
 
 
 def sample(cells: pl.Series, size: int = 200) -> pl.Series:

@@ -38,8 +38,8 @@ _SHAPE_OF = str.maketrans(_RESPELT | dict.fromkeys("0123456789０１２３４５
 _INFINITIES = {"inf", "+inf", "-inf", "infinity", "+infinity", "-infinity"}
 _CUSTOMARY_MARK = {",": ".", ";": ","}  # By separator.
 
-# A leading zero, a telephone number, or a letter E that no program writes as an exponent.
-_CODE = r"^\s*(?:[+-]?0[0-9]|\+[0-9 ]{8,}$|[0-9]+E[0-9]+$|[0-9]{2,}e[0-9]+$)"
+_CODE = r"^\s*(?:[+-]?0[0-9]|\+[0-9 ]{8,}$)"  # A leading zero, or a telephone number.
+_LETTERED = r"^\s*(?:[0-9]+E|[0-9]{2,}e)[0-9]+\s*$"  # No program writes an exponent so.
 _SHOWS_POINT = r"\.[0-9]{0,2}$|\.[0-9]{4}|[0-9]{4}\.|^[+-]?0?\.|\.[0-9]*[eE]"
 _SHOWS_COMMA = r"^-?[0-9]+,(?:[0-9]{1,2}|[0-9]{4,})$"
 
@@ -82,10 +82,13 @@ def decimal_marks(cell: str) -> str:
 
 def are_codes(cells: pl.Series, values: pl.Series) -> bool:
     """Whether reading `cells` as these numbers would lose something, as it does for `00123`."""
-    if cells.str.contains(_CODE).any():
+    if cells.filter(cells < "1").str.contains(_CODE).any():  # Zero, signs and spaces sort first.
         return True
     if values.dtype.is_integer():
         return False
+    has_decimals = any(some.str.contains("[.,]").any() for some in (cells.head(100), cells))
+    if not has_decimals and cells.str.contains(_LETTERED).any():
+        return True
     if not values.is_finite().any():
         return True
     rounded = cells.filter(values.abs() >= 2.0**53)

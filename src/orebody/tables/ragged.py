@@ -13,7 +13,7 @@ from orebody.tables.options import ReadOptions
 def split_ragged(data: bytes, options: ReadOptions) -> tuple[pl.Series, list[str]]:
     """A list of text for each line, without its blank cells, and notes on lines left out.
 
-    A blank line is an empty list, except at the end. Unless `options.header` says where the
+    A blank line is no basket. Unless `options.header` says where the
     baskets start, comments, a title and numbered headings (`Item 1, Item 2`) are skipped.
     """
     data, declared = without_separator_line(data)
@@ -31,16 +31,23 @@ def split_ragged(data: bytes, options: ReadOptions) -> tuple[pl.Series, list[str
     rows = rows.list.filter(cell.str.contains(r"\S")).head(len(rows) if text else 0)
     if "'" in text:
         rows = rows.list.eval(unguarded(cell))
-    if options.header is not None:
-        skipped = int(options.header) + (not isinstance(options.header, bool))
-        return rows.slice(skipped).alias("items"), []
-    if not (skipped := _rows_above_baskets(rows)):
-        return rows.alias("items"), []
-    note = (
-        f"Skipped {counted(skipped, 'line')} above the baskets, from "
-        f"{shortened(', '.join(rows[0]), 40)!r}. header=False (--header none) keeps them."
-    )
-    return rows.slice(skipped).alias("items"), [note]
+    return _only_baskets(rows.alias("items"), options.header)
+
+
+def _only_baskets(rows: pl.Series, header: bool | int | None) -> tuple[pl.Series, list[str]]:
+    notes = []
+    if header is not None:
+        rows = rows.slice(int(header) + (not isinstance(header, bool)))
+    elif skipped := _rows_above_baskets(rows):
+        notes.append(
+            f"Skipped {counted(skipped, 'line')} above the baskets, from "
+            f"{shortened(', '.join(rows[0]), 40)!r}. header=False (--header none) keeps them."
+        )
+        rows = rows.slice(skipped)
+    baskets = rows.filter(rows.list.len() > 0)
+    if n_empty := len(rows) - len(baskets):
+        notes.append(f"Skipped {counted(n_empty, 'empty line')}.")
+    return baskets, notes
 
 
 def _commonest_separator(lines: list[str]) -> str:

@@ -14,6 +14,7 @@ from orebody._base.text import byte_size, suggestion
 
 MOST_LINE_BYTES = 64_000_000
 _PIECE = 1 << 22
+_CACHED = 1 << 16  # Bytes that stay in cache while they are checked.
 _LINE_END = re.compile(rb"\r{0,2}\n|\r")
 _GZIP = b"\x1f\x8b"
 
@@ -103,10 +104,15 @@ def _is_utf8(data: bytes) -> bool:
     """Whether the bytes can go on as they are, which spares large files two conversions."""
     if _is_binary(data):
         return False
+    if data.isascii():
+        return True
+    decoder, view = codecs.getincrementaldecoder("utf-8")(), memoryview(data)
     try:
-        return data.isascii() or bool(data.decode())
+        for start in range(0, len(data), _CACHED):
+            decoder.decode(view[start : start + _CACHED], final=start + _CACHED >= len(data))
     except UnicodeDecodeError:
         return False
+    return True
 
 
 def _is_binary(data: bytes) -> bool:
