@@ -23,7 +23,7 @@ from orebody._base.threads import Job
 DEPTH, BRANCH, FIRST, END, AFTER = range(5)
 
 _WORDS = 8
-_BATCH = 64 * _WORDS
+BATCH = 64 * _WORDS
 
 Path = tuple[int, ...]
 
@@ -100,7 +100,7 @@ def count(tree: Buckets, offsets: Array, items: Array, job: Job) -> tuple[Array,
         _count(tree, (offsets, items, useful), starts, masks, counts, job.signal)
         return counts
 
-    starts = np.arange(0, n_baskets, _BATCH)
+    starts = np.arange(0, n_baskets, BATCH)
     shares = [starts[turn :: job.threads].copy() for turn in range(min(job.threads, len(starts)))]
     counts = np.zeros(len(tree.candidates), np.int32)
     cost = 5 * len(items) + 5 * len(starts) * len(counts)
@@ -121,7 +121,7 @@ def _count(
     for start in starts:
         if stopped(signal):
             return
-        end = min(start + _BATCH, len(offsets) - 1)
+        end = min(start + BATCH, len(offsets) - 1)
         for basket in range(start, end):
             word, bit = (basket - start) >> 6, np.uint64(1) << np.uint64(basket & 63)
             for position in range(offsets[basket], offsets[basket + 1]):

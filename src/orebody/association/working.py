@@ -74,7 +74,8 @@ class Working:
         size, n = done.candidates.sets.shape[1], len(done.candidates.sets)
         if 0 < n <= apriori.FEW_CANDIDATES:
             self._hash_tree(done.tree, codes)
-        why = "by their hash bucket's count" if size == 2 else "for an infrequent subset"
+        causes = ["subset"] * (size > 2) + ["hash bucket"] * done.hashed
+        why = f"for an infrequent {' or '.join(causes)}"
         text = (
             f"Joining itemsets that differ only in their last item gives "
             f"{counted(done.n_joins, 'candidate')}: {done.n_joins - n:,} pruned {why}, {n:,} "
