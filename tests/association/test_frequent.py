@@ -74,7 +74,7 @@ def test_top_k_is_the_head_of_the_whole_result(kind, baskets, k, min_count, min_
 
 
 @pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize(("n", "n_items", "size"), [(3000, 12, 7), (6000, 1500, 5), (1500, 60, 8)])
+@pytest.mark.parametrize(("n", "n_items", "size"), [(7000, 14, 6), (6000, 1500, 5), (4000, 66, 8)])
 def test_large_input_in_cramped_buffers_on_any_threads(monkeypatch, kind, n, n_items, size):
     monkeypatch.setattr(eclat, "_FIRST_ARENA", 64)
     monkeypatch.setattr(fpgrowth, "_FIRST_ARENA", 4)

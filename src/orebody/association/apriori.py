@@ -18,7 +18,7 @@ from orebody._base.jit import inline, lean_kernel
 from orebody._base.memory import require_memory
 from orebody._base.threads import STOP, Job
 from orebody.association import dhp, hash_buckets
-from orebody.association.hash_buckets import Buckets
+from orebody.association.hash_buckets import Buckets, Weighted
 
 # So few candidates go in the textbook's tree; for more, each item gets a branch of its own.
 FEW_CANDIDATES, FEW_BRANCHES, LEAF_SIZE = 60, 3, 3
@@ -62,46 +62,47 @@ def first_level(counts: Array) -> Level:
 
 
 def passes(
-    baskets: tuple[Array, Array],
+    baskets: Weighted,
     level: Level,
     min_count: int,
     few_branch_of: Array,
     before_joining: Callable[[int], None],
     job: Job,
 ) -> Iterator[Pass]:
-    """The passes from pairs on, over the offsets and items of `baskets`.
+    """The passes from pairs on.
 
     Items are rows of the first `level`, or -1. `few_branch_of` hashes them in a small tree.
     `before_joining` is told each level's number of joins, and may refuse it.
     """
-    offsets, items = baskets
-    useful, n_below, n_items, own_branch = items >= 0, 1, len(level.sets), level.sets[:, 0]
+    useful, n_below, own_branch = baskets.items >= 0, 1, level.sets[:, 0]
+    pairs = unhashed = dhp.no_filter(len(level.sets))
     while True:
         size = level.sets.shape[1] + 1
         families = np.searchsorted(level.subsets[:, -1], np.arange(n_below + 1))
         if not (n_joins := _pairs_within(families)):
             return
         before_joining(n_joins)
-        offsets, items = dhp.trimmed(offsets, items, useful, size)
-        joined = None
-        if size > 2:
-            most = _most_unhashed(offsets, size, min_count)
-            joined = _joined(level, families, dhp.no_filter(n_items), most, job)
-        if is_hashed := joined is None:
-            hashed = dhp.hash_subsets(offsets, items, n_items, size, min_count, job)
-            joined = (
-                _pairs(hashed) if size == 2 else _joined(level, families, hashed, math.inf, job)
+        baskets = dhp.trimmed(baskets, useful, size)
+        if is_hashed := size == 2:
+            pairs = dhp.hash_subsets(baskets, unhashed, size, min_count, job)
+            joined: tuple[Array, Array] | None = _pairs(pairs)
+        else:
+            joined = _joined(
+                level, families, unhashed, _most_unhashed(baskets, size, min_count), job
             )
+        if joined is None:
+            hashed, is_hashed = dhp.hash_subsets(baskets, pairs, size, min_count, job), True
+            joined = _joined(level, families, hashed, math.inf, job)
         assert joined is not None
         sets, subsets = joined
         branch_of = few_branch_of if len(sets) <= FEW_CANDIDATES else own_branch
         tree = hash_buckets.build(sets, branch_of, LEAF_SIZE)
-        counts, useful = hash_buckets.count(tree, offsets, items, job)
+        counts, useful = hash_buckets.count(tree, baskets, job)
         candidates, n_below = Level(sets, subsets, counts), len(level.sets)
         level, kept = candidates, np.flatnonzero(counts >= min_count)
         if len(kept) < len(counts):
             level = Level(*(array.take(kept, axis=0) for array in candidates))
-        yield Pass(n_joins, is_hashed, candidates, level, tree, len(offsets) - 1, len(items))
+        yield Pass(n_joins, is_hashed, candidates, level, tree, len(baskets.weights), len(useful))
 
 
 def _pairs_within(offsets: Array) -> int:
@@ -109,11 +110,12 @@ def _pairs_within(offsets: Array) -> int:
     return int((sizes * (sizes - 1) // 2).sum())
 
 
-def _most_unhashed(offsets: Array, size: int, min_count: int) -> float:
+def _most_unhashed(baskets: Weighted, size: int, min_count: int) -> float:
     """The number of candidates past which hashing the baskets' subsets pays."""
-    if dhp.buckets_needed(offsets, size, min_count) > 2 * dhp.MOST_BUCKETS:
+    if dhp.buckets_needed(baskets, size, min_count) > 2 * dhp.MOST_BUCKETS:
         return math.inf
-    return _SETS_A_TASK + dhp.n_subsets(offsets, size) / (1 + len(offsets) / hash_buckets.BATCH)
+    n_batches = 1 + len(baskets.weights) / hash_buckets.BATCH
+    return _SETS_A_TASK + dhp.n_subsets(baskets.offsets, size) / n_batches
 
 
 def _require_room(n_candidates: int, size: int) -> None:

@@ -51,12 +51,18 @@ def intersect(words: Array, a: int, b: int, target: int, width: int) -> None:
 
 
 @inline
-def count_common(words: Array, a: int, b: int, width: int) -> int:
+def count_common(words: Array, a: int, b: int, width: int, weighted: bool) -> int:
+    """The baskets in both bitsets. If they are `weighted`, `words` opens with each word's shift."""
     if width == 1:
         return popcount(words[np.uint64(a)] & words[np.uint64(b)])
     counts = splat_like(words, 0)
-    for word in range(0, width, lanes(words)):
-        counts += lane_popcounts(load(words, a + word) & load(words, b + word))
+    if weighted:
+        for word in range(0, width, lanes(words)):
+            both = load(words, a + word) & load(words, b + word)
+            counts += lane_popcounts(both) << load(words, word)
+    else:
+        for word in range(0, width, lanes(words)):
+            counts += lane_popcounts(load(words, a + word) & load(words, b + word))
     return np.int64(total(counts))
 
 
@@ -64,19 +70,20 @@ def count_common(words: Array, a: int, b: int, width: int) -> int:
 def list_common(
     stack: Stack,
     words: Array,
-    bitset: tuple[int, int],
+    bitset: tuple[int, int, bool],
     listed: tuple[int, int],
     min_count: int,
     end: int,
 ) -> int:
     """From `lists[end]` on, list the items of `lists[listed]` that are frequent within a bitset.
 
-    `bitset` is its offset and width. Return the new end.
+    `bitset` is its offset, its width and whether it is weighted. Return the new end.
     """
     lists, free = stack.lists, np.uint64(end)
+    at, width, weighted = bitset
     for index in range(np.uint64(listed[0]), np.uint64(listed[1])):
         rank = np.uint32(lists[index])
-        count = count_common(words, bitset[0], np.int64(stack.place[rank]), bitset[1])
+        count = count_common(words, at, np.int64(stack.place[rank]), width, weighted)
         lists[free] = count << 32 | rank
         free += np.uint64(count >= min_count)
     return np.int64(free)

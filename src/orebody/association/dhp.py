@@ -1,7 +1,7 @@
 """DHP's two savings for Apriori (Park, Chen and Yu, 1995): hashed subsets and trimmed baskets.
 
-Every k-item subset of every basket is counted in a bucket that it shares with others. A bucket's
-count bounds each of theirs, so a candidate in an infrequent bucket need not be counted.
+The k-item subsets of each basket are counted in buckets that they share. A bucket's count bounds
+each of theirs, so a candidate in an infrequent bucket need not be counted.
 
 Unlike the paper, hashing has a pass of its own, on baskets that are already trimmed, and trimming
 keeps an item if it is part of any candidate in its basket.
@@ -15,6 +15,7 @@ from orebody._base.arrays import Array
 from orebody._base.jit import inline, lean_kernel
 from orebody._base.signals import stopped
 from orebody._base.threads import Job
+from orebody.association.hash_buckets import Weighted
 
 MOST_BUCKETS = 1 << 27
 FULL_BUCKET = 255
@@ -53,73 +54,86 @@ def n_subsets(offsets: Array, size: int) -> float:
     return float(baskets.sum())
 
 
-def buckets_needed(offsets: Array, size: int, min_count: int) -> float:
+def buckets_needed(baskets: Weighted, size: int, min_count: int) -> float:
     """Enough buckets that few reach `min_count` by chance."""
-    return 4 * n_subsets(offsets, size) / min(min_count, FULL_BUCKET)
+    weight = baskets.weights.sum() / max(len(baskets.weights), 1)
+    return 4 * n_subsets(baskets.offsets, size) * weight / min(min_count, FULL_BUCKET)
 
 
-def hash_subsets(
-    offsets: Array, items: Array, n_items: int, size: int, min_count: int, job: Job
-) -> Filter:
-    """Count the baskets' subsets of `size` items in buckets."""
+def hash_subsets(baskets: Weighted, pairs: Filter, size: int, min_count: int, job: Job) -> Filter:
+    """Count in buckets the subsets of `size` items whose first passes `pairs` with each other."""
+    offsets, n_items = baskets.offsets, len(pairs.salts)
     if size == 2:  # Pairs are numbered in order, so if there is room, none share a bucket.
         later = np.arange(n_items - 1, -1, -1)
         salts = np.cumsum(later) - later + n_items - np.arange(n_items)
         wanted = min(later.sum() + n_items + 1, 16 * n_subsets(offsets, 2))
     else:
         salts = np.random.default_rng(0).integers(MOST_BUCKETS, size=n_items)
-        wanted = buckets_needed(offsets, size, min_count)
+        wanted = buckets_needed(baskets, size, min_count)
     mask = (1 << int(min(wanted, MOST_BUCKETS - 1)).bit_length()) - 1
     buckets = np.zeros(mask + n_items, np.uint8)
     hashed = Filter(salts, mask, buckets, min(min_count, FULL_BUCKET))
-    picks = np.zeros((2, size), np.int64)
+    scratch = np.empty(n_items, np.uint32), np.empty((2, size), np.int64)
     cost = 3 * n_subsets(offsets, size)
-    job.run(lambda: _hash_subsets(offsets, items, hashed, picks, job.signal), cost)
+    job.run(lambda: _hash_subsets(baskets, pairs, hashed, scratch, job.signal), cost)
     return hashed
 
 
 @lean_kernel
 def _hash_subsets(
-    offsets: Array, items: Array, hashed: Filter, picks: Array, signal: Array
+    baskets: Weighted, pairs: Filter, hashed: Filter, scratch: tuple[Array, Array], signal: Array
 ) -> None:
-    """`picks` holds, for each item of a subset, the next position to try and the salts before."""
-    last, buckets = picks.shape[1] - 1, hashed.buckets
-    for basket in range(len(offsets) - 1):
-        depth, end, picks[0, 0] = 0, offsets[basket + 1], offsets[basket]
-        while depth >= 0 and not stopped(signal):
-            position = picks[0, depth]
-            if position + last - depth >= end:
-                depth -= 1
-                continue
-            picks[0, depth] += 1
-            salted = picks[1, depth] + hashed.salts[items[position]]
-            if depth + 1 < last:
-                depth += 1
-                picks[0, depth], picks[1, depth] = position + 1, salted
-                continue
-            for later in range(np.uint64(position + 1), np.uint64(end)):
-                bucket = np.uint64((salted & hashed.mask) + items[later])
-                buckets[bucket] += buckets[bucket] < FULL_BUCKET
+    (offsets, items, weights), (partners, picks) = baskets, scratch
+    for basket in range(len(weights)):
+        for first in range(offsets[basket], offsets[basket + 1]):
+            start, n = pairs.salts[items[first]] & pairs.mask, 0
+            for later in range(first + 1, offsets[basket + 1]):
+                partners[n] = items[later]
+                n += pairs.buckets[start + items[later]] >= pairs.least
+            picks[0, 1], picks[1, 1] = 0, hashed.salts[items[first]]
+            _hash_picks(hashed, partners, n, picks, weights[basket])
+            if stopped(signal):
+                return
 
 
-def trimmed(offsets: Array, items: Array, useful: Array, size: int) -> tuple[Array, Array]:
+@inline
+def _hash_picks(hashed: Filter, partners: Array, n: int, picks: Array, weight: int) -> None:
+    """Count each way to complete a subset from `partners[:n]`.
+
+    For each item of the subset, `picks` holds the next partner to try and the salts before it.
+    """
+    depth, last, buckets = 1, picks.shape[1] - 1, hashed.buckets
+    while depth:
+        position, salted = picks[0, depth], picks[1, depth]
+        if depth == last:
+            for index in range(np.uint64(position), np.uint64(n)):
+                bucket = np.uint64((salted & hashed.mask) + partners[index])
+                buckets[bucket] = min(buckets[bucket] + np.int64(weight), FULL_BUCKET)
+        if depth == last or position + last - depth >= n:
+            depth -= 1
+            continue
+        picks[0, depth] += 1
+        depth += 1
+        picks[0, depth], picks[1, depth] = position + 1, salted + hashed.salts[partners[position]]
+
+
+def trimmed(baskets: Weighted, useful: Array, size: int) -> Weighted:
     """The useful items of the baskets that have at least `size` of them."""
-    new_offsets, new_items = np.zeros_like(offsets), np.empty(len(items) + 1, np.int32)
-    n = _trim(offsets, items, useful, size, new_offsets, new_items)
-    return new_offsets[: n + 1], new_items[: new_offsets[n]]
+    offsets, items, weights = baskets
+    new = Weighted(np.zeros_like(offsets), np.empty_like(items), np.empty_like(weights))
+    n = _trim(baskets, useful, size, new)
+    return Weighted(new.offsets[: n + 1], new.items[: new.offsets[n]], new.weights[:n])
 
 
 @lean_kernel
-def _trim(
-    offsets: Array, items: Array, useful: Array, size: int, new_offsets: Array, new_items: Array
-) -> int:
+def _trim(baskets: Weighted, useful: Array, size: int, new: Weighted) -> int:
     n = 0
-    for basket in range(len(offsets) - 1):
-        end = new_offsets[n]
-        for position in range(offsets[basket], offsets[basket + 1]):
-            new_items[end] = items[position]
+    for basket in range(len(baskets.weights)):
+        end = new.offsets[n]
+        for position in range(baskets.offsets[basket], baskets.offsets[basket + 1]):
+            new.items[end] = baskets.items[position]
             end += useful[position]
-        if end - new_offsets[n] >= size:
+        if end - new.offsets[n] >= size:
+            new.weights[n], new.offsets[n + 1] = baskets.weights[basket], end
             n += 1
-            new_offsets[n] = end
     return n

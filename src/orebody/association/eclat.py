@@ -6,7 +6,8 @@ needs memory for one first item's baskets a thread.
 
 It departs from the paper in two ways. While an itemset's baskets are sparse, all its extensions
 are counted in one pass over them, as in LCM's occurrence delivery (Uno, Kiyomi and Arimura, 2004).
-Once bitsets are cheaper, they are built over those baskets alone, so they stay short.
+Once bitsets are cheaper, they are built over those baskets alone, so they stay short. Dense data
+starts from bitsets over all the baskets, in which equal ones are merged.
 
 Closed and maximal itemsets need no table of earlier results, because each frame also tracks the
 frequent items of earlier branches. If one is in every basket, the frame's closure was reached
@@ -22,7 +23,9 @@ from orebody._base.jit import inline, lean_kernel
 from orebody._base.signals import stopped
 from orebody.association.bitsets import count_common, intersect, list_common, set_bits, width_for
 from orebody.association.depth_first import Miner, doubled
+from orebody.association.merged import Merged, merged_bitsets
 from orebody.association.projection import (
+    NO_ROWS,
     Rows,
     gather,
     index_rows,
@@ -56,6 +59,7 @@ from orebody.association.search_stack import (
 
 # A frame's own columns. WIDTH is that of its bitset, or 0 if it has occurrences instead.
 # AT is the offset of the bitset, or of the next extension's occurrences.
+# The first frame has a width only while the search runs on the merged, weighted bitsets.
 WIDTH, AT = OWN, OWN + 1
 
 _SPARE_WORDS = 1 << 13
@@ -70,29 +74,39 @@ class Scratch(NamedTuple):
 class Eclat(Miner):
     def __init__(self, items: Ranked, query: Query) -> None:
         super().__init__(items, query)
-        self.rows = rows_of(items, whole=query.kind != ALL)
+        self.merged = merged_bitsets(items)
+        self.rows = NO_ROWS
+        if (self.counts[1:] < self.merged.least_count).any():
+            self.rows = rows_of(items, whole=query.kind != ALL)
 
     def for_one_thread(self) -> Self:
         miner = super().for_one_thread()
-        miner.scratch = _scratch(np.empty(_FIRST_ARENA, np.uint32))
+        miner.scratch = self._scratch(np.empty(_FIRST_ARENA, np.uint32))
         return miner
 
     def advance(self, steps: int, signal: Array) -> int:
-        return _search(self.rows, self.query, self.stack, self.scratch, steps, signal)
+        return _search(
+            (self.rows, self.merged), self.query, self.stack, self.scratch, steps, signal
+        )
 
     def grow_arena(self) -> None:
-        self.scratch: Scratch = _scratch(doubled(self.scratch.arena))
+        self.scratch: Scratch = self._scratch(doubled(self.scratch.arena))
 
-
-def _scratch(arena: Array) -> Scratch:
-    return Scratch(arena, aligned_empty(len(arena) // 2 + _SPARE_WORDS, np.uint64))
+    def _scratch(self, arena: Array) -> Scratch:
+        n_words = max(len(arena) // 2 + _SPARE_WORDS, 2 * len(self.merged.words))
+        return Scratch(arena, aligned_empty(n_words, np.uint64))
 
 
 @lean_kernel
 def _search(
-    rows: Rows, query: Query, stack: Stack, scratch: Scratch, steps: int, signal: Array
+    data: tuple[Rows, Merged],
+    query: Query,
+    stack: Stack,
+    scratch: Scratch,
+    steps: int,
+    signal: Array,
 ) -> int:
-    frames = stack.frames
+    frames, (rows, merged) = stack.frames, data
     for _ in range(steps):
         status = next_step(stack)
         if status >= 0:
@@ -101,6 +115,8 @@ def _search(
             break
         depth = stack.state[DEPTH]
         count, gathered = stack.lists[frames[depth, NEXT]] >> 32, 0
+        if depth == 0:
+            _choose_start(merged, stack, scratch.words, count)
         if query.kind == ALL and frames[depth, SIZE] + 1 == query.max_len:
             first = end = frames[depth, END]
         elif frames[depth, WIDTH]:
@@ -138,20 +154,41 @@ def _reached_before(stack: Stack, start: int, first: int, count: int) -> bool:
 
 
 @inline
+def _choose_start(merged: Merged, stack: Stack, words: Array, count: int) -> None:
+    """Start a first item of this count from the merged bitsets, or else from its own baskets."""
+    frames = stack.frames
+    if count < merged.least_count:
+        frames[0, WIDTH] = 0
+    elif not frames[0, WIDTH]:
+        for word in range(len(merged.words)):
+            words[word] = merged.words[word]
+        for rank in range(len(stack.place)):
+            stack.place[rank] = rank * merged.width
+        frames[0, WIDTH], frames[0, AT] = merged.width, len(merged.words) - merged.width
+
+
+@inline
 def _extend_by_bits(query: Query, stack: Stack, words: Array) -> tuple[int, int]:
     """List what is frequent together with the top frame's next extension."""
     frames, depth = stack.frames, stack.state[DEPTH]
     index, end, width = frames[depth, NEXT], frames[depth, END], frames[depth, WIDTH]
-    if query.kind == ALL and index + 1 == end:
+    entry, earlier, later = stack.lists[index], (frames[depth, START], index), (index + 1, end)
+    rank = entry & ITEM_BITS
+    if depth == 0:  # That frame lists only this task's first items, so list them all after it.
+        n_ranks = len(stack.place) - 2
+        for other in range(n_ranks):
+            stack.lists[end + other] = other + 1
+        earlier, later = (end, end + rank - 1), (end + rank, end + n_ranks)
+    if query.kind == ALL and later[0] == later[1]:
         return end, end
-    entry, own = stack.lists[index], (frames[depth, AT] + width, width)
-    intersect(words, frames[depth, AT], np.int64(stack.place[entry & ITEM_BITS]), own[0], width)
+    own = (frames[depth, AT] + width, width, frames[0, WIDTH] != 0)
+    intersect(words, frames[depth, AT], np.int64(stack.place[rank]), own[0], width)
     first = end
     if query.kind != ALL:
-        first = list_common(stack, words, own, (frames[depth, START], index), query.min_count, end)
+        first = list_common(stack, words, own, earlier, query.min_count, end)
         if _reached_before(stack, end, first, entry >> 32):
             return first, first
-    return first, list_common(stack, words, own, (index + 1, end), query.min_count, first)
+    return first, list_common(stack, words, own, later, query.min_count, first)
 
 
 @inline
@@ -200,9 +237,10 @@ def _look_ahead(query: Query, stack: Stack, words: Array) -> None:
     frames, lists, depth = stack.frames, stack.lists, stack.state[DEPTH]
     first, end, width = frames[depth, FIRST], frames[depth, END], frames[depth, WIDTH]
     so_far, joint, count = frames[depth, AT], frames[depth, AT] + width, 0
+    weighted = frames[0, WIDTH] != 0
     for index in range(first, end):
         place = np.int64(stack.place[lists[index] & ITEM_BITS])
-        count = count_common(words, so_far, place, width)
+        count = count_common(words, so_far, place, width, weighted)
         if count < query.min_count:
             return
         intersect(words, so_far, place, joint, width)
@@ -210,7 +248,7 @@ def _look_ahead(query: Query, stack: Stack, words: Array) -> None:
     frames[depth, NEXT] = end
     for index in range(frames[depth, START], first):
         place = np.int64(stack.place[lists[index] & ITEM_BITS])
-        if count_common(words, joint, place, width) >= query.min_count:
+        if count_common(words, joint, place, width, weighted) >= query.min_count:
             return
     for index in range(first, end):
         stack.path[frames[depth, LENGTH]] = lists[index] & ITEM_BITS

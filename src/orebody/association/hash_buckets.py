@@ -8,6 +8,7 @@ of the baskets that hold an item with its hash, so no basket meets a leaf twice.
 """
 
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -26,6 +27,17 @@ _WORDS = 8
 BATCH = 64 * _WORDS
 
 Path = tuple[int, ...]
+
+
+class Weighted(NamedTuple):
+    """Basket b holds `items[offsets[b]:offsets[b + 1]]`, and stands for `weights[b]` baskets.
+
+    Baskets of equal weight should be adjacent, since only they can share a batch.
+    """
+
+    offsets: Array
+    items: Array
+    weights: Array
 
 
 class Buckets(NamedTuple):
@@ -85,25 +97,29 @@ class _Masks(NamedTuple):
     matched: Array  # For each item, the baskets in which it was part of a candidate.
 
 
-def count(tree: Buckets, offsets: Array, items: Array, job: Job) -> tuple[Array, Array]:
-    """Each candidate's count, and for each of `items` whether it was part of a match."""
-    n_baskets, n_items = len(offsets) - 1, len(tree.branch_of)
-    useful = np.empty(len(items), np.bool_)
+def count(tree: Buckets, baskets: Weighted, job: Job) -> tuple[Array, Array]:
+    """Each candidate's count, and for each item of each basket whether it was part of a match."""
+    useful, n_items = np.empty(len(baskets.items), np.bool_), len(tree.branch_of)
     rows = (n_items, tree.branch_of.max(initial=0) + 1, tree.candidates.shape[1] + 1, n_items)
 
-    def count_batches(starts: Array) -> Array:
+    def count_batches(batches: Array) -> Array:
         masks = _Masks(*(aligned_empty(_WORDS * n, np.uint64) for n in rows))
         for mask in masks:
             mask.fill(0)
         masks.reaching[:_WORDS] = ~np.uint64(0)
         counts = np.zeros(len(tree.candidates), np.int32)
-        _count(tree, (offsets, items, useful), starts, masks, counts, job.signal)
+        _count(tree, baskets, batches, masks, (counts, useful), job.signal)
         return counts
 
-    starts = np.arange(0, n_baskets, BATCH)
-    shares = [starts[turn :: job.threads].copy() for turn in range(min(job.threads, len(starts)))]
+    runs = np.flatnonzero(np.diff(baskets.weights, prepend=0, append=0))
+    spans = [
+        (at, min(at + BATCH, end))
+        for start, end in pairwise(runs)
+        for at in range(start, end, BATCH)
+    ]
+    shares = [np.array(spans[turn :: job.threads]) for turn in range(min(job.threads, len(spans)))]
     counts = np.zeros(len(tree.candidates), np.int32)
-    cost = 5 * len(items) + 5 * len(starts) * len(counts)
+    cost = 5 * len(useful) + 5 * len(spans) * len(counts)
     counts[tree.order] = sum(job.map(count_batches, shares, cost))
     return counts, useful
 
@@ -111,25 +127,25 @@ def count(tree: Buckets, offsets: Array, items: Array, job: Job) -> tuple[Array,
 @lean_kernel
 def _count(
     tree: Buckets,
-    baskets: tuple[Array, Array, Array],
-    starts: Array,
+    baskets: Weighted,
+    batches: Array,
     masks: _Masks,
-    counts: Array,
+    results: tuple[Array, Array],
     signal: Array,
 ) -> None:
-    offsets, items, useful = baskets
-    for start in starts:
+    (offsets, items, weights), (counts, useful) = baskets, results
+    for batch in range(len(batches)):
         if stopped(signal):
             return
-        end = min(start + BATCH, len(offsets) - 1)
+        start, end = batches[batch, 0], batches[batch, 1]
         for basket in range(start, end):
-            word, bit = (basket - start) >> 6, np.uint64(1) << np.uint64(basket & 63)
+            word, bit = (basket - start) >> 6, np.uint64(1) << np.uint64((basket - start) & 63)
             for position in range(offsets[basket], offsets[basket + 1]):
                 masks.holding[items[position] * _WORDS + word] |= bit
                 masks.entering[tree.branch_of[items[position]] * _WORDS + word] |= bit
-        _walk(tree, masks, counts)
+        _walk(tree, masks, counts, weights[start])
         for basket in range(start, end):
-            word, bit = (basket - start) >> 6, np.uint64(1) << np.uint64(basket & 63)
+            word, bit = (basket - start) >> 6, np.uint64(1) << np.uint64((basket - start) & 63)
             for position in range(offsets[basket], offsets[basket + 1]):
                 at = items[position] * _WORDS + word
                 useful[position] = masks.matched[at] & bit != 0
@@ -139,7 +155,7 @@ def _count(
 
 
 @inline
-def _walk(tree: Buckets, masks: _Masks, counts: Array) -> None:
+def _walk(tree: Buckets, masks: _Masks, counts: Array, weight: int) -> None:
     nodes, candidates, node = tree.nodes, tree.candidates, 0
     while node < len(nodes):
         depth, here = nodes[node, DEPTH], load(masks.reaching, 0)
@@ -156,7 +172,7 @@ def _walk(tree: Buckets, masks: _Masks, counts: Array) -> None:
                 for column in range(depth if tree.exact else 0, candidates.shape[1]):
                     holders &= load(masks.holding, candidates[row, column] * _WORDS)
                 if bits(holders != 0):
-                    counts[row] += np.int64(total(lane_popcounts(holders)))
+                    counts[row] += weight * np.int64(total(lane_popcounts(holders)))
                     for column in range(candidates.shape[1]):
                         at = candidates[row, column] * _WORDS
                         store(masks.matched, at, load(masks.matched, at) | holders)

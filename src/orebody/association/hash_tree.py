@@ -9,7 +9,7 @@ from orebody._base.checks import whole_number
 from orebody._base.errors import InputError
 from orebody._base.threads import Job
 from orebody._base.trace import text_table
-from orebody.association.hash_buckets import Path, build, count, leaves
+from orebody.association.hash_buckets import Path, Weighted, build, count, leaves
 from orebody.items.vocabulary import Item, Vocabulary, as_items, braced, flattened
 
 
@@ -96,8 +96,9 @@ class HashTree:
         code_of = {item: code for code, item in enumerate(self._vocabulary.items)}
         known = ([code_of[item] for item in basket if item in code_of] for basket in baskets)
         offsets, codes = flattened(known)
+        weighted = Weighted(offsets, np.array(codes, np.int32), np.ones(len(offsets) - 1, np.int32))
         with Job("Counting candidates") as job:
-            counts, _ = count(self._tree, offsets, np.array(codes, np.int32), job)
+            counts, _ = count(self._tree, weighted, job)
         return dict(zip(map(self._decoded, self._matrix), counts.tolist(), strict=True))
 
     def __repr__(self) -> str:

@@ -12,7 +12,9 @@ from orebody.association import apriori, brute
 from orebody.association.depth_first import Miner, Search
 from orebody.association.eclat import Eclat
 from orebody.association.fpgrowth import FPGrowth
+from orebody.association.hash_buckets import Weighted
 from orebody.association.hash_tree import hash_function
+from orebody.association.merged import basket_masks, baskets_by_digit, worth_merging
 from orebody.association.quantitative import mine_across_columns
 from orebody.association.ranked import Baskets, Ranked, ranked, rarest_first
 from orebody.association.search_stack import ALL, CLOSED, MAXIMAL, Query
@@ -26,8 +28,8 @@ ALGORITHMS = ("auto", "eclat", "fpgrowth", "apriori", "brute")
 ANY_LENGTH = 2**31 - 1
 
 _MANY_JOINS = 5_000_000
-# FP-growth is tried on this many baskets that are this full, and kept if they shrink this much.
-_MANY_BASKETS, _DENSE, _COMPRESSION = 10_000, 0.1, 12
+# FP-growth is tried on this many dense baskets, and kept if they shrink this much.
+_MANY_BASKETS, _COMPRESSION = 10_000, 12
 
 
 def _no_codes() -> Array:
@@ -84,9 +86,7 @@ def _baskets_to_search(data: Transactions, request: Request) -> Baskets:
     """The baskets that hold the required items. Items that the search must skip get no count."""
     offsets, codes, counts = data.offsets, data.codes, data.item_counts.copy()
     if len(request.has):
-        sizes, kept = np.diff(offsets), np.zeros(len(data), np.bool_)
-        kept[data.holding(request.has)] = True
-        offsets, codes = np.append(0, np.cumsum(sizes[kept])), codes[np.repeat(kept, sizes)]
+        offsets, codes = _picked(offsets, codes, data.holding(request.has))
         counts = np.bincount(codes, minlength=len(counts))
         counts[request.has] = 0
     if request.kind == "all":  # Closed and maximal are judged with every item present.
@@ -124,11 +124,10 @@ def _search(baskets: Baskets, request: Request, working: Working | None) -> tupl
 def _miner(items: Ranked, query: Query, algorithm: str) -> Miner:
     if query.kind == ALL and algorithm == "fpgrowth":
         return FPGrowth(items, query)
-    n_baskets, n_entries = len(items.sizes), len(items.holders)
-    dense = n_baskets >= _MANY_BASKETS and n_entries >= _DENSE * n_baskets * len(items.codes)
-    if query.kind == ALL and algorithm == "auto" and dense:
+    dense = worth_merging(len(items.sizes), len(items.codes), len(items.holders))
+    if query.kind == ALL and algorithm == "auto" and dense and len(items.sizes) >= _MANY_BASKETS:
         miner = FPGrowth(items, query)
-        if miner.n_nodes * _COMPRESSION <= n_entries:
+        if miner.n_nodes * _COMPRESSION <= len(items.holders):
             return miner
     return Eclat(items, query)
 
@@ -144,8 +143,6 @@ def _by_levels(
     data: Transactions, baskets: Baskets, request: Request, working: Working | None
 ) -> PatternStore:
     frequent = np.flatnonzero(baskets.counts >= request.min_count).astype(np.int32)
-    number_of = np.full(len(baskets.counts), -1, np.int32)
-    number_of[frequent] = np.arange(len(frequent))
     items = data.vocabulary.decode(frequent.tolist())
     branch_of = np.array([*map(hash_function(items, apriori.FEW_BRANCHES), items)], np.int32)
 
@@ -163,7 +160,7 @@ def _by_levels(
     level = apriori.first_level(baskets.counts[frequent].astype(np.int32))
     store = PatternStore(np.full(len(frequent), ROOT, np.int32), frequent, level.counts)
     with Job("Mining itemsets", request.n_jobs) as job:
-        numbered = baskets.offsets, number_of.take(baskets.codes)
+        numbered = _weighted(baskets, frequent)
         passes = apriori.passes(numbered, level, request.min_count, branch_of, before_joining, job)
         for done in itertools.islice(passes, max(0, request.max_len - 1)):
             if working:
@@ -188,6 +185,25 @@ def _across_columns(data: Transactions, request: Request) -> PatternStore:
     return store.select(
         (store.row_lengths() >= request.min_len) & (store.row_hits(request.has) == len(request.has))
     )
+
+
+def _weighted(baskets: Baskets, frequent: Array) -> Weighted:
+    """The baskets with their items numbered as in `frequent`, or -1, and merged if that helps."""
+    number_of = np.full(len(baskets.counts), -1, np.int32)
+    number_of[frequent] = np.arange(len(frequent))
+    offsets, codes, n = baskets.offsets, baskets.codes, len(baskets.offsets) - 1
+    if not worth_merging(n, len(frequent), baskets.counts[frequent].sum()):
+        return Weighted(offsets, number_of.take(codes), np.ones(n, np.int32))
+    by_digit = baskets_by_digit(basket_masks(ranked(baskets, frequent)))
+    offsets, codes = _picked(offsets, codes, np.concatenate(by_digit))
+    weights = np.repeat(1 << np.arange(len(by_digit), dtype=np.int32), list(map(len, by_digit)))
+    return Weighted(offsets, number_of.take(codes), weights)
+
+
+def _picked(offsets: Array, codes: Array, rows: Array) -> tuple[Array, Array]:
+    sizes = np.diff(offsets)[rows]
+    new = np.append(0, np.cumsum(sizes))
+    return new, codes[np.repeat(offsets[rows] - new[:-1], sizes) + np.arange(new[-1])]
 
 
 def _by_brute_force(data: Transactions, request: Request, working: Working | None) -> PatternStore:

@@ -24,6 +24,9 @@ class Rows(NamedTuple):
     starts: Array  # Where each rank's occurrences start.
 
 
+NO_ROWS = Rows(np.empty(0, np.uint32), np.empty(0, np.uint32), np.empty(0, np.int64))
+
+
 def rows_of(items: Ranked, whole: bool) -> Rows:
     """All the baskets; with `whole`, occurrences point at their baskets' starts."""
     ends = np.cumsum(items.sizes + 1)
