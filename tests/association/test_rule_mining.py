@@ -182,7 +182,7 @@ def skewed():
 
 def test_a_support_is_chosen_and_stated(skewed):
     rules = ob.association_rules(skewed)
-    assert 500 <= len(rules) < 600
+    assert 500 <= (rules.non_redundant().measure("lift") > 1).sum() < 600
     assert f"{rules.min_count:,} baskets" in rules.notes[0]
     assert sides(rules) == sides(ob.association_rules(skewed, min_count=rules.min_count))
 

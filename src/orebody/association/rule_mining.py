@@ -1,5 +1,6 @@
 """`association_rules`: from baskets or itemsets to `Rules`."""
 
+import functools
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -16,6 +17,7 @@ from orebody._base.trace import Trace
 from orebody.association.frequent import frequent_itemsets
 from orebody.association.itemsets import Itemsets
 from orebody.association.lattice import MOST_ITEMS, canonical, restricted
+from orebody.association.redundancy import are_redundant
 from orebody.association.rule_steps import rule_trace
 from orebody.association.rule_table import RuleTable
 from orebody.association.rules import Items, Rules
@@ -32,6 +34,8 @@ from orebody.items.ranking import greatest_first
 from orebody.items.store import PatternStore
 from orebody.items.thresholds import exact_ratio, required_count
 from orebody.items.vocabulary import Vocabulary
+
+_FLOOD = 3000
 
 
 def association_rules(
@@ -97,8 +101,7 @@ def association_rules(
     search = _Search(baskets, criteria, settings.get("max_len"), algorithm, n_jobs)
     notes = list(baskets.notes if itemsets is None else itemsets.notes)
     if count is None:
-        highest = int(baskets.item_counts.max(initial=0))
-        count, note = automatic_count(search.trial, len(baskets), highest)
+        count, note = search.automatic_count()
         notes.append(note)
     if itemsets is not None and _suffices(itemsets, count, search.max_len):
         store, working = _narrowed(itemsets, count, search.max_len), itemsets.trace
@@ -151,12 +154,21 @@ class _Search:
         nodes, lifts = split_itemsets(store, n, self.criteria, check_total, self.n_jobs)
         return RuleTable(store, nodes, n), lifts
 
-    def trial(self, count: int, limit: int) -> Array:
-        """The count of each rule at one threshold."""
-        table, _ = self.rules(
-            replace(self, algorithm="eclat").itemsets(count, limit)[0], count, limit
-        )
-        return table.store.counts[table.nodes[:, WHOLE]]
+    def automatic_count(self) -> tuple[int, str]:
+        """A count that gives a readable number of telling rules, short of a flood of others."""
+        quick = replace(self, algorithm="eclat")
+
+        @functools.cache
+        def counts(count: int, limit: int) -> tuple[Array, Array]:
+            table, lifts = quick.rules(quick.itemsets(count, limit)[0], count, limit)
+            every = table.store.counts[table.nodes[:, WHOLE]]
+            return every, every[(lifts > 1) & ~are_redundant(table.store, table.nodes, self.n_jobs)]
+
+        n, highest = len(self.baskets), int(self.baskets.item_counts.max(initial=0))
+        count, note = automatic_count(lambda *trial: counts(*trial)[1], n, highest)
+        if len(counts(count, MAX_RESULTS)[0]) <= _FLOOD:
+            return count, note
+        return automatic_count(lambda *trial: counts(*trial)[0], n, highest, wanted=_FLOOD)
 
 
 def _checked_settings(vocabulary: Vocabulary, **given: Any) -> dict[str, Any]:

@@ -26,18 +26,23 @@ _MEASURE_COLUMNS = {
 def view(rules: Rules) -> View:
     simplest = rules.non_redundant()
     significant = simplest.significant()
-    strongest = _shown(simplest.top(_SEARCHED if len(simplest) > _ON_PAGE else _ON_PAGE))
-    leading = _unlike(_shown(significant.top(_SEARCHED)) if len(significant) else strongest)
+    candidates = (
+        simplest if len(simplest) <= _LEADING else _without_constants(significant or simplest)
+    )
+    leading = _unlike(_shown(candidates.top(_SEARCHED)))
     sections: list[Table | Plot] = []
     if leading:
-        sections += [_leading_table(rules, leading, bool(len(significant))), _graph(leading)]
+        sections += [
+            _leading_table(rules, leading, 0 < len(significant) < len(simplest) > _LEADING),
+            _graph(leading),
+        ]
     if len(rules):
         caption = "Each point is a rule. The higher, the surer; the further right, the commoner."
         sections.append(
             Plot("spread", "Support and confidence", partial(draw_spread, rules), caption)
         )
     if leading:
-        sections.append(_full_table(rules, strongest[:_ON_PAGE], len(simplest)))
+        sections.append(_full_table(rules, _shown(simplest.top(_ON_PAGE)), len(simplest)))
     return View(
         "Association rules",
         _findings(rules, len(simplest), len(significant), leading),
@@ -69,17 +74,27 @@ def _shown(rules: Rules) -> list[ShownRule]:
 
 
 def _unlike(rules: list[ShownRule]) -> list[ShownRule]:
-    """The strongest rules whose items are mostly new; failing those, partly new; then any."""
+    """The strongest rules whose items are mostly new; failing those, any that is no near-copy."""
+    if len(rules) <= _LEADING:
+        return rules
     chosen: dict[int, ShownRule] = {}
     seen: set[str] = set()
     for least_new in (0.51, 0.01, 0.0):
         for position, rule in enumerate(rules):
             if len(chosen) == _LEADING:
                 break
-            if len(rule.items - seen) >= least_new * len(rule.items):
+            is_new = len(rule.items - seen) >= least_new * len(rule.items)
+            if is_new and not any(map(rule.is_near_copy, chosen.values())):
                 chosen[position] = rule
                 seen |= rule.items
     return [chosen[position] for position in sorted(chosen)]
+
+
+def _without_constants(rules: Rules) -> Rules:
+    """An item that every basket holds only pads a consequent, unless no other rule is left."""
+    store = rules.table.store
+    constants = rules.vocabulary.decode(set(store.items[store.counts == rules.n_baskets]))
+    return rules.filter(consequent_lacks=constants) or rules
 
 
 def _findings(rules: Rules, simplest: int, significant: int, leading: list[ShownRule]) -> list[str]:
@@ -92,8 +107,9 @@ def _findings(rules: Rules, simplest: int, significant: int, leading: list[Shown
     if not len(rules):
         return [f"No rule in {baskets} has {thresholds}.", "Lower either threshold to find some."]
     findings = [f"{counted(len(rules), 'rule')} in {baskets}, found at {thresholds}."]
+    share = "each" if significant == simplest else f"{significant:,}"
     chance = (
-        f"{significant:,} of those {'is' if significant == 1 else 'are'} too strong to be chance"
+        f"{share} of those {'is' if significant in (1, simplest) else 'are'} too strong to be chance"
         if significant
         else "none is strong enough to rule out chance, given how many were possible"
     )
