@@ -9,13 +9,14 @@ from orebody._base.errors import InputError
 from orebody.association.basket_files import has_fimi_name, is_fimi
 from orebody.tables.options import ReadOptions
 from orebody.tables.ragged import split_ragged
-from orebody.tables.roles import LikelyColumns, likely_columns
+from orebody.tables.roles import LikelyColumns, is_named_for, likely_columns
 from orebody.tables.source import Source
 from orebody.tables.text_file import as_utf8, read_bytes
 
 _STORED_ENDINGS = (".xlsx", ".xlsm", ".xls", ".ods", ".parquet", ".json", ".jsonl", ".ndjson")
 _STORED_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1", b"{", b"[")
 _SAMPLE_BYTES = 1 << 17
+_FEW_COLUMNS = 3
 _MOST_CATEGORIES = 20
 
 
@@ -91,7 +92,9 @@ def _is_order_file(source: Source) -> bool:
         return False
     if max(_variety(source, likely.transaction), _variety(source, likely.item)) >= 0.9:
         return False
-    is_named = likely_columns(source).transaction is not None
+    is_named = is_named_for(likely.transaction, "transaction", "sequence")
+    if len(source.names) > _FEW_COLUMNS:  # Among many columns, some will recur by chance.
+        return is_named and is_named_for(likely.item, "item")
     return is_named or source.text(likely.transaction).n_unique() > _MOST_CATEGORIES
 
 

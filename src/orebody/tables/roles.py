@@ -103,6 +103,11 @@ def likely_columns(source: Source) -> LikelyColumns:
     return LikelyColumns(group, sequence or group, item, time, quantity)
 
 
+def is_named_for(name: str, *roles: str) -> bool:
+    """Whether a column's name suggests one of the roles of `LikelyColumns`."""
+    return any(_has_word(name, word) for role in roles for word in _ROLE_WORDS[role].split())
+
+
 def _has_word(name: str, word: str) -> bool:
     return any(
         own.removeprefix(word) in ("", "s", "id", "no", "name") and own.startswith(word)
