@@ -27,6 +27,16 @@ def _lists(name: str) -> Lists:
         return [[int(word) for word in line.split() if int(word) >= 0] for line in lines]
 
 
+def _baskets_in_time() -> list[Lists]:
+    events = pl.read_csv(public_file("patterns/cspade_events_large.csv.gz"))
+    elements = events.group_by("sequence", "time").agg("item").sort("sequence", "time")
+    return elements.group_by("sequence", maintain_order=True).agg("item")["item"].to_list()
+
+
+def _uniform(n: int, length: int, n_items: int) -> Lists:
+    return np.random.default_rng(0).integers(n_items, size=(n, length)).tolist()
+
+
 def _clicks(n: int, length: int, pages: int = 1000) -> Lists:
     """Visits that mostly follow a few links from each page, and otherwise jump to a popular one."""
     rng = np.random.default_rng(0)
@@ -63,9 +73,13 @@ def _rusket(min_count: int) -> Tool:
     return Tool("rusket", run, lambda frame, _: np.sort(frame["support"].to_numpy()))
 
 
+def _spmf_element(element: int | list[int]) -> str:
+    return " ".join(map(str, sorted(element) if isinstance(element, list) else [element])) + " -1 "
+
+
 def _spmf(algorithm: str, min_count: int, *arguments: object) -> Tool:
     def prepare(sequences: Lists) -> tuple[str, str]:
-        lines = ("".join(f"{item} -1 " for item in items) + "-2\n" for items in sequences)
+        lines = ("".join(map(_spmf_element, elements)) + "-2\n" for elements in sequences)
         return "".join(lines), spmf.support(min_count, len(sequences))
 
     return Tool(
@@ -144,6 +158,21 @@ JOBS = [
     _job("GSP", "LEVIATHAN", 583, [_spmf("GSP", 583)], algorithm="gsp"),
     _job("GSP", "SIGN", 73, [], algorithm="gsp"),
     _retail(),
+    Benchmark(
+        "Sequences of baskets: cspade_events_large 500",
+        _baskets_in_time,
+        _ours(500),
+        [_spmf("PrefixSpan", 500)],
+    ),
+    *(
+        Benchmark(
+            f"Sequences, uniform: {n:,} x {length} of {n_items} items, {count}",
+            functools.partial(_uniform, n, length, n_items),
+            _ours(count),
+            [_rusket(count)],
+        )
+        for n, length, n_items, count in ((1000, 25, 4, 400), (500, 300, 60, 440))
+    ),
     *(
         Benchmark(
             f"Sequences, many: {n:,} x 10 at 0.2%",

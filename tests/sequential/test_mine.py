@@ -152,6 +152,15 @@ def test_projections_and_bitmaps_agree_with_gsp_on_longer_sequences(length, item
         assert mined(data[:40], min_count=4, kind=kind) == unpruned
 
 
+@pytest.mark.parametrize("length", [63, 64, 65, 128, 129, 200])
+def test_bitmaps_carry_across_words_in_long_dense_sequences(length):
+    rng = np.random.default_rng(length)
+    steps = rng.integers(min(length // 6, 16), size=(13, length, 1)).tolist()
+    data = [[element + [99] * (rng.random() < 0.02) for element in row] for row in steps]
+    found = mined(data, min_count=12, max_len=3)
+    assert len(found) > 300 and found == mined(data, min_count=12, max_len=3, algorithm="gsp")
+
+
 def clickstreams(n, seed=0):
     rng = np.random.default_rng(seed)
     pages = rng.zipf(1.4, size=(n, 14)) % 300

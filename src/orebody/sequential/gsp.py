@@ -13,12 +13,15 @@ from typing import NamedTuple
 import numpy as np
 
 from orebody._base.arrays import Array
+from orebody._base.errors import LimitError
 from orebody._base.memory import require_memory
 from orebody._base.text import counted
 from orebody.items.store import PatternStore, from_paths
 from orebody.sequential.events import Events, Timing
 from orebody.sequential.search import Query, count_store
 from orebody.sequential.walk import OPENS
+
+MOST_CANDIDATE_ITEMS = 120_000_000
 
 _BYTES_A_STEP = 48  # At the peak of a pass, for each item of each candidate.
 
@@ -68,16 +71,20 @@ def join(left: Array, right: Array) -> Array:
         last_steps, starts = right[:, -1], np.searchsorted(heads, tails)
         sizes = np.searchsorted(heads, tails, side="right") - starts
     total = int(sizes.sum())
-    require_memory(
-        _BYTES_A_STEP * total * (length + 1),
-        f"Pass {length + 1} of GSP, with {counted(total, 'candidate')},",
-        "Use algorithm='prefixspan', raise min_support or min_count, or set max_len.",
-    )
+    _require_room(total, length + 1)
     partners = np.arange(total) + np.repeat(starts - (np.cumsum(sizes) - sizes), sizes)
     joined = np.column_stack([np.repeat(left, sizes, axis=0), last_steps[partners]])
     if length > 1:
         return joined
     return joined[(joined[:, 1] & OPENS > 0) | (joined[:, 1] > joined[:, 0])]
+
+
+def _require_room(n_candidates: int, length: int) -> None:
+    what = f"Pass {length} of GSP, with {counted(n_candidates, 'candidate')},"
+    ways_out = "Use algorithm='prefixspan', raise min_support or min_count, or set max_len."
+    if n_candidates * length > MOST_CANDIDATE_ITEMS:
+        raise LimitError(f"{what} passes the limit of {MOST_CANDIDATE_ITEMS:,} items. {ways_out}")
+    require_memory(_BYTES_A_STEP * n_candidates * length, what, ways_out)
 
 
 def without(patterns: Array, position: int) -> Array:

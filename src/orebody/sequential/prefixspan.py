@@ -23,7 +23,6 @@ from orebody.sequential.events import Events
 from orebody.sequential.walk import (
     AHEAD,
     CLOCK,
-    COUNT,
     LENGTH,
     MOST_WORDS,
     OCCURRENCE,
@@ -116,46 +115,53 @@ def grow(stream: Stream, goal: Goal, walk: Walk, signal: Array) -> None:
                 stop, n_touched = _gather(stream, walk, start)
                 if has_room(walk, stop + LANES):
                     n_touched = _tally_openings(walk, start, stop, n_touched)
-                    reserved = bitmaps.words_if_dense(walk, goal, n_touched)
+                    reserved = bitmaps.words_if_dense(walk, goal, n_touched, stop - start)
         # If the arena was too short, `branch` finds that too, and asks for more.
         columns = bitmaps.aligned(stop)
         node[TOP] = min(columns + reserved, MOST_WORDS)
         n_children = branch(walk, goal, n_touched, wide(width == 0), signal)
         if n_children < 0:
             return
-        if n_children and not width:
-            stop = _shrink(walk, start, stop)
-            steps = _write_columns(walk, n_children, start, stop, columns) if reserved else 0
+        if n_children and width:
+            bitmaps.hand_down(walk, n_children, start, stop)
+        elif n_children:
+            stop, steps = _shrink(walk, start, stop), wide(0)
+            if reserved:
+                longest = _most_elements(walk.arena[start:stop])
+                steps = bitmaps.clear_columns(walk, n_children, longest, columns, reserved)
             if not steps:
                 _deliver(walk, start, stop)
             seal(walk, n_children)
             if steps:
-                bitmaps.hand_down(
-                    walk, n_children, columns, bitmaps.aligned(2 * node[COUNT]), steps
-                )
-        elif n_children:
-            bitmaps.hand_down(walk, n_children, start, width, stop)
+                _fill_columns(walk, start, stop, columns)
+                bitmaps.hand_down(walk, n_children, columns, steps)
 
 
 @inline
-def _write_columns(walk: Walk, n_children: int, start: int, stop: int, at: int) -> int:
-    """Turn the suffixes into bitmaps at `at`, and return their end; 0 if a suffix is too long."""
-    end = bitmaps.clear_columns(walk, n_children, at)
+def _element_of(token: int, previous: int) -> int:
+    """The number of a token's element within its suffix, given that of the token before."""
+    return (previous + (token >> _STEP_SHIFT & OPENS)) * (token != _BORDER)
+
+
+@inline
+def _most_elements(suffixes: Array) -> int:
+    element = most = wide(0)
+    for token in suffixes:
+        element = _element_of(token, element)
+        most = max(most, element)
+    return most + 1
+
+
+@inline
+def _fill_columns(walk: Walk, start: int, stop: int, own_column: int) -> None:
     sequence = element = wide(0)
     for token in walk.arena[start + 1 : stop]:
-        inside = token != _BORDER
-        sequence, element = (
-            sequence + 1 - inside,
-            (element + (token >> _STEP_SHIFT & OPENS)) * inside,
-        )
-        if element >= bitmaps.MOST_ELEMENTS:
-            return 0
-        if inside:
+        sequence, element = sequence + (token == _BORDER), _element_of(token, element)
+        if token != _BORDER:
             item = np.uint64((token & ~_ONLY_JOINS) >> _STEP_SHIFT + 1)
-            bitmaps.set_bit(walk.arena, wide(walk.columns[item]), sequence, element)
+            bitmaps.set_bit(walk, wide(walk.columns[item]), sequence, element)
         if token & _JOINS:
-            bitmaps.set_bit(walk.arena, at, sequence, element)
-    return end
+            bitmaps.set_bit(walk, own_column, sequence, element)
 
 
 @inline
