@@ -8,6 +8,7 @@ from .association.rule_mining import association_rules as association_rules
 from .association.rules import Rules as Rules
 from .association.transactions import Transactions as Transactions
 from .cluster.agnes import linkage as linkage
+from .cluster.choose_k import choose_k as choose_k
 from .cluster.hierarchy import cut_tree as cut_tree
 from .cluster.quality.agreement import compare_labels as compare_labels
 from .cluster.quality.cophenetic import cophenetic_correlation as cophenetic_correlation
