@@ -24,6 +24,7 @@ TABLE = {"item": ["tea", "jam", "bun"], "qty": [2, 1, 4], "price": [1.5, 12, 0.2
         *(PLAIN.replace("\n", end) for end in ("\r\n", "\r", " \n", ",\n", "\n\n", "\n ,,\n")),
         PLAIN.replace("\n", ",\n").replace("price,", "price"),
         PLAIN.rstrip(),
+        PLAIN + "\u00a0,\u00a0,\n",
         PLAIN + "\x1a",
         "\ufeff" + PLAIN.replace("jam", "\ufeffitem,qty,price\njam"),
         "Shop,North,Leeds\nFrom,May,June\n\n" + PLAIN,

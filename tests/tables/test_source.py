@@ -54,6 +54,15 @@ def test_times_stored_as_text():
         source.as_times("word")
 
 
+def test_python_times_with_and_without_zones():
+    zoned = [pd.Timestamp("2024-03-31T01:30+01:00"), pd.Timestamp("2024-03-31T03:15+02:00")]
+    mixed = [zoned[0], pd.Timestamp("2024-03-31T03:15")]
+    source = open_table(pd.DataFrame({"zoned": zoned, "mixed": mixed}, dtype=object))
+    assert source.as_times("zoned").diff()[1] == timedelta(minutes=45)
+    with pytest.raises(ob.InputError, match="time zone"):
+        source.as_times("mixed")
+
+
 def test_what_is_no_table():
     with pytest.raises(ob.InputError, match="not int"):
         open_table(3)

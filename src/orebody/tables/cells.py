@@ -47,6 +47,11 @@ def is_blank(cells: pl.Series) -> pl.Series:
     return cells.str.contains(r"^\s*$").fill_null(True)
 
 
+def may_be_blank(cells: pl.Series) -> pl.Series:
+    """Whether each cell starts with anything but printed ASCII: far quicker than `is_blank`."""
+    return (cells < "!") | (cells > "~~")
+
+
 def is_gap(cells: pl.Series) -> pl.Series:
     """Whether each cell of text is blank or one of `GAP_WORDS`."""
     return cells.str.strip_chars().str.to_lowercase().is_in(list(GAP_WORDS)).fill_null(True)
@@ -54,7 +59,7 @@ def is_gap(cells: pl.Series) -> pl.Series:
 
 def without_blanks(cells: pl.Series) -> pl.Series:
     """Text with null for each cell that is empty or all spaces."""
-    suspects = cells.filter((cells < "!") | (cells > "~~"))  # Far quicker than a search.
+    suspects = cells.filter(may_be_blank(cells))
     return cells.set(is_blank(cells), None) if is_blank(suspects).any() else cells
 
 

@@ -9,7 +9,7 @@ import polars as pl
 
 from orebody._base.errors import InputError
 from orebody._base.text import counted, listed
-from orebody.tables.cells import is_blank, unguarded
+from orebody.tables.cells import is_blank, may_be_blank, unguarded
 from orebody.tables.column_format import Context, Typed
 from orebody.tables.formats import cell_kind
 from orebody.tables.layout import Layout, filled, shown
@@ -121,7 +121,7 @@ def _blank_rows(cells: pl.DataFrame) -> pl.Series:
     if not cells.width:
         return pl.Series(dtype=pl.UInt32)
     fullest, *others = sorted(cells, key=pl.Series.null_count)
-    rows = (fullest < "!").fill_null(True).arg_true()  # Sorts before any printed character.
+    rows = may_be_blank(fullest).fill_null(True).arg_true()
     for column in (fullest, *others):
         if rows.is_empty():
             break
@@ -149,7 +149,7 @@ def _without_footer(
     end = cells.height
     for row in range(end - 1, max(0, end - 1 - _MOST_FOOTER_ROWS), -1):
         first, *rest = cells.row(row)
-        if filled(rest):
+        if filled(rest) or not first:
             break
         is_set_off = positions is not None and positions[row] > positions[row - 1] + 1
         is_prose = " " in first.strip() and cell_kind(first) == "text"

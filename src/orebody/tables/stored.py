@@ -3,6 +3,7 @@
 import io
 import json
 from collections.abc import Iterator, Mapping
+from datetime import datetime
 from typing import Any
 
 import numpy as np
@@ -67,7 +68,10 @@ def _records(text: str, name: str) -> Iterator[dict[str, Any]]:
 
 def _from_objects(values: list[Any]) -> pl.Series:
     """Python values as a column: of their type if they share one, and otherwise as text."""
+    values = [value.item() if isinstance(value, np.number) else value for value in values]
     kinds = {type(value) for value in values} - {type(None)}
+    if any(issubclass(kind, datetime) for kind in kinds) and _mix_zones(values):
+        kinds.add(str)  # Polars would take the times without a zone for UTC.
     try:
         if kinds == {int, float} and all(abs(v) <= 2**53 for v in values if isinstance(v, int)):
             return pl.Series(values, dtype=pl.Float64, strict=False)
@@ -76,6 +80,10 @@ def _from_objects(values: list[Any]) -> pl.Series:
     except (*_POLARS_ERRORS, TypeError, ValueError, OverflowError):
         pass
     return pl.Series([None if v is None else _spelt(v) for v in values], dtype=pl.String)
+
+
+def _mix_zones(values: list[Any]) -> bool:
+    return len({value.tzinfo is None for value in values if isinstance(value, datetime)}) > 1
 
 
 def from_frame(table: Any) -> Grid:
@@ -111,7 +119,11 @@ def _from_pandas(column: Any) -> pl.Series:
         column = column.astype("category")
     if column.dtype.name == "category":
         # Codes index the names, and the code of a gap is -1.
-        names = pl.Series([*map(str, column.cat.categories), None], dtype=pl.String)
+        levels = (
+            str(v).removesuffix(".0") if isinstance(v, float) else str(v)
+            for v in column.cat.categories
+        )
+        names = pl.Series([*levels, None], dtype=pl.String)
         return names.gather(column.cat.codes.to_numpy()).cast(pl.Categorical)
     if column.dtype.name != "object":
         try:
