@@ -192,3 +192,14 @@ def test_explaining_changes_nothing(method):
 @pytest.mark.parametrize("options", [{}, {"method": "pam"}, {"metric": "manhattan"}])
 def test_follows_scikit_learns_conventions(options):
     check_estimator(ob.KMedoids(3, **options))
+
+
+def test_holding_a_matrix_for_wide_rows_changes_nothing(monkeypatch):
+    x = blobs(600, 150, 4, spread=0.2)
+    with_matrix = kmedoids(x, 4, method="pam")
+    monkeypatch.setenv("OREBODY_MEMORY_MB", "1")
+    without = kmedoids(x, 4, method="pam")
+    assert (with_matrix.indices.tolist(), with_matrix.cost) == (
+        without.indices.tolist(),
+        without.cost,
+    )

@@ -47,6 +47,15 @@ def test_silhouettes_match_scikit_learn_on_any_number_of_threads(metric, k):
     assert one.tolist() == two.tolist() == eight.tolist()
 
 
+def test_silhouettes_of_clusters_of_very_different_sizes():
+    x, _ = blobs(2500, 40, 3)
+    for seed in range(3):
+        rng = np.random.default_rng(seed)
+        labels = rng.permutation(60)[np.minimum(rng.zipf(1.5, len(x)), 59)]
+        expected = metrics.silhouette_samples(x, labels)
+        np.testing.assert_allclose(ob.silhouette_samples(x, labels), expected, atol=1e-9)
+
+
 def test_silhouettes_match_r(r_records, r_matrix, data_dir):
     for record in r_records("silhouette"):
         x, params = r_input(record, data_dir, r_matrix), record["params"]

@@ -23,12 +23,13 @@ from orebody.cluster.medoids.fasterpam import eager_swaps
 from orebody.cluster.medoids.search import search, search_bytes
 from orebody.cluster.medoids.swaps import Problem, Solution
 from orebody.cluster.numbering import number_by_size
-from orebody.distance.metrics import Points, pair_cost, sliced, subset
-from orebody.distance.pairwise import nearest
+from orebody.distance.metrics import PRECOMPUTED, Points, pair_cost, sliced, subset
+from orebody.distance.pairwise import distance_matrix, nearest
 from orebody.distance.spaces import Space, fit_space
 
 METHODS = ("auto", "pam", "fasterpam", "clara", "exact")
 MOST_SEARCHED = 40_000  # Past this many rows, "auto" samples.
+_WORTH_TABULATING = 2.5  # Nanoseconds a pair; writing and reading a matrix costs about half that.
 
 
 @dataclass(frozen=True)
@@ -86,7 +87,7 @@ def kmedoids(
         method = "search" if fits else "clara"
     title = f"k-medoids ({method}) on {counted(n, 'row')}, k = {k}, {space.metric} distance"
     with Job("Choosing medoids", n_jobs) as job:
-        problem = Problem(points, np.ones(n), job)
+        problem = Problem(_tabulated(points, method, job), np.ones(n), job)
         run = Run(problem, generator(random_state), Trace(title) if explain else None, sample_size)
         if method == "exact":
             medoids, n_steps = best_medoids(problem, k), 1
@@ -104,6 +105,14 @@ def nearest_medoid(
     by_row = np.argsort(centres.ids)
     places, distances = nearest(points, subset(centres, by_row), n_jobs)
     return by_row.take(places), distances
+
+
+def _tabulated(points: Points, method: str, job: Job) -> Points:
+    """The points as a matrix of their distances, where those are slow to measure and it fits."""
+    room = 8 * len(points.ids) ** 2 <= memory_budget() / 4
+    if method in ("clara", "exact") or pair_cost(points) < _WORTH_TABULATING or not room:
+        return points
+    return Points(distance_matrix(points, points, job.threads), points.ids, PRECOMPUTED, 0)
 
 
 def _numbered(run: Run, medoids: Array) -> tuple[Array, Array, Array]:

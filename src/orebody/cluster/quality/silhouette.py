@@ -2,9 +2,11 @@
 
 Rousseeuw, "Silhouettes: a graphical aid to the interpretation and validation of cluster analysis",
 J. Computational and Applied Mathematics 20 (1987). Exact, in O(n²) time and O(n) memory: rows are
-packed cluster by cluster, so that a cluster's sum of distances is a run of whole vectors.
+packed cluster by cluster, so that a cluster's sum of distances is a run of whole vectors. Each pair
+is measured once, and adds both *forward*, to the earlier row, and *back*, to the later.
 """
 
+import itertools
 import math
 from typing import Any, NamedTuple
 
@@ -28,22 +30,26 @@ from orebody.distance.tiles import (
     finished_block,
     four_from,
     pack,
+    padded,
     tile_buffer,
 )
 
 _BAND = 64  # Rows that take turns at a run of packed slots while it is in the cache.
+_MOST_SPANS = 64  # Each holds a number for every later row until all are done.
 
 
-class _Clusters(NamedTuple):
+class _Layout(NamedTuple):
+    """The rows in order of cluster, each cluster padded to whole blocks."""
+
+    points: Points  # One for each slot.
     packed: Packed
     ends: Array  # The slot after each cluster's last block.
     sizes: Array
 
 
 class _Sums(NamedTuple):
-    """For each row."""
+    """For each slot; threads write only to the slots of their own span."""
 
-    cluster: Array
     running: Array  # Of distances to the cluster that is being passed.
     own: Array  # Of distances to its own cluster.
     nearest_mean: Array  # The least mean distance to another cluster.
@@ -82,43 +88,130 @@ def silhouette_score(
 
 
 def _widths(points: Points, groups: Groups, n_jobs: int | None) -> Array:
-    n, clusters = len(points.ids), _packed_by_cluster(points, groups)
-    sums = _Sums(groups.codes, np.zeros(n), np.zeros(n), np.full(n, np.inf))
-    row_cost = clusters.ends[-1] * (pair_cost(points) + 0.2)
-    with Job("Measuring silhouettes", n_jobs, n) as job:
-        job.map(
-            lambda span: _sum_up(points, span, clusters, tile_buffer(points), sums, job.signal),
-            spans(n, row_cost, LANES),
-            n * row_cost,
-        )
+    slots, layout = _laid_out(points, groups)
+    n_slots = int(layout.ends[-1])
+    sums = _Sums(np.zeros(n_slots), np.zeros(n_slots), np.full(n_slots, np.inf))
+    row_cost = n_slots / 2 * (pair_cost(points) + 0.2)
+    parts = _equal_shares(layout.ends, min(len(spans(n_slots, row_cost)), _MOST_SPANS))
+    with Job("Measuring silhouettes", n_jobs, n_slots**2) as job:
+        found = job.map(lambda span: _sweep(layout, span, sums, job), parts, n_slots * row_cost)
+    _merge(layout, parts, found, sums)
     companions = groups.sizes[groups.codes] - 1
-    within, between = sums.own / np.maximum(companions, 1), sums.nearest_mean
+    within, between = sums.own[slots] / np.maximum(companions, 1), sums.nearest_mean[slots]
     larger = np.maximum(within, between)
     defined = (companions > 0) & (larger > 0)
-    return np.divide(between - within, larger, out=np.zeros(n), where=defined)
+    return np.divide(between - within, larger, out=np.zeros(len(slots)), where=defined)
 
 
-def _packed_by_cluster(points: Points, groups: Groups) -> _Clusters:
-    gaps = -groups.sizes % LANES
-    ends = np.cumsum(groups.sizes + gaps)
-    slots = np.full(ends[-1], EMPTY)
+def _laid_out(points: Points, groups: Groups) -> tuple[Array, _Layout]:
+    """Each row's slot, and the layout."""
+    n, gaps = len(points.ids), -groups.sizes % LANES
+    ends, slots = np.cumsum(groups.sizes + gaps), np.empty(n, np.int64)
     shifts = np.repeat(np.cumsum(gaps) - gaps, groups.sizes)
-    slots[np.arange(len(shifts)) + shifts] = np.argsort(groups.codes, kind="stable")
-    return _Clusters(pack(points, slots), ends, groups.sizes)
+    slots[np.argsort(groups.codes, kind="stable")] = np.arange(n) + shifts
+    rows = np.full(ends[-1] + LANES, EMPTY)  # A tile may read one block past the end.
+    rows[slots] = np.arange(n)
+    return slots, _Layout(subset(points, rows), pack(points, rows), ends, groups.sizes)
+
+
+def _equal_shares(ends: Array, count: int) -> list[tuple[int, int]]:
+    """Spans of slots with equal work, cut again so each is whole clusters or a piece of one."""
+    cuts = (ends[-1] * (1 - np.sqrt(np.arange(1, count) / count))).astype(int) // LANES * LANES
+    bounds, cut_clusters = np.append(0, ends), ends.searchsorted(cuts, "right")
+    edges = {0, ends[-1], *cuts, *bounds[cut_clusters], *bounds[cut_clusters + 1]}
+    return list(itertools.pairwise(sorted(map(int, edges))))
+
+
+def _is_piece(layout: _Layout, span: tuple[int, int]) -> bool:
+    cluster = layout.ends.searchsorted(span[0], "right")
+    return bool(span[1] - span[0] < padded(layout.sizes[cluster], LANES))
+
+
+def _sweep(layout: _Layout, span: tuple[int, int], sums: _Sums, job: Job) -> Array:
+    """Each later slot's sum of distances to a piece, or its least mean one to whole clusters."""
+    back = np.zeros(layout.ends[-1] - span[0])
+    least = np.empty(0) if _is_piece(layout, span) else np.full(len(back), np.inf)
+    _sum_span(layout, span, tile_buffer(layout.points), sums, (back, least), job.signal)
+    return least if len(least) else back
+
+
+def _merge(layout: _Layout, parts: list[tuple[int, int]], found: list[Array], sums: _Sums) -> None:
+    back = np.zeros(layout.ends[-1])
+    for span, values in zip(parts, found, strict=True):
+        later = slice(span[0], None)
+        if not _is_piece(layout, span):
+            np.minimum(sums.nearest_mean[later], values, out=sums.nearest_mean[later])
+            continue
+        back[later] += values
+        if layout.ends[cluster := layout.ends.searchsorted(span[1])] == span[1]:
+            _settle(layout, int(cluster), 0, (back, sums.nearest_mean), sums.own)
 
 
 @inline
-def _summed(metric: int, tile: Array, start: int, stop: int) -> float:
+def _start(layout: _Layout, cluster: int) -> int:
+    return layout.ends[cluster - 1] if cluster else 0
+
+
+@lean_kernel
+def _settle(
+    layout: _Layout, cluster: int, origin: int, columns: tuple[Array, Array], own: Array
+) -> None:
+    """Use up a whole cluster's sums in `columns`, whose first entries are for slot `origin`."""
+    back, least = columns
+    end = layout.ends[cluster]
+    for slot in range(_start(layout, cluster), end):
+        own[slot] += back[slot - origin]
+    for at in range(end - origin, len(back), LANES):
+        mean = simd.load(back, at) / layout.sizes[cluster]
+        simd.store(least, at, simd.minimum(mean, simd.load(least, at)))
+        simd.store(back, at, simd.splat(0.0))
+
+
+@inline
+def _add_run(metric: int, tile: Array, run: Any, back: Array, to: int) -> float:
+    """The sum of the `run` (flat start, length) of a tile, which is also added into `back`."""
     summed = simd.splat(0.0)
-    for at in range(start, stop, LANES):
-        raw = simd.load(tile, at)
-        summed += finished_block(metric, simd.where(raw < math.inf, raw, 0.0))
+    for at in range(0, run[1], LANES):
+        raw = simd.load(tile, run[0] + at)
+        apart = finished_block(metric, simd.where(raw < math.inf, raw, 0.0))
+        simd.store(back, to + at, simd.load(back, to + at) + apart)
+        summed += apart
     return simd.total(summed)
 
 
 @inline
-def _close(sums: _Sums, row: int, cluster: int, size: int) -> None:
-    if cluster == sums.cluster[row]:
+def _sum_band(
+    layout: _Layout, own: int, band: Any, tile: Array, sums: _Sums, back: Array, signal: Array
+) -> None:
+    """Measure a band of rows, all of cluster `own`, against itself and every later slot."""
+    points, packed, ends, sizes = layout
+    stop_row = min(band[1], _start(layout, own) + sizes[own])
+    width, origin, leading = tile.shape[1], ends[-1] - len(back), own
+    for start in range(band[0], ends[-1], width):
+        if stopped(signal):
+            return
+        stop = min(start + width, ends[-1])
+        while ends[leading] <= start:
+            leading += 1
+        for first in range(band[0], stop_row, TILE_ROWS):
+            fill_tile(points, four_from(first, stop_row), packed, start, stop, tile)
+            for row in range(first, min(first + TILE_ROWS, stop_row)):
+                cluster, slot = leading, start
+                while slot < stop:
+                    end = min(band[1] if slot < band[1] else ends[cluster], stop)
+                    run = (row - first) * width + slot - start, end - slot
+                    summed = _add_run(points.metric, tile, run, back, slot - origin)
+                    if slot >= band[1]:  # Within the band, adding back counts each pair both ways.
+                        sums.running[row] += summed
+                    if end == ends[cluster]:
+                        _close(sums, row, sizes[cluster], cluster == own)
+                        cluster += 1
+                    slot = end
+
+
+@inline
+def _close(sums: _Sums, row: int, size: int, is_own: bool) -> None:
+    if is_own:
         sums.own[row] = sums.running[row]
     else:
         sums.nearest_mean[row] = min(sums.nearest_mean[row], sums.running[row] / size)
@@ -126,33 +219,24 @@ def _close(sums: _Sums, row: int, cluster: int, size: int) -> None:
 
 
 @lean_kernel
-def _sum_up(
-    points: Points,
+def _sum_span(
+    layout: _Layout,
     span: tuple[int, int],
-    clusters: _Clusters,
     tile: Array,
     sums: _Sums,
+    columns: tuple[Array, Array],
     signal: Array,
 ) -> None:
-    run, ends = tile.shape[1], clusters.ends
+    back, least = columns
     # Rows of a given matrix are read out of order, so only a few of them fit in the cache.
-    band_rows = TILE_ROWS if points.metric == PRECOMPUTED else _BAND
-    for band in range(span[0], span[1], band_rows):
-        band_stop, leading = min(band + band_rows, span[1]), 0
-        for start in range(0, ends[-1], run):
-            if stopped(signal):
-                return
-            stop = min(start + run, ends[-1])
-            while ends[leading] <= start:
-                leading += 1
-            for first in range(band, band_stop, TILE_ROWS):
-                fill_tile(points, four_from(first, band_stop), clusters.packed, start, stop, tile)
-                for row in range(first, min(first + TILE_ROWS, band_stop)):
-                    cluster, slot, base = leading, start, (row - first) * run - start
-                    while slot < stop:
-                        end = min(ends[cluster], stop)
-                        sums.running[row] += _summed(points.metric, tile, base + slot, base + end)
-                        if end == ends[cluster]:
-                            _close(sums, row, cluster, clusters.sizes[cluster])
-                        cluster, slot = cluster + 1, end
-        advance(signal, band_stop - band)
+    band_rows = LANES if layout.points.metric == PRECOMPUTED else _BAND
+    cluster, start = np.int64(0), span[0]
+    while start < span[1] and not stopped(signal):
+        while layout.ends[cluster] <= start:
+            cluster += 1
+        stop = min(start + band_rows, layout.ends[cluster], span[1])
+        _sum_band(layout, cluster, (start, stop), tile, sums, back, signal)
+        if stop == layout.ends[cluster] and len(least):
+            _settle(layout, cluster, span[0], columns, sums.own)
+        advance(signal, (stop - start) * (2 * layout.ends[-1] - start - stop))
+        start = stop
