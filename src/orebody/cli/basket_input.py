@@ -12,6 +12,7 @@ from orebody.cli.options import Reading, names
 if TYPE_CHECKING:
     from orebody.association.attributes import BinsArgument
     from orebody.association.transactions import Transactions
+    from orebody.sequential.sequences import Sequences
     from orebody.tables.source import Source
 
 BasketFile = Annotated[
@@ -135,7 +136,7 @@ class BasketInput:
         )
 
 
-def item_names(values: list[str] | None, data: "Transactions") -> list[str] | None:
+def item_names(values: list[str] | None, data: "Transactions | Sequences") -> list[str] | None:
     """The items in options such as `--has tea,jam`. A value that is an item itself stays whole."""
     if values is None:
         return None

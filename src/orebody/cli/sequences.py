@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from cyclopts import Group, Parameter
 
 from orebody._base.errors import InputError
+from orebody.cli.basket_input import item_names
 from orebody.cli.options import Explain, Output, Reading, Threads, names
 
 if TYPE_CHECKING:
@@ -101,10 +102,9 @@ def sequences(
     from orebody.sequential.mine import frequent_sequences
 
     check_destinations(output, inputs=[file])
-    keywords = {**asdict(search), "has": names(search.has), **gaps.keywords()}
-    found = frequent_sequences(
-        _read(file, log, reading), **keywords, explain=explain, n_jobs=n_jobs
-    )
+    data = _read(file, log, reading)
+    keywords = {**asdict(search), "has": item_names(search.has, data), **gaps.keywords()}
+    found = frequent_sequences(data, **keywords, explain=explain, n_jobs=n_jobs)
     if rule_options == RuleOptions():
         deliver(found, output, rows=found.to_polars)
     else:

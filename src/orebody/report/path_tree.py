@@ -14,8 +14,8 @@ if TYPE_CHECKING:
 
 Path: TypeAlias = tuple[tuple[str | int, ...], ...]
 
-_CHARACTERS_ACROSS = 84
-_BOX_SHARE = 0.62  # Of a column's width.
+_CHARACTERS_ACROSS = 104
+_BOX_SHARE = 0.55  # Of a column's width.
 
 
 class Stop(NamedTuple):
@@ -36,7 +36,7 @@ def draw_tree(figure: "Figure", stops: Mapping[Path, Stop]) -> None:
             before = path[:-1]
             caption = f"{percent(stop.sequences / stops[before].sequences)}\nafter {stop.wait}"
             ends = rows[before], rows[path]
-            _draw_link(axes, len(before), ends, caption, 1 + 9 * stop.sequences / most)
+            _draw_link(axes, len(before), ends, caption, 1 + 7 * stop.sequences / most)
     axes.set(xlim=(-0.02, depth - 1 + _BOX_SHARE + 0.02), ylim=(max(rows.values()) + 0.5, -0.5))
     axes.set_axis_off()
 
@@ -62,7 +62,7 @@ def _draw_box(axes: "Axes", place: tuple[int, int], path: Path, stop: Stop, lett
     axes.add_patch(
         Rectangle((x, y - 0.4), _BOX_SHARE, 0.8, facecolor="#eaf3f9", edgecolor=style.PRIMARY)
     )
-    name = style.label(" + ".join(map(str, path[-1])), min(letters, 30))
+    name = style.label(" + ".join(map(str, path[-1])), min(letters, 36))
     middle = x + _BOX_SHARE / 2
     axes.text(middle, y - 0.14, name, ha="center", va="center", size=8.5)
     axes.text(
@@ -73,10 +73,10 @@ def _draw_box(axes: "Axes", place: tuple[int, int], path: Path, stop: Stop, lett
 def _draw_link(
     axes: "Axes", column: int, rows: tuple[int, int], caption: str, width: float
 ) -> None:
-    start, bend = column - 1 + _BOX_SHARE, 0.35 * (1 - _BOX_SHARE)
+    start, bend = column - 1 + _BOX_SHARE, 0.25 * (1 - _BOX_SHARE)
     along = np.linspace(0, 1, 24)
     x = np.append(start + bend * along, column)
     y = np.append(rows[0] + (rows[1] - rows[0]) * along**2 * (3 - 2 * along), rows[1])
     axes.plot(x, y, color="#9cc7e2", linewidth=width, solid_capstyle="butt", zorder=0)
     middle = (start + bend + column) / 2
-    axes.text(middle, rows[1], caption, ha="center", va="center", size=8, linespacing=2.1)
+    axes.text(middle, rows[1], caption, ha="center", va="center", size=8, linespacing=2.3)

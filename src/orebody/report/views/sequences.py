@@ -158,7 +158,7 @@ def paths_plot(paths: FrequentSequences) -> Plot:
         "Each box counts the sequences that follow the path up to it. Each link gives the share "
         "that go on, and their typical wait. A sequence may follow several paths."
     )
-    return Plot("paths", "The main paths", draw, caption, size=(8.5, 0.3 + 0.52 * n_ends))
+    return Plot("paths", "The main paths", draw, caption, size=(10.0, 0.3 + 0.52 * n_ends))
 
 
 def _main_paths(paths: FrequentSequences) -> tuple[list[Path], int]:
