@@ -195,7 +195,7 @@ def test_follows_scikit_learns_conventions(options):
 
 
 def test_holding_a_matrix_for_wide_rows_changes_nothing(monkeypatch):
-    x = blobs(600, 150, 4, spread=0.2)
+    x = blobs(600, 250, 4, spread=0.2)
     with_matrix = kmedoids(x, 4, method="pam")
     monkeypatch.setenv("OREBODY_MEMORY_MB", "1")
     without = kmedoids(x, 4, method="pam")

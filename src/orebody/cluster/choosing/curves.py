@@ -22,10 +22,12 @@ _NOISE_ROWS = 1000  # Uniform rows are alike, so this many give their silhouette
 def measured(points: Points, fits: dict[int, Fit], job: Job) -> pl.DataFrame:
     """A row for each k, in order, from k = 1."""
     ks, n = np.array(list(fits)), len(points.ids)
-    squares = _wsse_curve(points, fits)
+    squares = np.array([_wsse(points, fit.labels) for fit in fits.values()])
     with np.errstate(divide="ignore", invalid="ignore"):
         ratios = (squares[0] - squares) / (ks - 1) / (squares / (n - ks))
-    columns = {"k": ks, "wsse": squares, "silhouette": _silhouettes(points, fits, job)}
+    # Methods other than k-means do not seek the least WSSE, and can raise it with k.
+    least = np.minimum.accumulate(squares)
+    columns = {"k": ks, "wsse": least, "silhouette": _silhouettes(points, fits, job)}
     columns["calinski_harabasz"] = ratios
     for name in fits[1].measures:
         columns[name] = np.array([fit.measures[name] for fit in fits.values()])
@@ -40,7 +42,7 @@ def with_gap(
     # With a cluster for each distinct row nothing is left to compare.
     for noise in references(points, count if len(points.ids) > ks[-1] > 1 else 0, rng):
         fits = fitter.path(noise, ks, rough=True)
-        logs.append(np.log(_wsse_curve(noise, fits)))
+        logs.append(np.log(np.minimum.accumulate([_wsse(noise, f.labels) for f in fits.values()])))
         few = np.arange(min(len(noise.ids), max(_NOISE_ROWS, 15 * ks[-1])))
         some = {k: Fit(fit.labels[few]) for k, fit in fits.items()}
         widths.append(_silhouettes(subset(noise, few), some, fitter.job))
@@ -60,11 +62,6 @@ def _silhouettes(points: Points, fits: dict[int, Fit], job: Job) -> Array:
             widths[index] = silhouette_score(points, fit.labels, n_jobs=job.threads)
         job.advance()
     return widths
-
-
-def _wsse_curve(points: Points, fits: dict[int, Fit]) -> Array:
-    """The least WSSE found with at most k clusters; methods other than k-means do not seek it."""
-    return np.minimum.accumulate([_wsse(points, fit.labels) for fit in fits.values()])
 
 
 def _wsse(points: Points, labels: Array) -> float:

@@ -90,7 +90,7 @@ def clara(
 def _place_all(parts: Partitions[Points], medoids: Points) -> tuple[Partitions[_Placed], _Totals]:
     placed = parts.map(_place, medoids)
     sizes, costs = zip(*placed.collect(_totals, len(medoids.ids)), strict=True)
-    return placed, _Totals(sum(sizes), sum(costs))
+    return placed, _Totals(np.sum(sizes, axis=0), sum(costs))
 
 
 def _place(part: Points, medoids: Points) -> _Placed:

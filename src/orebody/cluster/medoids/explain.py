@@ -24,7 +24,7 @@ def record_build(trace: Trace, problem: Problem, move: Move) -> None:
     before = move.medoids[:-1]
     rows = np.setdiff1d(np.arange(len(problem.weights)), before)
     costs = np.empty(0) if trace.full else Solution(problem, before).prices(rows).added
-    order = np.lexsort((rows != move.row, costs)) if len(costs) else costs
+    order: Array = np.lexsort((rows != move.row, costs)) if len(costs) else costs
     trace.add(
         f"BUILD {len(move.medoids)}: add row {move.row}",
         f"It leaves the least total distance, {number(move.cost, 6)}.",

@@ -172,7 +172,7 @@ def _try_each(
         forced = _cost(weights, state)
         cost = _descend(matrix, weights, state, place, signal)
         if cost < forced:  # Otherwise freeing the medoid would only undo the nudge.
-            cost = _descend(matrix, weights, state, np.int64(NOWHERE), signal)
+            cost = _descend(matrix, weights, state, int(np.int64(NOWHERE)), signal)
         gained[turn] = cost < least * (1 - TIE)
         # Equal costs are accepted, so that the search can cross a plateau.
         source, target = (state, best) if cost <= least else (best, state)

@@ -22,7 +22,7 @@ from orebody.distance.tiles import LANES, padded
 _CHAINS = 2  # Lists of nudges that are tried side by side, whatever the number of threads.
 _MOST_LEGS = 4
 _MOST_FRUITLESS = 2  # Passes in a row that find nothing, after which the search ends.
-_MOST_NUDGES = 200
+_TABLE_READS = 40_000_000  # Each nudge reads the table of swaps; this caps their number.
 # How long each kind of row waits for a turn on the shortlist: a cluster's best to swap in, its
 # best to add, a random member, and the best to swap in overall.
 _PATIENCE = np.array([1, 1, 2, 0.7])
@@ -30,7 +30,8 @@ _PATIENCE = np.array([1, 1, 2, 0.7])
 
 def shortlist_size(n_rows: int, n_clusters: int) -> int:
     """Every row of a small input; otherwise a few for each cluster."""
-    size = padded(min(n_rows, max(8 * n_clusters, 200, 300_000 // n_rows)), LANES)
+    wanted = min(8 * n_clusters, 600 + 3 * n_clusters)
+    size = padded(min(n_rows, max(wanted, 200, 300_000 // n_rows)), LANES)
     return size | LANES  # An odd number of cache lines, so that a column fills every cache set.
 
 
@@ -115,7 +116,7 @@ def _nudged_on(
 
 def _nudge_count(n: int, k: int) -> int:
     """About one for each medoid; more on small inputs, where they cost next to nothing."""
-    count = min(k, _MOST_NUDGES)
+    count = min(k, _TABLE_READS // (k * shortlist_size(n, k)))
     return 2 * count + min(30, 3 * k) if n <= 1000 else count + 2
 
 

@@ -230,7 +230,7 @@ def _sum_span(
     back, least = columns
     # Rows of a given matrix are read out of order, so only a few of them fit in the cache.
     band_rows = LANES if layout.points.metric == PRECOMPUTED else _BAND
-    cluster, start = np.int64(0), span[0]
+    cluster, start = int(np.int64(0)), span[0]  # A literal 0 would compile callees twice.
     while start < span[1] and not stopped(signal):
         while layout.ends[cluster] <= start:
             cluster += 1
