@@ -170,6 +170,8 @@ def test_the_limit_on_rules_is_exact_and_names_the_ways_out():
     assert len(ob.association_rules(baskets, min_count=2, max_results=n_rules)) == n_rules
     with pytest.raises(ob.LimitError, match=r"min_support.*max_len.*min_confidence"):
         ob.association_rules(baskets, min_count=2, max_results=n_rules - 1)
+    with pytest.raises(ob.LimitError, match="100,000 rules"):
+        ob.association_rules([range(21)] * 2, min_count=2, max_results=100_000)
     with pytest.raises(ob.LimitError, match="max_len"):
         ob.association_rules([range(40)] * 2, min_count=2)
 

@@ -13,6 +13,8 @@ from orebody._base.archive import read_archive, write_archive
 from tests.association.rule_helpers import arrows, confidences, random_baskets, sides, spelt
 from tests.naive import rules as naive
 
+pytestmark = pytest.mark.filterwarnings("ignore:The rules know no item")
+
 
 @pytest.fixture
 def certain():
@@ -98,6 +100,31 @@ def test_recommendations_come_from_the_best_rules_that_apply(baskets, asked, con
 def test_recommending_searches_a_wide_level_of_the_tree():
     rules = ob.association_rules([[n, n + 100] for n in range(100)], min_count=1)
     assert [rules.recommend([n]) for n in range(100)] == [[n + 100] for n in range(100)]
+
+
+def test_recommending_agrees_with_a_scan_when_many_items_are_offered():
+    present = np.random.default_rng(0).random((300, 90)) < 0.1
+    data = ob.Transactions.from_onehot(present)
+    rules = ob.association_rules(data, min_count=3, min_confidence=0.3)
+    known = dict(
+        zip(sides(rules), rules.table.store.counts[rules.table.nodes].tolist(), strict=True)
+    )
+    assert len({item for _, right in known for item in right}) > 64
+    for basket in data.to_lists()[:25]:
+        scores = naive.recommendation_scores(known, basket)
+        offered = [scores[item] for item in rules.recommend(basket, 20)]
+        assert offered == sorted(scores.values(), reverse=True)[:20]
+
+
+def test_many_baskets_are_told_from_one_in_any_form(certain, tmp_path):
+    (tmp_path / "later.csv").write_text("a,b\nc\n")
+    lists = [["a", "b"], ["c"]]
+    for many in (lists, iter(lists), pl.Series(lists), str(tmp_path / "later.csv")):
+        assert certain.recommend(many)["item"].to_list() == ["c", "a"]
+    for one in ({"a"}, iter("ab"), pl.Series(["a"]), np.array(["a", "unheard of"])):
+        assert certain.recommend(one) == ["c"]
+    with pytest.warns(ob.OrebodyWarning, match="know no item"):
+        certain.recommend([[1, 2]])
 
 
 def test_recommendations_can_rank_by_another_measure():

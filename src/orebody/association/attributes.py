@@ -16,6 +16,7 @@ from orebody._base.checks import one_of, whole_number
 from orebody._base.errors import InputError
 from orebody._base.memory import require_memory
 from orebody._base.text import counted, listed
+from orebody._base.threads import Job
 from orebody.items.vocabulary import Vocabulary, as_items
 from orebody.tables.categories import UNSEEN, match_labels, match_text
 from orebody.tables.column_format import ColumnFormat
@@ -29,14 +30,16 @@ DEFAULT_BINS = 4
 MOST_MERGED_BINS = 50
 
 _FEW_VALUES = 50
+_CELL_COST = 30
 
 
-class Binning(NamedTuple):
-    """How to cut numbers: the arguments of `Transactions.from_table`."""
+class Reading(NamedTuple):
+    """How cells become items: the arguments of `Transactions.from_table`."""
 
-    bins: BinsArgument = DEFAULT_BINS
-    method: str = "quantile"
-    merge: bool = False
+    bins: BinsArgument
+    binning: str
+    merge_intervals: bool
+    exact_text: bool
 
 
 @dataclass(frozen=True)
@@ -150,37 +153,40 @@ class TableItems:
 
 
 def learn_attributes(
-    source: Source, binning: Binning, columns: Any, exclude: Any, exact_text: bool
+    source: Source, reading: Reading, columns: Any, exclude: Any, n_jobs: int | None
 ) -> TableItems:
     """Decide each column's items. Columns that the caller named are never judged unfit."""
-    one_of("binning", binning.method, BINNINGS)
-    default, by_column = _bins_by_column(source, binning.bins)
+    one_of("binning", reading.binning, BINNINGS)
+    default, by_column = _bins_by_column(source, reading.bins)
     named = list(dict.fromkeys(map(source.resolve, as_items(columns))))
     excluded = set(map(source.resolve, as_items(exclude)))
     names = [name for name in (named or source.names) if name not in excluded]
-    found = TableItems(source.height)
-    for column in source.columns(names):
-        name = column.name
+
+    def learn(column: pl.Series) -> TableItems:
+        name, format = column.name, source.format(column.name)
         if reason := _unfit(column, wanted=name in named or name in by_column):
-            found.notes.append(f"Left out {name!r}: {reason}.")
-            continue
+            return TableItems(source.height, notes=[f"Left out {name!r}: {reason}."])
         if name in by_column or column.dtype.is_numeric():
             numbers = _numbers(source, source.as_numbers(name) if name in by_column else column)
-            bins = _bins(name, numbers, by_column.get(name, default), binning)
-            format = replace(source.format(name), type="number")
-            attribute = Attribute(name, format, bins=bins, merged=bool(binning.merge))
-            levels = bins.assign(numbers)
-        else:
-            matched = match_text(column, exact_text)
-            attribute = Attribute(name, source.format(name), matched.labels, matched.exact)
-            levels = matched.codes
-            found.notes += matched.notes
-        if attribute.runs():
-            found.attributes.append(attribute)
-            found.levels.append(levels)
+            bins = _bins(name, numbers, by_column.get(name, default), reading)
+            format = replace(format, type="number")
+            attribute = Attribute(name, format, bins=bins, merged=bool(reading.merge_intervals))
+            return TableItems(source.height, [attribute], [bins.assign(numbers)])
+        matched = match_text(column, reading.exact_text)
+        attribute = Attribute(name, format, matched.labels, matched.exact)
+        return TableItems(source.height, [attribute], [matched.codes], matched.notes)
+
+    typed = source.columns(names, n_jobs=n_jobs)
+    with Job("Making items", n_jobs) as job:
+        parts = job.map(learn, typed, cost=_CELL_COST * source.height * len(names))
+    found = TableItems(source.height, notes=source.notes)
+    for part in parts:
+        found.notes += part.notes
+        if part.attributes and part.attributes[0].runs():
+            found.attributes += part.attributes
+            found.levels += part.levels
     if source.height and not found.attributes:
         raise InputError(" ".join(["No column gives any item.", *found.notes]))
-    found.notes[:0] = source.notes
     return found
 
 
@@ -216,14 +222,14 @@ def _bins_by_column(source: Source, bins: BinsArgument) -> tuple[int, dict[str, 
     return whole_number("bins", bins), {}
 
 
-def _bins(name: str, numbers: Array, wanted: Any, binning: Binning) -> Bins:
+def _bins(name: str, numbers: Array, wanted: Any, reading: Reading) -> Bins:
     if not np.isscalar(wanted):
         bins = given_bins(numbers, wanted, name)
     elif whole_number("bins", wanted) > MOST_BINS:
         raise InputError(f"bins={wanted} is more than the {MOST_BINS:,} that a column may have.")
     else:
-        bins = learn_bins(numbers, int(wanted), binning.method)
-    if binning.merge and len(bins) > MOST_MERGED_BINS:
+        bins = learn_bins(numbers, int(wanted), reading.binning)
+    if reading.merge_intervals and len(bins) > MOST_MERGED_BINS:
         raise InputError(
             f"Merging the {len(bins)} bins of {name!r} would give thousands of items; "
             f"use at most {MOST_MERGED_BINS}."

@@ -1,25 +1,31 @@
 """Fresh data as baskets in the item codes of existing rules."""
 
 import os
-from collections.abc import Collection
+import warnings
+from collections.abc import Collection, Iterable
 from typing import Any
 
 import numpy as np
 
-from orebody._base.errors import InputError
+from orebody._base.errors import InputError, OrebodyWarning
 from orebody._base.text import counted, listed
 from orebody.association.attributes import read_attributes
 from orebody.association.origin import Origin
 from orebody.association.transactions import Transactions
-from orebody.items.vocabulary import Vocabulary
+from orebody.items.vocabulary import Vocabulary, as_items
 from orebody.tables.source import Source, open_table
 
 
-def is_dataset(data: Any) -> bool:
-    """Whether `data` is baskets, a table, a matrix or a path object, and not one basket."""
-    if isinstance(data, list | tuple):
-        return bool(data) and isinstance(data[0], list | tuple | set | frozenset | np.ndarray)
-    return isinstance(data, Transactions | os.PathLike) or _is_table(data) or _is_matrix(data)
+def as_one_basket(data: Any, vocabulary: Vocabulary) -> tuple[list[int] | None, Any]:
+    """The known item codes of `data` if it is a single basket, else None; and `data`, unspent."""
+    if isinstance(data, Transactions | os.PathLike) or _is_table(data) or _is_matrix(data):
+        return None, data
+    if isinstance(data, str) and vocabulary.code(data) is None and os.path.isfile(data):  # noqa: PTH113
+        return None, data
+    items = as_items(data)
+    if items and isinstance(items[0], Iterable) and not isinstance(items[0], str):
+        return None, items
+    return [code for code in map(vocabulary.code, items) if code is not None], items
 
 
 def new_baskets(
@@ -103,4 +109,6 @@ def _recoded(baskets: Transactions, vocabulary: Vocabulary) -> Transactions:
             f"Ignored {counted(len(unknown), 'item')} not seen when the rules were found: "
             f"{listed(map(repr, unknown), 5)}."
         )
+        if len(unknown) == len(items) > 1:
+            warnings.warn(f"The rules know no item of this data. {notes[-1]}", OrebodyWarning, 5)
     return Transactions(offsets, codes, vocabulary, baskets.ids, notes)

@@ -1,8 +1,9 @@
 """The best items to offer a basket, without looking at rules that cannot apply.
 
 Antecedents form a prefix tree, which a basket enters only by its own items. Each item of each
-consequent is an *offer*, ranked once; a subtree is skipped when its best offer would not make the
-list. A basket therefore costs at most a step for each antecedent prefix that it contains.
+consequent is an *offer*, ranked once, and an antecedent keeps its best offer of each item. A
+subtree is skipped when its best offer would not make the list, or when the basket holds all that it
+offers. A basket therefore costs at most a step for each antecedent prefix that it contains.
 """
 
 from typing import NamedTuple
@@ -21,6 +22,7 @@ from orebody.association.splitting import ANTECEDENT, CONSEQUENT
 from orebody.items.store import ROOT
 
 _NO_OFFER = np.iinfo(np.int64).max
+_OTHERS = 1 << 62
 _BASKET_COST = 5000
 _SCANS_A_SEARCH = 8  # Children that can be scanned in the time of one binary search.
 
@@ -28,13 +30,15 @@ _SCANS_A_SEARCH = 8  # Children that can be scanned in the time of one binary se
 class _Index(NamedTuple):
     """Offers are numbered from the best. Of the items in one group, a basket needs only one."""
 
-    items: Array  # By node, as are the next three.
+    items: Array  # By node, as are the next four.
     child_starts: Array
     best_below: Array
+    groups_below: Array  # The `group_bits` of what the subtree offers.
     offer_starts: Array
     offers: Array  # Each node's offers, best first.
     offer_groups: Array  # Beside `offers`.
     groups: Array  # By item.
+    group_bits: Array  # A bit for each of the most offered groups; the rest share `_OTHERS`.
 
 
 class _Scratch(NamedTuple):
@@ -63,16 +67,18 @@ class Recommender:
         offsets, self._offer_items = table.side(CONSEQUENT).select(order).paths()
         self._offer_rules = np.repeat(order, np.diff(offsets))
         nodes = table.nodes[self._offer_rules, ANTECEDENT].astype(np.int64)
-        offers = np.sort(nodes << 32 | np.arange(len(nodes))) & 0xFFFFFFFF
-        per_node = np.bincount(nodes, minlength=len(store.items))
-        starts = np.concatenate([[0], np.cumsum(per_node)])
-        best_below = np.where(per_node > 0, np.append(offers, 0)[starts[:-1]], _NO_OFFER)
-        _pass_up_best(store.parents, best_below)
         groups = kernel_array(groups, np.int32)
-        offer_groups = groups[self._offer_items[offers]]
-        self._n_groups_offered = np.count_nonzero(np.bincount(offer_groups))
-        tree = store.items, child_starts(store), best_below
-        self._index = _Index(*tree, starts, offers, offer_groups, groups)
+        offer_groups = groups[self._offer_items]
+        popularity = np.bincount(offer_groups, minlength=len(groups))
+        self._n_groups_offered = np.count_nonzero(popularity)
+        bits, commonest = np.full(len(groups), _OTHERS), np.argsort(-popularity, kind="stable")[:62]
+        bits[commonest] = 1 << np.arange(len(commonest))
+
+        n_nodes, packed = len(store.items), np.sort(nodes << 32 | np.arange(len(nodes)))
+        below = np.full(n_nodes, _NO_OFFER), np.zeros(n_nodes, np.int64)
+        offers = np.empty(n_nodes + 1, np.int64), packed, np.empty_like(offer_groups)
+        self._index = _Index(store.items, child_starts(store), *below, *offers, groups, bits)
+        _fill_index(self._index, store.parents, offer_groups, np.full(len(groups), ROOT))
 
     def offers(self, offsets: Array, codes: Array, n: int, n_jobs: int | None = None) -> Offers:
         """The best `n` offers for each basket; basket i is `codes[offsets[i]:offsets[i + 1]]`."""
@@ -98,10 +104,26 @@ class Recommender:
 
 
 @lean_kernel
-def _pass_up_best(parents: Array, best_below: Array) -> None:
+def _fill_index(index: _Index, parents: Array, group_of_offer: Array, last_node: Array) -> None:
+    """`index.offers` comes sorted, with each offer's node in its high bits, and is thinned."""
+    read = kept = 0
+    for node in range(len(parents)):
+        index.offer_starts[node] = kept
+        while read < len(index.offers) and index.offers[read] >> 32 == node:
+            offer = index.offers[read] & 0xFFFFFFFF
+            group = group_of_offer[offer]
+            if last_node[group] != node:
+                last_node[group], index.offers[kept], index.offer_groups[kept] = node, offer, group
+                index.best_below[node] = min(index.best_below[node], offer)
+                index.groups_below[node] |= index.group_bits[group]
+                kept += 1
+            read += 1
+    index.offer_starts[len(parents)] = kept
     for node in range(len(parents) - 1, -1, -1):
-        if parents[node] != ROOT:
-            best_below[parents[node]] = min(best_below[parents[node]], best_below[node])
+        parent = parents[node]
+        if parent != ROOT:
+            index.best_below[parent] = min(index.best_below[parent], index.best_below[node])
+            index.groups_below[parent] |= index.groups_below[node]
 
 
 @inline
@@ -147,13 +169,15 @@ def _push_children(
 
 @inline
 def _serve_basket(index: _Index, scratch: _Scratch, basket: int, n_items: int) -> int:
-    size, worst = 0, _NO_OFFER
+    size, worst, lacked = 0, _NO_OFFER, -1
+    for position in range(n_items):
+        lacked &= ~index.group_bits[index.groups[scratch.basket[position]]] | _OTHERS
     scratch.stack[0], top = ROOT, 1
     while top:
         top -= 1
         node = scratch.stack[top]
         if node != ROOT:
-            if index.best_below[node] >= worst:
+            if index.best_below[node] >= worst or not index.groups_below[node] & lacked:
                 continue
             for at in range(index.offer_starts[node], index.offer_starts[node + 1]):
                 if index.offers[at] >= worst:

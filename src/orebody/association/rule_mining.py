@@ -11,6 +11,7 @@ import numpy as np
 from orebody._base.arrays import Array
 from orebody._base.checks import whole_number
 from orebody._base.errors import InputError
+from orebody._base.memory import require_memory
 from orebody._base.text import percent
 from orebody._base.threads import thread_count
 from orebody._base.trace import Trace
@@ -36,6 +37,8 @@ from orebody.items.thresholds import exact_ratio, required_count
 from orebody.items.vocabulary import Vocabulary
 
 _FLOOD = 3000
+_MANY_ITEMSETS = 1_000_000
+_BYTES_AN_ITEMSET = 80
 
 
 def association_rules(
@@ -142,7 +145,7 @@ class _Search:
                 n_jobs=self.n_jobs,
             )
         except TooManyResults:
-            raise too_many(limit, "itemset to draw rules from", count) from None
+            raise too_many(limit, "frequent itemset", count) from None
         return found.store, found.trace
 
     def rules(self, store: PatternStore, count: int, limit: int) -> tuple[RuleTable, Array]:
@@ -150,7 +153,13 @@ class _Search:
             if total > limit:
                 raise too_many(limit, "rule", count, "raise min_confidence, set max_consequent_len")
 
-        store, n = canonical(store), len(self.baskets)
+        n = len(self.baskets)
+        if len(store.counts) > _MANY_ITEMSETS:
+            if (shortest := _shortest_if_risky(store, limit)) is not None:
+                split_itemsets(shortest, n, self.criteria, check_total, self.n_jobs)
+            ways_out = "Raise the support or set max_len."
+            require_memory(_BYTES_AN_ITEMSET * len(store.counts), "Finding the rules", ways_out)
+        store = canonical(store)
         nodes, lifts = split_itemsets(store, n, self.criteria, check_total, self.n_jobs)
         return RuleTable(store, nodes, n), lifts
 
@@ -169,6 +178,16 @@ class _Search:
         if len(counts(count, MAX_RESULTS)[0]) <= _FLOOD:
             return count, note
         return automatic_count(lambda *trial: counts(*trial)[0], n, highest, wanted=_FLOOD)
+
+
+def _shortest_if_risky(store: PatternStore, limit: int) -> PatternStore | None:
+    """Up to an eighth of the itemsets, if they could pass the limit alone, and so show it early."""
+    lengths = store._replace(rows=None).row_lengths()
+    sizes = np.bincount(lengths)
+    sizes = sizes[np.cumsum(sizes) <= len(lengths) // 8]
+    if sizes @ 2.0 ** np.arange(len(sizes)) <= limit:
+        return None
+    return restricted(store, lengths < len(sizes))[0]
 
 
 def _checked_settings(vocabulary: Vocabulary, **given: Any) -> dict[str, Any]:

@@ -17,7 +17,7 @@ from orebody._base.files import PathLike
 from orebody._base.text import counted, number, percent, suggestion
 from orebody._base.trace import Trace
 from orebody.association.counting import count_itemsets
-from orebody.association.new_baskets import is_dataset, new_baskets
+from orebody.association.new_baskets import as_one_basket, new_baskets
 from orebody.association.origin import Origin
 from orebody.association.recommender import Recommender
 from orebody.association.redundancy import are_redundant
@@ -257,9 +257,9 @@ class Rules(PatternResult):
         confidence, lift and count. Items that the rules do not know are ignored. Given many
         baskets, this returns the frame of `recommendations`.
         """
-        if is_dataset(basket):
+        known, basket = as_one_basket(basket, self.vocabulary)
+        if known is None:
             return self.recommendations(basket, n, by=by)
-        known = [code for code in map(self.vocabulary.code, as_items(basket)) if code is not None]
         offsets, codes = np.array([0, len(known)]), np.array(known, np.int32)
         return self.vocabulary.decode(self._recommender(by).offers(offsets, codes, n, 1).items)
 

@@ -56,7 +56,7 @@ def split_itemsets(
     check_total: Callable[[int], None],
     n_jobs: int | None = None,
 ) -> tuple[Array, Array]:
-    """The rules in a canonical store of itemsets among `n` baskets, and their lifts.
+    """The rules in a lattice of itemsets among `n` baskets, and their lifts.
 
     `check_total` is told how many rules there are at least, and raises to end the search.
     """

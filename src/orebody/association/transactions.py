@@ -11,7 +11,7 @@ from orebody._base.arrays import Array, kernel_array
 from orebody._base.errors import InputError
 from orebody._base.files import PathLike
 from orebody._base.text import counted
-from orebody.association.attributes import DEFAULT_BINS, Binning, BinsArgument, learn_attributes
+from orebody.association.attributes import DEFAULT_BINS, BinsArgument, Reading, learn_attributes
 from orebody.association.basket_files import read_baskets
 from orebody.association.onehot import present_cells
 from orebody.association.origin import Origin
@@ -171,6 +171,7 @@ class Transactions:
         columns: Sequence[str] | None = None,
         exclude: Sequence[str] | None = None,
         exact_text: bool = False,
+        n_jobs: int | None = None,
     ) -> Self:
         """A basket for each row of an ordinary table, with items such as `sex=F`, `age=[30, 40)`.
 
@@ -190,9 +191,11 @@ class Transactions:
             The columns to use, whatever they look like, and the columns to leave out.
         exact_text
             Keep categories apart that differ only in letter case or outer spaces.
+        n_jobs
+            Threads to use; by default, every core.
         """
-        how = Binning(bins, binning, merge_intervals)
-        found = learn_attributes(open_table(table), how, columns, exclude, exact_text)
+        how = Reading(bins, binning, merge_intervals, exact_text)
+        found = learn_attributes(open_table(table), how, columns, exclude, n_jobs)
         vocabulary = found.vocabulary()
         data = cls(*found.baskets(vocabulary), vocabulary, notes=found.notes)
         data.origin = Origin("table", attributes=tuple(found.attributes))

@@ -108,8 +108,9 @@ def _findings(rules: Rules, simplest: int, significant: int, leading: list[Shown
         return [f"No rule in {baskets} has {thresholds}.", "Lower either threshold to find some."]
     findings = [f"{counted(len(rules), 'rule')} in {baskets}, found at {thresholds}."]
     share = "each" if significant == simplest else f"{significant:,}"
+    verb = "is" if significant in (1, simplest) else "are"
     chance = (
-        f"{share} of those {'is' if significant in (1, simplest) else 'are'} too strong to be chance"
+        f"{share} of those {verb} too strong to be chance"
         if significant
         else "none is strong enough to rule out chance, given how many were possible"
     )
