@@ -225,10 +225,10 @@ def _bins_by_column(source: Source, bins: BinsArgument) -> tuple[int, dict[str, 
 def _bins(name: str, numbers: Array, wanted: Any, reading: Reading) -> Bins:
     if not np.isscalar(wanted):
         bins = given_bins(numbers, wanted, name)
-    elif whole_number("bins", wanted) > MOST_BINS:
-        raise InputError(f"bins={wanted} is more than the {MOST_BINS:,} that a column may have.")
+    elif (n_bins := whole_number("bins", wanted)) > MOST_BINS:
+        raise InputError(f"bins={n_bins} is more than the {MOST_BINS:,} that a column may have.")
     else:
-        bins = learn_bins(numbers, int(wanted), reading.binning)
+        bins = learn_bins(numbers, n_bins, reading.binning)
     if reading.merge_intervals and len(bins) > MOST_MERGED_BINS:
         raise InputError(
             f"Merging the {len(bins)} bins of {name!r} would give thousands of items; "

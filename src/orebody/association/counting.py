@@ -49,15 +49,20 @@ def count_itemsets(
         return np.zeros(n_nodes, np.int64)
     used = np.bincount(store.items) > 0
     row_of_item = np.where(used, np.cumsum(used) - 1, _NONE).astype(np.int32)
-    tree = _Tree(*np.full((2, n_nodes + 1), _NONE, np.int32), row_of_item[store.items])
+    first_child, next_sibling = np.full((2, n_nodes + 1), _NONE, np.int32)
+    tree = _Tree(first_child, next_sibling, row_of_item[store.items])
     _link_children(kernel_array(store.parents, np.int32), tree)
     depth = int(store._replace(rows=None).row_lengths().max())
     offsets, codes = kernel_array(offsets, np.int64), kernel_array(codes, np.int32)
 
     def count(blocks: Array) -> Array:
-        bits = (aligned_empty(rows * _WORDS, np.uint64) for rows in (used.sum(), depth + 1))
-        block, counts = _Block(*bits, np.empty(depth, np.int32)), np.zeros(n_nodes, np.int64)
-        block.path_bits.fill(~np.uint64(0))
+        item_bits = aligned_empty(used.sum() * _WORDS, np.uint64)
+        path_bits = aligned_empty((depth + 1) * _WORDS, np.uint64)
+        block, counts = (
+            _Block(item_bits, path_bits, np.empty(depth, np.int32)),
+            np.zeros(n_nodes, np.int64),
+        )
+        path_bits.fill(~np.uint64(0))
         for start in blocks:
             bounds = offsets[start : start + _BLOCK + 1]
             _count_block(tree, row_of_item, bounds, codes, block, counts, job.signal)

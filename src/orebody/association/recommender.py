@@ -70,7 +70,7 @@ class Recommender:
         groups = kernel_array(groups, np.int32)
         offer_groups = groups[self._offer_items]
         popularity = np.bincount(offer_groups, minlength=len(groups))
-        self._n_groups_offered = np.count_nonzero(popularity)
+        self._n_groups_offered = int(np.count_nonzero(popularity))
         bits, commonest = np.full(len(groups), _OTHERS), np.argsort(-popularity, kind="stable")[:62]
         bits[commonest] = 1 << np.arange(len(commonest))
 
@@ -157,7 +157,7 @@ def _push_children(
             top += scratch.item_held_by[index.items[child]] == basket
         return top
     for position in range(n_items):
-        item, child, remaining = scratch.basket[position], np.int64(first), stop - first
+        item, child, remaining = scratch.basket[position], first, stop - first
         while remaining > 1:
             half = remaining >> 1
             child += half if index.items[child + half] <= item else 0

@@ -75,7 +75,7 @@ def draw_graph(rules: Sequence[ShownRule], figure: "Figure") -> None:
         arrow = {"arrowstyle": "-|>", "color": style.PRIMARY, "linewidth": width}
         for item in rule.consequent:
             axes.annotate("", (1, right[item]), (0.5, height), arrowprops=arrow)
-        centred = {"ha": "center", "va": "center", "zorder": 5}
+        centred: dict[str, Any] = {"ha": "center", "va": "center", "zorder": 5}
         axes.text(0.5, height, str(number + 1), color="white", size=8, bbox=circle, **centred)
 
 

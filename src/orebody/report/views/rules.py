@@ -68,7 +68,7 @@ def _shown(rules: Rules) -> list[ShownRule]:
         return f"{text} ({item})" if text else str(item)
 
     return [
-        ShownRule(*([*map(name, row.pop(side))] for side in ("antecedent", "consequent")), row)
+        ShownRule([*map(name, row["antecedent"])], [*map(name, row["consequent"])], row)
         for row in rules.with_descriptions({}).to_polars().iter_rows(named=True)
     ]
 
