@@ -24,7 +24,7 @@ def test_every_row_is_in_one_leaf_and_inside_its_boxes(n, width, values):
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "cityblock"])
-@pytest.mark.parametrize("width", [1, 3, 20])
+@pytest.mark.parametrize("width", [1, 3, 21])
 def test_the_nearest_row_is_the_first_of_those_that_tie(metric, width):
     rng = np.random.default_rng(width)
     fitted, new = rng.integers(0, 2 + 30 // width, (2, 2100, width)) * 1.0
@@ -33,6 +33,15 @@ def test_the_nearest_row_is_the_first_of_those_that_tie(metric, width):
     expected = cdist(new, fitted, metric)
     np.testing.assert_array_equal(positions, expected.argmin(axis=1))
     np.testing.assert_array_equal(distances, expected.min(axis=1))
+
+
+@pytest.mark.parametrize("width", [20, 67, 300])
+def test_wide_rows_with_long_tails_find_their_nearest(width):
+    rng = np.random.default_rng(width)
+    fitted = rng.standard_t(2, (2100, width))
+    new = fitted[::-1] + rng.normal(size=fitted.shape) * rng.choice([0.001, 0.1, 3], (2100, 1))
+    positions, _ = nearest_rows(as_points(new), as_points(fitted))
+    np.testing.assert_array_equal(positions, cdist(new, fitted).argmin(axis=1))
 
 
 def test_copies_are_equal_values_not_equal_bits():

@@ -25,6 +25,7 @@ from orebody._base.partitions import spans
 from orebody._base.signals import stopped
 from orebody._base.threads import Job
 from orebody.distance.metrics import MANHATTAN, Points
+from orebody.distance.sketches import byte_scale, sketch
 from orebody.distance.tiles import Packed, pack, padded
 
 LEAF = 64
@@ -49,6 +50,7 @@ class Frame(NamedTuple):
     origin: Array
     scale: float  # A power of two.
     itemsize: int  # Of a coordinate: 4 or 8 bytes.
+    byte_scale: float  # From coordinates to `sketches`, or 0.
 
 
 class KDTree(NamedTuple):
@@ -63,6 +65,8 @@ class KDTree(NamedTuple):
     nodes: Array  # int32 (node, field): its FIRST and STOP leaves, and the COLUMN that splits it.
     boxes: Array  # (node, corner, column).
     scale: float
+    sketches: Array  # Empty unless rows are wide.
+    byte_scale: float
     packed: Packed  # Empty unless the metric has no boxes.
 
 
@@ -75,7 +79,7 @@ def frame_of(points: Points) -> Frame:
     """A frame centred on a typical row, where float32 is finest, whatever outliers there are."""
     rows = points.rows
     if not has_boxes(points):
-        return Frame(np.zeros(1), 1.0, 4)
+        return Frame(np.zeros(1), 1.0, 4, 0.0)
     sample = np.sort(rows[:: len(rows) // _SAMPLE_ROWS + 1], axis=0)
     origin, itemsize = sample[len(sample) // 2], 4
     if len(rows) >= _ROWS_WORTH_FLOAT64:
@@ -83,7 +87,8 @@ def frame_of(points: Points) -> Frame:
         if 0 < group_width * _MOST_GROUP_WIDTHS < np.abs(rows[::37] - origin).max():
             itemsize = 8
     _, bits = math.frexp(float(rows.max() - rows.min()))
-    return Frame(origin, 2.0 ** (_SCALED_BITS - bits), itemsize)
+    scale, squared = 2.0 ** (_SCALED_BITS - bits), points.metric != MANHATTAN
+    return Frame(origin, scale, itemsize, byte_scale((sample - origin) * scale) * squared)
 
 
 def build_tree(points: Points, job: Job, frame: Frame | None = None) -> KDTree:
@@ -111,7 +116,8 @@ def build_tree(points: Points, job: Job, frame: Frame | None = None) -> KDTree:
         packed = Packed(np.empty((0, 0, 0)), np.empty(0, np.int64))
     else:
         packed = pack(points, np.pad(order, (0, n_leaves * LEAF - n), constant_values=-1))
-    return KDTree(points, order, coordinates, nodes, boxes, frame.scale, packed)
+    sketched = sketch(coordinates, frame.byte_scale), frame.byte_scale
+    return KDTree(points, order, coordinates, nodes, boxes, frame.scale, *sketched, packed)
 
 
 def _split_all(keys: Array, work: Array, nodes: Array, n: int, job: Job) -> None:

@@ -32,6 +32,7 @@ from orebody.distance.kdtree import (
     run_of,
 )
 from orebody.distance.metrics import HAVERSINE, MANHATTAN, pair_cost, raw_distance
+from orebody.distance.sketches import all_beyond
 
 UNDERFLOW = 2.0**-60  # A scaled distance whose square float32 still holds in full.
 NO_LIMIT = 2.0**127  # Admits every row, but no unused slot.
@@ -197,9 +198,17 @@ def summed_tile(mine: Array, slot: int, theirs: Array, leaf: int, squares: bool)
 
 
 @inline
-def screen(homes: KDTree, slot: int, tree: KDTree, leaf: int, spare: Array) -> Any:
-    """The tile of screened distances from a slot of `homes` to a leaf of `tree`."""
-    metric = tree.points.metric
+def screen(homes: KDTree, slot: int, tree: KDTree, leaf: int, walk: Walk) -> Any:
+    """The tile of screened distances from a slot of `homes` to a leaf of `tree`.
+
+    If they are all past that row's limit, they may be given as infinite.
+    """
+    metric, spare = tree.points.metric, walk.spare
+    if tree.byte_scale:
+        steps = math.sqrt(walk.limits[slot & 63]) * tree.byte_scale
+        if all_beyond(homes.sketches, slot, tree.sketches, leaf, steps):
+            far = run_of(spare, math.inf)
+            return far, far, far, far
     if metric <= MANHATTAN:
         return summed_tile(homes.coordinates, slot, tree.coordinates, leaf, metric != MANHATTAN)
     for at in range(0, LEAF, tiles.LANES):

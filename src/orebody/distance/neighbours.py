@@ -126,7 +126,7 @@ def _comes_first(tree: KDTree, slot: int, other: int, by_coordinates: bool) -> b
 def _improve(
     homes: KDTree, slot: int, tree: KDTree, leaf: int, found: _Found, slack: float, walk: Walk
 ) -> None:
-    tile = screen(homes, slot, tree, leaf, walk.spare)
+    tile = screen(homes, slot, tree, leaf, walk)
     itself = np.int64(found.others_only and leaf == slot >> 6) << (slot & 63)
     near = at_most(tile, walk.limits[slot & 63]) & ~itself
     while near:
@@ -236,7 +236,7 @@ def _find_radii(
                 depth, rows = depth + 2, 0
             while rows:
                 lane, rows = take_lane(rows)
-                tile = screen(tree, start + lane, tree, leaf, walk.spare)
+                tile = screen(tree, start + lane, tree, leaf, walk)
                 near = at_most(tile, limits[lane])
                 while near:
                     nearest_lane = least_lane(tile, near)

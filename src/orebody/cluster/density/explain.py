@@ -47,7 +47,7 @@ def explain_dbscan(
         is_core = found.is_core[members]
         trace.add(
             f"Cluster {cluster}",
-            f"{counted(len(members), 'row')}, {is_core.sum():,} of them cores, all "
+            f"{counted(len(members), 'row')}, with {counted(int(is_core.sum()), 'core')}, all "
             f"density-reachable from core {members[is_core][0]}. A border joins its nearest core.",
             ("row", "type", "reached from", "distance"),
             _reaches(points, members[is_core], members[~is_core], found.eps),

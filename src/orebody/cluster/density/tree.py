@@ -77,18 +77,22 @@ def components(points: Points, reach: float, job: Job) -> Array:
 
 
 @inline
-def _bounds(tree: KDTree, home: int, reach: float) -> tuple[float, float, float]:
+def _bounds(tree: KDTree, home: int, reach: float, walk: Walk) -> tuple[float, float, float]:
+    """Set the limits of a home leaf's rows, and return what `_within` needs."""
     slack = slack_of(tree, home)
-    return inner_limit(tree, reach, slack), outer_limit(tree, reach, slack), reach
+    outer = outer_limit(tree, reach, slack)
+    for lane in range(LEAF):
+        walk.limits[lane] = outer
+    return inner_limit(tree, reach, slack), outer, reach
 
 
 @inline
 def _within(
-    tree: KDTree, slot: int, leaf: int, bounds: tuple[float, float, float], spare: Array
+    tree: KDTree, slot: int, leaf: int, bounds: tuple[float, float, float], walk: Walk
 ) -> int:
     """The rows of a leaf that are within reach of a slot."""
     inner, outer, reach = bounds
-    tile = screen(tree, slot, tree, leaf, spare)
+    tile = screen(tree, slot, tree, leaf, walk)
     near = at_most(tile, outer)
     doubtful = near & ~at_most(tile, inner)
     while doubtful:
@@ -111,9 +115,9 @@ def _count(
 ) -> None:
     stack = walk.stack
     for home in range(span[0], span[1]):
-        start, bounds, pending = home * LEAF, _bounds(tree, home, reach), rows_of(tree, home)
+        start, bounds, pending = home * LEAF, _bounds(tree, home, reach, walk), rows_of(tree, home)
         for lane in range(LEAF):
-            walk.limits[lane], sums[lane] = bounds[1], 0
+            sums[lane] = 0
         stack[0], depth = 0, 1
         while depth and pending and not stopped(walk.signal):
             depth -= 1
@@ -126,7 +130,7 @@ def _count(
                 depth, rows = depth + 2, 0
             while rows:
                 lane, rows = take_lane(rows)
-                near = _within(tree, start + lane, leaf, bounds, walk.spare)
+                near = _within(tree, start + lane, leaf, bounds, walk)
                 near |= np.int64(leaf == home) << lane  # Even if gaps make it far from itself.
                 if len(weights):
                     while near:
@@ -145,7 +149,7 @@ def _gather_pieces(
     tree: KDTree, span: tuple[int, int], reach: float, links: _Links, walk: Walk
 ) -> None:
     for home in range(span[0], span[1]):
-        start, bounds, loose = home * LEAF, _bounds(tree, home, reach), rows_of(tree, home)
+        start, bounds, loose = home * LEAF, _bounds(tree, home, reach, walk), rows_of(tree, home)
         while loose and not stopped(walk.signal):
             seed, loose = take_lane(loose)
             frontier = 1 << seed
@@ -153,7 +157,7 @@ def _gather_pieces(
                 lane, frontier = take_lane(frontier)
                 links.pieces[start + lane] = links.parents[start + lane] = start + seed
                 if loose:
-                    near = _within(tree, start + lane, home, bounds, walk.spare) & loose
+                    near = _within(tree, start + lane, home, bounds, walk) & loose
                     frontier, loose = frontier | near, loose ^ near
 
 
@@ -188,10 +192,8 @@ def _join_pieces(
     """Join each home leaf's pieces to those of earlier leaves."""
     stack, (pieces, parents, anchors) = walk.stack, links
     for home in range(span[0], span[1]):
-        start, bounds = home * LEAF, _bounds(tree, home, reach)
+        start, bounds = home * LEAF, _bounds(tree, home, reach, walk)
         home_anchor = _leaf_anchor(tree, pieces, home)
-        for lane in range(LEAF):
-            walk.limits[lane] = bounds[1]
         stack[0], depth = 0, 1
         while depth and not stopped(walk.signal):
             depth -= 1
@@ -207,7 +209,7 @@ def _join_pieces(
                 depth, rows = depth + 2, 0
             while rows:
                 lane, rows = take_lane(rows)
-                near = _within(tree, start + lane, leaf, bounds, walk.spare)
+                near = _within(tree, start + lane, leaf, bounds, walk)
                 if near and anchor != _SCATTERED:
                     rows &= ~_piece_of(pieces, start + lane)  # One link is all that it needs.
                 while near:

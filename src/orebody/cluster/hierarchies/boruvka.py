@@ -115,7 +115,7 @@ def _find_partners(
             while rows:
                 lane, rows = take_lane(rows)
                 slot = start + lane
-                tile = screen(tree, slot, tree, leaf, walk.spare)
+                tile = screen(tree, slot, tree, leaf, walk)
                 near = at_most(tile, limits[lane])
                 if near:
                     near &= ~equal_to(load_tile(components, leaf * LEAF), components[slot])

@@ -94,7 +94,7 @@ def _merge_some(
     """Merge on one tree until it is due to be rebuilt, and return the clusters left."""
     n, count = len(points.ids), len(clusters.sizes)
     means = (clusters.rows[:, 0] - frame.origin) + clusters.rows[:, 1] / clusters.sizes[:, None]
-    centred = frame._replace(origin=np.zeros_like(frame.origin))
+    centred = frame._replace(origin=np.zeros_like(frame.origin), byte_scale=0.0)
     tree = build_tree(points._replace(rows=means, ids=points.ids[:count]), job, centred)
     clusters = _chosen(clusters, tree.order)
     births = np.arange(len(tree.coordinates) * LEAF, dtype=np.int32)

@@ -1,7 +1,7 @@
 """Complete and average linkage, which must remember the distances between clusters.
 
 Lance and Williams, "A general theory of classificatory sorting strategies", Computer Journal 9
-(1967). Time is O(n² d) in practice. Memory is at most 5 n² bytes, and usually a tenth of that.
+(1967). Time is O(n² d) in practice. Memory is at most 5 n² bytes, and usually a fraction of that.
 
 The usual method starts from all n²/2 distances. But no cluster is closer to a row than the row's
 nearest neighbour is, so here a row joins the table only when the merges have reached that height,
@@ -99,7 +99,8 @@ def _queued(points: Points, job: Job) -> _Queue:
     if n < _ROWS_WORTH_QUEUEING:
         distances, pairs = np.full(n, -np.inf), rows
     else:
-        nearest, raws = nearest_others(points, job)
+        with Job("Finding nearest neighbours", job.threads, n) as search:
+            nearest, raws = nearest_others(points, search)
         distances = finished_array(points.metric, raws)
         pairs = np.minimum(rows, nearest) << ROW_BITS | np.maximum(rows, nearest)
     rows = np.lexsort((pairs, distances))
