@@ -94,10 +94,13 @@ def test_a_deep_search_with_no_shortcuts(algorithm):
     baskets = [set(range(18)) - {item} for item in range(18)]
     found = ob.frequent_itemsets(baskets, min_count=1, algorithm=algorithm)
     lists = found.to_polars()["items"]
-    masks = lists.list.eval(2 ** pl.element()).list.sum()
-    assert masks.sort().to_list() == list(range(1, 2**18 - 1))
+    masks = np.add.reduceat(
+        1 << lists.explode().to_numpy(), np.cumsum(found.lengths) - found.lengths
+    )
+    assert np.array_equal(np.sort(masks), np.arange(1, 2**18 - 1))
     assert (found.counts == 18 - found.lengths).all()
-    assert lists.list.sort().explode().equals(lists.explode())
+    falls = np.flatnonzero(np.diff(lists.explode().to_numpy()) < 0) + 1
+    assert np.isin(falls, np.cumsum(found.lengths)).all()
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -157,6 +160,13 @@ def test_an_explosion_is_refused_with_the_ways_out(algorithm):
     for kind in ("closed", "maximal"):
         found = ob.frequent_itemsets(TWINS, min_count=2, kind=kind, algorithm=algorithm)
         assert rows(found) == [(list(range(40)), 2)]
+
+
+@pytest.mark.parametrize("kind", ["closed", "maximal"])
+def test_very_long_baskets(kind):
+    evens, odds = list(range(0, 60_000, 2)), list(range(1, 60_000, 2))
+    found = ob.frequent_itemsets([evens, [*odds, -1], evens, odds, [-1]], None, 2, kind)
+    assert rows(found) == [([-1], 2), (evens, 2), (odds, 2)]
 
 
 def test_limits_are_pushed_into_the_search():

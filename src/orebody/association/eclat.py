@@ -77,7 +77,7 @@ class Eclat(Miner):
         self.merged = merged_bitsets(items)
         self.rows = NO_ROWS
         if (self.counts[1:] < self.merged.least_count).any():
-            self.rows = rows_of(items, whole=query.kind != ALL)
+            self.rows = rows_of(items, self.numbers, whole=query.kind != ALL)
 
     def for_one_thread(self) -> Self:
         miner = super().for_one_thread()
@@ -125,11 +125,11 @@ def _search(
             gathered, first, end = _extend_by_rows(rows, query, stack, scratch.arena)
             if gathered < 0:
                 return ARENA_FULL
-        enter(stack, first, end, query.kind == ALL)
-        child = depth + 1
-        if _reached_before(stack, frames[child, START], first, count):
-            frames[child, NEXT] = frames[child, END]
+        reached_before = _reached_before(stack, frames[depth, END], first, count)
+        enter(stack, first, first if reached_before else end, query.kind == ALL)
+        if reached_before:
             continue
+        child = depth + 1
         if query.kind != MAXIMAL or frames[child, START] == frames[child, END]:
             log_family(stack, query, count)
         if not worth_extending(stack, query):

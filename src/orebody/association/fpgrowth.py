@@ -6,9 +6,11 @@ that is a single path gives all its combinations with no more counting. A step c
 length of those paths, and a tree takes 16 bytes a node. It suits many baskets that are much alike.
 
 Unlike the paper, a tree is built item by item, not basket by basket. No child is then searched
-for, and an item's nodes lie side by side, so they need no links.
+for, and an item's nodes lie side by side, so they need no links. A path in the first tree is read
+from a basket that follows it, which is quicker than climbing through so large a tree.
 """
 
+import functools
 import itertools
 from collections.abc import Iterator
 from typing import NamedTuple, Self
@@ -19,6 +21,7 @@ from orebody._base.arrays import Array
 from orebody._base.jit import inline, lean_kernel
 from orebody._base.signals import stopped
 from orebody.association.depth_first import Miner, doubled
+from orebody.association.projection import gather, rows_of
 from orebody.association.ranked import Ranked
 from orebody.association.search_stack import (
     ARENA_FULL,
@@ -51,6 +54,14 @@ _FIRST_ARENA = 1 << 15
 class Tree(NamedTuple):
     nodes: Array
     last_nodes: Array  # The last node of each item.
+    sources: Array  # For each node, the place in `Ranked.holders` of a basket that reaches it.
+
+
+class Paths(NamedTuple):
+    """The items above node i of the first tree start at `entries[starts[i]]`, and end in 0."""
+
+    entries: Array
+    starts: Array
 
 
 class Scratch(NamedTuple):
@@ -68,19 +79,28 @@ class FPGrowth(Miner):
         by_number = np.append(0, np.argsort(-items.codes[1:]) + 1)
         self.codes, self.numbers = items.codes[by_number], np.argsort(by_number)
         nodes = np.empty((len(items.holders), 4), np.uint32)
-        self.tree = Tree(nodes, np.zeros(len(self.codes), np.int64))
+        self.tree = Tree(
+            nodes, np.zeros(len(self.codes), np.int64), np.zeros(len(nodes), np.uint32)
+        )
         nodes[0], n = 0, len(items.sizes)
         paths = np.ones(n, np.uint32), np.zeros(n, np.uint32)
         _build_first_tree(self.tree, self.numbers, items.starts, items.holders, *paths)
         self.n_nodes = int(self.tree.last_nodes.max()) + 1
+        self._items = items
+
+    @functools.cached_property
+    def paths(self) -> Paths:
+        rows = rows_of(self._items, self.numbers, whole=False)
+        return Paths(rows.entries, rows.occurrences.take(self.tree.sources[: self.n_nodes]))
 
     def for_one_thread(self) -> Self:
         miner = super().for_one_thread()
+        miner.paths = self.paths
         miner.scratch = _scratch(np.empty((_FIRST_ARENA, 4), np.uint32))
         return miner
 
     def advance(self, steps: int, signal: Array) -> int:
-        return _search(self.tree, self.query, self.stack, self.scratch, steps, signal)
+        return _search((self.tree, self.paths), self.query, self.stack, self.scratch, steps, signal)
 
     def grow_arena(self) -> None:
         self.scratch: Scratch = _scratch(doubled(self.scratch.nodes))
@@ -108,6 +128,8 @@ def _build_first_tree(
         span = (starts[rank], starts[rank + 1])
         n = _add_item(tree.nodes, n, numbers[rank], (holders, weights, tips), span)
         tree.last_nodes[numbers[rank]] = n - 1
+        for index in range(span[0], span[1]):
+            tree.sources[tips[holders[index]]] = index
 
 
 @inline
@@ -131,7 +153,12 @@ def _add_item(
 
 @lean_kernel
 def _search(
-    tree: Tree, query: Query, stack: Stack, scratch: Scratch, steps: int, signal: Array
+    first_tree: tuple[Tree, Paths],
+    query: Query,
+    stack: Stack,
+    scratch: Scratch,
+    steps: int,
+    signal: Array,
 ) -> int:
     frames, lists = stack.frames, stack.lists
     for _ in range(steps):
@@ -148,7 +175,10 @@ def _search(
                 lists[end] = count << 32 | lists[index] & ITEM_BITS
                 end += 1
         elif frames[depth, SIZE] + 1 < query.max_len:
-            n_entries = _collect_paths(tree, stack, scratch)
+            if depth == 0:
+                n_entries = _copy_paths(first_tree[0], first_tree[1], stack, scratch)
+            else:
+                n_entries = _climb_paths(stack, scratch)
             if n_entries < 0:
                 return ARENA_FULL
             end = _list_frequent(stack, scratch, n_entries, query.min_count, first)
@@ -160,13 +190,32 @@ def _search(
 
 
 @inline
-def _collect_paths(tree: Tree, stack: Stack, scratch: Scratch) -> int:
-    """Copy the prefix paths of the top frame's next item; return their size, or -1 if no room."""
+def _copy_paths(tree: Tree, paths: Paths, stack: Stack, scratch: Scratch) -> int:
+    """Copy the prefix paths of the next first item; return their size, or -1 if no room."""
+    item = stack.lists[stack.frames[0, NEXT]] & ITEM_BITS
+    nodes, first, end = tree.nodes, tree.last_nodes[item], tree.last_nodes[item] + 1
+    while nodes[first - 1, ITEM] == item:
+        first -= 1
+    n = gather(paths.entries, paths.starts, (first, end), scratch.paths, np.int64(0))
+    if n < 0:
+        return n
+    n_paths = at_root = 0
+    for node in range(first, end):
+        if nodes[node, PARENT]:
+            scratch.weights[n_paths] = nodes[node, COUNT]
+            n_paths += 1
+        else:
+            at_root = nodes[node, COUNT]
+    scratch.paths[n], scratch.weights[n_paths] = 0, at_root  # `gather` leaves out the empty path.
+    return n + 1
+
+
+@inline
+def _climb_paths(stack: Stack, scratch: Scratch) -> int:
+    """The same for the next item of a conditional tree."""
     frames, depth = stack.frames, stack.state[DEPTH]
     item = stack.lists[frames[depth, NEXT]] & ITEM_BITS
     nodes, node = scratch.nodes, frames[depth, LAST_NODE]
-    if depth == 0:
-        nodes, node = tree.nodes, tree.last_nodes[item]
     room = len(scratch.nodes) - frames[depth, TOP] - len(stack.path)
     n = n_paths = 0
     while nodes[node, ITEM] == item:

@@ -109,7 +109,7 @@ def frequent_itemsets(
         ways_out = _WAYS_OUT if kind == "all" else "ask for kind='maximal'" * (kind == "closed")
         noun = f"{ADJECTIVES[kind]} itemset"
         raise limits.too_many(request.limit, noun, request.min_count, ways_out) from None
-    if algorithm not in ("auto", ran):
+    if kind != "all" and algorithm not in ("auto", ran):
         notes.append(
             f"{kind.capitalize()} itemsets are mined directly by eclat's search, "
             f"since {algorithm} would have to list every frequent itemset first."
@@ -133,8 +133,8 @@ def _narrowing(data: Transactions, request: Request, top_k: int | None) -> dict[
         "min_len": request.min_len if request.min_len > 1 else None,
         "max_len": request.max_len if request.max_len < ANY_LENGTH else None,
         "top_k": top_k,
-        "has": data.vocabulary.labels.gather(request.has).to_list(),
-        "without": data.vocabulary.labels.gather(request.without).to_list(),
+        "has": data.vocabulary.decode(request.has),
+        "without": data.vocabulary.decode(request.without),
     }
     return {name: value for name, value in settings.items() if value}
 

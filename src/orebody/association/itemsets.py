@@ -12,7 +12,7 @@ from orebody._base.checks import whole_number
 from orebody._base.text import counted, percent
 from orebody._base.trace import Trace
 from orebody.association.transactions import Transactions
-from orebody.items.result import PatternResult
+from orebody.items.result import PatternResult, collector_paused
 from orebody.items.sorted_paths import itemset_column, sorted_paths
 from orebody.items.store import PatternStore
 from orebody.items.vocabulary import Item, braced
@@ -87,7 +87,8 @@ class Itemsets(PatternResult):
         items = np.array(self.transactions.vocabulary.items, object)[codes].tolist()
         bounds = offsets.tolist()
         sets = map(frozenset, map(items.__getitem__, map(slice, bounds, bounds[1:])))
-        return dict(zip(sets, self.store.row_counts().tolist(), strict=True))
+        with collector_paused():
+            return dict(zip(sets, self.store.row_counts().tolist(), strict=True))
 
     def sort(self) -> Self:
         """The same itemsets by falling count, then shortest first, then by their items."""

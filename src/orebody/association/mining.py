@@ -16,7 +16,7 @@ from orebody.association.hash_buckets import Weighted
 from orebody.association.hash_tree import hash_function
 from orebody.association.merged import basket_masks, baskets_by_digit, worth_merging
 from orebody.association.quantitative import mine_across_columns
-from orebody.association.ranked import Baskets, Ranked, ranked, rarest_first
+from orebody.association.ranked import Baskets, Ranked, ranked, rarest_first, repeats_earlier
 from orebody.association.search_stack import ALL, CLOSED, MAXIMAL, Query
 from orebody.association.transactions import Transactions
 from orebody.association.working import Working
@@ -28,6 +28,7 @@ ALGORITHMS = ("auto", "eclat", "fpgrowth", "apriori", "brute")
 ANY_LENGTH = 2**31 - 1
 
 _MANY_JOINS = 5_000_000
+_LONG_BASKET = 2000
 # FP-growth is tried on this many dense baskets, and kept if they shrink this much.
 _MANY_BASKETS, _COMPRESSION = 10_000, 12
 
@@ -115,6 +116,9 @@ def _search(baskets: Baskets, request: Request, working: Working | None) -> tupl
     first_ranks = np.arange(1 + barred.sum(), len(items.codes) if request.max_len > 0 else 0)
     if request.first_items is not None:
         first_ranks = first_ranks[np.isin(items.codes[first_ranks], request.first_items)]
+    if request.kind != "all" and items.sizes.max(initial=0) >= _LONG_BASKET:
+        # The search would reject these too, but each only after reading its long baskets.
+        first_ranks = first_ranks[~repeats_earlier(items)[first_ranks]]
     query = Query(request.min_count, KINDS[request.kind], request.min_len, request.max_len)
     miner = _miner(items, query, request.algorithm)
     watcher = working.watcher(miner) if working else None

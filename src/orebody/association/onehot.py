@@ -67,7 +67,8 @@ def _dense_cells(matrix: Array) -> tuple[Array, Array]:
 def _of_table(source: Source, id_column: str | None) -> Cells:
     ids = None if id_column is None else label_column(source, id_column).to_frame()
     names = [name for name in source.names if ids is None or name not in ids.columns]
-    stored = [source.original()[name] for name in names]
+    original = source.original()
+    stored = map(original.get_column, names)
     typed = (source.column(cells.name) if cells.dtype == pl.String else cells for cells in stored)
     rows = list(map(_present_rows, typed))
     columns = np.repeat(np.arange(len(rows)), list(map(len, rows)))

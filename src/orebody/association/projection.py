@@ -27,25 +27,25 @@ class Rows(NamedTuple):
 NO_ROWS = Rows(np.empty(0, np.uint32), np.empty(0, np.uint32), np.empty(0, np.int64))
 
 
-def rows_of(items: Ranked, whole: bool) -> Rows:
-    """All the baskets; with `whole`, occurrences point at their baskets' starts."""
+def rows_of(items: Ranked, numbers: Array, whole: bool) -> Rows:
+    """All the baskets, with rank r written as `numbers[r]`; `whole` is for reading all of each."""
     ends = np.cumsum(items.sizes + 1)
     entries = np.zeros(len(items.holders) + len(ends) + PADDING, np.uint32)
     cursors = (ends - items.sizes - 1).astype(np.uint32)
     holders = items.holders[:-1]
     occurrences = cursors.take(holders) if whole else np.empty_like(holders)
-    _fill_rows(items.starts, holders, cursors, entries, occurrences, whole)
-    return Rows(entries, occurrences, items.starts)
+    rows = Rows(entries, occurrences, items.starts)
+    _fill_rows(rows, numbers, holders, cursors, whole)
+    return rows
 
 
 @lean_kernel
-def _fill_rows(
-    starts: Array, holders: Array, cursors: Array, entries: Array, occurrences: Array, whole: bool
-) -> None:
+def _fill_rows(rows: Rows, numbers: Array, holders: Array, cursors: Array, whole: bool) -> None:
+    entries, occurrences, starts = rows
     for rank in range(1, len(starts) - 1):
         for index in range(starts[rank], starts[rank + 1]):
             position = cursors[holders[index]]
-            entries[position] = rank
+            entries[position] = numbers[rank]
             cursors[holders[index]] = position + 1
             if not whole:
                 occurrences[index] = position + 1

@@ -56,6 +56,19 @@ def ranked(baskets: Baskets, order: Array) -> Ranked:
     return Ranked(np.append(-1, order).astype(np.int32), starts, holders, sizes)
 
 
+def repeats_earlier(items: Ranked) -> Array:
+    """Whether each rank is in exactly the same baskets as some lower rank."""
+    counts, holders = items.counts, items.holders[:-1]
+    salts = np.random.default_rng(0).integers(2**62, size=len(items.sizes))
+    sums = np.diff(np.append(0, np.cumsum(salts[holders]))[items.starts])
+    _, firsts, groups = np.unique(sums, return_index=True, return_inverse=True)
+    twins = firsts[groups]  # Only likely: the lists themselves are compared next.
+    shifts = np.repeat(items.starts[twins] - items.starts[:-1], counts)
+    differ = holders != holders.take(np.arange(len(holders)) + shifts, mode="clip")
+    n_differing = np.diff(np.append(0, np.cumsum(differ))[items.starts])
+    return (twins != np.arange(len(twins))) & (counts == counts[twins]) & (n_differing == 0)
+
+
 @lean_kernel
 def _list_holders(
     offsets: Array, codes: Array, rank_of: Array, cursors: Array, holders: Array, sizes: Array

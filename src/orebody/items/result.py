@@ -1,6 +1,9 @@
 """What every result of pattern mining can do."""
 
+import contextlib
+import gc
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, ClassVar
 
 import polars as pl
@@ -14,6 +17,18 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _ROWS_IN_REPR = 10
+
+
+@contextlib.contextmanager
+def collector_paused() -> Iterator[None]:
+    """For making many lists or sets, which Python would otherwise keep searching for cycles."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 class PatternResult(Reportable, ABC):
@@ -46,14 +61,16 @@ class PatternResult(Reportable, ABC):
         """The result as a pandas frame, with each pattern as a Python list."""
         import pandas as pd
 
-        return pd.DataFrame(
-            {
-                column.name: pd.Series(column.to_list(), dtype=object)
-                if column.dtype.is_nested()
-                else column.to_pandas()
-                for column in self.to_polars()
-            }
-        )
+        frame = self.to_polars()
+        with collector_paused():
+            return pd.DataFrame(
+                {
+                    column.name: pd.Series(column.to_list(), dtype=object)
+                    if column.dtype.is_nested()
+                    else column.to_pandas()
+                    for column in frame
+                }
+            )
 
     def write(self, path: PathLike) -> None:
         """Write every row to a .csv, .xlsx, .parquet or .jsonl file.

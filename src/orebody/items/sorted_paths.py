@@ -3,6 +3,8 @@
 A row is its parent's row with one item inserted, which takes a few vector instructions.
 """
 
+from itertools import pairwise
+
 import numpy as np
 import polars as pl
 
@@ -13,6 +15,8 @@ from orebody._base.threads import Job
 from orebody.items.columns import item_lists, list_column
 from orebody.items.store import ROOT, PatternStore, row_blocks
 from orebody.items.vocabulary import Vocabulary
+
+_MOST_INSERTED = 128
 
 
 def sorted_paths(
@@ -33,7 +37,10 @@ def sorted_paths(
     arrays = (patterns.parents, patterns.items, nodes, row_of_node, offsets, keys, out)
 
     def write(rows: slice) -> None:
-        _write_rows(*arrays, rows.start, min(rows.stop, len(nodes)))
+        if _write_rows(*arrays, rows.start, min(rows.stop, len(nodes))):
+            for start, end in pairwise(offsets[rows.start : rows.stop + 1].tolist()):
+                if end - start > _MOST_INSERTED:
+                    out[start:end].sort()
 
     with Job("Listing itemsets", n_jobs) as job:
         job.map(write, row_blocks(len(nodes)), cost=len(out))
@@ -45,7 +52,7 @@ def itemset_column(
 ) -> pl.Series:
     """A list column of each row's items, sorted."""
     if vocabulary.labels.dtype == pl.String:
-        return item_lists(name, *sorted_paths(patterns, None, n_jobs), vocabulary)
+        return item_lists(name, *sorted_paths(patterns, None, n_jobs), vocabulary, n_jobs)
     offsets, items = sorted_paths(patterns, kernel_array(vocabulary.labels.to_numpy()), n_jobs)
     return list_column(name, offsets, pl.Series(items))
 
@@ -89,20 +96,25 @@ def _write_rows(
     out: Array,
     first: int,
     stop: int,
-) -> None:
+) -> bool:
+    """Return whether any row was too long to sort by insertion, and was left unsorted."""
+    any_long = False
     for row in range(first, stop):
         node, start, end = nodes[row], offsets[row], offsets[row + 1]
         source = -1 if parents[node] == ROOT else row_of_node[parents[node]]
+        is_short = end - start <= _MOST_INSERTED
+        any_long |= not is_short
         # Whole vectors reach before the source and past the row, yet must stay in this block.
-        if first < source < row and end + lanes(out) <= offsets[stop]:
+        if is_short and first < source < row and end + lanes(out) <= offsets[stop]:
             _copy_inserting(out, offsets[source], start, end - start, keys[items[node]])
             continue
         for filled in range(start, end):
             key, place = keys[items[node]], filled
-            while place > start and out[place - 1] > key:
+            while is_short and place > start and out[place - 1] > key:
                 out[place] = out[place - 1]
                 place -= 1
             out[place], node = key, parents[node]
+    return any_long
 
 
 @inline

@@ -123,8 +123,7 @@ class Vocabulary:
         return self._items
 
     def decode(self, codes: Iterable[int]) -> list[Item]:
-        items = self.items
-        return [items[code] for code in codes]
+        return [self.items[code] for code in codes]
 
     def code(self, item: Item) -> int | None:
         """The code of `item`, or None if the data lacks it. `39` and `"39"` find each other."""
