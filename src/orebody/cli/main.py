@@ -50,10 +50,11 @@ def _complain(message: object, kind: str = "error") -> None:
 
 def run(arguments: Sequence[str]) -> int:
     """Run one command line and return its exit status."""
+    from orebody.cli.options import STARTED
     from orebody.cli.progress import progress_bars
 
     try:
-        with warnings.catch_warnings(), progress_bars():
+        with warnings.catch_warnings(), progress_bars(), STARTED:
             warnings.showwarning = lambda message, *_, **__: _complain(message, "warning")
             _app()(list(arguments), exit_on_error=False, print_error=False)
             sys.stdout.flush()

@@ -11,9 +11,10 @@ A command's module imports the library inside its function, so that `--help` sta
         deliver(result, output, rows=result.to_polars, save=save)
 """
 
+import contextlib
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Group, Parameter
 
@@ -21,12 +22,15 @@ from orebody._base.errors import InputError
 
 if TYPE_CHECKING:
     from orebody.tables.options import ReadOptions
-    from orebody.tables.source import Source
 
 READING = Group.create_ordered("Reading the file")
 OUTPUT = Group.create_ordered("Output")
 
-File = Annotated[Path, Parameter(help="A CSV, TSV (also .gz), xlsx, Parquet or JSON Lines file.")]
+# What a command has started, such as Dask workers. `main.run` closes it however the command ends.
+STARTED = contextlib.ExitStack()
+
+_FILE_HELP = "A CSV, TSV (also .gz), xlsx, Parquet or JSON Lines file, or a glob in quotes."
+File = Annotated[Path, Parameter(help=_FILE_HELP)]
 Save = Annotated[Path | None, Parameter(group=OUTPUT, help="Save the model, for `orebody apply`.")]
 Explain = Annotated[bool, Parameter(group=OUTPUT, help="Print the working, step by step.")]
 Threads = Annotated[int | None, Parameter(help="Threads to use; by default, every core.")]
@@ -71,6 +75,8 @@ class Reading:
     """Whether dates such as 03/04/2024 start with the day or the month."""
     decimal: Literal[".", ","] | None = None
     """The decimal mark."""
+    scheduler: str | None = None
+    """Run on Dask: 'local' starts workers on this machine, or give a scheduler's address."""
 
     def options(self) -> "ReadOptions":
         from orebody.tables.options import ReadOptions
@@ -85,10 +91,25 @@ class Reading:
             decimal=self.decimal,
         )
 
-    def open(self, file: Path) -> "Source":
+    def in_parts(self, file: Path) -> bool:
+        """Whether `open` gives a table in parts: for a glob, a very large file or a cluster."""
+        from orebody._base.scale_out import in_parts
+
+        return self.scheduler is not None or in_parts(file)
+
+    def open(self, file: Path, n_jobs: int | None = None) -> Any:
+        """A `Source` or, if the file is `in_parts`, a `PartitionedTable`."""
         from orebody.tables.source import open_table
 
-        return open_table(file, self.options())
+        if not self.in_parts(file):
+            return open_table(file, self.options())
+        from orebody.distributed.connect import connected
+        from orebody.distributed.table import matching_files, open_parts
+
+        matching_files(file)  # A misspelt name should not wait for workers to start.
+        if self.scheduler is not None:
+            STARTED.enter_context(connected(self.scheduler, n_jobs))
+        return open_parts(file, self.options(), n_jobs)
 
 
 @Parameter(name="*", group=OUTPUT)

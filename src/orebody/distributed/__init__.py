@@ -1,1 +1,1 @@
-"""Partitions that live in files or on Dask workers."""
+"""Data in parts: streamed within the memory budget, or spread over a Dask cluster."""

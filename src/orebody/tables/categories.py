@@ -31,11 +31,14 @@ class Categories(NamedTuple):
     exact: bool
 
 
-def match_text(values: pl.Series, exact_text: bool = False) -> Categories:
+def match_text(
+    values: pl.Series, exact_text: bool = False, repeats: NDArray[np.int64] | None = None
+) -> Categories:
     """Number the distinct values, merging those that differ only in outer spaces or case.
 
     Each is labelled with its commonest spelling, ties going to the first in sorted order, so
     that the order of the rows does not matter. Text is compared once per distinct spelling.
+    `repeats` says how many rows each value stands for.
     """
     rows, spellings = _distinct(values)
     exact = exact_text or _are_generated_codes(spellings)
@@ -45,7 +48,7 @@ def match_text(values: pl.Series, exact_text: bool = False) -> Categories:
             "spelling": spellings,
             "label": labels,
             "key": labels if exact else labels.str.to_lowercase(),
-            "rows": np.bincount(rows, minlength=len(spellings) + 1)[:-1],
+            "rows": np.bincount(rows, repeats, len(spellings) + 1)[:-1],
         }
     )
     table = table.with_row_index("place").filter(~is_blank(spellings))

@@ -12,7 +12,7 @@ from orebody._base.memory import require_memory
 from orebody._base.text import counted, shortened
 from orebody.tables.cells import FORMULA_START, unguarded
 from orebody.tables.grid import Grid, trimmed
-from orebody.tables.layout import HEAD_ROWS, MOST_COLUMNS, find_layout
+from orebody.tables.layout import HEAD_ROWS, MOST_COLUMNS, Layout, find_layout
 from orebody.tables.options import ReadOptions
 from orebody.tables.quoting import QUOTED, end_of_match, with_regular_quotes
 
@@ -31,21 +31,34 @@ class Dialect(NamedTuple):
     padded: bool = False
 
 
-def read_delimited(data: bytes, name: str, options: ReadOptions) -> Grid:
-    """Every cell of the table in `data` as text, under its column's name."""
+class Head(NamedTuple):
+    """What a text's first lines show. `start` is the offset of the table's first row."""
+
+    dialect: Dialect
+    layout: Layout
+    start: int
+    first_line: int  # Of the data, counted from 1.
+
+
+def find_head(data: bytes, name: str, options: ReadOptions) -> tuple[bytes, Head]:
+    """The text, made regular, and how its table is laid out."""
     data, declared = without_separator_line(data)
     data = b"\n" + data if declared else data  # So that lines keep their numbers.
     dialect = find_dialect(data, options.separator or declared)
     data = regularised(data, dialect.separator)
     rows, starts = _first_rows(data, dialect.separator, options, name)
     layout = find_layout(rows, options.header, name)
-    cells = split_cells(data, starts[layout.start], len(layout.names), dialect, name)
     first_line = 1 + data.count(b"\n", 0, starts[layout.body])
+    return data, Head(dialect, layout, starts[layout.start], first_line)
+
+
+def read_delimited(data: bytes, name: str, options: ReadOptions) -> Grid:
+    """Every cell of the table in `data` as text, under its column's name."""
+    data, (dialect, layout, start, first_line) = find_head(data, name, options)
+    cells = split_cells(data, start, len(layout.names), dialect, name)
     grid = trimmed(cells.slice(layout.body - layout.start), layout, "delimited", first_line)
     last = grid.cells[:, -1] if grid.cells.width else pl.Series()
-    notes = grid.notes + _short_line_notes(
-        data, starts[layout.start], last, cells.width, dialect.separator
-    )
+    notes = grid.notes + _short_line_notes(data, start, last, cells.width, dialect.separator)
     return grid._replace(separator=dialect.separator, notes=notes)
 
 

@@ -32,7 +32,7 @@ _DTYPES = {
 _FEW = 12
 _TRUE, _FALSE = ["true", "t", "yes", "y", "1", "1.0"], ["false", "f", "no", "n", "0", "0.0"]
 # Gap words that programs write into every column alike, text columns included.
-_GAPS_IN_TEXT = ["NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "<NA>", "#N/A", "\\N", "?"]
+GAPS_IN_TEXT = ["NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "<NA>", "#N/A", "\\N", "?"]
 
 
 def cell_kind(cell: str | None) -> str:
@@ -111,7 +111,7 @@ def _as_words(
 ) -> Typed:
     """Text. `NA` is a gap if the file's numbers use it so, unless it is among codes like `US`."""
     values = without_blanks(cells)
-    found = [] if stored else values.filter(values.is_in(_GAPS_IN_TEXT)).unique().sort().to_list()
+    found = [] if stored else values.filter(values.is_in(GAPS_IN_TEXT)).unique().sort().to_list()
     gap = next((word for word in found if word in context.conventions().gaps), None)
     if gap is None:
         return Typed(values, ColumnFormat(), notes)
@@ -221,7 +221,7 @@ def find_conventions(table: pl.DataFrame) -> Conventions:
         elif kinds == {"date"}:
             orders.add(evident_order(sample(cells, 2000)))
         if kinds in ({"number"}, {"date"}):
-            gaps |= set(cells.filter(cells.is_in(_GAPS_IN_TEXT)).unique())
+            gaps |= set(cells.filter(cells.is_in(GAPS_IN_TEXT)).unique())
     return Conventions(
         frozenset(decimals & {".", ","}), frozenset(filter(None, orders)), frozenset(gaps)
     )

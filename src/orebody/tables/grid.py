@@ -36,10 +36,13 @@ class Grid(NamedTuple):
     separator: str | None = None
 
 
-def trimmed(cells: pl.DataFrame, layout: Layout, origin: Origin, first: int) -> Grid:
+def trimmed(
+    cells: pl.DataFrame, layout: Layout, origin: Origin, first: int, has_end: bool = True
+) -> Grid:
     """The cells under a header, named, without blank rows, footers and empty unnamed columns.
 
-    The first row of `cells` is line or row `first` of the file, counted from 1.
+    The first row of `cells` is line or row `first` of the file, counted from 1. Without
+    `has_end`, more rows follow these, so the last are no footer.
     """
     unused = {
         column.name
@@ -62,7 +65,7 @@ def trimmed(cells: pl.DataFrame, layout: Layout, origin: Origin, first: int) -> 
         positions = pl.int_range(cells.height, eager=True)
         positions = positions.filter(~positions.is_in(blank.cast(pl.Int64).implode()))
         cells = cells[positions]
-    cells, footer_notes = _without_footer(cells, positions)
+    cells, footer_notes = _without_footer(cells, positions) if has_end else (cells, [])
     within = 0 if positions is None or cells.is_empty() else positions[len(cells) - 1] + 1
     if (n_empty := within - len(cells) - len(repeats)) > 0:
         notes.append(f"Skipped {counted(n_empty, 'empty row')}.")

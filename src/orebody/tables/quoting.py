@@ -14,7 +14,7 @@ _BLOCK = 1 << 18  # Small enough for the comparison's result to stay in cache.
 def with_regular_quotes(data: bytes, separator: str) -> bytes:
     """The same fields, with each that holds a quote enclosed in quotes and its own doubled."""
     mark = separator.encode()
-    if b'"' not in data or _are_regular(data, mark):
+    if b'"' not in data or are_regular(data, mark):
         return data
     s, pad = re.escape(mark), b"" if separator == " " else b" *+"
     ending = rb"%b(?=%b|\r?\n|\r?\Z)" % (pad, s)
@@ -44,7 +44,7 @@ def end_of_match(pattern: re.Pattern[bytes], data: bytes, start: int) -> int:
     return found.end() if found else start
 
 
-def _are_regular(data: bytes, separator: bytes) -> bool:
+def are_regular(data: bytes, separator: bytes) -> bool:
     """Whether the quotes, taken in pairs, all open at a field's start and close at its end."""
     text = np.frombuffer(data, np.uint8)
     borders = np.zeros(256, np.bool_)

@@ -12,6 +12,7 @@ import polars as pl
 
 from orebody._base.errors import InputError
 from orebody._base.files import PathLike
+from orebody._base.scale_out import refuse_parts
 from orebody._base.text import listed, suggestion
 from orebody._base.threads import Job
 from orebody.tables.cells import as_text, sample, without_blanks
@@ -27,7 +28,7 @@ from orebody.tables.formats import (
 from orebody.tables.grid import Grid, unused_name
 from orebody.tables.options import ReadOptions
 from orebody.tables.stored import from_frame, read_json, read_parquet
-from orebody.tables.text_file import as_utf8, read_bytes
+from orebody.tables.text_file import GZIP, as_utf8, read_bytes
 
 SavedFormat = ColumnFormat | Mapping[str, Any]
 
@@ -205,15 +206,15 @@ def open_table(table: object, options: ReadOptions | None = None) -> Source:
     """Open a path, a pandas or Polars frame or an Arrow table; a Source is returned as it is."""
     if isinstance(table, Source):
         return table
+    refuse_parts(table, "This job")
     if isinstance(table, str | os.PathLike):
-        return Source(_read_file(table, options or ReadOptions()), Path(table).name, options)
+        return Source(read_file(table, options or ReadOptions()), Path(table).name, options)
     return Source(from_frame(table), "", options)
 
 
-def _read_file(path: PathLike, options: ReadOptions) -> Grid:
+def read_file(path: PathLike, options: ReadOptions) -> Grid:
     """The file's first bytes say what it is, since exports are often misnamed."""
     data, name = read_bytes(path), Path(path).name
-    endings = {ending.lower() for ending in Path(path).suffixes[-2:]}
     if data.startswith(_WORKBOOK):
         from orebody.tables.workbook import read_workbook
 
@@ -230,6 +231,16 @@ def _read_file(path: PathLike, options: ReadOptions) -> Grid:
         if data.startswith(start):
             raise InputError(f"{name} is {kind}. Save it as CSV, xlsx, Parquet or JSON Lines.")
     data, notes = as_utf8(data, name, options.encoding)
-    is_json = endings & {".jsonl", ".ndjson", ".json"} or _JSON.match(data)
-    grid = read_json(data, name) if is_json else read_delimited(data, name, options)
+    grid = read_json(data, name) if _is_json(data, path) else read_delimited(data, name, options)
     return grid._replace(notes=(*notes, *grid.notes))
+
+
+def _is_json(data: bytes, path: PathLike) -> bool:
+    endings = {ending.lower() for ending in Path(path).suffixes[-2:]}
+    return bool(endings & {".jsonl", ".ndjson", ".json"} or _JSON.match(data))
+
+
+def is_delimited(start: bytes, path: PathLike) -> bool:
+    """Whether a file that begins with `start` is delimited text, and not packed."""
+    is_other = start.startswith((*_WORKBOOK, *_OTHER_FORMATS, b"PAR1\x15", GZIP))
+    return not (is_other or _is_json(start, path) or Path(path).suffix == ".parquet")

@@ -1,5 +1,6 @@
 """Tables that come with types of their own: Parquet, JSON Lines and frames in memory."""
 
+import contextlib
 import io
 import json
 from collections.abc import Iterator, Mapping
@@ -20,12 +21,21 @@ _VALUE_BYTES = 8
 
 def read_parquet(data: bytes, name: str) -> Grid:
     """A Parquet file's columns, as they are stored."""
-    try:
+    with parquet_errors(name):
         table = pl.scan_parquet(io.BytesIO(data))
         n_values = table.select(pl.len()).collect().item() * len(table.collect_schema())
         require_memory(_VALUE_BYTES * n_values, f"Unpacking {name}", "Split the file.")
         return _grid(table.collect(), "parquet")
-    except (*_POLARS_ERRORS, OSError) as error:
+
+
+@contextlib.contextmanager
+def parquet_errors(name: str) -> Iterator[None]:
+    """Turn a reader's complaint about the file called `name` into an `InputError`."""
+    try:
+        yield
+    except InputError:
+        raise
+    except (*_POLARS_ERRORS, OSError, ValueError) as error:
         raise InputError(
             f"{name} is a damaged or incomplete Parquet file ({shortened(str(error), 80)}). "
             "Get a new copy."

@@ -16,7 +16,7 @@ MOST_LINE_BYTES = 64_000_000
 _PIECE = 1 << 22
 _CACHED = 1 << 16  # Bytes that stay in cache while they are checked.
 _LINE_END = re.compile(rb"\r{0,2}\n|\r")
-_GZIP = b"\x1f\x8b"
+GZIP = b"\x1f\x8b"
 
 
 def most_bytes() -> int:
@@ -47,7 +47,7 @@ def read_bytes(path: PathLike) -> bytes:
         raise InputError(f"There is no file {path}.{suggestion(file.name, nearby)}") from None
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror or error}.") from None
-    return _unpacked(data, file.name) if data.startswith(_GZIP) else data
+    return _unpacked(data, file.name) if data.startswith(GZIP) else data
 
 
 def _drained(stream: io.BufferedIOBase, name: str, verb: str) -> bytes:

@@ -1,0 +1,11 @@
+"""What lower layers reach through `_base.scale_out.scaled()`. Each name is imported on use."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach(
+    "orebody.distributed",
+    submod_attrs={
+        "pieces": ["unpacked_size"],
+        "table": ["open_parts"],
+    },
+)

@@ -1,0 +1,101 @@
+"""Parts that are made when a pass asks for them, here or on a cluster."""
+
+import pickle
+import sys
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+from orebody._base.memory import memory_budget
+from orebody._base.partitions import Partitions
+from orebody._base.threads import Job
+
+Part = TypeVar("Part")
+Result = TypeVar("Result")
+
+_MOST_PART_BYTES = 32_000_000
+_PARTS_IN_BUDGET = 48  # Reading and typing a part takes about ten times its size.
+
+
+class Steps:
+    """Functions to apply one after another, each with its further arguments."""
+
+    def __init__(self, *steps: tuple[Callable[..., Any], tuple[Any, ...]]) -> None:
+        self.steps = steps
+
+    def then(self, function: Callable[..., Any], *args: Any) -> "Steps":
+        return Steps(*self.steps, (function, args))
+
+    def __call__(self, part: Any) -> Any:
+        for function, args in self.steps:
+            part = function(part, *args)
+        return part
+
+
+class LazyPartitions(Partitions[Part]):
+    """Parts that each pass rebuilds from their sources and then lets go, unless they are kept."""
+
+    @abstractmethod
+    def map(self, function: Callable[..., Result], *args: Any) -> "LazyPartitions[Result]": ...
+
+    @abstractmethod
+    def map_each(
+        self, function: Callable[..., Result], extras: Sequence[Any], *args: Any
+    ) -> "LazyPartitions[Result]":
+        """New parts, `function(part, extra, *args)`, where each part has its own extra."""
+
+    @abstractmethod
+    def only(self, positions: Sequence[int]) -> "LazyPartitions[Part]":
+        """Some of the parts."""
+
+    @abstractmethod
+    def keep(self) -> "LazyPartitions[Part]":
+        """The same parts, held between passes as far as memory allows.
+
+        What is mapped from a part that is held in memory is held too.
+        """
+
+    @abstractmethod
+    def delayed(self) -> list[Any]:
+        """A Dask `Delayed` for each part."""
+
+
+def size_of(part: Any) -> int:
+    """The bytes that a part holds, found without copying its arrays."""
+    buffers: list[pickle.PickleBuffer] = []
+    rest = pickle.dumps(part, protocol=5, buffer_callback=buffers.append)
+    return len(rest) + sum(memoryview(buffer).nbytes for buffer in buffers)
+
+
+def current_client() -> Any:
+    """The current Dask client, or None. No client can exist before Dask has been imported."""
+    if "distributed" not in sys.modules:
+        return None
+    try:
+        return sys.modules["distributed"].default_client()
+    except ValueError:
+        return None
+
+
+def part_bytes() -> int:
+    """How much of a file or an array makes one part."""
+    budget = memory_budget()
+    if client := current_client():
+        from orebody.distributed.on_cluster import worker_memory
+
+        budget = min(memory // threads for memory, threads in worker_memory(client))
+    return max(1, min(_MOST_PART_BYTES, budget // _PARTS_IN_BUDGET))
+
+
+def lazy_parts(sources: Sequence[Any], job: Job) -> LazyPartitions[Any]:
+    """Parts on the current Dask client or, with none, streamed through `job`'s threads.
+
+    A source is a Dask `Delayed`, or a small description that a later `map` loads, such as a path.
+    """
+    if client := current_client():
+        from orebody.distributed.on_cluster import ClusterPartitions
+
+        return ClusterPartitions.of(sources, client, job)
+    from orebody.distributed.streamed import StreamedPartitions
+
+    return StreamedPartitions.of(sources, job)

@@ -1,0 +1,208 @@
+"""Parts on the workers of a Dask cluster.
+
+Every part is the result of a task, never data scattered from here, so the scheduler rebuilds
+what a lost worker held. Only the functions' arguments go out, and only their summaries come back.
+"""
+
+import contextlib
+import functools
+import uuid
+from collections.abc import Callable, Sequence
+from concurrent.futures import CancelledError
+from typing import Any, NamedTuple, Self
+
+import dask
+import distributed
+from dask.delayed import Delayed
+
+from orebody._base import progress
+from orebody._base.errors import InputError, LimitError
+from orebody._base.memory import memory_budget
+from orebody._base.threads import Job
+from orebody.distributed.lazy import LazyPartitions, Part, Result, Steps, size_of
+
+_KEPT_SHARE = 5  # Of the workers' memory: libraries and working copies need the rest.
+_WORKER_WAIT_SECONDS = 120
+
+
+def worker_memory(client: distributed.Client) -> list[tuple[int, int]]:
+    """Each worker's memory limit and thread count, once there is a worker."""
+    if not (workers := client.scheduler_info(n_workers=-1)["workers"]):
+        with contextlib.suppress(TimeoutError):
+            client.wait_for_workers(1, _WORKER_WAIT_SECONDS)
+        if not (workers := client.scheduler_info(n_workers=-1)["workers"]):
+            raise InputError("The Dask cluster has no workers. Start some with `dask worker`.")
+    return [(w["memory_limit"] or memory_budget(), w["nthreads"]) for w in workers.values()]
+
+
+class _Held:
+    """A kept part, with the size that Dask needs to place and spill it."""
+
+    def __init__(self, part: Any) -> None:
+        self.part, self._size = part, size_of(part)
+
+    def __sizeof__(self) -> int:
+        return self._size
+
+
+class _Refusal:
+    """An error meant for the user, as a result: Dask would log a raised one with a traceback."""
+
+    def __init__(self, error: Exception) -> None:
+        self.error = error
+
+
+def _stop_if_cancelled(*_: object) -> None:
+    """Listens to the jobs of a task. Raising stops their kernels, as Ctrl-C does locally."""
+    with contextlib.suppress(ValueError, KeyError):  # A local scheduler has no worker.
+        worker = distributed.get_worker()
+        if worker.state.tasks[worker.get_current_task()].state == "cancelled":
+            raise CancelledError
+
+
+def _run(source: Any, steps: Steps) -> Any:
+    if isinstance(source, _Refusal):
+        return source
+    try:
+        with progress.reporting_to(_stop_if_cancelled):
+            return steps(source.part if isinstance(source, _Held) else source)
+    except (InputError, LimitError) as error:
+        return _Refusal(error)
+
+
+def _or_raise(result: Any) -> Any:
+    if isinstance(result, _Refusal):
+        raise result.error
+    return result
+
+
+class _Plan(NamedTuple):
+    """How to make one part. `source` is a description, a `Delayed` or a held part's future."""
+
+    source: Any
+    steps: Steps
+
+    @property
+    def is_held(self) -> bool:
+        return isinstance(self.source, distributed.Future)
+
+    def then(self, function: Callable[..., Any], *args: Any) -> "_Plan":
+        return _Plan(self.source, self.steps.then(function, *args))
+
+
+class _Described:
+    """Hides a source's insides from Dask, which would search them for tasks."""
+
+    def __init__(self, source: Any) -> None:
+        self.source = source
+
+
+def _description(described: _Described) -> Any:
+    return described.source
+
+
+class ClusterPartitions(LazyPartitions[Part]):
+    def __init__(self, plans: Sequence[_Plan], client: distributed.Client, job: Job) -> None:
+        self._plans, self._client, self._job = plans, client, job
+
+    @classmethod
+    def of(cls, sources: Sequence[Any], client: distributed.Client, job: Job) -> Self:
+        def plan(source: Any) -> _Plan:
+            if isinstance(source, Delayed):
+                return _Plan(source, Steps())
+            return _Plan(_Described(source), Steps().then(_description))
+
+        return cls([plan(source) for source in sources], client, job)
+
+    def _with(self, plans: Sequence[_Plan]) -> "ClusterPartitions[Any]":
+        return ClusterPartitions(plans, self._client, self._job)
+
+    def __len__(self) -> int:
+        return len(self._plans)
+
+    def map(self, function: Callable[..., Result], *args: Any) -> "ClusterPartitions[Result]":
+        return self._with([plan.then(function, *args) for plan in self._plans])
+
+    def map_each(
+        self, function: Callable[..., Result], extras: Sequence[Any], *args: Any
+    ) -> "ClusterPartitions[Result]":
+        pairs = zip(self._plans, extras, strict=True)
+        return self._with([plan.then(function, extra, *args) for plan, extra in pairs])
+
+    def only(self, positions: Sequence[int]) -> "ClusterPartitions[Part]":
+        return self._with([self._plans[i] for i in positions])
+
+    def keep(self) -> "ClusterPartitions[Part]":
+        """Hold parts in waves, each sized from the last, until the workers' share is used."""
+        workers = worker_memory(self._client)
+        room = sum(memory for memory, _ in workers) // _KEPT_SHARE
+        held: list[_Plan] = []
+        used, wave = 0, sum(threads for _, threads in workers)
+        while wave > 0 and len(held) < len(self):
+            fresh = self._hold(self._plans[len(held) : len(held) + wave])
+            sized = [_Plan(plan.source, Steps().then(size_of)) for plan in fresh]
+            used += sum(self._gather(self._submit(sized, "size")))
+            held += fresh
+            wave = (room - used) * len(held) // used
+        return self._with([*held, *self._plans[len(held) :]])
+
+    def collect(self, function: Callable[..., Result], *args: Any) -> list[Result]:
+        plans = [plan.then(function, *args) for plan in self._ready]
+        return self._gather(self._submit(plans, getattr(function, "__name__", "pass")))
+
+    def delayed(self) -> list[Any]:
+        return [dask.delayed(_or_raise)(task) for task in _tasks(self._plans, "part")]
+
+    @functools.cached_property
+    def _ready(self) -> list[_Plan]:
+        """The plans, with whatever is mapped from a held part held as well."""
+        plans = list(self._plans)
+        mapped = [i for i, plan in enumerate(plans) if plan.is_held and plan.steps.steps]
+        for i, plan in zip(mapped, self._hold([plans[i] for i in mapped]), strict=True):
+            plans[i] = plan
+        return plans
+
+    def _hold(self, plans: Sequence[_Plan]) -> list[_Plan]:
+        futures = self._submit([plan.then(_Held) for plan in plans], "part")
+        return [_Plan(future, Steps()) for future in futures]
+
+    def _submit(self, plans: Sequence[_Plan], name: str) -> list[distributed.Future]:
+        if not plans:
+            return []
+        if any(isinstance(plan.source, Delayed) for plan in plans):
+            return self._client.compute(_tasks(plans, name))
+        sources, steps = zip(*plans, strict=True)
+        return self._client.map(_run, sources, steps, key=_keys(name, len(plans)))
+
+    def _gather(self, futures: list[distributed.Future]) -> list[Any]:
+        """The results. Ctrl-C, or an error in any task, cancels the others."""
+        results, label = {}, self._job.label
+        try:
+            finished = distributed.as_completed(futures, loop=self._client.loop)
+            for batch in finished.batches():
+                for future, result in zip(batch, self._client.gather(batch), strict=True):
+                    results[future.key] = _or_raise(result)
+                progress.report(label, len(results), len(futures))
+        except BaseException as error:
+            self._client.cancel(futures)
+            if isinstance(error, distributed.KilledWorker):
+                raise LimitError(
+                    "Several workers in turn died on the same part, most likely for lack of "
+                    "memory. Give them more, or make the parts smaller."
+                ) from error
+            raise
+        finally:
+            progress.report(label, None, len(futures))
+        return [results[future.key] for future in futures]
+
+
+def _keys(name: str, count: int) -> list[tuple[str, int]]:
+    """Keys of one group, by which the scheduler learns how long such tasks take."""
+    group = f"{name.strip('_')}-{uuid.uuid4().hex}"
+    return [(group, i) for i in range(count)]
+
+
+def _tasks(plans: Sequence[_Plan], name: str) -> list[Delayed]:
+    run = dask.delayed(_run, pure=False)
+    pairs = zip(plans, _keys(name, len(plans)), strict=True)
+    return [run(*plan, dask_key_name=key) for plan, key in pairs]

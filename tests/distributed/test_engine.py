@@ -1,0 +1,91 @@
+import _thread
+import os
+import subprocess
+import sys
+import threading
+import time
+
+import numpy as np
+import pytest
+
+from orebody import InputError
+from orebody._base.checks import whole_number
+from orebody._base.threads import STOP, Job
+from orebody.distributed.lazy import lazy_parts
+
+
+def parts_of(sources):
+    return lazy_parts(sources, Job("Testing"))
+
+
+def test_results_come_in_order(engine):
+    parts = parts_of(range(1, 12)).map(np.arange).map_each(np.multiply, range(11))
+    expected = [int(np.arange(n + 1).sum() * n) for n in range(11)]
+    assert parts.collect(np.sum) == expected
+    assert parts.keep().map(np.negative).collect(np.sum) == [-total for total in expected]
+    assert parts.only([9, 3]).collect(np.sum) == [expected[9], expected[3]]
+    assert parts.only([]).collect(np.sum) == []
+
+
+def test_kept_parts_are_made_once(engine):
+    fresh = parts_of([16] * 5).map(os.urandom)
+    assert fresh.collect(bytes.hex) != fresh.collect(bytes.hex)
+    kept = fresh.keep()
+    assert kept.collect(bytes.hex) == kept.collect(bytes.hex)
+
+
+def test_kept_parts_past_the_budget_come_back_from_disk(small_budget):
+    kept = parts_of([100_000] * 8).map(np.random.default_rng().random).keep()
+    first, second = kept.collect(np.asarray), kept.collect(np.asarray)
+    assert np.array_equal(first, second)
+    assert not any(a is b for a, b in zip(first, second, strict=True))
+
+
+def test_an_input_error_in_a_part_reaches_the_caller(engine):
+    with pytest.raises(InputError, match="bad=0"):
+        parts_of(["bad"] * 3).map(whole_number, 0).keep().collect(str)
+
+
+def test_ctrl_c_cancels_waiting_tasks_and_stops_running_jobs(client, tmp_path):
+    def spin(number):
+        (tmp_path / f"started{number}").touch()
+        with Job("Spinning", 1) as job:
+
+            def until_stopped():
+                while not job.signal[STOP]:
+                    time.sleep(0.01)
+                (tmp_path / f"stopped{number}").touch()
+
+            job.run(until_stopped)
+
+    def interrupt():
+        while len(list(tmp_path.glob("started*"))) < 2:
+            time.sleep(0.01)
+        _thread.interrupt_main()
+
+    spin.__module__ = "__main__"  # So that it travels by value.
+    threading.Thread(target=interrupt, daemon=True).start()
+    with pytest.raises(KeyboardInterrupt):
+        parts_of(range(20)).collect(spin)
+    assert parts_of(range(4)).collect(abs) == [0, 1, 2, 3]  # The workers are free again.
+    assert 2 <= len(list(tmp_path.glob("started*"))) <= 4
+    assert list(tmp_path.glob("stopped*"))
+
+
+def test_own_workers_listen_on_loopback_only(client):
+    import psutil
+
+    processes = [psutil.Process(), *map(psutil.Process, client.run(os.getpid).values())]
+    listening = [c for p in processes for c in p.net_connections() if c.status == "LISTEN"]
+    assert len(listening) >= 3
+    assert {connection.laddr.ip for connection in listening} == {"127.0.0.1"}
+
+
+def test_streaming_files_imports_no_dask(tmp_path):
+    (tmp_path / "a.csv").write_text("x,y\n1,2\n3,4\n")
+    script = (
+        "import sys; from orebody.distributed.table import open_parts\n"
+        f"assert open_parts({str(tmp_path / '*.csv')!r}).height == 2\n"
+        "assert 'dask' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", script], check=True)
