@@ -27,6 +27,7 @@ from orebody.distance.kdtree import (
     MOST_DEPTH,
     KDTree,
     as_lanes,
+    is_leaf,
     load_run,
     right_child,
     run_of,
@@ -169,18 +170,13 @@ def exact(homes: KDTree, slot: int, tree: KDTree, other: int) -> float:
 
 
 @inline
-def _added(summed: Any, apart: Any, squares: bool) -> Any:
-    return simd.fma(apart, apart, summed) if squares else summed + simd.absolute(apart)
-
-
-@inline
 def _column_added(
     sums: Any, mine: Array, slot: int, theirs: Array, leaf: int, column: int, squares: bool
 ) -> Any:
     value = mine[np.uint64(slot >> 6), np.uint64(column), np.uint64(slot & 63)]
     p, q, r, s = load_tile(theirs, (leaf * theirs.shape[1] + column) * LEAF)
-    a, b = _added(sums[0], p - value, squares), _added(sums[1], q - value, squares)
-    return a, b, _added(sums[2], r - value, squares), _added(sums[3], s - value, squares)
+    a, b = tiles.added(sums[0], p - value, squares), tiles.added(sums[1], q - value, squares)
+    return a, b, tiles.added(sums[2], r - value, squares), tiles.added(sums[3], s - value, squares)
 
 
 @inline
@@ -231,10 +227,10 @@ def reaching(homes: KDTree, home: int, tree: KDTree, node: int, limits: Array) -
     for column in range(width):
         low, high = tree.boxes[node, LOW, column], tree.boxes[node, HIGH, column]
         p, q, r, s = load_tile(homes.coordinates, (home * width + column) * LEAF)
-        a = _added(a, _outside(p, low, high), squares)
-        b = _added(b, _outside(q, low, high), squares)
-        c = _added(c, _outside(r, low, high), squares)
-        d = _added(d, _outside(s, low, high), squares)
+        a = tiles.added(a, _outside(p, low, high), squares)
+        b = tiles.added(b, _outside(q, low, high), squares)
+        c = tiles.added(c, _outside(r, low, high), squares)
+        d = tiles.added(d, _outside(s, low, high), squares)
     p, q, r, s = load_tile(limits, 0)
     return as_word(a <= p, b <= q, c <= r, d <= s)
 
@@ -246,3 +242,15 @@ def children(homes: KDTree, slot: int, tree: KDTree, node: int) -> tuple[int, in
     if homes.coordinates[slot >> 6, column, slot & 63] <= tree.boxes[node + 1, HIGH, column]:
         return right, node + 1
     return node + 1, right
+
+
+@inline
+def opened(
+    homes: KDTree, home: int, tree: KDTree, node: int, rows: int, stack: Array, depth: int
+) -> tuple[int, int]:
+    """Stack the children of a node that `rows` reach; return the depth, and the rows to measure."""
+    if not rows or is_leaf(tree.nodes, node):
+        return depth, rows
+    slot = home * LEAF + simd.trailing_zeros(rows)
+    stack[depth], stack[depth + 1] = children(homes, slot, tree, node)
+    return depth + 2, 0

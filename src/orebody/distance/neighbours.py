@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from orebody._base.arrays import Array
+from orebody._base.integers import wide
 from orebody._base.jit import inline, lean_kernel
 from orebody._base.signals import advance, stopped
 from orebody._base.threads import Job
@@ -19,6 +20,7 @@ from orebody.distance.leaves import (
     children,
     exact,
     least_lane,
+    opened,
     outer_limit,
     reaching,
     rows_of,
@@ -127,7 +129,7 @@ def _improve(
     homes: KDTree, slot: int, tree: KDTree, leaf: int, found: _Found, slack: float, walk: Walk
 ) -> None:
     tile = screen(homes, slot, tree, leaf, walk)
-    itself = np.int64(found.others_only and leaf == slot >> 6) << (slot & 63)
+    itself = wide(found.others_only and leaf == slot >> 6) << (slot & 63)
     near = at_most(tile, walk.limits[slot & 63]) & ~itself
     while near:
         lane = least_lane(tile, near)
@@ -161,10 +163,7 @@ def _find_nearest(
             depth -= 1
             node = stack[depth]
             rows = reaching(homes, home, tree, node, walk.limits) & rows_of(homes, home)
-            if rows and not is_leaf(tree.nodes, node):
-                slot = start + take_lane(rows)[0]
-                stack[depth], stack[depth + 1] = children(homes, slot, tree, node)
-                depth, rows = depth + 2, 0
+            depth, rows = opened(homes, home, tree, node, rows, stack, depth)
             while rows:
                 lane, rows = take_lane(rows)
                 _improve(homes, start + lane, tree, tree.nodes[node, FIRST], found, slack, walk)
@@ -230,10 +229,7 @@ def _find_radii(
             node = stack[depth]
             leaf = tree.nodes[node, FIRST]
             rows = reaching(tree, home, tree, node, limits) & rows_of(tree, home)
-            if rows and not is_leaf(tree.nodes, node):
-                slot = start + take_lane(rows)[0]
-                stack[depth], stack[depth + 1] = children(tree, slot, tree, node)
-                depth, rows = depth + 2, 0
+            depth, rows = opened(tree, home, tree, node, rows, stack, depth)
             while rows:
                 lane, rows = take_lane(rows)
                 tile = screen(tree, start + lane, tree, leaf, walk)

@@ -14,6 +14,7 @@ import numpy as np
 
 from orebody._base import simd
 from orebody._base.arrays import Array, aligned_empty, kernel_array
+from orebody._base.integers import wide
 from orebody._base.jit import inline, lean_kernel
 from orebody.distance.metrics import (
     COSINE,
@@ -85,7 +86,7 @@ def repack(packed: Packed, points: Points, order: Array) -> None:
 
 
 @inline
-def _added(summed: Any, apart: Any, squares: bool) -> Any:
+def added(summed: Any, apart: Any, squares: bool) -> Any:
     return simd.fma(apart, apart, summed) if squares else summed + simd.absolute(apart)
 
 
@@ -134,7 +135,7 @@ def raw_block(points: Points, i: int, packed: Packed, slot: int) -> Any:
     summed = simd.splat(0.0)
     for column in range(width):
         theirs = simd.load(packed.values, slot * width + column * LANES)
-        summed = _added(summed, theirs - points.rows[i, column], squares)
+        summed = added(summed, theirs - points.rows[i, column], squares)
     return summed
 
 
@@ -145,10 +146,10 @@ def _summed_strip(rows: Array, i: int, values: Array, slot: int, squares: bool) 
     a = b = c = d = simd.splat(0.0)
     for column in range(width):
         mine, at = rows[i, column], slot * width + column * LANES
-        a = _added(a, simd.load(values, at) - mine, squares)
-        b = _added(b, simd.load(values, at + step) - mine, squares)
-        c = _added(c, simd.load(values, at + 2 * step) - mine, squares)
-        d = _added(d, simd.load(values, at + 3 * step) - mine, squares)
+        a = added(a, simd.load(values, at) - mine, squares)
+        b = added(b, simd.load(values, at + step) - mine, squares)
+        c = added(c, simd.load(values, at + 2 * step) - mine, squares)
+        d = added(d, simd.load(values, at + 3 * step) - mine, squares)
     return a, b, c, d
 
 
@@ -197,8 +198,8 @@ def fill_row(points: Points, i: int, packed: Packed, start: int, stop: int, out:
 @inline
 def measure(points: Points, i: int, packed: Packed, count: int, out: Array) -> None:
     """Fill `out` with the true distances from point `i` to the first `count` slots."""
-    fill_row(points, i, packed, np.int64(0), count, out)
-    finish(points.metric, out, np.int64(0), count)
+    fill_row(points, i, packed, wide(0), count, out)
+    finish(points.metric, out, wide(0), count)
 
 
 @inline
@@ -220,12 +221,12 @@ def _summed_tile(
         p, q = rows[four[0], column], rows[four[1], column]
         r, s = rows[four[2], column], rows[four[3], column]
         left = simd.load(values, slot * width + column * LANES)
-        a, b = _added(a, left - p, squares), _added(b, left - q, squares)
-        c, d = _added(c, left - r, squares), _added(d, left - s, squares)
+        a, b = added(a, left - p, squares), added(b, left - q, squares)
+        c, d = added(c, left - r, squares), added(d, left - s, squares)
         if _WIDE_TILE:
             right = simd.load(values, (slot + LANES) * width + column * LANES)
-            e, f = _added(e, right - p, squares), _added(f, right - q, squares)
-            g, h = _added(g, right - r, squares), _added(h, right - s, squares)
+            e, f = added(e, right - p, squares), added(f, right - q, squares)
+            g, h = added(g, right - r, squares), added(h, right - s, squares)
     _store_column(out, at, a, b, c, d)
     if _WIDE_TILE:
         _store_column(out, at + LANES, e, f, g, h)

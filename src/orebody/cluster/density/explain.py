@@ -86,7 +86,7 @@ def _reaches(points: Points, cores: Array, borders: Array, eps: float) -> Iterat
         distances = _distances(points, cores[source], core_points)
         for reached in np.flatnonzero(unreached & (distances <= eps)):
             unreached[reached] = False
-            queue.append(reached)
+            queue.append(int(reached))
             yield int(cores[reached]), "core", int(cores[source]), distances[reached]
     for border in borders:
         distances = _distances(points, border, core_points)

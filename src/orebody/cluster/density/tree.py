@@ -11,6 +11,7 @@ import numpy as np
 
 from orebody._base import simd
 from orebody._base.arrays import Array
+from orebody._base.integers import wide
 from orebody._base.jit import inline, lean_kernel
 from orebody._base.signals import advance, stopped
 from orebody._base.threads import Job
@@ -19,11 +20,11 @@ from orebody.distance.kdtree import FIRST, LEAF, KDTree, build_tree, is_leaf, ri
 from orebody.distance.leaves import (
     Walk,
     at_most,
-    children,
     equal_to,
     exact,
     inner_limit,
     load_tile,
+    opened,
     outer_limit,
     reaching,
     rows_of,
@@ -124,20 +125,17 @@ def _count(
             node = stack[depth]
             leaf = tree.nodes[node, FIRST]
             rows = reaching(tree, home, tree, node, walk.limits) & pending
-            if rows and not is_leaf(tree.nodes, node):
-                slot = start + take_lane(rows)[0]
-                stack[depth], stack[depth + 1] = children(tree, slot, tree, node)
-                depth, rows = depth + 2, 0
+            depth, rows = opened(tree, home, tree, node, rows, stack, depth)
             while rows:
                 lane, rows = take_lane(rows)
                 near = _within(tree, start + lane, leaf, bounds, walk)
-                near |= np.int64(leaf == home) << lane  # Even if gaps make it far from itself.
+                near |= wide(leaf == home) << lane  # Even if gaps make it far from itself.
                 if len(weights):
                     while near:
                         other, near = take_lane(near)
                         sums[lane] += weights[leaf * LEAF + other]
                 sums[lane] += simd.popcount(near)
-                pending ^= np.int64(sums[lane] >= enough) << lane
+                pending ^= wide(sums[lane] >= enough) << lane
         count = simd.popcount(rows_of(tree, home))
         for lane in range(count):
             totals[tree.order[start + lane]] = sums[lane]
@@ -203,10 +201,7 @@ def _join_pieces(
             if leaf >= home or (anchored and find(parents, anchor) == find(parents, home_anchor)):
                 continue
             rows = reaching(tree, home, tree, node, walk.limits) & rows_of(tree, home)
-            if rows and not is_leaf(tree.nodes, node):
-                slot = start + take_lane(rows)[0]
-                stack[depth], stack[depth + 1] = children(tree, slot, tree, node)
-                depth, rows = depth + 2, 0
+            depth, rows = opened(tree, home, tree, node, rows, stack, depth)
             while rows:
                 lane, rows = take_lane(rows)
                 near = _within(tree, start + lane, leaf, bounds, walk)
@@ -214,6 +209,6 @@ def _join_pieces(
                     rows &= ~_piece_of(pieces, start + lane)  # One link is all that it needs.
                 while near:
                     other = leaf * LEAF + take_lane(near)[0]
-                    unite(parents, np.int64(pieces[start + lane]), np.int64(pieces[other]))
+                    unite(parents, wide(pieces[start + lane]), wide(pieces[other]))
                     near &= ~_piece_of(pieces, other)
         advance(walk.signal, simd.popcount(rows_of(tree, home)))

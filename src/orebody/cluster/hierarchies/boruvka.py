@@ -17,6 +17,7 @@ from typing import NamedTuple
 import numpy as np
 
 from orebody._base.arrays import Array
+from orebody._base.integers import wide
 from orebody._base.jit import inline, lean_kernel
 from orebody._base.signals import advance, stopped
 from orebody._base.threads import Job
@@ -26,11 +27,11 @@ from orebody.distance.kdtree import FIRST, LEAF, KDTree, build_tree, is_leaf, ri
 from orebody.distance.leaves import (
     Walk,
     at_most,
-    children,
     equal_to,
     exact,
     least_lane,
     load_tile,
+    opened,
     outer_limit,
     reaching,
     rows_of,
@@ -108,10 +109,7 @@ def _find_partners(
             leaf, rows = tree.nodes[node, FIRST], searching & ~equal_to(own, sole[node])
             if rows:
                 rows &= reaching(tree, home, tree, node, limits)
-            if rows and not is_leaf(tree.nodes, node):
-                slot = start + take_lane(rows)[0]
-                stack[depth], stack[depth + 1] = children(tree, slot, tree, node)
-                depth, rows = depth + 2, 0
+            depth, rows = opened(tree, home, tree, node, rows, stack, depth)
             while rows:
                 lane, rows = take_lane(rows)
                 slot = start + lane
@@ -139,7 +137,7 @@ def _find_partners(
 
 @inline
 def _pair(order: Array, partners: Array, slot: int) -> int:
-    return pair_number(np.int64(order[slot]), np.int64(order[partners[slot]]))
+    return pair_number(wide(order[slot]), wide(order[partners[slot]]))
 
 
 @lean_kernel
@@ -167,7 +165,7 @@ def _join(
             leaving[components[slot]] = slot
     for root in range(len(order)):
         slot = leaving[root]
-        if slot != _NONE and unite(parents, np.int64(slot), np.int64(partners[slot])):
+        if slot != _NONE and unite(parents, wide(slot), wide(partners[slot])):
             edges.left[count], edges.right[count] = order[slot], order[partners[slot]]
             edges.heights[count] = floors[slot]
             count += 1

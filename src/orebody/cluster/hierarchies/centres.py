@@ -15,6 +15,7 @@ import numpy as np
 
 from orebody._base import simd
 from orebody._base.arrays import Array
+from orebody._base.integers import wide
 from orebody._base.jit import inline, lean_kernel
 from orebody._base.signals import advance, stopped
 from orebody._base.threads import Job
@@ -250,7 +251,7 @@ def _absorb(index: _Index, clusters: _Clusters, kept: int, gone: int) -> None:
 
 @inline
 def _grow_boxes(index: _Index, slot: int) -> None:
-    nodes, boxes, node = index.nodes, index.boxes, np.int64(0)
+    nodes, boxes, node = index.nodes, index.boxes, wide(0)
     while not is_leaf(nodes, node):
         right = right_child(nodes, node)
         node = node + 1 if slot >> 6 < nodes[right, FIRST] else right

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from orebody._base.arrays import Array
+from orebody._base.integers import wide
 from orebody._base.jit import inline, lean_kernel
 from orebody._base.partitions import spans
 from orebody._base.signals import advance, stopped
@@ -70,7 +71,7 @@ def _make_offers(
         if stopped(signal):
             return
         measure(points, slot, packed, slot, row)
-        offer_nearest(roster, slot, row, np.bool_(False))
+        offer_nearest(roster, slot, row, False)
 
 
 @inline
@@ -88,7 +89,7 @@ def _united_medoid(
     following, totals, listed, packed, row = members
     first_a, first_b = roster.firsts[a], roster.firsts[b]
     size_a, size = int(roster.sizes[a]), int(roster.sizes[a] + roster.sizes[b])
-    _list_ring(members, first_a, np.int64(0), size_a)
+    _list_ring(members, first_a, wide(0), size_a)
     _list_ring(members, first_b, size_a, size - size_a)
     following[first_a], following[first_b] = following[first_b], following[first_a]
     repack(packed, points, listed[:size_a])
@@ -134,5 +135,5 @@ def _merge(
             step += 1
             advance(signal, 1)
         measure(points, medoids[slot], packed, slot, members.row)
-        offer_nearest(roster, slot, members.row, np.bool_(False))
+        offer_nearest(roster, slot, members.row, False)
         replay(roster.offers, slot)

@@ -14,6 +14,7 @@ import numpy as np
 
 from orebody._base import simd
 from orebody._base.arrays import Array
+from orebody._base.integers import wide
 from orebody._base.jit import inline, lean_kernel
 from orebody._base.signals import advance, stopped
 from orebody._base.threads import Job
@@ -84,7 +85,7 @@ def _first_edge(outside: _Outside, count: int, raw: float) -> int:
 
 @lean_kernel
 def _grow(points: Points, outside: _Outside, edges: Merges, signal: Array) -> None:
-    slot = start = np.int64(0)
+    slot = start = wide(0)
     for count in range(len(edges.heights), 0, -1):
         if stopped(signal):
             return

@@ -15,6 +15,7 @@ import numpy as np
 
 from orebody._base import simd
 from orebody._base.arrays import Array, aligned_empty
+from orebody._base.integers import wide
 from orebody._base.jit import inline, lean_kernel
 from orebody._base.memory import require_memory
 from orebody._base.signals import advance, stopped
@@ -140,9 +141,9 @@ def _join(points: Points, queue: _Queue, joined: int, table: _Table, slot: int) 
     if joined % TILE_ROWS == 0:
         a, b, c, d = four_from(joined, len(queue.rows))
         four = queue.rows[a], queue.rows[b], queue.rows[c], queue.rows[d]
-        fill_tile(points, four, queue.packed, np.int64(0), d, queue.measured)
+        fill_tile(points, four, queue.packed, wide(0), d, queue.measured)
     distances = queue.measured[joined % TILE_ROWS]
-    finish(points.metric, distances, np.int64(0), joined)
+    finish(points.metric, distances, wide(0), joined)
     row = table.cells[_start(slot) :]
     for at in range(0, slot, LANES):
         simd.store(row, at, simd.splat(0.0))
