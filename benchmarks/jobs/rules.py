@@ -200,6 +200,7 @@ JOBS = [
     _any_consequent("chess", 3196, 2500, 0.95),
     _drop_in("retail", 0.001, sparse=True),
     _drop_in("retail", 0.001, sparse=False),
+    _drop_in("retail", 0.01, sparse=True),
     _drop_in("T10I4D100K", 0.005, sparse=False),
     _command(),
     *(_use(what, "retail", 9, 0.5, run) for what, run in _USES.items()),

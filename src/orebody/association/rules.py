@@ -383,8 +383,8 @@ class Rules(PatternResult):
             (
                 f"{braced(rule['antecedent'])} -> {braced(rule['consequent'])}",
                 rule["count"],
-                rule["confidence"] and percent(rule["confidence"]),
-                rule["lift"] and number(rule["lift"], 3),
+                None if rule["confidence"] is None else percent(rule["confidence"]),
+                None if rule["lift"] is None else number(rule["lift"], 3),
             )
             for rule in self[:n].to_polars().iter_rows(named=True)
         ]
