@@ -23,10 +23,13 @@ from .cluster.quality.stability import stability as stability
 from .distance.gower import MixedTable as MixedTable
 from .distance.pairwise import pairwise_distances as pairwise_distances
 from .estimators.dbscan import DBSCAN as DBSCAN
+from .estimators.fuzzy import FuzzyCMeans as FuzzyCMeans
 from .estimators.hierarchies import AgglomerativeClustering as AgglomerativeClustering
 from .estimators.hierarchies import DivisiveClustering as DivisiveClustering
+from .estimators.kmeans import KMeans as KMeans
 from .estimators.kmedoids import KMedoids as KMedoids
 from .estimators.linear_regression import LinearRegression as LinearRegression
+from .estimators.mixture import GaussianMixture as GaussianMixture
 from .sequential.gsp_steps import gsp_candidates as gsp_candidates
 from .sequential.gsp_steps import gsp_join as gsp_join
 from .sequential.gsp_steps import gsp_prune as gsp_prune

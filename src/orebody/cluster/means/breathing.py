@@ -1,0 +1,60 @@
+"""Escaping Lloyd's local optima: add centres where the cost is high, drop those least missed.
+
+Fritzke, "Breathing k-means", arXiv:2006.15666 (2020). Here a new centre starts on the way to its
+cluster's farthest row, not beside the old one, and runs are cut short: only the last must settle.
+"""
+
+import numpy as np
+
+from orebody._base.arrays import Array
+from orebody._base.partitions import Partitions
+from orebody._base.threads import Job
+from orebody.cluster.blocks import Block
+from orebody.cluster.means.lloyd import Run, Stopping, lloyd
+from orebody.cluster.means.parts import Model
+
+_INHALED = Stopping(max_iter=5, share_moved=0.01)
+_EXHALED = Stopping(max_iter=15, share_moved=0.003)
+_LEAST_DEPTH = 4
+_MOST_BREATHS = 200
+
+
+def _inhaled(run: Run, depth: int, rng: np.random.Generator) -> Array:
+    account, centres = run.account, run.model.centres
+    costly = np.argsort(-account.costs * rng.uniform(0.8, 1, len(centres)))[:depth]
+    costly = costly[account.farthest[costly] > 0]
+    reach = 1 if run.model.metric == "cosine" else rng.choice([0.3, 0.6, 1], (len(costly), 1))
+    return np.vstack(
+        [centres, centres[costly] + reach * (account.farthest_points - centres)[costly]]
+    )
+
+
+def _exhaled(run: Run, k: int) -> Array:
+    """Drop the centres least missed, but not two neighbours: each covers for the other."""
+    centres = run.model.centres
+    kept, shielded = np.ones(len(centres), bool), np.zeros(len(centres), bool)
+    for _ in range(len(centres) - k):
+        idle = np.lexsort((run.account.utilities, shielded, ~kept))[0]
+        kept[idle] = False
+        apart = centres - centres[idle]
+        shielded[np.where(kept, np.einsum("ij,ij->i", apart, apart), np.inf).argmin()] = True
+    return centres[kept]
+
+
+def breathe(
+    blocks: Partitions[Block], start: Model, n_distinct: int, rng: np.random.Generator, job: Job
+) -> Array:
+    """Better centres than `start`. Breaths grow shallower each time that one gains nothing."""
+    k, metric = len(start.centres), start.metric
+    best = lloyd(blocks, start, _EXHALED, job)
+    depth = min(max(_LEAST_DEPTH, k // 10), k, n_distinct - k)
+    for _ in range(_MOST_BREATHS):
+        if depth < 1 or k == 1 or not best.cost:
+            break
+        full = lloyd(blocks, Model(_inhaled(best, depth, rng), metric), _INHALED, job, None, True)
+        run = lloyd(blocks, Model(_exhaled(full, k), metric), _EXHALED, job)
+        if run.cost > best.cost * (1 - min(0.002, 0.05 / k)):
+            depth -= max(1, depth // 3)
+        best = run if run.cost < best.cost else best
+        job.advance()
+    return best.model.centres

@@ -1,0 +1,99 @@
+"""The fuzzy c-means estimator."""
+
+from typing import Any, Self
+
+from sklearn.base import ClusterMixin
+
+from orebody._base.arrays import Array, Seed
+from orebody.cluster.fuzzy import fuzzy_cmeans
+from orebody.cluster.soft.passes import answer_all
+from orebody.estimators.base import Estimator
+
+
+class FuzzyCMeans(ClusterMixin, Estimator):
+    """Clusters to which each row belongs by degrees that sum to 1.
+
+    Parameters
+    ----------
+    n_clusters : int
+        The number of clusters.
+    m : float
+        The fuzziness, above 1. Near 1 the result is that of k-means; many columns need a small m.
+    init : str or array
+        "k-means++" starts from k-means, itself so seeded; "random" from random rows. Centres
+        given as an array keep their order.
+    max_iter : int
+        The most steps.
+    tol : float
+        Stop when no centre moves further than this share of a column's typical deviation.
+    explain : bool
+        Record the steps in `trace_`.
+    random_state : int
+        The seed.
+    n_jobs : int, optional
+        Threads to use; all cores by default. The result does not depend on it.
+
+    Attributes
+    ----------
+    cluster_centers_ : array
+        The centres, largest cluster first.
+    memberships_ : array
+        Each row's degree in each cluster.
+    labels_ : array
+        Each row's cluster of greatest membership.
+    objective_ : float
+        The sum of membership^m times squared distance; `objectives_` has it before each step.
+    partition_coefficient_ : float
+        The mean of rows' summed squared memberships, from 1 / n_clusters (no structure) to 1.
+    xie_beni_ : float
+        The objective per row over the least squared distance between centres; lower is better.
+    n_iter_ : int
+        The steps taken.
+    """
+
+    def __init__(
+        self,
+        n_clusters: int = 3,
+        m: float = 2.0,
+        init: Any = "k-means++",
+        max_iter: int = 300,
+        tol: float = 1e-6,
+        *,
+        explain: bool = False,
+        random_state: Seed = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.m = m
+        self.init = init
+        self.max_iter = max_iter
+        self.tol = tol
+        self.explain = explain
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Find the centres. `y` is ignored."""
+        rows = self._fit_rows(X)
+        self._model = model = fuzzy_cmeans(rows, sample_weight=sample_weight, **self.get_params())
+        self.cluster_centers_, self.labels_, self.trace_ = model.centres, model.labels, model.trace
+        self.objective_, self.objectives_ = model.objective, model.history
+        self.partition_coefficient_, self.xie_beni_ = model.partition_coefficient, model.xie_beni
+        self.memberships_ = answer_all(rows, model, self.n_jobs, memberships=True).memberships
+        self.n_iter_ = len(model.history)
+        return self
+
+    def predict(self, X: Any) -> Array:
+        """Each row's cluster of greatest membership."""
+        rows = self._new_rows(X, finite=True)
+        return answer_all(rows, self._model, self.n_jobs).labels
+
+    def predict_proba(self, X: Any) -> Array:
+        """Each row's membership in each cluster."""
+        rows = self._new_rows(X, finite=True)
+        return answer_all(rows, self._model, self.n_jobs, memberships=True).memberships
+
+    def score(self, X: Any, y: Any = None) -> float:
+        """Minus the objective on `X`."""
+        rows = self._new_rows(X, finite=True)
+        return -float(answer_all(rows, self._model, self.n_jobs).scores.sum())

@@ -1,0 +1,117 @@
+"""The k-means estimator."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
+
+from orebody._base.arrays import Array, Seed, as_weights
+from orebody.cluster.kmeans import kmeans, prepared
+from orebody.distance.pairwise import pairwise_distances
+from orebody.estimators.base import Estimator
+
+
+class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Estimator):
+    """Clusters around centres that make the summed squared distance to them least.
+
+    Parameters
+    ----------
+    n_clusters : int
+        The number of clusters.
+    init : str or array
+        "k-means++", "random" (rows) or the starting centres. From an array only Lloyd's steps
+        are run, and the clusters keep its order.
+    n_init : int or "auto"
+        The number of plain starts, of which the best is kept. "auto" improves one k-means++ start
+        by adding and removing centres, or takes ten random starts.
+    max_iter : int
+        The most steps of one run.
+    tol : float
+        Stop when the centres' summed squared moves are at most this times a column's mean variance.
+    min_moved : float
+        Stop when less than this share of the rows changes cluster.
+    metric : str
+        euclidean; cosine, for spherical k-means; or manhattan, for k-medians.
+    random_state : int
+        The seed.
+    explain : bool
+        Record the steps in `trace_`.
+    n_jobs : int, optional
+        Threads to use; all cores by default. The result does not depend on it.
+
+    Attributes
+    ----------
+    cluster_centers_ : array
+        The centres, largest cluster first.
+    labels_ : array
+        Each row's cluster.
+    inertia_ : float
+        The WSSE; under the other metrics, the summed distance.
+    n_iter_ : int
+        The steps that the kept run took over all the rows.
+    """
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        init: Any = "k-means++",
+        n_init: int | str = "auto",
+        max_iter: int = 300,
+        tol: float = 1e-4,
+        min_moved: float = 0.0,
+        metric: str = "euclidean",
+        random_state: Seed = 0,
+        *,
+        explain: bool = False,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.init = init
+        self.n_init = n_init
+        self.max_iter = max_iter
+        self.tol = tol
+        self.min_moved = min_moved
+        self.metric = metric
+        self.random_state = random_state
+        self.explain = explain
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Find the centres. `y` is ignored."""
+        rows = self._fit_rows(X, sparse=True)
+        self._model = model = kmeans(rows, sample_weight=sample_weight, **self.get_params())
+        self.cluster_centers_, self.labels_ = model.centres.astype(rows.dtype), model.labels
+        self.inertia_, self.n_iter_, self.trace_ = model.cost, model.n_steps, model.trace
+        self._n_features_out = len(model.centres)
+        return self
+
+    def predict(self, X: Any) -> Array:
+        """The cluster of each row's nearest centre."""
+        rows = self._new_rows(X, sparse=True)
+        return self._model.assign(rows, self.n_jobs)[0]
+
+    def transform(self, X: Any) -> Array:
+        """The distance from each row to each centre."""
+        given = self._new_rows(X, sparse=True)
+        centres, metric = self._model.centres, self._model.metric
+        if isinstance(given, np.ndarray) or isinstance(rows := prepared(given, metric), np.ndarray):
+            whole = given if isinstance(given, np.ndarray) else rows
+            distances = pairwise_distances(whole, centres, metric, n_jobs=self.n_jobs)
+        else:
+            norms = rows.multiply(rows).sum(axis=1)[:, None] + (centres**2).sum(1)
+            squares = np.maximum(norms - 2 * (rows @ centres.T), 0)
+            distances = squares / 2 if metric == "cosine" else np.sqrt(squares)
+        return distances.astype(given.dtype, copy=False)
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """Minus the inertia of `X`."""
+        rows = self._new_rows(X, sparse=True)
+        costs = self._model.assign(rows, self.n_jobs, with_costs=True)[1]
+        weights = as_weights(sample_weight, len(costs))
+        return -float(costs.sum() if weights is None else costs @ weights)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags

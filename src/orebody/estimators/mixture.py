@@ -1,0 +1,148 @@
+"""The Gaussian mixture estimator."""
+
+from typing import TYPE_CHECKING, Any, Self
+
+from sklearn.base import DensityMixin
+
+from orebody._base.arrays import Array, Seed, generator
+from orebody._base.checks import whole_number
+from orebody.cluster.mixture import MixtureOver, gaussian_mixture
+from orebody.cluster.soft.passes import Answers, answer_all
+from orebody.estimators.base import Estimator
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+class GaussianMixture(DensityMixin, Estimator):
+    """A density made of normal components, fitted by EM.
+
+    Parameters
+    ----------
+    n_components : int
+        The number of components.
+    covariance_type : str
+        full, tied (one matrix for all), diag or spherical.
+    tol : float
+        Stop when the mean log-likelihood of a row rises by less than this.
+    reg_covar : float or array
+        The least variance in any direction, as a share of each column's own variance.
+    max_iter : int
+        The most steps of one start.
+    n_init : int
+        Starts to try. Those after the first are random.
+    init_params : str
+        "kmeans" starts from k-means on standardised columns; "random" from random rows.
+    weights_init, means_init, precisions_init : array, optional
+        Starting values, shaped like the attributes. Given means keep their order.
+    explain : bool
+        Record the steps in `trace_`.
+    random_state : int
+        The seed.
+    n_jobs : int, optional
+        Threads to use; all cores by default. The result does not depend on it.
+
+    Attributes
+    ----------
+    weights_, means_, covariances_, precisions_, precisions_cholesky_ : array
+        The components, largest first, in scikit-learn's shapes.
+    labels_ : array
+        Each row's likeliest component.
+    lower_bound_ : float
+        The mean log-likelihood before the last step; `lower_bounds_` has it before each.
+    converged_ : bool
+        Whether `tol` was reached.
+    n_iter_ : int
+        The steps taken.
+    """
+
+    def __init__(
+        self,
+        n_components: int = 1,
+        covariance_type: str = "full",
+        *,
+        tol: float = 1e-5,
+        reg_covar: Any = 1e-6,
+        max_iter: int = 300,
+        n_init: int = 1,
+        init_params: str = "kmeans",
+        weights_init: Any = None,
+        means_init: Any = None,
+        precisions_init: Any = None,
+        explain: bool = False,
+        random_state: Seed = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_components = n_components
+        self.covariance_type = covariance_type
+        self.tol = tol
+        self.reg_covar = reg_covar
+        self.max_iter = max_iter
+        self.n_init = n_init
+        self.init_params = init_params
+        self.weights_init = weights_init
+        self.means_init = means_init
+        self.precisions_init = precisions_init
+        self.explain = explain
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Fit the components. `y` is ignored."""
+        fit = gaussian_mixture(self._fit_rows(X), **self.get_params())
+        self._model = model = fit.gaussians
+        roots = model.whiteners
+        self.weights_, self.means_ = model.weights, model.means
+        self.covariances_ = model.compact(model.covariances)
+        self.precisions_cholesky_ = model.compact(roots)
+        self.precisions_ = model.compact(roots @ roots.mT if model.is_square else roots**2)
+        self.labels_, self.converged_, self.trace_ = fit.labels, fit.converged, fit.trace
+        self.lower_bounds_, self.n_iter_ = fit.history, len(fit.history)
+        self.lower_bound_ = fit.history[-1] if fit.history else float("-inf")
+        return self
+
+    def fit_predict(self, X: Any, y: Any = None) -> Array:
+        """Fit, and return `labels_`."""
+        return self.fit(X).labels_
+
+    def predict(self, X: Any) -> Array:
+        """Each row's likeliest component."""
+        return self._answers(X).labels
+
+    def predict_proba(self, X: Any) -> Array:
+        """Each row's probability for each component."""
+        return self._answers(X, memberships=True).memberships
+
+    def score_samples(self, X: Any) -> Array:
+        """The log-density at each row."""
+        return self._answers(X).scores
+
+    def score(self, X: Any, y: Any = None) -> float:
+        """The mean log-density of the rows."""
+        return float(self.score_samples(X).mean())
+
+    def bic(self, X: Any) -> float:
+        """The Bayesian information criterion on `X`; lower is better."""
+        scores = self.score_samples(X)
+        return self._model.bic(scores.sum(), len(scores))
+
+    def aic(self, X: Any) -> float:
+        """Akaike's information criterion on `X`; lower is better."""
+        return float(-2 * self.score_samples(X).sum() + 2 * self._model.n_parameters)
+
+    def sample(self, n_samples: int = 1) -> tuple[Array, Array]:
+        """Rows drawn from the mixture, and the component of each."""
+        self._require_fitted()
+        return self._model.sample(
+            whole_number("n_samples", n_samples), generator(self.random_state)
+        )
+
+    def plot(self, X: Any, columns: tuple[int, int] = (0, 1)) -> "Figure":
+        """The densities over a histogram of `X`, or for several columns, ellipses over two."""
+        rows, names = self._new_rows(X, finite=True), getattr(self, "feature_names_in_", None)
+        names = [f"column {j}" for j in range(rows.shape[1])] if names is None else list(names)
+        return MixtureOver(self._model, rows, self.predict(X), names, columns).plot()
+
+    def _answers(self, X: Any, memberships: bool = False) -> Answers:
+        rows = self._new_rows(X, finite=True)
+        return answer_all(rows, self._model, self.n_jobs, memberships)
