@@ -192,6 +192,12 @@ def test_max_results_is_inclusive(algorithm):
         ob.frequent_itemsets([range(4)], 1, algorithm=algorithm, max_results=14)
 
 
+def test_a_result_past_the_memory_budget_is_refused(monkeypatch):
+    monkeypatch.setenv("OREBODY_MEMORY_MB", "10")
+    with pytest.raises(ob.LimitError, match="OREBODY_MEMORY_MB"):
+        ob.frequent_itemsets([range(22)], 1)
+
+
 def test_brute_force_states_its_limit():
     with pytest.raises(ob.LimitError, match=r"24 items.*has 40"):
         ob.frequent_itemsets(TWINS, min_count=2, algorithm="brute")

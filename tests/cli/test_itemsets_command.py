@@ -48,6 +48,11 @@ def test_each_layout_is_read(command, text, options, expected):
     ("text", "options", "message"),
     [
         (ORDERS, [], "perhaps --transaction Invoice --item Product --quantity Qty"),
+        (
+            "Member,Date,Item\n" + "7,2024-01-02,tea\n" * 3,
+            [],
+            "perhaps --transaction Member,Date --item Item",
+        ),
         (ORDERS, ["--item", "Product"], "perhaps --transaction Invoice"),
         (ORDERS, ["--transaction", "Invoice"], "--item Product"),
         (ORDERS, ["--transaction", "Invoice", "--item", "Prodct"], "Did you mean 'Product'"),

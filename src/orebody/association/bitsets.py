@@ -3,6 +3,7 @@
 import numpy as np
 
 from orebody._base.arrays import Array
+from orebody._base.integers import wide
 from orebody._base.jit import inline
 from orebody._base.simd import lane_popcounts, lanes, load, popcount, splat_like, store, total
 from orebody.association.search_stack import ITEM_BITS, Stack
@@ -63,7 +64,7 @@ def count_common(words: Array, a: int, b: int, width: int, weighted: bool) -> in
     else:
         for word in range(0, width, lanes(words)):
             counts += lane_popcounts(load(words, a + word) & load(words, b + word))
-    return np.int64(total(counts))
+    return wide(total(counts))
 
 
 @inline
@@ -83,7 +84,7 @@ def list_common(
     at, width, weighted = bitset
     for index in range(np.uint64(listed[0]), np.uint64(listed[1])):
         rank = np.uint32(lists[index])
-        count = count_common(words, at, np.int64(stack.place[rank]), width, weighted)
+        count = count_common(words, at, wide(stack.place[rank]), width, weighted)
         lists[free] = count << 32 | rank
         free += np.uint64(count >= min_count)
-    return np.int64(free)
+    return wide(free)

@@ -12,7 +12,7 @@ from typing import Self, TypeAlias
 import numpy as np
 
 from orebody._base.arrays import Array
-from orebody._base.memory import require_memory
+from orebody._base.memory import memory_budget, require_memory
 from orebody._base.threads import DONE, STOP, Job
 from orebody.association import search_stack as slots
 from orebody.association.families import Log, expand
@@ -25,6 +25,8 @@ _TASKS_A_THREAD = 12
 _NANOSECONDS_AN_ENTRY = 20
 _UNTIL_PAUSED = 2**62
 _SURELY_FITS = 10**7
+_BYTES_A_NODE = 24  # In the log, and again in the store that is made from it.
+_WAYS_OUT = "Raise the support or set max_len."
 
 
 class Miner(ABC):
@@ -58,7 +60,7 @@ Watcher: TypeAlias = Callable[[Miner], bool]
 def doubled(array: Array) -> Array:
     """A buffer twice as long, with the same leading content."""
     if array.nbytes > _SURELY_FITS:
-        require_memory(3 * array.nbytes, "The search", "Raise the support or set max_len.")
+        require_memory(3 * array.nbytes, "The search", _WAYS_OUT)
     grown = np.empty((2 * len(array), *array.shape[1:]), array.dtype)
     grown[: len(array)] = array
     return grown
@@ -72,6 +74,7 @@ class Search:
     ) -> None:
         self.miner, self._limit, self._n_jobs, self._watcher = miner, limit, n_jobs, watcher
         self._results = self._nodes = 0
+        self._most_nodes = min(MOST_NODES, memory_budget() // _BYTES_A_NODE)
         self._lock = threading.Lock()
         self._idle: list[Miner] = []
 
@@ -91,7 +94,15 @@ class Search:
             cost = _NANOSECONDS_AN_ENTRY * float(work[-1]) * 2.0 ** min(self.miner.longest, 64)
             logs = job.map(lambda ranks: self._mine(ranks, job.signal), tasks, cost)
         self._idle.clear()
+        if self._is_over():
+            del logs  # A traceback would keep them alive.
+            if self._results > self._limit or self._nodes > MOST_NODES:
+                raise TooManyResults
+            require_memory(_BYTES_A_NODE * self._nodes, "Listing the itemsets", _WAYS_OUT)
         return logs
+
+    def _is_over(self) -> bool:
+        return self._results > self._limit or self._nodes > self._most_nodes
 
     def _mine(self, ranks: Array, signal: Array) -> Log:
         with self._lock:
@@ -110,16 +121,16 @@ class Search:
                 self._watcher = None
             pieces.append(miner.stack.records[: state[slots.N_RECORDS]].copy())
             n_nodes += int(state[slots.NODES])
-            self._count(state)
+            self._count(state, signal)
         with self._lock:
             self._idle.append(miner)
             signal[DONE] += len(ranks)
         return Log(pieces, n_nodes)
 
-    def _count(self, state: Array) -> None:
+    def _count(self, state: Array, signal: Array) -> None:
         with self._lock:
             self._results += int(state[slots.RESULTS])
             self._nodes += int(state[slots.NODES])
-            if self._results > self._limit or self._nodes > MOST_NODES:
-                raise TooManyResults
+            if self._is_over():
+                signal[STOP] = 1
         state[slots.N_RECORDS] = state[slots.RESULTS] = state[slots.NODES] = 0

@@ -19,6 +19,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from orebody._base.arrays import Array, aligned_empty
+from orebody._base.integers import wide
 from orebody._base.jit import inline, lean_kernel
 from orebody._base.signals import stopped
 from orebody.association.bitsets import count_common, intersect, list_common, set_bits, width_for
@@ -182,7 +183,7 @@ def _extend_by_bits(query: Query, stack: Stack, words: Array) -> tuple[int, int]
     if query.kind == ALL and later[0] == later[1]:
         return end, end
     own = (frames[depth, AT] + width, width, frames[0, WIDTH] != 0)
-    intersect(words, frames[depth, AT], np.int64(stack.place[rank]), own[0], width)
+    intersect(words, frames[depth, AT], wide(stack.place[rank]), own[0], width)
     first = end
     if query.kind != ALL:
         first = list_common(stack, words, own, earlier, query.min_count, end)
@@ -239,7 +240,7 @@ def _look_ahead(query: Query, stack: Stack, words: Array) -> None:
     so_far, joint, count = frames[depth, AT], frames[depth, AT] + width, 0
     weighted = frames[0, WIDTH] != 0
     for index in range(first, end):
-        place = np.int64(stack.place[lists[index] & ITEM_BITS])
+        place = wide(stack.place[lists[index] & ITEM_BITS])
         count = count_common(words, so_far, place, width, weighted)
         if count < query.min_count:
             return
@@ -247,7 +248,7 @@ def _look_ahead(query: Query, stack: Stack, words: Array) -> None:
         so_far = joint
     frames[depth, NEXT] = end
     for index in range(frames[depth, START], first):
-        place = np.int64(stack.place[lists[index] & ITEM_BITS])
+        place = wide(stack.place[lists[index] & ITEM_BITS])
         if count_common(words, joint, place, width, weighted) >= query.min_count:
             return
     for index in range(first, end):

@@ -7,11 +7,8 @@ import numpy as np
 
 from orebody._base.arrays import Array
 from orebody._base.jit import inline, lean_kernel
-from orebody._base.memory import require_memory
 from orebody._base.threads import Job
 from orebody.items.store import ROOT, PatternStore
-
-_SURELY_FITS = 10**6
 
 
 class Log(NamedTuple):
@@ -26,8 +23,6 @@ def expand(
 ) -> PatternStore:
     """The logged itemsets with `lengths[0]` to `lengths[1]` items; item i is coded `codes[i]`."""
     starts = np.cumsum([0, *(log.n_nodes for log in logs)]).tolist()
-    if starts[-1] > _SURELY_FITS:
-        require_memory(12 * starts[-1], "Listing the itemsets", "Raise the support or set max_len.")
     nodes = np.empty((3, starts[-1]), np.int32)
 
     def write(part: int) -> None:

@@ -18,6 +18,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from orebody._base.arrays import Array
+from orebody._base.integers import wide
 from orebody._base.jit import inline, lean_kernel
 from orebody._base.signals import stopped
 from orebody.association.depth_first import Miner, doubled
@@ -123,7 +124,7 @@ def _scratch(nodes: Array) -> Scratch:
 def _build_first_tree(
     tree: Tree, numbers: Array, starts: Array, holders: Array, weights: Array, tips: Array
 ) -> None:
-    n = np.int64(1)
+    n = wide(1)
     for rank in range(len(numbers) - 1, 0, -1):
         span = (starts[rank], starts[rank + 1])
         n = _add_item(tree.nodes, n, numbers[rank], (holders, weights, tips), span)
@@ -196,7 +197,7 @@ def _copy_paths(tree: Tree, paths: Paths, stack: Stack, scratch: Scratch) -> int
     nodes, first, end = tree.nodes, tree.last_nodes[item], tree.last_nodes[item] + 1
     while nodes[first - 1, ITEM] == item:
         first -= 1
-    n = gather(paths.entries, paths.starts, (first, end), scratch.paths, np.int64(0))
+    n = gather(paths.entries, paths.starts, (first, end), scratch.paths, wide(0))
     if n < 0:
         return n
     n_paths = at_root = 0
@@ -246,7 +247,7 @@ def _list_frequent(stack: Stack, scratch: Scratch, n_entries: int, min_count: in
         path += item == 0
     for index in range(n):
         item = found[index]
-        stack.lists[end] = np.int64(tally[item]) << 32 | item
+        stack.lists[end] = wide(tally[item]) << 32 | item
         end += (tally[item] >= min_count) & (item != 0)
         tally[item] = 0
     return end
@@ -267,10 +268,10 @@ def _build_conditional_tree(stack: Stack, scratch: Scratch, n_entries: int) -> N
         cursors[item] += cursors[item] != 0
         path += item == 0
     nodes[root, ITEM] = nodes[root, CHILD] = 0
-    n, start, is_chain = root + 1, np.int64(1), True
+    n, start, is_chain = root + 1, wide(1), True
     for index in range(end - 1, first - 1, -1):
         item = lists[index] & ITEM_BITS
-        span = (start, np.int64(cursors[item]))
+        span = (start, wide(cursors[item]))
         n = _add_item(nodes, n, item, (scratch.holders, scratch.weights, scratch.tips), span)
         is_chain &= (n == root + 1 + end - index) & (nodes[n - 1, PARENT] == n - 2)
         start, cursors[item] = span[1], 0

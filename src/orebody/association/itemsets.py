@@ -97,11 +97,14 @@ class Itemsets(PatternResult):
     def top(self, n: int = 10, min_len: int = 1, max_len: int | None = None) -> Self:
         """The first `n` rows of `sort()` that have `min_len` to `max_len` items."""
         n, store = whole_number("n", n, least=0), self.store
+        settings = {**self.settings, "top_k": min(n, self.settings.get("top_k", n))}
         if whole_number("min_len", min_len) > 1:
             store = store.select(store.row_lengths() >= min_len)
+            settings["min_len"] = max(min_len, settings.get("min_len", 1))
         if max_len is not None:
             store = store.select(store.row_lengths() <= whole_number("max_len", max_len))
-        return replace(self, store=leading(store, n), complete=False)
+            settings["max_len"] = min(max_len, settings.get("max_len", max_len))
+        return replace(self, store=leading(store, n), settings=settings, complete=False)
 
     def _headline(self) -> str:
         return (

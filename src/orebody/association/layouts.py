@@ -72,6 +72,13 @@ def likely_order_columns(source: Source) -> LikelyColumns:
     return likely
 
 
+def likely_basket_id(likely: LikelyColumns) -> str | None:
+    """The columns for `--transaction`: a person's basket is what they bought at one time."""
+    if likely.transaction and likely.time and not is_named_for(likely.transaction, "transaction"):
+        return f"{likely.transaction},{likely.time}"
+    return likely.transaction
+
+
 def table_layout(source: Source, ids: list[str]) -> tuple[str, list[str]]:
     """Whether a table is "onehot", "long" or an ordinary "table", and its columns of ids."""
     ids = list(map(source.resolve, ids))
@@ -95,7 +102,10 @@ def _is_order_file(source: Source) -> bool:
     is_named = is_named_for(likely.transaction, "transaction", "sequence")
     if len(source.names) > _FEW_COLUMNS:  # Among many columns, some will recur by chance.
         return is_named and is_named_for(likely.item, "item")
-    return is_named or source.text(likely.transaction).n_unique() > _MOST_CATEGORIES
+    ids = source.text(likely.transaction)
+    comes_in_runs = (ids == ids.shift()).sum() > len(ids) / 3
+    has_text_items = source.text(likely.item).cast(pl.Float64, strict=False).is_null().all()
+    return is_named or (ids.n_unique() > _MOST_CATEGORIES and (comes_in_runs or has_text_items))
 
 
 def _is_flag(source: Source, name: str) -> bool:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from orebody._base.arrays import Array
+from orebody._base.integers import wide
 from orebody._base.jit import inline, lean_kernel
 from orebody._base.simd import bits, lanes, load, prefetch, store, trailing_zeros
 from orebody.association.ranked import Ranked
@@ -62,7 +63,7 @@ def gather(
     room = (len(arena) + top) // 2 - PADDING
     for index in range(span[0], span[1]):
         prefetch(entries, occurrences[min(index + 12, span[1] - 1)])
-        position, copied = np.int64(occurrences[index]), lanes(arena)
+        position, copied = wide(occurrences[index]), lanes(arena)
         while copied == lanes(arena):
             if top > room:
                 return -1
@@ -96,10 +97,10 @@ def list_frequent(
     for index in range(n):
         rank = found[index]
         if rank < pivot:
-            lists[start] = np.int64(tally[rank]) << 32 | rank
+            lists[start] = wide(tally[rank]) << 32 | rank
             start += 1
         elif rank > pivot:
-            lists[end] = np.int64(tally[rank]) << 32 | rank
+            lists[end] = wide(tally[rank]) << 32 | rank
             end += 1
     if len(tally) < 16 * (span[1] - span[0]):
         for rank in range(len(tally)):
@@ -131,7 +132,7 @@ def keep_listed(
         is_open = (is_open ^ closes) | kept
     for index in range(listed[0], listed[1]):
         wanted[stack.lists[index] & ITEM_BITS] = 0
-    return np.int64(end), n_rows
+    return wide(end), n_rows
 
 
 @inline

@@ -294,8 +294,8 @@ def _rise_within_baskets(offsets: Array, codes: Array) -> bool:
 def _grouped(baskets: Array, codes: Array, n_baskets: int) -> tuple[Array, Array]:
     """Offsets and codes of the distinct pairs, by one vectorised sort of packed keys."""
     shift = int(codes.max(initial=0)).bit_length()
-    packed = np.int32 if n_baskets << shift < 2**31 else np.int64
-    keys = baskets.astype(packed)
+    packed: Any = np.int32 if n_baskets << shift < 2**31 else np.int64
+    keys: Array = baskets.astype(packed)
     keys <<= shift
     keys |= codes
     keys.sort()

@@ -129,8 +129,10 @@ class Working:
             return False
         self._steps_watched += 1
         step = _Step(miner)
-        is_fp = isinstance(miner, fpgrowth.FPGrowth)
-        lines = self._conditional_tree(miner, step) if is_fp else self._intersections(step)
+        if isinstance(miner, fpgrowth.FPGrowth):
+            lines = self._conditional_tree(miner, step)
+        else:
+            lines = self._intersections(step)
         if self._kind == "all":
             lines += self._produced(miner.query, step)
         else:
@@ -142,7 +144,8 @@ class Working:
         lines = []
         if len(self._data) <= 2 * _MOST_LISTED:
             holders = self._data.ids_of(self._data.holding([*self._required, *step.chosen]))
-            lines.append(f"Baskets: {', '.join(map(str, holders))}")
+            heading = "Baskets, numbered from 0" if self._data.ids is None else "Baskets"
+            lines.append(f"{heading}: {', '.join(map(str, holders))}")
         if step.perfect:
             lines.append(f"In every one of its baskets: {self._entries(step.perfect)}")
         return [*lines, f"Extensions to try: {self._entries(step.extensions) or 'none'}"]
@@ -221,7 +224,7 @@ class _Step:
         self.earlier = _decoded(miner, stack.lists[start:first].tolist())
         self.extensions = _decoded(miner, stack.lists[first:end].tolist())
         path, own = stack.path[: self.frame[slots.LENGTH]], self.parent[slots.LENGTH] + 1
-        self.whole = miner.codes[abs(path)].tolist()
+        self.whole = miner.codes[np.abs(path)].tolist()
         self.chosen = miner.codes[path[:own][path[:own] > 0]].tolist()
         self.optional = miner.codes[-path[path < 0]].tolist()
         looked_ahead = {code for code, _ in self.extensions}

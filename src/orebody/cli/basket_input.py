@@ -121,11 +121,11 @@ class BasketInput:
         import shlex
 
         from orebody._base.text import listed
-        from orebody.association.layouts import likely_order_columns
+        from orebody.association.layouts import likely_basket_id, likely_order_columns
 
         likely = likely_order_columns(source)
         guesses = {
-            "transaction": ",".join(ids) or likely.transaction or "COLUMN",
+            "transaction": ",".join(ids) or likely_basket_id(likely) or "COLUMN",
             "item": self.item or likely.item or "COLUMN",
             "quantity": self.quantity or likely.quantity,
         }
