@@ -42,5 +42,7 @@ from .tables.read import read_table as read_table
 from .workflow.regress import regress as regress
 from .workflow.regression import Regression as Regression
 from .workflow.saved import load as load
+from .workflow.segments.segment import segment as segment
+from .workflow.segments.segmentation import Segmentation as Segmentation
 
 __version__: str

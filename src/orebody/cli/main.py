@@ -44,6 +44,11 @@ def _app() -> App:
     return app
 
 
+def dispatch(arguments: Sequence[str]) -> None:
+    """Parse one command line and run it, letting errors through."""
+    _app()(list(arguments), exit_on_error=False, print_error=False)
+
+
 def _complain(message: object, kind: str = "error") -> None:
     print(printable(f"orebody: {kind}: {message}"), file=sys.stderr)
 
@@ -56,7 +61,7 @@ def run(arguments: Sequence[str]) -> int:
     try:
         with warnings.catch_warnings(), progress_bars(), STARTED:
             warnings.showwarning = lambda message, *_, **__: _complain(message, "warning")
-            _app()(list(arguments), exit_on_error=False, print_error=False)
+            dispatch(arguments)
             sys.stdout.flush()
     except (InputError, LimitError, CycloptsError) as error:
         _complain(error)

@@ -71,7 +71,7 @@ class Reading:
     """How many rows lie above the column names, or 'none' if the file has no names."""
     types: list[str] | None = None
     """Column types, such as zip=text,age=integer."""
-    dates: Literal["dmy", "mdy"] | None = None
+    dates: Literal["dmy", "mdy", "ymd"] | None = None
     """Whether dates such as 03/04/2024 start with the day or the month."""
     decimal: Literal[".", ","] | None = None
     """The decimal mark."""
@@ -125,4 +125,6 @@ class Output:
     @property
     def has_types(self) -> bool:
         """Whether the rows go to a format that, unlike CSV, tells numbers from text."""
-        return self.out is None or self.out.suffix.lower() in (".xlsx", ".parquet", ".jsonl")
+        from orebody.tables.write import has_types
+
+        return self.out is None or has_types(self.out)

@@ -21,6 +21,11 @@ def _ending(path: PathLike) -> str:
     raise InputError(f"Cannot write {path}: its name must end in {listed(ENDINGS, joiner='or')}.")
 
 
+def has_types(path: PathLike) -> bool:
+    """Whether a file of this name, unlike CSV, tells numbers from text."""
+    return Path(path).suffix.lower() in (".xlsx", ".parquet", ".jsonl")
+
+
 def check_writable(path: PathLike) -> None:
     """Refuse a path that `write_table` could not write, before the work starts."""
     _ending(path)

@@ -11,7 +11,7 @@ from orebody._base.files import PathLike
 _LOADERS = {
     "rules": "orebody.association.rules:Rules.from_state",
     "regression": "orebody.workflow.regression:Regression.from_state",
-    "segmentation": "orebody.workflow.segmentation:Segmentation.from_state",
+    "segmentation": "orebody.workflow.segments.segmentation:Segmentation.from_state",
 }
 _MISSHAPEN = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
 

@@ -1,6 +1,5 @@
 """The working of one EM step, for `explain=True`."""
 
-
 from orebody._base.arrays import Array
 from orebody._base.text import listed
 from orebody._base.trace import MOST_ROWS, Trace

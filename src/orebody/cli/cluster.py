@@ -1,0 +1,143 @@
+"""`orebody cluster`."""
+
+from typing import Annotated, Any, Literal
+
+from cyclopts import Group, Parameter
+
+from orebody._base.errors import InputError
+from orebody.cli import options
+from orebody.cli.options import Explain, File, Output, Reading, Save, Seed, Threads, pairs
+
+METHOD = Parameter(group=Group.create_ordered("The method"))
+PREPARING = Parameter(group=Group.create_ordered("Preparing columns"))
+Names = Annotated[list[str] | None, PREPARING]
+
+
+def _number(text: str | None) -> Any:
+    """`text` as a number if it is one; the library names what else an option takes."""
+    try:
+        return int(text) if text and text.isdecimal() else float(text or "")
+    except ValueError:
+        return text
+
+
+def _cluster_names(values: list[str] | None) -> dict[int, str]:
+    """From `Loyal,New` or `0=Loyal,2=New`."""
+    names = {}
+    for position, entry in enumerate(options.names(values) or ()):
+        cluster, equals, name = entry.partition("=")
+        numbered = equals and cluster.strip().isdecimal()
+        names[int(cluster) if numbered else position] = name.strip() if numbered else entry
+    return names
+
+
+def cluster(
+    file: File,
+    *,
+    k: Annotated[str, Parameter(name=("--k", "-k"))] = "auto",
+    method: Literal["kmeans", "pam", "agnes", "diana", "dbscan", "fuzzy", "gmm"] = "kmeans",
+    names: list[str] | None = None,
+    drop_anomalies: bool = False,
+    random_state: Seed = 0,
+    n_jobs: Threads = None,
+    columns: Names = None,
+    exclude: Names = None,
+    scale: Annotated[Literal["auto", "standard", "minmax", "robust", "none"], PREPARING] = "auto",
+    roles: Names = None,
+    log: Names = None,
+    no_log: Names = None,
+    weights: Names = None,
+    fill: Names = None,
+    cap: Annotated[bool | None, PREPARING, Parameter(negative="--no-cap")] = None,
+    exact_text: Annotated[bool, PREPARING] = False,
+    metric: Annotated[str | None, METHOD] = None,
+    linkage: Annotated[str | None, METHOD] = None,
+    eps: Annotated[str | None, METHOD] = None,
+    min_samples: Annotated[int | None, METHOD] = None,
+    m: Annotated[float | None, METHOD, Parameter(name=("--m", "-m"))] = None,
+    covariance_type: Annotated[str | None, METHOD] = None,
+    save: Save = None,
+    explain: Explain = False,
+    reading: Reading = Reading(),
+    output: Output = Output(),
+) -> None:
+    """Split the rows of a table into segments, and describe them.
+
+    Parameters
+    ----------
+    k
+        The number of segments, or auto.
+    method
+        The clustering method.
+    names
+        Names for the segments, largest first (Loyal,New) or by number (0=Loyal,2=New).
+    drop_anomalies
+        Fit again without the rows that the first fit flags. They still get labels.
+    columns
+        The only columns to use, such as age,spend.
+    exclude
+        Columns not to use.
+    scale
+        auto also takes logs, caps extremes and weighs columns; the others only scale.
+    roles
+        Treat columns as number, date or category, such as zip=category.
+    log
+        Columns to put on a log scale.
+    no_log
+        Columns to keep off a log scale.
+    weights
+        How much columns count, such as spend=2,age=0.5.
+    fill
+        Values for gaps, such as spend=0. Otherwise gaps follow similar rows.
+    cap
+        Whether to cap extreme values; by default, only with --scale auto.
+    exact_text
+        Keep categories apart that differ only in letter case or outer spaces.
+    metric
+        euclidean, manhattan or cosine; for pam, agnes, diana and dbscan also gower or haversine.
+    linkage
+        For agnes: ward, single, complete, average, centroid or medoid.
+    eps
+        For dbscan: the reach of a neighbourhood, in prepared units, or auto.
+    min_samples
+        For dbscan: the rows within eps that make a core.
+    m
+        For fuzzy: how soft the memberships are, above 1.
+    covariance_type
+        For gmm: full, tied, diag or spherical.
+    """
+    from orebody.cli.deliver import check_destinations, deliver
+    from orebody.workflow.segments.segment import segment
+
+    check_destinations(output, save, inputs=[file])
+    logs = dict.fromkeys(options.names(log) or (), True)
+    if both := set(logs) & set(options.names(no_log) or ()):
+        raise InputError(f"--log and --no-log both name {both.pop()!r}.")
+    for_method = {
+        "metric": metric,
+        "linkage": linkage,
+        "eps": _number(eps),
+        "min_samples": min_samples,
+        "m": m,
+        "covariance_type": covariance_type,
+    }
+    result = segment(
+        reading.open(file),
+        _number(k),
+        method,
+        options.names(columns),
+        options.names(exclude),
+        scale,
+        random_state,
+        roles=pairs("--roles", roles),
+        log=logs | dict.fromkeys(options.names(no_log) or (), False),
+        weights={name: _number(text) for name, text in pairs("--weights", weights).items()},
+        fill=pairs("--fill", fill),
+        cap=cap,
+        exact_text=exact_text,
+        drop_anomalies=drop_anomalies,
+        explain=explain,
+        n_jobs=n_jobs,
+        **{name: value for name, value in for_method.items() if value is not None},
+    ).rename(_cluster_names(names))
+    deliver(result, output, rows=lambda: result.to_polars(typed=output.has_types), save=save)

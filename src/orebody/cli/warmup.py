@@ -1,0 +1,39 @@
+"""`orebody warmup`."""
+
+import contextlib
+import io
+import shlex
+import time
+
+from orebody.cli.demo import TOUR, among_samples
+
+_ORDERS = "orders.csv --transaction order --item product"
+_EVENTS = "events.csv --sequence user --time when --item event --min-support 0.2"
+_BEYOND_THE_TOUR = (
+    *(f"cluster customers.csv --method {m}" for m in ("pam", "agnes", "diana", "dbscan")),
+    *(f"cluster customers.csv --method {m}" for m in ("fuzzy", "gmm")),
+    *(f"itemsets {_ORDERS} --kind {kind} --json" for kind in ("all", "closed", "maximal")),
+    *(f"itemsets {_ORDERS} --algorithm {name}" for name in ("fpgrowth", "apriori")),
+    f"rules {_ORDERS} --significant --json --save rules.orebody",
+    "apply rules.orebody orders.csv",
+    f"sequences {_EVENTS} --kind closed --json",
+    f"sequences {_EVENTS} --algorithm gsp --rules",
+)
+
+
+def warmup() -> None:
+    """Compile the kernels of every command now, by running each on generated data.
+
+    Otherwise a job compiles what it needs on its first run. Rarely used options, such as another
+    metric, may still compile a little of their own.
+    """
+    from orebody.cli.main import dispatch
+
+    lines = [command for _, command, _ in TOUR] + list(_BEYOND_THE_TOUR)
+    with among_samples():
+        for position, line in enumerate(lines, 1):
+            print(f"{position:>2} of {len(lines)}: orebody {line}", end="", flush=True)
+            start, unseen = time.monotonic(), io.TextIOWrapper(io.BytesIO(), "utf-8")
+            with contextlib.redirect_stdout(unseen), contextlib.redirect_stderr(unseen):
+                dispatch(shlex.split(line))
+            print(f" ({time.monotonic() - start:.1f} s)")

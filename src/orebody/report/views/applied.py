@@ -1,0 +1,101 @@
+"""What `orebody apply` found in a new file."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from orebody._base.text import counted, listed, number, percent
+from orebody.report.view import Column, Table, View
+from orebody.workflow.applying import Applied
+
+_PAGE_ROWS, _BRIEF_ROWS = 200, 8
+
+
+def view(result: Applied) -> View:
+    return _VIEWS[result.model.view_name](result)
+
+
+def _listing(title: str, answers: pl.DataFrame, caption: str) -> Table:
+    def column(name: str, dtype: pl.DataType) -> Column:
+        if dtype.is_nested():
+            return Column(name, listed)
+        return Column(name, number) if dtype.is_float() else Column(name)
+
+    shown = answers.head(_PAGE_ROWS)
+    shown = shown.select(series for series in shown if series.null_count() < len(series))
+    columns = [column(name, dtype) for name, dtype in shown.schema.items()]
+    return Table(title, columns, shown.rows(), caption, answers.height, _BRIEF_ROWS)
+
+
+def _numbered(result: Applied) -> pl.DataFrame:
+    return result.answers.with_row_index("row", offset=1)
+
+
+def _segments(result: Applied) -> View:
+    model, n = result.model, result.n_inputs
+    sizes = np.bincount(result.answers["cluster"].to_numpy() + 1, minlength=model.k + 1).tolist()
+    fitted = model.profiles.sizes[:-1] / model.profiles.sizes[-1]
+    rows: list[tuple[Any, ...]] = [
+        (name, size, size / max(n, 1), before)
+        for name, size, before in zip(model.names, sizes[1:], fitted.tolist(), strict=True)
+    ]
+    if sizes[0]:
+        rows.append(("Noise", sizes[0], sizes[0] / n, 1 - fitted.sum()))
+    columns = [
+        Column("segment"),
+        Column("rows", "{:,}".format),
+        Column("share", percent),
+        Column("when fitted", percent),
+    ]
+    unusual = _numbered(result).filter("anomaly").sort("distance", descending=True)
+    flagged = counted(unusual.height, "row is", "rows are")
+    return View(
+        f"Segments of {result.file_name}",
+        [f"Placed {counted(n, 'row')}; {flagged} unusual, far from the nearest segment."],
+        [
+            Table("Segments", columns, rows),
+            _listing(
+                "Unusual rows",
+                unusual.select("row", pl.col("name").alias("segment"), "distance", "unusual"),
+                "Rows count from 1, below the header.",
+            ),
+        ],
+        {"rows": n, "sizes": sizes[1:], "noise": sizes[0], "anomalies": unusual.height},
+        notes=result.notes,
+    )
+
+
+def _predictions(result: Applied) -> View:
+    model, answers, n = result.model, result.answers, result.n_inputs
+    n_predicted = answers["prediction"].count()
+    reasons = answers.group_by("reason").len().drop_nulls().sort(-pl.col("len").cast(int), "reason")
+    notes = [
+        f"No prediction for {counted(count, 'row')}: {why}."
+        for why, count in reasons.head(5).rows()
+    ]
+    caption = f"Each true value lies between low and high with {percent(model.level)} confidence."
+    return View(
+        f"Predictions for {result.file_name}",
+        [f"Predicted {model.target} for {n_predicted:,} of {counted(n, 'row')}."],
+        [_listing("Predictions", _numbered(result), caption)],
+        {"rows": n, "predicted": n_predicted, "target": model.target},
+        notes=[*result.notes, *notes],
+    )
+
+
+def _recommendations(result: Applied) -> View:
+    answers, n = result.answers, result.n_inputs
+    served = answers.filter(pl.col("rank") == pl.col("rank").min()).height
+    caption = "Each item is offered by a rule whose antecedent is in the basket."
+    items, baskets = counted(answers.height, "item"), counted(n, "basket")
+    return View(
+        f"Recommendations for {result.file_name}",
+        [f"Recommended {items} for {served:,} of {baskets}."],
+        [_listing("Recommendations", answers, caption)],
+        {"baskets": n, "baskets_served": served, "recommendations": answers.height},
+        notes=result.notes,
+    )
+
+
+_VIEWS = {"segmentation": _segments, "regression": _predictions, "rules": _recommendations}

@@ -1,0 +1,1 @@
+"""`segment`: preparing a raw table, clustering it, and explaining the clusters."""

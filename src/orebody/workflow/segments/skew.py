@@ -1,0 +1,87 @@
+"""Taming amounts: whether a column is better seen on a log scale, and where its extremes start.
+
+The log scale is `asinh(x / knee)`, which is a logarithm for amounts well above the knee and stays
+defined for zeros and refunds. Skewness alone cannot make the choice: two groups spending about 20
+and about 2,000 are symmetric, and one small group far from the rest is skewed on any scale. So the
+test is the one that clustering cares about: on which scale do a few equally wide groups describe
+the values better (Box and Cox's likelihood, with groups in place of one mean)?
+"""
+
+import numpy as np
+
+from orebody._base.arrays import Array
+
+_MOST_GROUPS = 5
+_LLOYD_STEPS = 12
+_LEAST_GAIN = 0.06  # Nats a row; a smaller gain is not worth leaving the user's own units for.
+_LEAST_ROWS = 10
+
+
+def tamed(values: Array, knee: float | None) -> Array:
+    return values if knee is None else np.arcsinh(values / knee)
+
+
+def untamed(values: Array, knee: float | None) -> Array:
+    return values if knee is None else np.sinh(values) * knee
+
+
+def resolution(ordered: Array) -> float:
+    """The usual step between neighbouring distinct values: 1 for counts, tiny for measurements."""
+    steps = np.diff(ordered)
+    return float(np.median(steps[steps > 0])) if steps.any() else 0.0
+
+
+def dithered(values: Array, rng: np.random.Generator) -> Array:
+    """Each value spread over its step, so that counts and ratings do not look like peaks."""
+    return values + resolution(np.sort(values)) * (rng.random(len(values)) - 0.5)
+
+
+def knee_of(values: Array) -> float:
+    """Where the log scale turns straight: below nearly all of the amounts that are not zero."""
+    sizes = np.abs(values[values != 0])
+    if not len(sizes):
+        return 1.0
+    return float(np.quantile(sizes, 0.01) / 2 if values.min() > 0 else np.quantile(sizes, 0.1))
+
+
+def _grouped_likelihood(ordered: Array) -> float:
+    """The best mean log-likelihood of sorted values as a few normal groups of one width."""
+    centred = (ordered - ordered.mean()) / (unit := ordered.std())
+    n, sums, best = len(centred), np.concatenate([[0], centred.cumsum()]), 0.0
+    for groups in range(2, _MOST_GROUPS + 1):
+        middles = (np.arange(groups) + 0.5) / groups
+        for means in (centred[(middles * n).astype(int)], centred[0] + middles * np.ptp(centred)):
+            for _ in range(_LLOYD_STEPS):
+                cuts = np.unique([0, *centred.searchsorted((means[1:] + means[:-1]) / 2), n])
+                sizes = cuts[1:] - cuts[:-1]
+                means = (sums[cuts[1:]] - sums[cuts[:-1]]) / sizes
+            variance = max(1 - sizes @ means**2 / n, 1e-12)
+            fit = -0.5 * np.log(variance) + sizes @ np.log(sizes / n) / n
+            best = max(best, fit - (groups - 1) * np.log(n) / n)
+    return float(best - np.log(unit))
+
+
+def wants_log(values: Array, rng: np.random.Generator) -> bool:
+    """Whether finite `values` fall into evenly wide groups more readily on the log scale."""
+    ordered = np.sort(values)
+    if len(values) < _LEAST_ROWS or np.count_nonzero(np.diff(ordered)) < _LEAST_ROWS - 3:
+        return False
+    # The extremes are capped later on either scale, so they must not decide this.
+    ordered = ordered.clip(*fences(ordered))
+    if ordered[-1] < 3 * ordered[0] or ordered[len(ordered) // 4] < 0 or not np.ptp(ordered):
+        return False
+    knee = knee_of(ordered)
+    ordered = np.sort(dithered(ordered, rng))
+    stretch = -np.log(np.hypot(ordered, knee)).mean()
+    gain = _grouped_likelihood(tamed(ordered, knee)) + stretch - _grouped_likelihood(ordered)
+    return bool(gain > _LEAST_GAIN)
+
+
+def fences(values: Array) -> tuple[float, float]:
+    """Bounds a little outside the bulk of the values. Capped there, a stray row wins no cluster."""
+    ordered = np.sort(values)
+    strays = max(1 + (len(values) >= 50), len(values) // 200)
+    if len(values) < 2 * _LEAST_ROWS or ordered[strays] == ordered[-1 - strays]:
+        return -np.inf, np.inf
+    low, high = float(ordered[strays]), float(ordered[-1 - strays])
+    return low - (high - low) / 4, high + (high - low) / 4
