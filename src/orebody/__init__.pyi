@@ -39,8 +39,8 @@ from .sequential.result import FrequentSequences as FrequentSequences
 from .sequential.rules import SequenceRules as SequenceRules
 from .sequential.sequences import Sequences as Sequences
 from .tables.read import read_table as read_table
-from .workflow.regress import regress as regress
-from .workflow.regression import Regression as Regression
+from .workflow.regressions.regress import regress as regress
+from .workflow.regressions.regression import Regression as Regression
 from .workflow.saved import load as load
 from .workflow.segments.segment import segment as segment
 from .workflow.segments.segmentation import Segmentation as Segmentation

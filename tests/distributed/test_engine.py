@@ -27,6 +27,12 @@ def test_results_come_in_order(engine):
     assert parts.only([]).collect(np.sum) == []
 
 
+def test_regrouping_gives_each_group_its_piece_of_every_part(engine):
+    groups = parts_of([3, 6, 9]).map(np.arange).regroup(np.split, 3, 3).map(np.concatenate)
+    expected = [[0, 0, 1, 0, 1, 2], [1, 2, 3, 3, 4, 5], [2, 4, 5, 6, 7, 8]]
+    assert groups.collect(np.ndarray.tolist) == groups.keep().collect(list) == expected
+
+
 def test_kept_parts_are_made_once(engine):
     fresh = parts_of([16] * 5).map(os.urandom)
     assert fresh.collect(bytes.hex) != fresh.collect(bytes.hex)

@@ -4,6 +4,7 @@ This is the one place where a lower layer calls up to `orebody.distributed`, and
 data in memory never imports Dask.
 """
 
+import glob
 import os
 from pathlib import Path
 from typing import Any
@@ -31,6 +32,19 @@ def is_glob(data: object) -> bool:
     if not isinstance(data, str | os.PathLike):
         return False
     return any(mark in os.fspath(data) for mark in "*?[") and not os.path.lexists(data)
+
+
+def expanded(pattern: str | os.PathLike[str]) -> list[Path]:
+    """The paths that a glob matches, in order of name; any other path stands for itself."""
+    path = Path(pattern).expanduser()
+    if not is_glob(path):
+        return [path]
+    return [Path(name) for name in sorted(glob.glob(str(path), recursive=True))]  # noqa: PTH207
+
+
+def is_numbered(destination: str | os.PathLike[str]) -> bool:
+    """Whether a name to write to has a `*`, which stands for each part's number."""
+    return "*" in Path(destination).name
 
 
 def most_whole_bytes() -> int:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from orebody._base.errors import InputError
+from orebody._base.scale_out import expanded, in_parts, is_numbered, scaled
 from orebody.cli.options import Output
 from orebody.report import page, terminal
 from orebody.report.view import View
@@ -28,6 +29,9 @@ def check_destinations(output: Output, save: Path | None = None, *, inputs: Sequ
     """Refuse, before the work starts, a destination that cannot or must not be written."""
     given = {"--out": output.out, "--report": output.report, "--save": save}
     destinations = {option: path for option, path in given.items() if path is not None}
+    inputs = [file for path in inputs for file in expanded(path)]
+    if output.out is not None and is_numbered(output.out):
+        scaled().check_numbered(destinations.pop("--out"), inputs)
     for option, path in destinations.items():
         if any(_same_file(path, source) for source in inputs):
             raise InputError(f"{option} {path} would overwrite an input; choose another name.")
@@ -38,8 +42,8 @@ def check_destinations(output: Output, save: Path | None = None, *, inputs: Sequ
     for first, second in itertools.combinations(destinations, 2):
         if _same_file(destinations[first], destinations[second]):
             raise InputError(f"{first} and {second} name the same file; give each its own.")
-    if output.out is not None:
-        check_writable(output.out)
+    if "--out" in destinations:
+        check_writable(destinations["--out"])
 
 
 def _jsonable(value: Any) -> Any:
@@ -53,11 +57,18 @@ def _jsonable(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def _print_json(view: View, rows: "pl.DataFrame") -> None:
+def _print_json(view: View, rows: Any) -> None:
     summary = json.dumps(_jsonable({**view.summary, "notes": list(view.notes)}), default=str)
     sys.stdout.flush()
     # JSON is UTF-8 whatever the terminal's encoding is.
-    sys.stdout.buffer.write(f'{{"summary": {summary}, "rows": {json_rows(rows)}}}\n'.encode())
+    out = sys.stdout.buffer
+    if not in_parts(rows):
+        out.write(f'{{"summary": {summary}, "rows": {json_rows(rows)}}}\n'.encode())
+        return
+    out.write(f'{{"summary": {summary}, "rows": ['.encode())
+    for position, frame in enumerate(frame for frame in rows.frames() if frame.height):
+        out.write(f"{',' * bool(position)}{json_rows(frame)[1:-1]}".encode())
+    out.write(b"]}\n")
 
 
 def deliver(
@@ -74,7 +85,10 @@ def deliver(
     view, rows = view or page.view_of(result), functools.cache(rows)
     written = []
     if output.out is not None:
-        write_table(rows(), output.out)
+        if in_parts(rows()) or is_numbered(output.out):
+            scaled().write_rows(rows(), output.out)
+        else:
+            write_table(rows(), output.out)
         written.append(f"Wrote {rows().height:,} rows to {output.out}")
     if output.report is not None:
         page.write_page(view, output.report)

@@ -116,7 +116,8 @@ class Reading:
 @dataclass(frozen=True)
 class Output:
     out: Path | None = None
-    """Write the whole result to a csv, tsv, xlsx, parquet or jsonl file."""
+    """Write the whole result to a csv, tsv, xlsx, parquet or jsonl file; a * in its name
+    gives one numbered file for each part of the input."""
     report: Path | None = None
     """Write a self-contained HTML report."""
     json: bool = False

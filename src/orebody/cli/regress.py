@@ -1,17 +1,12 @@
 """`orebody regress`."""
 
-from typing import TYPE_CHECKING, Annotated
+from functools import partial
+from typing import Annotated, Any
 
 from cyclopts import Parameter
 
 from orebody._base.errors import InputError
 from orebody.cli.options import Explain, File, Output, Reading, Save, Threads, names, pairs
-
-if TYPE_CHECKING:
-    import polars as pl
-
-    from orebody.tables.source import Source
-    from orebody.workflow.regression import Regression
 
 
 def _degree(values: list[str] | None) -> int | dict[str, int]:
@@ -22,19 +17,6 @@ def _degree(values: list[str] | None) -> int | dict[str, int]:
         return {name: int(power) for name, power in pairs("--degree", values).items()}
     except ValueError as error:
         raise InputError("--degree takes a whole number, or pairs such as age=2,size=3.") from error
-
-
-def _scored(
-    source: "Source", result: "Regression", n_jobs: int | None, typed: bool
-) -> "pl.DataFrame":
-    import polars as pl
-
-    from orebody.workflow.regression_inputs import target_values
-
-    predicted = result.predict(source, n_jobs=n_jobs)
-    actual = pl.Series(target_values(source, result.target), nan_to_null=True)
-    residual = (actual - predicted["prediction"]).alias("residual")
-    return source.with_columns(predicted.insert_column(3, residual), typed)
 
 
 def regress(
@@ -75,11 +57,12 @@ def regress(
     exact_text
         Keep categories apart that differ only in letter case or outer spaces.
     """
+    from orebody._base.scale_out import in_parts, scaled
     from orebody.cli.deliver import check_destinations, deliver
-    from orebody.workflow.regress import regress
+    from orebody.workflow.regressions.regress import regress
 
     check_destinations(output, save, inputs=[file])
-    source = reading.open(file)
+    source = reading.open(file, n_jobs)
     result = regress(
         source,
         target,
@@ -93,6 +76,10 @@ def regress(
         explain=explain,
         n_jobs=n_jobs,
     )
-    deliver(
-        result, output, rows=lambda: _scored(source, result, n_jobs, output.has_types), save=save
-    )
+
+    def rows() -> Any:
+        if not in_parts(source):
+            return result.scored(source, output.has_types, n_jobs)
+        return scaled().score_rows(source, partial(result.without_rows().scored, n_jobs=1))
+
+    deliver(result, output, rows, save)

@@ -5,7 +5,10 @@ import lazy_loader
 __getattr__, __dir__, __all__ = lazy_loader.attach(
     "orebody.distributed",
     submod_attrs={
+        "arrays": ["row_wise", "summed_score"],
         "pieces": ["unpacked_size"],
+        "regression": ["fit_linear", "regress_parts"],
+        "rows": ["check_numbered", "score_rows", "write_rows"],
         "table": ["open_parts"],
     },
 )

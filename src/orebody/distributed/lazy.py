@@ -56,8 +56,20 @@ class LazyPartitions(Partitions[Part]):
         """
 
     @abstractmethod
+    def regroup(
+        self, split: Callable[..., Sequence[Result]], n_groups: int, *args: Any
+    ) -> "LazyPartitions[list[Result]]":
+        """A shuffle. `split(part, *args)` gives a piece for each group, and new part `g` is the
+        list of every part's piece `g`, in order. The pieces are held, on disk if need be."""
+
+    @abstractmethod
     def delayed(self) -> list[Any]:
         """A Dask `Delayed` for each part."""
+
+
+def identity(part: Any) -> Any:
+    """For `collect`, where a `map` has already made the summary."""
+    return part
 
 
 def size_of(part: Any) -> int:

@@ -70,6 +70,15 @@ def _run(source: Any, steps: Steps) -> Any:
         return _Refusal(error)
 
 
+def _piece(pieces: _Held | _Refusal, group: int) -> _Held | _Refusal:
+    return pieces if isinstance(pieces, _Refusal) else _Held(pieces.part[group])
+
+
+def _joined(*pieces: Any) -> _Held | _Refusal:
+    refusals = (piece for piece in pieces if isinstance(piece, _Refusal))
+    return next(refusals, None) or _Held([piece.part for piece in pieces])
+
+
 def _or_raise(result: Any) -> Any:
     if isinstance(result, _Refusal):
         raise result.error
@@ -81,13 +90,10 @@ class _Plan(NamedTuple):
 
     source: Any
     steps: Steps
-
-    @property
-    def is_held(self) -> bool:
-        return isinstance(self.source, distributed.Future)
+    is_kept: bool = False
 
     def then(self, function: Callable[..., Any], *args: Any) -> "_Plan":
-        return _Plan(self.source, self.steps.then(function, *args))
+        return self._replace(steps=self.steps.then(function, *args))
 
 
 class _Described:
@@ -150,6 +156,18 @@ class ClusterPartitions(LazyPartitions[Part]):
         plans = [plan.then(function, *args) for plan in self._ready]
         return self._gather(self._submit(plans, getattr(function, "__name__", "pass")))
 
+    def regroup(
+        self, split: Callable[..., Sequence[Result]], n_groups: int, *args: Any
+    ) -> "ClusterPartitions[list[Result]]":
+        plans = [plan.then(split, *args).then(_Held) for plan in self._plans]
+        splits, pick = _tasks(plans, "split"), dask.delayed(_piece, pure=False)
+        groups = [
+            dask.delayed(_joined, pure=False)(*(pick(pieces, group) for pieces in splits))
+            for group in range(n_groups)
+        ]
+        futures = self._client.compute(groups)
+        return self._with([_Plan(future, Steps()) for future in futures])
+
     def delayed(self) -> list[Any]:
         return [dask.delayed(_or_raise)(task) for task in _tasks(self._plans, "part")]
 
@@ -157,21 +175,21 @@ class ClusterPartitions(LazyPartitions[Part]):
     def _ready(self) -> list[_Plan]:
         """The plans, with whatever is mapped from a held part held as well."""
         plans = list(self._plans)
-        mapped = [i for i, plan in enumerate(plans) if plan.is_held and plan.steps.steps]
+        mapped = [i for i, plan in enumerate(plans) if plan.is_kept and plan.steps.steps]
         for i, plan in zip(mapped, self._hold([plans[i] for i in mapped]), strict=True):
             plans[i] = plan
         return plans
 
     def _hold(self, plans: Sequence[_Plan]) -> list[_Plan]:
         futures = self._submit([plan.then(_Held) for plan in plans], "part")
-        return [_Plan(future, Steps()) for future in futures]
+        return [_Plan(future, Steps(), is_kept=True) for future in futures]
 
     def _submit(self, plans: Sequence[_Plan], name: str) -> list[distributed.Future]:
         if not plans:
             return []
         if any(isinstance(plan.source, Delayed) for plan in plans):
             return self._client.compute(_tasks(plans, name))
-        sources, steps = zip(*plans, strict=True)
+        sources, steps, _ = zip(*plans, strict=True)
         return self._client.map(_run, sources, steps, key=_keys(name, len(plans)))
 
     def _gather(self, futures: list[distributed.Future]) -> list[Any]:
@@ -205,4 +223,4 @@ def _keys(name: str, count: int) -> list[tuple[str, int]]:
 def _tasks(plans: Sequence[_Plan], name: str) -> list[Delayed]:
     run = dask.delayed(_run, pure=False)
     pairs = zip(plans, _keys(name, len(plans)), strict=True)
-    return [run(*plan, dask_key_name=key) for plan, key in pairs]
+    return [run(plan.source, plan.steps, dask_key_name=key) for plan, key in pairs]

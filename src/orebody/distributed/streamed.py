@@ -94,6 +94,10 @@ def _made(make: Maker) -> Any:
     return make()[0]
 
 
+def _joined(makers: Sequence[Maker]) -> tuple[list[Any], bool]:
+    return [_made(make) for make in makers], False
+
+
 class StreamedPartitions(LazyPartitions[Part]):
     def __init__(self, makers: Sequence[Maker], job: Job) -> None:
         self._makers, self._job = makers, job
@@ -133,6 +137,14 @@ class StreamedPartitions(LazyPartitions[Part]):
                 return summary
 
             return this_pass.map(summarise, self._makers)
+
+    def regroup(
+        self, split: Callable[..., Sequence[Result]], n_groups: int, *args: Any
+    ) -> "StreamedPartitions[list[Result]]":
+        shelf = _Shelf()
+        stored = self.collect(lambda part: [shelf.store(piece) for piece in split(part, *args)])
+        groups = [[pieces[group] for pieces in stored] for group in range(n_groups)]
+        return StreamedPartitions([functools.partial(_joined, g) for g in groups], self._job)
 
     def delayed(self) -> list[Any]:
         import dask

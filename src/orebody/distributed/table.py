@@ -1,6 +1,5 @@
 """A table in parts, whose column formats and category spellings are settled once for all."""
 
-import glob
 import itertools
 import os
 from collections.abc import Iterable, Sequence
@@ -12,19 +11,20 @@ import polars as pl
 
 from orebody._base.arrays import Array, Seed, generator
 from orebody._base.errors import InputError
-from orebody._base.scale_out import InParts, is_dask, is_glob
+from orebody._base.scale_out import InParts, expanded, is_dask
 from orebody._base.text import counted, listed
 from orebody._base.threads import Job
-from orebody.distributed.lazy import LazyPartitions, lazy_parts, part_bytes
+from orebody.distributed.lazy import LazyPartitions, identity, lazy_parts, part_bytes
 from orebody.distributed.part import Part, Settled, read_piece
 from orebody.distributed.pieces import Piece, TextLines, cut
-from orebody.distributed.witnesses import witness_rows
+from orebody.distributed.witnesses import FIRST_ROWS, witness_rows
 from orebody.tables.categories import Categories, match_text
 from orebody.tables.cells import as_text
 from orebody.tables.column_format import ColumnFormat, Context
 from orebody.tables.formats import find_conventions
 from orebody.tables.grid import Grid
 from orebody.tables.options import ReadOptions
+from orebody.tables.roles import looks_like_id
 from orebody.tables.source import Source
 
 _WITNESSES = 10_000
@@ -78,7 +78,8 @@ class PartitionedTable(InParts):
         self.parts: LazyPartitions[Part] = raw.map_each(Part, positions, settled)
 
         # Naming a row reads its part again, so only the notes and errors that are shown do it.
-        self.outline = Source(grid._replace(place=lambda i: self.place(rows[i])), name, options)
+        self._outline_grid = grid._replace(place=lambda i: self.place(rows[i]))
+        self.outline = Source(self._outline_grid, name, options)
         self.names, self.stored = self.outline.names, self.outline.stored
         self.resolve, self.find = self.outline.resolve, self.outline.find
         self._settled = settled
@@ -87,6 +88,15 @@ class PartitionedTable(InParts):
     def notes(self) -> list[str]:
         """What was skipped or assumed, in the table and in the `outline`'s columns read so far."""
         return self.outline.notes
+
+    def why_id(self, name: str, values: pl.Series) -> str | None:
+        """As `looks_like_id`, for a column of the `outline`."""
+        if len(values) == self.height:
+            return looks_like_id(name, values)
+        if name == "column_1" and (why := looks_like_id(name, values.head(FIRST_ROWS))):
+            return why
+        why = looks_like_id(name, values)
+        return why and f"{why} in a sample of {counted(len(values), 'row')}"
 
     def require(self, names: Iterable[str]) -> None:
         """Raise the error of any column that cannot be read, and take note of the others."""
@@ -107,6 +117,10 @@ class PartitionedTable(InParts):
         cells = self._at(rows, _cells) or [self.outline.original().clear()]
         grid = Grid(pl.concat(cells), self.outline.origin, separator=self._separator)
         return Part(grid._replace(place=lambda i: self.place(rows[i])), (0, 0), self._settled)
+
+    def outline_part(self) -> Source:
+        """The `outline`, read as the parts are."""
+        return Part(self._outline_grid, (0, 0), self._settled)
 
     def sample_rows(self, size: int, random_state: Seed = 0) -> Array:
         """Up to `size` rows for `take`, drawn evenly, whatever the parts' boundaries are."""
@@ -175,17 +189,10 @@ def row_blocks(collection: Any) -> list[Any]:
 
 def matching_files(pattern: str | os.PathLike[str]) -> list[Path]:
     """The files that a path or a glob names, in order of name. Those of no bytes hold no rows."""
-    path = Path(pattern).expanduser()
-    names = glob.glob(str(path), recursive=True) if is_glob(path) else [str(path)]  # noqa: PTH207
-    files = [Path(name).absolute() for name in sorted(names)]
+    files = [path.absolute() for path in expanded(pattern)]
     if not (files := [file for file in files if file.is_file() and file.stat().st_size]):
         raise InputError(f"No file with any content matches {pattern}.")
     return files
-
-
-def identity(part: Any) -> Any:
-    """For `collect`, where a `map` has already made the summary."""
-    return part
 
 
 def _survey(piece: Any, number: int, options: ReadOptions, n_sampled: int) -> _Survey:

@@ -1,8 +1,9 @@
 """What every estimator shares: scikit-learn's conventions, with this library's errors."""
 
 import contextlib
-from collections.abc import Iterator
-from typing import Any
+import functools
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -11,6 +12,9 @@ from sklearn.utils.validation import validate_data
 
 from orebody._base.arrays import kernel_array, require_finite
 from orebody._base.errors import InputError
+from orebody._base.scale_out import in_parts, refuse_parts, scaled
+
+Method = TypeVar("Method", bound=Callable[..., Any])
 
 _FLOATS = (np.float64, np.float32)
 
@@ -30,6 +34,16 @@ def input_errors() -> Iterator[None]:
         raise InputTypeError(str(error)) from error
     except ValueError as error:
         raise InputError(str(error)) from error
+
+
+def row_wise(method: Method) -> Method:
+    """Let a method that gives something for each row, such as `predict`, take rows in parts."""
+
+    @functools.wraps(method)
+    def routed(self: Any, X: Any) -> Any:
+        return scaled().row_wise(self, method.__name__, X) if in_parts(X) else method(self, X)
+
+    return cast(Method, routed)
 
 
 class Estimator(BaseEstimator):
@@ -68,6 +82,7 @@ class Estimator(BaseEstimator):
         if self._needs_no_conversion(X, reset):
             self.n_features_in_ = X.shape[1]
         else:
+            refuse_parts(X, f"This use of {type(self).__name__}")
             if np.ma.is_masked(X):
                 X = X.astype(np.float64).filled(np.nan)
             with input_errors():

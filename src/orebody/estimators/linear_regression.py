@@ -8,8 +8,9 @@ from sklearn.utils import Tags, check_array
 
 from orebody._base.arrays import Array, as_weights
 from orebody._base.errors import InputError
+from orebody._base.scale_out import in_parts, refuse_parts, scaled
 from orebody._base.trace import Trace
-from orebody.estimators.base import Estimator, input_errors
+from orebody.estimators.base import Estimator, input_errors, row_wise
 from orebody.regression.blocks import Block
 from orebody.regression.linear_model import LinearModel, fit_linear_model, predict_linear
 
@@ -64,11 +65,15 @@ class LinearRegression(MultiOutputMixin, RegressorMixin, Estimator):
         """
         if not isinstance(self.fit_intercept, bool | np.bool_):
             raise InputError(f"fit_intercept={self.fit_intercept!r} must be True or False.")
-        X = self._fit_rows(X, sparse=True)
-        y = _targets(y, X.shape[0])
-        whole = Block(X, y.reshape(len(y), -1), as_weights(sample_weight, len(y)))
         trace = Trace("Linear regression by least squares") if self.explain else None
-        self._keep(fit_linear_model(whole, bool(self.fit_intercept), self.n_jobs, trace), y.ndim)
+        if in_parts(X):
+            model = scaled().fit_linear(self, X, y, sample_weight, trace)
+        else:
+            X = self._fit_rows(X, sparse=True)
+            y = _targets(y, X.shape[0])
+            whole = Block(X, y.reshape(len(y), -1), as_weights(sample_weight, len(y)))
+            model = fit_linear_model(whole, bool(self.fit_intercept), self.n_jobs, trace)
+        self._keep(model, np.ndim(y))
         if trace is not None:
             self.trace_ = trace
         return self
@@ -83,6 +88,7 @@ class LinearRegression(MultiOutputMixin, RegressorMixin, Estimator):
         self.method_ = model.method
         self._fitted_pairs = model.coefficients
 
+    @row_wise
     def predict(self, X: Any) -> Array:
         """The fitted value of each row."""
         X = self._new_rows(X, sparse=True)
@@ -100,6 +106,7 @@ class LinearRegression(MultiOutputMixin, RegressorMixin, Estimator):
 
 
 def _targets(y: Any, n_rows: int) -> Array:
+    refuse_parts(y, "A fit on an X in memory", "Pass X as a Dask array or frame too.")
     if y is None:
         raise InputError("LinearRegression requires y to be passed, but the target y is None.")
     if np.ma.is_masked(y):

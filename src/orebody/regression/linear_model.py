@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from orebody._base.arrays import Array, require_finite
+from orebody._base.partitions import Partitions
 from orebody._base.threads import Job
 from orebody._base.trace import Trace
 from orebody.regression.blocks import Block, local_blocks
@@ -36,6 +37,17 @@ class LinearModel(NamedTuple):
         return cls(pairs, np.full_like(estimates, np.nan), rank, None, method)
 
 
+def fit_blocks(
+    blocks: Partitions[Block], n_columns: int, intercept: bool, trace: Trace | None
+) -> LinearModel:
+    """The fit from the sums of products of `n_columns` inputs and targets."""
+    require_room(len(blocks), n_columns)
+    fit = solve(blocks, intercept=intercept, shortest=True)
+    if trace is not None:
+        explain_fit(trace, blocks, fit)
+    return LinearModel.of_fit(fit)
+
+
 def fit_linear_model(
     whole: Block, intercept: bool = True, n_jobs: int | None = None, trace: Trace | None = None
 ) -> LinearModel:
@@ -54,12 +66,9 @@ def fit_linear_model(
 
             model = LinearModel.of_estimates(*solve_underdetermined(whole, intercept), "shortest")
         else:
-            blocks = local_blocks(whole, job)
-            require_room(len(blocks), n_inputs + whole.y.shape[1])
-            fit = solve(blocks, intercept=intercept, shortest=True)
-            if trace is not None:
-                explain_fit(trace, blocks, fit)
-            return LinearModel.of_fit(fit)
+            return fit_blocks(
+                local_blocks(whole, job), n_inputs + whole.y.shape[1], intercept, trace
+            )
     if trace is not None:
         text = "There are too many columns to solve from their sums; these are the coefficients."
         rows = enumerate(model.coefficients[0, :, 0])

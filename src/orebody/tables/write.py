@@ -14,7 +14,7 @@ from orebody.tables.cells import as_text, guarded
 ENDINGS = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".xlsx", ".parquet", ".jsonl")
 
 
-def _ending(path: PathLike) -> str:
+def ending_of(path: PathLike) -> str:
     for ending in ENDINGS:
         if Path(path).name.lower().endswith(ending):
             return ending
@@ -28,7 +28,7 @@ def has_types(path: PathLike) -> bool:
 
 def check_writable(path: PathLike) -> None:
     """Refuse a path that `write_table` could not write, before the work starts."""
-    _ending(path)
+    ending_of(path)
     target = Path(path).expanduser().resolve()
     if not target.parent.is_dir():
         raise InputError(f"Cannot write {path}: there is no folder {Path(path).parent}.")
@@ -40,13 +40,13 @@ def check_writable(path: PathLike) -> None:
         raise InputError(f"Cannot write {path}: permission denied.")
 
 
-def write_table(frame: pl.DataFrame, path: PathLike) -> None:
+def write_table(frame: pl.DataFrame, path: PathLike, header: bool = True) -> None:
     """Write `frame` as CSV or TSV (either with `.gz`), xlsx, Parquet or JSON Lines.
 
     In CSV and xlsx a list is a JSON array in one cell, and text never becomes a formula.
     """
     check_writable(path)
-    ending = _ending(path)
+    ending = ending_of(path)
     with replacing(path) as temporary:
         if ending == ".xlsx":
             from orebody.tables.worksheet import check_fits, write_worksheet
@@ -65,6 +65,7 @@ def write_table(frame: pl.DataFrame, path: PathLike) -> None:
                     separator="\t" if ending.startswith(".tsv") else ",",
                     compression="gzip" if ending.endswith(".gz") else "uncompressed",
                     check_extension=False,
+                    include_header=header,
                 )
 
 

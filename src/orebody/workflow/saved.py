@@ -10,7 +10,7 @@ from orebody._base.files import PathLike
 # that `save` would not have written.
 _LOADERS = {
     "rules": "orebody.association.rules:Rules.from_state",
-    "regression": "orebody.workflow.regression:Regression.from_state",
+    "regression": "orebody.workflow.regressions.regression:Regression.from_state",
     "segmentation": "orebody.workflow.segments.segmentation:Segmentation.from_state",
 }
 _MISSHAPEN = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)

@@ -1,7 +1,6 @@
 """The result of `regress`: its tables and figures, its predictions, and its saved form."""
 
-from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -12,6 +11,7 @@ from orebody._base.arrays import Array
 from orebody._base.checks import one_of, real_number, whole_number
 from orebody._base.files import PathLike
 from orebody._base.reportable import Reportable
+from orebody._base.scale_out import in_parts, scaled
 from orebody._base.text import counted, listed, number
 from orebody._base.threads import Job
 from orebody._base.trace import Trace
@@ -22,7 +22,8 @@ from orebody.regression.least_squares import Fit
 from orebody.regression.rank import Basis
 from orebody.tables.categories import UNSEEN
 from orebody.tables.source import Source, open_table
-from orebody.workflow.regression_design import INTERCEPT, Design, Terms
+from orebody.workflow.regressions.design import INTERCEPT, Design, Terms
+from orebody.workflow.regressions.inputs import target_values
 
 
 class Record(NamedTuple):
@@ -98,10 +99,14 @@ class Regression(Reportable):
         self._rows = influence.strongest["row"]
         self._places = [f"fitted row {row}" for row in self._rows]
 
-    def place_rows(self, rows: Array, place: Callable[[int], str]) -> None:
-        """Name the influential rows as their table does; `rows` are the fitted ones' positions."""
-        self._rows = rows[self.influence.strongest["row"]]
-        self._places = [place(int(row)) for row in self._rows]
+    def place_rows(self, rows: Array, places: list[str]) -> None:
+        """Number and name the influential rows as their table does."""
+        self._rows, self._places = rows, places
+
+    def without_rows(self) -> "Regression":
+        """The model alone, which is small enough to send to workers."""
+        influence = self.influence._replace(strongest=NO_POINTS, sample=NO_POINTS)
+        return Regression(self.design, self.fit, influence, self.record)
 
     def _tests(self, std_errors: Array) -> pl.DataFrame:
         tests, first = (
@@ -186,7 +191,8 @@ class Regression(Reportable):
         Parameters
         ----------
         table
-            A path or a frame. Columns match by name, and others are ignored.
+            A path or a frame. Columns match by name, and others are ignored. A Dask frame gives
+            a Dask frame, and a glob or a very large file gives `PartitionedRows`.
         interval
             "prediction" bounds the row's own value; "confidence" the mean of all such rows.
         level
@@ -196,6 +202,9 @@ class Regression(Reportable):
         """
         own_scatter = one_of("interval", interval, ("prediction", "confidence")) == "prediction"
         level = self.level if level is None else real_number("level", level, 0, 1, above=True)
+        if in_parts(table):
+            predict = partial(self.without_rows().predict, interval=interval, level=level, n_jobs=1)
+            return scaled().score_rows(table, predict, n_jobs)
         source = open_table(table)
         terms = self.design.read(source, n_jobs)
         rows = np.flatnonzero(terms.usable())
@@ -217,6 +226,15 @@ class Regression(Reportable):
         with Job("Predicting", n_jobs) as job:
             blocks = local_blocks(Block(terms, np.empty((terms.shape[0], 0))), job)
             return blocks.reduce(inference.summarise_forecast, inference.merge_forecasts, self.fit)
+
+    def scored(
+        self, source: Source, typed: bool = False, n_jobs: int | None = None
+    ) -> pl.DataFrame:
+        """The cells of a table that has the target, followed by predictions and residuals."""
+        predicted = self.predict(source, n_jobs=n_jobs)
+        actual = pl.Series(target_values(source, self.target), nan_to_null=True)
+        residual = (actual - predicted["prediction"]).alias("residual")
+        return source.with_columns(predicted.insert_column(3, residual), typed)
 
     def save(self, path: PathLike) -> None:
         """Write the model for `load` and `orebody apply`. No row of the table is stored."""

@@ -7,7 +7,8 @@ import numpy as np
 
 from orebody._base.checks import real_number
 from orebody._base.errors import InputError
-from orebody._base.partitions import Partitions
+from orebody._base.partitions import LocalPartitions, Partitions
+from orebody._base.scale_out import in_parts, scaled
 from orebody._base.text import counted, listed
 from orebody._base.threads import Job
 from orebody._base.trace import Trace
@@ -16,9 +17,10 @@ from orebody.regression.explain import explain_fit
 from orebody.regression.influence import measure_influence
 from orebody.regression.least_squares import Fit, require_room, solve
 from orebody.tables.source import open_table
-from orebody.workflow.regression import Record, Regression
-from orebody.workflow.regression_design import Design
-from orebody.workflow.regression_inputs import Choices, learn_design
+from orebody.workflow.regressions.design import Design
+from orebody.workflow.regressions.inputs import Choices, read_whole
+from orebody.workflow.regressions.learning import complete_rows, fitted_block, learn_design
+from orebody.workflow.regressions.regression import Record, Regression
 
 
 def regress(
@@ -43,7 +45,8 @@ def regress(
     Parameters
     ----------
     table
-        A path, a pandas or Polars frame, or an Arrow table.
+        A path, a pandas or Polars frame, or an Arrow table; or a glob or a Dask frame, which
+        is read in parts.
     target
         The column of numbers to predict.
     columns
@@ -69,14 +72,20 @@ def regress(
     """
     if real_number("level", level, 0, 1, above=True) == 1:
         raise InputError("level=1 would make every interval endless; pass one such as 0.95.")
-    source = open_table(table)
     choices = Choices(target, columns, exclude, degree, reference, bool(fit_intercept), exact_text)
-    learnt = learn_design(source, choices, n_jobs)
-    record = Record(source.height, learnt.left_out, learnt.notes, _settings(choices), float(level))
+    if in_parts(table):
+        return scaled().regress_parts(table, choices, float(level), explain, n_jobs)
+    source = open_table(table)
+    candidates, cells = read_whole(source, choices, n_jobs)
     with Job("Fitting", n_jobs) as job:
-        blocks = local_blocks(Block(learnt.terms, learnt.target[:, None]), job)
+        learnt = learn_design(LocalPartitions([cells], job, 0), source, candidates, choices)
+        record = Record(
+            source.height, learnt.left_out, learnt.notes, settings(choices), float(level)
+        )
+        blocks = local_blocks(fitted_block(cells, 0, learnt), job)
         result = fit_design(blocks, learnt.design, record, explain)
-    result.place_rows(learnt.rows, source.place)
+    rows = complete_rows(cells, learnt.used)[result.influence.strongest["row"]]
+    result.place_rows(rows, [source.place(int(row)) for row in rows])
     return result
 
 
@@ -101,7 +110,9 @@ def fit_design(
     return Regression(design, fit, influence, record._replace(notes=notes), trace)
 
 
-def _settings(choices: Choices) -> dict[str, Any]:
+def settings(choices: Choices) -> dict[str, Any]:
+    """The choices as plain data, for the report and the saved model."""
+
     def plain(value: Any) -> Any:
         if isinstance(value, Mapping):
             return {str(key): plain(item) for key, item in value.items()}

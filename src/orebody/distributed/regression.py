@@ -1,0 +1,70 @@
+"""Least squares on rows in parts. Each pass sends back one square summary for each part."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from orebody._base.arrays import Array
+from orebody._base.errors import InputError
+from orebody._base.threads import Job
+from orebody._base.trace import Trace
+from orebody.distributed.arrays import Matrix, Rows, weights_of
+from orebody.distributed.lazy import identity
+from orebody.distributed.table import open_parts
+from orebody.regression.blocks import Block
+from orebody.regression.linear_model import LinearModel, fit_blocks
+from orebody.workflow.regressions.inputs import (
+    MOST_SPELLINGS,
+    Cells,
+    Choices,
+    find_candidates,
+    read_part,
+)
+from orebody.workflow.regressions.learning import complete_rows, fitted_block, learn_design
+from orebody.workflow.regressions.regress import fit_design, settings
+from orebody.workflow.regressions.regression import Record, Regression
+
+
+def regress_parts(
+    data: Any, choices: Choices, level: float, explain: bool, n_jobs: int | None
+) -> Regression:
+    """`regress` for a table in parts."""
+    table = open_parts(data, n_jobs=n_jobs)
+    categories = partial(table.categories, exact_text=choices.exact_text, most=MOST_SPELLINGS)
+    found = find_candidates(table.outline, choices, table.why_id, categories, n_jobs)
+    starts = table.starts[:-1].tolist()
+    cells = table.parts.map_each(read_part, starts, found.target, found.inputs).keep()
+    learnt = learn_design(cells, table.outline, found, choices)
+
+    firsts = np.cumsum([0, *learnt.heights])
+    blocks = cells.map_each(fitted_block, firsts[:-1].tolist(), learnt._replace(heights=[]))
+    record = Record(table.height, learnt.left_out, learnt.notes, settings(choices), level)
+    filled = np.flatnonzero(learnt.heights).tolist()
+    result = fit_design(blocks.only(filled), learnt.design, record, explain)
+
+    fitted = result.influence.strongest["row"]
+    numbers = np.searchsorted(firsts, fitted, side="right") - 1
+    own = cells.only(numbers.tolist()).map_each(_table_row, fitted - firsts[numbers], learnt.used)
+    rows: Array = np.array(own.collect(identity), np.int64)
+    result.place_rows(rows, table.places(rows))
+    return result
+
+
+def _table_row(cells: Cells, position: int, used: Sequence[int]) -> int:
+    return cells.first_row + int(complete_rows(cells, used)[position])
+
+
+def fit_linear(estimator: Any, X: Any, y: Any, weights: Any, trace: Trace | None) -> LinearModel:
+    """`LinearRegression.fit` for rows in parts. Most fits take one pass, so nothing is kept."""
+    if y is None:
+        raise InputError("LinearRegression requires y to be passed, but the target y is None.")
+    matrix = Matrix(X, Job("Fitting", estimator.n_jobs), y=y, sample_weight=weights)
+    estimator._note_columns(matrix.stand_in(), reset=True)
+    blocks = matrix.parts.map(_block)
+    return fit_blocks(blocks, matrix.shape[1] + 1, bool(estimator.fit_intercept), trace)
+
+
+def _block(rows: Rows) -> Block:
+    return Block(rows.x, rows.beside["y"], weights_of(rows), rows.first_row)

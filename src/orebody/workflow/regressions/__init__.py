@@ -1,0 +1,1 @@
+"""`regress`: coding a raw table, fitting it, and predicting from the fit."""
