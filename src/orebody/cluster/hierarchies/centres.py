@@ -37,6 +37,7 @@ from orebody.distance.kdtree import (
     LEAF,
     LOW,
     MOST_DEPTH,
+    STOP,
     Frame,
     build_tree,
     frame_of,
@@ -57,7 +58,7 @@ from orebody.distance.leaves import (
 from orebody.distance.metrics import Points, pair_cost
 
 _GONE = np.iinfo(np.int32).max
-_SHARE_KEPT = 0.5  # Rebuild the tree when this share of its clusters is left.
+_SHARE_KEPT = 0.6  # Rebuild the tree when this share of its clusters is left.
 _FEWEST_TO_REBUILD = 256
 
 
@@ -185,37 +186,39 @@ def _offer(
         slack += 1.01 * rounding(boxes) * abs(mean[column])
     birth, partner, best = births[slot], slot, math.inf
     rate, base, most = _limits(index, slot, best, slack)
+    # In many columns small boxes rule out little, and leaves are quicker to read in a run.
+    most_leaves = min(1 << boxes.shape[2] // 5, 8) if boxes.shape[2] < 64 else 2
     stack[0], depth = 0, 1
     while depth:
         depth -= 1
         node = stack[depth]
         if nodes[node, FIRST] * LEAF >= birth or _gap(boxes, node, mean) > most:
             continue
-        while not is_leaf(nodes, node):
+        while nodes[node, STOP] - nodes[node, FIRST] > most_leaves:
             right, column = right_child(nodes, node), nodes[node, COLUMN]
             on_left = (
                 mean[column] < boxes[right, LOW, column] or nodes[right, FIRST] * LEAF >= birth
             )
             stack[depth], node = (right, node + 1) if on_left else (node + 1, right)
             depth += 1
-        start = nodes[node, FIRST] * LEAF
-        tile = summed_tile(coordinates, slot, coordinates, start >> 6, True)
-        near = at_most(tile, most)
-        if not near:
-            continue
-        near &= at_most(load_tile(births, start), birth - 1)
-        near &= _rivals(tile, load_tile(spreads, start), rate, base)
-        while near:
-            lane = least_lane(tile, near)
-            near ^= 1 << lane
-            other = start + lane
-            height = _squared_height(clusters, slot, other)
-            if height < best or (
-                height == best and clusters.firsts[other] < clusters.firsts[partner]
-            ):
-                partner, best = other, height
-                rate, base, most = _limits(index, slot, best, slack)
-                near &= _rivals(tile, load_tile(spreads, start), rate, base)
+        for start in range(nodes[node, FIRST] * LEAF, min(nodes[node, STOP] * LEAF, birth), LEAF):
+            tile = summed_tile(coordinates, slot, coordinates, start >> 6, True)
+            near = at_most(tile, most)
+            if not near:
+                continue
+            near &= at_most(load_tile(births, start), birth - 1)
+            near &= _rivals(tile, load_tile(spreads, start), rate, base)
+            while near:
+                lane = least_lane(tile, near)
+                near ^= 1 << lane
+                other = start + lane
+                height = _squared_height(clusters, slot, other)
+                if height < best or (
+                    height == best and clusters.firsts[other] < clusters.firsts[partner]
+                ):
+                    partner, best = other, height
+                    rate, base, most = _limits(index, slot, best, slack)
+                    near &= _rivals(tile, load_tile(spreads, start), rate, base)
     enter(offers, slot, partner, best, clusters.firsts)
 
 
