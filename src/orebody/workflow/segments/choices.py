@@ -26,6 +26,7 @@ class Choices:
     cap: bool | None = None
     exact_text: bool = False
     metric: str = "euclidean"
+    method: str = "kmeans"
 
     @classmethod
     def checked(cls, source: Source, **given: Any) -> Self:
@@ -54,6 +55,7 @@ class Choices:
             given["cap"],
             bool(given["exact_text"]),
             given["metric"],
+            given["method"],
         )
 
     @property

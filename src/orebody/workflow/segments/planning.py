@@ -27,6 +27,7 @@ SAMPLE_ROWS = 10_000
 _MOST_SLOTS = 20
 _CATEGORY_VARIANCE = 0.5  # Against 1 for an amount: a category splits cleanly whatever it means.
 _MOST_HEIGHT = 1.2  # Or a rare value would lie far enough out to win a cluster.
+_DENSITY_WEIGHT = 0.3
 _MOST_STAND_INS = 23
 _LEAST_BEHIND_STAND_IN = 5
 
@@ -117,12 +118,18 @@ def _weigh(drafts: list[_Draft], choices: Choices, rows: Array, seed: int) -> No
         discrete = [len(np.unique(column[~np.isnan(column)])) <= 2 for column in columns]
         kinds = [bool(d.role.categories) or two for d, two in zip(drafts, discrete, strict=True)]
         found = relevance(columns, kinds, np.random.default_rng(seed))
+    mixed = not all(draft.role.categories for draft in drafts)
+    softened = choices.method == "dbscan" and choices.scaling == "auto" and mixed
     for draft, (weight, copies) in zip(drafts, found, strict=True):
         if draft.name in choices.weights:
             draft.weight = choices.weights[draft.name]
             draft.reasons.append("you set its weight")
             continue
-        draft.weight = round(weight / np.sqrt(1 + len(copies)).item(), 2) or 0.01
+        share = 1 / np.sqrt(1 + len(copies)).item()
+        if draft.role.categories and softened:
+            share = _DENSITY_WEIGHT
+            draft.reasons.append("at full weight, an unusual value would make its row noise")
+        draft.weight = round(weight * share, 2) or 0.01
         if copies:
             twins = listed(repr(drafts[index].name) for index in copies)
             draft.reasons.append(f"it says the same as {twins}, so they share one weight")

@@ -95,6 +95,7 @@ def segment(
         exclude=exclude,
         scale=scale,
         metric=request.metric,
+        method=request.method,
         roles=roles,
         log=log,
         weights=weights,
@@ -119,7 +120,7 @@ def segment(
         profiles = Profiles.learn(steps, cells, members, job)
 
     distances = fit.model.distances(points, fit.labels, n_jobs)
-    given = {**asdict(choices), "metric": None, "drop_anomalies": drop_anomalies}
+    given = {**asdict(choices), "metric": None, "method": None, "drop_anomalies": drop_anomalies}
     settings = {"k": fit.model.k, "method": request.method, **fit.options, "random_state": seed}
     settings |= {name: value for name, value in given.items() if value}
     if "distance_threshold" in settings or request.method == "dbscan":
