@@ -1,0 +1,109 @@
+"""Rows in blocks, which is how k-means, fuzzy c-means and mixtures see data of any size."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from orebody._base.arrays import Array, as_matrix, require_finite
+from orebody._base.errors import InputError
+from orebody._base.partitions import LocalPartitions, Partitions, spans
+from orebody._base.threads import Job
+from orebody.cluster.distinct import distinct_rows, require_distinct_rows
+from orebody.cluster.numbering import first_rows
+
+SAMPLE_ROWS = 20_000
+
+
+class Block(NamedTuple):
+    """Consecutive rows: a C-ordered float matrix, or for k-means a CSR matrix."""
+
+    rows: Any
+    weights: Array | None = None
+    signal: Array = Job("", 1).signal  # Unless a job lends its own, one that is never raised.
+    first_row: int = 0
+
+    @property
+    def n_rows(self) -> int:
+        return int(self.rows.shape[0])
+
+    def take(self, chosen: Array) -> "Block":
+        """Some of the rows, less those that weigh nothing."""
+        if self.weights is None:
+            return Block(self.rows[chosen])
+        chosen = chosen[self.weights[chosen] > 0]
+        return Block(self.rows[chosen], self.weights[chosen])
+
+
+def split(whole: Block, job: Job, row_cost: float, multiple: int) -> LocalPartitions[Block]:
+    """Views of `whole` for a job's threads. `spans` describes the other arguments."""
+    rows, weights, ranges = whole.rows, whole.weights, spans(whole.n_rows, row_cost, multiple)
+    blocks = [
+        Block(
+            rows if len(ranges) == 1 else rows[start:stop],
+            None if weights is None else weights[start:stop],
+            job.signal,
+            start,
+        )
+        for start, stop in ranges
+    ]
+    return LocalPartitions(blocks, job, whole.n_rows * row_cost)
+
+
+def joined(blocks: list[Block]) -> Block:
+    if isinstance(blocks[0].rows, np.ndarray):
+        rows = np.concatenate([block.rows for block in blocks])
+    else:
+        from scipy import sparse
+
+        rows = sparse.vstack([block.rows for block in blocks], format="csr")
+    weights = [block.weights for block in blocks if block.weights is not None]
+    return Block(rows, np.concatenate(weights) if weights else None)
+
+
+def _drawn(block: Block, wanted: Array, n_distinct: int) -> Block:
+    """The block's share of the rows `wanted`; with `n_distinct`, that many unlike rows as well."""
+    first, stop = wanted.searchsorted([block.first_row, block.first_row + block.n_rows])
+    own = wanted[first:stop] - block.first_row
+    if n_distinct and block.n_rows:
+        own = np.union1d(own, distinct_rows(block.rows, n_distinct, block.weights)).astype(int)
+    return block.take(own)
+
+
+def sample(
+    blocks: Partitions[Block], n_rows: int, size: int, k: int, rng: np.random.Generator
+) -> Block:
+    """About `size` random rows, at least `k` of them distinct, however the blocks are cut."""
+    wanted = np.arange(n_rows) if n_rows <= size else np.sort(rng.choice(n_rows, size, False))
+    drawn = joined(blocks.collect(_drawn, wanted, 0))
+    if not drawn.n_rows or len(distinct_rows(drawn.rows, k)) < k:  # Nearly all are copies of a few.
+        drawn = joined(blocks.collect(_drawn, wanted, k))
+        require_distinct_rows(drawn.rows, k)
+    return drawn
+
+
+def random_rows(block: Block, k: int, rng: np.random.Generator) -> Array:
+    """The positions of `k` distinct rows, each as likely as its weight."""
+    waits = rng.exponential(size=block.n_rows)
+    order = np.argsort(waits if block.weights is None else waits / block.weights)
+    return order[distinct_rows(block.rows[order], k)]
+
+
+def given_centres(name: str, value: Any, k: int, n_columns: int) -> Array:
+    centres = as_matrix(value, name, keep_float32=False).copy()
+    if centres.shape != (k, n_columns):
+        raise InputError(f"{name} has shape {centres.shape}, but needs ({k}, {n_columns}).")
+    require_finite(centres, name)
+    return centres
+
+
+def claims(block: Block, labels: Array, k: int) -> tuple[Array, Array]:
+    """The weight of the block's rows in each cluster, and the first of those rows."""
+    first = first_rows(labels, k)
+    first = np.where(first < len(labels), first + block.first_row, np.inf)
+    return np.bincount(labels, block.weights, k), first
+
+
+def size_order(found: list[tuple[Array, Array]]) -> Array:
+    """From each block's `claims`, the clusters from largest to smallest, ties by first row."""
+    sizes, first = zip(*found, strict=True)
+    return np.lexsort((np.min(first, axis=0), -np.sum(sizes, axis=0)))
