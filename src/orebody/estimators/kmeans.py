@@ -2,40 +2,38 @@
 
 from typing import Any, Self
 
+import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
 
 from orebody._base.arrays import Array, Seed, as_weights
-from orebody.cluster.kmeans import centre_distances, kmeans, nearest_centres
+from orebody.cluster.kmeans import kmeans, prepared
+from orebody.distance.pairwise import pairwise_distances
 from orebody.estimators.base import Estimator
 
 
 class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Estimator):
-    """Clusters around centres that make the within-cluster sum of squares (WSSE) least.
+    """Clusters around centres that make the summed squared distance to them least.
 
     Parameters
     ----------
     n_clusters : int
-        The number of centres.
+        The number of clusters.
     init : str or array
-        "k-means++", "random" (distinct rows), or the starting centres. Given centres keep their
-        order, and only Lloyd's steps are run from them.
+        "k-means++", "random" (rows) or the starting centres. From an array only Lloyd's steps
+        are run, and the clusters keep its order.
     n_init : int or "auto"
-        The number of starts, of which the best is kept. "auto" is one, which breathing makes
-        enough.
+        The number of plain starts, of which the best is kept. "auto" improves one k-means++ start
+        by adding and removing centres, or takes ten random starts.
     max_iter : int
-        The most steps in one run.
+        The most steps of one run.
     tol : float
-        Stop when the centres' squared moves add up to at most this share of the columns' mean
-        variance. With 0, steps go on until nothing changes.
+        Stop when the centres' summed squared moves are at most this times a column's mean variance.
     min_moved : float
-        Stop when under this share of the rows change cluster: 0.01 is 1%.
+        Stop when less than this share of the rows changes cluster.
     metric : str
-        euclidean, cosine (centres are mean directions) or manhattan (centres are medians).
+        euclidean; cosine, for spherical k-means; or manhattan, for k-medians.
     random_state : int
         The seed.
-    breathing : bool
-        Improve on the best start by adding centres where the error is high and removing the
-        least useful. False gives the textbook method.
     explain : bool
         Record the steps in `trace_`.
     n_jobs : int, optional
@@ -44,13 +42,13 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
     Attributes
     ----------
     cluster_centers_ : array
-        One row for each cluster, as float32 if the input was.
+        The centres, largest cluster first.
     labels_ : array
-        Each row's nearest centre. Clusters are numbered by size, largest first.
+        Each row's cluster.
     inertia_ : float
-        The WSSE; under cosine and Manhattan, the sum of the distances from rows to their centres.
+        The WSSE; under the other metrics, the summed distance.
     n_iter_ : int
-        The steps of the last run, which follows any search and uses every row.
+        The steps that the kept run took over all the rows.
     """
 
     def __init__(
@@ -64,7 +62,6 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         metric: str = "euclidean",
         random_state: Seed = 0,
         *,
-        breathing: bool = True,
         explain: bool = False,
         n_jobs: int | None = None,
     ) -> None:
@@ -76,36 +73,42 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         self.min_moved = min_moved
         self.metric = metric
         self.random_state = random_state
-        self.breathing = breathing
         self.explain = explain
         self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Find the centres. A weight counts as that many copies of a row; `y` is ignored."""
+        """Find the centres. `y` is ignored."""
         rows = self._fit_rows(X, sparse=True)
-        fit = kmeans(rows, sample_weight=sample_weight, **self.get_params(deep=False))
-        self.cluster_centers_, self.labels_, self.inertia_ = fit.centres, fit.labels, fit.inertia
-        self.n_iter_, self.trace_ = fit.n_iter, fit.trace
-        self._metric, self._n_features_out = fit.metric, len(fit.centres)
+        self._model = model = kmeans(rows, sample_weight=sample_weight, **self.get_params())
+        self.cluster_centers_, self.labels_ = model.centres.astype(rows.dtype), model.labels
+        self.inertia_, self.n_iter_, self.trace_ = model.cost, model.n_steps, model.trace
+        self._n_features_out = len(model.centres)
         return self
 
     def predict(self, X: Any) -> Array:
-        """Each row's nearest centre; the first, if several tie."""
+        """The cluster of each row's nearest centre."""
         rows = self._new_rows(X, sparse=True)
-        return nearest_centres(rows, self.cluster_centers_, self._metric, self.n_jobs, False)[0]
+        return self._model.assign(rows, self.n_jobs)[0]
 
     def transform(self, X: Any) -> Array:
         """The distance from each row to each centre."""
-        rows = self._new_rows(X, sparse=True)
-        return centre_distances(rows, self.cluster_centers_, self._metric, self.n_jobs)
+        given = self._new_rows(X, sparse=True)
+        centres, metric = self._model.centres, self._model.metric
+        if isinstance(given, np.ndarray) or isinstance(rows := prepared(given, metric), np.ndarray):
+            whole = given if isinstance(given, np.ndarray) else rows
+            distances = pairwise_distances(whole, centres, metric, n_jobs=self.n_jobs)
+        else:
+            norms = rows.multiply(rows).sum(axis=1)[:, None] + (centres**2).sum(1)
+            squares = np.maximum(norms - 2 * (rows @ centres.T), 0)
+            distances = squares / 2 if metric == "cosine" else np.sqrt(squares)
+        return distances.astype(given.dtype, copy=False)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
-        """Minus the inertia of `X` about the fitted centres."""
+        """Minus the inertia of `X`."""
         rows = self._new_rows(X, sparse=True)
-        distances = nearest_centres(rows, self.cluster_centers_, self._metric, self.n_jobs)[1]
-        costs = distances**2 if self._metric == "euclidean" else distances
+        costs = self._model.assign(rows, self.n_jobs, with_costs=True)[1]
         weights = as_weights(sample_weight, len(costs))
-        return -float((costs if weights is None else costs * weights).sum())
+        return -float(costs.sum() if weights is None else costs @ weights)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -1,1 +1,1 @@
-"""The parts of k-means: sums, Lloyd steps, seeding and the search beyond them."""
+"""The parts of k-means: the pruned assignment, Lloyd's loop, and the search for good starts."""

@@ -1,46 +1,42 @@
-"""The centres of the Manhattan metric: each column's median within each cluster."""
+"""The update of k-medians: each column's median minimises a cluster's Manhattan distances."""
 
 import numpy as np
 
 from orebody._base.arrays import Array
+from orebody._base.partitions import Partitions
+from orebody._base.threads import Job
 from orebody.cluster.blocks import Block, joined
+from orebody.cluster.means.parts import Part
 
 
-def _column_medians(columns: Array, weights: Array | None) -> Array:
-    """Where the weight splits exactly in half, midway between the two values. Sorts in place."""
-    if weights is None:
-        columns.sort()
-        count = columns.shape[1]
-        low, high = columns[:, (count - 1) // 2], columns[:, count // 2]
-    else:
-        order, each = columns.argsort(), np.arange(len(columns))
-        below = weights[order].cumsum(axis=1)
-        half = below[:, -1:] / 2
-        low = columns[each, order[each, (below < half * (1 - 1e-13)).sum(axis=1)]]
-        high = columns[each, order[each, (below <= half * (1 + 1e-13)).sum(axis=1)]]
-    return low + (high.astype(np.float64) - low) / 2
+def _members(part: Part) -> tuple[Block, list[Array]]:
+    labels, k = part.ledger.labels, len(part.ledger.sums)
+    order = np.argsort(labels.astype(np.min_scalar_type(k)), kind="stable")
+    return part.block, np.split(order, np.bincount(labels, minlength=k).cumsum()[:-1])
 
 
 def _median(members: Block) -> Array:
-    rows, weights = members.rows, members.weights
-    if isinstance(rows, np.ndarray):
-        return _column_medians(rows.T.copy(), weights)
-    each = np.ones(members.n_rows) if weights is None else weights
-    stored = np.bincount(rows.indices, each.repeat(np.diff(rows.indptr)), rows.shape[1])
-    busy = np.flatnonzero(stored > 0.49 * each.sum())  # The other columns' medians are zero.
-    median = np.zeros(rows.shape[1])
-    median[busy] = _column_medians(rows[:, busy].toarray().T.copy(), weights)
-    return median
+    """Midway between the two middle values, as if each row were repeated by its weight."""
+    columns, n = np.ascontiguousarray(members.rows.T), members.n_rows
+    if members.weights is None:
+        columns.partition(n // 2, axis=1)
+        high = columns[:, n // 2]
+        low = high if n % 2 else columns[:, : n // 2].max(1)
+    else:
+        order = np.argsort(columns, axis=1)
+        below, own = members.weights[order].cumsum(1), np.arange(len(columns))
+        half = below[:, -1:] / 2
+        low, high = (columns[own, order[own, m.argmax(1)]] for m in (below >= half, below > half))
+    return low.astype(np.float64) / 2 + high.astype(np.float64) / 2
 
 
-def set_medians(labelled: list[tuple[Block, Array]], centres: Array) -> None:
-    """Move each centre that has rows to their median. One cluster's rows are copied at a time."""
-    grouped, narrow = [], np.min_scalar_type(len(centres))
-    for block, labels in labelled:
-        order = labels.astype(narrow).argsort(kind="stable")  # A radix sort, for narrow types.
-        edges = np.bincount(labels + 1, minlength=len(centres) + 1).cumsum()
-        grouped.append((block, order, edges))
-    for c in range(len(centres)):
-        members = joined([block.take(order[at[c] : at[c + 1]]) for block, order, at in grouped])
-        if members.n_rows:
-            centres[c] = _median(members)
+def medians(parts: Partitions[Part], centres: Array, job: Job) -> Array:
+    """Each cluster's median; an empty one keeps its centre."""
+    grouped = parts.collect(_members)
+
+    def of_cluster(c: int) -> Array:
+        members = joined([block.take(rows[c]) for block, rows in grouped])
+        return _median(members) if members.n_rows else centres[c]
+
+    cost = 5 * sum(block.rows.size for block, _ in grouped)
+    return np.array(job.map(of_cluster, range(len(centres)), cost))

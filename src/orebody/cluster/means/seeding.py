@@ -1,94 +1,113 @@
-"""Starting centres, and the rows on which they are sought.
+"""Starting centres by greedy k-means++, and a weighted sample that stands for a large table.
 
-Seeds are those of greedy k-means++ (Arthur and Vassilvitskii, 2007). A large table is first
-reduced to a weighted sample in which far rows are likelier (Bachem, Lucic and Krause, "Scalable
-k-means clustering via lightweight coresets", 2018), so that small, remote groups are not missed.
-Unlike that paper, "far" is measured from seeds on a uniform sample and not from the mean.
+Arthur and Vassilvitskii, "k-means++: the advantages of careful seeding", SODA (2007). Each centre
+is the best of sixteen candidates, which lie across the vector lanes and so cost one pass together.
 """
 
-import functools
 import math
 
 import numpy as np
 
-from orebody._base.arrays import Array
-from orebody._base.partitions import LocalPartitions, Partitions
+from orebody._base import simd
+from orebody._base.arrays import Array, aligned_empty, kernel_array
+from orebody._base.jit import inline, lean_kernel
+from orebody._base.partitions import Partitions
+from orebody._base.signals import stopped
+from orebody._base.threads import Job
 from orebody.cluster.blocks import Block, joined
-from orebody.cluster.means.lloyd import dense, weighted
-from orebody.distance.nearest import Tracker, tracker
+from orebody.cluster.means.parts import Model, Part, dense
+from orebody.cluster.means.screen import LANES
+
+_SKETCH_COLUMNS = 128
 
 
-def _tracker(block: Block, metric: str) -> Tracker:
-    return tracker(block.rows, metric == "manhattan", block.signal, block.first_row)
+@inline
+def _draw(cumulative: Array, share: float) -> int:
+    low, high, wanted = 0, len(cumulative) - 1, share * cumulative[len(cumulative) - 1]
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (low, middle) if cumulative[middle] > wanted else (middle + 1, high)
+    return low
 
 
-def _costs_with(found: Tracker, trials: Array, costs: Array, weights: Array | None) -> Array:
-    """For each trial centre, what each row would cost if it were added."""
-    own = slice(found.first_row, found.first_row + len(found.labels))
-    raws = weighted(found.all_raws(trials).T, None if weights is None else weights[own])
-    return np.minimum(raws, costs[own], order="C")
+@lean_kernel
+def _choose(
+    rows: Array, weights: Array, draws: Array, work: tuple[Array, ...], chosen: Array, signal: Array
+) -> None:
+    """`draws` has a row of uniform numbers for each centre, and is overwritten."""
+    (nearest, panel, costs), cumulative = work, weights[1]
+    for c in range(len(chosen)):
+        if stopped(signal):
+            return
+        for lane in range(LANES):
+            draws[c, lane] = row = _draw(cumulative, draws[c, lane])
+            for j in range(rows.shape[1]):
+                panel[j, lane] = rows[row, j]
+        potentials = simd.splat(np.float32(0))
+        for row in range(len(rows)):
+            even = odd = simd.splat(np.float32(0))
+            for j in range(0, rows.shape[1], 2):
+                one = simd.load(panel, j * LANES) - rows[row, j]
+                two = simd.load(panel, (j + 1) * LANES) - rows[row, j + 1]
+                even, odd = simd.fma(one, one, even), simd.fma(two, two, odd)
+            cost = simd.minimum(even + odd, nearest[row, 0])
+            simd.store(costs, row * LANES, cost)
+            potentials = simd.fma(cost, weights[0, row], potentials)
+        best = simd.trailing_zeros(simd.bits(potentials == simd.lowest(potentials))) % LANES
+        chosen[c], total = draws[c, best], 0.0
+        for row in range(len(rows)):
+            nearest[row, 0] = costs[row, best]
+            cumulative[row] = total = total + weights[0, row] * costs[row, best]
 
 
-def plus_plus(
-    whole: Block, blocks: LocalPartitions[Block], k: int, metric: str, rng: np.random.Generator
-) -> tuple[Array, float]:
-    """`k` rows of `whole`, which `blocks` divide, and their raw cost as centres."""
-    trackers, chosen = blocks.map(_tracker, metric), []
-    costs, odds = np.full(whole.n_rows, np.inf), weighted(np.ones(whole.n_rows), whole.weights)
-    for draws in [rng.random(1), *rng.random((k - 1, 2 + int(math.log(k))))]:
-        ladder = odds.cumsum()
-        trials = np.minimum(ladder.searchsorted(draws * ladder[-1], "right"), whole.n_rows - 1)
-        options = trackers.collect(_costs_with, dense(whole.rows[trials]), costs, whole.weights)
-        best = sum(option.sum(axis=1) for option in options).argmin()
-        costs = odds = np.concatenate([option[best] for option in options])
-        chosen.append(trials[best])
-    return dense(whole.rows[chosen]), float(costs.sum())
+def _sketch(rows: Array, rng: np.random.Generator) -> Array:
+    """Rows as small float32 values in an even number of columns; sparse ones are projected."""
+    if not isinstance(rows, np.ndarray):
+        rows = rows @ rng.standard_normal((rows.shape[1], _SKETCH_COLUMNS), np.float32)
+    sketch = np.zeros((len(rows), rows.shape[1] + rows.shape[1] % 2), np.float32)
+    apart = rows - rows[len(rows) // 2].astype(np.float64)
+    sketch[:, : rows.shape[1]] = apart / (np.abs(apart).max() or 1)
+    return sketch
 
 
-def _drawn(
-    block: Block, seeds: Array, metric: str, rates: tuple[float, float], entropy: int
-) -> Block:
-    found = _tracker(block, metric)
-    found.follow(seeds)
-    chances = weighted(rates[0] + rates[1] * found.own_raws(), block.weights)
-    stream = np.random.PCG64(entropy).advance(block.first_row)  # The same however blocks are cut.
-    kept = np.flatnonzero(np.random.Generator(stream).random(block.n_rows) < chances)
-    weights = 1 / np.minimum(chances[kept], 1)
-    return Block(
-        block.rows[kept], weights if block.weights is None else weights * block.weights[kept]
+def kmeans_plus_plus(sample: Block, k: int, rng: np.random.Generator, job: Job) -> Array:
+    rows, chosen = _sketch(sample.rows, rng), np.zeros(k, np.int64)
+    weights = np.ones((2, len(rows)))
+    if sample.weights is not None:
+        weights[0] = sample.weights / sample.weights.max()
+    weights[1] = weights[0].cumsum()
+    draws = rng.random((k, LANES))
+    draws[0] = draws[0, 0]
+    work = (
+        np.full((len(rows), 1), math.inf, np.float32),
+        aligned_empty((rows.shape[1], LANES), np.float32),
+        aligned_empty((len(rows), LANES), np.float32),
     )
+    job.run(lambda: _choose(rows, weights, draws, work, chosen, job.signal), k * rows.size)
+    return dense(sample.rows[chosen])
+
+
+def _importance_sample(
+    block: Block, rough: Model, rate: float, mean_cost: float, seed: int
+) -> Block:
+    chances = rate * (1 + Part(block, len(rough.centres)).costs(rough) / mean_cost) / 2
+    weights = 1.0 if block.weights is None else block.weights
+    chances = np.minimum(chances * weights, 1)
+    # One stream for the whole table, so that a row's fate does not depend on how it is cut.
+    stream = np.random.Generator(np.random.PCG64(seed).advance(block.first_row))
+    kept = np.flatnonzero(stream.random(block.n_rows) < chances)
+    return Block(block.rows[kept], kernel_array((weights / np.maximum(chances, 1e-300))[kept]))
 
 
 def coreset(
-    blocks: Partitions[Block], seeds: Array, metric: str, rates: tuple[float, float], entropy: int
+    blocks: Partitions[Block], uniform: Block, n_rows: int, rough: Model, rng: np.random.Generator
 ) -> Block:
-    """A sample, weighted to stand for every row.
+    """A sample that favours rows far from the `rough` centres, weighted to make up for that.
 
-    A unit of weight is drawn with chance `rates[0] + rates[1] * its raw distance from the seeds`.
+    A uniform sample would miss small, remote groups, which can be most of the cost. See Bachem,
+    Lucic and Krause, "Scalable k-means clustering via lightweight coresets", KDD (2018).
     """
-    return joined(blocks.collect(_drawn, seeds, metric, rates, entropy))
-
-
-@functools.lru_cache(4)
-def _direction(d: int) -> Array:
-    return np.random.default_rng(0).uniform(1, 2, d)
-
-
-def condensed(block: Block) -> Block:
-    """The rows in an order that follows their values, with copies merged into weights.
-
-    A search on them gives the same centres however the table was sorted.
-    """
-    rows, direction = block.rows, _direction(block.rows.shape[1])
-    is_dense = isinstance(rows, np.ndarray)
-    keys = np.einsum("ij,j->i", rows, direction) if is_dense else rows @ direction
-    order = keys.argsort()
-    keys = keys[order]
-    alike = np.flatnonzero(keys[1:] == keys[:-1])
-    weights = None if block.weights is None else block.weights[order]
-    if len(alike):
-        differences = (rows[order[alike]] != rows[order[alike + 1]]).sum(axis=1)
-        starts = np.delete(np.arange(len(order)), alike[differences == 0] + 1)
-        weights = np.add.reduceat(weighted(np.ones(len(order)), weights), starts)
-        order = order[starts]
-    return Block(rows.take(order, axis=0) if is_dense else rows[order], weights)
+    costs = Part(uniform, len(rough.centres)).costs(rough)
+    mean_cost = float(np.average(costs, weights=uniform.weights)) or 1e-300
+    rate = uniform.n_rows / n_rows / (1 if uniform.weights is None else uniform.weights.mean())
+    return joined(blocks.collect(_importance_sample, rough, rate, mean_cost, rng.integers(2**63)))
