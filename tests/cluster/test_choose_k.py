@@ -49,6 +49,36 @@ def test_ks_beyond_the_distinct_rows_are_noted(method):
         ob.choose_k(x, [3, 4], method)
 
 
+def test_finds_the_true_k_of_the_benchmark_sets(data_dir):
+    found = 0
+    for name in SIPU:
+        table = pl.read_csv(next((data_dir / "sipu").glob(f"{name}.csv*")))
+        k = table["label"].n_unique()
+        choice = ob.choose_k(table.drop("label"), range(max(2, k - 14), k + 7))
+        assert choice.to_polars()["wsse"].is_sorted(descending=True)
+        found += choice.k == k and choice.clear
+    assert found >= 10
+
+
+def test_large_input_is_sampled_and_says_so_on_any_number_of_threads():
+    x, truth = planted(20_000)
+    one, two, eight = (ob.choose_k(x, sample_size=1500, n_jobs=n_jobs) for n_jobs in (1, 2, 8))
+    assert one.to_polars().equals(two.to_polars())
+    assert one.to_polars().equals(eight.to_polars())
+    assert "1,500 of the 20,000 rows" in one.notes[0]
+    assert ob.compare_labels(truth[one.rows], one.labels).adjusted_rand == 1
+
+
+def test_a_range_that_stops_short_says_so():
+    choice = ob.choose_k(planted(900, 9)[0], range(2, 7))
+    assert max(choice.plausible) == 6
+    assert "a larger one may fit better" in choice.notes[0]
+
+
+def test_ks_may_skip_values():
+    assert ob.choose_k(planted(900, 10)[0], [20, 5, 10, 15]).k == 10
+
+
 def test_other_metrics_work_without_means():
     x, truth = planted(200, 3)
     given = ob.choose_k(cdist(x, x), method="pam", metric="precomputed")
@@ -57,6 +87,7 @@ def test_other_metrics_work_without_means():
     table = pl.DataFrame(x).with_columns(kind=np.array(list("abc"))[truth])
     assert ob.choose_k(table, method="agnes", metric="gower").k == 3
     assert ob.choose_k(x, method="diana", metric="cosine").k == 3
+    assert [ob.choose_k(x, metric=metric).k for metric in ("cosine", "manhattan")] == [3, 3]
 
 
 def test_the_report_shows_the_curves_and_the_silhouettes(tmp_path):

@@ -142,8 +142,8 @@ def choose_k(
         **options,
     }
     table = curves.filter(pl.col("k").is_in(tried)).drop("noise_silhouette", strict=False)
-    if found.clear and found.k == tried[-1] < fitted[-1] and len(tried) > 1:
-        notes.append(f"{found.k} is the largest k that was tried; a larger one may fit better.")
+    if found.clear and found.plausible[-1] == tried[-1] < fitted[-1] and len(tried) > 1:
+        notes.append(f"{tried[-1]} is the largest k that was tried; a larger one may fit better.")
     return KChoice(*found, rows, labels, widths, notes, settings, table)
 
 

@@ -1,5 +1,6 @@
 """One clustering for each k, by each method, reusing what can be reused from one k to the next."""
 
+import warnings
 from collections.abc import Mapping
 from types import MappingProxyType
 from typing import Any, NamedTuple, Self
@@ -7,15 +8,25 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from orebody._base.arrays import Array
-from orebody._base.errors import InputError
+from orebody._base.checks import one_of
+from orebody._base.errors import InputError, OrebodyWarning
 from orebody._base.text import listed
 from orebody._base.threads import Job
 from orebody.cluster.agnes import agnes
+from orebody.cluster.choosing.means_path import Means, means_path
 from orebody.cluster.diana import diana
+from orebody.cluster.fuzzy import fuzzy_cmeans
 from orebody.cluster.hierarchy import cut_tree
+from orebody.cluster.kmeans import kmeans
 from orebody.cluster.medoids.search import search
 from orebody.cluster.medoids.swaps import Problem
+from orebody.cluster.mixture import gaussian_mixture
+from orebody.cluster.soft.passes import answer_all
 from orebody.distance.metrics import METRIC_NAMES, Points
+
+_STEPS, _ROUGH_STEPS = 50, 12
+_SOFT_TOL = 1e-4
+_FUZZINESS = 1.2  # At the usual 2, centres merge when there are many columns.
 
 
 class Fit(NamedTuple):
@@ -41,7 +52,65 @@ class Fitter(NamedTuple):
 
     def path(self, points: Points, ks: list[int], *, rough: bool = False) -> dict[int, Fit]:
         """A fit for each of `ks`, which rise from 1. `rough` saves effort on reference rows."""
+        if self.method in ("fuzzy", "gmm"):
+            one_of("metric", METRIC_NAMES[points.metric], ("euclidean",))
         return PATHS[self.method](self, points, ks, rough)
+
+
+def _means(fitter: Fitter, points: Points, ks: list[int], rough: bool) -> dict[int, Means]:
+    def refine(start: Array | int) -> Means:
+        k, init = (start, "k-means++") if isinstance(start, int) else (len(start), start)
+        fit = kmeans(
+            points.rows,
+            k,
+            init=init,
+            metric=METRIC_NAMES[points.metric],
+            max_iter=_ROUGH_STEPS if rough else _STEPS,
+            random_state=fitter.seed,
+            n_jobs=fitter.job.threads,
+        )
+        return Means(fit.centres, fit.labels, fit.inertia)
+
+    return means_path(points.rows, ks, refine, rough)
+
+
+def _kmeans(fitter: Fitter, points: Points, ks: list[int], rough: bool) -> dict[int, Fit]:
+    return {k: Fit(fit.labels) for k, fit in _means(fitter, points, ks, rough).items()}
+
+
+def _fuzzy(fitter: Fitter, points: Points, ks: list[int], rough: bool) -> dict[int, Fit]:
+    """Each fit starts from the k-means centres for its k."""
+    fits, threads = {}, fitter.job.threads
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", OrebodyWarning)  # Centres merge when k is too large.
+        for k, start in _means(fitter, points, ks, rough).items():
+            fit = fuzzy_cmeans(
+                points.rows,
+                k,
+                init=start.centres,
+                m=fitter.options.get("m", _FUZZINESS),
+                max_iter=_ROUGH_STEPS if rough else _STEPS,
+                tol=_SOFT_TOL,
+                n_jobs=threads,
+            )
+            fits[k] = Fit(fit.labels)
+    return fits
+
+
+def _gmm(fitter: Fitter, points: Points, ks: list[int], rough: bool) -> dict[int, Fit]:
+    fits, threads = {}, fitter.job.threads
+    for k in ks:
+        fit = gaussian_mixture(
+            points.rows,
+            k,
+            tol=_SOFT_TOL,
+            random_state=fitter.seed,
+            n_jobs=threads,
+            **fitter.options,
+        )
+        likelihood = answer_all(points.rows, fit.gaussians, threads).scores.sum()
+        fits[k] = Fit(fit.labels, {"bic": fit.gaussians.bic(likelihood, len(points.ids))})
+    return fits
 
 
 def _pam(fitter: Fitter, points: Points, ks: list[int], rough: bool) -> dict[int, Fit]:
@@ -70,5 +139,12 @@ def _tree(fitter: Fitter, points: Points, ks: list[int], rough: bool) -> dict[in
     return {k: Fit(cut_tree(tree, k)) for k in ks}
 
 
-PATHS = {"pam": _pam, "agnes": _tree, "diana": _tree}
+PATHS = {
+    "kmeans": _kmeans,
+    "pam": _pam,
+    "agnes": _tree,
+    "diana": _tree,
+    "fuzzy": _fuzzy,
+    "gmm": _gmm,
+}
 _OPTIONS = {"agnes": ("linkage",), "fuzzy": ("m",), "gmm": ("covariance_type",)}
