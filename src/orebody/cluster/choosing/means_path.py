@@ -7,21 +7,16 @@ curve never rises.
 
 import itertools
 from collections.abc import Callable
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
 from orebody._base.arrays import Array
 from orebody._base.jit import lean_kernel
+from orebody.cluster.kmeans import Means
 from orebody.distance.pairwise import pairwise_distances
 
 _AXIS_STEPS = 4
-
-
-class Means(NamedTuple):
-    centres: Array
-    labels: Array
-    cost: float
 
 
 # Runs k-means: from the centres given, or for the k given from its own start.

@@ -13,11 +13,11 @@ from orebody._base.errors import InputError, OrebodyWarning
 from orebody._base.text import listed
 from orebody._base.threads import Job
 from orebody.cluster.agnes import agnes
-from orebody.cluster.choosing.means_path import Means, means_path
+from orebody.cluster.choosing.means_path import means_path
 from orebody.cluster.diana import diana
 from orebody.cluster.fuzzy import fuzzy_cmeans
 from orebody.cluster.hierarchy import cut_tree
-from orebody.cluster.kmeans import kmeans
+from orebody.cluster.kmeans import Means, kmeans
 from orebody.cluster.medoids.search import search
 from orebody.cluster.medoids.swaps import Problem
 from orebody.cluster.mixture import gaussian_mixture
@@ -60,7 +60,7 @@ class Fitter(NamedTuple):
 def _means(fitter: Fitter, points: Points, ks: list[int], rough: bool) -> dict[int, Means]:
     def refine(start: Array | int) -> Means:
         k, init = (start, "k-means++") if isinstance(start, int) else (len(start), start)
-        fit = kmeans(
+        return kmeans(
             points.rows,
             k,
             init=init,
@@ -69,7 +69,6 @@ def _means(fitter: Fitter, points: Points, ks: list[int], rough: bool) -> dict[i
             random_state=fitter.seed,
             n_jobs=fitter.job.threads,
         )
-        return Means(fit.centres, fit.labels, fit.inertia)
 
     return means_path(points.rows, ks, refine, rough)
 
