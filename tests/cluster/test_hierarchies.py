@@ -191,6 +191,13 @@ def test_a_table_that_cannot_fit_is_refused(method, monkeypatch):
         ob.linkage(np.arange(20_000.0)[:, None], method)
 
 
+def test_condensed_distances_must_be_called_precomputed():
+    condensed = np.array([1.0, 5, 3])
+    assert ob.linkage(condensed, metric="precomputed")[:, 2].tolist() == [1, 3]
+    with pytest.raises(ob.InputError, match=r"reshape.*precomputed"):
+        ob.linkage(condensed)
+
+
 def test_tied_heights_still_cut_into_any_count():
     matrix = ob.linkage(column(0, 1, 2, 3, 4, 5))
     assert [len(set(ob.cut_tree(matrix, k))) for k in range(1, 7)] == [1, 2, 3, 4, 5, 6]

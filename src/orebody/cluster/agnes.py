@@ -37,7 +37,7 @@ def linkage(
     Parameters
     ----------
     X : array or table
-        The rows; with `metric="precomputed"`, the square matrix of their distances.
+        The rows; with `metric="precomputed"`, their distances, square or condensed.
     method : str
         The distance between two clusters: single, complete, average, centroid, medoid or ward.
     metric : str
@@ -47,6 +47,8 @@ def linkage(
         Threads to use; all cores by default.
     """
     method = _checked(method, metric, "method")
+    if isinstance(X, np.ndarray) and X.ndim == 1:
+        X = _square(X, metric)
     return _merge_tree(as_points(X, metric), method, n_jobs)
 
 
@@ -78,6 +80,17 @@ def _checked(method: object, metric: object, name: str) -> str:
             f"{metric!r}; for that metric use {name}='average', 'complete', 'single' or 'medoid'."
         )
     return chosen
+
+
+def _square(condensed: Array, metric: str) -> Array:
+    from scipy.spatial.distance import is_valid_y, squareform  # Slow to import.
+
+    if metric != "precomputed" or not is_valid_y(condensed):
+        raise InputError(
+            "X has one dimension. For a column of values, pass X.reshape(-1, 1); for the distances "
+            "of all pairs, as SciPy's pdist gives them, pass metric='precomputed'."
+        )
+    return squareform(condensed)
 
 
 def _merge_tree(points: Points, method: str, n_jobs: int | None) -> Array:
