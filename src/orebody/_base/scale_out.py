@@ -79,3 +79,11 @@ def refuse_parts(data: object, what: str, instead: str = "") -> None:
             f"{what} needs all the rows in memory at once, so it cannot run on data in parts. "
             f"{instead or 'Pass a sample that fits in memory.'}"
         )
+
+
+def refuse_hierarchy(data: object) -> None:
+    refuse_parts(
+        data,
+        "A hierarchy",
+        "k-means, mixtures and k-medoids run in parts; or build the tree on a sample.",
+    )

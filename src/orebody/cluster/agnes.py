@@ -11,6 +11,7 @@ import numpy as np
 from orebody._base.arrays import Array
 from orebody._base.checks import one_of
 from orebody._base.errors import InputError
+from orebody._base.scale_out import refuse_hierarchy
 from orebody._base.threads import Job
 from orebody.cluster.hierarchies import boruvka, prim
 from orebody.cluster.hierarchies.centres import centre_merges
@@ -46,6 +47,7 @@ def linkage(
     n_jobs : int, optional
         Threads to use; all cores by default.
     """
+    refuse_hierarchy(X)
     method = _checked(method, metric, "method")
     if isinstance(X, np.ndarray) and X.ndim == 1:
         X = _square(X, metric)

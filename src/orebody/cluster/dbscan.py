@@ -86,20 +86,28 @@ def dbscan(
     else:
         raise InputError(f"eps={eps!r} must be a number above 0, or 'auto'.")
 
-    labels = np.full(n, -1)
     with Job("Finding dense regions", n_jobs, 2 * n) as job:
-        is_core, is_alone = find_cores(points, eps, min_samples, weights, job)
-        cores = subset(points, core_rows := np.flatnonzero(is_core))
-        labels[core_rows] = core_labels = connect_cores(cores, eps, job)
-        rest = np.flatnonzero(~(is_core | is_alone))
-        nearest, _ = nearest_cores(subset(points, rest), cores, eps, job)
-    joined = nearest >= 0
-    labels[rest[joined]] = core_labels[nearest[joined]]
+        labels, is_core, cores = label_points(points, eps, min_samples, weights, job)
     labels, _ = number_by_size(labels, None, weights)
     found = DenseClusters(labels, is_core, eps, space, detached(cores, copy=False), curve)
     if not explain:
         return found
     return replace(found, trace=explain_dbscan(points, found, min_samples, weights))
+
+
+def label_points(
+    points: Points, eps: float, min_samples: int, weights: Array | None, job: Job
+) -> tuple[Array, Array, Points]:
+    """The three steps: labels in no particular order, which points are cores, and those cores."""
+    labels = np.full(len(points.ids), -1)
+    is_core, is_alone = find_cores(points, eps, min_samples, weights, job)
+    cores = subset(points, core_rows := np.flatnonzero(is_core))
+    labels[core_rows] = core_labels = connect_cores(cores, eps, job)
+    rest = np.flatnonzero(~(is_core | is_alone))
+    nearest, _ = nearest_cores(subset(points, rest), cores, eps, job)
+    joined = nearest >= 0
+    labels[rest[joined]] = core_labels[nearest[joined]]
+    return labels, is_core, cores
 
 
 def place(

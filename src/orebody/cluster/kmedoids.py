@@ -3,6 +3,7 @@
 This file checks the arguments, picks one of the searches in `medoids/` and numbers the clusters.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -127,7 +128,7 @@ def _numbered(run: Run, medoids: Array) -> tuple[Array, Array, Array]:
 
 def _start(run: Run, k: int, init: Any, method: str) -> Array:
     if not isinstance(init, str):
-        medoids = _given(init, k, len(run.problem.weights))
+        medoids = given_rows(init, k, len(run.problem.weights))
     elif one_of("init", init, ("auto", "build", "random")) == "build" or (
         init == "auto" and method == "pam"
     ):
@@ -143,7 +144,7 @@ def _start(run: Run, k: int, init: Any, method: str) -> Array:
     return medoids
 
 
-def _given(init: Any, k: int, n: int) -> Array:
+def given_rows(init: Any, k: int, n: int) -> Array:
     rows = np.asarray(init)
     numbers = rows.shape == (k,) and rows.dtype.kind in "iu"
     if not numbers or rows.min() < 0 or rows.max() >= n or len(np.unique(rows)) < k:
@@ -198,14 +199,23 @@ def _sampled(run: Run, medoids: Array) -> tuple[Array, int]:
     row_cost = 10 + max(len(medoids), 32) * pair_cost(points)
     parts = [sliced(points, *span) for span in spans(len(weights), row_cost)]
     local = LocalPartitions(parts, job, len(weights) * row_cost)
-    rounds = []
-    for number, found in enumerate(clara.clara(local, subset(points, medoids), size, run.rng, job)):
+    rounds = clara.clara(local, subset(points, medoids), size, run.rng, job)
+    best, n_samples = best_round(rounds, job, run.trace)
+    return best.medoids.ids, n_samples
+
+
+def best_round(
+    rounds: Iterable[clara.Round], job: Job, trace: Trace | None
+) -> tuple[clara.Round, int]:
+    """Run CLARA to its end; return its best round and the number of samples."""
+    seen = []
+    for number, found in enumerate(rounds):
         job.advance()
-        rounds.append(found)
-        if run.trace and number:
+        seen.append(found)
+        if trace and number:
             title = f"Sample {number}: {counted(found.n_sampled, 'row')}"
-            explain.record_medoids(run.trace, title, found.medoids.ids, found.cost)
-    return min(rounds, key=lambda found: found.cost).medoids.ids, len(rounds) - 1
+            explain.record_medoids(trace, title, found.medoids.ids, found.cost)
+    return min(seen, key=lambda found: found.cost), len(seen) - 1
 
 
 _SEARCHES = {

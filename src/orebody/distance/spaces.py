@@ -10,6 +10,7 @@ from orebody._base.archive import saved_array
 from orebody._base.arrays import Array, as_matrix, kernel_array, require_finite
 from orebody._base.checks import one_of, whole_number
 from orebody._base.errors import InputError
+from orebody._base.scale_out import refuse_parts
 from orebody._base.text import counted, number
 from orebody.distance.metrics import METRIC_NAMES, METRICS, PRECOMPUTED, Points
 
@@ -92,6 +93,7 @@ def fit_space(X: Any, metric: str, allowed: Collection[str] = METRICS) -> tuple[
     """
     if isinstance(X, Points):
         return _adopted(X, allowed)
+    refuse_parts(X, "Comparing rows with each other")
     metric = metric_name(metric, allowed)
     if metric == "gower":
         from orebody.distance.gower import fit_encoding  # Only mixed tables need Polars.

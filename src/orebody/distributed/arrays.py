@@ -2,9 +2,12 @@
 
 import contextlib
 import copy
+import dataclasses
 import itertools
+import math
 import mmap
-from collections.abc import Callable
+import tempfile
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,10 +15,9 @@ import polars as pl
 
 from orebody._base.arrays import Array, as_matrix, kernel_array, require_finite
 from orebody._base.errors import InputError
-from orebody._base.memory import require_memory
-from orebody._base.scale_out import is_dask
+from orebody._base.scale_out import is_dask, most_whole_bytes
 from orebody._base.threads import Job
-from orebody.distributed.lazy import LazyPartitions, identity, lazy_parts, part_bytes
+from orebody.distributed.lazy import LazyPartitions, Part, at_rows, identity, lazy_parts, part_bytes
 from orebody.distributed.streamed import StreamedPartitions
 from orebody.distributed.table import open_parts, row_blocks
 from orebody.tables.source import Source
@@ -37,6 +39,7 @@ class Matrix:
 
     def __init__(self, X: Any, job: Job, **beside: Any) -> None:
         self.is_dask, self.names = is_dask(X), None
+        self._is_mapped = isinstance(X, np.ndarray)
         beside = {name: values for name, values in beside.items() if values is not None}
         if self.is_dask or isinstance(X, np.ndarray):
             if X.ndim != 2 or not (width := len(X.columns) if _is_frame(X) else X.shape[1]):
@@ -79,27 +82,58 @@ class Matrix:
         named = self.names is not None and all(isinstance(name, str) for name in self.names)
         return pl.DataFrame(row, self.names, orient="row") if named else row
 
-    def take(self, rows: Array, parts: LazyPartitions[Rows] | None = None) -> Array:
-        """The given rows, in the given order; `parts` may be a kept copy of this matrix's."""
+    def take(self, rows: Array) -> Array:
+        """The given rows, in the given order."""
         wanted, places = np.unique(rows, return_inverse=True)
-        edges = np.searchsorted(wanted, self.starts)
-        numbers = np.flatnonzero(np.diff(edges)).tolist()
-        own = [wanted[edges[i] : edges[i + 1]] for i in numbers]
-        found = (parts or self.parts).only(numbers).map_each(_taken, own).collect(identity)
-        return np.concatenate(found)[places]
+        return np.concatenate(at_rows(self.parts, self.starts, wanted, _taken))[places]
 
-    def per_row(self, parts: LazyPartitions[Array], dtype: Any, *trailing: int) -> Any:
-        """One array from an array for each part: a lazy Dask array if the input was Dask."""
-        if self.is_dask:
-            import dask.array
+    def keep(self, parts: LazyPartitions[Part]) -> LazyPartitions[Part]:
+        """`parts.keep()`. A memory map is already on disk, in the form that is quickest to read."""
+        return parts.keep(spill=not self._is_mapped)
 
-            pairs = zip(parts.delayed(), self.heights, strict=True)
-            blocks = [dask.array.from_delayed(part, (n, *trailing), dtype) for part, n in pairs]
-            return dask.array.concatenate(blocks)
-        shape = (self.shape[0], *trailing)
-        n_bytes = 2 * np.prod(shape, dtype=float) * np.dtype(dtype).itemsize
-        require_memory(n_bytes, "A value for every row", "Pass a Dask array, for a lazy result.")
+    def lasting(
+        self, parts: LazyPartitions[Part], kept: LazyPartitions[Part]
+    ) -> LazyPartitions[Part]:
+        """Which to give `per_row`. A lazy result must not tie up the workers' memory."""
+        return parts if self.is_dask else kept
+
+    def per_row(
+        self, parts: LazyPartitions[Array], dtype: Any, *trailing: int, heights: Any = None
+    ) -> Any:
+        return joined_array(parts, heights or self.heights, dtype, trailing, lazy=self.is_dask)
+
+
+def open_matrix(estimator: Any, X: Any, job: Job, **beside: Any) -> Matrix:
+    """The training rows of an estimator, which records their columns."""
+    matrix = Matrix(X, job, **beside)
+    estimator._note_columns(matrix.stand_in(), reset=True)
+    return matrix
+
+
+def joined_array(
+    parts: LazyPartitions[Array],
+    heights: Sequence[int],
+    dtype: Any,
+    trailing: tuple[int, ...] = (),
+    *,
+    lazy: bool,
+) -> Any:
+    """One array from an array for each part: a Dask array if `lazy`, or else a NumPy array,
+    which is mapped from a temporary file if it is too large to hold."""
+    if lazy:
+        import dask.array
+
+        pairs = zip(parts.delayed(), heights, strict=True)
+        blocks = [dask.array.from_delayed(part, (n, *trailing), dtype) for part, n in pairs]
+        return dask.array.concatenate(blocks)
+    shape, room = (sum(heights), *trailing), most_whole_bytes() // 2
+    if (n_bytes := math.prod(shape) * np.dtype(dtype).itemsize) <= room:
         return np.concatenate(parts.collect(identity), dtype=dtype)
+    with tempfile.TemporaryFile(prefix="orebody-") as file:
+        for wave in np.array_split(np.arange(len(parts)), min(len(parts), n_bytes // room + 1)):
+            for values in parts.only(wave.tolist()).collect(identity):
+                np.asarray(values, dtype).tofile(file)
+        return np.memmap(file, dtype, "r", shape=shape)
 
 
 def row_wise(estimator: Any, method: str, X: Any) -> Any:
@@ -110,19 +144,26 @@ def row_wise(estimator: Any, method: str, X: Any) -> Any:
     return matrix.per_row(parts, example.dtype, *example.shape[1:])
 
 
-def summed_score(estimator: Any, X: Any, is_mean: bool) -> float:
-    """A fitted estimator's `score`, where that is a sum or a mean over the rows."""
-    matrix = Matrix(X, Job("Scoring", estimator.n_jobs))
+def summed_score(estimator: Any, X: Any, weights: Any = None) -> float:
+    """A fitted estimator's `score`, where that is a sum over the rows."""
+    matrix = Matrix(X, Job("Scoring", estimator.n_jobs), sample_weight=weights)
     estimator.score(matrix.stand_in())
-    scores = matrix.parts.collect(_called, _lean(estimator).score)
-    return float(np.average(scores, weights=matrix.heights) if is_mean else np.sum(scores))
+    return sum(matrix.parts.collect(_score, _lean(estimator)))
+
+
+def _score(rows: Rows, estimator: Any) -> float:
+    if (weights := weights_of(rows)) is None:
+        return estimator.score(rows.x)
+    return estimator.score(rows.x, sample_weight=weights) if weights.any() else 0.0
 
 
 def _lean(estimator: Any) -> Any:
     """A copy for workers: on one thread, taking plain arrays, and without the fitted rows."""
     lean = copy.copy(estimator)
-    for name in ("feature_names_in_", "labels_", "memberships_", "trace_", "_lazy"):
+    for name in ("feature_names_in_", "labels_", "memberships_", "trace_"):
         vars(lean).pop(name, None)
+    if getattr(getattr(lean, "_model", None), "labels", None) is not None:
+        lean._model = dataclasses.replace(lean._model, labels=None, trace=None)
     lean.n_jobs = 1
     return lean
 
@@ -132,7 +173,7 @@ def _called(rows: Rows, method: Callable[[Array], Any]) -> Any:
 
 
 def _taken(rows: Rows, wanted: Array) -> Array:
-    return rows.x[wanted - rows.first_row]
+    return rows.x[wanted]
 
 
 def _is_frame(X: Any) -> bool:

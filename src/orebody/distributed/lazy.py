@@ -6,6 +6,9 @@ from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
+import numpy as np
+
+from orebody._base.arrays import Array
 from orebody._base.memory import memory_budget
 from orebody._base.partitions import Partitions
 from orebody._base.threads import Job
@@ -49,10 +52,11 @@ class LazyPartitions(Partitions[Part]):
         """Some of the parts."""
 
     @abstractmethod
-    def keep(self) -> "LazyPartitions[Part]":
+    def keep(self, spill: bool = True) -> "LazyPartitions[Part]":
         """The same parts, held between passes as far as memory allows.
 
-        What is mapped from a part that is held in memory is held too.
+        What is mapped from a part that is held in memory is held too. With `spill`, this machine
+        sets the other parts aside on disk; a cluster always rebuilds them.
         """
 
     @abstractmethod
@@ -70,6 +74,16 @@ class LazyPartitions(Partitions[Part]):
 def identity(part: Any) -> Any:
     """For `collect`, where a `map` has already made the summary."""
     return part
+
+
+def at_rows(
+    parts: LazyPartitions[Any], starts: Array, rows: Array, function: Callable[..., Result]
+) -> list[Result]:
+    """`function(part, positions in it)` for the parts that have any of the ascending `rows`."""
+    edges = np.searchsorted(rows, starts)
+    numbers = np.flatnonzero(np.diff(edges)).tolist()
+    own = [rows[edges[i] : edges[i + 1]] - starts[i] for i in numbers]
+    return parts.only(numbers).map_each(function, own).collect(identity)
 
 
 def size_of(part: Any) -> int:

@@ -138,7 +138,7 @@ class ClusterPartitions(LazyPartitions[Part]):
     def only(self, positions: Sequence[int]) -> "ClusterPartitions[Part]":
         return self._with([self._plans[i] for i in positions])
 
-    def keep(self) -> "ClusterPartitions[Part]":
+    def keep(self, spill: bool = True) -> "ClusterPartitions[Part]":
         """Hold parts in waves, each sized from the last, until the workers' share is used."""
         workers = worker_memory(self._client)
         room = sum(memory for memory, _ in workers) // _KEPT_SHARE

@@ -10,7 +10,7 @@ from orebody._base.arrays import Array
 from orebody._base.errors import InputError
 from orebody._base.threads import Job
 from orebody._base.trace import Trace
-from orebody.distributed.arrays import Matrix, Rows, weights_of
+from orebody.distributed.arrays import Rows, open_matrix, weights_of
 from orebody.distributed.lazy import identity
 from orebody.distributed.table import open_parts
 from orebody.regression.blocks import Block
@@ -60,8 +60,7 @@ def fit_linear(estimator: Any, X: Any, y: Any, weights: Any, trace: Trace | None
     """`LinearRegression.fit` for rows in parts. Most fits take one pass, so nothing is kept."""
     if y is None:
         raise InputError("LinearRegression requires y to be passed, but the target y is None.")
-    matrix = Matrix(X, Job("Fitting", estimator.n_jobs), y=y, sample_weight=weights)
-    estimator._note_columns(matrix.stand_in(), reset=True)
+    matrix = open_matrix(estimator, X, Job("Fitting", estimator.n_jobs), y=y, sample_weight=weights)
     blocks = matrix.parts.map(_block)
     return fit_blocks(blocks, matrix.shape[1] + 1, bool(estimator.fit_intercept), trace)
 

@@ -28,7 +28,8 @@ Maker = Callable[[], tuple[Any, bool]]
 class _Shelf:
     """Where one collection's kept parts are."""
 
-    def __init__(self) -> None:
+    def __init__(self, spill: bool = True) -> None:
+        self._spill = spill
         self._room, self._turn = memory_budget() // _KEPT_SHARE, threading.Lock()
 
     @functools.cached_property
@@ -37,12 +38,15 @@ class _Shelf:
         weakref.finalize(self, file.close)
         return file
 
-    def store(self, part: Any) -> Maker:
+    def store(self, part: Any) -> tuple[Any, bool]:
+        """A maker of the part, or None if it was let go; and whether it is in memory."""
         size = size_of(part)
         with self._turn:
             if size <= self._room:
                 self._room -= size
-                return lambda: (part, True)
+                return lambda: (part, True), True
+            if not self._spill:
+                return None, False
             try:
                 offset = self._file.seek(0, 2)
                 pickle.dump(part, self._file, protocol=5)
@@ -52,7 +56,7 @@ class _Shelf:
                     f"The rows that do not fit in memory cannot be set aside on disk "
                     f"({error.strerror}). Point TMPDIR at a folder with more room."
                 ) from error
-        return functools.partial(self._read, offset)
+        return functools.partial(self._read, offset), False
 
     def _read(self, offset: int) -> tuple[Any, bool]:
         with self._turn:
@@ -66,9 +70,12 @@ class _Kept:
         self._shelf: _Shelf | None = shelf
 
     def __call__(self) -> tuple[Any, bool]:
-        if self._shelf is not None:
-            self._make, self._shelf = self._shelf.store(self._make()[0]), None
-        return self._make()
+        if self._shelf is None:
+            return self._make()
+        part, shelf, self._shelf = self._make()[0], self._shelf, None
+        stored, is_held = shelf.store(part)
+        self._make = stored or self._make
+        return part, is_held
 
 
 class _Mapped:
@@ -123,8 +130,8 @@ class StreamedPartitions(LazyPartitions[Part]):
     def only(self, positions: Sequence[int]) -> "StreamedPartitions[Part]":
         return StreamedPartitions([self._makers[i] for i in positions], self._job)
 
-    def keep(self) -> "StreamedPartitions[Part]":
-        shelf = _Shelf()
+    def keep(self, spill: bool = True) -> "StreamedPartitions[Part]":
+        shelf = _Shelf(spill)
         return StreamedPartitions([_Kept(make, shelf) for make in self._makers], self._job)
 
     def collect(self, function: Callable[..., Result], *args: Any) -> list[Result]:
@@ -142,7 +149,7 @@ class StreamedPartitions(LazyPartitions[Part]):
         self, split: Callable[..., Sequence[Result]], n_groups: int, *args: Any
     ) -> "StreamedPartitions[list[Result]]":
         shelf = _Shelf()
-        stored = self.collect(lambda part: [shelf.store(piece) for piece in split(part, *args)])
+        stored = self.collect(lambda part: [shelf.store(piece)[0] for piece in split(part, *args)])
         groups = [[pieces[group] for pieces in stored] for group in range(n_groups)]
         return StreamedPartitions([functools.partial(_joined, g) for g in groups], self._job)
 

@@ -14,7 +14,7 @@ from orebody._base.errors import InputError
 from orebody._base.scale_out import InParts, expanded, is_dask
 from orebody._base.text import counted, listed
 from orebody._base.threads import Job
-from orebody.distributed.lazy import LazyPartitions, identity, lazy_parts, part_bytes
+from orebody.distributed.lazy import LazyPartitions, at_rows, identity, lazy_parts, part_bytes
 from orebody.distributed.part import Part, Settled, read_piece
 from orebody.distributed.pieces import Piece, TextLines, cut
 from orebody.distributed.witnesses import FIRST_ROWS, witness_rows
@@ -105,7 +105,7 @@ class PartitionedTable(InParts):
     def places(self, rows: Array) -> list[str]:
         """Where a user finds each row: `line 7 of march.csv`."""
         if new := sorted(set(map(int, rows)) - self._places.keys()):
-            found = self._at(np.array(new), _places)
+            found = at_rows(self.parts, self.starts, np.array(new), _places)
             self._places.update(zip(new, itertools.chain.from_iterable(found), strict=True))
         return [self._places[int(row)] for row in rows]
 
@@ -114,7 +114,7 @@ class PartitionedTable(InParts):
 
     def take(self, rows: Array) -> Source:
         """The table's `rows`, which must ascend, as a `Source` with the table's formats."""
-        cells = self._at(rows, _cells) or [self.outline.original().clear()]
+        cells = at_rows(self.parts, self.starts, rows, _cells) or [self.outline.original().clear()]
         grid = Grid(pl.concat(cells), self.outline.origin, separator=self._separator)
         return Part(grid._replace(place=lambda i: self.place(rows[i])), (0, 0), self._settled)
 
@@ -148,13 +148,6 @@ class PartitionedTable(InParts):
                     matched = match_text(spellings, exact_text, rows)
                     found[name] = matched._replace(codes=matched.codes[:0])
         return found
-
-    def _at(self, rows: Array, function: Any) -> list[Any]:
-        """`function(part, its own rows)` for the parts that have any of the ascending `rows`."""
-        edges = np.searchsorted(rows, self.starts)
-        numbers = np.flatnonzero(np.diff(edges)).tolist()
-        own = [rows[edges[i] : edges[i + 1]] - self.starts[i] for i in numbers]
-        return self.parts.only(numbers).map_each(function, own).collect(identity)
 
     def __repr__(self) -> str:
         size = f"{counted(self.height, 'row')} in {counted(len(self.parts), 'part')}"

@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.base import ClusterMixin
 
 from orebody._base.arrays import Array
+from orebody._base.scale_out import in_parts, scaled
 from orebody.cluster.dbscan import dbscan
 from orebody.estimators.measured import MetricEstimator
 
@@ -62,6 +63,16 @@ class DBSCAN(ClusterMixin, MetricEstimator):
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Find the clusters. A row of weight 3 counts as three rows; `y` is ignored."""
+        if in_parts(X):
+            self._model = tiled = scaled().dbscan_parts(self, X, sample_weight)
+            self.labels_, self.core_sample_indices_ = tiled.labels, tiled.core_rows
+            self.eps_, self.k_distances_, self.trace_, self.components_ = (
+                tiled.eps,
+                None,
+                None,
+                None,
+            )
+            return self
         rows = self._metric_rows(X, self.metric, reset=True)
         self._model = model = dbscan(rows, sample_weight=sample_weight, **self.get_params())
         self.labels_, self.core_sample_indices_ = model.labels, model.cores.ids

@@ -5,9 +5,10 @@ from typing import Any, Self
 from sklearn.base import ClusterMixin
 
 from orebody._base.arrays import Array, Seed
+from orebody._base.scale_out import in_parts, scaled
 from orebody.cluster.fuzzy import fuzzy_cmeans
 from orebody.cluster.soft.passes import answer_all
-from orebody.estimators.base import Estimator
+from orebody.estimators.base import Estimator, row_wise
 
 
 class FuzzyCMeans(ClusterMixin, Estimator):
@@ -74,20 +75,26 @@ class FuzzyCMeans(ClusterMixin, Estimator):
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Find the centres. `y` is ignored."""
-        rows = self._fit_rows(X)
-        self._model = model = fuzzy_cmeans(rows, sample_weight=sample_weight, **self.get_params())
+        if in_parts(X):
+            model, self.memberships_ = scaled().fuzzy_parts(self, X, sample_weight)
+        else:
+            rows = self._fit_rows(X)
+            model = fuzzy_cmeans(rows, sample_weight=sample_weight, **self.get_params())
+            self.memberships_ = answer_all(rows, model, self.n_jobs, memberships=True).memberships
+        self._model = model
         self.cluster_centers_, self.labels_, self.trace_ = model.centres, model.labels, model.trace
         self.objective_, self.objectives_ = model.objective, model.history
         self.partition_coefficient_, self.xie_beni_ = model.partition_coefficient, model.xie_beni
-        self.memberships_ = answer_all(rows, model, self.n_jobs, memberships=True).memberships
         self.n_iter_ = len(model.history)
         return self
 
+    @row_wise
     def predict(self, X: Any) -> Array:
         """Each row's cluster of greatest membership."""
         rows = self._new_rows(X, finite=True)
         return answer_all(rows, self._model, self.n_jobs).labels
 
+    @row_wise
     def predict_proba(self, X: Any) -> Array:
         """Each row's membership in each cluster."""
         rows = self._new_rows(X, finite=True)
@@ -95,5 +102,7 @@ class FuzzyCMeans(ClusterMixin, Estimator):
 
     def score(self, X: Any, y: Any = None) -> float:
         """Minus the objective on `X`."""
+        if in_parts(X):
+            return float(scaled().summed_score(self, X))
         rows = self._new_rows(X, finite=True)
         return -float(answer_all(rows, self._model, self.n_jobs).scores.sum())

@@ -6,6 +6,7 @@ from typing import Any, Self
 from sklearn.base import ClusterMixin
 
 from orebody._base.arrays import Array
+from orebody._base.scale_out import refuse_hierarchy
 from orebody.cluster.agnes import agnes
 from orebody.cluster.diana import diana
 from orebody.cluster.hierarchy import Hierarchy
@@ -18,6 +19,7 @@ class _HierarchicalClustering(ClusterMixin, MetricEstimator):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Build the whole tree and cut it. `y` is ignored."""
+        refuse_hierarchy(X)
         rows = self._metric_rows(X, self.metric, reset=True)
         self._model = model = type(self)._build(rows, **self.get_params())
         self.linkage_matrix_, self.coefficient_ = model.linkage_matrix, model.coefficient

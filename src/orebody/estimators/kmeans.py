@@ -6,9 +6,10 @@ import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
 
 from orebody._base.arrays import Array, Seed, as_weights
+from orebody._base.scale_out import in_parts, scaled
 from orebody.cluster.kmeans import kmeans, prepared
 from orebody.distance.pairwise import pairwise_distances
-from orebody.estimators.base import Estimator
+from orebody.estimators.base import Estimator, row_wise
 
 
 class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Estimator):
@@ -78,18 +79,27 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Find the centres. `y` is ignored."""
-        rows = self._fit_rows(X, sparse=True)
-        self._model = model = kmeans(rows, sample_weight=sample_weight, **self.get_params())
-        self.cluster_centers_, self.labels_ = model.centres.astype(rows.dtype), model.labels
+        if in_parts(X):
+            model, dtype = scaled().kmeans_parts(self, X, sample_weight)
+        else:
+            rows = self._fit_rows(X, sparse=True)
+            model, dtype = (
+                kmeans(rows, sample_weight=sample_weight, **self.get_params()),
+                rows.dtype,
+            )
+        self._model, self.labels_ = model, model.labels
+        self.cluster_centers_ = model.centres.astype(dtype)
         self.inertia_, self.n_iter_, self.trace_ = model.cost, model.n_steps, model.trace
         self._n_features_out = len(model.centres)
         return self
 
+    @row_wise
     def predict(self, X: Any) -> Array:
         """The cluster of each row's nearest centre."""
         rows = self._new_rows(X, sparse=True)
         return self._model.assign(rows, self.n_jobs)[0]
 
+    @row_wise
     def transform(self, X: Any) -> Array:
         """The distance from each row to each centre."""
         given = self._new_rows(X, sparse=True)
@@ -105,6 +115,8 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the inertia of `X`."""
+        if in_parts(X):
+            return float(scaled().summed_score(self, X, sample_weight))
         rows = self._new_rows(X, sparse=True)
         costs = self._model.assign(rows, self.n_jobs, with_costs=True)[1]
         weights = as_weights(sample_weight, len(costs))

@@ -5,8 +5,10 @@ from typing import Any, Self
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
 
 from orebody._base.arrays import Array, Seed
+from orebody._base.scale_out import in_parts, scaled
 from orebody.cluster.kmedoids import kmedoids
 from orebody.distance.pairwise import distance_matrix
+from orebody.estimators.base import row_wise
 from orebody.estimators.measured import MetricEstimator
 
 
@@ -73,20 +75,26 @@ class KMedoids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, 
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Choose the medoids. `y` is ignored."""
-        rows = self._metric_rows(X, self.metric, reset=True)
-        self._model = model = kmedoids(rows, **self.get_params())
-        self.medoid_indices_, self.labels_ = model.indices, model.labels
-        self.inertia_, self.n_iter_, self.trace_ = model.cost, model.n_steps, model.trace
-        in_own_units = self.metric not in ("gower", "precomputed")
-        self.cluster_centers_ = rows[model.indices] if in_own_units else None
+        if in_parts(X):
+            model, self.inertia_, self.cluster_centers_ = scaled().medoids_parts(self, X)
+        else:
+            rows = self._metric_rows(X, self.metric, reset=True)
+            model = kmedoids(rows, **self.get_params())
+            in_own_units = self.metric not in ("gower", "precomputed")
+            self.inertia_ = model.cost
+            self.cluster_centers_ = rows[model.indices] if in_own_units else None
+        self._model, self.medoid_indices_, self.labels_ = model, model.indices, model.labels
+        self.n_iter_, self.trace_ = model.n_steps, model.trace
         self._n_features_out = len(model.indices)
         return self
 
+    @row_wise
     def predict(self, X: Any) -> Array:
         """The cluster of each row's nearest medoid."""
         rows = self._rows_to_place(X)
         return self._model.assign(rows, self.n_jobs)[0]
 
+    @row_wise
     def transform(self, X: Any) -> Array:
         """The distance from each row to each medoid."""
         rows = self._rows_to_place(X)
@@ -94,6 +102,8 @@ class KMedoids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, 
 
     def score(self, X: Any, y: Any = None) -> float:
         """Minus the sum of the distances from rows to their nearest medoids."""
+        if in_parts(X):
+            return float(scaled().summed_score(self, X))
         rows = self._rows_to_place(X)
         return -float(self._model.assign(rows, self.n_jobs)[1].sum())
 

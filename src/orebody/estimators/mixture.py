@@ -6,9 +6,10 @@ from sklearn.base import DensityMixin
 
 from orebody._base.arrays import Array, Seed, generator
 from orebody._base.checks import whole_number
+from orebody._base.scale_out import in_parts, scaled
 from orebody.cluster.mixture import MixtureOver, gaussian_mixture
 from orebody.cluster.soft.passes import Answers, answer_all
-from orebody.estimators.base import Estimator
+from orebody.estimators.base import Estimator, row_wise
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -89,7 +90,10 @@ class GaussianMixture(DensityMixin, Estimator):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Fit the components. `y` is ignored."""
-        fit = gaussian_mixture(self._fit_rows(X), **self.get_params())
+        if in_parts(X):
+            fit = scaled().mixture_parts(self, X)
+        else:
+            fit = gaussian_mixture(self._fit_rows(X), **self.get_params())
         self._model = model = fit.gaussians
         roots = model.whiteners
         self.weights_, self.means_ = model.weights, model.means
@@ -105,14 +109,17 @@ class GaussianMixture(DensityMixin, Estimator):
         """Fit, and return `labels_`."""
         return self.fit(X).labels_
 
+    @row_wise
     def predict(self, X: Any) -> Array:
         """Each row's likeliest component."""
         return self._answers(X).labels
 
+    @row_wise
     def predict_proba(self, X: Any) -> Array:
         """Each row's probability for each component."""
         return self._answers(X, memberships=True).memberships
 
+    @row_wise
     def score_samples(self, X: Any) -> Array:
         """The log-density at each row."""
         return self._answers(X).scores
@@ -124,7 +131,7 @@ class GaussianMixture(DensityMixin, Estimator):
     def bic(self, X: Any) -> float:
         """The Bayesian information criterion on `X`; lower is better."""
         scores = self.score_samples(X)
-        return self._model.bic(scores.sum(), len(scores))
+        return self._model.bic(float(scores.sum()), len(scores))
 
     def aic(self, X: Any) -> float:
         """Akaike's information criterion on `X`; lower is better."""

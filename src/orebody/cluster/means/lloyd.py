@@ -96,6 +96,8 @@ def lloyd(
             watch(step)
         if reason := _why_stop(step, stopping):
             break
+        if stopping.share_moved:
+            step.before.previous, step.after.previous = None, step.before
     model = step.after
     for _ in range(_MOST_REPAIRS):
         account = parts.reduce(Part.account, Account.merge, model, utilities)

@@ -40,6 +40,7 @@ class Model:
 
     def __init__(self, centres: Array, metric: str, before: "Model | None" = None) -> None:
         (k, d), self.centres, self.metric = centres.shape, centres, metric
+        self.previous: Model | None = None  # Set where a step must count the rows that move.
         if before is not None:
             origin, scale = before.packed.origin, before.packed.scale
         else:
@@ -102,6 +103,7 @@ class Part:
 
     def __init__(self, block: Block, k: int) -> None:
         (n, d), self.block = block.rows.shape, block
+        self.centres = _NOTHING  # Those that the ledger follows.
         self.is_dense = isinstance(block.rows, np.ndarray)
         self.weights = _NOTHING if block.weights is None else kernel_array(block.weights)
         bounded = n * self.is_dense
@@ -123,8 +125,17 @@ class Part:
                 np.zeros((3, BATCH), np.float32),
             )
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy starts afresh, since it may be taken in the middle of a step."""
+        return Part, (self.block, len(self.ledger.sums))
+
     def step(self, model: Model, census: Census | None = None) -> Tally:
         """Give each row to its nearest centre, and fill in `census` if there is one."""
+        if (previous := model.previous) and not any(
+            np.array_equal(self.centres, known.centres) for known in (previous, model)
+        ):
+            self.step(previous)
+        self.centres = model.centres
         rows, signal = self.block.rows, self.block.signal
         if self.is_dense:
             moved = assign(self.data, model.packed, self.ledger, self.batch, self.lists, signal)
