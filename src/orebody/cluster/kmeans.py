@@ -192,7 +192,7 @@ def fit_means(
         text = f"Stopped by {run.stopped_by} after {steps}, at a cost of {number(fit.cost, 8)}."
         shown = {
             "was": order,
-            "rows": run.account.totals[0][order],
+            "size": run.account.totals[0][order],
             "centre": fit.centres,
             "cost": costs,
         }

@@ -38,5 +38,5 @@ def record_step(trace: Trace, sample: Block, n_rows: int, step: Step[Model, Tall
     text = f"Each centre moves to the {_MIDDLES[model.metric]} of its rows."
     if empty := listed(np.flatnonzero(counts == 0)):
         text += f" Cluster {empty} had none, and moved to the worst-served row."
-    parameters = {"rows": weights.copy(), "centre": step.after.centres}
+    parameters = {"size": weights.copy(), "centre": step.after.centres}
     record_parameters(trace, f"Step {step.number}: update", text, parameters)
