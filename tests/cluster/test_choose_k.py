@@ -34,6 +34,7 @@ def test_one_cloud_has_no_clear_clusters(method):
     x = np.random.default_rng(1).normal(size=(500, 3)) * [1, 2, 3]
     choice = ob.choose_k(x, range(2, 7), method)
     assert not choice.clear
+    assert not choice.more
     assert "no clear clusters" in repr(choice)
     assert choice.to_polars()["wsse"].is_sorted(descending=True)
     assert ob.choose_k(x, range(1, 5), method).k == 1
@@ -73,6 +74,13 @@ def test_a_range_that_stops_short_says_so():
     choice = ob.choose_k(planted(900, 9)[0], range(2, 7))
     assert max(choice.plausible) == 6
     assert "a larger one may fit better" in choice.notes[0]
+
+
+def test_many_clusters_are_not_mistaken_for_none():
+    grid = 8.0 * np.indices((6, 6)).reshape(2, -1).T
+    choice = ob.choose_k(np.random.default_rng(0).normal(np.repeat(grid, 40, axis=0)))
+    assert choice.more
+    assert "no clear clusters" not in repr(choice)
 
 
 def test_ks_may_skip_values():

@@ -31,6 +31,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 MOST_KS = 1000
+_PROBE = 3  # One fit at this multiple of the largest k shows whether the range stops short.
+_SAMPLE_ROWS = {"pam": 2000, "diana": 2000, "gmm": 20_000}  # BIC undercounts on few rows.
 
 
 @dataclass(frozen=True, repr=False)
@@ -45,6 +47,8 @@ class KChoice(Reportable):
         The values of k that score nearly as well, the pick included.
     clear : bool
         False when the rows are hardly more clustered than noise, so that any k is arbitrary.
+    more : bool
+        True when a k beyond those that were tried may fit better.
     reason : str
         Why this k, in a sentence or two.
     rows, labels, silhouettes : array
@@ -58,6 +62,7 @@ class KChoice(Reportable):
     k: int
     plausible: list[int]
     clear: bool
+    more: bool
     reason: str
     rows: Array
     labels: Array
@@ -104,8 +109,8 @@ def choose_k(
     metric : str
         Any metric that the method takes.
     sample_size : int, optional
-        The most rows to use: by default 5,000 (2,000 for pam and diana), or 50 for each cluster
-        of the largest k if that is more.
+        The most rows to use: by default 5,000 (2,000 for pam and diana, 20,000 for gmm), or 50
+        for each cluster of the largest k if that is more.
     n_references : int
         Sets of uniform rows to cluster for the gap statistic; 0 leaves it out.
     random_state : int
@@ -118,11 +123,11 @@ def choose_k(
     asked, method = _checked(ks), one_of("method", method, PATHS)
     n_references = whole_number("n_references", n_references, least=0)
     every, rng = as_points(X, metric), generator(random_state)
-    usual = max(2000 if method in ("pam", "diana") else 5000, 50 * asked[-1])
+    usual = max(_SAMPLE_ROWS.get(method, 5000), 50 * asked[-1])
     size = usual if sample_size is None else whole_number("sample_size", sample_size, asked[-1] + 1)
     rows, notes = _sampled(every, size, asked[-1], rng)
     points = as_points(subset(every, rows))
-    tried, fitted = _feasible(points, asked, notes)
+    tried, fitted = _feasible(points, asked, notes, probes=method != "gmm")
     with Job("Choosing k", n_jobs) as job:
         fitter = Fitter.checked(method, options, int(rng.integers(2**31)), job)
         fits = fitter.path(points, fitted)
@@ -142,7 +147,7 @@ def choose_k(
         **options,
     }
     table = curves.filter(pl.col("k").is_in(tried)).drop("noise_silhouette", strict=False)
-    if found.clear and found.plausible[-1] == tried[-1] < fitted[-1] and len(tried) > 1:
+    if found.more and len(tried) > 1 and fitted[-1] > tried[-1]:
         notes.append(f"{tried[-1]} is the largest k that was tried; a larger one may fit better.")
     return KChoice(*found, rows, labels, widths, notes, settings, table)
 
@@ -174,9 +179,11 @@ def _sampled(
     return rows, [f"k was chosen on a seeded random sample of {len(rows):,} of the {n:,} rows."]
 
 
-def _feasible(points: Points, asked: list[int], notes: list[str]) -> tuple[list[int], list[int]]:
-    """The ks that the rows can fill; and those to fit, which add the neighbours of both ends."""
-    most = len(distinct_rows(points.rows, asked[-1] + 1))
+def _feasible(
+    points: Points, asked: list[int], notes: list[str], probes: bool
+) -> tuple[list[int], list[int]]:
+    """The ks that the rows can fill; and those to fit, with both ends' neighbours and a probe."""
+    most = len(distinct_rows(points.rows, _PROBE * asked[-1]))
     tried = [k for k in asked if k <= most]
     if not tried:
         raise too_few_rows(most, asked[0])
@@ -185,4 +192,7 @@ def _feasible(points: Points, asked: list[int], notes: list[str]) -> tuple[list[
             f"k = {listed(left_out, 3)} could not be tried: "
             f"the data has only {counted(most, 'distinct row')}."
         )
-    return tried, sorted({1, max(tried[0] - 1, 1), *tried, min(tried[-1] + 1, most)})
+    fitted = {1, max(tried[0] - 1, 1), *tried, min(tried[-1] + 1, most)}
+    if probes and (far := min(_PROBE * tried[-1], most, len(points.ids) // 20)) > max(fitted):
+        fitted.add(far)
+    return tried, sorted(fitted)

@@ -24,11 +24,12 @@ class Verdict(NamedTuple):
     k: int
     plausible: list[int]
     clear: bool
+    more: bool
     reason: str
 
 
 def verdict(curves: pl.DataFrame, tried: list[int], n_rows: int) -> Verdict:
-    """Choose among `tried`. `curves` also holds k = 1 and the neighbours of both ends."""
+    """Choose among `tried`. `curves` also holds k = 1, the ends' neighbours and a probe beyond."""
     if "bic" in curves:
         return _by_bic(curves, tried)
     ks, widths = curves["k"].to_numpy(), curves["silhouette"].fill_null(0).to_numpy()
@@ -38,15 +39,23 @@ def verdict(curves: pl.DataFrame, tried: list[int], n_rows: int) -> Verdict:
     standing = np.maximum(widths - noise, 0) + 0.05 * np.maximum(widths, 0)
     scores = np.where(allowed, np.sqrt(standing) * np.log(np.maximum(bends, 1.05)), -1)
     best = int(scores.argmax())
-    if not _has_clusters(curves, n_rows):
-        return _unclear(1 if 1 in tried else int(ks[best]), tried)
+    beyond = ks > tried[-1]
+    more = _has_clusters(curves, beyond, n_rows) and standing[beyond].max() > standing[best]
+    if not _has_clusters(curves, allowed, n_rows):
+        return _unclear(1 if 1 in tried else int(ks[best]), tried, bool(more))
     near = allowed & ((scores >= _PLAUSIBLE * scores[best]) | (widths == widths[allowed].max()))
     reason = f"The mean silhouette there is {widths[best]:.2f}"
     if "gap" in curves:
         reason += f", against {np.take(noise, best):.2f} for rows with no clusters"
     if bends[best] >= 1.5:
         reason += ", and further clusters gain much less than the last one did"
-    return Verdict(int(ks[best]), ks[near].tolist(), True, reason + ".")
+    return Verdict(
+        int(ks[best]),
+        ks[near].tolist(),
+        True,
+        bool(more or ks[near][-1] == tried[-1]),
+        reason + ".",
+    )
 
 
 def _bends(ks: Array, cost: Array) -> Array:
@@ -58,15 +67,15 @@ def _bends(ks: Array, cost: Array) -> Array:
     return np.append(1.0, np.minimum(slopes / after, _SHARPEST))
 
 
-def _has_clusters(curves: pl.DataFrame, n_rows: int) -> bool:
+def _has_clusters(curves: pl.DataFrame, among: Array, n_rows: int) -> bool:
     width = pl.col("silhouette")
     if "gap" not in curves:
-        return bool(curves.select((width > _WEAK).any()).item())
+        return bool(curves.filter(among).select((width > _WEAK).any()).item())
     margin = 0.04 + 0.6 / math.sqrt(n_rows)  # Few rows look clumped by chance.
     apart = (width > pl.col("noise_silhouette") + margin) | (width > _STRONG)
     # Splitting off a stray row gives a high silhouette too, but leaves the gap where it was.
-    tighter = pl.col("gap") > pl.col("gap").first() + pl.col("gap_error") + 0.02
-    return bool(curves.select((apart & tighter).any()).item())
+    tighter = pl.col("gap") > pl.col("gap_error") + curves["gap"][0] + 0.02
+    return bool(curves.filter(among).select((apart & tighter).any()).item())
 
 
 def _by_bic(curves: pl.DataFrame, tried: list[int]) -> Verdict:
@@ -75,11 +84,16 @@ def _by_bic(curves: pl.DataFrame, tried: list[int]) -> Verdict:
     if k == 1 or min(bics.values()) > bics[1] - _DECISIVE_BIC:
         return _unclear(k, tried)
     plausible = [other for other in tried if bics[other] <= bics[k] + _DECISIVE_BIC]
-    return Verdict(k, plausible, True, "That mixture has the lowest BIC.")
-
-
-def _unclear(k: int, tried: list[int]) -> Verdict:
-    reason = "The data has no clear clusters: no k that was tried fits much better than it would on"
     return Verdict(
-        k, tried, False, f"{reason} rows without any, so the choice is one of convenience."
+        k, plausible, True, plausible[-1] == tried[-1], "That mixture has the lowest BIC."
     )
+
+
+def _unclear(k: int, tried: list[int], more: bool = False) -> Verdict:
+    reason = (
+        "None of the values tried gives clear clusters, but a much larger k does."
+        if more
+        else "The data has no clear clusters: no k that was tried fits much better than it would "
+        "on rows without any, so the choice is one of convenience."
+    )
+    return Verdict(k, tried, False, more, reason)

@@ -34,7 +34,12 @@ _CURVES = (
 def view(choice: KChoice) -> View:
     wedges = [silhouette_plot(choice.silhouettes, choice.labels)] if choice.k > 1 else []
     shown: list[Table | Plot] = [curves_plot(choice), *wedges, curves_table(choice)]
-    summary = {"k": choice.k, "plausible": choice.plausible, "clear": choice.clear}
+    summary = {
+        "k": choice.k,
+        "plausible": choice.plausible,
+        "clear": choice.clear,
+        "more": choice.more,
+    }
     return View(
         "How many clusters?", findings(choice), shown, summary, choice.settings, choice.notes
     )
