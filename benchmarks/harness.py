@@ -4,6 +4,9 @@ import contextlib
 import ctypes
 import gc
 import math
+import subprocess
+import sys
+import tempfile
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -25,6 +28,16 @@ class Tool:
     prepare: Callable[[Any], Any] = lambda data: data  # Untimed: the input form that it needs.
     own_clock: Callable[[Any], float] | None = None  # Seconds by the result's own account.
     rival: bool = True  # False shows the time without counting it towards the ratio.
+
+
+def run_python(arguments: Sequence[str], source: Path) -> bytes:
+    """Run a new process in a new folder, given `{source}` and `{out}`; return the file `{out}`."""
+    with tempfile.TemporaryDirectory() as folder:
+        out = Path(folder, "out.csv")
+        files = {"{source}": source.resolve(), "{out}": out}
+        command = [sys.executable, *(files.get(word, word) for word in arguments)]
+        subprocess.run(command, check=True, capture_output=True, cwd=folder)
+        return out.read_bytes()
 
 
 def same(ours: Any, theirs: Any) -> bool:

@@ -5,10 +5,6 @@ Unless a job says otherwise, an answer is the sorted list of the rules' counts.
 
 import functools
 import importlib
-import subprocess
-import sys
-import tempfile
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,7 +12,7 @@ import polars as pl
 
 import orebody as ob
 from benchmarks import spmf
-from benchmarks.harness import Benchmark, Tool, close
+from benchmarks.harness import Benchmark, Tool, close, run_python
 from benchmarks.inputs import baskets, public_file
 
 Lists = list[list[int]]
@@ -133,14 +129,7 @@ def _drop_in(name: str, support: float, sparse: bool) -> Benchmark:
 def _process(name: str, *arguments: str) -> Tool:
     """A new process, given `{source}` and `{out}`. Its answer is the sorted supports."""
 
-    def run(source: Path) -> bytes:
-        with tempfile.TemporaryDirectory() as folder:
-            out = Path(folder, "rules.csv")
-            files = {"{source}": source, "{out}": out}
-            command = [sys.executable, *(files.get(word, word) for word in arguments)]
-            subprocess.run(command, check=True, capture_output=True)
-            return out.read_bytes()
-
+    run = functools.partial(run_python, arguments)
     return Tool(name, run, lambda text, _: pl.read_csv(text)["support"].sort().to_numpy())
 
 

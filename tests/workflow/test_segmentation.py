@@ -147,6 +147,15 @@ def test_few_ordinary_rows_are_flagged():
     assert found.assign(customers(20_000, seed=5)[0])["anomaly"].mean() <= 0.01
 
 
+def test_time_passing_makes_no_anomaly_but_a_mistyped_year_does(found):
+    later = NEXT_MONTH.with_columns(pl.col("last_order").dt.offset_by("1mo"))
+    placed = found.assign(later)
+    assert placed["anomaly"].mean() <= 0.01
+    assert adjusted_rand_score(NEXT_TRUTH, placed["cluster"]) > 0.9
+    mistyped = later.head(1).with_columns(pl.col("last_order").dt.offset_by("36y"))
+    assert found.assign(mistyped)["unusual"][0] == "late last_order"
+
+
 def test_an_anomaly_is_far_by_its_own_clusters_spread():
     rng = np.random.default_rng(0)
     points = np.vstack([rng.normal(0, 0.1, (300, 2)), rng.normal(100, 10, (200, 2))])

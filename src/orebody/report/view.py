@@ -54,7 +54,7 @@ class Table:
         if self.total_rows is None or self.total_rows <= len(self.rows):
             return ""
         more = self.total_rows - len(self.rows)
-        return f"Showing {len(self.rows):,} of {self.total_rows:,}; {more:,} more are not listed."
+        return f"Showing {len(self.rows):,} of {self.total_rows:,}; {more:,} more not listed."
 
 
 @dataclass(frozen=True)

@@ -100,7 +100,7 @@ def _findings(result: Segmentation, score: float | None) -> Iterator[str]:
         yield f"{counted(n_noise, 'row lies', 'rows lie')} in no dense region or segment."
     if result.run and (n_odd := int(result.anomalies.sum())):
         share = percent(n_odd / sizes[-1])
-        yield f"{counted(n_odd, 'row is', 'rows are')} unusual ({share}): far from any segment."
+        yield f"{counted(n_odd, 'row is', 'rows are')} unusual ({share}): far from their segment."
 
 
 def _segments(result: Segmentation) -> Table:

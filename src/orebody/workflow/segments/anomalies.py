@@ -3,6 +3,7 @@
 A row's score is the root of its summed squared z-scores within the cluster, with each category
 adding twice the log of how much rarer its value is there than the commonest. Every used column
 counts in full and nothing is capped, so a wild value shows even where clustering played it down.
+Dates in later files are later, so a date is too late only past a horizon.
 """
 
 from collections.abc import Iterator, Sequence
@@ -23,6 +24,7 @@ _NORMAL_QUANTILE = 3.09  # One normal row in a thousand lies past the least limi
 _GROSS = 2.0  # Rows this many times past the limit are not ordinary, however many there are.
 _TOO_FEW_TO_JUDGE = 8
 _MOST_CAUSES = 3
+_DAYS_AHEAD = 2 * 366
 
 
 def _middle_and_spread(values: Array) -> tuple[float, float]:
@@ -58,38 +60,47 @@ class Spreads:
     spreads: Array
     surprises: list[Array]  # For each category, a row per label, then one for UNSEEN and MISSING.
     limits: Array
+    horizons: Array  # For each amount: up to this, no value is too high.
 
     @classmethod
-    def learn(cls, members: Sequence[Cells], n_labels: Sequence[int]) -> Self:
+    def learn(
+        cls, members: Sequence[Cells], is_date: Sequence[bool], n_labels: Sequence[int]
+    ) -> Self:
         """Measure the clusters from their rows, or from samples of them."""
         n_amounts, k = len(members[0].tamed), len(members)
         middles, spreads = np.empty((2, n_amounts, k))
         sizes = np.array([cells.n_rows for cells in members])
+        horizons = np.full(n_amounts, -np.inf)
         for j in range(n_amounts):
             columns = [cells.tamed[j][~np.isnan(cells.tamed[j])] for cells in members]
             middles[j], spreads[j] = np.transpose([_middle_and_spread(v) for v in columns])
             usual = np.average(spreads[j], weights=sizes)
             few = np.array([len(column) < _TOO_FEW_TO_JUDGE for column in columns])
             spreads[j, few] = np.maximum(spreads[j, few], usual)
-            step = resolution(np.sort(np.concatenate(columns)))
-            spreads[j] = np.maximum(spreads[j], step / 3 or 1.0)
+            ordered = np.sort(np.concatenate(columns))
+            spreads[j] = np.maximum(spreads[j], resolution(ordered) / 3 or 1.0)
+            if is_date[j] and len(ordered):
+                horizons[j] = ordered[int(0.99 * (len(ordered) - 1))] + _DAYS_AHEAD
         surprises = []
         for c, n in enumerate(n_labels):
             counts = [np.bincount(m.codes[c][m.codes[c] >= 0], minlength=n + 1) for m in members]
             smoothed = np.transpose(counts) + 0.5
             surprises.append(np.vstack([2 * np.log(smoothed.max(0) / smoothed), np.zeros(k)]))
-        unlimited = cls(middles, spreads, surprises, np.ones(k))
+        unlimited = cls(middles, spreads, surprises, np.ones(k), horizons)
         limits = [
             _limit(unlimited.scores(cells, np.full(cells.n_rows, c)), n_amounts + len(n_labels))
             for c, cells in enumerate(members)
         ]
-        return cls(middles, spreads, surprises, np.array(limits))
+        return cls(middles, spreads, surprises, np.array(limits), horizons)
 
     def _terms(self, cells: Cells, rows: slice | Array, clusters: Array) -> Iterator[Array]:
         """Each column's part in the squared scores of `rows`; a gap has none."""
-        for values, middles, spreads in zip(cells.tamed, self.middles, self.spreads, strict=True):
+        for j, values in enumerate(cells.tamed):
+            apart = values[rows] - self.middles[j].take(clusters)
+            if self.horizons[j] > -np.inf:
+                apart = np.where(values[rows] > self.horizons[j], apart, np.minimum(apart, 0))
             with np.errstate(over="ignore"):
-                term = ((values[rows] - middles.take(clusters)) / spreads.take(clusters)) ** 2
+                term = (apart / self.spreads[j].take(clusters)) ** 2
             yield np.fmax(term, 0.0)
         for codes, surprises in zip(cells.codes, self.surprises, strict=True):
             yield surprises[codes[rows], clusters]
@@ -144,4 +155,5 @@ class Spreads:
             saved_array(state["spreads"], np.float64, n_amounts, k),
             [saved_array(table, np.float64, n + 2, k) for table, n in tables],
             saved_array(state["limits"], np.float64, k),
+            saved_array(state["horizons"], np.float64, n_amounts),
         )

@@ -57,7 +57,8 @@ class _Draft:
         return skew.tamed(self.values[rows], self.knee).clip(*self.fences)
 
     def decision(self) -> Decision:
-        reason = "; ".join([self.role.reason, *self.reasons])
+        obvious = self.reasons and self.role.reason.startswith("it holds")
+        reason = "; ".join(self.reasons if obvious else [self.role.reason, *self.reasons])
         if self.role.name not in USED_ROLES:
             return Decision(self.name, self.role.name, None, "left out", reason)
         return Decision(self.name, self.role.name, self.weight, ", ".join(self.actions), reason)
@@ -210,7 +211,7 @@ def _category(draft: _Draft, found: Categories, choices: Choices) -> Category:
     height = draft.weight * _height(np.bincount(slots, counts) / counts.sum(), choices.scaling)
     if len(labels) == 2:  # One coordinate gives the same distances as two.
         slots, height = slots - 1, height * 2**0.5
-    draft.did("compared as same or different")
+    draft.did("matched by value")
     if (rare := len(labels) - _MOST_SLOTS + 1) > 1:
         draft.did(f"the {number(rare)} rarest values pooled")
     _note_gaps(draft, n_gaps, given)

@@ -104,7 +104,7 @@ class Profiles:
                 Trait(
                     category.name,
                     float(differences[best, cluster]),
-                    f"{category.name} {label} ({percent(inside)})",
+                    f"{category.name} = {label} ({percent(inside)})",
                     f"{percent(inside)} {label}",
                     f"{percent(overall)} {label}",
                 )

@@ -152,4 +152,5 @@ def _numbered(fit: Fit) -> tuple[Fit, list[Array]]:
 
 def _spreads(steps: Preparation, cells: Cells, members: list[Array]) -> Spreads:
     samples = [cells.take(rows[:: -(-len(rows) // SAMPLE_ROWS) or 1]) for rows in members]
-    return Spreads.learn(samples, [len(category.labels) for category in steps.categories])
+    is_date = [amount.is_date and amount.knee is None for amount in steps.amounts]
+    return Spreads.learn(samples, is_date, [len(category.labels) for category in steps.categories])
