@@ -85,7 +85,7 @@ def _job(
 
 def _public(name: str, count: int, kind: str, target: float | None, *more: Tool) -> Benchmark:
     data = functools.partial(baskets, name)
-    return _job(name, data, count, kind, target, _spmf(count, kind), *more)
+    return _job(name, data, count, kind, target, *more)
 
 
 def _named(algorithm: str, name: str, count: int) -> Benchmark:
@@ -113,11 +113,16 @@ def _survey(n: int, questions: int) -> Lists:
 _MAIN = [("chess", 1600, 10), ("mushroom", 600, 10), ("retail", 9, 2), ("T10I4D100K", 10, 2)]
 
 JOBS = [
-    *(_public(name, count, "all", target, _mlxtend(count)) for name, count, target in _MAIN),
+    *(_public(name, count, "all", target, _spmf(count, "all")) for name, count, target in _MAIN),
     _public("chess", 1279, "closed", 2),
     _public("retail", 5, "closed", 2),
     _public("chess", 900, "maximal", 2),
     _public("T10I4D100K", 10, "maximal", 2),
+    # At the supports above, mlxtend and SPMF's closed and maximal miners can take many minutes.
+    _public("mushroom", 1000, "all", None, _spmf(1000, "all"), _mlxtend(1000)),
+    _public("retail", 44, "all", None, _spmf(44, "all"), _mlxtend(44)),
+    _public("chess", 2000, "closed", None, _spmf(2000, "closed")),
+    _public("chess", 2000, "maximal", None, _spmf(2000, "maximal")),
     *(
         _named(algorithm, name, count)
         for algorithm in ("eclat", "fpgrowth", "apriori")

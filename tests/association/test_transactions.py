@@ -22,6 +22,12 @@ def test_lists_become_sorted_sets(baskets):
     assert data.item_counts.tolist() == [sum(i in b for b in baskets) for i in data.items]
 
 
+def test_a_late_text_item_among_many_numbers():
+    baskets = [[row, row + 1] for row in range(30_000)]
+    assert ob.Transactions.from_lists(baskets).to_lists() == baskets
+    assert ob.Transactions.from_lists([*baskets, ["x", 5]]).matching(5) == [4, 5, 30_000]
+
+
 def test_any_iterable_is_a_basket():
     baskets = ({2, 1}, (3,), np.array([1, 3]), iter([2]), range(2))
     assert ob.Transactions.from_lists(iter(baskets)).to_lists() == [

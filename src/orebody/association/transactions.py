@@ -82,8 +82,7 @@ class Transactions:
                 "Transactions.from_long for a row per item bought, from_onehot for a column per "
                 "item, or from_table for an ordinary table."
             )
-        offsets, values = flattened(baskets)
-        vocabulary, codes = Vocabulary.of_values(values)
+        vocabulary, codes, offsets = Vocabulary.of_lists(baskets)
         return cls(offsets, codes, vocabulary)
 
     @classmethod

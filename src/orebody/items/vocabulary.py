@@ -6,6 +6,7 @@ code is broken alphabetically.
 
 import contextlib
 import functools
+import itertools
 import operator
 import struct
 from collections.abc import Iterable, Sequence
@@ -21,6 +22,7 @@ from orebody._base.text import shortened, suggestion
 
 Item: TypeAlias = str | int
 
+_VALUES_AT_ONCE = 1 << 14  # So that they stay in the cache from one step to the next.
 _MOST_SUGGESTED_FROM = 20_000
 
 
@@ -39,13 +41,19 @@ class Vocabulary:
         self._items = items
 
     @classmethod
+    def of_lists(cls, groups: Iterable[Any]) -> tuple[Self, Array, Array]:
+        """The vocabulary of lists of str or int, their codes end to end, and offsets."""
+        offsets, lists = _measured(groups, "basket")
+        if (integers := _as_integers(lists, offsets[-1])) is not None:
+            return *cls.of_integers(integers), offsets
+        return *cls.of_values(_chained(lists)), offsets
+
+    @classmethod
     def of_values(cls, values: list[Any]) -> tuple[Self, Array]:
         """The vocabulary of a list of str or int, and each value's int32 code."""
-        if not values or isinstance(values[0], Integral):
-            with contextlib.suppress(struct.error, TypeError):  # NumPy would read 1.5 and "1" as 1.
-                packed = struct.Struct(f"{len(values)}q").pack(*values)
-                return cls.of_integers(np.frombuffer(packed, np.int64))
-        elif isinstance(values[0], str):
+        if (integers := _as_integers([values], len(values))) is not None:
+            return cls.of_integers(integers)
+        if isinstance(values[0], str):
             with contextlib.suppress(TypeError, ValueError):
                 column = pl.Series(values, dtype=pl.String)
                 if not column.has_nulls():
@@ -169,6 +177,32 @@ def as_items(items: Item | Iterable[Item] | None) -> list[Any]:
 
 def flattened(groups: Iterable[Any], noun: str = "basket") -> tuple[Array, list[Any]]:
     """Lists laid end to end: int64 offsets, one more than there are lists, and the values."""
+    offsets, lists = _measured(groups, noun)
+    return offsets, _chained(lists)
+
+
+def _chained(lists: Sequence[Any]) -> list[Any]:
+    return functools.reduce(operator.iconcat, lists, [])
+
+
+def _as_integers(lists: Sequence[Any], n_values: int) -> Array | None:
+    """The values end to end, if all are integers that fit. NumPy would read 1.5 and "1" as 1."""
+    if not isinstance(next(itertools.chain.from_iterable(lists), 0), Integral):
+        return None
+    integers, filled = np.empty(n_values, np.int64), 0
+    step = max(1, len(lists) * _VALUES_AT_ONCE // max(n_values, 1))
+    try:
+        for start in range(0, len(lists), step):
+            values = _chained(lists[start : start + step])
+            packed = struct.Struct(f"{len(values)}q").pack(*values)
+            integers[filled : filled + len(values)] = np.frombuffer(packed, np.int64)
+            filled += len(values)
+    except (struct.error, TypeError):
+        return None
+    return integers
+
+
+def _measured(groups: Iterable[Any], noun: str) -> tuple[Array, Sequence[Any]]:
     if isinstance(groups, str | bytes | dict) or not isinstance(groups, Iterable):
         raise InputError(f"Expected a list of {noun}s, not a {type(groups).__name__}.")
     lists: Sequence[Any] = groups if isinstance(groups, list | tuple) else list(groups)
@@ -176,7 +210,7 @@ def flattened(groups: Iterable[Any], noun: str = "basket") -> tuple[Array, list[
         lists = [_as_list(group, f"{noun.capitalize()} {row}") for row, group in enumerate(lists)]
     offsets = np.zeros(len(lists) + 1, np.int64)
     np.cumsum(np.fromiter(map(len, lists), np.int64, len(lists)), out=offsets[1:])
-    return offsets, functools.reduce(operator.iconcat, lists, [])
+    return offsets, lists
 
 
 def _as_list(group: Any, name: str) -> list[Any]:
