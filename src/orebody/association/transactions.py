@@ -133,7 +133,11 @@ class Transactions:
 
     @classmethod
     def from_onehot(
-        cls, table: Any, *, items: Sequence[Item] | None = None, transaction: str | None = None
+        cls,
+        table_or_sparse: Any,
+        *,
+        items: Sequence[Item] | None = None,
+        transaction: str | None = None,
     ) -> Self:
         """Baskets from a row per basket and a column per item.
 
@@ -141,14 +145,14 @@ class Transactions:
 
         Parameters
         ----------
-        table
+        table_or_sparse
             A table, a NumPy matrix or a SciPy sparse matrix.
         items
             A name for each column. By default a table's own, and 0, 1, 2, ... for a matrix.
         transaction
             A table's column of basket ids, if it has one.
         """
-        cells = present_cells(table, transaction)
+        cells = present_cells(table_or_sparse, transaction)
         names = cells.names if items is None else flattened([items])[1]
         vocabulary, codes = Vocabulary.of_values(names)
         if not len(names) == len(vocabulary) == len(cells.names):

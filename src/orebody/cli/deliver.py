@@ -1,6 +1,7 @@
 """Handing a result over: to the terminal, as JSON, and to the files that were asked for."""
 
 import functools
+import io
 import itertools
 import json
 import math
@@ -59,16 +60,16 @@ def _jsonable(value: Any) -> Any:
 
 def _print_json(view: View, rows: Any) -> None:
     summary = json.dumps(_jsonable({**view.summary, "notes": list(view.notes)}), default=str)
-    sys.stdout.flush()
-    # JSON is UTF-8 whatever the terminal's encoding is.
-    out = sys.stdout.buffer
+    out = sys.stdout
+    if isinstance(out, io.TextIOWrapper):
+        out.reconfigure(encoding="utf-8")  # JSON is UTF-8 whatever the terminal's encoding is.
     if not in_parts(rows):
-        out.write(f'{{"summary": {summary}, "rows": {json_rows(rows)}}}\n'.encode())
+        out.write(f'{{"summary": {summary}, "rows": {json_rows(rows)}}}\n')
         return
-    out.write(f'{{"summary": {summary}, "rows": ['.encode())
+    out.write(f'{{"summary": {summary}, "rows": [')
     for position, frame in enumerate(frame for frame in rows.frames() if frame.height):
-        out.write(f"{',' * bool(position)}{json_rows(frame)[1:-1]}".encode())
-    out.write(b"]}\n")
+        out.write(f"{',' * bool(position)}{json_rows(frame)[1:-1]}")
+    out.write("]}\n")
 
 
 def deliver(

@@ -29,7 +29,8 @@ COMMANDS = {
 BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
 
 
-def _app() -> App:
+def application() -> App:
+    """The parser of every command, from which the manual's reference is also written."""
     app = App(
         name="orebody",
         help="Clustering, association rules, sequential patterns and linear regression.",
@@ -46,7 +47,7 @@ def _app() -> App:
 
 def dispatch(arguments: Sequence[str]) -> None:
     """Parse one command line and run it, letting errors through."""
-    _app()(list(arguments), exit_on_error=False, print_error=False)
+    application()(list(arguments), exit_on_error=False, print_error=False)
 
 
 def _complain(message: object, kind: str = "error") -> None:

@@ -13,6 +13,7 @@ from orebody._base.errors import InputError
 from orebody._base.scale_out import refuse_parts
 from orebody._base.text import counted, number
 from orebody.distance.metrics import METRIC_NAMES, METRICS, PRECOMPUTED, Points
+from orebody.tables.numeric import numeric_rows
 
 _ALIASES = {"l2": "euclidean", "l1": "manhattan", "cityblock": "manhattan"}
 _LARGEST = 1e140  # Sums of the squares of larger values could overflow, and of 1 / this, vanish.
@@ -34,7 +35,7 @@ class Space:
             return X
         if self.metric == "gower":
             return self._wrapped(self.encoding.encode(X))
-        matrix = as_matrix(X, name, keep_float32=False)
+        matrix = _matrix(X, name)
         if matrix.shape[1] != self.n_columns:
             each = ", one for each fitted row" if self.metric == "precomputed" else ""
             raise InputError(
@@ -86,6 +87,10 @@ def metric_name(metric: object, allowed: Collection[str] = METRICS) -> str:
     return one_of("metric", _ALIASES.get(str(metric), metric), allowed)
 
 
+def _matrix(X: Any, name: str) -> Array:
+    return numeric_rows(X, lambda rows: as_matrix(rows, name, keep_float32=False))
+
+
 def fit_space(X: Any, metric: str, allowed: Collection[str] = METRICS) -> tuple[Space, Points]:
     """Check `X` and prepare it for `metric`. The space prepares later rows in the same way.
 
@@ -101,7 +106,7 @@ def fit_space(X: Any, metric: str, allowed: Collection[str] = METRICS) -> tuple[
         encoding, rows = fit_encoding(X)
         space = Space(metric, rows.shape[1], encoding)
         return space, space._wrapped(rows)
-    matrix = as_matrix(X, keep_float32=False)
+    matrix = _matrix(X, "X")
     space = Space(metric, matrix.shape[1])
     points = space.points(matrix)
     if metric == "precomputed":

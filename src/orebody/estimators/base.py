@@ -13,6 +13,7 @@ from sklearn.utils.validation import validate_data
 from orebody._base.arrays import kernel_array, require_finite
 from orebody._base.errors import InputError
 from orebody._base.scale_out import in_parts, refuse_parts, scaled
+from orebody.tables.numeric import numeric_rows
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
@@ -85,20 +86,23 @@ class Estimator(BaseEstimator):
             refuse_parts(X, f"This use of {type(self).__name__}")
             if np.ma.is_masked(X):
                 X = X.astype(np.float64).filled(np.nan)
-            with input_errors():
-                X = validate_data(
-                    self,
-                    X,
-                    reset=reset,
-                    accept_sparse="csr" if sparse else False,
-                    dtype=_FLOATS,
-                    ensure_all_finite=False,
-                )
+            X = numeric_rows(X, functools.partial(self._validated, reset=reset, sparse=sparse))
         if not isinstance(X, np.ndarray):
             return X
         if finite:
             require_finite(X)
         return X if self._any_layout else kernel_array(X)
+
+    def _validated(self, X: Any, *, reset: bool, sparse: bool) -> Any:
+        with input_errors():
+            return validate_data(
+                self,
+                X,
+                reset=reset,
+                accept_sparse="csr" if sparse else False,
+                dtype=_FLOATS,
+                ensure_all_finite=False,
+            )
 
     def _needs_no_conversion(self, X: Any, reset: bool) -> bool:
         """Whether `X` can skip validation, which takes longer than a small fit."""

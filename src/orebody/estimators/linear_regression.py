@@ -52,7 +52,7 @@ class LinearRegression(MultiOutputMixin, RegressorMixin, Estimator):
     _any_layout = True
 
     def __init__(
-        self, *, fit_intercept: bool = True, n_jobs: int | None = None, explain: bool = False
+        self, fit_intercept: bool = True, *, n_jobs: int | None = None, explain: bool = False
     ) -> None:
         self.fit_intercept = fit_intercept
         self.n_jobs = n_jobs

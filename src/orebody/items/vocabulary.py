@@ -205,6 +205,8 @@ def _as_integers(lists: Sequence[Any], n_values: int) -> Array | None:
 def _measured(groups: Iterable[Any], noun: str) -> tuple[Array, Sequence[Any]]:
     if isinstance(groups, str | bytes | dict) or not isinstance(groups, Iterable):
         raise InputError(f"Expected a list of {noun}s, not a {type(groups).__name__}.")
+    if hasattr(groups, "to_pylist"):  # Arrow's own iteration gives wrappers, not values.
+        groups = groups.to_pylist()
     lists: Sequence[Any] = groups if isinstance(groups, list | tuple) else list(groups)
     if not set(map(type, lists)) <= {list, tuple, set, frozenset}:
         lists = [_as_list(group, f"{noun.capitalize()} {row}") for row, group in enumerate(lists)]

@@ -178,7 +178,7 @@ class Regression(Reportable):
 
     def predict(
         self,
-        table: Any,
+        new_table: Any,
         *,
         interval: str = "prediction",
         level: float | None = None,
@@ -190,7 +190,7 @@ class Regression(Reportable):
 
         Parameters
         ----------
-        table
+        new_table
             A path or a frame. Columns match by name, and others are ignored. A Dask frame gives
             a Dask frame, and a glob or a very large file gives `PartitionedRows`.
         interval
@@ -202,10 +202,10 @@ class Regression(Reportable):
         """
         own_scatter = one_of("interval", interval, ("prediction", "confidence")) == "prediction"
         level = self.level if level is None else real_number("level", level, 0, 1, above=True)
-        if in_parts(table):
+        if in_parts(new_table):
             predict = partial(self.without_rows().predict, interval=interval, level=level, n_jobs=1)
-            return scaled().score_rows(table, predict, n_jobs)
-        source = open_table(table)
+            return scaled().score_rows(new_table, predict, n_jobs)
+        source = open_table(new_table)
         terms = self.design.read(source, n_jobs)
         rows = np.flatnonzero(terms.usable())
         forecast = self.forecast(terms if len(rows) == source.height else terms[rows], n_jobs)

@@ -185,14 +185,21 @@ class Segmentation(Reportable):
             renamed.names[int(cluster)] = name
         return renamed
 
-    def assign(self, table: object, *, n_jobs: int | None = None) -> pl.DataFrame:
+    def assign(self, new_table: object, *, n_jobs: int | None = None) -> pl.DataFrame:
         """Place each row of a new table, whose columns are matched by name.
 
         Returns a row for each input row: `cluster`, `name`, `distance` to the cluster's centre,
         `anomaly`, the columns that make an anomaly `unusual`, and a `note` naming any unseen
         category. Unseen categories also raise one `OrebodyWarning` for each column.
+
+        Parameters
+        ----------
+        new_table
+            A path or a frame. Other columns are ignored.
+        n_jobs
+            Threads to use; by default, every core.
         """
-        source = open_table(table)
+        source = open_table(new_table)
         cells = self.steps.read(source, n_jobs)
         labels, distances, scores = np.empty(0, np.int64), np.empty(0), np.empty(0)
         if cells.n_rows:
