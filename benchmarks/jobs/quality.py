@@ -1,4 +1,4 @@
-"""Silhouettes and matrices of distances, beside scikit-learn and SciPy."""
+"""Silhouettes and matrices of distances, beside scikit-learn; and choosing k."""
 
 import numpy as np
 import polars as pl
@@ -86,4 +86,9 @@ JOBS = [
     _distances(5_000, 16, "euclidean"),
     _distances(5_000, 16, "manhattan"),
     _distances(5_000, 256, "euclidean"),
+    Benchmark(
+        "Choosing k from 2 to 10: 1,000,000 x 20",
+        lambda: blobs(1_000_000, 20, 6),
+        Tool("orebody", lambda x: ob.choose_k(x), lambda choice, _: choice.k),
+    ),
 ]

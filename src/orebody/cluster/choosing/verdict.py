@@ -15,6 +15,7 @@ from orebody._base.arrays import Array
 
 _SHARPEST = 20.0  # Beyond this ratio of slopes, one bend is as good as another.
 _LOOK_AHEAD = 3  # A bend counts only if none of this many later steps is steep again.
+_TIED = 0.85  # Bends are noisy, so among scores this near the best the silhouette decides.
 _PLAUSIBLE = 0.6  # The share of the best score that keeps a k in the running.
 _WEAK, _STRONG = 0.25, 0.7  # Kaufman and Rousseeuw's marks for the mean silhouette.
 _DECISIVE_BIC = 10.0  # Kass and Raftery's mark for very strong evidence.
@@ -37,8 +38,10 @@ def verdict(curves: pl.DataFrame, tried: list[int], n_rows: int) -> Verdict:
     cost = curves["total_distance" if "total_distance" in curves else "wsse"].to_numpy()
     bends, allowed = _bends(ks, cost), np.isin(ks, tried)
     standing = np.maximum(widths - noise, 0) + 0.05 * np.maximum(widths, 0)
-    scores = np.where(allowed, np.sqrt(standing) * np.log(np.maximum(bends, 1.05)), -1)
-    best = int(scores.argmax())
+    chance = 2 * np.sqrt(ks / n_rows)  # Small clusters make bends by luck.
+    sharpness = np.maximum(np.log(np.maximum(bends, 1)) - chance, 0.05)
+    scores = np.where(allowed, np.sqrt(standing) * sharpness, -1)
+    best = int(np.where(scores >= _TIED * scores.max(), standing, -1).argmax())
     beyond = ks > tried[-1]
     more = _has_clusters(curves, beyond, n_rows) and standing[beyond].max() > standing[best]
     if not _has_clusters(curves, allowed, n_rows):
