@@ -32,5 +32,7 @@ def apply(
     from orebody.workflow.saved import load
 
     check_destinations(output, inputs=[model, file])
-    result = apply_model(load(model), file, reading.options(), top, n_jobs)
-    deliver(result, output, rows=lambda: result.to_polars(output.has_types))
+    loaded, parted = load(model), reading.in_parts(file)
+    reading.connect(file, n_jobs)
+    result = apply_model(loaded, file, reading.options(), top, n_jobs, parted)
+    deliver(result, output, rows=lambda: result.rows(output.has_types))

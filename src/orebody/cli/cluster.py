@@ -122,7 +122,7 @@ def cluster(
         "covariance_type": covariance_type,
     }
     result = segment(
-        reading.open(file),
+        reading.open(file, n_jobs),
         _number(k),
         method,
         options.names(columns),
@@ -140,4 +140,4 @@ def cluster(
         n_jobs=n_jobs,
         **{name: value for name, value in for_method.items() if value is not None},
     ).rename(_cluster_names(names))
-    deliver(result, output, rows=lambda: result.to_polars(typed=output.has_types), save=save)
+    deliver(result, output, rows=lambda: result.rows(output.has_types), save=save)

@@ -103,13 +103,19 @@ class Reading:
 
         if not self.in_parts(file):
             return open_table(file, self.options())
-        from orebody.distributed.connect import connected
-        from orebody.distributed.table import matching_files, open_parts
+        from orebody.distributed.table import open_parts
 
-        matching_files(file)  # A misspelt name should not wait for workers to start.
-        if self.scheduler is not None:
-            STARTED.enter_context(connected(self.scheduler, n_jobs))
+        self.connect(file, n_jobs)
         return open_parts(file, self.options(), n_jobs)
+
+    def connect(self, file: Path, n_jobs: int | None = None) -> None:
+        """Make the client of `--scheduler`, if that is given, current until the command ends."""
+        if self.scheduler is not None:
+            from orebody.distributed.connect import connected
+            from orebody.distributed.table import matching_files
+
+            matching_files(file)  # A misspelt name should not wait for workers to start.
+            STARTED.enter_context(connected(self.scheduler, n_jobs))
 
 
 @Parameter(name="*", group=OUTPUT)

@@ -5,12 +5,14 @@ import lazy_loader
 __getattr__, __dir__, __all__ = lazy_loader.attach(
     "orebody.distributed",
     submod_attrs={
+        "applying": ["apply_parts", "recommend_parts"],
         "arrays": ["row_wise", "summed_score"],
         "centres": ["fuzzy_parts", "kmeans_parts", "medoids_parts", "mixture_parts"],
         "dbscan": ["dbscan_parts"],
         "pieces": ["unpacked_size"],
         "regression": ["fit_linear", "regress_parts"],
         "rows": ["check_numbered", "score_rows", "write_rows"],
+        "segments": ["segment_parts"],
         "table": ["open_parts"],
     },
 )

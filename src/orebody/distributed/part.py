@@ -1,6 +1,6 @@
 """One part of a table: an ordinary `Source` that reads its columns as the whole table does."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -9,7 +9,7 @@ import polars as pl
 from orebody._base.errors import InputError
 from orebody.distributed.pieces import Piece
 from orebody.tables.column_format import ColumnFormat, Conventions, Typed
-from orebody.tables.grid import Grid
+from orebody.tables.grid import Grid, Origin
 from orebody.tables.options import ReadOptions
 from orebody.tables.source import SavedFormat, Source
 from orebody.tables.stored import from_frame
@@ -23,6 +23,12 @@ class Settled(NamedTuple):
     schema: dict[str, pl.DataType]
     formats: dict[str, ColumnFormat | str]
     conventions: Conventions
+    origin: Origin
+    separator: str | None
+
+    def source(self, cells: pl.DataFrame, place: Callable[[int], str]) -> "Part":
+        """Any of the table's rows, to be read as its parts are."""
+        return Part(Grid(cells, self.origin, (), place, self.separator), (0, 0), self)
 
 
 def read_piece(piece: Any, number: int, options: ReadOptions) -> Grid:

@@ -1,11 +1,13 @@
 """A result with a row for each row of a table in parts, and writing it."""
 
+import itertools
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from orebody._base.errors import InputError, LimitError
@@ -14,7 +16,7 @@ from orebody._base.memory import require_memory
 from orebody._base.scale_out import InParts, expanded, is_dask, is_numbered
 from orebody._base.text import counted
 from orebody.distributed.lazy import LazyPartitions, identity
-from orebody.distributed.table import PartitionedTable, open_parts
+from orebody.distributed.table import open_parts
 from orebody.tables.source import Source
 from orebody.tables.write import check_writable, ending_of, write_table
 
@@ -23,14 +25,17 @@ _MOST_WORKSHEET_ROWS = 1_048_575
 
 
 class PartitionedRows(InParts):
-    """A row for each row of a table in parts, in order. Each use works them out afresh."""
+    """Rows in parts, in order. Each use works them out afresh; `example` is a few of them."""
 
-    def __init__(self, table: PartitionedTable, score: Callable[[Source], pl.DataFrame]) -> None:
-        # Scoring a few rows here raises what is wrong with the columns before any long work.
-        self._example = score(table.outline_part())
-        self.height, self._inputs = table.height, table.files
-        self._starts = table.starts[:-1].tolist()
-        self._parts: LazyPartitions[pl.DataFrame] = table.parts.map(score)
+    def __init__(
+        self,
+        parts: LazyPartitions[pl.DataFrame],
+        heights: Sequence[int],
+        example: pl.DataFrame,
+        inputs: Sequence[Path],
+    ) -> None:
+        self._parts, self._example, self._inputs = parts, example, inputs
+        *self._starts, self.height = itertools.accumulate(heights, initial=0)
 
     def __len__(self) -> int:
         return self.height
@@ -95,7 +100,10 @@ def score_rows(
     table: Any, score: Callable[[Source], pl.DataFrame], n_jobs: int | None = None
 ) -> Any:
     """`score(part)` for each part: a Dask frame for a Dask frame, or else `PartitionedRows`."""
-    rows = PartitionedRows(open_parts(table, n_jobs=n_jobs), score)
+    opened = open_parts(table, n_jobs=n_jobs)
+    # Scoring a few rows here raises what is wrong with the columns before any long work.
+    example, heights = score(opened.outline_part()), np.diff(opened.starts).tolist()
+    rows = PartitionedRows(opened.parts.map(score), heights, example, opened.files)
     return rows.to_dask() if is_dask(table) else rows
 
 

@@ -69,20 +69,20 @@ class PartitionedTable(InParts):
         grid = _joined(surveys, pieces)
         rows = np.concatenate([s.rows + at for s, at in zip(surveys, self.starts, strict=False)])
         self._places: dict[int, str] = {}
-        self._separator = grid.separator
         unplaced = Source(grid, name, options)
         formats = {column: _format_or_reason(unplaced, column) for column in unplaced.names}
         conventions = find_conventions(grid.cells)
-        settled = Settled(name, options, dict(grid.cells.schema), formats, conventions)
+        schema = dict(grid.cells.schema)
+        self.settled = settled = Settled(
+            name, options, schema, formats, conventions, grid.origin, grid.separator
+        )
         positions = list(zip(numbers, self.starts.tolist(), strict=False))
         self.parts: LazyPartitions[Part] = raw.map_each(Part, positions, settled)
 
         # Naming a row reads its part again, so only the notes and errors that are shown do it.
-        self._outline_grid = grid._replace(place=lambda i: self.place(rows[i]))
-        self.outline = Source(self._outline_grid, name, options)
+        self.outline = Source(grid._replace(place=lambda i: self.place(rows[i])), name, options)
         self.names, self.stored = self.outline.names, self.outline.stored
         self.resolve, self.find = self.outline.resolve, self.outline.find
-        self._settled = settled
 
     @property
     def notes(self) -> list[str]:
@@ -115,12 +115,11 @@ class PartitionedTable(InParts):
     def take(self, rows: Array) -> Source:
         """The table's `rows`, which must ascend, as a `Source` with the table's formats."""
         cells = at_rows(self.parts, self.starts, rows, _cells) or [self.outline.original().clear()]
-        grid = Grid(pl.concat(cells), self.outline.origin, separator=self._separator)
-        return Part(grid._replace(place=lambda i: self.place(rows[i])), (0, 0), self._settled)
+        return self.settled.source(pl.concat(cells), lambda i: self.place(rows[i]))
 
     def outline_part(self) -> Source:
         """The `outline`, read as the parts are."""
-        return Part(self._outline_grid, (0, 0), self._settled)
+        return self.settled.source(self.outline.original(), self.outline.place)
 
     def sample_rows(self, size: int, random_state: Seed = 0) -> Array:
         """Up to `size` rows for `take`, drawn evenly, whatever the parts' boundaries are."""

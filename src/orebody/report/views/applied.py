@@ -2,39 +2,33 @@
 
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from orebody._base.text import counted, listed, number, percent
 from orebody.report.view import Column, Table, View
 from orebody.workflow.applying import Applied
 
-_PAGE_ROWS, _BRIEF_ROWS = 200, 8
+_BRIEF_ROWS = 8
 
 
 def view(result: Applied) -> View:
     return _VIEWS[result.model.view_name](result)
 
 
-def _listing(title: str, answers: pl.DataFrame, caption: str) -> Table:
+def _listing(title: str, shown: pl.DataFrame, total: int, caption: str) -> Table:
     def column(name: str, dtype: pl.DataType) -> Column:
         if dtype.is_nested():
             return Column(name, listed)
         return Column(name, number) if dtype.is_float() else Column(name)
 
-    shown = answers.head(_PAGE_ROWS)
     shown = shown.select(series for series in shown if series.null_count() < len(series))
     columns = [column(name, dtype) for name, dtype in shown.schema.items()]
-    return Table(title, columns, shown.rows(), caption, answers.height, _BRIEF_ROWS)
-
-
-def _numbered(result: Applied) -> pl.DataFrame:
-    return result.answers.with_row_index("row", offset=1)
+    return Table(title, columns, shown.rows(), caption, total, _BRIEF_ROWS)
 
 
 def _segments(result: Applied) -> View:
-    model, n = result.model, result.n_inputs
-    sizes = np.bincount(result.answers["cluster"].to_numpy() + 1, minlength=model.k + 1).tolist()
+    model, n, digest = result.model, result.n_inputs, result.digest
+    sizes = [digest.count(pl.col("cluster") == cluster) for cluster in range(-1, model.k)]
     fitted = model.profiles.sizes[:-1] / model.profiles.sizes[-1]
     rows: list[tuple[Any, ...]] = [
         (name, size, size / max(n, 1), before)
@@ -48,8 +42,8 @@ def _segments(result: Applied) -> View:
         Column("share", percent),
         Column("when fitted", percent),
     ]
-    unusual = _numbered(result).filter("anomaly").sort("distance", descending=True)
-    flagged = counted(unusual.height, "row is", "rows are")
+    n_unusual = digest.count("anomaly")
+    flagged = counted(n_unusual, "row is", "rows are")
     return View(
         f"Segments of {result.file_name}",
         [f"Placed {counted(n, 'row')}; {flagged} unusual, far from the nearest segment."],
@@ -57,19 +51,20 @@ def _segments(result: Applied) -> View:
             Table("Segments", columns, rows),
             _listing(
                 "Unusual rows",
-                unusual.select("row", pl.col("name").alias("segment"), "distance", "unusual"),
+                digest.shown.select("row", pl.col("name").alias("segment"), "distance", "unusual"),
+                n_unusual,
                 "Rows count from 1, below the header.",
             ),
         ],
-        {"rows": n, "sizes": sizes[1:], "noise": sizes[0], "anomalies": unusual.height},
+        {"rows": n, "sizes": sizes[1:], "noise": sizes[0], "anomalies": n_unusual},
         notes=result.notes,
     )
 
 
 def _predictions(result: Applied) -> View:
-    model, answers, n = result.model, result.answers, result.n_inputs
-    n_predicted = answers["prediction"].count()
-    reasons = answers.group_by("reason").len().drop_nulls().sort(-pl.col("len").cast(int), "reason")
+    model, digest, n = result.model, result.digest, result.n_inputs
+    n_predicted = digest.count(pl.col("reason").is_null())
+    reasons = digest.counts.drop_nulls().sort(-pl.col("len"), "reason")
     notes = [
         f"No prediction for {counted(count, 'row')}: {why}."
         for why, count in reasons.head(5).rows()
@@ -78,22 +73,22 @@ def _predictions(result: Applied) -> View:
     return View(
         f"Predictions for {result.file_name}",
         [f"Predicted {model.target} for {n_predicted:,} of {counted(n, 'row')}."],
-        [_listing("Predictions", _numbered(result), caption)],
+        [_listing("Predictions", digest.shown, n, caption)],
         {"rows": n, "predicted": n_predicted, "target": model.target},
         notes=[*result.notes, *notes],
     )
 
 
 def _recommendations(result: Applied) -> View:
-    answers, n = result.answers, result.n_inputs
-    served = answers.filter(pl.col("rank") == pl.col("rank").min()).height
+    digest, n = result.digest, result.n_inputs
+    served, n_offers = digest.count(pl.col("rank") == pl.col("rank").min()), digest.count()
     caption = "Each item is offered by a rule whose antecedent is in the basket."
-    items, baskets = counted(answers.height, "item"), counted(n, "basket")
+    items, baskets = counted(n_offers, "item"), counted(n, "basket")
     return View(
         f"Recommendations for {result.file_name}",
         [f"Recommended {items} for {served:,} of {baskets}."],
-        [_listing("Recommendations", answers, caption)],
-        {"baskets": n, "baskets_served": served, "recommendations": answers.height},
+        [_listing("Recommendations", digest.shown, n_offers, caption)],
+        {"baskets": n, "baskets_served": served, "recommendations": n_offers},
         notes=result.notes,
     )
 

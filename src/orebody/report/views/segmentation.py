@@ -35,6 +35,7 @@ _SEPARATION = ((0.7, "very distinct"), (0.5, "distinct"), (0.25, "only loosely s
 
 
 def view(result: Segmentation) -> View:
+    result = result.shown
     run = result.run
     silhouettes = _silhouettes(result, run) if run and result.k > 1 else None
     score = float(np.nanmean(silhouettes[0])) if silhouettes else None
@@ -54,7 +55,7 @@ def view(result: Segmentation) -> View:
         "k": result.k,
         "method": result.model.method,
         "silhouette": score,
-        "anomalies": int(result.anomalies.sum()) if run else None,
+        "anomalies": result.n_anomalies if run else None,
         "profile": result.profile.to_dicts(),
         "preparation": result.preparation.to_dicts(),
         "settings": result.settings,
@@ -98,7 +99,7 @@ def _findings(result: Segmentation, score: float | None) -> Iterator[str]:
         yield f"They are {words}: the mean silhouette is {score:.2f}, where 1 is best.{rivals}"
     if n_noise := sizes[-1] - sizes[:-1].sum():
         yield f"{counted(n_noise, 'row lies', 'rows lie')} in no dense region or segment."
-    if result.run and (n_odd := int(result.anomalies.sum())):
+    if result.run and (n_odd := result.n_anomalies):
         share = percent(n_odd / sizes[-1])
         yield f"{counted(n_odd, 'row is', 'rows are')} unusual ({share}): far from their segment."
 

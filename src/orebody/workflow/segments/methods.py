@@ -142,7 +142,7 @@ def _gmm(request: Request, points: Points, k: int) -> Found:
 
     # The preparation has set the columns' scales, which the mixture's own start would undo.
     start = _kmeans(replace(request, options={}, explain=False), points, k).anchors.rows
-    options: dict[str, Any] = {"reg_covar": _variance_floors(points.rows), **request.options}
+    options: dict[str, Any] = {"reg_covar": variance_floors(points.rows), **request.options}
     if not options.keys() & {"n_init", "init_params"}:
         options["means_init"] = start
     fit = gaussian_mixture(points.rows, k, random_state=request.seed, **options, **request.common)
@@ -150,7 +150,7 @@ def _gmm(request: Request, points: Points, k: int) -> Found:
     return Found(fit.labels, as_points(fit.gaussians.means), trace=fit.trace, details=details)
 
 
-def _variance_floors(rows: Array) -> Array:
+def variance_floors(rows: Array) -> Array:
     """A share of each column's variance: the chance that two rows tie in it.
 
     Without that, a component would shrink onto one value of a category or a count.

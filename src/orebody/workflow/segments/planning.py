@@ -1,6 +1,7 @@
 """Deciding how to prepare each column, and saying why."""
 
 import dataclasses
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -239,9 +240,16 @@ def _with_stand_ins(preparation: Preparation, sample: Cells, seed: int) -> Prepa
 
 
 def plan(
-    source: Source, choices: Choices, seed: int, n_jobs: int | None
+    source: Source,
+    choices: Choices,
+    seed: int,
+    n_jobs: int | None,
+    amend: Callable[[dict[str, Role]], dict[str, Role]] | None = None,
 ) -> tuple[Preparation, Cells, list[str]]:
-    """Decide the preparation; return it with the table's cells and notes on merged spellings."""
+    """Decide the preparation; return it with the table's cells and notes on merged spellings.
+
+    If `source` is a sample, `amend` gives the roles that its whole table would change.
+    """
     if source.height < 2:
         raise InputError(f"The table has {counted(source.height, 'row')}; segments need more.")
 
@@ -253,6 +261,11 @@ def plan(
 
     with Job("Examining columns", n_jobs) as job:
         drafts = job.map(examine, source.names, 100 * source.height * len(source.names))
+    amended = amend({draft.name: draft.role for draft in drafts}) if amend else {}
+    for position, draft in enumerate(drafts):
+        if role := amended.get(draft.name):
+            codes = role.categories.codes if role.categories else draft.values
+            drafts[position] = _Draft(draft.name, role, draft.format, codes)
     used = [draft for draft in drafts if draft.role.name in USED_ROLES]
     if not used:
         why = "; ".join(f"{draft.name!r}: {draft.role.reason}" for draft in drafts[:10])

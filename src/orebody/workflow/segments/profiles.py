@@ -11,7 +11,7 @@ from orebody._base.archive import saved_array
 from orebody._base.arrays import Array
 from orebody._base.text import listed, percent
 from orebody._base.threads import Job
-from orebody.workflow.segments.features import Cells
+from orebody.workflow.segments.features import Amount, Cells
 from orebody.workflow.segments.preparation import Preparation
 
 _NOTABLE = 0.4  # Standard deviations from the whole table.
@@ -34,6 +34,62 @@ def _median(values: Array) -> float:
     return float(np.median(present, overwrite_input=True)) if len(present) else np.nan
 
 
+def medians_of(cells: Cells, groups: Sequence[Array | slice], job: Job) -> Array:
+    """A row for each amount, and a column for each group of rows."""
+    cost = 20 * cells.amounts.size
+    found = job.map(lambda values: [_median(values[rows]) for rows in groups], cells.amounts, cost)
+    return np.reshape(found, (-1, len(groups)))
+
+
+def _seen(amount: Amount, tamed: Array) -> Array:
+    return (tamed.clip(amount.low, amount.high) - amount.centre) * amount.factor
+
+
+def middles_of(preparation: Preparation, cells: Cells) -> Array:
+    """A value near each amount's middle, about which its squares lose no digits."""
+    pairs = zip(preparation.amounts, cells.tamed[:, :: 1 + cells.n_rows // 1000], strict=True)
+    return np.nan_to_num([_median(_seen(amount, tamed)) for amount, tamed in pairs])
+
+
+class Totals(NamedTuple):
+    """Sums that add up over the parts of a table, laid out as in `Profiles`."""
+
+    sizes: Array
+    present: Array  # A row per amount: the rows that have it.
+    sums: Array  # About the amount's middle.
+    squares: Array  # Over all the rows.
+    counts: list[Array]
+
+    @classmethod
+    def of(
+        cls, steps: Preparation, cells: Cells, members: Sequence[Array], middles: Array, job: Job
+    ) -> Self:
+        groups: list[Array | slice] = [*members, slice(None)]
+
+        def of_amount(j: int) -> list[list[float]]:
+            seen = _seen(steps.amounts[j], cells.tamed[j])
+            present = ~np.isnan(seen)
+            shifts = np.where(present, seen - middles[j], 0.0)
+            squares = np.einsum("i,i", shifts, shifts)
+            return [[present[rows].sum(), shifts[rows].sum(), squares] for rows in groups]
+
+        def of_category(c: int) -> Array:
+            n = len(steps.categories[c].labels) + 2
+            return np.transpose([np.bincount(cells.codes[c][r] + 2, None, n)[2:] for r in groups])
+
+        found = job.map(of_amount, range(len(cells.amounts)), 10 * cells.amounts.size)
+        present, sums, squares = np.reshape(found, (-1, len(groups), 3)).transpose(2, 0, 1)
+        counts = job.map(of_category, range(len(cells.codes)), 10 * cells.codes.size)
+        sizes = np.array([*map(len, members), cells.n_rows])
+        return cls(sizes, present, sums, squares[:, -1], counts)
+
+    @classmethod
+    def merge(cls, parts: Sequence[Self]) -> Self:
+        sizes, present, sums, squares, counts = zip(*parts, strict=True)
+        by_category = [sum(own) for own in zip(*counts, strict=True)]
+        return cls(sum(sizes), sum(present), sum(sums), sum(squares), by_category)
+
+
 @dataclass(frozen=True)
 class Profiles:
     """Arrays have a column for each cluster, and a last one for the whole table."""
@@ -48,25 +104,16 @@ class Profiles:
         cls, preparation: Preparation, cells: Cells, members: Sequence[Array], job: Job
     ) -> Self:
         """Profile the clusters whose row numbers are `members`."""
-        groups: list[Array | slice] = [*members, slice(None)]
+        totals = Totals.of(preparation, cells, members, middles_of(preparation, cells), job)
+        return cls.of(totals, medians_of(cells, [*members, slice(None)], job))
 
-        def of_amount(j: int) -> tuple[list[float], Array]:
-            amount = preparation.amounts[j]
-            seen = (cells.tamed[j].clip(amount.low, amount.high) - amount.centre) * amount.factor
-            present = ~np.isnan(seen)
-            mean, unit = seen.mean(where=present), seen.std(where=present)
-            shifts = np.where(present, seen - mean, 0.0) / (unit or 1.0)
-            means = [shifts[rows].sum() / max(present[rows].sum(), 1) for rows in groups]
-            return [_median(cells.amounts[j][rows]) for rows in groups], np.array(means)
-
-        def of_category(c: int) -> Array:
-            n = len(preparation.categories[c].labels) + 2
-            return np.transpose([np.bincount(cells.codes[c][r] + 2, None, n)[2:] for r in groups])
-
-        found = job.map(of_amount, range(len(cells.amounts)), 30 * cells.amounts.size)
-        medians, differences = np.reshape(found, (-1, 2, len(groups))).transpose(1, 0, 2)
-        counts = job.map(of_category, range(len(cells.codes)), 10 * cells.codes.size)
-        return cls(np.array([*map(len, members), cells.n_rows]), medians, differences, counts)
+    @classmethod
+    def of(cls, totals: Totals, medians: Array) -> Self:
+        n = np.maximum(totals.present, 1)
+        means = totals.sums / n
+        units = np.sqrt(np.maximum(totals.squares[:, None] / n[:, -1:] - means[:, -1:] ** 2, 0))
+        differences = (means - means[:, -1:]) * (totals.present > 0) / np.where(units, units, 1)
+        return cls(totals.sizes, medians, differences, totals.counts)
 
     def typical(self, preparation: Preparation) -> list[pl.Series]:
         """Each used column's median or commonest value, by cluster and then overall."""

@@ -26,6 +26,9 @@ class Role(NamedTuple):
     categories: Categories | None = None
 
 
+COUNTS_ROWS = Role("id", "it only counts the rows")
+
+
 def find_role(values: pl.Series, insisted: bool, exact_text: bool) -> Role:
     """The role of a typed column. One that the user `insisted` on is left out only if unusable."""
     if values.dtype.is_nested() or values.dtype in (pl.Binary, pl.Object):
@@ -59,7 +62,7 @@ def _numeric_role(values: pl.Series, present: pl.Series, insisted: bool) -> Role
         if words and words[-1] in _CODE_WORDS:
             return Role("id", f"it is named like a code, and has {distinct:,} different values")
     if len(present) > _FEW_VALUES and present[0] in (0, 1) and (present.diff() == 1).all():
-        return Role("id", "it only counts the rows")
+        return COUNTS_ROWS
     return amount
 
 

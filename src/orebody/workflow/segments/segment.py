@@ -9,6 +9,7 @@ import numpy as np
 
 from orebody._base.arrays import Array, Seed, generator
 from orebody._base.checks import whole_number
+from orebody._base.scale_out import in_parts, scaled
 from orebody._base.text import counted
 from orebody._base.threads import Job
 from orebody.cluster.numbering import number_by_size
@@ -48,7 +49,8 @@ def segment(
     Parameters
     ----------
     table : path, frame or Arrow table
-        One row for each thing to be clustered. Every row gets a label.
+        One row for each thing to be clustered. Every row gets a label. A glob, a very large file
+        or a Dask frame is worked on in parts.
     k : int or "auto"
         The number of segments. DBSCAN finds its own.
     method : str
@@ -88,25 +90,27 @@ def segment(
     else:
         seed = int(generator(random_state).integers(2**31))
     request = Request.checked(method, k, options, seed, explain, n_jobs)
+    given = {
+        "columns": columns,
+        "exclude": exclude,
+        "scale": scale,
+        "metric": request.metric,
+        "method": request.method,
+        "roles": roles,
+        "log": log,
+        "weights": weights,
+        "fill": fill,
+        "cap": cap,
+        "exact_text": exact_text,
+    }
+    if in_parts(table):
+        return scaled().segment_parts(table, request, given, drop_anomalies)
     source = open_table(table)
-    choices = Choices.checked(
-        source,
-        columns=columns,
-        exclude=exclude,
-        scale=scale,
-        metric=request.metric,
-        method=request.method,
-        roles=roles,
-        log=log,
-        weights=weights,
-        fill=fill,
-        cap=cap,
-        exact_text=exact_text,
-    )
+    choices = Choices.checked(source, **given)
     steps, cells, merged = plan(source, choices, seed, n_jobs)
     points = steps.points(cells, request.metric, n_jobs)
     fit, members = _numbered(fit_method(request, points, np.arange(cells.n_rows)))
-    spreads = _spreads(steps, cells, members)
+    spreads = spreads_of(steps, cells, members)
     scores = spreads.scores(cells, fit.labels, n_jobs)
     if drop_anomalies and (n_flagged := np.count_nonzero(scores > 1)):
         ordinary = scores <= 1
@@ -114,23 +118,16 @@ def segment(
         fit.notes.append(
             f"The clusters were fitted again without {counted(n_flagged, 'anomaly', 'anomalies')}."
         )
-        spreads = _spreads(steps, cells, members)
+        spreads = spreads_of(steps, cells, members)
         scores = spreads.scores(cells, fit.labels, n_jobs)
     with Job("Describing segments", n_jobs) as job:
         profiles = Profiles.learn(steps, cells, members, job)
 
     distances = fit.model.distances(points, fit.labels, n_jobs)
-    given = {**asdict(choices), "metric": None, "method": None, "drop_anomalies": drop_anomalies}
-    settings = {"k": fit.model.k, "method": request.method, **fit.options, "random_state": seed}
-    settings |= {name: value for name, value in given.items() if value}
-    if "distance_threshold" in settings or request.method == "dbscan":
-        del settings["k"]
-    if choices.cap is False:
-        settings["cap"] = False
     return Segmentation(
         labels=fit.labels,
         names=[f"Segment {cluster}" for cluster in range(fit.model.k)],
-        settings=settings,
+        settings=settings_of(choices, request, fit, drop_anomalies),
         notes=[*source.notes, *merged, *fit.notes],
         steps=steps,
         model=fit.model,
@@ -141,16 +138,39 @@ def segment(
     )
 
 
+def settings_of(
+    choices: Choices, request: Request, fit: Fit, drop_anomalies: bool
+) -> dict[str, Any]:
+    """The arguments of `segment` that give this fit."""
+    given = {**asdict(choices), "metric": None, "method": None, "drop_anomalies": drop_anomalies}
+    settings = {
+        "k": fit.model.k,
+        "method": request.method,
+        **fit.options,
+        "random_state": request.seed,
+    }
+    settings |= {name: value for name, value in given.items() if value}
+    if "distance_threshold" in settings or request.method == "dbscan":
+        del settings["k"]
+    if choices.cap is False:
+        settings["cap"] = False
+    return settings
+
+
 def _numbered(fit: Fit) -> tuple[Fit, list[Array]]:
     """The fit with its largest cluster first, and the rows of each cluster."""
     labels, order = number_by_size(fit.labels, fit.model.k)
-    by_cluster = np.argsort(labels.astype(np.min_scalar_type(-fit.model.k)), kind="stable")
-    ends = np.bincount(labels + 1, minlength=fit.model.k + 1).cumsum()
-    members = np.split(by_cluster, ends[:-1])[1:]
+    members = members_of(labels, fit.model.k)
     return fit._replace(model=fit.model.renumbered(order), labels=labels), members
 
 
-def _spreads(steps: Preparation, cells: Cells, members: list[Array]) -> Spreads:
+def members_of(labels: Array, k: int) -> list[Array]:
+    """The rows of each cluster, noise aside."""
+    by_cluster = np.argsort(labels.astype(np.min_scalar_type(-k)), kind="stable")
+    return np.split(by_cluster, np.bincount(labels + 1, minlength=k + 1).cumsum()[:-1])[1:]
+
+
+def spreads_of(steps: Preparation, cells: Cells, members: list[Array]) -> Spreads:
     samples = [cells.take(rows[:: -(-len(rows) // SAMPLE_ROWS) or 1]) for rows in members]
     is_date = [amount.is_date and amount.knee is None for amount in steps.amounts]
     return Spreads.learn(samples, is_date, [len(category.labels) for category in steps.categories])

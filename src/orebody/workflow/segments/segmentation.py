@@ -3,7 +3,8 @@
 import copy
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
@@ -15,6 +16,7 @@ from orebody._base.checks import whole_number
 from orebody._base.errors import InputError, OrebodyWarning
 from orebody._base.files import PathLike
 from orebody._base.reportable import Reportable
+from orebody._base.scale_out import in_parts, scaled
 from orebody._base.text import counted, percent, printable
 from orebody._base.trace import Trace, text_table
 from orebody.distance.metrics import Points
@@ -41,6 +43,10 @@ class Scored(NamedTuple):
     distances: Array
     scores: Array  # Above 1 is an anomaly.
 
+    def most_unusual(self, n: int | None) -> Array:
+        rows = np.flatnonzero(self.scores > 1)
+        return rows[np.argsort(-self.scores[rows], kind="stable")][:n]
+
 
 class Run(NamedTuple):
     """What only the fit itself has, and a saved model leaves behind."""
@@ -48,6 +54,7 @@ class Run(NamedTuple):
     scored: Scored
     points: Points
     details: dict[str, Any]  # The method's own results, for the report.
+    n_anomalies: int | None = None  # In the whole table, if these rows are a sample of it.
 
 
 @dataclass(repr=False, eq=False)
@@ -134,6 +141,22 @@ class Segmentation(Reportable):
         """Whether each input row is far from its cluster, by that cluster's own spread."""
         return self._fitted().scores > 1
 
+    @property
+    def n_anomalies(self) -> int:
+        """How many input rows are `anomalies`."""
+        if self.run and self.run.n_anomalies is not None:
+            return self.run.n_anomalies
+        return int(self.anomalies.sum())
+
+    @property
+    def shown(self) -> "Segmentation":
+        """What a report draws: this or, for a table in parts, the same on a sample of its rows."""
+        return self
+
+    def without_rows(self) -> "Segmentation":
+        """The model alone, which is small enough to send to workers."""
+        return replace(self, labels=np.empty(0, np.int64), run=None, trace=None)
+
     def typical_rows(self, n: int = 3) -> pl.DataFrame:
         """Each cluster's `n` complete rows nearest its centre, as in `to_polars`."""
         fitted, n = self._fitted(), whole_number("n", n)
@@ -145,15 +168,16 @@ class Segmentation(Reportable):
             cells = fitted.cells.take(members)
             gaps = np.isnan(cells.amounts).sum(0) + (cells.codes < 0).sum(0)
             rows.append(members[np.lexsort((fitted.distances[members], gaps))[:n]])
-        return self._with_originals(fitted, np.concatenate(rows))
+        return self.with_originals(fitted, np.concatenate(rows))
 
     def unusual_rows(self, n: int | None = None) -> pl.DataFrame:
         """The anomalies, or the `n` most extreme, as in `to_polars`."""
         fitted = self._fitted()
-        rows = np.flatnonzero(fitted.scores > 1)
-        return self._with_originals(
-            fitted, rows[np.argsort(-fitted.scores[rows], kind="stable")][:n]
-        )
+        return self.with_originals(fitted, fitted.most_unusual(n))
+
+    def rows(self, typed: bool = True) -> Any:
+        """`to_polars` or, for a table in parts, the same as `PartitionedRows`."""
+        return self.to_polars(typed=typed)
 
     def to_polars(self, *, typed: bool = True) -> pl.DataFrame:
         """Every input row as it was given, then its cluster, name, distance and anomaly flag.
@@ -161,7 +185,7 @@ class Segmentation(Reportable):
         A file's columns are numbers or dates where that changes no cell; all text if not `typed`.
         """
         fitted = self._fitted()
-        return fitted.source.with_columns(self._verdicts(fitted), typed)
+        return fitted.source.with_columns(self.verdicts(fitted), typed)
 
     def to_pandas(self) -> "pd.DataFrame":
         """`to_polars` as a pandas frame."""
@@ -195,11 +219,25 @@ class Segmentation(Reportable):
         Parameters
         ----------
         new_table
-            A path or a frame. Other columns are ignored.
+            A path or a frame. Other columns are ignored. A Dask frame gives a Dask frame, and a
+            glob or a very large file gives `PartitionedRows`.
         n_jobs
             Threads to use; by default, every core.
         """
-        source = open_table(new_table)
+        if in_parts(new_table):
+            place = partial(self.without_rows().placed, n_jobs=1)
+            return scaled().score_rows(new_table, place, n_jobs)
+        return self.placed(open_table(new_table), n_jobs, warn=True)
+
+    def placed(self, source: Source, n_jobs: int | None, warn: bool = False) -> pl.DataFrame:
+        """`assign`, for an open table or one part of one."""
+        scored = self.scored(source, n_jobs)
+        remarks, notes = self.steps.unseen(source, scored.cells)
+        for note in notes * warn:
+            warnings.warn(note, OrebodyWarning, stacklevel=3)
+        return self.verdicts(scored).with_columns(note=remarks)
+
+    def scored(self, source: Source, n_jobs: int | None) -> Scored:
         cells = self.steps.read(source, n_jobs)
         labels, distances, scores = np.empty(0, np.int64), np.empty(0), np.empty(0)
         if cells.n_rows:
@@ -207,18 +245,14 @@ class Segmentation(Reportable):
             labels = self.model.place(points, n_jobs)
             distances = self.model.distances(points, labels, n_jobs)
             scores = self.spreads.scores(cells, labels, n_jobs)
-        remarks, notes = self.steps.unseen(source, cells)
-        for note in notes:
-            warnings.warn(note, OrebodyWarning, stacklevel=2)
-        verdicts = self._verdicts(Scored(source, cells, labels, distances, scores))
-        return verdicts.with_columns(note=remarks)
+        return Scored(source, cells, labels, distances, scores)
 
     def _fitted(self) -> Scored:
         if self.run is None:
             raise InputError("This segmentation does not hold its table; pass that to `assign`.")
         return self.run.scored
 
-    def _verdicts(self, scored: Scored, rows: Array | None = None) -> pl.DataFrame:
+    def verdicts(self, scored: Scored, rows: Array | None = None) -> pl.DataFrame:
         chosen = slice(None) if rows is None else rows
         labels, anomaly = scored.labels[chosen], scored.scores[chosen] > 1
         flagged = np.flatnonzero(anomaly)
@@ -241,8 +275,8 @@ class Segmentation(Reportable):
             }
         )
 
-    def _with_originals(self, scored: Scored, rows: Array) -> pl.DataFrame:
-        return open_table(scored.source.original()[rows]).with_columns(self._verdicts(scored, rows))
+    def with_originals(self, scored: Scored, rows: Array) -> pl.DataFrame:
+        return open_table(scored.source.original()[rows]).with_columns(self.verdicts(scored, rows))
 
     def save(self, path: PathLike) -> None:
         """Write the model, its preparation and its names, for `ob.load` and `orebody apply`.
