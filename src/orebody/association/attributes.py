@@ -17,7 +17,7 @@ from orebody._base.errors import InputError
 from orebody._base.memory import require_memory
 from orebody._base.text import counted, listed
 from orebody._base.threads import Job
-from orebody.items.vocabulary import Vocabulary, as_items
+from orebody.items.vocabulary import Vocabulary
 from orebody.tables.categories import UNSEEN, match_labels, match_text
 from orebody.tables.column_format import ColumnFormat
 from orebody.tables.discretize import BINNINGS, MOST_BINS, Bins, given_bins, learn_bins
@@ -158,8 +158,8 @@ def learn_attributes(
     """Decide each column's items. Columns that the caller named are never judged unfit."""
     one_of("binning", reading.binning, BINNINGS)
     default, by_column = _bins_by_column(source, reading.bins)
-    named = list(dict.fromkeys(map(source.resolve, as_items(columns))))
-    excluded = set(map(source.resolve, as_items(exclude)))
+    named = source.resolve_all(columns)
+    excluded = set(source.resolve_all(exclude))
     names = [name for name in (named or source.names) if name not in excluded]
 
     def learn(column: pl.Series) -> TableItems:

@@ -85,7 +85,7 @@ class Reading:
             sheet=self.sheet,
             separator=self.separator,
             encoding=self.encoding,
-            header=self.header,
+            header=self.header,  # type: ignore[arg-type]  # It respells the command's text.
             types=pairs("--types", self.types) or None,
             dates=self.dates,
             decimal=self.decimal,

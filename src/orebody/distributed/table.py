@@ -83,6 +83,7 @@ class PartitionedTable(InParts):
         self.outline = Source(grid._replace(place=lambda i: self.place(rows[i])), name, options)
         self.names, self.stored = self.outline.names, self.outline.stored
         self.resolve, self.find = self.outline.resolve, self.outline.find
+        self.resolve_all = self.outline.resolve_all
 
     @property
     def notes(self) -> list[str]:

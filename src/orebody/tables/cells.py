@@ -2,7 +2,10 @@
 
 import polars as pl
 
+from orebody._base.arrays import Array
 from orebody._base.errors import InputError
+
+_MICROSECONDS_A_DAY, _NANOSECONDS_AN_HOUR = 86_400e6, 3_600e9
 
 # What stands for "no value" among numbers and dates, in lower case.
 GAP_WORDS = frozenset(
@@ -40,6 +43,17 @@ def as_text(values: pl.Series) -> pl.Series:
         except pl.exceptions.PolarsError:
             return values.bin.encode("hex")
     return values.cast(pl.String)
+
+
+def as_floats(values: pl.Series) -> Array:
+    """Numbers as they are, dates and durations in days, times in hours; a gap is NaN."""
+    if values.dtype == pl.Time:
+        return as_floats(values.to_physical()) / _NANOSECONDS_AN_HOUR
+    if values.dtype == pl.Duration:
+        return as_floats(values.dt.total_microseconds()) / _MICROSECONDS_A_DAY
+    if values.dtype.is_temporal():
+        return as_floats(values.dt.epoch("us")) / _MICROSECONDS_A_DAY
+    return values.cast(pl.Float64).to_numpy()
 
 
 def is_blank(cells: pl.Series) -> pl.Series:

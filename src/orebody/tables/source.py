@@ -101,6 +101,11 @@ class Source:
             return [str(name)]
         return [own for own in self.names if _folded(own) == _folded(str(name))]
 
+    def resolve_all(self, names: str | Iterable[str] | None) -> list[str]:
+        """The columns that an argument names, each once."""
+        given = () if names is None else [names] if isinstance(names, str) else names
+        return list(dict.fromkeys(map(self.resolve, given)))
+
     def place(self, row: int) -> str:
         """Where a user finds a row, for messages: `line 7` of a file, `row 5` of a frame."""
         return self._grid.place(row)

@@ -44,8 +44,8 @@ def customers(n: int = 2000, seed: int = 0) -> tuple[pl.DataFrame, np.ndarray]:
     table = pl.DataFrame(
         {
             "customer_id": np.arange(n) + 100_001,
-            "age": rng.normal(age, 5).round().clip(18).astype(int),
-            "spend": rng.lognormal(np.log(spend), 0.35).round(2),
+            "age": rng.normal(age, 5, n).round().clip(18).astype(int),
+            "spend": rng.lognormal(np.log(spend), 0.35, n).round(2),
             "visits": 1 + rng.poisson(visits),
             "last_order": _TODAY - rng.gamma(9, idle / 9).astype("timedelta64[D]"),
             "plan": pl.Series(["Free", "Plus", "Business"]).gather(plan),

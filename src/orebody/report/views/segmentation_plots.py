@@ -1,6 +1,6 @@
 """The map of a segmentation's rows, and the heat map of its profiles."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -83,7 +83,7 @@ def row_map(result: Segmentation, run: Run) -> Plot:
         for axis, amount in zip((axes.xaxis, axes.yaxis), amounts if direct else (), strict=False):
             _own_units(axis, amount)
         for handle in figure.legend(loc="outside right upper").legend_handles:
-            handle.set(alpha=1, sizes=[30])  # type: ignore[union-attr, call-arg]
+            handle.set(alpha=1, sizes=[30])  # type: ignore[union-attr]
 
     caption = "Each point is a row." if len(rows) == n_rows else f"A sample of {len(rows):,} rows."
     if not direct:
@@ -124,9 +124,9 @@ def heat_map(result: Segmentation) -> Plot:
             axes.text(x + 0.5, y + 0.5, rows[y][2][x], ha="center", va="center", c=ink, size=size)
         names = [style.label(name, 16) for name in result.names[:k]]
         slanted = k * max(map(len, names)) > 55
-        tilt = {"rotation": 35, "ha": "left", "rotation_mode": "anchor"} if slanted else {}
+        tilt: dict[str, Any] = {"rotation": 35, "ha": "left", "rotation_mode": "anchor"}
         axes.xaxis.tick_top()
-        axes.set_xticks(np.arange(k) + 0.5, names, **tilt)
+        axes.set_xticks(np.arange(k) + 0.5, names, **(tilt if slanted else {}))
         axes.set_yticks(np.arange(len(rows)) + 0.5, [style.label(row[0], 28) for row in rows])
         axes.invert_yaxis()
         axes.tick_params(length=0)
@@ -151,7 +151,7 @@ def membership_plot(result: Segmentation, run: Run) -> Plot:
         clusters = range(min(result.k, MOST_SEGMENTS))
         axes.hist(
             [shares.max(1)[result.labels[rows] == cluster].clip(0, 1) for cluster in clusters],
-            np.linspace(1 / max(shares.shape[1], 2), 1, 26),
+            np.linspace(1 / max(shares.shape[1], 2), 1, 26).tolist(),
             histtype="barstacked",
             color=[style.colour(cluster) for cluster in clusters],
             label=[style.label(result.names[cluster], 22) for cluster in clusters],
@@ -172,6 +172,7 @@ def components_plot(result: Segmentation, run: Run) -> Plot:
     mixture = result.model.mixture.take(np.argsort(result.model.anchor_labels))
     names = [f"{result.steps.names[owner]}, as prepared" for owner in result.steps.owners]
     is_amount = result.steps.owners < len(result.steps.amounts)
-    first, second, *_ = [*np.lexsort((-mixture.means.var(0), ~is_amount)).tolist(), 0]
-    over = MixtureOver(mixture, run.points.rows, result.labels, names, (first, second))
+    ranked = np.lexsort(np.array([-mixture.means.var(0), ~is_amount]))
+    pair = int(ranked[0]), int(ranked[1 % len(ranked)])
+    over = MixtureOver(mixture, run.points.rows, result.labels, names, pair)
     return mixture_plot(over, result.names)

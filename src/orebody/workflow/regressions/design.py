@@ -14,6 +14,7 @@ from orebody._base.arrays import Array
 from orebody._base.checks import one_of, whole_number
 from orebody._base.errors import InputError
 from orebody.tables.categories import match_labels
+from orebody.tables.cells import as_floats
 from orebody.tables.column_format import ColumnFormat
 from orebody.tables.source import Source
 
@@ -21,7 +22,6 @@ INTERCEPT = "(Intercept)"
 KINDS = ("number", "category", "date", "duration", "time")
 MOST_DEGREE = 20
 
-_MICROSECONDS_A_DAY, _NANOSECONDS_AN_HOUR = 86_400e6, 3_600e9
 _FIRST_DAY, _LAST_DAY = -719_162, 2_932_896  # The years 1 and 9999, from 1970.
 
 
@@ -32,17 +32,6 @@ def kind_of(dtype: pl.DataType) -> str | None:
     if dtype.is_temporal():
         return "time" if dtype == pl.Time else "duration" if dtype == pl.Duration else "date"
     return "category" if dtype in (pl.String, pl.Boolean, pl.Categorical, pl.Enum) else None
-
-
-def as_floats(values: pl.Series) -> Array:
-    """Numbers as they are, dates and durations in days, times in hours; a gap is NaN."""
-    if values.dtype == pl.Time:
-        return as_floats(values.to_physical()) / _NANOSECONDS_AN_HOUR
-    if values.dtype == pl.Duration:
-        return as_floats(values.dt.total_microseconds()) / _MICROSECONDS_A_DAY
-    if values.dtype.is_temporal():
-        return as_floats(values.dt.epoch("us")) / _MICROSECONDS_A_DAY
-    return values.cast(pl.Float64).to_numpy()
 
 
 @dataclass(frozen=True)

@@ -10,9 +10,10 @@ import polars as pl
 from orebody._base.arrays import Array
 from orebody._base.errors import InputError, LimitError
 from orebody.tables.categories import MISSING, Categories, match_text
+from orebody.tables.cells import as_floats
 from orebody.tables.roles import looks_like_id
 from orebody.tables.source import Source
-from orebody.workflow.regressions.design import Input, as_floats, kind_of
+from orebody.workflow.regressions.design import Input, kind_of
 
 MOST_TERMS = 5_000
 MOST_SPELLINGS = 50_000  # Of a category, in a table that is read in parts.
@@ -123,13 +124,9 @@ def find_candidates(
     return Candidates(target, list(inputs.values()), notes, left_out, table.columns)
 
 
-def _resolved(source: Source, names: Sequence[str] | str) -> list[str]:
-    return list(dict.fromkeys(map(source.resolve, [names] if isinstance(names, str) else names)))
-
-
 def _names(source: Source, target: str, choices: Choices) -> list[str]:
-    excluded = {target, *_resolved(source, () if choices.exclude is None else choices.exclude)}
-    names = source.names if choices.columns is None else _resolved(source, choices.columns)
+    excluded = {target, *source.resolve_all(choices.exclude)}
+    names = source.names if choices.columns is None else source.resolve_all(choices.columns)
     if choices.columns is not None and target in names:
         raise InputError(f"{target!r} is the target, so it cannot also be one of the columns.")
     return [name for name in names if name not in excluded]

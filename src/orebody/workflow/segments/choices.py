@@ -1,6 +1,6 @@
 """What a user may decide about the preparation, checked against the table."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -30,11 +30,6 @@ class Choices:
 
     @classmethod
     def checked(cls, source: Source, **given: Any) -> Self:
-        def names(option: str) -> list[str]:
-            value = given[option]
-            values: Sequence[str] = [value] if isinstance(value, str) else value
-            return [] if value is None else list(dict.fromkeys(map(source.resolve, values)))
-
         def by_column(option: str) -> dict[str, Any]:
             value = given[option] or {}
             if not isinstance(value, Mapping):
@@ -42,8 +37,8 @@ class Choices:
             return {source.resolve(name): setting for name, setting in value.items()}
 
         return cls(
-            None if given["columns"] is None else names("columns"),
-            names("exclude"),
+            None if given["columns"] is None else source.resolve_all(given["columns"]),
+            source.resolve_all(given["exclude"]),
             one_of("scale", given["scale"], SCALES),
             {n: one_of(f"roles[{n!r}]", r, USED_ROLES) for n, r in by_column("roles").items()},
             {name: bool(wanted) for name, wanted in by_column("log").items()},

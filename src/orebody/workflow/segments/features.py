@@ -10,24 +10,16 @@ import polars as pl
 
 from orebody._base.arrays import Array
 from orebody._base.text import number
+from orebody.tables.cells import as_floats
 from orebody.tables.column_format import ColumnFormat
 from orebody.workflow.segments.skew import tamed, untamed
 
 _EPOCH = datetime.date(1970, 1, 1)
-_MICROSECONDS_A_DAY = 86_400e6
 
 
-def as_floats(values: pl.Series) -> Array:
-    """Numbers as they are, dates and durations in days, times in hours; NaN where not finite."""
-    if values.dtype == pl.Date:
-        values = values.to_physical()
-    elif values.dtype == pl.Datetime:
-        values = values.dt.epoch("us") / _MICROSECONDS_A_DAY
-    elif values.dtype == pl.Duration:
-        values = values.dt.total_microseconds() / _MICROSECONDS_A_DAY
-    elif values.dtype == pl.Time:
-        values = values.to_physical() / 3600e9
-    floats = values.cast(pl.Float64).to_numpy()
+def finite_floats(values: pl.Series) -> Array:
+    """`as_floats`, with infinite values as gaps."""
+    floats = as_floats(values)
     infinite = np.isinf(floats)
     return np.where(infinite, np.nan, floats) if infinite.any() else floats
 

@@ -18,7 +18,7 @@ from orebody.tables.column_format import ColumnFormat
 from orebody.tables.source import Source, open_table
 from orebody.workflow.segments import skew
 from orebody.workflow.segments.choices import Choices
-from orebody.workflow.segments.features import Amount, Category, Cells, as_floats
+from orebody.workflow.segments.features import Amount, Category, Cells, finite_floats
 from orebody.workflow.segments.preparation import Decision, Preparation
 from orebody.workflow.segments.relevance import Relevance, relevance
 from orebody.workflow.segments.roles import USED_ROLES, Role, find_role
@@ -84,7 +84,7 @@ def _read(source: Source, name: str, choices: Choices) -> _Draft:
         format = ColumnFormat("datetime" if given == "date" else "number")
     if role.categories:
         return _Draft(name, role, format, role.categories.codes)
-    floats = as_floats(values)
+    floats = finite_floats(values)
     if not np.fmin.reduce(floats) < np.fmax.reduce(floats):
         return _Draft(name, Role("constant", "it has no two different finite values"))
     return _Draft(name, role, format, floats)
@@ -109,7 +109,7 @@ def _tame(draft: _Draft, choices: Choices, seed: int) -> None:
     if automatic if choices.cap is None else choices.cap:
         draft.fences = skew.fences(skew.tamed(sample, draft.knee))
         low, high = skew.untamed(np.array(draft.fences), draft.knee)
-        if strays := np.count_nonzero((draft.values < low) | (draft.values > high)):
+        if strays := int(np.count_nonzero((draft.values < low) | (draft.values > high))):
             draft.did(f"{counted(strays, 'extreme')} capped", "a stray row must not win a cluster")
 
 
@@ -176,11 +176,11 @@ def _note_gaps(draft: _Draft, n_gaps: int, fill: object) -> None:
 
 def _amount(draft: _Draft, choices: Choices, rows: Array) -> Amount:
     given, fill = choices.fill.get(draft.name), None
-    _note_gaps(draft, np.count_nonzero(np.isnan(draft.values)), given)
+    _note_gaps(draft, int(np.isnan(draft.values).sum()), given)
     if given is not None:
         cell = open_table(pl.DataFrame({draft.name: [str(given)]}))
         is_date = draft.role.name == "date"
-        fill = float(as_floats((cell.as_times if is_date else cell.as_numbers)(draft.name))[0])
+        fill = float(finite_floats((cell.as_times if is_date else cell.as_numbers)(draft.name))[0])
         draft.values = np.where(np.isnan(draft.values), fill, draft.values)
     centre, unit, action = _centre_and_unit(draft, choices.scaling, rows)
     if not 0 < unit < np.inf:

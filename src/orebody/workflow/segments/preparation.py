@@ -18,7 +18,7 @@ from orebody.tables.categories import MISSING, UNSEEN, match_labels
 from orebody.tables.source import Source
 from orebody.workflow.segments import features
 from orebody.workflow.segments.coordinates import Layout, write_coordinates
-from orebody.workflow.segments.features import Amount, Category, Cells, as_floats
+from orebody.workflow.segments.features import Amount, Category, Cells, finite_floats
 
 
 class Decision(NamedTuple):
@@ -61,7 +61,7 @@ class Preparation:
         def values(feature: Amount | Category) -> Array:
             typed = source.column(feature.name, feature.format)
             if isinstance(feature, Amount):
-                return as_floats(typed)
+                return finite_floats(typed)
             return match_labels(typed, feature.labels, feature.exact)
 
         used: list[Amount | Category] = [*self.amounts, *self.categories]

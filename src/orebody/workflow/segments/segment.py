@@ -112,7 +112,7 @@ def segment(
     fit, members = _numbered(fit_method(request, points, np.arange(cells.n_rows)))
     spreads = spreads_of(steps, cells, members)
     scores = spreads.scores(cells, fit.labels, n_jobs)
-    if drop_anomalies and (n_flagged := np.count_nonzero(scores > 1)):
+    if drop_anomalies and (n_flagged := int((scores > 1).sum())):
         ordinary = scores <= 1
         fit, members = _numbered(fit_method(request, points, np.flatnonzero(ordinary)))
         fit.notes.append(
