@@ -27,6 +27,11 @@ def is_dask(data: object) -> bool:
     return hasattr(type(data), "__dask_graph__")
 
 
+def is_bag(data: object) -> bool:
+    """Whether `data` is a Dask bag or series, whose entries may be lists."""
+    return is_dask(data) and getattr(data, "ndim", 1) == 1
+
+
 def is_glob(data: object) -> bool:
     """Whether `data` is a path with a wildcard, and not also the name of a file."""
     if not isinstance(data, str | os.PathLike):

@@ -9,6 +9,7 @@ import numpy as np
 from orebody._base.arrays import Array
 from orebody._base.checks import one_of, whole_number
 from orebody._base.errors import InputError
+from orebody._base.scale_out import refuse_parts
 from orebody._base.text import counted
 from orebody._base.threads import thread_count
 from orebody.association.itemsets import ADJECTIVES, Itemsets, in_reading_order, leading
@@ -87,6 +88,8 @@ def frequent_itemsets(
         raise InputError(f"min_len={min_len} is above max_len={max_len}; lower it.")
     top_k = None if top_k is None else whole_number("top_k", top_k)
     data = as_transactions(data)
+    if explain:
+        refuse_parts(data, "explain", "Explain a small example instead.")
     request = _with_items(request, data, has, without)
     count, notes = required_count(len(data), min_support, min_count), list(data.notes)
     if count is None and (top_k is None or kind == "maximal"):

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from orebody._base.arrays import Array
+from orebody._base.scale_out import InParts, scaled
 from orebody._base.threads import Job
 from orebody.association import apriori, brute
 from orebody.association.depth_first import Miner, Search
@@ -56,6 +57,11 @@ class Request:
     n_jobs: int | None = None
     first_items: Array | None = None
 
+    def beyond_required(self) -> "Request":
+        """The same, with lengths that leave out the required items."""
+        n_has = len(self.has)
+        return replace(self, min_len=max(1, self.min_len - n_has), max_len=self.max_len - n_has)
+
 
 def mine(
     data: Transactions, request: Request, working: Working | None = None
@@ -63,21 +69,20 @@ def mine(
     """The itemsets and the name of the method that ran; `TooManyResults` past the limit."""
     if request.kind == "all" and data.origin.has_merged_intervals:
         return _across_columns(data, request), "apriori"
+    if isinstance(data, InParts):
+        return scaled().mine_baskets(data, request)
     if request.algorithm == "brute":
         return _by_brute_force(data, request, working), "brute"
     baskets = _baskets_to_search(data, request)
-    n_has = len(request.has)
-    rest = replace(
-        request, min_len=max(1, request.min_len - n_has), max_len=request.max_len - n_has
-    )
+    rest = request.beyond_required()
     if working:
         working.count_items(baskets, request.min_count, request.has)
     if request.algorithm == "apriori" and request.kind == "all":
         store, algorithm = _by_levels(data, baskets, rest, working), "apriori"
     else:
         store, algorithm = _depth_first(baskets, rest, working)
-    if n_has:
-        store = _under_required_items(store, baskets, request)
+    if len(request.has):
+        store = under_required_items(store, len(baskets.offsets) - 1, baskets.counts, request)
     if store.n_rows > request.limit:
         raise TooManyResults
     return store, algorithm
@@ -95,12 +100,17 @@ def _baskets_to_search(data: Transactions, request: Request) -> Baskets:
     return Baskets(offsets, codes, counts)
 
 
-def _under_required_items(store: PatternStore, baskets: Baskets, request: Request) -> PatternStore:
-    """Put the required items in front of every row; they may make a row alone as well."""
-    n_has, n = len(request.has), len(baskets.offsets) - 1
+def under_required_items(
+    store: PatternStore, n: int, others: Array, request: Request
+) -> PatternStore:
+    """Put the required items in front of every row; they may make a row alone as well.
+
+    They are in `n` baskets, where the other items have the counts `others`.
+    """
+    n_has = len(request.has)
     extending = {"all": n + 1, "closed": n, "maximal": request.min_count}[request.kind]
     alone = request.min_len <= n_has <= request.max_len and n >= request.min_count
-    alone = alone and baskets.counts.max() < extending
+    alone = alone and others.max() < extending
     parents = np.concatenate([np.arange(ROOT, n_has - 1), store.parents + n_has], dtype=np.int32)
     counts = np.concatenate([np.full(n_has, n), store.counts], dtype=np.int32)
     rows = np.concatenate([np.arange(n_has - alone, n_has), store.row_nodes() + n_has])
@@ -205,9 +215,15 @@ def _weighted(baskets: Baskets, frequent: Array) -> Weighted:
 
 
 def _picked(offsets: Array, codes: Array, rows: Array) -> tuple[Array, Array]:
+    new, positions = picked_positions(offsets, rows)
+    return new, codes[positions]
+
+
+def picked_positions(offsets: Array, rows: Array) -> tuple[Array, Array]:
+    """The offsets of some lists laid end to end, and where their entries were."""
     sizes = np.diff(offsets)[rows]
     new = np.append(0, np.cumsum(sizes))
-    return new, codes[np.repeat(offsets[rows] - new[:-1], sizes) + np.arange(new[-1])]
+    return new, np.repeat(offsets[rows] - new[:-1], sizes) + np.arange(new[-1])
 
 
 def _by_brute_force(data: Transactions, request: Request, working: Working | None) -> PatternStore:

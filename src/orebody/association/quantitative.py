@@ -10,7 +10,6 @@ from collections.abc import Iterator
 import numpy as np
 
 from orebody._base.arrays import Array
-from orebody.association.counting import count_itemsets
 from orebody.association.transactions import Transactions
 from orebody.items.limits import TooManyResults
 from orebody.items.store import ROOT, PatternStore
@@ -36,7 +35,7 @@ def mine_across_columns(
         grown, total = [], len(store.items)
         for candidates in _joined_siblings(store, first, columns):
             tree = _appended(store, [candidates])
-            counts = count_itemsets(tree, data.offsets, data.codes, n_jobs)[len(store.items) :]
+            counts = data.count(tree, n_jobs)[len(store.items) :]
             kept = counts >= min_count
             grown.append(
                 PatternStore(candidates.parents[kept], candidates.items[kept], counts[kept])

@@ -16,7 +16,6 @@ from orebody._base.errors import InputError
 from orebody._base.files import PathLike
 from orebody._base.text import counted, number, percent, suggestion
 from orebody._base.trace import Trace
-from orebody.association.counting import count_itemsets
 from orebody.association.new_baskets import as_one_basket, new_baskets
 from orebody.association.origin import Origin
 from orebody.association.recommender import Recommender
@@ -241,7 +240,7 @@ class Rules(PatternResult):
         is null where a side that never occurs leaves it undefined.
         """
         baskets, table = self._baskets(data, WHOLE), self.table.trimmed()
-        counts = count_itemsets(table.store, baskets.offsets, baskets.codes, self.n_jobs)
+        counts = baskets.count(table.store, self.n_jobs)
         table = RuleTable(table.store._replace(counts=counts), table.nodes, len(baskets))
         note = (
             f"These rules were found earlier, and recounted on {counted(len(baskets), 'basket')}; "

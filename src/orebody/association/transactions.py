@@ -10,13 +10,16 @@ import polars as pl
 from orebody._base.arrays import Array, kernel_array
 from orebody._base.errors import InputError
 from orebody._base.files import PathLike
+from orebody._base.scale_out import in_parts, is_bag, is_dask, scaled
 from orebody._base.text import counted
 from orebody.association.attributes import DEFAULT_BINS, BinsArgument, Reading, learn_attributes
 from orebody.association.basket_files import read_baskets
+from orebody.association.counting import count_itemsets
 from orebody.association.onehot import present_cells
 from orebody.association.origin import Origin
 from orebody.items.columns import item_lists
-from orebody.items.rows import coded_items, label_column, numbered_ids, usable_rows
+from orebody.items.rows import LongColumns, coded_items, numbered_ids, tally_notes
+from orebody.items.store import PatternStore
 from orebody.items.vocabulary import Item, Vocabulary, as_items, flattened
 from orebody.tables.options import ReadOptions
 from orebody.tables.source import open_table
@@ -76,7 +79,10 @@ class Transactions:
 
         A repeat within a basket counts once. An empty basket counts towards the total.
         """
-        if hasattr(baskets, "columns") or hasattr(baskets, "tocsr") or _is_flags(baskets):
+        if is_bag(baskets):
+            return scaled().baskets_of_lists(baskets)
+        is_matrix = hasattr(baskets, "tocsr") or _is_flags(baskets) or is_dask(baskets)
+        if hasattr(baskets, "columns") or is_matrix:
             raise InputError(
                 f"Expected lists of items, not a {type(baskets).__name__}. Use "
                 "Transactions.from_long for a row per item bought, from_onehot for a column per "
@@ -113,22 +119,16 @@ class Transactions:
         exact_text
             Keep items apart that differ only in letter case or outer spaces.
         """
+        if in_parts(table):
+            return scaled().baskets_of_rows(table, (transaction, item, quantity), exact_text)
         source = open_table(table)
-        id_names = list(dict.fromkeys(map(source.resolve, as_items(transaction))))
-        item = source.resolve(item)
-        quantity = None if quantity is None else source.resolve(quantity)
-        if not id_names or item in id_names or quantity in (*id_names, item):
-            raise InputError("transaction, item and quantity must each name a column of their own.")
-        columns = {name: label_column(source, name) for name in (*id_names, item)}
-        if quantity is not None:
-            columns[quantity] = source.as_numbers(quantity)
-        needed = {"transaction": id_names, "item": [item]}
-        rows, left_out = usable_rows(pl.DataFrame(columns), needed, quantity)
-        baskets, ids = numbered_ids(rows[id_names])
-        vocabulary, codes, merged = coded_items(rows[item], exact_text)
-        notes = [*source.notes, *left_out, *merged]
+        columns = LongColumns.of(source, transaction, item, quantity)
+        rows, tallies = columns.usable(columns.read(source))
+        baskets, ids = numbered_ids(rows[list(columns.ids)])
+        vocabulary, codes, merged = coded_items(rows[columns.item], exact_text)
+        notes = [*source.notes, *tally_notes(tallies), *merged]
         data = cls.from_pairs(baskets, codes, ids.height, vocabulary, ids, notes)
-        data.origin = Origin("long", tuple(id_names), item, quantity)
+        data.origin = Origin("long", *columns[:3])
         return data
 
     @classmethod
@@ -244,6 +244,10 @@ class Transactions:
     def item_counts(self) -> Array:
         """How many baskets hold each of `items`."""
         return np.bincount(self.codes, minlength=len(self.vocabulary))
+
+    def count(self, store: PatternStore, n_jobs: int | None = None) -> Array:
+        """How many baskets hold the itemset of each node of `store`."""
+        return count_itemsets(store, self.offsets, self.codes, n_jobs)
 
     def to_lists(self) -> list[list[Item]]:
         """Each basket as a sorted list of its items."""

@@ -1,6 +1,6 @@
 """The rows of an order file or an event log: their ids and items, and which of them count."""
 
-from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import polars as pl
@@ -8,9 +8,13 @@ import polars as pl
 from orebody._base.arrays import Array
 from orebody._base.errors import InputError
 from orebody._base.text import counted
-from orebody.items.vocabulary import Vocabulary
+from orebody.items.vocabulary import Vocabulary, as_items
 from orebody.tables.categories import match_text
+from orebody.tables.column_format import ColumnFormat
 from orebody.tables.source import Source
+
+# Numbers of rows, by the words that a note puts before and after each.
+Tallies: TypeAlias = dict[tuple[str, str], int]
 
 
 def label_column(source: Source, name: str) -> pl.Series:
@@ -32,22 +36,29 @@ def plain_integers(text: pl.Series) -> pl.Series | None:
     return whole if whole.cast(pl.String).equals(text) else None
 
 
-def coded_items(column: pl.Series, exact_text: bool = False) -> tuple[Vocabulary, Array, list[str]]:
+def coded_items(
+    column: pl.Series, exact_text: bool = False, repeats: Array | None = None
+) -> tuple[Vocabulary, Array, list[str]]:
     """The vocabulary of a table's items, each row's code and notes on merged spellings.
 
-    The column must have no blanks.
+    The column must have no blanks. `repeats` says how many rows each value stands for.
     """
     if column.dtype.is_integer():
         return *Vocabulary.of_column(column), []
-    found = match_text(column, exact_text)
+    found = match_text(column, exact_text, repeats)
     labels = pl.Series(found.labels, dtype=pl.String)
     return Vocabulary(labels, loose=not found.exact), found.codes, found.notes
 
 
+def run_starts(ids: pl.DataFrame) -> Array:
+    """The rows whose id differs from the row before."""
+    changes = [column.ne_missing(column.shift()).to_numpy() for column in ids]
+    return np.flatnonzero(np.logical_or.reduce(changes))
+
+
 def numbered_ids(ids: pl.DataFrame) -> tuple[Array, pl.DataFrame]:
     """A number for each row's id, in order of first appearance, and the distinct ids."""
-    changes = [column.ne_missing(column.shift()).to_numpy() for column in ids]
-    starts = np.flatnonzero(np.logical_or.reduce(changes))
+    starts = run_starts(ids)
     runs = ids[starts]  # Rows with one id are mostly adjacent, so this is all that is hashed.
     keyed = runs.to_struct("id").to_frame().with_row_index("run")
     first = keyed.select(pl.col("run").min().over("id")).to_series().to_numpy()
@@ -63,29 +74,68 @@ def is_blank(column: pl.Series) -> pl.Series:
     return column.is_nan().fill_null(True) if column.dtype.is_float() else column.is_null()
 
 
-def usable_rows(
-    frame: pl.DataFrame, needed: Mapping[str, Sequence[str]], quantity: str | None = None
-) -> tuple[pl.DataFrame, list[str]]:
-    """The rows with a value in every needed column and no quantity of zero or less, and notes.
+class LongColumns(NamedTuple):
+    """The columns of a table with a row for each item. With a `time`, the ids name sequences."""
 
-    `needed` maps a role to its columns, as in `{"transaction": ["Invoice"], "item": ["Code"]}`.
-    `quantity` names a numeric column. A row that is left out is counted once, under the first
-    reason that applies.
-    """
-    reasons = {
-        f"having no {role} ({name})": is_blank(frame[name])
-        for role, names in needed.items()
-        for name in names
-    }
-    notes = []
-    if quantity is not None:
-        amounts = frame[quantity].cast(pl.Float64)
-        reasons[f"a quantity of zero or less ({quantity})"] = (amounts <= 0).fill_null(False)
-    kept = pl.repeat(True, frame.height, eager=True)
-    for reason, applies in reasons.items():
-        if n := int((applies & kept).sum()):
-            notes.append(f"Left out {counted(n, 'row')} for {reason}.")
-            kept &= ~applies
-    if quantity is not None and (n := int((is_blank(amounts) & kept).sum())):
-        notes.append(f"Kept {counted(n, 'row')} whose quantity ({quantity}) is blank.")
-    return frame.filter(kept), notes
+    ids: tuple[str, ...]
+    item: str
+    quantity: str | None = None
+    time: str | None = None
+
+    @classmethod
+    def of(
+        cls, source: Source, ids: Any, item: str, quantity: str | None, time: str | None = None
+    ) -> "LongColumns":
+        """The columns that a user named, as `source` spells them."""
+        own_ids = tuple(dict.fromkeys(map(source.resolve, as_items(ids))))
+        quantity, time = (
+            name if name is None else source.resolve(name) for name in (quantity, time)
+        )
+        found = cls(own_ids, source.resolve(item), quantity, time)
+        names = [*own_ids, *(name for name in found[1:] if name is not None)]
+        if not own_ids or len(set(names)) < len(names):
+            roles = "transaction" if time is None else "sequence, time"
+            raise InputError(f"{roles}, item and quantity must each name a column of their own.")
+        return found
+
+    def read(self, source: Source, time_format: ColumnFormat | None = None) -> pl.DataFrame:
+        """Every row. The time is read as `source` sees fit, unless `time_format` says how."""
+        columns = {name: label_column(source, name) for name in (*self.ids, self.item)}
+        if self.quantity is not None:
+            columns[self.quantity] = source.as_numbers(self.quantity)
+        if self.time is not None:
+            time_format = time_format or source.time_format(self.time)
+            columns[self.time] = source.column(self.time, time_format)
+        return pl.DataFrame(columns)
+
+    def usable(self, frame: pl.DataFrame) -> tuple[pl.DataFrame, Tallies]:
+        """The rows with an id, a time and an item, and no quantity of zero or less.
+
+        A row that is left out is counted once, under the first reason that applies.
+        """
+        needed = [
+            ("transaction" if self.time is None else "sequence id", name) for name in self.ids
+        ]
+        needed += [("time", self.time)] if self.time is not None else []
+        reasons = {
+            f"having no {role} ({name})": is_blank(frame[name])
+            for role, name in [*needed, ("item", self.item)]
+        }
+        if (quantity := self.quantity) is not None:
+            amounts = frame[quantity].cast(pl.Float64)
+            reasons[f"a quantity of zero or less ({quantity})"] = (amounts <= 0).fill_null(False)
+        kept, tallies = pl.repeat(True, frame.height, eager=True), {}
+        for reason, applies in reasons.items():
+            tallies["Left out", f"for {reason}"] = n = int((applies & kept).sum())
+            if n:
+                kept &= ~applies
+        if quantity is not None:
+            blank = int((is_blank(amounts) & kept).sum())
+            tallies["Kept", f"whose quantity ({quantity}) is blank"] = blank
+        return frame.filter(kept), tallies
+
+
+def tally_notes(*parts: Tallies) -> list[str]:
+    """Sentences on the rows that one table, or all its parts, left out."""
+    totals = {words: sum(part[words] for part in parts) for words in parts[0]}
+    return [f"{verb} {counted(n, 'row')} {why}." for (verb, why), n in totals.items() if n]

@@ -39,6 +39,10 @@ class Events(NamedTuple):
     def n_sequences(self) -> int:
         return len(self.starts) - 1
 
+    @property
+    def n_events(self) -> int:
+        return len(self.items)
+
     def owners(self) -> Array:
         """The sequence of each event."""
         return np.repeat(np.arange(self.n_sequences, dtype=np.int32), np.diff(self.starts))

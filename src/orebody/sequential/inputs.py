@@ -3,9 +3,9 @@
 import contextlib
 import datetime
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from numbers import Integral, Number
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -13,20 +13,13 @@ import polars as pl
 from orebody._base.arrays import Array
 from orebody._base.errors import InputError
 from orebody._base.text import counted, shortened
-from orebody.items.rows import coded_items, label_column, usable_rows
+from orebody.items.rows import LongColumns, coded_items, tally_notes
 from orebody.items.vocabulary import Vocabulary, as_items, flattened
 from orebody.sequential.events import Events, grouped, sorted_events
 from orebody.sequential.times import TimeScale, as_ticks
-from orebody.tables.source import open_table
+from orebody.tables.source import Source, open_table
 
 _GROUPS = (list, tuple, set, frozenset, np.ndarray, range)
-
-
-class EventColumns(NamedTuple):
-    sequence: str | Sequence[str]
-    time: str
-    item: str
-    quantity: str | None
 
 
 def from_lists(
@@ -139,31 +132,21 @@ def _from_numpy(times: Array) -> pl.Series:
 
 
 def from_events(
-    table: Any, columns: EventColumns, exact_text: bool
+    source: Source, columns: LongColumns, exact_text: bool
 ) -> tuple[Events, Vocabulary, TimeScale, pl.DataFrame, list[str]]:
-    source = open_table(table)
-    id_names = list(dict.fromkeys(map(source.resolve, as_items(columns.sequence))))
-    time, item = source.resolve(columns.time), source.resolve(columns.item)
-    amounts = [source.resolve(name) for name in as_items(columns.quantity)]
-    if not id_names or len({*id_names, time, item, *amounts}) < len(id_names) + 2 + len(amounts):
-        raise InputError("sequence, time, item and quantity must each name a column of their own.")
-    frame = pl.DataFrame(
-        {
-            **{name: label_column(source, name) for name in (*id_names, item)},
-            **{name: source.as_numbers(name) for name in amounts},
-            time: source.as_times(time),
-        }
-    )
-    needed = {"sequence id": id_names, "time": [time], "item": [item]}
-    rows, left_out = usable_rows(frame, needed, *amounts)
-    ticks, scale = as_ticks(
-        rows[time], lambda row: source.place(frame[time].index_of(rows[time][row]) or 0)
-    )
-    vocabulary, codes, merged = coded_items(rows[item], exact_text)
-    starts, order = _by_id(rows[id_names])
-    ids = rows[id_names][order[starts[:-1]]]
+    frame = columns.read(source)
+    rows, tallies = columns.usable(frame)
+    ticks, scale = row_ticks(source, frame[str(columns.time)], rows[str(columns.time)])
+    vocabulary, codes, merged = coded_items(rows[columns.item], exact_text)
+    starts, order = _by_id(ids := rows[list(columns.ids)])
     events = sorted_events(starts, codes.take(order), ticks.take(order), len(vocabulary))
-    return events, vocabulary, scale, ids, [*source.notes, *left_out, *merged]
+    notes = [*source.notes, *tally_notes(tallies), *merged]
+    return events, vocabulary, scale, ids[order[starts[:-1]]], notes
+
+
+def row_ticks(source: Source, column: pl.Series, used: pl.Series) -> tuple[Array, TimeScale]:
+    """`as_ticks` for the times that are `used` of a column of `source`."""
+    return as_ticks(used, lambda row: source.place(column.index_of(used[row]) or 0))
 
 
 def _by_id(ids: pl.DataFrame) -> tuple[Array, Array]:

@@ -36,6 +36,10 @@ class Matches(NamedTuple):
         first = np.flatnonzero(np.diff(self.owners, prepend=-1))
         return Matches(self.owners[first], self.starts[:, first], self.ends[:, first])
 
+    def waits(self) -> Array:
+        """A row for each element but the first: how long after the one before it starts."""
+        return self.starts[1:] - self.ends[:-1]
+
 
 def find_matches(events: Events, timing: Timing, elements: list[list[int]]) -> Matches:
     """The matches of a pattern, given as the item codes of each element."""

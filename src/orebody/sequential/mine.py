@@ -5,6 +5,7 @@ from typing import Any
 
 from orebody._base.arrays import Array
 from orebody._base.checks import one_of, whole_number
+from orebody._base.scale_out import refuse_parts
 from orebody._base.threads import thread_count
 from orebody._base.trace import Trace
 from orebody.items.limits import MAX_RESULTS, result_limit
@@ -87,6 +88,8 @@ def frequent_sequences(
         Record each step of the search in the result's `trace`.
     """
     data = data if isinstance(data, Sequences) else Sequences.from_lists(data)
+    if explain:
+        refuse_parts(data, "explain", "Explain a small example instead.")
     timing = data.scale.timing(min_gap, max_gap, window, max_span)
     selection = checked_selection(kind, min_len, max_len, data.vocabulary.require(has, "has"))
     if one_of("algorithm", algorithm, ALGORITHMS) == "auto":

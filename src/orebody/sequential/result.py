@@ -17,7 +17,6 @@ from orebody.items.result import PatternResult
 from orebody.items.store import PatternStore
 from orebody.items.vocabulary import Item
 from orebody.sequential.events import Timing
-from orebody.sequential.matches import find_matches
 from orebody.sequential.patterns import (
     Pattern,
     PatternLike,
@@ -124,10 +123,9 @@ class FrequentSequences(PatternResult):
         """
         steps = steps_of(elements := as_pattern(pattern), self.data.vocabulary)
         if steps is not None:
-            found = find_matches(self.data.events, self.timing, elements_of(steps)).earliest()
-            if len(found.owners):
-                medians = np.median(found.starts[1:] - found.ends[:-1], axis=1)
-                return [self.data.scale.elapsed(median) for median in medians.tolist()]
+            medians = self.data.median_waits(elements_of(steps), self.timing)
+            if medians is not None:
+                return list(map(self.data.scale.elapsed, medians))
         raise InputError(f"No sequence contains {arrowed(elements)}, so it has no typical gaps.")
 
     def rules(

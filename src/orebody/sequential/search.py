@@ -13,6 +13,7 @@ import numpy as np
 
 from orebody._base.arrays import Array, aligned_empty, kernel_array
 from orebody._base.memory import memory_budget
+from orebody._base.scale_out import InParts, scaled
 from orebody._base.threads import STOP as INTERRUPTED
 from orebody._base.threads import Job
 from orebody.items.limits import MAX_RESULTS, TooManyResults, too_many
@@ -50,6 +51,8 @@ def find_frequent(
     n_jobs: int | None = None,
 ) -> PatternStore:
     """The frequent patterns; with `first_items`, those that start with one of these codes."""
+    if isinstance(events, InParts):
+        return scaled().mine_events(events, timing, query, n_jobs)
     counts = events.item_counts()
     frequent = counts >= min(query.min_count, _UNLIMITED)
     firsts = np.flatnonzero(frequent)
@@ -75,6 +78,8 @@ def count_store(
     `complete` promises that the store holds every subsequence of its patterns, as a union of
     frequent patterns does. Without constraints, that allows a faster search.
     """
+    if isinstance(events, InParts):
+        return scaled().count_events(events, timing, store, complete)
     steps = kernel_array(store.items, np.int32)
     offsets, children = grouped(store.parents + 1, len(steps) + 1)
     guide = Guide(offsets[1:], children, steps, np.zeros(len(steps), np.int32))

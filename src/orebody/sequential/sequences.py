@@ -8,7 +8,9 @@ import polars as pl
 
 from orebody._base.arrays import Array
 from orebody._base.files import PathLike
+from orebody._base.scale_out import in_parts, is_bag, is_glob, refuse_parts, scaled
 from orebody._base.text import counted
+from orebody.items.rows import LongColumns
 from orebody.items.vocabulary import Vocabulary
 from orebody.sequential import inputs
 from orebody.sequential.events import Events, Timing
@@ -17,6 +19,7 @@ from orebody.sequential.patterns import PatternLike, as_pattern, elements_of, me
 from orebody.sequential.search import count_store
 from orebody.sequential.spmf import read_spmf
 from orebody.sequential.times import Gap, TimeScale
+from orebody.tables.source import open_table
 
 
 class Sequences:
@@ -55,6 +58,8 @@ class Sequences:
             For each sequence, the number, date or timestamp of each element, in any order.
             By default 1, 2, 3, ... Elements at the same time are merged.
         """
+        if is_bag(sequences):
+            return scaled().sequences_of_lists(sequences, times)
         return cls(*inputs.from_lists(sequences, times))
 
     @classmethod
@@ -87,8 +92,11 @@ class Sequences:
         exact_text
             Keep apart items that differ only in letter case or outer spaces.
         """
-        columns = inputs.EventColumns(sequence, time, item, quantity)
-        return cls(*inputs.from_events(table, columns, exact_text))
+        if in_parts(table):
+            return scaled().sequences_of_rows(table, (sequence, item, quantity, time), exact_text)
+        source = open_table(table)
+        columns = LongColumns.of(source, sequence, item, quantity, time)
+        return cls(*inputs.from_events(source, columns, exact_text))
 
     @classmethod
     def read(cls, path: PathLike, encoding: str | None = None) -> Self:
@@ -96,6 +104,8 @@ class Sequences:
 
         An element may open with its time, as in `<10> 1 2 -1`.
         """
+        if is_glob(path):
+            refuse_parts(path, "An SPMF file", "For data in parts, use a table of events.")
         return cls(*read_spmf(path, encoding))
 
     def __len__(self) -> int:
@@ -103,7 +113,7 @@ class Sequences:
 
     def __repr__(self) -> str:
         return (
-            f"<{counted(len(self), 'sequence')}: {counted(len(self.events.items), 'event')} "
+            f"<{counted(len(self), 'sequence')}: {counted(self.events.n_events, 'event')} "
             f"of {counted(len(self.vocabulary), 'item')}>"
         )
 
@@ -132,7 +142,7 @@ class Sequences:
         max_span: Gap | None = None,
     ) -> int:
         """How many sequences contain `pattern`, under the constraints of `frequent_sequences`."""
-        return len(self.holders(pattern, self.scale.timing(min_gap, max_gap, window, max_span)))
+        return self.n_holders(pattern, self.scale.timing(min_gap, max_gap, window, max_span))
 
     def matching(
         self,
@@ -172,3 +182,11 @@ class Sequences:
         if steps is None:
             return np.empty(0, np.int32)
         return find_matches(self.events, timing, elements_of(steps)).earliest().owners
+
+    def n_holders(self, pattern: PatternLike, timing: Timing) -> int:
+        return len(self.holders(pattern, timing))
+
+    def median_waits(self, elements: list[list[int]], timing: Timing) -> list[float] | None:
+        """The median ticks between each element and the next; None if no sequence holds them."""
+        waits = find_matches(self.events, timing, elements).earliest().waits()
+        return np.median(waits, axis=1).tolist() if waits.shape[1] else None

@@ -7,7 +7,7 @@ import contextlib
 import datetime
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from decimal import Decimal
 from fractions import Fraction
 from numbers import Real
@@ -161,6 +161,17 @@ def as_ticks(times: pl.Series, place: Callable[[int], str]) -> tuple[Array, Time
     raise InputError(f"The time at {place(ticks.is_null().arg_true()[0])} is too large to be one.")
 
 
+def common_scale(scales: Sequence[TimeScale], largest: float) -> TimeScale:
+    """The scale of floats in parts, from each part's own and the largest magnitude in any."""
+    rate = max(scale.rate for scale in scales)
+    whole = all(scale.whole for scale in scales) and _has_room(largest, int(rate))
+    return TimeScale(rate) if whole else TimeScale(whole=False)
+
+
+def _has_room(largest: float, rate: int) -> bool:
+    return largest * rate < (2**51 if rate > 1 else 2**63)
+
+
 def _decimal_ticks(values: Array) -> tuple[Array, TimeScale]:
     """Floats as whole numbers of the largest decimal place that spells every one exactly."""
     wide, largest = values.astype(np.float64), float(np.abs(values).max())
@@ -171,7 +182,7 @@ def _decimal_ticks(values: Array) -> tuple[Array, TimeScale]:
         )
 
     for rate in (10**places for places in range(19)):
-        if largest * rate >= (2**51 if rate > 1 else 2**63):
+        if not _has_room(largest, rate):
             break
         if spelt(slice(_PROBE), rate) and spelt(slice(None), rate):
             return np.rint(wide * rate).astype(np.int64), TimeScale(Fraction(rate))

@@ -162,16 +162,20 @@ class Source:
 
     def as_times(self, name: str) -> pl.Series:
         """A column that must hold numbers, dates or times, even if it is stored as text."""
+        return self.column(name, self.time_format(name))
+
+    def time_format(self, name: str) -> ColumnFormat | None:
+        """The format in which `as_times` asks for a column; None takes it as it is."""
         name = self.resolve(name)
         cells = self._cells[name]
         if name in self._types or cells.dtype.is_numeric() or cells.dtype.is_temporal():
-            return self.column(name)
+            return None
         text = self.text(name).drop_nulls()
         kinds = [cell_kind(cell) for cell in sample(text, 24)]
         if kinds.count("number") > kinds.count("date"):
-            return self.column(name, ColumnFormat("integer"))
+            return ColumnFormat("integer")
         is_clock = sample(text, 24).str.contains(r"^\s*\d\d?:\d\d").any()
-        return self.column(name, ColumnFormat("time" if is_clock else "date"))
+        return ColumnFormat("time" if is_clock else "date")
 
     def original(self) -> pl.DataFrame:
         """Every cell as it was typed or stored."""

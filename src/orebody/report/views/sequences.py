@@ -59,7 +59,7 @@ def summary(found: FrequentSequences) -> dict[str, Any]:
     n = len(found.data)
     return {
         "sequences": n,
-        "events": len(found.data.events.items),
+        "events": found.data.events.n_events,
         "items": len(found.data.vocabulary),
         "patterns": len(found),
         "min_support": found.min_count / max(n, 1),
@@ -147,9 +147,7 @@ def paths_plot(paths: FrequentSequences) -> Plot:
     def draw(figure: "Figure") -> None:
         waits = [paths.typical_gaps(path)[-1:] if len(path) > 1 else [] for path in chosen]
         stops = {
-            path: Stop(
-                len(paths.data.holders(path, paths.timing)), "".join(map(elapsed_text, wait))
-            )
+            path: Stop(paths.data.n_holders(path, paths.timing), "".join(map(elapsed_text, wait)))
             for path, wait in zip(chosen, waits, strict=True)
         }
         draw_tree(figure, stops)

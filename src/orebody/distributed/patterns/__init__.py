@@ -1,0 +1,1 @@
+"""Itemsets, rules and sequential patterns on data in parts."""
