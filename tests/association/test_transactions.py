@@ -145,3 +145,15 @@ def test_basket_files(tmp_path, name, text, baskets):
     (tmp_path / f"{name}.gz").write_bytes(gzip.compress(text.encode()))
     assert ob.Transactions.read(tmp_path / name).to_lists() == baskets
     assert ob.Transactions.read(tmp_path / f"{name}.gz").to_lists() == baskets
+
+
+@pytest.mark.parametrize("name", ["spmf.txt", "spmf.dat"])
+def test_spmf_comments_and_item_names_are_not_baskets(name, tmp_path):
+    (tmp_path / name).write_text("@CONVERTED_FROM_TEXT\n@ITEM=1=tea, green\n1 2\n% a remark\n1\n")
+    data = ob.Transactions.read(tmp_path / name)
+    assert len(data) == 2 and data.matching([1, 2]) == [0] and "3 lines" in data.notes[0]
+
+
+def test_hashtags_are_items(tmp_path):
+    (tmp_path / "tags.dat").write_text("#sale #new\n#sale\n")
+    assert ob.Transactions.read(tmp_path / "tags.dat").matching(["#sale"]) == [0, 1]

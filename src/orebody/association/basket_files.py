@@ -8,6 +8,7 @@ import polars as pl
 
 from orebody._base.arrays import Array
 from orebody._base.files import PathLike
+from orebody._base.text import counted
 from orebody.items.rows import coded_items, plain_integers
 from orebody.items.vocabulary import Vocabulary
 from orebody.tables.options import ReadOptions
@@ -16,6 +17,8 @@ from orebody.tables.text_file import read_text
 
 _SPACED_ENDINGS = {".dat", ".fimi"}
 _SEPARATORS = re.compile(rb"[,;|]")
+_NUMBERS = b"0123456789 \t\r\n"
+_SPMF_COMMENT = re.compile(rb"^[#%@].*\n?", re.MULTILINE)
 
 
 def has_fimi_name(path: PathLike) -> bool:
@@ -24,9 +27,19 @@ def has_fimi_name(path: PathLike) -> bool:
 
 def is_fimi(path: PathLike, text: bytes) -> bool:
     """Whether spaces part the items: the file holds only numbers, or is a .dat with no commas."""
+    text = _without_spmf_comments(text)[0]
     if has_fimi_name(path):
         return not _SEPARATORS.search(text)
-    return not text.translate(None, b"0123456789 \t\r\n")
+    return not text.translate(None, _NUMBERS)
+
+
+def _without_spmf_comments(text: bytes) -> tuple[bytes, list[str]]:
+    """SPMF's comments and item names go only from among numbers: `#sale` can be an item."""
+    if b"#" in text or b"%" in text or b"@" in text:
+        rest, n_lines = _SPMF_COMMENT.subn(b"", text)
+        if rest.strip() and not rest.translate(None, _NUMBERS):
+            return rest, [f"Skipped {counted(n_lines, 'line')} starting with #, % or @."]
+    return text, []
 
 
 def read_baskets(
@@ -35,7 +48,11 @@ def read_baskets(
     """Offsets, codes, their vocabulary and notes. In FIMI, a blank line is an empty basket."""
     text = read_text(path, options.encoding)
     spaced = not options.header and options.separator is None and is_fimi(path, text)
-    cells, skipped = (_words(text), []) if spaced else split_ragged(text, options)
+    if spaced:
+        text, skipped = _without_spmf_comments(text)
+        cells = _words(text)
+    else:
+        cells, skipped = split_ragged(text, options)
     lengths, items = cells.list.len().to_numpy(), cells.explode().drop_nulls().rename("")
     if (numbers := plain_integers(items if spaced else items.str.strip_chars())) is not None:
         items = numbers
