@@ -13,6 +13,9 @@ from orebody.cluster.numbering import first_rows
 
 SAMPLE_ROWS = 20_000
 
+_PROBED_ROWS = 256
+_MOST_WIDTHS = 10
+
 
 class Block(NamedTuple):
     """Consecutive rows: a C-ordered float matrix, or for k-means a CSR matrix."""
@@ -86,6 +89,22 @@ def random_rows(block: Block, k: int, rng: np.random.Generator) -> Array:
     waits = rng.exponential(size=block.n_rows)
     order = np.argsort(waits if block.weights is None else waits / block.weights)
     return order[distinct_rows(block.rows[order], k)]
+
+
+def tempered(variances: Array, rows: Array) -> Array:
+    """Columns' variances, cut down where an outlier or a wide void accounts for nearly all of one.
+
+    A column's width is its median gap between distinct values, times their number. That is about
+    three deviations of a normal column, so an ordinary variance is left as it is.
+    """
+    probed = np.sort(rows[:: len(rows) // _PROBED_ROWS + 1].T.astype(np.float64), axis=1)
+    if probed.shape[1] < 2:
+        return variances
+    gaps = np.sort(probed[:, 1:] - probed[:, :-1], axis=1)
+    counts = (gaps > 0).sum(1)
+    widths = gaps[np.arange(len(gaps)), -1 - counts // 2 * (counts > 1)] * counts
+    inflated = (counts > 0) & (variances > (_MOST_WIDTHS * widths) ** 2)
+    return np.where(inflated, np.maximum((widths / 3) ** 2, variances * 1e-24), variances)
 
 
 def given_centres(name: str, value: Any, k: int, n_columns: int) -> Array:

@@ -19,7 +19,7 @@ from orebody._base.partitions import Method, Partitions, iterate
 from orebody._base.text import counted, number
 from orebody._base.threads import Job
 from orebody._base.trace import Trace
-from orebody.cluster.blocks import Block, given_centres
+from orebody.cluster.blocks import Block, given_centres, tempered
 from orebody.cluster.distinct import distinct_rows
 from orebody.cluster.soft import cmeans, passes
 from orebody.cluster.soft import explain as working
@@ -164,7 +164,7 @@ def _descend(
     if trace:
         record_parameters(trace, "Start", "", {"centre": start})
     method = Method(passes.summarise, passes.merge, functools.partial(_update, rows))
-    history, near_enough = [], settings.tol**2 * rows.variances.mean()
+    history, near_enough = [], settings.tol**2 * tempered(rows.variances, rows.sample).mean()
     for count, before, sums, after in iterate(blocks, method, _step(start, settings.m)):
         job.advance()
         history.append(objective := float(sums.objective[0]))

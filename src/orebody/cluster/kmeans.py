@@ -6,6 +6,7 @@ default the centres are searched for on a weighted sample, and then settled on a
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from orebody._base.arrays import Array, Seed, as_matrix, as_weights, generator, 
 from orebody._base.checks import one_of, real_number, whole_number
 from orebody._base.errors import InputError, LimitError
 from orebody._base.memory import memory_budget, require_memory
-from orebody._base.partitions import Partitions, Step
+from orebody._base.partitions import Partitions
 from orebody._base.text import counted, number
 from orebody._base.threads import Job
 from orebody._base.trace import Trace
@@ -25,7 +26,7 @@ from orebody.cluster.means import swaps
 from orebody.cluster.means.breathing import breathe
 from orebody.cluster.means.explain import record_step
 from orebody.cluster.means.lloyd import Run, Stopping, lloyd, polished
-from orebody.cluster.means.parts import Model, Part, Tally, dense, local_blocks
+from orebody.cluster.means.parts import Model, Part, dense, local_blocks
 from orebody.cluster.means.seeding import coreset, kmeans_plus_plus
 from orebody.cluster.numbering import relabelled
 from orebody.cluster.working import record_parameters
@@ -148,7 +149,7 @@ def kmeans(
     whole = Block(rows, as_weights(sample_weight, rows.shape[0]))
     with Job("Fitting k-means", n_jobs) as job:
         fit, run = fit_means(local_blocks(whole, n_clusters, job), whole.n_rows, chosen, job)
-        labels = run.parts.collect(lambda part: part.ledger.labels)
+        labels = run.parts.collect(lambda part: part.known_labels)
     del run
     return replace(fit, labels=relabelled(np.concatenate(labels), fit.order))
 
@@ -171,12 +172,7 @@ def fit_means(
         trace = Trace(f"k-means on {counted(n_rows, 'row')}, k = {k}") if settings.explain else None
         if trace:
             record_parameters(trace, "Start", how, {"centre": start})
-
-        def watch(step: Step[Model, Tally], trace: Trace | None = trace) -> None:
-            job.advance()
-            if trace:
-                record_step(trace, sample, n_rows, step)
-
+        watch = partial(record_step, trace, sample, n_rows) if trace else None
         run = lloyd(blocks, Model(start, settings.metric), stopping, job, watch)
         if best is None or run.cost < best[0].cost:
             best = run, trace
@@ -211,11 +207,11 @@ def _mean_variance(blocks: Partitions[Block], sample: Block) -> float:
         return float((rows.multiply(rows).mean(0) - rows.mean(0) ** 2).mean())
     with np.errstate(all="ignore"):
         apart = rows - np.einsum("ij->j", rows, dtype=np.float64) / len(rows)
-        variance = float(np.einsum("ij,ij->", apart, apart)) / apart.size
-    if not np.isfinite(variance):
+        variances = np.einsum("ij,ij->j", apart, apart) / len(rows)
+    if not np.isfinite(variances.sum()):
         blocks.collect(_check_finite)
         raise InputError("X holds values too large to square; divide it by a constant.")
-    return variance
+    return float(row_blocks.tempered(variances, rows).mean())
 
 
 def _starts(

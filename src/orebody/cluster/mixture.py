@@ -20,7 +20,7 @@ from orebody._base.reportable import Reportable
 from orebody._base.text import counted, number
 from orebody._base.threads import Job
 from orebody._base.trace import Trace
-from orebody.cluster.blocks import Block, given_centres
+from orebody.cluster.blocks import Block, given_centres, tempered
 from orebody.cluster.soft import explain as working
 from orebody.cluster.soft import passes
 from orebody.cluster.soft.covariances import COVARIANCE_TYPES, Gaussians, constrained
@@ -143,7 +143,7 @@ class _Problem(NamedTuple):
         if settings.is_square:
             what = f"{k:,} full covariances of {d:,} columns"
             require_memory(8 * 40 * k * d * d, what, "Use covariance_type='diag'.")
-        variances = rows.variances
+        variances = tempered(rows.variances, rows.sample)
         if settings.covariance_type == "spherical":
             variances = np.full(d, variances.mean())
         variances = np.where(variances > 0, variances, variances.max() or 1.0)

@@ -56,5 +56,4 @@ def breathe(
         if run.cost > best.cost * (1 - min(0.002, 0.05 / k)):
             depth -= max(1, depth // 3)
         best = run if run.cost < best.cost else best
-        job.advance()
     return best.model.centres

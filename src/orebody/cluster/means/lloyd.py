@@ -5,19 +5,21 @@ step costs O(n k d) at most, and far less once the centres slow down. A centre t
 moves to the worst-served row.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from orebody._base.arrays import Array
-from orebody._base.partitions import Method, Partitions, Step, iterate
+from orebody._base.partitions import LocalPartitions, Method, Partitions, Step, iterate
 from orebody._base.threads import Job
 from orebody.cluster.blocks import Block
+from orebody.cluster.means.assign import Lead
 from orebody.cluster.means.medians import medians
 from orebody.cluster.means.parts import Account, Model, Part, Tally
 
 _MOST_REPAIRS = 100
+_MOST_LED_CELLS = 2**27  # Compared in one call, during which Ctrl-C waits.
 
 
 class Stopping(NamedTuple):
@@ -60,7 +62,7 @@ def _updated(parts: Partitions[Part], job: Job, tally: Tally, model: Model) -> M
         centres = medians(parts, model.centres, job)
     else:
         centres = tally.sums[:, :d] / (weights if full else np.where(counts, weights, 1))[:, None]
-        centres += model.packed.origin[:d] * tally.about_origin
+        centres += model.packed.anchor[:d] * tally.anchored
         if model.metric == "cosine":
             centres = _on_sphere(centres, model.centres)
     if not full:
@@ -80,6 +82,34 @@ def _why_stop(step: Step[Model, Tally], stopping: Stopping) -> str | None:
     return "max_iter" if step.number >= stopping.max_iter else None
 
 
+def _led_steps(
+    parts: LocalPartitions[Part], model: Model, stopping: Stopping, job: Job
+) -> Iterator[Step[Model, Tally]]:
+    """As `iterate` over one dense part, but the steps that could not end the run are not shown."""
+    (part,), number = parts.parts, 0
+    weight = part.block.n_rows if part.block.weights is None else part.block.weights.sum()
+    most = _MOST_LED_CELLS // part.block.n_rows // model.centres.size
+    limits = float(stopping.squared_moves), float(stopping.share_moved * weight)
+    while True:
+        lead = Lead(
+            int(min(most, stopping.max_iter - number - 1)), *limits, np.empty(model.centres.shape)
+        )
+        tally, n_steps = part.go_on(model, lead)
+        number += n_steps + 1
+        yield (step := Step(number, model, tally, _updated(parts, job, tally, model)))
+        model = step.after
+
+
+def _steps(
+    parts: Partitions[Part], start: Model, stopping: Stopping, job: Job, watched: bool
+) -> Iterator[Step[Model, Tally]]:
+    plain = start.metric == "euclidean" and not watched
+    if plain and isinstance(parts, LocalPartitions) and len(parts) == 1 and parts.parts[0].is_dense:
+        return _led_steps(parts, start, stopping, job)
+    method = Method(Part.step, Tally.merge, lambda tally, model: _updated(parts, job, tally, model))
+    return iterate(parts, method, start)
+
+
 def lloyd(
     blocks: Partitions[Block],
     start: Model,
@@ -88,15 +118,15 @@ def lloyd(
     watch: Callable[[Step[Model, Tally]], None] | None = None,
     utilities: bool = False,
 ) -> Run:
-    """Run from `start`, showing each step to `watch`. The rows end at their nearest centres."""
+    """Run from `start`, which is used up, showing each step to `watch`."""
     parts = blocks.map(Part, len(start.centres))
-    method = Method(Part.step, Tally.merge, lambda tally, model: _updated(parts, job, tally, model))
-    for step in iterate(parts, method, start):
+    for step in _steps(parts, start, stopping, job, watch is not None):
+        job.advance()
         if watch:
             watch(step)
         if reason := _why_stop(step, stopping):
             break
-        if stopping.share_moved:
+        if stopping.share_moved and not isinstance(parts, LocalPartitions):
             step.before.previous, step.after.previous = None, step.before
     model = step.after
     for _ in range(_MOST_REPAIRS):

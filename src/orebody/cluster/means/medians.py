@@ -10,7 +10,7 @@ from orebody.cluster.means.parts import Part
 
 
 def _members(part: Part) -> tuple[Block, list[Array]]:
-    labels, k = part.ledger.labels, len(part.ledger.sums)
+    labels, k = part.known_labels, len(part.ledger.sums)
     order = np.argsort(labels.astype(np.min_scalar_type(k)), kind="stable")
     return part.block, np.split(order, np.bincount(labels, minlength=k).cumsum()[:-1])
 

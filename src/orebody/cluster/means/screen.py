@@ -23,7 +23,7 @@ _INDEXLESS = np.int32(2**31 - 1)
 
 
 class Centres(NamedTuple):
-    """Centres, laid out for kernels. Rows of `at` and `origin` are padded to whole vectors.
+    """Centres, laid out for kernels. Rows of `at`, `origin` and `anchor` are padded to whole vectors.
 
     Screening and bounds use `(x - origin) * scale`, which keeps float32 from losing large offsets.
     """
@@ -33,6 +33,7 @@ class Centres(NamedTuple):
     norms: Array
     travel: Array  # How far each has moved in all; then the summed greatest move of each step.
     origin: Array
+    anchor: Array  # Sums are taken about this: zero, or as near it as the centres come.
     scale: float
     manhattan: bool
 
@@ -48,23 +49,24 @@ class Batch(NamedTuple):
 
 
 @lean_kernel
-def lay_out(centres: Centres, before: Centres) -> float:
-    """Fill in `centres` from its `at`; return the summed squared moves since `before`."""
+def move_to(places: Array, centres: Centres) -> float:
+    """Move `centres` to `places`; return their summed squared moves."""
     k, squared_moves, greatest = len(centres.at), 0.0, 0.0
     trusted = True
     for c in range(k):
         norm = squares = absolutes = 0.0
         for j in range(centres.panels.shape[1]):
-            value = (centres.at[c, j] - centres.origin[j]) * centres.scale
+            move = (places[c, j] - centres.at[c, j]) * centres.scale
+            centres.at[c, j] = places[c, j]
+            value = (places[c, j] - centres.origin[j]) * centres.scale
             centres.panels[c // LANES, j, c % LANES] = value if centres.manhattan else -2 * value
-            move = (centres.at[c, j] - before.at[c, j]) * centres.scale
             norm, squares, absolutes = norm + value**2, squares + move**2, absolutes + abs(move)
         centres.norms[c] = 0.0 if centres.manhattan else norm
         trusted &= norm < LARGEST_NORM
         move = (absolutes if centres.manhattan else math.sqrt(squares)) * (1 + 1e-9)
-        centres.travel[c] = before.travel[c] + move
+        centres.travel[c] += move
         squared_moves, greatest = squared_moves + squares, max(greatest, move)
-    centres.travel[k] = before.travel[k] + greatest
+    centres.travel[k] += greatest
     for c in range(k, len(centres.norms)):
         centres.norms[c] = UNREACHABLE
     if not trusted:

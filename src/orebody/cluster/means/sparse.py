@@ -3,9 +3,34 @@
 import math
 
 from orebody._base.arrays import Array
-from orebody._base.jit import lean_kernel
+from orebody._base.jit import inline, lean_kernel
 from orebody._base.signals import stopped
 from orebody.cluster.means.assign import Census, Ledger, count_move, count_row
+
+_CANCELLED = 1e-6  # Distances below this share of a row's squared norm have lost too many digits.
+
+
+@inline
+def _two_least(scores: Array) -> tuple[int, float, float]:
+    nearest, first, second = 0, math.inf, math.inf
+    for c in range(len(scores)):
+        if scores[c] < first:
+            nearest, first, second = c, scores[c], first
+        elif scores[c] < second:
+            second = scores[c]
+    return nearest, first, second
+
+
+@inline
+def _measure_directly(columns: Array, values: Array, by_column: Array, scores: Array) -> None:
+    entry = 0
+    for c in range(len(scores)):
+        scores[c] = 0.0
+    for j in range(len(by_column)):
+        stored = entry < len(columns) and columns[entry] == j
+        value, entry = values[entry] if stored else 0.0, entry + stored
+        for c in range(len(scores)):
+            scores[c] += (by_column[j, c] - value) ** 2
 
 
 @lean_kernel
@@ -30,12 +55,11 @@ def assign_sparse(
             own += value * value
             for c in range(len(norms)):
                 scores[c] -= 2 * value * column[c]
-        new, first, second = 0, math.inf, math.inf
-        for c in range(len(norms)):
-            if scores[c] < first:
-                new, first, second = c, scores[c], first
-            elif scores[c] < second:
-                second = scores[c]
+        new, first, second = _two_least(scores)
+        if own + second < _CANCELLED * own:
+            entries = slice(offsets[row], offsets[row + 1])
+            _measure_directly(columns[entries], values[entries], by_column, scores)
+            own, (new, first, second) = 0.0, _two_least(scores)
         count_row(row, new, max(own + first, 0.0), weight, census)
         if len(census.utilities):
             census.utilities[new] += weight * (second - first)

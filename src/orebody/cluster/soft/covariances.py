@@ -14,6 +14,7 @@ from orebody.cluster.soft.passes import Pass
 
 COVARIANCE_TYPES = ("full", "tied", "diag", "spherical")
 
+_RESOLVED = 1e-12  # Of a component's own variance; below it, rounding decides.
 _WHOLLY = 1e200  # A sharpness at which the likeliest component takes all of a row.
 
 
@@ -127,7 +128,8 @@ def constrained(kind: str, scatter: Array, weights: Array, floors: Array) -> Arr
         return np.maximum(scatter.mean(1), floors.mean())[:, None].repeat(len(floors), axis=1)
     if kind == "tied":
         scatter = np.einsum("k,kij->ij", weights, scatter)[None]
-    units = np.outer(np.sqrt(floors), np.sqrt(floors))
+    least = np.sqrt(np.maximum(floors, _RESOLVED * np.einsum("kii->ki", scatter)))
+    units = least[:, :, None] * least[:, None]
     relative = scatter / units
     try:
         np.linalg.cholesky(relative - np.eye(len(floors)))
