@@ -1,38 +1,29 @@
-"""MkDocs hooks that write the reference from the code each time the site is built."""
+"""The macros that write the reference from the code each time the site is built."""
 
 import inspect
 import json
-from collections.abc import Iterator
 from typing import Any
-
-from mkdocs.config.defaults import MkDocsConfig
-from mkdocs.structure.files import File, Files
-from mkdocs.structure.pages import Page
 
 import orebody
 from orebody.cli.main import application
 from orebody.compat import mlxtend
 
-# Each page's title, and the packages whose public names it holds.
+# The packages whose public names each page under `api/` holds.
 PAGES = {
-    "workflow": ("Segments and regression", {"workflow"}),
-    "association": ("Itemsets and rules", {"association"}),
-    "sequential": ("Sequences", {"sequential"}),
-    "estimators": ("Estimators", {"estimators"}),
-    "cluster": ("Distances and cluster quality", {"cluster", "distance"}),
-    "tables": ("Tables and errors", {"tables", "_base", "distributed"}),
-    "compat": ("mlxtend's functions", {"compat"}),
+    "workflow": {"workflow"},
+    "association": {"association"},
+    "sequential": {"sequential"},
+    "estimators": {"estimators"},
+    "cluster": {"cluster", "distance"},
+    "tables": {"tables", "_base", "distributed"},
+    "compat": {"compat"},
 }
-# Methods through which orebody's own layers talk to each other.
-INTERNAL = (
-    "from_state|to_state|state|from_pairs|ids_at|holders|place_rows|forecast|scored|recommendations"
-)
 
 
 def _public(page: str) -> list[Any]:
     """The functions, then the classes, that belong on one page."""
     everything = [getattr(module, name) for module in (orebody, mlxtend) for name in module.__all__]
-    here = [thing for thing in everything if thing.__module__.split(".")[1] in PAGES[page][1]]
+    here = [thing for thing in everything if thing.__module__.split(".")[1] in PAGES[page]]
     return sorted(here, key=lambda thing: (inspect.isclass(thing), thing.__name__.lower()))
 
 
@@ -40,34 +31,32 @@ def _path(thing: Any) -> str:
     return f"{thing.__module__}.{thing.__name__}"
 
 
-def _entries(page: str) -> Iterator[str]:
-    yield f"# {PAGES[page][0]}"
-    for thing in _public(page):
-        options = {
-            "filters": ["!^_", f"!^({INTERNAL})$"],
-            # Results are returned, not built, so their constructors are not shown.
-            "merge_init_into_class": "Parameters\n---" in thing.__doc__,
-        }
-        yield f"::: {_path(thing)}\n    options: {json.dumps(options)}"
+def _entry(thing: Any) -> str:
+    # Results are returned, not built, so their constructors are not shown.
+    options = {"merge_init_into_class": "Parameters\n---" in (inspect.getdoc(thing) or "")}
+    return f"::: {_path(thing)}\n    options: {json.dumps(options)}"
 
 
-def _index() -> Iterator[str]:
-    for page, (title, _) in PAGES.items():
-        yield f"\n## {title}\n\n| Name | Summary |\n|---|---|"
-        for thing in _public(page):
-            summary = " ".join(thing.__doc__.split("\n\n")[0].split())
-            yield f"| [`{thing.__name__}`][{_path(thing)}] | {summary} |"
+def entries(page: str) -> str:
+    """A directive for mkdocstrings to describe each name."""
+    return "\n\n".join(map(_entry, _public(page)))
 
 
-def on_files(files: Files, config: MkDocsConfig) -> Files:
-    for page in PAGES:
-        files.append(File.generated(config, f"api/{page}.md", content="\n\n".join(_entries(page))))
-    return files
+def summaries(page: str) -> str:
+    """A table of the names, each with its docstring's first line."""
+    rows = [
+        f"| [`{thing.__name__}`][{_path(thing)}] | {thing.__doc__.splitlines()[0]} |"
+        for thing in _public(page)
+    ]
+    return "\n".join(["| Name | Summary |", "|---|---|", *rows])
 
 
-def on_page_markdown(markdown: str, page: Page, **_: Any) -> str:
-    if page.file.src_uri == "api.md":
-        return markdown + "\n".join(_index())
-    if page.file.src_uri == "commands.md":
-        return markdown + "\n" + application().generate_docs()
-    return markdown
+def commands() -> str:
+    """Each command's help, without the title and contents that the page has already."""
+    text = application().generate_docs().replace(" *[default: False]*", "")
+    return text[text.index("## orebody ") :]
+
+
+def define_env(env: Any) -> None:
+    for macro in (entries, summaries, commands):
+        env.macro(macro)

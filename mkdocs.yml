@@ -1,0 +1,80 @@
+site_name: orebody
+site_description: Fast, exact clustering, association rules, sequential patterns and linear regression.
+strict: true
+use_directory_urls: false # The built site also works when opened from disk.
+exclude_docs: "*.py*"
+watch: [src]
+extra_css: [site.css]
+
+nav:
+  - Start: index.md
+  - Choosing a method: choosing-a-method.md
+  - Coming from other tools: coming-from.md
+  - From a table to an answer:
+      - Segments: segments.md
+      - Association rules: rules.md
+      - Frequent itemsets: itemsets.md
+      - Sequential patterns: sequences.md
+      - Linear regression: regression.md
+  - Clustering methods:
+      - k-medoids and distances: medoids.md
+      - Hierarchies: hierarchies.md
+      - DBSCAN: dbscan.md
+      - Quality and choosing k: cluster-quality.md
+  - Data and models:
+      - Files and tables: files.md
+      - Saved models: saved-models.md
+      - Limits: limits.md
+  - Reference:
+      - Commands: commands.md
+      - Python:
+          - All names: api.md
+          - Segments and regression: api/workflow.md
+          - Itemsets and rules: api/association.md
+          - Sequences: api/sequential.md
+          - Estimators: api/estimators.md
+          - Distances and cluster quality: api/cluster.md
+          - Tables and errors: api/tables.md
+          - mlxtend's functions: api/compat.md
+  - The project:
+      - Architecture: architecture.md
+
+validation:
+  omitted_files: warn
+  anchors: warn
+
+theme:
+  font: false # No page fetches anything from another host.
+  icon: { logo: lucide/pickaxe }
+  features: [content.code.copy, navigation.footer, navigation.sections, toc.follow]
+  palette:
+    - { media: "(prefers-color-scheme: light)", scheme: default }
+    - { media: "(prefers-color-scheme: dark)", scheme: slate }
+
+markdown_extensions:
+  - pymdownx.superfences
+  - toc: { permalink: true, toc_depth: 3 }
+
+plugins:
+  - search
+  - macros: { module_name: docs/reference, render_by_default: false, on_error_fail: true }
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [src]
+          options:
+            docstring_style: numpy
+            docstring_section_style: list
+            docstring_options: { warn_missing_types: false }
+            filters:
+              - "!^_"
+              # Members through which orebody's own layers talk to each other.
+              - "!^(from_pairs|from_state|forecast|holders|ids_at|place_rows|recommendations|scored)$"
+            inherited_members: true
+            members_order: source
+            separate_signature: true
+            show_bases: false
+            show_root_heading: true
+            show_root_full_path: false
+            show_source: false
+            show_symbol_type_heading: true
