@@ -10,17 +10,9 @@ from orebody._base.threads import Job
 from orebody.distributed.lazy import lazy_parts
 from orebody.distributed.patterns import search
 from orebody.distributed.patterns.medians import medians
+from tests.distributed.parted import write_parts
 
 ITEMS = ["ale", "Ale ", "bun", "cod", "date", "egg", "fig", "gin", "ham", "ice"]
-
-
-def write_parts(frame, folder, ending="csv", cuts=(0.05, 0.05, 0.4, 0.9)):
-    """The whole file, and a glob of parts of very different sizes, one of them empty."""
-    edges = [0, *(int(cut * frame.height) for cut in cuts), frame.height]
-    named = {f"part-{i}": frame[edges[i] : edges[i + 1]] for i in range(len(edges) - 1)}
-    for name, rows in {"all": frame, **named}.items():
-        getattr(rows, f"write_{ending}")(folder / f"{name}.{ending}")
-    return folder / f"all.{ending}", folder / f"part-*.{ending}"
 
 
 @pytest.fixture(scope="module")

@@ -4,7 +4,7 @@ With merged intervals (Srikant and Agrawal, 1996) a row holds an item for every 
 around its value, short of the whole range, so a pattern that straddles an edge is still found.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self, TypeAlias
 
@@ -28,6 +28,7 @@ BinsArgument: TypeAlias = int | Mapping[str, int | Sequence[float]]
 
 DEFAULT_BINS = 4
 MOST_MERGED_BINS = 50
+ALL_DIFFERENT = "nearly every value is different"
 
 _FEW_VALUES = 50
 _CELL_COST = 30
@@ -152,40 +153,87 @@ class TableItems:
         return np.append(0, np.cumsum(present.sum(axis=1))), cells[present]
 
 
-def learn_attributes(
-    source: Source, reading: Reading, columns: Any, exclude: Any, n_jobs: int | None
-) -> TableItems:
-    """Decide each column's items. Columns that the caller named are never judged unfit."""
+class Candidate(NamedTuple):
+    """A column that may give items. One that the caller named is never judged unfit."""
+
+    name: str
+    bins: Any
+    is_named: bool
+    is_binned: bool  # By the caller, so that even text is read as numbers.
+
+    def values(self, source: Source) -> pl.Series:
+        """The column, as Float64 if it is to be cut into bins."""
+        column = source.as_numbers(self.name) if self.is_binned else source.column(self.name)
+        is_numeric = column.dtype.is_numeric()
+        return pl.Series(self.name, _numbers(source, column)) if is_numeric else column
+
+    def unfit(self, source: Source, why_id: Callable[[str, pl.Series], str | None]) -> str | None:
+        """Why the column gives no items worth having, as far as its kind shows."""
+        column = source.column(self.name)
+        if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary):
+            return f"it holds {column.dtype} values"
+        present = (column.fill_nan(None) if column.dtype.is_float() else column).drop_nulls()
+        if present.is_empty():
+            return "it is empty"
+        return None if self.is_named else why_id(self.name, present)
+
+    def left_out(self, reason: str) -> TableItems:
+        return TableItems(0, notes=[f"Left out {self.name!r}: {reason}."])
+
+    def learn(
+        self, values: pl.Series, format: ColumnFormat, how: Reading, repeats: Array | None = None
+    ) -> TableItems:
+        """The attribute, and a level for each of `values`, which may stand for `repeats` rows."""
+        if values.dtype.is_numeric():
+            numbers, format = values.to_numpy(), replace(format, type="number")
+            bins = _bins(self, numbers, how, repeats)
+            attribute = Attribute(self.name, format, bins=bins, merged=bool(how.merge_intervals))
+            return TableItems(len(values), [attribute], [bins.assign(numbers)])
+        if not self.is_named and (reason := _too_varied(values, repeats)):
+            return self.left_out(reason)
+        matched = match_text(values, how.exact_text, repeats)
+        attribute = Attribute(self.name, format, matched.labels, matched.exact)
+        return TableItems(len(values), [attribute], [matched.codes], matched.notes)
+
+
+def candidates(source: Source, reading: Reading, columns: Any, exclude: Any) -> list[Candidate]:
     one_of("binning", reading.binning, BINNINGS)
     default, by_column = _bins_by_column(source, reading.bins)
     named = source.resolve_all(columns)
     excluded = set(source.resolve_all(exclude))
-    names = [name for name in (named or source.names) if name not in excluded]
+    insisted = {*named, *by_column}
+    return [
+        Candidate(name, by_column.get(name, default), name in insisted, name in by_column)
+        for name in (named or source.names)
+        if name not in excluded
+    ]
 
-    def learn(column: pl.Series) -> TableItems:
-        name, format = column.name, source.format(column.name)
-        if reason := _unfit(column, wanted=name in named or name in by_column):
-            return TableItems(source.height, notes=[f"Left out {name!r}: {reason}."])
-        if name in by_column or column.dtype.is_numeric():
-            numbers = _numbers(source, source.as_numbers(name) if name in by_column else column)
-            bins = _bins(name, numbers, by_column.get(name, default), reading)
-            format = replace(format, type="number")
-            attribute = Attribute(name, format, bins=bins, merged=bool(reading.merge_intervals))
-            return TableItems(source.height, [attribute], [bins.assign(numbers)])
-        matched = match_text(column, reading.exact_text)
-        attribute = Attribute(name, format, matched.labels, matched.exact)
-        return TableItems(source.height, [attribute], [matched.codes], matched.notes)
 
-    typed = source.columns(names, n_jobs=n_jobs)
+def learn_attributes(
+    source: Source, reading: Reading, columns: Any, exclude: Any, n_jobs: int | None
+) -> TableItems:
+    """Decide each column's items."""
+
+    def learn(column: Candidate) -> TableItems:
+        if reason := column.unfit(source, looks_like_id):
+            return column.left_out(reason)
+        return column.learn(column.values(source), source.format(column.name), reading)
+
+    chosen = candidates(source, reading, columns, exclude)
+    source.columns([column.name for column in chosen], n_jobs=n_jobs)
     with Job("Making items", n_jobs) as job:
-        parts = job.map(learn, typed, cost=_CELL_COST * source.height * len(names))
-    found = TableItems(source.height, notes=source.notes)
-    for part in parts:
-        found.notes += part.notes
-        if part.attributes and part.attributes[0].runs():
-            found.attributes += part.attributes
-            found.levels += part.levels
-    if source.height and not found.attributes:
+        learnt = job.map(learn, chosen, cost=_CELL_COST * source.height * len(chosen))
+    return side_by_side(learnt, source.height, source.notes)
+
+
+def side_by_side(columns: list[TableItems], n_rows: int, notes: list[str]) -> TableItems:
+    found = TableItems(n_rows, notes=notes)
+    for column in columns:
+        found.notes += column.notes
+        if column.attributes and column.attributes[0].runs():
+            found.attributes += column.attributes
+            found.levels += column.levels
+    if n_rows and not found.attributes:
         raise InputError(" ".join(["No column gives any item.", *found.notes]))
     return found
 
@@ -222,13 +270,14 @@ def _bins_by_column(source: Source, bins: BinsArgument) -> tuple[int, dict[str, 
     return whole_number("bins", bins), {}
 
 
-def _bins(name: str, numbers: Array, wanted: Any, reading: Reading) -> Bins:
+def _bins(column: Candidate, numbers: Array, reading: Reading, repeats: Array | None) -> Bins:
+    name, wanted = column.name, column.bins
     if not np.isscalar(wanted):
         bins = given_bins(numbers, wanted, name)
     elif (n_bins := whole_number("bins", wanted)) > MOST_BINS:
         raise InputError(f"bins={n_bins} is more than the {MOST_BINS:,} that a column may have.")
     else:
-        bins = learn_bins(numbers, n_bins, reading.binning)
+        bins = learn_bins(numbers, n_bins, reading.binning, repeats)
     if reading.merge_intervals and len(bins) > MOST_MERGED_BINS:
         raise InputError(
             f"Merging the {len(bins)} bins of {name!r} would give thousands of items; "
@@ -237,19 +286,11 @@ def _bins(name: str, numbers: Array, wanted: Any, reading: Reading) -> Bins:
     return bins
 
 
-def _unfit(column: pl.Series, wanted: bool) -> str | None:
-    """Why a column gives no items worth having, or None."""
-    if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary):
-        return f"it holds {column.dtype} values"
-    present = (column.fill_nan(None) if column.dtype.is_float() else column).drop_nulls()
-    if present.is_empty():
-        return "it is empty"
-    if wanted:
+def _too_varied(values: pl.Series, repeats: Array | None) -> str | None:
+    """Why text or times are no categories, or None."""
+    if (distinct := values.drop_nulls().n_unique()) <= _FEW_VALUES:
         return None
-    if reason := looks_like_id(column.name, present):
-        return reason
-    if column.dtype.is_numeric() or (distinct := present.n_unique()) <= _FEW_VALUES:
-        return None
-    if column.dtype.is_temporal():
+    if values.dtype.is_temporal():
         return f"it holds {distinct:,} different times; make a column of months or weekdays from it"
-    return "nearly every value is different" if distinct >= 0.9 * len(present) else None
+    present = values.count() if repeats is None else repeats.sum()
+    return ALL_DIFFERENT if distinct >= 0.9 * present else None

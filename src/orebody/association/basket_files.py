@@ -47,17 +47,32 @@ def read_baskets(
 ) -> tuple[Array, Array, Vocabulary, list[str]]:
     """Offsets, codes, their vocabulary and notes. In FIMI, a blank line is an empty basket."""
     text = read_text(path, options.encoding)
-    spaced = not options.header and options.separator is None and is_fimi(path, text)
-    if spaced:
-        text, skipped = _without_spmf_comments(text)
-        cells = _words(text)
-    else:
-        cells, skipped = split_ragged(text, options)
-    lengths, items = cells.list.len().to_numpy(), cells.explode().drop_nulls().rename("")
+    spaced = is_spaced(path, text, options)
+    offsets, items, skipped = split_baskets(text, spaced, options)
+    vocabulary, codes, notes = coded_cells(items, spaced, exact_text)
+    return offsets, codes, vocabulary, skipped + notes
+
+
+def is_spaced(path: PathLike, text: bytes, options: ReadOptions) -> bool:
+    return not options.header and options.separator is None and is_fimi(path, text)
+
+
+def split_baskets(
+    text: bytes, spaced: bool, options: ReadOptions
+) -> tuple[Array, pl.Series, list[str]]:
+    """Offsets, the items as they were typed, and notes on lines left out."""
+    cells, skipped = (_words(text), []) if spaced else split_ragged(text, options)
+    offsets = np.append(0, np.cumsum(cells.list.len().to_numpy(), dtype=np.int64))
+    return offsets, cells.explode().drop_nulls().rename(""), skipped
+
+
+def coded_cells(
+    items: pl.Series, spaced: bool, exact_text: bool, repeats: Array | None = None
+) -> tuple[Vocabulary, Array, list[str]]:
+    """`coded_items` for the items of `split_baskets`."""
     if (numbers := plain_integers(items if spaced else items.str.strip_chars())) is not None:
         items = numbers
-    vocabulary, codes, notes = coded_items(items, exact_text or spaced)
-    return np.append(0, np.cumsum(lengths, dtype=np.int64)), codes, vocabulary, skipped + notes
+    return coded_items(items, exact_text or spaced, repeats)
 
 
 def _words(text: bytes) -> pl.Series:

@@ -20,8 +20,8 @@ _FEW_COLUMNS = 3
 _MOST_CATEGORIES = 20
 
 
-def is_basket_file(path: Path, options: ReadOptions) -> bool:
-    """Whether a file has one basket a line, rather than columns."""
+def is_basket_file(path: Path, options: ReadOptions, start: bytes | None = None) -> bool:
+    """Whether a file has one basket a line, rather than columns. `start` spares reading it all."""
     if has_fimi_name(path):
         return True
     if path.name.lower().removesuffix(".gz").endswith(_STORED_ENDINGS):
@@ -30,7 +30,7 @@ def is_basket_file(path: Path, options: ReadOptions) -> bool:
         return False
     if path.exists() and not (path.is_file() or path.is_dir()):
         raise InputError(f"{path} can be read only once, so say what it holds with --layout.")
-    if (data := read_bytes(path)).startswith(_STORED_STARTS):
+    if (data := start or read_bytes(path)).startswith(_STORED_STARTS):
         return False
     text = as_utf8(data, path.name, options.encoding)[0]
     head = text[: text.find(b"\n", _SAMPLE_BYTES) + 1 or None]

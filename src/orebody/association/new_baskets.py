@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from orebody._base.errors import InputError, OrebodyWarning
+from orebody._base.scale_out import refuse_parts
 from orebody._base.text import counted, listed
 from orebody.association.attributes import read_attributes
 from orebody.association.origin import Origin
@@ -35,6 +36,7 @@ def new_baskets(
 
     An ordinary table must have the columns of the `needed` item codes; the rest are optional.
     """
+    refuse_parts(data, "Reading baskets for existing rules", "Use `orebody apply` for that.")
     if origin.form == "table" and (_is_table(data) or _is_path(data)):
         return _cut_alike(open_table(data), origin, vocabulary, needed)
     baskets = _read(data, origin, exact_text=not vocabulary.loose)

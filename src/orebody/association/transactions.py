@@ -152,6 +152,8 @@ class Transactions:
         transaction
             A table's column of basket ids, if it has one.
         """
+        if in_parts(table_or_sparse):
+            return scaled().baskets_of_flags(table_or_sparse, items, transaction)
         cells = present_cells(table_or_sparse, transaction)
         names = cells.names if items is None else flattened([items])[1]
         vocabulary, codes = Vocabulary.of_values(names)
@@ -198,6 +200,8 @@ class Transactions:
             Threads to use; by default, every core.
         """
         how = Reading(bins, binning, merge_intervals, exact_text)
+        if in_parts(table):
+            return scaled().baskets_of_table(table, how, columns, exclude, n_jobs)
         found = learn_attributes(open_table(table), how, columns, exclude, n_jobs)
         vocabulary = found.vocabulary()
         data = cls(*found.baskets(vocabulary), vocabulary, notes=found.notes)
@@ -226,6 +230,8 @@ class Transactions:
             Keep a CSV file's items apart that differ only in letter case or outer spaces.
         """
         options = ReadOptions(separator=separator, encoding=encoding, header=header)
+        if in_parts(path):
+            return scaled().baskets_of_files(path, options, exact_text)
         offsets, codes, vocabulary, notes = read_baskets(path, options, exact_text)
         return cls(offsets, codes, vocabulary, notes=notes)
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Group, Parameter
 
@@ -20,6 +20,7 @@ BasketFile = Annotated[
     Parameter(help="An order file, a file with one basket a line, or a one-hot or ordinary table."),
 ]
 
+_TELLING_ROWS = 100_000
 _LAYOUT_NOTES = {
     "baskets": "Each line was read as one basket",
     "onehot": "Each row was read as a basket, and each column as an item",
@@ -51,27 +52,21 @@ class BasketInput:
     merge_intervals: bool = False
     """Also make an item of each run of adjacent bins, so that no pattern is lost to an edge."""
 
-    def read(self, file: Path, reading: Reading, opened: "Source | None" = None) -> "Transactions":
+    def read(
+        self, file: Path, reading: Reading, n_jobs: int | None, opened: "Source | None" = None
+    ) -> "Transactions":
         """The baskets in `file`. If their layout had to be worked out, a note names it."""
-        from orebody.association.layouts import is_basket_file, table_layout
-        from orebody.association.transactions import Transactions
+        from orebody.association.layouts import table_layout
 
         layout: str = self._stated_layout()
-        if layout == "auto" and not self.transaction and is_basket_file(file, reading.options()):
+        if layout == "auto" and not self.transaction and _is_basket_file(file, reading):
             layout = "baskets"
         if layout == "baskets":
-            options = reading.options()
-            data = Transactions.read(
-                file,
-                separator=options.separator,
-                encoding=options.encoding,
-                header=options.header,
-                exact_text=self.exact_text,
-            )
+            data = self._of_lines(file, reading, n_jobs)
         else:
-            source, ids = opened or reading.open(file), names(self.transaction) or []
+            source, ids = opened or reading.open(file, n_jobs), names(self.transaction) or []
             if layout == "auto":
-                layout, ids = table_layout(source, ids)
+                layout, ids = table_layout(telling_rows(source), ids)
             data = self._of_table(source, layout, ids)
         if self._stated_layout() == "auto":
             data.notes.insert(0, f"{_LAYOUT_NOTES[layout]}; --layout changes that.")
@@ -94,12 +89,28 @@ class BasketInput:
             )
         return layouts.pop() if layouts else "auto"
 
+    def _of_lines(self, file: Path, reading: Reading, n_jobs: int | None) -> "Transactions":
+        from orebody._base.scale_out import scaled
+        from orebody.association.transactions import Transactions
+
+        options = reading.options()
+        if reading.in_parts(file):
+            reading.connect(file, n_jobs)
+            return scaled().baskets_of_files(file, options, self.exact_text)
+        return Transactions.read(
+            file,
+            separator=options.separator,
+            encoding=options.encoding,
+            header=options.header,
+            exact_text=self.exact_text,
+        )
+
     def _of_table(self, source: "Source", layout: str, ids: list[str]) -> "Transactions":
         from orebody.association.transactions import Transactions
 
         if layout == "long":
             if not (ids and self.item):
-                raise self._missing_columns(source, ids)
+                raise self._missing_columns(telling_rows(source), ids)
             return Transactions.from_long(
                 source, ids, self.item, self.quantity, exact_text=self.exact_text
             )
@@ -118,9 +129,6 @@ class BasketInput:
         )
 
     def _missing_columns(self, source: "Source", ids: list[str]) -> InputError:
-        import shlex
-
-        from orebody._base.text import listed
         from orebody.association.layouts import likely_basket_id, likely_order_columns
 
         likely = likely_order_columns(source)
@@ -129,11 +137,46 @@ class BasketInput:
             "item": self.item or likely.item or "COLUMN",
             "quantity": self.quantity or likely.quantity,
         }
-        options = [f"--{role} {shlex.quote(name)}" for role, name in guesses.items() if name]
-        return InputError(
-            f"Say which columns hold the basket and the item; perhaps {' '.join(options)}. The "
-            f"columns are {listed(source.names, 20)}. If each row is a basket, use --layout table."
-        )
+        otherwise = " If each row is a basket, use --layout table."
+        return columns_wanted(source, "the basket and the item", guesses, otherwise)
+
+
+def _is_basket_file(file: Path, reading: Reading) -> bool:
+    from orebody.association.layouts import is_basket_file
+
+    if not reading.in_parts(file):
+        return is_basket_file(file, reading.options())
+    from orebody.distributed.patterns.basket_files import are_basket_files
+
+    return are_basket_files(file, reading.options())
+
+
+def telling_rows(table: Any) -> "Source":
+    """The rows to guess a layout from. Of a table in parts, the first and some from all over."""
+    import numpy as np
+
+    from orebody._base.scale_out import InParts
+
+    if not isinstance(table, InParts):
+        return table
+    parted: Any = table
+    first = np.arange(min(parted.height, _TELLING_ROWS))
+    return parted.take(np.union1d(first, parted.sample_rows(_TELLING_ROWS // 10)))
+
+
+def columns_wanted(
+    source: "Source", roles: str, guesses: dict[str, str | None], otherwise: str = ""
+) -> InputError:
+    """The error for options that name columns and were not given, with a guess for each."""
+    import shlex
+
+    from orebody._base.text import listed
+
+    options = [f"--{role} {shlex.quote(name)}" for role, name in guesses.items() if name]
+    return InputError(
+        f"Say which columns hold {roles}; perhaps {' '.join(options)}. "
+        f"The columns are {listed(source.names, 20)}.{otherwise}"
+    )
 
 
 def item_names(values: list[str] | None, data: "Transactions | Sequences") -> list[str] | None:

@@ -52,7 +52,7 @@ def itemsets(
     from orebody.cli.deliver import check_destinations, deliver
 
     check_destinations(output, inputs=[file])
-    data = baskets.read(file, reading)
+    data = baskets.read(file, reading, n_jobs)
     items = {"has": item_names(search.has, data), "without": item_names(search.without, data)}
     found = frequent_itemsets(data, **{**asdict(search), **items}, explain=explain, n_jobs=n_jobs)
     deliver(found, output, rows=lambda: found.sort().to_polars())

@@ -10,6 +10,8 @@ from orebody.cli.basket_input import BasketFile, BasketInput, item_names
 from orebody.cli.options import Explain, Output, Reading, Save, Threads, names
 
 if TYPE_CHECKING:
+    import polars as pl
+
     from orebody.association.rules import Rules
     from orebody.association.transactions import Transactions
     from orebody.tables.source import Source
@@ -88,10 +90,10 @@ def rules(
     from orebody.cli.deliver import check_destinations, deliver
 
     check_destinations(output, save, inputs=[file])
-    orders = reading.open(file) if baskets.item else None
+    orders = reading.open(file, n_jobs) if baskets.item else None
     if selection.describe and orders is None:
         raise InputError("--describe is for an order file; give --transaction and --item too.")
-    data = baskets.read(file, reading, orders)
+    data = baskets.read(file, reading, n_jobs, orders)
     descriptions = {} if orders is None else _descriptions(orders, data, selection.describe)
     keywords = asdict(search)
     for side in ("antecedent_has", "consequent_has"):
@@ -99,6 +101,14 @@ def rules(
     found = association_rules(data, **keywords, explain=explain, n_jobs=n_jobs)
     found = selection.applied_to(found).with_descriptions(descriptions)
     deliver(found, output, rows=found.to_polars, save=save)
+
+
+def _texts(orders: "Source", item: str, column: str) -> "pl.DataFrame":
+    """How many rows give each item each text."""
+    import polars as pl
+
+    pairs = pl.DataFrame({"item": orders.text(item), "text": orders.text(column)}).drop_nulls()
+    return pairs.group_by("item", pl.col("text").str.strip_chars()).len()
 
 
 def _descriptions(orders: "Source", data: "Transactions", column: str | None) -> dict:
@@ -111,8 +121,11 @@ def _descriptions(orders: "Source", data: "Transactions", column: str | None) ->
 
     item = str(data.origin.item)
     if column is not None:
-        pairs = pl.DataFrame({"item": orders.text(item), "text": orders.text(column)}).drop_nulls()
-        counted = pairs.group_by("item", pl.col("text").str.strip_chars()).len()
+        named = item, orders.resolve(column)
+        if parts := getattr(orders, "parts", None):
+            counted = pl.concat(parts.collect(_texts, *named)).group_by("item", "text").sum()
+        else:
+            counted = _texts(orders, *named)
         rarest_first = counted.sort("len", "text", descending=[False, True])
         return dict(rarest_first.drop("len").iter_rows())
     codes = data.vocabulary.labels.cast(pl.String).str.contains(r"^\S*\d\S*$")

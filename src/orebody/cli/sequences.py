@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from cyclopts import Group, Parameter
 
 from orebody._base.errors import InputError
-from orebody.cli.basket_input import item_names
+from orebody.cli.basket_input import columns_wanted, item_names, telling_rows
 from orebody.cli.options import Explain, Output, Reading, Threads, names
 
 if TYPE_CHECKING:
@@ -102,7 +102,7 @@ def sequences(
     from orebody.sequential.mine import frequent_sequences
 
     check_destinations(output, inputs=[file])
-    data = _read(file, log, reading)
+    data = _read(file, log, reading, n_jobs)
     keywords = {**asdict(search), "has": item_names(search.has, data), **gaps.keywords()}
     found = frequent_sequences(data, **keywords, explain=explain, n_jobs=n_jobs)
     if rule_options == RuleOptions():
@@ -112,33 +112,27 @@ def sequences(
         deliver(rules, output, rows=rules.to_polars)
 
 
-def _read(file: Path, log: EventLog, reading: Reading) -> "Sequences":
+def _read(file: Path, log: EventLog, reading: Reading, n_jobs: int | None) -> "Sequences":
     from orebody.sequential.sequences import Sequences
+    from orebody.tables.roles import likely_columns
     from orebody.tables.write import ENDINGS
 
     if log == EventLog() and not file.name.lower().removesuffix(".gz").endswith(ENDINGS):
+        if reading.scheduler is not None:
+            raise InputError(
+                "An SPMF file is read whole, so --scheduler cannot help. Drop it, or give a table "
+                "of events with --sequence, --time and --item."
+            )
         return Sequences.read(file, reading.encoding)
-    source, ids = reading.open(file), names(log.sequence)
+    source, ids = reading.open(file, n_jobs), names(log.sequence)
     if ids and log.time and log.item:
         return Sequences.from_events(
             source, ids, log.time, log.item, log.quantity, exact_text=log.exact_text
         )
-
-    import shlex
-
-    from orebody._base.text import listed
-    from orebody.tables.roles import likely_columns
-
-    likely = likely_columns(source)
-    guesses = {
-        "sequence": ",".join(ids or ()) or likely.sequence,
-        "time": log.time or likely.time,
-        "item": log.item or likely.item,
+    likely = likely_columns(telling_rows(source))
+    guesses: dict[str, str | None] = {
+        "sequence": ",".join(ids or ()) or likely.sequence or "COLUMN",
+        "time": log.time or likely.time or "COLUMN",
+        "item": log.item or likely.item or "COLUMN",
     }
-    options = " ".join(
-        f"--{role} {shlex.quote(name or 'COLUMN')}" for role, name in guesses.items()
-    )
-    raise InputError(
-        f"Say which columns hold the sequence id, the time and the item; perhaps {options}. "
-        f"The columns are {listed(source.names, 20)}."
-    )
+    raise columns_wanted(source, "the sequence id, the time and the item", guesses)

@@ -77,7 +77,7 @@ class TextLines(NamedTuple):
 Piece = WholeFile | ParquetRows | TextLines
 
 
-def _start_of(path: Path) -> bytes:
+def start_of(path: Path) -> bytes:
     try:
         with path.open("rb") as file:
             return file.read(_HEAD_BYTES)
@@ -98,19 +98,19 @@ def _row_groups(path: Path) -> list[tuple[int, int]]:
 
 def unpacked_size(path: Path) -> int:
     """The bytes of a file's table, if the file can be cut; otherwise 0."""
-    start = _start_of(path)
+    start = start_of(path)
     if start.startswith(b"PAR1\x15"):
         return sum(n_bytes for _, n_bytes in _row_groups(path))
-    return path.stat().st_size if _is_plain_text(start, path, ReadOptions()) else 0
+    return path.stat().st_size if is_plain_text(start, path, ReadOptions()) else 0
 
 
 def cut(path: Path, options: ReadOptions, size: int) -> list[Piece]:
     """The file's pieces, of about `size` bytes each when unpacked."""
-    start = _start_of(path)
+    start = start_of(path)
     if start.startswith(b"PAR1\x15") and options.sheet is None:
         edges = _row_edges(_row_groups(path), size)
         return [ParquetRows(path, *rows) for rows in itertools.pairwise(edges)]
-    if path.stat().st_size > size and _is_plain_text(start, path, options):
+    if path.stat().st_size > size and is_plain_text(start, path, options):
         return list(_cut_text(path, start, options, size)) or [WholeFile(path)]
     return [WholeFile(path)]
 
@@ -128,7 +128,7 @@ def _row_edges(groups: list[tuple[int, int]], size: int) -> list[int]:
     return [*edges, end]
 
 
-def _is_plain_text(start: bytes, path: Path, options: ReadOptions) -> bool:
+def is_plain_text(start: bytes, path: Path, options: ReadOptions) -> bool:
     """Whether the file is delimited text in which the byte 10 ends a line."""
     is_wide = codecs.lookup(options.encoding or "utf-8").name.startswith(_WIDE_ENCODINGS)
     is_text = b"\0" not in start[:4096] and b"\n" in start[:-1] and not is_wide
@@ -146,7 +146,7 @@ def _cut_text(path: Path, start: bytes, options: ReadOptions, size: int) -> Iter
     with path.open("rb") as file:
         offset = sum(len(file.readline()) for _ in range(line - 1))
         while offset < total:
-            records = _next_records(file, offset, size, head.dialect.separator.encode())
+            records = next_records(file, offset, size, head.dialect.separator.encode())
             stop = offset + len(records)
             if total - stop < min(size // 4, 4096):  # A footer stays with the rows above it.
                 stop = total
@@ -154,7 +154,7 @@ def _cut_text(path: Path, start: bytes, options: ReadOptions, size: int) -> Iter
             offset, line = stop, line + records.count(b"\n")
 
 
-def _next_records(file: BinaryIO, offset: int, size: int, separator: bytes) -> bytes:
+def next_records(file: BinaryIO, offset: int, size: int, separator: bytes) -> bytes:
     """About `size` bytes from `offset`, ending with a line break that is not inside quotes."""
     s = re.escape(separator)
     # Stops at a record with a quote that opens a field and is still open at the end of the block.

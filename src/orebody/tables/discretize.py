@@ -71,19 +71,25 @@ class Bins:
         return cls(lows, highs, bool(state["closed"]), bool(state["stretches"]))
 
 
-def learn_bins(values: Array, n_bins: int, binning: str) -> Bins:
-    """At most `n_bins` bins that hold every finite value; ties can leave fewer."""
-    ordered = np.sort(values[np.isfinite(values)])
-    distinct = ordered[np.diff(ordered, prepend=-np.inf) > 0]
+def learn_bins(values: Array, n_bins: int, binning: str, repeats: Array | None = None) -> Bins:
+    """At most `n_bins` bins that hold every finite value; ties can leave fewer.
+
+    `repeats` says how many rows each value stands for.
+    """
+    finite = np.isfinite(values)
+    ordered = np.sort(values[finite])
+    firsts = np.flatnonzero(np.diff(ordered, prepend=-np.inf) > 0)
+    distinct, weights = ordered[firsts], np.diff(firsts, append=len(ordered))
+    if repeats is not None and len(firsts):
+        weights = np.add.reduceat(repeats[finite][np.argsort(values[finite])], firsts)
     if len(distinct) <= (min(2, n_bins) if binning == "width" else n_bins):
         return Bins(distinct, distinct, closed=True)
     if binning == "quantile":
-        cuts = _quantile_cuts(ordered, distinct, n_bins)
+        cuts = _quantile_cuts(distinct, weights, n_bins)
     elif binning == "width":
         shares = np.arange(1, n_bins) / n_bins
         cuts = [_denoised(distinct[0] * (1 - s) + distinct[-1] * s) for s in shares]
     else:
-        weights = np.diff(np.searchsorted(ordered, distinct), append=len(ordered))
         starts = optimal_starts(distinct, weights, n_bins)
         cuts = list(
             np.maximum(distinct[starts - 1] / 2 + distinct[starts] / 2, _after(distinct, starts))
@@ -125,10 +131,18 @@ def _after(distinct: Array, starts: Array) -> Array:
     return np.nextafter(distinct[starts - 1], np.inf)
 
 
-def _quantile_cuts(ordered: Array, distinct: Array, n_bins: int) -> list[float]:
+def _quantiles(distinct: Array, weights: Array, shares: Array) -> list[float]:
+    """`np.quantile` of the values, each repeated as its weight says."""
+    ends = np.cumsum(weights)
+    ranks, fractions = np.divmod(shares * (ends[-1] - 1), 1)
+    pairs = distinct.take(np.searchsorted(ends, ranks[:, None] + [0, 1], "right"), mode="clip")
+    return list(map(np.quantile, pairs, fractions))
+
+
+def _quantile_cuts(distinct: Array, weights: Array, n_bins: int) -> list[float]:
     cuts: list[float] = []
     taken = 0  # The distinct values below the last cut.
-    for quantile in np.quantile(ordered, np.arange(1, n_bins) / n_bins):
+    for quantile in _quantiles(distinct, weights, np.arange(1, n_bins) / n_bins):
         cut = _denoised(quantile)
         below = int(np.searchsorted(distinct, cut))
         if below > taken:

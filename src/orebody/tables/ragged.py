@@ -16,8 +16,8 @@ def split_ragged(data: bytes, options: ReadOptions) -> tuple[pl.Series, list[str
     A blank line is no basket. Unless `options.header` says where the
     baskets start, comments, a title and numbered headings (`Item 1, Item 2`) are skipped.
     """
-    data, declared = without_separator_line(data)
-    separator = options.separator or declared or _commonest_separator(first_lines(data))
+    separator = options.separator or shown_separator(data) or ","
+    data, _ = without_separator_line(data)
     text = regularised(data, separator).decode().rstrip()
     cell = pl.element()
     if '"' in text:
@@ -50,11 +50,13 @@ def _only_baskets(rows: pl.Series, header: bool | int | None) -> tuple[pl.Series
     return baskets, notes
 
 
-def _commonest_separator(lines: list[str]) -> str:
-    """The separator on the most lines; with none at all, each line is one item."""
+def shown_separator(data: bytes) -> str | None:
+    """The separator that is declared, or on the most lines; None if each line is one item."""
+    data, declared = without_separator_line(data)
+    lines = first_lines(data)
     lines_with = {mark: sum(mark in line for line in lines) for mark in SEPARATORS}
     best = max(SEPARATORS, key=lines_with.__getitem__)
-    return best if lines_with[best] else ","
+    return declared or (best if lines_with[best] else None)
 
 
 def _rows_above_baskets(rows: pl.Series) -> int:
