@@ -66,10 +66,6 @@ plugins:
             docstring_style: numpy
             docstring_section_style: list
             docstring_options: { warn_missing_types: false }
-            filters:
-              - "!^_"
-              # Members through which orebody's own layers talk to each other.
-              - "!^(from_pairs|from_state|forecast|holders|ids_at|place_rows|recommendations|scored)$"
             inherited_members: true
             members_order: source
             separate_signature: true

@@ -18,6 +18,15 @@ PAGES = {
     "tables": {"tables", "_base", "distributed"},
     "compat": {"compat"},
 }
+# Members through which orebody's own layers talk to each other.
+INTERNAL = {
+    "Regression": "forecast|from_state|place_rows|scored|without_rows",
+    "Rules": "from_state|recommendations",
+    "Segmentation": "from_state|most_unusual|placed|rows|scored|shown|verdicts|with_originals"
+    "|without_rows",
+    "Sequences": "holders|ids_at|median_waits|n_holders",
+    "Transactions": "count|from_pairs|holding|ids_of",
+}
 
 
 def _public(page: str) -> list[Any]:
@@ -32,8 +41,11 @@ def _path(thing: Any) -> str:
 
 
 def _entry(thing: Any) -> str:
-    # Results are returned, not built, so their constructors are not shown.
-    options = {"merge_init_into_class": "Parameters\n---" in (inspect.getdoc(thing) or "")}
+    options = {
+        "filters": ["!^_", f"!^({INTERNAL.get(thing.__name__, '')})$"],
+        # Results are returned, not built, so their constructors are not shown.
+        "merge_init_into_class": "Parameters\n---" in thing.__doc__,
+    }
     return f"::: {_path(thing)}\n    options: {json.dumps(options)}"
 
 

@@ -1,8 +1,10 @@
 """What holds for every public name: the forms of input that it takes, and its docstring."""
 
 import contextlib
+import inspect
 import io
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -24,6 +26,16 @@ ON_NUMBERS = {
     "silhouette_score": lambda X: ob.silhouette_score(X, LABELS),
     "wsse": lambda X: ob.wsse(X, LABELS),
 }
+
+
+def is_called_by_users(name):
+    return inspect.isfunction(thing := getattr(ob, name)) or hasattr(thing, "get_params")
+
+
+@pytest.mark.parametrize("name", [*filter(is_called_by_users, ob.__all__)])
+def test_every_parameter_is_documented(name):
+    thing = getattr(ob, name)
+    assert set(inspect.signature(thing).parameters) <= set(re.findall(r"\w+", thing.__doc__))
 
 
 @pytest.mark.parametrize("name", ON_NUMBERS)

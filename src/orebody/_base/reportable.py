@@ -17,13 +17,13 @@ class Reportable:
     view_name: ClassVar[str]
 
     def report(self, path: PathLike) -> None:
-        """Write one self-contained HTML page: the findings, then plots, then the settings."""
+        """Write one self-contained HTML page to `path`: the findings, plots and settings."""
         from orebody.report import page
 
         page.write_page(page.view_of(self), path)
 
     def plot(self, name: str | None = None) -> "Figure":
-        """One of the report's plots as a Matplotlib figure; by default, the first."""
+        """The report's plot called `name`, as a Matplotlib figure; by default, the first."""
         from orebody.report import page
 
         return page.figure_of(page.view_of(self), name)

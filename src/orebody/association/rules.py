@@ -80,6 +80,7 @@ class Rules(PatternResult):
 
     @property
     def n_baskets(self) -> int:
+        """The number of baskets that supports are shares of."""
         return self.table.n_baskets
 
     @property
@@ -104,12 +105,12 @@ class Rules(PatternResult):
         return self.table.measures([name], self.n_jobs)[0]
 
     def with_measures(self, *names: str) -> Self:
-        """The same rules, with a further column in frames and files for each `measure` named."""
+        """The same rules, with a further column in frames and files for each measure in `names`."""
         more = [one_of("measure", name, MEASURES) for given in names for name in as_items(given)]
         return replace(self, measures=tuple(dict.fromkeys([*self.measures, *more])))
 
     def with_descriptions(self, descriptions: Mapping[Item, str]) -> Self:
-        """The same rules, with text for their items in reports and in two further columns."""
+        """The same rules, with `descriptions`, `{item: text}`, in reports and two more columns."""
         codes = {self.vocabulary.code(item): text for item, text in descriptions.items()}
         items = self.vocabulary.items
         known = {
@@ -291,7 +292,7 @@ class Rules(PatternResult):
         return self._baskets(data, ANTECEDENT)
 
     def save(self, path: PathLike) -> None:
-        """Save the rules, and how to read new data for them, for `load` and `orebody apply`.
+        """Write the rules, and how to read new data, to `path`, for `load` and `orebody apply`.
 
         The file holds the items' names and the rules' counts, but no basket.
         """

@@ -78,6 +78,11 @@ class Transactions:
         """Baskets from lists, tuples or sets of str or int, taken exactly as they are.
 
         A repeat within a basket counts once. An empty basket counts towards the total.
+
+        Parameters
+        ----------
+        baskets
+            A list of baskets, or a column of lists.
         """
         if is_bag(baskets):
             return scaled().baskets_of_lists(baskets)

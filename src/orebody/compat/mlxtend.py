@@ -65,7 +65,15 @@ def fpgrowth(
     max_len: int | None = None,
     verbose: int = 0,
 ) -> pd.DataFrame:
-    """As `apriori`. With `null_values`, support is among the rows where the items are known."""
+    """The frequent itemsets of a one-hot frame, which may have gaps.
+
+    Parameters
+    ----------
+    df, min_support, use_colnames, max_len, verbose
+        As for `apriori`.
+    null_values
+        Allow gaps; support is then among the rows where the items are known.
+    """
     return _itemsets(df, min_support, use_colnames, null_values, max_len=max_len or None)
 
 
@@ -77,7 +85,15 @@ def fpmax(
     max_len: int | None = None,
     verbose: int = 0,
 ) -> pd.DataFrame:
-    """As `fpgrowth`, but only the itemsets that have no frequent superset."""
+    """As `fpgrowth`, but only the itemsets that have no frequent superset.
+
+    Parameters
+    ----------
+    df, min_support, use_colnames, max_len, verbose
+        As for `apriori`.
+    null_values
+        Allow gaps; support is then among the rows where the items are known.
+    """
     search = {"kind": "maximal", "max_len": max_len or None}
     return _itemsets(df, min_support, use_colnames, null_values, **search)
 
@@ -137,13 +153,13 @@ class TransactionEncoder:
     """Lists of items to a boolean matrix and back. `columns_` names the matrix's columns."""
 
     def fit(self, X: Iterable[Iterable[Any]]) -> Self:
-        """Learn the distinct items."""
+        """Learn the distinct items of the baskets `X`."""
         self.columns_ = sorted(set(itertools.chain.from_iterable(X)))
         self.columns_mapping_ = {item: column for column, item in enumerate(self.columns_)}
         return self
 
     def transform(self, X: Iterable[Iterable[Any]], sparse: bool = False) -> Any:
-        """A row for each basket, as a NumPy array or a SciPy CSR matrix."""
+        """A row for each basket of `X`: a NumPy array or, if `sparse`, a SciPy CSR matrix."""
         offsets, items = flattened(X)
         columns = np.fromiter(map(self.columns_mapping_.__getitem__, items), np.int64, len(items))
         shape = len(offsets) - 1, len(self.columns_)
@@ -157,16 +173,16 @@ class TransactionEncoder:
         return matrix
 
     def fit_transform(self, X: Sequence[Iterable[Any]], sparse: bool = False) -> Any:
-        """`fit`, then `transform`."""
+        """`fit` to `X`, then `transform` it, to a SciPy matrix if `sparse`."""
         return self.fit(X).transform(X, sparse)
 
     def inverse_transform(self, array: Array) -> list[list[Any]]:
-        """The baskets that a matrix stands for."""
+        """The baskets that the rows of `array` stand for."""
         baskets = Transactions.from_onehot(array).to_lists()
         return [[self.columns_[int(column)] for column in basket] for basket in baskets]
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
-        """`columns_`, as an array."""
+        """`columns_`, as an array. `input_features` is ignored."""
         return np.array(self.columns_, object)
 
 

@@ -62,7 +62,17 @@ class DBSCAN(ClusterMixin, MetricEstimator):
         self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Find the clusters. A row of weight 3 counts as three rows; `y` is ignored."""
+        """Find the clusters.
+
+        Parameters
+        ----------
+        X
+            Rows of numbers; a mixed table under gower; a square matrix if precomputed.
+        y
+            Ignored.
+        sample_weight
+            How many rows each row stands for.
+        """
         if in_parts(X):
             self._model = tiled = scaled().dbscan_parts(self, X, sample_weight)
             self.labels_, self.core_sample_indices_ = tiled.labels, tiled.core_rows
@@ -83,11 +93,12 @@ class DBSCAN(ClusterMixin, MetricEstimator):
 
     @property
     def point_types_(self) -> Array:
+        """Whether each fitted row is "core", "border" or "noise"."""
         self._require_fitted()
         return self._model.point_types
 
     def predict(self, X: Any) -> Array:
-        """The cluster of each row's nearest core within eps, or -1."""
+        """For each row of `X`, the cluster of its nearest core within eps, or -1."""
         self._require_fitted()
         rows = self._metric_rows(X, self._model.space.metric, reset=False)
         return self._model.assign(rows, self.n_jobs)[0]

@@ -74,7 +74,17 @@ class FuzzyCMeans(ClusterMixin, Estimator):
         self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Find the centres. `y` is ignored."""
+        """Find the centres.
+
+        Parameters
+        ----------
+        X
+            Rows of numbers.
+        y
+            Ignored.
+        sample_weight
+            How many rows each row stands for.
+        """
         if in_parts(X):
             model, self.memberships_ = scaled().fuzzy_parts(self, X, sample_weight)
         else:
@@ -90,18 +100,18 @@ class FuzzyCMeans(ClusterMixin, Estimator):
 
     @row_wise
     def predict(self, X: Any) -> Array:
-        """Each row's cluster of greatest membership."""
+        """For each row of `X`, the cluster of greatest membership."""
         rows = self._new_rows(X, finite=True)
         return answer_all(rows, self._model, self.n_jobs).labels
 
     @row_wise
     def predict_proba(self, X: Any) -> Array:
-        """Each row's membership in each cluster."""
+        """The membership of each row of `X` in each cluster."""
         rows = self._new_rows(X, finite=True)
         return answer_all(rows, self._model, self.n_jobs, memberships=True).memberships
 
     def score(self, X: Any, y: Any = None) -> float:
-        """Minus the objective on `X`."""
+        """Minus the objective on `X`. `y` is ignored."""
         if in_parts(X):
             return float(scaled().summed_score(self, X))
         rows = self._new_rows(X, finite=True)

@@ -18,7 +18,15 @@ class _HierarchicalClustering(ClusterMixin, MetricEstimator):
     _build: Callable[..., Hierarchy]
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Build the whole tree and cut it. `y` is ignored."""
+        """Build the whole tree and cut it.
+
+        Parameters
+        ----------
+        X
+            Rows of numbers; a mixed table under gower; a square matrix if precomputed.
+        y
+            Ignored.
+        """
         refuse_hierarchy(X)
         rows = self._metric_rows(X, self.metric, reset=True)
         self._model = model = type(self)._build(rows, **self.get_params())
@@ -30,7 +38,7 @@ class _HierarchicalClustering(ClusterMixin, MetricEstimator):
         return self
 
     def predict(self, X: Any) -> Array:
-        """The cluster of each row's nearest fitted row."""
+        """For each row of `X`, the cluster of its nearest fitted row."""
         self._require_fitted()
         rows = self._metric_rows(X, self._model.space.metric, reset=False)
         return self._model.assign(rows, self.n_jobs)[0]

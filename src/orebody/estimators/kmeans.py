@@ -78,7 +78,17 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Find the centres. `y` is ignored."""
+        """Find the centres.
+
+        Parameters
+        ----------
+        X
+            Rows of numbers, dense or sparse.
+        y
+            Ignored.
+        sample_weight
+            How many rows each row stands for.
+        """
         if in_parts(X):
             model, dtype = scaled().kmeans_parts(self, X, sample_weight)
         else:
@@ -95,13 +105,13 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
 
     @row_wise
     def predict(self, X: Any) -> Array:
-        """The cluster of each row's nearest centre."""
+        """For each row of `X`, the cluster of its nearest centre."""
         rows = self._new_rows(X, sparse=True)
         return self._model.assign(rows, self.n_jobs)[0]
 
     @row_wise
     def transform(self, X: Any) -> Array:
-        """The distance from each row to each centre."""
+        """The distance from each row of `X` to each centre."""
         given = self._new_rows(X, sparse=True)
         centres, metric = self._model.centres, self._model.metric
         if isinstance(given, np.ndarray) or isinstance(rows := prepared(given, metric), np.ndarray):
@@ -114,7 +124,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         return distances.astype(given.dtype, copy=False)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
-        """Minus the inertia of `X`."""
+        """Minus the inertia of `X`, with any `sample_weight`. `y` is ignored."""
         if in_parts(X):
             return float(scaled().summed_score(self, X, sample_weight))
         rows = self._new_rows(X, sparse=True)

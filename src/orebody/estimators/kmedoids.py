@@ -74,7 +74,15 @@ class KMedoids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, 
         self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Choose the medoids. `y` is ignored."""
+        """Choose the medoids.
+
+        Parameters
+        ----------
+        X
+            Rows of numbers; a mixed table under gower; a square matrix if precomputed.
+        y
+            Ignored.
+        """
         if in_parts(X):
             model, self.inertia_, self.cluster_centers_ = scaled().medoids_parts(self, X)
         else:
@@ -90,18 +98,18 @@ class KMedoids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, 
 
     @row_wise
     def predict(self, X: Any) -> Array:
-        """The cluster of each row's nearest medoid."""
+        """For each row of `X`, the cluster of its nearest medoid."""
         rows = self._rows_to_place(X)
         return self._model.assign(rows, self.n_jobs)[0]
 
     @row_wise
     def transform(self, X: Any) -> Array:
-        """The distance from each row to each medoid."""
+        """The distance from each row of `X` to each medoid."""
         rows = self._rows_to_place(X)
         return distance_matrix(self._model.space.points(rows), self._model.centres, self.n_jobs)
 
     def score(self, X: Any, y: Any = None) -> float:
-        """Minus the sum of the distances from rows to their nearest medoids."""
+        """Minus the summed distance from each row of `X` to its nearest medoid. `y` is ignored."""
         if in_parts(X):
             return float(scaled().summed_score(self, X))
         rows = self._rows_to_place(X)

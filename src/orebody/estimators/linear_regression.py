@@ -61,7 +61,7 @@ class LinearRegression(MultiOutputMixin, RegressorMixin, Estimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit `y`, one target or a column for each, from `X`, which may be sparse.
 
-        A row's weight acts on the coefficients as that many copies of the row would.
+        A row's `sample_weight` acts on the coefficients as that many copies of the row would.
         """
         if not isinstance(self.fit_intercept, bool | np.bool_):
             raise InputError(f"fit_intercept={self.fit_intercept!r} must be True or False.")
@@ -90,7 +90,7 @@ class LinearRegression(MultiOutputMixin, RegressorMixin, Estimator):
 
     @row_wise
     def predict(self, X: Any) -> Array:
-        """The fitted value of each row."""
+        """The fitted value of each row of `X`."""
         X = self._new_rows(X, sparse=True)
         # The digits beyond float64 keep predictions exact where large terms cancel.
         pairs = self._fitted_pairs.copy()

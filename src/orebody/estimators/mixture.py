@@ -89,7 +89,15 @@ class GaussianMixture(DensityMixin, Estimator):
         self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Fit the components. `y` is ignored."""
+        """Fit the components.
+
+        Parameters
+        ----------
+        X
+            Rows of numbers.
+        y
+            Ignored.
+        """
         if in_parts(X):
             fit = scaled().mixture_parts(self, X)
         else:
@@ -106,26 +114,26 @@ class GaussianMixture(DensityMixin, Estimator):
         return self
 
     def fit_predict(self, X: Any, y: Any = None) -> Array:
-        """Fit, and return `labels_`."""
+        """Fit to `X`, and return `labels_`. `y` is ignored."""
         return self.fit(X).labels_
 
     @row_wise
     def predict(self, X: Any) -> Array:
-        """Each row's likeliest component."""
+        """The likeliest component for each row of `X`."""
         return self._answers(X).labels
 
     @row_wise
     def predict_proba(self, X: Any) -> Array:
-        """Each row's probability for each component."""
+        """The probability of each component, for each row of `X`."""
         return self._answers(X, memberships=True).memberships
 
     @row_wise
     def score_samples(self, X: Any) -> Array:
-        """The log-density at each row."""
+        """The log-density at each row of `X`."""
         return self._answers(X).scores
 
     def score(self, X: Any, y: Any = None) -> float:
-        """The mean log-density of the rows."""
+        """The mean log-density of the rows of `X`. `y` is ignored."""
         return float(self.score_samples(X).mean())
 
     def bic(self, X: Any) -> float:
@@ -138,7 +146,7 @@ class GaussianMixture(DensityMixin, Estimator):
         return float(-2 * self.score_samples(X).sum() + 2 * self._model.n_parameters)
 
     def sample(self, n_samples: int = 1) -> tuple[Array, Array]:
-        """Rows drawn from the mixture, and the component of each."""
+        """`n_samples` rows drawn from the mixture, and the component of each."""
         self._require_fitted()
         return self._model.sample(
             whole_number("n_samples", n_samples), generator(self.random_state)

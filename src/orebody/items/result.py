@@ -73,7 +73,7 @@ class PatternResult(Reportable, ABC):
             )
 
     def write(self, path: PathLike) -> None:
-        """Write every row to a .csv, .xlsx, .parquet or .jsonl file.
+        """Write every row to `path`: a .csv, .xlsx, .parquet or .jsonl file.
 
         In CSV and xlsx, a list of items is a JSON array in one cell.
         """

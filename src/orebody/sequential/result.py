@@ -82,7 +82,7 @@ class FrequentSequences(PatternResult):
         return row_elements(self.store)
 
     def select(self, rows: Array | slice) -> "FrequentSequences":
-        """The patterns that a mask, row numbers or a slice picks."""
+        """The patterns that `rows` picks: a mask, row numbers or a slice."""
         picked = self.store.select(rows)
         return FrequentSequences(
             self.data, picked, self.timing, self.settings, self.notes, self.trace
@@ -147,7 +147,7 @@ class FrequentSequences(PatternResult):
     def suggest(
         self, sequence: PatternLike, times: Iterable[Any] | None = None, n: int = 5
     ) -> list[Item]:
-        """The items most likely to follow a sequence in progress; see `SequenceRules.suggest`."""
+        """The `n` likeliest items to follow `sequence` at `times`; see `SequenceRules.suggest`."""
         return self._all_rules.suggest(sequence, times, n)
 
     @functools.cached_property

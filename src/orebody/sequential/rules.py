@@ -74,13 +74,13 @@ class SequenceRules(PatternResult):
         return self._both.astype(np.int64)
 
     def measure(self, name: str) -> Array:
-        """The `support`, `confidence` or `lift` of each rule."""
+        """Each rule's value of the measure `name`: support, confidence or lift."""
         sides = self._both, self._antecedents.row_counts(), self._consequents.row_counts()
         both, antecedent, consequent = (side.astype(np.float64) for side in sides)
         return measure(name, RuleCounts(both, antecedent, consequent, len(self.source.data)))
 
     def select(self, rows: Array | slice) -> "SequenceRules":
-        """The rules that a mask, row numbers or a slice picks."""
+        """The rules that `rows` picks: a mask, row numbers or a slice."""
         sides = self._antecedents.select(rows), self._consequents.select(rows)
         picked = SequenceRules(self.source, *sides, self._both[rows], {})
         picked.settings = self.settings

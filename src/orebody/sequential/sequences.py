@@ -103,6 +103,13 @@ class Sequences:
         """Sequences from an SPMF file (also .gz): one a line, as in `1 2 -1 3 -1 -2`.
 
         An element may open with its time, as in `<10> 1 2 -1`.
+
+        Parameters
+        ----------
+        path
+            The file.
+        encoding
+            Its encoding, if that is not UTF-8, UTF-16 or Windows-1252.
         """
         if is_glob(path):
             refuse_parts(path, "An SPMF file", "For data in parts, use a table of events.")
@@ -141,7 +148,15 @@ class Sequences:
         window: Gap = 0,
         max_span: Gap | None = None,
     ) -> int:
-        """How many sequences contain `pattern`, under the constraints of `frequent_sequences`."""
+        """How many sequences contain one pattern.
+
+        Parameters
+        ----------
+        pattern
+            A list of elements, each an item or a list of items: `["a", ["b", "c"]]`.
+        min_gap, max_gap, window, max_span
+            The timing constraints of `frequent_sequences`.
+        """
         return self.n_holders(pattern, self.scale.timing(min_gap, max_gap, window, max_span))
 
     def matching(
@@ -152,7 +167,15 @@ class Sequences:
         window: Gap = 0,
         max_span: Gap | None = None,
     ) -> list[Any]:
-        """The ids of the sequences that `count` counts."""
+        """The ids of the sequences that `count` counts.
+
+        Parameters
+        ----------
+        pattern
+            A list of elements, each an item or a list of items: `["a", ["b", "c"]]`.
+        min_gap, max_gap, window, max_span
+            The timing constraints of `frequent_sequences`.
+        """
         timing = self.scale.timing(min_gap, max_gap, window, max_span)
         return self.ids_at(self.holders(pattern, timing))
 
@@ -165,7 +188,17 @@ class Sequences:
         max_span: Gap | None = None,
         n_jobs: int | None = None,
     ) -> Array:
-        """The `count` of each of many patterns, found together on `n_jobs` threads."""
+        """The `count` of each of many patterns, found together.
+
+        Parameters
+        ----------
+        patterns
+            The patterns, each as for `count`.
+        min_gap, max_gap, window, max_span
+            The timing constraints of `frequent_sequences`.
+        n_jobs
+            Threads to use; by default, every core.
+        """
         timing = self.scale.timing(min_gap, max_gap, window, max_span)
         spelt = [steps_of(as_pattern(pattern), self.vocabulary) for pattern in patterns]
         known = [steps for steps in spelt if steps is not None]

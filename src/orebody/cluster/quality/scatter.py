@@ -49,14 +49,29 @@ def cluster_wsse(X: Any, labels: Any) -> Array:
 
 
 def wsse(X: Any, labels: Any) -> float:
-    """The within-cluster sum of squared errors: the total of `cluster_wsse(X, labels)`."""
+    """The within-cluster sum of squared errors: the total of `cluster_wsse`.
+
+    Parameters
+    ----------
+    X : array
+        The rows that were clustered.
+    labels : array
+        Each row's cluster; noise (-1) is left out.
+    """
     return float(cluster_wsse(X, labels).sum())
 
 
 def calinski_harabasz_score(X: Any, labels: Any) -> float:
     """Variance between clusters over variance within them; higher is better.
 
-    It is infinite when every cluster is a single repeated row. Arguments are as in `cluster_wsse`.
+    It is infinite when every cluster is a single repeated row.
+
+    Parameters
+    ----------
+    X : array
+        The rows that were clustered.
+    labels : array
+        Each row's cluster; noise (-1) is left out.
     """
     return variance_ratio(_scatter_of(X, labels, "The Calinski-Harabasz score"))
 
@@ -73,7 +88,14 @@ def variance_ratio(found: Scatter) -> float:
 def davies_bouldin_score(X: Any, labels: Any) -> float:
     """The mean, over clusters, of the overlap with the most similar other one; lower is better.
 
-    It is infinite when two clusters share a mean. Arguments are as in `cluster_wsse`.
+    It is infinite when two clusters share a mean.
+
+    Parameters
+    ----------
+    X : array
+        The rows that were clustered.
+    labels : array
+        Each row's cluster; noise (-1) is left out.
     """
     return mean_overlap(_scatter_of(X, labels, "The Davies-Bouldin score"))
 

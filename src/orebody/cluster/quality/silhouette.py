@@ -83,7 +83,19 @@ def silhouette_samples(
 def silhouette_score(
     X: Any, labels: Any, metric: str = "euclidean", *, n_jobs: int | None = None
 ) -> float:
-    """The mean of `silhouette_samples`, which describes the arguments, with noise left out."""
+    """The mean of `silhouette_samples`, with noise left out.
+
+    Parameters
+    ----------
+    X : array or table
+        The rows that were clustered.
+    labels : array
+        Each row's cluster; noise (-1) is left out.
+    metric : str
+        Any metric of `pairwise_distances`.
+    n_jobs : int, optional
+        Threads to use; all cores by default.
+    """
     return float(np.nanmean(silhouette_samples(X, labels, metric, n_jobs=n_jobs)))
 
 

@@ -165,7 +165,15 @@ class Regression(Reportable):
         )
 
     def equation(self, digits: int = 6, most_terms: int | None = None) -> str:
-        """The fitted equation as text. A bracket such as `[plan=B]` is 1 if it holds, else 0."""
+        """The fitted equation as text. A bracket such as `[plan=B]` is 1 if it holds, else 0.
+
+        Parameters
+        ----------
+        digits
+            Significant digits of each coefficient.
+        most_terms
+            Show only this many terms, and count the rest.
+        """
         intercept, *slopes = self.fit.estimates[0]
         names = [f"[{t}]" if c.levels else t for c in self.design.inputs for t in c.terms]
         parts = [number(intercept, digits)] * self.design.intercept
@@ -237,7 +245,7 @@ class Regression(Reportable):
         return source.with_columns(predicted.insert_column(3, residual), typed)
 
     def save(self, path: PathLike) -> None:
-        """Write the model for `load` and `orebody apply`. No row of the table is stored."""
+        """Write the model to `path`, for `load` and `orebody apply`. It holds no row of data."""
         fit = {**self.fit._asdict(), "basis": self.fit.basis._asdict()}
         variances, squares, n_pinned, _, _ = self.influence
         state = {"design": self.design.to_json(), "fit": fit, "record": self.record._asdict()}

@@ -192,7 +192,7 @@ class Segmentation(Reportable):
         return self.to_polars().to_pandas()
 
     def write(self, path: PathLike) -> None:
-        """Write `to_polars` as csv, tsv, xlsx, parquet or jsonl, by the file's suffix."""
+        """Write `to_polars` to `path` as csv, tsv, xlsx, parquet or jsonl, by its suffix."""
         write_table(self.to_polars(typed=has_types(path)), path)
 
     def rename(self, names: Mapping[int, str] | Mapping[str, str] | Sequence[str]) -> Self:
@@ -279,7 +279,7 @@ class Segmentation(Reportable):
         return open_table(scored.source.original()[rows]).with_columns(self.verdicts(scored, rows))
 
     def save(self, path: PathLike) -> None:
-        """Write the model, its preparation and its names, for `ob.load` and `orebody apply`.
+        """Write the model, its preparation and its names to `path`, for `load` and `orebody apply`.
 
         No cell of the table is stored. A method that places rows by fitted ones stores their
         prepared coordinates, and says so with an `OrebodyWarning`.
