@@ -20,7 +20,8 @@ _NOTHING = np.empty(0)
 _NO_GRID = Grid(np.empty((0, 0, 0), np.int32), _NOTHING, np.empty((0, 0), np.int32))
 _NO_BOUNDS = np.empty((3, 0), np.float32)
 _ONE_STEP = Lead(0, 0.0, 0.0, np.empty((0, 0)))
-_MOST_SWEPT = 5000  # Vector operations for each vector of rows; past this, bounds win.
+_MOST_SWEPT_COLUMNS = 2048
+_CHEAP_SWEEP = 1500  # Vector operations for each vector of rows; bounds cannot do much better.
 _WORTH_SPLITTING = 4e5  # Nanoseconds in a step.
 
 
@@ -136,6 +137,7 @@ class Part:
             np.zeros(k),
         )
         self._work: Work | None = None
+        self._followed: Model | None = None
 
     @property
     def known_labels(self) -> Array:
@@ -146,7 +148,7 @@ class Part:
         (n, d), k = self.block.rows.shape, len(model.centres)
         self.data = kernel_array(self.block.rows), self.weights
         grid = _NO_GRID
-        if n and model.metric != "manhattan" and _sweep_cost(k, d) <= _MOST_SWEPT:
+        if n and model.metric != "manhattan" and d <= _MOST_SWEPT_COLUMNS:
             words = aligned_empty((-(-n // TILE), (d + 1) // 2, TILE), np.int32)
             grid = Grid(words, np.empty(1), np.zeros((k + k % 2, padded(d) // 2 + 2), np.int32))
             work = np.empty((TILE, padded(d) // 2), np.int32)
@@ -165,16 +167,25 @@ class Part:
     def _keep_bounds(self) -> None:
         self.ledger = self.ledger._replace(bounds=np.zeros((3, self.block.n_rows), np.float32))
 
+    def _bounds_would_win(self, moved: float, n_hard: int) -> bool:
+        """Whether the grid is too coarse, or a costly sweep finds the centres nearly still."""
+        cost = _sweep_cost(len(self.ledger.sums), self.block.rows.shape[1])
+        still = cost > _CHEAP_SWEEP and moved < self.ledger.totals[0].sum() * min(cost / 4e6, 0.01)
+        return bool(still) or n_hard > self.block.n_rows / 4
+
     def go_on(self, model: Model, lead: Lead = _ONE_STEP) -> tuple[Tally, int]:
         """A step over dense rows, after as many others as `lead` allows, which move `model`."""
+        if model is self._followed:
+            return Tally(self.ledger.sums, self.ledger.totals, 0.0, True), 0
         work = self._work = self._work or self._prepared(model)
         moved, n_hard, n_steps = assign(self.data, model.packed, self.ledger, work, lead)
         if math.isnan(moved):
             require_finite(self.block.rows, first_row=self.block.first_row)
             raise InputError("X holds values too large to square; divide it by a constant.")
-        if work.grid is not _NO_GRID and n_hard > self.block.n_rows / 4:  # The grid is too coarse.
+        if work.grid is not _NO_GRID and self._bounds_would_win(moved, n_hard):
             self._work = work._replace(grid=_NO_GRID)
             self._keep_bounds()
+        self._followed = model
         if n_steps:
             model.centres = model.packed.at[:, : lead.places.shape[1]].copy()
         return Tally(self.ledger.sums, self.ledger.totals, moved, True), n_steps

@@ -23,7 +23,7 @@ _INDEXLESS = np.int32(2**31 - 1)
 
 
 class Centres(NamedTuple):
-    """Centres, laid out for kernels. Rows of `at`, `origin` and `anchor` are padded to whole vectors.
+    """Centres, laid out for kernels. Points are padded to whole vectors.
 
     Screening and bounds use `(x - origin) * scale`, which keeps float32 from losing large offsets.
     """

@@ -1,4 +1,4 @@
-"""Comparing rows with every centre in 16-bit integers, which beats bounds while k d is moderate.
+"""Comparing rows with every centre in 16-bit integers, which beats bounds while centres move.
 
 Rows and centres are rounded to a grid, which moves a distance by at most sqrt(d) steps. A row whose
 two nearest centres differ by more than twice that has its label for sure. The few others, and rows
@@ -150,7 +150,7 @@ def _verdict(least: Any, norms: Any, far: int, margin: float) -> Any:
 
 @inline
 def sweep(first_row: int, grid: Grid, labels: Array, seconds: Array, found: Array) -> int:
-    """Put one tile's labels in `found`; return a bit for each row whose label that changes."""
+    """Put one tile's labels in `found`; return a bit for each row whose label it changes."""
     rounded, width, far = grid.centres, grid.centres.shape[1], _far_tag(grid)
     tile, n_words, worst = first_row // TILE, grid.words.shape[1], _four(2**31 - 1)[:2]
     least, norms = (worst, worst, worst, worst), _four(0)
