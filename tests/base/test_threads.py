@@ -1,6 +1,8 @@
 import _thread
+import gc
 import multiprocessing
 import threading
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -11,7 +13,7 @@ from orebody._base.jit import lean_kernel
 from orebody._base.partitions import LocalPartitions, Method, iterate, spans
 from orebody._base.progress import reporting_to
 from orebody._base.signals import advance, stopped
-from orebody._base.threads import DONE, Job, thread_count
+from orebody._base.threads import DONE, Job, thread_count, work_left_behind
 
 
 @lean_kernel
@@ -69,6 +71,60 @@ def test_ctrl_c_stops_a_running_kernel_that_reports_progress():
         job.run(lambda: _spin_until_stopped(job.signal))
     assert job.signal[DONE] == 1
     assert heard[-2:] == [("Spinning", 1, 5), ("Spinning", None, 5)]
+
+
+def _interrupt_on_first_report():
+    return reporting_to(lambda *_: _thread.interrupt_main())
+
+
+def test_ctrl_c_stops_a_job_inside_a_task_and_drops_its_result():
+    inner, used, ended = Job("Inner"), [], threading.Event()
+
+    def task():
+        try:
+            used.append(inner.run(lambda: _spin_until_stopped(inner.signal)))
+        finally:
+            ended.set()
+
+    with pytest.raises(KeyboardInterrupt), _interrupt_on_first_report():
+        Job("Outer").run(task)
+    assert ended.wait(120) and not used
+
+
+def test_ctrl_c_does_not_wait_for_a_task_that_cannot_stop():
+    release = threading.Event()
+    with pytest.raises(KeyboardInterrupt), _interrupt_on_first_report():
+        Job("Compiling").run(lambda: release.wait(120))
+    assert work_left_behind()
+    release.set()
+
+
+def test_a_failed_task_frees_its_memory_without_the_collector():
+    held = []
+
+    def task():
+        array = np.zeros(10)
+        held.append(weakref.ref(array))
+        raise InputError("bad part")
+
+    gc.disable()
+    try:
+        with pytest.raises(InputError):
+            Job("Failing").run(task)
+        assert held[0]() is None
+    finally:
+        gc.enable()
+
+
+def test_a_panic_in_a_task_is_raised():
+    class Panic(BaseException):
+        pass
+
+    def task():
+        raise Panic
+
+    with pytest.raises(Panic):
+        Job("Panicking").run(task)
 
 
 @pytest.mark.parametrize("n_jobs", [0, 1.5, "2", True])

@@ -13,12 +13,27 @@ from orebody._base.errors import InputError
 PathLike: TypeAlias = str | os.PathLike[str]
 
 
+def writable_file(path: PathLike) -> Path:
+    """The file that `path` leads to, if it may be written. Call this before the work starts."""
+    try:
+        target = Path(path).expanduser().resolve()
+        if not target.parent.is_dir():
+            cause = f"there is no folder {Path(path).parent}"
+        elif target.exists() and not target.is_file():
+            cause = "it is a folder" if target.is_dir() else "it is not an ordinary file"
+        elif not all(os.access(p, os.W_OK) for p in (target.parent, target) if p.exists()):
+            cause = "permission denied"
+        else:
+            return target
+    except (OSError, RuntimeError, ValueError) as error:  # Too long, a loop of links, a NUL.
+        cause = str(getattr(error, "strerror", error))
+    raise InputError(f"Cannot write {path}: {cause}.")
+
+
 @contextlib.contextmanager
 def replacing(path: PathLike) -> Iterator[Path]:
     """Yield a temporary path beside `path`, and rename it to `path` if the block succeeds."""
-    target = Path(path).expanduser().resolve()
-    if target.exists() and not target.is_file():
-        raise InputError(f"Cannot write {path}: it is not an ordinary file.")
+    target = writable_file(path)
     temporary = target.with_name(f".{uuid.uuid4().hex[:12]}{''.join(target.suffixes[-2:])}")
     try:
         temporary.touch()

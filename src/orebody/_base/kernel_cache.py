@@ -122,7 +122,7 @@ class KernelCache(caching.NullCache):
             stored = b""
         checksum, payload = stored[:32], stored[32:]
         if checksum != hashlib.sha256(payload).digest():
-            announce_compiling()
+            announce_compiling(path is not None and os.access(path.parent, os.W_OK))
             return None
         # Running compiled code needs only the allocator, not the compiler's slow-loading tables.
         rtsys.initialize(target_context)

@@ -11,6 +11,10 @@ from typing import TypeAlias
 Listener: TypeAlias = Callable[[str, int | None, int | None], None]
 
 _listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
+_COMPILING_ONCE = "compiling once for this machine; later runs skip this."
+_COMPILING_AGAIN = (
+    "compiling, as every run will until OREBODY_CACHE_DIR names a folder that only you can write."
+)
 
 
 @contextlib.contextmanager
@@ -29,7 +33,7 @@ def report(label: str, done: int | None, total: int | None) -> None:
 
 
 @functools.cache
-def announce_compiling() -> None:
+def announce_compiling(kept: bool) -> None:
     """Explain the first run's pause, once, to a person at a terminal."""
     if sys.stderr is not None and sys.stderr.isatty():
-        print("orebody: compiling once for this machine; later runs skip this.", file=sys.stderr)
+        print(f"orebody: {_COMPILING_ONCE if kept else _COMPILING_AGAIN}", file=sys.stderr)

@@ -8,7 +8,7 @@ import math
 import os
 import threading
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from numbers import Integral
 from typing import Any, Self, TypeVar
 
@@ -26,14 +26,17 @@ STOP, DONE = 0, 8
 _MOST_THREADS = 256
 _WORTH_SHARING = 1e5  # Nanoseconds of work; less is done before another thread has woken.
 _WORTH_WATCHING = 2e8  # Past this the caller only waits, so that it can take Ctrl-C.
+_GRACE_SECONDS = 0.5  # After Ctrl-C; the compiler and other libraries' calls cannot be stopped.
 
 _this_thread = threading.local()
 _pool: ThreadPoolExecutor
+_left_behind: set[Future[None]] = set()
 
 
 def _start_pool() -> None:
     global _pool
     _pool = ThreadPoolExecutor(_MOST_THREADS, "orebody")  # Threads start only when needed.
+    _left_behind.clear()
 
 
 _start_pool()
@@ -53,6 +56,11 @@ def thread_count(n_jobs: int | None) -> int:
     return max(1, min((cores or 1) + 1 + int(n_jobs), _MOST_THREADS))
 
 
+def work_left_behind() -> bool:
+    """Whether an interrupted task is still running, which Python would wait for at exit."""
+    return bool(_left_behind)
+
+
 class Job:
     """A piece of work with a label, a thread count and a `signal` array for its kernels.
 
@@ -66,6 +74,8 @@ class Job:
         self.label, self.total = label, total
         self.threads = thread_count(n_jobs)
         self.signal = np.zeros(2 * DONE, np.int64)
+        self._interrupted = False
+        self._inner: list[Job] = []  # Jobs that its tasks are running.
 
     def __enter__(self) -> Self:
         return self
@@ -93,16 +103,17 @@ class Job:
         pending = list(items)
         threads = min(self.threads, len(pending))
         brief = cost < _WORTH_WATCHING
-        nested = getattr(_this_thread, "working", False)
-        if nested or cost < _WORTH_SHARING or (brief and threads < 2):
+        if outer := getattr(_this_thread, "job", None):
+            return outer._map_inside(self, task, pending)
+        if cost < _WORTH_SHARING or (brief and threads < 2):
             return [task(item) for item in pending]
 
         results: list[Any] = [None] * len(pending)
-        errors: dict[int, Exception] = {}
+        errors: dict[int, BaseException] = {}
         indices, turn = iter(range(len(pending))), threading.Lock()
 
         def work() -> None:
-            _this_thread.working = True
+            _this_thread.job = self
             try:
                 while not self.signal[STOP]:
                     with turn:
@@ -111,11 +122,13 @@ class Job:
                         return
                     try:
                         results[index] = task(pending[index])
-                    except Exception as error:
+                    except KeyboardInterrupt:
+                        raise
+                    except BaseException as error:  # A panic in Polars is no `Exception`.
                         errors[index] = error
                         self.signal[STOP] = 1
             finally:
-                _this_thread.working = False
+                _this_thread.job = None
 
         futures = []
         try:
@@ -126,10 +139,36 @@ class Job:
                 futures = [future for future in futures if not future.cancel()]
             while futures and wait(futures, timeout=0.1).not_done:
                 progress.report(self.label, int(self.signal[DONE]), self.total)
+            for future in futures:
+                future.result()
         except BaseException:
-            self.signal[STOP] = 1
-            wait(futures)
+            self._interrupt(futures)
             raise
-        if errors:
-            raise errors[min(errors)]
+        else:
+            if errors:
+                raise errors[min(errors)]
+            return results
+        finally:
+            errors.clear()  # Their tracebacks lead back here, in a cycle that would hold memory.
+
+    def _map_inside(
+        self, inner: "Job", task: Callable[[Item], Result], items: list[Item]
+    ) -> list[Result]:
+        """Run a job that one of this job's tasks started, on that thread; Ctrl-C stops both."""
+        self._inner.append(inner)
+        try:
+            results = [task(item) for item in items if not self._interrupted]
+        finally:
+            self._inner.remove(inner)
+        if self._interrupted:
+            raise KeyboardInterrupt  # What a stopped kernel returns must not reach the next.
         return results
+
+    def _interrupt(self, futures: list[Future[None]]) -> None:
+        self._interrupted = True
+        for job in (self, *self._inner):
+            job.signal[STOP] = 1
+        for future in futures:
+            _left_behind.add(future)
+            future.add_done_callback(_left_behind.discard)
+        wait(futures, _GRACE_SECONDS)

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from orebody._base.errors import InputError
+from orebody._base.files import writable_file
 from orebody._base.scale_out import expanded, in_parts, is_numbered, scaled
 from orebody.cli.options import Output
 from orebody.report import page, terminal
@@ -34,12 +35,9 @@ def check_destinations(output: Output, save: Path | None = None, *, inputs: Sequ
     if output.out is not None and is_numbered(output.out):
         scaled().check_numbered(destinations.pop("--out"), inputs)
     for option, path in destinations.items():
+        writable_file(path)
         if any(_same_file(path, source) for source in inputs):
             raise InputError(f"{option} {path} would overwrite an input; choose another name.")
-        if path.expanduser().is_dir():
-            raise InputError(f"{option} {path} is a folder; give a file name.")
-        if not path.expanduser().parent.is_dir():
-            raise InputError(f"{option} {path}: the folder {path.parent} does not exist.")
     for first, second in itertools.combinations(destinations, 2):
         if _same_file(destinations[first], destinations[second]):
             raise InputError(f"{first} and {second} name the same file; give each its own.")

@@ -87,4 +87,10 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    sys.exit(run(sys.argv[1:]))
+    status = run(sys.argv[1:])
+    if status == INTERRUPTED:
+        from orebody._base.threads import work_left_behind
+
+        if work_left_behind():
+            os._exit(status)
+    sys.exit(status)

@@ -1,12 +1,11 @@
 """Writing a frame in the format that a path's ending names, whole or not at all."""
 
-import os
 from pathlib import Path
 
 import polars as pl
 
 from orebody._base.errors import InputError
-from orebody._base.files import PathLike, replacing
+from orebody._base.files import PathLike, replacing, writable_file
 from orebody._base.text import listed
 from orebody._base.threads import Job
 from orebody.tables.cells import as_text, guarded
@@ -29,15 +28,7 @@ def has_types(path: PathLike) -> bool:
 def check_writable(path: PathLike) -> None:
     """Refuse a path that `write_table` could not write, before the work starts."""
     ending_of(path)
-    target = Path(path).expanduser().resolve()
-    if not target.parent.is_dir():
-        raise InputError(f"Cannot write {path}: there is no folder {Path(path).parent}.")
-    if target.is_dir():
-        raise InputError(f"Cannot write {path}: it is a folder.")
-    if not os.access(target.parent, os.W_OK) or (
-        target.exists() and not os.access(target, os.W_OK)
-    ):
-        raise InputError(f"Cannot write {path}: permission denied.")
+    writable_file(path)
 
 
 def write_table(frame: pl.DataFrame, path: PathLike, header: bool = True) -> None:
