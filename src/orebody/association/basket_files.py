@@ -61,7 +61,11 @@ def split_baskets(
     text: bytes, spaced: bool, options: ReadOptions
 ) -> tuple[Array, pl.Series, list[str]]:
     """Offsets, the items as they were typed, and notes on lines left out."""
-    cells, skipped = (_words(text), []) if spaced else split_ragged(text, options)
+    if spaced:
+        text, skipped = _without_spmf_comments(text)
+        cells = _words(text)
+    else:
+        cells, skipped = split_ragged(text, options)
     offsets = np.append(0, np.cumsum(cells.list.len().to_numpy(), dtype=np.int64))
     return offsets, cells.explode().drop_nulls().rename(""), skipped
 
