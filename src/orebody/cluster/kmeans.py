@@ -23,6 +23,7 @@ from orebody.cluster import blocks as row_blocks
 from orebody.cluster.blocks import SAMPLE_ROWS, Block
 from orebody.cluster.distinct import distinct_rows
 from orebody.cluster.means import swaps
+from orebody.cluster.means.borders import annealed
 from orebody.cluster.means.breathing import breathe
 from orebody.cluster.means.explain import record_step
 from orebody.cluster.means.lloyd import Run, Stopping, lloyd, polished
@@ -233,7 +234,8 @@ def _starts(
         for _ in range(n_init):
             yield dense(sample.rows[row_blocks.random_rows(sample, k, rng)]), "Random rows."
         return
-    if n_rows > max(SAMPLE_ROWS, _ROWS_PER_CENTRE * k):
+    is_whole = n_rows <= max(SAMPLE_ROWS, _ROWS_PER_CENTRE * k)
+    if not is_whole:
         rough = Model(dense(sample.rows[row_blocks.random_rows(sample, min(k, 16), rng)]), metric)
         weighted = coreset(blocks, sample, n_rows, rough, rng)
         sample = weighted if len(distinct_rows(weighted.rows, k)) == k else sample
@@ -245,7 +247,10 @@ def _starts(
     n_distinct = len(distinct_rows(sample.rows, k + k // 10 + 8))
     centres = breathe(local_blocks(sample, k, job), start, n_distinct, rng, job)
     if metric == "euclidean" and isinstance(sample.rows, np.ndarray) and 1 < k < n_distinct:
-        centres = swaps.improved(sample, centres, rng)
+        if swaps.affordable(sample, k):
+            centres = swaps.improved(sample, centres, rng)
+        elif is_whole:
+            centres = annealed(sample, centres, rng)
     yield centres, "Found by k-means++ and a search; n_init=1 shows the steps from k-means++ alone."
 
 

@@ -141,7 +141,7 @@ def _settle_fully(rows: Array, row: int, centres: Centres, ledger: Ledger) -> bo
 
 
 @inline
-def _fetch(rows: Array, row: int) -> None:
+def fetch(rows: Array, row: int) -> None:
     for j in range(0, min(rows.shape[1], 256) + simd.lanes(rows) - 1, simd.lanes(rows)):
         simd.prefetch(rows, row * rows.shape[1] + j)
 
@@ -165,7 +165,7 @@ def _rule_out(rows: Array, listed: Array, centres: Centres, ledger: Ledger, hard
     count, travel, k = 0, centres.travel, len(centres.at)
     for i in range(len(listed)):
         row = listed[i]
-        _fetch(rows, listed[min(i + _AHEAD, len(listed) - 1)])
+        fetch(rows, listed[min(i + _AHEAD, len(listed) - 1)])
         a, rest = ledger.labels[row], ledger.bounds[2, row] - travel[k]
         if rest > 0:
             cost = _cost(rows, row, centres, a)
@@ -211,7 +211,7 @@ def _search(rows: Array, listed: Array, centres: Centres, ledger: Ledger, batch:
         chosen = listed[start : start + BATCH]
         screen(rows, chosen, centres, batch)
         for r in range(len(chosen)):
-            _fetch(rows, listed[min(start + BATCH + r, len(listed) - 1)])
+            fetch(rows, listed[min(start + BATCH + r, len(listed) - 1)])
             row, pair = chosen[r], (batch.tops[0, r] & mask, min(batch.tops[1, r] & mask, last))
             bounds = batch.bounds[0, r], batch.bounds[1, r], batch.bounds[2, r]
             if bounds[0] < bounds[1]:
@@ -239,7 +239,7 @@ def _move_rows(
 ) -> float:
     (rows, weights), moved = data, 0.0
     for i in range(len(listed)):
-        _fetch(rows, listed[min(i + _AHEAD, len(listed) - 1)])
+        fetch(rows, listed[min(i + _AHEAD, len(listed) - 1)])
         row = listed[i]
         old, new = olds[i], ledger.labels[row]
         if new != old:

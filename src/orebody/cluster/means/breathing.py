@@ -54,6 +54,7 @@ def breathe(
         full = lloyd(blocks, Model(_inhaled(best, depth, rng), metric), _INHALED, job, None, True)
         run = lloyd(blocks, Model(_exhaled(full, k), metric), _EXHALED, job)
         if run.cost > best.cost * (1 - min(0.002, 0.05 / k)):
-            depth -= max(1, depth // 3)
+            undone = abs(run.cost - best.cost) < best.cost * 1e-9
+            depth = depth // 2 if undone else depth - max(1, depth // 3)
         best = run if run.cost < best.cost else best
     return best.model.centres

@@ -2,10 +2,12 @@
 
 import numpy as np
 
-from orebody._base.arrays import Array
+from orebody._base.arrays import Array, kernel_array
+from orebody._base.jit import lean_kernel
 from orebody._base.partitions import Partitions
 from orebody._base.threads import Job
-from orebody.cluster.blocks import Block, joined
+from orebody.cluster.blocks import Block
+from orebody.cluster.means.assign import fetch
 from orebody.cluster.means.parts import Part
 
 
@@ -15,16 +17,24 @@ def _members(part: Part) -> tuple[Block, list[Array]]:
     return part.block, np.split(order, np.bincount(labels, minlength=k).cumsum()[:-1])
 
 
-def _median(members: Block) -> Array:
+@lean_kernel
+def _copy_columns(rows: Array, chosen: Array, columns: Array, start: int) -> None:
+    for i in range(len(chosen)):
+        fetch(rows, chosen[min(i + 12, len(chosen) - 1)])
+        for j in range(rows.shape[1]):
+            columns[j, start + i] = rows[chosen[i], j]
+
+
+def _median(columns: Array, weights: Array | None) -> Array:
     """Midway between the two middle values, as if each row were repeated by its weight."""
-    columns, n = np.ascontiguousarray(members.rows.T), members.n_rows
-    if members.weights is None:
+    n = columns.shape[1]
+    if weights is None:
         columns.partition(n // 2, axis=1)
         high = columns[:, n // 2]
         low = high if n % 2 else columns[:, : n // 2].max(1)
     else:
         order = np.argsort(columns, axis=1)
-        below, own = members.weights[order].cumsum(1), np.arange(len(columns))
+        below, own = weights[order].cumsum(1), np.arange(len(columns))
         half = below[:, -1:] / 2
         low, high = (columns[own, order[own, m.argmax(1)]] for m in (below >= half, below > half))
     return low.astype(np.float64) / 2 + high.astype(np.float64) / 2
@@ -35,8 +45,15 @@ def medians(parts: Partitions[Part], centres: Array, job: Job) -> Array:
     grouped = parts.collect(_members)
 
     def of_cluster(c: int) -> Array:
-        members = joined([block.take(rows[c]) for block, rows in grouped])
-        return _median(members) if members.n_rows else centres[c]
+        members, like = [(block, rows[c]) for block, rows in grouped], grouped[0][0]
+        starts = np.cumsum([0, *(len(rows) for _, rows in members)])
+        columns = np.empty((centres.shape[1], starts[-1]), like.rows.dtype)
+        for (block, rows), start in zip(members, starts, strict=False):
+            _copy_columns(kernel_array(block.rows), rows, columns, start)
+        weights = [block.weights[rows] for block, rows in members if block.weights is not None]
+        if not starts[-1]:
+            return centres[c]
+        return _median(columns, np.concatenate(weights) if weights else None)
 
     cost = 5 * sum(block.rows.size for block, _ in grouped)
     return np.array(job.map(of_cluster, range(len(centres)), cost))

@@ -9,29 +9,46 @@ import math
 
 import numpy as np
 
+from orebody._base import simd
 from orebody._base.arrays import Array
 from orebody._base.jit import inline, lean_kernel
 from orebody.cluster.blocks import Block
 
-_BUDGET = 2_500_000  # Cells of rows compared with cells of centres.
+_LANES = 8
+_BUDGET = 4_000_000  # Cells of rows compared with cells of centres.
 _LEAST_PASSES = 25
-_MOST_TRIALS = 150
+_TRIALS_PER_CENTRE, _MOST_TRIALS = 20, 150
 
 
 @inline
 def _measure(rows: Array, row: int, centres: Array, costs: Array) -> None:
-    for c in range(len(costs)):
-        costs[c] = 0.0
-    for j in range(rows.shape[1]):
-        for c in range(len(costs)):
-            costs[c] += (centres[j, c] - rows[row, j]) ** 2
+    for c in range(0, len(costs), _LANES):
+        total = simd.splat(0.0)
+        for j in range(rows.shape[1]):
+            apart = simd.load(centres, j * len(costs) + c) - rows[row, j]
+            total = simd.fma(apart, apart, total)
+        simd.store(costs, c, total)
 
 
 @inline
-def _shift(rows: Array, row: int, weight: float, c: int, centres: Array, totals: Array) -> None:
+def shift(rows: Array, row: int, weight: float, c: int, centres: Array, totals: Array) -> None:
+    """Add a row to a cluster whose mean is `centres[:, c]`, or with a negative weight remove it."""
     totals[c] += weight
     for j in range(rows.shape[1]):
         centres[j, c] += (rows[row, j] - centres[j, c]) * (weight / totals[c])
+
+
+@inline
+def _cheapest_home(old: int, weight: float, costs: Array, totals: Array) -> int:
+    new, least = old, costs[old] * totals[old] / (totals[old] - weight) * (1 - 1e-12)
+    for first in range(0, len(costs), _LANES):
+        sizes = simd.load(totals, first)
+        cheaper = simd.bits(simd.load(costs, first) * sizes < (sizes + weight) * least)
+        while cheaper:
+            c, cheaper = first + simd.trailing_zeros(cheaper), cheaper & (cheaper - 1)
+            if c != old and costs[c] * totals[c] < least * (totals[c] + weight):
+                new, least = c, costs[c] * totals[c] / (totals[c] + weight)
+    return new
 
 
 @lean_kernel
@@ -42,13 +59,13 @@ def _descend(
     costs, totals = work[0], work[1]
     for row in range(len(rows)):
         _measure(rows, row, centres, costs)
-        labels[row] = 0
+        nearest, least = 0, costs[0]
         for c in range(len(costs)):
             totals[c] = 0.0
-            if costs[c] < costs[labels[row]]:
-                labels[row] = c
+            nearest, least = c if costs[c] < least else nearest, min(costs[c], least)
+        labels[row] = nearest
     for row in range(len(rows)):
-        _shift(rows, row, weights[row], labels[row], centres, totals)
+        shift(rows, row, weights[row], labels[row], centres, totals)
     for passes in range(2, most):
         wsse, moves = 0.0, 0
         for row in range(len(rows)):
@@ -57,30 +74,32 @@ def _descend(
             wsse += weight * costs[old]
             if totals[old] <= weight * (1 + 1e-9):
                 continue
-            new, least = old, costs[old] * totals[old] / (totals[old] - weight) * (1 - 1e-12)
-            for c in range(len(costs)):
-                if c != old and costs[c] * totals[c] < least * (totals[c] + weight):
-                    new, least = c, costs[c] * totals[c] / (totals[c] + weight)
+            new = _cheapest_home(old, weight, costs, totals)
             if new != old:
                 labels[row], moves = new, moves + 1
-                _shift(rows, row, -weight, old, centres, totals)
-                _shift(rows, row, weight, new, centres, totals)
+                shift(rows, row, -weight, old, centres, totals)
+                shift(rows, row, weight, new, centres, totals)
         if not moves:
             return wsse, passes
     return math.inf, most
 
 
+def affordable(sample: Block, k: int) -> int:
+    """The passes that the search may take: fewer as the table grows, and soon none."""
+    n, d = sample.rows.shape
+    passes = _BUDGET // (n * (k + 4) * (d + 4))
+    return passes if passes >= _LEAST_PASSES else 0
+
+
 def improved(sample: Block, centres: Array, rng: np.random.Generator) -> Array:
-    """Centres at least as good for a dense sample, with effort that shrinks as it grows."""
-    (n, d), k = sample.rows.shape, len(centres)
-    passes_left = _BUDGET // (n * k * (d + 2))
-    if passes_left < _LEAST_PASSES:
-        return centres
-    origin = centres[0]
+    """Centres at least as good for a small, dense sample."""
+    (n, d), k, origin = sample.rows.shape, len(centres), centres[0]
     rows, weights = sample.rows - origin, np.ones(n) if sample.weights is None else sample.weights
-    labels, work = np.empty(n, np.int64), np.empty((2, k))
-    best, least = (centres - origin).T.copy(), math.inf
-    for trial, (cluster, row) in enumerate(rng.integers((k, n), size=(_MOST_TRIALS, 2)).tolist()):
+    best, least = np.full((d, k + -k % _LANES), math.inf), math.inf
+    best[:, :k] = (centres - origin).T
+    labels, work = np.empty(n, np.int64), np.empty((2, best.shape[1]))
+    passes_left, trials = affordable(sample, k), min(_MOST_TRIALS, _TRIALS_PER_CENTRE * k)
+    for trial, (cluster, row) in enumerate(rng.integers((k, n), size=(trials, 2)).tolist()):
         tried = best.copy()
         if trial:
             tried[:, cluster] = rows[row]
@@ -89,4 +108,4 @@ def improved(sample: Block, centres: Array, rng: np.random.Generator) -> Array:
             best, least = tried, wsse
         if (passes_left := passes_left - passes) <= 0:
             break
-    return best.T + origin
+    return best[:, :k].T + origin
