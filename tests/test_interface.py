@@ -66,3 +66,26 @@ def test_json_can_be_printed_to_a_stream_of_text(tmp_path):
     with contextlib.redirect_stdout(io.StringIO()) as out:
         status = run(["itemsets", str(tmp_path / "in.csv"), "--min-count", "2", "--json"])
     assert status == 0 and json.loads(out.getvalue())["rows"][0]["items"] == ["thé"]
+
+
+@pytest.mark.parametrize("job", ["cluster", "itemsets", "rules", "sequences"])
+def test_a_missing_or_empty_file_is_refused(job, command, tmp_path):
+    (tmp_path / "export.csv").touch()
+    refused = command(job, tmp_path / "export.csv")
+    assert refused.status == 2 and "export.csv is empty" in refused.err
+    assert "FILE" in command(job).err
+
+
+@pytest.mark.parametrize(
+    ("call", "named"),
+    [
+        (lambda table: ob.Sequences.from_events(table, "a", None, "b"), "time must"),
+        (lambda table: ob.Sequences.read("any.txt", encoding="klingon"), "encoding="),
+        (lambda table: ob.regress(table, "b", columns=7), "no column '7'"),
+        (lambda table: ob.regress(table, "b").equation(digits=2.5), "digits="),
+        (lambda table: ob.segment(table, 2).unusual_rows(-1), "n=-1"),
+    ],
+)
+def test_a_senseless_argument_is_refused_by_name(call, named):
+    with pytest.raises(ob.InputError, match=named):
+        call(pl.DataFrame(ROWS))

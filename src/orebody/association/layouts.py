@@ -30,7 +30,7 @@ def is_basket_file(path: Path, options: ReadOptions, start: bytes | None = None)
         return False
     if path.exists() and not (path.is_file() or path.is_dir()):
         raise InputError(f"{path} can be read only once, so say what it holds with --layout.")
-    if (data := start or read_bytes(path)).startswith(_STORED_STARTS):
+    if not (data := start or read_bytes(path)) or data.startswith(_STORED_STARTS):
         return False
     text = as_utf8(data, path.name, options.encoding)[0]
     head = text[: text.find(b"\n", _SAMPLE_BYTES) + 1 or None]

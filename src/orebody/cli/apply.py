@@ -11,6 +11,7 @@ from orebody.cli.options import File, Output, Reading, Threads
 def apply(
     model: Annotated[Path, Parameter(help="A file written by --save.")],
     file: File,
+    /,
     *,
     top: int = 5,
     n_jobs: Threads = None,

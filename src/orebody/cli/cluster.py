@@ -33,6 +33,7 @@ def _cluster_names(values: list[str] | None) -> dict[int, str]:
 
 def cluster(
     file: File,
+    /,
     *,
     k: Annotated[str, Parameter(name=("--k", "-k"))] = "auto",
     method: Literal["kmeans", "pam", "agnes", "diana", "dbscan", "fuzzy", "gmm"] = "kmeans",

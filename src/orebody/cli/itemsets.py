@@ -36,6 +36,7 @@ class Search:
 
 def itemsets(
     file: BasketFile,
+    /,
     *,
     baskets: BasketInput = BasketInput(),
     search: Search = Search(),

@@ -2,7 +2,7 @@
 
 A command's module imports the library inside its function, so that `--help` stays quick:
 
-    def regress(file: File, *, target: str, save: Save = None, explain: Explain = False,
+    def regress(file: File, /, *, target: str, save: Save = None, explain: Explain = False,
                 reading: Reading = Reading(), output: Output = Output()) -> None:
         from orebody.cli.deliver import check_destinations, deliver
 

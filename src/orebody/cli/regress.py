@@ -21,6 +21,7 @@ def _degree(values: list[str] | None) -> int | dict[str, int]:
 
 def regress(
     file: File,
+    /,
     *,
     target: str,
     columns: list[str] | None = None,

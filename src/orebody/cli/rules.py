@@ -72,6 +72,7 @@ class Selection:
 
 def rules(
     file: BasketFile,
+    /,
     *,
     baskets: BasketInput = BasketInput(),
     search: Search = Search(),

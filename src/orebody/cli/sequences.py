@@ -84,6 +84,7 @@ class RuleOptions:
 
 def sequences(
     file: EventFile,
+    /,
     *,
     log: EventLog = EventLog(),
     search: Search = Search(),

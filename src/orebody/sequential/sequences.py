@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from orebody._base.arrays import Array
+from orebody._base.errors import InputError
 from orebody._base.files import PathLike
 from orebody._base.scale_out import in_parts, is_bag, is_glob, refuse_parts, scaled
 from orebody._base.text import counted
@@ -19,6 +20,7 @@ from orebody.sequential.patterns import PatternLike, as_pattern, elements_of, me
 from orebody.sequential.search import count_store
 from orebody.sequential.spmf import read_spmf
 from orebody.sequential.times import Gap, TimeScale
+from orebody.tables.options import ReadOptions
 from orebody.tables.source import open_table
 
 
@@ -92,6 +94,8 @@ class Sequences:
         exact_text
             Keep apart items that differ only in letter case or outer spaces.
         """
+        if time is None:
+            raise InputError("time must name a column. If the rows are in order, number them.")
         if in_parts(table):
             return scaled().sequences_of_rows(table, (sequence, item, quantity, time), exact_text)
         source = open_table(table)
@@ -113,7 +117,7 @@ class Sequences:
         """
         if is_glob(path):
             refuse_parts(path, "An SPMF file", "For data in parts, use a table of events.")
-        return cls(*read_spmf(path, encoding))
+        return cls(*read_spmf(path, ReadOptions(encoding=encoding).encoding))
 
     def __len__(self) -> int:
         return self.events.n_sequences

@@ -103,8 +103,10 @@ class Source:
 
     def resolve_all(self, names: str | Iterable[str] | None) -> list[str]:
         """The columns that an argument names, each once."""
-        given = () if names is None else [names] if isinstance(names, str) else names
-        return list(dict.fromkeys(map(self.resolve, given)))
+        if names is None:
+            return []
+        several = isinstance(names, Iterable) and not isinstance(names, str)
+        return list(dict.fromkeys(map(self.resolve, names if several else [str(names)])))
 
     def place(self, row: int) -> str:
         """Where a user finds a row, for messages: `line 7` of a file, `row 5` of a frame."""

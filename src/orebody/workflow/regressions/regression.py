@@ -174,6 +174,9 @@ class Regression(Reportable):
         most_terms
             Show only this many terms, and count the rest.
         """
+        digits = whole_number("digits", digits)
+        if most_terms is not None:
+            most_terms = whole_number("most_terms", most_terms, least=0)
         intercept, *slopes = self.fit.estimates[0]
         names = [f"[{t}]" if c.levels else t for c in self.design.inputs for t in c.terms]
         parts = [number(intercept, digits)] * self.design.intercept

@@ -172,7 +172,7 @@ class Segmentation(Reportable):
 
     def unusual_rows(self, n: int | None = None) -> pl.DataFrame:
         """The anomalies, or the `n` most extreme, as in `to_polars`."""
-        fitted = self._fitted()
+        fitted, n = self._fitted(), n if n is None else whole_number("n", n, least=0)
         return self.with_originals(fitted, fitted.most_unusual(n))
 
     def rows(self, typed: bool = True) -> Any:
