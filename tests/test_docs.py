@@ -17,6 +17,7 @@ from markdown_it import MarkdownIt
 ROOT = Path(__file__).parents[1]
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/**/*.md"))]
 SHELLS = {"sh", "bash", "shell", "console"}
+ELSEWHERE = re.compile(r"--scheduler[ =](?!local\b)|\b(tcp|tls)://|Client\([\"']")
 
 every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 
@@ -60,6 +61,7 @@ def test_examples_run(page, command, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {"__name__": "__main__"}
     for language, block, lines_above in examples(page):
+        assert not ELSEWHERE.search(block), "Put <!-- not run --> above a block with an address."
         if language == "python":
             exec(compile("\n" * lines_above + block, page, "exec"), names)
             continue

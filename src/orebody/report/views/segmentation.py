@@ -101,7 +101,8 @@ def _findings(result: Segmentation, score: float | None) -> Iterator[str]:
         yield f"{counted(n_noise, 'row lies', 'rows lie')} in no dense region or segment."
     if result.run and (n_odd := result.n_anomalies):
         share = percent(n_odd / sizes[-1])
-        yield f"{counted(n_odd, 'row is', 'rows are')} unusual ({share}): far from their segment."
+        whose = "its" if n_odd == 1 else "their"
+        yield f"{counted(n_odd, 'row is', 'rows are')} unusual ({share}): far from {whose} segment."
 
 
 def _segments(result: Segmentation) -> Table:
