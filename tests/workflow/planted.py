@@ -90,4 +90,11 @@ def by_date(seed):
     return pl.DataFrame(columns), truth
 
 
-TABLES = [shop, drowned_in_noise, money_only, categories_only, full_of_gaps, by_date]
+def many_segments(seed):
+    """More segments than the first range of k holds."""
+    rng = np.random.default_rng(seed)
+    truth = rng.integers(20, size=2000)
+    return pl.DataFrame(rng.normal(5 * rng.normal(size=(20, 8))[truth])), truth
+
+
+TABLES = [many_segments, shop, drowned_in_noise, money_only, categories_only, full_of_gaps, by_date]

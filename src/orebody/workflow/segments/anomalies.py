@@ -47,7 +47,7 @@ def _limit(scores: Array, n_columns: int) -> float:
     limit = np.sqrt(n_columns * (1 - ninth + _NORMAL_QUANTILE * np.sqrt(ninth)) ** 3)
     if len(scores):
         low, high = np.quantile(scores, [0.25, 0.75], method="lower")
-        limit = max(limit, high + 2 * (high - low))
+        limit = max(limit, high + (1.5 + 30 / len(scores)) * (high - low))
         limit = max(limit, np.quantile(scores[scores <= _GROSS * limit], _ORDINARY_SHARE))
     return float(limit)
 

@@ -183,7 +183,7 @@ def _chosen_k(request: Request, points: Points) -> Any:
         choice = choose_k(
             points, fillable, method, random_state=request.seed, n_jobs=request.n_jobs, **options
         )
-        if not choice.clear or max(choice.plausible) < ks[-1]:
+        if not choice.more or fillable[-1] < ks[-1]:
             break
     return choice
 
