@@ -17,18 +17,31 @@ from orebody._base.arrays import Array, as_matrix, kernel_array, require_finite
 from orebody._base.errors import InputError
 from orebody._base.scale_out import is_dask, most_whole_bytes
 from orebody._base.threads import Job
-from orebody.distributed.lazy import LazyPartitions, Part, at_rows, identity, lazy_parts, part_bytes
+from orebody.distributed.lazy import (
+    LazyPartitions,
+    Part,
+    at_rows,
+    current_client,
+    identity,
+    lazy_parts,
+    part_bytes,
+)
 from orebody.distributed.streamed import StreamedPartitions
 from orebody.distributed.table import open_parts, row_blocks
 from orebody.tables.source import Source
 
 
 class Rows(NamedTuple):
-    """Consecutive rows, all finite, and their share of each value that goes with the rows."""
+    """Consecutive rows, and their share of each value that goes with the rows."""
 
     x: Array
     first_row: int
     beside: dict[str, Array]
+
+    def finite(self) -> Array:
+        """`x`, checked. Fits leave this to the passes that they make anyway."""
+        require_finite(self.x, "X", self.first_row)
+        return self.x
 
 
 class Matrix:
@@ -38,14 +51,15 @@ class Matrix:
     """
 
     def __init__(self, X: Any, job: Job, **beside: Any) -> None:
-        self.is_dask, self.names = is_dask(X), None
+        self.names = None
         self._is_mapped = isinstance(X, np.ndarray)
+        self._is_lazy = is_dask(X) or (current_client() is not None and not self._is_mapped)
         beside = {name: values for name, values in beside.items() if values is not None}
-        if self.is_dask or isinstance(X, np.ndarray):
+        if is_dask(X) or isinstance(X, np.ndarray):
             if X.ndim != 2 or not (width := len(X.columns) if _is_frame(X) else X.shape[1]):
                 raise InputError("X needs rows and columns; for one column, use reshape(-1, 1).")
             self.names = list(X.columns) if _is_frame(X) else None
-        if self.is_dask:
+        if is_dask(X):
             dtypes = list(X.dtypes) if _is_frame(X) else [X.dtype]
             heights = _heights(X, job)
             lazy = {n: _aligned(n, beside.pop(n), heights) for n in [*beside] if is_dask(beside[n])}
@@ -95,12 +109,12 @@ class Matrix:
         self, parts: LazyPartitions[Part], kept: LazyPartitions[Part]
     ) -> LazyPartitions[Part]:
         """Which to give `per_row`. A lazy result must not tie up the workers' memory."""
-        return parts if self.is_dask else kept
+        return parts if self._is_lazy else kept
 
     def per_row(
         self, parts: LazyPartitions[Array], dtype: Any, *trailing: int, heights: Any = None
     ) -> Any:
-        return joined_array(parts, heights or self.heights, dtype, trailing, lazy=self.is_dask)
+        return joined_array(parts, heights or self.heights, dtype, trailing, lazy=self._is_lazy)
 
 
 def open_matrix(estimator: Any, X: Any, job: Job, **beside: Any) -> Matrix:
@@ -153,8 +167,8 @@ def summed_score(estimator: Any, X: Any, weights: Any = None) -> float:
 
 def _score(rows: Rows, estimator: Any) -> float:
     if (weights := weights_of(rows)) is None:
-        return estimator.score(rows.x)
-    return estimator.score(rows.x, sample_weight=weights) if weights.any() else 0.0
+        return estimator.score(rows.finite())
+    return estimator.score(rows.finite(), sample_weight=weights) if weights.any() else 0.0
 
 
 def _lean(estimator: Any) -> Any:
@@ -169,11 +183,11 @@ def _lean(estimator: Any) -> Any:
 
 
 def _called(rows: Rows, method: Callable[[Array], Any]) -> Any:
-    return np.asarray(method(rows.x))
+    return np.asarray(method(rows.finite()))
 
 
 def _taken(rows: Rows, wanted: Array) -> Array:
-    return rows.x[wanted]
+    return rows.finite()[wanted]
 
 
 def _is_frame(X: Any) -> bool:
@@ -248,7 +262,6 @@ def _rows(block: Any, extra: tuple[int, dict[str, Array]], dtype: np.dtype) -> R
     if isinstance(block, _Bundle):
         block, beside = block.x, beside | block.beside
     x = kernel_array(as_matrix(block), dtype)
-    require_finite(x, "X", first_row)
     floats = {}
     for name, values in beside.items():
         floats[name] = as_matrix(np.asarray(values).reshape(len(x), -1), name, keep_float32=False)

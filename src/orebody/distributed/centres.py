@@ -97,7 +97,7 @@ def mixture_parts(estimator: Any, X: Any) -> Mixture:
 
 def points_of(rows: Rows, space: Space) -> Points:
     """A part's rows for a metric, under their numbers in the whole."""
-    points = space.points(rows.x, f"The part of X from row {rows.first_row:,}")
+    points = space.points(rows.finite(), f"The part of X from row {rows.first_row:,}")
     return points._replace(ids=points.ids + rows.first_row)
 
 
