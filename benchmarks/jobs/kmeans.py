@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 import orebody as ob
-from benchmarks.harness import Benchmark, Tool, no_higher
+from benchmarks.harness import Benchmark, Tool, close, no_higher
 from benchmarks.inputs import blobs, public_file
 
 STEPS = 20
@@ -62,7 +62,7 @@ def _default(name, data, k, *more_peers):
     )
     ours = _estimator("orebody", "orebody", k, given=False)
     return Benchmark(
-        f"k-means, default: {name}", data, ours, [peer, *more_peers], no_higher(1e-4), 3
+        f"k-means, default: {name}", data, ours, [peer, *more_peers], no_higher(1e-9), 3
     )
 
 
@@ -98,17 +98,59 @@ def _sparse_steps(name, module):
     return Tool(name, run, lambda fit, _: fit.inertia_)
 
 
+def _placing(method, answer):
+    def tool(name, module):
+        def fitted(x):
+            return importlib.import_module(module).KMeans(20, init=x[:20], n_init=1).fit(x[:20]), x
+
+        return Tool(
+            name,
+            lambda pair: getattr(pair[0], method)(pair[1]),
+            lambda found, _: answer(found),
+            fitted,
+        )
+
+    return Benchmark(
+        f"k-means, {method}: 500,000 x 16, k=20",
+        partial(blobs, 500_000, 16, 20),
+        tool("orebody", "orebody"),
+        [tool("scikit-learn", "sklearn.cluster")],
+        close(1e-9),
+    )
+
+
+def _other_metric(metric):
+    return Benchmark(
+        f"k-means, {STEPS} steps: 500,000 x 16, k=20, {metric}",
+        partial(blobs, 500_000, 16, 20),
+        _estimator("orebody", "orebody", 20, given=True, metric=metric),
+    )
+
+
 SHAPES = [
     (1_000_000, 2, 100, "float64"),
     (1_000_000, 16, 10, "float64"),
     (500_000, 32, 100, "float32"),
     (200_000, 128, 256, "float32"),
 ]
-SIPU = {"r15.csv": 15, "s4.csv": 15, "unbalance.csv": 8, "a3.csv": 50, "birch1.csv.gz": 100}
+SIPU = {
+    **{f"s{number}.csv": 15 for number in (1, 2, 3, 4)},
+    "a1.csv": 20,
+    "a2.csv": 35,
+    "a3.csv": 50,
+    "d31.csv": 31,
+    "r15.csv": 15,
+    "unbalance.csv": 8,
+    "birch1.csv.gz": 100,
+    "birch2.csv.gz": 100,
+}
 
 JOBS = [
     *(_steps(*shape, spread, 3) for spread in (1.0, 0.7) for shape in SHAPES),
-    _steps(2000, 8, 5, "float64", 1.0, 2),
+    *(_steps(2000, 8, 5, "float64", spread, 2) for spread in (1.0, 0.7)),
+    *map(_other_metric, ("cosine", "manhattan")),
+    _placing("predict", np.bincount),
+    _placing("transform", np.sum),
     _steps(300_000, 50, 30, "float64", 0.3, None),
     *(
         _default(f"{name.split('.')[0]}, k={k}", partial(_sipu, name), k)

@@ -91,7 +91,7 @@ def fuzzy_cmeans(
 def fit_fuzzy(blocks: Partitions[Block], settings: FuzzySettings, job: Job) -> FuzzyClusters:
     """A fit with clusters numbered by size, unless their starting centres were given."""
     k, m, rng = settings.n_clusters, float(settings.m), generator(settings.random_state)
-    rows, drawn = survey(blocks, k, rng), isinstance(settings.init, str)
+    rows, drawn = survey(blocks, k, rng, job), isinstance(settings.init, str)
     if drawn:
         start = rows.start(settings.init, k, np.ones(1), rng)
     else:
@@ -126,7 +126,8 @@ def choose_m(X: Any, n_clusters: int, random_state: Seed = 0, n_jobs: int | None
     """The largest m, up to 2, at which centres stay about as far apart as those of k-means."""
     rng = generator(random_state)
     with Job("Choosing m", n_jobs) as job:
-        rows = survey(passes.local_blocks(as_matrix(X), None, n_clusters, job), n_clusters, rng)
+        blocks = passes.local_blocks(as_matrix(X), None, n_clusters, job)
+        rows = survey(blocks, n_clusters, rng, job)
         start = rows.start("k-means++", n_clusters, np.ones(1), rng)
         sample = passes.local_blocks(rows.sample, None, n_clusters, job)
         for m in _FUZZINESSES:

@@ -38,6 +38,7 @@ MOST_CLUSTERS = 2**18
 
 _RANDOM_STARTS = 10
 _ROWS_PER_CENTRE = 100
+_AMPLE_PASSES = 50  # For each centre: with that many, random swaps need no breathing first.
 _NARROW = 32  # Sparse rows with no more columns than this are faster made dense.
 
 
@@ -98,7 +99,7 @@ class Means:
     ) -> tuple[Array, Any]:
         """`place` for a whole matrix."""
         with Job("Placing rows", n_jobs) as job:
-            blocks = local_blocks(Block(prepared(X, self.metric)), len(self.order), job)
+            blocks = local_blocks(Block(prepared(X, self.metric)), len(self.order), job, once=True)
             labels, costs = zip(*blocks.collect(self.place, with_costs), strict=True)
         return np.concatenate(labels), np.concatenate(costs) if with_costs else None
 
@@ -243,15 +244,28 @@ def _starts(
         for _ in range(n_init):
             yield kmeans_plus_plus(sample, k, rng, job), "Rows chosen by k-means++."
         return
-    start = Model(kmeans_plus_plus(sample, k, rng, job), metric)
+    how = "Found by k-means++ and a search; n_init=1 shows the steps from k-means++ alone."
+    yield (
+        _searched(sample, Model(kmeans_plus_plus(sample, k, rng, job), metric), is_whole, rng, job),
+        how,
+    )
+
+
+def _searched(
+    sample: Block, start: Model, is_whole: bool, rng: np.random.Generator, job: Job
+) -> Array:
+    """Better centres than `start`, by the searches that suit the sample's size."""
+    centres, k = start.centres, len(start.centres)
     n_distinct = len(distinct_rows(sample.rows, k + k // 10 + 8))
-    centres = breathe(local_blocks(sample, k, job), start, n_distinct, rng, job)
-    if metric == "euclidean" and isinstance(sample.rows, np.ndarray) and 1 < k < n_distinct:
-        if swaps.affordable(sample, k):
-            centres = swaps.improved(sample, centres, rng)
-        elif is_whole:
-            centres = annealed(sample, centres, rng)
-    yield centres, "Found by k-means++ and a search; n_init=1 shows the steps from k-means++ alone."
+    plain = (
+        start.metric == "euclidean" and isinstance(sample.rows, np.ndarray) and 1 < k < n_distinct
+    )
+    passes = swaps.affordable(sample, k) if plain else 0
+    if passes < _AMPLE_PASSES * k:
+        centres = breathe(local_blocks(sample, k, job), start, n_distinct, rng, job)
+    if passes:
+        return swaps.improved(sample, centres, rng)
+    return annealed(sample, centres, rng) if plain and is_whole else centres
 
 
 def _claims(part: Part, model: Model) -> tuple[Array, Array]:

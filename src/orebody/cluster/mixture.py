@@ -114,7 +114,7 @@ def gaussian_mixture(
 def fit_mixture(blocks: Partitions[Block], settings: MixtureSettings, job: Job) -> Mixture:
     """The best of the starts, with components numbered by size unless their means were given."""
     k, rng = settings.n_components, generator(settings.random_state)
-    problem = _Problem.of(survey(blocks, k, rng), settings)
+    problem = _Problem.of(survey(blocks, k, rng, job), settings)
     given = settings.means_init is not None
     runs = [
         _run(blocks, problem, _start(blocks, problem, rng, attempt), job)

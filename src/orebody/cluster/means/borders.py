@@ -1,8 +1,8 @@
 """The last polish for larger tables: annealing the rows that lie on a border between clusters.
 
 Nearby fixed points of Lloyd's loop differ only in such rows. Each is offered to the cluster across
-its border at Hartigan's price, and at first moves at a small loss too (Dueck and Scheuer, "Threshold
-accepting", Journal of Computational Physics 90, 1990). The cost does not grow with the table.
+its border at Hartigan's price, and at first moves at a small loss too (Dueck and Scheuer,
+"Threshold accepting", Journal of Computational Physics 90, 1990).
 """
 
 import math

@@ -45,11 +45,14 @@ def _sweep_cost(k: int, d: int) -> int:
     return k * (d // 2 + 3)
 
 
-def local_blocks(whole: Block, k: int, job: Job) -> LocalPartitions[Block]:
-    """Blocks large enough that merging their k x d sums costs little beside a step."""
+def local_blocks(whole: Block, k: int, job: Job, *, once: bool = False) -> LocalPartitions[Block]:
+    """Blocks large enough that merging their k x d sums costs little beside a step.
+
+    Rows that are read only `once` cost more, since they must first be rounded.
+    """
     n, d = whole.rows.shape
     if isinstance(whole.rows, np.ndarray):
-        cost = 0.7 + d / 10 + _sweep_cost(k, d) / 100
+        cost = 0.7 + d / 10 + once * (5 + d) + _sweep_cost(k, d) / 100
         return split(whole, job, cost, n if n * cost < _WORTH_SPLITTING else TILE * (1 + k // 2))
     entries = whole.rows.nnz / n + 1
     return split(whole, job, entries * (2 + k / 4) + k, min(int(10 * d / entries) + 1, -(-n // 2)))
@@ -81,7 +84,10 @@ class Model:
 
     @functools.cached_property
     def by_column(self) -> tuple[Array, Array]:
-        return kernel_array(self.centres.T), np.einsum("ij,ij->i", self.centres, self.centres)
+        k, d = self.centres.shape
+        columns = _aligned_zeros((d, padded(k)), np.float64)
+        columns[:, :k] = self.centres.T
+        return columns, np.einsum("ji,ji->i", columns, columns)
 
 
 class Tally(NamedTuple):
@@ -208,7 +214,7 @@ class Part:
                 take_census(self.data, model.packed, self.ledger, census)
             return tally
         data = rows.indptr, rows.indices, rows.data, self.weights
-        census, scores = census or self._blank_census(), np.empty(len(model.centres))
+        census, scores = census or self._blank_census(), np.empty(padded(len(model.centres)))
         moved = assign_sparse(data, model.by_column, self.ledger, census, scores, signal)
         return Tally(self.ledger.sums, self.ledger.totals, moved, False)
 

@@ -7,6 +7,7 @@ import numpy as np
 from orebody._base.arrays import Array, require_finite
 from orebody._base.errors import InputError
 from orebody._base.partitions import Partitions
+from orebody._base.threads import Job
 from orebody.cluster.blocks import SAMPLE_ROWS, Block, random_rows, sample
 from orebody.cluster.kmeans import kmeans
 
@@ -19,6 +20,7 @@ class Survey(NamedTuple):
     variances: Array  # Of each column; exactly 0 for a constant one.
     sample: Array
     sample_weights: Array | None
+    n_jobs: int
 
     def start(self, init: str, k: int, units: Array, rng: np.random.Generator) -> Array:
         """k distinct centres: random rows, or those of k-means with columns divided by `units`."""
@@ -26,7 +28,9 @@ class Survey(NamedTuple):
             return self.sample[random_rows(Block(self.sample, self.sample_weights), k, rng)]
         origin, seed = self.sample[0], int(rng.integers(2**31))
         scaled = (self.sample - origin) / units
-        fit = kmeans(scaled, k, sample_weight=self.sample_weights, random_state=seed)
+        fit = kmeans(
+            scaled, k, sample_weight=self.sample_weights, n_jobs=self.n_jobs, random_state=seed
+        )
         return fit.centres * units + origin
 
     def refilled(self, centres: Array, empty: Array, units: Array) -> Array:
@@ -58,7 +62,7 @@ def _moments(block: Block) -> tuple[int, float, Array, Array]:
     return n, weight, origin + shift, squares
 
 
-def survey(blocks: Partitions[Block], k: int, rng: np.random.Generator) -> Survey:
+def survey(blocks: Partitions[Block], k: int, rng: np.random.Generator, job: Job) -> Survey:
     """Look the rows over, and refuse those that cannot fill `k` clusters."""
     counts, weights, means, squares = map(np.array, zip(*blocks.collect(_moments), strict=True))
     n, weight = int(counts.sum()), float(weights.sum())
@@ -75,4 +79,4 @@ def survey(blocks: Partitions[Block], k: int, rng: np.random.Generator) -> Surve
             if n == 1
             else "The rows of X differ too little to square; multiply it by a constant."
         )
-    return Survey(n, weight, variances, drawn.rows.astype(np.float64), drawn.weights)
+    return Survey(n, weight, variances, drawn.rows.astype(np.float64), drawn.weights, job.threads)
