@@ -37,7 +37,7 @@ def _uniform(n: int, length: int, n_items: int) -> Lists:
     return np.random.default_rng(0).integers(n_items, size=(n, length)).tolist()
 
 
-def _clicks(n: int, length: int, pages: int = 1000) -> Lists:
+def clicks(n: int, length: int, pages: int = 1000) -> Lists:
     """Visits that mostly follow a few links from each page, and otherwise jump to a popular one."""
     rng = np.random.default_rng(0)
     links = rng.zipf(1.2, (pages, 3)) % pages
@@ -49,7 +49,7 @@ def _clicks(n: int, length: int, pages: int = 1000) -> Lists:
 
 
 def _with_one_long(length: int) -> Lists:
-    return [*_clicks(2000, 10), np.ravel(_clicks(length // 10, 10)).tolist()]
+    return [*clicks(2000, 10), np.ravel(clicks(length // 10, 10)).tolist()]
 
 
 def _sorted_counts(frame: pl.DataFrame, _: Any) -> np.ndarray:
@@ -176,7 +176,7 @@ JOBS = [
     *(
         Benchmark(
             f"Sequences, many: {n:,} x 10 at 0.2%",
-            functools.partial(_clicks, n, 10),
+            functools.partial(clicks, n, 10),
             _ours(n // 500),
             [_rusket(n // 500)],
         )

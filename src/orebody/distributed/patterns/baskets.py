@@ -49,7 +49,7 @@ class BasketParts(Transactions, InParts):
 
     @functools.cached_property
     def item_counts(self) -> Array:
-        return total(self.spread.parts, _item_counts, len(self.vocabulary))
+        return self.spread.entries(len(self.vocabulary))
 
     def count(self, store: PatternStore, n_jobs: int | None = None) -> Array:
         return total(self.spread.parts, count_in, store)
@@ -72,10 +72,6 @@ def holders(part: Lists, codes: Iterable[int], n_items: int) -> Array:
 
 def count_in(part: Lists, store: PatternStore) -> Array:
     return count_itemsets(store, part.offsets, part.codes, n_jobs=1)
-
-
-def _item_counts(part: Lists, n_items: int) -> Array:
-    return np.bincount(part.codes, minlength=n_items)
 
 
 def tidy_baskets(parts: LazyPartitions[Lists], vocabulary: Vocabulary, *about: Any) -> BasketParts:

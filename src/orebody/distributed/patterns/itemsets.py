@@ -27,13 +27,16 @@ class _Miner(search.Miner):
         frequent = rarest_first(counts, request.min_count)
         super().__init__(frequent, len(counts), request.min_count, request.limit)
         self.request = request
+        self.counts = np.where(counts >= request.min_count, counts, 0)
         self.can_share = request.algorithm not in ("apriori", "brute")
         # Whether an itemset is closed or maximal shows in those with one item more.
         self.longest = min(request.max_len + (request.kind != "all"), ANY_LENGTH)
 
     def grow(self, lists: Lists, first_items: Array | None, n_jobs: int | None) -> PatternStore:
         request = replace(self.request, first_items=first_items, n_jobs=n_jobs)
-        return mine(as_baskets(lists, self.n_items), request)[0]
+        baskets = as_baskets(lists, self.n_items)
+        baskets.item_counts = self.counts
+        return mine(baskets, request)[0]
 
     def candidates(self, lists: Lists, min_count: int, limit: int) -> PatternStore:
         algorithm = self.request.algorithm
@@ -77,7 +80,7 @@ def _search(data: BasketParts, miner: _Miner) -> tuple[PatternStore, bool]:
     parts, request = data.spread.parts, miner.request
     if not len(miner.frequent) or request.max_len < 1:
         return joined([]), False
-    if (n_batches := search.n_batches(parts, miner, request.n_jobs)) == 1:
+    if (n_batches := search.n_batches(data.item_counts, miner, request.n_jobs)) == 1:
         return search.by_first_items(parts, miner, request.n_jobs), False
     if (tree := search.by_batches(parts, miner, n_batches)) is not None:
         return _wanted_rows(tree, request), False

@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from orebody._base.arrays import Array
+from orebody._base.arrays import Array, kernel_array
 from orebody._base.errors import LimitError
+from orebody._base.jit import lean_kernel
 from orebody._base.memory import memory_budget
 from orebody._base.threads import thread_count
 from orebody.association.mining import picked_positions
@@ -47,16 +48,16 @@ class Lists(NamedTuple):
             None if self.firsts is None else self.firsts.take(rows),
         )
 
-    def where(self, mask: Array) -> "Lists":
-        """The entries that `mask` picks. Lists keep their numbers, even if left empty."""
-        if mask.all():
-            return self
-        kept = np.flatnonzero(mask)
-        return self._replace(
-            offsets=np.searchsorted(kept, self.offsets),
-            codes=self.codes.take(kept),
-            times=None if self.times is None else self.times.take(kept),
-        )
+    def of_items(self, wanted: Array) -> "Lists":
+        """The bare entries of the items that a mask picks, in the lists that have any."""
+        offsets, codes = np.zeros(self.size + 1, np.int64), np.empty(len(self.codes), np.int32)
+        # Ticks are moved as bits, whatever their type.
+        ticks = np.empty(0, np.int64) if self.times is None else self.times.view(np.int64)
+        given = kernel_array(self.offsets), kernel_array(self.codes), kernel_array(ticks)
+        kept = np.empty(len(ticks), np.int64)
+        size = _keep_items(given, wanted, (offsets, codes, kept))
+        times = None if self.times is None else kept[: offsets[size]].view(self.times.dtype)
+        return Lists(offsets[: size + 1], codes[: offsets[size]], times)
 
     def bare(self) -> "Lists":
         """Without the ids, which a search has no use for."""
@@ -69,6 +70,21 @@ class Lists(NamedTuple):
         order = np.argsort(groups.astype(np.min_scalar_type(n_groups)), kind="stable")
         edges = np.cumsum(np.bincount(groups, minlength=n_groups))[:-1]
         return [self.picked(rows) for rows in np.split(order, edges)]
+
+
+@lean_kernel
+def _keep_items(lists: tuple[Array, ...], wanted: Array, out: tuple[Array, ...]) -> int:
+    (offsets, codes, ticks), (new_offsets, new_codes, new_ticks) = lists, out
+    size = n = 0
+    for row in range(len(offsets) - 1):
+        for entry in range(offsets[row], offsets[row + 1]):
+            new_codes[n] = codes[entry]
+            if len(ticks):
+                new_ticks[n] = ticks[entry]
+            n += wanted[codes[entry]]
+        new_offsets[size + 1] = n
+        size += n > new_offsets[size]
+    return size
 
 
 def concatenated(pieces: Sequence[Lists]) -> Lists:
@@ -129,11 +145,18 @@ class Spread:
 
     def __init__(self, parts: LazyPartitions[Lists]) -> None:
         self.parts = parts
+        self._entries: Array | None = None
         shapes = np.array(parts.collect(_shape), np.int64)
         self.starts = np.append(0, np.cumsum(shapes[:, 0]))
         self.n_lists, self.n_entries = int(self.starts[-1]), int(shapes[:, 1].sum())
         if self.n_lists > _MOST_LISTS:
             raise LimitError(f"There are more than {_MOST_LISTS:,} baskets or sequences.")
+
+    def entries(self, n_items: int) -> Array:
+        """How many entries each item has."""
+        if self._entries is None:
+            self._entries = total(self.parts, _entries, n_items)
+        return self._entries
 
     def positions(self, find: Callable[..., Array], *args: Any) -> Array:
         """The numbers of the lists that `find(part, *args)` picks in each part."""
@@ -150,6 +173,10 @@ class Spread:
         found = pl.concat(ids)
         found = found.sort(pl.all()) if by_id else found[np.argsort(np.concatenate(firsts))]
         return found.rows() if found.width > 1 else found.to_series().to_list()
+
+
+def _entries(part: Lists, n_items: int) -> Array:
+    return np.bincount(part.codes, minlength=n_items)
 
 
 def _shape(part: Lists) -> tuple[int, int]:

@@ -59,10 +59,10 @@ class Miner(ABC):
         return path_totals(store, np.where(store.parents == ROOT, store.items, 0))
 
 
-def n_batches(parts: LazyPartitions[Lists], miner: Miner, n_jobs: int | None) -> int:
-    """One if the entries that matter fit one search; otherwise enough to keep every hand busy."""
+def n_batches(entries: Array, miner: Miner, n_jobs: int | None) -> int:
+    """One, if the frequent items' `entries` fit one search; else enough for every hand."""
     free = hands(n_jobs)
-    needed = miner.bytes_an_entry * sum(parts.collect(_n_wanted, miner))
+    needed = miner.bytes_an_entry * int(entries[miner.frequent].sum())
     if needed <= free.room * (1 if free.are_workers else free.count):
         return 1
     return free.tasks_for(needed)
@@ -108,20 +108,10 @@ def by_batches(parts: LazyPartitions[Lists], miner: Miner, count: int) -> Patter
     return at_least(tree._replace(counts=counts), miner.min_count)
 
 
-def _is_wanted(part: Lists, miner: Miner) -> Array:
+def _wanted(part: Lists, miner: Miner) -> Lists:
     wanted = np.zeros(miner.n_items, np.bool_)
     wanted[miner.frequent] = True
-    return wanted.take(part.codes)
-
-
-def _n_wanted(part: Lists, miner: Miner) -> int:
-    return int(np.count_nonzero(_is_wanted(part, miner)))
-
-
-def _wanted(part: Lists, miner: Miner) -> Lists:
-    """The entries of frequent items, in the lists that have any."""
-    kept = part.bare().where(_is_wanted(part, miner))
-    return kept._replace(offsets=kept.offsets[np.diff(kept.offsets, prepend=-1) > 0])
+    return part.of_items(wanted)
 
 
 def _copies(part: Lists, miner: Miner, n_copies: int) -> list[Lists]:

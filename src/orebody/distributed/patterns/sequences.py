@@ -167,7 +167,8 @@ def mine_events(
     parts, miner = events.spread.parts, _Miner(events.item_counts(), timing, query)
     if not len(miner.frequent):
         return joined([])
-    if (n_batches := search.n_batches(parts, miner, n_jobs)) == 1:
+    entries = events.spread.entries(events.n_items)
+    if (n_batches := search.n_batches(entries, miner, n_jobs)) == 1:
         try:
             return search.by_first_items(parts, miner, n_jobs)
         except TooManyResults as error:
