@@ -25,9 +25,8 @@ class _Miner(search.Miner):
 
     def __init__(self, request: Request, counts: Array) -> None:
         frequent = rarest_first(counts, request.min_count)
-        super().__init__(frequent, len(counts), request.min_count, request.limit)
+        super().__init__(frequent, counts, request.min_count, request.limit)
         self.request = request
-        self.counts = np.where(counts >= request.min_count, counts, 0)
         self.can_share = request.algorithm not in ("apriori", "brute")
         # Whether an itemset is closed or maximal shows in those with one item more.
         self.longest = min(request.max_len + (request.kind != "all"), ANY_LENGTH)

@@ -11,6 +11,7 @@ Only the entries of frequent items take part, and the first way that suits is ta
    candidates are counted one length at a time (Agrawal and Shafer, 1996).
 """
 
+import heapq
 from abc import ABC, abstractmethod
 
 import numpy as np
@@ -34,8 +35,10 @@ class Miner(ABC):
     bytes_an_entry: int  # What a search needs, with its own copies and indexes.
     can_share = True
 
-    def __init__(self, frequent: Array, n_items: int, min_count: int, limit: int) -> None:
-        self.frequent, self.n_items = frequent, n_items
+    def __init__(self, frequent: Array, counts: Array, min_count: int, limit: int) -> None:
+        self.frequent, self.n_items = frequent, len(counts)
+        self.counts = np.zeros(len(counts), np.int64)
+        self.counts[frequent] = counts[frequent]
         self.min_count, self.limit = min_count, limit
 
     @abstractmethod
@@ -75,8 +78,7 @@ def by_first_items(parts: LazyPartitions[Lists], miner: Miner, n_jobs: int | Non
         return miner.grow(concatenated(parts.collect(_wanted, miner)), None, n_jobs)
     n_shares = min(free.count if miner.can_share else 1, len(miner.frequent))
     copies = parts.regroup(_copies, n_shares, miner, n_shares)
-    shares = [miner.frequent[share::n_shares] for share in range(n_shares)]
-    stores = copies.map_each(_grown, shares, miner).collect(identity)
+    stores = copies.map_each(_grown, _shares(miner, n_shares), miner).collect(identity)
     if n_shares == 1:
         return stores[0]
     if sum(store.n_rows for store in stores) > miner.limit:
@@ -112,6 +114,18 @@ def _wanted(part: Lists, miner: Miner) -> Lists:
     wanted = np.zeros(miner.n_items, np.bool_)
     wanted[miner.frequent] = True
     return part.of_items(wanted)
+
+
+def _shares(miner: Miner, count: int) -> list[Array]:
+    """The first items, dealt from the commonest down to whichever share has least so far."""
+    items = miner.frequent[np.argsort(-miner.counts[miner.frequent], kind="stable")]
+    loads, owners = [(0, share) for share in range(count)], []
+    for weight in miner.counts[items].tolist():
+        load, share = loads[0]
+        heapq.heapreplace(loads, (load + weight, share))
+        owners.append(share)
+    offsets, order = grouped(np.array(owners), count)
+    return np.split(items[order], offsets[1:-1])
 
 
 def _copies(part: Lists, miner: Miner, n_copies: int) -> list[Lists]:

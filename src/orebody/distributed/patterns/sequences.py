@@ -141,7 +141,7 @@ def count_events(
 class _Miner(search.Miner):
     def __init__(self, counts: Array, timing: Timing, query: Query) -> None:
         frequent = np.flatnonzero(counts.astype(np.int64) >= min(query.min_count, 2**62))
-        super().__init__(frequent, len(counts), query.min_count, query.limit)
+        super().__init__(frequent, counts, query.min_count, query.limit)
         self.timing, self.query = timing, query
         self.bytes_an_entry = 64 if timing.free else 128
 
