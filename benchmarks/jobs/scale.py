@@ -22,7 +22,7 @@ _CHUNK_BYTES = 128_000_000  # Dask's default.
 
 
 @functools.cache
-def _client() -> Any:
+def client() -> Any:
     from distributed import Client
 
     from orebody.distributed.connect import local_cluster
@@ -36,15 +36,15 @@ def _on_workers(data: Data) -> Data:
     import dask.array
     from distributed import wait
 
-    client, x = _client(), data[0]
+    x = data[0]
     rows = -(-len(x) // (2 * -(-x.nbytes // (2 * _CHUNK_BYTES))))
-    workers = list(client.scheduler_info()["workers"])
+    workers = list(client().scheduler_info()["workers"])
 
     def spread(values: np.ndarray) -> Any:
         blocks = []
         for number, start in enumerate(range(0, len(x), rows)):
             block = values[start : start + rows]
-            future = client.scatter(block, [workers[number % 2]], hash=False)
+            future = client().scatter(block, [workers[number % 2]], hash=False)
             blocks.append(dask.array.from_delayed(future, block.shape, block.dtype))
         # Arrays arrive unaligned, unlike those that workers load or compute themselves.
         whole = dask.array.concatenate(blocks).map_blocks(np.copy).persist()

@@ -19,7 +19,7 @@ import orebody as ob
 from benchmarks import spark
 from benchmarks.harness import Benchmark, Tool
 from benchmarks.inputs import baskets
-from benchmarks.jobs.scale import _client
+from benchmarks.jobs.scale import client
 from benchmarks.jobs.sequences import clicks
 
 _FILES = 8
@@ -63,7 +63,7 @@ def _read(table: Any, is_timed: bool) -> Any:
 
 
 def _on_workers(files: _Files) -> Any:
-    _client()
+    client()
     return _read(files.glob, files.is_timed)
 
 

@@ -128,3 +128,18 @@ def test_the_commands_guess_layouts_and_columns_of_parts(tmp_path, command):
     orders = pl.DataFrame({"order": np.arange(400) // 4, "product": list("abcde") * 80})
     _, parts = write_parts(orders, tmp_path)
     assert "--transaction order --item product" in command("rules", parts).err
+
+
+def test_rules_recommend_for_a_large_basket_file_in_parts(tmp_path, command, monkeypatch):
+    rng = np.random.default_rng(0)
+    lines = (" ".join(map(str, rng.geometric(0.3, 3) + 1000)) for _ in range(20_000))
+    (path := tmp_path / "big.dat").write_text("\n".join(lines))
+    rules = ob.association_rules(ob.Transactions.read(path), 0.02, min_confidence=0.3)
+    rules.save(tmp_path / "rules")
+    expected = rules.recommendations(path)
+    monkeypatch.setenv("OREBODY_MEMORY_MB", "1")
+    assert command("apply", tmp_path / "rules", path, "--out", tmp_path / "*.parquet").status == 0
+    assert len(list(tmp_path.glob("*.parquet"))) > 5
+    assert_frame_equal(pl.read_parquet(tmp_path / "*.parquet"), expected)
+    with pytest.raises(ob.InputError, match="orebody apply"):
+        rules.recount(path)

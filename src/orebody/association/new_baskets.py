@@ -16,6 +16,8 @@ from orebody.association.transactions import Transactions
 from orebody.items.vocabulary import Vocabulary, as_items
 from orebody.tables.source import Source, open_table
 
+_IN_PARTS = "To recommend for such baskets, save the rules and run `orebody apply`."
+
 
 def as_one_basket(data: Any, vocabulary: Vocabulary) -> tuple[list[int] | None, Any]:
     """The known item codes of `data` if it is a single basket, else None; and `data`, unspent."""
@@ -36,10 +38,11 @@ def new_baskets(
 
     An ordinary table must have the columns of the `needed` item codes; the rest are optional.
     """
-    refuse_parts(data, "Reading baskets for existing rules", "Use `orebody apply` for that.")
+    refuse_parts(data, "Using rules on new baskets", _IN_PARTS)
     if origin.form == "table" and (_is_table(data) or _is_path(data)):
         return _cut_alike(open_table(data), origin, vocabulary, needed)
     baskets = _read(data, origin, exact_text=not vocabulary.loose)
+    refuse_parts(baskets, "Using rules on new baskets", _IN_PARTS)  # A very large file.
     _require_same_bins(baskets.origin, origin)
     return _recoded(baskets, vocabulary)
 

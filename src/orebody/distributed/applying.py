@@ -9,15 +9,15 @@ import numpy as np
 import polars as pl
 
 from orebody._base.errors import InputError
-from orebody._base.threads import Job
-from orebody.distributed.lazy import LazyPartitions, lazy_parts, part_bytes
+from orebody.distributed.lazy import LazyPartitions, part_bytes
 from orebody.distributed.part import Part, Settled
+from orebody.distributed.patterns.basket_files import baskets_of_files
 from orebody.distributed.rows import PartitionedRows, score_rows
 from orebody.distributed.table import PartitionedTable, matching_files, open_parts
 from orebody.tables.cells import as_text
 from orebody.tables.options import ReadOptions
 from orebody.tables.source import Source
-from orebody.workflow.applying import TABLE_FORMS, Applied, Digest, read_baskets
+from orebody.workflow.applying import TABLE_FORMS, Applied, Digest
 
 
 def apply_parts(model: Any, table: PartitionedTable) -> Applied:
@@ -43,7 +43,7 @@ def _digest(part: Part, answer: Any, kind: str) -> Digest:
 def recommend_parts(
     rules: Any, file: Path, options: ReadOptions, top: int, n_jobs: int | None
 ) -> Applied:
-    """Recommendations for each basket. A file with a basket on each line is one part."""
+    """Recommendations for each basket."""
     parts: LazyPartitions[Any]
     files, notes = matching_files(file), []
     if rules.origin.form in TABLE_FORMS:
@@ -52,7 +52,8 @@ def recommend_parts(
         if rules.origin.form == "long":
             parts = _by_basket(table, [table.resolve(name) for name in rules.origin.transaction])
     else:
-        parts = lazy_parts(files, Job("Recommending", n_jobs)).map(read_baskets, rules, options)
+        baskets = baskets_of_files(file, options, exact_text=not rules.vocabulary.loose)
+        parts, notes = baskets.each_part(), baskets.notes
     offers = parts.map(_offers, rules, top).keep()
     sizes, heights, own_notes = zip(*offers.collect(_extent), strict=True)
     if not (filled := np.flatnonzero(sizes).tolist()):

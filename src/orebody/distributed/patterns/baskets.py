@@ -4,7 +4,6 @@ import functools
 from collections.abc import Iterable
 from typing import Any, NoReturn
 
-import numpy as np
 import polars as pl
 
 from orebody._base.arrays import Array
@@ -54,6 +53,9 @@ class BasketParts(Transactions, InParts):
     def count(self, store: PatternStore, n_jobs: int | None = None) -> Array:
         return total(self.spread.parts, count_in, store)
 
+    def each_part(self) -> LazyPartitions[Transactions]:
+        return self.spread.parts.map(_with_items, self.vocabulary)
+
     def holding(self, codes: Iterable[int]) -> Array:
         return self.spread.positions(holders, list(codes), len(self.vocabulary))
 
@@ -64,6 +66,10 @@ class BasketParts(Transactions, InParts):
 def as_baskets(part: Lists, n_items: int) -> Transactions:
     """One part for the ordinary miners. Its items are their own codes, so no text need travel."""
     return Transactions(part.offsets, part.codes, Vocabulary(pl.int_range(n_items, eager=True)))
+
+
+def _with_items(part: Lists, vocabulary: Vocabulary) -> Transactions:
+    return Transactions(part.offsets, part.codes, vocabulary, part.ids)
 
 
 def holders(part: Lists, codes: Iterable[int], n_items: int) -> Array:
