@@ -32,12 +32,12 @@ def cached_features(x: np.ndarray, y: np.ndarray | None = None) -> Any:
     import polars as pl
     from pyspark.ml.feature import VectorAssembler
 
-    frame = pl.DataFrame(x, orient="row")
+    reader, frame = session().read, pl.DataFrame(x, orient="row")
     assembler = VectorAssembler(inputCols=frame.columns, outputCol="features")
     with tempfile.TemporaryDirectory() as folder:
         frame = frame.with_columns(label=0.0 if y is None else y)
         for number, half in enumerate(frame.iter_slices(-(-len(x) // 2))):
             half.write_parquet(Path(folder, f"{number}.parquet"))
-        rows = assembler.transform(session().read.parquet(folder)).select("features", "label")
+        rows = assembler.transform(reader.parquet(folder)).select("features", "label")
         rows.cache().count()
     return rows
