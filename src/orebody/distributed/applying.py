@@ -68,7 +68,7 @@ def recommend_parts(
 def _by_basket(table: PartitionedTable, ids: list[str]) -> LazyPartitions[Source]:
     """The rows, regrouped so that no basket is split."""
     cells = table.outline.original()
-    n_bytes = cells.estimated_size() * table.height // max(1, cells.height)
+    n_bytes = int(cells.estimated_size()) * table.height // max(1, cells.height)
     count = max(n_bytes // part_bytes() + 1, min(len(table.parts), 8))
     return table.parts.regroup(_dealt, count, ids, count).map(_joined, table.settled)
 

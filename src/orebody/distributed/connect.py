@@ -4,6 +4,7 @@ import contextlib
 import logging
 import signal
 import tempfile
+import threading
 from collections.abc import Iterator
 from typing import Any
 
@@ -53,22 +54,38 @@ def local_cluster(
         "distributed.worker.profile.enabled": False,
         "distributed.nanny.pre-spawn-environ.POLARS_MAX_THREADS": 1,
     }
-    with (
-        tempfile.TemporaryDirectory(prefix="orebody-") as folder,
-        dask.config.set({**settings, "temporary-directory": folder}),
-        distributed.LocalCluster(
-            n_workers=n_workers,
-            threads_per_worker=1,
-            memory_limit=max(memory // n_workers, _LEAST_WORKER_BYTES),
-            host=LOOPBACK,
-            dashboard_address=f"{LOOPBACK}:0",  # Dask always opens this port; it has no routes.
-            scheduler_kwargs={"dashboard": False},
-            silence_logs=logging.CRITICAL,
-            preload=[__name__],
-            **worker_options,
-        ) as cluster,
-    ):
+    with contextlib.ExitStack() as stack:
+        folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="orebody-"))
+        stack.enter_context(dask.config.set({**settings, "temporary-directory": folder}))
+        with _ctrl_c_put_off():  # A cluster that is half started cannot be stopped.
+            cluster = distributed.LocalCluster(
+                n_workers=n_workers,
+                threads_per_worker=1,
+                memory_limit=max(memory // n_workers, _LEAST_WORKER_BYTES),
+                host=LOOPBACK,
+                dashboard_address=f"{LOOPBACK}:0",  # Dask always opens this port; it has no routes.
+                scheduler_kwargs={"dashboard": False},
+                silence_logs=logging.CRITICAL,
+                preload=[__name__],
+                **worker_options,
+            )
+            stack.enter_context(cluster)
         yield cluster
+
+
+@contextlib.contextmanager
+def _ctrl_c_put_off() -> Iterator[None]:
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    pressed: list[int] = []
+    usual = signal.signal(signal.SIGINT, lambda number, _: pressed.append(number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, usual)
+        if pressed:
+            signal.raise_signal(signal.SIGINT)
 
 
 def dask_setup(worker: Any) -> None:

@@ -172,8 +172,9 @@ def _without_anomalies(part: _Prepared, model: Model, spreads: Spreads) -> _Prep
 
 
 def _fitted_points(part: _Prepared) -> Points:
-    is_all = part.is_fitted is None
-    return part.points if is_all else subset(part.points, np.flatnonzero(part.is_fitted))
+    if part.is_fitted is None:
+        return part.points
+    return subset(part.points, np.flatnonzero(part.is_fitted))
 
 
 def _block(part: _Prepared) -> Block:
@@ -199,7 +200,7 @@ def _learn(
                 fit = _settled_centres(fit, request, sample.points, parts.map(_block), n_rows, job)
     claims = parts.collect(_claims, fit.model)
     order = row_blocks.size_order(claims)
-    model, sizes = fit.model.renumbered(order), sum(own for own, _ in claims)[order]
+    model, sizes = fit.model.renumbered(order), np.sum([own for own, _ in claims], axis=0)[order]
     fit = fit._replace(model=model, labels=model.place(sample.points, request.n_jobs))
 
     chances = np.minimum(CLUSTER_SAMPLE_ROWS / np.maximum(sizes, 1), 1)

@@ -71,7 +71,9 @@ def learn_design(
     tallies, gaps, sizes = zip(*parts.collect(_tally_complete, used, has_powers), strict=True)
     y, *complete = _merged(tallies)
     names = [target, *(column.name for column in columns)]
-    gap_notes = _gap_notes(dict(zip(names, sum(gaps).tolist(), strict=True)), sum(sizes), y.n_rows)
+    gap_notes = _gap_notes(
+        dict(zip(names, np.sum(gaps, axis=0).tolist(), strict=True)), sum(sizes), y.n_rows
+    )
     if y.n_rows < 2 + choices.fit_intercept:
         raise _too_few_rows(y.n_rows, 1 + choices.fit_intercept, gap_notes)
     if y.low == y.high:

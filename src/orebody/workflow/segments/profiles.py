@@ -1,5 +1,6 @@
 """What each cluster is like, in the table's own units and in words."""
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
@@ -86,8 +87,9 @@ class Totals(NamedTuple):
     @classmethod
     def merge(cls, parts: Sequence[Self]) -> Self:
         sizes, present, sums, squares, counts = zip(*parts, strict=True)
-        by_category = [sum(own) for own in zip(*counts, strict=True)]
-        return cls(sum(sizes), sum(present), sum(sums), sum(squares), by_category)
+        add = functools.partial(np.sum, axis=0)
+        by_category = [add(own) for own in zip(*counts, strict=True)]
+        return cls(add(sizes), add(present), add(sums), add(squares), by_category)
 
 
 @dataclass(frozen=True)
