@@ -5,7 +5,6 @@ from functools import partial
 
 import numpy as np
 
-import orebody as ob
 from benchmarks.harness import Benchmark, Tool, close, no_higher
 from benchmarks.inputs import blobs, public_file
 
@@ -77,6 +76,16 @@ def _superkmeans(k):
         return SuperKMeans(n_clusters=k, dimensionality=x.shape[1]).train(x)
 
     return Tool("SuperKMeans", run, _wsse)
+
+
+def _embeddings(name, **options):
+    return Benchmark(
+        f"k-means, embeddings: 50,000 x 384, k=100, float32, {name}",
+        partial(blobs, 50_000, 384, 100, 0.3, "float32"),
+        _estimator("orebody", "orebody", 100, given=False, **options),
+        [_superkmeans(100)],
+        no_higher(1e-3),
+    )
 
 
 def _documents(n=100_000, words=20_000, topics=20):
@@ -157,16 +166,9 @@ JOBS = [
         for name, k in SIPU.items()
     ),
     _default("1,000,000 x 10, k=12", partial(blobs, 1_000_000, 10, 12, 2.0), 12),
-    Benchmark(
-        "k-means, embeddings: 50,000 x 384, k=100, float32",
-        partial(blobs, 50_000, 384, 100, 0.3, "float32"),
-        Tool("orebody", lambda x: ob.KMeans(100, n_init=1).fit(x).cluster_centers_, _wsse),
-        [
-            _superkmeans(100),
-            _estimator("scikit-learn", "sklearn.cluster", 100, given=False, random_state=0),
-        ],
-        no_higher(1e-3),
-    ),
+    _embeddings("the default"),
+    # About the least effort that matches the WSSE of SuperKMeans, which fits a sample.
+    _embeddings("5 steps from random rows", init="random", n_init=1, max_iter=5),
     Benchmark(
         f"k-means, {STEPS} steps: sparse 100,000 x 20,000, k=20",
         _documents,

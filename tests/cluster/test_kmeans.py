@@ -242,7 +242,14 @@ def test_the_default_finds_every_true_cluster(r_records, r_matrix, data_dir):
             fit = kmeans(x, k, random_state=seed)
             apart = naive.costs(truth, fit.centres)
             assert len(set(apart.argmin(0))) == len(set(apart.argmin(1))) == k, record["data"]
-            assert fit.cost < wsse * 1.001
+            assert fit.cost < wsse * 1.0001
+
+
+def test_the_default_finds_faint_clusters_in_many_columns():
+    rng = np.random.default_rng(0)
+    truth = 0.4 * rng.normal(size=(30, 200))
+    x = truth[np.arange(3000) % 30] + rng.normal(size=(3000, 200))
+    assert kmeans(x, 30).cost <= kmeans(x, 30, init=truth).cost * (1 + 1e-5)
 
 
 def test_more_starts_are_never_worse():

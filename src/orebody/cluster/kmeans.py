@@ -39,6 +39,7 @@ MOST_CLUSTERS = 2**18
 _RANDOM_STARTS = 10
 _ROWS_PER_CENTRE = 100
 _AMPLE_PASSES = 50  # For each centre: with that many, random swaps need no breathing first.
+_PROBED_CELLS = 2**19
 _NARROW = 32  # Sparse rows with no more columns than this are faster made dense.
 
 
@@ -151,9 +152,9 @@ def kmeans(
     whole = Block(rows, as_weights(sample_weight, rows.shape[0]))
     with Job("Fitting k-means", n_jobs) as job:
         fit, run = fit_means(local_blocks(whole, n_clusters, job), whole.n_rows, chosen, job)
-        labels = run.parts.collect(lambda part: part.known_labels)
+        labels = run.parts.collect(lambda part: relabelled(part.known_labels, fit.order))
     del run
-    return replace(fit, labels=relabelled(np.concatenate(labels), fit.order))
+    return replace(fit, labels=np.concatenate(labels))
 
 
 def fit_means(
@@ -208,8 +209,9 @@ def _mean_variance(blocks: Partitions[Block], sample: Block) -> float:
     if not isinstance(rows, np.ndarray):
         return float((rows.multiply(rows).mean(0) - rows.mean(0) ** 2).mean())
     with np.errstate(all="ignore"):
-        apart = rows - np.einsum("ij->j", rows, dtype=np.float64) / len(rows)
-        variances = np.einsum("ij,ij->j", apart, apart) / len(rows)
+        probed = rows[:: rows.size // _PROBED_CELLS + 1]
+        apart = probed - np.einsum("ij->j", rows, dtype=np.float64) / len(rows)
+        variances = np.einsum("ij,ij->j", apart, apart) / len(probed)
     if not np.isfinite(variances.sum()):
         blocks.collect(_check_finite)
         raise InputError("X holds values too large to square; divide it by a constant.")

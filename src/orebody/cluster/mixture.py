@@ -217,7 +217,8 @@ def _inverted(precisions: Any, like: Gaussians) -> Array:
 
 
 def _run(blocks: Partitions[Block], problem: _Problem, start: Gaussians, job: Job) -> Mixture:
-    settings, rows, history, converged = problem.settings, problem.rows, [], False
+    settings, rows, converged = problem.settings, problem.rows, False
+    history: list[float] = []
     trace = (
         Trace(f"A Gaussian mixture of {counted(rows.n_rows, 'row')}") if settings.explain else None
     )

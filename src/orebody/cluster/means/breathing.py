@@ -10,7 +10,7 @@ from orebody._base.arrays import Array
 from orebody._base.partitions import Partitions
 from orebody._base.threads import Job
 from orebody.cluster.blocks import Block
-from orebody.cluster.means.lloyd import Run, Stopping, lloyd
+from orebody.cluster.means.lloyd import Run, Stopping, lloyd, on_sphere
 from orebody.cluster.means.parts import Model
 
 _INHALED = Stopping(max_iter=5, share_moved=0.01)
@@ -23,9 +23,13 @@ def _inhaled(run: Run, depth: int, rng: np.random.Generator) -> Array:
     account, centres = run.account, run.model.centres
     costly = np.argsort(-account.costs * rng.uniform(0.8, 1, len(centres)))[:depth]
     costly = costly[account.farthest[costly] > 0]
-    reach = 1 if run.model.metric == "cosine" else rng.choice([0.3, 0.6, 1], (len(costly), 1))
+    # In many columns a row's offset is mostly its own noise, and a long way would win no other.
+    stride = np.clip(2 / np.sqrt(centres.shape[1]), 0.05, 1)
+    reach = stride * rng.choice([0.3, 0.6, 1], (len(costly), 1))
+    farthest = account.farthest_points[costly]
+    added = centres[costly] + reach * (farthest - centres[costly])
     return np.vstack(
-        [centres, centres[costly] + reach * (account.farthest_points - centres)[costly]]
+        [centres, on_sphere(added, farthest) if run.model.metric == "cosine" else added]
     )
 
 

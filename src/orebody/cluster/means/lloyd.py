@@ -42,7 +42,7 @@ class Run(NamedTuple):
         return float(self.account.costs.sum())
 
 
-def _on_sphere(directions: Array, otherwise: Array) -> Array:
+def on_sphere(directions: Array, otherwise: Array) -> Array:
     lengths = np.linalg.norm(directions, axis=1, keepdims=True)
     return np.divide(directions, lengths, out=otherwise.copy(), where=lengths > 1e-12)
 
@@ -64,14 +64,14 @@ def _updated(parts: Partitions[Part], job: Job, tally: Tally, model: Model) -> M
         centres = tally.sums[:, :d] / (weights if full else np.where(counts, weights, 1))[:, None]
         centres += model.packed.anchor[:d] * tally.anchored
         if model.metric == "cosine":
-            centres = _on_sphere(centres, model.centres)
+            centres = on_sphere(centres, model.centres)
     if not full:
         centres[counts == 0] = model.centres[counts == 0]
         centres = _refilled(centres, counts == 0, parts.reduce(Part.account, Account.merge, model))
     return Model(centres, model.metric, model)
 
 
-def _why_stop(step: Step[Model, Tally], stopping: Stopping) -> str | None:
+def _why_stop(step: Step[Model, Tally], stopping: Stopping) -> str:
     weights, counts = step.summary.totals
     if step.after.squared_moves == 0:
         return "no change"
@@ -79,7 +79,7 @@ def _why_stop(step: Step[Model, Tally], stopping: Stopping) -> str | None:
         return "tol"
     if stopping.share_moved and step.summary.moved < stopping.share_moved * weights.sum():
         return "min_moved"
-    return "max_iter" if step.number >= stopping.max_iter else None
+    return "max_iter" if step.number >= stopping.max_iter else ""
 
 
 def _led_steps(

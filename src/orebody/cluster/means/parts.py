@@ -61,6 +61,8 @@ def local_blocks(whole: Block, k: int, job: Job, *, once: bool = False) -> Local
 class Model:
     """The centres at one step, as a k x d array and in the forms that kernels take."""
 
+    packed: Centres
+
     def __init__(self, centres: Array, metric: str, before: "Model | None" = None) -> None:
         (k, d), self.centres, self.metric = centres.shape, centres, metric
         self.previous: Model | None = None  # Set where a step must count the rows that move.

@@ -20,6 +20,7 @@ from orebody.cluster.means.screen import LANES
 
 _SKETCH_COLUMNS = 128
 _BUDGET = 50_000_000  # Cells of rows compared with cells of centres.
+_MOST_CELLS = 1_000_000
 _LEAST_ROWS_PER_CENTRE = 25
 
 
@@ -74,7 +75,9 @@ def _sketch(rows: Array, rng: np.random.Generator) -> Array:
 
 def kmeans_plus_plus(sample: Block, k: int, rng: np.random.Generator, job: Job) -> Array:
     width = sample.rows.shape[1] if isinstance(sample.rows, np.ndarray) else _SKETCH_COLUMNS
-    if sample.n_rows > (most := max(_LEAST_ROWS_PER_CENTRE * k, _BUDGET // (k * width))):
+    if sample.n_rows > (
+        most := max(_LEAST_ROWS_PER_CENTRE * k, min(_MOST_CELLS, _BUDGET // k) // width)
+    ):
         sample = sample.take(rng.choice(sample.n_rows, most, replace=False))
     rows, chosen = _sketch(sample.rows, rng), np.zeros(k, np.int64)
     weights = np.ones((2, len(rows)))

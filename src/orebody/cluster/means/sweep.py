@@ -53,12 +53,13 @@ def _round_row(rows: Array, row: int, origin: Array, scale: float, words: Array,
 
 @lean_kernel
 def round_rows(rows: Array, origin: Array, grid: Grid, work: Array) -> None:
-    """Fill in `grid`, sized to reach twice as far as all but the farthest of some probed rows."""
+    """Fill in `grid`, sized to reach well past all but the farthest of some probed rows."""
     farthest = reach = 0.0
     for row in range(0, len(rows), len(rows) // _PROBES + 1):
         norm = _squared_norm(rows, row, origin)
         farthest, reach = max(farthest, norm), max(reach, min(farthest, norm))
-    grid.scale[0] = scale = _RADIUS / 2 / math.sqrt(reach) if reach > 1e-290 else 0.0
+    room = min(1 + 4 / math.sqrt(rows.shape[1]), 2.0)  # Norms vary less in many columns.
+    grid.scale[0] = scale = _RADIUS / room / math.sqrt(reach) if reach > 1e-290 else 0.0
     width = work.shape[1]
     for tile in range(len(grid.words)):
         for r in range(TILE):

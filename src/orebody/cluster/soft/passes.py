@@ -39,8 +39,8 @@ class Pass(NamedTuple):
         self.kernel(rows, weights, parameters, tile, (sums, answers), block.signal)
 
     def zeros(self, k: int) -> Sums:
-        shapes = k, (k, self.centres.shape[1]), (k, *self.factors.shape[1:]), 2
-        return Sums(*map(np.zeros, shapes))
+        shapes: tuple[Any, ...] = k, (k, self.centres.shape[1]), (k, *self.factors.shape[1:]), 2
+        return Sums(*(np.zeros(shape) for shape in shapes))
 
 
 class Model(Protocol):

@@ -50,7 +50,7 @@ def _moments(block: Block) -> tuple[int, float, Array, Array]:
     weights = np.ones(n) if block.weights is None else block.weights
     if not (weight := weights.sum()):
         require_finite(rows, first_row=block.first_row)
-        return n, 0.0, *np.zeros((2, rows.shape[1]))
+        return n, 0.0, np.zeros(rows.shape[1]), np.zeros(rows.shape[1])
     origin = rows[weights.argmax()].astype(np.float64)
     with np.errstate(all="ignore"):
         apart = rows - origin
