@@ -133,6 +133,8 @@ def test_dbscan_is_exact_on_awkward_rows(seed):
         (ob.KMedoids(method="pam").fit, "clara"),
         (ob.DBSCAN("auto").fit, "sample"),
         (ob.pairwise_distances, "sample"),
+        (lambda X: ob.pairwise_distances(np.ones((2, 2)), X), "sample"),
+        (lambda X: ob.stability(X, ob.KMeans(2)), "sample"),
         (ob.choose_k, "sample"),
         (lambda X: ob.silhouette_score(X, np.arange(100) % 2), "sample"),
     ],

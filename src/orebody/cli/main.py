@@ -8,7 +8,7 @@ import sys
 import warnings
 from collections.abc import Sequence
 
-from cyclopts import App, CycloptsError, Parameter
+from cyclopts import App, CycloptsError, Parameter, UnusedCliTokensError
 
 import orebody
 from orebody._base.errors import InputError, LimitError
@@ -64,6 +64,9 @@ def run(arguments: Sequence[str]) -> int:
             warnings.showwarning = lambda message, *_, **__: _complain(message, "warning")
             dispatch(arguments)
             sys.stdout.flush()
+    except UnusedCliTokensError as error:
+        _complain(f"{error} To read several files as one table, give a glob in quotes: '*.csv'.")
+        return BAD_INPUT
     except (InputError, LimitError, CycloptsError) as error:
         _complain(error)
         return BAD_INPUT

@@ -33,6 +33,7 @@ class Space:
         """New rows. If precomputed, `X` holds their distances to every fitted row."""
         if isinstance(X, Points):
             return X
+        refuse_parts(X, "Comparing rows with each other")
         if self.metric == "gower":
             return self._wrapped(self.encoding.encode(X))
         matrix = _matrix(X, name)

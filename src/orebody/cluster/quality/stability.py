@@ -14,6 +14,7 @@ import numpy as np
 from orebody._base.arrays import Array, Seed, generator
 from orebody._base.checks import real_number, whole_number
 from orebody._base.errors import InputError
+from orebody._base.scale_out import refuse_parts
 from orebody.cluster.quality.agreement import overlaps
 from orebody.cluster.quality.groups import NOISE, Groups, as_groups
 from orebody.distance.gower import MixedTable
@@ -46,6 +47,7 @@ def stability(
     random_state : int
         The seed for the subsets.
     """
+    refuse_parts(X, "Resampling")
     n_resamples, rng = whole_number("n_resamples", n_resamples), generator(random_state)
     share = real_number("share", share, 0, 1, above=True)
     if not (hasattr(clusterer, "fit_predict") or callable(clusterer)) or isinstance(
