@@ -3,11 +3,13 @@
 import os
 import subprocess
 import sys
+import tempfile
 
 import pytest
 
 import orebody
-from orebody.cli.main import COMMANDS
+from orebody.cli.main import COMMANDS, dispatch
+from orebody.tables.write import ENDINGS
 from orebody.workflow import samples
 
 
@@ -68,3 +70,35 @@ def test_warmup_reports_each_step(command):
     shown = command("warmup")
     steps = shown.out.splitlines()
     assert shown.status == 0 and steps[-1].startswith(f"{len(steps)} of {len(steps)}:")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
+@pytest.mark.parametrize(("ending", "status"), [("> /dev/full", 2), (">&-", 0), ("| true", 141)])
+def test_output_that_goes_nowhere_ends_without_a_traceback(tmp_path, ending, status):
+    samples.deliveries(50).write_csv(tmp_path / "in.csv")
+    line = f"'{sys.executable}' -m orebody regress in.csv --target minutes {ending}"
+    ended = subprocess.run(
+        ["bash", "-o", "pipefail", "-c", line], cwd=tmp_path, capture_output=True
+    )
+    assert ended.returncode == status and b"Error" not in ended.stderr
+
+
+@pytest.mark.parametrize(
+    ("option", "name"),
+    [("--out", f"out{ending}") for ending in ENDINGS] + [("--report", "r.html"), ("--save", "m")],
+)
+def test_a_full_disk_leaves_the_old_file_and_no_other(tmp_path, monkeypatch, option, name):
+    resource = pytest.importorskip("resource")
+    samples.deliveries().write_csv(tmp_path / "in.csv")
+    (tmp_path / name).write_text("old")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    usual = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (500, usual[1]))
+    try:
+        with pytest.raises(orebody.InputError, match=f"Cannot write {name}: File too large"):
+            dispatch(["regress", "in.csv", "--target", "minutes", option, name])
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, usual)
+    assert {path.name for path in tmp_path.iterdir()} == {"in.csv", name}
+    assert (tmp_path / name).read_text() == "old"

@@ -1,6 +1,7 @@
 """The entry point: the list of commands, and how a run ends."""
 
 import atexit
+import contextlib
 import gc
 import io
 import os
@@ -51,7 +52,8 @@ def dispatch(arguments: Sequence[str]) -> None:
 
 
 def _complain(message: object, kind: str = "error") -> None:
-    print(printable(f"orebody: {kind}: {message}"), file=sys.stderr)
+    with contextlib.suppress(OSError):
+        print(printable(f"orebody: {kind}: {message}"), file=sys.stderr)
 
 
 def run(arguments: Sequence[str]) -> int:
@@ -76,10 +78,11 @@ def run(arguments: Sequence[str]) -> int:
     except KeyboardInterrupt:
         print("orebody: interrupted", file=sys.stderr)
         return INTERRUPTED
-    except BrokenPipeError:
-        # The reader has left, as `head` does. Python would complain again when it flushes at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except BrokenPipeError:  # The reader has left, as `head` does.
         return PIPE_CLOSED
+    except OSError as error:  # Such as a full disk under redirected output.
+        _complain(error)
+        return BAD_INPUT
     return 0
 
 
@@ -87,10 +90,16 @@ def main() -> None:
     # Imports make many objects and no garbage; searching them would take a tenth of a second.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    sys.stdout, sys.stderr = sys.stdout or io.StringIO(), sys.stderr or io.StringIO()  # If closed.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     status = run(sys.argv[1:])
+    for stream in (sys.stdout, sys.stderr):
+        try:
+            stream.flush()
+        except OSError:  # Python would complain again when it flushes at exit.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
     if status == INTERRUPTED:
         from orebody._base.threads import work_left_behind
 

@@ -1,7 +1,8 @@
-"""Turning a `Plot` into a Matplotlib figure or an SVG. No window and no global state is used."""
+"""Turning a `Plot` into a Matplotlib figure or an SVG. No window is opened."""
 
 import contextlib
 import io
+import threading
 import warnings
 from collections.abc import Iterator
 
@@ -12,12 +13,13 @@ from orebody.report.style import RC_PARAMS
 from orebody.report.view import Plot
 
 _RASTER_DPI = 130
+_turn = threading.RLock()  # Matplotlib's settings belong to the whole process.
 
 
 @contextlib.contextmanager
 def _styled(salt: str = "") -> Iterator[None]:
     # The salt makes element ids repeatable, and distinct between the plots of one page.
-    with matplotlib.rc_context(RC_PARAMS), warnings.catch_warnings():
+    with _turn, matplotlib.rc_context(RC_PARAMS), warnings.catch_warnings():
         matplotlib.rcParams["svg.hashsalt"] = salt
         # The reader's browser draws the text, so glyphs missing here do not matter.
         warnings.filterwarnings("ignore", "Glyph .* missing")

@@ -11,8 +11,13 @@ from orebody.report.view import Table, View
 _WIDTH_WHEN_PIPED = 120
 
 
+class _Screen(Console):
+    def on_broken_pipe(self) -> None:
+        raise BrokenPipeError  # Rich would exit here, with the status of a crash.
+
+
 def console(*, stderr: bool = False) -> Console:
-    screen = Console(stderr=stderr, highlight=False, markup=False, emoji=False)
+    screen = _Screen(stderr=stderr, highlight=False, markup=False, emoji=False)
     if not screen.is_terminal:
         screen.width = max(screen.width, _WIDTH_WHEN_PIPED)
     return screen

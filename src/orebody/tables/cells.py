@@ -1,11 +1,15 @@
 """Small operations on a column of cells that reading, matching and writing share."""
 
+import numpy as np
 import polars as pl
 
 from orebody._base.arrays import Array
 from orebody._base.errors import InputError
 
 _MICROSECONDS_A_DAY, _NANOSECONDS_AN_HOUR = 86_400e6, 3_600e9
+_TICKS_A_DAY = {"day": 1, "ms": 86_400 * 10**3, "us": 86_400 * 10**6, "ns": 86_400 * 10**9}
+FIRST_DAY, LAST_DAY = -719_162, 2_932_896  # Of the years 1 and 9999, counted from 1970.
+_LARGEST = 1e140
 
 # What stands for "no value" among numbers and dates, in lower case.
 GAP_WORDS = frozenset(
@@ -20,6 +24,20 @@ FORMULA_START = r"\s*[=+\-@]"
 _SIGNED_NUMBER = r"^\s*[+-]\p{Sc}?[.,]?[0-9][0-9.,'\s]*(?:[eE][+-]?[0-9]+)?[%\p{Sc}]?\s*$"
 
 
+def off_calendar(values: pl.Series) -> pl.Series | None:
+    """Flags for stored dates outside the years 1 to 9999, or None if there are none.
+
+    Databases write "infinity" so. Python cannot hold such a date, and Polars panics on the largest.
+    """
+    if values.dtype not in (pl.Date, pl.Datetime):
+        return None
+    per_day = _TICKS_A_DAY[getattr(values.dtype, "time_unit", "day")]
+    ticks, first, stop = values.to_physical(), FIRST_DAY * per_day, (LAST_DAY + 1) * per_day
+    if all(first <= end < stop for end in (ticks.min(), ticks.max()) if isinstance(end, int)):
+        return None
+    return ~ticks.is_between(first, stop - 1).fill_null(True)
+
+
 def as_text(values: pl.Series) -> pl.Series:
     """Values as they would be typed: 17850.0 is `17850`, since one gap makes pandas use floats."""
     dtype = values.dtype
@@ -30,6 +48,8 @@ def as_text(values: pl.Series) -> pl.Series:
         )
     if dtype.is_float():
         return values.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    if (far := off_calendar(values)) is not None:
+        return as_text(values.set(far, None)).zip_with(~far, values.to_physical().cast(pl.String))
     if dtype == pl.Datetime:
         zone = "%:z" if getattr(dtype, "time_zone", None) else ""
         return values.dt.to_string(f"%Y-%m-%d %H:%M:%S%.f{zone}")
@@ -54,6 +74,17 @@ def as_floats(values: pl.Series) -> Array:
     if values.dtype.is_temporal():
         return as_floats(values.dt.epoch("us")) / _MICROSECONDS_A_DAY
     return values.cast(pl.Float64).to_numpy()
+
+
+def require_workable_size(floats: Array, name: str) -> None:
+    """Refuse a column whose squares, and its ratios to other columns, a float cannot hold."""
+    largest = max(np.fmax.reduce(floats, initial=0), -np.fmin.reduce(floats, initial=0))
+    if largest > _LARGEST or 0 < largest < 1 / _LARGEST:
+        raise InputError(
+            f"The largest value of {name!r} has size {largest:.3g}, and must lie between "
+            f"{1 / _LARGEST:g} and {_LARGEST:g}. Rescale the column, or empty the cells in which "
+            "such a value marks a gap."
+        )
 
 
 def is_blank(cells: pl.Series) -> pl.Series:

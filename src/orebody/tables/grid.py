@@ -84,12 +84,17 @@ def trimmed(
     return Grid(cells, origin, (*layout.notes, *notes, *footer_notes), place)
 
 
+def unreserved(name: str) -> str:
+    """`name`, followed by `_` if Polars would take it for a pattern."""
+    return f"{name}_" if re.fullmatch(r"\*|\^.*\$", name, re.S) else name
+
+
 def distinct_names(names: Sequence[str]) -> tuple[list[str], list[str]]:
     """Column names with `column_3` for a blank and `price_2` for a repeat, and notes on repeats."""
     taken, seen, distinct, renamed = set(names), set(), [], []
     for position, name in enumerate(names, 1):
-        if re.fullmatch(r"\*|\^.*\$", name, re.S):  # Polars would take it for a pattern.
-            name += "_"
+        if unreserved(name) != name:
+            name = unreserved(name)
         elif name and name not in seen:
             seen.add(name)
             distinct.append(name)

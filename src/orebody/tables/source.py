@@ -15,7 +15,7 @@ from orebody._base.files import PathLike
 from orebody._base.scale_out import refuse_parts
 from orebody._base.text import listed, suggestion
 from orebody._base.threads import Job
-from orebody.tables.cells import as_text, sample, without_blanks
+from orebody.tables.cells import as_text, off_calendar, sample, without_blanks
 from orebody.tables.column_format import ColumnFormat, Context, Typed
 from orebody.tables.delimited import read_delimited
 from orebody.tables.formats import (
@@ -25,7 +25,7 @@ from orebody.tables.formats import (
     decide_format,
     find_conventions,
 )
-from orebody.tables.grid import Grid, unused_name
+from orebody.tables.grid import Grid, unreserved, unused_name
 from orebody.tables.options import ReadOptions
 from orebody.tables.stored import from_frame, read_json, read_parquet
 from orebody.tables.text_file import GZIP, as_utf8, read_bytes
@@ -97,9 +97,9 @@ class Source:
         )
 
     def _alike(self, name: str) -> list[str]:
-        if str(name) in self._cells:
-            return [str(name)]
-        return [own for own in self.names if _folded(own) == _folded(str(name))]
+        if (name := unreserved(str(name))) in self._cells:
+            return [name]
+        return [own for own in self.names if _folded(own) == _folded(name)]
 
     def resolve_all(self, names: str | Iterable[str] | None) -> list[str]:
         """The columns that an argument names, each once."""
@@ -124,6 +124,9 @@ class Source:
                 typed = convert(cells, self._types[name], self._context)
             else:
                 typed = decide_format(cells, self._context, self.stored)
+            if (far := off_calendar(typed.values)) is not None:
+                note = f"Dates of {name!r} outside the years 1 to 9999 were taken as gaps."
+                typed = Typed(typed.values.set(far, None), typed.format, (*typed.notes, note))
             self._typed[name, format] = typed._replace(values=typed.values.alias(name))
         return self._typed[name, format]
 

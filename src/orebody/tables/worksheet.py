@@ -1,6 +1,8 @@
 """Writing an xlsx worksheet in which text stays text and nothing is cut."""
 
+import io
 import math
+import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -39,11 +41,17 @@ def check_fits(frame: pl.DataFrame, path: PathLike) -> None:
 def write_worksheet(frame: pl.DataFrame, path: Path) -> None:
     """Write columns of plain values under a frozen header with filters."""
     frame = pl.DataFrame(map(_storable, frame))
-    try:
-        with xlsxwriter.Workbook(path, {"constant_memory": True, "use_zip64": True}) as book:
-            _fill(book, frame)
-    except FileCreateError as error:
-        raise OSError(str(error)) from error
+    # After a failure XlsxWriter leaves its working files behind, and its zip open.
+    packed = io.BytesIO()
+    with tempfile.TemporaryDirectory(prefix="orebody-", ignore_cleanup_errors=True) as folder:
+        options = {"constant_memory": True, "use_zip64": True, "tmpdir": folder}
+        book = xlsxwriter.Workbook(packed, options)
+        _fill(book, frame)
+        try:
+            book.close()
+        except FileCreateError as error:
+            raise error.args[0] from None
+    path.write_bytes(packed.getbuffer())
 
 
 def _fill(book: xlsxwriter.Workbook, frame: pl.DataFrame) -> None:

@@ -1,6 +1,7 @@
 """Writing a frame in the format that a path's ending names, whole or not at all."""
 
 from pathlib import Path
+from typing import BinaryIO
 
 import polars as pl
 
@@ -8,7 +9,7 @@ from orebody._base.errors import InputError
 from orebody._base.files import PathLike, replacing, writable_file
 from orebody._base.text import listed
 from orebody._base.threads import Job
-from orebody.tables.cells import as_text, guarded
+from orebody.tables.cells import as_text, guarded, off_calendar
 
 ENDINGS = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".xlsx", ".parquet", ".jsonl")
 
@@ -47,7 +48,7 @@ def write_table(frame: pl.DataFrame, path: PathLike, header: bool = True) -> Non
             return
         with temporary.open("wb") as file:  # Polars would read meaning into some paths.
             if ending == ".parquet":
-                frame.write_parquet(file)
+                _write_parquet(frame, file)
             elif ending == ".jsonl":
                 _for_json(frame).write_ndjson(file)
             else:
@@ -60,13 +61,22 @@ def write_table(frame: pl.DataFrame, path: PathLike, header: bool = True) -> Non
                 )
 
 
+def _write_parquet(frame: pl.DataFrame, file: BinaryIO) -> None:
+    try:
+        frame.write_parquet(file)
+    except pl.exceptions.ComputeError as error:  # Which is how Polars reports a full disk.
+        raise OSError(str(error).rpartition("IO error: ")[2]) from error
+
+
 def json_rows(frame: pl.DataFrame) -> str:
     """A JSON array with an object for each row; infinity and NaN are null."""
     return _for_json(frame).write_json()
 
 
 def _for_json(frame: pl.DataFrame) -> pl.DataFrame:
-    return pl.DataFrame([as_text(c) if c.dtype == pl.Binary else c for c in frame])
+    return pl.DataFrame(
+        [as_text(c) if c.dtype == pl.Binary or off_calendar(c) is not None else c for c in frame]
+    )
 
 
 def _for_csv(frame: pl.DataFrame) -> pl.DataFrame:
@@ -94,4 +104,4 @@ def _flat(column: pl.Series) -> pl.Series:
         pl.Datetime,
         pl.Time,
     )
-    return column if is_plain else as_text(column)
+    return column if is_plain and off_calendar(column) is None else as_text(column)

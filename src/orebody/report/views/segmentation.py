@@ -16,6 +16,7 @@ from orebody.report.views.segmentation_plots import (
     membership_plot,
     row_map,
 )
+from orebody.tables.cells import as_text, off_calendar
 from orebody.workflow.segments.segmentation import NOISE, Run, Segmentation
 
 _SILHOUETTE_ROWS = 3000
@@ -146,7 +147,8 @@ def _original_rows(
     """Rows of `to_polars`, led by the added columns at `lead`, which count from the end."""
     added = [frame.columns[position] for position in lead.values()]
     columns = [Column(title, _value_text) for title in (*lead, *names)]
-    return Table(title, columns, frame.select(*added, *names).rows(), caption, brief_rows=0)
+    cells = [c if off_calendar(c) is None else as_text(c) for c in frame.select(*added, *names)]
+    return Table(title, columns, pl.DataFrame(cells).rows(), caption, brief_rows=0)
 
 
 def _example_rows(result: Segmentation, run: Run) -> Iterator[Table]:

@@ -14,15 +14,13 @@ from orebody._base.arrays import Array
 from orebody._base.checks import one_of, whole_number
 from orebody._base.errors import InputError
 from orebody.tables.categories import match_labels
-from orebody.tables.cells import as_floats
+from orebody.tables.cells import FIRST_DAY, LAST_DAY, as_floats
 from orebody.tables.column_format import ColumnFormat
 from orebody.tables.source import Source
 
 INTERCEPT = "(Intercept)"
 KINDS = ("number", "category", "date", "duration", "time")
 MOST_DEGREE = 20
-
-_FIRST_DAY, _LAST_DAY = -719_162, 2_932_896  # The years 1 and 9999, from 1970.
 
 
 def kind_of(dtype: pl.DataType) -> str | None:
@@ -100,7 +98,7 @@ class Input:
             and all(type(text) is str for text in (made.name, *made.levels))
             and type(made.has_reference) is type(made.exact_text) is type(made.single) is bool
             and (made.kind == "category") == bool(made.levels)
-            and _FIRST_DAY <= made.origin <= _LAST_DAY
+            and FIRST_DAY <= made.origin <= LAST_DAY
         ):
             raise ValueError("not the input of a regression")
         return replace(made, levels=tuple(made.levels), origin=float(made.origin))

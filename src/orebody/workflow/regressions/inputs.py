@@ -10,7 +10,7 @@ import polars as pl
 from orebody._base.arrays import Array
 from orebody._base.errors import InputError, LimitError
 from orebody.tables.categories import MISSING, Categories, match_text
-from orebody.tables.cells import as_floats
+from orebody.tables.cells import as_floats, require_workable_size
 from orebody.tables.roles import looks_like_id
 from orebody.tables.source import Source
 from orebody.workflow.regressions.design import Input, kind_of
@@ -139,6 +139,7 @@ def _finite(source: Source, values: pl.Series) -> Array:
             f"{values.name!r} is infinite at {source.place(int(infinite.argmax()))}. "
             "Correct the value, or empty the cell to leave its row out."
         )
+    require_workable_size(floats, values.name)
     return floats
 
 

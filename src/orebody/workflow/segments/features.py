@@ -10,7 +10,7 @@ import polars as pl
 
 from orebody._base.arrays import Array
 from orebody._base.text import number
-from orebody.tables.cells import as_floats
+from orebody.tables.cells import FIRST_DAY, LAST_DAY, as_floats
 from orebody.tables.column_format import ColumnFormat
 from orebody.workflow.segments.skew import tamed, untamed
 
@@ -54,7 +54,9 @@ class Amount:
         """One value in the column's own units."""
         if np.isnan(value):
             return None
-        return _EPOCH + datetime.timedelta(np.floor(value)) if self.is_date else float(value)
+        if not self.is_date:
+            return float(value)
+        return _EPOCH + datetime.timedelta(np.floor(value).clip(FIRST_DAY, LAST_DAY))
 
 
 @dataclass(frozen=True)

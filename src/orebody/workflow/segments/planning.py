@@ -14,6 +14,7 @@ from orebody._base.threads import Job
 from orebody.cluster.distinct import distinct_rows
 from orebody.cluster.kmeans import kmeans
 from orebody.tables.categories import Categories, match_labels, match_text
+from orebody.tables.cells import require_workable_size
 from orebody.tables.column_format import ColumnFormat
 from orebody.tables.source import Source, open_table
 from orebody.workflow.segments import skew
@@ -87,6 +88,7 @@ def _read(source: Source, name: str, choices: Choices) -> _Draft:
     floats = finite_floats(values)
     if not np.fmin.reduce(floats) < np.fmax.reduce(floats):
         return _Draft(name, Role("constant", "it has no two different finite values"))
+    require_workable_size(floats, name)
     return _Draft(name, role, format, floats)
 
 

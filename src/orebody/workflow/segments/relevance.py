@@ -69,6 +69,7 @@ def _valley_depth(column: Array, rng: np.random.Generator) -> float:
     values = dithered(column[~np.isnan(column)], rng)
     if len(values) < 2:
         return 0.0
+    values -= np.median(values)  # Far from zero, the bins' edges would round to one another.
     counts = np.histogram(values, _HISTOGRAM_BINS, tuple(np.quantile(values, [0.005, 0.995])))[0]
     depth = 0.0
     for width in (3, 7):  # Wider than the heaps that people make at round numbers.

@@ -15,6 +15,7 @@ _MOST_GROUPS = 5
 _LLOYD_STEPS = 12
 _LEAST_GAIN = 0.06  # Nats a row; a smaller gain is not worth leaving the user's own units for.
 _LEAST_ROWS = 10
+_LEAST_KNEE = 1e-150  # As a share of the largest amount, whose ratio to it must not overflow.
 
 
 def tamed(values: Array, knee: float | None) -> Array:
@@ -41,7 +42,8 @@ def knee_of(values: Array) -> float:
     sizes = np.abs(values[values != 0])
     if not len(sizes):
         return 1.0
-    return float(np.quantile(sizes, 0.01) / 2 if values.min() > 0 else np.quantile(sizes, 0.1))
+    knee = np.quantile(sizes, 0.01) / 2 if values.min() > 0 else np.quantile(sizes, 0.1)
+    return float(max(knee, sizes.max() * _LEAST_KNEE))
 
 
 def _grouped_likelihood(ordered: Array) -> float:
