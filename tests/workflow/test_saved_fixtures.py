@@ -54,7 +54,8 @@ def fitted_models():
     yield "regression", ob.regress(customers, "spend"), later
     baskets = ob.Transactions.from_long(samples.orders(200), "order", "product")
     yield "basket_rules", ob.association_rules(baskets, 0.1), samples.orders(8, seed=1)
-    yield "table_rules", ob.association_rules(ob.Transactions.from_table(customers), 0.2), later
+    rules = ob.association_rules(ob.Transactions.from_table(customers), 0.15)
+    yield "table_rules", rules, later.with_columns(plan=pl.lit(None, str))
 
 
 if __name__ == "__main__":

@@ -2,7 +2,8 @@
 
 The silhouette alone favours a few coarse groups, and an elbow alone appears in uniform noise too.
 So each k scores the root of how far its silhouette stands above that of noise, multiplied by
-the log of how sharply the cost curve bends there. Mixtures have a likelihood, and go by BIC.
+the log of how sharply the cost curve bends there. A k at which both the silhouette and the
+Calinski-Harabasz ratio peak wins outright. Mixtures have a likelihood, and go by BIC.
 """
 
 import math
@@ -42,6 +43,10 @@ def verdict(curves: pl.DataFrame, tried: list[int], n_rows: int) -> Verdict:
     sharpness = np.maximum(np.log(np.maximum(bends, 1)) - chance, 0.05)
     scores = np.where(allowed, np.sqrt(standing) * sharpness, -1)
     best = int(np.where(scores >= _TIED * scores.max(), standing, -1).argmax())
+    ratios = curves["calinski_harabasz"].fill_null(0).to_numpy()
+    widest, tightest = (int(np.where(allowed, v, -np.inf).argmax()) for v in (widths, ratios))
+    if widest == tightest and ratios[tightest] > 0:
+        best = widest
     beyond = ks > tried[-1]
     more = _has_clusters(curves, beyond, n_rows) and standing[beyond].max() > standing[best]
     if not _has_clusters(curves, allowed, n_rows):
