@@ -17,6 +17,8 @@ nav:
       - Sequential patterns: sequences.md
       - Linear regression: regression.md
   - Clustering methods:
+      - k-means: kmeans.md
+      - Fuzzy c-means and mixtures: mixtures.md
       - k-medoids and distances: medoids.md
       - Hierarchies: hierarchies.md
       - DBSCAN: dbscan.md
@@ -24,6 +26,7 @@ nav:
   - Data and models:
       - Files and tables: files.md
       - Saved models: saved-models.md
+      - Larger than memory: scale-out.md
       - Limits: limits.md
   - Reference:
       - Commands: commands.md
