@@ -53,6 +53,8 @@ def split(whole: Block, job: Job, row_cost: float, multiple: int) -> LocalPartit
 
 
 def joined(blocks: list[Block]) -> Block:
+    if len(blocks) == 1:
+        return Block(blocks[0].rows, blocks[0].weights)
     if isinstance(blocks[0].rows, np.ndarray):
         rows = np.concatenate([block.rows for block in blocks])
     else:
@@ -66,6 +68,8 @@ def joined(blocks: list[Block]) -> Block:
 def _drawn(block: Block, wanted: Array, n_distinct: int) -> Block:
     """The block's share of the rows `wanted`; with `n_distinct`, that many unlike rows as well."""
     first, stop = wanted.searchsorted([block.first_row, block.first_row + block.n_rows])
+    if stop - first == block.n_rows and block.weights is None:
+        return Block(block.rows)
     own = wanted[first:stop] - block.first_row
     if n_distinct and block.n_rows:
         own = np.union1d(own, distinct_rows(block.rows, n_distinct, block.weights)).astype(int)

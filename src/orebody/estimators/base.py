@@ -57,6 +57,11 @@ class Estimator(BaseEstimator):
 
     _any_layout = False  # True for methods that read column-major input in place too.
 
+    @classmethod
+    @functools.cache  # Reading the signature each time is a tenth of a small fit.
+    def _get_param_names(cls) -> list[str]:
+        return list(super()._get_param_names())
+
     def _fit_rows(self, X: Any, *, sparse: bool = False, finite: bool = False) -> Any:
         """Training rows. Records `n_features_in_` and `feature_names_in_`."""
         return self._rows(X, reset=True, sparse=sparse, finite=finite)
