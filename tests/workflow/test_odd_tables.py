@@ -1,6 +1,7 @@
 """Tables at the edges of what their types allow, through every job that takes a raw table."""
 
 import datetime
+import multiprocessing
 from concurrent.futures import ThreadPoolExecutor
 
 import matplotlib
@@ -9,6 +10,7 @@ import polars as pl
 import pytest
 
 import orebody as ob
+from orebody._base.archive import read_archive, write_archive
 from orebody.tables.write import write_table
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -74,3 +76,21 @@ def test_reports_from_several_threads_agree_and_restore_matplotlib(tmp_path):
         list(threads.map(line.report, pages))
     assert len({page.read_text(encoding="utf-8") for page in pages}) == 1
     assert matplotlib.rcParams.copy() == settings
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_forked_child_refuses_a_table_instead_of_hanging():
+    ob.regress(columns := {"x": NOISE[0], "y": NOISE[1]}, target="y")
+    forking = multiprocessing.get_context("fork")
+    with forking.Pool(1) as child, pytest.raises(ob.LimitError, match="spawn"):
+        child.apply_async(ob.regress, (columns, "y")).get(120)
+
+
+@pytest.mark.parametrize("listed_in", ["amounts", "decisions"])
+def test_a_saved_segmentation_whose_columns_disagree_is_refused(tmp_path, listed_in):
+    ob.segment(table_with(NOISE[2]), k=2).save(path := tmp_path / "model")
+    kind, state = read_archive(path)
+    state["preparation"][listed_in][0]["name" if listed_in == "amounts" else "column"] = {}
+    write_archive(path, kind, state)
+    with pytest.raises(ob.InputError, match="damaged"):
+        ob.load(path)

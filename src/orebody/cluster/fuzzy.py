@@ -44,6 +44,7 @@ class FuzzySettings:
     tol: float = 1e-6
     explain: bool = False
     random_state: Seed = 0
+    warn: bool = True  # Of merged centres. A warnings filter would act on every thread.
 
     def __post_init__(self) -> None:
         whole_number("n_clusters", self.n_clusters)
@@ -108,7 +109,7 @@ def fit_fuzzy(blocks: Partitions[Block], settings: FuzzySettings, job: Job) -> F
     sums = blocks.reduce(passes.summarise, passes.merge, _step(centres, m))
     objective, squares = sums.objective.tolist()
     closest = float(_separations(centres).min(initial=np.inf))
-    if closest < _MERGED * sums.second.sum() / max(sums.totals.sum(), 1e-300):
+    if settings.warn and closest < _MERGED * sums.second.sum() / max(sums.totals.sum(), 1e-300):
         warnings.warn(
             f"At m={m:g} some centres have merged, so their memberships say little. This is usual "
             f"in many dimensions; try a smaller m, such as {1 + min(m - 1, 1) / 5:.3g}.",

@@ -10,7 +10,7 @@ from typing import Any
 
 import polars as pl
 
-from orebody._base.errors import InputError
+from orebody._base.errors import InputError, LimitError
 from orebody._base.files import PathLike
 from orebody._base.scale_out import refuse_parts
 from orebody._base.text import listed, suggestion
@@ -48,6 +48,7 @@ _OTHER_FORMATS = {
 }
 _ROUNDED_ID = r"^[1-9][.,][0-9]{1,5}E\+1[1-9]$"
 _CELL_COST = 30  # Nanoseconds to type one cell.
+_first_process = functools.cache(os.getpid)  # To open a table; a forked child inherits it.
 
 
 class Source:
@@ -221,6 +222,11 @@ def open_table(table: object, options: ReadOptions | None = None) -> Source:
     if isinstance(table, Source):
         return table
     refuse_parts(table, "This job")
+    if _first_process() != os.getpid():
+        raise LimitError(
+            "This process was forked from one that had used tables, and Polars would hang in it. "
+            'Use threads, or start processes with multiprocessing.get_context("spawn").'
+        )
     if isinstance(table, str | os.PathLike):
         return Source(read_file(table, options or ReadOptions()), Path(table).name, options)
     return Source(from_frame(table), "", options)

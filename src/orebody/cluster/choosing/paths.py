@@ -1,6 +1,5 @@
 """One clustering for each k, by each method, reusing what can be reused from one k to the next."""
 
-import warnings
 from collections.abc import Mapping
 from types import MappingProxyType
 from typing import Any, NamedTuple, Self
@@ -9,7 +8,7 @@ import numpy as np
 
 from orebody._base.arrays import Array
 from orebody._base.checks import one_of
-from orebody._base.errors import InputError, OrebodyWarning
+from orebody._base.errors import InputError
 from orebody._base.text import listed
 from orebody._base.threads import Job
 from orebody.cluster.agnes import agnes
@@ -80,19 +79,18 @@ def _kmeans(fitter: Fitter, points: Points, ks: list[int], rough: bool) -> dict[
 def _fuzzy(fitter: Fitter, points: Points, ks: list[int], rough: bool) -> dict[int, Fit]:
     """Each fit starts from the k-means centres for its k."""
     fits, threads = {}, fitter.job.threads
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", OrebodyWarning)  # Centres merge when k is too large.
-        for k, start in _means(fitter, points, ks, rough).items():
-            fit = fuzzy_cmeans(
-                points.rows,
-                k,
-                init=start.centres,
-                m=fitter.options.get("m", _FUZZINESS),
-                max_iter=_ROUGH_STEPS if rough else _STEPS,
-                tol=_SOFT_TOL,
-                n_jobs=threads,
-            )
-            fits[k] = Fit(fit.labels)
+    for k, start in _means(fitter, points, ks, rough).items():
+        fit = fuzzy_cmeans(
+            points.rows,
+            k,
+            init=start.centres,
+            m=fitter.options.get("m", _FUZZINESS),
+            max_iter=_ROUGH_STEPS if rough else _STEPS,
+            tol=_SOFT_TOL,
+            warn=False,  # Centres merge when k is too large.
+            n_jobs=threads,
+        )
+        fits[k] = Fit(fit.labels)
     return fits
 
 

@@ -31,6 +31,11 @@ class Decision(NamedTuple):
     reason: str
 
 
+def _saved_decision(column: str, role: str, weight: Any, action: str, reason: str) -> Decision:
+    weight = None if weight is None else float(weight)
+    return Decision(str(column), str(role), weight, str(action), str(reason))
+
+
 @dataclass(frozen=True)
 class Preparation:
     amounts: list[Amount]
@@ -159,8 +164,11 @@ class Preparation:
             [features.amount_from_state(amount) for amount in state["amounts"]],
             [features.category_from_state(category) for category in state["categories"]],
             state["stand_ins"],
-            [Decision(**decision) for decision in state["decisions"]],
+            [_saved_decision(**decision) for decision in state["decisions"]],
         )
+        used = [d.column for d in preparation.decisions if d.weight is not None]
+        if sorted(set(used)) != sorted(preparation.names):
+            raise ValueError("the decisions are not about the used columns")
         if not saved_array(preparation.stand_ins, np.float64, preparation.width, None).size:
             raise ValueError("the preparation is empty")
         return preparation
