@@ -79,12 +79,13 @@ def _mine(data: Any, **options: Any) -> np.ndarray:
 def _in_spark(files: _Files) -> tuple[Any, _Files]:
     from pyspark.sql import functions as f
 
+    session = spark.session()
+    session.catalog.clearCache()
     items = f.collect_list("item")
     if files.is_timed:
         in_order = f.array_sort(f.collect_list(f.struct("time", "item")))
         items = f.transform(in_order, lambda event: f.array(event["item"]))
-    lists = spark.session().read.parquet(files.glob).groupBy("id").agg(items.alias("items"))
-    spark.session().catalog.clearCache()
+    lists = session.read.parquet(files.glob).groupBy("id").agg(items.alias("items"))
     lists.cache().count()
     return lists, files
 

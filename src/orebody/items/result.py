@@ -6,12 +6,15 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, ClassVar
 
+import numpy as np
 import polars as pl
 
+from orebody._base.arrays import Array
 from orebody._base.files import PathLike
 from orebody._base.reportable import Reportable
 from orebody._base.text import counted, printable
 from orebody._base.trace import Trace, text_table
+from orebody.items.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -29,6 +32,19 @@ def collector_paused() -> Iterator[None]:
     finally:
         if was_enabled:
             gc.enable()
+
+
+def _python_lists(column: pl.Series) -> Array:
+    """A list column as an array of lists, in which equal items are one Python object."""
+    flat = column.explode(empty_as_null=False)
+    if flat.dtype.is_nested():
+        values = _python_lists(flat).tolist()
+    else:
+        vocabulary, codes = Vocabulary.of_column(flat)
+        values = np.array(vocabulary.items, object).take(codes).tolist()
+    bounds = [0, *column.list.len().cast(pl.Int64).cum_sum().to_list()]
+    lists = map(values.__getitem__, map(slice, bounds, bounds[1:]))
+    return np.fromiter(lists, object, len(column))
 
 
 class PatternResult(Reportable, ABC):
@@ -65,7 +81,7 @@ class PatternResult(Reportable, ABC):
         with collector_paused():
             return pd.DataFrame(
                 {
-                    column.name: pd.Series(column.to_list(), dtype=object)
+                    column.name: pd.Series(_python_lists(column), dtype=object, copy=False)
                     if column.dtype.is_nested()
                     else column.to_pandas()
                     for column in frame
