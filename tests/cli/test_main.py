@@ -102,3 +102,28 @@ def test_a_full_disk_leaves_the_old_file_and_no_other(tmp_path, monkeypatch, opt
         resource.setrlimit(resource.RLIMIT_FSIZE, usual)
     assert {path.name for path in tmp_path.iterdir()} == {"in.csv", name}
     assert (tmp_path / name).read_text() == "old"
+
+
+_CTRL_C_IN_A_FINALISER = """
+import signal, time
+from orebody.cli import main
+
+class Finalised:
+    def __del__(self):
+        raise KeyboardInterrupt
+
+def dispatch(arguments):
+    Finalised()
+    for _ in range(1000):
+        time.sleep(0.01)
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+main.dispatch = dispatch
+main.main()
+"""
+
+
+def test_ctrl_c_in_a_finaliser_still_ends_the_command():
+    command = [sys.executable, "-c", _CTRL_C_IN_A_FINALISER]
+    ended = subprocess.run(command, capture_output=True, text=True)
+    assert (ended.returncode, ended.stderr) == (130, "orebody: interrupted\n")

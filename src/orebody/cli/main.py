@@ -1,11 +1,13 @@
 """The entry point: the list of commands, and how a run ends."""
 
+import _thread
 import atexit
 import contextlib
 import gc
 import io
 import os
 import sys
+import threading
 import warnings
 from collections.abc import Sequence
 
@@ -58,10 +60,10 @@ def _complain(message: object, kind: str = "error") -> None:
 
 def run(arguments: Sequence[str]) -> int:
     """Run one command line and return its exit status."""
-    from orebody.cli.options import STARTED
-    from orebody.cli.progress import progress_bars
-
     try:
+        from orebody.cli.options import STARTED
+        from orebody.cli.progress import progress_bars
+
         with warnings.catch_warnings(), progress_bars(), STARTED:
             warnings.showwarning = lambda message, *_, **__: _complain(message, "warning")
             dispatch(arguments)
@@ -86,7 +88,16 @@ def run(arguments: Sequence[str]) -> int:
     return 0
 
 
+def _repeat_lost_interrupt(lost: "sys.UnraisableHookArgs") -> None:
+    """Python drops a Ctrl-C that lands in a finaliser, of which the compiler runs thousands."""
+    if lost.exc_type is KeyboardInterrupt:
+        threading.Timer(0.02, _thread.interrupt_main).start()
+    else:
+        sys.__unraisablehook__(lost)
+
+
 def main() -> None:
+    sys.unraisablehook = _repeat_lost_interrupt
     # Imports make many objects and no garbage; searching them would take a tenth of a second.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)

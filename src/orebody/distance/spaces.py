@@ -74,7 +74,7 @@ class Space:
             rows = np.empty((0, n_columns))
         else:
             rows = saved_array(state["rows"], np.float64, len(ids), width + (metric == "haversine"))
-        n_ranged = whole_number("n_ranged", state["n_ranged"], least=0)
+        n_ranged = min(whole_number("n_ranged", state["n_ranged"], least=0), width)
         return space, Points(kernel_array(rows), kernel_array(ids), METRICS[metric], n_ranged)
 
     def _wrapped(self, rows: Array) -> Points:
