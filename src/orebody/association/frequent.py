@@ -52,24 +52,30 @@ def frequent_itemsets(
     ----------
     data
         `Transactions`, or a list of baskets, each a list of str or int.
-    min_support, min_count
-        The least share, or the least number, of baskets that must hold an itemset. With neither,
+    min_support
+        The least share of the baskets that must hold an itemset.
+    min_count
+        The least number of baskets that must hold an itemset. With neither threshold,
         one is chosen to give a readable number of itemsets, and `notes` says which.
     kind
         "all"; "closed", for those with no superset of the same count; or "maximal", for those
         with no frequent superset. The length and item limits then filter these.
     algorithm
         "auto", "eclat", "fpgrowth", "apriori" or "brute". All find the same itemsets.
-    min_len, max_len
-        The fewest and the most items in an itemset.
+    min_len
+        The fewest items in an itemset.
+    max_len
+        The most items in an itemset.
     top_k
         Keep only this many, those with the highest counts. No support need be given.
     max_results
         The most itemsets to find before giving up with a `LimitError`.
     n_jobs
         Threads to use; by default, every core.
-    has, without
-        An item or items that each itemset must all hold, and items that it must not hold.
+    has
+        An item, or items, all of which each itemset must hold.
+    without
+        An item, or items, that no itemset may hold.
     explain
         Record each step of the run in the result's `trace`.
     """

@@ -64,17 +64,23 @@ def association_rules(
     data
         `Transactions`, lists of items, or a result of `frequent_itemsets` of any kind, whose
         threshold and `max_len` are inherited.
-    min_support, min_count
-        The least share, or number, of baskets that hold X and Y together. With neither, a count
-        is chosen to give a readable number of rules, and stated in `notes`.
+    min_support
+        The least share of the baskets that hold X and Y together.
+    min_count
+        The least number of them. With neither threshold, a count is chosen to give a readable
+        number of rules, and stated in `notes`.
     min_confidence
         The least share of the baskets with X that also hold Y.
     min_lift
         The least ratio of that share to Y's share of all baskets.
-    max_len, max_consequent_len
-        The most items in X and Y together, and in Y.
-    antecedent_has, consequent_has
-        An item, or items, all of which X or Y must hold.
+    max_len
+        The most items in X and Y together.
+    max_consequent_len
+        The most items in Y.
+    antecedent_has
+        An item, or items, all of which X must hold.
+    consequent_has
+        An item, or items, all of which Y must hold.
     max_results
         Past this many rules, raise `LimitError`.
     algorithm
