@@ -185,3 +185,11 @@ def test_medians_of_parts_are_exact(sizes, variety):
     matrices = [i * variety // 2 + rng.integers(variety, size=(2, n)) for i, n in enumerate(sizes)]
     expected = np.median(np.hstack(matrices), axis=1).tolist() if sum(sizes) else None
     assert medians(lazy_parts(matrices, Job("Testing"))) == expected
+
+
+def test_baskets_on_a_lost_worker_are_rebuilt(log, client):
+    whole, parts = (ob.Transactions.from_long(path, "user", "item") for path in log)
+    holder = next(worker for worker, keys in client.has_what().items() if keys)
+    client.restart_workers([holder])
+    found, expected = (ob.frequent_itemsets(data, min_count=12) for data in (parts, whole))
+    assert found.to_dict() == expected.to_dict()

@@ -41,7 +41,7 @@ class BasketParts(Transactions, InParts):
             "`item_counts` or for the ids that are `matching` some items."
         )
 
-    offsets = codes = ids = property(_refuse)  # type: ignore[assignment]
+    offsets = codes = ids = property(_refuse)
 
     def __len__(self) -> int:
         return self.spread.n_lists

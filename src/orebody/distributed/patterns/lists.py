@@ -105,13 +105,13 @@ def concatenated(pieces: Sequence[Lists]) -> Lists:
 class Hands(NamedTuple):
     """How many tasks can run at once, and the bytes that each may work with."""
 
-    count: int
+    number: int
     room: int
     are_workers: bool
 
     def tasks_for(self, n_bytes: int) -> int:
         """How many tasks to cut work into, so that each fits and every hand has as many."""
-        return self.count * max(1, -(-n_bytes // (self.room * self.count)))
+        return self.number * max(1, -(-n_bytes // (self.room * self.number)))
 
 
 def hands(n_jobs: int | None = None) -> Hands:
@@ -129,7 +129,7 @@ def in_waves(
     parts: LazyPartitions[Any], summarise: Callable[..., Any], *args: Any
 ) -> Iterator[list[Any]]:
     """`collect`, a few parts at a time, for summaries that are as large as the result."""
-    size = max(_LEAST_WAVE, 2 * hands().count)
+    size = max(_LEAST_WAVE, 2 * hands().number)
     for start in range(0, len(parts), size):
         yield parts.only(range(start, min(start + size, len(parts)))).collect(summarise, *args)
 

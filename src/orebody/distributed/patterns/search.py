@@ -66,7 +66,7 @@ def n_batches(entries: Array, miner: Miner, n_jobs: int | None) -> int:
     """One, if the frequent items' `entries` fit one search; else enough for every hand."""
     free = hands(n_jobs)
     needed = miner.bytes_an_entry * int(entries[miner.frequent].sum())
-    if needed <= free.room * (1 if free.are_workers else free.count):
+    if needed <= free.room * (1 if free.are_workers else free.number):
         return 1
     return free.tasks_for(needed)
 
@@ -76,7 +76,7 @@ def by_first_items(parts: LazyPartitions[Lists], miner: Miner, n_jobs: int | Non
     free = hands(n_jobs)
     if not free.are_workers:
         return miner.grow(concatenated(parts.collect(_wanted, miner)), None, n_jobs)
-    n_shares = min(free.count if miner.can_share else 1, len(miner.frequent))
+    n_shares = min(free.number if miner.can_share else 1, len(miner.frequent))
     copies = parts.regroup(_copies, n_shares, miner, n_shares)
     stores = copies.map_each(_grown, _shares(miner, n_shares), miner).collect(identity)
     if n_shares == 1:
