@@ -94,3 +94,22 @@ def test_a_saved_segmentation_whose_columns_disagree_is_refused(tmp_path, listed
     write_archive(path, kind, state)
     with pytest.raises(ob.InputError, match="damaged"):
         ob.load(path)
+
+
+@pytest.mark.parametrize(("name", "factor"), [("residual_norms", np.nan), ("spreads", [1, 0, 1])])
+def test_a_saved_regression_with_impossible_numbers_is_refused(tmp_path, name, factor):
+    ob.regress({"x": NOISE[0], "y": NOISE[1]}, target="y").save(path := tmp_path / "model")
+    kind, state = read_archive(path)
+    state["fit"][name] *= factor
+    write_archive(path, kind, state)
+    with pytest.raises(ob.InputError, match="damaged"):
+        ob.load(path)
+
+
+@pytest.mark.parametrize("fit_intercept", [True, False])
+@pytest.mark.parametrize("constant", [0.0, 3.0])
+def test_a_regression_with_a_constant_input_can_be_loaded(tmp_path, fit_intercept, constant):
+    table = table_with(np.full(N, constant))
+    line = ob.regress(table, "y", columns=["odd", "x"], fit_intercept=fit_intercept)
+    line.save(tmp_path / "model")
+    assert ob.load(tmp_path / "model").inputs.equals(line.inputs)

@@ -267,6 +267,10 @@ class Regression(Reportable):
         fit = _saved_fit(state["fit"], width)
         if fit.basis.has_intercept != design.intercept or fit.residual_df < 1:
             raise ValueError("the fit is not that of the design")
+        numbers = (fit.coefficients, fit.residual_norms, fit.spreads, fit.basis.inverse)
+        estimable = 1 + np.flatnonzero(~np.isnan(fit.unit_errors[1:]))
+        if not (all(np.isfinite(n).all() for n in numbers) and fit.spreads[estimable].all()):
+            raise ValueError("no data could give this fit")
         influence = Influence(
             saved_array(saved["hc3_variances"], np.float64, width),
             abs(float(saved["squares"])),
