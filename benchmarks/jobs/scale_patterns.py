@@ -131,7 +131,7 @@ def _jobs(what: str, data: Any, peer: str, **options: Any) -> list[Benchmark]:
 _LARGE_RETAIL, _LARGE_VISITS = _resampled("retail", 3_000_000), _visits(1_000_000, 15)
 
 JOBS = [
-    *_jobs("itemsets: 100k of retail, 50", _resampled("retail", 100_000), "Spark", min_count=50),
+    *_jobs("itemsets: 100k of retail, 500", _resampled("retail", 100_000), "Spark", min_count=500),
     *_jobs("sequences: 100k visits x 15, 500", _visits(100_000, 15), "Spark", min_count=500),
     *_jobs("itemsets: 3M of retail, 300", _LARGE_RETAIL, "threads", min_count=300),
     *_jobs("closed: 3M of retail, 300", _LARGE_RETAIL, "threads", min_count=300, kind="closed"),
