@@ -56,7 +56,7 @@ def test_killing_a_worker_changes_nothing(rows, client):
 
     with progress.reporting_to(kill_in_the_tenth_pass):
         found = ob.KMeans(5, init=rows[:5], tol=0).fit(lazy(rows))
-    client.wait_for_workers(2)
+    client.wait_for_workers(2, timeout=120)
     assert min(before) not in client.run(os.getpid).values()
     assert found.n_iter_ == expected.n_iter_ > 10
     np.testing.assert_allclose(found.cluster_centers_, expected.cluster_centers_, rtol=1e-9)
