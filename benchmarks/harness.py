@@ -4,6 +4,7 @@ import contextlib
 import ctypes
 import gc
 import math
+import os
 import subprocess
 import sys
 import tempfile
@@ -14,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import psutil
 
 _PAUSE_SECONDS = 0.2  # Lets the previous library's spinning threads go idle.
 
@@ -96,6 +98,15 @@ def _resident(entry: str) -> int:
     return 1024 * int(status.split(f"{entry}:")[1].split()[0])
 
 
+def _children_seconds() -> float:
+    """Processor time of the processes that this one started, whose memory is not seen here."""
+    seconds = sum(os.times()[2:4])
+    for child in psutil.Process().children(recursive=True):
+        with contextlib.suppress(psutil.Error):
+            seconds += sum(child.cpu_times()[:2])
+    return seconds
+
+
 def _restart_peak() -> int | None:
     """Reset Linux's record of peak memory and return what is in use; None on other systems."""
     gc.collect()
@@ -116,11 +127,12 @@ def measure(tool: Tool, data: Any, repeats: int, patience: float) -> tuple[Timin
         result = None
         # Memory is that of the first warm run: imports and compiled code are not the job's.
         before = _restart_peak() if len(times) < 2 else None
-        start = time.perf_counter()
+        children, start = _children_seconds(), time.perf_counter()
         result = tool.run(prepared)
         seconds = time.perf_counter() - start
         if before is not None:
-            peak = _resident("VmHWM") - before
+            ran_elsewhere = _children_seconds() - children > 0.1 * seconds
+            peak = None if ran_elsewhere else max(_resident("VmHWM") - before, 0)
         spent += seconds
         times.append(tool.own_clock(result) if tool.own_clock else seconds)
     return Timing(tool.name, min(times), peak, len(times), tool.rival), tool.answer(result, data)

@@ -101,6 +101,9 @@ def test_the_estimator_takes_dask_arrays_however_they_are_cut(problem, engine):
     np.testing.assert_allclose(found.coef_, expected.coef_, rtol=1e-10)
     np.testing.assert_allclose(found.std_errors_, expected.std_errors_, rtol=1e-8)
     np.testing.assert_allclose(found.predict(lazy).compute(), expected.predict(x))
+    noisier = y + np.cos(np.arange(y.size)).reshape(y.shape)
+    score = found.score(lazy, da.from_array(noisier, 4000), weights)
+    assert score == pytest.approx(expected.score(x, noisier, weights), rel=1e-10)
 
 
 def test_a_large_memory_map_is_streamed(problem, tmp_path, small_budget):

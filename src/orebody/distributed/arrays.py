@@ -154,7 +154,7 @@ def row_wise(estimator: Any, method: str, X: Any) -> Any:
     """A fitted estimator's `method`, which gives something for each row, run on each part."""
     matrix = Matrix(X, Job("Predicting", estimator.n_jobs))
     example = np.asarray(getattr(estimator, method)(matrix.stand_in()))
-    parts = matrix.parts.map(_called, getattr(_lean(estimator), method))
+    parts = matrix.parts.map(_called, getattr(lean_copy(estimator), method))
     return matrix.per_row(parts, example.dtype, *example.shape[1:])
 
 
@@ -162,7 +162,7 @@ def summed_score(estimator: Any, X: Any, weights: Any = None) -> float:
     """A fitted estimator's `score`, where that is a sum over the rows."""
     matrix = Matrix(X, Job("Scoring", estimator.n_jobs), sample_weight=weights)
     estimator.score(matrix.stand_in())
-    return sum(matrix.parts.collect(_score, _lean(estimator)))
+    return sum(matrix.parts.collect(_score, lean_copy(estimator)))
 
 
 def _score(rows: Rows, estimator: Any) -> float:
@@ -171,7 +171,7 @@ def _score(rows: Rows, estimator: Any) -> float:
     return estimator.score(rows.finite(), sample_weight=weights) if weights.any() else 0.0
 
 
-def _lean(estimator: Any) -> Any:
+def lean_copy(estimator: Any) -> Any:
     """A copy for workers: on one thread, taking plain arrays, and without the fitted rows."""
     lean = copy.copy(estimator)
     for name in ("feature_names_in_", "labels_", "memberships_", "trace_"):

@@ -20,7 +20,7 @@ __getattr__, __dir__, __all__ = lazy_loader.attach(
             "sequences_of_rows",
         ],
         "pieces": ["unpacked_size"],
-        "regression": ["fit_linear", "regress_parts"],
+        "regression": ["fit_linear", "r_squared", "regress_parts"],
         "rows": ["check_numbered", "score_rows", "write_rows"],
         "segments": ["segment_parts"],
         "table": ["open_parts"],

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from orebody._base.arrays import Array
+from orebody._base.arrays import Array, require_finite
 from orebody._base.errors import InputError
 from orebody._base.threads import Job
 from orebody._base.trace import Trace
-from orebody.distributed.arrays import Rows, open_matrix, weights_of
+from orebody.distributed.arrays import Matrix, Rows, lean_copy, open_matrix, weights_of
 from orebody.distributed.lazy import identity
 from orebody.distributed.table import open_parts
 from orebody.regression.blocks import Block
@@ -67,3 +67,25 @@ def fit_linear(estimator: Any, X: Any, y: Any, weights: Any, trace: Trace | None
 
 def _block(rows: Rows) -> Block:
     return Block(rows.x, rows.beside["y"], weights_of(rows), rows.first_row)
+
+
+def r_squared(estimator: Any, X: Any, y: Any, weights: Any) -> float:
+    """`LinearRegression.score` for rows in parts, of which only four sums come back."""
+    matrix = Matrix(X, Job("Scoring", estimator.n_jobs), y=y, sample_weight=weights)
+    estimator.predict(matrix.stand_in())
+    sums = zip(*matrix.parts.collect(_scatter, lean_copy(estimator)), strict=True)
+    totals, means, within, errors = map(np.array, sums)
+    spread = within.sum(0) + totals @ (means - totals @ means / totals.sum()) ** 2
+    missed = errors.sum(0)
+    # As in scikit-learn, a constant target scores 1 if it is met exactly, and otherwise 0.
+    unexplained = np.divide(missed, spread, out=np.sign(missed), where=spread > 0)
+    return float(1 - unexplained.mean())
+
+
+def _scatter(rows: Rows, estimator: Any) -> tuple[float, Array, Array, Array]:
+    y, weights = rows.beside["y"], weights_of(rows)
+    require_finite(y, "y", rows.first_row)
+    weights = np.ones(len(y)) if weights is None else weights
+    errors = y - estimator.predict(rows.finite()).reshape(len(y), -1)
+    mean = y[0] + weights @ (y - y[0]) / (weights.sum() or 1)
+    return weights.sum(), mean, weights @ (y - mean) ** 2, weights @ errors**2

@@ -99,6 +99,12 @@ class LinearRegression(MultiOutputMixin, RegressorMixin, Estimator):
         values = predict_linear(X, pairs, self.n_jobs)
         return values[:, 0] if np.ndim(self.coef_) == 1 else values
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R² about the mean of `y`, averaged over the targets."""
+        if in_parts(X):
+            return float(scaled().r_squared(self, X, y, sample_weight))
+        return float(super().score(X, y, sample_weight))
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True

@@ -1,7 +1,7 @@
 """Items, and the codes that stand for them in kernels.
 
 Codes run from 0 in the items' sorted order, so sorting codes sorts items, and a tie broken by
-code is broken alphabetically.
+code is broken alphabetically. Nothing here waits on Polars' threads, which a fork leaves behind.
 """
 
 import contextlib
@@ -15,8 +15,9 @@ from typing import Any, Self, TypeAlias
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
 
-from orebody._base.arrays import Array, kernel_array
+from orebody._base.arrays import Array
 from orebody._base.errors import InputError
 from orebody._base.text import shortened, suggestion
 
@@ -69,10 +70,10 @@ class Vocabulary:
             distinct = np.flatnonzero(present)
             codes = (np.cumsum(present, dtype=np.int32) - 1).take(values)
             return cls(pl.Series(distinct, dtype=pl.Int64)), codes
-        column = pl.Series(values, dtype=pl.Int64)
-        labels = column.unique().sort()
-        positions = np.arange(len(labels), dtype=np.int32)
-        return cls(labels), kernel_array(column.replace_strict(labels, positions), np.int32)
+        encoded = pa.array(values, pa.int64()).dictionary_encode()
+        distinct = encoded.dictionary.to_numpy()
+        code_of = np.argsort(order := np.argsort(distinct)).astype(np.int32)
+        return cls(pl.Series(distinct[order])), code_of.take(encoded.indices.to_numpy())
 
     @classmethod
     def of_column(cls, column: pl.Series, *, loose: bool = False) -> tuple[Self, Array]:
@@ -88,13 +89,17 @@ class Vocabulary:
             whole = column.cast(pl.Int64, strict=False)
             if not whole.has_nulls() and (whole == column).all():
                 return cls.of_integers(whole.to_numpy())
-        categories = column.cast(pl.String).cast(pl.Categorical(pl.Categories.random()))
-        distinct = categories.unique().sort()
-        numbers = distinct.to_physical().to_numpy()
-        code_of = np.empty(int(numbers.max(initial=0)) + 1, np.int32)
-        code_of[numbers] = np.arange(len(numbers))
-        codes = code_of.take(categories.to_physical().to_numpy())
-        return cls(distinct.cast(pl.String), loose=loose), codes
+        texts = column.cast(pl.String)
+        numbers = texts.cast(pl.Categorical(pl.Categories.random())).to_physical().to_numpy()
+        a_row = np.full(int(numbers.max(initial=0)) + 1, -1, np.int64)
+        a_row[numbers] = np.arange(len(numbers))
+        used = np.flatnonzero(a_row >= 0)
+        distinct = texts.gather(a_row[used]).to_list()
+        order = sorted(range(len(distinct)), key=distinct.__getitem__)
+        code_of = np.empty(len(a_row), np.int32)
+        code_of[used[order]] = np.arange(len(order))
+        labels = pl.Series([distinct[position] for position in order], dtype=pl.String)
+        return cls(labels, loose=loose), code_of.take(numbers)
 
     @classmethod
     def _of_mixed(cls, values: list[Any]) -> tuple[Self, Array]:
@@ -112,7 +117,7 @@ class Vocabulary:
             labels = pl.Series(list(map(str, items)), dtype=pl.String)
         except ValueError as error:
             raise InputError(f"An item is not valid text ({error}).") from error
-        if len(twice := labels.filter(labels.is_duplicated())):
+        if twice := sorted({str(item) for item in items if type(item) is int}.intersection(items)):
             raise InputError(
                 f"The item {twice[0]} is given both as a number and as text; use one form for it."
             )
