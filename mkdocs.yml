@@ -40,6 +40,7 @@ nav:
           - Tables and errors: api/tables.md
           - mlxtend's functions: api/compat.md
   - The project:
+      - Benchmarks: benchmarks.md
       - Architecture: architecture.md
 
 validation:
