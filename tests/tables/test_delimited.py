@@ -32,7 +32,7 @@ TABLE = {"item": ["tea", "jam", "bun"], "qty": [2, 1, 4], "price": [1.5, 12, 0.2
         PLAIN.replace("1.5", '"1.5"').replace("\n", "\r\r\n"),
         PLAIN.replace("jam", "item,qty,price\njam"),
         PLAIN.encode("utf-16"),
-        gzip.compress(PLAIN[:20].encode()) + gzip.compress(PLAIN[20:].encode()),
+        gzip.compress(PLAIN[:20].encode(), mtime=0) + gzip.compress(PLAIN[20:].encode()),
         "sep=;\n" + PLAIN.replace(",", ";"),
         "Sales\n" + PLAIN,
         "Sales, spring\n\n" + PLAIN,
@@ -171,7 +171,7 @@ def test_skipped_rows_are_noted_and_lines_still_counted(saved):
     [
         (b"", "empty"),
         (b" \n,,\n", "empty"),
-        (gzip.compress(PLAIN.encode())[:-9], "gzip"),
+        (gzip.compress(PLAIN.encode(), mtime=0)[:-9], "gzip"),
         (b"%PDF-1.7", "PDF"),
         (PLAIN.encode("utf-16-le"), "encoding="),
         (b"PK\x03\x04junk", "workbook"),
@@ -195,7 +195,7 @@ def test_size_limits(read, monkeypatch):
     with pytest.raises(ob.LimitError, match="holds more than 500 kB"):
         read(large)
     with pytest.raises(ob.LimitError, match="unpacks to more than 500 kB"):
-        read(gzip.compress(large))
+        read(gzip.compress(large, mtime=0))
     monkeypatch.setattr(text_file, "MOST_LINE_BYTES", 100)
     with pytest.raises(ob.LimitError, match="Line 3 "):
         read("a\nb\n" + "c" * 101 + "\nd\n")
