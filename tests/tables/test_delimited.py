@@ -32,7 +32,7 @@ TABLE = {"item": ["tea", "jam", "bun"], "qty": [2, 1, 4], "price": [1.5, 12, 0.2
         PLAIN.replace("1.5", '"1.5"').replace("\n", "\r\r\n"),
         PLAIN.replace("jam", "item,qty,price\njam"),
         PLAIN.encode("utf-16"),
-        gzip.compress(PLAIN[:20].encode(), mtime=0) + gzip.compress(PLAIN[20:].encode()),
+        gzip.compress(PLAIN[:20].encode(), mtime=0) + gzip.compress(PLAIN[20:].encode(), mtime=0),
         "sep=;\n" + PLAIN.replace(",", ";"),
         "Sales\n" + PLAIN,
         "Sales, spring\n\n" + PLAIN,
