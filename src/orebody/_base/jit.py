@@ -15,7 +15,6 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.extending import overload
 
 from orebody._base.kernel_cache import KernelCache
 
@@ -51,8 +50,3 @@ def routine(function: Function) -> Function:
 def inline(function: Function) -> Function:
     """A small step of a kernel, merged into each caller."""
     return cast(Function, numba.njit(**_INLINE)(function))
-
-
-def inline_for_types(stub: Callable[..., Any]) -> Callable[[Function], Function]:
-    """Register a function that, given argument types, picks the `inline` body of `stub`."""
-    return cast(Callable[[Function], Function], overload(stub, jit_options=_INLINE, strict=False))

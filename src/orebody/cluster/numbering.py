@@ -12,6 +12,12 @@ def first_rows(labels: Array, n_clusters: int) -> Array:
     return first[:-1]
 
 
+def members_of(labels: Array, k: int) -> list[Array]:
+    """The rows of each cluster, noise aside."""
+    by_cluster = np.argsort(labels.astype(np.min_scalar_type(-k)), kind="stable")
+    return np.split(by_cluster, np.bincount(labels + 1, minlength=k + 1).cumsum()[:-1])[1:]
+
+
 def size_order(labels: Array, n_clusters: int, weights: Array | None = None) -> Array:
     """The present cluster numbers in their final order, so `centres[order]` is renumbered."""
     sizes = np.bincount(labels + 1, weights, n_clusters + 1)[1:]

@@ -24,6 +24,7 @@ from orebody.cluster.kmeans import MeansSettings, fit_means
 from orebody.cluster.kmedoids import best_round
 from orebody.cluster.medoids import clara
 from orebody.cluster.mixture import MixtureSettings, fit_mixture
+from orebody.cluster.numbering import members_of
 from orebody.distance.metrics import Points, subset
 from orebody.distance.spaces import as_points
 from orebody.distributed.centres import refuse_medians
@@ -41,7 +42,7 @@ from orebody.workflow.segments.planning import plan
 from orebody.workflow.segments.preparation import Preparation
 from orebody.workflow.segments.profiles import Profiles, Totals, medians_of, middles_of
 from orebody.workflow.segments.roles import COUNTS_ROWS, Role
-from orebody.workflow.segments.segment import members_of, settings_of, spreads_of
+from orebody.workflow.segments.segment import settings_of, spreads_of
 from orebody.workflow.segments.segmentation import Run, Scored, Segmentation
 
 SAMPLE_ROWS = 100_000

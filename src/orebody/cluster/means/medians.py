@@ -9,12 +9,11 @@ from orebody._base.threads import Job
 from orebody.cluster.blocks import Block
 from orebody.cluster.means.assign import fetch
 from orebody.cluster.means.parts import Part
+from orebody.cluster.numbering import members_of
 
 
 def _members(part: Part) -> tuple[Block, list[Array]]:
-    labels, k = part.known_labels, len(part.ledger.sums)
-    order = np.argsort(labels.astype(np.min_scalar_type(k)), kind="stable")
-    return part.block, np.split(order, np.bincount(labels, minlength=k).cumsum()[:-1])
+    return part.block, members_of(part.known_labels, len(part.ledger.sums))
 
 
 @lean_kernel

@@ -11,6 +11,7 @@ from orebody._base.checks import one_of, whole_number
 from orebody._base.errors import InputError
 from orebody._base.text import listed, number, suggestion
 from orebody._base.trace import Trace
+from orebody.cluster.numbering import members_of
 from orebody.distance.metrics import Points, subset
 from orebody.distance.pairwise import distance_matrix
 from orebody.distance.spaces import Space, as_points, metric_name
@@ -198,8 +199,7 @@ def _tree_rows(request: Request, points: Points, rows: Array) -> Array:
 
 def _centres(points: Points, labels: Array, metric: str) -> Points:
     """Each cluster's mean; where a mean makes no sense, the medoid of a spread of its rows."""
-    order = np.argsort(labels, kind="stable")
-    members = np.split(order, np.bincount(labels + 1).cumsum()[:-1])[1:]
+    members = members_of(labels, int(labels.max()) + 1)
     if metric in ("euclidean", "sqeuclidean", "manhattan"):
         return as_points([points.rows[rows].mean(0) for rows in members], metric)
     medoids = []

@@ -12,7 +12,7 @@ from orebody._base.checks import whole_number
 from orebody._base.scale_out import in_parts, scaled
 from orebody._base.text import counted
 from orebody._base.threads import Job
-from orebody.cluster.numbering import number_by_size
+from orebody.cluster.numbering import members_of, number_by_size
 from orebody.tables.source import open_table
 from orebody.workflow.segments.anomalies import Spreads
 from orebody.workflow.segments.choices import Choices
@@ -162,12 +162,6 @@ def _numbered(fit: Fit) -> tuple[Fit, list[Array]]:
     labels, order = number_by_size(fit.labels, fit.model.k)
     members = members_of(labels, fit.model.k)
     return fit._replace(model=fit.model.renumbered(order), labels=labels), members
-
-
-def members_of(labels: Array, k: int) -> list[Array]:
-    """The rows of each cluster, noise aside."""
-    by_cluster = np.argsort(labels.astype(np.min_scalar_type(-k)), kind="stable")
-    return np.split(by_cluster, np.bincount(labels + 1, minlength=k + 1).cumsum()[:-1])[1:]
 
 
 def spreads_of(steps: Preparation, cells: Cells, members: list[Array]) -> Spreads:
