@@ -18,6 +18,7 @@ import numpy as np
 import psutil
 
 _PAUSE_SECONDS = 0.2  # Lets the previous library's spinning threads go idle.
+_BRIEF_SECONDS = 0.03  # A brief job is repeated for this long, since one run of it is mostly noise.
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,7 @@ class Tool:
     prepare: Callable[[Any], Any] = lambda data: data  # Untimed: the input form that it needs.
     own_clock: Callable[[Any], float] | None = None  # Seconds by the result's own account.
     rival: bool = True  # False shows the time without counting it towards the ratio.
+    most_rows: float = math.inf  # In a sweep, larger sizes would take it minutes or gigabytes.
 
 
 def run_python(arguments: Sequence[str], source: Path) -> bytes:
@@ -63,6 +65,7 @@ class Benchmark:
     peers: Sequence[Tool] = ()
     agree: Callable[[Any, Any], bool] = same  # Given our answer and a peer's.
     target: float | None = None  # The least (fastest rival's time) / (ours) that we aim for.
+    rows: int | None = None  # Its size, if it is part of a sweep.
 
 
 @dataclass
@@ -82,6 +85,11 @@ class Outcome:
     ours: Timing
     peers: list[Timing] = field(default_factory=list)
     failures: dict[str, str] = field(default_factory=dict)
+    rows: int | None = None
+
+    @property
+    def title(self) -> str:
+        return self.name if self.rows is None else f"{self.name}, {self.rows:,} rows"
 
     @property
     def fastest(self) -> Timing | None:
@@ -109,7 +117,7 @@ def _children_seconds() -> float:
 
 def _restart_peak() -> int | None:
     """Reset Linux's record of peak memory and return what is in use; None on other systems."""
-    gc.collect()
+    gc.collect(1)
     with contextlib.suppress(OSError, AttributeError):
         ctypes.CDLL(None).malloc_trim(0)
         Path("/proc/self/clear_refs").write_text("5")
@@ -117,25 +125,43 @@ def _restart_peak() -> int | None:
     return None
 
 
+def _let_threads_settle() -> None:
+    busy = time.process_time()
+    time.sleep(0.005)
+    if time.process_time() - busy > 0.0005:
+        time.sleep(_PAUSE_SECONDS)
+
+
+def _timed(tool: Tool, prepared: Any) -> tuple[float, Any]:
+    start = time.perf_counter()
+    result = tool.run(prepared)
+    return time.perf_counter() - start, result
+
+
+def _timed_with_peak(tool: Tool, prepared: Any) -> tuple[float, Any, int | None]:
+    before, children = _restart_peak(), _children_seconds()
+    seconds, result = _timed(tool, prepared)
+    if before is None or _children_seconds() - children > 0.1 * seconds:
+        return seconds, result, None
+    return seconds, result, max(_resident("VmHWM") - before, 0)
+
+
 def measure(tool: Tool, data: Any, repeats: int, patience: float) -> tuple[Timing, Any]:
     """Best of `repeats` runs after one to warm up; no new run starts after `patience` seconds."""
     prepared = tool.prepare(data)
-    time.sleep(_PAUSE_SECONDS)
-    times: list[float] = []
-    spent, peak, result = 0.0, None, None
-    while len(times) <= repeats and spent < patience:
+    _let_threads_settle()
+    walls: list[float] = []
+    best, peak, result = math.inf, None, None
+    while sum(walls) < patience and (len(walls) <= repeats or sum(walls[1:]) < _BRIEF_SECONDS):
         result = None
         # Memory is that of the first warm run: imports and compiled code are not the job's.
-        before = _restart_peak() if len(times) < 2 else None
-        children, start = _children_seconds(), time.perf_counter()
-        result = tool.run(prepared)
-        seconds = time.perf_counter() - start
-        if before is not None:
-            ran_elsewhere = _children_seconds() - children > 0.1 * seconds
-            peak = None if ran_elsewhere else max(_resident("VmHWM") - before, 0)
-        spent += seconds
-        times.append(tool.own_clock(result) if tool.own_clock else seconds)
-    return Timing(tool.name, min(times), peak, len(times), tool.rival), tool.answer(result, data)
+        if len(walls) < 2:
+            seconds, result, peak = _timed_with_peak(tool, prepared)
+        else:
+            seconds, result = _timed(tool, prepared)
+        walls.append(seconds)
+        best = min(best, tool.own_clock(result) if tool.own_clock else seconds)
+    return Timing(tool.name, best, peak, len(walls), tool.rival), tool.answer(result, data)
 
 
 def run_benchmark(
@@ -143,7 +169,7 @@ def run_benchmark(
 ) -> Outcome:
     data = job.data()
     ours, our_answer = measure(job.ours, data, repeats, math.inf)
-    outcome = Outcome(job.name, job.target, ours)
+    outcome = Outcome(job.name, job.target, ours, rows=job.rows)
     for peer in filter(wanted, job.peers):
         try:
             timing, answer = measure(peer, data, repeats, patience)

@@ -1,0 +1,1 @@
+"""Every feature through every interface and shape, at three sizes. Each module has `SWEEPS`."""
