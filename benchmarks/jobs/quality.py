@@ -29,7 +29,7 @@ def gower_by_numpy(table):
     return squareform((summed + codes.shape[1] * pdist(codes, "hamming")) / table.width)
 
 
-def _as_it_is(result, _):
+def as_it_is(result, _):
     return result
 
 
@@ -50,8 +50,8 @@ def _silhouette(n, d, k, metric="euclidean", target=None):
     return Benchmark(
         f"Exact silhouette: {n:,} x {d}, k={k}, {metric}",
         data,
-        Tool("orebody", lambda data: ob.silhouette_score(*data, metric), _as_it_is),
-        [Tool("scikit-learn", peer, _as_it_is)],
+        Tool("orebody", lambda data: ob.silhouette_score(*data, metric), as_it_is),
+        [Tool("scikit-learn", peer, as_it_is)],
         close(1e-7),
         target,
     )
