@@ -14,6 +14,7 @@ from orebody.tables.cells import as_floats, require_workable_size
 from orebody.tables.roles import looks_like_id
 from orebody.tables.source import Source
 from orebody.workflow.regressions.design import Input, kind_of
+from orebody.workflow.stray_words import stray_word
 
 MOST_TERMS = 5_000
 MOST_SPELLINGS = 50_000  # Of a category, in a table that is read in parts.
@@ -166,16 +167,9 @@ def _input(source: Source, values: pl.Series, kind: str) -> Input:
 
 
 def _stray_notes(name: str, labels: Sequence[str]) -> list[str]:
-    if (word := stray_word(labels)) is None:
+    if (word := stray_word(pl.Series(labels, dtype=pl.String))) is None:
         return []
     return [
         f"{name!r} was taken as categories, although most of its values are numbers, "
         f"because it also holds {word!r}. If it is a quantity, empty or correct such cells."
     ]
-
-
-def stray_word(labels: Sequence[str]) -> str | None:
-    """A value that is not a number, in a column where nearly all are."""
-    text = pl.Series(labels, dtype=pl.String)
-    words = text.filter(~text.str.contains(r"^[-+]?[\d.,]+$"))
-    return words[0] if 0 < len(words) <= len(text) / 5 else None

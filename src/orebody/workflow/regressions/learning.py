@@ -26,8 +26,8 @@ from orebody.workflow.regressions.inputs import (
     Cells,
     Choices,
     is_present,
-    stray_word,
 )
+from orebody.workflow.stray_words import stray_word
 
 _MOST_LEVELS = 1_000  # Unless the column is asked for.
 _FEW_LEVELS = 20
@@ -170,7 +170,7 @@ def _why_idle(column: Input, known: _Tally, n_rows: int, intercept: bool) -> str
     n_levels = len(column.levels)
     if n_levels > min(_MOST_LEVELS, max(known.n_rows / 2, _FEW_LEVELS), known.n_rows - 1):
         why = f"it is text with {n_levels:,} different values in {counted(known.n_rows, 'row')}"
-        word = stray_word(column.levels)
+        word = stray_word(pl.Series(column.levels))
         return why if word is None else f"{why}; most are numbers, but {word!r} is not"
     return None
 

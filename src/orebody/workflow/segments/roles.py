@@ -7,6 +7,7 @@ import polars as pl
 from orebody._base.text import counted
 from orebody.tables.categories import Categories, match_text
 from orebody.tables.roles import looks_like_id, name_words
+from orebody.workflow.stray_words import stray_word
 
 USED_ROLES = ("number", "date", "category")
 MOST_CATEGORIES = 1000
@@ -86,9 +87,7 @@ def _text_role(values: pl.Series, present: pl.Series, insisted: bool, exact_text
 
 
 def _too_varied(spellings: pl.Series, n_rows: int) -> Role:
-    as_numbers = spellings.str.strip_chars().cast(pl.Float64, strict=False)
-    if 0 < as_numbers.null_count() < 0.1 * len(spellings):
-        odd = spellings.filter(as_numbers.is_null()).min()
+    if (odd := stray_word(spellings)) is not None:
         return Role("mixed", f"it mixes numbers with text such as {odd!r}; mend that to use it")
     if len(spellings) > 0.9 * n_rows:
         return Role("id", "it is text in which nearly every value is different")
