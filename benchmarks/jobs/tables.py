@@ -18,8 +18,15 @@ from benchmarks.inputs import public_file
 _REGIONAL = {"separator": ";", "decimal_comma": True}
 
 
-def _customers(n: int, **style: Any) -> Path:
-    """A file of 20 columns: an id, amounts, counts, categories, a date and a timestamp."""
+def scratch_file(name: str) -> Path:
+    """A path in a new folder, which is removed at exit."""
+    folder = tempfile.mkdtemp()
+    atexit.register(shutil.rmtree, folder)
+    return Path(folder, name)
+
+
+def customers(n: int) -> pl.DataFrame:
+    """20 columns: an id, amounts, counts, categories, a date and a timestamp."""
     rng = np.random.default_rng(0)
     regions = pl.Series(["north", "south", "east", "west, far"])
     columns = {
@@ -30,9 +37,11 @@ def _customers(n: int, **style: Any) -> Path:
         "joined": rng.integers(15_000, 20_000, n).astype("datetime64[D]"),
         "seen": (1000 * rng.integers(15 * 10**8, 17 * 10**8, n)).astype("datetime64[ms]"),
     }
-    folder = tempfile.mkdtemp()
-    atexit.register(shutil.rmtree, folder)
-    pl.DataFrame(columns).write_csv(path := Path(folder, "customers.csv"), **style)
+    return pl.DataFrame(columns)
+
+
+def _customers_file(n: int, **style: Any) -> Path:
+    customers(n).write_csv(path := scratch_file("customers.csv"), **style)
     return path
 
 
@@ -59,8 +68,11 @@ JOBS = [
     _reading(
         "Online Retail, gzipped", lambda: public_file("patterns/online_retail.csv.gz"), "UnitPrice"
     ),
-    _reading("1M x 20", lambda: _customers(10**6), "amount_0"),
+    _reading("1M x 20", lambda: _customers_file(10**6), "amount_0"),
     _reading(
-        "1M x 20, decimal commas", lambda: _customers(10**6, **_REGIONAL), "amount_0", **_REGIONAL
+        "1M x 20, decimal commas",
+        lambda: _customers_file(10**6, **_REGIONAL),
+        "amount_0",
+        **_REGIONAL,
     ),
 ]
