@@ -67,3 +67,11 @@ def test_a_failed_write_leaves_the_old_file_and_nothing_else(saved):
         raise OSError(28, "No space left on device")
     assert saved.read_bytes() == before
     assert list(saved.parent.iterdir()) == [saved]
+
+
+@pytest.mark.parametrize("path", [None, 3, b"model"])
+def test_a_path_of_the_wrong_type_is_refused(path):
+    with pytest.raises(InputError, match="named by text"):
+        archive.read_archive(path)
+    with pytest.raises(InputError, match="named by text"):
+        archive.write_archive(path, "kind", {})

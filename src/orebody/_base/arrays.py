@@ -1,5 +1,10 @@
 """The boundary between users' arrays and kernels, which check nothing."""
 
+import contextlib
+import io
+import itertools
+import math
+import struct
 from types import SimpleNamespace
 from typing import Any, TypeAlias
 
@@ -28,16 +33,28 @@ def kernel_array(values: ArrayLike, dtype: DTypeLike | None = None) -> Array:
 
 def aligned_empty(shape: int | tuple[int, ...], dtype: DTypeLike) -> Array:
     """An uninitialised array that starts on a cache line, so vector loads never straddle two."""
-    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    count = math.prod(map(int, shape)) if isinstance(shape, tuple) else int(shape)
+    size = count * np.dtype(dtype).itemsize
     raw = np.empty(size + 64, np.uint8)
     start = -raw.ctypes.data % 64
     return raw[start : start + size].view(dtype).reshape(shape)
+
+
+def packed_rows(values: Any) -> Any:
+    """Equal lists of numbers as a matrix, faster than NumPy makes one; anything else as it is."""
+    if type(values) is list and values and type(values[0]) in (list, tuple) and values[0]:
+        pack, packed = struct.Struct(f"{len(values[0])}d").pack, io.BytesIO()
+        with contextlib.suppress(struct.error, TypeError):
+            packed.writelines(itertools.starmap(pack, values))
+            return np.frombuffer(packed.getbuffer()).reshape(len(values), -1)
+    return values
 
 
 def as_matrix(values: Any, name: str = "X", *, keep_float32: bool = True) -> Array:
     """`values` as a non-empty float matrix for kernels. It may still hold NaN or infinity."""
     if hasattr(values, "tocsr"):
         raise InputError(f"{name} is sparse, and this method needs dense rows; pass .toarray().")
+    values = packed_rows(values)
     try:
         array = np.ma.filled(values, np.nan) if np.ma.is_masked(values) else np.asarray(values)
         if array.dtype.kind in "cmM":

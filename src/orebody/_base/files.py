@@ -13,12 +13,20 @@ from orebody._base.errors import InputError
 PathLike: TypeAlias = str | os.PathLike[str]
 
 
+def as_path(path: object) -> Path:
+    """`path` as a `Path`, if it can name a file at all."""
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"A file is named by text or a Path, not by {type(path).__name__}.")
+    return Path(path)
+
+
 def writable_file(path: PathLike) -> Path:
     """The file that `path` leads to, if it may be written. Call this before the work starts."""
+    given = as_path(path)
     try:
-        target = Path(path).expanduser().resolve()
+        target = given.expanduser().resolve()
         if not target.parent.is_dir():
-            cause = f"there is no folder {Path(path).parent}"
+            cause = f"there is no folder {given.parent}"
         elif target.exists() and not target.is_file():
             cause = "it is a folder" if target.is_dir() else "it is not an ordinary file"
         elif not all(os.access(p, os.W_OK) for p in (target.parent, target) if p.exists()):

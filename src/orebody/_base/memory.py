@@ -1,6 +1,8 @@
 """How much memory a job may plan on."""
 
+import functools
 import os
+import sys
 from pathlib import Path
 
 import psutil
@@ -8,7 +10,18 @@ import psutil
 from orebody._base.errors import InputError, LimitError
 from orebody._base.text import byte_size
 
+if sys.platform != "win32":
+    import resource
+
 _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
+
+
+@functools.cache  # Asking takes as long as a small job.
+def _machine_bytes() -> int:
+    total = int(psutil.virtual_memory().total)
+    if _CONTAINER_LIMIT.exists() and (cap := _CONTAINER_LIMIT.read_text().strip()).isdecimal():
+        return min(total, int(cap))
+    return total
 
 
 def memory_budget() -> int:
@@ -20,12 +33,8 @@ def memory_budget() -> int:
         if not setting.isdecimal() or not int(setting):
             raise InputError(f"OREBODY_MEMORY_MB={setting!r} must be a whole number of megabytes.")
         return int(setting) * 10**6
-    limits = [psutil.virtual_memory().total]
-    if _CONTAINER_LIMIT.exists() and (cap := _CONTAINER_LIMIT.read_text().strip()).isdecimal():
-        limits.append(int(cap))
-    if hasattr(psutil, "RLIMIT_AS"):
-        limits.append(psutil.Process().rlimit(psutil.RLIMIT_AS)[0])
-    return int(min(limit for limit in limits if limit > 0)) // 2
+    cap = 0 if sys.platform == "win32" else resource.getrlimit(resource.RLIMIT_AS)[0]
+    return (cap if 0 < cap < _machine_bytes() else _machine_bytes()) // 2
 
 
 def require_memory(n_bytes: float, what: str, ways_out: str) -> None:

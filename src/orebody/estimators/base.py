@@ -13,6 +13,7 @@ from sklearn.utils.validation import validate_data
 from orebody._base.arrays import kernel_array, require_finite
 from orebody._base.errors import InputError
 from orebody._base.scale_out import in_parts, refuse_parts, scaled
+from orebody.estimators.plain import PlainRows, plain_rows
 from orebody.tables.numeric import numeric_rows
 
 Method = TypeVar("Method", bound=Callable[..., Any])
@@ -85,8 +86,9 @@ class Estimator(BaseEstimator):
         return any(name.endswith("_") and not name.endswith(("_in_", "__")) for name in vars(self))
 
     def _rows(self, X: Any, *, reset: bool, sparse: bool, finite: bool) -> Any:
-        if self._needs_no_conversion(X, reset):
-            self.n_features_in_ = X.shape[1]
+        # scikit-learn's validation takes longer than a small fit, so plain numbers skip it.
+        if (plain := plain_rows(X)) and self._takes_columns(plain, reset):
+            X = plain.values
         else:
             refuse_parts(X, f"This use of {type(self).__name__}")
             if np.ma.is_masked(X):
@@ -109,13 +111,13 @@ class Estimator(BaseEstimator):
                 ensure_all_finite=False,
             )
 
-    def _needs_no_conversion(self, X: Any, reset: bool) -> bool:
-        """Whether `X` can skip validation, which takes longer than a small fit."""
-        return (
-            type(X) is np.ndarray
-            and X.ndim == 2
-            and X.size > 0
-            and X.dtype in _FLOATS
-            and not hasattr(self, "feature_names_in_")
-            and (reset or X.shape[1] == self.n_features_in_)
-        )
+    def _takes_columns(self, rows: PlainRows, reset: bool) -> bool:
+        """Record the columns, or tell whether they are just those that were recorded."""
+        if reset:
+            self.n_features_in_ = rows.values.shape[1]
+            vars(self).pop("feature_names_in_", None)
+            if rows.names:
+                self.feature_names_in_ = np.array(rows.names, object)
+            return True
+        names = list(getattr(self, "feature_names_in_", []))
+        return rows.names == names and rows.values.shape[1] == self.n_features_in_
