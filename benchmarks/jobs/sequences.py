@@ -6,6 +6,7 @@ another job. So those rows stand alone, as do the ones that show how the cost gr
 
 import functools
 import gzip
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ from benchmarks.inputs import public_file
 
 Lists = list[list[int]]
 
-_NO_LIMIT = 10_000
+NO_LIMIT = 10_000
 
 
 def _lists(name: str) -> Lists:
@@ -52,7 +53,7 @@ def _with_one_long(length: int) -> Lists:
     return [*clicks(2000, 10), np.ravel(clicks(length // 10, 10)).tolist()]
 
 
-def _sorted_counts(frame: pl.DataFrame, _: Any) -> np.ndarray:
+def sorted_counts(frame: pl.DataFrame, _: Any) -> np.ndarray:
     return np.sort(frame["count"].to_numpy())
 
 
@@ -60,35 +61,50 @@ def _ours(min_count: int, **options: Any) -> Tool:
     return Tool(
         "orebody",
         lambda data: ob.frequent_sequences(data, min_count=min_count, **options).to_polars(),
-        _sorted_counts,
+        sorted_counts,
     )
 
 
+def rusket_patterns(sequences: Lists, min_count: int) -> Any:
+    from rusket import PrefixSpan
+
+    return PrefixSpan(sequences, min_count).mine()
+
+
+def rusket_counts(frame: Any, _: Any) -> np.ndarray:
+    return np.sort(frame["support"].to_numpy())
+
+
 def _rusket(min_count: int) -> Tool:
-    def run(sequences: Lists) -> Any:
-        from rusket import PrefixSpan
-
-        return PrefixSpan(sequences, min_count).mine()
-
-    return Tool("rusket", run, lambda frame, _: np.sort(frame["support"].to_numpy()))
+    return Tool("rusket", lambda sequences: rusket_patterns(sequences, min_count), rusket_counts)
 
 
 def _spmf_element(element: int | list[int]) -> str:
     return " ".join(map(str, sorted(element) if isinstance(element, list) else [element])) + " -1 "
 
 
-def _spmf(algorithm: str, min_count: int, *arguments: object) -> Tool:
-    def prepare(sequences: Lists) -> tuple[str, str]:
-        lines = ("".join(map(_spmf_element, elements)) + "-2\n" for elements in sequences)
-        return "".join(lines), spmf.support(min_count, len(sequences))
+def spmf_text(sequences: Lists) -> str:
+    return "".join("".join(map(_spmf_element, elements)) + "-2\n" for elements in sequences)
+
+
+def spmf_tool(algorithm: str, request: Callable[[Any], tuple[Lists, int]], *more: object) -> Tool:
+    """`request` gives the sequences and the min count, from a job's data."""
+
+    def prepare(data: Any) -> tuple[str, str]:
+        sequences, min_count = request(data)
+        return spmf_text(sequences), spmf.support(min_count, len(sequences))
 
     return Tool(
         f"SPMF {algorithm}",
-        lambda given: spmf.run(algorithm, *given, *arguments),
+        lambda given: spmf.run(algorithm, *given, *more),
         lambda result, _: np.sort(result.counts),
         prepare,
         own_clock=lambda result: result.seconds,
     )
+
+
+def _spmf(algorithm: str, min_count: int, *more: object) -> Tool:
+    return spmf_tool(algorithm, lambda sequences: (sequences, min_count), *more)
 
 
 def _job(
@@ -104,8 +120,8 @@ def _unconstrained(name: str, count: int) -> Benchmark:
 
 def _gapped(name: str, count: int, gap: int) -> Benchmark:
     peers = [
-        _spmf("CM-SPAM", count, 1, _NO_LIMIT, "", gap),
-        _spmf("SPAM", count, 1, _NO_LIMIT, gap),
+        _spmf("CM-SPAM", count, 1, NO_LIMIT, "", gap),
+        _spmf("SPAM", count, 1, NO_LIMIT, gap),
     ]
     return _job(f"Sequences, max_gap={gap}", name, count, peers, target=10, max_gap=gap)
 
@@ -127,7 +143,7 @@ def _retail() -> Benchmark:
     return Benchmark(
         "Sequences from a CSV file, max_gap=30d: Online Retail 0.5%",
         lambda: public_file("patterns/online_retail.csv.gz"),
-        Tool("orebody", run, _sorted_counts),
+        Tool("orebody", run, sorted_counts),
     )
 
 
