@@ -10,7 +10,7 @@ import orebody as ob
 from benchmarks.harness import Benchmark, Tool, close, no_higher
 
 
-def _problem(n: int, p: int, noise: float = 1.0) -> tuple[Any, np.ndarray]:
+def problem(n: int, p: int, noise: float = 1.0) -> tuple[Any, np.ndarray]:
     rng = np.random.default_rng(0)
     x = rng.standard_normal((n, p))
     return x, x @ rng.standard_normal(p) + 3 + noise * rng.standard_normal(n)
@@ -18,18 +18,18 @@ def _problem(n: int, p: int, noise: float = 1.0) -> tuple[Any, np.ndarray]:
 
 def _changed(n: int, p: int, change: Callable[[np.ndarray], Any]) -> Callable[[], Any]:
     def data() -> tuple[Any, np.ndarray]:
-        x, y = _problem(n, p)
+        x, y = problem(n, p)
         return change(x), y
 
     return data
 
 
-def _correlated(x: np.ndarray) -> np.ndarray:
+def correlated(x: np.ndarray) -> np.ndarray:
     x[:, 1:] += 1e4 * x[:, :1]
     return x
 
 
-def _sparse(n: int, p: int, per_row: int) -> tuple[Any, np.ndarray]:
+def sparse_problem(n: int, p: int, per_row: int) -> tuple[Any, np.ndarray]:
     from scipy.sparse import random_array
 
     rng = np.random.default_rng(0)
@@ -37,30 +37,30 @@ def _sparse(n: int, p: int, per_row: int) -> tuple[Any, np.ndarray]:
     return x, x @ rng.standard_normal(p) + rng.standard_normal(n)
 
 
-def _estimates(model: Any) -> np.ndarray:
+def estimates_of(model: Any) -> np.ndarray:
     return np.r_[model.intercept_, model.coef_].astype(np.float64)
 
 
-def _unexplained(estimates: np.ndarray, data: Any) -> float:
+def unexplained(estimates: np.ndarray, data: Any) -> float:
     """The residuals' length as a share of the target's, plus 1 so that exact fits compare equal."""
     x, y = data
     return 1 + float(np.linalg.norm(y - x @ estimates[1:] - estimates[0]) / np.linalg.norm(y))
 
 
 def _ours(data: Any) -> np.ndarray:
-    return _estimates(ob.LinearRegression().fit(*data))
+    return estimates_of(ob.LinearRegression().fit(*data))
 
 
 def _intelex(data: Any) -> np.ndarray:
     from sklearnex.linear_model import LinearRegression
 
-    return _estimates(LinearRegression().fit(*data))
+    return estimates_of(LinearRegression().fit(*data))
 
 
 def _scikit_learn(data: Any) -> np.ndarray:
     from sklearn.linear_model import LinearRegression
 
-    return _estimates(LinearRegression().fit(*data))
+    return estimates_of(LinearRegression().fit(*data))
 
 
 def _normal_equations(data: Any) -> np.ndarray:
@@ -72,34 +72,34 @@ def _normal_equations(data: Any) -> np.ndarray:
     return np.r_[y_mean - x_mean @ slopes, slopes]
 
 
-_INTELEX = Tool("scikit-learn-intelex", _intelex, _unexplained)
-_SCIKIT_LEARN = Tool("scikit-learn", _scikit_learn, _unexplained)
-_NUMPY = Tool("NumPy normal equations", _normal_equations, _unexplained)
-_NUMPY_BESIDE = Tool("NumPy normal equations", _normal_equations, _unexplained, rival=False)
-_TALL = (_INTELEX, _NUMPY_BESIDE, _SCIKIT_LEARN)
-_ALL = (_INTELEX, _NUMPY, _SCIKIT_LEARN)
+OURS = Tool("orebody", _ours, unexplained)
+INTELEX = Tool("scikit-learn-intelex", _intelex, unexplained)
+SCIKIT_LEARN = Tool("scikit-learn", _scikit_learn, unexplained)
+NUMPY = Tool("NumPy normal equations", _normal_equations, unexplained)
+NUMPY_BESIDE = Tool("NumPy normal equations", _normal_equations, unexplained, rival=False)
+_TALL = (INTELEX, NUMPY_BESIDE, SCIKIT_LEARN)
+_ALL = (INTELEX, NUMPY, SCIKIT_LEARN)
 
 
 def _fit(name: str, data: Callable[[], Any], peers: Any, target: float | None = None) -> Benchmark:
-    ours = Tool("orebody", _ours, _unexplained)
-    return Benchmark(f"Least squares: {name}", data, ours, peers, no_higher(1e-12), target)
+    return Benchmark(f"Least squares: {name}", data, OURS, peers, no_higher(1e-12), target)
 
 
 def _frame(n: int, p: int) -> Any:
     import pandas as pd
 
-    x, y = _problem(n, p)
+    x, y = problem(n, p)
     return pd.DataFrame(x).add_prefix("x").assign(y=y)
 
 
-def _our_table(frame: Any) -> np.ndarray:
+def our_table(frame: Any) -> np.ndarray:
     result = ob.regress(frame, "y")
     tests, robust = result.coefficients, result.robust_coefficients
     columns = tests["std_error"], tests["low"], robust["std_error"], result.vif["vif"]
     return np.concatenate([*columns, [result.adjusted_r_squared, result.loo_rmse]])
 
 
-def _statsmodels_table(frame: Any) -> np.ndarray:
+def statsmodels_table(frame: Any) -> np.ndarray:
     import statsmodels.api as sm
 
     x = frame.drop(columns="y").to_numpy()
@@ -110,30 +110,36 @@ def _statsmodels_table(frame: Any) -> np.ndarray:
     return np.concatenate([*columns, [fit.rsquared_adj, np.sqrt(fit.het_scale.mean())]])
 
 
+OUR_TABLE = Tool("orebody", our_table, lambda figures, _: figures)
+STATSMODELS_TABLE = Tool("statsmodels", statsmodels_table, lambda figures, _: figures)
+
+
 def _inference(name: str, n: int, p: int) -> Benchmark:
     return Benchmark(
         f"Inference table with HC3, VIF and leave-one-out error: {name}",
         functools.partial(_frame, n, p),
-        Tool("orebody", _our_table, lambda figures, _: figures),
-        [Tool("statsmodels", _statsmodels_table, lambda figures, _: figures)],
+        OUR_TABLE,
+        [STATSMODELS_TABLE],
         close(1e-7),
     )
 
 
 JOBS = [
-    _fit("2M x 50", lambda: _problem(2_000_000, 50), _TALL, 2),
-    _fit("10M x 4", lambda: _problem(10_000_000, 4), _TALL, 2),
-    _fit("100k x 400", lambda: _problem(100_000, 400), _ALL, 1),
-    _fit("1M x 20, no noise", lambda: _problem(1_000_000, 20, noise=0), _ALL),
+    _fit("2M x 50", lambda: problem(2_000_000, 50), _TALL, 2),
+    _fit("10M x 4", lambda: problem(10_000_000, 4), _TALL, 2),
+    _fit("100k x 400", lambda: problem(100_000, 400), _ALL, 1),
+    _fit("1M x 20, no noise", lambda: problem(1_000_000, 20, noise=0), _ALL),
     _fit("1M x 20, column-major", _changed(1_000_000, 20, np.asfortranarray), _ALL),
     _fit("1M x 20, float32", _changed(1_000_000, 20, np.float32), _ALL),
-    _fit("1M x 20, nearly collinear", _changed(1_000_000, 20, _correlated), _ALL),
-    _fit("20k x 1,500", lambda: _problem(20_000, 1_500), _ALL),
-    _fit("10k x 10", lambda: _problem(10_000, 10), _ALL),
-    _fit("100 x 3", lambda: _problem(100, 3), _TALL),
-    _fit("500 x 5,000", lambda: _problem(500, 5_000), [_SCIKIT_LEARN]),
-    _fit("sparse 500k x 100, 5 a row", lambda: _sparse(500_000, 100, 5), [_SCIKIT_LEARN]),
-    _fit("sparse 200k x 5,000, 10 a row", lambda: _sparse(200_000, 5_000, 10), [_SCIKIT_LEARN]),
+    _fit("1M x 20, nearly collinear", _changed(1_000_000, 20, correlated), _ALL),
+    _fit("20k x 1,500", lambda: problem(20_000, 1_500), _ALL),
+    _fit("10k x 10", lambda: problem(10_000, 10), _ALL),
+    _fit("100 x 3", lambda: problem(100, 3), _TALL),
+    _fit("500 x 5,000", lambda: problem(500, 5_000), [SCIKIT_LEARN]),
+    _fit("sparse 500k x 100, 5 a row", lambda: sparse_problem(500_000, 100, 5), [SCIKIT_LEARN]),
+    _fit(
+        "sparse 200k x 5,000, 10 a row", lambda: sparse_problem(200_000, 5_000, 10), [SCIKIT_LEARN]
+    ),
     _inference("1M x 20", 1_000_000, 20),
     _inference("10k x 10", 10_000, 10),
 ]
