@@ -3,35 +3,20 @@
 from dataclasses import asdict, dataclass
 from typing import Literal
 
-from cyclopts import Group, Parameter
+from cyclopts import Parameter
 
 from orebody.cli.basket_input import BasketFile, BasketInput, item_names
 from orebody.cli.options import Explain, Output, Reading, Threads
+from orebody.cli.pattern_search import PATTERNS, PatternSearch
 
 
-@Parameter(name="*", group=Group.create_ordered("Itemsets", sort_key=-3))
+@Parameter(name="*", group=PATTERNS)
 @dataclass(frozen=True)
-class Search:
-    min_support: float | None = None
-    """The share of baskets that must hold an itemset; by default, chosen from the data."""
-    min_count: int | None = None
-    """The same threshold as a number of baskets."""
-    kind: Literal["all", "closed", "maximal"] = "all"
-    """Closed drops an itemset if a larger one is as common; maximal, if one is frequent."""
-    min_len: int = 1
-    """The fewest items in an itemset."""
-    max_len: int | None = None
-    """The most items in an itemset."""
-    top_k: int | None = None
-    """Keep only this many of the commonest itemsets."""
-    has: list[str] | None = None
-    """Items that every itemset must hold."""
+class Search(PatternSearch):
     without: list[str] | None = None
-    """Items that no itemset may hold."""
+    """Items that no pattern may hold."""
     algorithm: Literal["auto", "eclat", "fpgrowth", "apriori", "brute"] = "auto"
     """All give the same itemsets; auto picks the fastest."""
-    max_results: int = 50_000_000
-    """Stop with an error rather than find more itemsets than this."""
 
 
 def itemsets(

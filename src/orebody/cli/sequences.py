@@ -9,6 +9,7 @@ from cyclopts import Group, Parameter
 from orebody._base.errors import InputError
 from orebody.cli.basket_input import columns_wanted, item_names, telling_rows
 from orebody.cli.options import Explain, Output, Reading, Threads, names
+from orebody.cli.pattern_search import PATTERNS, PatternSearch
 
 if TYPE_CHECKING:
     from orebody.sequential.sequences import Sequences
@@ -31,27 +32,11 @@ class EventLog:
     """Keep apart items that differ only in letter case or outer spaces."""
 
 
-@Parameter(name="*", group=Group.create_ordered("Patterns", sort_key=-3))
+@Parameter(name="*", group=PATTERNS)
 @dataclass(frozen=True)
-class Search:
-    min_support: float | None = None
-    """The share of sequences that must hold a pattern; by default, chosen from the data."""
-    min_count: int | None = None
-    """The same threshold as a number of sequences."""
-    kind: Literal["all", "closed", "maximal"] = "all"
-    """Closed drops a pattern if a longer one is as common; maximal, if one is frequent."""
-    min_len: int = 1
-    """The fewest items in a pattern."""
-    max_len: int | None = None
-    """The most items in a pattern."""
-    top_k: int | None = None
-    """Keep only this many of the commonest patterns."""
-    has: list[str] | None = None
-    """Items that every pattern must hold."""
+class Search(PatternSearch):
     algorithm: Literal["auto", "prefixspan", "gsp"] = "auto"
     """Both give the same patterns. Auto is prefixspan, or gsp with --explain."""
-    max_results: int = 50_000_000
-    """Stop with an error rather than find more patterns than this."""
 
 
 @Parameter(name="*", group=Group.create_ordered("Timing (a number, or 7d, 12h, 30m)", sort_key=-2))
