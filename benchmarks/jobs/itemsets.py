@@ -18,11 +18,11 @@ from benchmarks.inputs import baskets
 Lists = list[list[Any]]
 
 _TITLES = {"all": "All itemsets", "closed": "Closed itemsets", "maximal": "Maximal itemsets"}
-_PYFIM_TARGETS = {"all": "s", "closed": "c", "maximal": "m"}
+PYFIM_TARGETS = {"all": "s", "closed": "c", "maximal": "m"}
 _SPMF_MINERS = {"all": "FPGrowth_itemsets", "closed": "FPClose", "maximal": "FPMax"}
 
 
-def _sorted_counts(frame: pl.DataFrame, _: Any) -> np.ndarray:
+def sorted_counts(frame: pl.DataFrame, _: Any) -> np.ndarray:
     return np.sort(frame["count"].to_numpy())
 
 
@@ -30,14 +30,14 @@ def _ours(count: int, **options: Any) -> Tool:
     def run(data: Lists) -> pl.DataFrame:
         return ob.frequent_itemsets(data, min_count=count, **options).to_polars()
 
-    return Tool("orebody", run, _sorted_counts)
+    return Tool("orebody", run, sorted_counts)
 
 
 def _pyfim(algorithm: str, count: int, kind: str = "all") -> Tool:
     def run(data: Lists) -> Any:
         import fim
 
-        return getattr(fim, algorithm)(data, target=_PYFIM_TARGETS[kind], supp=-count)
+        return getattr(fim, algorithm)(data, target=PYFIM_TARGETS[kind], supp=-count)
 
     return Tool(
         f"pyfim {algorithm}",
@@ -102,7 +102,7 @@ def _as_text(name: str) -> Lists:
     return [[f"product number {item}" for item in basket] for basket in baskets(name)]
 
 
-def _survey(n: int, questions: int) -> Lists:
+def survey(n: int, questions: int) -> Lists:
     """Dense rows: one answer to each question, mostly that of the row's hidden group."""
     rng = np.random.default_rng(0)
     usual = rng.geometric(0.7, (8, questions))[rng.integers(8, size=n)]
@@ -133,5 +133,5 @@ JOBS = [
     _public("connect", 20000, "maximal", None),
     _job("retail with text items", functools.partial(_as_text, "retail"), 9, "all", None),
     _job("retail ten times over", lambda: baskets("retail") * 10, 90, "all", None),
-    _job("survey, 200,000 x 25", functools.partial(_survey, 200_000, 25), 10_000, "all", None),
+    _job("survey, 200,000 x 25", functools.partial(survey, 200_000, 25), 10_000, "all", None),
 ]

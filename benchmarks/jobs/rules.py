@@ -14,6 +14,7 @@ import orebody as ob
 from benchmarks import spmf
 from benchmarks.harness import Benchmark, Tool, close, run_python
 from benchmarks.inputs import baskets, public_file
+from benchmarks.jobs.itemsets import sorted_counts
 
 Lists = list[list[int]]
 
@@ -41,15 +42,11 @@ association_rules(itemsets, min_threshold=0.5 - {_HAIR}).to_csv(sys.argv[2], ind
 """
 
 
-def _sorted_counts(frame: pl.DataFrame, _: Any) -> np.ndarray:
-    return np.sort(frame["count"].to_numpy())
-
-
 def _ours(count: int, confidence: float, **limits: Any) -> Tool:
     def run(lists: Lists) -> pl.DataFrame:
         return ob.association_rules(lists, None, count, confidence, **limits).to_polars()
 
-    return Tool("orebody", run, _sorted_counts)
+    return Tool("orebody", run, sorted_counts)
 
 
 def _pyfim(method: str, count: int, confidence: float) -> Tool:
@@ -85,11 +82,11 @@ def _onehot(lists: Lists, sparse: bool = True) -> Any:
     return pd.DataFrame(cells, columns=names)
 
 
-def _program(library: str, support: float, confidence: float, **tool: Any) -> Tool:
+def program(library: str, support: float, confidence: float, **tool: Any) -> Tool:
     """A program written for mlxtend, with one library's import."""
 
     def run(frame: Any) -> tuple[Any, int]:
-        module = importlib.import_module(_DROP_INS[library])
+        module = importlib.import_module(_DROP_INS.get(library, library))
         itemsets = module.fpgrowth(frame, support, use_colnames=True)
         return module.association_rules(itemsets, min_threshold=confidence - _HAIR), len(frame)
 
@@ -110,12 +107,12 @@ def _any_consequent(name: str, n: int, count: int, confidence: float) -> Benchma
         f"Rules, any consequent: {name} {count} at {confidence:.0%}",
         functools.partial(baskets, name),
         _ours(count, confidence),
-        [by_spmf, _program("mlxtend", (count - 0.5) / n, confidence, prepare=_onehot)],
+        [by_spmf, program("mlxtend", (count - 0.5) / n, confidence, prepare=_onehot)],
     )
 
 
 def _drop_in(name: str, support: float, sparse: bool) -> Benchmark:
-    ours, theirs = (_program(library, support, 0.5) for library in _DROP_INS)
+    ours, theirs = (program(library, support, 0.5) for library in _DROP_INS)
     form = "sparse" if sparse else "dense"
     return Benchmark(
         f"mlxtend drop-in, fpgrowth and rules: {name} {support:.2%}, {form}",
