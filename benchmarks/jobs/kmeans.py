@@ -9,59 +9,92 @@ from benchmarks.harness import Benchmark, Tool, close, no_higher
 from benchmarks.inputs import blobs, public_file
 
 STEPS = 20
+MODULES = {
+    "orebody": "orebody",
+    "scikit-learn": "sklearn.cluster",
+    "scikit-learn-intelex": "sklearnex.cluster",
+}
 
 
-def _wsse(centres, x):
+def wsse(centres, x, weights=None):
     """Every tool's centres are scored in the same way."""
     from sklearn.metrics import pairwise_distances_argmin_min
 
-    rows, centres = x.astype(np.float64), np.asarray(centres, np.float64)
-    return float((pairwise_distances_argmin_min(rows, centres)[1] ** 2).sum())
+    rows = x if hasattr(x, "tocsr") else np.ascontiguousarray(x, np.float64)
+    costs = pairwise_distances_argmin_min(rows, np.asarray(centres, np.float64))[1] ** 2
+    return float(costs.sum() if weights is None else costs @ weights)
 
 
-def _estimator(name, module, k, *, given, **options):
-    def run(x):
-        start = {"init": np.asarray(x[:k]), "max_iter": STEPS, "tol": 0} if given else {}
-        return importlib.import_module(module).KMeans(k, **start, **options).fit(x).cluster_centers_
-
-    return Tool(name, run, _wsse)
+def with_start(k, x):
+    """The rows, and the first `k` distinct ones as starting centres."""
+    head = x[:k].toarray() if hasattr(x, "tocsr") else np.asarray(x[: 20 * k])
+    return x, head[np.sort(np.unique(head, axis=0, return_index=True)[1])[:k]]
 
 
-def _faiss(k):
-    def run(x):
+def model(name, *arguments, **options):
+    return importlib.import_module(MODULES[name]).KMeans(*arguments, **options)
+
+
+def stepping(name, k, steps=STEPS, **options):
+    def run(given):
+        estimator = model(name, k, init=given[1], n_init=1, max_iter=steps, tol=0, **options)
+        return estimator.fit(given[0]).cluster_centers_
+
+    return Tool(name, run, wsse, partial(with_start, k))
+
+
+def seeded(name, k, **options):
+    label = name + ", n_init=10" * (options.get("n_init") == 10)
+    return Tool(
+        label, lambda x: model(name, k, random_state=0, **options).fit(x).cluster_centers_, wsse
+    )
+
+
+def faiss_stepping(k, steps=STEPS, spherical=False):
+    def run(given):
         import faiss
 
-        model = faiss.Kmeans(x.shape[1], k, niter=STEPS, max_points_per_centroid=len(x))
-        model.train(x, init_centroids=x[:k])
-        return model.centroids
+        x, start = given
+        if spherical:
+            x, start = x.copy(), start.copy()
+            faiss.normalize_L2(x)
+            faiss.normalize_L2(start)
+        limits = {"min_points_per_centroid": 1, "max_points_per_centroid": len(x)}
+        fit = faiss.Kmeans(x.shape[1], k, niter=steps, spherical=spherical, **limits)
+        fit.train(x, init_centroids=start)
+        return fit.centroids
 
-    return Tool("faiss", run, _wsse, prepare=lambda x: x.astype(np.float32))
+    return Tool("faiss", run, wsse, lambda x: with_start(k, x.astype(np.float32)))
+
+
+def placing(name, k, method, answer):
+    """A method of a model whose centres are the first `k` rows."""
+
+    def fitted(x):
+        twice = x[np.arange(2 * k) % k]  # Intel's extension needs more rows than clusters.
+        return model(name, k, init=with_start(k, x)[1], n_init=1).fit(twice), x
+
+    return Tool(
+        name, lambda pair: getattr(pair[0], method)(pair[1]), lambda found, _: answer(found), fitted
+    )
 
 
 def _steps(n, d, k, dtype, spread, target):
-    peers = [
-        _estimator("scikit-learn", "sklearn.cluster", k, given=True, n_init=1),
-        _estimator("scikit-learn-intelex", "sklearnex.cluster", k, given=True, n_init=1),
-        _faiss(k),
-    ]
     overlap = ", overlapping" * (spread < 1)
     return Benchmark(
         f"k-means, {STEPS} steps: {n:,} x {d}, k={k}, {dtype}{overlap}",
         partial(blobs, n, d, k, spread, dtype),
-        _estimator("orebody", "orebody", k, given=True),
-        peers,
+        stepping("orebody", k),
+        [stepping("scikit-learn", k), stepping("scikit-learn-intelex", k), faiss_stepping(k)],
         no_higher(1e-3),
         target,
     )
 
 
-def _default(name, data, k, *more_peers):
-    peer = _estimator(
-        "scikit-learn, n_init=10", "sklearn.cluster", k, given=False, n_init=10, random_state=0
-    )
-    ours = _estimator("orebody", "orebody", k, given=False)
+def _default(name, data, k):
+    peer = seeded("scikit-learn", k, n_init=10)
     return Benchmark(
-        f"k-means, default: {name}", data, ours, [peer, *more_peers], no_higher(1e-9), 3
+        f"k-means, default: {name}", data, seeded("orebody", k), [peer], no_higher(1e-9), 3
     )
 
 
@@ -75,20 +108,20 @@ def _superkmeans(k):
 
         return SuperKMeans(n_clusters=k, dimensionality=x.shape[1]).train(x)
 
-    return Tool("SuperKMeans", run, _wsse)
+    return Tool("SuperKMeans", run, wsse)
 
 
 def _embeddings(name, **options):
     return Benchmark(
         f"k-means, embeddings: 50,000 x 384, k=100, float32, {name}",
         partial(blobs, 50_000, 384, 100, 0.3, "float32"),
-        _estimator("orebody", "orebody", 100, given=False, **options),
+        seeded("orebody", 100, **options),
         [_superkmeans(100)],
         no_higher(1e-3),
     )
 
 
-def _documents(n=100_000, words=20_000, topics=20):
+def documents(n=100_000, words=20_000, topics=20):
     from scipy import sparse
 
     rng = np.random.default_rng(0)
@@ -99,31 +132,12 @@ def _documents(n=100_000, words=20_000, topics=20):
     return rows
 
 
-def _sparse_steps(name, module):
-    def run(x):
-        model = importlib.import_module(module).KMeans
-        return model(20, init=x[:20].toarray(), n_init=1, max_iter=STEPS, tol=0).fit(x)
-
-    return Tool(name, run, lambda fit, _: fit.inertia_)
-
-
 def _placing(method, answer):
-    def tool(name, module):
-        def fitted(x):
-            return importlib.import_module(module).KMeans(20, init=x[:20], n_init=1).fit(x[:20]), x
-
-        return Tool(
-            name,
-            lambda pair: getattr(pair[0], method)(pair[1]),
-            lambda found, _: answer(found),
-            fitted,
-        )
-
     return Benchmark(
         f"k-means, {method}: 500,000 x 16, k=20",
         partial(blobs, 500_000, 16, 20),
-        tool("orebody", "orebody"),
-        [tool("scikit-learn", "sklearn.cluster")],
+        placing("orebody", 20, method, answer),
+        [placing("scikit-learn", 20, method, answer)],
         close(1e-9),
     )
 
@@ -132,7 +146,7 @@ def _other_metric(metric):
     return Benchmark(
         f"k-means, {STEPS} steps: 500,000 x 16, k=20, {metric}",
         partial(blobs, 500_000, 16, 20),
-        _estimator("orebody", "orebody", 20, given=True, metric=metric),
+        stepping("orebody", 20, metric=metric),
     )
 
 
@@ -171,9 +185,9 @@ JOBS = [
     _embeddings("5 steps from random rows", init="random", n_init=1, max_iter=5),
     Benchmark(
         f"k-means, {STEPS} steps: sparse 100,000 x 20,000, k=20",
-        _documents,
-        _sparse_steps("orebody", "orebody"),
-        [_sparse_steps("scikit-learn", "sklearn.cluster")],
+        documents,
+        stepping("orebody", 20),
+        [stepping("scikit-learn", 20)],
         no_higher(1e-3),
     ),
 ]
