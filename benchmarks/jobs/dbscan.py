@@ -8,11 +8,11 @@ import orebody as ob
 from benchmarks.harness import Benchmark, Tool, same
 from benchmarks.inputs import blobs
 
-_MIN_SAMPLES = 10
+MIN_SAMPLES = 10
 _MOST_PACKAGE_COLUMNS = 20
 
 
-def _answer(labels, cores, x):
+def cores_and_noise(labels, cores, x):
     """For each core, the first core of its cluster; -1 for noise and -2 for borders."""
     answer = np.where(labels < 0, -1, -2)
     _, firsts, clusters = np.unique(labels[cores], return_index=True, return_inverse=True)
@@ -20,46 +20,45 @@ def _answer(labels, cores, x):
     return answer, x
 
 
-def _of_estimator(model, x):
-    return _answer(model.labels_, model.core_sample_indices_, x)
+def of_estimator(model, x):
+    return cores_and_noise(model.labels_, model.core_sample_indices_, x)
 
 
-def _scikit_learn(eps, metric, x):
+def scikit_learn(eps, metric, x):
     from sklearn.cluster import DBSCAN
 
-    return DBSCAN(eps, min_samples=_MIN_SAMPLES, metric=metric, n_jobs=-1).fit(x)
+    n_jobs = -1 if len(x) > 1000 else None  # Starting its threads takes longer than a small fit.
+    return DBSCAN(eps, min_samples=MIN_SAMPLES, metric=metric, n_jobs=n_jobs).fit(x)
 
 
-def _package(eps, x):
+def package(eps, x):
     from dbscan import DBSCAN
 
-    return DBSCAN(x, eps, _MIN_SAMPLES)
+    return DBSCAN(x, eps, MIN_SAMPLES)
 
 
-def _agree(eps, metric, ours, theirs):
+def agree(eps, metric, ours, theirs):
     """The dbscan package misses a few cores in three dimensions, so scikit-learn judges."""
     answer, x = ours
-    return same(answer, theirs[0]) or same(
-        answer, _of_estimator(_scikit_learn(eps, metric, x), x)[0]
-    )
+    return same(answer, theirs[0]) or same(answer, of_estimator(scikit_learn(eps, metric, x), x)[0])
 
 
 def _job(n, d, eps, spread=3.0, metric="euclidean", target=None):
     peers = []
     if metric == "euclidean" and d <= _MOST_PACKAGE_COLUMNS and eps != "auto":
         peers.append(
-            Tool("dbscan package", partial(_package, eps), lambda out, x: _answer(*out, x))
+            Tool("dbscan package", partial(package, eps), lambda out, x: cores_and_noise(*out, x))
         )
     if (d > 3 or metric != "euclidean") and eps != "auto":
-        peers.append(Tool("scikit-learn", partial(_scikit_learn, eps, metric), _of_estimator))
+        peers.append(Tool("scikit-learn", partial(scikit_learn, eps, metric), of_estimator))
     rows = f"{n // 10**6}M" if n >= 10**6 else f"{n // 1000}k"
     scale = 0.05 if metric == "haversine" else 1.0
     return Benchmark(
         f"DBSCAN, {metric}: {rows} x {d}, eps {eps}, spread {spread:g}",
         lambda: scale * blobs(n, d, 20, spread),
-        Tool("orebody", lambda x: ob.DBSCAN(eps, _MIN_SAMPLES, metric).fit(x), _of_estimator),
+        Tool("orebody", lambda x: ob.DBSCAN(eps, MIN_SAMPLES, metric).fit(x), of_estimator),
         peers,
-        partial(_agree, eps, metric),
+        partial(agree, eps, metric),
         target,
     )
 

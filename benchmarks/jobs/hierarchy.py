@@ -18,24 +18,25 @@ cat(sprintf("%.17g", c(seconds, tree$height)))
 """
 
 
-def _heights(matrix, _):
+def heights(matrix, _):
     return np.sort(matrix[:, 2])
 
 
-def _fastcluster(method, metric):
+def fastcluster_tool(method, metric):
     def run(x):
         import fastcluster
 
         by_table = method in ("average", "complete")
         return (fastcluster.linkage if by_table else fastcluster.linkage_vector)(x, method, metric)
 
-    return Tool("fastcluster", run, _heights)
+    return Tool("fastcluster", run, heights)
 
 
 def _quitefastmst(x):
     import quitefastmst
 
-    return quitefastmst.mst_euclid(x)
+    x = np.asarray(x)
+    return quitefastmst.mst_euclid(x if x.dtype.kind == "f" else x.astype(float))
 
 
 def _r_diana(x):
@@ -45,18 +46,22 @@ def _r_diana(x):
     return np.array(done.stdout.split(), float)
 
 
+QUITEFASTMST = Tool("quitefastmst", _quitefastmst, lambda tree, _: np.sort(tree[0]))
+R_DIANA = Tool("R cluster", _r_diana, lambda out, _: np.sort(out[1:]), own_clock=lambda out: out[0])
+
+
 def _shape(n, d, spread):
     return f"{n // 1000}k x {d}, spread {spread:g}"
 
 
 def _agnes(method, n, d, spread=3.0, metric="euclidean", target=None, peers=True):
-    rivals = [_fastcluster(method, metric)] if peers and n <= 50_000 else []
+    rivals = [fastcluster_tool(method, metric)] if peers and n <= 50_000 else []
     if method == "single" and metric == "euclidean":
-        rivals.append(Tool("quitefastmst", _quitefastmst, lambda tree, _: np.sort(tree[0])))
+        rivals.append(QUITEFASTMST)
     return Benchmark(
         f"{method.capitalize()} linkage, {metric}: {_shape(n, d, spread)}",
         partial(blobs, n, d, 20, spread),
-        Tool("orebody", lambda x: ob.linkage(x, method, metric), _heights),
+        Tool("orebody", lambda x: ob.linkage(x, method, metric), heights),
         rivals,
         close(1e-9),
         target,
@@ -64,18 +69,17 @@ def _agnes(method, n, d, spread=3.0, metric="euclidean", target=None, peers=True
 
 
 def _diana(n, d, spread=3.0, target=None):
-    r = Tool("R cluster", _r_diana, lambda out, _: np.sort(out[1:]), own_clock=lambda out: out[0])
     return Benchmark(
         f"DIANA: {_shape(n, d, spread)}",
         partial(blobs, n, d, 20, spread),
-        Tool("orebody", lambda x: ob.DivisiveClustering().fit(x).linkage_matrix_, _heights),
-        [r] if target else [],
+        Tool("orebody", lambda x: ob.DivisiveClustering().fit(x).linkage_matrix_, heights),
+        [R_DIANA] if target else [],
         close(1e-9),
         target,
     )
 
 
-def _mixed_table(n):
+def mixed_table(n):
     import polars as pl
 
     x = blobs(n, 12, 20, 3.0)
@@ -87,8 +91,8 @@ def _mixed_table(n):
 def _gower(method):
     return Benchmark(
         f"{method.capitalize()} linkage, gower: 15k x 12",
-        partial(_mixed_table, 15_000),
-        Tool("orebody", lambda table: ob.linkage(table, method, "gower"), _heights),
+        partial(mixed_table, 15_000),
+        Tool("orebody", lambda table: ob.linkage(table, method, "gower"), heights),
     )
 
 
