@@ -31,16 +31,16 @@ class Planted(NamedTuple):
     folder: tempfile.TemporaryDirectory
 
 
-def _saved(table, truth):
+def saved(table, truth):
     folder = tempfile.TemporaryDirectory()
     table.write_csv(file := Path(folder.name, "table.csv"), float_precision=4)
     return Planted(file, truth, folder)
 
 
-def _numbers(n, d, k):
+def numbers(n, d, k):
     rng = np.random.default_rng(0)
     truth = rng.integers(k, size=n)
-    return _saved(pl.DataFrame(2 * rng.normal(size=(k, d))[truth] + rng.normal(size=(n, d))), truth)
+    return saved(pl.DataFrame(2 * rng.normal(size=(k, d))[truth] + rng.normal(size=(n, d))), truth)
 
 
 def _mixed(n):
@@ -53,10 +53,10 @@ def _mixed(n):
     more |= {
         f"kind_{j}": pl.Series(list("abcde")).gather(rng.integers(5, size=n)) for j in range(3)
     }
-    return _saved(table.hstack(pl.DataFrame(more)), truth)
+    return saved(table.hstack(pl.DataFrame(more)), truth)
 
 
-def _agreement(labels, planted):
+def agreement(labels, planted):
     from sklearn.metrics import adjusted_rand_score
 
     return adjusted_rand_score(planted.truth, labels)
@@ -66,14 +66,12 @@ def _process(name, *arguments):
     return Tool(
         name,
         partial(run_python, [*map(str, arguments)]),
-        lambda text, planted: _agreement(
-            pl.read_csv(text, columns=["cluster"])["cluster"], planted
-        ),
+        lambda text, planted: agreement(pl.read_csv(text, columns=["cluster"])["cluster"], planted),
         prepare=lambda planted: planted.file,
     )
 
 
-def _command(*options):
+def cluster_command(*options):
     return _process("orebody", "-m", "orebody", "cluster", "{source}", "--out", "{out}", *options)
 
 
@@ -83,17 +81,21 @@ def _fit_alone(prepared):
     return KMeans(prepared.k, n_init=10, random_state=0).fit_predict(prepared.run.points.rows)
 
 
-def _as_good(ours, theirs):
+def as_good(ours, theirs):
     return ours >= theirs - 0.005
+
+
+def script(k):
+    return _process("Polars and scikit-learn", "-c", _SCRIPT, "{source}", "{out}", k)
 
 
 def _against_script(n, d, k, target):
     return Benchmark(
         f"orebody cluster, file to file: {n:,} x {d}, k={k}",
-        partial(_numbers, n, d, k),
-        _command("--k", k),
-        [_process("Polars and scikit-learn", "-c", _SCRIPT, "{source}", "{out}", k)],
-        _as_good,
+        partial(numbers, n, d, k),
+        cluster_command("--k", k),
+        [script(k)],
+        as_good,
         target,
     )
 
@@ -104,16 +106,16 @@ JOBS = [
     Benchmark(
         "orebody cluster, CSV to labels and report with k chosen: 1,000,000 x 20, mixed",
         partial(_mixed, 1_000_000),
-        _command("--report", "report.html"),
+        cluster_command("--report", "report.html"),
         [
             Tool(
                 "scikit-learn, the fit alone",
                 _fit_alone,
-                _agreement,
+                agreement,
                 prepare=lambda planted: ob.segment(planted.file),
             )
         ],
-        _as_good,
+        as_good,
         1,
     ),
 ]
