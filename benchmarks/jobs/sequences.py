@@ -80,7 +80,9 @@ def _rusket(min_count: int) -> Tool:
 
 
 def _spmf_element(element: int | list[int]) -> str:
-    return " ".join(map(str, sorted(element) if isinstance(element, list) else [element])) + " -1 "
+    """Items count from 1, since SPMF's PrefixSpan and BIDE+ miscount an item 0."""
+    items = sorted(element) if isinstance(element, list) else [element]
+    return "".join(f"{item + 1} " for item in items) + "-1 "
 
 
 def spmf_text(sequences: Lists) -> str:
