@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from orebody._base.arrays import Array
+from orebody._base.integers import wide
 from orebody._base.jit import inline
 from orebody._base.simd import VECTOR_BYTES, bits, load, popcount, reinterpret, splat, store
 from orebody.sequential.walk import (
@@ -31,7 +32,6 @@ from orebody.sequential.walk import (
     Goal,
     Walk,
     tally,
-    wide,
 )
 
 # A node in such a subtree has these set. `STATES` locates two columns of its parent: where its

@@ -11,12 +11,13 @@ from typing import NamedTuple
 import numpy as np
 
 from orebody._base.arrays import Array, kernel_array
+from orebody._base.integers import wide
 from orebody._base.jit import inline, lean_kernel
 from orebody._base.signals import stopped
 from orebody._base.threads import Job
 from orebody.items.store import ROOT, PatternStore, row_blocks
 from orebody.sequential.events import grouped
-from orebody.sequential.walk import OPENS, wide
+from orebody.sequential.walk import OPENS
 
 _MISSING = -2
 _MOST_MEMO_BITS = 22

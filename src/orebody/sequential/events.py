@@ -12,16 +12,6 @@ Ticks: TypeAlias = int | float
 
 MOST_EVENTS, MOST_ITEMS = 1_000_000_000, 250_000_000
 
-# Columns of `reach_table`. All but OWNER are event numbers within the event's own sequence.
-OWNER = 0  # The sequence.
-AFTER = 1  # The first event more than min_gap later.
-GAP_END = 2  # The first event more than max_gap later.
-SPAN_END = 3  # The first event more than max_span later.
-WINDOW_START, WINDOW_END = 4, 5  # The events no further than the window on either side.
-ELEMENT_START, ELEMENT_END = 6, 7  # The events at the same time.
-
-_LATEST = int(np.iinfo(np.int64).max)
-
 
 class Events(NamedTuple):
     """Sequence i is the events `starts[i]:starts[i + 1]`, sorted by time, then item, none twice.
@@ -55,13 +45,14 @@ class Events(NamedTuple):
 
     def where(self, mask: Array) -> "Events":
         """The events that `mask` picks. Sequences keep their numbers, even if left empty."""
-        if mask.all():
+        if (n := np.count_nonzero(mask)) == self.n_events:
             return self
-        kept = np.flatnonzero(mask)
-        before = np.zeros(len(mask) + 1, np.int64)
-        np.cumsum(mask, out=before[1:])
-        starts = before.take(self.starts)
-        return Events(starts, self.items.take(kept), self.times.take(kept), self.n_items)
+        starts, items = np.zeros_like(self.starts), np.empty(n + 1, np.int32)
+        times = np.empty(n + 1, self.times.dtype)
+        # Times are moved as bits, so that one kernel serves both types.
+        given = self.starts, self.items, self.times.view(np.int64)
+        _keep_events(given, mask, (starts, items, times.view(np.int64)))
+        return Events(starts, items[:n], times[:n], self.n_items)
 
     def of_items(self, codes: Array) -> "Events":
         """Only the events of some items, given as codes or as a mask over codes."""
@@ -124,32 +115,6 @@ def grouped(keys: Array, n_keys: int) -> tuple[Array, Array]:
     return offsets[:-1], rows
 
 
-def deadlines(times: Array, allowance: Ticks) -> Array:
-    """The latest times that are within `allowance` of `times`."""
-    if times.dtype == np.int64:
-        allowance = min(allowance, _LATEST)
-        return np.minimum(times, _LATEST - allowance) + allowance
-    if not allowance:
-        return times
-    # Such times carry rounding error, which must not cost a gap of exactly the limit.
-    return times + allowance + 2 * np.spacing(np.abs(times) + allowance)
-
-
-def reach_table(events: Events, timing: Timing) -> Array:
-    """For each event, where each constraint ends. Searches then compare positions, not times."""
-    table = np.empty((len(events.items), 8), np.int32)
-    # No element can be wider than the whole pattern.
-    window = timing.window if timing.max_span is None else min(timing.window, timing.max_span)
-    allowances = (timing.min_gap, timing.max_gap, timing.max_span, window, 0)
-    owners = events.owners()
-    ends: dict[Ticks | None, Array] = {None: events.starts[1:].astype(np.int32).take(owners)}
-    for allowance in {allowance for allowance in allowances if allowance is not None}:
-        ends[allowance] = np.empty_like(owners)
-        _find_ends(ends[None], events.times, deadlines(events.times, allowance), ends[allowance])
-    _fill_table((owners, *(ends[allowance] for allowance in allowances)), table)
-    return table
-
-
 @lean_kernel
 def _count_items(starts: Array, items: Array, latest: Array, counts: Array) -> None:
     for sequence in range(len(starts) - 1):
@@ -157,6 +122,18 @@ def _count_items(starts: Array, items: Array, latest: Array, counts: Array) -> N
             item = items[event]
             counts[item] += latest[item] != sequence
             latest[item] = sequence
+
+
+@lean_kernel
+def _keep_events(events: tuple[Array, ...], mask: Array, out: tuple[Array, ...]) -> None:
+    """Every event is written, and only the kept ones are passed: `out` needs one to spare."""
+    (starts, items, times), (new_starts, new_items, new_times) = events, out
+    n = np.uint64(0)
+    for sequence in range(1, len(starts)):
+        for event in range(np.uint64(starts[sequence - 1]), np.uint64(starts[sequence])):
+            new_items[n], new_times[n] = items[event], times[event]
+            n += np.uint64(mask[event])
+        new_starts[sequence] = n
 
 
 @lean_kernel
@@ -189,29 +166,3 @@ def _sort_sequences(starts: Array, times: Array, items: Array) -> None:
                     slot -= stride
                 times[slot], items[slot] = time, item
             stride //= 3
-
-
-@lean_kernel
-def _find_ends(stops: Array, times: Array, latest: Array, ends: Array) -> None:
-    end = 0
-    for event in range(len(times)):
-        end = max(end, event + 1)
-        while end < stops[event] and times[end] <= latest[event]:
-            end += 1
-        ends[event] = end
-
-
-@lean_kernel
-def _fill_table(columns: tuple[Array, ...], table: Array) -> None:
-    owners, after, gap_end, span_end, window_end, element_end = columns
-    window_start = element_start = 0
-    for event in range(len(table)):
-        while window_end[window_start] <= event:
-            window_start += 1
-        if element_end[element_start] <= event:
-            element_start = event
-        row = table[event]
-        row[OWNER], row[AFTER] = owners[event], after[event]
-        row[GAP_END], row[SPAN_END] = gap_end[event], span_end[event]
-        row[WINDOW_START], row[WINDOW_END] = window_start, window_end[event]
-        row[ELEMENT_START], row[ELEMENT_END] = element_start, element_end[event]

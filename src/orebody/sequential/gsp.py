@@ -35,8 +35,8 @@ class Pass(NamedTuple):
     min_count: int
 
     def frequent(self) -> tuple[Array, Array]:
-        enough = self.counts >= self.min_count
-        return self.candidates[self.kept][enough], self.counts[enough]
+        enough = np.flatnonzero(self.counts >= self.min_count)
+        return self.candidates.take(np.flatnonzero(self.kept)[enough], 0), self.counts[enough]
 
 
 def passes(events: Events, timing: Timing, query: Query, n_jobs: int | None) -> Iterator[Pass]:
@@ -53,8 +53,12 @@ def passes(events: Events, timing: Timing, query: Query, n_jobs: int | None) -> 
         if frequent.shape[1] == query.max_len:
             return
         candidates = join(frequent, frequent)
-        kept = prune(candidates, frequent, contiguous=timing.max_gap is not None)
-        counts = count_store(events, timing, _tree(candidates[kept]), n_jobs).row_counts()
+        # Without its first item or its last, a candidate is one of the two that it was joined from.
+        inner = range(1, frequent.shape[1])
+        kept = prune(candidates, inner, frequent, contiguous=timing.max_gap is not None)
+        counts = count_store(
+            events, timing, _tree(candidates.compress(kept, 0)), n_jobs
+        ).row_counts()
 
 
 def join(left: Array, right: Array) -> Array:
@@ -76,7 +80,7 @@ def join(left: Array, right: Array) -> Array:
     joined = np.column_stack([np.repeat(left, sizes, axis=0), last_steps[partners]])
     if length > 1:
         return joined
-    return joined[(joined[:, 1] & OPENS > 0) | (joined[:, 1] > joined[:, 0])]
+    return joined.compress((joined[:, 1] & OPENS > 0) | (joined[:, 1] > joined[:, 0]), 0)
 
 
 def _require_room(n_candidates: int, length: int) -> None:
@@ -112,11 +116,11 @@ def is_ruled_out(candidates: Array, position: int, frequent: Array, contiguous: 
     return missing & stays_contiguous(candidates, position) if contiguous else missing
 
 
-def prune(candidates: Array, frequent: Array, contiguous: bool) -> Array:
-    """Which candidates have no infrequent subsequence, or no contiguous one."""
+def prune(candidates: Array, positions: range, frequent: Array, contiguous: bool) -> Array:
+    """Which candidates are not ruled out by deleting the item at any of `positions`."""
     alive = np.arange(len(candidates))
-    for position in [*range(1, candidates.shape[1]), 0]:  # A join's own two go last.
-        alive = alive[~is_ruled_out(candidates[alive], position, frequent, contiguous)]
+    for position in positions:
+        alive = alive[~is_ruled_out(candidates.take(alive, 0), position, frequent, contiguous)]
     kept = np.zeros(len(candidates), np.bool_)
     kept[alive] = True
     return kept
@@ -124,24 +128,21 @@ def prune(candidates: Array, frequent: Array, contiguous: bool) -> Array:
 
 def as_store(levels: list[tuple[Array, Array]]) -> PatternStore:
     """The patterns and counts of every pass as one tree, in dictionary order."""
-    width = len(levels) or 1
-    padded, counts = [np.empty((0, width), np.int32)], [np.empty(0, np.int32)]
-    for patterns, pattern_counts in levels:
-        padded.append(
-            np.pad(patterns, ((0, 0), (0, width - patterns.shape[1])), constant_values=-1)
-        )
-        counts.append(pattern_counts)
-    matrix = np.concatenate(padded)
+    counts = np.concatenate([np.empty(0, np.int32), *(own for _, own in levels)])
+    matrix, filled = np.full((len(counts), len(levels) or 1), -1, np.int32), 0
+    for patterns, _ in levels:
+        matrix[filled : filled + len(patterns), : patterns.shape[1]] = patterns
+        filled += len(patterns)
     order = np.lexsort(matrix.T[::-1])
-    return _tree(matrix[order], np.concatenate(counts)[order])._replace(rows=None)
+    used = (matrix := matrix.take(order, 0)) >= 0
+    offsets = np.append(0, used.sum(axis=1).cumsum())
+    return from_paths(offsets, matrix[used], counts[order])._replace(rows=None)
 
 
-def _tree(patterns: Array, counts: Array | None = None) -> PatternStore:
-    """A store of the rows, which negative steps may pad."""
-    used = patterns >= 0
-    offsets = np.append(0, np.cumsum(used.sum(axis=1)))
-    counts = np.zeros(len(patterns), np.int32) if counts is None else counts
-    return from_paths(offsets, patterns[used], counts)
+def _tree(patterns: Array) -> PatternStore:
+    """A store of the rows, not yet counted."""
+    offsets = np.arange(0, patterns.size + 1, patterns.shape[1])
+    return from_paths(offsets, patterns.ravel(), np.zeros(len(patterns), np.int32))
 
 
 def _keys(*matrices: Array) -> list[Array]:

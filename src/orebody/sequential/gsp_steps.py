@@ -47,7 +47,8 @@ def gsp_prune(
     if not len(longer) or not len(shorter):
         return []
     _require_length(shorter, longer.shape[1] - 1, "Each frequent pattern")
-    return _patterns(longer[gsp.prune(longer, np.unique(shorter, axis=0), contiguous)], vocabulary)
+    kept = gsp.prune(longer, range(longer.shape[1]), np.unique(shorter, axis=0), contiguous)
+    return _patterns(longer[kept], vocabulary)
 
 
 def is_contiguous_subsequence(pattern: PatternLike, of: PatternLike) -> bool:

@@ -15,6 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from orebody._base.arrays import Array
+from orebody._base.integers import wide
 from orebody._base.jit import inline, lean_kernel
 from orebody._base.simd import bits, load, prefetch, store, trailing_zeros
 from orebody.sequential import bitmaps
@@ -42,7 +43,6 @@ from orebody.sequential.walk import (
     survives,
     take_next,
     tally,
-    wide,
 )
 
 # A token is a step above two flags. _FINAL marks an item's last occurrence in its sequence.

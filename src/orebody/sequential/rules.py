@@ -16,7 +16,7 @@ from orebody.items.result import PatternResult
 from orebody.items.store import ROOT, PatternStore
 from orebody.items.thresholds import exact_ratio
 from orebody.items.vocabulary import Item
-from orebody.sequential.events import Events, Timing, deadlines, sorted_events
+from orebody.sequential.events import Events, Timing, sorted_events
 from orebody.sequential.matches import find_matches
 from orebody.sequential.patterns import (
     Pattern,
@@ -28,6 +28,7 @@ from orebody.sequential.patterns import (
     pattern_of,
     row_steps,
 )
+from orebody.sequential.reach import outlasts
 from orebody.sequential.search import count_store
 from orebody.sequential.sequences import Sequences
 from orebody.sequential.walk import OPENS
@@ -166,8 +167,8 @@ class SequenceRules(PatternResult):
 def _leaves_time(events: Events, timing: Timing, steps: Array, now: Any) -> bool:
     """Whether an element after `now` could extend the latest match of a pattern."""
     starts = find_matches(events, timing, elements_of(steps)).starts[:, -1]
-    allowances = ((timing.max_gap, starts[-1:]), (timing.max_span, starts[:1]))
-    return all(most is None or deadlines(start, most)[0] > now for most, start in allowances)
+    limits = ((starts[-1], timing.max_gap), (starts[0], timing.max_span))
+    return all(outlasts(events, start, allowance, now) for start, allowance in limits)
 
 
 def rules_of(

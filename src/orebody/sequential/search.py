@@ -27,6 +27,9 @@ _NODES_A_FLUSH = 1 << 15
 _FIRST_ARENA_WORDS = 1 << 18
 _FIRST_PENDING_NODES = 1 << 10
 _TASKS_A_THREAD = 12
+_ENDLESS_LENGTH = 64
+_LEAST_TASK_COST = 1e6
+_SUBSEQUENCE_NANOSECONDS = 5
 _NO_GUIDE = Guide(np.empty(0, np.int64), *np.empty((3, 0), np.int32))
 
 
@@ -113,8 +116,9 @@ class _Search:
         else:
             self.layout = timed_growth.lay_out(events, timing)
             self.grow = functools.partial(timed_growth.grow, self.layout, goal)
-        self.n_steps, self.query = 2 * events.n_items + 1, query
-        self.most_children = int(np.diff(goal.guide.offsets).max(initial=self.n_steps))
+        self.events, self.query, self.n_steps = events, query, 2 * events.n_items + 1
+        offsets = goal.guide.offsets
+        self.most_children = int((offsets[1:] - offsets[:-1]).max(initial=self.n_steps))
         self.idle: list[Walk] = []
         self.flushed: list[int] = []
         self.added_words: list[int] = []
@@ -133,15 +137,13 @@ class _Search:
         """What grows from `roots`, in their order."""
         if not len(roots):
             return []
-        weights = np.cumsum(roots[:, walk.COUNT], dtype=np.int64)
-        job.total = int(weights[-1])
-        n_tasks = 1 if job.threads == 1 else _TASKS_A_THREAD * job.threads
-        cuts = np.searchsorted(weights, np.linspace(0, job.total, n_tasks + 1)[1:-1])
-        edges = sorted({0, *cuts.tolist(), len(roots)})
-        runs = [slice(*pair) for pair in itertools.pairwise(edges)]
+        counts = roots[:, walk.COUNT]
+        job.total, cost = int(counts.sum()), _most_cost(self.events)
+        most_tasks = 1 if job.threads == 1 else _TASKS_A_THREAD * job.threads
+        runs = _equal_runs(counts, int(min(most_tasks, 1 + cost / _LEAST_TASK_COST)))
         # The commonest items have by far the largest trees, so they must not start last.
-        runs.sort(key=lambda run: -roots[run, walk.COUNT].max())
-        parts = job.map(lambda run: self._walk(roots[run], job.signal), runs)
+        runs.sort(key=lambda run: -counts[run].max())
+        parts = job.map(lambda run: self._walk(roots[run], job.signal), runs, cost)
         return [part for _, part in sorted(zip(runs, parts, strict=True), key=lambda x: x[0].start)]
 
     def _walk(self, roots: Array, signal: Array) -> PatternStore:
@@ -188,6 +190,21 @@ class _Search:
             arena[:used] = buffers.arena[:used]
             buffers = buffers._replace(arena=arena)
         return buffers
+
+
+def _most_cost(events: Events) -> float:
+    """Nanoseconds that no search of `events` exceeds by much: it meets each subsequence once."""
+    lengths = np.minimum(events.starts[1:] - events.starts[:-1], _ENDLESS_LENGTH)
+    return _SUBSEQUENCE_NANOSECONDS * float(np.exp2(lengths).sum())
+
+
+def _equal_runs(weights: Array, n_runs: int) -> list[slice]:
+    """At most `n_runs` runs of rows, of about equal weight."""
+    if n_runs == 1:
+        return [slice(0, len(weights))]
+    totals = weights.cumsum(dtype=np.int64)
+    cuts = totals.searchsorted(np.arange(1, n_runs) * (totals[-1] / n_runs))
+    return [slice(*pair) for pair in itertools.pairwise(sorted({0, *cuts.tolist(), len(weights)}))]
 
 
 def _new_walk(n_steps: int, most_children: int) -> Walk:

@@ -17,9 +17,11 @@ from typing import NamedTuple
 import numpy as np
 
 from orebody._base.arrays import Array
+from orebody._base.integers import wide
 from orebody._base.jit import inline, lean_kernel
 from orebody._base.simd import prefetch
-from orebody.sequential.events import (
+from orebody.sequential.events import Events, Timing, grouped
+from orebody.sequential.reach import (
     AFTER,
     ELEMENT_END,
     ELEMENT_START,
@@ -28,9 +30,6 @@ from orebody.sequential.events import (
     SPAN_END,
     WINDOW_END,
     WINDOW_START,
-    Events,
-    Timing,
-    grouped,
     reach_table,
 )
 from orebody.sequential.walk import (
@@ -58,7 +57,6 @@ from orebody.sequential.walk import (
     survives,
     take_next,
     tally,
-    wide,
 )
 
 # Records in the arena. A stretch is a run of events to scan for steps of one kind; its tag

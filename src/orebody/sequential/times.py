@@ -39,6 +39,7 @@ _SECONDS = {
 _AMOUNT = r"(?:[0-9]{1,30}(?:\.[0-9]{0,30})?|\.[0-9]{1,30})"
 _PART = re.compile(rf"\s*({_AMOUNT})\s*([A-Za-z]+)\s*")
 _PROBE = 1000
+_LONGEST = 1e300  # A length that can still be added to a time.
 
 
 class TimeScale(NamedTuple):
@@ -60,17 +61,19 @@ class TimeScale(NamedTuple):
                 "make min_gap the shorter."
             )
         return Timing(
-            self._ticks(least or Fraction(0)),
+            self._ticks(least or 0),
             None if most is None else self._ticks(most),
-            self._ticks(width or Fraction(0)),
+            self._ticks(width or 0),
             None if span is None else self._ticks(span),
         )
 
-    def _ticks(self, length: Fraction) -> Ticks:
+    def _ticks(self, length: Fraction | int) -> Ticks:
+        if not length:
+            return 0
         # Whole differences are above a length, or at most it, just when they are so for its floor.
-        return math.floor(length * self.rate) if self.whole else float(length)
+        return math.floor(length * self.rate) if self.whole else float(min(length, _LONGEST))
 
-    def _length(self, name: str, value: Any) -> Fraction | None:
+    def _length(self, name: str, value: Any) -> Fraction | int | None:
         if value is None or (
             name.startswith("max") and isinstance(value, Real) and value == math.inf
         ):
@@ -99,8 +102,10 @@ class TimeScale(NamedTuple):
         return datetime.timedelta(seconds=amount) if self.dated else amount
 
 
-def _as_number(value: Any) -> Fraction | None:
+def _as_number(value: Any) -> Fraction | int | None:
     """The decimal that `value` is written as."""
+    if type(value) is int:
+        return value
     if isinstance(value, str):
         return Fraction(value) if re.fullmatch(rf"\s*{_AMOUNT}\s*", value) else None
     if isinstance(value, Real | Decimal) and not isinstance(value, bool):

@@ -9,8 +9,7 @@ aside. The arena is a stack, so it holds only what the nodes on the current path
 allocate nothing: they return when a buffer is short, and carry on when called again.
 """
 
-from collections.abc import Callable
-from typing import Any, NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,9 +18,6 @@ from orebody._base.jit import inline
 from orebody._base.signals import advance, stopped
 
 OPENS = 1
-
-# Numba compiles a function again for each integer type or literal that it is called with.
-wide = cast(Callable[[Any], int], np.int64)
 
 # Fields of a node.
 PARENT, STEP, COUNT, LENGTH = 0, 1, 2, 3
