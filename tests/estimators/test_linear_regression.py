@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.metrics import r2_score
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import orebody as ob
@@ -95,3 +96,24 @@ def test_the_trace_works_through_the_sums():
 def test_unusable_targets_are_refused(y, message):
     with pytest.raises(ob.InputError, match=message):
         ob.LinearRegression().fit(column(1, 2, 3), y)
+
+
+@pytest.mark.parametrize("n", [2, 50, 300_000])
+@pytest.mark.parametrize("weighted", [True, False])
+def test_score_is_scikit_learns(n, weighted):
+    rng = np.random.default_rng(0)
+    x, weights = rng.normal(size=(n, 2)), rng.random(n) if weighted else None
+    y = np.column_stack([1e6 + x[:, 0] + rng.normal(size=n), np.sort(rng.random(n)), np.zeros(n)])
+    model = ob.LinearRegression().fit(x + 1, y)
+    expected = r2_score(y, model.predict(x), sample_weight=weights)
+    assert model.score(x, y, weights) == pytest.approx(expected, rel=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("y", "message"),
+    [([1, 2], "3 rows and y has 2"), ([1, np.nan, 2], "NaN at row 1"), (np.eye(3), "3 columns")],
+)
+def test_score_refuses_targets_that_do_not_match(y, message):
+    model = ob.LinearRegression().fit(column(1, 2, 3), [1, 3, 4])
+    with pytest.raises(ob.InputError, match=message):
+        model.score(column(1, 2, 3), y)

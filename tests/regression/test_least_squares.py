@@ -315,3 +315,44 @@ def test_only_the_ratios_of_weights_matter(size):
     plain, scaled = (fit_linear_model(Block(x, y[:, None], w)) for w in (weights, size * weights))
     assert_allclose(scaled.coefficients[:, :, 0], plain.coefficients[:, :, 0])
     assert_allclose(scaled.std_errors, plain.std_errors)
+
+
+@pytest.mark.parametrize(("x_power", "y_power"), [(0, 0), (700, 0), (-700, 0), (-600, -700)])
+def test_the_iterative_solver_takes_repeated_entries_of_any_size(monkeypatch, x_power, y_power):
+    monkeypatch.setattr(linear_model, "_MOST_SPARSE_WORK", 0)
+    rng = np.random.default_rng(0)
+    values, columns, y = rng.normal(size=600), rng.integers(9, size=600), rng.normal(size=200)
+    x = sparse.csr_array((np.ldexp(values, x_power), columns, np.arange(0, 601, 3)))
+    model = fit_linear_model(Block(x, np.ldexp(y, y_power)[:, None]))
+    assert_array_equal(x.indices, columns)
+    powers = y_power - np.r_[0, np.full(9, x_power)]
+    expected = np.ldexp(by_lstsq(np.ldexp(x.toarray(), -x_power), y), powers)
+    assert_allclose(model.coefficients[0, :, 0], expected, rtol=1e-10)
+
+
+def test_the_iterative_solver_meets_exact_and_constant_targets(monkeypatch):
+    monkeypatch.setattr(linear_model, "_MOST_SPARSE_WORK", 0)
+    x = sparse.random_array((60_000, 50), density=0.1, format="csr", rng=0)
+    targets = np.column_stack([x @ np.arange(50.0) + 2, np.full(60_000, 7.0)])
+    one, two = (fit_linear_model(Block(x, targets), n_jobs=n).coefficients for n in (1, 2))
+    assert_array_equal(one, two)
+    assert_allclose(one[:, :, 0], [[2, *range(50)], [7] + [0] * 50], atol=1e-10)
+    x.data[x.indptr[9]] = np.nan
+    with pytest.raises(InputError, match="X holds NaN at row 9"):
+        fit_linear_model(Block(x, targets))
+
+
+@pytest.mark.parametrize(("part", "value"), [("indices", 3), ("indices", -1), ("indptr", 99)])
+def test_a_sparse_matrix_with_indices_outside_it_is_refused(part, value):
+    x = sparse.csr_array(problem(9, 3)[0])
+    getattr(x, part)[1] = value
+    with pytest.raises(InputError, match="indices do not fit"):
+        fit_linear_model(Block(x, np.ones((9, 1))))
+
+
+@pytest.mark.parametrize("step", [1, 2])
+def test_overlapping_windows_are_read_in_place(step):
+    series = np.random.default_rng(0).normal(size=127 * step + 11)
+    x = np.lib.stride_tricks.sliding_window_view(series, 11)[::step]
+    y = problem(128, 1)[1]
+    assert_array_equal(fit_of(x, y).coefficients, fit_of(x.copy(), y).coefficients)

@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from orebody._base.arrays import Array, require_finite
+from orebody._base.arrays import Array
 from orebody._base.errors import InputError
 from orebody._base.threads import Job
 from orebody._base.trace import Trace
 from orebody.distributed.arrays import Matrix, Rows, lean_copy, open_matrix, weights_of
 from orebody.distributed.lazy import identity
 from orebody.distributed.table import open_parts
+from orebody.regression import scoring
 from orebody.regression.blocks import Block
 from orebody.regression.linear_model import LinearModel, fit_blocks
 from orebody.workflow.regressions.inputs import (
@@ -73,19 +74,10 @@ def r_squared(estimator: Any, X: Any, y: Any, weights: Any) -> float:
     """`LinearRegression.score` for rows in parts, of which only four sums come back."""
     matrix = Matrix(X, Job("Scoring", estimator.n_jobs), y=y, sample_weight=weights)
     estimator.predict(matrix.stand_in())
-    sums = zip(*matrix.parts.collect(_scatter, lean_copy(estimator)), strict=True)
-    totals, means, within, errors = map(np.array, sums)
-    spread = within.sum(0) + totals @ (means - totals @ means / totals.sum()) ** 2
-    missed = errors.sum(0)
-    # As in scikit-learn, a constant target scores 1 if it is met exactly, and otherwise 0.
-    unexplained = np.divide(missed, spread, out=np.sign(missed), where=spread > 0)
-    return float(1 - unexplained.mean())
+    return scoring.r_squared(matrix.parts.collect(_scatter, lean_copy(estimator)))
 
 
-def _scatter(rows: Rows, estimator: Any) -> tuple[float, Array, Array, Array]:
-    y, weights = rows.beside["y"], weights_of(rows)
-    require_finite(y, "y", rows.first_row)
-    weights = np.ones(len(y)) if weights is None else weights
-    errors = y - estimator.predict(rows.finite()).reshape(len(y), -1)
-    mean = y[0] + weights @ (y - y[0]) / (weights.sum() or 1)
-    return weights.sum(), mean, weights @ (y - mean) ** 2, weights @ errors**2
+def _scatter(rows: Rows, estimator: Any) -> scoring.Scatter:
+    block = _block(rows)
+    predicted = estimator.predict(rows.finite()).reshape(len(block.y), -1)
+    return scoring.summarise_scatter(block._replace(x=predicted))

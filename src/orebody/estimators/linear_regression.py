@@ -1,18 +1,27 @@
 """Ordinary and weighted least squares as a scikit-learn estimator."""
 
+import math
+import warnings
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import MultiOutputMixin, RegressorMixin
+from sklearn.exceptions import UndefinedMetricWarning
 from sklearn.utils import Tags, check_array
 
 from orebody._base.arrays import Array, as_weights
 from orebody._base.errors import InputError
 from orebody._base.scale_out import in_parts, refuse_parts, scaled
+from orebody._base.text import counted
 from orebody._base.trace import Trace
 from orebody.estimators.base import Estimator, input_errors, row_wise
 from orebody.regression.blocks import Block
-from orebody.regression.linear_model import LinearModel, fit_linear_model, predict_linear
+from orebody.regression.linear_model import (
+    LinearModel,
+    fit_linear_model,
+    predict_linear,
+    score_predictions,
+)
 
 
 class LinearRegression(MultiOutputMixin, RegressorMixin, Estimator):
@@ -103,7 +112,18 @@ class LinearRegression(MultiOutputMixin, RegressorMixin, Estimator):
         """R² about the mean of `y`, averaged over the targets."""
         if in_parts(X):
             return float(scaled().r_squared(self, X, y, sample_weight))
-        return float(super().score(X, y, sample_weight))
+        predicted = self.predict(X)
+        n_rows = len(predicted)
+        predicted, y = predicted.reshape(n_rows, -1), _targets(y, n_rows).reshape(n_rows, -1)
+        if y.shape != predicted.shape:
+            raise InputError(
+                f"y has {counted(y.shape[1], 'column')}, and the fit had {predicted.shape[1]:,}."
+            )
+        if n_rows < 2:
+            warnings.warn("R² is not defined for one row.", UndefinedMetricWarning, stacklevel=2)
+            return math.nan
+        whole = Block(predicted, y, as_weights(sample_weight, n_rows))
+        return score_predictions(whole, self.n_jobs)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -117,7 +137,10 @@ def _targets(y: Any, n_rows: int) -> Array:
         raise InputError("LinearRegression requires y to be passed, but the target y is None.")
     if np.ma.is_masked(y):
         y = y.astype(np.float64).filled(np.nan)
-    if not (type(y) is np.ndarray and y.dtype == np.float64 and y.size and y.ndim in (1, 2)):
+    plain = np.asarray(y) if hasattr(y, "__array__") else None
+    if plain is not None and plain.dtype.kind in "iuf" and plain.size and plain.ndim in (1, 2):
+        y = plain.astype(np.float64, copy=False)  # Validation takes as long as a small fit.
+    else:
         try:
             with input_errors():
                 y = check_array(y, dtype=np.float64, ensure_2d=False, ensure_all_finite=False)

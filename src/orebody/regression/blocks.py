@@ -13,17 +13,19 @@ import numpy as np
 from orebody._base.arrays import Array
 from orebody._base.partitions import LocalPartitions, spans
 from orebody._base.threads import Job
+from orebody.regression.sparse_rows import SparseRows
 
 Summary = TypeVar("Summary")
 
 _PIECE_CELLS = 1 << 18
+_SPARSE = 0.15  # The share of cells in use below which skipping the zeros is quicker.
 
 
 class Block(NamedTuple):
     """Consecutive rows of a regression.
 
     `x` is a float32 or float64 matrix in any layout, or anything with a `shape` whose row slices
-    have `toarray()`, such as a CSR matrix. `y` is a float64 matrix with a column for each target.
+    have `toarray()`, such as `SparseRows`. `y` is a float64 matrix with a column for each target.
     """
 
     x: Any
@@ -39,14 +41,23 @@ class Block(NamedTuple):
         )
 
 
+def is_very_sparse(x: Any) -> bool:
+    return isinstance(x, SparseRows) and x.nnz < _SPARSE * x.shape[0] * x.shape[1]
+
+
 def local_blocks(whole: Block, job: Job, *, square: bool = True) -> LocalPartitions[Block]:
-    """Views of `whole` for the job's threads. Their boundaries depend only on its shape.
+    """Views of `whole` for the job's threads. Their boundaries depend only on the data.
 
     `square` says that a pass will pair every column with every other.
     """
-    n_rows, width = whole.x.shape[0], 1 + whole.x.shape[1] + whole.y.shape[1]
+    x, (n_rows, n_inputs) = whole.x, whole.x.shape
+    width = 1 + n_inputs + whole.y.shape[1]
     row_cost = width / 2 + square * width**2 / 100
-    whole = whole._replace(signal=job.signal)
+    if is_very_sparse(x):
+        row_cost = min(row_cost, 10 + (x.nnz / n_rows) ** 2)
+    elif not isinstance(x, np.ndarray) and n_rows * n_inputs <= _PIECE_CELLS:
+        x = x.toarray()  # Once, and not in every pass.
+    whole = Block(x, whole.y, whole.weights, whole.first_row, job.signal)
     ranges = spans(n_rows, row_cost)
     # A square summary of fewer rows would cost more to hold and merge than to compute.
     least_rows = max(min(16 * width, 4096), width) if square else 1

@@ -6,44 +6,67 @@ parallel and sequential QR and LU factorizations" (2012). It takes n p^2 multipl
 half as many digits to correlated columns as factoring their moments does.
 """
 
+from typing import Any
+
 import numpy as np
 
 from orebody._base.arrays import Array
 from orebody._base.jit import inline, lean_kernel
 from orebody._base.signals import stopped
-from orebody._base.simd import fma, load, splat, sqrt, store, total
+from orebody._base.simd import fma, load, sqrt, store, total
 from orebody.regression.blocks import Block
-from orebody.regression.tiles import LANES, PITCH, TILE_ROWS, Rows, kernel_rows, load_tile, new_tile
+from orebody.regression.tiles import (
+    LANES,
+    PITCH,
+    TILE_ROWS,
+    Rows,
+    element,
+    kernel_rows,
+    load_tile,
+    new_tile,
+)
 
 
 @inline
-def _dot(tile: Array, left: int, right: int) -> float:
-    even = odd = splat(0.0)
-    for pair in range(TILE_ROWS // (2 * LANES)):
-        first, second = left * PITCH + 2 * pair * LANES, right * PITCH + 2 * pair * LANES
-        even = fma(load(tile, first), load(tile, second), even)
-        odd = fma(load(tile, first + LANES), load(tile, second + LANES), odd)
+def _half_column(tile: Array, at: int) -> Any:
+    front = (load(tile, at), load(tile, at + LANES))
+    return (*front, load(tile, at + 2 * LANES), load(tile, at + 3 * LANES))
+
+
+@inline
+def _column(tile: Array, column: int) -> Any:
+    return _half_column(tile, column * PITCH) + _half_column(tile, column * PITCH + 4 * LANES)
+
+
+@inline
+def _dot(left: Any, right: Any) -> float:
+    even, odd = left[0] * right[0], left[1] * right[1]
+    for pair in range(2, len(left), 2):
+        even, odd = fma(left[pair], right[pair], even), fma(left[pair + 1], right[pair + 1], odd)
     return total(even + odd)
 
 
 @inline
 def _reflect(tile: Array, pivot: int, factor: Array, amounts: Array) -> None:
     """Fold the tile's column `pivot` into the diagonal of `factor`, which stays positive."""
-    diagonal, squares = factor[pivot, pivot], _dot(tile, pivot, pivot)
+    mirror = _column(tile, pivot)
+    diagonal, squares = factor[pivot, pivot], _dot(mirror, mirror)
     if squares <= 1e-60 * diagonal * diagonal + 1e-280:
         return
     norm = np.sqrt(diagonal * diagonal + squares)
     head = -squares / (diagonal + norm)  # diagonal - norm, without the cancellation.
-    scale = 1.0 / (norm * head)
+    scale = -(diagonal + norm) / norm / squares
     factor[pivot, pivot] = norm
+    # The products need none of those slow steps, so they are all taken while those run.
     for column in range(pivot + 1, len(factor)):
-        amounts[column] = (head * factor[pivot, column] + _dot(tile, pivot, column)) * scale
+        amounts[np.uintp(column)] = _dot(mirror, _column(tile, column))
     for column in range(pivot + 1, len(factor)):
-        amount = amounts[column]
-        factor[pivot, column] += amount * head
-        for vector in range(TILE_ROWS // LANES):
-            at, source = column * PITCH + vector * LANES, pivot * PITCH + vector * LANES
-            store(tile, at, fma(amount, load(tile, source), load(tile, at)))
+        cell = (np.uintp(pivot), np.uintp(column))
+        amount = (head * factor[cell] + element(amounts, column)) * scale
+        factor[cell] += amount * head
+        for vector in range(len(mirror)):
+            at = column * PITCH + vector * LANES
+            store(tile, at, fma(amount, mirror[vector], load(tile, at)))
 
 
 @lean_kernel
@@ -53,7 +76,8 @@ def _fold_rows(rows: Rows, centre: Array, tile: Array, factor: Array, amounts: A
             return
         load_tile(rows, start, tile)
         for row in range(0, TILE_ROWS, LANES):
-            roots = sqrt(load(tile, len(tile) - PITCH + row))
+            weights = load(tile, len(tile) - PITCH + row)
+            roots = sqrt(weights) if len(rows.weights) else weights
             for column in range(len(factor)):
                 at = column * PITCH + row
                 store(tile, at, (load(tile, at) - centre[column]) * roots)
@@ -70,6 +94,8 @@ def summarise_factor(block: Block, centre: Array) -> Array:
 
 
 def merge_factors(factors: list[Array]) -> Array:
+    if len(factors) == 1:
+        return factors[0]
     stacked = np.vstack(factors)
     no_constant = np.zeros(1 + stacked.shape[1])
     no_constant[0] = 1.0

@@ -12,7 +12,9 @@ from orebody.regression.blocks import Block, local_blocks
 from orebody.regression.explain import explain_fit
 from orebody.regression.least_squares import Fit, require_room, solve
 from orebody.regression.rank import is_safe_size
-from orebody.regression.residuals import fitted_values
+from orebody.regression.residuals import evaluate_into
+from orebody.regression.scoring import r_squared, summarise_scatter
+from orebody.regression.sparse_rows import SparseRows
 
 _MOST_SPARSE_WORK = 2e10  # Rows times columns squared, up to which a sparse matrix is factored.
 
@@ -53,11 +55,13 @@ def fit_linear_model(
 ) -> LinearModel:
     """The least-squares fit, with the shortest coefficients if several fit equally well."""
     n_rows, n_inputs = whole.x.shape
+    if is_sparse := not isinstance(whole.x, np.ndarray):
+        whole = whole._replace(x=SparseRows.of(whole.x))
     if whole.weights is not None and not is_safe_size(whole.weights.sum()):
         whole = whole._replace(weights=whole.weights / whole.weights.max())
     work = n_rows * n_inputs * min(n_rows, n_inputs)
     with Job("Fitting", n_jobs) as job:
-        if not isinstance(whole.x, np.ndarray) and work > _MOST_SPARSE_WORK:
+        if is_sparse and work > _MOST_SPARSE_WORK:
             from orebody.regression.iterative import solve_iteratively
 
             model = LinearModel.of_estimates(solve_iteratively(whole, intercept, job), None, "LSQR")
@@ -76,18 +80,24 @@ def fit_linear_model(
     return model
 
 
-def _predict_into(block: Block, coefficients: Array) -> None:
-    block.y[:] = fitted_values(block, coefficients)
-    if not np.isfinite(block.y).all():
+def _predict_into(block: Block, coefficients: Array, out: Array) -> None:
+    if not evaluate_into(out, block.first_row, block, coefficients):
         require_finite(block.x, "X", block.first_row)
 
 
 def predict_linear(x: Any, coefficients: Array, n_jobs: int | None = None) -> Array:
     """The model's value for each row and target."""
     if not isinstance(x, np.ndarray):
-        require_finite(x.data, "The stored values of X")
+        SparseRows.of(x).require_finite()
         return x @ coefficients[:, 1:, 0].T + coefficients[:, 0, 0]
-    out = np.empty((len(x), len(coefficients)))
+    out = np.empty((len(coefficients), len(x)))
     with Job("Predicting", n_jobs) as job:
-        local_blocks(Block(x, out), job, square=False).collect(_predict_into, coefficients)
-    return out
+        blocks = local_blocks(Block(x, np.empty((len(x), 0))), job, square=False)
+        blocks.collect(_predict_into, coefficients, out)
+    return out.T
+
+
+def score_predictions(whole: Block, n_jobs: int | None = None) -> float:
+    """R² about the mean, averaged over the targets; `whole.x` holds the predictions."""
+    with Job("Scoring", n_jobs) as job:
+        return r_squared(local_blocks(whole, job, square=False).collect(summarise_scatter))

@@ -11,17 +11,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from orebody._base.arrays import Array, aligned_empty, kernel_array
+from orebody._base.arrays import Array, aligned_empty
 from orebody._base.jit import inline, lean_kernel
 from orebody._base.signals import stopped
 from orebody._base.simd import REGISTERS, convert, fma, load, load_like, prefetch, splat, store
-from orebody.regression.blocks import Block, over_pieces
-from orebody.regression.tiles import LANES, Rows, copy_column, element, kernel_rows
+from orebody.regression.blocks import Block, is_very_sparse, over_pieces
+from orebody.regression.sparse_rows import Entries
+from orebody.regression.tiles import LANES, Rows, Strided, copy_column, element, kernel_rows
 
 _DEPTH = 128  # Rows packed at a time: four panels of them fit the first-level cache.
 _PANEL = (_DEPTH + 1) * LANES
 _SAMPLE_ROWS = 32
-_SPARSE = 0.15  # The share of cells in use below which skipping the zeros is quicker.
 _MOST_CANCELLED = 0.9  # The share of a sum of squares that a poor shift may account for.
 
 
@@ -105,6 +105,8 @@ def _one_panel(panels: Array, count: int, left: int, right: int, products: Array
 
 @inline
 def _three_panels(panels: Array, count: int, left: int, right: int, products: Array) -> None:
+    for cell in range(3 * LANES):  # With many columns the products have left the cache.
+        prefetch(products, (left * LANES + cell // 3) * len(products) + (right + cell % 3) * LANES)
     top0 = top1 = top2 = (splat(0.0), splat(0.0), splat(0.0), splat(0.0))
     bottom0 = bottom1 = bottom2 = top0
     for row in range(count):
@@ -136,46 +138,52 @@ def _multiply(panels: Array, count: int, products: Array) -> None:
             _one_panel(panels, count, left, right, products)
 
 
+@inline
+def _rough_means(matrix: Strided, rows: Rows, anchor: int, means: Array) -> None:
+    """The means of a few rows, taken about one of them so that a constant column's is exact."""
+    step, weighted = -(-rows.n_rows // _SAMPLE_ROWS), len(rows.weights) > 0
+    for column in range(matrix.n_columns):
+        first = column * matrix.column_step
+        origin = np.float64(element(matrix.values, first + anchor * matrix.row_step))
+        offsets, weights = 0.0, element(rows.weights, anchor) if weighted else 1.0
+        for row in range(step, rows.n_rows, step):
+            weight = element(rows.weights, row) if weighted else 1.0
+            offsets += weight * (element(matrix.values, first + row * matrix.row_step) - origin)
+            weights += weight
+        means[column] = origin + offsets / weights if weights else origin
+
+
 @lean_kernel
-def _add_products(rows: Rows, shift: Array, panels: Array, products: Array) -> None:
-    for start in range(0, rows.n_rows, _DEPTH):
-        if stopped(rows.signal):
+def _is_poor_shift(products: Array, width: int) -> bool:
+    for column in range(1, width):
+        cancelled = products[0, column] / products[0, 0] * products[0, column]
+        if cancelled > _MOST_CANCELLED * products[column, column]:
+            return True
+    return False
+
+
+@lean_kernel
+def _take_products(rows: Rows, anchor: int, shift: Array, panels: Array, products: Array) -> None:
+    """Find a `shift` near the mean, and the `products` about it. All three arrays hold zeros."""
+    first_target = 1 + rows.x.n_columns
+    width = first_target + rows.y.n_columns
+    _rough_means(rows.x, rows, anchor, shift[1:])
+    _rough_means(rows.y, rows, anchor, shift[first_target:])
+    for attempt in range(2):
+        for start in range(0, rows.n_rows, _DEPTH):
+            if stopped(rows.signal):
+                return
+            stop = min(start + _DEPTH, rows.n_rows)
+            _pack(rows, start, stop, shift, panels)
+            if len(rows.weights):
+                _weigh(rows.weights, start, stop, panels)
+            _multiply(panels, stop - start, products)
+        if attempt or not _is_poor_shift(products, width):
             return
-        stop = min(start + _DEPTH, rows.n_rows)
-        _pack(rows, start, stop, shift, panels)
-        if len(rows.weights):
-            _weigh(rows.weights, start, stop, panels)
-        _multiply(panels, stop - start, products)
-
-
-def _products_about(shift: Array, block: Block) -> Array:
-    width = len(shift)
-    n_panels = -(-width // LANES)
-    padded_shift = np.zeros(n_panels * LANES)
-    padded_shift[:width] = shift
-    panels = aligned_empty(n_panels * _PANEL, np.float64)
-    products = aligned_empty((n_panels * LANES, n_panels * LANES), np.float64)
-    panels[:] = products[:] = 0.0
-    _add_products(kernel_rows(block), padded_shift, panels, products)
-    return products[:width, :width]
-
-
-def _rough_mean(block: Block) -> Array:
-    """The mean of a few rows, taken about one of them so that a constant column's is exact."""
-    if not len(block.x) or (block.weights is not None and not block.weights.any()):
-        return np.zeros(1 + block.x.shape[1] + block.y.shape[1])
-    picks = np.arange(0, len(block.x), -(-len(block.x) // _SAMPLE_ROWS))
-    weights = np.ones(len(picks))
-    if block.weights is not None:
-        picks[0] = block.weights.argmax()
-        weights = block.weights[picks]
-    sample = np.hstack([np.zeros((len(picks), 1)), block.x[picks], block.y[picks]])
-    return sample[0] + weights @ (sample - sample[0]) / weights.sum()
-
-
-def _is_poor_shift(products: Array) -> bool:
-    cancelled = products[0, 1:] / products[0, 0] * products[0, 1:]
-    return bool((cancelled > _MOST_CANCELLED * products.diagonal()[1:]).any())
+        for column in range(1, width):
+            shift[column] += products[0, column] / products[0, 0]
+        for at in range(0, products.size, LANES):
+            store(products, at, splat(0.0))
 
 
 def _moments(block: Block, shift: Array, products: Array) -> Moments:
@@ -184,56 +192,89 @@ def _moments(block: Block, shift: Array, products: Array) -> Moments:
 
 
 def _dense_moments(block: Block) -> Moments:
-    shift = _rough_mean(block)
-    products = _products_about(shift, block)
-    if _is_poor_shift(products):
-        shift[1:] += products[0, 1:] / products[0, 0]
-        products = _products_about(shift, block)
-    return _moments(block, shift, products)
+    rows = kernel_rows(block)
+    width = 1 + rows.x.n_columns + rows.y.n_columns
+    n_panels = -(-width // LANES)
+    side, packed = n_panels * LANES, n_panels * _PANEL
+    shift, room = np.zeros(side), aligned_empty(packed + side * side, np.float64)
+    room.fill(0.0)
+    products = room[packed:].reshape(side, side)
+    if rows.n_rows:
+        heaviest = 0 if block.weights is None else int(block.weights.argmax())
+        _take_products(rows, heaviest, shift, room[:packed], products)
+    return _moments(block, shift[:width], products[:width, :width])
 
 
 @lean_kernel
-def _add_sparse_products(
-    x: tuple[Array, Array, Array], y: Array, w: Array, products: Array
-) -> None:
-    """Fill the inputs' rows of `products`, for a CSR matrix whose entries may repeat."""
-    starts, columns, values = x
-    first_target = len(products) - y.shape[1]
-    for row in range(len(y)):
-        for left in range(starts[row], starts[row + 1]):
-            sums, weighted = products[1 + columns[left]], values[left] * w[row]
+def _add_sparse_products(x: Entries, rows: Rows, shift: Array, products: Array) -> None:
+    """Fill the inputs' rows of `products`. `rows` has the targets, and `shift` is theirs."""
+    y, first_target = rows.y, len(products) - len(shift)
+    for row in range(rows.n_rows):
+        if stopped(rows.signal):
+            return
+        start, stop = element(x.starts, row), element(x.starts, row + 1)
+        weight = element(rows.weights, row) if len(rows.weights) else 1.0
+        for left in range(start, stop):
+            sums = products[1 + np.intp(element(x.columns, left))]
+            weighted = element(x.values, left) * weight
             sums[0] += weighted
-            for right in range(starts[row], starts[row + 1]):
-                sums[np.uintp(1 + element(columns, right))] += weighted * element(values, right)
-            for target in range(y.shape[1]):
-                sums[first_target + target] += weighted * y[row, target]
+            for right in range(start, stop):
+                cell = np.uintp(1) + element(x.columns, right)
+                sums[cell] += weighted * element(x.values, right)
+            for target in range(len(shift)):
+                value = element(y.values, row * y.row_step + target * y.column_step)
+                sums[first_target + target] += weighted * (value - shift[target])
 
 
 def _sparse_moments(block: Block) -> Moments:
     """The inputs stay unshifted, and so sparse; a column that is mostly zeros needs no shift."""
-    x, (n_rows, n_inputs) = block.x, block.x.shape
-    x.check_format()
-    outer = _dense_moments(block._replace(x=np.empty((n_rows, 0))))
-    others = np.r_[0, 1 + n_inputs : n_inputs + len(outer.shift)]
-    products = np.zeros((n_inputs + len(others),) * 2)
-    _add_sparse_products(
-        (kernel_array(x.indptr, np.intp), kernel_array(x.indices), kernel_array(x.data, float)),
-        kernel_array(block.y - outer.shift[1:]),
-        np.ones(n_rows) if block.weights is None else kernel_array(block.weights),
-        products,
-    )
+    n_rows, n_inputs = block.x.shape
+    targets, after = block._replace(x=np.empty((n_rows, 0))), slice(1 + n_inputs, None)
+    outer = _dense_moments(targets)
+    shift = np.concatenate([np.zeros(1 + n_inputs), outer.shift[1:]])
+    products = np.zeros((len(shift), len(shift)))
+    _add_sparse_products(block.x.entries, kernel_rows(targets), shift[after], products)
     products[0] = products[:, 0]
-    products[np.ix_(others, others)] = outer.products
-    return _moments(block, np.insert(outer.shift, 1, np.zeros(n_inputs)), products)
+    products[0, 0], products[0, after] = outer.weight, outer.products[0, 1:]
+    products[after, after] = outer.products[1:, 1:]
+    return _moments(block, shift, products)
 
 
-@np.errstate(all="ignore")  # NaN, infinity and overflow show in the result, which is checked.
 def summarise_moments(block: Block) -> Moments:
-    if hasattr(block.x, "nnz") and block.x.nnz < _SPARSE * block.x.shape[0] * block.x.shape[1]:
+    """NaN, infinity and overflow show in the result, which the caller must check."""
+    if is_very_sparse(block.x):
         moments = _sparse_moments(block)
-        if not _is_poor_shift(moments.products):
+        if not _is_poor_shift(moments.products, len(moments.shift)):
             return moments
     return over_pieces(block, _dense_moments, merge_moments)
+
+
+@lean_kernel
+def _pool_means(shifts: Array, sums: Array, means: Array) -> None:
+    """Taken about the heaviest part's shift, so that a constant column's mean is exact."""
+    heaviest, weight = 0, 0.0
+    for part in range(len(sums)):
+        weight += sums[part, 0]
+        if sums[part, 0] > sums[heaviest, 0]:
+            heaviest = part
+    for column in range(1, len(means)):
+        origin, offsets = shifts[heaviest, column], 0.0
+        for part in range(len(sums)):
+            offsets += sums[part, column] + sums[part, 0] * (shifts[part, column] - origin)
+        means[column] = origin + offsets / weight if weight else origin
+
+
+@lean_kernel
+def _add_moves(moves: Array, sums: Array, products: Array) -> None:
+    """Add what the parts' products gain when `moves` is added to each of their rows."""
+    for left in range(len(products)):
+        cells = products[left, left:]
+        for part in range(len(sums)):
+            own_moves, own_sums = moves[part, left:], sums[part, left:]
+            move = own_moves[0]
+            moved_sum = own_sums[0] + sums[part, 0] * move
+            for right in range(len(cells)):
+                cells[right] += move * own_sums[right] + moved_sum * own_moves[right]
 
 
 @np.errstate(all="ignore")
@@ -241,15 +282,12 @@ def merge_moments(parts: list[Moments], shift: Array | None = None) -> Moments:
     """The moments of all the parts about `shift`; by default, about their mean."""
     shifts = np.array([part.shift for part in parts])
     sums = np.array([part.products[0] for part in parts])
-    weights = sums[:, :1]
     if shift is None:
-        heaviest = shifts[weights.argmax()]
-        shift = heaviest + (sums + weights * (shifts - heaviest)).sum(0) / (weights.sum() or 1.0)
-        shift[0] = 0.0
-    moves = shifts - shift
-    change = moves.T @ (sums + weights * moves / 2)
-    products = change + change.T
-    for part in parts:
+        shift = np.zeros(shifts.shape[1])
+        _pool_means(shifts, sums, shift)
+    products, n_rows, precision = parts[0].products.copy(), parts[0].n_rows, parts[0].precision
+    for part in parts[1:]:
         products += part.products
-    n_rows, precision = sum(part.n_rows for part in parts), max(part.precision for part in parts)
+        n_rows, precision = n_rows + part.n_rows, max(precision, part.precision)
+    _add_moves(shifts - shift, sums, products)
     return Moments(shift, products, n_rows, parts[0].n_inputs, precision)

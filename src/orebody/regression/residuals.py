@@ -1,40 +1,21 @@
 """Fitted values, residuals and their products with the columns, in twice the usual precision.
 
-A number is the unevaluated sum of two floats, and sums of products keep their rounding errors, as
-in Ogita, Rump and Oishi, "Accurate sum and dot product" (2005). Coefficients are arrays of shape
+Each number is a pair of floats: see `two_floats`. Coefficients are arrays of shape
 (targets, 1 + inputs, 2): the intercept comes first, and the last axis holds the two floats.
-One read of the data, and about twenty operations for each cell and target.
+One read of the data, and nine to eighteen operations for each cell and target.
 """
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from orebody._base.arrays import Array
+from orebody._base.arrays import Array, aligned_empty
 from orebody._base.jit import inline, lean_kernel
 from orebody._base.signals import stopped
-from orebody._base.simd import exact_fma, fma, load, splat, store
+from orebody._base.simd import fma, lane, load, splat, store, total
 from orebody.regression.blocks import Block
 from orebody.regression.tiles import LANES, PITCH, TILE_ROWS, Rows, kernel_rows, load_tile, new_tile
-
-
-def two_sum(a: Any, b: Any) -> tuple[Any, Any]:
-    """`a + b` as rounded, and exactly what the rounding lost."""
-    rounded = a + b
-    from_b = rounded - a
-    return rounded, (a - (rounded - from_b)) + (b - from_b)
-
-
-_two_sum = inline(two_sum)
-
-
-@inline
-def _add_product(pair: Any, single: Any, high: Any, low: Any) -> Any:
-    """`pair + single * (high + low)`."""
-    product = single * high
-    lost = fma(single, low, exact_fma(single, high, -product))
-    rounded, error = _two_sum(pair[0], product)
-    return rounded, pair[1] + (error + lost)
+from orebody.regression.two_floats import add_product, two_sum
 
 
 @inline
@@ -42,21 +23,21 @@ def _fitted(tile: Array, row: int, coefficients: Array, target: int) -> Any:
     pair = (splat(0.0), splat(0.0))
     for column in range(coefficients.shape[1]):
         high, low = splat(coefficients[target, column, 0]), splat(coefficients[target, column, 1])
-        pair = _add_product(pair, load(tile, column * PITCH + row), high, low)
+        pair = add_product(pair, load(tile, column * PITCH + row), high, low)
     return pair
 
 
 @inline
 def _residual(tile: Array, row: int, coefficients: Array, target: int) -> Any:
     high, low = _fitted(tile, row, coefficients, target)
-    rounded, error = _two_sum(load(tile, (coefficients.shape[1] + target) * PITCH + row), -high)
-    return _two_sum(rounded, error - low)
+    rounded, error = two_sum(load(tile, (coefficients.shape[1] + target) * PITCH + row), -high)
+    return two_sum(rounded, error - low)
 
 
 @inline
 def _accumulate(sums: Array, cell: int, single: Any, pair: Any) -> None:
     at = 2 * LANES * cell
-    high, low = _add_product((load(sums, at), load(sums, at + LANES)), single, pair[0], pair[1])
+    high, low = add_product((load(sums, at), load(sums, at + LANES)), single, pair[0], pair[1])
     store(sums, at, high)
     store(sums, at + LANES, low)
 
@@ -74,7 +55,7 @@ def _add_misfit(rows: Rows, coefficients: Array, centre: Array, tile: Array, sum
             first = target * (width + 1)
             for row in range(0, TILE_ROWS, LANES):
                 high, low = _residual(tile, row, coefficients, target)
-                weighted = _add_product(zero, load(tile, len(tile) - PITCH + row), high, low)
+                weighted = add_product(zero, load(tile, len(tile) - PITCH + row), high, low)
                 for column in range(width):
                     _accumulate(sums, first + column, load(tile, column * PITCH + row), weighted)
                 _accumulate(sums, first + width, high, weighted)
@@ -91,9 +72,9 @@ def _add_up(terms: Array, pairs: Array) -> None:
         for cell in range(terms.shape[1]):
             high = low = 0.0
             for term in range(terms.shape[2]):
-                high, error = _two_sum(high, terms[target, cell, term])
+                high, error = two_sum(high, terms[target, cell, term])
                 low += error
-            pairs[target, cell, 0], pairs[target, cell, 1] = _two_sum(high, low)
+            pairs[target, cell, 0], pairs[target, cell, 1] = two_sum(high, low)
 
 
 class Misfit(NamedTuple):
@@ -118,41 +99,62 @@ def _misfit_of(terms: Array) -> Misfit:
 
 def summarise_misfit(block: Block, coefficients: Array, centre: Array) -> Misfit:
     rows = kernel_rows(block)
-    terms = np.zeros((len(coefficients), len(centre) + 1, 2 * LANES))
+    terms = aligned_empty((len(coefficients), len(centre) + 1, 2 * LANES), np.float64)
+    terms.fill(0.0)
     _add_misfit(rows, coefficients, centre, new_tile(rows), terms)
     return _misfit_of(terms)
 
 
 def merge_misfits(parts: list[Misfit]) -> Misfit:
+    if len(parts) == 1:
+        return parts[0]
     return _misfit_of(np.concatenate([part.sums for part in parts], axis=2))
 
 
 @lean_kernel
-def _evaluate(rows: Rows, coefficients: Array, tile: Array, out: Array) -> None:
+def _evaluate(rows: Rows, coefficients: Array, tile: Array, out: Array, first: int) -> bool:
+    poison = splat(0.0)
     for start in range(0, rows.n_rows, TILE_ROWS):
         if stopped(rows.signal):
-            return
+            break
         load_tile(rows, start, tile)
         for target in range(len(coefficients)):
-            for row in range(0, TILE_ROWS, LANES):
+            for row in range(0, min(TILE_ROWS, rows.n_rows - start), LANES):
                 high, low = _fitted(tile, row, coefficients, target)
+                values = high + low
                 if rows.y.n_columns:
-                    high -= load(tile, (coefficients.shape[1] + target) * PITCH + row)
-                store(out, target * out.shape[1] + start + row, high + low)
+                    actual = load(tile, (coefficients.shape[1] + target) * PITCH + row)
+                    values = (actual - high) - low
+                poison = fma(values, 0.0, poison)
+                at, left = first + start + row, rows.n_rows - start - row
+                if left >= LANES:
+                    store(out, target * out.shape[1] + at, values)
+                else:
+                    for place in range(left):
+                        out[target, at + place] = lane(values, place)
+    return bool(total(poison) == 0)
 
 
-def _fitted_less_targets(block: Block, coefficients: Array) -> Array:
+def evaluate_into(out: Array, first: int, block: Block, coefficients: Array) -> bool:
+    """Write a dense block's residuals or, if it has no targets, its fitted values.
+
+    They go to `out[target, first:]`. Returns whether all are finite.
+    """
     rows = kernel_rows(block)
-    out = np.empty((len(coefficients), rows.n_rows + TILE_ROWS))
-    _evaluate(rows, coefficients, new_tile(rows), out)
-    return out[:, : rows.n_rows].T
+    return _evaluate(rows, coefficients, new_tile(rows), out, first)
 
 
-def fitted_values(block: Block, coefficients: Array) -> Array:
-    """The model's value for each row and target of a dense block."""
-    return _fitted_less_targets(block._replace(y=block.y[:, :0]), coefficients)
+def _evaluated(block: Block, coefficients: Array) -> Array:
+    out = np.empty((len(coefficients), len(block.x)))
+    evaluate_into(out, 0, block, coefficients)
+    return out.T
 
 
 def residuals(block: Block, coefficients: Array) -> Array:
     """Actual less fitted, which keeps its digits however small it is beside them."""
-    return 0.0 - _fitted_less_targets(block, coefficients)
+    return _evaluated(block, coefficients)
+
+
+def fitted_values(block: Block, coefficients: Array) -> Array:
+    """The model's value for each row and target of a dense block."""
+    return _evaluated(block._replace(y=block.y[:, :0]), coefficients)

@@ -9,12 +9,24 @@ import numpy as np
 
 from orebody._base.arrays import Array, aligned_empty, kernel_array
 from orebody._base.jit import inline, lean_kernel
-from orebody._base.simd import prefetch
+from orebody._base.simd import (
+    convert,
+    interleave,
+    lane_numbers,
+    load_first,
+    load_like,
+    prefetch,
+    splat,
+    store,
+    where,
+)
 from orebody.regression.blocks import Block
 
 LANES = 8
 TILE_ROWS = 64
 PITCH = TILE_ROWS + LANES  # Not a power of two, which would crowd columns into few cache sets.
+
+_NO_WEIGHTS = np.empty(0)
 
 
 class Strided(NamedTuple):
@@ -40,6 +52,8 @@ def _strided(matrix: Array) -> Strided:
     n_rows, n_columns = matrix.shape
     if matrix.flags.c_contiguous or min(matrix.strides) <= 0 or not matrix.flags.aligned:
         return Strided(kernel_array(matrix).reshape(-1), n_columns, n_columns, 1)
+    if matrix.flags.f_contiguous:
+        return Strided(kernel_array(matrix.T).reshape(-1), n_columns, 1, n_rows)
     row_step, column_step = (stride // matrix.itemsize for stride in matrix.strides)
     length = (n_rows - 1) * row_step + (n_columns - 1) * column_step + 1
     flat = np.lib.stride_tricks.as_strided(matrix, (length,), (matrix.itemsize,))
@@ -47,13 +61,13 @@ def _strided(matrix: Array) -> Strided:
 
 
 def kernel_rows(block: Block) -> Rows:
-    weights = np.empty(0) if block.weights is None else kernel_array(block.weights, np.float64)
+    weights = _NO_WEIGHTS if block.weights is None else kernel_array(block.weights, np.float64)
     return Rows(len(block.x), _strided(block.x), _strided(block.y), weights, block.signal)
 
 
 def new_tile(rows: Rows) -> Array:
     """Room for `load_tile`."""
-    return aligned_empty((2 + rows.x.n_columns + rows.y.n_columns) * PITCH, np.float64)
+    return aligned_empty((1 + LANES + rows.x.n_columns + rows.y.n_columns) * PITCH, np.float64)
 
 
 @inline
@@ -84,6 +98,57 @@ def copy_column(
         out[np.uintp(at + row * step)] = value - shift
 
 
+@inline
+def _vector(matrix: Strided, index: int) -> Any:
+    like = splat(0.0)
+    return convert(load_like(matrix.values, index, like), like)
+
+
+@inline
+def _riffled(v: Any) -> Any:
+    """Three of these transpose eight vectors."""
+    front = interleave(v[0], v[4]) + interleave(v[1], v[5])
+    return front + interleave(v[2], v[6]) + interleave(v[3], v[7])
+
+
+@inline
+def _four_rows(matrix: Strided, first: int) -> Any:
+    step = matrix.row_step
+    return (
+        _vector(matrix, first),
+        _vector(matrix, first + step),
+        _vector(matrix, first + 2 * step),
+        _vector(matrix, first + 3 * step),
+    )
+
+
+@lean_kernel
+def _copy_columns(matrix: Strided, span: tuple[int, int], tile: Array, at: int) -> None:
+    """Write the rows in `span` by columns from `at`. Up to seven more columns get rubbish."""
+    start, stop = span
+    step, n_columns = matrix.row_step, matrix.n_columns
+    is_full = stop - start == TILE_ROWS
+    inside = (stop - 1) * step + n_columns + LANES <= len(matrix.values)
+    if is_full and step == 1:
+        for column in range(n_columns):
+            first = start + column * matrix.column_step
+            for row in range(0, TILE_ROWS, LANES):
+                prefetch(matrix.values, first + row + 2 * TILE_ROWS)
+                store(tile, at + column * PITCH + row, _vector(matrix, first + row))
+    elif is_full and matrix.column_step == 1 and inside:
+        for row in range(0, TILE_ROWS, LANES):
+            for column in range(0, n_columns, LANES):
+                first = (start + row) * step + column
+                square = _four_rows(matrix, first) + _four_rows(matrix, first + 4 * step)
+                square = _riffled(_riffled(_riffled(square)))
+                for lane in range(LANES):
+                    prefetch(matrix.values, first + (TILE_ROWS + lane) * step)
+                    store(tile, at + (column + lane) * PITCH + row, square[lane])
+    else:
+        for column in range(n_columns):
+            copy_column(matrix, column, span, 0.0, tile, at + column * PITCH, 1)
+
+
 @lean_kernel
 def load_tile(rows: Rows, start: int, tile: Array) -> None:
     """Copy rows from `start` by columns, `PITCH` apart, with their weights as a last column.
@@ -91,15 +156,16 @@ def load_tile(rows: Rows, start: int, tile: Array) -> None:
     Places past the last row hold zeros, and so have no weight.
     """
     span = (start, min(start + TILE_ROWS, rows.n_rows))
-    n_inputs, count = rows.x.n_columns, span[1] - start
+    count, last = span[1] - start, len(tile) - PITCH
     if count < TILE_ROWS:
         for at in range(len(tile)):
             tile[at] = 0.0
-    for column in range(n_inputs):
-        copy_column(rows.x, column, span, 0.0, tile, (1 + column) * PITCH, 1)
-    for target in range(rows.y.n_columns):
-        copy_column(rows.y, target, span, 0.0, tile, (1 + n_inputs + target) * PITCH, 1)
-    for row in range(count):
-        tile[row] = 1.0
-        weight = element(rows.weights, start + row) if len(rows.weights) else 1.0
-        tile[np.uintp(len(tile) - PITCH + row)] = weight
+    _copy_columns(rows.x, span, tile, np.intp(PITCH))
+    _copy_columns(rows.y, span, tile, (1 + rows.x.n_columns) * PITCH)
+    for row in range(0, TILE_ROWS, LANES):
+        ones = where(lane_numbers(splat(0.0)) < count - row, splat(1.0), 0.0)
+        store(tile, row, ones)
+        if len(rows.weights):
+            store(tile, last + row, load_first(rows.weights, start + row, count - row))
+        else:
+            store(tile, last + row, ones)

@@ -65,7 +65,7 @@ def solve_underdetermined(whole: Block, intercept: bool) -> tuple[Array, int]:
     unsafe = ~is_safe_size(spreads)
     spreads[unsafe] = np.hypot.reduce(z[:, unsafe], axis=0, initial=0.0)
     precision = float(np.finfo(x.dtype).eps)
-    noise = column_noise(np.r_[0, x_mean], np.r_[0, spreads], weights.sum(), precision)[1:]
+    noise = column_noise(x_mean, spreads, weights.sum(), precision)
     varies = spreads > noise
     z[:, ~varies] = 0.0
     rank, slopes_for = _by_inner_products(

@@ -1,0 +1,136 @@
+"""Coefficients, as Newton steps bring them to those of exact arithmetic.
+
+The first step comes from the moments. Each further one takes the residuals in twice the precision:
+the corrected seminormal equations of Björck, "Stability analysis of the method of seminormal
+equations for linear least squares problems" (1987), with the coefficients and the gradient held
+as pairs of floats too.
+"""
+
+import numpy as np
+
+from orebody._base.arrays import Array
+from orebody._base.jit import lean_kernel
+from orebody._base.partitions import Partitions
+from orebody.regression.blocks import Block, over_pieces
+from orebody.regression.moments import Moments
+from orebody.regression.rank import Basis, row_norms
+from orebody.regression.residuals import merge_misfits, summarise_misfit
+from orebody.regression.two_floats import add_product, two_sum
+
+_EPSILON = float(np.finfo(np.float64).eps)
+_ALWAYS_REFINED_CELLS = 500_000  # Below this another pass costs well under a millisecond.
+_MOST_CORRECTIONS = 20
+_NOTHING = 1e-26  # Beside the target's length, too small for even two floats to resolve.
+
+
+@lean_kernel
+def _move(coefficients: Array, change: Array, centre: Array) -> None:
+    """Add a change that is stated for the centred columns."""
+    for target in range(len(change)):
+        intercept = (coefficients[target, 0, 0], coefficients[target, 0, 1])
+        for column in range(len(centre) - 1, -1, -1):
+            pair = (coefficients[target, column, 0], coefficients[target, column, 1])
+            high, low = add_product(pair if column else intercept, 1.0, change[target, column], 0.0)
+            coefficients[target, column, 0], coefficients[target, column, 1] = two_sum(high, low)
+            intercept = add_product(intercept, -centre[column], change[target, column], 0.0)
+
+
+@lean_kernel
+def _is_finished(
+    coefficients: Array,
+    unit_errors: Array,
+    shrinkage: float,
+    moves: tuple[Array, Array],
+    squares: Array,
+    dust: Array,
+) -> bool:
+    """Whether, for every target, another step could change no bit or the steps have stalled."""
+    for target in range(len(squares)):
+        before, moved = moves[0][target], moves[1][target]
+        settled = moved * moved <= 1e3 * squares[target]
+        for column in range(len(unit_errors)):
+            doubt = shrinkage * moved * unit_errors[column]
+            settled &= doubt <= _EPSILON / 4 * abs(coefficients[target, column, 0])
+        if not (settled or moved <= dust[target] or moved > before / 2):
+            return False
+    return True
+
+
+@lean_kernel
+def _sweep(coefficients: Array, norms: Array, unit_errors: Array, dust: Array) -> None:
+    for target in range(len(dust)):
+        if norms[target] <= dust[target]:
+            norms[target] = 0.0
+        for column in range(len(unit_errors)):
+            if abs(coefficients[target, column, 0]) <= dust[target] * unit_errors[column]:
+                coefficients[target, column, 0] = coefficients[target, column, 1] = 0.0
+
+
+class Solution:
+    """Coefficients and their sums of squared residuals, as corrections improve them."""
+
+    def __init__(self, basis: Basis, moments: Moments, spreads: Array) -> None:
+        width = len(basis.centre)
+        self.basis, self.n_rows, self.corrections = basis, moments.n_rows, 0
+        self.spreads, self.target_spreads = spreads[:width], spreads[width:]
+        self.unit_errors = row_norms(basis.inverse)
+        self.inflation = np.square(self.spreads * self.unit_errors)
+        self.unit_errors[0] = basis.intercept_unit_error
+        self.dust = _NOTHING * np.hypot(self.target_spreads, spreads[0] * moments.shift[width:])
+        # The moments are already the misfit of predicting each target's mean.
+        self.coefficients = np.zeros((len(self.target_spreads), width, 2))
+        self.coefficients[:, 0, 0] = moments.shift[width:]
+        self._correct(moments.products[:width, width:].T, moments.products.diagonal()[width:])
+
+    def _correct(self, gradient: Array, squares: Array) -> Array:
+        """Take a Newton step; return how far it moved each target's fitted values."""
+        step = gradient @ self.basis.inverse
+        _move(self.coefficients, step @ self.basis.inverse.T, self.basis.centre)
+        gain = np.vecdot(step, step)
+        self.squares = np.maximum(squares - gain, 0.0)
+        return np.sqrt(gain)
+
+    def good_enough(self) -> bool:
+        """Whether the input is large, and rounding is a billionth of every standard error."""
+        if self.n_rows * len(self.spreads) <= _ALWAYS_REFINED_CELLS:
+            return False
+        effects = row_norms(self.coefficients[:, 1:, 0] * self.spreads[1:])
+        size = np.maximum(effects, self.target_spreads)
+        rounding = _EPSILON * size * self.inflation.max()
+        precise_coefficients = rounding <= 1e-9 * np.sqrt(self.squares / self.n_rows)
+        precise_squares = _EPSILON * size**2 <= 1e-10 * self.squares
+        return bool((precise_coefficients & precise_squares).all())
+
+    def refine(self, blocks: Partitions[Block]) -> None:
+        shrinkage = min(1.0, 64 * _EPSILON * self.inflation.sum())  # Of the error, at each step.
+        moved = self.squares + np.inf
+        for _ in range(_MOST_CORRECTIONS):
+            arguments = (summarise_misfit, merge_misfits, self.coefficients, self.basis.centre)
+            misfit = blocks.reduce(over_pieces, merge_misfits, *arguments)
+            before, moved = moved, self._correct(misfit.gradient, misfit.squares)
+            self.corrections += 1
+            progress = ((before, moved), self.squares, self.dust)
+            if _is_finished(self.coefficients, self.unit_errors, shrinkage, *progress):
+                return
+
+    def shorten(self, blocks: Partitions[Block]) -> None:
+        """Move to the slopes of least length, if they fit as well.
+
+        They may not where columns fade into dependence by degrees, as high powers do.
+        """
+        before, squares = self.coefficients.copy(), self.squares
+        relations = self.basis.relations[:, 1:]
+        left, sizes, right = np.linalg.svd(relations, full_matrices=False)
+        shares = (self.coefficients[:, 1:, 0] @ right.T * (sizes / (1 + sizes**2))) @ left.T
+        change = -shares @ self.basis.relations
+        change[:, self.basis.dependent] = shares
+        _move(self.coefficients, change, self.basis.centre)
+        self.refine(blocks)
+        worse = self.squares > 1.0001 * squares + 1e-10 * self.target_spreads**2
+        self.coefficients[worse], self.squares[worse] = before[worse], squares[worse]
+
+    def without_dust(self) -> tuple[Array, Array]:
+        """The coefficients and residual lengths, with those of an exact fit exactly zero."""
+        norms = np.sqrt(self.squares)
+        _sweep(self.coefficients, norms, self.unit_errors, self.dust)
+        return self.coefficients, norms
