@@ -211,3 +211,16 @@ def test_a_tampered_model_is_refused_or_still_answers(method, tmp_path):
         except (ob.InputError, ob.LimitError):
             continue
         assert placed.height == 2
+
+
+def test_years_are_written_without_a_thousands_mark(tmp_path):
+    sides = np.repeat([0, 1], 40)
+    wobble = np.tile([-1, 0, 0, 1], 20)
+    table = pl.DataFrame({"YearBuilt": 1950 + 58 * sides + wobble, "rent": 1800 + 300 * sides})
+    result = ob.segment(table, 2)
+    assert "YearBuilt (2008)" in result.descriptions[1]
+    assert "rent (2,100)" in result.descriptions[1]
+    result.report(tmp_path / "page.html")
+    page = (tmp_path / "page.html").read_text()
+    assert ">2008<" in page
+    assert "2,008" not in page

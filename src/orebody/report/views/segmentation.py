@@ -131,8 +131,12 @@ def _typical_values(result: Segmentation) -> Table:
     for cluster in shown[:-1]:
         columns.append(Column(result.names[cluster], _value_text, cluster >= _BRIEF_SEGMENTS))
     columns.append(Column("all rows", _value_text))
+    medians = zip(result.steps.amounts, result.profiles.medians[:, -1], strict=True)
+    years = {
+        amount.name for amount, median in medians if not amount.is_date and amount.is_year(median)
+    }
     rows = [
-        (values.name, *values.gather(shown).to_list())
+        (values.name, *(values.round().cast(int) if values.name in years else values).gather(shown))
         for values in result.profiles.typical(result.steps)
     ]
     caption = "Medians in the table's own units; for a category, its commonest value."

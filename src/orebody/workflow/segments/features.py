@@ -12,9 +12,11 @@ from orebody._base.arrays import Array
 from orebody._base.text import number
 from orebody.tables.cells import FIRST_DAY, LAST_DAY, as_floats
 from orebody.tables.column_format import ColumnFormat
+from orebody.tables.roles import name_words
 from orebody.workflow.segments.skew import tamed, untamed
 
 _EPOCH = datetime.date(1970, 1, 1)
+_YEAR_WORDS = {"year", "yr", "born", "birth", "built", "founded", "since", "vintage"}
 
 
 def finite_floats(values: pl.Series) -> Array:
@@ -48,7 +50,13 @@ class Amount:
 
     def text(self, value: float, digits: int = 4) -> str:
         shown = self.shown(value)
-        return number(shown, digits) if isinstance(shown, float) else str(shown or "")
+        if not isinstance(shown, float):
+            return str(shown or "")
+        return f"{shown:.0f}" if self.is_year(shown) else number(shown, digits)
+
+    def is_year(self, value: float) -> bool:
+        """Whether to write `value` as 2008, not as 2,008."""
+        return 1700 < value < 2200 and not _YEAR_WORDS.isdisjoint(name_words(self.name))
 
     def shown(self, value: float) -> float | datetime.date | None:
         """One value in the column's own units."""

@@ -19,6 +19,7 @@ LEAST_WEIGHT = 0.1
 _MOST_BINS = 12
 _HISTOGRAM_BINS = 48
 _COPY_CORRELATION = 0.995
+_ROWS_TO_RANK = 2000
 _NESTED_SHARE = 0.98
 _MOST_PAIRS = 3000
 
@@ -84,8 +85,11 @@ def _valley_depth(column: Array, rng: np.random.Generator) -> float:
 
 
 def _is_copy(a: Array, b: Array) -> bool:
-    both = ~np.isnan(a + b)
-    ranks = [np.searchsorted(np.sort(side[both]), side[both]) for side in (a, b)]
+    both = np.flatnonzero(~np.isnan(a + b))
+    rows = both[:: 1 + len(both) // _ROWS_TO_RANK]
+    ranks = [np.searchsorted(np.sort(side[rows]), side[rows]) for side in (a, b)]
+    if not (ranks[0].any() and ranks[1].any()):
+        return False
     return bool(abs(np.corrcoef(*ranks)[0, 1]) > _COPY_CORRELATION)
 
 

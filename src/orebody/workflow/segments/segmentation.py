@@ -2,7 +2,7 @@
 
 import copy
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
@@ -199,7 +199,7 @@ class Segmentation(Reportable):
         """A copy with new names: by cluster number or present name, or a list in cluster order."""
         renamed = copy.copy(self)
         renamed.names = list(self.names)
-        names = [names] if isinstance(names, str) else names
+        names = names if isinstance(names, Iterable) and not isinstance(names, str) else [names]
         for key, name in names.items() if isinstance(names, Mapping) else enumerate(names):
             cluster = self.names.index(key) if key in self.names else key
             if cluster not in range(self.k):

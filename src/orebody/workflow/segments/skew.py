@@ -7,6 +7,9 @@ test is the one that clustering cares about: on which scale do a few equally wid
 the values better (Box and Cox's likelihood, with groups in place of one mean)?
 """
 
+import math
+from itertools import pairwise
+
 import numpy as np
 
 from orebody._base.arrays import Array
@@ -46,21 +49,31 @@ def knee_of(values: Array) -> float:
     return float(max(knee, sizes.max() * _LEAST_KNEE))
 
 
+def _settled_groups(ordered: Array, sums: Array, means: list[float]) -> list[tuple[int, float]]:
+    """The size and mean of each group, after Lloyd's steps from `means`. `sums` are cumulative."""
+    for _ in range(_LLOYD_STEPS):
+        borders = ordered.searchsorted([(a + b) / 2 for a, b in pairwise(means)])
+        runs = list(pairwise(sorted({0, *borders.tolist(), len(ordered)})))
+        before, means = means, [(sums.item(b) - sums.item(a)) / (b - a) for a, b in runs]
+        if means == before:
+            break
+    return [(b - a, mean) for (a, b), mean in zip(runs, means, strict=True)]
+
+
 def _grouped_likelihood(ordered: Array) -> float:
     """The best mean log-likelihood of sorted values as a few normal groups of one width."""
     centred = (ordered - ordered.mean()) / (unit := ordered.std())
     n, sums, best = len(centred), np.concatenate([[0], centred.cumsum()]), 0.0
-    for groups in range(2, _MOST_GROUPS + 1):
-        middles = (np.arange(groups) + 0.5) / groups
-        for means in (centred[(middles * n).astype(int)], centred[0] + middles * np.ptp(centred)):
-            for _ in range(_LLOYD_STEPS):
-                cuts = np.unique([0, *centred.searchsorted((means[1:] + means[:-1]) / 2), n])
-                sizes = cuts[1:] - cuts[:-1]
-                means = (sums[cuts[1:]] - sums[cuts[:-1]]) / sizes
-            variance = max(1 - sizes @ means**2 / n, 1e-12)
-            fit = -0.5 * np.log(variance) + sizes @ np.log(sizes / n) / n
-            best = max(best, fit - (groups - 1) * np.log(n) / n)
-    return float(best - np.log(unit))
+    low, high = centred.item(0), centred.item(-1)
+    for n_groups in range(2, _MOST_GROUPS + 1):
+        middles = [(group + 0.5) / n_groups for group in range(n_groups)]
+        by_rank = [centred.item(int(middle * n)) for middle in middles]
+        for means in (by_rank, [low + middle * (high - low) for middle in middles]):
+            groups = _settled_groups(centred, sums, means)
+            variance = max(1 - sum(size * mean**2 for size, mean in groups) / n, 1e-12)
+            entropy = -sum(size * math.log(size / n) for size, _ in groups) / n
+            best = max(best, -math.log(variance) / 2 - entropy - (n_groups - 1) * math.log(n) / n)
+    return best - float(np.log(unit))
 
 
 def wants_log(values: Array, rng: np.random.Generator) -> bool:
