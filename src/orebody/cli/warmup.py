@@ -9,7 +9,8 @@ from orebody.cli.demo import TOUR, among_samples
 
 _ORDERS = "orders.csv --transaction order --item product"
 _EVENTS = "events.csv --sequence user --time when --item event --min-support 0.2"
-_BEYOND_THE_TOUR = (
+EVERY_JOB = (
+    *(command for _, command, _ in TOUR),
     *(f"cluster customers.csv --method {m}" for m in ("pam", "agnes", "diana", "dbscan")),
     *(f"cluster customers.csv --method {m}" for m in ("fuzzy", "gmm")),
     *(f"itemsets {_ORDERS} --kind {kind} --json" for kind in ("all", "closed", "maximal")),
@@ -29,10 +30,9 @@ def warmup() -> None:
     """
     from orebody.cli.main import dispatch
 
-    lines = [command for _, command, _ in TOUR] + list(_BEYOND_THE_TOUR)
     with among_samples():
-        for position, line in enumerate(lines, 1):
-            print(f"{position:>2} of {len(lines)}: orebody {line}", end="", flush=True)
+        for position, line in enumerate(EVERY_JOB, 1):
+            print(f"{position:>2} of {len(EVERY_JOB)}: orebody {line}", end="", flush=True)
             start, unseen = time.monotonic(), io.TextIOWrapper(io.BytesIO(), "utf-8")
             with contextlib.redirect_stdout(unseen), contextlib.redirect_stderr(unseen):
                 dispatch(shlex.split(line))

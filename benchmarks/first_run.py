@@ -1,0 +1,31 @@
+"""Each job's first run, with nothing compiled, and its second: `python -m benchmarks.first_run`."""
+
+import os
+import shlex
+import subprocess
+import sys
+import tempfile
+import time
+
+from orebody.cli.demo import among_samples
+from orebody.cli.warmup import EVERY_JOB
+
+
+def _seconds(line: str, cache: str) -> float:
+    command, start = [sys.executable, "-m", "orebody", *shlex.split(line)], time.perf_counter()
+    settings = {**os.environ, "OREBODY_CACHE_DIR": cache}
+    subprocess.run(command, check=True, capture_output=True, env=settings)
+    return time.perf_counter() - start
+
+
+def main() -> None:
+    print("| Command | First run, s | Second, s |\n|---|--:|--:|")
+    with among_samples():
+        for line in EVERY_JOB:
+            with tempfile.TemporaryDirectory() as cache:
+                first, second = _seconds(line, cache), _seconds(line, cache)
+            print(f"| `{line}` | {first:.1f} | {second:.2f} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
