@@ -133,3 +133,21 @@ def test_a_matrix_too_large_for_memory_is_refused(monkeypatch):
     monkeypatch.setenv("OREBODY_MEMORY_MB", "1")
     with pytest.raises(ob.LimitError, match="in parts"):
         ob.pairwise_distances(np.ones((1000, 1)))
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan", "gower"])
+def test_mirroring_wide_rows_changes_no_bit(metric):
+    points = fit_space(np.random.default_rng(0).normal(size=(333, 70)), metric)[1]
+    both_halves = distance_matrix(points, subset(points, range(333)))
+    for n_jobs in (1, 3):
+        np.testing.assert_array_equal(distance_matrix(points, points, n_jobs), both_halves)
+
+
+@given(st.data(), st.integers(2, 150), st.sampled_from([np.nan, np.inf, -1e6, 1e6]))
+def test_one_bad_cell_anywhere_in_a_given_matrix_is_found(data, n, bad):
+    matrix = np.abs(np.subtract.outer(np.arange(n), np.arange(n))).astype(float)
+    fit_space(matrix, "precomputed")
+    row, column = (data.draw(st.integers(0, n - 1)) for _ in range(2))
+    matrix[row, column] = bad
+    with pytest.raises(ob.InputError, match=f"row {row}, column {column}"):
+        fit_space(matrix, "precomputed")

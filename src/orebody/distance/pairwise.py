@@ -1,19 +1,19 @@
 """Every distance between two sets of rows, and each row's nearest in another set."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from orebody._base import simd
 from orebody._base.arrays import Array
 from orebody._base.errors import InputError
-from orebody._base.jit import lean_kernel
+from orebody._base.jit import inline, lean_kernel
 from orebody._base.memory import require_memory
 from orebody._base.partitions import spans
 from orebody._base.signals import advance, stopped
 from orebody._base.threads import Job
-from orebody.distance.metrics import Points, finished_array, pair_cost
+from orebody.distance.metrics import PRECOMPUTED, Points, finished_array, pair_cost
 from orebody.distance.spaces import as_points, joint_points
 from orebody.distance.tiles import (
     LANES,
@@ -24,10 +24,22 @@ from orebody.distance.tiles import (
     first_equal,
     four_from,
     pack,
+    padded,
     tile_buffer,
 )
 
 _BAND = 64  # Points that take turns at a run of packed slots while it is in the cache.
+_WORTH_MIRRORING = 1.2  # Nanoseconds a pair; below this, measuring twice is as quick as copying.
+_NO_POSITIONS, _NO_RAWS = np.empty(0, np.int64), np.empty(0)
+
+
+class _Kept(NamedTuple):
+    """What a sweep keeps: every distance, or each point's nearest. The other arrays are empty."""
+
+    matrix: Array  # A column for each of the other points, even when it has no rows.
+    mirrored: bool  # The matrix is symmetric, so only its lower half is measured.
+    positions: Array
+    raws: Array
 
 
 def pairwise_distances(
@@ -60,14 +72,10 @@ def distance_matrix(
 ) -> Array:
     """True distances, with a row for each of `points` and a column for each of `others`."""
     matrix = np.empty((len(points.ids), len(others.ids))) if out is None else out
-    packed = pack(others)
-    row_cost = len(others.ids) * (pair_cost(points) + 1)
-    with Job("Measuring distances", n_jobs, len(matrix)) as job:
-        job.map(
-            lambda span: _fill(points, span, packed, tile_buffer(points), matrix, job.signal),
-            spans(len(matrix), row_cost, TILE_ROWS),
-            len(matrix) * row_cost,
-        )
+    slow = points.metric != PRECOMPUTED and pair_cost(points) >= _WORTH_MIRRORING
+    kept = _Kept(matrix, slow and others is points, _NO_POSITIONS, _NO_RAWS)
+    row_cost = len(others.ids) * (pair_cost(points) + 0.5)
+    _sweep_all(points, others, kept, row_cost, Job("Measuring distances", n_jobs, len(matrix)))
     return matrix
 
 
@@ -76,70 +84,77 @@ def nearest(points: Points, fitted: Points, n_jobs: int | None = None) -> tuple[
 
     A tie goes to the earlier position.
     """
-    n, packed = len(points.ids), pack(fitted)
-    found = np.zeros(n, np.int64), np.full(n, np.inf)
-    row_cost = 10 + len(packed.ids) * pair_cost(points)
-    with Job("Placing rows", n_jobs, n) as job:
+    n, n_fitted = len(points.ids), len(fitted.ids)
+    kept = _Kept(np.empty((0, n_fitted)), False, np.zeros(n, np.int64), np.full(n, np.inf))
+    row_cost = 5 + n_fitted * pair_cost(points)
+    _sweep_all(points, fitted, kept, row_cost, Job("Placing rows", n_jobs, n))
+    return kept.positions, finished_array(points.metric, kept.raws)
+
+
+def _sweep_all(points: Points, others: Points, kept: _Kept, row_cost: float, job: Job) -> None:
+    n, packed = len(points.ids), pack(others)
+    # A span reads all of `packed`, so it takes whole bands unless that would leave threads idle.
+    least_rows = min(_BAND, padded(n // 16 + 1, TILE_ROWS))
+    with job:
         job.map(
-            lambda span: _search(
-                points, span, packed, len(fitted.ids), tile_buffer(points), found, job.signal
-            ),
-            spans(n, row_cost, TILE_ROWS),
+            lambda span: _sweep(points, span, packed, tile_buffer(points), kept, job.signal),
+            spans(n, row_cost, least_rows),
             n * row_cost,
         )
-    return found[0], finished_array(points.metric, found[1])
+
+
+@inline
+def _write(metric: int, tile: Array, run: tuple[int, int], matrix: Array, to: int) -> None:
+    """Finish the `run` (flat start, length) of a tile into the matrix, from the flat index `to`."""
+    first, count = run
+    for at in range(0, count, LANES):
+        block = finished_block(metric, simd.load(tile, first + at))
+        if at + LANES <= count:
+            simd.store(matrix, to + at, block)
+        else:
+            for lane in range(count - at):
+                matrix.flat[to + at + lane] = simd.lane(block, lane)
+
+
+@inline
+def _keep_nearest(tile: Array, run: tuple[int, int], start: int, kept: _Kept, row: int) -> None:
+    first, count = run
+    least = simd.splat(math.inf)
+    for at in range(0, count, LANES):
+        least = simd.minimum(least, simd.load(tile, first + at))
+    raw = simd.lowest(least)
+    if raw < kept.raws[row]:
+        kept.raws[row] = raw
+        kept.positions[row] = start + first_equal(tile, first, count, raw)
+
+
+@inline
+def _mirror(matrix: Array, rows: tuple[int, int], columns: tuple[int, int]) -> None:
+    for column in range(columns[0], columns[1]):
+        for row in range(rows[0], rows[1]):
+            matrix[np.uint64(column), np.uint64(row)] = matrix[np.uint64(row), np.uint64(column)]
 
 
 @lean_kernel
-def _fill(
-    points: Points, span: tuple[int, int], packed: Packed, tile: Array, out: Array, signal: Array
+def _sweep(
+    points: Points, span: tuple[int, int], packed: Packed, tile: Array, kept: _Kept, signal: Array
 ) -> None:
-    n_slots, run = out.shape[1], tile.shape[1]
+    n_others, width = kept.matrix.shape[1], tile.shape[1]
     for band in range(span[0], span[1], _BAND):
         band_stop = min(band + _BAND, span[1])
-        for start in range(0, n_slots, run):
+        n_slots = band_stop if kept.mirrored else n_others
+        for start in range(0, n_slots, width):
             if stopped(signal):
                 return
-            count = min(run, n_slots - start)
+            stop = min(start + width, n_slots)
             for first in range(band, band_stop, TILE_ROWS):
-                fill_tile(points, four_from(first, band_stop), packed, start, start + count, tile)
-                for r in range(min(TILE_ROWS, band_stop - first)):
-                    for at in range(0, count, LANES):
-                        block = finished_block(points.metric, simd.load(tile, r * run + at))
-                        to = (first + r) * n_slots + start + at
-                        if at + LANES <= count:
-                            simd.store(out, to, block)
-                        else:
-                            simd.store_where(out, to, block, simd.lane_numbers(block) < count - at)
-        advance(signal, band_stop - band)
-
-
-@lean_kernel
-def _search(
-    points: Points,
-    span: tuple[int, int],
-    packed: Packed,
-    n_slots: int,
-    tile: Array,
-    found: tuple[Array, Array],
-    signal: Array,
-) -> None:
-    positions, raws = found
-    run = tile.shape[1]
-    for band in range(span[0], span[1], _BAND):
-        band_stop = min(band + _BAND, span[1])
-        for start in range(0, n_slots, run):
-            if stopped(signal):
-                return
-            count = min(run, n_slots - start)
-            for first in range(band, band_stop, TILE_ROWS):
-                fill_tile(points, four_from(first, band_stop), packed, start, start + count, tile)
-                for r in range(min(TILE_ROWS, band_stop - first)):
-                    least = simd.splat(math.inf)
-                    for at in range(0, count, LANES):
-                        least = simd.minimum(least, simd.load(tile, r * run + at))
-                    raw = simd.lowest(least)
-                    if raw < raws[first + r]:
-                        raws[first + r] = raw
-                        positions[first + r] = start + first_equal(tile, r * run, count, raw)
+                fill_tile(points, four_from(first, band_stop), packed, start, stop, tile)
+                for row in range(first, min(first + TILE_ROWS, band_stop)):
+                    run = (row - first) * width, stop - start
+                    if len(kept.matrix):
+                        _write(points.metric, tile, run, kept.matrix, row * n_others + start)
+                    else:
+                        _keep_nearest(tile, run, start, kept, row)
+            if kept.mirrored:
+                _mirror(kept.matrix, (band, band_stop), (start, min(stop, band)))
         advance(signal, band_stop - band)

@@ -1,5 +1,6 @@
 """From a user's rows and the name of a metric to `Points`, when fitting and for new rows."""
 
+import math
 from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any, Self
@@ -11,14 +12,14 @@ from orebody._base.arrays import Array, as_matrix, kernel_array, require_finite
 from orebody._base.checks import one_of, whole_number
 from orebody._base.errors import InputError
 from orebody._base.scale_out import refuse_parts
-from orebody._base.text import counted, number
+from orebody._base.text import counted
 from orebody.distance.metrics import METRIC_NAMES, METRICS, PRECOMPUTED, Points
+from orebody.distance.precomputed import require_mirrored, require_no_negatives, surveyed
 from orebody.tables.numeric import numeric_rows
 
 _ALIASES = {"l2": "euclidean", "l1": "manhattan", "cityblock": "manhattan"}
 _LARGEST = 1e140  # Sums of the squares of larger values could overflow, and of 1 / this, vanish.
-_ROUNDING = 1e-6  # The share of its largest value by which a distance matrix may be untidy.
-_STRIPE = 128
+_ANGLE_LIMITS = np.array([np.pi / 2, 2 * np.pi]) + 1e-6  # Latitude and longitude, with rounding.
 
 
 @dataclass(frozen=True)
@@ -109,10 +110,13 @@ def fit_space(X: Any, metric: str, allowed: Collection[str] = METRICS) -> tuple[
         return space, space._wrapped(rows)
     matrix = _matrix(X, "X")
     space = Space(metric, matrix.shape[1])
-    points = space.points(matrix)
-    if metric == "precomputed":
-        _require_distance_matrix(matrix)
-    return space, points
+    if metric != "precomputed":
+        return space, space._wrapped(_prepared(matrix, metric, "X"))
+    low, high, skew = surveyed(matrix)
+    _require_summable(matrix, low, high, "X")
+    require_no_negatives(matrix, low, high, "X")
+    require_mirrored(matrix, high, skew)
+    return space, space._wrapped(matrix)
 
 
 def as_points(X: Any, metric: str = "euclidean", allowed: Collection[str] = METRICS) -> Points:
@@ -159,25 +163,25 @@ def _adopted(points: Points, allowed: Collection[str]) -> tuple[Space, Points]:
 
 
 def _prepared(matrix: Array, metric: str, name: str) -> Array:
-    low, high = matrix.min(), matrix.max()
-    if not np.isfinite(low) or not np.isfinite(high):
+    if metric in ("cosine", "haversine"):
         require_finite(matrix, name)
-    if metric == "cosine":
-        return unit_rows(matrix, name)
-    if metric == "haversine":
-        return _on_sphere(matrix, name)
+        return unit_rows(matrix, name) if metric == "cosine" else _on_sphere(matrix, name)
+    low, high = float(matrix.min()), float(matrix.max())
+    _require_summable(matrix, low, high, name)
+    if metric == "precomputed":
+        require_no_negatives(matrix, low, high, name)
+    return matrix
+
+
+def _require_summable(matrix: Array, low: float, high: float, name: str) -> None:
+    if not math.isfinite(high - low):
+        require_finite(matrix, name)
+        low, high = matrix.min(), matrix.max()
     if (size := max(-low, high)) > _LARGEST or 0 < size < 1 / _LARGEST:
         raise InputError(
             f"The largest value in {name} is {size:.3g}, too far from 1 for distances to be "
             "summed in floating point; rescale it."
         )
-    if metric == "precomputed" and low < -_ROUNDING * high:
-        row, column = np.unravel_index(matrix.argmin(), matrix.shape)
-        raise InputError(
-            f"Negative values in data: {name} holds {number(low)} at row {row}, column {column}, "
-            "but metric='precomputed' needs distances."
-        )
-    return matrix
 
 
 def _on_sphere(matrix: Array, name: str) -> Array:
@@ -186,7 +190,7 @@ def _on_sphere(matrix: Array, name: str) -> Array:
             f"The haversine metric needs two columns, latitude then longitude in radians; "
             f"{name} has {matrix.shape[1]}."
         )
-    outside = (np.abs(matrix) > np.array([np.pi / 2, 2 * np.pi]) + _ROUNDING).any(axis=1)
+    outside = (np.abs(matrix) > _ANGLE_LIMITS).any(axis=1)
     if outside.any():
         raise InputError(
             f"Row {outside.argmax()} of {name} is not a latitude and a longitude in radians, "
@@ -195,26 +199,3 @@ def _on_sphere(matrix: Array, name: str) -> Array:
     latitude, longitude = matrix.T
     radius = np.cos(latitude)
     return np.stack([radius * np.cos(longitude), radius * np.sin(longitude), np.sin(latitude)], 1)
-
-
-def _require_distance_matrix(matrix: Array) -> None:
-    if matrix.shape[0] != matrix.shape[1]:
-        raise InputError(
-            f"With metric='precomputed', X must be a square matrix of distances, "
-            f"but its shape is {matrix.shape}."
-        )
-    slack = _ROUNDING * matrix.max()
-    if matrix[row := matrix.diagonal().argmax(), row] > slack:
-        raise InputError(
-            f"With metric='precomputed', each row is at distance 0 from itself, but X holds "
-            f"{number(matrix[row, row])} at row {row}, column {row}. Is it a similarity matrix?"
-        )
-    for start in range(0, len(matrix), _STRIPE):
-        stripe = slice(start, start + _STRIPE)
-        apart = np.abs(matrix[start:, stripe] - matrix[stripe, start:].T)
-        if apart.max() > slack:
-            row, column = np.add(np.unravel_index(apart.argmax(), apart.shape), start)
-            raise InputError(
-                f"With metric='precomputed', X must be symmetric, but row {row}, column {column} "
-                f"differs from row {column}, column {row}; pass (X + X.T) / 2."
-            )

@@ -30,10 +30,9 @@ from orebody.distance.metrics import (
 LANES = 8
 STRIP = 4 * LANES  # Slots that `fill_row` takes at a time; packs are padded to a multiple of it.
 TILE_ROWS = 4
-TILE_SLOTS = 2 * LANES  # Slots that `fill_tile` takes at a time.
 EMPTY = -1
 
-_WIDE_TILE = simd.REGISTERS >= 16
+_WIDE_TILE = simd.REGISTERS >= 32  # Sixteen sums, with their operands, stay in registers.
 
 
 class Packed(NamedTuple):
@@ -111,12 +110,11 @@ def _looked_up_block(points: Points, i: int, packed: Packed, slot: int) -> Any:
     first, row = packed.ids[slot], points.ids[i]
     if first != EMPTY and simd.bits(ids != simd.lane_numbers(ids) + first) == 0:
         return simd.load(points.rows, row * points.rows.shape[1] + first)
-    raw = simd.splat(math.inf)
+    raw = simd.splat(0.0)
     for lane in range(LANES):
-        if packed.ids[slot + lane] != EMPTY:
-            value = points.rows[row, packed.ids[slot + lane]]
-            raw = simd.where(simd.lane_numbers(ids) == lane, value, raw)
-    return raw
+        value = points.rows[np.uint64(row), np.uint64(max(packed.ids[slot + lane], 0))]
+        raw = simd.where(simd.lane_numbers(ids) == lane, value, raw)
+    return simd.where(ids == EMPTY, math.inf, raw)
 
 
 @inline
@@ -203,55 +201,81 @@ def measure(points: Points, i: int, packed: Packed, count: int, out: Array) -> N
 
 
 @inline
-def _store_column(out: Array, at: int, a: Any, b: Any, c: Any, d: Any) -> None:
-    simd.store(out, at, a)
-    simd.store(out, at + out.shape[1], b)
-    simd.store(out, at + 2 * out.shape[1], c)
-    simd.store(out, at + 3 * out.shape[1], d)
+def _store_column(out: Array, at: int, sums: Any) -> None:
+    simd.store(out, at, sums[0])
+    simd.store(out, at + out.shape[1], sums[1])
+    simd.store(out, at + 2 * out.shape[1], sums[2])
+    simd.store(out, at + 3 * out.shape[1], sums[3])
+
+
+@inline
+def _added_to_four(sums: Any, theirs: Any, mine: Any, squares: bool) -> Any:
+    return (
+        added(sums[0], theirs - mine[0], squares),
+        added(sums[1], theirs - mine[1], squares),
+        added(sums[2], theirs - mine[2], squares),
+        added(sums[3], theirs - mine[3], squares),
+    )
 
 
 @inline
 def _summed_tile(
-    rows: Array, four: Any, values: Array, slot: int, out: Array, at: int, squares: bool
+    rows: Array,
+    four: Any,
+    values: Array,
+    slot: int,
+    out: Array,
+    at: int,
+    squares: bool,
+    strip: bool,
 ) -> None:
-    """Four points against two blocks, or against one where registers are few."""
-    width = values.shape[1]
-    a = b = c = d = e = f = g = h = simd.splat(0.0)
+    """Four points against a strip, or against one block."""
+    width, zero = values.shape[1], simd.splat(0.0)
+    step = width * LANES
+    a = b = c = d = zero, zero, zero, zero
     for column in range(width):
         p, q = rows[four[0], column], rows[four[1], column]
         r, s = rows[four[2], column], rows[four[3], column]
-        left = simd.load(values, slot * width + column * LANES)
-        a, b = added(a, left - p, squares), added(b, left - q, squares)
-        c, d = added(c, left - r, squares), added(d, left - s, squares)
-        if _WIDE_TILE:
-            right = simd.load(values, (slot + LANES) * width + column * LANES)
-            e, f = added(e, right - p, squares), added(f, right - q, squares)
-            g, h = added(g, right - r, squares), added(h, right - s, squares)
-    _store_column(out, at, a, b, c, d)
-    if _WIDE_TILE:
-        _store_column(out, at + LANES, e, f, g, h)
+        mine, first = (p, q, r, s), slot * width + column * LANES
+        a = _added_to_four(a, simd.load(values, first), mine, squares)
+        if strip:
+            b = _added_to_four(b, simd.load(values, first + step), mine, squares)
+            c = _added_to_four(c, simd.load(values, first + 2 * step), mine, squares)
+            d = _added_to_four(d, simd.load(values, first + 3 * step), mine, squares)
+    _store_column(out, at, a)
+    if strip:
+        _store_column(out, at + LANES, b)
+        _store_column(out, at + 2 * LANES, c)
+        _store_column(out, at + 3 * LANES, d)
+
+
+@inline
+def _summed_run(
+    rows: Array, four: Any, values: Array, start: int, stop: int, out: Array, squares: bool
+) -> None:
+    n_strips = (stop - start + LANES - 1) // STRIP if _WIDE_TILE else 0
+    for at in range(0, n_strips * STRIP, STRIP):
+        _summed_tile(rows, four, values, start + at, out, at, squares, np.bool_(True))
+    for at in range(n_strips * STRIP, stop - start, LANES):
+        _summed_tile(rows, four, values, start + at, out, at, squares, np.bool_(False))
 
 
 @lean_kernel
 def fill_tile(
     points: Points, four: tuple[int, ...], packed: Packed, start: int, stop: int, out: Array
 ) -> None:
-    """Set `out[r, slot - start]` to the raw distance from point `four[r]`.
+    """Set `out[r, slot - start]` to the raw distance from point `four[r]`, for whole blocks.
 
-    Slots are taken `TILE_SLOTS` at a time. Each packed value is loaded once for the four points,
-    so this is quicker than four calls of `fill_row`.
+    Each packed value is loaded once for the four points, so this is quicker than four calls of
+    `fill_row`.
     """
-    step = TILE_SLOTS if _WIDE_TILE else LANES
-    stop = start + (stop - start + TILE_SLOTS - 1) // TILE_SLOTS * TILE_SLOTS
     if points.metric <= HAVERSINE:
-        for slot in range(start, stop, step):
-            _summed_tile(points.rows, four, packed.values, slot, out, slot - start, True)
+        _summed_run(points.rows, four, packed.values, start, stop, out, np.bool_(True))
     elif points.metric == MANHATTAN:
-        for slot in range(start, stop, step):
-            _summed_tile(points.rows, four, packed.values, slot, out, slot - start, False)
+        _summed_run(points.rows, four, packed.values, start, stop, out, np.bool_(False))
     else:
-        for r in range(TILE_ROWS):
-            for slot in range(start, stop, LANES):
+        for slot in range(start, stop, LANES):
+            for r in range(TILE_ROWS):
                 raw = _irregular_block(points, four[r], packed, slot)
                 simd.store(out, r * out.shape[1] + slot - start, raw)
 
