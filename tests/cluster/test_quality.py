@@ -77,6 +77,19 @@ def test_a_large_offset_changes_no_measure():
         assert measure(LINE + 1.7e9, HALVES) == measure(LINE, HALVES)
 
 
+@pytest.mark.parametrize(
+    "labels",
+    [
+        ["a", "a", "b", -1],
+        np.array([3, 3, 9, -1], np.int8),
+        np.array([-7, -7, 10**15, -1]),
+        np.array([0.5, 0.5, 2, -1]),
+    ],
+)
+def test_minus_one_is_noise_among_labels_of_any_kind(labels):
+    assert ob.cluster_wsse([[0], [2], [10], [50]], labels).tolist() == [2, 0]
+
+
 def test_labels_may_be_text():
     names = pd.Series(["low"] * 3 + ["high"] * 4)
     assert ob.silhouette_score(LINE, names) == ob.silhouette_score(LINE, HALVES)
@@ -90,6 +103,10 @@ def test_labels_may_be_text():
         ([-1] * 7, "only noise"),
         ([0, 1], "7 labels"),
         ([0, 1, np.nan, 0, 0, 1, 1], "gap at row 2"),
+        (["a", "b", "b", np.nan, "a", "a", "a"], "gap at row 3"),
+        (np.array([0, 1, 0, 0, np.nan, 1, 1]), "gap at row 4"),
+        ([1, "1", 1, 1, 2, 2, 2], "all numbers or all text"),
+        ([[0], [0, 1], 0, 0, 1, 1, 1], "all numbers or all text"),
         (["a", None, "b", "a", "a", "a", "a"], "gap at row 1"),
     ],
 )
@@ -109,7 +126,7 @@ def test_scatter_measures_match_scikit_learn(name, k):
 @given(st.lists(st.tuples(st.integers(0, 3), st.integers(-1, 3)), min_size=1, max_size=20))
 def test_agreement_matches_its_definitions(pairs):
     known, labels = map(list, zip(*pairs, strict=True))
-    found = ob.compare_labels(known, labels)
+    found = ob.compare_labels(known, np.array(labels))
     assert found.purity == pytest.approx(naive.purity(known, labels))
     assert found.bcubed_precision == pytest.approx(naive.bcubed_precision(known, labels))
     assert found.bcubed_recall == pytest.approx(naive.bcubed_precision(labels, known))

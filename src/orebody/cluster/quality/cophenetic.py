@@ -10,14 +10,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from orebody._base.arrays import Array, aligned_empty, as_matrix, require_finite
+from orebody._base.arrays import Array, aligned_empty
 from orebody._base.errors import InputError
 from orebody._base.jit import lean_kernel
 from orebody._base.partitions import spans
 from orebody._base.signals import advance, stopped
 from orebody._base.threads import Job
-from orebody.distance.metrics import Points, pair_cost, subset
-from orebody.distance.pairwise import distance_matrix
+from orebody.cluster.hierarchies.merges import HEIGHT, RIGHT, SIZE, as_linkage_matrix, first_places
+from orebody.distance.metrics import Points, finished_array, pair_cost, subset
 from orebody.distance.spaces import as_points
 from orebody.distance.tiles import STRIP, Packed, fill_row, finish, pack
 
@@ -47,12 +47,16 @@ def cophenetic_correlation(
         Threads to use; all cores by default.
     """
     points = as_points(X, metric)
-    n, merges = len(points.ids), _checked(linkage_matrix, len(points.ids))
-    leaves, between, pairs = _laid_out(merges[:, :2].astype(np.int64).tolist())
-    heights = merges[:, 2] - np.average(merges[:, 2], weights=pairs)
+    n, merges = len(points.ids), as_linkage_matrix(linkage_matrix)
+    if len(merges) != n - 1:
+        raise InputError(
+            f"linkage_matrix is a tree of {len(merges) + 1:,} rows, not of the {n:,} rows of X."
+        )
+    leaves, between, pairs = _laid_out(merges)
+    heights = merges[:, HEIGHT] - (merges[:, HEIGHT] * pairs).sum() / pairs.sum()
     points = subset(points, leaves)
-    shift = float(np.median(distance_matrix(subset(points, [0]), points, n_jobs)[0, 1:]))
-    tree, packed = _Tree(between, heights, shift), pack(points)
+    packed = pack(points)
+    tree = _Tree(between, heights, _typical_distance(points, packed))
     row_cost = n * (pair_cost(points) + 1) / 2
     with Job("Comparing the tree with the distances", n_jobs, n) as job:
         parts = job.map(
@@ -62,35 +66,29 @@ def cophenetic_correlation(
             spans(n, row_cost),
             n * row_cost,
         )
-    summed, squares, products = np.sum(parts, axis=0)
+    summed, squares, products = map(sum, zip(*parts, strict=True))
     spread = squares - summed**2 / pairs.sum()
-    if spread <= 0 or not np.ptp(merges[:, 2]):
+    if spread <= 0 or (heights == heights[0]).all():
         return math.nan
-    return float(np.clip(products / math.sqrt(spread) / math.sqrt(pairs @ heights**2), -1, 1))
+    correlation = float(products) / math.sqrt(spread) / math.sqrt((pairs * heights**2).sum())
+    return min(max(correlation, -1.0), 1.0)
 
 
-def _checked(linkage_matrix: Any, n: int) -> Array:
-    merges = as_matrix(linkage_matrix, "linkage_matrix", keep_float32=False)
-    require_finite(merges, "linkage_matrix")
-    if (
-        merges.shape != (n - 1, 4)
-        or (np.sort(merges[:, :2], axis=None) != np.arange(2 * n - 2)).any()
-        or (merges[:, :2].max(axis=1) >= np.arange(n, 2 * n - 1)).any()
-    ):
-        raise InputError(f"linkage_matrix is not a tree of the {n:,} rows of X in SciPy's format.")
-    return merges
-
-
-def _laid_out(children: list[list[int]]) -> tuple[Array, Array, Array]:
+def _laid_out(merges: Array) -> tuple[Array, Array, Array]:
     """The leaves from left to right, `_Tree.between`, and how many pairs each merge joins."""
-    n = len(children) + 1
-    sizes, starts, between = [1] * n, [0] * (2 * n - 1), np.zeros(n, np.int64)
-    for left, right in children:
-        sizes.append(sizes[left] + sizes[right])
-    for merge, (left, right) in reversed(list(enumerate(children))):
-        starts[left], starts[right] = starts[n + merge], starts[n + merge] + sizes[left]
-        between[starts[right]] = merge
-    return np.argsort(starts[:n]), between, np.array(sizes, float)[children].prod(axis=1)
+    n, places = len(merges) + 1, first_places(merges)
+    middles = places[merges[:, RIGHT].astype(np.int64)]
+    between, on_left = np.zeros(n, np.int64), middles - places[n:]
+    between[middles] = np.arange(n - 1)
+    return places[:n].argsort(), between, on_left * (merges[:, SIZE] - on_left)
+
+
+def _typical_distance(points: Points, packed: Packed) -> float:
+    """The median of those from the first row."""
+    n, raws = len(points.ids), np.empty(len(packed.ids))
+    fill_row(points, 0, packed, 0, n, raws)
+    raws[:n].partition(n // 2)
+    return float(finished_array(points.metric, raws[n // 2]))
 
 
 @lean_kernel

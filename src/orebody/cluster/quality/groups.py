@@ -4,11 +4,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from orebody._base.arrays import Array
+from orebody._base.arrays import Array, kernel_array
 from orebody._base.errors import InputError
 from orebody._base.text import counted
 
 NOISE = -1
+_SPARE_NUMBERS = 1000  # Labels this far beyond the number of rows are still counted, not sorted.
 
 
 class Groups(NamedTuple):
@@ -24,19 +25,57 @@ class Groups(NamedTuple):
 
 def as_groups(labels: Any, n_rows: int | None = None, name: str = "labels") -> Groups:
     """Number the labels in sorted order. The number -1 marks noise."""
-    values = np.asarray(labels)
+    # NumPy would turn a NaN or a -1 in a list of text into one more word.
+    values = np.asarray(labels, object if isinstance(labels, list | tuple) else None)
     if values.ndim == 2 and values.shape[1] == 1:
         values = values[:, 0]
     if values.ndim != 1 or not len(values) or n_rows not in (None, len(values)):
         wanted = "a label for each row" if n_rows is None else counted(n_rows, "label")
         raise InputError(f"{name} has shape {values.shape}, but must be a list of {wanted}.")
-    try:
-        gaps = (values != values) | (values.dtype == object and np.equal(values, np.array(None)))
-        names = np.unique(values[~gaps])
-    except TypeError as error:
-        raise InputError(f"{name} must be all numbers or all text, with no gaps.") from error
-    if gaps.any():
-        raise InputError(f"{name} has a gap at row {gaps.argmax()}; mark noise as -1.")
+    if (
+        values.dtype.kind in "iu"
+        and NOISE <= values.min() <= values.max() < len(values) + _SPARE_NUMBERS
+    ):
+        return _counted(values)
+    if values.dtype.kind in "OUT":
+        return _looked_up(values.tolist(), name)
+    if (gaps := values != values).any():
+        raise _gap(name, int(gaps.argmax()))
+    names = np.unique(values)
     numbers = np.array([value != NOISE for value in names.tolist()])
     codes = np.where(numbers, np.cumsum(numbers) - 1, NOISE).take(names.searchsorted(values))
-    return Groups(codes, names[numbers], np.bincount(codes + 1)[1:])
+    return _with_sizes(codes, names[numbers])
+
+
+def _counted(values: Array) -> Groups:
+    codes = kernel_array(values, np.int64)
+    sizes = np.bincount(codes + 1)[1:]
+    [names] = sizes.nonzero()
+    if len(names) < len(sizes):
+        codes = np.append(np.cumsum(sizes > 0) - 1, NOISE).take(codes)
+    return Groups(codes, names.astype(values.dtype), sizes[names])
+
+
+def _looked_up(labels: list[Any], name: str) -> Groups:
+    try:
+        distinct = dict.fromkeys(labels)  # In order, so that the first gap is the one named.
+        for label in distinct:
+            if label is None or label != label:
+                raise _gap(name, labels.index(label))
+        ordered = sorted(label for label in distinct if label != NOISE)
+        names = np.array(ordered)
+    except InputError:
+        raise
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} must be all numbers or all text, with no gaps.") from error
+    places = {NOISE: NOISE} | {label: place for place, label in enumerate(ordered)}
+    codes = np.fromiter(map(places.__getitem__, labels), np.int64, len(labels))
+    return _with_sizes(codes, names)
+
+
+def _with_sizes(codes: Array, names: Array) -> Groups:
+    return Groups(codes, names, np.bincount(codes + 1)[1:])
+
+
+def _gap(name: str, row: int) -> InputError:
+    return InputError(f"{name} has a gap at row {row}; mark noise as -1.")

@@ -9,9 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from orebody._base.arrays import Seed, generator
+from orebody._base.arrays import Array, Seed, generator
 from orebody._base.checks import whole_number
 from orebody._base.errors import InputError
+from orebody._base.jit import lean_kernel
+from orebody.distance.metrics import subset
 from orebody.distance.pairwise import nearest
 from orebody.distance.spaces import as_points
 
@@ -32,8 +34,10 @@ def hopkins(
     n_jobs : int, optional
         Threads to use; all cores by default.
     """
-    rows, rng = as_points(X).rows, generator(random_state)
-    low, high = rows.min(axis=0), rows.max(axis=0)
+    points, rng = as_points(X), generator(random_state)
+    rows = points.rows
+    low, high = rows[0].copy(), rows[0].copy()
+    _widen(rows, low, high)
     if not (dimensions := np.count_nonzero(high > low)):
         raise InputError("The Hopkins statistic needs two distinct rows at least.")
     usual = min(max(len(rows) // 10, 1), 1000)
@@ -41,7 +45,19 @@ def hopkins(
     if 2 * size > len(rows):
         raise InputError(f"sample_size={size} must be at most half of the {len(rows):,} rows.")
     drawn = rng.choice(len(rows), size, replace=False)
-    tested = np.vstack([rng.uniform(low, high, (size, len(low))), rows[drawn]])
-    _, distances = nearest(as_points(tested), as_points(np.delete(rows, drawn, axis=0)), n_jobs)
+    probes = low + (high - low) * rng.random((size, len(low)))
+    tested = points._replace(rows=np.concatenate([probes, rows[drawn]]), ids=np.arange(2 * size))
+    rest = np.ones(len(rows), bool)
+    rest[drawn] = False
+    _, distances = nearest(tested, subset(points, rest.nonzero()[0]), n_jobs)
     volumes = (distances / distances.max()) ** dimensions
     return float(volumes[:size].sum() / volumes.sum())
+
+
+@lean_kernel
+def _widen(rows: Array, low: Array, high: Array) -> None:
+    """Stretch a box over the rows; NumPy is many times slower down the columns of narrow ones."""
+    for row in range(len(rows)):
+        for column in range(rows.shape[1]):
+            low[column] = min(low[column], rows[row, column])
+            high[column] = max(high[column], rows[row, column])

@@ -10,13 +10,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from orebody._base import simd
 from orebody._base.arrays import Array
-from orebody._base.jit import lean_kernel
+from orebody._base.jit import inline, lean_kernel
 from orebody._base.partitions import spans
 from orebody.cluster.quality.groups import NOISE, Groups, as_groups
 from orebody.distance.metrics import sliced
 from orebody.distance.pairwise import distance_matrix
 from orebody.distance.spaces import as_points
+from orebody.distance.tiles import LANES, padded
 
 
 class Scatter(NamedTuple):
@@ -29,10 +31,10 @@ class Scatter(NamedTuple):
 
 
 def scatter(rows: Array, groups: Groups) -> Scatter:
-    k = len(groups.sizes)
-    found = Scatter(groups.sizes, np.zeros((k, rows.shape[1])), np.zeros(k), np.zeros(k))
-    _measure(rows, groups.codes, rows[(groups.codes != NOISE).argmax()], found)
-    return found
+    k, width = len(groups.sizes), rows.shape[1]
+    found = Scatter(groups.sizes, np.zeros((k, padded(width, LANES))), np.zeros(k), np.zeros(k))
+    _measure(rows, groups.codes, int((groups.codes != NOISE).argmax()), found)
+    return found._replace(means=found.means[:, :width])
 
 
 def cluster_wsse(X: Any, labels: Any) -> Array:
@@ -120,21 +122,32 @@ def _scatter_of(X: Any, labels: Any, compared_by: str = "") -> Scatter:
     return scatter(rows, groups)
 
 
+@inline
+def _offset(rows: Array, row: int, origin: int, column: int) -> Any:
+    """A vector of `rows[row] - rows[origin]` from `column` on, with zeros past the last."""
+    width = rows.shape[1]
+    mine = simd.load_first(rows, row * width + column, width - column)
+    return mine - simd.load_first(rows, origin * width + column, width - column)
+
+
 @lean_kernel
-def _measure(rows: Array, codes: Array, origin: Array, found: Scatter) -> None:
-    means, width = found.means, rows.shape[1]
+def _measure(rows: Array, codes: Array, origin: int, found: Scatter) -> None:
+    means, width = found.means, found.means.shape[1]
     for row in range(len(rows)):
         if codes[row] != NOISE:
-            for column in range(width):
-                means[codes[row], column] += rows[row, column] - origin[column]
+            for column in range(0, width, LANES):
+                at = codes[row] * width + column
+                simd.store(means, at, simd.load(means, at) + _offset(rows, row, origin, column))
     for cluster in range(len(means)):
         for column in range(width):
             means[cluster, column] /= found.sizes[cluster]
     for row in range(len(rows)):
         if codes[row] != NOISE:
-            squared = 0.0
-            for column in range(width):
-                apart = rows[row, column] - origin[column] - means[codes[row], column]
-                squared += apart * apart
+            summed = simd.splat(0.0)
+            for column in range(0, width, LANES):
+                mean = simd.load(means, codes[row] * width + column)
+                apart = _offset(rows, row, origin, column) - mean
+                summed = simd.fma(apart, apart, summed)
+            squared = simd.total(summed)
             found.squares[codes[row]] += squared
             found.distances[codes[row]] += math.sqrt(squared)

@@ -19,7 +19,7 @@ from orebody._base.partitions import spans
 from orebody._base.signals import advance, stopped
 from orebody._base.threads import Job
 from orebody.cluster.quality.groups import NOISE, Groups, as_groups
-from orebody.distance.metrics import PRECOMPUTED, Points, pair_cost, subset
+from orebody.distance.metrics import PRECOMPUTED, Points, pair_cost
 from orebody.distance.spaces import as_points
 from orebody.distance.tiles import (
     EMPTY,
@@ -41,7 +41,8 @@ _MOST_SPANS = 64  # Each holds a number for every later row until all are done.
 class _Layout(NamedTuple):
     """The rows in order of cluster, each cluster padded to whole blocks."""
 
-    points: Points  # One for each slot.
+    points: Points
+    positions: Array  # Of each slot's point, or EMPTY.
     packed: Packed
     ends: Array  # The slot after each cluster's last block.
     sizes: Array
@@ -74,10 +75,7 @@ def silhouette_samples(
     points = as_points(X, metric)
     groups = as_groups(labels, len(points.ids))
     groups.require_two("The silhouette")
-    kept = np.flatnonzero(groups.codes != NOISE)
-    widths = np.full(len(points.ids), np.nan)
-    widths[kept] = _widths(subset(points, kept), groups._replace(codes=groups.codes[kept]), n_jobs)
-    return widths
+    return _widths(points, groups, n_jobs)
 
 
 def silhouette_score(
@@ -96,11 +94,13 @@ def silhouette_score(
     n_jobs : int, optional
         Threads to use; all cores by default.
     """
-    return float(np.nanmean(silhouette_samples(X, labels, metric, n_jobs=n_jobs)))
+    widths = silhouette_samples(X, labels, metric, n_jobs=n_jobs)
+    kept = widths[widths == widths]
+    return float(kept.sum() / len(kept))
 
 
 def _widths(points: Points, groups: Groups, n_jobs: int | None) -> Array:
-    slots, layout = _laid_out(points, groups)
+    layout = _laid_out(points, groups)
     n_slots = int(layout.ends[-1])
     sums = _Sums(np.zeros(n_slots), np.zeros(n_slots), np.full(n_slots, np.inf))
     row_cost = n_slots / 2 * (pair_cost(points) + 0.2)
@@ -108,26 +108,23 @@ def _widths(points: Points, groups: Groups, n_jobs: int | None) -> Array:
     with Job("Measuring silhouettes", n_jobs, n_slots**2) as job:
         found = job.map(lambda span: _sweep(layout, span, sums, job), parts, n_slots * row_cost)
     _merge(layout, parts, found, sums)
-    companions = groups.sizes[groups.codes] - 1
-    within, between = sums.own[slots] / np.maximum(companions, 1), sums.nearest_mean[slots]
-    larger = np.maximum(within, between)
-    defined = (companions > 0) & (larger > 0)
-    return np.divide(between - within, larger, out=np.zeros(len(slots)), where=defined)
+    widths = np.full(len(points.ids), np.nan)
+    _compare(layout, sums, widths)
+    return widths
 
 
-def _laid_out(points: Points, groups: Groups) -> tuple[Array, _Layout]:
-    """Each row's slot, and the layout."""
-    n, gaps = len(points.ids), -groups.sizes % LANES
-    ends, slots = np.cumsum(groups.sizes + gaps), np.empty(n, np.int64)
-    shifts = np.repeat(np.cumsum(gaps) - gaps, groups.sizes)
-    slots[np.argsort(groups.codes, kind="stable")] = np.arange(n) + shifts
-    rows = np.full(ends[-1] + LANES, EMPTY)  # A tile may read one block past the end.
-    rows[slots] = np.arange(n)
-    return slots, _Layout(subset(points, rows), pack(points, rows), ends, groups.sizes)
+def _laid_out(points: Points, groups: Groups) -> _Layout:
+    lengths = (groups.sizes + (LANES - 1)) & -LANES
+    ends = lengths.cumsum()
+    positions = np.full(ends[-1], EMPTY)
+    _seat(groups.codes, ends - lengths, positions)
+    return _Layout(points, positions, pack(points, positions), ends, groups.sizes)
 
 
 def _equal_shares(ends: Array, count: int) -> list[tuple[int, int]]:
     """Spans of slots with equal work, cut again so each is whole clusters or a piece of one."""
+    if count == 1:
+        return [(0, int(ends[-1]))]
     cuts = (ends[-1] * (1 - np.sqrt(np.arange(1, count) / count))).astype(int) // LANES * LANES
     bounds, cut_clusters = np.append(0, ends), ends.searchsorted(cuts, "right")
     edges = {0, ends[-1], *cuts, *bounds[cut_clusters], *bounds[cut_clusters + 1]}
@@ -159,9 +156,28 @@ def _merge(layout: _Layout, parts: list[tuple[int, int]], found: list[Array], su
             _settle(layout, int(cluster), 0, (back, sums.nearest_mean), sums.own)
 
 
+@lean_kernel
+def _seat(codes: Array, next_slots: Array, positions: Array) -> None:
+    for position in range(len(codes)):
+        if codes[position] != NOISE:
+            positions[next_slots[codes[position]]] = position
+            next_slots[codes[position]] += 1
+
+
 @inline
 def _start(layout: _Layout, cluster: int) -> int:
     return layout.ends[cluster - 1] if cluster else 0
+
+
+@lean_kernel
+def _compare(layout: _Layout, sums: _Sums, widths: Array) -> None:
+    for cluster in range(len(layout.sizes)):
+        start, size = _start(layout, cluster), layout.sizes[cluster]
+        for slot in range(start, start + size):
+            within, between = sums.own[slot] / max(size - 1, 1), sums.nearest_mean[slot]
+            larger = max(within, between)
+            defined = size > 1 and larger > 0
+            widths[layout.positions[slot]] = (between - within) / larger if defined else 0.0
 
 
 @lean_kernel
@@ -196,7 +212,7 @@ def _sum_band(
     layout: _Layout, own: int, band: Any, tile: Array, sums: _Sums, back: Array, signal: Array
 ) -> None:
     """Measure a band of rows, all of cluster `own`, against itself and every later slot."""
-    points, packed, ends, sizes = layout
+    points, positions, packed, ends, sizes = layout
     stop_row = min(band[1], _start(layout, own) + sizes[own])
     width, origin, leading = tile.shape[1], ends[-1] - len(back), own
     for start in range(band[0], ends[-1], width):
@@ -206,7 +222,9 @@ def _sum_band(
         while ends[leading] <= start:
             leading += 1
         for first in range(band[0], stop_row, TILE_ROWS):
-            fill_tile(points, four_from(first, stop_row), packed, start, stop, tile)
+            a, b, c, d = four_from(first, stop_row)
+            four = positions[a], positions[b], positions[c], positions[d]
+            fill_tile(points, four, packed, start, stop, tile)
             for row in range(first, min(first + TILE_ROWS, stop_row)):
                 cluster, slot = leading, start
                 while slot < stop:
