@@ -4,8 +4,10 @@ Every part is the result of a task, never data scattered from here, so the sched
 what a lost worker held. Only the functions' arguments go out, and only their summaries come back.
 """
 
+import collections
 import contextlib
 import functools
+import itertools
 import uuid
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError
@@ -39,10 +41,10 @@ class _Held:
     """A kept part, with the size that Dask needs to place and spill it."""
 
     def __init__(self, part: Any) -> None:
-        self.part, self._size = part, size_of(part)
+        self.part, self.size = part, size_of(part)
 
     def __sizeof__(self) -> int:
-        return self._size
+        return self.size
 
 
 class _Refusal:
@@ -68,6 +70,20 @@ def _run(source: Any, steps: Steps) -> Any:
             return steps(source.part if isinstance(source, _Held) else source)
     except (InputError, LimitError) as error:
         return _Refusal(error)
+
+
+def _run_each(held: list[_Held | _Refusal], steps: Steps) -> list[Any] | _Refusal:
+    results = []
+    for part in held:
+        _stop_if_cancelled()
+        results.append(result := _run(part, steps))
+        if isinstance(result, _Refusal):
+            return result
+    return results
+
+
+def _size(held: _Held | _Refusal) -> int | _Refusal:
+    return held if isinstance(held, _Refusal) else held.size
 
 
 def _piece(pieces: _Held | _Refusal, group: int) -> _Held | _Refusal:
@@ -110,6 +126,7 @@ def _description(described: _Described) -> Any:
 class ClusterPartitions(LazyPartitions[Part]):
     def __init__(self, plans: Sequence[_Plan], client: distributed.Client, job: Job) -> None:
         self._plans, self._client, self._job = plans, client, job
+        self._last_pass: list[distributed.Future] = []
 
     @classmethod
     def of(cls, sources: Sequence[Any], client: distributed.Client, job: Job) -> Self:
@@ -146,15 +163,25 @@ class ClusterPartitions(LazyPartitions[Part]):
         used, wave = 0, sum(threads for _, threads in workers)
         while wave > 0 and len(held) < len(self):
             fresh = self._hold(self._plans[len(held) : len(held) + wave])
-            sized = [_Plan(plan.source, Steps().then(size_of)) for plan in fresh]
-            used += sum(self._gather(self._submit(sized, "size")))
+            sizes = self._client.map(_size, [plan.source for plan in fresh], pure=False)
+            used += sum(self._gather(sizes))
             held += fresh
             wave = (room - used) * len(held) // used
         return self._with([*held, *self._plans[len(held) :]])
 
     def collect(self, function: Callable[..., Result], *args: Any) -> list[Result]:
-        plans = [plan.then(function, *args) for plan in self._ready]
-        return self._gather(self._submit(plans, getattr(function, "__name__", "pass")))
+        plans, name = self._ready, getattr(function, "__name__", "pass")
+        if not plans or not all(plan.is_kept for plan in plans):
+            return self._gather(self._submit([plan.then(function, *args) for plan in plans], name))
+        batches = self._batches()
+        held = [[plans[position].source for position in batch] for batch in batches]
+        steps = [Steps().then(function, *args)] * len(held)
+        # The last pass is let go only now. Dask pauses after each message, so saying so any sooner
+        # would hold this pass back.
+        self._last_pass = self._client.map(_run_each, held, steps, key=_keys(name, len(held)))
+        results = itertools.chain(*self._gather(self._last_pass))
+        found = dict(zip(itertools.chain(*batches), results, strict=True))
+        return [found[position] for position in range(len(plans))]
 
     def regroup(
         self, split: Callable[..., Sequence[Result]], n_groups: int, *args: Any
@@ -179,6 +206,22 @@ class ClusterPartitions(LazyPartitions[Part]):
         for i, plan in zip(mapped, self._hold([plans[i] for i in mapped]), strict=True):
             plans[i] = plan
         return plans
+
+    @functools.cached_property
+    def _batch_size(self) -> int:
+        return -(-len(self) // sum(threads for _, threads in worker_memory(self._client)))
+
+    def _batches(self) -> list[list[int]]:
+        """Held parts that one task can take in turn, since a task costs more than a short step.
+
+        Each batch lies on one worker. None exceeds a thread's share, so idle workers can steal.
+        """
+        futures = [plan.source for plan in self._ready]
+        holders, by_home = self._client.who_has(futures), collections.defaultdict(list)
+        for position, future in enumerate(futures):
+            by_home[min(holders.get(future.key) or [position])].append(position)
+        size = self._batch_size
+        return [own[at : at + size] for own in by_home.values() for at in range(0, len(own), size)]
 
     def _hold(self, plans: Sequence[_Plan]) -> list[_Plan]:
         futures = self._submit([plan.then(_Held) for plan in plans], "part")
