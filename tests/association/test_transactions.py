@@ -157,3 +157,21 @@ def test_spmf_comments_and_item_names_are_not_baskets(name, tmp_path):
 def test_hashtags_are_items(tmp_path):
     (tmp_path / "tags.dat").write_text("#sale #new\n#sale\n")
     assert ob.Transactions.read(tmp_path / "tags.dat").matching(["#sale"]) == [0, 1]
+
+
+@pytest.mark.parametrize("size", [15, 16, 17, 127, 128, 129, 400])
+def test_baskets_of_any_length_are_sorted_and_lose_their_repeats(size):
+    rng = np.random.default_rng(size)
+    once = [rng.permutation(500)[:size].tolist() for _ in range(3)]
+    baskets = [once[0], sorted(once[1]), [], once[2] + once[2][:5]]
+    assert ob.Transactions.from_lists(baskets).to_lists() == [sorted({*b}) for b in baskets]
+
+
+@pytest.mark.parametrize(
+    ("offsets", "codes"),
+    [([0, 2], [0, 2]), ([0, 1], [-1]), ([0, 3], [0]), ([0, 9, 1], [0]), ([], [])],
+)
+def test_misshapen_arrays_are_refused(offsets, codes):
+    vocabulary = ob.Transactions.from_lists([["a", "b"]]).vocabulary
+    with pytest.raises(ob.InputError, match="offsets"):
+        ob.Transactions(np.array(offsets), np.array(codes), vocabulary)

@@ -4,6 +4,8 @@ The parts share nothing, so any subset of first items can be mined alone, on any
 """
 
 import copy
+import functools
+import itertools
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -22,6 +24,7 @@ from orebody.items.limits import MOST_NODES, TooManyResults
 from orebody.items.store import PatternStore
 
 _TASKS_A_THREAD = 12
+_FEW_ENTRIES, _FEW_STEPS = 10_000, 4000
 _NANOSECONDS_AN_ENTRY = 20
 _UNTIL_PAUSED = 2**62
 _SURELY_FITS = 10**7
@@ -39,6 +42,11 @@ class Miner(ABC):
         self.longest = int(items.sizes.max(initial=0))
         self.codes = items.codes  # The item that each number in the stack stands for.
         self.numbers = np.arange(len(items.codes))  # The number in the stack for each rank.
+
+    @functools.cached_property
+    def first_entries(self) -> Array:
+        """Each rank as an entry of `Stack.lists`."""
+        return self.counts << 32 | self.numbers
 
     def for_one_thread(self) -> Self:
         miner = copy.copy(self)
@@ -84,15 +92,13 @@ class Search:
         return expand(self.logs(first_ranks), self.miner.codes, lengths, self._n_jobs)
 
     def logs(self, first_ranks: Array) -> list[Log]:
-        work = np.cumsum(self.miner.counts[first_ranks])
+        work = self.miner.counts[first_ranks].cumsum()
         if not len(work):
             return []
         with Job("Mining itemsets", 1 if self._watcher else self._n_jobs, len(work)) as job:
-            shares = np.linspace(0, work[-1], _TASKS_A_THREAD * job.threads, endpoint=False)
-            tasks = np.split(first_ranks, np.unique(np.searchsorted(work, shares)))[1:]
-            # Few items make a search surely brief; otherwise its length cannot be foreseen.
-            cost = _NANOSECONDS_AN_ENTRY * float(work[-1]) * 2.0 ** min(self.miner.longest, 64)
-            logs = job.map(lambda ranks: self._mine(ranks, job.signal), tasks, cost)
+            is_small = work[-1] <= _FEW_ENTRIES and not self._watcher
+            logs = self._if_brief(first_ranks, job.signal) if is_small else []
+            logs = logs or self._in_tasks(first_ranks, work, job)
         self._idle.clear()
         if self._is_over():
             del logs  # A traceback would keep them alive.
@@ -104,13 +110,33 @@ class Search:
     def _is_over(self) -> bool:
         return self._results > self._limit or self._nodes > self._most_nodes
 
-    def _mine(self, ranks: Array, signal: Array) -> Log:
+    def _if_brief(self, ranks: Array, signal: Array) -> list[Log]:
+        """The search's length cannot be foreseen, so try whether a few steps finish it."""
+        miner = self._started(ranks)
+        if miner.advance(_FEW_STEPS, signal) == slots.FINISHED:
+            return [self._emptied(miner.stack, signal)]
+        self._idle.append(miner)
+        return []
+
+    def _in_tasks(self, ranks: Array, work: Array, job: Job) -> list[Log]:
+        n_tasks = _TASKS_A_THREAD * job.threads
+        starts = sorted({*work.searchsorted(np.arange(n_tasks) * work[-1] // n_tasks).tolist()})
+        tasks = [ranks[start:stop] for start, stop in itertools.pairwise([*starts, None])]
+        # Short baskets make a search surely brief.
+        cost = _NANOSECONDS_AN_ENTRY * float(work[-1]) * 2.0 ** min(self.miner.longest, 64)
+        return job.map(lambda ranks: self._mine(ranks, job.signal), tasks, cost)
+
+    def _started(self, ranks: Array) -> Miner:
         with self._lock:
             miner = self._idle.pop() if self._idle else self.miner.for_one_thread()
         state, root = miner.stack.state, miner.stack.frames[0]
         state[:], root[slots.NEXT], root[slots.END] = 0, 0, len(ranks)
-        miner.stack.lists[: len(ranks)] = miner.counts[ranks] << 32 | miner.numbers[ranks]
-        pieces, n_nodes, status = [], 0, slots.PAUSED
+        miner.stack.lists[: len(ranks)] = miner.first_entries[ranks]
+        return miner
+
+    def _mine(self, ranks: Array, signal: Array) -> Log:
+        miner = self._started(ranks)
+        logs, status = [], slots.PAUSED
         while status != slots.FINISHED and not signal[STOP]:
             status = miner.advance(1 if self._watcher else _UNTIL_PAUSED, signal)
             if status == slots.LISTS_FULL:
@@ -119,18 +145,20 @@ class Search:
                 miner.grow_arena()
             elif status == slots.PAUSED and self._watcher and not self._watcher(miner):
                 self._watcher = None
-            pieces.append(miner.stack.records[: state[slots.N_RECORDS]].copy())
-            n_nodes += int(state[slots.NODES])
-            self._count(state, signal)
+            logs.append(self._emptied(miner.stack, signal))
         with self._lock:
             self._idle.append(miner)
             signal[DONE] += len(ranks)
-        return Log(pieces, n_nodes)
+        return Log([log.pieces[0] for log in logs], sum(log.n_nodes for log in logs))
 
-    def _count(self, state: Array, signal: Array) -> None:
+    def _emptied(self, stack: Stack, signal: Array) -> Log:
+        """Take what the stack has logged, and count it towards the limits."""
+        state = stack.state
+        log = Log([stack.records[: state[slots.N_RECORDS]].copy()], int(state[slots.NODES]))
         with self._lock:
             self._results += int(state[slots.RESULTS])
-            self._nodes += int(state[slots.NODES])
+            self._nodes += log.n_nodes
             if self._is_over():
                 signal[STOP] = 1
         state[slots.N_RECORDS] = state[slots.RESULTS] = state[slots.NODES] = 0
+        return log

@@ -1,5 +1,6 @@
 """From a search's log to a pattern store: each entry with every choice of its optional items."""
 
+import itertools
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -22,7 +23,7 @@ def expand(
     logs: Sequence[Log], codes: Array, lengths: tuple[int, int], n_jobs: int | None
 ) -> PatternStore:
     """The logged itemsets with `lengths[0]` to `lengths[1]` items; item i is coded `codes[i]`."""
-    starts = np.cumsum([0, *(log.n_nodes for log in logs)]).tolist()
+    starts = [0, *itertools.accumulate(log.n_nodes for log in logs)]
     nodes = np.empty((3, starts[-1]), np.int32)
 
     def write(part: int) -> None:
@@ -33,8 +34,8 @@ def expand(
 
     with Job("Listing itemsets", n_jobs) as job:
         job.map(write, range(len(logs)), cost=2 * starts[-1])
-    store = PatternStore(*nodes)
-    return store if store.counts.all() else store.select(store.counts > 0)
+    store = PatternStore(nodes[0], nodes[1], nodes[2])
+    return store if np.count_nonzero(store.counts) == starts[-1] else store.select(store.counts > 0)
 
 
 @lean_kernel

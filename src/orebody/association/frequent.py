@@ -130,6 +130,8 @@ def frequent_itemsets(
 
 
 def _with_items(request: Request, data: Transactions, has: Any, without: Any) -> Request:
+    if has is None and without is None:
+        return request
     has, without = data.vocabulary.require(has, "has"), data.vocabulary.require(without, "without")
     if len(both := np.intersect1d(has, without)):
         raise InputError(f"{data.items[both[0]]!r} is in both has and without; drop it from one.")

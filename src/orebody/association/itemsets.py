@@ -12,7 +12,9 @@ from orebody._base.checks import whole_number
 from orebody._base.text import counted, percent
 from orebody._base.trace import Trace
 from orebody.association.transactions import Transactions
-from orebody.items.result import PatternResult, collector_paused
+from orebody.items.python_lists import collector_paused, made_lists
+from orebody.items.result import PatternResult
+from orebody.items.row_order import ordered_rows
 from orebody.items.sorted_paths import itemset_column, sorted_paths
 from orebody.items.store import PatternStore
 from orebody.items.vocabulary import Item, braced
@@ -79,16 +81,13 @@ class Itemsets(PatternResult):
         counts = self.counts
         items = itemset_column("items", self.store, self.transactions.vocabulary, self.n_jobs)
         support = counts / max(len(self.transactions), 1)
-        return pl.DataFrame({"items": items, "count": counts, "support": support})
+        return pl.DataFrame([items, pl.Series("count", counts), pl.Series("support", support)])
 
     def to_dict(self) -> dict[frozenset[Item], int]:
         """Each itemset, as a frozenset, with its count."""
-        offsets, codes = self.store.paths(self.n_jobs)
-        items = np.array(self.transactions.vocabulary.items, object)[codes].tolist()
-        bounds = offsets.tolist()
-        sets = map(frozenset, map(items.__getitem__, map(slice, bounds, bounds[1:])))
+        lists = made_lists(*self.store.paths(self.n_jobs), self.transactions.vocabulary.items)
         with collector_paused():
-            return dict(zip(sets, self.store.row_counts().tolist(), strict=True))
+            return dict(zip(map(frozenset, lists), self.store.row_counts().tolist(), strict=True))
 
     def sort(self) -> Self:
         """The same itemsets by falling count, then shortest first, then by their items."""
@@ -125,14 +124,7 @@ def _standing(store: PatternStore) -> Array:
 
 def in_reading_order(store: PatternStore) -> PatternStore:
     """The rows by falling count, then rising length, then item codes."""
-    offsets, codes = sorted_paths(store)
-    lengths = np.diff(offsets)
-    place = np.empty(store.n_rows, np.int64)  # Among the rows of the same length.
-    for length in np.flatnonzero(np.bincount(lengths)):
-        rows = np.flatnonzero(lengths == length)
-        items = codes[offsets[rows, None] + np.arange(length)].astype(">u4")
-        place[rows[items.view(f"S{4 * length}").ravel().argsort()]] = np.arange(len(rows))
-    return store.select(np.lexsort((place, _standing(store))))
+    return store.select(ordered_rows(_standing(store), *sorted_paths(store)))
 
 
 def leading(store: PatternStore, n: int) -> PatternStore:

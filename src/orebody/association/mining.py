@@ -17,8 +17,9 @@ from orebody.association.hash_buckets import Weighted
 from orebody.association.hash_tree import hash_function
 from orebody.association.merged import basket_masks, baskets_by_digit, worth_merging
 from orebody.association.quantitative import mine_across_columns
-from orebody.association.ranked import Baskets, Ranked, ranked, rarest_first, repeats_earlier
+from orebody.association.ranked import Ranked, ranked, rarest_first, repeats_earlier
 from orebody.association.search_stack import ALL, CLOSED, MAXIMAL, Query
+from orebody.association.tidying import Baskets
 from orebody.association.transactions import Transactions
 from orebody.association.working import Working
 from orebody.items.limits import MAX_RESULTS, TooManyResults
@@ -59,7 +60,8 @@ class Request:
 
     def beyond_required(self) -> "Request":
         """The same, with lengths that leave out the required items."""
-        n_has = len(self.has)
+        if not (n_has := len(self.has)):
+            return self
         return replace(self, min_len=max(1, self.min_len - n_has), max_len=self.max_len - n_has)
 
 
@@ -120,10 +122,12 @@ def under_required_items(
 def _search(baskets: Baskets, request: Request, working: Working | None) -> tuple[Search, Array]:
     """A search that is ready to run, and the ranks for it to start from."""
     order = rarest_first(baskets.counts, request.min_count)
-    barred = np.isin(order, request.without)
-    # Barred items rank first and start no search, so they are only ever tested against.
-    items = ranked(baskets, np.concatenate([order[barred], order[~barred]]))
-    first_ranks = np.arange(1 + barred.sum(), len(items.codes) if request.max_len > 0 else 0)
+    n_barred = 0
+    if len(request.without):  # They rank first and start no search, so are only tested against.
+        barred = np.isin(order, request.without)
+        order, n_barred = np.concatenate([order[barred], order[~barred]]), barred.sum()
+    items = ranked(baskets, order)
+    first_ranks = np.arange(1 + n_barred, len(items.codes) if request.max_len > 0 else 0)
     if request.first_items is not None:
         first_ranks = first_ranks[np.isin(items.codes[first_ranks], request.first_items)]
     if request.kind != "all" and items.sizes.max(initial=0) >= _LONG_BASKET:

@@ -18,6 +18,9 @@ from orebody.association.search_stack import ITEM_BITS, Stack
 
 PADDING = 16  # A vector's lanes: copies read and write whole vectors.
 
+_CACHED_ENTRIES = 1 << 15
+_ENTRIES_A_VISIT = 32  # The fewest of a rank, on average, that make a block worth its visit.
+
 
 class Rows(NamedTuple):
     entries: Array
@@ -30,26 +33,39 @@ NO_ROWS = Rows(np.empty(0, np.uint32), np.empty(0, np.uint32), np.empty(0, np.in
 
 def rows_of(items: Ranked, numbers: Array, whole: bool) -> Rows:
     """All the baskets, with rank r written as `numbers[r]`; `whole` is for reading all of each."""
-    ends = np.cumsum(items.sizes + 1)
-    entries = np.zeros(len(items.holders) + len(ends) + PADDING, np.uint32)
-    cursors = (ends - items.sizes - 1).astype(np.uint32)
-    holders = items.holders[:-1]
-    occurrences = cursors.take(holders) if whole else np.empty_like(holders)
-    rows = Rows(entries, occurrences, items.starts)
-    _fill_rows(rows, numbers, holders, cursors, whole)
+    n_entries, n_baskets = len(items.holders) - 1, len(items.sizes)
+    entries = np.empty(n_entries + n_baskets + PADDING, np.uint32)
+    rows = Rows(entries, np.empty(n_entries, np.uint32), items.starts)
+    n_blocks = 1 + n_entries // max(_CACHED_ENTRIES, _ENTRIES_A_VISIT * len(items.codes))
+    bounds = np.empty((2, 1 + n_baskets // n_blocks), np.uint32)
+    _fill_rows(rows, items, numbers, items.starts.copy(), bounds, whole)
     return rows
 
 
 @lean_kernel
-def _fill_rows(rows: Rows, numbers: Array, holders: Array, cursors: Array, whole: bool) -> None:
-    entries, occurrences, starts = rows
-    for rank in range(1, len(starts) - 1):
-        for index in range(starts[rank], starts[rank + 1]):
-            position = cursors[holders[index]]
-            entries[position] = numbers[rank]
-            cursors[holders[index]] = position + 1
-            if not whole:
-                occurrences[index] = position + 1
+def _fill_rows(
+    rows: Rows, items: Ranked, numbers: Array, unread: Array, bounds: Array, whole: bool
+) -> None:
+    """Write a block of baskets at a time, rank by rank, so that they stay in the cache.
+
+    `bounds` takes where each basket of the block starts, and where its next rank goes.
+    """
+    (entries, occurrences, starts), holders, sizes, end = rows, items.holders, items.sizes, 0
+    for first in range(0, len(sizes), bounds.shape[1]):
+        stop = min(first + bounds.shape[1], len(sizes))
+        for basket in range(first, stop):
+            bounds[0, basket - first] = bounds[1, basket - first] = end
+            end += sizes[basket] + 1
+            entries[end - 1] = 0
+        for rank in range(1, len(starts) - 1):
+            index, last, number = np.uint64(unread[rank]), starts[rank + 1], numbers[rank]
+            while wide(index) < last and holders[index] < stop:
+                place = np.uint64(holders[index] - first)
+                position = bounds[1, place]
+                entries[position], bounds[1, place] = number, position + 1
+                occurrences[index] = bounds[0, place] if whole else position + 1
+                index += np.uint64(1)
+            unread[rank] = index
 
 
 @inline

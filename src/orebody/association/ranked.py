@@ -7,16 +7,9 @@ import numpy as np
 from orebody._base.arrays import Array
 from orebody._base.errors import LimitError
 from orebody._base.jit import lean_kernel
+from orebody.association.tidying import Baskets
 
 MOST_ENTRIES = 2**31 - 1
-
-
-class Baskets(NamedTuple):
-    """Basket b holds `codes[offsets[b]:offsets[b + 1]]`, rising; `counts` are the items' counts."""
-
-    offsets: Array
-    codes: Array
-    counts: Array
 
 
 class Ranked(NamedTuple):
@@ -29,31 +22,30 @@ class Ranked(NamedTuple):
 
     @property
     def counts(self) -> Array:
-        return np.diff(self.starts)
+        return self.starts[1:] - self.starts[:-1]
 
 
 def rarest_first(counts: Array, min_count: int) -> Array:
     """The frequent codes. Read backwards, they fall in count, with ties in alphabetical order."""
-    frequent = np.flatnonzero(counts >= min_count)
-    return frequent[np.argsort(-counts[frequent], kind="stable")[::-1]]
+    frequent = (counts >= min_count).nonzero()[0]
+    return frequent[(counts[frequent] * len(counts) - frequent).argsort()]
 
 
 def ranked(baskets: Baskets, order: Array) -> Ranked:
     """The items of `order`, ranked in that order."""
-    rank_of = np.zeros(len(baskets.counts), np.uint32)
-    rank_of[order] = np.arange(1, len(order) + 1)
-    starts = np.zeros(len(order) + 2, np.int64)
-    np.cumsum(baskets.counts[order], out=starts[2:])
+    codes, counts = np.empty(len(order) + 1, np.int32), baskets.counts[order]
+    codes[0], codes[1:], starts = -1, order, np.zeros(len(order) + 2, np.int64)
+    counts.cumsum(out=starts[2:])
     sizes = np.empty(len(baskets.offsets) - 1, np.int64)
     if starts[-1] + len(sizes) > MOST_ENTRIES:
         raise LimitError(
             f"The baskets hold more than {MOST_ENTRIES:,} frequent entries, the limit for one "
             "machine. Raise the support, or mine a sample."
         )
-    holders, cursors = np.empty(starts[-1] + 1, np.uint32), starts[:-1].astype(np.uint32)
-    cursors[0] = starts[-1]
-    _list_holders(baskets.offsets, baskets.codes, rank_of, cursors, holders, sizes)
-    return Ranked(np.append(-1, order).astype(np.int32), starts, holders, sizes)
+    items = Ranked(codes, starts, np.empty(starts[-1] + 1, np.uint32), sizes)
+    rank_of, cursors = np.zeros(len(baskets.counts), np.uint32), np.empty(len(codes), np.uint32)
+    _list_holders(baskets.offsets, baskets.codes, items, rank_of, cursors)
+    return items
 
 
 def repeats_earlier(items: Ranked) -> Array:
@@ -71,11 +63,14 @@ def repeats_earlier(items: Ranked) -> Array:
 
 @lean_kernel
 def _list_holders(
-    offsets: Array, codes: Array, rank_of: Array, cursors: Array, holders: Array, sizes: Array
+    offsets: Array, codes: Array, items: Ranked, rank_of: Array, cursors: Array
 ) -> None:
+    holders, sizes, cursors[0] = items.holders, items.sizes, items.starts[-1]
+    for rank in range(1, len(cursors)):
+        rank_of[items.codes[rank]], cursors[rank] = rank, items.starts[rank]
     for basket in range(len(sizes)):
         size = 0
-        for position in range(offsets[basket], offsets[basket + 1]):
+        for position in range(np.uint64(offsets[basket]), np.uint64(offsets[basket + 1])):
             rank = rank_of[np.uint32(codes[position])]
             holders[cursors[rank]] = basket  # Rare items share a spare slot, which saves a branch.
             cursors[rank] += rank != 0

@@ -59,10 +59,10 @@ def new_stack(n_items: int, longest: int) -> Stack:
     return Stack(
         np.zeros(NODES + 1, np.int64),
         np.zeros((longest + 2, OWN + 2), np.int64),
-        np.empty(4 * n_items + 64, np.int64),
+        np.empty(4 * n_items + 512, np.int64),
         np.zeros(longest + 1, np.int32),
         np.empty((_RECORDS_A_PAUSE + longest, 3), np.int32),
-        *np.zeros((3, n_items + 2), np.uint32),
+        *(np.zeros(n_items + 2, np.uint32) for _ in range(3)),
     )
 
 

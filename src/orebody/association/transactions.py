@@ -1,13 +1,12 @@
 """Baskets of items, from whatever form they come in."""
 
-import functools
 from collections.abc import Iterable, Sequence
 from typing import Any, Self
 
 import numpy as np
 import polars as pl
 
-from orebody._base.arrays import Array, kernel_array
+from orebody._base.arrays import Array
 from orebody._base.errors import InputError
 from orebody._base.files import PathLike
 from orebody._base.scale_out import in_parts, is_bag, is_dask, scaled
@@ -17,7 +16,8 @@ from orebody.association.basket_files import read_baskets
 from orebody.association.counting import count_itemsets
 from orebody.association.onehot import present_cells
 from orebody.association.origin import Origin
-from orebody.items.columns import item_lists
+from orebody.association.tidying import grouped, tidied
+from orebody.items.python_lists import collector_paused, made_lists
 from orebody.items.rows import LongColumns, coded_items, numbered_ids, tally_notes
 from orebody.items.store import PatternStore
 from orebody.items.vocabulary import Item, Vocabulary, as_items, flattened
@@ -34,6 +34,8 @@ class Transactions:
         Basket b holds the items `codes[offsets[b]:offsets[b + 1]]`, rising and without repeats.
     vocabulary
         The item that each code stands for.
+    item_counts
+        How many baskets hold each of `items`.
     ids
         A frame with each basket's id, or None where baskets are known by their position.
     notes
@@ -53,12 +55,8 @@ class Transactions:
         notes: Iterable[str] = (),
     ) -> None:
         """Take baskets laid end to end. Their codes may come in any order, and may repeat."""
-        offsets, codes = kernel_array(offsets, np.int64), kernel_array(codes, np.int32)
-        if not _rise_within_baskets(offsets, codes):
-            baskets = np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
-            offsets, codes = _grouped(baskets, codes, len(offsets) - 1)
-        self.offsets, self.codes, self.vocabulary = offsets, codes, vocabulary
-        self.ids, self.notes = ids, list(notes)
+        self.offsets, self.codes, self.item_counts = tidied(offsets, codes, len(vocabulary))
+        self.vocabulary, self.ids, self.notes = vocabulary, ids, list(notes)
 
     @classmethod
     def from_pairs(
@@ -71,7 +69,7 @@ class Transactions:
         notes: Iterable[str] = (),
     ) -> Self:
         """Baskets from arrays that say "basket `baskets[i]` holds the item `codes[i]`"."""
-        return cls(*_grouped(baskets, codes, n_baskets), vocabulary, ids, notes)
+        return cls(*grouped(baskets, codes, n_baskets), vocabulary, ids, notes)
 
     @classmethod
     def from_lists(cls, baskets: Iterable[Iterable[Item]]) -> Self:
@@ -251,18 +249,14 @@ class Transactions:
         """The distinct items, in sorted order."""
         return list(self.vocabulary.items)
 
-    @functools.cached_property
-    def item_counts(self) -> Array:
-        """How many baskets hold each of `items`."""
-        return np.bincount(self.codes, minlength=len(self.vocabulary))
-
     def count(self, store: PatternStore, n_jobs: int | None = None) -> Array:
         """How many baskets hold the itemset of each node of `store`."""
         return count_itemsets(store, self.offsets, self.codes, n_jobs)
 
     def to_lists(self) -> list[list[Item]]:
         """Each basket as a sorted list of its items."""
-        return item_lists("items", self.offsets, self.codes, self.vocabulary).to_list()
+        with collector_paused():
+            return list(made_lists(self.offsets, self.codes, self.vocabulary.items))
 
     def matching(self, items: Item | Iterable[Item]) -> list[Any]:
         """The ids of the baskets that hold all of `items`, in order of first appearance.
@@ -300,25 +294,3 @@ def as_transactions(data: Any) -> Transactions:
 
 def _is_flags(data: Any) -> bool:
     return isinstance(data, np.ndarray) and data.dtype == np.bool_
-
-
-def _rise_within_baskets(offsets: Array, codes: Array) -> bool:
-    rising = np.ones(len(codes) + 1, np.bool_)
-    np.greater(codes[1:], codes[:-1], out=rising[1:-1])
-    rising[offsets] = True
-    return bool(rising.all())
-
-
-def _grouped(baskets: Array, codes: Array, n_baskets: int) -> tuple[Array, Array]:
-    """Offsets and codes of the distinct pairs, by one vectorised sort of packed keys."""
-    shift = int(codes.max(initial=0)).bit_length()
-    packed: Any = np.int32 if n_baskets << shift < 2**31 else np.int64
-    keys: Array = baskets.astype(packed)
-    keys <<= shift
-    keys |= codes
-    keys.sort()
-    if (repeats := keys[1:] == keys[:-1]).any():
-        keys = keys[np.append(True, ~repeats)]
-    offsets = np.searchsorted(keys, np.arange(n_baskets + 1, dtype=packed) << shift)
-    keys &= (1 << shift) - 1
-    return offsets.astype(np.int64, copy=False), keys.astype(np.int32, copy=False)

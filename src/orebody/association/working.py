@@ -13,7 +13,7 @@ from orebody.association import apriori, fpgrowth, hash_buckets
 from orebody.association import search_stack as slots
 from orebody.association.depth_first import Miner, Watcher
 from orebody.association.itemsets import ADJECTIVES, Itemsets
-from orebody.association.ranked import Baskets
+from orebody.association.tidying import Baskets
 from orebody.association.transactions import Transactions
 from orebody.items.vocabulary import braced
 
@@ -116,7 +116,7 @@ class Working:
 
     def watcher(self, miner: Miner) -> Watcher:
         if isinstance(miner, fpgrowth.FPGrowth):
-            entries = sorted((miner.counts << 32 | miner.numbers)[1:].tolist(), reverse=True)
+            entries = sorted(miner.first_entries[1:].tolist(), reverse=True)
             order = self._entries(_decoded(miner, entries))
             tree = self._tree(miner, miner.tree.nodes[: miner.n_nodes], 0)
             text = f"Items go in by falling count, ties alphabetically: {order or 'none'}.\n{tree}"

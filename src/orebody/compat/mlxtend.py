@@ -21,8 +21,9 @@ from orebody.association.transactions import Transactions
 from orebody.compat.itemset_frames import METRICS, splits, splits_by_support
 from orebody.compat.missing_cells import GappyFrame
 from orebody.compat.onehot_frames import frame_baskets, matrix_baskets
+from orebody.items.python_lists import collector_paused, made_lists
+from orebody.items.row_order import ordered_rows
 from orebody.items.sorted_paths import sorted_paths
-from orebody.items.store import PatternStore
 from orebody.items.vocabulary import flattened
 
 __all__ = ["TransactionEncoder", "apriori", "association_rules", "fpgrowth", "fpmax"]
@@ -192,7 +193,7 @@ def _itemsets(
     if not isinstance(df, pd.DataFrame):
         raise InputError(f"Expected a one-hot pandas frame, not a {type(df).__name__}.")
     min_support = real_number("min_support", min_support, 0, 1, above=True)
-    labels = np.fromiter(df.columns if use_colnames else range(df.shape[1]), object, df.shape[1])
+    labels = df.columns.tolist() if use_colnames else [*range(df.shape[1])]
     if gaps:
         gappy = GappyFrame(df)
         frequent = gappy.supports([[column] for column in range(df.shape[1])]) >= min_support
@@ -200,24 +201,12 @@ def _itemsets(
     else:
         baskets = frame_baskets(df)
     store = frequent_itemsets(baskets, min_support, **search).store
-    levels = _levels(store)
-    supports = np.concatenate([np.empty(0), *(counts for _, counts in levels)]) / len(df)
-    if gaps:
-        supports = gappy.supports([row for items, _ in levels for row in items.tolist()])
-    # A list for each position, zipped, spares a list for each itemset.
-    rows = (zip(*labels[items.T].tolist(), strict=True) for items, _ in levels)
-    itemsets = np.fromiter(map(frozenset, itertools.chain(*rows)), object, len(supports))
-    kept = supports >= min_support
-    return pd.DataFrame({"support": supports[kept], "itemsets": itemsets[kept]}, copy=False)
-
-
-def _levels(store: PatternStore) -> list[tuple[Array, Array]]:
-    """For each length, the itemsets as the sorted rows of a matrix, and their counts."""
     offsets, codes = sorted_paths(store)
-    lengths, counts, levels = np.diff(offsets), store.row_counts(), []
-    for length in np.flatnonzero(np.bincount(lengths)):
-        rows = np.flatnonzero(lengths == length)
-        items = codes[offsets[rows, None] + np.arange(length)]
-        order = np.lexsort(items.T[::-1])
-        levels.append((items[order], counts[rows[order]]))
-    return levels
+    order = ordered_rows(store.row_lengths(), offsets, codes)
+    supports = store.row_counts() / len(df)
+    with collector_paused():
+        if gaps:
+            supports = gappy.supports(list(made_lists(offsets, codes, [*range(len(labels))])))
+        itemsets = np.fromiter(map(frozenset, made_lists(offsets, codes, labels)), object)
+    rows = order[supports[order] >= min_support]
+    return pd.DataFrame({"support": supports[rows], "itemsets": itemsets[rows]}, copy=False)

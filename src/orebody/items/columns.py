@@ -12,9 +12,19 @@ from orebody.items.store import row_blocks
 from orebody.items.vocabulary import Vocabulary
 
 
-def list_column(name: str, offsets: Array, values: pl.Series) -> pl.Series:
+def list_column(name: str, offsets: Array, values: pl.Series | Array) -> pl.Series:
     """Row i holds `values[offsets[i]:offsets[i + 1]]`. The values may be lists themselves."""
-    return _lists(name, offsets, _as_arrow(values))
+    if isinstance(values, pl.Series):
+        return _lists(name, offsets, _as_arrow(values))
+    buffers = [None, pa.py_buffer(values)]
+    flat = pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), buffers)
+    return _lists(name, offsets, flat)
+
+
+def list_parts(column: pl.Series) -> tuple[Array, pl.Series]:
+    """The offsets and values of a list column."""
+    lists = _as_arrow(column)
+    return lists.offsets.to_numpy(), _as_series(lists.values)
 
 
 def item_lists(
@@ -43,8 +53,12 @@ def _as_arrow(values: pl.Series) -> pa.Array:
 
 
 def _lists(name: str, offsets: Array, flat: pa.Array) -> pl.Series:
-    buffer = pa.py_buffer(np.ascontiguousarray(offsets, np.int64))
-    bounds = pa.Array.from_buffers(pa.int64(), len(offsets), [None, buffer])
-    lists = pa.LargeListArray.from_arrays(bounds, flat)
+    buffers = [None, pa.py_buffer(np.ascontiguousarray(offsets, np.int64))]
+    kind = pa.large_list(flat.type)
+    lists = pa.Array.from_buffers(kind, len(offsets) - 1, buffers, children=[flat])
+    return _as_series(lists).alias(name)
+
+
+def _as_series(values: pa.Array) -> pl.Series:
     # Handed a PyArrow array itself, Polars would first import pyarrow.compute.
-    return pl.Series(SimpleNamespace(__arrow_c_array__=lists.__arrow_c_array__)).alias(name)
+    return pl.Series(SimpleNamespace(__arrow_c_array__=values.__arrow_c_array__))

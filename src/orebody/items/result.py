@@ -1,10 +1,8 @@
 """What every result of pattern mining can do."""
 
-import contextlib
-import gc
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 import polars as pl
@@ -14,6 +12,8 @@ from orebody._base.files import PathLike
 from orebody._base.reportable import Reportable
 from orebody._base.text import counted, printable
 from orebody._base.trace import Trace, text_table
+from orebody.items.columns import list_parts
+from orebody.items.python_lists import collector_paused, made_lists
 from orebody.items.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
@@ -22,29 +22,19 @@ if TYPE_CHECKING:
 _ROWS_IN_REPR = 10
 
 
-@contextlib.contextmanager
-def collector_paused() -> Iterator[None]:
-    """For making many lists or sets, which Python would otherwise keep searching for cycles."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
-
-
-def _python_lists(column: pl.Series) -> Array:
-    """A list column as an array of lists, in which equal items are one Python object."""
-    flat = column.explode(empty_as_null=False)
+def _python_lists(column: pl.Series) -> Iterator[list[Any]]:
+    """The rows of a list column, in which equal items are one Python object."""
+    offsets, flat = list_parts(column)
     if flat.dtype.is_nested():
-        values = _python_lists(flat).tolist()
-    else:
-        vocabulary, codes = Vocabulary.of_column(flat)
-        values = np.array(vocabulary.items, object).take(codes).tolist()
-    bounds = [0, *column.list.len().cast(pl.Int64).cum_sum().to_list()]
-    lists = map(values.__getitem__, map(slice, bounds, bounds[1:]))
-    return np.fromiter(lists, object, len(column))
+        return made_lists(offsets, np.arange(len(flat)), list(_python_lists(flat)))
+    vocabulary, codes = Vocabulary.of_column(flat)
+    return made_lists(offsets, codes, vocabulary.items)
+
+
+def _pandas_values(column: pl.Series) -> Array:
+    if column.dtype.is_nested():
+        return np.fromiter(_python_lists(column), object, len(column))
+    return column.to_numpy(writable=True)
 
 
 class PatternResult(Reportable, ABC):
@@ -77,16 +67,9 @@ class PatternResult(Reportable, ABC):
         """The result as a pandas frame, with each pattern as a Python list."""
         import pandas as pd
 
-        frame = self.to_polars()
         with collector_paused():
-            return pd.DataFrame(
-                {
-                    column.name: pd.Series(_python_lists(column), dtype=object, copy=False)
-                    if column.dtype.is_nested()
-                    else column.to_pandas()
-                    for column in frame
-                }
-            )
+            columns = {column.name: _pandas_values(column) for column in self.to_polars()}
+            return pd.DataFrame(columns, copy=False)
 
     def write(self, path: PathLike) -> None:
         """Write every row to `path`: a .csv, .xlsx, .parquet or .jsonl file.

@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
-from orebody._base.arrays import Array, kernel_array
+from orebody._base.arrays import Array
 from orebody._base.jit import inline, lean_kernel
 from orebody._base.simd import lane_numbers, lanes, load, maximum, minimum, splat_like, store, where
 from orebody._base.threads import Job
@@ -53,8 +53,8 @@ def itemset_column(
     """A list column of each row's items, sorted."""
     if vocabulary.labels.dtype == pl.String:
         return item_lists(name, *sorted_paths(patterns, None, n_jobs), vocabulary, n_jobs)
-    offsets, items = sorted_paths(patterns, kernel_array(vocabulary.labels.to_numpy()), n_jobs)
-    return list_column(name, offsets, pl.Series(items))
+    items = vocabulary.labels.to_numpy(writable=True)
+    return list_column(name, *sorted_paths(patterns, items, n_jobs))
 
 
 def _gathered(

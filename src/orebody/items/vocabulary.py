@@ -8,7 +8,6 @@ import contextlib
 import functools
 import itertools
 import operator
-import struct
 from collections.abc import Iterable, Sequence
 from numbers import Integral
 from typing import Any, Self, TypeAlias
@@ -17,13 +16,16 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from orebody._base.arrays import Array
+from orebody._base.arrays import Array, kernel_array
 from orebody._base.errors import InputError
+from orebody._base.jit import lean_kernel
 from orebody._base.text import shortened, suggestion
+from orebody.items import python_lists
 
 Item: TypeAlias = str | int
 
-_VALUES_AT_ONCE = 1 << 14  # So that they stay in the cache from one step to the next.
+_GROUPS = {list, tuple, set, frozenset}
+_SMALL_RANGE = 1 << 12
 _MOST_SUGGESTED_FROM = 20_000
 
 
@@ -45,35 +47,35 @@ class Vocabulary:
     def of_lists(cls, groups: Iterable[Any]) -> tuple[Self, Array, Array]:
         """The vocabulary of lists of str or int, their codes end to end, and offsets."""
         offsets, lists = _measured(groups, "basket")
-        if (integers := _as_integers(lists, offsets[-1])) is not None:
-            return *cls.of_integers(integers), offsets
-        return *cls.of_values(_chained(lists)), offsets
+        kind = type(next(itertools.chain.from_iterable(lists), 0))
+        if kind is str and (texts := python_lists.texts_of(lists, offsets)):
+            vocabulary, code_of = cls._of_distinct(texts[0])
+            return vocabulary, code_of.take(texts[1]), offsets
+        if kind in python_lists.INTEGERS:
+            integers = python_lists.integers_of(lists, offsets, kind)
+            if integers is not None:
+                return *cls.of_integers(integers), offsets
+        return *cls._of_mixed(_chained(lists)), offsets
 
     @classmethod
     def of_values(cls, values: list[Any]) -> tuple[Self, Array]:
         """The vocabulary of a list of str or int, and each value's int32 code."""
-        if (integers := _as_integers([values], len(values))) is not None:
-            return cls.of_integers(integers)
-        if isinstance(values[0], str):
-            with contextlib.suppress(TypeError, ValueError):
-                column = pl.Series(values, dtype=pl.String)
-                if not column.has_nulls():
-                    return cls.of_column(column)
-        return cls._of_mixed(values)
+        return cls.of_lists([values])[:2]
 
     @classmethod
     def of_integers(cls, values: Array) -> tuple[Self, Array]:
         """The vocabulary of an int64 array, and each value's int32 code."""
-        if len(values) and values.min() >= 0 and (top := int(values.max())) < 4 * len(values):
-            present = np.zeros(top + 1, np.bool_)
-            present[values] = True
-            distinct = np.flatnonzero(present)
-            codes = (np.cumsum(present, dtype=np.int32) - 1).take(values)
-            return cls(pl.Series(distinct, dtype=pl.Int64)), codes
+        values = kernel_array(values, np.int64)
+        low, high = (int(values.min()), int(values.max())) if len(values) else (0, 0)
+        if high - low < 4 * len(values) + _SMALL_RANGE:
+            codes, code_of = np.empty(len(values), np.int32), np.zeros(high - low + 1, np.int32)
+            distinct = np.empty(min(len(values), len(code_of)) + 1, np.int64)
+            n = _number_integers(values, low, code_of, distinct, codes)
+            return cls(pl.Series(distinct[:n].copy())), codes
         encoded = pa.array(values, pa.int64()).dictionary_encode()
         distinct = encoded.dictionary.to_numpy()
-        code_of = np.argsort(order := np.argsort(distinct)).astype(np.int32)
-        return cls(pl.Series(distinct[order])), code_of.take(encoded.indices.to_numpy())
+        order = distinct.argsort()
+        return cls(pl.Series(distinct[order])), _inverse(order).take(encoded.indices.to_numpy())
 
     @classmethod
     def of_column(cls, column: pl.Series, *, loose: bool = False) -> tuple[Self, Array]:
@@ -94,29 +96,35 @@ class Vocabulary:
         a_row = np.full(int(numbers.max(initial=0)) + 1, -1, np.int64)
         a_row[numbers] = np.arange(len(numbers))
         used = np.flatnonzero(a_row >= 0)
-        distinct = texts.gather(a_row[used]).to_list()
-        order = sorted(range(len(distinct)), key=distinct.__getitem__)
-        code_of = np.empty(len(a_row), np.int32)
-        code_of[used[order]] = np.arange(len(order))
-        labels = pl.Series([distinct[position] for position in order], dtype=pl.String)
-        return cls(labels, loose=loose), code_of.take(numbers)
+        vocabulary, codes = cls._of_distinct(texts.gather(a_row[used]).to_list())
+        vocabulary.loose, code_of = loose, np.empty(len(a_row), np.int32)
+        code_of[used] = codes
+        return vocabulary, code_of.take(numbers)
+
+    @classmethod
+    def _of_distinct(cls, texts: list[str]) -> tuple[Self, Array]:
+        """The vocabulary of distinct texts, and the code of each."""
+        order = sorted(range(len(texts)), key=texts.__getitem__)
+        items: list[Any] = list(map(texts.__getitem__, order))
+        return cls(_text_labels(items), items=items), _inverse(order)
 
     @classmethod
     def _of_mixed(cls, values: list[Any]) -> tuple[Self, Array]:
-        """Numbers sort before text, and frames show both as text."""
-        for kind in set(map(type, values)):
+        """For subclasses, huge integers, and numbers among text. Frames show the last as text."""
+        kinds = set(map(type, values))
+        for kind in kinds:
             if not issubclass(kind, str | Integral):
                 value = next(value for value in values if type(value) is kind)
                 raise InputError(
                     f"The item {shortened(repr(value), 40)} is of type {kind.__name__}; items must "
                     "be str or int. Convert it, or leave out missing values."
                 )
-        items: list[Item] = [value if isinstance(value, str) else int(value) for value in {*values}]
+        if not any(issubclass(kind, str) for kind in kinds):
+            with contextlib.suppress(OverflowError):
+                return cls.of_integers(np.fromiter(map(int, values), np.int64, len(values)))
+        items = [str.__str__(v) if isinstance(v, str) else int(v) for v in {*values}]
         items.sort(key=lambda item: (isinstance(item, str), item))
-        try:
-            labels = pl.Series(list(map(str, items)), dtype=pl.String)
-        except ValueError as error:
-            raise InputError(f"An item is not valid text ({error}).") from error
+        labels = _text_labels(list(map(str, items)))
         if twice := sorted({str(item) for item in items if type(item) is int}.intersection(items)):
             raise InputError(
                 f"The item {twice[0]} is given both as a number and as text; use one form for it."
@@ -190,39 +198,55 @@ def _chained(lists: Sequence[Any]) -> list[Any]:
     return functools.reduce(operator.iconcat, lists, [])
 
 
-def _as_integers(lists: Sequence[Any], n_values: int) -> Array | None:
-    """The values end to end, if all are integers that fit. NumPy would read 1.5 and "1" as 1."""
-    if not isinstance(next(itertools.chain.from_iterable(lists), 0), Integral):
-        return None
-    integers, filled = np.empty(n_values, np.int64), 0
-    step = max(1, len(lists) * _VALUES_AT_ONCE // max(n_values, 1))
+def _inverse(order: Array | list[int]) -> Array:
+    places = np.empty(len(order), np.int32)
+    places[order] = np.arange(len(order), dtype=np.int32)
+    return places
+
+
+def _text_labels(texts: list[str]) -> pl.Series:
     try:
-        for start in range(0, len(lists), step):
-            values = _chained(lists[start : start + step])
-            packed = struct.Struct(f"{len(values)}q").pack(*values)
-            integers[filled : filled + len(values)] = np.frombuffer(packed, np.int64)
-            filled += len(values)
-    except (struct.error, TypeError):
-        return None
-    return integers
+        return pl.Series(texts, dtype=pl.String)
+    except ValueError as error:
+        raise InputError(f"An item is not valid text ({error}).") from error
+
+
+@lean_kernel
+def _number_integers(values: Array, low: int, code_of: Array, distinct: Array, codes: Array) -> int:
+    for value in values:
+        code_of[np.uint64(value - low)] = 1
+    n = 0
+    for above in range(len(code_of)):
+        distinct[n] = low + above
+        code_of[above], n = n, n + code_of[above]
+    for position in range(len(values)):
+        codes[position] = code_of[np.uint64(values[position] - low)]
+    return n
 
 
 def _measured(groups: Iterable[Any], noun: str) -> tuple[Array, Sequence[Any]]:
-    if isinstance(groups, str | bytes | dict) or not isinstance(groups, Iterable):
+    if not _is_group(groups):
         raise InputError(f"Expected a list of {noun}s, not a {type(groups).__name__}.")
     if hasattr(groups, "to_pylist"):  # Arrow's own iteration gives wrappers, not values.
         groups = groups.to_pylist()
     lists: Sequence[Any] = groups if isinstance(groups, list | tuple) else list(groups)
-    if not set(map(type, lists)) <= {list, tuple, set, frozenset}:
-        lists = [_as_list(group, f"{noun.capitalize()} {row}") for row, group in enumerate(lists)]
-    offsets = np.zeros(len(lists) + 1, np.int64)
-    np.cumsum(np.fromiter(map(len, lists), np.int64, len(lists)), out=offsets[1:])
+    while (offsets := python_lists.offsets_of(lists)) is None:
+        with python_lists.collector_paused():
+            lists = [_as_list(group, noun, row) for row, group in enumerate(lists)]
     return offsets, lists
 
 
-def _as_list(group: Any, name: str) -> list[Any]:
-    if isinstance(group, str | bytes | dict) or not isinstance(group, Iterable):
+def _as_list(group: Any, noun: str, row: int) -> list[Any]:
+    if type(group) is np.ndarray and group.ndim:
+        return group.tolist()
+    if type(group) not in _GROUPS and not _is_group(group):
         raise InputError(
-            f"{name} is {shortened(repr(group), 40)}, not a list; write it as ['bread', 'milk']."
+            f"{noun.capitalize()} {row} is {shortened(repr(group), 40)}, not a list; "
+            "write it as ['bread', 'milk']."
         )
-    return list(group.tolist() if isinstance(group, np.ndarray) and group.ndim else group)
+    return list(group)
+
+
+def _is_group(value: Any) -> bool:
+    is_iterable = isinstance(value, Iterable) and getattr(value, "ndim", 1) > 0
+    return is_iterable and not isinstance(value, str | bytes | dict)
