@@ -19,7 +19,7 @@ def build(problem: Problem, n_clusters: int) -> Iterator[Move]:
     for _ in range(n_clusters):
         added = Solution(problem, medoids).prices().added
         added[medoids] = np.inf
-        row = len(added) - 1 - int(first_least(added[::-1]))
+        row = len(added) - 1 - first_least(added[::-1])
         medoids = np.append(medoids, row)
         yield Move(row, None, medoids, float(added[row]))
 
@@ -29,7 +29,7 @@ def swap(problem: Problem, medoids: Array) -> Iterator[Move]:
     while True:
         solution = Solution(problem, np.sort(medoids))
         prices = solution.prices()
-        row = int(first_least(prices.swapped))
+        row = first_least(prices.swapped)
         if not solution.improved_by(prices.swapped[row]):
             return
         yield solution.swap(prices.places[row], row)

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from orebody._base import simd
-from orebody._base.arrays import Array, aligned_empty, kernel_array
+from orebody._base.arrays import Array, aligned_empty
 from orebody._base.jit import inline, lean_kernel
 from orebody._base.partitions import spans
 from orebody._base.signals import stopped
@@ -32,6 +32,7 @@ from orebody.distance.tiles import (
     finished_block,
     four_from,
     pack,
+    padded,
     tile_buffer,
 )
 
@@ -78,66 +79,68 @@ class Solution:
         self.problem, self.medoids = problem, np.array(medoids, np.int64)
         self._matrix = self._distances_to(self.medoids)
         self.served = unserved(len(problem.weights))
-        self._serve(np.arange(len(problem.weights)))
+        self._serve(0)
 
     def swap(self, place: int, row: int) -> Move:
         """Make `row` the medoid at position `place`."""
         dropped, self.medoids[place] = int(self.medoids[place]), row
-        self._matrix[:, place] = arrived = self._distances_to(np.array([row]))[:, 0]
-        places, distances = self.served
-        touched = (places[:, 0] == place) | (places[:, 1] == place) | (arrived < distances[:, 1])
-        self._serve(np.flatnonzero(touched))
+        self._matrix[:, place] = self._distances_to(np.array([row]))[:, 0]
+        self._serve(place)
         return Move(row, dropped, self.medoids.copy(), self.cost)
 
     def improved_by(self, cost: Any) -> Any:
         """Whether a cost, or each of several, is lower than this one by more than rounding."""
         return cost < self.cost * (1 - TIE)
 
-    def swap_costs(self, candidates: Array) -> tuple[Array, Array]:
-        """The cost with each candidate added, and a table of it with each medoid then dropped."""
-        points, weights, job = self.problem
-        packed = pack(points, candidates)
-        table = aligned_empty((max(len(self.medoids), 1) + 1, len(packed.ids)), np.float64)
-        table.fill(0)
-        _price(points, weights, self.served, packed, tile_buffer(points), table, job.signal)
-        added = table[-1, : len(candidates)]
-        return added.copy(), table[:-1, : len(candidates)] + added
+    def swap_costs(self, candidates: Array) -> Array:
+        """The cost after each swap, with a row for each medoid and a column for each candidate."""
+        table = self._table(candidates)[:, : len(candidates)]
+        return table[:-1] + table[-1]
 
     def prices(self, candidates: Array | None = None) -> Prices:
         """Price the candidates, by default every row, on all the job's threads."""
         points, weights, job = self.problem
         rows = np.arange(len(weights)) if candidates is None else candidates
-
-        def best_swaps(span: tuple[int, int]) -> Prices:
-            added, table = self.swap_costs(rows[slice(*span)])
-            return Prices(added, table.min(axis=0), first_least(table))
-
+        n, size = len(rows), padded(len(rows))
+        found = Prices(np.empty(size), np.empty(size), np.empty(size, np.int64))
         cost = len(weights) * (pair_cost(points) + 0.3)
-        parts = job.map(best_swaps, spans(len(rows), cost, STRIP), len(rows) * cost)
-        return Prices(*map(np.concatenate, zip(*parts, strict=True)))
+        job.map(
+            lambda span: _keep_cheapest(self._table(rows[slice(*span)]), span[0], found),
+            spans(n, cost, STRIP),
+            n * cost,
+        )
+        return Prices(found.added[:n], found.swapped[:n], found.places[:n])
+
+    def _table(self, candidates: Array) -> Array:
+        points, weights, job = self.problem
+        packed = pack(points, candidates)
+        table = aligned_empty((max(len(self.medoids), 1) + 1, len(packed.ids)), np.float64)
+        table.fill(0)
+        _price(points, weights, self.served, packed, tile_buffer(points), table, job.signal)
+        return table
 
     def _distances_to(self, rows: Array) -> Array:
         points, _, job = self.problem
         return distance_matrix(points, subset(points, rows), job.threads)
 
-    def _serve(self, rows: Array) -> None:
-        columns = np.arange(len(self.medoids), dtype=np.int64)
-        _serve_rows(self._matrix, columns, self.served, kernel_array(rows, np.int64))
-        self.cost = float((self.served.distances[:, 0] * self.problem.weights).sum())
+    def _serve(self, place: int) -> None:
+        columns, weights = np.arange(len(self.medoids), dtype=np.int64), self.problem.weights
+        self.cost = _serve_all(self._matrix, weights, columns, self.served, int(place))
 
 
-def first_least(costs: Array) -> Any:
-    """The position, down each column, of the first cost that ties with the least."""
-    least = costs.min(axis=0)
-    return (costs <= least + TIE * np.abs(least)).argmax(axis=0)
+def first_least(costs: Array) -> int:
+    """The position of the first cost that ties with the least."""
+    least = float(costs.min())
+    return int((costs <= least + TIE * abs(least)).argmax())
 
 
 def unserved(n_rows: int) -> Served:
+    """Rows that all count as having just lost the medoid at place 0."""
     return Served(np.zeros((n_rows, 2), np.int64), np.full((n_rows, 2), np.inf))
 
 
 @inline
-def offer(served: Served, row: int, place: int, distance: float) -> None:
+def _offer(served: Served, row: int, place: int, distance: float) -> None:
     """Let `row` take the medoid at `place` as its nearest or second nearest, if it is."""
     places, distances = served
     if distance < distances[row, 0]:
@@ -148,17 +151,35 @@ def offer(served: Served, row: int, place: int, distance: float) -> None:
 
 
 @inline
-def serve(matrix: Array, columns: Array, served: Served, row: int) -> None:
-    """Find a row's two nearest medoids, which are the `columns` of a matrix of distances."""
-    served.distances[row, 0] = served.distances[row, 1] = math.inf
-    for place in range(len(columns)):
-        offer(served, row, place, matrix[row, columns[place]])
+def serve(matrix: Array, columns: Array, served: Served, row: int, place: int) -> None:
+    """Update a row's two nearest medoids, the `columns` of a matrix, when one at `place` is new."""
+    if served.places[row, 0] != place and served.places[row, 1] != place:
+        _offer(served, row, place, matrix[row, columns[place]])
+        return
+    near = second = math.inf
+    first = other = 0
+    for each in range(len(columns)):
+        apart = matrix[np.uint64(row), np.uint64(columns[each])]
+        other = first if apart < near else each if apart < second else other
+        first = each if apart < near else first
+        near, second = min(near, apart), min(second, max(near, apart))
+    served.places[row, 0], served.distances[row, 0] = first, near
+    served.places[row, 1], served.distances[row, 1] = other, second
+
+
+@inline
+def total_cost(weights: Array, served: Served) -> float:
+    cost = 0.0
+    for row in range(len(weights)):
+        cost += weights[row] * served.distances[row, 0]
+    return cost
 
 
 @lean_kernel
-def _serve_rows(matrix: Array, columns: Array, served: Served, rows: Array) -> None:
-    for index in range(len(rows)):
-        serve(matrix, columns, served, rows[index])
+def _serve_all(matrix: Array, weights: Array, columns: Array, served: Served, place: int) -> float:
+    for row in range(len(matrix)):
+        serve(matrix, columns, served, row, place)
+    return total_cost(weights, served)
 
 
 @inline
@@ -202,3 +223,20 @@ def _price(
                 for at in range(0, count, LANES):
                     apart = finished_block(points.metric, simd.load(tile, r * run + at))
                     tally(table, start + at, apart, weight, share)
+
+
+@lean_kernel
+def _keep_cheapest(table: Array, start: int, prices: Prices) -> None:
+    """Reduce a table to the prices of its candidates, which stand from `start` on."""
+    k, width = table.shape[0] - 1, table.shape[1]
+    for at in range(0, width, LANES):
+        added, least = simd.load(table, k * width + at), simd.splat(math.inf)
+        for place in range(k):
+            least = simd.minimum(least, simd.load(table, place * width + at) + added)
+        tied, places = least + TIE * simd.absolute(least), simd.splat_like(prices.places, 0)
+        for place in range(k - 1, -1, -1):
+            swapped = simd.load(table, place * width + at) + added
+            places = simd.where(swapped <= tied, place, places)
+        simd.store(prices.added, start + at, added)
+        simd.store(prices.swapped, start + at, least)
+        simd.store(prices.places, start + at, places)
