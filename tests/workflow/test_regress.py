@@ -217,6 +217,11 @@ def test_powers_stop_where_a_column_has_too_few_values():
         (LINE, {"target": "yy"}, "Did you mean 'y'"),
         (LINE, {"columns": ["x", "y"]}, "is the target"),
         (LINE, {"degree": 0}, "degree=0"),
+        (PLANS, {"degree": np.array([1, 2])}, "must be a whole number"),
+        (LINE, {"degree": {"x": 21}}, "above the limit of 20"),
+        (LINE, {"fit_intercept": "no"}, "must be True or False"),
+        (PLANS, {"exact_text": 1}, "must be True or False"),
+        (PLANS, {"reference": "A"}, "must map column names"),
         (LINE, {"level": 95}, "level=95"),
         (LINE, {"reference": {"x": 1}}, "reference names 'x'"),
         (PLANS, {"reference": {"plan": "C"}}, "'C' is not a value of 'plan'"),
@@ -308,3 +313,25 @@ def test_a_new_column_of_another_kind_is_refused():
     table = LINE.with_columns(x=pl.duration(days="x"))
     with pytest.raises(ob.InputError, match="'x'"):
         ob.regress(table, "y").predict(pl.DataFrame({"x": ["soon"]}))
+
+
+def test_columns_may_be_named_by_an_iterator():
+    result = ob.regress(houses(), "price", iter(["area", "age"]))
+    assert result.record.settings["columns"] == result.terms[1:] == ["area", "age"]
+
+
+def test_the_sample_is_even_and_ties_in_influence_keep_table_order():
+    n = 90_000
+    table = pl.DataFrame({"x": np.arange(n) % 2, "y": np.arange(n) % 4})
+    result = ob.regress(table, "y")
+    assert list(result.influential["row"]) == list(range(20))
+    sample = result.influence.sample
+    assert_allclose(np.bincount(sample["row"] // 9_000), 2_000, atol=5)
+    assert_allclose([sample["x"], sample["y"]], [sample["row"] % 2, sample["row"] % 4])
+
+
+def test_reasons_land_on_their_own_rows_among_gaps():
+    table = pl.DataFrame({"x1": [1, 2, 3, 4], "x2": [3, 4, 5, 6], "y": [3, 5, 7, 9]})
+    predicted = ob.regress(table, "y").predict(pl.DataFrame({"x1": [None, 5, 5], "x2": [1, 9, 7]}))
+    assert list(predicted["prediction"]) == [None, None, 11]
+    assert [reason and reason[:4] for reason in predicted["reason"]] == ["'x1'", "'x2'", None]

@@ -23,8 +23,8 @@ from orebody.workflow.regressions.inputs import (
     find_candidates,
     read_part,
 )
-from orebody.workflow.regressions.learning import complete_rows, fitted_block, learn_design
-from orebody.workflow.regressions.regress import fit_design, settings
+from orebody.workflow.regressions.learning import fitted_block, learn_design, table_rows
+from orebody.workflow.regressions.regress import fit_design
 from orebody.workflow.regressions.regression import Record, Regression
 
 
@@ -41,7 +41,7 @@ def regress_parts(
 
     firsts = np.cumsum([0, *learnt.heights])
     blocks = cells.map_each(fitted_block, firsts[:-1].tolist(), learnt._replace(heights=[]))
-    record = Record(table.height, learnt.left_out, learnt.notes, settings(choices), level)
+    record = Record(table.height, learnt.left_out, learnt.notes, vars(choices), level)
     filled = np.flatnonzero(learnt.heights).tolist()
     result = fit_design(blocks.only(filled), learnt.design, record, explain)
 
@@ -54,7 +54,7 @@ def regress_parts(
 
 
 def _table_row(cells: Cells, position: int, used: Sequence[int]) -> int:
-    return cells.first_row + int(complete_rows(cells, used)[position])
+    return int(table_rows(cells, used, np.array(position)))
 
 
 def fit_linear(estimator: Any, X: Any, y: Any, weights: Any, trace: Trace | None) -> LinearModel:

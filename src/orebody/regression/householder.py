@@ -47,30 +47,54 @@ def _dot(left: Any, right: Any) -> float:
 
 
 @inline
-def _reflect(tile: Array, pivot: int, factor: Array, amounts: Array) -> None:
-    """Fold the tile's column `pivot` into the diagonal of `factor`, which stays positive."""
-    mirror = _column(tile, pivot)
-    diagonal, squares = factor[pivot, pivot], _dot(mirror, mirror)
+def _add_half(amount: float, x: Any, y: Any) -> Any:
+    front = (fma(amount, x[0], y[0]), fma(amount, x[1], y[1]))
+    return (*front, fma(amount, x[2], y[2]), fma(amount, x[3], y[3]))
+
+
+@inline
+def _reflection(factor: Array, pivot: int, squares: float) -> tuple[float, float]:
+    """Fold a column into its cell on the diagonal, which stays positive.
+
+    Returns the mirror's first element, and -2 over its squared length.
+    """
+    diagonal = factor[pivot, pivot]
     if squares <= 1e-60 * diagonal * diagonal + 1e-280:
-        return
-    norm = np.sqrt(diagonal * diagonal + squares)
+        return 0.0, 0.0
+    norm = factor[pivot, pivot] = np.sqrt(diagonal * diagonal + squares)
     head = -squares / (diagonal + norm)  # diagonal - norm, without the cancellation.
-    scale = -(diagonal + norm) / norm / squares
-    factor[pivot, pivot] = norm
-    # The products need none of those slow steps, so they are all taken while those run.
-    for column in range(pivot + 1, len(factor)):
-        amounts[np.uintp(column)] = _dot(mirror, _column(tile, column))
-    for column in range(pivot + 1, len(factor)):
-        cell = (np.uintp(pivot), np.uintp(column))
-        amount = (head * factor[cell] + element(amounts, column)) * scale
-        factor[cell] += amount * head
-        for vector in range(len(mirror)):
-            at = column * PITCH + vector * LANES
-            store(tile, at, fma(amount, mirror[vector], load(tile, at)))
+    return head, (diagonal + norm) / norm * (-1 / squares)
+
+
+@inline
+def _fold_tile(tile: Array, factor: Array, products: Array) -> None:
+    """Reflect by each column in turn. `products` holds its products with the later columns.
+
+    Each reflection's root and divisions are slow, so it is prepared during the one before: as
+    soon as its column is final, and with the later columns still in registers.
+    """
+    following = _column(tile, np.intp(0))
+    prepared = _reflection(factor, np.intp(0), _dot(following, following))
+    for column in range(1, len(factor)):
+        products[column] = _dot(following, _column(tile, column))
+    for pivot in range(len(factor)):
+        mirror, (head, scale) = following, prepared
+        for column in range(pivot + 1, len(factor)):
+            cell, values = (np.uintp(pivot), np.uintp(column)), _column(tile, column)
+            amount = (head * factor[cell] + element(products, column)) * scale
+            factor[cell] += amount * head
+            front = _add_half(amount, mirror[:4], values[:4])
+            values = front + _add_half(amount, mirror[4:], values[4:])
+            if column == pivot + 1:
+                following, prepared = values, _reflection(factor, column, _dot(values, values))
+                continue
+            products[np.uintp(column)] = _dot(following, values)
+            for vector in range(len(values)):
+                store(tile, column * PITCH + vector * LANES, values[vector])
 
 
 @lean_kernel
-def _fold_rows(rows: Rows, centre: Array, tile: Array, factor: Array, amounts: Array) -> None:
+def _fold_rows(rows: Rows, centre: Array, tile: Array, factor: Array, products: Array) -> None:
     for start in range(0, rows.n_rows, TILE_ROWS):
         if stopped(rows.signal):
             return
@@ -81,8 +105,7 @@ def _fold_rows(rows: Rows, centre: Array, tile: Array, factor: Array, amounts: A
             for column in range(len(factor)):
                 at = column * PITCH + row
                 store(tile, at, (load(tile, at) - centre[column]) * roots)
-        for pivot in range(len(factor)):
-            _reflect(tile, pivot, factor, amounts)
+        _fold_tile(tile, factor, products)
 
 
 def summarise_factor(block: Block, centre: Array) -> Array:

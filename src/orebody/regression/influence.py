@@ -27,6 +27,7 @@ SAMPLE_ROWS = 20_000
 
 _PINNED = 1 - 1e-9  # With this leverage a row alone decides a coefficient, and cannot be left out.
 _GOLDEN = (5**0.5 - 1) / 2  # Its multiples, modulo 1, spread evenly and follow no period.
+_SAMPLE_SLACK = 100  # More than any run of rows can exceed its share by.
 _POINT = np.dtype([("row", "i8"), *((f, "f8") for f in ("x", "y", "residual", "leverage", "pull"))])
 NO_POINTS = np.empty(0, _POINT)
 
@@ -115,48 +116,83 @@ class Influence(NamedTuple):
     sample: Array
 
 
-def _strongest(points: Array) -> Array:
-    return points[np.lexsort((points["row"], -points["pull"]))[:MOST_INFLUENTIAL]]
+@inline
+def _note(points: Array, at: int, rows: Rows, row: int, first_row: int, figures: Any) -> None:
+    point = points[at]
+    point["row"], point["y"] = first_row + row, rows.y.values[row * rows.y.row_step]
+    point["x"] = rows.x.values[row * rows.x.row_step] if rows.x.n_columns else 0.0
+    point["residual"], point["leverage"], point["pull"] = figures
+
+
+@lean_kernel
+def _pick_points(
+    rows: Rows,
+    first_row: int,
+    measures: tuple[Array, Array],
+    share: float,
+    strongest: Array,
+    sample: Array,
+) -> tuple[float, int, int]:
+    """Fill `strongest`, and `sample` with a `share` of the rows.
+
+    Returns the sum of the squared leave-one-out errors, the rows pinned and the rows sampled.
+    """
+    squares, n_pinned, n_sampled, least = 0.0, 0, 0, -1.0
+    for row in range(rows.n_rows):
+        residual, leverage = measures[0][row], measures[1][row]
+        miss = (residual / (1 - leverage)) ** 2 if leverage < _PINNED else 0.0
+        squares += miss
+        n_pinned += not leverage < _PINNED
+        pull, turn = miss * leverage, (first_row + row) * _GOLDEN
+        if turn - np.floor(turn) < share and n_sampled < len(sample):
+            _note(sample, n_sampled, rows, row, first_row, (residual, leverage, pull))
+            n_sampled += 1
+        if row < len(strongest) or pull > least:
+            at = min(row, len(strongest) - 1)
+            while at and strongest[at - 1]["pull"] < pull:
+                strongest[at] = strongest[at - 1]
+                at -= 1
+            _note(strongest, at, rows, row, first_row, (residual, leverage, pull))
+            least = strongest[min(row, len(strongest) - 1)]["pull"]
+    return squares, n_pinned, n_sampled
 
 
 def summarise_influence(block: Block, fit: Fit, factors: Factors) -> Influence:
-    residual = residuals(block, fit.coefficients)[:, 0]
-    leverage, variances = leverages_and_squares(block._replace(y=residual[:, None]), factors)
-    free = leverage < _PINNED
-    if not free.all():
-        centred = np.insert(block.x[~free], 0, 1.0, axis=1) - factors.centre
-        reach = np.abs(centred @ factors.whitening.T @ factors.effects.T).max(axis=0)
+    residual = residuals(block, fit.coefficients)
+    leverages, variances = leverages_and_squares(block._replace(y=residual), factors)
+    n_rows, share = len(leverages), SAMPLE_ROWS / fit.n_rows
+    strongest = np.empty(min(MOST_INFLUENTIAL, n_rows), _POINT)
+    sample = np.empty(min(int(share * n_rows) + _SAMPLE_SLACK, n_rows), _POINT)
+    squares, n_pinned, n_sampled = _pick_points(
+        kernel_rows(block),
+        int(block.first_row),
+        (residual[:, 0], leverages),
+        share,
+        strongest,
+        sample,
+    )
+    if n_pinned:
+        centred = np.insert(block.x[~(leverages < _PINNED)], 0, 1.0, axis=1) - factors.centre
+        with serial_blas():
+            reach = np.abs(centred @ factors.whitening.T @ factors.effects.T).max(axis=0)
         variances[reach > 1e-6 * fit.unit_errors] = np.nan
-    misses = np.divide(residual, 1 - leverage, out=np.zeros(len(free)), where=free) ** 2
-    pull, row = misses * leverage, block.first_row + np.arange(len(free))
-    first_input = block.x[:, 0] if block.x.shape[1] else np.zeros(len(free))
-
-    def points(chosen: Array) -> Array:
-        fields, places = (
-            (row, first_input, block.y[:, 0], residual, leverage, pull),
-            chosen.nonzero(),
-        )
-        return np.asarray(np.rec.fromarrays([field[places] for field in fields], _POINT))
-
-    most = min(MOST_INFLUENTIAL, len(pull))
-    strongest = _strongest(points(pull >= np.partition(pull, -most)[-most] if most else free))
-    turn = row * _GOLDEN
-    sample = points(turn - np.floor(turn) < SAMPLE_ROWS / fit.n_rows)
-    return Influence(variances, float(misses.sum()), int((~free).sum()), strongest, sample)
+    return Influence(variances, squares, n_pinned, strongest, sample[:n_sampled])
 
 
 def merge_influences(parts: list[Influence]) -> Influence:
+    if len(parts) == 1:
+        return parts[0]
     variances, squares, pinned, strongest, samples = zip(*parts, strict=True)
+    rivals = np.concatenate(strongest)
     return Influence(
         np.sum(variances, axis=0),
         sum(squares),
         sum(pinned),
-        _strongest(np.concatenate(strongest)),
+        rivals[np.lexsort((rivals["row"], -rivals["pull"]))[:MOST_INFLUENTIAL]],
         np.concatenate(samples),
     )
 
 
-@serial_blas()
 def measure_influence(blocks: Partitions[Block], fit: Fit) -> Influence:
     arguments = (summarise_influence, merge_influences, fit, factors_of(fit.basis))
     return blocks.reduce(over_pieces, merge_influences, *arguments)

@@ -48,14 +48,17 @@ class Basis(NamedTuple):
     def uncentred_inverse(self) -> Array:
         """`inverse` for the columns (1, x) as they were given."""
         inverse = self.inverse.copy()
-        inverse[0] -= self.centre[1:] @ inverse[1:]
+        inverse[0] = self._intercept_row()
         return inverse
 
     @property
     def intercept_unit_error(self) -> float:
-        """The length of the first row of `uncentred_inverse`."""
-        row = self.inverse[0] - self.centre @ self.inverse
+        row = self._intercept_row()
         return math.sqrt(row @ row)
+
+    def _intercept_row(self) -> Array:
+        # A product by BLAS would leave its threads spinning during the next pass.
+        return self.inverse[0] - np.einsum("i,ij->j", self.centre, self.inverse)
 
 
 def row_norms(matrix: Array) -> Array:

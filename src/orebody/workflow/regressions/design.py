@@ -3,6 +3,7 @@
 A `Design` is plain data. It codes any table, or any chunk of one, in the same way.
 """
 
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -71,14 +72,18 @@ class Input:
         floats = as_floats(values)
         return floats - self.origin if self.origin else floats
 
-    def usable(self, coded: Array) -> Array:
-        if self.kind == "category":
-            return coded >= 0
-        return np.abs(coded) <= np.finfo(np.float64).max ** (1 / self.degree) / 2
+    def unusable_rows(self, coded: Array) -> Array:
+        """The positions of gaps, unseen categories and numbers whose powers would overflow."""
+        most = sys.float_info.max ** (1 / self.degree) / 2
+        least = 0 if self.kind == "category" else -most
+        if not len(coded) or (coded.min() >= least and coded.max() <= most):
+            return np.empty(0, np.intp)
+        return np.flatnonzero(~((coded >= least) & (coded <= most)))
 
     def fill(self, coded: Array, out: Array) -> None:
-        """Write the terms of usable rows into `out`, which holds zeros."""
+        """Write the terms of usable rows into `out`."""
         if self.kind == "category":
+            out.fill(0.0)
             rows = np.flatnonzero(coded >= self.has_reference)
             out[rows, coded[rows] - self.has_reference] = 1.0
             return
@@ -115,15 +120,8 @@ class Terms:
         n_rows = len(range(self.shape[0])[rows] if isinstance(rows, slice) else rows)
         return Terms(self.inputs, [column[rows] for column in self.columns], n_rows)
 
-    def usable(self) -> Array:
-        """Whether each row has a known, finite value for every input."""
-        usable = np.ones(self.shape[0], bool)
-        for column, coded in zip(self.inputs, self.columns, strict=True):
-            usable &= column.usable(coded)
-        return usable
-
     def toarray(self) -> Array:
-        matrix, start = np.zeros(self.shape, order="F"), 0
+        matrix, start = np.empty(self.shape, order="F"), 0
         for column, coded in zip(self.inputs, self.columns, strict=True):
             column.fill(coded, matrix[:, start : start + column.width])
             start += column.width

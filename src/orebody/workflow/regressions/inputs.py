@@ -1,5 +1,6 @@
 """Which columns of a table could be inputs of a regression, and their cells as numbers."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -22,13 +23,13 @@ MOST_SPELLINGS = 50_000  # Of a category, in a table that is read in parts.
 
 @dataclass(frozen=True)
 class Choices:
-    """What the caller of `regress` said about the design."""
+    """What the caller of `regress` said about the design, as plain data that can be saved."""
 
     target: str
     columns: Sequence[str] | str | None = None
     exclude: Sequence[str] | str | None = None
     degree: int | Mapping[str, int] = 1
-    reference: Mapping[str, object] | None = None
+    reference: Mapping[str, str] | None = None
     fit_intercept: bool = True
     exact_text: bool = False
 
@@ -43,16 +44,32 @@ class Candidates(NamedTuple):
     names: list[str]  # Of the inputs and the columns left out, in order.
 
 
+class Coded(NamedTuple):
+    """A column as `Input.code` gives it, with the number and range of the values that it has."""
+
+    values: Array
+    present: Array | None  # A flag for each row, unless there is no gap.
+    n_present: int
+    low: float
+    high: float
+
+    @classmethod
+    def of(cls, values: Array) -> "Coded":
+        if not len(values):
+            return cls(values, None, 0, math.inf, -math.inf)
+        low, is_category = float(values.min()), values.dtype.kind != "f"
+        if not (low == MISSING if is_category else math.isnan(low)):
+            return cls(values, None, len(values), low, float(values.max()))
+        present = values != MISSING if is_category else ~np.isnan(values)
+        return cls(values, present, *cls.of(values[present])[2:])
+
+
 class Cells(NamedTuple):
-    """Consecutive rows of the candidates, each as `Input.code` gives it, and of the target."""
+    """Consecutive rows of the candidates and of the target."""
 
-    columns: list[Array]
-    y: Array
+    columns: list[Coded]
+    y: Coded
     first_row: int = 0
-
-
-def is_present(coded: Array) -> Array:
-    return ~np.isnan(coded) if coded.dtype.kind == "f" else coded != MISSING
 
 
 def read_whole(source: Source, choices: Choices, n_jobs: int | None) -> tuple[Candidates, Cells]:
@@ -66,18 +83,21 @@ def read_whole(source: Source, choices: Choices, n_jobs: int | None) -> tuple[Ca
 
     found = find_candidates(source, choices, looks_like_id, categories, n_jobs)
     columns = [
-        codes[c.name] if c.levels else _finite(source, source.column(c.name)) for c in found.inputs
+        Coded.of(codes[c.name]) if c.levels else _finite(source, source.column(c.name))
+        for c in found.inputs
     ]
-    return found, Cells(columns, target_values(source, found.target))
+    return found, Cells(columns, read_target(source, found.target))
 
 
 def read_part(source: Source, first_row: int, target: str, inputs: Sequence[Input]) -> Cells:
     """The cells of one part of a table whose candidates are known."""
     columns = [
-        c.code(source.column(c.name)) if c.levels else _finite(source, source.column(c.name))
+        Coded.of(c.code(source.column(c.name)))
+        if c.levels
+        else _finite(source, source.column(c.name))
         for c in inputs
     ]
-    return Cells(columns, target_values(source, target), first_row)
+    return Cells(columns, read_target(source, target), first_row)
 
 
 def find_candidates(
@@ -91,7 +111,7 @@ def find_candidates(
     target, asked = source.resolve(choices.target), choices.columns is not None
     if source.column(target).null_count() == source.height:
         raise InputError(f"The target {target!r} is empty. Choose a column of numbers.")
-    target_values(source, target)
+    read_target(source, target)
     table = source.columns(_names(source, target, choices), n_jobs=n_jobs)
     left_out: dict[str, str] = {}
     inputs: dict[str, Input] = {}
@@ -133,18 +153,19 @@ def _names(source: Source, target: str, choices: Choices) -> list[str]:
     return [name for name in names if name not in excluded]
 
 
-def _finite(source: Source, values: pl.Series) -> Array:
-    floats = as_floats(values)
-    if (infinite := np.isinf(floats)).any():
+def _finite(source: Source, values: pl.Series) -> Coded:
+    coded = Coded.of(as_floats(values))
+    if coded.low == -math.inf or coded.high == math.inf:
         raise InputError(
-            f"{values.name!r} is infinite at {source.place(int(infinite.argmax()))}. "
+            f"{values.name!r} is infinite at {source.place(int(np.isinf(coded.values).argmax()))}. "
             "Correct the value, or empty the cell to leave its row out."
         )
-    require_workable_size(floats, values.name)
-    return floats
+    if coded.n_present:
+        require_workable_size(np.array([coded.low, coded.high]), values.name)
+    return coded
 
 
-def target_values(source: Source, name: str) -> Array:
+def read_target(source: Source, name: str) -> Coded:
     """The column to predict as floats, with NaN for gaps."""
     values = source.column(name)
     if not (values.dtype.is_numeric() or values.dtype in (pl.Boolean, pl.Duration)):

@@ -4,15 +4,16 @@ Each decision rests on a tally that parts of a table add up to, so a table in me
 part, and a table on a cluster get the same design.
 """
 
+import functools
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import polars as pl
 
 from orebody._base.arrays import Array
-from orebody._base.checks import whole_number
 from orebody._base.errors import InputError, LimitError
 from orebody._base.partitions import Partitions
 from orebody._base.text import counted, listed, number, percent, suggestion
@@ -25,16 +26,19 @@ from orebody.workflow.regressions.inputs import (
     Candidates,
     Cells,
     Choices,
-    is_present,
+    Coded,
 )
 from orebody.workflow.stray_words import stray_word
 
+Value = TypeVar("Value")
+
 _MOST_LEVELS = 1_000  # Unless the column is asked for.
 _FEW_LEVELS = 20
+_NO_VALUES = np.empty(0)
 
 
 class Learnt(NamedTuple):
-    """A design, and what `fitted_rows` needs to turn cells into its terms."""
+    """A design, and what `fitted_block` needs to turn cells into its terms."""
 
     design: Design
     used: list[int]  # The inputs' positions among the candidates.
@@ -72,7 +76,7 @@ def learn_design(
     y, *complete = _merged(tallies)
     names = [target, *(column.name for column in columns)]
     gap_notes = _gap_notes(
-        dict(zip(names, np.sum(gaps, axis=0).tolist(), strict=True)), sum(sizes), y.n_rows
+        dict(zip(names, map(sum, zip(*gaps, strict=True)), strict=True)), sum(sizes), y.n_rows
     )
     if y.n_rows < 2 + choices.fit_intercept:
         raise _too_few_rows(y.n_rows, 1 + choices.fit_intercept, gap_notes)
@@ -99,41 +103,51 @@ def learn_design(
     return Learnt(design, used, list(renumberings), heights, left_out, notes)
 
 
-def complete_rows(cells: Cells, used: Sequence[int]) -> Array:
-    """The positions of the rows with no gap in the target or a used column."""
-    return np.flatnonzero(np.logical_and.reduce(_presence(cells, used)))
+def table_rows(cells: Cells, used: Sequence[int], fitted_rows: Array) -> Array:
+    """Where some of the complete rows are among all the rows."""
+    rows = _complete_rows([cells.y, *(cells.columns[i] for i in used)])
+    return cells.first_row + (fitted_rows if rows is None else rows[fitted_rows])
 
 
 def fitted_block(cells: Cells, first_row: int, learnt: Learnt) -> Block:
     """The complete rows as terms and target; `first_row` counts the complete rows before them."""
-    rows = complete_rows(cells, learnt.used)
-    kept = rows if len(rows) < len(cells.y) else slice(None)
+    used = [cells.y, *(cells.columns[i] for i in learnt.used)]
+    rows = _complete_rows(used)
+    y, *kept = (column.values if rows is None else column.values[rows] for column in used)
     columns, inputs = [], learnt.design.inputs
-    for i, column, renumbered in zip(learnt.used, inputs, learnt.renumberings, strict=True):
-        values = (
-            cells.columns[i][kept] if renumbered is None else renumbered[cells.columns[i][kept]]
-        )
-        columns.append(values - column.origin if column.origin else values)
-    return Block(Terms(inputs, columns, len(rows)), cells.y[kept, None], first_row=first_row)
+    for values, column, renumbered in zip(kept, inputs, learnt.renumberings, strict=True):
+        if renumbered is not None:
+            columns.append(renumbered[values])
+        else:
+            columns.append(values - column.origin if column.origin else values)
+    return Block(Terms(inputs, columns, len(y)), y[:, None], first_row=first_row)
 
 
-def _presence(cells: Cells, used: Sequence[int]) -> list[Array]:
-    return [is_present(values) for values in (cells.y, *(cells.columns[i] for i in used))]
+def _complete_rows(columns: Sequence[Coded]) -> Array | None:
+    """The positions of the rows with no gap in any of the columns; None if that is every row."""
+    flags = [column.present for column in columns if column.present is not None]
+    return functools.reduce(np.logical_and, flags).nonzero()[0] if flags else None
 
 
-def _tally(values: Array, counted_in: Array, with_values: bool = False) -> _Tally:
-    values = values if counted_in.all() else values[counted_in]
-    if not len(values):
-        return _Tally(0, np.inf, -np.inf, values)
-    distinct = values[:0].copy()
-    if with_values and values.dtype.kind == "f":
-        distinct = pl.Series(values).unique().head(MOST_DEGREE + 1).to_numpy().copy()
-    elif with_values:
-        distinct = np.flatnonzero(np.bincount(values))
-    return _Tally(len(values), values.min(), values.max(), distinct)
+def _tally(column: Coded, rows: Array | None, with_values: bool = False) -> _Tally:
+    """Of the values that the column has in `rows`, or in all its rows."""
+    if rows is not None:
+        column = Coded.of(column.values[rows])
+    distinct = _distinct(column.values) if with_values else _NO_VALUES
+    return _Tally(column.n_present, column.low, column.high, distinct)
+
+
+def _distinct(values: Array) -> Array:
+    if values.dtype.kind != "f":
+        return np.flatnonzero(np.bincount(values))
+    if len(found := np.unique(values[: 10 * MOST_DEGREE])) <= MOST_DEGREE:
+        found = np.unique(values)
+    return found[: MOST_DEGREE + 1].copy()
 
 
 def _merged(parts: Sequence[list[_Tally]]) -> list[_Tally]:
+    if len(parts) == 1:
+        return parts[0]
     columns = (zip(*own, strict=True) for own in zip(*parts, strict=True))
     return [
         _Tally(sum(sizes), min(lows), max(highs), np.unique(np.concatenate(values)))
@@ -143,22 +157,19 @@ def _merged(parts: Sequence[list[_Tally]]) -> list[_Tally]:
 
 def _tally_known(cells: Cells) -> list[_Tally]:
     """Each column, and then the target, in the rows that have both it and the target."""
-    has_target = is_present(cells.y)
-    return [_tally(values, is_present(values) & has_target) for values in (*cells.columns, cells.y)]
+    rows = _complete_rows([cells.y])
+    return [*(_tally(column, rows) for column in cells.columns), _tally(cells.y, None)]
 
 
 def _tally_complete(
     cells: Cells, used: Sequence[int], has_powers: bool
-) -> tuple[list[_Tally], Array, int]:
+) -> tuple[list[_Tally], list[int], int]:
     """The target and each used column in the complete rows; their gaps; and all the rows."""
-    present = _presence(cells, used)
-    complete = np.logical_and.reduce(present)
-    columns = (cells.columns[i] for i in used)
-    tallies = [
-        _tally(values, complete, has_powers or values.dtype.kind != "f") for values in columns
-    ]
-    gaps = np.array([len(mask) - np.count_nonzero(mask) for mask in present])
-    return [_tally(cells.y, complete), *tallies], gaps, len(complete)
+    columns, n_rows = [cells.columns[i] for i in used], len(cells.y.values)
+    rows = _complete_rows([cells.y, *columns])
+    tallies = [_tally(c, rows, has_powers or c.values.dtype.kind != "f") for c in columns]
+    gaps = [n_rows - column.n_present for column in (cells.y, *columns)]
+    return [_tally(cells.y, rows), *tallies], gaps, n_rows
 
 
 def _why_idle(column: Input, known: _Tally, n_rows: int, intercept: bool) -> str | None:
@@ -191,10 +202,8 @@ def _gap_notes(gaps: Mapping[str, int], n_rows: int, n_used: int) -> list[str]:
 
 
 def _by_input(
-    source: Source, option: str, settings: object, allowed: Sequence[str]
-) -> dict[str, object]:
-    if not isinstance(settings, Mapping):
-        raise InputError(f"{option}={settings!r} must map column names to values.")
+    source: Source, option: str, settings: Mapping[str, Value], allowed: Sequence[str]
+) -> dict[str, Value]:
     resolved = {source.resolve(name): value for name, value in settings.items()}
     for name in resolved.keys() - set(allowed):
         raise InputError(
@@ -210,8 +219,10 @@ def _settled(
     categories = [column.name for column in columns if column.levels]
     numbers = [column.name for column in columns if not column.levels]
     references = _by_input(source, "reference", choices.reference or {}, categories)
-    each = isinstance(choices.degree, Mapping)
-    degrees = _by_input(source, "degree", choices.degree, numbers) if each else {}
+    if isinstance(choices.degree, Mapping):
+        degrees, only_useful = _by_input(source, "degree", choices.degree, numbers), False
+    else:
+        degrees, only_useful = dict.fromkeys(numbers, choices.degree), choices.fit_intercept
     settled: list[tuple[Input, Array | None]] = []
     for column, tally in zip(columns, tallies, strict=True):
         if column.levels:
@@ -220,8 +231,7 @@ def _settled(
             column = replace(column, has_reference=has_reference)
             settled.append(_with_levels(column, tally.values, references.get(column.name)))
         else:
-            degree = degrees.get(column.name, 1) if each else choices.degree
-            only_useful = choices.fit_intercept and not each
+            degree = degrees.get(column.name, 1)
             settled.append((_with_degree(column, tally, degree, only_useful), None))
     return settled
 
@@ -242,17 +252,13 @@ def _with_levels(column: Input, seen: Array, reference: object) -> tuple[Input, 
     return replace(column, levels=tuple(column.levels[i] for i in order)), renumbered
 
 
-def _with_degree(column: Input, tally: _Tally, degree: object, only_useful: bool) -> Input:
-    degree = whole_number("degree", degree)
-    if degree > MOST_DEGREE:
-        raise InputError(
-            f"degree={degree} is above the limit of {MOST_DEGREE}; choose a lower one."
-        )
+def _with_degree(column: Input, tally: _Tally, degree: int, only_useful: bool) -> Input:
     if degree > 1 and only_useful:  # A curve through k points needs no power above k - 1.
         degree = max(1, min(degree, len(tally.values) - 1))
-    origin = float(np.floor(tally.low)) if column.kind == "date" else 0.0
-    column = replace(column, degree=degree, origin=origin)
-    if degree > 1 and not column.usable(np.array([tally.low, tally.high])).all():
+    origin = float(math.floor(tally.low)) if column.kind == "date" else 0.0
+    if degree > 1 or origin:
+        column = replace(column, degree=degree, origin=origin)
+    if degree > 1 and len(column.unusable_rows(np.array([tally.low, tally.high]))):
         raise InputError(f"{column.name!r} to the power {degree} overflows; use a larger unit.")
     return column
 

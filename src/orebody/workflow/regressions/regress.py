@@ -1,11 +1,11 @@
 """`regress`: from a raw table to a fitted, explained linear regression."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from orebody._base.checks import real_number
+from orebody._base.checks import real_number, whole_number
 from orebody._base.errors import InputError
 from orebody._base.partitions import LocalPartitions, Partitions
 from orebody._base.scale_out import in_parts, scaled
@@ -17,9 +17,9 @@ from orebody.regression.explain import explain_fit
 from orebody.regression.influence import measure_influence
 from orebody.regression.least_squares import Fit, require_room, solve
 from orebody.tables.source import open_table
-from orebody.workflow.regressions.design import Design
+from orebody.workflow.regressions.design import MOST_DEGREE, Design
 from orebody.workflow.regressions.inputs import Choices, read_whole
-from orebody.workflow.regressions.learning import complete_rows, fitted_block, learn_design
+from orebody.workflow.regressions.learning import fitted_block, learn_design, table_rows
 from orebody.workflow.regressions.regression import Record, Regression
 
 
@@ -72,21 +72,54 @@ def regress(
     """
     if real_number("level", level, 0, 1, above=True) == 1:
         raise InputError("level=1 would make every interval endless; pass one such as 0.95.")
-    choices = Choices(target, columns, exclude, degree, reference, bool(fit_intercept), exact_text)
+    if not isinstance(reference, Mapping | None):
+        raise InputError(f"reference={reference!r} must map column names to values.")
+    choices = Choices(
+        str(target),
+        _names(columns),
+        _names(exclude),
+        _degrees(degree),
+        reference and {str(name): str(value) for name, value in reference.items()},
+        _flag("fit_intercept", fit_intercept),
+        _flag("exact_text", exact_text),
+    )
     if in_parts(table):
         return scaled().regress_parts(table, choices, float(level), explain, n_jobs)
     source = open_table(table)
     candidates, cells = read_whole(source, choices, n_jobs)
     with Job("Fitting", n_jobs) as job:
         learnt = learn_design(LocalPartitions([cells], job, 0), source, candidates, choices)
-        record = Record(
-            source.height, learnt.left_out, learnt.notes, settings(choices), float(level)
-        )
+        record = Record(source.height, learnt.left_out, learnt.notes, vars(choices), float(level))
         blocks = local_blocks(fitted_block(cells, 0, learnt), job)
         result = fit_design(blocks, learnt.design, record, explain)
-    rows = complete_rows(cells, learnt.used)[result.influence.strongest["row"]]
-    result.place_rows(rows, [source.place(int(row)) for row in rows])
+    rows = table_rows(cells, learnt.used, result.influence.strongest["row"])
+    result.place_rows(rows, list(map(source.place, rows.tolist())))
     return result
+
+
+def _flag(name: str, given: object) -> bool:
+    if not isinstance(given, bool | np.bool_):
+        raise InputError(f"{name}={given!r} must be True or False.")
+    return bool(given)
+
+
+def _names(given: object) -> list[str] | str | None:
+    if given is None or isinstance(given, str):
+        return given
+    return list(map(str, given)) if isinstance(given, Iterable) else str(given)
+
+
+def _degrees(given: object) -> int | dict[str, int]:
+    def checked(degree: object) -> int:
+        if (power := whole_number("degree", degree)) > MOST_DEGREE:
+            raise InputError(
+                f"degree={power} is above the limit of {MOST_DEGREE}; choose a lower one."
+            )
+        return power
+
+    if isinstance(given, Mapping):
+        return {str(name): checked(degree) for name, degree in given.items()}
+    return checked(given)
 
 
 def fit_design(
@@ -108,19 +141,6 @@ def fit_design(
         trace = Trace(f"Linear regression of {design.target} by least squares")
         explain_fit(trace, blocks, fit, [*design.terms, design.target])
     return Regression(design, fit, influence, record._replace(notes=notes), trace)
-
-
-def settings(choices: Choices) -> dict[str, Any]:
-    """The choices as plain data, for the report and the saved model."""
-
-    def plain(value: Any) -> Any:
-        if isinstance(value, Mapping):
-            return {str(key): plain(item) for key, item in value.items()}
-        if value is None or np.isscalar(value):
-            return value.item() if isinstance(value, np.generic) else value
-        return [str(name) for name in value]
-
-    return {name: plain(value) for name, value in vars(choices).items()}
 
 
 def _dependence_notes(design: Design, fit: Fit, most: int = 5) -> list[str]:

@@ -23,7 +23,7 @@ from orebody.regression.rank import Basis
 from orebody.tables.categories import UNSEEN
 from orebody.tables.source import Source, open_table
 from orebody.workflow.regressions.design import INTERCEPT, Design, Terms
-from orebody.workflow.regressions.inputs import target_values
+from orebody.workflow.regressions.inputs import read_target
 
 
 class Record(NamedTuple):
@@ -37,7 +37,8 @@ class Record(NamedTuple):
 
 
 def _frame(columns: dict[str, Any]) -> pl.DataFrame:
-    return pl.DataFrame(columns, nan_to_null=True)
+    # Given arrays and `nan_to_null` itself, a frame would start a pool of threads each time.
+    return pl.DataFrame([pl.Series(name, v, nan_to_null=True) for name, v in columns.items()])
 
 
 class Regression(Reportable):
@@ -97,7 +98,7 @@ class Regression(Reportable):
         self.rmse = float(fit.residual_norms[0]) / fit.n_rows**0.5
         self.loo_rmse = (influence.left_out_squares / (fit.n_rows - influence.n_pinned)) ** 0.5
         self._rows = influence.strongest["row"]
-        self._places = [f"fitted row {row}" for row in self._rows]
+        self._places = [f"fitted row {row}" for row in self._rows.tolist()]
 
     def place_rows(self, rows: Array, places: list[str]) -> None:
         """Number and name the influential rows as their table does."""
@@ -218,17 +219,27 @@ class Regression(Reportable):
             return scaled().score_rows(new_table, predict, n_jobs)
         source = open_table(new_table)
         terms = self.design.read(source, n_jobs)
-        rows = np.flatnonzero(terms.usable())
-        forecast = self.forecast(terms if len(rows) == source.height else terms[rows], n_jobs)
-        values, variances = np.full((2, source.height), np.nan)
-        values[rows] = np.where(forecast.broken, np.nan, forecast.values)
-        variances[rows] = forecast.leverages + own_scatter
-        margins = inference.t_multiplier(self.fit, level) * self.residual_sd * np.sqrt(variances)
         reasons = _reasons(source, terms)
-        for position in np.flatnonzero(np.bincount(forecast.broken)[1:]):
-            term = self.design.terms[position]
-            why = f"{term!r} does not follow the other inputs as it did in every fitted row"
-            reasons.scatter(rows[forecast.broken == position + 1], why)
+        rows: slice | Array = slice(0, source.height)
+        if reasons.null_count() < source.height:
+            rows = np.flatnonzero(reasons.is_null().to_numpy())
+        values, margins, broken = self.forecast(terms[rows], n_jobs)
+        margins += own_scatter
+        np.sqrt(margins, out=margins)
+        margins *= inference.t_multiplier(self.fit, level) * self.residual_sd
+        values, margins = (
+            _placed(values, rows, source.height),
+            _placed(margins, rows, source.height),
+        )
+        for position in self.fit.basis.dependent:
+            if len(breaking := np.flatnonzero(broken == position)):
+                breaking, term = (
+                    np.arange(source.height)[rows][breaking],
+                    self.design.terms[position - 1],
+                )
+                why = f"{term!r} does not follow the other inputs as it did in every fitted row"
+                reasons.scatter(breaking, why)
+                values[breaking] = np.nan
         bounds = {"low": values - margins, "high": values + margins}
         return _frame({"prediction": values, **bounds, "reason": reasons})
 
@@ -243,7 +254,7 @@ class Regression(Reportable):
     ) -> pl.DataFrame:
         """The cells of a table that has the target, followed by predictions and residuals."""
         predicted = self.predict(source, n_jobs=n_jobs)
-        actual = pl.Series(target_values(source, self.target), nan_to_null=True)
+        actual = pl.Series(read_target(source, self.target).values, nan_to_null=True)
         residual = (actual - predicted["prediction"]).alias("residual")
         return source.with_columns(predicted.insert_column(3, residual), typed)
 
@@ -297,11 +308,20 @@ class Regression(Reportable):
         )
 
 
+def _placed(values: Array, rows: slice | Array, height: int) -> Array:
+    """A column with `values` at `rows`, and NaN elsewhere."""
+    if len(values) == height:
+        return values
+    column = np.full(height, np.nan)
+    column[rows] = values
+    return column
+
+
 def _reasons(source: Source, terms: Terms) -> pl.Series:
     """For each row, why the first input that cannot be used cannot; otherwise null."""
-    reasons = pl.repeat(None, source.height, dtype=pl.String, eager=True)
+    reasons = pl.Series([None], dtype=pl.String).new_from_index(0, source.height)
     for column, coded in reversed(list(zip(terms.inputs, terms.columns, strict=True))):
-        if not len(rows := np.flatnonzero(~column.usable(coded))):
+        if not len(rows := column.unusable_rows(coded)):
             continue
         reasons.scatter(rows, f"{column.name!r} is missing")
         if column.levels and len(unseen := rows[coded[rows] == UNSEEN]):
