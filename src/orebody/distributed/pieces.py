@@ -14,11 +14,11 @@ from typing import BinaryIO, NamedTuple
 import polars as pl
 
 from orebody._base.errors import InputError
+from orebody.tables.any_file import is_delimited, read_file
 from orebody.tables.delimited import Head, find_head, regularised, split_cells
 from orebody.tables.grid import Grid, distinct_names, trimmed
 from orebody.tables.options import ReadOptions
 from orebody.tables.quoting import QUOTED, are_regular, end_of_match
-from orebody.tables.source import is_delimited, read_file
 from orebody.tables.stored import from_frame, parquet_errors
 from orebody.tables.text_file import MOST_LINE_BYTES, as_utf8
 

@@ -11,9 +11,9 @@ import polars as pl
 
 from orebody._base.arrays import Array
 from orebody._base.errors import InputError
-from orebody.tables.cells import first_true, is_gap
+from orebody.tables.cells import GAPS_IN_TEXT, first_true, is_gap
 from orebody.tables.column_format import ColumnFormat, Context
-from orebody.tables.formats import GAPS_IN_TEXT, decide_format
+from orebody.tables.formats import decide_format
 
 FIRST_ROWS = 8
 _MOST_CULPRITS = 8

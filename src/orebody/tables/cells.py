@@ -10,6 +10,7 @@ _MICROSECONDS_A_DAY, _NANOSECONDS_AN_HOUR = 86_400e6, 3_600e9
 _TICKS_A_DAY = {"day": 1, "ms": 86_400 * 10**3, "us": 86_400 * 10**6, "ns": 86_400 * 10**9}
 FIRST_DAY, LAST_DAY = -719_162, 2_932_896  # Of the years 1 and 9999, counted from 1970.
 _LARGEST = 1e140
+NO_ROWS = pl.Series(dtype=pl.get_index_type())
 
 # What stands for "no value" among numbers and dates, in lower case.
 GAP_WORDS = frozenset(
@@ -18,6 +19,8 @@ GAP_WORDS = frozenset(
     | {"0000-00-00 00:00:00", "#n/a", "#nv", "#div/0!", "#value!", "#ref!", "#num!", "#name?"}
     | {"#null!"}
 )
+# Gap words that programs write into every column alike, text columns included.
+GAPS_IN_TEXT = ["NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "<NA>", "#N/A", "\\N", "?"]
 
 # A spreadsheet runs a cell that starts like this, unless it is just a signed number.
 FORMULA_START = r"\s*[=+\-@]"
@@ -88,13 +91,25 @@ def require_workable_size(floats: Array, name: str) -> None:
 
 
 def is_blank(cells: pl.Series) -> pl.Series:
-    """Whether each cell of text is missing, empty or all spaces."""
+    """Whether each cell is missing, or is text that is empty or all spaces."""
+    if cells.dtype != pl.String:
+        return cells.is_null()
     return cells.str.contains(r"^\s*$").fill_null(True)
 
 
-def may_be_blank(cells: pl.Series) -> pl.Series:
-    """Whether each cell starts with anything but printed ASCII: far quicker than `is_blank`."""
-    return (cells < "!") | (cells > "~~")
+def _has_spaces_alone(cells: pl.Series) -> bool:
+    """Whether any text is empty or all spaces. Sorting rules out most, far faster than patterns."""
+    beyond = cells.filter(cells > "\x84")  # The spaces of Unicode are before ¡ or after U+167F.
+    suspects = [cells.filter(cells < "!")]
+    if len(beyond):
+        suspects.append(beyond.filter((beyond < "¡") | (beyond > "\u167f")))
+    return any(is_blank(some).any() for some in suspects if len(some))
+
+
+def blank_rows(cells: pl.Series) -> pl.Series:
+    """The rows where `is_blank` holds."""
+    values = without_blanks(cells) if cells.dtype == pl.String else cells
+    return values.is_null().arg_true() if values.has_nulls() else NO_ROWS
 
 
 def is_gap(cells: pl.Series) -> pl.Series:
@@ -104,13 +119,17 @@ def is_gap(cells: pl.Series) -> pl.Series:
 
 def without_blanks(cells: pl.Series) -> pl.Series:
     """Text with null for each cell that is empty or all spaces."""
-    suspects = cells.filter(may_be_blank(cells))
-    return cells.set(is_blank(cells), None) if is_blank(suspects).any() else cells
+    return cells.set(is_blank(cells), None) if _has_spaces_alone(cells) else cells
 
 
 def sample(cells: pl.Series, size: int = 200) -> pl.Series:
     """About `size` cells at even steps, so that a sorted column shows its whole range."""
     return cells.gather_every(max(1, len(cells) // size))
+
+
+def true_rows(flags: pl.Series) -> pl.Series:
+    """The rows whose flag is set."""
+    return flags.arg_true() if flags.any() else NO_ROWS
 
 
 def first_true(flags: pl.Series) -> int | None:

@@ -3,6 +3,7 @@
 import codecs
 import re
 from collections import Counter
+from collections.abc import Callable
 from typing import NamedTuple
 
 import polars as pl
@@ -17,7 +18,7 @@ from orebody.tables.options import ReadOptions
 from orebody.tables.quoting import QUOTED, end_of_match, with_regular_quotes
 
 SEPARATORS = "\t;|,"  # In a tie the comma loses, since it also occurs in numbers and prose.
-_HEAD_BYTES = 200_000
+HEAD_BYTES = 200_000
 _SEPARATOR_LINE = re.compile(rb'"?sep=([^\r\n"])"?[,;]*\r?\n', re.I)
 _QUOTED_FIELD = re.compile(rb"(?:^|(?<=[\t;|, ]))" + QUOTED, re.M)
 _GUARD = re.compile(f"'{FORMULA_START}".encode())
@@ -48,6 +49,9 @@ def find_head(data: bytes, name: str, options: ReadOptions) -> tuple[bytes, Head
     data = regularised(data, dialect.separator)
     rows, starts = _first_rows(data, dialect.separator, options, name)
     layout = find_layout(rows, options.header, name)
+    if any(name.startswith("'") for name in layout.names):
+        names = pl.select(unguarded(pl.lit(pl.Series(layout.names)))).to_series()
+        layout = layout._replace(names=names.to_list())
     first_line = 1 + data.count(b"\n", 0, starts[layout.body])
     return data, Head(dialect, layout, starts[layout.start], first_line)
 
@@ -70,7 +74,7 @@ def without_separator_line(data: bytes) -> tuple[bytes, str | None]:
 
 def first_lines(data: bytes) -> list[str]:
     """The first lines that are not blank, with each quoted field reduced to a letter."""
-    end = data.find(b"\n", _HEAD_BYTES)
+    end = data.find(b"\n", HEAD_BYTES)
     end = data.find(b"\n", end + 1) if end >= 0 else end
     head = _QUOTED_FIELD.sub(b"q", data[: end if end >= 0 else None]).decode().lstrip("\r\n")
     return [line.rstrip("\r") for line in head.split("\n", HEAD_ROWS)[:HEAD_ROWS] if line.strip()]
@@ -123,7 +127,7 @@ def _first_rows(
     rows: list[list[str]] = []
     starts, skipped = [0], int(options.header or 0)
     while starts[-1] < len(data) and len(rows) < skipped + HEAD_ROWS:
-        if starts[-1] > _HEAD_BYTES and len(rows) > skipped + 5:
+        if starts[-1] > HEAD_BYTES and len(rows) > skipped + 5:
             break
         row = []
         for found in field.finditer(data, starts[-1]):
@@ -147,9 +151,7 @@ def split_cells(data: bytes, start: int, width: int, dialect: Dialect, name: str
 
     A short line is filled with gaps. A long one is an error, unless its extra fields are empty.
     """
-    if len(data) * width > 1e9:  # Short lines under a wide header take far more room as cells.
-        n_bytes = _CELL_BYTES * width * _line_count(data)
-        require_memory(n_bytes, f"Reading {name}", "Split the file, or drop some columns.")
+    require_room(len(data), width, lambda: _line_count(data), name)
 
     def split(cut_long_lines: bool) -> pl.DataFrame:
         return pl.read_csv(
@@ -172,6 +174,13 @@ def split_cells(data: bytes, start: int, width: int, dialect: Dialect, name: str
     if dialect.padded:
         cells = cells.with_columns(pl.exclude("0").str.strip_prefix(" ").replace("", None))
     return cells.select(unguarded(pl.all())) if b"'" in data and _GUARD.search(data) else cells
+
+
+def require_room(n_bytes: int, width: int, height: Callable[[], int], name: str) -> None:
+    """Refuse a text whose cells would not fit in memory, as short lines under a wide header can."""
+    if n_bytes * width > 1e9:
+        needed = _CELL_BYTES * width * height()
+        require_memory(needed, f"Reading {name}", "Split the file, or drop some columns.")
 
 
 def _line_count(data: bytes) -> int:

@@ -2,12 +2,21 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import replace
 
 import polars as pl
 
 from orebody._base.errors import InputError
-from orebody.tables.cells import GAP_WORDS, as_text, first_true, is_gap, sample, without_blanks
+from orebody.tables.cells import (
+    GAP_WORDS,
+    GAPS_IN_TEXT,
+    as_text,
+    first_true,
+    is_gap,
+    sample,
+    without_blanks,
+)
 from orebody.tables.column_format import ColumnFormat, Context, Conventions, Misfit, Typed
 from orebody.tables.dates import evident_order, is_date, read_dates, read_serial_dates
 from orebody.tables.numbers import are_codes, decimal_marks, read_numbers
@@ -31,8 +40,7 @@ _DTYPES = {
 }
 _FEW = 12
 _TRUE, _FALSE = ["true", "t", "yes", "y", "1", "1.0"], ["false", "f", "no", "n", "0", "0.0"]
-# Gap words that programs write into every column alike, text columns included.
-GAPS_IN_TEXT = ["NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "<NA>", "#N/A", "\\N", "?"]
+SAMPLED_NUMBERS = 500  # Cells of a column that are searched for a decimal mark.
 
 
 def cell_kind(cell: str | None) -> str:
@@ -211,13 +219,15 @@ def misfit_error(cells: pl.Series, misfit: Misfit, context: Context) -> InputErr
     )
 
 
-def find_conventions(table: pl.DataFrame) -> Conventions:
+def find_conventions(columns: Iterable[pl.Series]) -> Conventions:
     """What the text columns of a table show beyond doubt about how it was written."""
     decimals, orders, gaps = set(), set(), set()
-    for cells in table.select(pl.col(pl.String)):
+    for cells in (column for column in columns if column.dtype == pl.String):
         kinds = set(_kinds(cells, 24))
         if kinds == {"number"}:
-            decimals |= set(map(decimal_marks, sample(cells, 500).drop_nulls().unique()))
+            decimals |= set(
+                map(decimal_marks, sample(cells, SAMPLED_NUMBERS).drop_nulls().unique())
+            )
         elif kinds == {"date"}:
             orders.add(evident_order(sample(cells, 2000)))
         if kinds in ({"number"}, {"date"}):

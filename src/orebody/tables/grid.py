@@ -2,18 +2,21 @@
 
 import functools
 import re
-from collections.abc import Callable, Sequence
-from typing import Literal, NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import polars as pl
 
 from orebody._base.errors import InputError
 from orebody._base.text import counted, listed
-from orebody.tables.cells import is_blank, may_be_blank, unguarded
+from orebody.tables.cells import NO_ROWS, blank_rows, is_blank, true_rows
 from orebody.tables.column_format import Context, Typed
 from orebody.tables.formats import cell_kind
 from orebody.tables.layout import Layout, filled, shown
 from orebody.tables.numbers import read_numbers
+
+if TYPE_CHECKING:
+    from orebody.tables.large import Scanned
 
 _MOST_FOOTER_ROWS = 8
 _TOTAL = re.compile(
@@ -27,13 +30,17 @@ Origin = Literal["delimited", "workbook", "json", "parquet", "frame"]
 
 
 class Grid(NamedTuple):
-    """A table's cells, with what they came from and a way to tell a user where a row is."""
+    """A table's cells, with what they came from and a way to tell a user where a row is.
+
+    With `scanned`, some columns of a delimited file are values already, and it has their text.
+    """
 
     cells: pl.DataFrame
     origin: Origin
     notes: tuple[str, ...] = ()
     place: Callable[[int], str] = "row {}".format
     separator: str | None = None
+    scanned: "Scanned | None" = None
 
 
 def trimmed(
@@ -44,20 +51,9 @@ def trimmed(
     The first row of `cells` is line or row `first` of the file, counted from 1. Without
     `has_end`, more rows follow these, so the last are no footer.
     """
-    unused = {
-        column.name
-        for column, name in zip(cells, layout.names, strict=True)
-        if not name and is_blank(column).all()
-    }
-    names = [
-        n for column, n in zip(cells.columns, layout.names, strict=True) if column not in unused
-    ]
-    cells = cells.drop(unused)
-    if any(name.startswith("'") for name in names) and origin == "delimited":
-        names = pl.select(unguarded(pl.lit(pl.Series(names)))).to_series().to_list()
-    cells.columns, notes = distinct_names(names)
-
-    repeats = _repeats_of_header(cells, names)
+    names, notes = column_names(cells, layout)
+    cells = renamed(cells, names)
+    repeats = _repeats_of_header(cells, filled(layout.names))
     blank, positions = pl.concat([_empty_rows(cells), repeats]), None
     if len(repeats):
         notes.append(f"Skipped {counted(len(repeats), 'repeat')} of the header row.")
@@ -69,10 +65,35 @@ def trimmed(
     within = 0 if positions is None or cells.is_empty() else positions[len(cells) - 1] + 1
     if (n_empty := within - len(cells) - len(repeats)) > 0:
         notes.append(f"Skipped {counted(n_empty, 'empty row')}.")
+    place = placer(cells, positions, origin, first)
+    return Grid(cells, origin, (*layout.notes, *notes, *footer_notes), place)
+
+
+def column_names(cells: pl.DataFrame, layout: Layout) -> tuple[dict[str, str], list[str]]:
+    """The new name of each column that has a name or a value, and notes on those names."""
+    used = {
+        column: name
+        for column, name in zip(cells.columns, layout.names, strict=True)
+        if name or not is_blank(cells[column]).all()
+    }
+    names, notes = distinct_names(list(used.values()))
+    return dict(zip(used, names, strict=True)), notes
+
+
+def renamed(cells: pl.DataFrame, names: Mapping[str, str]) -> pl.DataFrame:
+    """Only the columns in `names`, under their new names."""
+    return pl.DataFrame([cells[column].alias(name) for column, name in names.items()])
+
+
+def placer(
+    cells: pl.DataFrame, positions: pl.Series | None, origin: Origin, first: int
+) -> Callable[[int], str]:
+    """From a row to its line or row in the file. `positions` count rows that were skipped too."""
 
     @functools.cache
     def multiline() -> list[pl.Series]:
-        return [column for column in cells if column.str.contains("\n", literal=True).any()]
+        texts = (column for column in cells if column.dtype == pl.String)
+        return [column for column in texts if column.str.contains("\n", literal=True).any()]
 
     def place(row: int) -> str:
         number = first + (row if positions is None else positions[row])
@@ -81,7 +102,23 @@ def trimmed(
             return f"line {number:,}"
         return f"row {number:,}"
 
-    return Grid(cells, origin, (*layout.notes, *notes, *footer_notes), place)
+    return place
+
+
+def could_lose_rows(cells: pl.DataFrame, sample: pl.DataFrame, layout: Layout) -> bool:
+    """Whether `trimmed` might skip a row of a named table, some of whose columns are values.
+
+    `sample` has the text of some of its rows, the first and the last among them.
+    """
+    last = sample.row(-1)
+    return (
+        sample.width < 2
+        or not filled(last[1:])
+        or any(_TOTAL.fullmatch(cell.strip()) for cell in filled(last))
+        or _lacks_last_cell(sample)
+        or len(_blank_rows(cells)) > 0
+        or len(_rows_like_header(cells, sample.row(0), filled(layout.names))) > 0
+    )
 
 
 def unreserved(name: str) -> str:
@@ -91,7 +128,7 @@ def unreserved(name: str) -> str:
 
 def distinct_names(names: Sequence[str]) -> tuple[list[str], list[str]]:
     """Column names with `column_3` for a blank and `price_2` for a repeat, and notes on repeats."""
-    taken, seen, distinct, renamed = set(names), set(), [], []
+    taken, seen, distinct, changed = set(names), set(), [], []
     for position, name in enumerate(names, 1):
         if unreserved(name) != name:
             name = unreserved(name)
@@ -102,10 +139,9 @@ def distinct_names(names: Sequence[str]) -> tuple[list[str], list[str]]:
         new = unused_name(name or f"column_{position}", taken)
         taken.add(new)
         distinct.append(new)
-        renamed += [repr(new)] * bool(name)
-    return distinct, [f"Repeated or reserved column names became {listed(renamed)}."] * bool(
-        renamed
-    )
+        changed += [repr(new)] * bool(name)
+    note = f"Repeated or reserved column names became {listed(changed)}."
+    return distinct, [note] * bool(changed)
 
 
 def unused_name(name: str, taken: set[str]) -> str:
@@ -126,11 +162,11 @@ def _empty_rows(cells: pl.DataFrame) -> pl.Series:
 
 
 def _blank_rows(cells: pl.DataFrame) -> pl.Series:
-    if not cells.width:
-        return pl.Series(dtype=pl.UInt32)
-    fullest, *others = sorted(cells, key=pl.Series.null_count)
-    rows = may_be_blank(fullest).fill_null(True).arg_true()
-    for column in (fullest, *others):
+    columns = sorted(cells, key=lambda column: (column.dtype == pl.String, column.null_count()))
+    if not columns:
+        return NO_ROWS
+    rows = blank_rows(columns[0])
+    for column in columns[1:]:
         if rows.is_empty():
             break
         rows = rows.filter(is_blank(column.gather(rows)))
@@ -138,14 +174,21 @@ def _blank_rows(cells: pl.DataFrame) -> pl.Series:
 
 
 def _repeats_of_header(cells: pl.DataFrame, names: list[str]) -> pl.Series:
-    """The rows that joining files leaves. Only a header over numbers or dates cannot be data."""
-    first = cells.row(0) if cells.height and all(names) else ()
-    for column, name, cell in zip(cells, names, first, strict=False):
-        if cell_kind(name) == "text" and cell_kind(cell) in ("number", "date"):
-            rows = (column == name).arg_true()
-            is_header = [[*map(str.strip, filled(row))] == names for row in cells[rows].rows()]
-            return rows.filter(pl.Series(is_header, dtype=pl.Boolean))
-    return pl.Series(dtype=pl.UInt32)
+    """The rows that joining files leaves."""
+    rows = _rows_like_header(cells, cells.row(0), names) if cells.height else NO_ROWS
+    if rows.is_empty():
+        return rows
+    is_header = [[*map(str.strip, filled(row))] == names for row in cells[rows].rows()]
+    return rows.filter(pl.Series(is_header, dtype=pl.Boolean))
+
+
+def _rows_like_header(cells: pl.DataFrame, first: Sequence[str], names: list[str]) -> pl.Series:
+    """The rows with a name where row `first` has a number or date. Other names could be data."""
+    if len(names) == cells.width:
+        for column, name, cell in zip(cells, names, first, strict=True):
+            if cell_kind(name) == "text" and cell_kind(cell) in ("number", "date"):
+                return true_rows(column == name) if column.dtype == pl.String else NO_ROWS
+    return NO_ROWS
 
 
 def _without_footer(
@@ -176,8 +219,7 @@ def _ends_with_totals(cells: pl.DataFrame) -> bool:
     words = [cell.strip() for cell in filled(last) if cell_kind(cell) not in ("number", "gap")]
     sums = [column for column, cell in zip(cells, last, strict=True) if cell_kind(cell) == "number"]
     if not words and cells.height > 5:  # With no label, it lacks a cell that all other rows have.
-        is_odd = any(column[-1] is None and column.null_count() == 1 for column in cells)
-        return is_odd and bool(sums) and all(map(_last_is_sum, sums))
+        return _lacks_last_cell(cells) and bool(sums) and all(map(_last_is_sum, sums))
     if len(words) != 1 or not _TOTAL.fullmatch(words[0]):
         return False
     for column, cell, above in zip(cells, last, before, strict=True):
@@ -187,6 +229,10 @@ def _ends_with_totals(cells: pl.DataFrame) -> bool:
             if cell_kind(above) in ("number", "date"):
                 return True
     return any(map(_last_is_sum, sums))
+
+
+def _lacks_last_cell(cells: pl.DataFrame) -> bool:
+    return any(column.null_count() == 1 and column[-1] is None for column in cells)
 
 
 def _last_is_sum(cells: pl.Series) -> bool:

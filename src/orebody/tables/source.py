@@ -2,22 +2,20 @@
 
 import functools
 import os
-import re
 import unicodedata
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
 from orebody._base.errors import InputError, LimitError
-from orebody._base.files import PathLike
 from orebody._base.scale_out import refuse_parts
 from orebody._base.text import listed, suggestion
 from orebody._base.threads import Job
+from orebody.tables.any_file import read_file
 from orebody.tables.cells import as_text, off_calendar, sample, without_blanks
 from orebody.tables.column_format import ColumnFormat, Context, Typed
-from orebody.tables.delimited import read_delimited
 from orebody.tables.formats import (
     apply_format,
     cell_kind,
@@ -27,25 +25,13 @@ from orebody.tables.formats import (
 )
 from orebody.tables.grid import Grid, unreserved, unused_name
 from orebody.tables.options import ReadOptions
-from orebody.tables.stored import from_frame, read_json, read_parquet
-from orebody.tables.text_file import GZIP, as_utf8, read_bytes
+from orebody.tables.stored import from_frame
+
+if TYPE_CHECKING:
+    from orebody.tables.large import Scanned
 
 SavedFormat = ColumnFormat | Mapping[str, Any]
 
-_WORKBOOK = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-_JSON = re.compile(rb'\s*(\[\s*)?\{\s*"')
-_OTHER_FORMATS = {
-    b"%PDF-": "a PDF",
-    b"SQLite format": "a database",
-    b"ARROW1": "an Arrow file",
-    b"\x28\xb5\x2f\xfd": "packed with zstd",
-    b"\xfd7zXZ": "packed with xz",
-    b"BZh91AY": "packed with bzip2",
-    b"<!DOCTYPE html": "a web page",
-    b"<!doctype html": "a web page",
-    b"<html": "a web page",
-    b"<?xml": "XML",
-}
 _ROUNDED_ID = r"^[1-9][.,][0-9]{1,5}E\+1[1-9]$"
 _CELL_COST = 30  # Nanoseconds to type one cell.
 _first_process = functools.cache(os.getpid)  # To open a table; a forked child inherits it.
@@ -65,7 +51,8 @@ class Source:
         self.height: int = grid.cells.height
         self._grid, self._notes = grid, list(grid.notes)
         self._cells = {column.name: column for column in grid.cells}
-        conventions = functools.cache(lambda: find_conventions(grid.cells))
+        find = functools.partial(find_conventions, grid.cells)
+        conventions = functools.cache(grid.scanned.conventions if grid.scanned else find)
         self._context = Context(options, grid.separator, grid.place, conventions)
         self._typed: dict[tuple[str, ColumnFormat | None], Typed] = {}
         self._types = {self.resolve(c): str(kind) for c, kind in (options.types or {}).items()}
@@ -118,18 +105,29 @@ class Source:
         if isinstance(format, Mapping):
             format = ColumnFormat.from_json(format)
         if (name, format) not in self._typed:
-            cells = self._cells[name]
-            if format is not None:
-                typed = apply_format(cells, format, self._context)
-            elif name in self._types:
-                typed = convert(cells, self._types[name], self._context)
-            else:
-                typed = decide_format(cells, self._context, self.stored)
+            read, scanned = functools.partial(self._in_format, format), self._scanned(name)
+            typed = scanned.typed(name, read) if scanned else read(self._cells[name])
             if (far := off_calendar(typed.values)) is not None:
                 note = f"Dates of {name!r} outside the years 1 to 9999 were taken as gaps."
                 typed = Typed(typed.values.set(far, None), typed.format, (*typed.notes, note))
             self._typed[name, format] = typed._replace(values=typed.values.alias(name))
         return self._typed[name, format]
+
+    def _in_format(self, format: ColumnFormat | None, cells: pl.Series) -> Typed:
+        if format is not None:
+            return apply_format(cells, format, self._context)
+        if cells.name in self._types:
+            return convert(cells, self._types[cells.name], self._context)
+        return decide_format(cells, self._context, self.stored)
+
+    def _scanned(self, name: str) -> "Scanned | None":
+        """What has the text of a column, if that was read straight to values."""
+        return self._grid.scanned if self._cells[name].dtype != pl.String else None
+
+    def cells(self, name: str) -> pl.Series:
+        """One column of `original`."""
+        name = self.resolve(name)
+        return scanned.text()[name] if (scanned := self._scanned(name)) else self._cells[name]
 
     def column(self, name: str, format: SavedFormat | None = None) -> pl.Series:
         """A column's values, with null for gaps; `format` reads it as another table's was read."""
@@ -154,7 +152,7 @@ class Source:
 
     def text(self, name: str) -> pl.Series:
         """A column's cells as they were typed, with null for blanks: for ids and items."""
-        cells = without_blanks(as_text(self._cells[self.resolve(name)]))
+        cells = without_blanks(as_text(self.cells(name)))
         if len(rounded := (few := sample(cells)).filter(few.str.contains(_ROUNDED_ID))):
             self._notes.append(
                 f"Column {cells.name!r} holds {rounded[0]!r}, as a spreadsheet rounds a long code. "
@@ -173,7 +171,7 @@ class Source:
     def time_format(self, name: str) -> ColumnFormat | None:
         """The format in which `as_times` asks for a column; None takes it as it is."""
         name = self.resolve(name)
-        cells = self._cells[name]
+        cells = self.cells(name)
         if name in self._types or cells.dtype.is_numeric() or cells.dtype.is_temporal():
             return None
         text = self.text(name).drop_nulls()
@@ -185,7 +183,7 @@ class Source:
 
     def original(self) -> pl.DataFrame:
         """Every cell as it was typed or stored."""
-        return self._grid.cells.clone()
+        return (self._grid.scanned.text() if self._grid.scanned else self._grid.cells).clone()
 
     def with_columns(self, new: pl.DataFrame, typed: bool = False) -> pl.DataFrame:
         """The original cells, then `new`, whose columns get a suffix where their name is taken.
@@ -197,7 +195,7 @@ class Source:
         for column in new:
             added.append(column.alias(unused_name(column.name, taken)))
             taken.add(added[-1].name.casefold())
-        cells: Iterable[pl.Series] = self._cells.values()
+        cells: Iterable[pl.Series] = self.original()
         if not self.stored:
             cells = map(self._losslessly_typed if typed else as_text, cells)
         return pl.DataFrame([*cells, *added])
@@ -228,39 +226,7 @@ def open_table(table: object, options: ReadOptions | None = None) -> Source:
             'Use threads, or start processes with multiprocessing.get_context("spawn").'
         )
     if isinstance(table, str | os.PathLike):
-        return Source(read_file(table, options or ReadOptions()), Path(table).name, options)
+        return Source(
+            read_file(table, options or ReadOptions(), scan=True), Path(table).name, options
+        )
     return Source(from_frame(table), "", options)
-
-
-def read_file(path: PathLike, options: ReadOptions) -> Grid:
-    """The file's first bytes say what it is, since exports are often misnamed."""
-    data, name = read_bytes(path), Path(path).name
-    if data.startswith(_WORKBOOK):
-        from orebody.tables.workbook import read_workbook
-
-        return read_workbook(data, name, options)
-    if options.sheet is not None:
-        raise InputError(f"{name} is not a workbook, so it has no sheet {options.sheet!r}.")
-    if (
-        data.startswith(b"PAR1\x15")
-        or data[:4] == data[-4:] == b"PAR1"
-        or name.endswith(".parquet")
-    ):
-        return read_parquet(data, name)
-    for start, kind in _OTHER_FORMATS.items():
-        if data.startswith(start):
-            raise InputError(f"{name} is {kind}. Save it as CSV, xlsx, Parquet or JSON Lines.")
-    data, notes = as_utf8(data, name, options.encoding)
-    grid = read_json(data, name) if _is_json(data, path) else read_delimited(data, name, options)
-    return grid._replace(notes=(*notes, *grid.notes))
-
-
-def _is_json(data: bytes, path: PathLike) -> bool:
-    endings = {ending.lower() for ending in Path(path).suffixes[-2:]}
-    return bool(endings & {".jsonl", ".ndjson", ".json"} or _JSON.match(data))
-
-
-def is_delimited(start: bytes, path: PathLike) -> bool:
-    """Whether a file that begins with `start` is delimited text, and not packed."""
-    is_other = start.startswith((*_WORKBOOK, *_OTHER_FORMATS, b"PAR1\x15", GZIP))
-    return not (is_other or _is_json(start, path) or Path(path).suffix == ".parquet")

@@ -1,18 +1,24 @@
 """From a path to UTF-8 bytes, within the limits on file, unpacked and line size."""
 
 import codecs
+import contextlib
 import gzip
 import io
 import re
 import zlib
+from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
+
+from orebody._base.arrays import Array
 from orebody._base.errors import InputError, LimitError
 from orebody._base.files import PathLike
 from orebody._base.memory import memory_budget
 from orebody._base.text import byte_size, suggestion
 
 MOST_LINE_BYTES = 64_000_000
+LARGE_BYTES = 8_000_000  # Less is read in about the time that loading kernels takes.
 _PIECE = 1 << 22
 _CACHED = 1 << 16  # Bytes that stay in cache while they are checked.
 _LINE_END = re.compile(rb"\r{0,2}\n|\r")
@@ -35,19 +41,43 @@ def check_size(n_bytes: int, name: str, verb: str = "holds") -> None:
 
 def read_bytes(path: PathLike) -> bytes:
     """The content of a file, unpacked if it is gzip."""
+    name = Path(path).name
+    with _opened(path) as (stream, size):
+        data = stream.read() if size else _drained(stream, name, "holds")  # A pipe.
+    return _unpacked(data, name) if data.startswith(GZIP) else data
+
+
+def read_array(path: PathLike) -> Array:
+    """An ordinary file's bytes as they lie. NumPy's large pages fill several times faster."""
+    with _opened(path) as (stream, _):
+        return np.fromfile(stream, np.uint8)
+
+
+@contextlib.contextmanager
+def _opened(path: PathLike) -> Iterator[tuple[io.BufferedReader, int]]:
+    """A file that is within the limit, and its size."""
     file = Path(path).expanduser()
     try:
         if file.is_dir():
             raise InputError(f"{path} is a folder; name a file in it.")
         check_size(size := file.stat().st_size, file.name)
         with file.open("rb") as stream:
-            data = stream.read() if size else _drained(stream, file.name, "holds")  # A pipe.
+            yield stream, size
     except FileNotFoundError:
         nearby = [other.name for other in file.parent.glob("*")]
         raise InputError(f"There is no file {path}.{suggestion(file.name, nearby)}") from None
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror or error}.") from None
-    return _unpacked(data, file.name) if data.startswith(GZIP) else data
+
+
+def large_start(path: PathLike) -> bytes | None:
+    """The first lines of a file of `LARGE_BYTES` or more, if `as_utf8` would not alter them."""
+    with contextlib.suppress(OSError):  # `read_bytes` reports it.
+        if LARGE_BYTES <= (file := Path(path).expanduser()).stat().st_size <= most_bytes():
+            with file.open("rb") as stream:
+                start = stream.read(_CACHED) + stream.readline(MOST_LINE_BYTES)
+            return start if _is_utf8(start) and _with_plain_lines(start) == start else None
+    return None
 
 
 def _drained(stream: io.BufferedIOBase, name: str, verb: str) -> bytes:
