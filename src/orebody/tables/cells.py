@@ -1,5 +1,8 @@
 """Small operations on a column of cells that reading, matching and writing share."""
 
+import math
+import re
+
 import numpy as np
 import polars as pl
 
@@ -10,6 +13,7 @@ _MICROSECONDS_A_DAY, _NANOSECONDS_AN_HOUR = 86_400e6, 3_600e9
 _TICKS_A_DAY = {"day": 1, "ms": 86_400 * 10**3, "us": 86_400 * 10**6, "ns": 86_400 * 10**9}
 FIRST_DAY, LAST_DAY = -719_162, 2_932_896  # Of the years 1 and 9999, counted from 1970.
 _LARGEST = 1e140
+_FEW_CELLS = 100
 NO_ROWS = pl.Series(dtype=pl.get_index_type())
 
 # What stands for "no value" among numbers and dates, in lower case.
@@ -19,11 +23,13 @@ GAP_WORDS = frozenset(
     | {"0000-00-00 00:00:00", "#n/a", "#nv", "#div/0!", "#value!", "#ref!", "#num!", "#name?"}
     | {"#null!"}
 )
+_IS_GAP = pl.first().str.strip_chars().str.to_lowercase().is_in(sorted(GAP_WORDS)).fill_null(True)
 # Gap words that programs write into every column alike, text columns included.
 GAPS_IN_TEXT = ["NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "<NA>", "#N/A", "\\N", "?"]
 
 # A spreadsheet runs a cell that starts like this, unless it is just a signed number.
 FORMULA_START = r"\s*[=+\-@]"
+_NEEDS_GUARD = f"^'*{FORMULA_START}"
 _SIGNED_NUMBER = r"^\s*[+-]\p{Sc}?[.,]?[0-9][0-9.,'\s]*(?:[eE][+-]?[0-9]+)?[%\p{Sc}]?\s*$"
 
 
@@ -35,7 +41,8 @@ def off_calendar(values: pl.Series) -> pl.Series | None:
     if values.dtype not in (pl.Date, pl.Datetime):
         return None
     per_day = _TICKS_A_DAY[getattr(values.dtype, "time_unit", "day")]
-    ticks, first, stop = values.to_physical(), FIRST_DAY * per_day, (LAST_DAY + 1) * per_day
+    ticks = values.cast(pl.Int32 if per_day == 1 else pl.Int64)
+    first, stop = FIRST_DAY * per_day, (LAST_DAY + 1) * per_day
     if all(first <= end < stop for end in (ticks.min(), ticks.max()) if isinstance(end, int)):
         return None
     return ~ticks.is_between(first, stop - 1).fill_null(True)
@@ -50,7 +57,7 @@ def as_text(values: pl.Series) -> pl.Series:
             "needed. Give each its own row or column."
         )
     if dtype.is_float():
-        return values.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+        return without_nan(values).cast(pl.String).str.strip_suffix(".0")
     if (far := off_calendar(values)) is not None:
         return as_text(values.set(far, None)).zip_with(~far, values.to_physical().cast(pl.String))
     if dtype == pl.Datetime:
@@ -97,13 +104,15 @@ def is_blank(cells: pl.Series) -> pl.Series:
     return cells.str.contains(r"^\s*$").fill_null(True)
 
 
-def _has_spaces_alone(cells: pl.Series) -> bool:
-    """Whether any text is empty or all spaces. Sorting rules out most, far faster than patterns."""
-    beyond = cells.filter(cells > "\x84")  # The spaces of Unicode are before ¡ or after U+167F.
-    suspects = [cells.filter(cells < "!")]
-    if len(beyond):
-        suspects.append(beyond.filter((beyond < "¡") | (beyond > "\u167f")))
-    return any(is_blank(some).any() for some in suspects if len(some))
+def _starting_below(cells: pl.Series, bound: str) -> list[pl.Series]:
+    """The cells that sort before `bound`, and those that may start with a space beyond ASCII.
+
+    Comparing is several times faster than a pattern, and leaves few cells to search.
+    """
+    found = [cells.filter(cells < bound)]
+    if len(beyond := cells.filter(cells > "\x84")):
+        found += [beyond.filter(beyond < "¡"), beyond.filter(beyond > "\u167f")]
+    return [some for some in found if len(some)]
 
 
 def blank_rows(cells: pl.Series) -> pl.Series:
@@ -114,17 +123,52 @@ def blank_rows(cells: pl.Series) -> pl.Series:
 
 def is_gap(cells: pl.Series) -> pl.Series:
     """Whether each cell of text is blank or one of `GAP_WORDS`."""
-    return cells.str.strip_chars().str.to_lowercase().is_in(list(GAP_WORDS)).fill_null(True)
+    return cells.to_frame().select(_IS_GAP).to_series()
+
+
+def is_gap_word(cell: str | None) -> bool:
+    """`is_gap` for one cell."""
+    return cell is None or cell.strip().lower() in GAP_WORDS
+
+
+def first_non_gap(cells: pl.Series) -> int | None:
+    """The first row that is no gap."""
+    first = cells.head(_FEW_CELLS).to_list()
+    if others := [cell for cell in dict.fromkeys(first) if not is_gap_word(cell)]:
+        return first.index(others[0])
+    if len(cells) <= _FEW_CELLS or cells.is_in([*set(filter(None, first)), ""]).all():
+        return None
+    return first_true(~is_gap(cells))
+
+
+def any_match(cells: pl.Series, pattern: str) -> bool:
+    """Whether any cell has the pattern. A call to Polars costs as much as 100 cells in Python."""
+    first = filter(None, cells.head(_FEW_CELLS).to_list())
+    if any(map(re.compile(pattern).search, first)):
+        return True
+    return len(cells) > _FEW_CELLS and cells.str.contains(pattern).any()
+
+
+def without_nan(values: pl.Series) -> pl.Series:
+    """Floats with null for NaN. Their sum tells whether there is any, without a copy."""
+    return values.fill_nan(None) if math.isnan(values.sum()) else values
 
 
 def without_blanks(cells: pl.Series) -> pl.Series:
     """Text with null for each cell that is empty or all spaces."""
-    return cells.set(is_blank(cells), None) if _has_spaces_alone(cells) else cells
+    has_blanks = any(is_blank(some).any() for some in _starting_below(cells, "!"))
+    return cells.set(is_blank(cells), None) if has_blanks else cells
 
 
 def sample(cells: pl.Series, size: int = 200) -> pl.Series:
     """About `size` cells at even steps, so that a sorted column shows its whole range."""
-    return cells.gather_every(max(1, len(cells) // size))
+    step = len(cells) // size
+    return cells.gather_every(step) if step > 1 else cells
+
+
+def sampled(cells: pl.Series, size: int) -> list[str | None]:
+    """`sample` as a list, for a small `size`."""
+    return [cells[row] for row in range(0, len(cells), max(1, len(cells) // size))]
 
 
 def true_rows(flags: pl.Series) -> pl.Series:
@@ -134,7 +178,7 @@ def true_rows(flags: pl.Series) -> pl.Series:
 
 def first_true(flags: pl.Series) -> int | None:
     """The first row whose flag is set."""
-    return flags.fill_null(False).arg_max() if flags.any() else None
+    return flags.arg_true()[0] if flags.any() else None
 
 
 def guarded(cells: pl.Series) -> pl.Series:
@@ -142,7 +186,9 @@ def guarded(cells: pl.Series) -> pl.Series:
 
     Text that already looks guarded gets one more, so that `unguarded` restores every cell.
     """
-    rows = cells.str.contains(f"^'*{FORMULA_START}").arg_true()
+    if not any(any_match(some, _NEEDS_GUARD) for some in _starting_below(cells, "A")):
+        return cells
+    rows = cells.str.contains(_NEEDS_GUARD).arg_true()
     rows = rows.filter(~cells.gather(rows).str.contains(_SIGNED_NUMBER))
     return cells.clone().scatter(rows, "'" + cells.gather(rows)) if len(rows) else cells
 

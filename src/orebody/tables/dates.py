@@ -11,10 +11,11 @@ from typing import NamedTuple
 import polars as pl
 
 from orebody._base.errors import InputError
-from orebody.tables.cells import first_true, is_gap, sample
+from orebody.tables.cells import first_non_gap, first_true, is_gap, sample
 from orebody.tables.column_format import ColumnFormat, Context, Misfit, Typed, keep_as_text
 
 _MOST_PATTERNS = 200
+_START_OF_1000 = -30_610_224_000 * 10**6  # In microseconds since 1970.
 _SERIAL_OF_1970 = 25_569
 _SERIAL_RANGE = (10_000, 80_000)  # From 1927 to 2119; smaller numbers could be years.
 _MONTHS = "january february march april may june july august september october november december"
@@ -110,9 +111,9 @@ def _parsed(cells: pl.Series, pattern: str) -> pl.Series:
         cells = cells.str.replace(r"(:\d\d),(\d)", "${1}.${2}")
     if _kind(pattern) == "time":
         cells, pattern = "2000-01-01 " + cells, f"%Y-%m-%d {pattern}"
-    values = cells.str.to_datetime(pattern, time_unit="us", strict=False, cache=False)
-    values = values.dt.replace_time_zone(None)
-    if "%Y" in pattern and (values.dt.year() < 1000).any():  # %Y also takes two digits.
+    ticks = cells.str.to_datetime(pattern, time_unit="us", strict=False, cache=False).cast(pl.Int64)
+    values = ticks.cast(pl.Datetime("us"))
+    if "%Y" in pattern and (ticks < _START_OF_1000).any():  # %Y also takes two digits.
         values = values.set(~cells.str.contains(r"\d{4}").fill_null(True), None)
         values = values.set((values.dt.year() < 1).fill_null(False), None)
     return values
@@ -120,26 +121,34 @@ def _parsed(cells: pl.Series, pattern: str) -> pl.Series:
 
 def _read_in_order(cells: pl.Series, order: str) -> _Reading | int:
     """The reading, or else the first row that cannot be read."""
-    values = pl.repeat(None, len(cells), dtype=pl.Datetime("us"), eager=True)
     patterns: dict[str, int] = {}
-    rows, rest = pl.int_range(len(cells), eager=True), cells
-    while True:
-        # After the first pattern few cells are left, so gaps and spaces cost little to find.
-        if patterns or not (len(rest) and rest[0] and is_date(rest[0]) and rest[0][0] != " "):
-            present = ~is_gap(rest)
-            rows, rest = rows.filter(present), rest.filter(present).str.strip_chars()
-            rest = rest.str.replace_all("[\u00a0\u202f]", " ")
-        if rest.is_empty():
-            return _Reading(values.alias(cells.name), patterns)
+    first = cells[0] if len(cells) else None
+    if first and first[0] != " " and is_date(first) and (pattern := _pattern(first.strip(), order)):
+        values = _parsed(cells, pattern)  # Most columns have one spelling, and no gap words.
+        if values[0] is None and first == first.strip():
+            return 0
+        patterns[pattern] = 0
+        if values.null_count() == cells.null_count():
+            return _Reading(values, patterns)
+    else:
+        values = cells.clear(len(cells)).cast(pl.Null).cast(pl.Datetime("us"))
+    is_unread = values.is_null()
+    if first_non_gap(rest := cells.filter(is_unread)) is None:
+        return _Reading(values, patterns)
+    present = ~is_gap(rest)
+    rows, rest = is_unread.arg_true().filter(present), rest.filter(present).str.strip_chars()
+    rest = rest.str.replace_all("[\u00a0\u202f]", " ")
+    while len(rest):
         pattern = _pattern(rest[0].strip(), order)
         if pattern is None or len(patterns) == _MOST_PATTERNS:
             return int(rows[0])
-        parsed = _parsed(rest, pattern)
-        if parsed[0] is None and (pattern in patterns or rest[0] == rest[0].strip()):
+        if (parsed := _parsed(rest, pattern))[0] is None:
             return int(rows[0])
         values = parsed if len(parsed) == len(cells) else values.scatter(rows, parsed)
         patterns.setdefault(pattern, rows[0])
-        rows, rest = rows.filter(parsed.is_null()), rest.filter(parsed.is_null())
+        is_unread = parsed.is_null()
+        rows, rest = rows.filter(is_unread), rest.filter(is_unread)
+    return _Reading(values, patterns)
 
 
 def _readings(cells: pl.Series, given: str | None) -> dict[str, _Reading | int]:
@@ -259,5 +268,5 @@ def _typed(cells: pl.Series, reading: _Reading, context: Context) -> Typed | Mis
             )
         values = values.dt.replace_time_zone("UTC")
     if set(kinds) <= {"date"}:
-        return Typed(values.dt.date(), ColumnFormat("date"), tuple(notes))
+        return Typed(values.cast(pl.Date), ColumnFormat("date"), tuple(notes))
     return Typed(values, ColumnFormat("datetime"), tuple(notes))

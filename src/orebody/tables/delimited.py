@@ -1,6 +1,7 @@
 """Delimited text to cells: its first lines give the dialect and layout, then all is split."""
 
 import codecs
+import itertools
 import re
 from collections import Counter
 from collections.abc import Callable
@@ -20,7 +21,9 @@ from orebody.tables.quoting import QUOTED, end_of_match, with_regular_quotes
 SEPARATORS = "\t;|,"  # In a tie the comma loses, since it also occurs in numbers and prose.
 HEAD_BYTES = 200_000
 _SEPARATOR_LINE = re.compile(rb'"?sep=([^\r\n"])"?[,;]*\r?\n', re.I)
-_QUOTED_FIELD = re.compile(rb"(?:^|(?<=[\t;|, ]))" + QUOTED, re.M)
+# The quote comes before the look behind it, so that the search skips from quote to quote.
+_QUOTED_FIELD = re.compile(rb'"(?<![^\n\t;|, ]")' + QUOTED[1:])
+_RECORD = re.compile(rb'(?:[^"\n]++|"[^"]*+"?)*+')
 _GUARD = re.compile(f"'{FORMULA_START}".encode())
 _CELL_BYTES = 16
 
@@ -61,7 +64,7 @@ def read_delimited(data: bytes, name: str, options: ReadOptions) -> Grid:
     data, (dialect, layout, start, first_line) = find_head(data, name, options)
     cells = split_cells(data, start, len(layout.names), dialect, name)
     grid = trimmed(cells.slice(layout.body - layout.start), layout, "delimited", first_line)
-    last = grid.cells[:, -1] if grid.cells.width else pl.Series()
+    last = grid.cells.to_series(-1) if grid.cells.width else pl.Series()
     notes = grid.notes + _short_line_notes(data, start, last, cells.width, dialect.separator)
     return grid._replace(separator=dialect.separator, notes=notes)
 
@@ -122,28 +125,34 @@ def _first_rows(
     data: bytes, separator: str, options: ReadOptions, name: str
 ) -> tuple[list[list[str]], list[int]]:
     """The first rows as lists of cells, and where each starts, plus where the last ends."""
-    s = re.escape(separator.encode())
-    field = re.compile(rb"(%b|[^\n%b]*+)\r?(%b|\n|\Z)" % (QUOTED, s, s))
     rows: list[list[str]] = []
     starts, skipped = [0], int(options.header or 0)
     while starts[-1] < len(data) and len(rows) < skipped + HEAD_ROWS:
         if starts[-1] > HEAD_BYTES and len(rows) > skipped + 5:
             break
-        row = []
-        for found in field.finditer(data, starts[-1]):
-            cell = found[1].decode()
-            row.append(cell[1:-1].replace('""', '"') if cell[:1] == '"' else cell.rstrip("\r"))
-            if len(row) > MOST_COLUMNS:
-                raise LimitError(
-                    f"{name} has more than {MOST_COLUMNS:,} columns, which is the limit. "
-                    "Save it with one row for each record and item."
-                )
-            if found[2] != separator.encode():
-                break
+        end = end_of_match(_RECORD, data, starts[-1])
+        row = _fields(data[starts[-1] : end].decode(), separator)
+        if len(row) > MOST_COLUMNS:
+            raise LimitError(
+                f"{name} has more than {MOST_COLUMNS:,} columns, which is the limit. "
+                "Save it with one row for each record and item."
+            )
         rows.append(row)
         skipped += len(rows) == skipped + 1 and not "".join(row).strip()  # Blank so far.
-        starts.append(found.end())
+        starts.append(min(end + 1, len(data)))
     return rows, starts
+
+
+def _fields(record: str, separator: str) -> list[str]:
+    """The cells of a record whose quotes are regular; past `MOST_COLUMNS`, the rest is one."""
+    if '"' not in record:
+        return record.split(separator, MOST_COLUMNS)
+    s = re.escape(separator)
+    found = re.finditer(rf"{s}(?:({QUOTED.decode()})\r?|([^{s}]*))", separator + record)
+    return [
+        field[1][1:-1].replace('""', '"') if field[1] else field[2]
+        for field in itertools.islice(found, MOST_COLUMNS + 1)
+    ]
 
 
 def split_cells(data: bytes, start: int, width: int, dialect: Dialect, name: str) -> pl.DataFrame:

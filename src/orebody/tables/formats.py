@@ -14,8 +14,11 @@ from orebody.tables.cells import (
     as_text,
     first_true,
     is_gap,
+    is_gap_word,
     sample,
+    sampled,
     without_blanks,
+    without_nan,
 )
 from orebody.tables.column_format import ColumnFormat, Context, Conventions, Misfit, Typed
 from orebody.tables.dates import evident_order, is_date, read_dates, read_serial_dates
@@ -39,29 +42,37 @@ _DTYPES = {
     "boolean": pl.Boolean(),
 }
 _FEW = 12
+_ONE_DIGIT = str.maketrans("12345678", "9" * 8)  # Zeros stay, since 0000-00-00 is a gap.
 _TRUE, _FALSE = ["true", "t", "yes", "y", "1", "1.0"], ["false", "f", "no", "n", "0", "0.0"]
 SAMPLED_NUMBERS = 500  # Cells of a column that are searched for a decimal mark.
 
 
 def cell_kind(cell: str | None) -> str:
     """What one cell looks like: "gap", "number", "date", "boolean" or "text"."""
-    word = (cell or "").strip().lower()
-    if cell is None or word in GAP_WORDS:
+    if cell is None or is_gap_word(cell):
         return "gap"
-    if word in ("true", "false"):
-        return "boolean"
     if decimal_marks(cell):
         return "number"
+    if cell.strip().lower() in ("true", "false"):
+        return "boolean"
     return "date" if is_date(" ".join(cell.split())) else "text"
 
 
-def _kinds(cells: pl.Series, size: int) -> Counter[str]:
-    """How many sampled cells are of each kind, gaps aside."""
-    kinds = Counter(map(cell_kind, sample(cells, size)))
-    if set(kinds) <= {"gap"}:  # A sparse column.
-        kinds = Counter(map(cell_kind, sample(cells.filter(~is_gap(cells)), size)))
+def count_kinds(cells: Iterable[str | None]) -> Counter[str]:
+    """How many cells are of each kind, gaps aside. Those that differ in digits alone are alike."""
+    kinds: Counter[str] = Counter()
+    text = "\0".join(cell.replace("\0", "_") for cell in cells if cell)
+    for outline, count in Counter(text.translate(_ONE_DIGIT).split("\0")).items():
+        kinds[cell_kind(outline)] += count
     del kinds["gap"]
     return kinds
+
+
+def _kinds(cells: pl.Series, size: int) -> Counter[str]:
+    """`count_kinds` for a sample: in a sparse column, for a sample of the cells that are filled."""
+    return count_kinds(sampled(cells, size)) or count_kinds(
+        sampled(cells.filter(~is_gap(cells)), size)
+    )
 
 
 def decide_format(cells: pl.Series, context: Context, stored: bool = False) -> Typed:
@@ -103,7 +114,7 @@ def _as_stored(values: pl.Series) -> Typed:
     if dtype.is_integer():
         return Typed(values, ColumnFormat("integer"))
     if dtype.is_float():
-        return Typed(values.fill_nan(None), ColumnFormat("number"))
+        return Typed(without_nan(values), ColumnFormat("number"))
     if dtype.is_decimal():
         whole = values.cast(pl.Int64, strict=False)
         exact = not getattr(dtype, "scale", 0) and whole.null_count() == values.null_count()
@@ -119,7 +130,7 @@ def _as_words(
 ) -> Typed:
     """Text. `NA` is a gap if the file's numbers use it so, unless it is among codes like `US`."""
     values = without_blanks(cells)
-    found = [] if stored else values.filter(values.is_in(GAPS_IN_TEXT)).unique().sort().to_list()
+    found = [] if stored else sorted(_gap_words(values))
     gap = next((word for word in found if word in context.conventions().gaps), None)
     if gap is None:
         return Typed(values, ColumnFormat(), notes)
@@ -128,6 +139,12 @@ def _as_words(
         return Typed(values, ColumnFormat(), notes)
     note = f"In {cells.name!r}, {gap!r} was read as a gap, as it is among the file's numbers."
     return Typed(values_left, ColumnFormat(gap=gap), (*notes, note))
+
+
+def _gap_words(cells: pl.Series) -> set[str]:
+    """Those of `GAPS_IN_TEXT` that occur."""
+    flags = cells.is_in(GAPS_IN_TEXT)
+    return set(cells.filter(flags).unique()) if flags.any() else set()
 
 
 def _are_abbreviations(words: pl.Series) -> bool:
@@ -231,7 +248,7 @@ def find_conventions(columns: Iterable[pl.Series]) -> Conventions:
         elif kinds == {"date"}:
             orders.add(evident_order(sample(cells, 2000)))
         if kinds in ({"number"}, {"date"}):
-            gaps |= set(cells.filter(cells.is_in(GAPS_IN_TEXT)).unique())
+            gaps |= _gap_words(cells)
     return Conventions(
         frozenset(decimals & {".", ","}), frozenset(filter(None, orders)), frozenset(gaps)
     )

@@ -2,13 +2,12 @@
 
 import re
 import statistics
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from orebody._base.errors import InputError
 from orebody._base.text import counted, listed, shortened
-from orebody.tables.formats import cell_kind
+from orebody.tables.formats import cell_kind, count_kinds
 from orebody.tables.numbers import UNIT
 
 HEAD_ROWS = 100
@@ -29,7 +28,7 @@ class Layout(NamedTuple):
 
 def find_layout(rows: Sequence[Row], header: bool | int | None, name: str) -> Layout:
     """The layout that a file's first rows show; `header` is the option of `read_table`."""
-    rows = [[cell.strip() for cell in row] for row in rows]
+    rows = [list(map(str.strip, row)) for row in rows]
     used = [index for index, row in enumerate(rows) if any(row)]
     if not used:
         raise InputError(f"{name} is empty. Export it again.")
@@ -82,8 +81,7 @@ def _column_kinds(body: Sequence[Row]) -> dict[int, str]:
     """The columns that hold mostly numbers, dates or booleans, with which of these."""
     kinds = {}
     for column in range(min(200, max(map(len, body)))):
-        seen = Counter(cell_kind(row[column]) for row in body[:20] if column < len(row))
-        del seen["gap"]
+        seen = count_kinds(row[column] for row in body[:20] if column < len(row))
         for kind, count in seen.most_common(1):
             if kind != "text" and count >= 0.6 * seen.total():
                 kinds[column] = kind
@@ -100,11 +98,11 @@ def _first_table_row(
     rows: Sequence[Row], used: list[int], body: Sequence[Row], kinds: dict[int, str]
 ) -> int:
     """The first full row if it reads as names; otherwise the top of its block, titles aside."""
-    usual = statistics.median_low(len(filled(row)) for row in body)
-    last_column = max(column for row in body for column, cell in enumerate(row) if cell)
+    usual = statistics.median_low(len(row) - row.count("") for row in body)
+    last_column = max(next(c for c in reversed(range(len(row))) if row[c]) for row in body)
 
     def is_title(row: Row) -> bool:
-        cells = filled(row)
+        cells = list(filter(None, row))
         is_remark = cells[0].startswith(("# ", "##")) and not _are_names(row, kinds, usual)
         is_labelled = len(cells) == 2 and cells[0].endswith(":") and not cells[1].endswith(":")
         is_alone = len(cells) == 1 and usual > 1 and not any(row[last_column:])

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import polars as pl
 
 from orebody._base.errors import InputError
-from orebody.tables.cells import GAP_WORDS, first_true, is_gap
+from orebody.tables.cells import GAP_WORDS, any_match, first_non_gap, first_true, without_nan
 from orebody.tables.column_format import ColumnFormat, Context, Misfit, Typed, keep_as_text
 
 _CURRENCY = (
@@ -40,6 +40,8 @@ _CUSTOMARY_MARK = {",": ".", ";": ","}  # By separator.
 
 _CODE = r"^\s*(?:[+-]?0[0-9]|\+[0-9 ]{8,}$)"  # A leading zero, or a telephone number.
 _LETTERED = r"^\s*(?:[0-9]+E|[0-9]{2,}e)[0-9]+\s*$"  # No program writes an exponent so.
+_EXACT = 2.0**53  # Floats hold every whole number below it.
+_LONG = r"^\s*-?[0-9]{15,}[1-9]0*(?:\.0*)?\s*$"
 _SHOWS_POINT = r"\.[0-9]{0,2}$|\.[0-9]{4}|[0-9]{4}\.|^[+-]?0?\.|\.[0-9]*[eE]"
 _SHOWS_COMMA = r"^-?[0-9]+,(?:[0-9]{1,2}|[0-9]{4,})$"
 
@@ -82,17 +84,15 @@ def decimal_marks(cell: str) -> str:
 
 def are_codes(cells: pl.Series, values: pl.Series) -> bool:
     """Whether reading `cells` as these numbers would lose something, as it does for `00123`."""
-    if cells.filter(cells < "1").str.contains(_CODE).any():  # Zero, signs and spaces sort first.
+    if any_match(cells.filter(cells < "1"), _CODE):  # Zero, signs and spaces sort first.
         return True
     if values.dtype.is_integer():
         return False
-    has_decimals = any(some.str.contains("[.,]").any() for some in (cells.head(100), cells))
-    if not has_decimals and cells.str.contains(_LETTERED).any():
+    if not any_match(cells, "[.,]") and any_match(cells, _LETTERED):
         return True
-    if not values.is_finite().any():
-        return True
-    rounded = cells.filter(values.abs() >= 2.0**53)
-    return bool(rounded.str.contains(r"^\s*-?[0-9]{15,}[1-9]0*(?:\.0*)?\s*$").any())
+    if all(isinstance(end, float) and abs(end) < _EXACT for end in (values.min(), values.max())):
+        return False
+    return not values.is_finite().any() or any_match(cells.filter(values.abs() >= _EXACT), _LONG)
 
 
 def read_numbers(
@@ -100,17 +100,18 @@ def read_numbers(
 ) -> Typed | Misfit:
     """Text as Int64 if it is all whole numbers, or else as Float64, with null for gaps."""
     head = cells.head(100)
-    if head.str.contains(_SHOWS_COMMA).any() and not cells.str.contains(".", literal=True).any():
+    marks = "".join(filter(None, head.to_list()))
+    if "," in marks and any_match(head, _SHOWS_COMMA) and not any_match(cells, r"\."):
         plain = _cast(cells.str.replace(",", ".", literal=True), pl.Float64)
         if isinstance(plain, pl.Series):
-            return Typed(plain.fill_nan(None), ColumnFormat("number", ","))
-    pointed = head.str.contains(_SHOWS_POINT).any()
+            return Typed(without_nan(plain), ColumnFormat("number", ","))
+    pointed = "." in marks and any_match(head, _SHOWS_POINT)
     if not pointed and isinstance(whole := _cast(cells, pl.Int64), pl.Series):
         return Typed(whole, ColumnFormat("integer"))
     plain = _cast(cells, pl.Float64)
     if isinstance(plain, pl.Series):
-        if pointed or cells.str.contains(_SHOWS_POINT).any():
-            return Typed(plain.fill_nan(None), ColumnFormat("number", "."))
+        if pointed or any_match(cells, _SHOWS_POINT):
+            return Typed(without_nan(plain), ColumnFormat("number", "."))
     elif not decimal_marks(cells[plain]):
         return Misfit(plain, "is not a number")
     return _read_by_shape(cells, context, saved or ColumnFormat())
@@ -121,16 +122,14 @@ def _cast(cells: pl.Series, dtype: type[pl.DataType]) -> pl.Series | int:
     values = cells.cast(dtype, strict=False)
     if values.null_count() == cells.null_count():
         return values
-    rows = (values.is_null() & cells.is_not_null()).arg_true()
-    for some in (rows.head(100), rows):
-        if (first := first_true(~is_gap(cells.gather(some)))) is not None:
-            return int(rows[first])
-    return values
+    is_unread = values.is_null()
+    first = first_non_gap(cells.filter(is_unread))
+    return values if first is None else int(is_unread.arg_true()[first])
 
 
 def _read_by_shape(cells: pl.Series, context: Context, saved: ColumnFormat) -> Typed | Misfit:
     text = cells
-    if cells.str.contains(f"[{''.join(_RESPELT)}]").any():
+    if any_match(cells, f"[{''.join(_RESPELT)}]"):
         text = cells.str.replace_many(_RESPELT)
     text = text.str.strip_chars()
     outlines = text.str.replace_many(list("012345678"), ["9"] * 9)
@@ -166,7 +165,7 @@ def _values(text: pl.Series, outlines: pl.Series, shapes: dict[int, Shape], mark
     if mark == ",":
         bare = bare.str.replace(",", ".", literal=True)
 
-    values = bare.cast(pl.Float64, strict=False).fill_nan(None)
+    values = without_nan(bare.cast(pl.Float64, strict=False))
     if not any(shape.exponent or mark in shape.body for shape in shapes.values()):
         whole = bare.cast(pl.Int64, strict=False)
         values = whole if whole.null_count() == values.null_count() else values

@@ -14,7 +14,7 @@ from orebody._base.scale_out import refuse_parts
 from orebody._base.text import listed, suggestion
 from orebody._base.threads import Job
 from orebody.tables.any_file import read_file
-from orebody.tables.cells import as_text, off_calendar, sample, without_blanks
+from orebody.tables.cells import as_text, off_calendar, sample, sampled, without_blanks
 from orebody.tables.column_format import ColumnFormat, Context, Typed
 from orebody.tables.formats import (
     apply_format,
@@ -175,7 +175,7 @@ class Source:
         if name in self._types or cells.dtype.is_numeric() or cells.dtype.is_temporal():
             return None
         text = self.text(name).drop_nulls()
-        kinds = [cell_kind(cell) for cell in sample(text, 24)]
+        kinds = [cell_kind(cell) for cell in sampled(text, 24)]
         if kinds.count("number") > kinds.count("date"):
             return ColumnFormat("integer")
         is_clock = sample(text, 24).str.contains(r"^\s*\d\d?:\d\d").any()
