@@ -252,3 +252,55 @@ def test_public_data_gives_the_known_rules(data_dir, pattern_answers, position):
     assert on_the_line.sum() == known["at_exact_confidence"]
     single = ob.association_rules(data, **search, max_consequent_len=1)
     assert len(single) == known["single_consequent"]
+
+
+def test_a_chosen_support_stays_clear_of_chance():
+    present = np.random.default_rng(0).random((10_000, 150)) < 0.15 / np.arange(1, 151) ** 0.5
+    shoppers = ob.Transactions.from_onehot(present)
+    assert len(ob.association_rules(shoppers, min_count=2)) > 500
+    rules = ob.association_rules(shoppers)
+    assert (len(rules), rules.min_count, ob.frequent_itemsets(shoppers, min_len=4).min_count) == (
+        0,
+        12,
+        12,
+    )
+    best = (
+        ob.association_rules(shoppers, min_count=12, min_confidence=0).measure("confidence").max()
+    )
+    assert "mostly chance" in rules.notes[0]
+    assert f"The best has {int(1000 * best) / 10:g}%" in rules.notes[1]
+
+
+def test_a_chosen_support_suits_a_rare_required_item():
+    baskets = [["bread", "milk"]] * 10_000 + [["caviar", "blini"]] * 5
+    assert sides(ob.association_rules(baskets, consequent_has="blini")) == sides(
+        ob.association_rules(baskets, min_count=5, consequent_has="blini")
+    )
+    assert len(ob.association_rules(baskets, consequent_has="blini")) == 1
+    assert len(ob.frequent_itemsets(baskets, has="blini")) == 2
+
+
+@pytest.mark.parametrize("algorithm", ["eclat", "fpgrowth", "apriori"])
+@pytest.mark.parametrize(
+    "wanted",
+    [
+        {"antecedent_has": 7},
+        {"consequent_has": [0, 9]},
+        {"antecedent_has": [1, 5], "consequent_has": 0},
+    ],
+)
+def test_required_items_give_what_filtering_would(skewed, algorithm, wanted):
+    search = {"min_count": 40, "min_confidence": 0.1, "max_len": 5}
+    found = ob.association_rules(skewed, algorithm=algorithm, **search, **wanted)
+    expected = ob.association_rules(skewed, **search).filter(**wanted)
+    assert len(found) > 100
+    assert found.to_polars().equals(expected.to_polars())
+    assert found.non_redundant().to_polars().equals(expected.non_redundant().to_polars())
+
+
+def test_a_narrow_question_is_answered_where_the_whole_is_too_large():
+    baskets = [[*range(60)]] * 3 + [[0, 1, 100]] * 2
+    with pytest.raises(ob.LimitError):
+        ob.association_rules(baskets, min_count=2)
+    found = ob.association_rules(baskets, min_count=2, min_confidence=0.4, consequent_has=100)
+    assert found.measure("confidence").tolist() == [0.4] * 5

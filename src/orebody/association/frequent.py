@@ -110,7 +110,7 @@ def frequent_itemsets(
         else:
             if kind != "maximal":  # What is maximal depends on the count, so that must stay.
                 count = limits.count_giving(
-                    top_k, _trial(data, request), _highest(data), request.min_count
+                    top_k, _trial(data, request), data.highest_count(request.has), request.min_count
                 )
                 request = replace(request, min_count=min(count, ANY_LENGTH))
             store, ran = _top(data, request, top_k, working, notes)
@@ -150,10 +150,6 @@ def _narrowing(data: Transactions, request: Request, top_k: int | None) -> dict[
     return {name: value for name, value in settings.items() if value}
 
 
-def _highest(data: Transactions) -> int:
-    return int(data.item_counts.max(initial=0))
-
-
 def _trial(data: Transactions, request: Request) -> Trial:
     def counts(min_count: int, limit: int) -> Array:
         trial = replace(request, min_count=min_count, limit=limit, algorithm="eclat")
@@ -168,7 +164,7 @@ def _automatic_count(data: Transactions, request: Request) -> tuple[int, str]:
     # Maximal itemsets can grow fewer as the count falls, so closed ones stand in for them.
     kind = "all" if request.kind == "all" else "closed"
     trial = _trial(data, replace(request, kind=kind, min_len=min_len))
-    return limits.automatic_count(trial, len(data), _highest(data))
+    return limits.automatic_count(trial, len(data), data.highest_count(request.has))
 
 
 def _top(

@@ -1,9 +1,9 @@
 """The best items to offer a basket, without looking at rules that cannot apply.
 
 Antecedents form a prefix tree, which a basket enters only by its own items. Each item of each
-consequent is an *offer*, ranked once, and an antecedent keeps its best offer of each item. A
-subtree is skipped when its best offer would not make the list, or when the basket holds all that it
-offers. A basket therefore costs at most a step for each antecedent prefix that it contains.
+consequent is an *offer*. An antecedent keeps its best offer of each item, and those are ranked
+once. A subtree is skipped when its best offer would not make the list, or when the basket holds all
+that it offers. A basket therefore costs at most a step for each antecedent prefix that it contains.
 """
 
 from typing import NamedTuple
@@ -16,9 +16,12 @@ from orebody._base.jit import inline, lean_kernel
 from orebody._base.partitions import spans
 from orebody._base.signals import advance, stopped
 from orebody._base.threads import Job
+from orebody.association.best_offers import best_offers
 from orebody.association.lattice import child_starts
 from orebody.association.rule_table import RuleTable
-from orebody.association.splitting import ANTECEDENT, CONSEQUENT
+from orebody.association.splitting import ANTECEDENT, WHOLE
+from orebody.association.tidying import grouped
+from orebody.items.ranking import greatest_first
 from orebody.items.store import ROOT
 
 _NO_OFFER = np.iinfo(np.int64).max
@@ -60,25 +63,27 @@ class Offers(NamedTuple):
 
 
 class Recommender:
-    """An index of the rules in `order`, best first. `groups` numbers each item's group."""
+    """An index of rules, ranked first by the measure `by`. `groups` numbers each item's group."""
 
-    def __init__(self, table: RuleTable, order: Array, groups: Array) -> None:
-        store = table.store
-        offsets, self._offer_items = table.side(CONSEQUENT).select(order).paths()
-        self._offer_rules = np.repeat(order, np.diff(offsets))
-        nodes = table.nodes[self._offer_rules, ANTECEDENT].astype(np.int64)
-        groups = kernel_array(groups, np.int32)
-        offer_groups = groups[self._offer_items]
+    def __init__(self, table: RuleTable, by: str, groups: Array, n_jobs: int | None) -> None:
+        store, groups = table.store, kernel_array(groups, np.int32)
+        rules, items = best_offers(table, table.standings([by], n_jobs)[0], groups)
+        kept = table.select(rules)
+        measures = kept.standings([*dict.fromkeys([by, "confidence", "lift", "count"])], n_jobs)
+        order = greatest_first(*measures, -kept.nodes[:, WHOLE])
+        self._offer_rules, self._offer_items = rules.take(order), items.take(order)
+        offer_groups = groups.take(self._offer_items)
         popularity = np.bincount(offer_groups, minlength=len(groups))
         self._n_groups_offered = int(np.count_nonzero(popularity))
         bits, commonest = np.full(len(groups), _OTHERS), np.argsort(-popularity, kind="stable")[:62]
         bits[commonest] = 1 << np.arange(len(commonest))
 
-        n_nodes, packed = len(store.items), np.sort(nodes << 32 | np.arange(len(nodes)))
+        n_nodes, antecedents = len(store.items), kept.nodes[:, ANTECEDENT].take(order)
+        starts, offers = grouped(antecedents, np.arange(len(order)), n_nodes)
         below = np.full(n_nodes, _NO_OFFER), np.zeros(n_nodes, np.int64)
-        offers = np.empty(n_nodes + 1, np.int64), packed, np.empty_like(offer_groups)
-        self._index = _Index(store.items, child_starts(store), *below, *offers, groups, bits)
-        _fill_index(self._index, store.parents, offer_groups, np.full(len(groups), ROOT))
+        by_node = starts, offers, offer_groups.take(offers)
+        self._index = _Index(store.items, child_starts(store), *below, *by_node, groups, bits)
+        _summarise_subtrees(self._index, store.parents)
 
     def offers(self, offsets: Array, codes: Array, n: int, n_jobs: int | None = None) -> Offers:
         """The best `n` offers for each basket; basket i is `codes[offsets[i]:offsets[i + 1]]`."""
@@ -104,22 +109,11 @@ class Recommender:
 
 
 @lean_kernel
-def _fill_index(index: _Index, parents: Array, group_of_offer: Array, last_node: Array) -> None:
-    """`index.offers` comes sorted, with each offer's node in its high bits, and is thinned."""
-    read = kept = 0
-    for node in range(len(parents)):
-        index.offer_starts[node] = kept
-        while read < len(index.offers) and index.offers[read] >> 32 == node:
-            offer = index.offers[read] & 0xFFFFFFFF
-            group = group_of_offer[offer]
-            if last_node[group] != node:
-                last_node[group], index.offers[kept], index.offer_groups[kept] = node, offer, group
-                index.best_below[node] = min(index.best_below[node], offer)
-                index.groups_below[node] |= index.group_bits[group]
-                kept += 1
-            read += 1
-    index.offer_starts[len(parents)] = kept
+def _summarise_subtrees(index: _Index, parents: Array) -> None:
     for node in range(len(parents) - 1, -1, -1):
+        for at in range(index.offer_starts[node], index.offer_starts[node + 1]):
+            index.best_below[node] = min(index.best_below[node], index.offers[at])
+            index.groups_below[node] |= index.group_bits[index.offer_groups[at]]
         parent = parents[node]
         if parent != ROOT:
             index.best_below[parent] = min(index.best_below[parent], index.best_below[node])

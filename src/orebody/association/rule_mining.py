@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from orebody._base.arrays import Array
-from orebody._base.checks import whole_number
+from orebody._base.checks import one_of, whole_number
 from orebody._base.errors import InputError
 from orebody._base.memory import require_memory
 from orebody._base.text import percent
@@ -18,14 +18,17 @@ from orebody._base.trace import Trace
 from orebody.association.frequent import frequent_itemsets
 from orebody.association.itemsets import Itemsets
 from orebody.association.lattice import MOST_ITEMS, canonical, restricted
+from orebody.association.mining import ALGORITHMS, ANY_LENGTH, Request, mine
 from orebody.association.redundancy import are_redundant
 from orebody.association.rule_steps import rule_trace
 from orebody.association.rule_table import RuleTable
 from orebody.association.rules import Items, Rules
 from orebody.association.splitting import WHOLE, Criteria, split_itemsets
+from orebody.association.targeted import subsets_around
 from orebody.association.transactions import Transactions, as_transactions
 from orebody.items.limits import (
     MAX_RESULTS,
+    MOST_NODES,
     TooManyResults,
     automatic_count,
     result_limit,
@@ -106,9 +109,10 @@ def association_rules(
         consequent_has=consequent_has,
     )
     limit, criteria = result_limit(max_results), _criteria(baskets.vocabulary, settings)
-    thread_count(n_jobs)
-    search = _Search(baskets, criteria, settings.get("max_len"), algorithm, n_jobs)
+    algorithm, threads = one_of("algorithm", algorithm, ALGORITHMS), thread_count(n_jobs)
+    search = _Search(baskets, criteria, settings.get("max_len"), algorithm, threads)
     notes = list(baskets.notes if itemsets is None else itemsets.notes)
+    is_automatic = count is None
     if count is None:
         count, note = search.automatic_count()
         notes.append(note)
@@ -117,8 +121,10 @@ def association_rules(
     else:
         store, working = search.itemsets(count, max(limit, MAX_RESULTS), explain)
     table, lifts = search.rules(store, count, limit)
+    if is_automatic and not len(lifts):
+        notes += search.confidence_to_ask_for(store, count)
     return Rules(
-        table._replace(nodes=table.nodes.take(greatest_first(lifts), axis=0)),
+        table.select(greatest_first(lifts)),
         baskets.vocabulary,
         {"min_count": count, **settings},
         baskets.origin,
@@ -141,18 +147,35 @@ class _Search:
         self, count: int, limit: int, explain: bool = False
     ) -> tuple[PatternStore, Trace | None]:
         try:
+            if not explain:
+                return self._mined(count, limit), None
             found = frequent_itemsets(
                 self.baskets,
                 min_count=count,
                 algorithm=self.algorithm,
                 max_len=self.max_len,
                 max_results=limit,
-                explain=explain,
+                explain=True,
                 n_jobs=self.n_jobs,
             )
         except TooManyResults:
             raise too_many(limit, "frequent itemset", count) from None
         return found.store, found.trace
+
+    def _mined(self, count: int, limit: int) -> PatternStore:
+        request = Request(
+            min(count, ANY_LENGTH),
+            algorithm=self.algorithm,
+            max_len=min(self.max_len or ANY_LENGTH, ANY_LENGTH),
+            limit=limit,
+            n_jobs=self.n_jobs,
+        )
+        required = self.criteria.required()
+        # These two searches find every itemset, whatever is required.
+        is_whole = self.algorithm == "brute" or self.baskets.origin.has_merged_intervals
+        if is_whole or not len(required):
+            return mine(self.baskets, request)[0]
+        return subsets_around(self.baskets, replace(request, has=required))
 
     def rules(self, store: PatternStore, count: int, limit: int) -> tuple[RuleTable, Array]:
         def check_total(total: int) -> None:
@@ -179,11 +202,24 @@ class _Search:
             every = table.store.counts[table.nodes[:, WHOLE]]
             return every, every[(lifts > 1) & ~are_redundant(table.store, table.nodes, self.n_jobs)]
 
-        n, highest = len(self.baskets), int(self.baskets.item_counts.max(initial=0))
+        n, highest = len(self.baskets), self.baskets.highest_count(self.criteria.required())
         count, note = automatic_count(lambda *trial: counts(*trial)[1], n, highest)
         if len(counts(count, MAX_RESULTS)[0]) <= _FLOOD:
             return count, note
         return automatic_count(lambda *trial: counts(*trial)[0], n, highest, wanted=_FLOOD)
+
+    def confidence_to_ask_for(self, store: PatternStore, count: int) -> list[str]:
+        """A note for a search that found nothing, if a lower confidence would find something."""
+        shortest = min(self.criteria.max_consequent_len, len(self.criteria.consequent_has) or 1)
+        criteria = self.criteria._replace(min_confidence=0.0, max_consequent_len=shortest)
+        table, _ = replace(self, criteria=criteria).rules(store, count, MOST_NODES)
+        if not len(table.nodes):
+            return []
+        best = math.floor(1000 * table.measures(["confidence"])[0].max()) / 1000
+        return [
+            f"No rule at that support has a confidence of {percent(self.criteria.min_confidence)}. "
+            f"The best has {percent(best)}, so lower min_confidence (--min-confidence) to see some."
+        ]
 
 
 def _shortest_if_risky(store: PatternStore, limit: int) -> PatternStore | None:

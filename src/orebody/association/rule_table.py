@@ -11,10 +11,11 @@ from orebody._base.partitions import spans
 from orebody._base.threads import Job
 from orebody.association.lattice import canonical, indexed, restricted, with_subsets
 from orebody.association.splitting import ANTECEDENT, CONSEQUENT, WHOLE
-from orebody.items.measures import RuleCounts, measure
+from orebody.items.measures import RuleCounts, log_p_value, measures
 from orebody.items.store import ROOT, PatternStore
 
 _MEASURE_COST = 15
+_LEAST_IS_BEST = ("p_value", "imbalance_ratio")
 
 
 class RuleTable(NamedTuple):
@@ -23,7 +24,10 @@ class RuleTable(NamedTuple):
     n_baskets: int
 
     def select(self, rows: Array | slice) -> Self:
-        return self._replace(nodes=np.ascontiguousarray(self.nodes[rows]))
+        if isinstance(rows, slice) or rows.dtype == np.bool_:
+            return self._replace(nodes=np.ascontiguousarray(self.nodes[rows]))
+        rows = rows.astype(np.intp, copy=False)
+        return self._replace(nodes=self.nodes.take(rows, axis=0))  # Much quicker than indexing.
 
     def side(self, column: int) -> PatternStore:
         """The itemsets in one column of `nodes`, a row for each rule."""
@@ -35,18 +39,32 @@ class RuleTable(NamedTuple):
 
     def measures(self, names: Sequence[str], n_jobs: int | None = None) -> list[Array]:
         """Each measure for every rule, computed in runs of rows that stay in the cache."""
-        n, none = len(self.nodes), self.counts(slice(0))
-        columns = [np.empty(n, measure(name, none).dtype) for name in names]
+        n = len(self.nodes)
+        columns = [np.empty(n, np.int64 if name == "count" else np.float64) for name in names]
 
         def fill(span: tuple[int, int]) -> None:
-            counts = self.counts(slice(*span), n_jobs=1)
-            for name, column in zip(names, columns, strict=True):
-                column[slice(*span)] = measure(name, counts)
+            counts = self.counts(rows := slice(*span), n_jobs=1)
+            for column, values in zip(columns, measures(names, counts), strict=True):
+                column[rows] = values
 
         cost = _MEASURE_COST * len(names)
         with Job("Measuring rules", n_jobs) as job:
             job.map(fill, spans(n, cost), n * cost)
         return columns
+
+    def standings(
+        self, names: Sequence[str], n_jobs: int | None = None, descending: bool | None = None
+    ) -> list[Array]:
+        """For each measure, numbers whose greatest comes first; by default, that is the best."""
+        keys = []
+        for name in names:
+            if name == "p_value":  # Its log still differs where it has rounded to zero.
+                key = log_p_value(self.counts(n_jobs=n_jobs))
+            else:
+                (key,) = self.measures([name], n_jobs)
+            falling = name not in _LEAST_IS_BEST if descending is None else descending
+            keys.append(key if falling else -key)
+        return keys
 
     def trimmed(self) -> Self:
         """The same rules, with no itemsets but the subsets of theirs."""

@@ -34,7 +34,6 @@ from orebody.items.vocabulary import Item, Vocabulary, as_items, braced
 Items: TypeAlias = Item | Iterable[Item] | None
 
 _STRENGTH = ("lift", "confidence", "count")
-_LEAST_IS_BEST = ("p_value", "imbalance_ratio")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -76,6 +75,11 @@ class Rules(PatternResult):
     def __getitem__(self, rows: Any) -> Self:
         if not isinstance(rows, slice):
             rows = np.atleast_1d(rows) if np.size(rows) else np.empty(0, np.int64)
+            if rows.ndim > 1 or rows.dtype.kind not in "biu":
+                raise InputError(
+                    "Rules are picked by a slice, a mask or row numbers; for a column, use "
+                    "measure(name) or to_polars()."
+                )
         return replace(self, table=self.table.select(rows))
 
     @property
@@ -111,6 +115,8 @@ class Rules(PatternResult):
 
     def with_descriptions(self, descriptions: Mapping[Item, str]) -> Self:
         """The same rules, with `descriptions`, `{item: text}`, in reports and two more columns."""
+        if not hasattr(descriptions, "items"):
+            raise InputError(f"descriptions must be a dict, not a {type(descriptions).__name__}.")
         codes = {self.vocabulary.code(item): text for item, text in descriptions.items()}
         items = self.vocabulary.items
         known = {
@@ -337,15 +343,7 @@ class Rules(PatternResult):
     def _keys(self, by: Iterable[str], descending: bool | None = None) -> list[Array]:
         """For each measure, numbers whose greatest comes first."""
         names = [one_of("measure", name, MEASURES) for given in by for name in as_items(given)]
-        keys = []
-        for name in names or _STRENGTH:
-            if name == "p_value":  # Its log still differs where it has rounded to zero.
-                key = log_p_value(self.table.counts(n_jobs=self.n_jobs))
-            else:
-                key = self.measure(name)
-            falling = name not in _LEAST_IS_BEST if descending is None else descending
-            keys.append(key if falling else -key)
-        return keys
+        return self.table.standings(names or _STRENGTH, self.n_jobs, descending)
 
     def _within(self, keyword: str, bound: float) -> Array:
         end, _, name = keyword.partition("_")
@@ -368,11 +366,8 @@ class Rules(PatternResult):
 
     def _recommender(self, by: str) -> Recommender:
         if one_of("by", by, MEASURES) not in self._recommenders:
-            keys = self._keys(dict.fromkeys([by, "confidence", "lift", "count"]))
-            order = greatest_first(*keys, -self.table.nodes[:, WHOLE])
-            order = order[self.counts[order] > 0]
             groups = self.origin.groups(self.vocabulary)
-            self._recommenders[by] = Recommender(self.table, order, groups)
+            self._recommenders[by] = Recommender(self.table, by, groups, self.n_jobs)
         return self._recommenders[by]
 
     def _headline(self) -> str:

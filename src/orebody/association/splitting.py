@@ -5,6 +5,7 @@ those that passed. The paper grows them level by level; here they grow depth fir
 that pass alone. Each split tried costs one hash lookup, and a rule is kept in 12 bytes.
 """
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -32,6 +33,10 @@ class Criteria(NamedTuple):
     max_consequent_len: int = MOST_ITEMS
     antecedent_has: Array = np.empty(0, np.int32)
     consequent_has: Array = np.empty(0, np.int32)
+
+    def required(self) -> Array:
+        """The items that a rule must have, on one side or the other."""
+        return np.sort(np.concatenate([self.antecedent_has, self.consequent_has]))
 
 
 class _Search(NamedTuple):
@@ -61,8 +66,7 @@ def split_itemsets(
     `check_total` is told how many rules there are at least, and raises to end the search.
     """
     lattice = indexed(store)
-    bound = np.concatenate([criteria.antecedent_has, criteria.consequent_has])
-    sides = np.zeros(max(len(lattice.keys), bound.max(initial=0) + 1), np.int8)
+    sides = np.zeros(max(len(lattice.keys), criteria.required().max(initial=0) + 1), np.int8)
     sides[criteria.antecedent_has], sides[criteria.consequent_has] = ANTECEDENT, CONSEQUENT
     search = _Search(lattice, kernel_array(store.counts, np.float64), float(n), criteria, sides)
     sizes: list[int] = []
@@ -93,7 +97,7 @@ def split_itemsets(
 
 def _cost(store: PatternStore) -> float:
     """A bound on the time: the subsets of one long itemset have this many splits in all."""
-    return 20 * len(store.counts) ** np.log2(3)
+    return 20 * len(store.counts) ** math.log2(3)
 
 
 @inline

@@ -249,6 +249,11 @@ class Transactions:
         """The distinct items, in sorted order."""
         return list(self.vocabulary.items)
 
+    def highest_count(self, required: Array) -> int:
+        """A count that no itemset with the `required` item codes exceeds."""
+        counts = self.item_counts
+        return int(counts[required].min() if len(required) else counts.max(initial=0))
+
     def count(self, store: PatternStore, n_jobs: int | None = None) -> Array:
         """How many baskets hold the itemset of each node of `store`."""
         return count_itemsets(store, self.offsets, self.codes, n_jobs)

@@ -1,5 +1,6 @@
 """The limit on a search's results, and thresholds chosen from the data to suit a reader."""
 
+import math
 from collections.abc import Callable
 from typing import TypeAlias
 
@@ -82,13 +83,14 @@ def automatic_count(
 ) -> tuple[int, str]:
     """A min count for `n` baskets or sequences that gives about `wanted` patterns, and a note.
 
-    A pattern seen once is no pattern, so the count is at least 2 unless `n` is 1.
+    Rare patterns are mostly chance, and larger data holds more of them. So the count is at least
+    the cube root of `highest`, which no pattern exceeds, and at least 2 unless `n` is 1.
     """
-    count = count_giving(wanted, trial, highest, lowest=2 if n > 1 else 1)
+    lowest = max(math.ceil(math.cbrt(highest - 0.5)), 2 if n > 1 else 1)
+    count = count_giving(wanted, trial, highest, lowest)
     if count < highest and not is_modest(trial, count, wanted):
         count += 1
-    note = (
-        f"No support was given, so {percent(min(1, count / max(n, 1)))} "
-        f"({counted(count, unit)}) was chosen to give a readable number of patterns."
-    )
-    return count, note
+    chosen = f"{percent(min(1, count / max(n, 1)))} ({counted(count, unit)}) was chosen"
+    if count == lowest:
+        return count, f"No support was given, so {chosen}: rarer patterns are mostly chance."
+    return count, f"No support was given, so {chosen} to give a readable number of patterns."

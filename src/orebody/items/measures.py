@@ -4,7 +4,7 @@ Definitions follow Tan, Kumar and Srivastava (2004) and Wu, Chen and Han (2010).
 division of two whole numbers, so a confidence of three in four is exactly 0.75.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -78,7 +78,11 @@ MEASURES: dict[str, Callable[[RuleCounts], Array]] = {
 STANDARD_MEASURES = ("count", "support", "confidence", "lift", "leverage", "conviction", "p_value")
 
 
-def measure(name: str, counts: RuleCounts) -> Array:
-    """One measure for each rule; NaN where a side that never occurs leaves it undefined."""
+def measures(names: Iterable[str], counts: RuleCounts) -> list[Array]:
+    """Each measure for every rule; NaN where a side that never occurs leaves it undefined."""
     with np.errstate(divide="ignore", invalid="ignore"):
-        return MEASURES[one_of("measure", name, MEASURES)](counts)
+        return [MEASURES[one_of("measure", name, MEASURES)](counts) for name in names]
+
+
+def measure(name: str, counts: RuleCounts) -> Array:
+    return measures([name], counts)[0]
