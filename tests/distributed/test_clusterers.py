@@ -103,7 +103,11 @@ def same_as_local_dbscan(points, chunks, **options):
     assert np.array_equal(found.labels_.compute(), expected.labels_)
     assert np.array_equal(found.core_sample_indices_.compute(), expected.core_sample_indices_)
     assert np.array_equal(found.point_types_.compute(), expected.point_types_)
-    assert np.array_equal(found.predict(points[::7] + 0.3), expected.predict(points[::7] + 0.3))
+    new = points[::7] + 0.3
+    labels, new_in_parts = expected.predict(new), da.from_array(new, (chunks // 3, -1))
+    assert np.array_equal(found.predict(new), labels)
+    for model in (found, expected):
+        assert np.array_equal(model.predict(new_in_parts).compute(), labels)
     return expected.labels_
 
 
@@ -112,6 +116,19 @@ def test_dbscan_joins_clusters_across_tiles(engine):
     labels = same_as_local_dbscan(points, 900, eps=2.0, min_samples=9)
     assert labels.max() > 20
     assert labels.min() == -1
+
+
+def test_dbscan_predicts_in_parts_only_where_its_cores_can_follow(request):
+    points = np.random.default_rng(0).random((200, 2))
+    in_parts = da.from_array(points, (50, -1))
+    streamed = ob.DBSCAN(0.1).fit(in_parts)
+    with pytest.raises(ob.InputError, match="3 features"):
+        streamed.predict(da.ones((10, 3)))
+    with pytest.raises(ob.InputError, match="only for rows in memory"):
+        ob.DBSCAN(0.1, metric="precomputed").fit(1 - np.eye(2)).predict(in_parts)
+    request.getfixturevalue("client")
+    with pytest.raises(ob.InputError, match="both be on the Dask cluster"):
+        streamed.predict(in_parts)
 
 
 @pytest.mark.parametrize("seed", range(12))

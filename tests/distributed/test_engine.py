@@ -33,6 +33,11 @@ def test_regrouping_gives_each_group_its_piece_of_every_part(engine):
     assert groups.collect(np.ndarray.tolist) == groups.keep().collect(list) == expected
 
 
+def test_parts_pair_up_by_position(engine):
+    pairs = parts_of([1, 2, 3]).keep().map(np.negative).beside(parts_of("abc"))
+    assert pairs.collect(tuple) == [(-1, "a"), (-2, "b"), (-3, "c")]
+
+
 def test_kept_parts_are_made_once(engine):
     fresh = parts_of([16] * 5).map(os.urandom)
     assert fresh.collect(bytes.hex) != fresh.collect(bytes.hex)
@@ -52,7 +57,17 @@ def test_an_input_error_in_a_part_reaches_the_caller(engine):
         parts_of(["bad"] * 3).map(whole_number, 0).keep().collect(str)
 
 
-def test_ctrl_c_cancels_waiting_tasks_and_stops_running_jobs(client, tmp_path):
+@pytest.mark.parametrize(
+    "work",
+    [
+        lambda parts, spin: parts.collect(spin),
+        lambda parts, spin: parts.keep().collect(spin),
+        lambda parts, spin: parts.map(spin).keep(),
+        lambda parts, spin: parts.regroup(spin, 2).collect(len),
+    ],
+    ids=["pass", "pass over held parts", "holding", "shuffle"],
+)
+def test_ctrl_c_cancels_waiting_tasks_and_stops_running_jobs(work, client, tmp_path):
     def spin(number):
         (tmp_path / f"started{number}").touch()
         with Job("Spinning", 1) as job:
@@ -71,8 +86,9 @@ def test_ctrl_c_cancels_waiting_tasks_and_stops_running_jobs(client, tmp_path):
 
     spin.__module__ = "__main__"  # So that it travels by value.
     threading.Thread(target=interrupt, daemon=True).start()
-    with pytest.raises(KeyboardInterrupt):
-        parts_of(range(20)).collect(spin)
+    with pytest.raises(KeyboardInterrupt) as raised:
+        work(parts_of(range(20)), spin)
+    assert raised.tb  # Like a notebook, this keeps the interrupted frames and their futures alive.
     assert parts_of(range(4)).collect(abs) == [0, 1, 2, 3]  # The workers are free again.
     assert 2 <= len(list(tmp_path.glob("started*"))) <= 4
     assert list(tmp_path.glob("stopped*"))

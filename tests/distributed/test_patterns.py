@@ -1,3 +1,8 @@
+import _thread
+import sys
+import threading
+import time
+
 import dask.bag as db
 import dask.dataframe as dd
 import numpy as np
@@ -193,3 +198,27 @@ def test_baskets_on_a_lost_worker_are_rebuilt(log, client):
     client.restart_workers([holder])
     found, expected = (ob.frequent_itemsets(data, min_count=12) for data in (parts, whole))
     assert found.to_dict() == expected.to_dict()
+
+
+def test_ctrl_c_stops_a_search_in_parts(engine, request):
+    def is_searching():
+        return any(frame.f_code.co_name == "_walk" for frame in sys._current_frames().values())
+
+    def wait_until(wanted):
+        for _ in range(6000):
+            if any(run(is_searching).values()) == wanted:
+                return True
+            time.sleep(0.01)
+        return False
+
+    is_searching.__module__ = "__main__"  # So that it travels by value.
+    on_cluster = engine == "cluster"
+    run = request.getfixturevalue("client").run if on_cluster else lambda check: {"here": check()}
+    histories = np.random.default_rng(0).integers(4, size=(4, 20_000)).tolist()
+    data = ob.Sequences.from_lists(db.from_sequence(histories, npartitions=2))
+    assert len(ob.frequent_sequences(data, 1.0, max_len=2, max_gap=500)) == 20
+    threading.Thread(target=lambda: wait_until(True) and _thread.interrupt_main()).start()
+    with pytest.raises(KeyboardInterrupt):
+        ob.frequent_sequences(data, 1.0, max_len=30, max_gap=500)  # 4 ** 30 patterns.
+    assert wait_until(False)
+    assert len(ob.frequent_sequences(data, 1.0, max_len=1)) == 4

@@ -12,6 +12,7 @@ from orebody._base.errors import InputError
 from orebody.distributed.lazy import LazyPartitions, part_bytes
 from orebody.distributed.part import Part, Settled
 from orebody.distributed.patterns.basket_files import baskets_of_files
+from orebody.distributed.patterns.shuffle import IdHash
 from orebody.distributed.rows import PartitionedRows, score_rows
 from orebody.distributed.table import PartitionedTable, matching_files, open_parts
 from orebody.tables.cells import as_text
@@ -70,13 +71,13 @@ def _by_basket(table: PartitionedTable, ids: list[str]) -> LazyPartitions[Source
     cells = table.outline.original()
     n_bytes = int(cells.estimated_size()) * table.height // max(1, cells.height)
     count = max(n_bytes // part_bytes() + 1, min(len(table.parts), 8))
-    return table.parts.regroup(_dealt, count, ids, count).map(_joined, table.settled)
+    return table.parts.regroup(_dealt, count, ids, IdHash(count)).map(_joined, table.settled)
 
 
-def _dealt(part: Source, ids: list[str], count: int) -> list[pl.DataFrame]:
+def _dealt(part: Source, ids: list[str], hashing: IdHash) -> list[pl.DataFrame]:
     keys = pl.DataFrame([part.text(name).str.strip_chars() for name in ids])
-    groups = (keys.hash_rows() % count).to_numpy()
-    return [part.original().filter(groups == group) for group in range(count)]
+    groups = hashing.groups(keys)
+    return [part.original().filter(groups == group) for group in range(hashing.n_groups)]
 
 
 def _joined(pieces: list[pl.DataFrame], settled: Settled) -> Source:

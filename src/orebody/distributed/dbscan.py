@@ -20,7 +20,7 @@ from orebody._base.arrays import Array
 from orebody._base.checks import real_number, whole_number
 from orebody._base.errors import InputError, LimitError
 from orebody._base.threads import Job
-from orebody.cluster.dbscan import POINT_TYPES, label_points, nearest_cores
+from orebody.cluster.dbscan import POINT_TYPES, label_points, nearest_cores, place
 from orebody.cluster.numbering import first_rows
 from orebody.distance.metrics import Points, joined, subset
 from orebody.distance.spaces import Space, metric_name
@@ -175,12 +175,29 @@ def _core_rows(part: tuple[Array, Array], first_row: int) -> Array:
     return first_row + np.flatnonzero(part[1])
 
 
-def _placed(tile: _Tile, own: tuple[Points, Array], eps: float) -> Array:
-    points, numbers = own
+def _placed(tile: _Tile, asked: tuple[Points, Array], eps: float) -> Array:
+    """The labels of new points in a tile, given its pieces' final numbers."""
+    points, numbers = asked
     cores = tile.cores._replace(ids=np.arange(len(tile.cores.ids)))
     with Job("Placing rows", 1) as job:
         nearest, _ = nearest_cores(points, cores, eps, job)
     return numbers[np.append(tile.core_pieces, -1)[nearest]]
+
+
+def _new_verdicts(pair: list[Any], numbers: Array, eps: float) -> Array:
+    """As `_return`, for the new points that were dealt to a tile."""
+    tile, points = pair[0], joined(pair[1])
+    labels = _placed(tile, (points, numbers), eps)
+    return np.column_stack([points.ids, labels, np.zeros_like(labels)])
+
+
+def _in_parts_of(matrix: Matrix, verdicts: LazyPartitions[Array]) -> LazyPartitions[Any]:
+    """The tiles' verdicts, back where their rows came from."""
+    return verdicts.regroup(_by_part, len(matrix.parts), matrix.starts).map(_in_order)
+
+
+def _placed_by_cores(points: Points, cores: Points, labels: Array, eps: float) -> Array:
+    return place(points, cores, labels, eps, n_jobs=1)[0].astype(np.int64)
 
 
 @dataclass
@@ -219,6 +236,31 @@ class TiledClusters:
         labels[np.concatenate(rows)] = np.concatenate(found)
         return (labels,)
 
+    def labels_of(self, matrix: Matrix) -> LazyPartitions[Array]:
+        """`assign` for rows in parts, which go to their tiles and back."""
+        if type(matrix.parts) is not type(self.tiles):
+            raise InputError(
+                "These clusters and X must both be on the Dask cluster, or both on this machine. "
+                "Pass X in the form that was fitted, or in memory."
+            )
+        dealt = matrix.parts.map(points_of, self.space).regroup(_deal, len(self.boxes), self.boxes)
+        verdicts = self.tiles.beside(dealt).map_each(_new_verdicts, self.numbers, self.eps)
+        return _in_parts_of(matrix, verdicts).map(_labels)
+
+
+def dbscan_labels(estimator: Any, X: Any) -> Any:
+    """`DBSCAN.predict` for rows in parts."""
+    model = estimator._model
+    if (metric := model.space.metric) in ("gower", "precomputed"):
+        raise InputError(f"With metric={metric!r}, DBSCAN predicts only for rows in memory.")
+    matrix = Matrix(X, Job("Placing rows", estimator.n_jobs))
+    estimator._new_rows(matrix.stand_in())
+    if isinstance(model, TiledClusters):
+        return matrix.per_row(model.labels_of(matrix), np.int64)
+    known = model.cores, model.core_labels, model.eps
+    points = matrix.parts.map(points_of, model.space)
+    return matrix.per_row(points.map(_placed_by_cores, *known), np.int64)
+
 
 def dbscan_parts(estimator: Any, X: Any, weights: Any) -> TiledClusters:
     """`DBSCAN.fit` for rows in parts."""
@@ -241,6 +283,5 @@ def dbscan_parts(estimator: Any, X: Any, weights: Any) -> TiledClusters:
         dealt = matrix.parts.map(points_of, space).regroup(_deal, len(boxes), grown)
         tiles = dealt.map_each(_cluster, boxes, eps, min_samples, margin).keep()
         numbers = _numbers(tiles.collect(_outline))
-        verdicts = tiles.map_each(_return, numbers)
-        in_order = verdicts.regroup(_by_part, len(matrix.parts), matrix.starts).map(_in_order)
-    return TiledClusters(eps, space, matrix, boxes, tiles, numbers, in_order)
+        verdicts = _in_parts_of(matrix, tiles.map_each(_return, numbers))
+    return TiledClusters(eps, space, matrix, boxes, tiles, numbers, verdicts)

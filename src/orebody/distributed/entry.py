@@ -8,7 +8,7 @@ __getattr__, __dir__, __all__ = lazy_loader.attach(
         "applying": ["apply_parts", "recommend_parts"],
         "arrays": ["row_wise", "summed_score"],
         "centres": ["fuzzy_parts", "kmeans_parts", "medoids_parts", "mixture_parts"],
-        "dbscan": ["dbscan_parts"],
+        "dbscan": ["dbscan_labels", "dbscan_parts"],
         "patterns.basket_files": ["baskets_of_files"],
         "patterns.tables": ["baskets_of_flags", "baskets_of_table"],
         "patterns.baskets": ["baskets_of_lists", "baskets_of_rows"],

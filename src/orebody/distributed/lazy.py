@@ -4,7 +4,7 @@ import pickle
 import sys
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
@@ -67,6 +67,10 @@ class LazyPartitions(Partitions[Part]):
         list of every part's piece `g`, in order. The pieces are held, on disk if need be."""
 
     @abstractmethod
+    def beside(self, others: Self) -> "LazyPartitions[list[Any]]":
+        """For each part, a list of it and the one at its position in `others`."""
+
+    @abstractmethod
     def delayed(self) -> list[Any]:
         """A Dask `Delayed` for each part."""
 
@@ -74,6 +78,11 @@ class LazyPartitions(Partitions[Part]):
 def identity(part: Any) -> Any:
     """For `collect`, where a `map` has already made the summary."""
     return part
+
+
+def paired(part: Part, extra: Result) -> tuple[Part, Result]:
+    """For `map_each`, where a later `regroup` needs each part's extra."""
+    return part, extra
 
 
 def at_rows(
@@ -107,9 +116,9 @@ def part_bytes() -> int:
     """How much of a file or an array makes one part."""
     budget = memory_budget()
     if client := current_client():
-        from orebody.distributed.on_cluster import worker_memory
+        from orebody.distributed.on_cluster import capacity
 
-        budget = min(memory // threads for memory, threads in worker_memory(client))
+        budget = capacity(client).least_for_a_thread
     return max(1, min(_MOST_PART_BYTES, budget // _PARTS_IN_BUDGET))
 
 

@@ -8,6 +8,7 @@ import collections
 import contextlib
 import functools
 import itertools
+import operator
 import uuid
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError
@@ -27,14 +28,24 @@ _KEPT_SHARE = 5  # Of the workers' memory: libraries and working copies need the
 _WORKER_WAIT_SECONDS = 120
 
 
-def worker_memory(client: distributed.Client) -> list[tuple[int, int]]:
-    """Each worker's memory limit and thread count, once there is a worker."""
+class Capacity(NamedTuple):
+    """What the workers have between them."""
+
+    threads: int
+    memory: int
+    least_for_a_thread: int
+
+
+def capacity(client: distributed.Client) -> Capacity:
+    """Waits until there is a worker."""
     if not (workers := client.scheduler_info(n_workers=-1)["workers"]):
         with contextlib.suppress(TimeoutError):
             client.wait_for_workers(1, _WORKER_WAIT_SECONDS)
         if not (workers := client.scheduler_info(n_workers=-1)["workers"]):
             raise InputError("The Dask cluster has no workers. Start some with `dask worker`.")
-    return [(w["memory_limit"] or memory_budget(), w["nthreads"]) for w in workers.values()]
+    limits = [worker["memory_limit"] or memory_budget() for worker in workers.values()]
+    threads = [worker["nthreads"] for worker in workers.values()]
+    return Capacity(sum(threads), sum(limits), min(map(operator.floordiv, limits, threads)))
 
 
 class _Held:
@@ -157,14 +168,12 @@ class ClusterPartitions(LazyPartitions[Part]):
 
     def keep(self, spill: bool = True) -> "ClusterPartitions[Part]":
         """Hold parts in waves, each sized from the last, until the workers' share is used."""
-        workers = worker_memory(self._client)
-        room = sum(memory for memory, _ in workers) // _KEPT_SHARE
+        workers, used = capacity(self._client), 0
         held: list[_Plan] = []
-        used, wave = 0, sum(threads for _, threads in workers)
+        room, wave = workers.memory // _KEPT_SHARE, workers.threads
         while wave > 0 and len(held) < len(self):
-            fresh = self._hold(self._plans[len(held) : len(held) + wave])
-            sizes = self._client.map(_size, [plan.source for plan in fresh], pure=False)
-            used += sum(self._gather(sizes))
+            fresh, size = self._hold(self._plans[len(held) : len(held) + wave])
+            used += size
             held += fresh
             wave = (room - used) * len(held) // used
         return self._with([*held, *self._plans[len(held) :]])
@@ -193,7 +202,15 @@ class ClusterPartitions(LazyPartitions[Part]):
             for group in range(n_groups)
         ]
         futures = self._client.compute(groups)
+        self._await(futures)
         return self._with([_Plan(future, Steps()) for future in futures])
+
+    def beside(self, others: Self) -> "ClusterPartitions[list[Any]]":
+        sides = (
+            _tasks([plan.then(_Held) for plan in own._plans], "part") for own in (self, others)
+        )
+        pairs = map(dask.delayed(_joined, pure=False), *sides)
+        return self._with([_Plan(pair, Steps()) for pair in pairs])
 
     def delayed(self) -> list[Any]:
         return [dask.delayed(_or_raise)(task) for task in _tasks(self._plans, "part")]
@@ -203,13 +220,13 @@ class ClusterPartitions(LazyPartitions[Part]):
         """The plans, with whatever is mapped from a held part held as well."""
         plans = list(self._plans)
         mapped = [i for i, plan in enumerate(plans) if plan.is_kept and plan.steps.steps]
-        for i, plan in zip(mapped, self._hold([plans[i] for i in mapped]), strict=True):
+        for i, plan in zip(mapped, self._hold([plans[i] for i in mapped])[0], strict=True):
             plans[i] = plan
         return plans
 
     @functools.cached_property
     def _batch_size(self) -> int:
-        return -(-len(self) // sum(threads for _, threads in worker_memory(self._client)))
+        return -(-len(self) // capacity(self._client).threads)
 
     def _batches(self) -> list[list[int]]:
         """Held parts that one task can take in turn, since a task costs more than a short step.
@@ -223,9 +240,19 @@ class ClusterPartitions(LazyPartitions[Part]):
         size = self._batch_size
         return [own[at : at + size] for own in by_home.values() for at in range(0, len(own), size)]
 
-    def _hold(self, plans: Sequence[_Plan]) -> list[_Plan]:
+    def _hold(self, plans: Sequence[_Plan]) -> tuple[list[_Plan], int]:
+        """Plans for the same parts, now made and held, and their size."""
         futures = self._submit([plan.then(_Held) for plan in plans], "part")
-        return [_Plan(future, Steps(), is_kept=True) for future in futures]
+        size = self._await(futures) if futures else 0
+        return [_Plan(future, Steps(), is_kept=True) for future in futures], size
+
+    def _await(self, held: list[distributed.Future]) -> int:
+        """The size of some parts, once they are made. If that fails, none goes on being made."""
+        try:
+            return sum(self._gather(self._client.map(_size, held, key=_keys("size", len(held)))))
+        except BaseException:
+            self._client.cancel(held)
+            raise
 
     def _submit(self, plans: Sequence[_Plan], name: str) -> list[distributed.Future]:
         if not plans:

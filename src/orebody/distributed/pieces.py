@@ -85,6 +85,10 @@ def start_of(path: Path) -> bytes:
         raise InputError(f"Cannot read {path}: {error.strerror or error}.") from None
 
 
+def whole_lines(start: bytes) -> bytes:
+    return start[: start.rfind(b"\n") + 1]
+
+
 def _row_groups(path: Path) -> list[tuple[int, int]]:
     """The rows and unpacked bytes of each of a Parquet file's row groups."""
     from pyarrow import parquet
@@ -136,7 +140,7 @@ def is_plain_text(start: bytes, path: Path, options: ReadOptions) -> bool:
 
 
 def _cut_text(path: Path, start: bytes, options: ReadOptions, size: int) -> Iterator[TextLines]:
-    text, _ = as_utf8(start[: start.rfind(b"\n") + 1], path.name, options.encoding)
+    text, _ = as_utf8(whole_lines(start), path.name, options.encoding)
     _, head = find_head(text, path.name, options)
     # A piece cannot tell whether an unnamed column is empty throughout, so every one is named.
     names = distinct_names(head.layout.names)[0]

@@ -21,7 +21,6 @@ from orebody.tables.source import Source
 from orebody.tables.write import check_writable, ending_of, write_table
 
 _DIGITS = 5
-_MOST_WORKSHEET_ROWS = 1_048_575
 
 
 class PartitionedRows(InParts):
@@ -87,7 +86,9 @@ class PartitionedRows(InParts):
                 file.replace(name)
 
     def _for_one_worksheet(self) -> pl.DataFrame:
-        if self.height > _MOST_WORKSHEET_ROWS:
+        from orebody.tables.worksheet import MOST_ROWS
+
+        if self.height >= MOST_ROWS:  # One is the header.
             raise LimitError(f"{self.height:,} rows do not fit a worksheet. Write CSV or Parquet.")
         return self.to_polars()
 

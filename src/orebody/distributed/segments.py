@@ -33,6 +33,7 @@ from orebody.distributed.segmentation import SegmentationInParts
 from orebody.distributed.table import PartitionedTable, open_parts
 from orebody.tables.categories import match_labels
 from orebody.tables.source import Source
+from orebody.workflow.regressions.inputs import MOST_SPELLINGS
 from orebody.workflow.segments.anomalies import Spreads
 from orebody.workflow.segments.choices import Choices
 from orebody.workflow.segments.features import Cells
@@ -47,8 +48,6 @@ from orebody.workflow.segments.segmentation import Run, Scored, Segmentation
 
 SAMPLE_ROWS = 100_000
 CLUSTER_SAMPLE_ROWS = 20_000  # Of each cluster, for its medians and its spread.
-
-_MOST_SPELLINGS = 50_000
 
 
 class _Prepared(NamedTuple):
@@ -147,7 +146,7 @@ def _roles_in_whole(
         return {}
     amended = {}
     coded = [name for name, role in roles.items() if role.categories]
-    for name, found in table.categories(coded, choices.exact_text, _MOST_SPELLINGS).items():
+    for name, found in table.categories(coded, choices.exact_text, MOST_SPELLINGS).items():
         if found is not None:
             codes = match_labels(sample.column(name), found.labels, found.exact)
             counts = np.bincount(codes[codes >= 0], minlength=len(found.labels))

@@ -153,6 +153,10 @@ class StreamedPartitions(LazyPartitions[Part]):
         groups = [[pieces[group] for pieces in stored] for group in range(n_groups)]
         return StreamedPartitions([functools.partial(_joined, g) for g in groups], self._job)
 
+    def beside(self, others: Self) -> "StreamedPartitions[list[Any]]":
+        pairs = zip(self._makers, others._makers, strict=True)
+        return StreamedPartitions([functools.partial(_joined, pair) for pair in pairs], self._job)
+
     def delayed(self) -> list[Any]:
         import dask
 

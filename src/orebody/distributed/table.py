@@ -229,9 +229,14 @@ def _notes(surveys: list[_Survey]) -> tuple[str, ...]:
         f"In {whose[0] if len(whose) == 1 else f'each of {len(whose):,} parts'}: {note}"
         for note, whose in where.items()
     ]
-    if len(notes) > _MOST_NOTES:
-        notes[_MOST_NOTES:] = [f"Other parts gave {len(notes) - _MOST_NOTES:,} more such notes."]
-    return tuple(notes)
+    return tuple(leading_notes(notes))
+
+
+def leading_notes(notes: list[str]) -> list[str]:
+    """The first few of the parts' notes, and how many more there are."""
+    if (more := len(notes) - _MOST_NOTES) <= 0:
+        return notes
+    return [*notes[:_MOST_NOTES], f"Other parts gave {counted(more, 'more such note')}."]
 
 
 def _format_or_reason(source: Source, name: str) -> ColumnFormat | str:

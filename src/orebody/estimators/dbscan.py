@@ -100,5 +100,7 @@ class DBSCAN(ClusterMixin, MetricEstimator):
     def predict(self, X: Any) -> Array:
         """For each row of `X`, the cluster of its nearest core within eps, or -1."""
         self._require_fitted()
+        if in_parts(X):
+            return scaled().dbscan_labels(self, X)
         rows = self._metric_rows(X, self._model.space.metric, reset=False)
         return self._model.assign(rows, self.n_jobs)[0]

@@ -1,6 +1,6 @@
 """Sequences and timing constraints as plain arrays and numbers, which is all that miners see."""
 
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -45,14 +45,7 @@ class Events(NamedTuple):
 
     def where(self, mask: Array) -> "Events":
         """The events that `mask` picks. Sequences keep their numbers, even if left empty."""
-        if (n := np.count_nonzero(mask)) == self.n_events:
-            return self
-        starts, items = np.zeros_like(self.starts), np.empty(n + 1, np.int32)
-        times = np.empty(n + 1, self.times.dtype)
-        # Times are moved as bits, so that one kernel serves both types.
-        given = self.starts, self.items, self.times.view(np.int64)
-        _keep_events(given, mask, (starts, items, times.view(np.int64)))
-        return Events(starts, items[:n], times[:n], self.n_items)
+        return Events(*kept_entries(self.starts, self.items, self.times, mask), self.n_items)
 
     def of_items(self, codes: Array) -> "Events":
         """Only the events of some items, given as codes or as a mask over codes."""
@@ -80,6 +73,17 @@ class Timing(NamedTuple):
     def free(self) -> bool:
         """Whether only the order of events matters."""
         return self == Timing()
+
+
+def kept_entries(starts: Array, items: Array, times: Any, mask: Array) -> tuple[Array, Array, Any]:
+    """The starts, items and times (or None) of lists, with only the entries that `mask` picks."""
+    if (n := np.count_nonzero(mask)) == len(items):
+        return starts, items, times
+    # Times are moved as bits, so that one kernel serves every type.
+    bits = np.empty(0, np.int64) if times is None else kernel_array(times).view(np.int64)
+    new = np.zeros_like(starts), np.empty(n + 1, np.int32), np.empty(len(bits) and n + 1, np.int64)
+    _keep_entries((kernel_array(starts), kernel_array(items), bits), mask, new)
+    return new[0], new[1][:n], None if times is None else new[2][:n].view(times.dtype)
 
 
 def sorted_events(starts: Array, items: Array, times: Array, n_items: int) -> Events:
@@ -125,13 +129,15 @@ def _count_items(starts: Array, items: Array, latest: Array, counts: Array) -> N
 
 
 @lean_kernel
-def _keep_events(events: tuple[Array, ...], mask: Array, out: tuple[Array, ...]) -> None:
-    """Every event is written, and only the kept ones are passed: `out` needs one to spare."""
-    (starts, items, times), (new_starts, new_items, new_times) = events, out
+def _keep_entries(lists: tuple[Array, ...], mask: Array, out: tuple[Array, ...]) -> None:
+    """Every entry is written, and only the kept ones are passed: `out` needs one to spare."""
+    (starts, items, times), (new_starts, new_items, new_times) = lists, out
     n = np.uint64(0)
     for sequence in range(1, len(starts)):
         for event in range(np.uint64(starts[sequence - 1]), np.uint64(starts[sequence])):
-            new_items[n], new_times[n] = items[event], times[event]
+            new_items[n] = items[event]
+            if len(times):
+                new_times[n] = times[event]
             n += np.uint64(mask[event])
         new_starts[sequence] = n
 

@@ -18,14 +18,12 @@ from orebody.association.layouts import is_basket_file
 from orebody.distributed.lazy import lazy_parts, part_bytes
 from orebody.distributed.patterns.baskets import BasketParts, tidy_baskets
 from orebody.distributed.patterns.lists import Lists, by_part, recoded
-from orebody.distributed.pieces import is_plain_text, next_records, start_of
-from orebody.distributed.table import matching_files
+from orebody.distributed.pieces import is_plain_text, next_records, start_of, whole_lines
+from orebody.distributed.table import leading_notes, matching_files
 from orebody.items.vocabulary import Vocabulary
 from orebody.tables.options import ReadOptions
 from orebody.tables.ragged import shown_separator
 from orebody.tables.text_file import as_utf8, read_text
-
-_MOST_NOTES = 10
 
 
 class _Lines(NamedTuple):
@@ -50,7 +48,7 @@ def are_basket_files(pattern: PathLike, options: ReadOptions) -> bool:
     if start.startswith(b"PAR1"):
         return False
     is_plain = is_plain_text(start, path, options)
-    return is_basket_file(path, options, _whole_lines(start) if is_plain else None)
+    return is_basket_file(path, options, whole_lines(start) if is_plain else None)
 
 
 def baskets_of_files(pattern: PathLike, options: ReadOptions, exact_text: bool) -> BasketParts:
@@ -65,20 +63,15 @@ def baskets_of_files(pattern: PathLike, options: ReadOptions, exact_text: bool) 
     vocabulary, codes, merged = coded_cells(
         pl.concat(texts), spaced, exact_text, np.concatenate(repeats)
     )
-    if len(notes := list(itertools.chain(*skipped))) > _MOST_NOTES:
-        notes[_MOST_NOTES:] = [f"Other parts gave {len(notes) - _MOST_NOTES:,} more such notes."]
+    notes = leading_notes([*itertools.chain(*skipped)])
     coded = parts.map_each(recoded, by_part(codes, list(map(len, texts))))
     return tidy_baskets(coded, vocabulary, notes + merged)
-
-
-def _whole_lines(start: bytes) -> bytes:
-    return start[: start.rfind(b"\n") + 1]
 
 
 def _cut(path: Path, options: ReadOptions, size: int) -> list[_Lines]:
     start = start_of(path)
     if is_cut := path.stat().st_size > size and is_plain_text(start, path, options):
-        text = as_utf8(_whole_lines(start), path.name, options.encoding)[0]
+        text = as_utf8(whole_lines(start), path.name, options.encoding)[0]
     else:
         text = read_text(path, options.encoding)
     separator = options.separator or shown_separator(text)

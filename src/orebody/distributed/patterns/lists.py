@@ -12,9 +12,9 @@ from orebody._base.errors import LimitError
 from orebody._base.jit import lean_kernel
 from orebody._base.memory import memory_budget
 from orebody._base.threads import thread_count
-from orebody.association.mining import picked_positions
 from orebody.distributed.lazy import LazyPartitions, current_client, identity
 from orebody.items.vocabulary import Vocabulary
+from orebody.sequential.events import kept_entries
 
 _MOST_LISTS = 2**31 - 1  # Counts are int32.
 _WORKER_SHARE = 3  # Of a worker's memory: libraries and kept parts take the rest.
@@ -39,25 +39,26 @@ class Lists(NamedTuple):
 
     def picked(self, rows: Array) -> "Lists":
         """Some of the lists, in the order given."""
-        offsets, entries = picked_positions(self.offsets, rows)
+        starts, offsets = self.offsets.take(rows), np.zeros(len(rows) + 1, np.int64)
+        np.cumsum(self.offsets[1:].take(rows) - starts, out=offsets[1:])
+
+        def entries(values: Array) -> Array:
+            out = np.empty(offsets[-1], values.dtype)
+            _copy_runs(kernel_array(values), starts, offsets, out)
+            return out
+
         return Lists(
             offsets,
-            self.codes.take(entries),
-            None if self.times is None else self.times.take(entries),
+            entries(self.codes),
+            None if self.times is None else entries(self.times),
             None if self.ids is None else self.ids[rows],
             None if self.firsts is None else self.firsts.take(rows),
         )
 
     def of_items(self, wanted: Array) -> "Lists":
         """The bare entries of the items that a mask picks, in the lists that have any."""
-        offsets, codes = np.zeros(self.size + 1, np.int64), np.empty(len(self.codes), np.int32)
-        # Ticks are moved as bits, whatever their type.
-        ticks = np.empty(0, np.int64) if self.times is None else self.times.view(np.int64)
-        given = kernel_array(self.offsets), kernel_array(self.codes), kernel_array(ticks)
-        kept = np.empty(len(ticks), np.int64)
-        size = _keep_items(given, wanted, (offsets, codes, kept))
-        times = None if self.times is None else kept[: offsets[size]].view(self.times.dtype)
-        return Lists(offsets[: size + 1], codes[: offsets[size]], times)
+        offsets, codes, times = kept_entries(*self[:3], wanted.take(self.codes))
+        return Lists(offsets[np.append(True, offsets[1:] > offsets[:-1])], codes, times)
 
     def bare(self) -> "Lists":
         """Without the ids, which a search has no use for."""
@@ -73,18 +74,10 @@ class Lists(NamedTuple):
 
 
 @lean_kernel
-def _keep_items(lists: tuple[Array, ...], wanted: Array, out: tuple[Array, ...]) -> int:
-    (offsets, codes, ticks), (new_offsets, new_codes, new_ticks) = lists, out
-    size = n = 0
-    for row in range(len(offsets) - 1):
-        for entry in range(offsets[row], offsets[row + 1]):
-            new_codes[n] = codes[entry]
-            if len(ticks):
-                new_ticks[n] = ticks[entry]
-            n += wanted[codes[entry]]
-        new_offsets[size + 1] = n
-        size += n > new_offsets[size]
-    return size
+def _copy_runs(values: Array, starts: Array, offsets: Array, out: Array) -> None:
+    for row, start in enumerate(starts):
+        for step in range(offsets[row + 1] - offsets[row]):
+            out[np.uint64(offsets[row] + step)] = values[np.uint64(start + step)]
 
 
 def concatenated(pieces: Sequence[Lists]) -> Lists:
@@ -116,11 +109,11 @@ class Hands(NamedTuple):
 
 def hands(n_jobs: int | None = None) -> Hands:
     if client := current_client():
-        from orebody.distributed.on_cluster import worker_memory
+        from orebody.distributed.on_cluster import capacity
 
-        workers = worker_memory(client)
-        room = min(memory // threads for memory, threads in workers) // _WORKER_SHARE
-        return Hands(sum(threads for _, threads in workers), min(room, memory_budget()), True)
+        workers = capacity(client)
+        room = min(workers.least_for_a_thread // _WORKER_SHARE, memory_budget())
+        return Hands(workers.threads, room, True)
     threads = thread_count(n_jobs)
     return Hands(threads, max(1, memory_budget() // (2 * threads)), False)
 

@@ -17,7 +17,7 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from orebody._base.arrays import Array
-from orebody.distributed.lazy import LazyPartitions, identity
+from orebody.distributed.lazy import LazyPartitions, identity, paired
 from orebody.distributed.patterns.lists import Lists, concatenated, hands, in_waves, total
 from orebody.items.limits import TooManyResults
 from orebody.items.store import ROOT, PatternStore, joined
@@ -34,6 +34,7 @@ class Miner(ABC):
 
     bytes_an_entry: int  # What a search needs, with its own copies and indexes.
     can_share = True
+    growth = 1.0  # The work below a first item goes as its count to this power.
 
     def __init__(self, frequent: Array, counts: Array, min_count: int, limit: int) -> None:
         self.frequent, self.n_items = frequent, len(counts)
@@ -95,7 +96,7 @@ def by_batches(parts: LazyPartitions[Lists], miner: Miner, count: int) -> Patter
     if least < _LEAST_BATCH_COUNT:
         return None
     limit = max(_LEAST_CANDIDATES, min(4 * miner.limit, hands().room // _BYTES_A_CANDIDATE))
-    numbered = parts.map_each(_numbered, range(len(parts)))
+    numbered = parts.map_each(paired, range(len(parts)))
     batches = numbered.regroup(_dealt, count, miner, count)
     tree = joined([])
     try:
@@ -119,8 +120,8 @@ def _wanted(part: Lists, miner: Miner) -> Lists:
 def _shares(miner: Miner, count: int) -> list[Array]:
     """The first items, dealt from the commonest down to whichever share has least so far."""
     items = miner.frequent[np.argsort(-miner.counts[miner.frequent], kind="stable")]
-    loads, owners = [(0, share) for share in range(count)], []
-    for weight in miner.counts[items].tolist():
+    loads, owners = [(0.0, share) for share in range(count)], []
+    for weight in (miner.counts[items] ** miner.growth).tolist():
         load, share = loads[0]
         heapq.heapreplace(loads, (load + weight, share))
         owners.append(share)
@@ -145,10 +146,6 @@ def _in_search_order(store: PatternStore, miner: Miner) -> PatternStore:
     parents, items, counts = (column.take(order) for column in store[:3])
     rows = None if store.rows is None else np.sort(numbers.take(store.rows))
     return PatternStore(numbers.take(parents), items, counts, rows)
-
-
-def _numbered(part: Lists, number: int) -> tuple[Lists, int]:
-    return part, number
 
 
 def _dealt(numbered: tuple[Lists, int], miner: Miner, count: int) -> list[Lists]:

@@ -139,6 +139,8 @@ def count_events(
 
 
 class _Miner(search.Miner):
+    growth = 1.5
+
     def __init__(self, counts: Array, timing: Timing, query: Query) -> None:
         frequent = np.flatnonzero(counts.astype(np.int64) >= min(query.min_count, 2**62))
         super().__init__(frequent, counts, query.min_count, query.limit)

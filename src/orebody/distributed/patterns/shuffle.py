@@ -11,7 +11,7 @@ import polars as pl
 
 from orebody._base.arrays import Array
 from orebody._base.errors import InputError
-from orebody.distributed.lazy import LazyPartitions
+from orebody.distributed.lazy import LazyPartitions, paired
 from orebody.distributed.part import Part
 from orebody.distributed.patterns.lists import Lists, by_part, concatenated, hands
 from orebody.distributed.table import open_parts
@@ -42,6 +42,22 @@ class Shuffled(NamedTuple):
     notes: list[str]
 
 
+class IdHash:
+    """Deals ids into groups, the same way on every worker."""
+
+    def __init__(self, n_groups: int) -> None:
+        self.n_groups, self._probe = n_groups, self._probed()
+
+    @staticmethod
+    def _probed() -> list[int]:
+        return pl.DataFrame({"number": [1, 2], "text": ["a", "b" * 40]}).hash_rows().to_list()
+
+    def groups(self, ids: pl.DataFrame) -> Array:
+        if self._probed() != self._probe:
+            raise InputError("The workers hash ids differently; give them all the client's Polars.")
+        return (ids.hash_rows().to_numpy() % self.n_groups).astype(np.int64)
+
+
 class _Summary(NamedTuple):
     spellings: pl.Series
     repeats: Array
@@ -65,7 +81,6 @@ class _Terms(NamedTuple):
     id_types: pl.Schema
     time_type: pl.DataType | None
     scale: TimeScale
-    known_hashes: list[int]
 
 
 def shuffled(data: Any, names: tuple[Any, ...], exact_text: bool) -> Shuffled:
@@ -85,7 +100,7 @@ def shuffled(data: Any, names: tuple[Any, ...], exact_text: bool) -> Shuffled:
     tables = by_part(codes, [len(summary.repeats) for summary in summaries])
 
     n_groups = hands().tasks_for(_BYTES_A_ROW * int(repeats.sum()))
-    groups = read.map_each(_paired, tables).regroup(_split, n_groups, terms, n_groups)
+    groups = read.map_each(paired, tables).regroup(_split, n_groups, terms, IdHash(n_groups))
     notes = [*table.notes, *tally_notes(*(summary.tallies for summary in summaries)), *merged]
     return Shuffled(groups.map(_gathered), columns, vocabulary, terms.scale, notes)
 
@@ -100,7 +115,7 @@ def _terms(summaries: list[_Summary]) -> _Terms:
     id_types = _alike([summary.no_ids for summary in summaries])[0].schema
     extremes = [s.extreme_times.to_frame() for s in summaries if s.extreme_times is not None]
     if not extremes:
-        return _Terms(id_types, None, TimeScale(), _known_hashes())
+        return _Terms(id_types, None, TimeScale())
     try:
         filled = [frame for frame in extremes if frame.height] or extremes[:1]
         times = pl.concat(filled, how="vertical_relaxed").to_series()
@@ -111,11 +126,7 @@ def _terms(summaries: list[_Summary]) -> _Terms:
     if times.dtype.is_float() and len(times):
         scales = [summary.scale for summary in summaries if len(summary.repeats)]
         scale = common_scale(scales, float(np.abs(times.to_numpy()).max()))
-    return _Terms(id_types, times.dtype, scale, _known_hashes())
-
-
-def _known_hashes() -> list[int]:
-    return pl.DataFrame({"number": [1, 2], "text": ["a", "b" * 40]}).hash_rows().to_list()
+    return _Terms(id_types, times.dtype, scale)
 
 
 def _read(part: Part, columns: LongColumns, time_format: ColumnFormat | None) -> _Read:
@@ -137,20 +148,14 @@ def _summary(read: _Read) -> _Summary:
     return read.summary
 
 
-def _paired(read: _Read, table: Array) -> tuple[_Read, Array]:
-    return read, table
-
-
-def _split(part: tuple[_Read, Array], terms: _Terms, n_groups: int) -> list[Lists]:
+def _split(part: tuple[_Read, Array], terms: _Terms, hashing: IdHash) -> list[Lists]:
     (runs, times, _), table = part
-    if _known_hashes() != terms.known_hashes:
-        raise InputError("The workers hash ids differently; give them all the client's Polars.")
     assert runs.ids is not None
     ids = runs.ids.cast(terms.id_types)
     runs = runs._replace(codes=table.take(runs.codes), ids=ids)
     if times is not None:
         runs = runs._replace(times=_ticks(times, terms))
-    return runs.dealt((ids.hash_rows() % n_groups).to_numpy().astype(np.int64), n_groups)
+    return runs.dealt(hashing.groups(ids), hashing.n_groups)
 
 
 def _ticks(times: pl.Series, terms: _Terms) -> Array:
@@ -159,7 +164,7 @@ def _ticks(times: pl.Series, terms: _Terms) -> Array:
     if not terms.scale.whole:
         return times.cast(pl.Float64).to_numpy()
     ticks, own = as_ticks(times.cast(terms.time_type), str)
-    return ticks * int(terms.scale.rate / own.rate)
+    return ticks if own == terms.scale else ticks * int(terms.scale.rate / own.rate)
 
 
 def _gathered(pieces: list[Lists]) -> Lists:
