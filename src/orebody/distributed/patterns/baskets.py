@@ -82,11 +82,11 @@ def count_in(part: Lists, store: PatternStore) -> Array:
 
 def tidy_baskets(parts: LazyPartitions[Lists], vocabulary: Vocabulary, *about: Any) -> BasketParts:
     """`BasketParts` from lists whose codes may come in any order, and may repeat."""
-    return BasketParts(parts.map(_tidied).keep(), vocabulary, *about)
+    return BasketParts(parts.map(_tidied, len(vocabulary)).keep(), vocabulary, *about)
 
 
-def _tidied(part: Lists) -> Lists:
-    tidy = as_baskets(part, 0)
+def _tidied(part: Lists, n_items: int) -> Lists:
+    tidy = as_baskets(part, n_items)
     return part._replace(offsets=tidy.offsets, codes=tidy.codes)
 
 
