@@ -10,7 +10,9 @@ from scipy.spatial.distance import cdist
 from sklearn.utils.estimator_checks import check_estimator
 
 import orebody as ob
+from orebody._base.threads import Job
 from orebody.cluster.kmedoids import METHODS, kmedoids
+from orebody.cluster.medoids.nudges import descended, nudged
 from tests.naive import medoids as naive
 from tests.r_inputs import r_input
 
@@ -152,7 +154,9 @@ def test_exact_refuses_large_input():
         kmedoids(blobs(500, 2, 3), 8, method="exact")
 
 
-@pytest.mark.parametrize("init", [[0], [0, 0], [0, 7], [-1, 2], [0.0, 1.0], "kmeans", LINE[:2]])
+@pytest.mark.parametrize(
+    "init", [[0], [0, 0], [0, 7], [-1, 2], [0.0, 1.0], [[0, 1], [2]], "kmeans", LINE[:2]]
+)
 def test_bad_starting_medoids_are_refused(init):
     with pytest.raises(ob.InputError, match="init"):
         kmedoids(LINE, 2, init=init)
@@ -203,3 +207,18 @@ def test_holding_a_matrix_for_wide_rows_changes_nothing(monkeypatch):
         without.indices.tolist(),
         without.cost,
     )
+
+
+@given(grids(), st.lists(st.tuples(st.integers(-1, 3), st.integers(0, 12)), max_size=8))
+def test_nudges_keep_the_table_of_swaps_true(grid, moves):
+    _, matrix, k, start = grid
+    n, signal = len(matrix), Job("").signal
+    wrapped = np.ascontiguousarray(np.take(matrix, range(16), axis=1, mode="wrap"))
+    nudges = np.array([(min(place, k - 1), row % n) for place, row in moves], int).reshape(-1, 2)
+    first = descended(np.array(start), wrapped, np.ones(n), signal)
+    cost, state, _ = nudged(first.state, nudges, wrapped, np.ones(n), signal)
+    medoids = (state.columns % n).tolist()
+    assert cost == naive.cost(matrix, medoids) <= first.cost
+    for place, row in np.ndindex(k, n):
+        swapped = naive.cost(matrix, [*medoids[:place], row, *medoids[place + 1 :]])
+        assert cost <= swapped == state.table[place, row] + state.table[k, row]

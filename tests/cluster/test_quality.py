@@ -1,5 +1,6 @@
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
@@ -105,6 +106,7 @@ def test_labels_may_be_text():
         ([0, 1, np.nan, 0, 0, 1, 1], "gap at row 2"),
         (["a", "b", "b", np.nan, "a", "a", "a"], "gap at row 3"),
         (np.array([0, 1, 0, 0, np.nan, 1, 1]), "gap at row 4"),
+        (np.ma.masked_equal([0, 1, 1, 0, 0, 9, 1], 9), "gap at row 5"),
         ([1, "1", 1, 1, 2, 2, 2], "all numbers or all text"),
         ([[0], [0, 1], 0, 0, 1, 1, 1], "all numbers or all text"),
         (["a", None, "b", "a", "a", "a", "a"], "gap at row 1"),
@@ -161,3 +163,12 @@ def test_stability_finds_the_clusters_that_do_not_come_back():
     assert found.jaccard[0] == 1
     assert found.jaccard[1:].mean() < 0.75
     assert ob.stability(cdist(x, x), ob.KMedoids(2, "precomputed"), 2).mean == 1
+
+
+def test_stability_takes_lazy_frames_and_checks_what_a_function_returns():
+    frame = pl.DataFrame({"x": np.repeat([0.0, 9], 10) + np.arange(20) / 20})
+    assert ob.stability(frame.lazy(), ob.KMedoids(2), 2).mean == 1
+    with pytest.raises(ob.InputError, match="20 labels"):
+        ob.stability(frame, lambda _: [0, 1] * 40)
+    with pytest.raises(ob.InputError, match="list of rows"):
+        ob.stability(None, lambda _: [0, 1])

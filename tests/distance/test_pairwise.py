@@ -121,6 +121,8 @@ def test_a_saved_space_measures_new_rows_as_before(metric, tmp_path):
         ([[0, -1], [-1, 0]], "precomputed", "row 0, column 1"),
         ([[1, "a"], [None, None]], "gower", "row 1 is empty"),
         ([[1, "a"], [np.inf, "b"]], "gower", "infinity at row 1"),
+        ([[1e308], [-1e308]], "gower", "overflows"),
+        (ob.MixedTable([[1]], ["numeric"]), "gower", "must be a dict"),
         ([1, 2], "gower", "needs a table"),
     ],
 )

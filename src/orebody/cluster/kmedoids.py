@@ -30,7 +30,7 @@ from orebody.distance.spaces import Space, fit_space
 
 METHODS = ("auto", "pam", "fasterpam", "clara", "exact")
 MOST_SEARCHED = 40_000  # Past this many rows, "auto" samples.
-_WORTH_TABULATING = 2.5  # Nanoseconds a pair; below this, measuring again is as quick.
+_WORTH_TABULATING = 3.0  # Nanoseconds a pair; below this, measuring again is as quick.
 
 
 @dataclass(frozen=True)
@@ -145,8 +145,8 @@ def _start(run: Run, k: int, init: Any, method: str) -> Array:
 
 
 def given_rows(init: Any, k: int, n: int) -> Array:
-    rows = np.asarray(init)
-    numbers = rows.shape == (k,) and rows.dtype.kind in "iu"
+    rows = np.asarray(init, object)
+    numbers = rows.shape == (k,) and all(np.issubdtype(type(row), np.integer) for row in rows)
     if not numbers or rows.min() < 0 or rows.max() >= n or len(np.unique(rows)) < k:
         raise InputError(
             f"init must be 'auto', 'build', 'random', or {counted(k, 'different row number')} "

@@ -132,9 +132,11 @@ def fit_encoding(X: Any, *more: Any) -> tuple[GowerEncoding, Array]:
     for column, values in described:
         if column.kind in _RANGED:
             every = np.concatenate([values, *(unscaled._values(t, column) for t in others)])
-            low, high = np.fmin.reduce(every), np.fmax.reduce(every)
-            if not np.isnan(low):
-                column = replace(column, low=float(low), span=float(high - low) or 1.0)
+            low, high = float(np.fmin.reduce(every)), float(np.fmax.reduce(every))
+            if math.isinf(high - low):
+                raise InputError(f"The range of column {column.name!r} overflows; rescale it.")
+            if not math.isnan(low):
+                column = replace(column, low=low, span=high - low or 1.0)
         columns.append(column)
     encoding = GowerEncoding(columns, table.named)
     rows = encoding._scaled([values for _, values in described])
@@ -158,6 +160,8 @@ def _described(table: _Table, position: int) -> tuple[GowerColumn, Array]:
         if format.type not in ("date", "datetime", "time", "other"):
             format = replace(format, type="number")  # Later rows may hold fractions.
         column = GowerColumn(name, position, "numeric", format.to_json())
+        if source.column(name).dtype.is_numeric():
+            return column, _numbers(source.column(name))
     elif kind == "asymmetric_binary":
         column = GowerColumn(name, position, "asymmetric_binary")
     else:
@@ -217,12 +221,15 @@ def _numbers(values: pl.Series) -> Array:
     elif values.dtype == pl.Time:
         values = values.to_physical()
     numbers = values.cast(pl.Float64).to_numpy()
-    require_finite(np.where(np.isnan(numbers), 0, numbers), f"Column {values.name!r}")
+    if np.isinf(numbers).any():
+        require_finite(np.where(np.isnan(numbers), 0, numbers), f"Column {values.name!r}")
     return numbers
 
 
 def _opened(X: Any) -> _Table:
     if isinstance(X, MixedTable):
+        if not isinstance(X.types, Mapping):
+            raise InputError("A MixedTable's types must be a dict from columns to their types.")
         table = _opened(X.table)
         given = {table.source.resolve(str(name)): _type(kind) for name, kind in X.types.items()}
         return table._replace(types=table.types | given)

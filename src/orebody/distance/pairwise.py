@@ -14,7 +14,7 @@ from orebody._base.partitions import spans
 from orebody._base.signals import advance, stopped
 from orebody._base.threads import Job
 from orebody.distance.metrics import PRECOMPUTED, Points, finished_array, pair_cost
-from orebody.distance.spaces import as_points, joint_points
+from orebody.distance.spaces import as_points, joint_points, metric_name
 from orebody.distance.tiles import (
     LANES,
     TILE_ROWS,
@@ -56,7 +56,7 @@ def pairwise_distances(
     n_jobs : int, optional
         Threads to use; all cores by default.
     """
-    if Y is not None and metric == "precomputed":
+    if Y is not None and metric_name(metric) == "precomputed":
         raise InputError("With metric='precomputed', X already holds the distances; leave Y out.")
     points, others = (as_points(X, metric),) * 2 if Y is None else joint_points(X, Y, metric)
     require_memory(

@@ -13,7 +13,7 @@ class MetricEstimator(Estimator):
 
     def _metric_rows(self, X: Any, metric: str, *, reset: bool) -> Any:
         """`X` for `fit_space` or `Space.points`. Mixed tables match their columns by name there."""
-        if metric != "gower":
+        if str(metric) != "gower":
             return self._fit_rows(X) if reset else self._new_rows(X)
         if reset and not isinstance(X, str | os.PathLike):
             self._note_columns(X, reset=True)

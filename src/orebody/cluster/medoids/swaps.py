@@ -21,7 +21,7 @@ from orebody._base.jit import inline, lean_kernel
 from orebody._base.partitions import spans
 from orebody._base.signals import stopped
 from orebody._base.threads import Job
-from orebody.distance.metrics import Points, pair_cost, subset
+from orebody.distance.metrics import PRECOMPUTED, Points, pair_cost, subset
 from orebody.distance.pairwise import distance_matrix
 from orebody.distance.tiles import (
     LANES,
@@ -38,6 +38,7 @@ from orebody.distance.tiles import (
 
 # Costs within this share of each other are equal: they differ by the rounding of their sums.
 TIE = 1e-12
+_AHEAD = 2 * TILE_ROWS  # Rows by which a given matrix, read in narrow runs, is fetched early.
 
 
 class Problem(NamedTuple):
@@ -220,7 +221,10 @@ def _price(
             fill_tile(points, four_from(first, n), candidates, start, start + count, tile)
             for r in range(min(TILE_ROWS, n - first)):
                 weight, share = weights[first + r], share_of(served, first + r)
+                later = points.ids[min(first + r + _AHEAD, n - 1)] * points.rows.shape[1]
                 for at in range(0, count, LANES):
+                    if points.metric == PRECOMPUTED:
+                        simd.prefetch(points.rows, later + candidates.ids[start + at])
                     apart = finished_block(points.metric, simd.load(tile, r * run + at))
                     tally(table, start + at, apart, weight, share)
 

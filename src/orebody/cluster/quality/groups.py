@@ -25,6 +25,8 @@ class Groups(NamedTuple):
 
 def as_groups(labels: Any, n_rows: int | None = None, name: str = "labels") -> Groups:
     """Number the labels in sorted order. The number -1 marks noise."""
+    if isinstance(labels, np.ma.MaskedArray) and labels.mask.any():
+        raise _gap(name, int(labels.mask.argmax()))
     # NumPy would turn a NaN or a -1 in a list of text into one more word.
     values = np.asarray(labels, object if isinstance(labels, list | tuple) else None)
     if values.ndim == 2 and values.shape[1] == 1:

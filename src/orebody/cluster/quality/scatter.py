@@ -11,14 +11,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from orebody._base import simd
-from orebody._base.arrays import Array
+from orebody._base.arrays import Array, kernel_array
 from orebody._base.jit import inline, lean_kernel
 from orebody._base.partitions import spans
 from orebody.cluster.quality.groups import NOISE, Groups, as_groups
-from orebody.distance.metrics import sliced
+from orebody.distance.metrics import EUCLIDEAN, Points, sliced
 from orebody.distance.pairwise import distance_matrix
 from orebody.distance.spaces import as_points
 from orebody.distance.tiles import LANES, padded
+
+_AHEAD = 512  # Values by which rows are fetched early.
 
 
 class Scatter(NamedTuple):
@@ -103,7 +105,8 @@ def davies_bouldin_score(X: Any, labels: Any) -> float:
 
 
 def mean_overlap(found: Scatter) -> float:
-    means, radii = as_points(found.means), found.distances / found.sizes
+    radii = found.distances / found.sizes
+    means = Points(kernel_array(found.means), np.arange(len(radii)), EUCLIDEAN, 0)
     worst = []
     for start, stop in spans(len(radii), 2 * len(radii)):
         apart = distance_matrix(sliced(means, start, stop), means)
@@ -126,6 +129,7 @@ def _scatter_of(X: Any, labels: Any, compared_by: str = "") -> Scatter:
 def _offset(rows: Array, row: int, origin: int, column: int) -> Any:
     """A vector of `rows[row] - rows[origin]` from `column` on, with zeros past the last."""
     width = rows.shape[1]
+    simd.prefetch(rows, row * width + column + _AHEAD)
     mine = simd.load_first(rows, row * width + column, width - column)
     return mine - simd.load_first(rows, origin * width + column, width - column)
 

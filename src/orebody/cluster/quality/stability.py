@@ -56,7 +56,8 @@ def stability(
         raise InputError("clusterer must be an estimator, such as KMeans(3), or a function.")
     cluster = getattr(copy.deepcopy(clusterer), "fit_predict", clusterer)
     square = getattr(clusterer, "metric", None) == "precomputed"
-    whole = as_groups(cluster(X))
+    X = _in_memory(X)
+    whole = as_groups(cluster(X), _height(X))
     if not len(whole.names):
         raise InputError("The clusterer found only noise, so there is no cluster to test.")
     n, scores = len(whole.codes), []
@@ -68,11 +69,27 @@ def stability(
     return Stability(float(np.nanmean(jaccard)), whole.names, jaccard)
 
 
+def _in_memory(X: Any) -> Any:
+    """`X` with a file or a lazy frame read, once for all the fits."""
+    if isinstance(X, MixedTable):
+        return MixedTable(_in_memory(X.table), X.types)
+    if isinstance(X, str | os.PathLike):
+        return read_table(X)
+    frame = nw.from_native(X, pass_through=True)
+    return frame.collect().to_native() if isinstance(frame, nw.LazyFrame) else X
+
+
+def _height(X: Any) -> int:
+    if isinstance(X, MixedTable):
+        return _height(X.table)
+    if not isinstance(X, list | tuple) and not getattr(X, "shape", ()):
+        raise InputError(f"X must be an array, a table or a list of rows, not {type(X).__name__}.")
+    return len(X) if isinstance(X, list | tuple) else int(X.shape[0])
+
+
 def _chosen(X: Any, rows: Array, square: bool) -> Any:
     if isinstance(X, MixedTable):
         return MixedTable(_chosen(X.table, rows, square), X.types)
-    if isinstance(X, str | os.PathLike):
-        X = read_table(X)
     if square:
         return np.asarray(X)[np.ix_(rows, rows)]
     if isinstance(frame := nw.from_native(X, pass_through=True), nw.DataFrame):
