@@ -151,3 +151,22 @@ def test_unusable_times_and_gaps_are_refused(times, gap, message):
 def test_what_is_not_a_list_of_sequences_is_refused(sequences, message):
     with pytest.raises(ob.InputError, match=message):
         ob.frequent_sequences(sequences)
+
+
+def test_true_in_a_pattern_is_the_item_that_it_is_in_the_data():
+    assert ob.Sequences.from_lists([[True, 2]]).count([True, 2]) == 1
+
+
+@pytest.mark.parametrize("wrong", [None, 5, "ab"])
+def test_what_is_no_list_of_patterns_is_refused(wrong):
+    for call in (ob.Sequences.from_lists([["a"]]).count_each, ob.gsp_candidates):
+        with pytest.raises(ob.InputError, match="list of patterns"):
+            call(wrong)
+
+
+@pytest.mark.parametrize("rows", [None, 0, [9], [[0]], [True] * 9, "a"])
+def test_rows_that_are_no_selection_are_refused(rows):
+    found = ob.frequent_sequences([["a", "b"]], min_count=1)
+    for result in (found, found.rules()):
+        with pytest.raises(ob.InputError, match="a mask, row numbers or a slice"):
+            result.select(rows)

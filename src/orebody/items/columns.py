@@ -24,7 +24,7 @@ def list_column(name: str, offsets: Array, values: pl.Series | Array) -> pl.Seri
 def list_parts(column: pl.Series) -> tuple[Array, pl.Series]:
     """The offsets and values of a list column."""
     lists = _as_arrow(column)
-    return lists.offsets.to_numpy(), _as_series(lists.values)
+    return lists.offsets.to_numpy(), as_series(lists.values)
 
 
 def item_lists(
@@ -56,9 +56,9 @@ def _lists(name: str, offsets: Array, flat: pa.Array) -> pl.Series:
     buffers = [None, pa.py_buffer(np.ascontiguousarray(offsets, np.int64))]
     kind = pa.large_list(flat.type)
     lists = pa.Array.from_buffers(kind, len(offsets) - 1, buffers, children=[flat])
-    return _as_series(lists).alias(name)
+    return as_series(lists).alias(name)
 
 
-def _as_series(values: pa.Array) -> pl.Series:
+def as_series(values: pa.Array) -> pl.Series:
     # Handed a PyArrow array itself, Polars would first import pyarrow.compute.
     return pl.Series(SimpleNamespace(__arrow_c_array__=values.__arrow_c_array__))

@@ -86,6 +86,13 @@ def kept_entries(starts: Array, items: Array, times: Any, mask: Array) -> tuple[
     return new[0], new[1][:n], None if times is None else new[2][:n].view(times.dtype)
 
 
+def joined_runs(values: Array, starts: Array, offsets: Array) -> Array:
+    """The runs of `values` from each of `starts`, laid end to end at `offsets`."""
+    out = np.empty(offsets[-1], values.dtype)
+    _copy_runs(kernel_array(values), starts, offsets, out)
+    return out
+
+
 def sorted_events(starts: Array, items: Array, times: Array, n_items: int) -> Events:
     """`Events` from arrays that are grouped by sequence, but in any order within one."""
     if len(items) > MOST_EVENTS or n_items > MOST_ITEMS:
@@ -140,6 +147,13 @@ def _keep_entries(lists: tuple[Array, ...], mask: Array, out: tuple[Array, ...])
                 new_times[n] = times[event]
             n += np.uint64(mask[event])
         new_starts[sequence] = n
+
+
+@lean_kernel
+def _copy_runs(values: Array, starts: Array, offsets: Array, out: Array) -> None:
+    for row, start in enumerate(starts):
+        for step in range(offsets[row + 1] - offsets[row]):
+            out[np.uint64(offsets[row] + step)] = values[np.uint64(start + step)]
 
 
 @lean_kernel

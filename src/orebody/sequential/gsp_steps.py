@@ -8,7 +8,14 @@ from orebody._base.arrays import Array
 from orebody._base.errors import InputError
 from orebody.items.vocabulary import Vocabulary
 from orebody.sequential import gsp
-from orebody.sequential.patterns import Pattern, PatternLike, as_pattern, pattern_of, steps_of
+from orebody.sequential.patterns import (
+    Pattern,
+    PatternLike,
+    as_pattern,
+    as_patterns,
+    pattern_of,
+    steps_of,
+)
 
 
 def gsp_join(first: PatternLike, second: PatternLike) -> list[Pattern]:
@@ -66,7 +73,7 @@ def is_contiguous_subsequence(pattern: PatternLike, of: PatternLike) -> bool:
 
 def _matrices(*groups: Iterable[PatternLike]) -> tuple[Vocabulary, list[Array]]:
     """A matrix of steps for each group of patterns, under one vocabulary."""
-    checked = [[as_pattern(pattern) for pattern in group] for group in groups]
+    checked = list(map(as_patterns, groups))
     elements = (element for group in checked for pattern in group for element in pattern)
     vocabulary, _ = Vocabulary.of_values([item for element in elements for item in element])
     matrices = []

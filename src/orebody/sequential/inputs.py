@@ -2,6 +2,7 @@
 
 import contextlib
 import datetime
+import itertools
 import os
 from collections.abc import Callable, Iterable, Iterator
 from numbers import Integral, Number
@@ -13,6 +14,7 @@ import polars as pl
 from orebody._base.arrays import Array
 from orebody._base.errors import InputError
 from orebody._base.text import counted, shortened
+from orebody.items.python_lists import offsets_of
 from orebody.items.rows import LongColumns, coded_items, tally_notes
 from orebody.items.vocabulary import Vocabulary, as_items, flattened
 from orebody.sequential.events import Events, grouped, sorted_events
@@ -31,34 +33,43 @@ def from_lists(
             "and for an SPMF file Sequences.read."
         )
     sequences = list(sequences) if isinstance(sequences, Iterator) else sequences
-    starts, elements = flattened(sequences, "sequence")
-    if not {set, frozenset}.isdisjoint(map(type, sequences)):
-        raise InputError("A sequence is given as a set, which has no order; use a list.")
+    if (starts := _plain_offsets(sequences)) is None:
+        starts, elements = flattened(sequences, "sequence")
+        if not {set, frozenset}.isdisjoint(map(type, sequences)):
+            raise InputError("A sequence is given as a set, which has no order; use a list.")
+        sequences = [elements]
     if times is None:
         ticks, scale = _positions(starts), TimeScale()
     else:
         ticks, scale = _listed_times(times, starts)
-    offsets, vocabulary, codes = _coded_elements(elements)
+    vocabulary, codes, offsets = _coded_elements(sequences)
     if offsets is not None:
         starts, ticks = offsets.take(starts), np.repeat(ticks, np.diff(offsets))
     return sorted_events(starts, codes, ticks, len(vocabulary)), vocabulary, scale
 
 
-def _coded_elements(elements: list[Any]) -> tuple[Array | None, Vocabulary, Array]:
-    """Where each element's items start (None if all are bare items), and the items' codes."""
-    if not (elements and isinstance(elements[0], _GROUPS)):
+def _plain_offsets(groups: Any) -> Array | None:
+    """Where each group starts, if all are lists or tuples, which need no copying to be read."""
+    return offsets_of(groups) if isinstance(groups, list | tuple) else None
+
+
+def _coded_elements(runs: Iterable[Any]) -> tuple[Vocabulary, Array, Array | None]:
+    """The codes in runs of elements, and where each element's start (None if all are bare)."""
+    if not isinstance(next(itertools.chain.from_iterable(runs), None), _GROUPS):
         with contextlib.suppress(InputError):  # A later element may be a list after all.
-            return None, *Vocabulary.of_values(elements)
-    if not all(issubclass(kind, _GROUPS) for kind in set(map(type, elements))):
-        elements = [element if isinstance(element, _GROUPS) else (element,) for element in elements]
+            return *Vocabulary.of_lists(runs)[:2], None
+    elements = flattened(runs)[1]
+    if _plain_offsets(elements) is not None:
+        return Vocabulary.of_lists(elements)
+    elements = [element if isinstance(element, _GROUPS) else (element,) for element in elements]
     offsets, items = flattened(elements, "element")
-    return offsets, *Vocabulary.of_values(items)
+    return *Vocabulary.of_values(items), offsets
 
 
 def _positions(starts: Array) -> Array:
     """1, 2, 3, ... within each of the runs that `starts` bounds."""
     positions = np.arange(1, starts[-1] + 1)
-    positions -= np.repeat(starts[:-1], np.diff(starts))
+    positions -= starts[:-1].repeat(starts[1:] - starts[:-1])
     return positions
 
 

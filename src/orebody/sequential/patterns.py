@@ -1,6 +1,7 @@
 """Patterns as users write them, as steps, as text and as frame columns."""
 
-from collections.abc import Iterable, Sequence
+import functools
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -12,6 +13,7 @@ from orebody._base.jit import lean_kernel
 from orebody._base.memory import require_memory
 from orebody._base.text import counted
 from orebody.items.columns import item_lists, list_column
+from orebody.items.python_lists import collector_paused, made_lists
 from orebody.items.store import ROOT, PatternStore
 from orebody.items.vocabulary import Item, Vocabulary, as_items
 from orebody.sequential.walk import OPENS
@@ -32,7 +34,26 @@ def as_pattern(pattern: Any) -> Pattern:
     for item in (item for element in elements for item in element):
         if not isinstance(item, str | int | np.integer):
             raise InputError(f"The pattern {pattern!r} holds {item!r}; items are str or int.")
-    return elements
+    return [[item if isinstance(item, str) else int(item) for item in own] for own in elements]
+
+
+def as_patterns(patterns: Any) -> list[Pattern]:
+    if isinstance(patterns, str) or not np.iterable(patterns):
+        raise InputError(f"Expected a list of patterns, such as [['a', 'b']], not {patterns!r}.")
+    return list(map(as_pattern, patterns))
+
+
+def selected(store: PatternStore, rows: Any) -> PatternStore:
+    """`store.select` for a user's choice of rows."""
+    try:
+        picked = store.select(rows)
+        if picked.row_nodes().ndim == 1:
+            return picked
+    except (IndexError, TypeError, ValueError):
+        pass
+    raise InputError(
+        f"rows must be a mask, row numbers or a slice for {counted(store.n_rows, 'row')}."
+    )
 
 
 def steps_of(pattern: Pattern, vocabulary: Vocabulary) -> list[int] | None:
@@ -85,20 +106,47 @@ def arrowed(pattern: Sequence[Sequence[Item]]) -> str:
 
 def pattern_column(name: str, store: PatternStore, vocabulary: Vocabulary) -> pl.Series:
     """The store's rows as lists of elements, each a list of items."""
-    lengths = store.row_lengths()
     require_memory(
-        _BYTES_AN_ITEM * int(lengths.sum(dtype=np.int64)),
+        _BYTES_AN_ITEM * int(store.row_lengths().sum(dtype=np.int64)),
         f"A table of {counted(store.n_rows, 'pattern')}",
         "Raise min_support or min_count, set max_len or top_k, or ask for kind='closed'.",
     )
+    rows, elements, codes = _spelt_out(store)
+    return list_column(name, rows, item_lists("", elements, codes, vocabulary))
+
+
+def listed_patterns(store: PatternStore, vocabulary: Vocabulary) -> list[Pattern]:
+    """`pattern_column` as Python lists."""
+    rows, elements, codes = _spelt_out(store)
+    with collector_paused():
+        lists = list(made_lists(elements, codes, vocabulary.items))
+        return list(made_lists(rows, np.arange(len(lists)), lists))
+
+
+def pattern_keys(store: PatternStore, vocabulary: Vocabulary) -> Iterator[tuple[Any, ...]]:
+    """The store's rows as tuples of frozensets. Equal elements are one object."""
+    rows, elements, codes = _spelt_out(store)
+    firsts, numbers = Vocabulary.of_integers(codes.take(elements[:-1]))
+    sets = [frozenset([item]) for item in vocabulary.decode(firsts.items)]
+    if len(numbers) < len(codes):
+        sizes = np.diff(elements)
+        several = sizes > 1
+        numbers[several] = len(sets) + np.arange(np.count_nonzero(several))
+        offsets = np.append(0, sizes[several].cumsum())
+        lists = made_lists(offsets, codes[several.repeat(sizes)], vocabulary.items)
+        sets += map(functools.cache(frozenset), map(tuple, lists))
+    return map(tuple, made_lists(rows, numbers, sets))
+
+
+def _spelt_out(store: PatternStore) -> tuple[Array, Array, Array]:
+    """Where each row's elements start, where each element's items start, and the items' codes."""
     offsets, steps = store.paths()
     opens = np.ones(len(steps) + 1, np.bool_)
     np.bitwise_and(steps, OPENS, out=opens[:-1], casting="unsafe")
-    element_offsets = np.flatnonzero(opens)
-    elements = item_lists("", element_offsets, steps >> 1, vocabulary)
-    if len(elements) < len(steps):
-        offsets = np.cumsum(opens).take(offsets) - 1
-    return list_column(name, offsets, elements)
+    (elements,) = opens.nonzero()
+    if len(elements) <= len(steps):
+        offsets = opens.cumsum().take(offsets) - 1
+    return offsets, elements, steps >> 1
 
 
 def merged_paths(offsets: Array, steps: Array) -> PatternStore:

@@ -2,8 +2,7 @@
 
 import datetime
 import functools
-import itertools
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from orebody._base.arrays import Array
 from orebody._base.errors import InputError
 from orebody._base.text import counted, percent
 from orebody._base.trace import Trace
+from orebody.items.python_lists import collector_paused
 from orebody.items.result import PatternResult
 from orebody.items.store import PatternStore
 from orebody.items.vocabulary import Item
@@ -23,15 +23,15 @@ from orebody.sequential.patterns import (
     arrowed,
     as_pattern,
     elements_of,
+    listed_patterns,
     pattern_column,
-    pattern_of,
+    pattern_keys,
     row_elements,
-    row_steps,
+    selected,
     steps_of,
 )
 from orebody.sequential.rules import SequenceRules, rules_of
 from orebody.sequential.sequences import Sequences
-from orebody.sequential.walk import OPENS
 
 
 class FrequentSequences(PatternResult):
@@ -83,25 +83,20 @@ class FrequentSequences(PatternResult):
 
     def select(self, rows: Array | slice) -> "FrequentSequences":
         """The patterns that `rows` picks: a mask, row numbers or a slice."""
-        picked = self.store.select(rows)
+        picked = selected(self.store, rows)
         return FrequentSequences(
             self.data, picked, self.timing, self.settings, self.notes, self.trace
         )
 
     def patterns(self) -> list[Pattern]:
         """Each pattern as a list of elements, each a sorted list of items."""
-        return [pattern_of(steps, self.data.vocabulary) for steps in row_steps(self.store)]
+        return listed_patterns(self.store, self.data.vocabulary)
 
     def to_dict(self) -> dict[tuple[frozenset[Item], ...], int]:
         """`{(frozenset, frozenset, ...): count}`."""
-        offsets, steps = self.store.paths()
-        bounds = np.append(np.flatnonzero(steps & OPENS), len(steps))
-        items = self.data.vocabulary.decode((steps >> 1).tolist())
-        shared: Callable[[Any], frozenset[Item]] = functools.cache(frozenset)
-        elements = [shared(tuple(items[a:b])) for a, b in itertools.pairwise(bounds.tolist())]
-        rows = itertools.pairwise(np.searchsorted(bounds, offsets).tolist())
-        keys = (tuple(elements[a:b]) for a, b in rows)
-        return dict(zip(keys, self.counts.tolist(), strict=True))
+        with collector_paused():
+            keys = pattern_keys(self.store, self.data.vocabulary)
+            return dict(zip(keys, self.store.row_counts().tolist(), strict=True))
 
     def to_polars(self) -> pl.DataFrame:
         """A frame of `pattern` (a list of lists of items), `count` and `support`."""

@@ -1,5 +1,6 @@
 """Sequential rules: sequences that hold a pattern's prefix tend to go on to its last element."""
 
+import operator
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
@@ -23,10 +24,11 @@ from orebody.sequential.patterns import (
     PatternLike,
     arrowed,
     elements_of,
+    listed_patterns,
     merged_paths,
     pattern_column,
-    pattern_of,
     row_steps,
+    selected,
 )
 from orebody.sequential.reach import outlasts
 from orebody.sequential.search import count_store
@@ -82,15 +84,15 @@ class SequenceRules(PatternResult):
 
     def select(self, rows: Array | slice) -> "SequenceRules":
         """The rules that `rows` picks: a mask, row numbers or a slice."""
-        sides = self._antecedents.select(rows), self._consequents.select(rows)
+        sides = selected(self._antecedents, rows), self._consequents.select(rows)
         picked = SequenceRules(self.source, *sides, self._both[rows], {})
         picked.settings = self.settings
         return picked
 
     def patterns(self) -> list[Pattern]:
         """Each rule as one pattern, whose last element is the consequent."""
-        sides = zip(row_steps(self._antecedents), row_steps(self._consequents), strict=True)
-        return [pattern_of([*left, *right], self.source.data.vocabulary) for left, right in sides]
+        sides, vocabulary = (self._antecedents, self._consequents), self.source.data.vocabulary
+        return list(map(operator.add, *(listed_patterns(side, vocabulary) for side in sides)))
 
     def to_polars(self) -> pl.DataFrame:
         """A frame of `antecedent`, `consequent`, `count`, `support`, `confidence` and `lift`."""

@@ -16,7 +16,14 @@ from orebody.items.vocabulary import Vocabulary
 from orebody.sequential import inputs
 from orebody.sequential.events import Events, Timing
 from orebody.sequential.matches import find_matches
-from orebody.sequential.patterns import PatternLike, as_pattern, elements_of, merged_paths, steps_of
+from orebody.sequential.patterns import (
+    PatternLike,
+    as_pattern,
+    as_patterns,
+    elements_of,
+    merged_paths,
+    steps_of,
+)
 from orebody.sequential.search import count_store
 from orebody.sequential.spmf import read_spmf
 from orebody.sequential.times import Gap, TimeScale
@@ -204,7 +211,7 @@ class Sequences:
             Threads to use; by default, every core.
         """
         timing = self.scale.timing(min_gap, max_gap, window, max_span)
-        spelt = [steps_of(as_pattern(pattern), self.vocabulary) for pattern in patterns]
+        spelt = [steps_of(pattern, self.vocabulary) for pattern in as_patterns(patterns)]
         known = [steps for steps in spelt if steps is not None]
         flat = np.array([step for steps in known for step in steps], np.int32)
         store = merged_paths(np.cumsum([0, *map(len, known)]), flat)

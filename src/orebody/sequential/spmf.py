@@ -8,35 +8,46 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
 
 from orebody._base.arrays import Array
 from orebody._base.errors import InputError
 from orebody._base.files import PathLike
 from orebody._base.text import shortened
+from orebody.items.columns import as_series
 from orebody.items.rows import plain_integers
 from orebody.items.vocabulary import Vocabulary
-from orebody.sequential.events import Events, sorted_events
+from orebody.sequential.events import Events, joined_runs, sorted_events
 from orebody.sequential.times import TimeScale, as_ticks
 from orebody.tables.text_file import read_text
 
-_SPACES = bytes.maketrans(b"\t\r\f\v", b"    ")
+_COMMENT_MARKS = np.isin(np.arange(256), list(b"#%@"))
+_IN_WORDS = ~np.isin(np.arange(256), list(b" \t\n\r\f\v"))
 
 
 class _Words:
-    """The words of a file's sequences, and the lines that they are on."""
+    """The words of a file's sequences: word i is the bytes `starts[i]:stops[i]`, on `lines[i]`."""
 
     def __init__(self, content: bytes, name: str) -> None:
-        lines = pl.Series([content.translate(_SPACES).decode()]).str.split("\n")[0]
-        words = (
-            lines.str.strip_chars(" ")
-            .to_frame("word")
-            .with_row_index("line", offset=1)
-            .filter(~pl.col("word").str.contains("^[#%@]"))
-            .with_columns(pl.col("word").str.split(" "))
-            .explode("word")
-            .filter(pl.col("word") != "")
-        )
-        self.text, self.lines, self.name = words["word"], words["line"].to_numpy(), name
+        self.bytes, self.name = np.frombuffer(b"\n%b\n" % content, np.uint8), name
+        inside = _IN_WORDS.take(self.bytes)
+        edges = np.flatnonzero(inside[1:] != inside[:-1]) + 1
+        starts, stops = edges[::2], edges[1::2]
+        line_starts = starts.searchsorted(np.flatnonzero(self.bytes == ord("\n")))
+        lengths = np.diff(line_starts)
+        leads = self.bytes.take(np.append(starts, 0).take(line_starts[:-1]))
+        is_data = ~_COMMENT_MARKS.take(leads)
+        kept = is_data.repeat(lengths)
+        self.starts, self.stops = starts[kept], stops[kept]
+        self.lines = np.arange(1, len(lengths) + 1).repeat(lengths * is_data)
+        self.initials = self.bytes.take(self.starts)
+
+    def texts(self, rows: Array) -> pl.Series:
+        """The words at `rows`."""
+        starts, offsets = self.starts.take(rows), np.zeros(len(rows) + 1, np.int64)
+        np.cumsum(self.stops.take(rows) - starts, out=offsets[1:])
+        buffers = map(pa.py_buffer, (offsets, joined_runs(self.bytes, starts, offsets)))
+        return as_series(pa.Array.from_buffers(pa.large_string(), len(rows), [None, *buffers]))
 
     def place(self, index: int) -> str:
         return f"line {self.lines[index]:,} of {self.name}"
@@ -45,9 +56,8 @@ class _Words:
         """Raise for the first word that `wrong` marks."""
         if wrong.any():
             index = int(wrong.argmax())
-            raise InputError(
-                f"At {shortened(self.text[index], 30)!r} on {self.place(index)}: {problem}"
-            )
+            word = shortened(self.texts(np.array([index]))[0], 30)
+            raise InputError(f"At {word!r} on {self.place(index)}: {problem}")
 
 
 def read_spmf(path: PathLike, encoding: str | None = None) -> tuple[Events, Vocabulary, TimeScale]:
@@ -57,19 +67,20 @@ def read_spmf(path: PathLike, encoding: str | None = None) -> tuple[Events, Voca
 def parse_spmf(content: bytes, name: str) -> tuple[Events, Vocabulary, TimeScale]:
     """The sequences in the UTF-8 `content` of the file called `name`."""
     words = _Words(content, name)
-    text = words.text
-    ends_sequence = (text == "-2").to_numpy()
-    ends_element = (text == "-1").to_numpy() | ends_sequence
+    negative = words.initials == ord("-")
+    marks = words.bytes[1:].take(words.starts) * (negative & (words.stops - words.starts == 2))
+    ends_sequence = marks == ord("2")
+    ends_element = (marks == ord("1")) | ends_sequence
     words.refuse(
         (np.diff(words.lines, append=0) != 0) != ends_sequence,
         "an SPMF file holds one sequence a line, ending in -2, as in '1 2 -1 3 -1 -2'. "
         "For a table of events, name its sequence, time and item columns.",
     )
-    negative = text.str.starts_with("-").to_numpy() & ~ends_element
-    words.refuse(negative, "an item cannot start with a minus sign.")
-    is_time = text.str.starts_with("<").to_numpy()
+    words.refuse(negative & ~ends_element, "an item cannot start with a minus sign.")
+    is_time = words.initials == ord("<")
     if is_time.any():
-        is_time = text.str.contains(r"^<-?[0-9.]+>$").to_numpy()
+        rows = np.flatnonzero(is_time)
+        is_time[rows] = words.texts(rows).str.contains(r"^<-?[0-9.]+>$").to_numpy()
     item_words = np.flatnonzero(~(ends_element | is_time))
     starts = np.append(0, np.searchsorted(item_words, np.flatnonzero(ends_sequence)))
 
@@ -78,7 +89,7 @@ def parse_spmf(content: bytes, name: str) -> tuple[Events, Vocabulary, TimeScale
     else:
         closed = np.cumsum(ends_element)
         ticks, scale = closed + 1 - np.maximum.accumulate(closed * ends_sequence), TimeScale()
-    items = text.gather(item_words)
+    items = words.texts(item_words)
     numbers = plain_integers(items)
     vocabulary, codes = Vocabulary.of_column(items if numbers is None else numbers)
     events = sorted_events(starts, codes, ticks.take(item_words), len(vocabulary))
@@ -90,7 +101,7 @@ def _written_times(words: _Words, is_time: Array, ends_element: Array) -> tuple[
     opens = np.append(True, ends_element[:-1]) & ~ends_element
     words.refuse(opens != is_time, "if any element opens with a time, as in '<10> 1 -1', all must.")
     rows = np.flatnonzero(is_time)
-    written = words.text.gather(rows).str.strip_chars("<>")
+    written = words.texts(rows).str.strip_chars("<>")
     times = written.cast(pl.Int64, strict=False)
     if times.has_nulls():
         times = written.cast(pl.Float64, strict=False).fill_null(np.nan)

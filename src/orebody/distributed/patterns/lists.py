@@ -7,14 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from orebody._base.arrays import Array, kernel_array
+from orebody._base.arrays import Array
 from orebody._base.errors import LimitError
-from orebody._base.jit import lean_kernel
 from orebody._base.memory import memory_budget
 from orebody._base.threads import thread_count
 from orebody.distributed.lazy import LazyPartitions, current_client, identity
 from orebody.items.vocabulary import Vocabulary
-from orebody.sequential.events import kept_entries
+from orebody.sequential.events import joined_runs, kept_entries
 
 _MOST_LISTS = 2**31 - 1  # Counts are int32.
 _WORKER_SHARE = 3  # Of a worker's memory: libraries and kept parts take the rest.
@@ -41,16 +40,10 @@ class Lists(NamedTuple):
         """Some of the lists, in the order given."""
         starts, offsets = self.offsets.take(rows), np.zeros(len(rows) + 1, np.int64)
         np.cumsum(self.offsets[1:].take(rows) - starts, out=offsets[1:])
-
-        def entries(values: Array) -> Array:
-            out = np.empty(offsets[-1], values.dtype)
-            _copy_runs(kernel_array(values), starts, offsets, out)
-            return out
-
         return Lists(
             offsets,
-            entries(self.codes),
-            None if self.times is None else entries(self.times),
+            joined_runs(self.codes, starts, offsets),
+            None if self.times is None else joined_runs(self.times, starts, offsets),
             None if self.ids is None else self.ids[rows],
             None if self.firsts is None else self.firsts.take(rows),
         )
@@ -71,13 +64,6 @@ class Lists(NamedTuple):
         order = np.argsort(groups.astype(np.min_scalar_type(n_groups)), kind="stable")
         edges = np.cumsum(np.bincount(groups, minlength=n_groups))[:-1]
         return [self.picked(rows) for rows in np.split(order, edges)]
-
-
-@lean_kernel
-def _copy_runs(values: Array, starts: Array, offsets: Array, out: Array) -> None:
-    for row, start in enumerate(starts):
-        for step in range(offsets[row + 1] - offsets[row]):
-            out[np.uint64(offsets[row] + step)] = values[np.uint64(start + step)]
 
 
 def concatenated(pieces: Sequence[Lists]) -> Lists:
