@@ -175,3 +175,30 @@ def test_misshapen_arrays_are_refused(offsets, codes):
     vocabulary = ob.Transactions.from_lists([["a", "b"]]).vocabulary
     with pytest.raises(ob.InputError, match="offsets"):
         ob.Transactions(np.array(offsets), np.array(codes), vocabulary)
+
+
+@pytest.mark.parametrize("shape", [(0, 3), (3, 0), (1, 64), (7, 65), (9000, 70), (3, 200_000)])
+@pytest.mark.parametrize("form", [np.asarray, np.asfortranarray, lambda cells: cells[::-1, ::2]])
+def test_matrices_of_any_shape_and_layout(shape, form):
+    matrix = form(np.random.default_rng(0).random(shape) < 0.05)
+    expected = [np.flatnonzero(row).tolist() for row in matrix]
+    for cells in (matrix, matrix * 2.5, sparse.csc_array(matrix)):
+        assert ob.Transactions.from_onehot(cells).to_lists() == expected
+
+
+def test_a_pandas_frame_of_one_type_reads_as_any_other_does():
+    frame = pd.DataFrame([[1, np.nan, -1, 2], [0, 3, 1, 0]], columns=["b", 7, "b", ""], dtype=float)
+    whole, by_column = map(ob.Transactions.from_onehot, (frame, frame.astype({7: "Float64"})))
+    assert whole.to_lists() == by_column.to_lists() == [["b", "column_4"], ["7", "b_2"]]
+    assert whole.notes == by_column.notes != []
+
+
+@given(st.text("0019 \t\n", max_size=40), st.sampled_from(["\n", "\r\n"]))
+def test_a_fimi_file_is_its_lines_split_at_spaces(tmp_path_factory, text, newline):
+    path = tmp_path_factory.getbasetemp() / "numbers.dat"
+    path.write_bytes(text.replace("\n", newline).encode())
+    lines = [line.split() for line in text.splitlines()]
+    data = ob.Transactions.read(path)
+    assert [set(map(str, basket)) for basket in data.to_lists()] == list(map(set, lines))
+    if all(word == str(int(word)) and int(word) < 2**63 for word in text.split()):
+        assert all(type(item) is int for item in data.items)

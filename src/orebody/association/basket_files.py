@@ -9,6 +9,7 @@ import polars as pl
 from orebody._base.arrays import Array
 from orebody._base.files import PathLike
 from orebody._base.text import counted
+from orebody.association.fimi import plain_baskets
 from orebody.items.rows import coded_items, plain_integers
 from orebody.items.vocabulary import Vocabulary
 from orebody.tables.options import ReadOptions
@@ -16,7 +17,7 @@ from orebody.tables.ragged import split_ragged
 from orebody.tables.text_file import read_text
 
 _SPACED_ENDINGS = {".dat", ".fimi"}
-_SEPARATORS = re.compile(rb"[,;|]")
+_SEPARATORS = b",;|"
 _NUMBERS = b"0123456789 \t\r\n"
 _SPMF_COMMENT = re.compile(rb"^[#%@].*\n?", re.MULTILINE)
 
@@ -29,7 +30,7 @@ def is_fimi(path: PathLike, text: bytes) -> bool:
     """Whether spaces part the items: the file holds only numbers, or is a .dat with no commas."""
     text = _without_spmf_comments(text)[0]
     if has_fimi_name(path):
-        return not _SEPARATORS.search(text)
+        return not any(separator in text for separator in _SEPARATORS)
     return not text.translate(None, _NUMBERS)
 
 
@@ -48,6 +49,9 @@ def read_baskets(
     """Offsets, codes, their vocabulary and notes. In FIMI, a blank line is an empty basket."""
     text = read_text(path, options.encoding)
     spaced = is_spaced(path, text, options)
+    if spaced and (plain := plain_baskets(text)):
+        vocabulary, codes = Vocabulary.of_integers(plain[1])
+        return plain[0], codes, vocabulary, []
     offsets, items, skipped = split_baskets(text, spaced, options)
     vocabulary, codes, notes = coded_cells(items, spaced, exact_text)
     return offsets, codes, vocabulary, skipped + notes

@@ -162,9 +162,7 @@ class Transactions:
         vocabulary, codes = Vocabulary.of_values(names)
         if not len(names) == len(vocabulary) == len(cells.names):
             raise InputError(f"items must hold {len(cells.names):,} different names, one a column.")
-        data = cls.from_pairs(
-            cells.rows, codes[cells.columns], cells.height, vocabulary, cells.ids, cells.notes
-        )
+        data = cls(cells.offsets, codes.take(cells.columns), vocabulary, cells.ids, cells.notes)
         data.origin = Origin("onehot", () if cells.ids is None else tuple(cells.ids.columns))
         return data
 

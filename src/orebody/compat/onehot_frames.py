@@ -13,14 +13,16 @@ from orebody.items.vocabulary import Vocabulary
 
 def frame_baskets(frame: pd.DataFrame) -> Transactions:
     """The baskets of a dense or sparse frame with no missing cell."""
-    if frame.size and hasattr(frame, "sparse"):
-        return _baskets(*_sparse_cells(frame), frame.shape)
+    if frame.size and all(isinstance(kind, pd.SparseDtype) for kind in frame.dtypes):
+        return Transactions.from_pairs(
+            *_sparse_cells(frame), len(frame), _positions(frame.shape[1])
+        )
     return matrix_baskets(_flags(frame.to_numpy()))
 
 
 def matrix_baskets(present: Array) -> Transactions:
     cells = present_cells(present)
-    return _baskets(cells.rows, cells.columns, present.shape)
+    return Transactions(cells.offsets, cells.columns, _positions(present.shape[1]))
 
 
 def present_and_missing(frame: pd.DataFrame) -> tuple[Array, Array]:
@@ -29,9 +31,8 @@ def present_and_missing(frame: pd.DataFrame) -> tuple[Array, Array]:
     return _flags(np.where(missing, 0, frame.to_numpy())), missing
 
 
-def _baskets(rows: Array, columns: Array, shape: tuple[int, ...]) -> Transactions:
-    positions = Vocabulary(pl.int_range(shape[1], eager=True))
-    return Transactions.from_pairs(rows, columns, shape[0], positions)
+def _positions(width: int) -> Vocabulary:
+    return Vocabulary(pl.Series(np.arange(width)))
 
 
 def _sparse_cells(frame: pd.DataFrame) -> tuple[Array, Array]:

@@ -33,7 +33,8 @@ def label_column(source: Source, name: str) -> pl.Series:
 def plain_integers(text: pl.Series) -> pl.Series | None:
     """The text as Int64 if each value is spelt as an integer prints, unlike `007` or `+7`."""
     whole = text.cast(pl.Int64, strict=False)
-    return whole if whole.cast(pl.String).equals(text) else None
+    is_plain = whole.null_count() == text.null_count() and whole.cast(pl.String).equals(text)
+    return whole if is_plain else None
 
 
 def coded_items(
@@ -52,25 +53,28 @@ def coded_items(
 
 def run_starts(ids: pl.DataFrame) -> Array:
     """The rows whose id differs from the row before."""
-    changes = [column.ne_missing(column.shift()).to_numpy() for column in ids]
-    return np.flatnonzero(np.logical_or.reduce(changes))
+    changes = np.zeros(ids.height, np.bool_)
+    changes[:1] = True
+    for column in ids if ids.height > 1 else ():
+        changes[1:] |= column[1:].ne_missing(column[:-1]).to_numpy()
+    return changes.nonzero()[0]
 
 
 def numbered_ids(ids: pl.DataFrame) -> tuple[Array, pl.DataFrame]:
     """A number for each row's id, in order of first appearance, and the distinct ids."""
     starts = run_starts(ids)
     runs = ids[starts]  # Rows with one id are mostly adjacent, so this is all that is hashed.
-    keyed = runs.to_struct("id").to_frame().with_row_index("run")
-    first = keyed.select(pl.col("run").min().over("id")).to_series().to_numpy()
-    is_new = first == np.arange(len(first))
-    numbers = (np.cumsum(is_new) - 1)[first]
-    return np.repeat(numbers, np.diff(starts, append=ids.height)), runs.filter(is_new)
+    keys = runs.to_series() if runs.width == 1 else runs.to_struct()
+    numbers = np.arange(len(starts))
+    if keys.n_unique() < len(keys):
+        keyed = keys.to_frame("id").with_row_index("run")
+        first = keyed.select(pl.col("run").min().over("id")).to_series().to_numpy()
+        is_new = first == numbers
+        numbers, runs = (np.cumsum(is_new) - 1)[first], runs.filter(is_new)
+    return np.repeat(numbers, np.diff(starts, append=ids.height)), runs
 
 
-def is_blank(column: pl.Series) -> pl.Series:
-    """Where `column` holds no value: null, NaN, or text of nothing but spaces."""
-    if column.dtype in (pl.String, pl.Categorical, pl.Enum):
-        return (column.cast(pl.String).str.strip_chars_start() == "").fill_null(True)
+def _gaps(column: pl.Series) -> pl.Series:
     return column.is_nan().fill_null(True) if column.dtype.is_float() else column.is_null()
 
 
@@ -109,7 +113,7 @@ class LongColumns(NamedTuple):
         return pl.DataFrame(columns)
 
     def usable(self, frame: pl.DataFrame) -> tuple[pl.DataFrame, Tallies]:
-        """The rows with an id, a time and an item, and no quantity of zero or less.
+        """The rows of `read` with an id, a time and an item, and no quantity of zero or less.
 
         A row that is left out is counted once, under the first reason that applies.
         """
@@ -118,21 +122,22 @@ class LongColumns(NamedTuple):
         ]
         needed += [("time", self.time)] if self.time is not None else []
         reasons = {
-            f"having no {role} ({name})": is_blank(frame[name])
+            f"having no {role} ({name})": _gaps(frame[name])
             for role, name in [*needed, ("item", self.item)]
         }
         if (quantity := self.quantity) is not None:
             amounts = frame[quantity].cast(pl.Float64)
             reasons[f"a quantity of zero or less ({quantity})"] = (amounts <= 0).fill_null(False)
-        kept, tallies = pl.repeat(True, frame.height, eager=True), {}
+        kept, tallies = np.ones(frame.height, np.bool_), {}
         for reason, applies in reasons.items():
-            tallies["Left out", f"for {reason}"] = n = int((applies & kept).sum())
-            if n:
-                kept &= ~applies
+            before = np.count_nonzero(kept)
+            if applies.any():
+                kept &= ~applies.to_numpy()
+            tallies["Left out", f"for {reason}"] = int(before - np.count_nonzero(kept))
         if quantity is not None:
-            blank = int((is_blank(amounts) & kept).sum())
+            blank = int(np.count_nonzero(_gaps(amounts).to_numpy() & kept))
             tallies["Kept", f"whose quantity ({quantity}) is blank"] = blank
-        return frame.filter(kept), tallies
+        return frame if kept.all() else frame.filter(kept), tallies
 
 
 def tally_notes(*parts: Tallies) -> list[str]:

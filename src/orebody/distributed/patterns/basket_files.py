@@ -44,11 +44,7 @@ class _Spellings(NamedTuple):
 def are_basket_files(pattern: PathLike, options: ReadOptions) -> bool:
     """`is_basket_file` for the largest of the files, which shows the most."""
     path = max(matching_files(pattern), key=lambda file: file.stat().st_size)
-    start = start_of(path)
-    if start.startswith(b"PAR1"):
-        return False
-    is_plain = is_plain_text(start, path, options)
-    return is_basket_file(path, options, whole_lines(start) if is_plain else None)
+    return not start_of(path).startswith(b"PAR1") and is_basket_file(path, options)
 
 
 def baskets_of_files(pattern: PathLike, options: ReadOptions, exact_text: bool) -> BasketParts:
