@@ -143,6 +143,15 @@ def test_large_well_conditioned_input_takes_one_pass_and_no_copy():
         assert_allclose(fit.estimates[0], by_lstsq(x, y), rtol=1e-11)
 
 
+@pytest.mark.parametrize("correlation", [1e4, 1e7, 1e10])
+def test_large_correlated_input_is_a_billionth_of_a_standard_error_from_exact(correlation):
+    x, y = problem(200, 4)
+    x[:, 1:] += correlation * x[:, :1]
+    fit = fit_of(np.tile(x, (600, 1)), np.tile(y, 600))
+    assert fit.method == "QR"
+    assert (np.abs(fit.estimates - exact_least_squares(x, y)[0]) < 1e-9 * fit.std_errors).all()
+
+
 def test_a_large_exact_fit_is_refined():
     x = np.random.default_rng(0).integers(0, 1000, (200_000, 3)) + np.array([0, 1.7e9, 0])
     fit = fit_of(x, 5 + x @ [2, -3, 0])

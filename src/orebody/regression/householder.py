@@ -20,7 +20,9 @@ from orebody.regression.tiles import (
     PITCH,
     TILE_ROWS,
     Rows,
+    Strided,
     element,
+    fetch,
     kernel_rows,
     load_tile,
     new_tile,
@@ -67,7 +69,7 @@ def _reflection(factor: Array, pivot: int, squares: float) -> tuple[float, float
 
 
 @inline
-def _fold_tile(tile: Array, factor: Array, products: Array) -> None:
+def _fold_tile(x: Strided, start: int, tile: Array, factor: Array, products: Array) -> None:
     """Reflect by each column in turn. `products` holds its products with the later columns.
 
     Each reflection's root and divisions are slow, so it is prepared during the one before: as
@@ -79,6 +81,8 @@ def _fold_tile(tile: Array, factor: Array, products: Array) -> None:
         products[column] = _dot(following, _column(tile, column))
     for pivot in range(len(factor)):
         mirror, (head, scale) = following, prepared
+        for row in range(start, start + TILE_ROWS, LANES):
+            fetch(x, TILE_ROWS + row, pivot)
         for column in range(pivot + 1, len(factor)):
             cell, values = (np.uintp(pivot), np.uintp(column)), _column(tile, column)
             amount = (head * factor[cell] + element(products, column)) * scale
@@ -105,7 +109,7 @@ def _fold_rows(rows: Rows, centre: Array, tile: Array, factor: Array, products: 
             for column in range(len(factor)):
                 at = column * PITCH + row
                 store(tile, at, (load(tile, at) - centre[column]) * roots)
-        _fold_tile(tile, factor, products)
+        _fold_tile(rows.x, start, tile, factor, products)
 
 
 def summarise_factor(block: Block, centre: Array) -> Array:

@@ -20,7 +20,16 @@ from orebody.regression.blocks import Block, over_pieces
 from orebody.regression.least_squares import Fit
 from orebody.regression.rank import Basis
 from orebody.regression.residuals import residuals
-from orebody.regression.tiles import LANES, PITCH, TILE_ROWS, Rows, kernel_rows, load_tile, new_tile
+from orebody.regression.tiles import (
+    LANES,
+    PITCH,
+    TILE_ROWS,
+    Rows,
+    fetch,
+    kernel_rows,
+    load_tile,
+    new_tile,
+)
 
 MOST_INFLUENTIAL = 20
 SAMPLE_ROWS = 20_000
@@ -71,7 +80,9 @@ def _measure(
             return
         load_tile(rows, start, tile)
         for column in range(width):
-            for at in range(column * PITCH, column * PITCH + TILE_ROWS, LANES):
+            for row in range(0, TILE_ROWS, LANES):
+                fetch(rows.x, start + TILE_ROWS + row, column)
+                at = column * PITCH + row
                 store(tile, at, load(tile, at) - factors.centre[column])
             _combine(factors.whitening[column], np.intp(0), column + 1, tile, white, column)
         for row in range(0, TILE_ROWS, LANES):

@@ -118,7 +118,7 @@ def _solve(blocks: Partitions[Block], moments: Moments, intercept: bool, shortes
         factor = blocks.reduce(over_pieces, merge_factors, summarise_factor, merge_factors, centre)
         method, basis = "QR", basis_from_factor(factor, columns)
 
-    solution = Solution(basis, moments, spreads)
+    solution = Solution(basis, moments, spreads, by_qr=method == "QR")
     if not solution.good_enough():
         solution.refine(blocks)
     if shortest and len(basis.dependent) and basis.relations.any():

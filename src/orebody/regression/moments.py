@@ -17,7 +17,16 @@ from orebody._base.signals import stopped
 from orebody._base.simd import REGISTERS, convert, fma, load, load_like, prefetch, splat, store
 from orebody.regression.blocks import Block, is_very_sparse, over_pieces
 from orebody.regression.sparse_rows import Entries
-from orebody.regression.tiles import LANES, Rows, Strided, copy_column, element, kernel_rows
+from orebody.regression.tiles import (
+    LANES,
+    Rows,
+    Strided,
+    copy_column,
+    element,
+    fetch,
+    kernel_rows,
+    transposed,
+)
 
 _DEPTH = 128  # Rows packed at a time: four panels of them fit the first-level cache.
 _PANEL = (_DEPTH + 1) * LANES
@@ -54,9 +63,15 @@ def _pack(rows: Rows, start: int, stop: int, shift: Array, panels: Array) -> Non
             first = (start + row) * x.row_step - 1
             for panel in range(n_panels):
                 centre = load(shift, panel * LANES)
-                prefetch(x.values, first + panel * LANES + 512)
                 values = convert(load_like(x.values, first + panel * LANES, centre), centre)
                 store(panels, panel * _PANEL + row * LANES, values - centre)
+    elif x.row_step == 1 and x.n_columns and stop - start == _DEPTH:
+        for panel in range(n_panels):
+            centre, lines = load(shift, panel * LANES), (panel * LANES - 1, x.n_columns - 1)
+            for row in range(0, _DEPTH, LANES):
+                square = transposed(x, start + row, x.column_step, lines[0], lines[1])
+                for lane in range(LANES):
+                    store(panels, panel * _PANEL + (row + lane) * LANES, square[lane] - centre)
     else:
         for column in range(1, 1 + x.n_columns):
             at = column // LANES * _PANEL + column % LANES
@@ -95,21 +110,27 @@ def _keep(sums: Any, products: Array, left: int, right: int) -> None:
 
 
 @inline
-def _one_panel(panels: Array, count: int, left: int, right: int, products: Array) -> None:
+def _one_panel(packed: Any, left: int, right: int, products: Array) -> None:
     top = bottom = (splat(0.0), splat(0.0), splat(0.0), splat(0.0))
+    panels, count, x, next_row = packed
     for row in range(count):
+        if left == right:  # Once for each panel.
+            fetch(x, next_row + row // LANES * LANES, left * LANES + row % LANES)
         at, vector = left * _PANEL + row * LANES, load(panels, right * _PANEL + row * LANES)
         top, bottom = _add_four(top, panels, at, vector), _add_four(bottom, panels, at + 4, vector)
     _keep(top + bottom, products, left, right)
 
 
 @inline
-def _three_panels(panels: Array, count: int, left: int, right: int, products: Array) -> None:
+def _three_panels(packed: Any, left: int, right: int, products: Array) -> None:
     for cell in range(3 * LANES):  # With many columns the products have left the cache.
         prefetch(products, (left * LANES + cell // 3) * len(products) + (right + cell % 3) * LANES)
     top0 = top1 = top2 = (splat(0.0), splat(0.0), splat(0.0), splat(0.0))
     bottom0 = bottom1 = bottom2 = top0
+    panels, count, x, next_row = packed
     for row in range(count):
+        if left == right:  # Once for each panel.
+            fetch(x, next_row + row // LANES * LANES, left * LANES + row % LANES)
         at, first = left * _PANEL + row * LANES, right * _PANEL + row * LANES
         vector0, vector1 = load(panels, first), load(panels, first + _PANEL)
         vector2 = load(panels, first + 2 * _PANEL)
@@ -125,17 +146,20 @@ def _three_panels(panels: Array, count: int, left: int, right: int, products: Ar
 
 
 @lean_kernel
-def _multiply(panels: Array, count: int, products: Array) -> None:
-    """Add the upper triangle of panels' * panels, three panels at a time where registers allow."""
+def _multiply(packed: tuple[Array, int, Strided, int], products: Array) -> None:
+    """Add the upper triangle of panels' * panels, three panels at a time where registers allow.
+
+    `packed` is the panels, the rows in them, and the matrix and row to fetch from meanwhile.
+    """
     n_panels = len(products) // LANES
     ungrouped = n_panels % 3 if REGISTERS >= 32 else n_panels
     for right in range(n_panels):
         done = 0 if right < ungrouped else right - (right - ungrouped) % 3 + 1
         if done == right + 1:
             for left in range(done):
-                _three_panels(panels, count, left, right, products)
+                _three_panels(packed, left, right, products)
         for left in range(done, right + 1):
-            _one_panel(panels, count, left, right, products)
+            _one_panel(packed, left, right, products)
 
 
 @inline
@@ -177,7 +201,7 @@ def _take_products(rows: Rows, anchor: int, shift: Array, panels: Array, product
             _pack(rows, start, stop, shift, panels)
             if len(rows.weights):
                 _weigh(rows.weights, start, stop, panels)
-            _multiply(panels, stop - start, products)
+            _multiply((panels, stop - start, rows.x, stop), products)
         if attempt or not _is_poor_shift(products, width):
             return
         for column in range(1, width):

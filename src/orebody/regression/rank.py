@@ -17,7 +17,7 @@ from scipy.linalg import blas, lapack, qr
 from orebody._base.arrays import Array
 from orebody._base.jit import lean_kernel
 
-_FACTOR_ERROR = 1e-13  # A bound on what factoring does to a column, relative to its spread.
+FACTOR_ERROR = 1e-13  # A bound on what factoring does to a column, relative to its spread.
 _MOST_CANCELLATION = 1e3  # How many times larger than a dependent column its parts may be.
 MOST_INFLATION = 1e6  # Up to here the moments give standard errors to about ten digits.
 
@@ -72,7 +72,7 @@ def is_safe_size(sizes: Any) -> Any:
 
 def column_noise(centre: Array, spreads: Array, weight: float, precision: Array | float) -> Array:
     """The length of the change that rounding may have made to each input."""
-    return _FACTOR_ERROR * spreads + 2 * precision * np.hypot(spreads, math.sqrt(weight) * centre)
+    return FACTOR_ERROR * spreads + 2 * precision * np.hypot(spreads, math.sqrt(weight) * centre)
 
 
 def _inverse(triangle: Array) -> Array:
@@ -122,7 +122,7 @@ class Columns(NamedTuple):
 
     @classmethod
     def of(cls, centre: Array, spreads: Array, weight: float, precision: Any) -> "Columns":
-        noise = _FACTOR_ERROR * spreads
+        noise = FACTOR_ERROR * spreads
         noise[1:] = column_noise(centre[1:], spreads[1:], weight, precision)
         return cls(centre, spreads, noise)
 

@@ -14,22 +14,35 @@ from orebody._base.jit import inline, lean_kernel
 from orebody._base.signals import stopped
 from orebody._base.simd import fma, lane, load, splat, store, total
 from orebody.regression.blocks import Block
-from orebody.regression.tiles import LANES, PITCH, TILE_ROWS, Rows, kernel_rows, load_tile, new_tile
+from orebody.regression.tiles import (
+    LANES,
+    PITCH,
+    TILE_ROWS,
+    Rows,
+    Strided,
+    fetch,
+    kernel_rows,
+    load_tile,
+    new_tile,
+)
 from orebody.regression.two_floats import add_product, two_sum
 
 
 @inline
-def _fitted(tile: Array, row: int, coefficients: Array, target: int) -> Any:
+def _fitted(x: Strided, start: int, tile: Array, row: int, coefficients: Array, target: int) -> Any:
     pair = (splat(0.0), splat(0.0))
     for column in range(coefficients.shape[1]):
+        fetch(x, start + TILE_ROWS + row, column)
         high, low = splat(coefficients[target, column, 0]), splat(coefficients[target, column, 1])
         pair = add_product(pair, load(tile, column * PITCH + row), high, low)
     return pair
 
 
 @inline
-def _residual(tile: Array, row: int, coefficients: Array, target: int) -> Any:
-    high, low = _fitted(tile, row, coefficients, target)
+def _residual(
+    x: Strided, start: int, tile: Array, row: int, coefficients: Array, target: int
+) -> Any:
+    high, low = _fitted(x, start, tile, row, coefficients, target)
     rounded, error = two_sum(load(tile, (coefficients.shape[1] + target) * PITCH + row), -high)
     return two_sum(rounded, error - low)
 
@@ -54,7 +67,7 @@ def _add_misfit(rows: Rows, coefficients: Array, centre: Array, tile: Array, sum
         for target in range(n_targets):
             first = target * (width + 1)
             for row in range(0, TILE_ROWS, LANES):
-                high, low = _residual(tile, row, coefficients, target)
+                high, low = _residual(rows.x, start, tile, row, coefficients, target)
                 weighted = add_product(zero, load(tile, len(tile) - PITCH + row), high, low)
                 for column in range(width):
                     _accumulate(sums, first + column, load(tile, column * PITCH + row), weighted)
@@ -120,7 +133,7 @@ def _evaluate(rows: Rows, coefficients: Array, tile: Array, out: Array, first: i
         load_tile(rows, start, tile)
         for target in range(len(coefficients)):
             for row in range(0, min(TILE_ROWS, rows.n_rows - start), LANES):
-                high, low = _fitted(tile, row, coefficients, target)
+                high, low = _fitted(rows.x, start, tile, row, coefficients, target)
                 values = high + low
                 if rows.y.n_columns:
                     actual = load(tile, (coefficients.shape[1] + target) * PITCH + row)

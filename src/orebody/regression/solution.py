@@ -6,6 +6,8 @@ equations for linear least squares problems" (1987), with the coefficients and t
 as pairs of floats too.
 """
 
+import math
+
 import numpy as np
 
 from orebody._base.arrays import Array
@@ -13,12 +15,13 @@ from orebody._base.jit import lean_kernel
 from orebody._base.partitions import Partitions
 from orebody.regression.blocks import Block, over_pieces
 from orebody.regression.moments import Moments
-from orebody.regression.rank import Basis, row_norms
+from orebody.regression.rank import FACTOR_ERROR, Basis, row_norms
 from orebody.regression.residuals import merge_misfits, summarise_misfit
 from orebody.regression.two_floats import add_product, two_sum
 
 _EPSILON = float(np.finfo(np.float64).eps)
-_ALWAYS_REFINED_CELLS = 500_000  # Below this another pass costs well under a millisecond.
+_ALWAYS_EXACT_CELLS = 500_000  # Below this another pass costs well under a millisecond.
+_STANDARD_ERRORS_OFF = 1e-9  # How far from exact the coefficients of a larger input may be.
 _MOST_CORRECTIONS = 20
 _NOTHING = 1e-26  # Beside the target's length, too small for even two floats to resolve.
 
@@ -39,18 +42,20 @@ def _move(coefficients: Array, change: Array, centre: Array) -> None:
 def _is_finished(
     coefficients: Array,
     unit_errors: Array,
-    shrinkage: float,
+    limits: tuple[float, float, Array],
     moves: tuple[Array, Array],
     squares: Array,
-    dust: Array,
 ) -> bool:
-    """Whether, for every target, another step could change no bit or the steps have stalled."""
+    """Whether, for every target, another step could change nothing or the steps have stalled."""
+    shrinkage, tolerance, dust = limits
     for target in range(len(squares)):
         before, moved = moves[0][target], moves[1][target]
-        settled = moved * moved <= 1e3 * squares[target]
+        doubt, exact = shrinkage * moved, True
         for column in range(len(unit_errors)):
-            doubt = shrinkage * moved * unit_errors[column]
-            settled &= doubt <= _EPSILON / 4 * abs(coefficients[target, column, 0])
+            size = abs(coefficients[target, column, 0])
+            exact &= doubt * unit_errors[column] <= _EPSILON / 4 * size
+        precise = exact or doubt <= tolerance * np.sqrt(squares[target])
+        settled = precise and moved * moved <= 1e3 * squares[target]
         if not (settled or moved <= dust[target] or moved > before / 2):
             return False
     return True
@@ -69,9 +74,12 @@ def _sweep(coefficients: Array, norms: Array, unit_errors: Array, dust: Array) -
 class Solution:
     """Coefficients and their sums of squared residuals, as corrections improve them."""
 
-    def __init__(self, basis: Basis, moments: Moments, spreads: Array) -> None:
+    def __init__(self, basis: Basis, moments: Moments, spreads: Array, by_qr: bool) -> None:
         width = len(basis.centre)
-        self.basis, self.n_rows, self.corrections = basis, moments.n_rows, 0
+        self.basis, self.by_qr, self.corrections = basis, by_qr, 0
+        # The error allowed in the fitted values, as a share of the residuals' length.
+        is_large = moments.n_rows * width > _ALWAYS_EXACT_CELLS
+        self.tolerance = _STANDARD_ERRORS_OFF / math.sqrt(moments.n_rows) if is_large else 0.0
         self.spreads, self.target_spreads = spreads[:width], spreads[width:]
         self.unit_errors = row_norms(basis.inverse)
         self.inflation = np.square(self.spreads * self.unit_errors)
@@ -91,26 +99,33 @@ class Solution:
         return np.sqrt(gain)
 
     def good_enough(self) -> bool:
-        """Whether the input is large, and rounding is a billionth of every standard error."""
-        if self.n_rows * len(self.spreads) <= _ALWAYS_REFINED_CELLS:
+        """Whether the step from the moments alone is within the tolerance."""
+        if not self.tolerance:
             return False
         effects = row_norms(self.coefficients[:, 1:, 0] * self.spreads[1:])
         size = np.maximum(effects, self.target_spreads)
         rounding = _EPSILON * size * self.inflation.max()
-        precise_coefficients = rounding <= 1e-9 * np.sqrt(self.squares / self.n_rows)
+        precise_coefficients = rounding <= self.tolerance * np.sqrt(self.squares)
         precise_squares = _EPSILON * size**2 <= 1e-10 * self.squares
         return bool((precise_coefficients & precise_squares).all())
 
+    def _shrinkage(self) -> float:
+        """A bound on the share of the error in the fitted values that a step leaves."""
+        inflation = float(self.inflation.sum())
+        bound = min(1.0, 64 * _EPSILON * inflation)
+        if self.by_qr:  # Its factor is exact for nearby columns, so only the root counts.
+            return min(bound, 2 * FACTOR_ERROR * math.sqrt(len(self.inflation) * inflation))
+        return bound
+
     def refine(self, blocks: Partitions[Block]) -> None:
-        shrinkage = min(1.0, 64 * _EPSILON * self.inflation.sum())  # Of the error, at each step.
-        moved = self.squares + np.inf
+        limits, moved = (self._shrinkage(), self.tolerance, self.dust), self.squares + np.inf
         for _ in range(_MOST_CORRECTIONS):
             arguments = (summarise_misfit, merge_misfits, self.coefficients, self.basis.centre)
             misfit = blocks.reduce(over_pieces, merge_misfits, *arguments)
             before, moved = moved, self._correct(misfit.gradient, misfit.squares)
             self.corrections += 1
-            progress = ((before, moved), self.squares, self.dust)
-            if _is_finished(self.coefficients, self.unit_errors, shrinkage, *progress):
+            moves = (before, moved)
+            if _is_finished(self.coefficients, self.unit_errors, limits, moves, self.squares):
                 return
 
     def shorten(self, blocks: Partitions[Block]) -> None:

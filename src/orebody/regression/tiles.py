@@ -88,14 +88,20 @@ def copy_column(
 ) -> None:
     """Write a column's rows in `span`, less `shift`, to every `step`-th place from `at`."""
     start, count = span[0], span[1] - span[0]
-    # The columns share out the fetching of the next tile, in the order that it lies in memory.
-    ahead = span[1] * matrix.row_step + column * max(matrix.column_step, count)
-    for line in range(0, count, LANES):
-        prefetch(matrix.values, ahead + line)
     first = start * matrix.row_step + column * matrix.column_step
     for row in range(count):
         value = element(matrix.values, first + row * matrix.row_step)
         out[np.uintp(at + row * step)] = value - shift
+
+
+@inline
+def fetch(matrix: Strided, row: int, column: int) -> None:
+    """Start fetching one column's share of the memory of the eight rows from `row`.
+
+    Kernels fetch the next tile so between their steps of arithmetic. All at once, it would stall.
+    """
+    offset = min(column, matrix.n_columns - 1) * max(matrix.column_step, LANES)
+    prefetch(matrix.values, row * matrix.row_step + offset)
 
 
 @inline
@@ -112,14 +118,24 @@ def _riffled(v: Any) -> Any:
 
 
 @inline
-def _four_rows(matrix: Strided, first: int) -> Any:
-    step = matrix.row_step
-    return (
-        _vector(matrix, first),
-        _vector(matrix, first + step),
-        _vector(matrix, first + 2 * step),
-        _vector(matrix, first + 3 * step),
+def _two_lines(matrix: Strided, first: int, step: int, line: int, last: int) -> Any:
+    front = _vector(matrix, first + min(max(line, 0), last) * step)
+    return front, _vector(matrix, first + min(line + 1, last) * step)
+
+
+@inline
+def transposed(matrix: Strided, first: int, step: int, line: int, last: int) -> Any:
+    """A vector from each of eight lines, `step` apart, turned to run across the lines.
+
+    Line 0 starts at `first`. Line -1 and those past `last` repeat their nearest neighbour.
+    """
+    square = (
+        _two_lines(matrix, first, step, line, last)
+        + _two_lines(matrix, first, step, line + 2, last)
+        + _two_lines(matrix, first, step, line + 4, last)
+        + _two_lines(matrix, first, step, line + 6, last)
     )
+    return _riffled(_riffled(_riffled(square)))
 
 
 @lean_kernel
@@ -133,16 +149,13 @@ def _copy_columns(matrix: Strided, span: tuple[int, int], tile: Array, at: int) 
         for column in range(n_columns):
             first = start + column * matrix.column_step
             for row in range(0, TILE_ROWS, LANES):
-                prefetch(matrix.values, first + row + 2 * TILE_ROWS)
                 store(tile, at + column * PITCH + row, _vector(matrix, first + row))
     elif is_full and matrix.column_step == 1 and inside:
         for row in range(0, TILE_ROWS, LANES):
             for column in range(0, n_columns, LANES):
                 first = (start + row) * step + column
-                square = _four_rows(matrix, first) + _four_rows(matrix, first + 4 * step)
-                square = _riffled(_riffled(_riffled(square)))
+                square = transposed(matrix, first, step, np.intp(0), np.intp(LANES))
                 for lane in range(LANES):
-                    prefetch(matrix.values, first + (TILE_ROWS + lane) * step)
                     store(tile, at + (column + lane) * PITCH + row, square[lane])
     else:
         for column in range(n_columns):
