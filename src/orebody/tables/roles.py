@@ -49,10 +49,9 @@ def looks_like_id(name: str, values: pl.Series) -> str | None:
         or "".join(words) in _ID_NAMES
         or _ID_ENDING.search(words[-1])
     )
-    present = values.drop_nulls()
     if name == "column_1" and _counts_rows(values):  # As pandas and R write them.
         return "it has no name, and it numbers the rows"
-    if not named or len(present) < 2 or not _could_be_labels(present):
+    if not named or len(present := values.drop_nulls()) < 2 or not _could_be_labels(present):
         return None
     distinct = present.n_unique()
     if distinct == len(present):

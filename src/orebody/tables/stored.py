@@ -17,6 +17,7 @@ from orebody.tables.grid import Grid, Origin, distinct_names
 
 _POLARS_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
 _VALUE_BYTES = 8
+_PLAIN_NUMBERS = tuple(map(np.dtype, ("f8", "i8", "f4", "i4")))
 
 
 def read_parquet(data: bytes, name: str) -> Grid:
@@ -120,6 +121,8 @@ def from_frame(table: Any) -> Grid:
 
 
 def _from_pandas(column: Any) -> pl.Series:
+    if isinstance(column.dtype, np.dtype) and column.dtype in _PLAIN_NUMBERS:
+        return pl.Series(column.to_numpy(), nan_to_null=True)
     kind = type(column.dtype).__name__
     if kind == "SparseDtype":
         column = column.sparse.to_dense()
