@@ -13,7 +13,7 @@ import numpy as np
 from orebody._base.arrays import Array
 from orebody._base.jit import inline, lean_kernel
 from orebody._base.signals import stopped
-from orebody._base.simd import fma, load, sqrt, store, total
+from orebody._base.simd import fma, load, splat, sqrt, store, total
 from orebody.regression.blocks import Block
 from orebody.regression.tiles import (
     LANES,
@@ -49,12 +49,6 @@ def _dot(left: Any, right: Any) -> float:
 
 
 @inline
-def _add_half(amount: float, x: Any, y: Any) -> Any:
-    front = (fma(amount, x[0], y[0]), fma(amount, x[1], y[1]))
-    return (*front, fma(amount, x[2], y[2]), fma(amount, x[3], y[3]))
-
-
-@inline
 def _reflection(factor: Array, pivot: int, squares: float) -> tuple[float, float]:
     """Fold a column into its cell on the diagonal, which stays positive.
 
@@ -69,6 +63,27 @@ def _reflection(factor: Array, pivot: int, squares: float) -> tuple[float, float
 
 
 @inline
+def _reflect(tile: Array, column: int, amount: float, mirror: Any, following: Any) -> float:
+    """Add `amount` times `mirror` to a column; return the new column's product with `following`."""
+    even = odd = splat(0.0)
+    for vector in range(len(mirror)):
+        at = column * PITCH + vector * LANES
+        values = fma(amount, mirror[vector], load(tile, at))
+        store(tile, at, values)
+        even, odd = odd, fma(following[vector], values, even)
+    return total(even + odd)
+
+
+@inline
+def _amount(factor: Array, pivot: int, column: int, reflection: Any, products: Array) -> float:
+    """How much of the mirror a column gains. Its cell of `factor` gains that at once."""
+    cell, (head, scale) = (np.uintp(pivot), np.uintp(column)), reflection
+    amount = (head * factor[cell] + element(products, column)) * scale
+    factor[cell] += amount * head
+    return amount
+
+
+@inline
 def _fold_tile(x: Strided, start: int, tile: Array, factor: Array, products: Array) -> None:
     """Reflect by each column in turn. `products` holds its products with the later columns.
 
@@ -79,22 +94,17 @@ def _fold_tile(x: Strided, start: int, tile: Array, factor: Array, products: Arr
     prepared = _reflection(factor, np.intp(0), _dot(following, following))
     for column in range(1, len(factor)):
         products[column] = _dot(following, _column(tile, column))
-    for pivot in range(len(factor)):
-        mirror, (head, scale) = following, prepared
+    for pivot in range(len(factor) - 1):
+        mirror, reflection = following, prepared
+        amount = _amount(factor, pivot, pivot + 1, reflection, products)
+        _reflect(tile, pivot + 1, amount, mirror, mirror)
+        following = _column(tile, pivot + 1)
+        prepared = _reflection(factor, pivot + 1, _dot(following, following))
         for row in range(start, start + TILE_ROWS, LANES):
             fetch(x, TILE_ROWS + row, pivot)
-        for column in range(pivot + 1, len(factor)):
-            cell, values = (np.uintp(pivot), np.uintp(column)), _column(tile, column)
-            amount = (head * factor[cell] + element(products, column)) * scale
-            factor[cell] += amount * head
-            front = _add_half(amount, mirror[:4], values[:4])
-            values = front + _add_half(amount, mirror[4:], values[4:])
-            if column == pivot + 1:
-                following, prepared = values, _reflection(factor, column, _dot(values, values))
-                continue
-            products[np.uintp(column)] = _dot(following, values)
-            for vector in range(len(values)):
-                store(tile, column * PITCH + vector * LANES, values[vector])
+        for column in range(pivot + 2, len(factor)):
+            amount = _amount(factor, pivot, column, reflection, products)
+            products[np.uintp(column)] = _reflect(tile, column, amount, mirror, following)
 
 
 @lean_kernel

@@ -110,14 +110,26 @@ def _keep(sums: Any, products: Array, left: int, right: int) -> None:
 
 
 @inline
+def _fetch_panel(packed: Any, panel: int, row: int) -> None:
+    """Called for each row, this fetches as much as one panel will next be packed from."""
+    _, _, x, next_row = packed
+    fetch(x, next_row + row // LANES * LANES, panel * LANES + row % LANES)
+
+
+@inline
 def _one_panel(packed: Any, left: int, right: int, products: Array) -> None:
+    panels, count = packed[:2]
     top = bottom = (splat(0.0), splat(0.0), splat(0.0), splat(0.0))
-    panels, count, x, next_row = packed
     for row in range(count):
-        if left == right:  # Once for each panel.
-            fetch(x, next_row + row // LANES * LANES, left * LANES + row % LANES)
+        if left == right:
+            _fetch_panel(packed, left, row)
         at, vector = left * _PANEL + row * LANES, load(panels, right * _PANEL + row * LANES)
-        top, bottom = _add_four(top, panels, at, vector), _add_four(bottom, panels, at + 4, vector)
+        top = _add_four(top, panels, at, vector)
+        if REGISTERS >= 32:
+            bottom = _add_four(bottom, panels, at + 4, vector)
+    for row in range(0 if REGISTERS >= 32 else count):  # Few registers hold one half at a time.
+        at, vector = left * _PANEL + row * LANES, load(panels, right * _PANEL + row * LANES)
+        bottom = _add_four(bottom, panels, at + 4, vector)
     _keep(top + bottom, products, left, right)
 
 
@@ -127,10 +139,10 @@ def _three_panels(packed: Any, left: int, right: int, products: Array) -> None:
         prefetch(products, (left * LANES + cell // 3) * len(products) + (right + cell % 3) * LANES)
     top0 = top1 = top2 = (splat(0.0), splat(0.0), splat(0.0), splat(0.0))
     bottom0 = bottom1 = bottom2 = top0
-    panels, count, x, next_row = packed
+    panels, count = packed[:2]
     for row in range(count):
-        if left == right:  # Once for each panel.
-            fetch(x, next_row + row // LANES * LANES, left * LANES + row % LANES)
+        if left == right:
+            _fetch_panel(packed, left, row)
         at, first = left * _PANEL + row * LANES, right * _PANEL + row * LANES
         vector0, vector1 = load(panels, first), load(panels, first + _PANEL)
         vector2 = load(panels, first + 2 * _PANEL)
