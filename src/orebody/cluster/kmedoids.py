@@ -30,7 +30,7 @@ from orebody.distance.spaces import Space, fit_space
 
 METHODS = ("auto", "pam", "fasterpam", "clara", "exact")
 MOST_SEARCHED = 40_000  # Past this many rows, "auto" samples.
-_WORTH_TABULATING = 3.0  # Nanoseconds a pair; below this, measuring again is as quick.
+_WORTH_TABULATING = 5.0  # Nanoseconds a pair; below this, measuring again is as quick.
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ from orebody._base.threads import Job
 from orebody.distance.metrics import PRECOMPUTED, Points, finished_array, pair_cost
 from orebody.distance.spaces import as_points, joint_points, metric_name
 from orebody.distance.tiles import (
+    BAND,
     LANES,
     TILE_ROWS,
     Packed,
@@ -28,7 +29,6 @@ from orebody.distance.tiles import (
     tile_buffer,
 )
 
-_BAND = 64  # Points that take turns at a run of packed slots while it is in the cache.
 _WORTH_MIRRORING = 1.2  # Nanoseconds a pair; below this, measuring twice is as quick as copying.
 _NO_POSITIONS, _NO_RAWS = np.empty(0, np.int64), np.empty(0)
 
@@ -94,7 +94,7 @@ def nearest(points: Points, fitted: Points, n_jobs: int | None = None) -> tuple[
 def _sweep_all(points: Points, others: Points, kept: _Kept, row_cost: float, job: Job) -> None:
     n, packed = len(points.ids), pack(others)
     # A span reads all of `packed`, so it takes whole bands unless that would leave threads idle.
-    least_rows = min(_BAND, padded(n // 16 + 1, TILE_ROWS))
+    least_rows = min(BAND, padded(n // 16 + 1, TILE_ROWS))
     with job:
         job.map(
             lambda span: _sweep(points, span, packed, tile_buffer(points), kept, job.signal),
@@ -140,8 +140,8 @@ def _sweep(
     points: Points, span: tuple[int, int], packed: Packed, tile: Array, kept: _Kept, signal: Array
 ) -> None:
     n_others, width = kept.matrix.shape[1], tile.shape[1]
-    for band in range(span[0], span[1], _BAND):
-        band_stop = min(band + _BAND, span[1])
+    for band in range(span[0], span[1], BAND):
+        band_stop = min(band + BAND, span[1])
         n_slots = band_stop if kept.mirrored else n_others
         for start in range(0, n_slots, width):
             if stopped(signal):

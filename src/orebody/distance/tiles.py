@@ -8,7 +8,7 @@ An empty slot is infinitely far from everything. From the cheapest to compile to
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -30,9 +30,11 @@ from orebody.distance.metrics import (
 LANES = 8
 STRIP = 4 * LANES  # Slots that `fill_row` takes at a time; packs are padded to a multiple of it.
 TILE_ROWS = 4
+BAND = 64  # Points that take turns at a run of packed slots while it is in the cache.
 EMPTY = -1
 
 _WIDE_TILE = simd.REGISTERS >= 32  # Sixteen sums, with their operands, stay in registers.
+_YES, _NO = cast(bool, np.True_), cast(bool, np.False_)  # Numba compiles again for each literal.
 
 
 class Packed(NamedTuple):
@@ -232,6 +234,8 @@ def _summed_tile(
     """Four points against a strip, or against one block."""
     width, zero = values.shape[1], simd.splat(0.0)
     step = width * LANES
+    # Each tile fetches one block of the next strip, so that a band's tiles fetch them all.
+    ahead = (4 + (four[0] >> 2 & 3)) * step
     a = b = c = d = zero, zero, zero, zero
     for column in range(width):
         p, q = rows[four[0], column], rows[four[1], column]
@@ -239,6 +243,7 @@ def _summed_tile(
         mine, first = (p, q, r, s), slot * width + column * LANES
         a = _added_to_four(a, simd.load(values, first), mine, squares)
         if strip:
+            simd.prefetch(values, first + ahead)
             b = _added_to_four(b, simd.load(values, first + step), mine, squares)
             c = _added_to_four(c, simd.load(values, first + 2 * step), mine, squares)
             d = _added_to_four(d, simd.load(values, first + 3 * step), mine, squares)
@@ -255,9 +260,9 @@ def _summed_run(
 ) -> None:
     n_strips = (stop - start + LANES - 1) // STRIP if _WIDE_TILE else 0
     for at in range(0, n_strips * STRIP, STRIP):
-        _summed_tile(rows, four, values, start + at, out, at, squares, np.bool_(True))
+        _summed_tile(rows, four, values, start + at, out, at, squares, _YES)
     for at in range(n_strips * STRIP, stop - start, LANES):
-        _summed_tile(rows, four, values, start + at, out, at, squares, np.bool_(False))
+        _summed_tile(rows, four, values, start + at, out, at, squares, _NO)
 
 
 @lean_kernel
@@ -270,9 +275,9 @@ def fill_tile(
     `fill_row`.
     """
     if points.metric <= HAVERSINE:
-        _summed_run(points.rows, four, packed.values, start, stop, out, np.bool_(True))
+        _summed_run(points.rows, four, packed.values, start, stop, out, _YES)
     elif points.metric == MANHATTAN:
-        _summed_run(points.rows, four, packed.values, start, stop, out, np.bool_(False))
+        _summed_run(points.rows, four, packed.values, start, stop, out, _NO)
     else:
         for slot in range(start, stop, LANES):
             for r in range(TILE_ROWS):

@@ -22,6 +22,7 @@ from orebody.cluster.quality.groups import NOISE, Groups, as_groups
 from orebody.distance.metrics import PRECOMPUTED, Points, pair_cost
 from orebody.distance.spaces import as_points
 from orebody.distance.tiles import (
+    BAND,
     EMPTY,
     LANES,
     TILE_ROWS,
@@ -34,7 +35,6 @@ from orebody.distance.tiles import (
     tile_buffer,
 )
 
-_BAND = 64  # Rows that take turns at a run of packed slots while it is in the cache.
 _MOST_SPANS = 64  # Each holds a number for every later row until all are done.
 
 
@@ -259,7 +259,7 @@ def _sum_span(
 ) -> None:
     back, least = columns
     # Rows of a given matrix are read out of order, so only a few of them fit in the cache.
-    band_rows = LANES if layout.points.metric == PRECOMPUTED else _BAND
+    band_rows = LANES if layout.points.metric == PRECOMPUTED else BAND
     cluster, start = int(np.int64(0)), span[0]  # A literal 0 would compile callees twice.
     while start < span[1] and not stopped(signal):
         while layout.ends[cluster] <= start:
