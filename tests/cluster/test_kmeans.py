@@ -9,7 +9,10 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 import orebody as ob
+from orebody.cluster.blocks import Block
 from orebody.cluster.kmeans import kmeans
+from orebody.cluster.means.model import Model
+from orebody.cluster.means.parts import Part
 from tests.naive import centres as naive
 
 METRICS = ("euclidean", "manhattan", "cosine")
@@ -75,6 +78,16 @@ def test_rounding_never_decides_a_label(name, d, k):
     assert (fit.labels == naive.costs(x, expected).argmin(1)).all()
 
 
+@pytest.mark.parametrize("name", ["float32", "heavy tails", "two far groups"])
+def test_a_centre_is_worth_what_its_rows_would_lose_without_it(name):
+    x = AWKWARD[name](blobs(20_000, 2, 50, 100))
+    costs = naive.costs(x, x[:100])
+    nearest, second = np.sort(costs, axis=1)[:, :2].T
+    account = Part(Block(x), 100, runners_up=True).account(Model.at(x[:100], "euclidean"))
+    expected = np.bincount(costs.argmin(1), second - nearest, 100)
+    np.testing.assert_allclose(account.utilities, expected, rtol=0.1)
+
+
 @pytest.mark.parametrize("size", [1e9, 1e17, 1e60])
 def test_an_outlier_that_passes_through_a_cluster_leaves_no_trace_in_it(size):
     x = np.vstack([blobs(500, 3, 3), np.full((1, 3), size)])
@@ -99,7 +112,7 @@ def test_ties_and_duplicates_end_at_a_fixed_point(seed, d, k, metric, init):
     sizes = np.bincount(fit.labels, minlength=k)
     assert sizes.all()
     assert (np.diff(sizes) <= 0).all()
-    assert (fit.assign(x)[0] == fit.labels).all()
+    assert (fit.assign(x) == fit.labels).all()
     for c, centre in enumerate(fit.centres):
         own = x[fit.labels == c]
         np.testing.assert_allclose(centre, naive.middle(own, np.ones(len(own)), metric), 1e-10)
@@ -109,7 +122,7 @@ def test_ties_and_duplicates_end_at_a_fixed_point(seed, d, k, metric, init):
 def test_a_tie_goes_to_the_first_centre(d):
     centres = np.arange(80.0)[::-1, None].repeat(d, axis=1)
     fit = kmeans(centres, 80, init=centres)
-    assert fit.assign(centres[1:] + 0.5)[0].tolist() == list(range(79))
+    assert fit.assign(centres[1:] + 0.5).tolist() == list(range(79))
 
 
 @pytest.mark.parametrize("metric", METRICS)
@@ -128,6 +141,43 @@ def test_sparse_rows_give_what_dense_rows_do(metric):
     np.testing.assert_allclose(distances, expected, atol=1e-12)
     assert fits[1].score(rows, sample_weight=weights) == pytest.approx(-fits[0].inertia_)
     assert_nearest(x, kmeans(rows, 5, metric=metric), metric)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+def test_sparse_rows_in_many_blocks_with_repeats_out_of_order(metric):
+    rng = np.random.default_rng(0)
+    n, values = 30_000, rng.random(180_000)
+    rows = sparse.csr_array((values, rng.integers(50, size=6 * n), np.arange(n + 1) * 6))
+    before, x = rows.data.copy(), rows.toarray()
+    start = rng.random((11, 50))  # Sparse starts would tie for rows that share no column with any.
+    fit = kmeans(rows, 11, init=start, max_iter=3, tol=0, metric=metric)
+    np.testing.assert_allclose(fit.centres, naive.lloyd(x, start, 3, metric)[-1], 0, 1e-11)
+    assert (fit.assign(rows) == fit.labels).all()
+    assert fit.cost_of(rows) == pytest.approx(fit.cost)
+    assert np.array_equal(rows.data, before)
+
+
+@pytest.mark.parametrize("metric", METRICS)
+def test_bad_sparse_rows_are_named(metric):
+    rows = sparse.csr_array(np.eye(60))
+    model = ob.KMeans(2, metric=metric).fit(rows)
+    gap, broken = rows.copy(), rows.copy()
+    gap.data[41], broken.indices[5] = np.nan, 60
+    for call in (model.predict, model.transform, model.score, model.fit):
+        with pytest.raises(ob.InputError, match="NaN at row 41, column 41"):
+            call(gap)
+        with pytest.raises(ob.InputError, match="not a valid sparse matrix"):
+            call(broken)
+
+
+def test_cosine_ignores_the_length_of_a_row():
+    x = blobs(30_000, 5, 4)
+    expected = kmeans(x, 4, metric="cosine")
+    for most in (20, 900):  # Powers of two change no digit. The larger cannot be squared.
+        powers = np.random.default_rng(0).integers(-most, most, (len(x), 1))
+        fit = kmeans(np.ldexp(x, powers), 4, metric="cosine")
+        assert np.array_equal(fit.centres, expected.centres)
+        assert np.array_equal(fit.labels, expected.labels)
 
 
 def test_a_sparse_column_with_a_large_offset():

@@ -24,30 +24,59 @@ class Block(NamedTuple):
     weights: Array | None = None
     signal: Array = Job("", 1).signal  # Unless a job lends its own, one that is never raised.
     first_row: int = 0
+    lengths: Array | None = None  # For k-means: each dense row is to be divided by its own.
 
     @property
     def n_rows(self) -> int:
         return int(self.rows.shape[0])
 
+    @property
+    def span(self) -> slice:
+        """Where its rows lie in the whole."""
+        return slice(self.first_row, self.first_row + self.n_rows)
+
+    @property
+    def is_dense(self) -> bool:
+        return isinstance(self.rows, np.ndarray)
+
+    def rows_at(self, chosen: Array | None = None) -> Any:
+        """The values that the chosen rows, or all, stand for."""
+        rows = self.rows if chosen is None else self.rows[chosen]
+        if self.lengths is None:
+            return rows
+        return rows / (self.lengths if chosen is None else self.lengths[chosen])[:, None]
+
     def take(self, chosen: Array) -> "Block":
         """Some of the rows, less those that weigh nothing."""
         if self.weights is None:
-            return Block(self.rows[chosen])
+            return Block(self.rows_at(chosen))
         chosen = chosen[self.weights[chosen] > 0]
-        return Block(self.rows[chosen], self.weights[chosen])
+        return Block(self.rows_at(chosen), self.weights[chosen])
+
+
+def dense(rows: Any) -> Array:
+    return np.asarray(rows if isinstance(rows, np.ndarray) else rows.toarray(), np.float64)
+
+
+def _view(rows: Any, start: int, stop: int) -> Any:
+    if rows is None or (start, stop) == (0, rows.shape[0]):
+        return rows
+    if isinstance(rows, np.ndarray):
+        return rows[start:stop]
+    # SciPy copies the entries of a slice, and any views that its constructor is given.
+    view, offsets = type(rows)((stop - start, rows.shape[1])), rows.indptr[start : stop + 1]
+    entries = slice(offsets[0], offsets[-1])
+    view.indptr, view.indices = offsets - offsets[0], rows.indices[entries]
+    view.data = rows.data[entries]
+    return view
 
 
 def split(whole: Block, job: Job, row_cost: float, multiple: int) -> LocalPartitions[Block]:
     """Views of `whole` for a job's threads. `spans` describes the other arguments."""
-    rows, weights, ranges = whole.rows, whole.weights, spans(whole.n_rows, row_cost, multiple)
+    rows, weights, lengths = whole.rows, whole.weights, whole.lengths
     blocks = [
-        Block(
-            rows if len(ranges) == 1 else rows[start:stop],
-            None if weights is None else weights[start:stop],
-            job.signal,
-            start,
-        )
-        for start, stop in ranges
+        Block(_view(rows, *span), _view(weights, *span), job.signal, span[0], _view(lengths, *span))
+        for span in spans(whole.n_rows, row_cost, multiple)
     ]
     return LocalPartitions(blocks, job, whole.n_rows * row_cost)
 
@@ -55,7 +84,7 @@ def split(whole: Block, job: Job, row_cost: float, multiple: int) -> LocalPartit
 def joined(blocks: list[Block]) -> Block:
     if len(blocks) == 1:
         return Block(blocks[0].rows, blocks[0].weights)
-    if isinstance(blocks[0].rows, np.ndarray):
+    if blocks[0].is_dense:
         rows = np.concatenate([block.rows for block in blocks])
     else:
         from scipy import sparse
@@ -69,10 +98,11 @@ def _drawn(block: Block, wanted: Array, n_distinct: int) -> Block:
     """The block's share of the rows `wanted`; with `n_distinct`, that many unlike rows as well."""
     first, stop = wanted.searchsorted([block.first_row, block.first_row + block.n_rows])
     if stop - first == block.n_rows and block.weights is None:
-        return Block(block.rows)
+        return Block(block.rows_at())
     own = wanted[first:stop] - block.first_row
     if n_distinct and block.n_rows:
-        own = np.union1d(own, distinct_rows(block.rows, n_distinct, block.weights)).astype(int)
+        unlike = distinct_rows(block.rows_at(), n_distinct, block.weights)
+        own = np.union1d(own, unlike).astype(int)
     return block.take(own)
 
 
@@ -92,7 +122,8 @@ def random_rows(block: Block, k: int, rng: np.random.Generator) -> Array:
     """The positions of `k` distinct rows, each as likely as its weight."""
     waits = rng.exponential(size=block.n_rows)
     order = np.argsort(waits if block.weights is None else waits / block.weights)
-    return order[distinct_rows(block.rows[order], k)]
+    found = distinct_rows(block.rows[order[: 2 * k]], k)  # Nearly always enough, and spares a copy.
+    return order[found if len(found) == k else distinct_rows(block.rows[order], k)]
 
 
 def tempered(variances: Array, rows: Array) -> Array:

@@ -4,43 +4,50 @@ This file checks the arguments, finds starts and numbers the clusters; `means/` 
 default the centres are searched for on a weighted sample, and then settled on all the rows.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
-from orebody._base.arrays import Array, Seed, as_matrix, as_weights, generator, require_finite
+from orebody._base.arrays import Array, Seed, generator
 from orebody._base.checks import one_of, real_number, whole_number
 from orebody._base.errors import InputError, LimitError
-from orebody._base.memory import memory_budget, require_memory
 from orebody._base.partitions import Partitions
 from orebody._base.text import counted, number
 from orebody._base.threads import Job
 from orebody._base.trace import Trace
 from orebody.cluster import blocks as row_blocks
-from orebody.cluster.blocks import SAMPLE_ROWS, Block
+from orebody.cluster.blocks import SAMPLE_ROWS, Block, dense
 from orebody.cluster.distinct import distinct_rows
 from orebody.cluster.means import swaps
 from orebody.cluster.means.borders import annealed
 from orebody.cluster.means.breathing import breathe
 from orebody.cluster.means.explain import record_step
+from orebody.cluster.means.inputs import (
+    as_block,
+    refuse_unsquarable,
+    require_finite_rows,
+    sparse_squares,
+)
 from orebody.cluster.means.lloyd import Run, Stopping, lloyd, polished
-from orebody.cluster.means.parts import Model, Part, dense, local_blocks
+from orebody.cluster.means.model import Model
+from orebody.cluster.means.parts import Part, local_blocks, placer
 from orebody.cluster.means.seeding import coreset, kmeans_plus_plus
 from orebody.cluster.numbering import relabelled
 from orebody.cluster.working import record_parameters
+from orebody.distance.pairwise import pairwise_distances
 from orebody.distance.spaces import metric_name, unit_rows
 
 METRICS = ("euclidean", "cosine", "manhattan")
 MOST_CLUSTERS = 2**18
 
 _RANDOM_STARTS = 10
+_ROUGH_CENTRES = 16
 _ROWS_PER_CENTRE = 100
 _AMPLE_PASSES = 50  # For each centre: with that many, random swaps need no breathing first.
 _PROBED_CELLS = 2**19
-_NARROW = 32  # Sparse rows with no more columns than this are faster made dense.
+_FIRST_LOOK = 4_000  # Rows enough for the columns' variances, and to draw random starts from.
 
 
 @dataclass(frozen=True)
@@ -88,54 +95,42 @@ class Means:
     def cost(self) -> float:
         return float(self.costs.sum())
 
-    def place(self, block: Block, with_costs: bool = False) -> tuple[Array, Array | None]:
-        """The cluster of each prepared row, and if asked its part in the cost."""
-        model = Model(self.centres[np.argsort(self.order)], self.metric)
-        part = Part(block, len(self.order))
-        costs = part.costs(model) / (1 + (self.metric == "cosine")) if with_costs else None
-        return relabelled(part.labels(model), self.order), costs
+    def place(self, block: Block, out: Array | None = None) -> Array:
+        """The cluster of each row of a block."""
+        return relabelled(placer(block, self._model).labels(self._model), self.order, out)
 
-    def assign(
-        self, X: Any, n_jobs: int | None = None, with_costs: bool = False
-    ) -> tuple[Array, Any]:
-        """`place` for a whole matrix."""
+    def assign(self, X: Any, n_jobs: int | None = None) -> Array:
+        """The cluster of each row of a matrix."""
+        whole = as_block(X, self.metric)
+        labels = np.empty(whole.n_rows, np.int32)
         with Job("Placing rows", n_jobs) as job:
-            blocks = local_blocks(Block(prepared(X, self.metric)), len(self.order), job, once=True)
-            labels, costs = zip(*blocks.collect(self.place, with_costs), strict=True)
-        return np.concatenate(labels), np.concatenate(costs) if with_costs else None
+            blocks = local_blocks(whole, len(self.order), job, once=True)
+            blocks.collect(lambda block: self.place(block, labels[block.span]))
+        return labels
 
+    def cost_of(self, X: Any, sample_weight: Any = None, n_jobs: int | None = None) -> float:
+        """What `cost` would be for other rows."""
+        whole, model = as_block(X, self.metric, sample_weight), self._model
+        with Job("Scoring rows", n_jobs) as job:
+            blocks = local_blocks(whole, len(self.order), job, once=True)
+            costs = blocks.collect(lambda block: placer(block, model).cost(model))
+        return sum(costs) / (1 + (self.metric == "cosine"))
 
-def prepared(X: Any, metric: str, first_row: int = 0) -> Any:
-    """`X` as a dense or CSR matrix for the kernels; under cosine, with rows of length 1."""
-    if hasattr(X, "tocsr"):
-        n, d = X.shape
-        if metric == "manhattan":
-            require_memory(8 * n * d, "k-medians of sparse rows", "Use the cosine metric.")
-        elif 8 * n * d > memory_budget() / 2 or (d > _NARROW and X.nnz < n * d / 4):
-            return _prepared_sparse(X, metric, first_row)
-        X = X.toarray()
-    rows = as_matrix(X)
-    if metric != "cosine":
-        return rows
-    require_finite(rows, first_row=first_row)
-    return unit_rows(rows, first_row=first_row)
+    def distances(self, X: Any, n_jobs: int | None = None) -> Array:
+        """The distance from each row of a matrix to each centre."""
+        block = as_block(X, self.metric) if hasattr(X, "tocsr") else Block(X)
+        if block.is_dense:
+            return pairwise_distances(block.rows, self.centres, self.metric, n_jobs=n_jobs)
+        squares = block.rows @ (-2 * self.centres.T)
+        squares += sparse_squares(block.rows)[:, None]
+        squares += np.einsum("ij,ij->i", self.centres, self.centres)
+        if not np.isfinite(np.maximum(squares, 0, out=squares).max()):
+            refuse_unsquarable(block)
+        return squares / 2 if self.metric == "cosine" else np.sqrt(squares, out=squares)
 
-
-def _prepared_sparse(X: Any, metric: str, first_row: int) -> Any:
-    from scipy import sparse
-
-    rows = sparse.csr_array(X, dtype=np.float64, copy=True)
-    rows.check_format()  # Kernels check no bounds.
-    rows.sum_duplicates()
-    squares = rows.multiply(rows).sum(axis=1)
-    bad = ~np.isfinite(squares) | ((squares == 0) & (metric == "cosine"))
-    if bad.any():  # The dense checks name the cause.
-        row = int(bad.argmax())
-        prepared(rows[[row]].toarray(), "cosine", first_row + row)
-        raise InputError(f"X holds values too large or small to square at row {first_row + row}.")
-    if metric == "cosine":
-        rows.data /= np.sqrt(squares).repeat(np.diff(rows.indptr))
-    return rows
+    @cached_property
+    def _model(self) -> Model:
+        return Model.at(self.centres[np.argsort(self.order)], self.metric)
 
 
 def kmeans(
@@ -148,25 +143,23 @@ def kmeans(
 ) -> Means:
     """Cluster the rows of a dense or sparse matrix, and label them."""
     chosen = MeansSettings(n_clusters, **settings)
-    rows = prepared(X, chosen.metric)
-    whole = Block(rows, as_weights(sample_weight, rows.shape[0]))
+    whole = as_block(X, chosen.metric, sample_weight)
     with Job("Fitting k-means", n_jobs) as job:
-        fit, run = fit_means(local_blocks(whole, n_clusters, job), whole.n_rows, chosen, job)
-        labels = run.parts.collect(lambda part: relabelled(part.known_labels, fit.order))
-    del run
-    return replace(fit, labels=np.concatenate(labels))
+        blocks = local_blocks(whole, n_clusters, job)
+        fit, run = fit_means(blocks, whole.n_rows, chosen, job)
+        found = run.parts.map(lambda part: (part.known_labels, part.block.span))
+        del run  # Its rounded rows are let go before the labels are gathered.
+        labels = np.empty(whole.n_rows, np.int32)
+        found.collect(lambda own: relabelled(own[0], fit.order, labels[own[1]]))
+    return replace(fit, labels=labels)
 
 
 def fit_means(
     blocks: Partitions[Block], n_rows: int, settings: MeansSettings, job: Job
 ) -> tuple[Means, Run]:
-    """The best run over blocks of `prepared` rows, numbered by size unless centres were given."""
-    k, rng, drawn = (
-        settings.n_clusters,
-        generator(settings.random_state),
-        isinstance(settings.init, str),
-    )
-    size = max(SAMPLE_ROWS, _ROWS_PER_CENTRE * k) if drawn else max(SAMPLE_ROWS // 5, 2 * k)
+    """The best run over blocks from `as_block`, numbered by size unless centres were given."""
+    k, drawn = settings.n_clusters, isinstance(settings.init, str)
+    rng, size = generator(settings.random_state), _sample_size(n_rows, settings)
     sample = row_blocks.sample(blocks, n_rows, size, k, rng)
     variance = _mean_variance(blocks, sample) if drawn or settings.tol else 0.0
     stopping = Stopping(settings.max_iter, settings.tol * variance, settings.min_moved)
@@ -176,7 +169,7 @@ def fit_means(
         if trace:
             record_parameters(trace, "Start", how, {"centre": start})
         watch = partial(record_step, trace, sample, n_rows) if trace else None
-        run = lloyd(blocks, Model(start, settings.metric), stopping, job, watch)
+        run = lloyd(blocks.map(Part, k), Model.at(start, settings.metric), stopping, job, watch)
         if best is None or run.cost < best[0].cost:
             best = run, trace
     assert best is not None
@@ -199,23 +192,37 @@ def fit_means(
     return fit, run
 
 
-def _check_finite(block: Block) -> None:
-    require_finite(block.rows, first_row=block.first_row)
+def _searched_rows(k: int) -> int:
+    return max(SAMPLE_ROWS, _ROWS_PER_CENTRE * k)
+
+
+def _sample_size(n_rows: int, settings: MeansSettings) -> int:
+    """Starts are drawn from all the rows of a table that is small enough to be searched whole."""
+    k, drawn = settings.n_clusters, isinstance(settings.init, str)
+    return n_rows if drawn and n_rows <= _searched_rows(k) else max(_FIRST_LOOK, 2 * k)
 
 
 def _mean_variance(blocks: Partitions[Block], sample: Block) -> float:
     """The mean variance of a column, by which `tol` is scaled."""
     rows = sample.rows
-    if not isinstance(rows, np.ndarray):
-        return float((rows.multiply(rows).mean(0) - rows.mean(0) ** 2).mean())
     with np.errstate(all="ignore"):
-        probed = rows[:: rows.size // _PROBED_CELLS + 1]
-        apart = probed - np.einsum("ij->j", rows, dtype=np.float64) / len(rows)
-        variances = np.einsum("ij,ij->j", apart, apart) / len(probed)
+        if sample.is_dense:
+            probed = rows[:: rows.size // _PROBED_CELLS + 1]
+            apart = probed - np.einsum("ij->j", rows, dtype=np.float64) / len(rows)
+            variances = np.einsum("ij,ij->j", apart, apart) / len(probed)
+        else:
+            variances = _sparse_variances(rows)
     if not np.isfinite(variances.sum()):
-        blocks.collect(_check_finite)
-        raise InputError("X holds values too large to square; divide it by a constant.")
-    return float(row_blocks.tempered(variances, rows).mean())
+        blocks.collect(require_finite_rows)
+        refuse_unsquarable()
+    return float((row_blocks.tempered(variances, rows) if sample.is_dense else variances).mean())
+
+
+def _sparse_variances(rows: Any) -> Array:
+    (n, d), columns = rows.shape, rows.indices
+    means = np.bincount(columns, rows.data, d) / n
+    stored = np.bincount(columns, (rows.data - means[columns]) ** 2, d)
+    return (stored + (n - np.bincount(columns, minlength=d)) * means**2) / n
 
 
 def _starts(
@@ -225,32 +232,29 @@ def _starts(
     settings: MeansSettings,
     rng: np.random.Generator,
     job: Job,
-) -> Iterator[tuple[Array, str]]:
+) -> list[tuple[Array, str]]:
     """The centres that each run starts from, and where they came from."""
     k, metric, init = settings.n_clusters, settings.metric, settings.init
     if not isinstance(init, str):
         centres = row_blocks.given_centres("init", init, k, sample.rows.shape[1])
-        yield unit_rows(centres, "init") if metric == "cosine" else centres, "As given."
-        return
-    n_init = _RANDOM_STARTS if settings.n_init == "auto" else int(settings.n_init)
+        return [(unit_rows(centres, "init") if metric == "cosine" else centres, "As given.")]
+    attempts = range(_RANDOM_STARTS if settings.n_init == "auto" else int(settings.n_init))
     if init == "random":
-        for _ in range(n_init):
-            yield dense(sample.rows[row_blocks.random_rows(sample, k, rng)]), "Random rows."
-        return
-    is_whole = n_rows <= max(SAMPLE_ROWS, _ROWS_PER_CENTRE * k)
-    if not is_whole:
-        rough = Model(dense(sample.rows[row_blocks.random_rows(sample, min(k, 16), rng)]), metric)
-        weighted = coreset(blocks, sample, n_rows, rough, rng)
+        return [(_random_centres(sample, k, rng), "Random rows.") for _ in attempts]
+    if not (is_whole := n_rows <= _searched_rows(k)):
+        rough = Model.at(_random_centres(sample, min(k, _ROUGH_CENTRES), rng), metric)
+        weighted = coreset(blocks, sample, _searched_rows(k) / n_rows, rough, rng)
         sample = weighted if len(distinct_rows(weighted.rows, k)) == k else sample
     if settings.n_init != "auto":
-        for _ in range(n_init):
-            yield kmeans_plus_plus(sample, k, rng, job), "Rows chosen by k-means++."
-        return
+        how = "Rows chosen by k-means++."
+        return [(kmeans_plus_plus(sample, k, rng, job), how) for _ in attempts]
     how = "Found by k-means++ and a search; n_init=1 shows the steps from k-means++ alone."
-    yield (
-        _searched(sample, Model(kmeans_plus_plus(sample, k, rng, job), metric), is_whole, rng, job),
-        how,
-    )
+    start = Model.at(kmeans_plus_plus(sample, k, rng, job), metric)
+    return [(_searched(sample, start, is_whole, rng, job), how)]
+
+
+def _random_centres(sample: Block, k: int, rng: np.random.Generator) -> Array:
+    return dense(sample.rows[row_blocks.random_rows(sample, k, rng)])
 
 
 def _searched(
@@ -259,9 +263,7 @@ def _searched(
     """Better centres than `start`, by the searches that suit the sample's size."""
     centres, k = start.centres, len(start.centres)
     n_distinct = len(distinct_rows(sample.rows, k + k // 10 + 8))
-    plain = (
-        start.metric == "euclidean" and isinstance(sample.rows, np.ndarray) and 1 < k < n_distinct
-    )
+    plain = start.metric == "euclidean" and sample.is_dense and 1 < k < n_distinct
     passes = swaps.affordable(sample, k) if plain else 0
     if passes < _AMPLE_PASSES * k:
         centres = breathe(local_blocks(sample, k, job), start, n_distinct, rng, job)
@@ -276,6 +278,6 @@ def _claims(part: Part, model: Model) -> tuple[Array, Array]:
 
 def _largest_first(run: Run) -> Array:
     sizes = run.account.totals[0]
-    if len(np.unique(sizes.astype(np.float32))) == len(sizes):
+    if len(set(sizes.astype(np.float32).tolist())) == len(sizes):
         return np.argsort(-sizes)
     return row_blocks.size_order(run.parts.collect(_claims, run.model))

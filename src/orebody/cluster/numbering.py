@@ -26,11 +26,11 @@ def size_order(labels: Array, n_clusters: int, weights: Array | None = None) -> 
     return np.lexsort((first_rows(labels, n_clusters), -sizes))
 
 
-def relabelled(labels: Array, order: Array) -> Array:
+def relabelled(labels: Array, order: Array, out: Array | None = None) -> Array:
     """`labels` with cluster `order[i]` called `i`."""
     new_numbers = np.full(len(order) + 1, -1, labels.dtype)
     new_numbers[order] = np.arange(len(order))
-    return new_numbers.take(labels)
+    return new_numbers.take(labels, out=out, mode="wrap")
 
 
 def number_by_size(

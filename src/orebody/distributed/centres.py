@@ -19,8 +19,9 @@ from orebody._base.trace import Trace
 from orebody.cluster import blocks as row_blocks
 from orebody.cluster.blocks import Block
 from orebody.cluster.fuzzy import FuzzyClusters, FuzzySettings, fit_fuzzy
-from orebody.cluster.kmeans import Means, MeansSettings, fit_means, prepared
+from orebody.cluster.kmeans import Means, MeansSettings, fit_means
 from orebody.cluster.kmedoids import Medoids, best_round, given_rows, nearest_medoid
+from orebody.cluster.means.inputs import as_block
 from orebody.cluster.medoids import clara
 from orebody.cluster.mixture import Mixture, MixtureSettings, fit_mixture
 from orebody.cluster.soft import passes
@@ -44,12 +45,11 @@ def _settings(estimator: Any) -> dict[str, Any]:
 
 
 def _block(rows: Rows, metric: str = "euclidean") -> Block:
-    x = prepared(rows.x, metric, rows.first_row)
-    return Block(x, weights_of(rows), first_row=rows.first_row)
+    return as_block(rows.x, metric, first_row=rows.first_row)._replace(weights=weights_of(rows))
 
 
 def _means_labels(block: Block, fit: Means) -> Array:
-    return fit.place(block)[0]
+    return fit.place(block)
 
 
 def _soft_labels(block: Block, model: passes.Model) -> Array:

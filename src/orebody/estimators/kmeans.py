@@ -2,13 +2,11 @@
 
 from typing import Any, Self
 
-import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
 
-from orebody._base.arrays import Array, Seed, as_weights
+from orebody._base.arrays import Array, Seed
 from orebody._base.scale_out import in_parts, scaled
-from orebody.cluster.kmeans import kmeans, prepared
-from orebody.distance.pairwise import pairwise_distances
+from orebody.cluster.kmeans import kmeans
 from orebody.estimators.base import Estimator, row_wise
 
 
@@ -107,30 +105,20 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
     def predict(self, X: Any) -> Array:
         """For each row of `X`, the cluster of its nearest centre."""
         rows = self._new_rows(X, sparse=True)
-        return self._model.assign(rows, self.n_jobs)[0]
+        return self._model.assign(rows, self.n_jobs)
 
     @row_wise
     def transform(self, X: Any) -> Array:
         """The distance from each row of `X` to each centre."""
-        given = self._new_rows(X, sparse=True)
-        centres, metric = self._model.centres, self._model.metric
-        if isinstance(given, np.ndarray) or isinstance(rows := prepared(given, metric), np.ndarray):
-            whole = given if isinstance(given, np.ndarray) else rows
-            distances = pairwise_distances(whole, centres, metric, n_jobs=self.n_jobs)
-        else:
-            norms = rows.multiply(rows).sum(axis=1)[:, None] + (centres**2).sum(1)
-            squares = np.maximum(norms - 2 * (rows @ centres.T), 0)
-            distances = squares / 2 if metric == "cosine" else np.sqrt(squares)
-        return distances.astype(given.dtype, copy=False)
+        rows = self._new_rows(X, sparse=True)
+        return self._model.distances(rows, self.n_jobs).astype(rows.dtype, copy=False)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the inertia of `X`, with any `sample_weight`. `y` is ignored."""
         if in_parts(X):
             return float(scaled().summed_score(self, X, sample_weight))
         rows = self._new_rows(X, sparse=True)
-        costs = self._model.assign(rows, self.n_jobs, with_costs=True)[1]
-        weights = as_weights(sample_weight, len(costs))
-        return -float(costs.sum() if weights is None else costs @ weights)
+        return -self._model.cost_of(rows, sample_weight, self.n_jobs)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

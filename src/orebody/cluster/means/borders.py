@@ -12,7 +12,8 @@ import numpy as np
 from orebody._base.arrays import Array
 from orebody._base.jit import inline, lean_kernel
 from orebody.cluster.blocks import Block
-from orebody.cluster.means.parts import Model, Part
+from orebody.cluster.means.model import Model
+from orebody.cluster.means.parts import Part
 from orebody.cluster.means.swaps import shift
 
 _BORDER_SHARE = 0.03
@@ -51,12 +52,12 @@ def _anneal(
 
 def annealed(sample: Block, centres: Array, rng: np.random.Generator) -> Array:
     """Centres at least as good for a dense sample."""
-    part, model = Part(sample, len(centres)), Model(centres, "euclidean")
+    part, model = Part(sample, len(centres), runners_up=True), Model.at(centres, "euclidean")
     own, n = part.costs(model), sample.n_rows
     labels, seconds, totals = part.known_labels, part.ledger.seconds[:n], part.ledger.totals[0]
     if not totals.all():
         return centres
-    origin, weights = model.packed.anchor[: centres.shape[1]], sample.weights
+    origin, weights = model.anchor[: centres.shape[1]], sample.weights
     means = part.ledger.sums[:, : len(origin)] / totals[:, None]
     apart = sample.rows - centres.take(seconds, axis=0)
     other = np.einsum("ij,ij->i", apart, apart)

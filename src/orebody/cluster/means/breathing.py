@@ -10,11 +10,13 @@ from orebody._base.arrays import Array
 from orebody._base.partitions import Partitions
 from orebody._base.threads import Job
 from orebody.cluster.blocks import Block
-from orebody.cluster.means.lloyd import Run, Stopping, lloyd, on_sphere
-from orebody.cluster.means.parts import Model
+from orebody.cluster.means.lloyd import Run, Stopping, lloyd
+from orebody.cluster.means.model import Model
+from orebody.cluster.means.parts import Part
 
 _INHALED = Stopping(max_iter=5, share_moved=0.01)
 _EXHALED = Stopping(max_iter=15, share_moved=0.003)
+_REACHES = np.array([0.3, 0.6, 1])
 _LEAST_DEPTH = 4
 _MOST_BREATHS = 200
 
@@ -24,13 +26,14 @@ def _inhaled(run: Run, depth: int, rng: np.random.Generator) -> Array:
     costly = np.argsort(-account.costs * rng.uniform(0.8, 1, len(centres)))[:depth]
     costly = costly[account.farthest[costly] > 0]
     # In many columns a row's offset is mostly its own noise, and a long way would win no other.
-    stride = np.clip(2 / np.sqrt(centres.shape[1]), 0.05, 1)
-    reach = stride * rng.choice([0.3, 0.6, 1], (len(costly), 1))
-    farthest = account.farthest_points[costly]
+    stride = min(max(2 / centres.shape[1] ** 0.5, 0.05), 1)
+    reach = stride * _REACHES[rng.integers(len(_REACHES), size=(len(costly), 1))]
+    farthest = account.farthest_points(costly)
     added = centres[costly] + reach * (farthest - centres[costly])
-    return np.vstack(
-        [centres, on_sphere(added, farthest) if run.model.metric == "cosine" else added]
-    )
+    if run.model.metric == "cosine":
+        lengths = np.linalg.norm(added, axis=1, keepdims=True)
+        added = np.divide(added, lengths, out=farthest, where=lengths > 1e-12)
+    return np.vstack([centres, added])
 
 
 def _exhaled(run: Run, k: int) -> Array:
@@ -50,13 +53,15 @@ def breathe(
 ) -> Array:
     """Better centres than `start`. Breaths grow shallower each time that one gains nothing."""
     k, metric = len(start.centres), start.metric
-    best = lloyd(blocks, start, _EXHALED, job)
+    best = lloyd(blocks.map(Part, k), start, _EXHALED, job)
     depth = min(max(_LEAST_DEPTH, k // 10), k, n_distinct - k)
     for _ in range(_MOST_BREATHS):
         if depth < 1 or k == 1 or not best.cost:
             break
-        full = lloyd(blocks, Model(_inhaled(best, depth, rng), metric), _INHALED, job, None, True)
-        run = lloyd(blocks, Model(_exhaled(full, k), metric), _EXHALED, job)
+        more = Model.at(_inhaled(best, depth, rng), metric)
+        full = lloyd(best.parts.map(Part.renewed, len(more.points), True), more, _INHALED, job)
+        fewer = Model.at(_exhaled(full, k), metric)
+        run = lloyd(full.parts.map(Part.renewed, k), fewer, _EXHALED, job)
         if run.cost > best.cost * (1 - min(0.002, 0.05 / k)):
             undone = abs(run.cost - best.cost) < best.cost * 1e-9
             depth = depth // 2 if undone else depth - max(1, depth // 3)

@@ -13,10 +13,10 @@ import numpy as np
 from orebody._base.arrays import Array
 from orebody._base.partitions import LocalPartitions, Method, Partitions, Step, iterate
 from orebody._base.threads import Job
-from orebody.cluster.blocks import Block
-from orebody.cluster.means.assign import Lead
 from orebody.cluster.means.medians import medians
-from orebody.cluster.means.parts import Account, Model, Part, Tally
+from orebody.cluster.means.model import Model
+from orebody.cluster.means.parts import Account, Part, Tally
+from orebody.cluster.means.sweep import Lead
 
 _MOST_REPAIRS = 100
 _MOST_LED_CELLS = 2**27  # Compared in one call, during which Ctrl-C waits.
@@ -42,33 +42,23 @@ class Run(NamedTuple):
         return float(self.account.costs.sum())
 
 
-def on_sphere(directions: Array, otherwise: Array) -> Array:
-    lengths = np.linalg.norm(directions, axis=1, keepdims=True)
-    return np.divide(directions, lengths, out=otherwise.copy(), where=lengths > 1e-12)
-
-
 def _refilled(centres: Array, empty: Array, account: Account) -> Array:
     worst = np.argsort(-account.farthest, kind="stable")
     worst = worst[account.farthest[worst] > 0]
     centres, vacant = centres.copy(), np.flatnonzero(empty)[: len(worst)]
-    centres[vacant] = account.farthest_points[worst[: len(vacant)]]
+    centres[vacant] = account.farthest_points(worst[: len(vacant)])
     return centres
 
 
 def _updated(parts: Partitions[Part], job: Job, tally: Tally, model: Model) -> Model:
-    weights, counts = tally.totals
-    d, full = model.centres.shape[1], counts.all()
     if model.metric == "manhattan":
-        centres = medians(parts, model.centres, job)
+        after = model.moved_to(medians(parts, model.centres, job))
     else:
-        centres = tally.sums[:, :d] / (weights if full else np.where(counts, weights, 1))[:, None]
-        centres += model.packed.anchor[:d] * tally.anchored
-        if model.metric == "cosine":
-            centres = on_sphere(centres, model.centres)
-    if not full:
-        centres[counts == 0] = model.centres[counts == 0]
-        centres = _refilled(centres, counts == 0, parts.reduce(Part.account, Account.merge, model))
-    return Model(centres, model.metric, model)
+        after = model.moved_to_means(tally.sums, tally.totals, tally.anchored)
+    if np.count_nonzero(counts := tally.totals[1]) == len(counts):
+        return after
+    account = parts.reduce(Part.account, Account.merge, model)
+    return model.moved_to(_refilled(after.centres, counts == 0, account))
 
 
 def _why_stop(step: Step[Model, Tally], stopping: Stopping) -> str:
@@ -90,10 +80,9 @@ def _led_steps(
     weight = part.block.n_rows if part.block.weights is None else part.block.weights.sum()
     most = _MOST_LED_CELLS // part.block.n_rows // model.centres.size
     limits = float(stopping.squared_moves), float(stopping.share_moved * weight)
+    spherical, places = model.metric == "cosine", np.empty_like(model.points)
     while True:
-        lead = Lead(
-            int(min(most, stopping.max_iter - number - 1)), *limits, np.empty(model.centres.shape)
-        )
+        lead = Lead(int(min(most, stopping.max_iter - number - 1)), *limits, spherical, places)
         tally, n_steps = part.go_on(model, lead)
         number += n_steps + 1
         yield (step := Step(number, model, tally, _updated(parts, job, tally, model)))
@@ -103,23 +92,21 @@ def _led_steps(
 def _steps(
     parts: Partitions[Part], start: Model, stopping: Stopping, job: Job, watched: bool
 ) -> Iterator[Step[Model, Tally]]:
-    plain = start.metric == "euclidean" and not watched
-    if plain and isinstance(parts, LocalPartitions) and len(parts) == 1 and parts.parts[0].is_dense:
+    alone = len(parts) == 1 and not watched
+    if alone and isinstance(parts, LocalPartitions) and parts.parts[0].block.is_dense:
         return _led_steps(parts, start, stopping, job)
     method = Method(Part.step, Tally.merge, lambda tally, model: _updated(parts, job, tally, model))
     return iterate(parts, method, start)
 
 
 def lloyd(
-    blocks: Partitions[Block],
+    parts: Partitions[Part],
     start: Model,
     stopping: Stopping,
     job: Job,
     watch: Callable[[Step[Model, Tally]], None] | None = None,
-    utilities: bool = False,
 ) -> Run:
-    """Run from `start`, which is used up, showing each step to `watch`."""
-    parts = blocks.map(Part, len(start.centres))
+    """Run fresh `parts` from `start`, which is used up, showing each step to `watch`."""
     for step in _steps(parts, start, stopping, job, watch is not None):
         job.advance()
         if watch:
@@ -128,22 +115,22 @@ def lloyd(
             break
         if stopping.share_moved and not isinstance(parts, LocalPartitions):
             step.before.previous, step.after.previous = None, step.before
-    model = step.after
+    model = step.after if step.after.squared_moves else step.before  # Which the parts know.
     for _ in range(_MOST_REPAIRS):
-        account = parts.reduce(Part.account, Account.merge, model, utilities)
+        account = parts.reduce(Part.account, Account.merge, model)
         if not (empty := account.totals[1] == 0).any() or not account.farthest.any():
             break
-        model = Model(_refilled(model.centres, empty, account), model.metric, model)
+        model = model.moved_to(_refilled(model.centres, empty, account))
     return Run(model, parts, account, step.number, reason)
 
 
 def polished(run: Run) -> Run:
     """A settled run with the rounding that its running sums gathered taken out of the centres."""
-    model, account, d = run.model, run.account, run.model.centres.shape[1]
+    model, account, d = run.model, run.account, run.model.n_columns
     if run.stopped_by != "no change" or model.metric != "euclidean" or not account.residuals.size:
         return run
     errors = account.residuals[:, :d] / np.maximum(account.totals[0], 1e-300)[:, None]
     if ((errors**2).sum(1) * account.totals[0] <= 1e-24 * account.costs).all():
         return run
-    model = Model(model.centres + errors, model.metric, model)
+    model = model.moved_to(model.centres + errors)
     return run._replace(model=model, account=run.parts.reduce(Part.account, Account.merge, model))

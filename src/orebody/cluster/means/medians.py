@@ -7,19 +7,20 @@ from orebody._base.jit import lean_kernel
 from orebody._base.partitions import Partitions
 from orebody._base.threads import Job
 from orebody.cluster.blocks import Block
-from orebody.cluster.means.assign import fetch
+from orebody.cluster.means.ledger import fetch_ahead
 from orebody.cluster.means.parts import Part
 from orebody.cluster.numbering import members_of
 
 
 def _members(part: Part) -> tuple[Block, list[Array]]:
-    return part.block, members_of(part.known_labels, len(part.ledger.sums))
+    return part.block, members_of(part.known_labels, part.k)
 
 
 @lean_kernel
 def _copy_columns(rows: Array, chosen: Array, columns: Array, start: int) -> None:
+    fetched = np.int64(0)
     for i in range(len(chosen)):
-        fetch(rows, chosen[min(i + 12, len(chosen) - 1)])
+        fetched = fetch_ahead(rows, chosen, i, fetched)
         for j in range(rows.shape[1]):
             columns[j, start + i] = rows[chosen[i], j]
 

@@ -1,7 +1,7 @@
 """A quick float32 look at every centre, which leaves three candidates and sure bounds on each.
 
 Centres lie across the vector lanes, so any rows can be screened in any order with no repacking.
-Nothing is decided here that rounding could have changed: `assign` settles such rows in float64.
+Nothing is decided here that rounding could have changed: `bounds` settles such rows in float64.
 """
 
 import math
@@ -10,13 +10,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from orebody._base import simd
-from orebody._base.arrays import Array
-from orebody._base.jit import inline, lean_kernel
+from orebody._base.arrays import Array, aligned_empty
+from orebody._base.jit import inline
+from orebody.cluster.means.ledger import Rows, wide
 
 LANES = 16
 BATCH = 32
-UNREACHABLE = 1e38  # The score of the lanes that round the centres up to whole vectors.
-LARGEST_NORM = 1e30
+_UNREACHABLE = 1e38  # The score of the lanes that round the centres up to whole vectors.
+_LARGEST_NORM = 1e30
 
 _WIDE = simd.REGISTERS >= 32
 _INDEXLESS = np.int32(2**31 - 1)
@@ -33,9 +34,19 @@ class Centres(NamedTuple):
     norms: Array
     travel: Array  # How far each has moved in all; then the summed greatest move of each step.
     origin: Array
-    anchor: Array  # Sums are taken about this: zero, or as near it as the centres come.
     scale: float
     manhattan: bool
+
+    @classmethod
+    def of(cls, points: Array, n_columns: int, origin: Array, manhattan: bool) -> "Centres":
+        """Centres that have not yet travelled. `move_to` fills in their panels."""
+        k, n_panels = len(points), -(-len(points) // LANES)
+        exponent = math.frexp((points.max(0) - points.min(0)).max())[1]
+        scale = math.ldexp(1.0, -min(max(exponent, -480), 480))
+        panels = aligned_empty((n_panels, n_columns, LANES), np.float32)
+        panels.fill(0)
+        norms = np.full(n_panels * LANES, _UNREACHABLE, np.float32)
+        return cls(points.copy(), panels, norms, np.zeros(k + 1), origin, scale, manhattan)
 
 
 class Batch(NamedTuple):
@@ -47,45 +58,43 @@ class Batch(NamedTuple):
     tops: Array  # int32 [3, row]: the three least scores, each with its centre in the low bits.
     bounds: Array  # [3, row]: at most the nearest's distance, at least the second's and third's.
 
+    @classmethod
+    def of(cls, centres: Centres) -> "Batch":
+        return cls(
+            np.zeros((BATCH, centres.at.shape[1]), np.float32),
+            np.zeros(BATCH, np.float32),
+            aligned_empty((BATCH, len(centres.norms)), np.float32),
+            np.zeros((3, BATCH), np.int32),
+            np.zeros((3, BATCH), np.float32),
+        )
 
-@lean_kernel
-def move_to(places: Array, centres: Centres) -> float:
-    """Move `centres` to `places`; return their summed squared moves."""
-    k, squared_moves, greatest = len(centres.at), 0.0, 0.0
-    trusted = True
+
+@inline
+def move_to(places: Array, centres: Centres) -> None:
+    k, greatest, trusted = len(centres.at), 0.0, True
     for c in range(k):
         norm = squares = absolutes = 0.0
         for j in range(centres.panels.shape[1]):
             move = (places[c, j] - centres.at[c, j]) * centres.scale
             centres.at[c, j] = places[c, j]
-            value = (places[c, j] - centres.origin[j]) * centres.scale
+            value = (places[c, j] - centres.origin[0, j]) * centres.scale
             centres.panels[c // LANES, j, c % LANES] = value if centres.manhattan else -2 * value
             norm, squares, absolutes = norm + value**2, squares + move**2, absolutes + abs(move)
         centres.norms[c] = 0.0 if centres.manhattan else norm
-        trusted &= norm < LARGEST_NORM
+        trusted &= norm < _LARGEST_NORM
         move = (absolutes if centres.manhattan else math.sqrt(squares)) * (1 + 1e-9)
         centres.travel[c] += move
-        squared_moves, greatest = squared_moves + squares, max(greatest, move)
+        greatest = max(greatest, move)
     centres.travel[k] += greatest
-    for c in range(k, len(centres.norms)):
-        centres.norms[c] = UNREACHABLE
     if not trusted:
         centres.norms[0] = math.nan
-    return squared_moves / centres.scale / centres.scale
 
 
 @inline
-def wide(rows: Array, row: int, j: int) -> Any:
-    """A vector of a row from column `j` on, in float64, with zeros past its end."""
-    d = rows.shape[1]
-    return simd.convert(simd.load_first(rows, row * d + j, d - j), np.float64)
-
-
-@inline
-def _gather(rows: Array, chosen: Array, centres: Centres, batch: Batch) -> None:
+def _gather(rows: Rows, chosen: Array, centres: Centres, batch: Batch) -> None:
     for r in range(len(chosen)):
-        norm = simd.convert(simd.splat_like(rows, 0), np.float32)
-        for j in range(0, rows.shape[1], simd.lanes(rows)):
+        norm = simd.convert(simd.splat_like(rows.values, 0), np.float32)
+        for j in range(0, rows.values.shape[1], simd.lanes(rows.values)):
             values = wide(rows, chosen[r], j)
             values = (values - simd.load_like(centres.origin, j, values)) * centres.scale
             narrow = simd.convert(values, np.float32)
@@ -194,7 +203,7 @@ def _bound(centres: Centres, batch: Batch, mask: int) -> None:
         norms = simd.load(batch.norms, r)
         slack = (simd.sqrt(norms * d) * 2 if centres.manhattan else norms * 8) * unit
         slack += 1e-18 if centres.manhattan else 1e-35
-        trusted = (norms < LARGEST_NORM) & (simd.splat(centres.norms[0]) < LARGEST_NORM)
+        trusted = (norms < _LARGEST_NORM) & (simd.splat(centres.norms[0]) < _LARGEST_NORM)
         for place in range(3):
             score = simd.reinterpret(simd.load(batch.tops, place * BATCH + r), np.float32)
             error = simd.fma(score, relative, slack)
@@ -204,7 +213,7 @@ def _bound(centres: Centres, batch: Batch, mask: int) -> None:
 
 
 @inline
-def screen(rows: Array, chosen: Array, centres: Centres, batch: Batch) -> None:
+def screen(rows: Rows, chosen: Array, centres: Centres, batch: Batch) -> None:
     """Fill `batch.tops` and `batch.bounds` for up to `BATCH` rows; all bounds are 0 if unsure."""
     _gather(rows, chosen, centres, batch)
     if centres.manhattan:

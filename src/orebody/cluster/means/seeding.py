@@ -5,6 +5,7 @@ is the best of sixteen candidates, which lie across the vector lanes and so cost
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -14,10 +15,12 @@ from orebody._base.jit import inline, lean_kernel
 from orebody._base.partitions import Partitions
 from orebody._base.signals import stopped
 from orebody._base.threads import Job
-from orebody.cluster.blocks import Block, joined
-from orebody.cluster.means.parts import Model, Part, dense
-from orebody.cluster.means.screen import LANES
+from orebody.cluster.blocks import Block, dense, joined
+from orebody.cluster.means.model import Model
+from orebody.cluster.means.parts import placer
 
+_LANES = 16
+_ROWS_AT_ONCE = 4
 _SKETCH_COLUMNS = 128
 _BUDGET = 50_000_000  # Cells of rows compared with cells of centres.
 _MOST_CELLS = 1_000_000
@@ -33,6 +36,18 @@ def _draw(cumulative: Array, share: float) -> int:
     return low
 
 
+@inline
+def _squares(rows: Array, first: int, panel: Array) -> Any:
+    """The squared distances from each of four rows to the candidates."""
+    a = b = c = d = simd.splat(np.float32(0))
+    for j in range(rows.shape[1]):
+        column = simd.load(panel, j * _LANES)
+        p, q = column - rows[first, j], column - rows[first + 1, j]
+        r, s = column - rows[first + 2, j], column - rows[first + 3, j]
+        a, b, c, d = simd.fma(p, p, a), simd.fma(q, q, b), simd.fma(r, r, c), simd.fma(s, s, d)
+    return a, b, c, d
+
+
 @lean_kernel
 def _choose(
     rows: Array, weights: Array, draws: Array, work: tuple[Array, ...], chosen: Array, signal: Array
@@ -42,21 +57,18 @@ def _choose(
     for c in range(len(chosen)):
         if stopped(signal):
             return
-        for lane in range(LANES):
+        for lane in range(_LANES):
             draws[c, lane] = row = _draw(cumulative, draws[c, lane])
             for j in range(rows.shape[1]):
                 panel[j, lane] = rows[row, j]
         potentials = simd.splat(np.float32(0))
-        for row in range(len(rows)):
-            even = odd = simd.splat(np.float32(0))
-            for j in range(0, rows.shape[1], 2):
-                one = simd.load(panel, j * LANES) - rows[row, j]
-                two = simd.load(panel, (j + 1) * LANES) - rows[row, j + 1]
-                even, odd = simd.fma(one, one, even), simd.fma(two, two, odd)
-            cost = simd.minimum(even + odd, nearest[row, 0])
-            simd.store(costs, row * LANES, cost)
-            potentials = simd.fma(cost, weights[0, row], potentials)
-        best = simd.trailing_zeros(simd.bits(potentials == simd.lowest(potentials))) % LANES
+        for first in range(0, len(rows), _ROWS_AT_ONCE):
+            squares = _squares(rows, np.uint32(first), panel)
+            for r in range(_ROWS_AT_ONCE):
+                cost = simd.minimum(squares[r], nearest[first + r, 0])
+                simd.store(costs, (first + r) * _LANES, cost)
+                potentials = simd.fma(cost, weights[0, first + r], potentials)
+        best = simd.trailing_zeros(simd.bits(potentials == simd.lowest(potentials))) % _LANES
         chosen[c], total = draws[c, best], 0.0
         for row in range(len(rows)):
             nearest[row, 0] = costs[row, best]
@@ -64,58 +76,57 @@ def _choose(
 
 
 def _sketch(rows: Array, rng: np.random.Generator) -> Array:
-    """Rows as small float32 values in an even number of columns; sparse ones are projected."""
+    """Rows as small float32 values, padded to whole groups; sparse ones are projected."""
     if not isinstance(rows, np.ndarray):
         rows = rows @ rng.standard_normal((rows.shape[1], _SKETCH_COLUMNS), np.float32)
-    sketch = np.zeros((len(rows), rows.shape[1] + rows.shape[1] % 2), np.float32)
+    sketch = np.zeros((len(rows) + -len(rows) % _ROWS_AT_ONCE, rows.shape[1]), np.float32)
     apart = rows - rows[len(rows) // 2].astype(np.float64)
-    sketch[:, : rows.shape[1]] = apart / (np.abs(apart).max() or 1)
+    np.divide(apart, max(apart.max(), -apart.min()) or 1, out=sketch[: len(rows)])
     return sketch
 
 
 def kmeans_plus_plus(sample: Block, k: int, rng: np.random.Generator, job: Job) -> Array:
-    width = sample.rows.shape[1] if isinstance(sample.rows, np.ndarray) else _SKETCH_COLUMNS
+    width = sample.rows.shape[1] if sample.is_dense else _SKETCH_COLUMNS
     if sample.n_rows > (
         most := max(_LEAST_ROWS_PER_CENTRE * k, min(_MOST_CELLS, _BUDGET // k) // width)
     ):
         sample = sample.take(rng.choice(sample.n_rows, most, replace=False))
     rows, chosen = _sketch(sample.rows, rng), np.zeros(k, np.int64)
-    weights = np.ones((2, len(rows)))
-    if sample.weights is not None:
-        weights[0] = sample.weights / sample.weights.max()
+    weights, given = np.zeros((2, len(rows))), sample.weights
+    weights[0, : sample.n_rows] = 1 if given is None else given / given.max()
     weights[1] = weights[0].cumsum()
-    draws = rng.random((k, LANES))
+    draws = rng.random((k, _LANES))
     draws[0] = draws[0, 0]
     work = (
         np.full((len(rows), 1), math.inf, np.float32),
-        aligned_empty((rows.shape[1], LANES), np.float32),
-        aligned_empty((len(rows), LANES), np.float32),
+        aligned_empty((rows.shape[1], _LANES), np.float32),
+        aligned_empty((len(rows), _LANES), np.float32),
     )
     job.run(lambda: _choose(rows, weights, draws, work, chosen, job.signal), k * rows.size)
-    return dense(sample.rows[chosen])
+    return dense(sample.rows[np.minimum(chosen, sample.n_rows - 1)])  # With no cost left, any row.
 
 
 def _importance_sample(
     block: Block, rough: Model, rate: float, mean_cost: float, seed: int
 ) -> Block:
-    chances = rate * (1 + Part(block, len(rough.centres)).costs(rough) / mean_cost) / 2
+    chances = rate * (1 + placer(block, rough).costs(rough) / mean_cost) / 2
     weights = 1.0 if block.weights is None else block.weights
     chances = np.minimum(chances * weights, 1)
     # One stream for the whole table, so that a row's fate does not depend on how it is cut.
     stream = np.random.Generator(np.random.PCG64(seed).advance(block.first_row))
     kept = np.flatnonzero(stream.random(block.n_rows) < chances)
-    return Block(block.rows[kept], kernel_array((weights / np.maximum(chances, 1e-300))[kept]))
+    return Block(block.rows_at(kept), kernel_array((weights / np.maximum(chances, 1e-300))[kept]))
 
 
 def coreset(
-    blocks: Partitions[Block], uniform: Block, n_rows: int, rough: Model, rng: np.random.Generator
+    blocks: Partitions[Block], uniform: Block, share: float, rough: Model, rng: np.random.Generator
 ) -> Block:
-    """A sample that favours rows far from the `rough` centres, weighted to make up for that.
+    """About `share` of the rows, favouring those far from `rough` centres, and weighted for that.
 
     A uniform sample would miss small, remote groups, which can be most of the cost. See Bachem,
     Lucic and Krause, "Scalable k-means clustering via lightweight coresets", KDD (2018).
     """
-    costs = Part(uniform, len(rough.centres)).costs(rough)
+    costs = placer(uniform, rough).costs(rough)
     mean_cost = float(np.average(costs, weights=uniform.weights)) or 1e-300
-    rate = uniform.n_rows / n_rows / (1 if uniform.weights is None else uniform.weights.mean())
+    rate = share / (1 if uniform.weights is None else uniform.weights.mean())
     return joined(blocks.collect(_importance_sample, rough, rate, mean_cost, rng.integers(2**63)))

@@ -2,29 +2,53 @@
 
 import math
 
+import numpy as np
+
 from orebody._base import simd
-from orebody._base.arrays import Array
+from orebody._base.arrays import Array, aligned_empty
 from orebody._base.jit import inline, lean_kernel
 from orebody._base.signals import stopped
-from orebody.cluster.means.assign import Census, Ledger, count_move, count_row
-from orebody.cluster.means.screen import LANES
+from orebody.cluster.means.ledger import Census, Ledger, count_move, count_row
 
+_LANES = 8
 _CANCELLED = 1e-6  # Distances below this share of a row's squared norm have lost too many digits.
+
+
+def by_column(points: Array, n_columns: int) -> tuple[Array, Array]:
+    """Centres laid out across whole vectors, a row for each column; and their squared norms."""
+    width = len(points) + -len(points) % _LANES
+    columns, norms = aligned_empty((n_columns, width), np.float64), np.zeros(width)
+    _lay_out(points, columns, norms)
+    return columns, norms
+
+
+@lean_kernel
+def _lay_out(points: Array, columns: Array, norms: Array) -> None:
+    k, width = len(points), len(norms)
+    for j in range(len(columns)):
+        simd.store(columns, (j + 1) * width - _LANES, simd.splat(0.0))
+        for c in range(k):
+            columns[j, c] = points[c, j]
+    for j in range(len(columns)):
+        for c in range(0, width, _LANES):
+            values = simd.load(columns, j * width + c)
+            simd.store(norms, c, simd.fma(values, values, simd.load(norms, c)))
 
 
 @inline
 def _score(columns: Array, values: Array, centres: tuple[Array, Array], scores: Array) -> float:
     """Fill in each squared distance less the row's squared norm, and return that."""
-    (by_column, norms), own = centres, 0.0
-    for c in range(0, len(norms), LANES):
+    (panel, norms), own = centres, 0.0
+    for c in range(0, len(norms), 2 * _LANES):
         left, right, own = simd.splat(0.0), simd.splat(0.0), 0.0
+        beside = min(c + _LANES, len(norms) - _LANES)
         for entry in range(len(values)):
-            value, at = values[entry], columns[entry] * len(norms) + c
-            left = simd.fma(simd.load(by_column, at), value, left)
-            right = simd.fma(simd.load(by_column, at + LANES // 2), value, right)
+            value, at = values[entry], columns[entry] * len(norms)
+            left = simd.fma(simd.load(panel, at + c), value, left)
+            right = simd.fma(simd.load(panel, at + beside), value, right)
             own += value * value
         simd.store(scores, c, simd.load(norms, c) - left * 2)
-        simd.store(scores, c + LANES // 2, simd.load(norms, c + LANES // 2) - right * 2)
+        simd.store(scores, beside, simd.load(norms, beside) - right * 2)
     return own
 
 
@@ -38,19 +62,19 @@ def _two_least(scores: Array) -> tuple[int, float, float]:
 
 
 @inline
-def _measure_directly(columns: Array, values: Array, by_column: Array, scores: Array) -> None:
+def _measure_directly(columns: Array, values: Array, panel: Array, scores: Array) -> None:
     entry = 0
     for c in range(len(scores)):
         scores[c] = 0.0
-    for j in range(len(by_column)):
+    for j in range(len(panel)):
         stored = entry < len(columns) and columns[entry] == j
         value, entry = values[entry] if stored else 0.0, entry + stored
         for c in range(len(scores)):
-            scores[c] += (by_column[j, c] - value) ** 2
+            scores[c] += (panel[j, c] - value) ** 2
 
 
 @lean_kernel
-def assign_sparse(
+def assign(
     data: tuple[Array, Array, Array, Array],
     centres: tuple[Array, Array],
     ledger: Ledger,
@@ -58,13 +82,11 @@ def assign_sparse(
     scores: Array,
     signal: Array,
 ) -> float:
-    """`assign` and `take_census` in one. `centres` is padded, by column, with squared norms."""
-    (offsets, columns, values, weights), by_column, k, moved = (
-        data,
-        centres[0],
-        len(ledger.sums),
-        0.0,
-    )
+    """Bring `ledger` up to date for centres `by_column`, and fill in `census`.
+
+    Return the weight that moved, or NaN if a row is not finite.
+    """
+    (offsets, columns, values, weights), k, moved = data, len(census.costs), 0.0
     for row in range(len(offsets) - 1):
         if stopped(signal):
             break
@@ -72,16 +94,18 @@ def assign_sparse(
         entries = slice(offsets[row], offsets[row + 1])
         own = _score(columns[entries], values[entries], centres, scores)
         new, first, second = _two_least(scores[:k])
+        if not own + first < math.inf:
+            return math.nan
         if own + second < _CANCELLED * own:
-            _measure_directly(columns[entries], values[entries], by_column, scores)
+            _measure_directly(columns[entries], values[entries], centres[0], scores)
             own, (new, first, second) = 0.0, _two_least(scores[:k])
         count_row(row, new, max(own + first, 0.0), weight, census)
         if len(census.utilities):
             census.utilities[new] += weight * (second - first)
         old, ledger.labels[row] = ledger.labels[row], new
-        if new != old:
+        if new != old and len(ledger.sums):
             moved += weight
-            count_move(old, new, weight, ledger)
+            count_move(old, new, weight, ledger.totals)
             for entry in range(offsets[row], offsets[row + 1]):
                 ledger.sums[new, columns[entry]] += weight * values[entry]
                 if old >= 0:

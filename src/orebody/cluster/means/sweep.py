@@ -1,8 +1,7 @@
 """Comparing rows with every centre in 16-bit integers, which beats bounds while centres move.
 
-Rows and centres are rounded to a grid, which moves a distance by at most sqrt(d) steps. A row whose
-two nearest centres differ by more than twice that has its label for sure. The few others, and rows
-off the grid, are listed for `assign` to settle. Rows lie across the vector lanes.
+A row whose two nearest centres differ by more than rounding to the grid could explain has its label
+for sure. For the few others, each centre that is still in question is measured in float64.
 """
 
 import math
@@ -11,165 +10,209 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from orebody._base import simd
-from orebody._base.arrays import Array
+from orebody._base.arrays import Array, aligned_empty
 from orebody._base.jit import inline, lean_kernel
+from orebody._base.signals import stopped
 from orebody._base.simd_pairs import pair_dot
-from orebody.cluster.means.screen import LANES, Centres, wide
+from orebody.cluster.means.grid import LANES, ON_GRID, TILE, Grid, far_tag, round_centres
+from orebody.cluster.means.ledger import (
+    RUN,
+    Ledger,
+    Rows,
+    cost_at,
+    fetch,
+    move_rows,
+    refresh_sums,
+    take_means,
+)
 
-TILE = 4 * LANES
-UNSURE = -2
-
-_RADIUS = 23_000.0  # Of the grid, in steps. Half a squared diameter fits in 31 bits.
-_ON_GRID = 24_000**2
-_OFF_GRID = 0x8000  # A first word that puts a row's squared norm past `_ON_GRID`.
-_NOWHERE = 1_500_000_000  # The score of the centre that rounds k up to an even number.
-_PROBES = 64
-
-
-class Grid(NamedTuple):
-    """A block's rows, rounded. With no `words`, the block goes by bounds instead."""
-
-    words: Array  # int32 [tile, pair of columns, row].
-    scale: Array  # One value: steps to a unit.
-    centres: Array  # int32: each one's words, negated; last, half its squared norm and its tag.
+_GROUP = 4 if simd.REGISTERS >= 32 else 2  # Centres that meet a tile of rows in the registers.
+_HIGHEST = np.int32(2**31 - 1)
+_FIRST, _SECOND, _LIMIT = range(3)  # The rows of `Work.found`.
 
 
-@inline
-def _squared_norm(rows: Array, row: int, origin: Array) -> float:
-    total = simd.convert(simd.splat_like(rows, 0), origin)
-    for j in range(0, rows.shape[1], simd.lanes(rows)):
-        apart = wide(rows, row, j) - simd.load_like(origin, j, total)
-        total = simd.fma(apart, apart, total)
-    return simd.total(total)
+class Work(NamedTuple):
+    rounded: Array  # The centres, from `round_centres`.
+    scores: Array  # [centre, row]: half the squared distance, less half the row's squared norm.
+    found: Array  # For a tile: the nearest centre, the next, and the score that rules a centre out.
+    costs: Array  # [2, row]: the distances to those two centres, where they were measured.
+    lists: Array  # The rows of a run that changed cluster, and their old labels.
+
+    @classmethod
+    def of(cls, n: int, k: int, width: int) -> "Work":
+        tiles = aligned_empty((k + 7, TILE), np.int32)
+        rounded = np.zeros((k + -k % _GROUP, width // 2 + 2), np.int32)
+        lists = np.empty((2, min(n, RUN)), np.int32)
+        return cls(rounded, tiles[3:], tiles[:3], np.empty((2, TILE)), lists)
 
 
-@inline
-def _round_row(rows: Array, row: int, origin: Array, scale: float, words: Array, at: int) -> None:
-    for j in range(0, rows.shape[1], simd.lanes(rows)):
-        values = wide(rows, row, j)
-        steps = simd.floor(simd.fma(values - simd.load_like(origin, j, values), scale, 0.5))
-        simd.store(words, at + j // 2, simd.reinterpret(simd.convert(steps, np.int16), np.int32))
+class Lead(NamedTuple):
+    """How far a block that holds every row may go on alone, which spares small tables Python."""
 
-
-@lean_kernel
-def round_rows(rows: Array, origin: Array, grid: Grid, work: Array) -> None:
-    """Fill in `grid`, sized to reach well past all but the farthest of some probed rows."""
-    farthest = reach = 0.0
-    for row in range(0, len(rows), len(rows) // _PROBES + 1):
-        norm = _squared_norm(rows, row, origin)
-        farthest, reach = max(farthest, norm), max(reach, min(farthest, norm))
-    room = min(1 + 4 / math.sqrt(rows.shape[1]), 2.0)  # Norms vary less in many columns.
-    grid.scale[0] = scale = _RADIUS / room / math.sqrt(reach) if reach > 1e-290 else 0.0
-    width = work.shape[1]
-    for tile in range(len(grid.words)):
-        for r in range(TILE):
-            row = min(tile * TILE + r, len(rows) - 1)
-            if _squared_norm(rows, row, origin) * scale * scale <= _RADIUS**2:
-                _round_row(rows, row, origin, scale, work, r * width)
-            else:
-                for word in range(width):
-                    work[r, word] = 0 if word else _OFF_GRID
-        for word in range(grid.words.shape[1]):
-            for r in range(TILE):
-                grid.words[tile, word, r] = work[r, word]
+    most_steps: int
+    squared_moves: float  # It stops before an update that would be no greater.
+    moved: float
+    spherical: bool
+    places: Array  # The centres that it goes on to.
 
 
 @inline
-def _far_tag(grid: Grid) -> int:
-    """The bit above a centre's number, which marks it as off the grid."""
-    return 1 << (64 - simd.leading_zeros(len(grid.centres) - 1))
+def _started(rounded: Array, c: int) -> Any:
+    half_norm = simd.splat(rounded[c, rounded.shape[1] - 2])
+    return half_norm, half_norm
 
 
 @inline
-def round_centres(centres: Centres, grid: Grid) -> None:
-    """A centre off the grid is drawn in to its edge, which can only bring it nearer to a row."""
-    rounded, width = grid.centres, grid.centres.shape[1]
-    rounded[len(rounded) - 1, width - 2] = _NOWHERE
-    for c in range(len(centres.at)):
-        edge = _RADIUS / math.sqrt(_squared_norm(centres.at, c, centres.origin))
-        _round_row(centres.at, c, centres.origin, -min(grid.scale[0], edge), rounded, c * width)
-        norm = 0
-        for word in range(grid.words.shape[1]):
-            norm += np.int64(np.int16(rounded[c, word])) ** 2 + (rounded[c, word] >> 16) ** 2
-        rounded[c, width - 2] = norm >> 1
-        rounded[c, width - 1] = c if grid.scale[0] <= edge else c | _far_tag(grid)
+def _dots(sums: Any, x: Any, word: int) -> Any:
+    y = simd.splat(word)
+    return pair_dot(sums[0], x[0], y), pair_dot(sums[1], x[1], y)
 
 
 @inline
-def _four(value: int) -> Any:
-    vector = simd.splat(np.int32(value))
-    return vector, vector, vector, vector
-
-
-@inline
-def _words(grid: Grid, tile: int, word: int) -> Any:
-    words, at = grid.words, (tile * grid.words.shape[1] + word) * TILE
-    return (
-        simd.load(words, at),
-        simd.load(words, at + LANES),
-        simd.load(words, at + 2 * LANES),
-        simd.load(words, at + 3 * LANES),
-    )
-
-
-@inline
-def _dots(sums: Any, x: Any, y: Any) -> Any:
-    return (
-        pair_dot(sums[0], x[0], y[0]),
-        pair_dot(sums[1], x[1], y[1]),
-        pair_dot(sums[2], x[2], y[2]),
-        pair_dot(sums[3], x[3], y[3]),
-    )
-
-
-@inline
-def _ranked(least: Any, score: Any, tag: int, mask: int) -> Any:
-    """The two least scores so far, each with its centre's tag in the low bits."""
-    tagged = (score & ~mask) | tag
+def _two_least(least: Any, tagged: Any) -> Any:
     return simd.minimum(least[0], tagged), simd.minimum(least[1], simd.maximum(least[0], tagged))
 
 
 @inline
-def _all_ranked(least: Any, scores: Any, tag: int, mask: int) -> Any:
-    return (
-        _ranked(least[0], scores[0], tag, mask),
-        _ranked(least[1], scores[1], tag, mask),
-        _ranked(least[2], scores[2], tag, mask),
-        _ranked(least[3], scores[3], tag, mask),
-    )
+def _ranked(least: Any, own: Any, c: int, rounded: Array, scores: Array) -> Any:
+    """Each row's two least scores so far, with their centres' tags in the low bits."""
+    simd.store(scores, c * TILE, own[0])
+    simd.store(scores, c * TILE + LANES, own[1])
+    tag, kept = rounded[c, rounded.shape[1] - 1], -2 * far_tag(rounded)
+    return _two_least(least[0], own[0] & kept | tag), _two_least(least[1], own[1] & kept | tag)
 
 
 @inline
-def _verdict(least: Any, norms: Any, far: int, margin: float) -> Any:
-    """The labels of a vector of rows. A score plus half the norm is half a squared distance."""
-    near = simd.convert(least[0] + (norms >> 1) + (2 * far + 2), np.float32)
-    other = simd.convert(least[1] + (norms >> 1) - 2 * far, np.float32)
-    reach = simd.sqrt(near) + margin
-    sure = (other > reach * reach) & (norms < _ON_GRID) & ((least[0] & far) == 0)
-    return simd.where(sure, least[0] & (far - 1), UNSURE)
+def _propose(least: Any, norms: Any, far: int, margin: float, found: Array, at: int) -> int:
+    """Fill in `found` for a vector of rows; return a bit for each whose label is unsure."""
+    reach = simd.sqrt(simd.convert(least[0] + (norms >> 1) + (2 * far + 2), np.float32)) + margin
+    limit = simd.convert(reach * reach, np.int32) - (norms >> 1) + (2 * far + 1)
+    on_grid = (norms < ON_GRID) & ((least[0] & far) == 0)
+    simd.store(found, _FIRST * TILE + at, least[0] & (far - 1))
+    simd.store(found, _SECOND * TILE + at, least[1] & (far - 1))
+    # A tag may have lowered the runner-up's score, and it must still be measured.
+    simd.store(found, _LIMIT * TILE + at, simd.where(on_grid, limit + 2 * far, _HIGHEST))
+    return simd.bits(least[1] <= simd.where(on_grid, limit, _HIGHEST)) << at
 
 
 @inline
-def sweep(first_row: int, grid: Grid, labels: Array, seconds: Array, found: Array) -> int:
-    """Put one tile's labels in `found`; return a bit for each row whose label it changes."""
-    rounded, width, far = grid.centres, grid.centres.shape[1], _far_tag(grid)
-    tile, n_words, worst = first_row // TILE, grid.words.shape[1], _four(2**31 - 1)[:2]
-    least, norms = (worst, worst, worst, worst), _four(0)
+def _compare(words: Array, tile: int, k: int, rounded: Array, scores: Array, found: Array) -> int:
+    """`_propose` for a tile of rows."""
+    n_words, worst, zero = words.shape[1], simd.splat(_HIGHEST), simd.splat(np.int32(0))
+    first, least, left, right = tile * n_words * TILE, ((worst, worst), (worst, worst)), zero, zero
     for word in range(n_words):
-        x = _words(grid, tile, word)
-        norms = _dots(norms, x, x)
-    for c in range(0, len(rounded), 2):
-        one, two = rounded[c], rounded[c + 1]
-        even, odd = _four(one[width - 2]), _four(two[width - 2])
+        simd.prefetch(words, first + (word + max(n_words, 16)) * TILE)
+        simd.prefetch(words, first + (word + max(n_words, 16)) * TILE + LANES)
+        x = simd.load(words, first + word * TILE), simd.load(words, first + word * TILE + LANES)
+        left, right = pair_dot(left, x[0], x[0]), pair_dot(right, x[1], x[1])
+    for group in range(len(rounded) // _GROUP):
+        c = np.uint32(group * _GROUP)
+        one, two = _started(rounded, c + 0), _started(rounded, c + 1)
+        three, four = _started(rounded, c + _GROUP - 2), _started(rounded, c + _GROUP - 1)
         for word in range(n_words):
-            x = _words(grid, tile, word)
-            even, odd = _dots(even, x, _four(one[word])), _dots(odd, x, _four(two[word]))
-        least = _all_ranked(least, even, one[width - 1], 2 * far - 1)
-        least = _all_ranked(least, odd, two[width - 1], 2 * far - 1)
-    changed, margin = 0, 2 * math.sqrt(n_words) + 0.1
-    for v in range(4):
-        at, new = first_row + v * LANES, _verdict(least[v], norms[v], far, margin)
-        simd.store(found, v * LANES, new)
-        simd.store(seconds, at, least[v][1] & (far - 1))
-        changed |= simd.bits(new != simd.load(labels, at)) << v * LANES
-    return changed
+            x = simd.load(words, first + word * TILE), simd.load(words, first + word * TILE + LANES)
+            one, two = _dots(one, x, rounded[c, word]), _dots(two, x, rounded[c + 1, word])
+            if _GROUP == 4:
+                three = _dots(three, x, rounded[c + 2, word])
+                four = _dots(four, x, rounded[c + 3, word])
+        least = _ranked(_ranked(least, one, c + 0, rounded, scores), two, c + 1, rounded, scores)
+        if _GROUP == 4 and c + 2 < k:
+            least = _ranked(least, three, c + 2, rounded, scores)
+            least = _ranked(least, four, c + 3, rounded, scores)
+    far, margin, unsure = far_tag(rounded), 2 * math.sqrt(n_words) + 0.1, 0
+    for v in range(2):
+        unsure |= _propose(least[v], right if v else left, far, margin, found, v * LANES)
+    return unsure
+
+
+@inline
+def _settle(rows: Rows, start: int, unsure: int, points: Array, work: Work) -> int:
+    """Measure a tile's `unsure` rows; return how many distances that took."""
+    found, costs, left, n_measured = work.found, work.costs, unsure, 0
+    while left:
+        r, left = simd.trailing_zeros(left), left & (left - 1)
+        fetch(rows.values, start + r)
+        found[_FIRST, r], found[_SECOND, r], costs[0, r], costs[1, r] = -1, 0, math.inf, math.inf
+    low, high = simd.load(found, _LIMIT * TILE), simd.load(found, _LIMIT * TILE + LANES)
+    for c in range(len(points)):
+        left = simd.bits(simd.load(work.scores, c * TILE) <= low)
+        left = (
+            left | simd.bits(simd.load(work.scores, c * TILE + LANES) <= high) << LANES
+        ) & unsure
+        while left:
+            r, left = simd.trailing_zeros(left), left & (left - 1)
+            cost, n_measured = cost_at(rows, start + r, points, c, False), n_measured + 1
+            if cost < costs[0, r]:
+                found[_SECOND, r], costs[1, r] = max(found[_FIRST, r], 0), costs[0, r]
+                found[_FIRST, r], costs[0, r] = c, cost
+            elif cost < costs[1, r]:
+                found[_SECOND, r], costs[1, r] = c, cost
+    return n_measured
+
+
+@inline
+def _label_run(
+    rows: Rows, first: int, grid: Grid, points: Array, ledger: Ledger, work: Work
+) -> tuple[int, int]:
+    """Return the rows listed as moved, or -1 if one is not finite; and the distances measured."""
+    n, found, count, n_measured = len(rows.values), work.found, 0, 0
+    for start in range(first, min(first + RUN, n), TILE):
+        present, changed, lost = (1 << min(n - start, TILE)) - 1, 0, 0
+        unsure = _compare(grid.words, start // TILE, len(points), work.rounded, work.scores, found)
+        if unsure & present:
+            n_measured += _settle(rows, start, unsure & present, points, work)
+        for at in range(0, TILE, LANES):
+            labels = simd.load(found, _FIRST * TILE + at)
+            changed |= simd.bits(labels != simd.load(ledger.labels, start + at)) << at
+            lost |= simd.bits(labels < 0)
+        if lost:
+            return -1, n_measured
+        changed &= present if len(ledger.sums) else 0
+        while changed:
+            row, changed = start + simd.trailing_zeros(changed), changed & (changed - 1)
+            work.lists[0, count], work.lists[1, count], count = row, ledger.labels[row], count + 1
+        for at in range(0, TILE, LANES):
+            simd.store(ledger.labels, start + at, simd.load(found, _FIRST * TILE + at))
+            if len(ledger.seconds):
+                simd.store(ledger.seconds, start + at, simd.load(found, _SECOND * TILE + at))
+    return count, n_measured
+
+
+@lean_kernel
+def assign_by_sweep(
+    data: tuple[Rows, Grid],
+    centres: tuple[Array, Array],
+    ledger: Ledger,
+    work: Work,
+    lead: Lead,
+    signal: Array,
+) -> tuple[float, int, int]:
+    """Bring `ledger` up to date for some points and their anchor, and go on as `lead` allows.
+
+    Return the weight that moved last, or NaN if a row is not finite; the distances measured in
+    float64; and the number of times that the points were moved.
+    """
+    (rows, grid), (points, anchor), sums, totals = data, centres, ledger.sums, ledger.totals
+    for n_steps in range(lead.most_steps + 1):
+        moved, all_measured = 0.0, 0
+        round_centres(points, grid, work.rounded)
+        for first in range(0, len(rows.values), RUN):
+            if stopped(signal):
+                return moved, all_measured, n_steps
+            count, n_measured = _label_run(rows, first, grid, points, ledger, work)
+            if count < 0:
+                return math.nan, all_measured, n_steps
+            moved += move_rows(rows, work.lists, count, anchor, ledger)
+            all_measured += n_measured
+        refresh_sums(rows, anchor, ledger)
+        going = n_steps < lead.most_steps and moved >= lead.moved
+        for c in range(len(sums)):
+            going &= totals[1, c] > 0
+        if not going:
+            break
+        moves = take_means(sums, totals, anchor, lead.spherical, points, lead.places)
+        if not moves > lead.squared_moves:
+            break
+        for at in range(0, points.size, simd.lanes(points)):
+            simd.store(points, at, simd.load(lead.places, at))
+    return moved, all_measured, n_steps
