@@ -20,7 +20,8 @@ from orebody._base.threads import STOP, Job
 from orebody.association import dhp, hash_buckets
 from orebody.association.hash_buckets import Buckets, Weighted
 
-# So few candidates go in the textbook's tree; for more, each item gets a branch of its own.
+# So few candidates go in the textbook's tree; for more, each item gets a branch of its own,
+# and candidates that differ only in their last item share a leaf.
 FEW_CANDIDATES, FEW_BRANCHES, LEAF_SIZE = 60, 3, 3
 
 _SETS_A_TASK = 1 << 13
@@ -95,8 +96,10 @@ def passes(
             joined = _joined(level, families, hashed, math.inf, job)
         assert joined is not None
         sets, subsets = joined
-        branch_of = few_branch_of if len(sets) <= FEW_CANDIDATES else own_branch
-        tree = hash_buckets.build(sets, branch_of, LEAF_SIZE)
+        branch_of, depth = (
+            (few_branch_of, size) if len(sets) <= FEW_CANDIDATES else (own_branch, size - 1)
+        )
+        tree = hash_buckets.build(sets, branch_of, LEAF_SIZE, depth)
         counts, useful = hash_buckets.count(tree, baskets, job)
         candidates, n_below = Level(sets, subsets, counts), len(level.sets)
         level, kept = candidates, np.flatnonzero(counts >= min_count)
@@ -127,7 +130,7 @@ def _require_room(n_candidates: int, size: int) -> None:
 def _pairs(hashed: dhp.Filter) -> tuple[Array, Array]:
     """The pairs whose bucket is frequent, and their subsets."""
     partners, n_candidates, n_items = [], 0, len(hashed.salts)
-    for item, start in enumerate((hashed.salts & hashed.mask).tolist()):
+    for item, start in enumerate((hashed.regions + (hashed.salts & hashed.mask)).tolist()):
         own = hashed.buckets[start + item + 1 : start + n_items]
         partners.append((own >= hashed.least).nonzero()[0] + (item + 1))
         n_candidates += len(partners[-1])

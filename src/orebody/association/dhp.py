@@ -20,13 +20,19 @@ from orebody.association.hash_buckets import Weighted
 MOST_BUCKETS = 1 << 27
 FULL_BUCKET = 255
 
+_REGIONS = 4
+_SUBSET_COST = 3
+_MANY_SUBSETS = 100_000
+
 
 class Filter(NamedTuple):
     """A subset's bucket is the masked sum of its items' salts, but the last item adds itself.
 
-    The extensions of one prefix so lie side by side.
+    The extensions of one prefix so lie side by side. The first item also picks one of a few
+    regions of the buckets, which threads fill apart.
     """
 
+    regions: Array  # Where each item's region starts.
     salts: Array
     mask: int
     buckets: Array
@@ -39,11 +45,12 @@ def first_bucket(hashed: Filter, sets: Array, row: int) -> int:
     salted = 0
     for column in range(sets.shape[1]):
         salted += hashed.salts[sets[row, column]]
-    return salted & hashed.mask
+    return hashed.regions[sets[row, 0]] + (salted & hashed.mask)
 
 
 def no_filter(n_items: int) -> Filter:
-    return Filter(np.zeros(n_items, np.int64), 0, np.zeros(n_items, np.uint8), 0)
+    zeros = np.zeros(n_items, np.int64)
+    return Filter(zeros, zeros, 0, np.zeros(n_items, np.uint8), 0)
 
 
 def n_subsets(offsets: Array, size: int) -> float:
@@ -62,47 +69,64 @@ def buckets_needed(baskets: Weighted, size: int, min_count: int) -> float:
 
 def hash_subsets(baskets: Weighted, pairs: Filter, size: int, min_count: int, job: Job) -> Filter:
     """Count in buckets the subsets of `size` items whose first passes `pairs` with each other."""
-    offsets, n_items = baskets.offsets, len(pairs.salts)
-    if size == 2:  # Pairs are numbered in order, so if there is room, none share a bucket.
-        later = np.arange(n_items - 1, -1, -1)
-        salts = np.cumsum(later) - later + n_items - np.arange(n_items)
-        wanted = min(later.sum() + n_items + 1, 16 * n_subsets(offsets, 2))
+    n_items, subsets = len(pairs.salts), n_subsets(baskets.offsets, size)
+    n_regions, items = _REGIONS if subsets > _MANY_SUBSETS else 1, np.arange(n_items)
+    if (
+        size == 2
+    ):  # A region's pairs are numbered in order, so if there is room, none share a bucket.
+        later, salts = n_items - 1 - items, np.empty(n_items, np.int64)
+        for own in (slice(region, None, n_regions) for region in range(n_regions)):
+            salts[own] = later[own].cumsum() + 1
+        wanted = min(salts.max(), 16 * subsets / n_regions)
     else:
         salts = np.random.default_rng(0).integers(MOST_BUCKETS, size=n_items)
-        wanted = buckets_needed(baskets, size, min_count)
-    mask = (1 << int(min(wanted, MOST_BUCKETS - 1)).bit_length()) - 1
-    buckets = np.zeros(mask + n_items, np.uint8)
-    hashed = Filter(salts, mask, buckets, min(min_count, FULL_BUCKET))
-    scratch = np.empty(n_items, np.uint32), np.empty((2, size), np.int64)
-    cost = 3 * n_subsets(offsets, size)
-    job.run(lambda: _hash_subsets(baskets, pairs, hashed, scratch, job.signal), cost)
+        wanted = buckets_needed(baskets, size, min_count) / n_regions
+    mask = (1 << int(min(wanted, MOST_BUCKETS // n_regions - 1)).bit_length()) - 1
+    buckets = np.zeros((n_regions, mask + n_items), np.uint8)
+    regions = items % n_regions * buckets.shape[1]
+    hashed = Filter(regions, salts, mask, buckets.ravel(), min(min_count, FULL_BUCKET))
+
+    def fill(region: int) -> None:
+        scratch = np.empty(n_items, np.uint32), np.empty((2, size), np.int64)
+        _hash_subsets(baskets, pairs, hashed, region * buckets.shape[1], scratch, job.signal)
+
+    job.map(fill, range(n_regions), _SUBSET_COST * subsets)
     return hashed
 
 
 @lean_kernel
 def _hash_subsets(
-    baskets: Weighted, pairs: Filter, hashed: Filter, scratch: tuple[Array, Array], signal: Array
+    baskets: Weighted,
+    pairs: Filter,
+    hashed: Filter,
+    region: int,
+    scratch: tuple[Array, Array],
+    signal: Array,
 ) -> None:
     (offsets, items, weights), (partners, picks) = baskets, scratch
+    buckets = hashed.buckets[region:]
     for basket in range(len(weights)):
         for first in range(offsets[basket], offsets[basket + 1]):
-            start, n = pairs.salts[items[first]] & pairs.mask, 0
+            item = items[first]
+            if hashed.regions[item] != region:
+                continue
+            start, n = pairs.regions[item] + (pairs.salts[item] & pairs.mask), 0
             for later in range(first + 1, offsets[basket + 1]):
                 partners[n] = items[later]
                 n += pairs.buckets[start + items[later]] >= pairs.least
-            picks[0, 1], picks[1, 1] = 0, hashed.salts[items[first]]
-            _hash_picks(hashed, partners, n, picks, weights[basket])
+            picks[0, 1], picks[1, 1] = 0, hashed.salts[item]
+            _hash_picks(hashed, buckets, partners[:n], picks, weights[basket])
             if stopped(signal):
                 return
 
 
 @inline
-def _hash_picks(hashed: Filter, partners: Array, n: int, picks: Array, weight: int) -> None:
-    """Count each way to complete a subset from `partners[:n]`.
+def _hash_picks(hashed: Filter, buckets: Array, partners: Array, picks: Array, weight: int) -> None:
+    """Count each way to complete a subset from `partners`.
 
     For each item of the subset, `picks` holds the next partner to try and the salts before it.
     """
-    depth, last, buckets = 1, picks.shape[1] - 1, hashed.buckets
+    depth, last, n = 1, picks.shape[1] - 1, len(partners)
     while depth:
         position, salted = picks[0, depth], picks[1, depth]
         if depth == last:

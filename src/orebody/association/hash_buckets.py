@@ -14,9 +14,10 @@ from typing import NamedTuple
 import numpy as np
 
 from orebody._base.arrays import Array, aligned_empty
+from orebody._base.integers import wide
 from orebody._base.jit import inline, lean_kernel
 from orebody._base.signals import stopped
-from orebody._base.simd import bits, lane_popcounts, load, store, total
+from orebody._base.simd import bits, lane_popcounts, load, splat, store, total
 from orebody._base.threads import Job
 
 # Columns of `Buckets.nodes`, which are in preorder. A node covers candidates FIRST to END, and
@@ -25,6 +26,7 @@ DEPTH, BRANCH, FIRST, END, AFTER = range(5)
 
 _WORDS = 8
 BATCH = 64 * _WORDS
+_MATCHES_AT_ONCE = 64
 
 Path = tuple[int, ...]
 
@@ -50,7 +52,7 @@ class Buckets(NamedTuple):
     exact: bool  # Whether each item has a branch of its own.
 
 
-def build(candidates: Array, branch_of: Array, leaf_size: int) -> Buckets:
+def build(candidates: Array, branch_of: Array, leaf_size: int, most_depth: int) -> Buckets:
     """The tree of `candidates`, which are distinct rising rows in lexicographic order."""
     n, k = candidates.shape
     exact = bool(np.array_equal(branch_of, np.arange(len(branch_of))))
@@ -62,7 +64,7 @@ def build(candidates: Array, branch_of: Array, leaf_size: int) -> Buckets:
     nodes = np.empty((1 + n + k * (n // (leaf_size + 1)), 5), np.int32)
     nodes[0] = 0, 0, 0, n, 1
     if n > leaf_size:
-        _split(hashes, leaf_size, nodes, np.zeros(k + 1, np.int64))
+        _split(hashes, leaf_size, nodes, np.zeros(most_depth, np.int64))
     return Buckets(nodes[: nodes[0, AFTER]], candidates, order, branch_of, exact)
 
 
@@ -80,7 +82,7 @@ def _split(hashes: Array, leaf_size: int, nodes: Array, unfinished: Array) -> No
             end += 1
         nodes[n, DEPTH], nodes[n, BRANCH] = depth + 1, hashes[first, depth]
         nodes[n, FIRST], nodes[n, END], nodes[n, AFTER] = first, end, n + 1
-        if end - first > leaf_size and depth + 1 < hashes.shape[1]:
+        if end - first > leaf_size and depth + 1 < len(unfinished):
             depth += 1
             unfinished[depth] = n
         else:
@@ -93,25 +95,36 @@ class _Masks(NamedTuple):
 
     holding: Array  # For each item, the baskets that hold it.
     entering: Array  # For each branch, the baskets with an item that hashes to it.
-    reaching: Array  # For each depth, the baskets that reach the current node.
     matched: Array  # For each item, the baskets in which it was part of a candidate.
+    reaching: Array  # The baskets that reach each of the `pending` nodes.
+    matching: Array  # The baskets that hold each of the `matches`, candidates not yet counted.
+    pending: Array
+    matches: Array
 
 
 def count(tree: Buckets, baskets: Weighted, job: Job) -> tuple[Array, Array]:
     """Each candidate's count, and for each item of each basket whether it was part of a match."""
     useful, n_items = np.empty(len(baskets.items), np.bool_), len(tree.branch_of)
-    rows = (n_items, tree.branch_of.max(initial=0) + 1, tree.candidates.shape[1] + 1, n_items)
+    n_branches = tree.branch_of.max(initial=0) + 1
+    most_pending = min(len(tree.nodes), tree.candidates.shape[1] * n_branches) + 1
 
     def count_batches(batches: Array) -> Array:
-        masks = _Masks(*(aligned_empty(_WORDS * n, np.uint64) for n in rows))
-        for mask in masks:
-            mask.fill(0)
-        masks.reaching[:_WORDS] = ~np.uint64(0)
+        holding, matched = _no_baskets(n_items), _no_baskets(n_items)
+        masks = _Masks(
+            holding,
+            holding if tree.exact else _no_baskets(n_branches),
+            matched,
+            aligned_empty(_WORDS * most_pending, np.uint64),
+            aligned_empty(_WORDS * _MATCHES_AT_ONCE, np.uint64),
+            np.empty(most_pending, np.uint32),
+            np.empty(_MATCHES_AT_ONCE, np.uint32),
+        )
         counts = np.zeros(len(tree.candidates), np.int32)
         _count(tree, baskets, batches, masks, (counts, useful), job.signal)
         return counts
 
-    runs = np.flatnonzero(np.diff(baskets.weights, prepend=0, append=0))
+    changes = (baskets.weights[1:] != baskets.weights[:-1]).nonzero()[0] + 1
+    runs = [0, *changes.tolist(), len(baskets.weights)]
     spans = [
         (at, min(at + BATCH, end))
         for start, end in pairwise(runs)
@@ -122,6 +135,12 @@ def count(tree: Buckets, baskets: Weighted, job: Job) -> tuple[Array, Array]:
     cost = 5 * len(useful) + 5 * len(spans) * len(counts)
     counts[tree.order] = sum(job.map(count_batches, shares, cost))
     return counts, useful
+
+
+def _no_baskets(n_masks: int) -> Array:
+    masks = aligned_empty(_WORDS * n_masks, np.uint64)
+    masks.fill(0)
+    return masks
 
 
 @lean_kernel
@@ -156,27 +175,43 @@ def _count(
 
 @inline
 def _walk(tree: Buckets, masks: _Masks, counts: Array, weight: int) -> None:
-    nodes, candidates, node = tree.nodes, tree.candidates, 0
-    while node < len(nodes):
-        depth, here = nodes[node, DEPTH], load(masks.reaching, 0)
-        if depth:
-            here = load(masks.reaching, (depth - 1) * _WORDS)
-            here &= load(masks.entering, nodes[node, BRANCH] * _WORDS)
-            if not bits(here != 0):
-                node = nodes[node, AFTER]
-                continue
-            store(masks.reaching, depth * _WORDS, here)
-        if nodes[node, AFTER] == node + 1:
-            for row in range(nodes[node, FIRST], nodes[node, END]):
+    """Which nodes and candidates a batch reaches is unpredictable, so none is branched on."""
+    nodes, candidates, n_pending, n_matches = tree.nodes, tree.candidates, 1, wide(0)
+    masks.pending[0] = 0
+    store(masks.reaching, 0, ~splat(np.uint64(0)))
+    while n_pending:
+        n_pending -= 1
+        node, here = masks.pending[n_pending], load(masks.reaching, n_pending * _WORDS)
+        child, after = np.uint32(node + 1), np.uint32(nodes[node, AFTER])
+        if child == after:
+            first_unknown = np.uint64(nodes[node, DEPTH] if tree.exact else 0)
+            for row in range(np.uint32(nodes[node, FIRST]), np.uint32(nodes[node, END])):
                 holders = here
-                for column in range(depth if tree.exact else 0, candidates.shape[1]):
+                for column in range(first_unknown, np.uint64(candidates.shape[1])):
                     holders &= load(masks.holding, candidates[row, column] * _WORDS)
-                if bits(holders != 0):
-                    counts[row] += weight * np.int64(total(lane_popcounts(holders)))
-                    for column in range(candidates.shape[1]):
-                        at = candidates[row, column] * _WORDS
-                        store(masks.matched, at, load(masks.matched, at) | holders)
-        node += 1
+                store(masks.matching, n_matches * _WORDS, holders)
+                masks.matches[np.uint64(n_matches)] = row
+                n_matches += bits(holders != 0) != 0
+                if n_matches == _MATCHES_AT_ONCE:
+                    _count_matches(candidates, masks, n_matches, counts, weight)
+                    n_matches = 0
+        while child < after:
+            entering = here & load(masks.entering, nodes[child, BRANCH] * _WORDS)
+            store(masks.reaching, n_pending * _WORDS, entering)
+            masks.pending[np.uint64(n_pending)] = child
+            n_pending += bits(entering != 0) != 0
+            child = np.uint32(nodes[child, AFTER])
+    _count_matches(candidates, masks, n_matches, counts, weight)
+
+
+@inline
+def _count_matches(candidates: Array, masks: _Masks, n: int, counts: Array, weight: int) -> None:
+    for match in range(n):
+        row, holders = masks.matches[match], load(masks.matching, match * _WORDS)
+        counts[row] += weight * np.int64(total(lane_popcounts(holders)))
+        for column in range(candidates.shape[1]):
+            at = candidates[row, column] * _WORDS
+            store(masks.matched, at, load(masks.matched, at) | holders)
 
 
 def leaves(tree: Buckets) -> Iterator[tuple[Path, list[list[int]]]]:

@@ -63,7 +63,7 @@ class HashTree:
             [*map(self._hash, self._vocabulary.items)], return_inverse=True
         )
         leaf_size = min(whole_number("leaf_size", leaf_size), len(matrix))
-        self._tree = build(matrix, branch_of.astype(np.int32), leaf_size)
+        self._tree = build(matrix, branch_of.astype(np.int32), leaf_size, matrix.shape[1])
         self._matrix, self._size = matrix, matrix.shape[1]
         self.leaves = {
             tuple(hashes[list(path)].tolist()): list(map(self._decoded, rows))

@@ -22,25 +22,26 @@ def simplest_fraction(value: Any) -> Fraction:
     if isinstance(value, Decimal):
         return Fraction(value)
     value = value if isinstance(value, np.float32 | np.float16) else np.float64(value)
-    exact = Fraction(float(value))
-    if exact.denominator == 1:
-        return exact
-    below, above = (
-        Fraction(float(np.nextafter(value, type(value)(side)))) for side in (-np.inf, np.inf)
-    )
-    return _simplest_between((below + exact) / 2, (exact + above) / 2)
+    if value.is_integer():
+        return Fraction(int(value))
+    # The halfway points to its neighbours, over one denominator that is a power of two.
+    around = (np.nextafter(value, type(value)(side)) for side in (-np.inf, value, np.inf))
+    ratios = [float(near).as_integer_ratio() for near in around]
+    scale = max(denominator for _, denominator in ratios)
+    below, exact, above = (numerator * scale // denominator for numerator, denominator in ratios)
+    return _simplest_between((below + exact, 2 * scale), (exact + above, 2 * scale))
 
 
-def _simplest_between(low: Fraction, high: Fraction) -> Fraction:
+def _simplest_between(low: tuple[int, int], high: tuple[int, int]) -> Fraction:
     """Follow the continued fraction that both ends share, up to the first term that differs."""
-    terms = []
-    while math.ceil(low) > high:
-        terms.append(whole := math.floor(low))
-        low, high = 1 / (high - whole), 1 / (low - whole)
-    simplest = Fraction(math.ceil(low))
+    (a, b), (c, d), terms = low, high, []
+    while (top := -(-a // b)) * d > c:
+        terms.append(whole := a // b)
+        a, b, c, d = d, c - whole * d, b, a - whole * b
+    bottom = 1
     for whole in reversed(terms):
-        simplest = whole + 1 / simplest
-    return simplest
+        top, bottom = whole * top + bottom, top
+    return Fraction(top, bottom)
 
 
 def exact_ratio(name: str, value: Any, high: float = 1.0, *, above: bool = False) -> Fraction:
