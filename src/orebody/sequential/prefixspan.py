@@ -38,6 +38,8 @@ from orebody.sequential.walk import (
     branch,
     can_grow,
     has_room,
+    is_hopeless,
+    next_pause,
     retire,
     seal,
     survives,
@@ -114,7 +116,7 @@ def grow(stream: Stream, goal: Goal, walk: Walk, signal: Array) -> None:
             else:
                 stop, n_touched = _gather(stream, walk, start)
                 if has_room(walk, stop + LANES):
-                    n_touched = _tally_openings(walk, start, stop, n_touched)
+                    n_touched = _tally_openings(walk, goal, start, stop, n_touched)
                     reserved = bitmaps.words_if_dense(walk, goal, n_touched, stop - start)
         # If the arena was too short, `branch` finds that too, and asks for more.
         columns = bitmaps.aligned(stop)
@@ -227,10 +229,15 @@ def _opening(walk: Walk, token: int) -> np.uint64:
 
 
 @inline
-def _tally_openings(walk: Walk, start: int, stop: int, n: int) -> int:
+def _tally_openings(walk: Walk, goal: Goal, start: int, stop: int, n: int) -> int:
     walk.tallies[-1] = 1  # So the spare step is never listed as met.
-    for token in walk.arena[start:stop]:
-        n = tally(walk, _opening(walk, token), OCCURRENCE + (token & _FINAL), n)
+    done, n_finished = wide(0), wide(-1)  # A border comes first.
+    while start + done < stop and not is_hopeless(walk, goal, n, n_finished):
+        pause = next_pause(walk, goal, stop - start, done)
+        for token in walk.arena[start + done : start + pause]:
+            n = tally(walk, _opening(walk, token), OCCURRENCE + (token & _FINAL), n)
+            n_finished += token == _BORDER
+        done = pause
     return n
 
 

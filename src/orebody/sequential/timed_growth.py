@@ -52,6 +52,8 @@ from orebody.sequential.walk import (
     branch,
     can_grow,
     has_room,
+    is_hopeless,
+    next_pause,
     retire,
     seal,
     survives,
@@ -107,7 +109,7 @@ def grow(line: Timeline, goal: Goal, walk: Walk, signal: Array) -> None:
             start = zones + node[STATES_END] - node[STATES]
             stop = _find_stretches(line, walk, start, always == 0)
             node[TOP] = stop
-            n_touched = _tally(line, walk, start, stop)
+            n_touched = _tally(line, goal, walk, start, stop)
         n_children = branch(walk, goal, n_touched, _STATE_WORDS, signal)
         if n_children < 0:
             return
@@ -252,11 +254,17 @@ def _find_stretches(line: Timeline, walk: Walk, stretch: int, may_open: bool) ->
 
 
 @inline
-def _tally(line: Timeline, walk: Walk, start: int, stop: int) -> int:
+def _tally(line: Timeline, goal: Goal, walk: Walk, start: int, stop: int) -> int:
     arena, stamps, n = walk.arena, walk.stamps, wide(0)
     clock, after_last = walk.registers[CLOCK] + 1, walk.node[STEP] + 1
+    pause, stamp, n_finished = start, clock - 1, wide(-1)
     for stretch in range(start, stop, _STRETCH_WORDS):
+        if stretch >= pause:
+            if is_hopeless(walk, goal, n, n_finished):
+                break
+            pause = start + next_pause(walk, goal, stop - start, stretch - start)
         tag = arena[np.uint64(stretch + _TAG)]
+        n_finished += stamp != clock + (tag >> 1)
         opens, stamp = tag & OPENS, clock + (tag >> 1)
         lowest = 0 if opens else after_last  # An element takes its items in order.
         for event in _scanned(line, arena, stretch, stop):

@@ -44,6 +44,8 @@ AHEAD = 12
 # A tally holds occurrences in its upper half and sequences in its lower half.
 OCCURRENCE = 1 << 32
 
+_PAUSE_GROWTH = 1.4
+
 
 class Walk(NamedTuple):
     """One thread's buffers."""
@@ -110,6 +112,27 @@ def tally(walk: Walk, step: np.uint64, amount: int, n_touched: int) -> int:
     before = walk.tallies[step]
     walk.tallies[step], walk.touched[np.uint64(n_touched)] = before + amount, step
     return n_touched + ((before == 0) & (amount != 0))
+
+
+@inline
+def next_pause(walk: Walk, goal: Goal, size: int, done: int) -> int:
+    """How far to tally, of `size` in all, before asking whether the rest `is_hopeless`."""
+    count = walk.node[COUNT]
+    may_lack = (count - goal.min_count + 1) / count  # The share of sequences that a child may.
+    return min(size, 1 + int(_PAUSE_GROWTH * max(done, may_lack * size)))
+
+
+@inline
+def is_hopeless(walk: Walk, goal: Goal, n_touched: int, n_finished: int) -> bool:
+    """Whether no step can be frequent, even if every sequence not yet finished holds it.
+
+    Most nodes are barely frequent and have no child, which shows after a few of their sequences.
+    """
+    needed = goal.min_count - (walk.node[COUNT] - n_finished)
+    for step in walk.touched[: n_touched * (needed > 0)]:
+        if walk.tallies[np.uint64(step)] & (OCCURRENCE - 1) >= needed:
+            return False
+    return needed > 0
 
 
 @inline
