@@ -102,9 +102,8 @@ class FrequentSequences(PatternResult):
         """A frame of `pattern` (a list of lists of items), `count` and `support`."""
         counts = self.counts
         patterns = pattern_column("pattern", self.store, self.data.vocabulary)
-        return pl.DataFrame(
-            {"pattern": patterns, "count": counts, "support": counts / len(self.data)}
-        )
+        support = pl.Series("support", counts / len(self.data))
+        return pl.DataFrame([patterns, pl.Series("count", counts), support])
 
     def matching(self, pattern: PatternLike) -> list[Any]:
         """The ids of the sequences that contain `pattern`, under this search's constraints."""

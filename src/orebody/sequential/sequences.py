@@ -211,6 +211,11 @@ class Sequences:
             Threads to use; by default, every core.
         """
         timing = self.scale.timing(min_gap, max_gap, window, max_span)
+        return self.n_holders_of_each(patterns, timing, n_jobs)
+
+    def n_holders_of_each(
+        self, patterns: Iterable[PatternLike], timing: Timing, n_jobs: int | None = None
+    ) -> Array:
         spelt = [steps_of(pattern, self.vocabulary) for pattern in as_patterns(patterns)]
         known = [steps for steps in spelt if steps is not None]
         flat = np.array([step for steps in known for step in steps], np.int32)

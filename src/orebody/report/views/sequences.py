@@ -146,9 +146,10 @@ def paths_plot(paths: FrequentSequences) -> Plot:
 
     def draw(figure: "Figure") -> None:
         waits = [paths.typical_gaps(path)[-1:] if len(path) > 1 else [] for path in chosen]
+        counts = paths.data.n_holders_of_each(chosen, paths.timing).tolist()
         stops = {
-            path: Stop(paths.data.n_holders(path, paths.timing), "".join(map(elapsed_text, wait)))
-            for path, wait in zip(chosen, waits, strict=True)
+            path: Stop(count, "".join(map(elapsed_text, wait)))
+            for path, count, wait in zip(chosen, counts, waits, strict=True)
         }
         draw_tree(figure, stops)
 
