@@ -149,7 +149,7 @@ def test_sparse_rows_in_many_blocks_with_repeats_out_of_order(metric):
     n, values = 30_000, rng.random(180_000)
     rows = sparse.csr_array((values, rng.integers(50, size=6 * n), np.arange(n + 1) * 6))
     before, x = rows.data.copy(), rows.toarray()
-    start = rng.random((11, 50))  # Sparse starts would tie for rows that share no column with any.
+    start = x[:11] + rng.random((11, 50)) / 100  # Or rows that share no column with any would tie.
     fit = kmeans(rows, 11, init=start, max_iter=3, tol=0, metric=metric)
     np.testing.assert_allclose(fit.centres, naive.lloyd(x, start, 3, metric)[-1], 0, 1e-11)
     assert (fit.assign(rows) == fit.labels).all()
