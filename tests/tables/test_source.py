@@ -155,3 +155,18 @@ def test_real_tables_match_pandas(data_dir):
         for name in theirs.select_dtypes("number"):
             assert ours[name].drop_nulls().to_list() == theirs[name].dropna().tolist()
     assert ob.read_table(data_dir / "tables" / "letter-recognition.data.gz").shape == (20_000, 17)
+
+
+@pytest.mark.parametrize(
+    ("line", "name", "last"),
+    [
+        ('{"n": 2, "s": "b"}', "n", 2),
+        ('{"n": 2.5}', "n", 2.5),
+        ('{"n": "007"}', "n", "007"),
+        ('{"s": 3}', "s", "3"),
+        ('{"new": true}', "new", True),
+    ],
+)
+def test_a_late_json_line_is_read_as_an_early_one_is(read, line, name, last):
+    table = read('{"n": 1, "s": "a"}\n' * 3000 + line)
+    assert (len(table[name]), table[name][-1]) == (3001, last)

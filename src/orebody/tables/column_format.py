@@ -1,6 +1,6 @@
 """How a column's cells are spelt, and what is known when that is decided."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any, NamedTuple, Self
 
@@ -75,12 +75,14 @@ class Context:
     """What the user and the rest of a table say about one of its columns.
 
     `conventions` reads other columns, so it is called only when the cells could mean two things.
+    The `tidy` columns are known to hold no blank text and none of `GAPS_IN_TEXT`.
     """
 
     options: ReadOptions = field(default_factory=ReadOptions)
     separator: str | None = None
     place: Callable[[int], str] = "row {}".format
     conventions: Callable[[], Conventions] = Conventions
+    tidy: Container[str] = ()
 
     def cell(self, cells: pl.Series, row: int) -> str:
         """`'1,5' (line 7)`."""

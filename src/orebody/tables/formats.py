@@ -129,6 +129,8 @@ def _as_words(
     cells: pl.Series, context: Context, stored: bool, notes: tuple[str, ...] = ()
 ) -> Typed:
     """Text. `NA` is a gap if the file's numbers use it so, unless it is among codes like `US`."""
+    if cells.name in context.tidy:
+        return Typed(cells, ColumnFormat(), notes)
     values = without_blanks(cells)
     found = [] if stored else sorted(_gap_words(values))
     gap = next((word for word in found if word in context.conventions().gaps), None)

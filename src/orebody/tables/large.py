@@ -9,7 +9,7 @@ import contextlib
 import functools
 import threading
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
@@ -24,56 +24,71 @@ from orebody.tables.grid import Grid, column_names, could_lose_rows, placer, ren
 from orebody.tables.options import ReadOptions
 from orebody.tables.records import Irregular, Records
 
+_FIRST_TRY = 20  # Cells of the sample; nearly always they are enough.
 _PLAIN_KINDS = (scan.INTEGER, scan.POINT, scan.COMMA, scan.DAY, scan.MOMENT)
 
 
+@dataclass
 class Scanned:
     """What stands in for the text of the columns that were read as values.
 
-    `sample` has the text of every `step`th row, `gaps` are the words that those columns use for
-    gaps, and `read_text` reads the text of them all.
+    Attributes
+    ----------
+    cells
+        The table: values where the kernels could read them, and elsewhere text.
+    sample, step
+        The text of every `step`th row.
+    gaps
+        The words that stand for gaps among the values.
+    tidy
+        As in `Context`.
+    _text
+        The text of the whole table or, until that is needed, a way to read what `cells` lacks.
     """
 
-    def __init__(
-        self,
-        cells: pl.DataFrame,
-        sample: pl.DataFrame,
-        step: int,
-        gaps: frozenset[str],
-        read_text: Callable[[], list[pl.Series]],
-    ) -> None:
-        self._cells, self._sample, self._gaps = cells, sample, gaps
-        self._sample_values = cells.gather_every(step)
-        self._text: pl.DataFrame | Callable[[], list[pl.Series]] = read_text
-        self._turn = threading.Lock()
+    cells: pl.DataFrame
+    sample: pl.DataFrame
+    step: int
+    gaps: frozenset[str]
+    tidy: frozenset[str]
+    _text: pl.DataFrame | Callable[[], list[pl.Series]]
+    _turn: threading.Lock = field(default_factory=threading.Lock)
 
     def text(self) -> pl.DataFrame:
         """Every cell as it was typed. The file's bytes are let go once this has been asked for."""
         with self._turn:
             if not isinstance(self._text, pl.DataFrame):
-                self._text = self._cells.with_columns(self._text())
+                self._text = self.cells.with_columns(self._text())
             return self._text
 
     def typed(self, name: str, read: Callable[[pl.Series], Typed]) -> Typed:
         """What `read` gives for the text of a column that was read as values."""
-        values = self._cells[name]
-        with contextlib.suppress(InputError):  # Its message must count the rows of the whole.
-            typed = read(self._sample[name])
-            dtype = typed.values.dtype
-            shows_mark = typed.format.decimal or values.dtype != pl.Float64
-            fits = dtype == values.dtype or (values.dtype, dtype) == (pl.Int64, pl.Float64)
-            agrees = fits and typed.values.equals(self._sample_values[name].cast(dtype))
-            if agrees and shows_mark and not typed.notes:
-                return typed._replace(values=values.cast(dtype))
+        values, sample = self.cells[name], self.sample[name]
+        for some in (sample.head(_FIRST_TRY), sample):
+            with contextlib.suppress(InputError):  # Its message must count the rows of the whole.
+                typed = read(some)
+                if _agree(typed, values, range(0, len(some) * self.step, self.step)):
+                    return typed._replace(values=values.cast(typed.values.dtype))
         return read(self.text()[name])
 
     def conventions(self) -> Conventions:
         """`find_conventions` of the text."""
         found = find_conventions(
-            column if column.dtype == pl.String else self._sample[column.name]
-            for column in self._cells
+            column if column.dtype == pl.String else self.sample[column.name]
+            for column in self.cells
         )
-        return replace(found, gaps=found.gaps | self._gaps)
+        return replace(found, gaps=found.gaps | self.gaps)
+
+
+def _agree(typed: Typed, values: pl.Series, rows: range) -> bool:
+    """Whether the rules read these rows as the kernels did, and had enough to go on."""
+    dtypes = (values.dtype, typed.values.dtype)
+    if typed.notes or not typed.values.count():
+        return False
+    if dtypes[0] != dtypes[1] and dtypes != (pl.Int64, pl.Float64):
+        return False
+    shows_mark = typed.format.decimal is not None or values.dtype != pl.Float64
+    return shows_mark and typed.values.to_list() == [values[row] for row in rows]
 
 
 def read_large(data: bytes | Array, name: str, options: ReadOptions) -> Grid | None:
@@ -93,9 +108,9 @@ def _head(records: Records, name: str, options: ReadOptions) -> Head:
     """The dialect and layout, from as many records as `find_head` would look at."""
     starts = records.starts
     n_read = int(np.searchsorted(starts, HEAD_BYTES)) + int(options.header or 0) + 8
-    if np.diff(starts).max() > text_file.MOST_LINE_BYTES:
+    if (n_bytes := starts[min(n_read, records.height)]) > text_file.MOST_LINE_BYTES:
         raise Irregular
-    first = records.text[: starts[min(n_read, records.height)]].tobytes()
+    first = records.text[:n_bytes].tobytes()
     try:
         regular, head = find_head(first, name, options)
     except (InputError, LimitError):
@@ -130,7 +145,9 @@ def _grid(records: Records, head: Head, name: str) -> Grid:
     found = np.bitwise_or.reduce(read.findings[parsed], initial=0)
     gaps = frozenset(gap for bit, gap in enumerate(scan.GAPS) if gap and found >> bit & 1)
     read_text = functools.partial(_named_texts, records, separator, parsed, names)
-    scanned = Scanned(cells, sample.head(len(rows)), step, gaps, read_text)
+    is_tidy = (kinds == scan.TEXT) & (read.findings & (scan.MAYBE_GAP | scan.APOSTROPHE) == 0)
+    tidy = frozenset(new for old, new in names.items() if is_tidy[int(old)])
+    scanned = Scanned(cells, sample.head(len(rows)), step, gaps, tidy, read_text)
     place = placer(cells, None, "delimited", head.first_line)
     return Grid(cells, "delimited", (*head.layout.notes, *notes), place, separator, scanned)
 
@@ -141,7 +158,7 @@ def _plain_kinds(sample: Records, separator: str, width: int) -> Array:
     for kind in _PLAIN_KINDS:
         if (undecided := kinds == scan.TEXT).any():
             found = sample.read(separator, np.where(undecided, kind, scan.SKIPPED)).findings
-            kinds[found & (scan.VALUE | scan.MISFIT) == scan.VALUE] = kind
+            kinds[undecided & (found & (scan.VALUE | scan.MISFIT) == scan.VALUE)] = kind
     return kinds
 
 

@@ -1,8 +1,8 @@
 """Kernels that read one cell, if it is spelt as a program writes it.
 
-Each takes the bytes of a text and the offset of a cell, and returns where the value ends, or
-`UNREAD`, with the value as 64 bits. They decide nothing about a column: any other spelling, and
-any value that they cannot be sure of, is left to `formats`. They read up to `MARGIN` bytes ahead.
+Each takes the bytes of a text, a cell's offset and its length, and returns the value as 64 bits,
+or `UNREAD`. They decide nothing about a column: any other spelling, and any value that they cannot
+be sure of, is left to `formats`. They read up to `MARGIN` bytes ahead.
 """
 
 from fractions import Fraction
@@ -11,14 +11,15 @@ import numpy as np
 
 from orebody._base.arrays import Array
 from orebody._base.jit import inline
-from orebody._base.simd import exact_fma, lane, load, reinterpret, trailing_zeros
+from orebody._base.simd import bits, exact_fma, lane, load, reinterpret, trailing_zeros
+from orebody.tables.cells import FIRST_DAY
 
-UNREAD = -1
+UNREAD = -(2**63) + 1  # As a float, too small to be read; as a number or a date, too large.
 MARGIN = 128
 
 _MINUS, _PLUS, _POINT, _COLON, _ZERO, _SPACE, _T, _E = b"-+.:0 Te"
 _EACH_BYTE = 0x0101010101010101
-_MOST_DIGITS = 18
+_MOST_DIGITS, _EXACT_DIGITS = 18, 15  # That an integer and a float always hold.
 _TENS = 10 ** np.arange(_MOST_DIGITS + 1)
 _LEAST_POWER, _MOST_POWER = -250, 15
 # Each power of ten as the sum of two floats, which is right to 106 bits.
@@ -28,10 +29,9 @@ _POWERS = np.array(
         for power in (Fraction(10) ** k for k in range(_LEAST_POWER, _MOST_POWER + 1))
     ]
 )
-_MONTH_STARTS = np.cumsum(  # In a common year and in a leap year.
+_MONTH_ENDS = np.cumsum(  # From 0 to 365, and then for a leap year.
     [[0, 31, february, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31] for february in (28, 29)], axis=1
-)
-_DAYS_TO_1970 = 719_162
+).ravel()
 
 
 @inline
@@ -41,78 +41,92 @@ def word_at(text: Array, at: int) -> int:
 
 
 @inline
+def byte_at(text: Array, at: int) -> int:
+    """`text[at]`, without the test for a negative index."""
+    return np.int64(text[np.uintp(at)])
+
+
+@inline
 def first_bytes(word: int, n: int) -> int:
     """The lowest `n` bytes of a word, for `n` from 0 to 8. No shift may be by 64 bits."""
     return word & ~(-1 << 4 * n << 4 * n)
 
 
 @inline
-def _above_nine(word: int) -> int:
-    """A word with some bit set in each byte that is above 9, and none in the others."""
-    low = 15 * _EACH_BYTE
-    return (word | ((word & low) + 6 * _EACH_BYTE)) & ~low
+def _non_digits(text: Array, at: int) -> int:
+    """A bit for each of the next 64 bytes that is no digit."""
+    return bits(load(text, at) - _ZERO > 9)
 
 
 @inline
-def _digits(text: Array, at: int, value: int) -> tuple[int, int]:
-    """Append a run of digits to `value`, eight at a time. Stops on a digit if there is no room."""
-    while True:
-        word = word_at(text, at) ^ (_ZERO * _EACH_BYTE)
-        n = trailing_zeros(_above_nine(word)) >> 3
-        if value >= _TENS[_MOST_DIGITS - n]:
-            return at, value
-        word = word << (32 - 4 * n) << (32 - 4 * n)
-        word = (word * 10 + (word >> 8)) & 0x00FF00FF00FF00FF
-        word = (word * 100 + (word >> 16)) & 0x0000FFFF0000FFFF
-        value = value * _TENS[n] + ((word * 10_000 + (word >> 32)) & 0xFFFFFFFF)
-        at += n
-        if n < 8:
-            return at, value
+def _up_to_eight(text: Array, at: int, n: int) -> int:
+    """The value of 1 to 8 digits, which are joined in pairs, then fours, then as a whole."""
+    word = (word_at(text, at) & (15 * _EACH_BYTE)) << (64 - 8 * n)
+    word = (word * 10 + (word >> 8)) & 0x00FF00FF00FF00FF
+    word = (word * 100 + (word >> 16)) & 0x0000FFFF0000FFFF
+    return (word * 10_000 + (word >> 32)) & 0xFFFFFFFF
 
 
 @inline
-def _unsigned(text: Array, at: int) -> tuple[int, int]:
-    """Digits without a leading zero, which would make them a code."""
-    end, value = _digits(text, at, 0)
-    is_plain = (end > at) & ((text[at] != _ZERO) | (end == at + 1))
-    return (end if is_plain else UNREAD), value
+def _appended(value: int, text: Array, at: int, n: int) -> int:
+    """`value` followed by `n` digits, at least one. Negative if it was, or if that is too long."""
+    end, some = at + n, ((n - 1) & 7) + 1
+    while np.uint64(value) < np.uint64(_TENS[np.uintp(_MOST_DIGITS - some)]):
+        value = value * _TENS[np.uintp(some)] + _up_to_eight(text, at, some)
+        at, some = at + some, 8
+        if at == end:
+            return value
+    return -1
 
 
 @inline
-def read_integer(text: Array, at: int) -> tuple[int, int]:
+def _unsigned(text: Array, at: int, n: int) -> int:
+    """The value of `n` digits; negative if there are none, or if a zero first makes them a code."""
+    if n < 1 or (byte_at(text, at) == _ZERO) & (n > 1):
+        return -1
+    return _up_to_eight(text, at, n) if n <= 8 else _appended(0, text, at, n)
+
+
+@inline
+def read_integer(text: Array, at: int, length: int) -> int:
     """`-120`."""
-    negative = text[at] == _MINUS
-    end, value = _unsigned(text, at + negative)
-    return end, -value if negative else value
+    negative = np.int64(byte_at(text, at) == _MINUS)
+    at, length = at + negative, length - negative
+    value = _unsigned(text, at, length) if trailing_zeros(_non_digits(text, at)) == length else -1
+    return UNREAD if value < 0 else (value ^ -negative) + negative
 
 
 @inline
-def read_decimal(text: Array, at: int, mark: int) -> tuple[int, int]:
+def read_decimal(text: Array, at: int, length: int, mark: int) -> int:
     """`-120`, `1.25` or `1.25e-07` as the bits of the nearest float, if that is below 2**53."""
-    negative = text[at] == _MINUS
-    end, value = _unsigned(text, at + negative)
-    if end == UNREAD:
-        return UNREAD, 0
-    power = 0
-    if text[end] == mark:
-        first = end + 1
-        end, value = _digits(text, first, value)
-        power = first - end
-        if end == first:
-            return UNREAD, 0
-    if text[end] | 32 == _E:
-        sign = text[end + 1]
-        first = end + 1 + ((sign == _MINUS) | (sign == _PLUS))
-        end, exponent = _digits(text, first, 0)
-        power += -exponent if sign == _MINUS else exponent
-        if not first < end <= first + 3:
-            return UNREAD, 0
-    if not _LEAST_POWER <= power <= _MOST_POWER:
-        return UNREAD, 0
-    nearest = _scaled(value, power)
-    if not nearest < 2.0**53:
-        return UNREAD, 0
-    return end, np.float64(nearest).view(np.int64) | (np.int64(negative) << 63)
+    negative = np.int64(byte_at(text, at) == _MINUS)
+    at, length = at + negative, length - negative
+    others = _non_digits(text, at)
+    whole = trailing_zeros(others)
+    value, end, power = _unsigned(text, at, whole), whole, 0
+    if whole < length and byte_at(text, at + whole) == mark:
+        end = trailing_zeros(others ^ (others & -others))
+        power = whole + 1 - end
+        value = _appended(value, text, at + whole + 1, -power) if power < 0 else -1
+    if value < 0 or end >= 64:
+        return UNREAD
+    if end == length and length <= _EXACT_DIGITS:
+        nearest = value / _TENS[np.uintp(-power)]  # Both are exact, so this rounds once.
+    else:
+        power += _exponent(text, at + end, length - end) if end < length else 0
+        nearest = _scaled(value, power) if _LEAST_POWER <= power <= _MOST_POWER else np.nan
+    return np.float64(nearest).view(np.int64) | (negative << 63) if nearest < 2.0**53 else UNREAD
+
+
+@inline
+def _exponent(text: Array, at: int, length: int) -> int:
+    """`e-07`; for anything else, a power that is out of range."""
+    sign = byte_at(text, at + 1)
+    first = at + 1 + ((sign == _MINUS) | (sign == _PLUS))
+    n = trailing_zeros(_non_digits(text, first))
+    if byte_at(text, at) | 32 != _E or first + n != at + length or not 1 <= n <= 3:
+        return _LEAST_POWER - 1
+    return _up_to_eight(text, first, n) * (-1 if sign == _MINUS else 1)
 
 
 @inline
@@ -129,42 +143,45 @@ def _scaled(value: int, power: int) -> float:
 
 @inline
 def _three_pairs(text: Array, at: int, mark: int) -> tuple[int, int, int]:
-    """The numbers in `12:30:45`, with `mark` between them; the first is `UNREAD` on a misfit."""
+    """The numbers in `12:30:45`, if `mark` is between them; otherwise the first is over 99."""
     marks = 0x0000010000010000
     word = word_at(text, at) ^ (_ZERO * (_EACH_BYTE - marks) + mark * marks)
-    if _above_nine(word) | (word & (255 * marks)):
-        return UNREAD, 0, 0
-    word = word * 10 + (word >> 8)
-    return word & 255, (word >> 24) & 255, (word >> 48) & 255
+    pairs = word & 0x0F0F000F0F000F0F
+    pairs = (pairs & 0x000F00000F00000F) * 10 + (pairs >> 8)
+    first = 100 if word & (255 * marks) else pairs & 255
+    return first, (pairs >> 24) & 255, (pairs >> 48) & 255
 
 
 @inline
-def read_day(text: Array, at: int) -> tuple[int, int]:
+def read_day(text: Array, at: int, length: int) -> int:
     """`2024-04-03` as days since 1970."""
     year, month, day = _three_pairs(text, at + 2, _MINUS)
-    millennium, century = np.int64(text[at]) - _ZERO, np.int64(text[at + 1]) - _ZERO
-    if year == UNREAD or not (1 <= millennium <= 9 and 0 <= century <= 9 and 1 <= month <= 12):
-        return UNREAD, 0
-    centuries = 10 * millennium + century
+    centuries = 10 * (byte_at(text, at) - _ZERO) + byte_at(text, at + 1) - _ZERO
+    is_spelt = length == 10 and _non_digits(text, at) & 0x3FF == 0b0010010000 and year < 100
+    if not (is_spelt and centuries >= 10 and 1 <= month <= 12):
+        return UNREAD
     leap = np.int64(((year if year else centuries) & 3) == 0)
-    before = _MONTH_STARTS[leap, month - 1]
-    if not 1 <= day <= _MONTH_STARTS[leap, month] - before:
-        return UNREAD, 0
+    entry = np.uintp(13 * leap + month)
+    before = _MONTH_ENDS[entry - np.uintp(1)]
+    if not 1 <= day <= _MONTH_ENDS[entry] - before:
+        return UNREAD
     years = 100 * centuries + year
     leap_days = (years >> 2) - centuries + (centuries >> 2) - leap
-    return at + 10, 365 * (years - 1) + leap_days + before + day - 1 - _DAYS_TO_1970
+    return 365 * (years - 1) + leap_days + before + day - 1 + FIRST_DAY
 
 
 @inline
-def read_clock(text: Array, at: int, days: int) -> tuple[int, int]:
-    """` 13:05:09` or `T13:05:09.25`, after a day, as microseconds since 1970."""
-    hours, minutes, seconds = _three_pairs(text, at + 1, _COLON)
-    if text[at] not in (_SPACE, _T) or not (0 <= hours < 24 and minutes < 60 and seconds < 60):
-        return UNREAD, 0
+def read_moment(text: Array, at: int, length: int) -> int:
+    """`2024-04-03 13:05:09` or `2024-04-03T13:05:09.25` as microseconds since 1970."""
+    days, (hours, minutes, seconds) = read_day(text, at, 10), _three_pairs(text, at + 11, _COLON)
+    others, joint = _non_digits(text, at + 11), byte_at(text, at + 10)
+    is_spelt = length >= 19 and others & 255 == 0b00100100 and joint in (_SPACE, _T)
+    if days == UNREAD or not (is_spelt and hours < 24 and minutes < 60 and seconds < 60):
+        return UNREAD
     moment = (((days * 24 + hours) * 60 + minutes) * 60 + seconds) * 1_000_000
-    if text[at + 9] != _POINT:
-        return at + 9, moment
-    end, fraction = _digits(text, at + 10, 0)
-    if not at + 10 < end <= at + 16:
-        return UNREAD, 0
-    return end, moment + fraction * _TENS[at + 16 - end]
+    if length == 19:
+        return moment
+    n = length - 20
+    if byte_at(text, at + 19) != _POINT or not 1 <= n <= 6 or trailing_zeros(others >> 9) != n:
+        return UNREAD
+    return moment + _up_to_eight(text, at + 20, n) * _TENS[6 - n]

@@ -59,4 +59,4 @@ def read_table(
     stored, named = source.original(), [source.resolve(name) for name in options.types or {}]
     if source.origin == "json" or dates or decimal:
         named += [name for name, dtype in stored.schema.items() if dtype == pl.String]
-    return stored.with_columns(source.columns(named))
+    return stored.with_columns(source.columns(named)) if named else stored

@@ -11,9 +11,9 @@ import pyarrow as pa
 
 from orebody._base.arrays import Array, kernel_array
 from orebody._base.threads import Job
-from orebody.tables import scan
+from orebody.tables import scan, text_file
 from orebody.tables.cells import unguarded
-from orebody.tables.plain_cells import MARGIN, UNREAD
+from orebody.tables.plain_cells import MARGIN
 
 _PART_BYTES = 1 << 20
 _ARROW_TYPES = {
@@ -45,9 +45,8 @@ class Columns(NamedTuple):
         """A column that was not skipped, named by its number. Its memory is shared, not copied."""
         kind, found = self.kinds[column], self.findings[column]
         cells = self.cells[self.places[column] : self.places[column + 1]]
-        has_gaps = found & (scan.VALUE - 1)
         buffers = [
-            pa.py_buffer(self.present[column]) if has_gaps else None,
+            pa.py_buffer(self.present[column]) if found & scan.GAP else None,
             pa.py_buffer(cells.astype(np.int32) if kind == scan.DAY else cells),
             *(self.heaps if kind == scan.TEXT else ()),
         ]
@@ -105,13 +104,14 @@ class Records(NamedTuple):
         def read_part(number: int) -> tuple[pa.Buffer, Array]:
             first, last = edges[number]
             start, stop = self.starts[first], self.starts[last]
-            if stop - start >= 2**31:  # Arrow's offsets have 32 bits.
+            if stop - start > text_file.MOST_LINE_BYTES:
                 raise Irregular
-            text, cursors = _padded(self.text, start, stop), self.starts[first : last + 1] - start
+            text, records = _padded(self.text, start, stop), self.starts[first : last + 1] - start
+            room = np.empty(scan.BLOCK * len(kinds) + MARGIN, np.int64)
             heap, findings = np.empty(len(text), np.uint8), np.zeros(len(kinds), np.int64)
-            outputs = (cells, present, heap, number, findings)
-            used = scan.read_records(text, cursors, ord(separator), kinds, places, first, *outputs)
-            if used == UNREAD:
+            outputs = (room, cells, present, heap, number, findings)
+            used = scan.read_records(text, records, ord(separator), kinds, places, first, *outputs)
+            if used == scan.IRREGULAR:
                 raise Irregular
             return pa.py_buffer(heap[:used].copy()), findings
 

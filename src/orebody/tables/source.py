@@ -51,9 +51,10 @@ class Source:
         self.height: int = grid.cells.height
         self._grid, self._notes = grid, list(grid.notes)
         self._cells = {column.name: column for column in grid.cells}
-        find = functools.partial(find_conventions, grid.cells)
-        conventions = functools.cache(grid.scanned.conventions if grid.scanned else find)
-        self._context = Context(options, grid.separator, grid.place, conventions)
+        find, tidy = functools.partial(find_conventions, grid.cells), frozenset[str]()
+        if grid.scanned:
+            find, tidy = functools.partial(grid.scanned.conventions), grid.scanned.tidy
+        self._context = Context(options, grid.separator, grid.place, functools.cache(find), tidy)
         self._typed: dict[tuple[str, ColumnFormat | None], Typed] = {}
         self._types = {self.resolve(c): str(kind) for c, kind in (options.types or {}).items()}
 
@@ -141,7 +142,8 @@ class Source:
     ) -> pl.DataFrame:
         """Several columns (by default all), typed in parallel."""
         wanted, formats = self.names if names is None else list(names), formats or {}
-        cost = _CELL_COST * len(wanted) * self.height if self.height > 10_000 else 0
+        n_texts = sum(self._cells[self.resolve(name)].dtype == pl.String for name in wanted)
+        cost = _CELL_COST * n_texts * self.height if self.height > 10_000 else 0
         with Job("Reading columns", n_jobs) as job:
             typed = job.map(lambda name: self.column(name, formats.get(name)), wanted, cost)
         return pl.DataFrame(list({column.name: column for column in typed}.values()))

@@ -18,6 +18,7 @@ from orebody.tables.grid import Grid, Origin, distinct_names
 _POLARS_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
 _VALUE_BYTES = 8
 _PLAIN_NUMBERS = tuple(map(np.dtype, ("f8", "i8", "f4", "i4")))
+_FIRST_BYTES = 1 << 14
 
 
 def read_parquet(data: bytes, name: str) -> Grid:
@@ -47,6 +48,8 @@ def read_json(data: bytes, name: str) -> Grid:
     """JSON Lines, or one JSON array of objects. A key whose values differ in type becomes text."""
     if not data.strip():
         return Grid(pl.DataFrame(), "json")  # No records, as an empty result is written.
+    if len(data) > 2 * _FIRST_BYTES and (frame := _like_first_lines(data)) is not None:
+        return _grid(frame, "json")
     try:
         return _grid(pl.read_ndjson(io.BytesIO(data), infer_schema_length=None), "json")
     except _POLARS_ERRORS:
@@ -56,6 +59,26 @@ def read_json(data: bytes, name: str) -> Grid:
     return _named(
         list(keys), [_from_objects([r.get(key) for r in records]) for key in keys], "json"
     )
+
+
+def _like_first_lines(data: bytes) -> pl.DataFrame | None:
+    """JSON Lines whose keys and types are all those of the first lines; otherwise None.
+
+    Working types out from every line takes twice as long as reading them. Arrow's reader, unlike
+    that of Polars, refuses a line that departs from a schema, so it proves the guess.
+    """
+    import pyarrow as pa
+    from pyarrow import json as arrow_json
+
+    with contextlib.suppress(*_POLARS_ERRORS, pa.ArrowException):
+        first = data[: data.rfind(b"\n", 0, _FIRST_BYTES) + 1]
+        schema = pl.read_ndjson(io.BytesIO(first), infer_schema_length=None).schema
+        types = {pl.String: "string", pl.Int64: "int64", pl.Float64: "double", pl.Boolean: "bool"}
+        if schema and all(dtype.base_type() in types for dtype in schema.values()):
+            fields = pa.schema({key: types[dtype.base_type()] for key, dtype in schema.items()})
+            strictly = arrow_json.ParseOptions(fields, unexpected_field_behavior="error")
+            return pl.DataFrame(arrow_json.read_json(pa.BufferReader(data), None, strictly))
+    return None
 
 
 def _records(text: str, name: str) -> Iterator[dict[str, Any]]:

@@ -13,7 +13,7 @@ from orebody._base.errors import InputError
 from orebody._base.memory import require_memory
 from orebody._base.text import listed, suggestion
 from orebody._base.threads import Job
-from orebody.tables.cells import as_text, first_true
+from orebody.tables.cells import as_text
 from orebody.tables.grid import Grid, trimmed
 from orebody.tables.layout import HEAD_ROWS, find_layout
 from orebody.tables.options import ReadOptions
@@ -45,10 +45,9 @@ def read_workbook(data: bytes, name: str, options: ReadOptions) -> Grid:
             f"{name} is not a workbook that can be read ({str(error).partition(chr(10))[0]}). "
             "Save it again as .xlsx, without a password, or as CSV."
         ) from None
-    top = min(
-        (first_true(column.is_not_null()) or 0 for column in cells if column.count()), default=0
-    )
-    head = cells.head(HEAD_ROWS + max(top, int(options.header or 0))).fill_null("").rows()
+    top = next((row for row in range(cells.height) if any(cells.row(row))), 0)
+    first_rows = cells.head(HEAD_ROWS + max(top, int(options.header or 0))).rows()
+    head = [[cell or "" for cell in row] for row in first_rows]
     layout = find_layout(head, options.header, f"Sheet {sheet!r} of {name}")
     grid = trimmed(cells.slice(layout.body), layout, "workbook", layout.body + 1)
     notes = grid.notes
@@ -107,20 +106,23 @@ def _load(data: bytes, name: str, sheet: str) -> tuple[pl.DataFrame, bool]:
         (texts, visible), (numbers, _) = job.map(load, dtypes, cost=100 * len(data))
     columns = []
     for text, exact in zip(texts, numbers, strict=True):
-        rounded = (text.cast(pl.Float64, strict=False) != exact) & exact.is_finite()
-        columns.append(as_text(exact).zip_with(rounded, text) if rounded.any() else text)
+        rounded = text.cast(pl.Float64, strict=False) != exact
+        if rounded.any():
+            text = as_text(exact).zip_with(rounded & exact.is_finite(), text)
+        columns.append(text)
     return pl.DataFrame(columns), visible
 
 
 def _as_entered(text: pl.Series) -> pl.Series:
     """A column of only numbers, dates or times as such, provided that gives the same text back."""
-    if text.null_count() == len(text):
+    if not (present := text.drop_nulls() if text.has_nulls() else text).len():
         return text
-    if text.str.contains(r"^1899-12-3[01] \d\d:").all():  # A time of day has no date.
-        return text.str.slice(11).str.to_time("%H:%M:%S%.f", strict=False)
-    stamps = text.str.to_datetime("%Y-%m-%d %H:%M:%S%.f", time_unit="us", strict=False)
-    if stamps.null_count() == text.null_count() and text.str.contains(r"^\d{4}-").all():
-        return stamps.dt.date() if text.str.ends_with(" 00:00:00").all() else stamps
+    if re.match(r"\d{4}-", present[0]):
+        if text.str.contains(r"^1899-12-3[01] \d\d:").all():  # A time of day has no date.
+            return text.str.slice(11).str.to_time("%H:%M:%S%.f", strict=False)
+        stamps = text.str.to_datetime("%Y-%m-%d %H:%M:%S%.f", time_unit="us", strict=False)
+        if stamps.null_count() == text.null_count() and text.str.contains(r"^\d{4}-").all():
+            return stamps.cast(pl.Date) if text.str.ends_with(" 00:00:00").all() else stamps
     for dtype in (pl.Int64, pl.Float64):
         values = text.cast(dtype, strict=False)
         if values.null_count() == text.null_count() and as_text(values).equals(text):
