@@ -89,9 +89,11 @@ def test_the_default_reaches_the_published_optima(data_dir):
     assert classic == [5819, 4105, 4250, 3046, 1361]  # From R's pam; the last turns on ties.
 
 
-@pytest.mark.parametrize("metric", ["euclidean", "manhattan", "cosine", "gower"])
-def test_no_swap_improves_a_shortlisted_search(metric):
-    x = blobs(1500, 3, 12, spread=1)
+@pytest.mark.parametrize(
+    ("metric", "n"), [("euclidean", 3001), ("manhattan", 1500), ("cosine", 1500), ("gower", 1500)]
+)
+def test_no_swap_improves_a_shortlisted_search(metric, n):
+    x = blobs(n, 3, 12, spread=1)
     found = kmedoids(x, 12, metric=metric)
     matrix = ob.pairwise_distances(x, metric=metric)
     assert found.cost == pytest.approx(matrix[found.indices].min(axis=0).sum())

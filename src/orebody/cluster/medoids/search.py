@@ -15,7 +15,6 @@ import numpy as np
 
 from orebody._base.arrays import Array, aligned_empty
 from orebody._base.memory import require_memory
-from orebody._base.threads import Job
 from orebody.cluster.medoids.nudges import ANY_PLACE, Outcome, State, descended, nudged
 from orebody.cluster.medoids.swaps import TIE, Prices, Problem, Solution
 from orebody.distance.metrics import subset
@@ -24,7 +23,7 @@ from orebody.distance.tiles import LANES, padded
 
 _CHAINS = 2  # Lists of nudges that are tried side by side, whatever the number of threads.
 _MOST_LEGS = 4
-_LARGEST_TABLE = 40_000_000  # Cells of the table of swaps, times nudges: fewer are tried past it.
+_NUDGED_CELLS = 40_000_000  # Nudges times cells of the table of swaps; this caps their number.
 # How long each kind of row waits for a turn on the shortlist: a cluster's best to swap in, its
 # best to add, a random member, and the best to swap in overall.
 _PATIENCE = np.array([1, 1, 2, 0.7])
@@ -38,10 +37,19 @@ class _Effort(NamedTuple):
 class _Shortlist(NamedTuple):
     """The distances from every row to the candidates, and the searches among those."""
 
+    problem: Problem
     matrix: Array
-    weights: Array
-    job: Job
     k: int
+
+    def fill(self, medoids: Array, ranked: Array) -> Array:
+        """List the medoids, then other rows in order, repeated if too few; return that list."""
+        points, _, job = self.problem
+        is_other = np.ones(len(ranked), bool)
+        is_other[medoids] = False
+        rows = np.concatenate([medoids, ranked[is_other[ranked]]])
+        rows = rows.take(np.arange(self.matrix.shape[1]), mode="wrap")
+        distance_matrix(points, subset(points, rows), job.threads, out=self.matrix)
+        return rows
 
     def descents(self, count: int) -> list[Outcome]:
         """The local optima from the first k columns, the next k and so on, the cheapest first."""
@@ -70,7 +78,7 @@ class _Shortlist(NamedTuple):
     def _each(
         self, task: Callable[..., Outcome], items: Iterable[Array], n_swaps: int
     ) -> list[Outcome]:
-        matrix, weights, job, k = self
+        (_, weights, job), matrix, k = self
         work = n_swaps * (matrix.size / k / 2 + 5 * len(matrix))
         outcomes = job.map(lambda item: task(item, matrix, weights, job.signal), items, work)
         return sorted(outcomes, key=lambda outcome: outcome.cost)
@@ -96,42 +104,51 @@ def search(
 
     There are up to `legs` rounds of nudges; any passes after them only swap.
     """
-    points, weights, job = problem
-    n, k = len(weights), len(medoids)
-    size = shortlist_size(n, k)
+    n, k = len(problem.weights), len(medoids)
+    size, legs = shortlist_size(n, k), legs if k > 1 else 0
     require_memory(search_bytes(n, k), "The search for medoids", "Ask for fewer clusters.")
-    listed, whole = _Shortlist(aligned_empty((n, size), np.float64), weights, job, k), size >= n
-    ranked, legs = rng.permutation(n), legs if k > 1 else 0
-    solution, prices, fruitless = None, None, 0
-    for number in itertools.count():
-        rows = _candidates(medoids, ranked, size)
-        distance_matrix(points, subset(points, rows), job.threads, out=listed.matrix)
-        ends = listed.descents(1 if number else _start_count(k))
-        if number:
-            rounds = int(number <= legs and not whole)
-        else:
-            # The first shortlist is random: fair to every start, but poor unless it is every row.
-            rounds, effort = legs if whole else 0, _effort(n, k, ends)
-        best = listed.nudged_on(ends[0], rounds, effort, rng)
-        if solution is None or solution.improved_by(best.cost):
-            solution, prices = Solution(problem, rows[best.state.columns]), None
-        fruitless = fruitless + 1 if prices else 0
-        prices = priced = prices or solution.prices()
-        row = int(prices.swapped.argmin())
-        if solution.improved_by(prices.swapped[row]):
-            solution.swap(prices.places[row], row)
-            prices = None
+    listed, shuffled = (
+        _Shortlist(problem, aligned_empty((n, size), np.float64), k),
+        rng.permutation(n),
+    )
+
+    # The first shortlist is random: fair to every start, but poor for nudges unless it is whole.
+    rows = listed.fill(medoids, shuffled)
+    ends = listed.descents(_start_count(k))
+    best, effort = ends[0], _effort(n, k, ends)
+    if size >= n:
+        best, legs = listed.nudged_on(best, legs, effort, rng), 0
+    solution = Solution(problem, rows[best.state.columns])
+    if n >= 2 * (seats := _jury_size(k)):  # A sample of the rows will do to choose the next list.
+        prices, settled = solution.prices(jury=np.sort(shuffled[-seats:])), False
+    else:
+        prices, settled = _checked(solution)
+
+    fruitless = 0
+    for number in itertools.count(1):
         yield solution
-        if prices and (whole or number >= legs or fruitless == effort.patience):
+        if settled and (number > legs or fruitless == effort.patience):
             return
-        medoids, ranked = solution.medoids, _ranked(solution, priced, rng)
+        rows = listed.fill(solution.medoids, _ranked(solution, prices, rng))
+        best = listed.nudged_on(listed.descents(1)[0], int(number <= legs), effort, rng)
+        if solution.improved_by(best.cost):
+            solution, settled = Solution(problem, rows[best.state.columns]), False
+        fruitless = fruitless + 1 if settled else 0
+        if not settled:
+            prices, settled = _checked(solution)
 
 
-def _candidates(medoids: Array, ranked: Array, size: int) -> Array:
-    """The medoids, then the other rows in order, repeated if they are too few."""
-    is_other = np.ones(len(ranked), bool)
-    is_other[medoids] = False
-    return np.concatenate([medoids, ranked[is_other[ranked]]]).take(np.arange(size), mode="wrap")
+def _checked(solution: Solution) -> tuple[Prices, bool]:
+    """Price every swap, and make the best if it helps. Also tell whether none did."""
+    prices = solution.prices()
+    row = int(prices.swapped.argmin())
+    if helps := solution.improved_by(prices.swapped[row]):
+        solution.swap(prices.places[row], row)
+    return prices, not helps
+
+
+def _jury_size(k: int) -> int:
+    return max(1500, 75 * k)
 
 
 def _start_count(k: int) -> int:
@@ -140,7 +157,7 @@ def _start_count(k: int) -> int:
 
 def _effort(n: int, k: int, ends: list[Outcome]) -> _Effort:
     """About a nudge for each medoid; more on small inputs, unless every start ended alike."""
-    count = min(k, _LARGEST_TABLE // (k * shortlist_size(n, k)))
+    count = min(k, _NUDGED_CELLS // (k * shortlist_size(n, k)))
     if n > 1000:
         return _Effort(count + 2, 2)
     if ends[-1].cost <= ends[0].cost * (1 + TIE):

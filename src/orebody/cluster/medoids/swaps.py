@@ -80,6 +80,7 @@ class Solution:
         self.problem, self.medoids = problem, np.array(medoids, np.int64)
         self._matrix = self._distances_to(self.medoids)
         self.served = unserved(len(problem.weights))
+        self._every = np.arange(len(problem.weights), dtype=np.int64)
         self._serve(0)
 
     def swap(self, place: int, row: int) -> Move:
@@ -95,29 +96,35 @@ class Solution:
 
     def swap_costs(self, candidates: Array) -> Array:
         """The cost after each swap, with a row for each medoid and a column for each candidate."""
-        table = self._table(candidates)[:, : len(candidates)]
+        table = self._table(candidates, self._every)[:, : len(candidates)]
         return table[:-1] + table[-1]
 
-    def prices(self, candidates: Array | None = None) -> Prices:
-        """Price the candidates, by default every row, on all the job's threads."""
-        points, weights, job = self.problem
-        rows = np.arange(len(weights)) if candidates is None else candidates
+    def prices(self, candidates: Array | None = None, jury: Array | None = None) -> Prices:
+        """Price the candidates, by default every row, on all the job's threads.
+
+        With a `jury`, only the distances of those rows count.
+        """
+        points, _, job = self.problem
+        rows = self._every if candidates is None else candidates
+        counted = self._every if jury is None else jury
         n, size = len(rows), padded(len(rows))
         found = Prices(np.empty(size), np.empty(size), np.empty(size, np.int64))
-        cost = len(weights) * (pair_cost(points) + 0.3)
+        cost = len(counted) * (pair_cost(points) + 0.3)
         job.map(
-            lambda span: _keep_cheapest(self._table(rows[slice(*span)]), span[0], found),
+            lambda span: _keep_cheapest(self._table(rows[slice(*span)], counted), span[0], found),
             spans(n, cost, STRIP),
             n * cost,
         )
         return Prices(found.added[:n], found.swapped[:n], found.places[:n])
 
-    def _table(self, candidates: Array) -> Array:
+    def _table(self, candidates: Array, counted: Array) -> Array:
         points, weights, job = self.problem
         packed = pack(points, candidates)
         table = aligned_empty((max(len(self.medoids), 1) + 1, len(packed.ids)), np.float64)
         table.fill(0)
-        _price(points, weights, self.served, packed, tile_buffer(points), table, job.signal)
+        _price(
+            points, weights, counted, self.served, packed, tile_buffer(points), table, job.signal
+        )
         return table
 
     def _distances_to(self, rows: Array) -> Array:
@@ -206,22 +213,25 @@ def share_of(served: Served, row: int) -> tuple[int, float, float]:
 def _price(
     points: Points,
     weights: Array,
+    counted: Array,
     served: Served,
     candidates: Packed,
     tile: Array,
     table: Array,
     signal: Array,
 ) -> None:
-    n, run = len(weights), tile.shape[1]
+    n, run = len(counted), tile.shape[1]
     for start in range(0, table.shape[1], run):
         if stopped(signal):
             return
         count = min(run, table.shape[1] - start)
         for first in range(0, n, TILE_ROWS):
-            fill_tile(points, four_from(first, n), candidates, start, start + count, tile)
+            a, b, c, d = four_from(first, n)
+            four = counted[a], counted[b], counted[c], counted[d]
+            fill_tile(points, four, candidates, start, start + count, tile)
             for r in range(min(TILE_ROWS, n - first)):
-                weight, share = weights[first + r], share_of(served, first + r)
-                later = points.ids[min(first + r + _AHEAD, n - 1)] * points.rows.shape[1]
+                weight, share = weights[counted[first + r]], share_of(served, counted[first + r])
+                later = points.ids[counted[min(first + r + _AHEAD, n - 1)]] * points.rows.shape[1]
                 for at in range(0, count, LANES):
                     if points.metric == PRECOMPUTED:
                         simd.prefetch(points.rows, later + candidates.ids[start + at])
