@@ -1,4 +1,5 @@
 import itertools
+import math
 import tracemalloc
 from unittest import mock
 
@@ -7,10 +8,14 @@ import pandas as pd
 import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
+from sklearn import datasets
+from sklearn.metrics import adjusted_rand_score
 
 import orebody as ob
-from orebody.cluster.dbscan import dbscan, k_distances
+from orebody.cluster.dbscan import dbscan, raw_reach
 from orebody.cluster.density import grid
+from orebody.cluster.density.choose_eps import knee
+from orebody.distance.metrics import METRICS, finished
 from orebody.distance.spaces import as_points
 from tests.naive import dbscan as naive
 
@@ -65,7 +70,7 @@ def test_every_metric_at_exactly_the_distance_of_a_pair(metric, width):
     elif metric == "precomputed":
         x = ob.pairwise_distances(x)
     curve = np.sort(np.sort(ob.pairwise_distances(x, metric=metric))[:, 5])
-    np.testing.assert_allclose(k_distances(as_points(x, metric), 6), curve, rtol=1e-15)
+    np.testing.assert_allclose(dbscan(x, "auto", 6, metric=metric).k_distances, curve, rtol=1e-15)
     for eps in curve[[300, 900]]:
         assert len(set(assert_as_defined(x, eps, 6, metric).point_types)) == 3
 
@@ -202,6 +207,47 @@ def test_automatic_eps_separates_groups_from_noise(stray):
     labels = dbscan(x, "auto").labels
     assert labels.max() == 2
     assert (labels[:900] >= 0).mean() > 0.97 and (labels[900:] < 0).mean() > 0.7
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("n", [1000, 8000])
+@pytest.mark.parametrize("kind", ["moons", "circles", "blobs", "rounded blobs", "uneven blobs"])
+def test_automatic_eps_leaves_clusters_whole(kind, n, seed):
+    centres = [[0, 0], [14, 0], [0, 14]]
+    if kind == "moons":
+        x, truth = datasets.make_moons(n, noise=0.05, random_state=seed)
+    elif kind == "circles":
+        x, truth = datasets.make_circles(n, noise=0.04, factor=0.5, random_state=seed)
+    else:
+        sizes = [n * 17 // 20, n // 10, n // 20] if kind == "uneven blobs" else n
+        x, truth = datasets.make_blobs(sizes, centers=centres, random_state=seed)
+        x = (3 * x).round() if kind == "rounded blobs" else x
+    labels = dbscan(x, "auto").labels
+    assert labels.max() == truth.max()
+    assert adjusted_rand_score(truth, labels) > 0.93
+
+
+@pytest.mark.parametrize("name", ["a1", "a3", "d31", "r15", "s1"])
+def test_automatic_eps_does_not_join_clusters_that_touch(name, data_dir):
+    table = pd.read_csv(data_dir / "sipu" / f"{name}.csv")
+    found = dbscan(table[["x", "y"]], "auto")
+    at_knee = dbscan(table[["x", "y"]], knee(found.k_distances))
+    ours, theirs = (adjusted_rand_score(table["label"], fit.labels) for fit in (found, at_knee))
+    assert ours >= theirs > 0.6
+
+
+@pytest.mark.parametrize("draw", ["normal", "uniform"])
+def test_automatic_eps_finds_one_cluster_where_there_is_one(draw):
+    x = getattr(np.random.default_rng(0), draw)(size=(5000, 2))
+    assert dbscan(x, "auto").labels.max() == 0
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan", "cosine", "haversine"])
+@given(eps=st.floats(5e-324, 1.7e308) | st.floats(1e-3, 3.2))
+def test_the_raw_reach_is_the_last_within_eps(metric, eps):
+    code, true_distance = METRICS[metric], finished.py_func
+    reach = raw_reach(code, eps)
+    assert true_distance(code, reach) <= eps < true_distance(code, math.nextafter(reach, math.inf))
 
 
 def test_automatic_eps_keeps_repeated_values_apart():

@@ -4,12 +4,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.cluster import hierarchy as scipy_hierarchy
-from scipy.spatial.distance import cdist
+from scipy.spatial.distance import cdist, squareform
 
 import orebody as ob
 from orebody.cluster.agnes import LINKAGES, agnes
 from orebody.cluster.diana import diana
 from orebody.cluster.hierarchies import centres, roster, table
+from orebody.distance.condensed import square_matrix
 from tests.naive import hierarchies as naive
 
 METHODS = (*LINKAGES, "diana")
@@ -198,6 +199,22 @@ def test_condensed_distances_must_be_called_precomputed():
         ob.linkage(condensed)
 
 
+@pytest.mark.parametrize("n", [2, 3, 8, 9, 70, 700])
+@pytest.mark.parametrize("dtype", [np.float64, np.float32, np.int64])
+def test_condensed_distances_unfold_as_in_scipy(n, dtype):
+    condensed = np.random.default_rng(n).permutation(n * (n - 1) // 2).astype(dtype)
+    np.testing.assert_array_equal(square_matrix(condensed, 2), squareform(condensed))
+
+
+@pytest.mark.parametrize(
+    ("condensed", "message"),
+    [([1.0, 2], "not the number of pairs"), ([1, np.nan, 2], "NaN"), (["a"], "real numbers")],
+)
+def test_senseless_condensed_distances_are_refused(condensed, message):
+    with pytest.raises(ob.InputError, match=message):
+        ob.linkage(np.array(condensed), metric="precomputed")
+
+
 def test_tied_heights_still_cut_into_any_count():
     matrix = ob.linkage(column(0, 1, 2, 3, 4, 5))
     assert [len(set(ob.cut_tree(matrix, k))) for k in range(1, 7)] == [1, 2, 3, 4, 5, 6]
@@ -231,6 +248,9 @@ def test_cutting_by_height_matches_scipy(method):
     [
         ([[0, 1, 1, 2]], {}, "either n_clusters or height"),
         ([[0, 1, 1, 2]], {"n_clusters": 3}, "more than the tree's 2 rows"),
+        ([[0, 0.5, 1, 2]], {"n_clusters": 1}, "not a linkage matrix"),
+        ([[0, 0, 1, 2]], {"n_clusters": 1}, "not a linkage matrix"),
+        ([[0, 1, np.nan, 2]], {"n_clusters": 1}, "not a linkage matrix"),
         ([[0, 7, 1, 2]], {"n_clusters": 1}, "not a linkage matrix"),
         ([[0, 1, 1, 9], [2, 3, 2, 3]], {"n_clusters": 1}, "not a linkage matrix"),
         ([[0, 3, 1, 2], [1, 2, 2, 2]], {"n_clusters": 1}, "not a linkage matrix"),

@@ -7,7 +7,7 @@ from scipy.spatial.distance import cdist
 from orebody._base.threads import Job
 from orebody.distance.duplicates import first_copies
 from orebody.distance.kdtree import FIRST, HIGH, LEAF, LOW, STOP, build_tree
-from orebody.distance.neighbours import nearest_rows
+from orebody.distance.neighbours import RowIndex
 from orebody.distance.spaces import as_points
 
 
@@ -17,7 +17,9 @@ def test_every_row_is_in_one_leaf_and_inside_its_boxes(n, width, values):
     tree = build_tree(as_points(x), Job("", 1))
     assert sorted(tree.order) == list(range(n))
     held = tree.coordinates.transpose(0, 2, 1).reshape(-1, width)[:n]
-    np.testing.assert_array_equal(held - held[0], (x[tree.order] - x[tree.order[0]]) * tree.scale)
+    np.testing.assert_array_equal(
+        held - held[0], (x[tree.order] - x[tree.order[0]]) * tree.frame.scale
+    )
     for node, box in zip(tree.nodes, tree.boxes, strict=True):
         rows = held[node[FIRST] * LEAF : node[STOP] * LEAF]
         assert (rows.min(axis=0) == box[LOW]).all() and (rows.max(axis=0) == box[HIGH]).all()
@@ -29,7 +31,7 @@ def test_the_nearest_row_is_the_first_of_those_that_tie(metric, width):
     rng = np.random.default_rng(width)
     fitted, new = rng.integers(0, 2 + 30 // width, (2, 2100, width)) * 1.0
     new[:50] = rng.normal(size=(50, width)).round(0) * 2.0**20
-    positions, distances = nearest_rows(as_points(new, metric), as_points(fitted, metric))
+    positions, distances = RowIndex(as_points(fitted, metric)).nearest(as_points(new, metric))
     expected = cdist(new, fitted, metric)
     np.testing.assert_array_equal(positions, expected.argmin(axis=1))
     np.testing.assert_array_equal(distances, expected.min(axis=1))
@@ -40,7 +42,7 @@ def test_wide_rows_with_long_tails_find_their_nearest(width):
     rng = np.random.default_rng(width)
     fitted = rng.standard_t(2, (2100, width))
     new = fitted[::-1] + rng.normal(size=fitted.shape) * rng.choice([0.001, 0.1, 3], (2100, 1))
-    positions, _ = nearest_rows(as_points(new), as_points(fitted))
+    positions, _ = RowIndex(as_points(fitted)).nearest(as_points(new))
     np.testing.assert_array_equal(positions, cdist(new, fitted).argmin(axis=1))
 
 

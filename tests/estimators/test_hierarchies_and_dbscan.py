@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -46,6 +48,18 @@ def test_changing_the_input_later_does_not_change_the_model(estimator):
     assert model.predict(ROWS).tolist() == LABELS
 
 
+@pytest.mark.parametrize("estimator", [ob.AgglomerativeClustering(4), ob.DBSCAN(0.1)])
+def test_the_tree_that_predict_keeps_is_not_pickled(estimator):
+    rows = np.random.default_rng(0).normal(size=(2500, 2))
+    model = clone(estimator).fit(rows)
+    size = len(pickle.dumps(model))
+    for _ in range(2):
+        np.testing.assert_array_equal(model.predict(rows), model.labels_)
+    saved = pickle.dumps(model)
+    assert len(saved) < size + rows.nbytes
+    np.testing.assert_array_equal(pickle.loads(saved).predict(rows), model.labels_)
+
+
 def test_a_threshold_replaces_the_default_count_but_not_a_chosen_one():
     model = ob.AgglomerativeClustering(linkage="single", distance_threshold=5).fit(ROWS)
     assert model.n_clusters_ == 1
@@ -57,4 +71,5 @@ def test_dbscan_names_its_cores_and_its_eps():
     model = ob.DBSCAN(eps=2, min_samples=3).fit([[0], [2], [4], [9]])
     assert model.point_types_.tolist() == ["border", "core", "border", "noise"]
     assert (model.core_sample_indices_.tolist(), model.components_.tolist()) == ([1], [[2]])
-    assert model.set_params(eps="auto").fit(ROWS).eps_ in model.k_distances_
+    assert model.set_params(eps="auto").fit(ROWS).eps_ == pytest.approx(0.2)
+    assert model.k_distances_ == pytest.approx([0.1] * 3 + [0.2] * 4)

@@ -17,9 +17,10 @@ from orebody.cluster.hierarchies import boruvka, prim
 from orebody.cluster.hierarchies.centres import centre_merges
 from orebody.cluster.hierarchies.explain import explain_merges
 from orebody.cluster.hierarchies.medoid import medoid_merges
-from orebody.cluster.hierarchies.merges import Merges, linkage_matrix
+from orebody.cluster.hierarchies.merges import Merges, linkage_matrix, pair_numbers
 from orebody.cluster.hierarchies.table import table_merges
 from orebody.cluster.hierarchy import Hierarchy, checked_cut, cut_hierarchy
+from orebody.distance.condensed import square_matrix
 from orebody.distance.duplicates import first_copies
 from orebody.distance.kdtree import has_boxes
 from orebody.distance.metrics import Points, finished_array, subset
@@ -50,7 +51,12 @@ def linkage(
     refuse_hierarchy(X)
     method = _checked(method, metric, "method")
     if isinstance(X, np.ndarray) and X.ndim == 1:
-        X = _square(X, metric)
+        if metric != "precomputed":
+            raise InputError(
+                "X has one dimension. For a column of values, pass X.reshape(-1, 1); for the "
+                "distances of all pairs, as SciPy's pdist gives them, pass metric='precomputed'."
+            )
+        X = square_matrix(X, n_jobs)
     return _merge_tree(as_points(X, metric), method, n_jobs)
 
 
@@ -84,17 +90,6 @@ def _checked(method: object, metric: object, name: str) -> str:
     return chosen
 
 
-def _square(condensed: Array, metric: str) -> Array:
-    from scipy.spatial.distance import is_valid_y, squareform  # Slow to import.
-
-    if metric != "precomputed" or not is_valid_y(condensed):
-        raise InputError(
-            "X has one dimension. For a column of values, pass X.reshape(-1, 1); for the distances "
-            "of all pairs, as SciPy's pdist gives them, pass metric='precomputed'."
-        )
-    return squareform(condensed)
-
-
 def _merge_tree(points: Points, method: str, n_jobs: int | None) -> Array:
     with Job("Merging clusters", n_jobs, len(points.ids) - 1) as job:
         if method == "medoid":
@@ -114,14 +109,10 @@ def _copies_first(points: Points, method: str, job: Job) -> Merges:
     """Merge identical rows at height 0, so that the k-d tree sees each once."""
     firsts = first_copies(points.rows)
     is_copy = firsts != np.arange(len(firsts))
-    kept, copies = np.flatnonzero(~is_copy), np.flatnonzero(is_copy)
-    distinct = subset(points, kept) if len(copies) else points
-    if method == "single":
-        merges = _shortest_first(boruvka.spanning_edges(distinct, job), points.metric)
-    else:
-        merges = centre_merges(distinct, np.bincount(firsts)[kept], method == "ward", job)
-    if not len(copies):
-        return merges
+    if not len(copies := is_copy.nonzero()[0]):
+        return _tree_merges(points, np.ones(len(firsts)), method, job)
+    kept = (~is_copy).nonzero()[0]
+    merges = _tree_merges(subset(points, kept), np.bincount(firsts)[kept] * 1.0, method, job)
     copies = copies[np.argsort(firsts[copies], kind="stable")]
     return Merges(
         np.concatenate([firsts[copies], kept[merges.left]]),
@@ -130,15 +121,19 @@ def _copies_first(points: Points, method: str, job: Job) -> Merges:
     )
 
 
+def _tree_merges(points: Points, sizes: Array, method: str, job: Job) -> Merges:
+    if method == "single":
+        return _shortest_first(boruvka.spanning_edges(points, job), points.metric)
+    return centre_merges(points, sizes, method == "ward", job)
+
+
 def _shortest_first(edges: Merges, metric: int) -> Merges:
     """A spanning tree's edges, in order, are the merges of single linkage."""
     left, right, raws = edges
-    order = np.argsort(raws)
-    raws = raws[order]
-    tied = np.flatnonzero(raws[1:] == raws[:-1])
-    if len(tied):
-        places = np.union1d(tied, tied + 1)
-        a, b = left[order[places]], right[order[places]]
-        ranks = np.lexsort((np.maximum(a, b), np.minimum(a, b), raws[places]))
-        order[places] = order[places[ranks]]
-    return Merges(left[order], right[order], finished_array(metric, raws))
+    order = raws.argsort()
+    raws = raws.take(order)
+    if np.count_nonzero(tied := raws[1:] == raws[:-1]):
+        places = (np.append(tied, False) | np.append(False, tied)).nonzero()[0]
+        pairs = pair_numbers(left.take(order[places]), right.take(order[places]))
+        order[places] = order[places[np.lexsort((pairs, raws[places]))]]
+    return Merges(left.take(order), right.take(order), finished_array(metric, raws))

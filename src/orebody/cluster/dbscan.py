@@ -5,12 +5,14 @@ databases with noise", KDD (1996). Time is about O(n log n) in few dimensions an
 many. Memory is O(n d) at any eps, since no neighbourhood is stored.
 
 The paper grows one cluster at a time, so a contested border row goes to whichever reaches it
-first. Here there are three steps that row order cannot affect: `find_cores`, `connect_cores`, and
-`nearest_cores`, which gives each remaining row to its nearest core.
+first. Here there are three steps that row order cannot affect: find the cores, connect them,
+and give each remaining row to its nearest core.
 """
 
 import math
+import sys
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -22,13 +24,21 @@ from orebody._base.text import counted, number
 from orebody._base.threads import Job
 from orebody._base.trace import Trace
 from orebody.cluster.density import grid, tree
+from orebody.cluster.density.choose_eps import choose_eps
 from orebody.cluster.density.explain import explain_dbscan
-from orebody.cluster.density.knee import knee
+from orebody.cluster.density.grid import Grid
 from orebody.cluster.numbering import number_by_size
-from orebody.distance.duplicates import without_copies
-from orebody.distance.kdtree import build_tree
-from orebody.distance.metrics import Points, finished, finished_array, subset
-from orebody.distance.neighbours import detached, nearest_within, weighted_radii
+from orebody.distance.kdtree import KDTree, build_tree
+from orebody.distance.metrics import (
+    COSINE,
+    EUCLIDEAN,
+    HAVERSINE,
+    Points,
+    finished,
+    finished_array,
+    subset,
+)
+from orebody.distance.neighbours import RowIndex, detached, nearest_within, weighted_radii
 from orebody.distance.spaces import Space, fit_space
 
 POINT_TYPES = np.array(["noise", "border", "core"])
@@ -50,7 +60,11 @@ class DenseClusters:
     k_distances: Array | None = field(repr=False)  # Ascending; measured only to choose eps.
     trace: Trace | None = field(default=None, repr=False)
 
-    @property
+    @cached_property
+    def _index(self) -> RowIndex:
+        return RowIndex(self.cores)
+
+    @cached_property
     def core_labels(self) -> Array:
         return self.labels[self.is_core]
 
@@ -60,7 +74,7 @@ class DenseClusters:
 
     def assign(self, X: Any, n_jobs: int | None = None) -> tuple[Array, Array]:
         """The cluster of each new row, and the distance to its nearest core; see `place`."""
-        return place(self.space.points(X), self.cores, self.core_labels, self.eps, n_jobs)
+        return place(self.space.points(X), self._index, self.core_labels, self.eps, n_jobs)
 
 
 def dbscan(
@@ -81,8 +95,7 @@ def dbscan(
     if not isinstance(eps, str):
         eps = real_number("eps", eps, above=True)
     elif eps == "auto":
-        curve = k_distances(points, min_samples, weights, n_jobs)
-        eps = knee(curve)
+        eps, curve = _automatic_eps(points, min_samples, weights, n_jobs)
     else:
         raise InputError(f"eps={eps!r} must be a number above 0, or 'auto'.")
 
@@ -99,39 +112,41 @@ def label_points(
     points: Points, eps: float, min_samples: int, weights: Array | None, job: Job
 ) -> tuple[Array, Array, Points]:
     """The three steps: labels in no particular order, which points are cores, and those cores."""
-    labels = np.full(len(points.ids), -1)
-    is_core, is_alone = find_cores(points, eps, min_samples, weights, job)
-    cores = subset(points, core_rows := np.flatnonzero(is_core))
-    labels[core_rows] = core_labels = connect_cores(cores, eps, job)
-    rest = np.flatnonzero(~(is_core | is_alone))
-    nearest, _ = nearest_cores(subset(points, rest), cores, eps, job)
-    joined = nearest >= 0
-    labels[rest[joined]] = core_labels[nearest[joined]]
+    labels, reach = np.full(len(points.ids), -1), raw_reach(points.metric, eps)
+    is_core, is_alone = _find_cores(points, reach, min_samples, weights, job)
+    cores = subset(points, core_rows := is_core.nonzero()[0])
+    if not len(core_rows):
+        return labels, is_core, cores
+    labels[core_rows], searched = _connect(cores, reach, job)
+    if len(rest := (~(is_core | is_alone)).nonzero()[0]):
+        nearest = _nearest_cores(subset(points, rest), cores, searched, reach, job)
+        labels[rest] = np.where(nearest < 0, -1, labels[core_rows[nearest]])
     return labels, is_core, cores
 
 
 def place(
-    points: Points, cores: Points, core_labels: Array, eps: float, n_jobs: int | None = None
+    points: Points, cores: RowIndex, core_labels: Array, eps: float, n_jobs: int | None = None
 ) -> tuple[Array, Array]:
     """The label of each new point's nearest core within `eps`, and the distance to that core.
 
-    Noise gets -1 and infinity. With `eps=math.inf`, every point gets its nearest core.
+    Noise gets -1 and infinity. Among equally near cores, the one with the lower value in the
+    first differing column wins.
     """
-    distinct, kept = without_copies(cores)
-    with Job("Placing rows", n_jobs, len(points.ids)) as job:
-        nearest, distances = nearest_cores(points, distinct, eps, job)
-    return np.append(core_labels[kept], -1)[nearest], distances
+    reach = raw_reach(points.metric, eps)
+    nearest, distances = cores.within(points, reach, n_jobs, by_coordinates=True)
+    labels, joined = np.full(len(nearest), -1), nearest >= 0
+    labels[joined] = core_labels[nearest[joined]]
+    return labels, distances
 
 
-def find_cores(
-    points: Points, eps: float, min_samples: int, weights: Array | None, job: Job
+def _find_cores(
+    points: Points, reach: float, min_samples: int, weights: Array | None, job: Job
 ) -> tuple[Array, Array]:
-    """Which points are cores, and which have no other weight within `eps`, and so are noise.
+    """Which points are cores, and which have no other weight within reach, and so are noise.
 
     A point of zero weight is never a core, so it changes no other point's cluster.
     """
     whole, enough = _whole_weights(weights, min_samples)
-    reach = raw_reach(points.metric, eps)
     if cells := grid.fitting_grid(points, reach):
         totals = grid.neighbour_weights(points, cells, reach, whole, enough, job)
     else:
@@ -142,37 +157,32 @@ def find_cores(
     return is_core, ~is_core & (totals == (1 if whole is None else whole))
 
 
-def connect_cores(cores: Points, eps: float, job: Job) -> Array:
-    """A number from 0 for each core, shared by the cores that steps of at most `eps` connect."""
-    reach = raw_reach(cores.metric, eps)
+def _connect(cores: Points, reach: float, job: Job) -> tuple[Array, Grid | KDTree]:
+    """A number from 0 for each core, shared by connected cores; and what they were searched in."""
     if cells := grid.fitting_grid(cores, reach):
-        return grid.components(cores, cells, reach, job)
-    return tree.components(cores, reach, job)
+        return grid.components(cores, cells, reach, job), cells
+    core_tree = build_tree(cores, job)
+    return tree.components(core_tree, reach, job), core_tree
 
 
-def nearest_cores(points: Points, cores: Points, eps: float, job: Job) -> tuple[Array, Array]:
-    """The position of each point's nearest core within `eps`, or -1, and the distance to it.
-
-    Among equally near cores, the one with the lower value in the first differing column wins.
-    """
-    reach, kept = raw_reach(cores.metric, eps), None
-    if len(points.ids) and (cells := grid.fitting_grid(cores, reach)):
-        cores = subset(cores, kept := grid.near_any(cores, cells, points, job))
-    if not len(points.ids) or not len(cores.ids):
-        return np.full(len(points.ids), -1), np.full(len(points.ids), np.inf)
-    nearest, raws = nearest_within(points, build_tree(cores, job), reach, job, by_coordinates=True)
-    if kept is not None:
-        nearest = np.append(kept, -1)[nearest]
-    return nearest, np.where(nearest < 0, np.inf, finished_array(cores.metric, raws))
-
-
-def k_distances(
-    points: Points, min_samples: int, weights: Array | None = None, n_jobs: int | None = None
+def _nearest_cores(
+    points: Points, cores: Points, searched: Grid | KDTree, reach: float, job: Job
 ) -> Array:
-    """In ascending order, the least eps at which each point would be a core.
+    """The position of each point's nearest core within reach, or -1. Ties go as in `place`."""
+    if isinstance(searched, KDTree):
+        return nearest_within(points, searched, reach, job, by_coordinates=True)[0]
+    kept = grid.near_any(cores, searched, points, job)
+    if not len(kept):
+        return np.full(len(points.ids), -1)
+    near_tree = build_tree(subset(cores, kept), job)
+    found, _ = nearest_within(points, near_tree, reach, job, by_coordinates=True)
+    return np.append(kept, -1)[found]
 
-    With weights, a point takes up a share of the curve to match, as repeats of it would.
-    """
+
+def _automatic_eps(
+    points: Points, min_samples: int, weights: Array | None, n_jobs: int | None
+) -> tuple[float, Array]:
+    """The eps that `choose_eps` picks, and the k-distance curve that it started from."""
     n = len(points.ids)
     whole, enough = _whole_weights(weights, min_samples)
     whole = np.ones(n, np.int64) if whole is None else whole
@@ -182,27 +192,49 @@ def k_distances(
             f"eps cannot be chosen for min_samples={min_samples}, as the data has only {held}; "
             "lower min_samples."
         )
-    with Job("Choosing eps", n_jobs, n) as job:
+    with Job("Measuring k-distances", n_jobs, n) as job:
         radii = weighted_radii(build_tree(points, job), whole, enough, job)
+    curve = finished_array(points.metric, _in_order(radii, weights))
+    radii[whole == 0] = np.inf
+
+    with Job("Choosing eps", n_jobs) as job:
+
+        def sizes_at(eps: float) -> Array:
+            reach = raw_reach(points.metric, eps)
+            rows = (radii <= reach).nonzero()[0]
+            labels = _connect(subset(points, rows), reach, job)[0] if len(rows) else rows
+            return np.bincount(labels, None if weights is None else weights[rows])
+
+        return choose_eps(curve, min_samples, sizes_at), curve
+
+
+def _in_order(radii: Array, weights: Array | None) -> Array:
+    """Radii in ascending order, each taking up a share to match its weight, as repeats would."""
     if weights is None:
-        return finished_array(points.metric, np.sort(radii))
+        return np.sort(radii)
     order, total = np.argsort(radii), weights.sum()
-    length = int(np.clip(total, np.count_nonzero(weights), max(n, _LONGEST_WEIGHTED_CURVE)))
+    length = int(
+        np.clip(total, np.count_nonzero(weights), max(len(radii), _LONGEST_WEIGHTED_CURVE))
+    )
     steps = np.searchsorted(np.cumsum(weights[order]), (np.arange(length) + 0.5) * total / length)
-    return finished_array(points.metric, radii[order[steps]])
+    return radii[order[steps]]
 
 
 def raw_reach(metric: int, eps: float) -> float:
     """The largest raw distance whose true distance is at most `eps`."""
+    if metric == HAVERSINE:
+        if eps >= math.pi:
+            return sys.float_info.max
+        reach = (2 * math.sin(eps / 2)) ** 2
+    else:
+        reach = eps * eps if metric == EUCLIDEAN else 2 * eps if metric == COSINE else eps
+    # That is right to within rounding, so only a few floats either way need trying.
     true_distance = finished.py_func  # type: ignore[attr-defined]
-    low, high = 0, int(np.float64(math.inf).view(np.int64))  # Floats are ordered as their bits.
-    while high - low > 1:
-        middle = (low + high) // 2
-        if true_distance(metric, float(np.int64(middle).view(np.float64))) <= eps:
-            low = middle
-        else:
-            high = middle
-    return float(np.int64(low).view(np.float64))
+    while true_distance(metric, reach) > eps:
+        reach = math.nextafter(reach, 0.0)
+    while true_distance(metric, above := math.nextafter(reach, math.inf)) <= eps:
+        reach = above
+    return reach
 
 
 def _whole_weights(weights: Array | None, min_samples: int) -> tuple[Array | None, int]:

@@ -16,7 +16,7 @@ from orebody.cluster.hierarchies.merges import (
     cut_by_height,
 )
 from orebody.distance.metrics import Points
-from orebody.distance.neighbours import detached, nearest_rows
+from orebody.distance.neighbours import RowIndex, detached
 from orebody.distance.spaces import Space
 
 
@@ -28,12 +28,13 @@ class Hierarchy:
     labels: Array
     coefficient: float
     space: Space = field(repr=False)
-    points: Points = field(repr=False)
+    fitted: RowIndex = field(repr=False)
     trace: Trace | None = field(repr=False)
 
     def assign(self, X: Any, n_jobs: int | None = None) -> tuple[Array, Array]:
         """The cluster of each new row, and the distance to its nearest fitted row."""
-        return place(self.space.points(X), self.points, self.labels, n_jobs)
+        nearest, distances = self.fitted.nearest(self.space.points(X), n_jobs)
+        return self.labels[nearest], distances
 
 
 class Cut(NamedTuple):
@@ -72,14 +73,6 @@ def cut_tree(
     return cut_by_count(matrix, count)
 
 
-def place(
-    points: Points, fitted: Points, labels: Array, n_jobs: int | None = None
-) -> tuple[Array, Array]:
-    """The label of each new point's nearest fitted row, and the distance; ties go to the first."""
-    nearest, distances = nearest_rows(points, fitted, n_jobs)
-    return labels[nearest], distances
-
-
 def checked_cut(points: Points, n_clusters: int | None, distance_threshold: float | None) -> Cut:
     """The cut that a fit's arguments ask for. A threshold overrides the default count, 2."""
     if distance_threshold is None:
@@ -108,4 +101,4 @@ def cut_hierarchy(
             always=True,
             labels=labels,
         )
-    return Hierarchy(matrix, labels, strength, space, detached(points), trace)
+    return Hierarchy(matrix, labels, strength, space, RowIndex(detached(points)), trace)

@@ -26,7 +26,7 @@ from orebody._base.signals import stopped
 from orebody._base.threads import Job
 from orebody.distance.metrics import MANHATTAN, Points
 from orebody.distance.sketches import byte_scale, sketch
-from orebody.distance.tiles import Packed, pack, padded
+from orebody.distance.tiles import EMPTY, Packed, pack, padded
 
 LEAF = 64
 LANES = 16
@@ -37,11 +37,14 @@ LOW, HIGH = range(2)  # The corners of a box.
 _SCALED_BITS = 40
 _CLIP = 2.0**52
 _SAMPLE_ROWS = 255
+_LEAST_SAMPLE_STEP = 8
 _WIDEST_GAPS = 8  # In a column of the sample; they may lie between groups, not within one.
 _MOST_GROUP_WIDTHS = 16  # Rows farther out than this call for float64,
 _ROWS_WORTH_FLOAT64 = 2000  # if there are enough for a blurred screen to be slow.
+_ROWS_WORTH_SKETCHES = 500
 _ROWS_WORTH_A_THREAD = 4096
 MOST_DEPTH = 64
+_NOTHING_PACKED = Packed(np.empty((0, 0, 0)), np.empty(0, np.int64))
 
 
 class Frame(NamedTuple):
@@ -64,9 +67,8 @@ class KDTree(NamedTuple):
     coordinates: Array  # (leaf, column, lane); infinite in unused slots.
     nodes: Array  # int32 (node, field): its FIRST and STOP leaves, and the COLUMN that splits it.
     boxes: Array  # (node, corner, column).
-    scale: float
+    frame: Frame
     sketches: Array  # Empty unless rows are wide.
-    byte_scale: float
     packed: Packed  # Empty unless the metric has no boxes.
 
 
@@ -80,15 +82,17 @@ def frame_of(points: Points) -> Frame:
     rows = points.rows
     if not has_boxes(points):
         return Frame(np.zeros(1), 1.0, 4, 0.0)
-    sample = np.sort(rows[:: len(rows) // _SAMPLE_ROWS + 1], axis=0)
+    sample = np.sort(rows[:: max(len(rows) // _SAMPLE_ROWS + 1, _LEAST_SAMPLE_STEP)], axis=0)
     origin, itemsize = sample[len(sample) // 2], 4
     if len(rows) >= _ROWS_WORTH_FLOAT64:
         group_width = np.sort(np.diff(sample, axis=0), axis=0)[:-_WIDEST_GAPS].sum(axis=0).max()
         if 0 < group_width * _MOST_GROUP_WIDTHS < np.abs(rows[::37] - origin).max():
             itemsize = 8
     _, bits = math.frexp(float(rows.max() - rows.min()))
-    scale, squared = 2.0 ** (_SCALED_BITS - bits), points.metric != MANHATTAN
-    return Frame(origin, scale, itemsize, byte_scale((sample - origin) * scale) * squared)
+    scale = 2.0 ** (_SCALED_BITS - bits)
+    if len(rows) < _ROWS_WORTH_SKETCHES or points.metric == MANHATTAN:
+        return Frame(origin, scale, itemsize, 0.0)
+    return Frame(origin, scale, itemsize, byte_scale((sample - origin) * scale))
 
 
 def build_tree(points: Points, job: Job, frame: Frame | None = None) -> KDTree:
@@ -112,12 +116,11 @@ def build_tree(points: Points, job: Job, frame: Frame | None = None) -> KDTree:
     boxes = np.empty((len(nodes), 2, width), keys.dtype)
     _fill_leaves(keys, nodes, coordinates, boxes)
     order = work[width, :n].astype(np.int32)
-    if has_boxes(points):
-        packed = Packed(np.empty((0, 0, 0)), np.empty(0, np.int64))
-    else:
-        packed = pack(points, np.pad(order, (0, n_leaves * LEAF - n), constant_values=-1))
-    sketched = sketch(coordinates, frame.byte_scale), frame.byte_scale
-    return KDTree(points, order, coordinates, nodes, boxes, frame.scale, *sketched, packed)
+    packed = _NOTHING_PACKED
+    if not has_boxes(points):
+        packed = pack(points, np.append(order, np.full(n_leaves * LEAF - n, EMPTY)))
+    sketches = sketch(coordinates, frame.byte_scale)
+    return KDTree(points, order, coordinates, nodes, boxes, frame, sketches, packed)
 
 
 def _split_all(keys: Array, work: Array, nodes: Array, n: int, job: Job) -> None:

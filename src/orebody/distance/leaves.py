@@ -143,7 +143,7 @@ def slack_of(tree: KDTree, leaf: int) -> float:
 @inline
 def _moved(tree: KDTree, raw: float, slack: float, sign: float) -> float:
     squared = tree.points.metric <= HAVERSINE
-    length = (math.sqrt(raw) if squared else max(raw, 0.0)) * tree.scale
+    length = (math.sqrt(raw) if squared else max(raw, 0.0)) * tree.frame.scale
     length += sign * (length * rounding(tree.coordinates) * (tree.coordinates.shape[1] + 8) + slack)
     return min(length * abs(length) if squared else length, NO_LIMIT)
 
@@ -164,6 +164,12 @@ def inner_limit(tree: KDTree, raw: float, slack: float) -> float:
 def exact(homes: KDTree, slot: int, tree: KDTree, other: int) -> float:
     """The raw distance from a slot of `homes` to a slot of `tree`."""
     return raw_distance(homes.points, homes.order[slot], tree.points, tree.order[other])
+
+
+@inline
+def fetch_row(tree: KDTree, slot: int) -> None:
+    """Start fetching a slot's row for `exact`: in the tree's order, each is a cache miss."""
+    simd.prefetch(tree.points.rows, tree.order[slot] * tree.points.rows.shape[1])
 
 
 # Measuring
@@ -200,8 +206,8 @@ def screen(homes: KDTree, slot: int, tree: KDTree, leaf: int, walk: Walk) -> Any
     If they are all past that row's limit, they may be given as infinite.
     """
     metric, spare = tree.points.metric, walk.spare
-    if tree.byte_scale:
-        steps = math.sqrt(walk.limits[slot & 63]) * tree.byte_scale
+    if tree.frame.byte_scale:
+        steps = math.sqrt(walk.limits[slot & 63]) * tree.frame.byte_scale
         if all_beyond(homes.sketches, slot, tree.sketches, leaf, steps):
             far = run_of(spare, math.inf)
             return far, far, far, far

@@ -1,7 +1,7 @@
 """Exact neighbour searches on a k-d tree, in memory linear in the number of rows."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from orebody._base.jit import inline, lean_kernel
 from orebody._base.signals import advance, stopped
 from orebody._base.threads import Job
 from orebody.distance.duplicates import first_copies, without_copies
-from orebody.distance.kdtree import FIRST, LEAF, KDTree, build_tree, frame_of, has_boxes, is_leaf
+from orebody.distance.kdtree import FIRST, LEAF, KDTree, build_tree, has_boxes, is_leaf
 from orebody.distance.leaves import (
     DONE,
     NO_LIMIT,
@@ -19,6 +19,7 @@ from orebody.distance.leaves import (
     at_most,
     children,
     exact,
+    fetch_row,
     least_lane,
     opened,
     outer_limit,
@@ -36,8 +37,9 @@ _ROWS_WORTH_A_TREE = 2048
 
 
 class _Found(NamedTuple):
-    slots: Array  # Per slot of the searching tree: the best slot so far, or -1.
+    positions: Array  # Per searching point: the position of its nearest so far, or -1.
     raws: Array
+    reach: float
     by_coordinates: bool
     others_only: bool  # A tree is searching itself, and a row must not find its own slot.
 
@@ -49,14 +51,36 @@ def detached(points: Points, copy: bool = True) -> Points:
     return points._replace(rows=points.rows.copy()) if copy else points
 
 
-def nearest_rows(points: Points, fitted: Points, n_jobs: int | None = None) -> tuple[Array, Array]:
-    """As `pairwise.nearest`, through a tree when both sides are large enough to repay one."""
-    if not has_boxes(fitted) or min(len(points.ids), len(fitted.ids)) < _ROWS_WORTH_A_TREE:
-        return nearest(points, fitted, n_jobs)
-    distinct, kept = without_copies(fitted)
-    with Job("Placing rows", n_jobs, len(points.ids)) as job:
-        positions, raws = nearest_within(points, build_tree(distinct, job), math.inf, job)
-    return kept[positions], finished_array(points.metric, raws)
+class RowIndex:
+    """Fitted points, among which new ones find their nearest. It keeps its tree between calls."""
+
+    def __init__(self, fitted: Points) -> None:
+        self._fitted = fitted
+        self._built: tuple[KDTree, Array] | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return RowIndex, (self._fitted,)  # A tree is quicker to build again than to store.
+
+    def nearest(self, points: Points, n_jobs: int | None = None) -> tuple[Array, Array]:
+        """As `pairwise.nearest`, through the tree when there are enough points to repay one."""
+        if not has_boxes(points) or len(self._fitted.ids) < _ROWS_WORTH_A_TREE:
+            return nearest(points, self._fitted, n_jobs)
+        return self.within(points, math.inf, n_jobs)
+
+    def within(
+        self, points: Points, reach: float, n_jobs: int | None, *, by_coordinates: bool = False
+    ) -> tuple[Array, Array]:
+        """As `nearest_within`, with true distances."""
+        n = len(points.ids)
+        if not n or not len(self._fitted.ids):
+            return np.full(n, -1), np.full(n, np.inf)
+        with Job("Placing rows", n_jobs, n) as job:
+            if self._built is None:
+                distinct, kept = without_copies(self._fitted)
+                self._built = build_tree(distinct, job), np.append(kept, -1)
+            tree, kept = self._built
+            found, raws = nearest_within(points, tree, reach, job, by_coordinates=by_coordinates)
+        return kept[found], np.where(found < 0, np.inf, finished_array(points.metric, raws))
 
 
 def nearest_within(
@@ -64,10 +88,10 @@ def nearest_within(
 ) -> tuple[Array, Array]:
     """Each point's nearest in `tree.points` within the raw distance `reach`, and that distance.
 
-    Where there is none they are -1 and infinity. A tie goes to the earlier position, or first,
+    Where there is none they are -1 and `reach`. A tie goes to the earlier position, or first,
     with `by_coordinates`, to the lower value in the first column that differs.
     """
-    homes = build_tree(points, job, frame_of(tree.points))
+    homes = build_tree(points, job, tree.frame)
     return _search(homes, tree, reach, by_coordinates and points.metric != PRECOMPUTED, job)
 
 
@@ -76,8 +100,10 @@ def nearest_others(points: Points, job: Job) -> tuple[Array, Array]:
     positions = np.arange(len(points.ids))
     firsts = positions if points.metric == PRECOMPUTED else first_copies(points.rows)
     kept, copies = positions[firsts == positions], positions[firsts != positions]
-    tree = build_tree(subset(points, kept), job)
+    tree = build_tree(subset(points, kept) if len(copies) else points, job)
     found, distances = _search(tree, tree, math.inf, False, job)
+    if not len(copies):
+        return found, distances
     nearest, raws = firsts.copy(), np.zeros(len(firsts))
     nearest[kept], raws[kept] = kept[found], distances
     originals, seconds = np.unique(firsts[copies], return_index=True)
@@ -89,12 +115,9 @@ def _search(
     homes: KDTree, tree: KDTree, reach: float, by_coordinates: bool, job: Job
 ) -> tuple[Array, Array]:
     n = len(homes.order)
-    found = _Found(np.full(n, -1), np.full(n, reach), by_coordinates, homes is tree)
+    found = _Found(np.empty(n, np.int64), np.empty(n), reach, by_coordinates, homes is tree)
     walk_leaves(lambda span, walk: _find_nearest(homes, span, tree, found, walk), homes, tree, job)
-    positions, raws, missed = np.empty(n, np.int64), np.empty(n), found.slots < 0
-    positions[homes.order] = np.where(missed, -1, tree.order[found.slots])
-    raws[homes.order] = np.where(missed, np.inf, found.raws)
-    return positions, raws
+    return found.positions, found.raws
 
 
 def weighted_radii(tree: KDTree, weights: Array, wanted: int, job: Job) -> Array:
@@ -115,8 +138,7 @@ def weighted_radii(tree: KDTree, weights: Array, wanted: int, job: Job) -> Array
 
 
 @inline
-def _comes_first(tree: KDTree, slot: int, other: int, by_coordinates: bool) -> bool:
-    rows, i, j = tree.points.rows, tree.order[slot], tree.order[other]
+def _comes_first(rows: Array, i: int, j: int, by_coordinates: bool) -> bool:
     for column in range(rows.shape[1] if by_coordinates else 0):
         mine, theirs = rows[i, column], rows[j, column]
         if mine != theirs and (mine == mine or theirs == theirs):
@@ -128,18 +150,18 @@ def _comes_first(tree: KDTree, slot: int, other: int, by_coordinates: bool) -> b
 def _improve(
     homes: KDTree, slot: int, tree: KDTree, leaf: int, found: _Found, slack: float, walk: Walk
 ) -> None:
-    tile = screen(homes, slot, tree, leaf, walk)
+    tile, mine = screen(homes, slot, tree, leaf, walk), homes.order[slot]
     itself = wide(found.others_only and leaf == slot >> 6) << (slot & 63)
     near = at_most(tile, walk.limits[slot & 63]) & ~itself
     while near:
         lane = least_lane(tile, near)
-        other, best = leaf * LEAF + lane, found.slots[slot]
-        raw = exact(homes, slot, tree, other)
-        if raw < found.raws[slot] or (
-            raw == found.raws[slot]
-            and (best < 0 or _comes_first(tree, other, best, found.by_coordinates))
+        other, best = wide(tree.order[leaf * LEAF + lane]), found.positions[mine]
+        raw = exact(homes, slot, tree, leaf * LEAF + lane)
+        if raw < found.raws[mine] or (
+            raw == found.raws[mine]
+            and (best < 0 or _comes_first(tree.points.rows, other, best, found.by_coordinates))
         ):
-            found.slots[slot], found.raws[slot] = other, raw
+            found.positions[mine], found.raws[mine] = other, raw
             walk.limits[slot & 63] = outer_limit(tree, raw, slack)
         near = (near ^ 1 << lane) & at_most(tile, walk.limits[slot & 63])
 
@@ -152,11 +174,14 @@ def _find_nearest(
     for home in range(span[0], span[1]):
         start, slack = home * LEAF, slack_of(homes, home)
         count = min(LEAF, len(homes.order) - start)
+        for slot in range(start, start + count):
+            fetch_row(homes, slot)
+            found.positions[homes.order[slot]], found.raws[homes.order[slot]] = -1, found.reach
         for lane in range(count):  # Each row's own side of the tree gives it a tight first limit.
             node = 0
             while not is_leaf(tree.nodes, node):
                 node = children(homes, start + lane, tree, node)[1]
-            walk.limits[lane] = outer_limit(tree, found.raws[start + lane], slack)
+            walk.limits[lane] = outer_limit(tree, found.reach, slack)
             _improve(homes, start + lane, tree, tree.nodes[node, FIRST], found, slack, walk)
         stack[0], depth = 0, 1
         while depth and not stopped(walk.signal):
@@ -222,6 +247,7 @@ def _find_radii(
         start, slack = home * LEAF, slack_of(tree, home)
         count = min(LEAF, len(tree.order) - start)
         for lane in range(count):
+            fetch_row(tree, start + lane)
             limits[lane], heaps.sizes[lane], heaps.totals[lane] = NO_LIMIT, 0, 0
         stack[0], depth = 0, 1
         while depth and not stopped(walk.signal):

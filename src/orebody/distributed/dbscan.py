@@ -20,9 +20,10 @@ from orebody._base.arrays import Array
 from orebody._base.checks import real_number, whole_number
 from orebody._base.errors import InputError, LimitError
 from orebody._base.threads import Job
-from orebody.cluster.dbscan import POINT_TYPES, label_points, nearest_cores, place
+from orebody.cluster.dbscan import POINT_TYPES, label_points, place
 from orebody.cluster.numbering import first_rows
 from orebody.distance.metrics import Points, joined, subset
+from orebody.distance.neighbours import RowIndex
 from orebody.distance.spaces import Space, metric_name
 from orebody.distributed.arrays import Matrix, open_matrix
 from orebody.distributed.centres import points_of
@@ -179,9 +180,7 @@ def _placed(tile: _Tile, asked: tuple[Points, Array], eps: float) -> Array:
     """The labels of new points in a tile, given its pieces' final numbers."""
     points, numbers = asked
     cores = tile.cores._replace(ids=np.arange(len(tile.cores.ids)))
-    with Job("Placing rows", 1) as job:
-        nearest, _ = nearest_cores(points, cores, eps, job)
-    return numbers[np.append(tile.core_pieces, -1)[nearest]]
+    return numbers[place(points, RowIndex(cores), tile.core_pieces, eps, 1)[0]]
 
 
 def _new_verdicts(pair: list[Any], numbers: Array, eps: float) -> Array:
@@ -197,7 +196,7 @@ def _in_parts_of(matrix: Matrix, verdicts: LazyPartitions[Array]) -> LazyPartiti
 
 
 def _placed_by_cores(points: Points, cores: Points, labels: Array, eps: float) -> Array:
-    return place(points, cores, labels, eps, n_jobs=1)[0].astype(np.int64)
+    return place(points, RowIndex(cores), labels, eps, n_jobs=1)[0].astype(np.int64)
 
 
 @dataclass

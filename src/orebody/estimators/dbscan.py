@@ -17,8 +17,8 @@ class DBSCAN(ClusterMixin, MetricEstimator):
     Parameters
     ----------
     eps : float or "auto"
-        A row's neighbours are the rows at most this far from it, itself included. "auto" takes the
-        knee of the k-distance curve.
+        A row's neighbours are the rows at most this far from it, itself included. "auto" starts at
+        the knee of the k-distance curve, and raises eps until the clusters are whole.
     min_samples : int
         The neighbours, or their total weight, that make a row a core.
     metric : str
@@ -76,12 +76,8 @@ class DBSCAN(ClusterMixin, MetricEstimator):
         if in_parts(X):
             self._model = tiled = scaled().dbscan_parts(self, X, sample_weight)
             self.labels_, self.core_sample_indices_ = tiled.labels, tiled.core_rows
-            self.eps_, self.k_distances_, self.trace_, self.components_ = (
-                tiled.eps,
-                None,
-                None,
-                None,
-            )
+            self.eps_ = tiled.eps
+            self.k_distances_ = self.trace_ = self.components_ = None
             return self
         rows = self._metric_rows(X, self.metric, reset=True)
         self._model = model = dbscan(rows, sample_weight=sample_weight, **self.get_params())

@@ -8,6 +8,7 @@ import numpy as np
 from orebody._base.arrays import Array
 from orebody._base.text import counted, listed, number
 from orebody._base.trace import MOST_ROWS, Trace
+from orebody.cluster.density.choose_eps import knee
 from orebody.distance.metrics import Points, subset
 from orebody.distance.pairwise import distance_matrix
 
@@ -29,7 +30,8 @@ def explain_dbscan(
             "Choosing eps",
             f"Each row's k-distance is the least eps that would make it a core. They run from "
             f"{number(found.k_distances[0])} to {number(found.k_distances[-1])}, and bend upwards "
-            f"at {number(found.eps)}.",
+            f"at {number(knee(found.k_distances))}.\nOf the values tried from there up, "
+            f"{number(found.eps)} leaves the fewest fragments while keeping clusters apart.",
         )
     size = "count" if weights is None else "weight"
     trace.add(

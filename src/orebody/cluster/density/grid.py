@@ -21,7 +21,7 @@ from orebody._base.partitions import spans
 from orebody._base.threads import Job
 from orebody.cluster.density import tree
 from orebody.cluster.union_find import number_sets, unite_pairs
-from orebody.distance.kdtree import has_boxes
+from orebody.distance.kdtree import build_tree, has_boxes
 from orebody.distance.metrics import MANHATTAN, Points, subset
 
 _MOST_COLUMNS = 3
@@ -84,7 +84,9 @@ def components(points: Points, grid: Grid, reach: float, job: Job) -> Array:
     rows = np.flatnonzero((highest != lowest).take(cells))
 
     # The sets to unite are the grid's regions, and then the tree's components of those rows.
-    found = n_regions + tree.components(subset(points, rows), reach, job)
+    found = np.full(len(rows), n_regions)
+    if len(rows):
+        found += tree.components(build_tree(subset(points, rows), job), reach, job)
     sets = regions.take(cells)
     parents, in_region = np.arange(found.max(initial=n_regions - 1) + 1), sets[rows] >= 0
     unite_pairs(parents, sets[rows[in_region]], found[in_region])

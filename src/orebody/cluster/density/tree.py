@@ -61,11 +61,9 @@ def neighbour_weights(
     return totals
 
 
-def components(points: Points, reach: float, job: Job) -> Array:
+def components(tree: KDTree, reach: float, job: Job) -> Array:
     """A number for each point, shared by those that steps of at most `reach` connect."""
-    if not len(points.ids):
-        return np.empty(0, np.int64)
-    tree, n = build_tree(points, job), len(points.ids)
+    n = len(tree.order)
     pieces = np.full(len(tree.coordinates) * LEAF, _SCATTERED, np.int32)
     links = _Links(pieces, np.empty(n, np.int32), np.empty(len(tree.nodes), np.int32))
     walk_leaves(lambda span, walk: _gather_pieces(tree, span, reach, links, walk), tree, tree, job)

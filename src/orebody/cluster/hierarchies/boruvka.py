@@ -29,6 +29,7 @@ from orebody.distance.leaves import (
     at_most,
     equal_to,
     exact,
+    fetch_row,
     least_lane,
     load_tile,
     opened,
@@ -81,12 +82,14 @@ def spanning_edges(points: Points, job: Job) -> Merges:
 
 
 @inline
-def _start(forest: _Forest, slot: int, cut_short: bool) -> float:
-    """How far a row must search in this round; negative if it need not."""
-    bound = forest.bounds[forest.components[slot]]
-    if forest.partners[slot] != _NONE or forest.floors[slot] > bound:
-        return -1.0
-    return bound if cut_short else math.inf
+def _searchers(forest: _Forest, start: int) -> int:
+    """The rows of a leaf that have no partner, and might find their component's shortest edge."""
+    rows = 0
+    for lane in range(min(LEAF, len(forest.partners) - start)):
+        slot = np.uint64(start + lane)
+        hopeful = forest.floors[slot] <= forest.bounds[np.uint32(forest.components[slot])]
+        rows |= wide(hopeful & (forest.partners[slot] == _NONE)) << lane
+    return rows
 
 
 @lean_kernel
@@ -95,15 +98,19 @@ def _find_partners(
 ) -> None:
     (components, sole, partners, floors, bounds), stack, limits = forest, walk.stack, walk.limits
     for home in range(span[0], span[1]):
-        start, slack, searching = home * LEAF, slack_of(tree, home), 0
-        for lane in range(min(LEAF, len(partners) - start)):
-            raws[lane] = _start(forest, start + lane, cut_short)
-            if raws[lane] >= 0:
-                limits[lane] = outer_limit(tree, raws[lane], slack)
-                searching |= 1 << lane
+        start = home * LEAF
+        searching = rows = _searchers(forest, start)
+        if not searching:
+            continue
+        slack = slack_of(tree, home)
+        while rows:
+            lane, rows = take_lane(rows)
+            fetch_row(tree, start + lane)
+            raws[lane] = bounds[components[start + lane]] if cut_short else math.inf
+            limits[lane] = outer_limit(tree, raws[lane], slack)
         own = load_tile(components, start)
         stack[0], depth = 0, 1
-        while depth and searching and not stopped(walk.signal):
+        while depth and not stopped(walk.signal):
             depth -= 1
             node = stack[depth]
             leaf, rows = tree.nodes[node, FIRST], searching & ~equal_to(own, sole[node])
@@ -153,31 +160,31 @@ def _join(
     """Add each component's shortest edge, and return the new number of edges."""
     (components, _, partners, floors, bounds), before = forest, count
     for slot in range(len(order)):
-        best = leaving[components[slot]]
-        if partners[slot] != _NONE and (
-            best == _NONE
-            or floors[slot] < floors[best]
-            or (
-                floors[slot] == floors[best]
-                and _pair(order, partners, slot) < _pair(order, partners, best)
-            )
-        ):
-            leaving[components[slot]] = slot
-    for root in range(len(order)):
-        slot = leaving[root]
-        if slot != _NONE and unite(parents, wide(slot), wide(partners[slot])):
-            edges.left[count], edges.right[count] = order[slot], order[partners[slot]]
-            edges.heights[count] = floors[slot]
-            count += 1
-        leaving[root], bounds[root] = _NONE, math.inf
+        root = np.uint32(components[slot])
+        if (partners[slot] != _NONE) & (floors[slot] <= bounds[root]):
+            best = wide(leaving[root])
+            if (
+                best == _NONE
+                or floors[slot] < bounds[root]
+                or _pair(order, partners, slot) < _pair(order, partners, best)
+            ):
+                leaving[root], bounds[root] = slot, floors[slot]
+    for at in range(len(order)):
+        slot = leaving[at]
+        if slot != _NONE:
+            if unite(parents, at, wide(components[partners[slot]])):
+                edges.left[count], edges.right[count] = order[slot], order[partners[slot]]
+                edges.heights[count] = floors[slot]
+                count += 1
+            leaving[at], bounds[at] = _NONE, math.inf
     for slot in range(len(order)):  # A parent is lower than its child, so it is already a root's.
-        components[slot] = parents[slot] = parents[parents[slot]]
+        components[slot] = parents[slot] = parents[np.uint32(parents[slot])]
     for slot in range(len(order)):
-        if partners[slot] != _NONE:
-            if components[partners[slot]] == components[slot]:
-                partners[slot] = _NONE
-            else:
-                bounds[components[slot]] = min(bounds[components[slot]], floors[slot])
+        root, partner = np.uint32(components[slot]), partners[slot]
+        outside = (partner != _NONE) & (components[np.uint32(max(partner, 0))] != root)
+        partners[slot] = partner if outside else _NONE
+        if outside & (floors[slot] < bounds[root]):
+            bounds[root] = floors[slot]
     advance(signal, count - before)
     return count
 

@@ -81,13 +81,15 @@ class _Index(NamedTuple):
 
 
 def centre_merges(points: Points, sizes: Array, ward: bool, job: Job) -> Merges:
-    """The merges of distinct points that each stand for `sizes` rows."""
+    """The merges of distinct points that each stand for `sizes` (float64) rows."""
     n, frame = len(points.ids), frame_of(points)
-    rows = np.stack([points.rows, np.zeros_like(points.rows)], axis=1)
-    clusters, merges = _Clusters(rows, sizes.astype(float), np.arange(n), ward), empty_merges(n - 1)
+    rows = np.zeros((n, 2, points.rows.shape[1]))
+    rows[:, 0] = points.rows
+    clusters, merges = _Clusters(rows, sizes, np.arange(n), ward), empty_merges(n - 1)
     while len(clusters.sizes) > 1:
         clusters = _merge_some(points, clusters, frame, merges, job)
-    return merges._replace(heights=np.sqrt(merges.heights))
+    np.sqrt(merges.heights, out=merges.heights)
+    return merges
 
 
 def _merge_some(
@@ -96,7 +98,7 @@ def _merge_some(
     """Merge on one tree until it is due to be rebuilt, and return the clusters left."""
     n, count = len(points.ids), len(clusters.sizes)
     means = (clusters.rows[:, 0] - frame.origin) + clusters.rows[:, 1] / clusters.sizes[:, None]
-    centred = frame._replace(origin=np.zeros_like(frame.origin), byte_scale=0.0)
+    centred = Frame(np.zeros(len(frame.origin)), frame.scale, frame.itemsize, 0.0)
     tree = build_tree(points._replace(rows=means, ids=points.ids[:count]), job, centred)
     clusters = _chosen(clusters, tree.order)
     births = np.arange(len(tree.coordinates) * LEAF, dtype=np.int32)
@@ -122,7 +124,7 @@ def _merge_some(
         lambda: _merge(index, clusters, offers, steps, merges, new_buffers(), job.signal),
         count * count * pair_cost(points),
     )
-    return _chosen(clusters, np.flatnonzero(births[:count] != _GONE))
+    return _chosen(clusters, (births[:count] != _GONE).nonzero()[0])
 
 
 def _chosen(clusters: _Clusters, slots: Array) -> _Clusters:

@@ -24,6 +24,7 @@ from orebody.cluster.hierarchies.roster import (
     is_present,
     new_roster,
     offer_nearest,
+    slot_after,
 )
 from orebody.distance.metrics import Points, pair_cost
 from orebody.distance.tiles import Packed, measure, pack, put, repack
@@ -128,7 +129,8 @@ def _merge(
             a, b = (
                 (slot, partner) if roster.sizes[slot] > roster.sizes[partner] else (partner, slot)
             )
-            slot, used = used, used + 1
+            slot = slot_after(slot, used)
+            used = slot + 1
             medoids[slot] = _united_medoid(points, roster, members, a, b, signal)
             put(packed, slot, points, medoids[slot])
             enrol(roster, a, b, slot)

@@ -4,18 +4,22 @@ Row `i` of a linkage matrix makes cluster `n + i` from the two clusters in its f
 lower number first; then come the height and the size. Clusters below `n` are single rows.
 """
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from orebody._base import simd
 from orebody._base.arrays import Array, as_matrix
 from orebody._base.errors import InputError
 from orebody._base.jit import inline, lean_kernel
 from orebody.cluster.numbering import number_by_size
-from orebody.cluster.union_find import find
 
 LEFT, RIGHT, HEIGHT, SIZE = range(4)
 ROW_BITS = 31
+
+_PARENT, _CLUSTER, _COUNT = range(3)  # What `_number_clusters` keeps for each row.
+_AHEAD = 8  # Merges whose rows are fetched early.
 
 
 class Merges(NamedTuple):
@@ -36,25 +40,24 @@ def pair_number(a: int, b: int) -> int:
     return min(a, b) << ROW_BITS | max(a, b)
 
 
+def pair_numbers(a: Array, b: Array) -> Array:
+    """`pair_number` for whole arrays, outside kernels."""
+    return np.minimum(a, b) << ROW_BITS | np.maximum(a, b)
+
+
 def linkage_matrix(merges: Merges) -> Array:
     """The matrix of merges that join every row."""
     n = len(merges.heights) + 1
     matrix = np.empty((n - 1, 4))
-    _number_clusters(merges, np.arange(n), np.arange(n), matrix)
+    _number_clusters(*merges, np.empty((n, 3), np.int32), matrix)
     return matrix
 
 
 def as_linkage_matrix(values: Any) -> Array:
     """A user's linkage matrix, checked so that kernels can follow it."""
     matrix = as_matrix(values, "The linkage matrix", keep_float32=False)
-    n = len(matrix) + 1
-    if matrix.shape[1] == 4 and np.isfinite(matrix).all():
-        pairs = matrix[:, :2]
-        made_earlier = (pairs < np.arange(n, 2 * n - 1)[:, None]).all()
-        if made_earlier and np.array_equal(np.sort(pairs, axis=None), np.arange(2 * n - 2)):
-            sizes = np.concatenate([np.ones(n), matrix[:, SIZE]])
-            if np.array_equal(sizes[pairs.astype(np.int64)].sum(axis=1), matrix[:, SIZE]):
-                return matrix
+    if matrix.shape[1] == 4 and _is_tree(matrix, np.zeros(2 * len(matrix), bool)):
+        return matrix
     raise InputError("This is not a linkage matrix in SciPy's format; make one with ob.linkage.")
 
 
@@ -76,12 +79,11 @@ def coefficient(matrix: Array) -> float:
     It is the mean of one minus each row's first merge height as a share of the highest.
     """
     top = matrix[:, HEIGHT].max(initial=0.0)
-    single_rows = (matrix[:, :2] <= len(matrix)).sum(axis=1)
-    return (
-        float(1 - (single_rows * matrix[:, HEIGHT]).sum() / (top * (len(matrix) + 1)))
-        if top
-        else 0.0
-    )
+    if not top:
+        return 0.0
+    n = len(matrix) + 1
+    single_rows = (matrix[:, LEFT] < n) * 1.0 + (matrix[:, RIGHT] < n)
+    return float(1 - (single_rows * matrix[:, HEIGHT]).sum() / (top * n))
 
 
 def first_places(matrix: Array) -> Array:
@@ -97,19 +99,47 @@ def _labels(matrix: Array, made: Array) -> Array:
     return number_by_size(clusters[: len(matrix) + 1], count)[0]
 
 
+@inline
+def _root(sets: Array, row: int) -> int:
+    while sets[np.uint64(row), _PARENT] != row:
+        row = sets[np.uint64(row), _PARENT]
+    return row
+
+
 @lean_kernel
-def _number_clusters(merges: Merges, parents: Array, clusters: Array, matrix: Array) -> None:
-    n = len(parents)
+def _number_clusters(left: Array, right: Array, heights: Array, sets: Array, matrix: Array) -> None:
+    n = len(sets)
+    for row in range(n):
+        sets[row, _PARENT], sets[row, _CLUSTER], sets[row, _COUNT] = row, row, 1
     for step in range(n - 1):
-        a, b = find(parents, merges.left[step]), find(parents, merges.right[step])
-        left, right = min(clusters[a], clusters[b]), max(clusters[a], clusters[b])
-        size_a = 1.0 if clusters[a] < n else matrix[clusters[a] - n, SIZE]
-        size_b = 1.0 if clusters[b] < n else matrix[clusters[b] - n, SIZE]
-        matrix[step, LEFT], matrix[step, RIGHT] = left, right
-        matrix[step, HEIGHT], matrix[step, SIZE] = merges.heights[step], size_a + size_b
-        root = a if size_a >= size_b else b
-        parents[a] = parents[b] = root
-        clusters[root] = n + step
+        ahead = min(step + _AHEAD, n - 2)
+        simd.prefetch(sets, 3 * left[ahead])
+        simd.prefetch(sets, 3 * right[ahead])
+        a, b = _root(sets, left[step]), _root(sets, right[step])
+        size = sets[a, _COUNT] + sets[b, _COUNT]
+        matrix[step, LEFT] = min(sets[a, _CLUSTER], sets[b, _CLUSTER])
+        matrix[step, RIGHT] = max(sets[a, _CLUSTER], sets[b, _CLUSTER])
+        matrix[step, HEIGHT], matrix[step, SIZE] = heights[step], size
+        root = a if sets[a, _COUNT] >= sets[b, _COUNT] else b  # So no path is longer than log n.
+        sets[a, _PARENT] = sets[b, _PARENT] = root
+        sets[root, _CLUSTER], sets[root, _COUNT] = n + step, size
+
+
+@lean_kernel
+def _is_tree(matrix: Array, used: Array) -> bool:
+    """Whether each merge joins two earlier clusters that still stand, and sums their sizes."""
+    n = len(matrix) + 1
+    for step in range(n - 1):
+        size = 0.0
+        for side in range(2):
+            cluster = matrix[step, side]
+            if not 0 <= cluster < n + step or cluster != int(cluster) or used[int(cluster)]:
+                return False
+            used[int(cluster)] = True
+            size += 1.0 if cluster < n else matrix[int(cluster) - n, SIZE]
+        if size != matrix[step, SIZE] or not math.isfinite(matrix[step, HEIGHT]):
+            return False
+    return True
 
 
 @lean_kernel

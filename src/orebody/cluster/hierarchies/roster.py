@@ -5,7 +5,7 @@ it. When the slots run out, `closed_up` drops the clusters that have gone.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from orebody._base.jit import inline, lean_kernel
 from orebody.cluster.hierarchies.closest_pairs import Offers, enter, no_offers, play_all
 from orebody.distance.tiles import LANES, padded
 
-_FEWEST_SPARE_SLOTS = 256
+_FEWEST_SPARE_SLOTS = 512
 
 
 class Roster(NamedTuple):
@@ -27,7 +27,8 @@ class Roster(NamedTuple):
 
 def slots_for(count: int, n_rows: int) -> int:
     """How many slots a roster of `count` clusters has, when there are `n_rows` in all."""
-    return padded(count + max(min(count // 4, n_rows + n_rows // 10 - count), _FEWEST_SPARE_SLOTS))
+    spare = max(min(count // 4, n_rows + n_rows // 10 - count), _FEWEST_SPARE_SLOTS)
+    return padded(count + min(spare, 2 * n_rows))
 
 
 def new_roster(count: int, n_rows: int) -> Roster:
@@ -56,26 +57,40 @@ def is_present(roster: Roster, slot: int) -> bool:
 
 
 @inline
+def slot_after(younger: int, used: int) -> int:
+    """The slot of a union. The youngest cluster is in no other's offer, so its own will do."""
+    return younger if younger == used - 1 else used
+
+
+@inline
 def enrol(roster: Roster, a: int, b: int, slot: int) -> None:
-    """Replace two clusters by their union, in a new slot."""
-    roster.firsts[slot] = min(roster.firsts[a], roster.firsts[b])
-    roster.sizes[slot] = roster.sizes[a] + roster.sizes[b]
+    """Replace two clusters by their union."""
+    size = roster.sizes[a] + roster.sizes[b]
     roster.sizes[a] = roster.sizes[b] = 0.0
+    roster.firsts[slot], roster.sizes[slot] = min(roster.firsts[a], roster.firsts[b]), size
+
+
+@inline
+def _distances(roster: Roster, row: Array, at: int, slot: int, summed: bool) -> Any:
+    """A slot's distances to the block at `at`; NaN for clusters that have gone or are no older."""
+    values, sizes = simd.load(row, at), simd.load_first(roster.sizes, at, slot - at)
+    if summed:
+        values /= sizes * roster.sizes[slot]
+    return simd.where(sizes > 0.0, values, math.nan)
 
 
 @lean_kernel
 def offer_nearest(roster: Roster, slot: int, row: Array, summed: bool) -> None:
     """Enter a cluster's offer from its distances to earlier slots, or their sums over all pairs."""
-    partner, best, own_size = slot, math.inf, roster.sizes[slot]
+    lows = simd.splat(math.inf)
     for at in range(0, slot, LANES):
-        values, sizes = simd.load(row, at), simd.load(roster.sizes, at)
-        most = sizes * (best * own_size * (1 + 2.0**-50)) if summed else simd.splat(best)
-        near = simd.bits((values <= most) & (sizes > 0.0))
-        while near:
-            other = at + simd.trailing_zeros(near)
-            near &= near - 1
-            value = row[other] / (roster.sizes[other] * own_size) if summed else row[other]
-            earlier = roster.firsts[other] < roster.firsts[partner]
-            if other < slot and (value < best or (value == best and earlier)):
-                partner, best = other, value
+        lows = simd.minimum(_distances(roster, row, at, slot, summed), lows)
+    partner, best = slot, simd.lowest(lows)
+    for at in range(0, slot, LANES):
+        tied = simd.bits(_distances(roster, row, at, slot, summed) == best)
+        while tied:
+            other = at + simd.trailing_zeros(tied)
+            tied &= tied - 1
+            if partner == slot or roster.firsts[other] < roster.firsts[partner]:
+                partner = other
     enter(roster.offers, slot, partner, best, roster.firsts)

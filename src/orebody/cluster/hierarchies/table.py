@@ -21,7 +21,7 @@ from orebody._base.memory import require_memory
 from orebody._base.signals import advance, stopped
 from orebody._base.threads import Job
 from orebody.cluster.hierarchies.closest_pairs import accept, front, replay
-from orebody.cluster.hierarchies.merges import ROW_BITS, Merges, empty_merges
+from orebody.cluster.hierarchies.merges import Merges, empty_merges, pair_numbers
 from orebody.cluster.hierarchies.roster import (
     Roster,
     closed_up,
@@ -29,6 +29,7 @@ from orebody.cluster.hierarchies.roster import (
     is_present,
     new_roster,
     offer_nearest,
+    slot_after,
     slots_for,
 )
 from orebody.distance.metrics import Points, finished_array, pair_cost
@@ -61,6 +62,7 @@ class _Queue(NamedTuple):
 
 class _Table(NamedTuple):
     cells: Array  # Each slot's distances to the slots before it. Only the start is ever touched.
+    starts: Array  # Per slot: where its row begins; 0, a cell that stays cached, if it has gone.
     spare: Array  # Room for one row.
     average: bool
 
@@ -76,7 +78,8 @@ def table_merges(points: Points, average: bool, job: Job) -> Merges:
         "Ward, centroid, single and medoid linkage and DIANA need no table of distances; "
         "or cluster a sample and place the other rows with predict.",
     )
-    table, queue = _Table(np.empty(n_cells), np.empty(most_slots), average), _queued(points, job)
+    starts, queue = np.zeros(most_slots + _AHEAD, np.int64), _queued(points, job)
+    table = _Table(np.empty(n_cells), starts, np.empty(most_slots), average)
     merges, done = empty_merges(n - 1), np.zeros(2, np.int64)  # Rows joined, and merges made.
 
     def merge_until_full(roster: Roster) -> None:
@@ -87,7 +90,7 @@ def table_merges(points: Points, average: bool, job: Job) -> Merges:
 
     merge_until_full(roster := new_roster(0, n))
     while done[1] < n - 1:
-        _close_up(table.cells, roster.sizes)
+        _close_up(table, roster.sizes)
         roster, moved_to = closed_up(roster, n)
         queue.slots[: done[0]] = moved_to[queue.slots[: done[0]]]
         merge_until_full(roster)
@@ -102,12 +105,12 @@ def _queued(points: Points, job: Job) -> _Queue:
     else:
         with Job("Finding nearest neighbours", job.threads, n) as search:
             nearest, raws = nearest_others(points, search)
-        distances = finished_array(points.metric, raws)
-        pairs = np.minimum(rows, nearest) << ROW_BITS | np.maximum(rows, nearest)
-    rows = np.lexsort((pairs, distances))
+        distances, pairs = finished_array(points.metric, raws), pair_numbers(rows, nearest)
+        rows = np.lexsort((pairs, distances))
+        distances, pairs = distances[rows], pairs[rows]
     measured = aligned_empty((TILE_ROWS, padded(n)), np.float64)
     slots = np.full(padded(n), -1, np.int32)
-    return _Queue(rows, distances[rows], pairs[rows], pack(points, rows), measured, slots)
+    return _Queue(rows, distances, pairs, pack(points, rows), measured, slots)
 
 
 @inline
@@ -117,13 +120,17 @@ def _start(slot: int) -> int:
 
 
 @lean_kernel
-def _close_up(cells: Array, sizes: Array) -> None:
-    to = 0
+def _close_up(table: _Table, sizes: Array) -> None:
+    """Drop the rows and columns of the clusters that have gone."""
+    cells, starts, count, to = table.cells, table.starts, 0, 0
     for slot in range(len(sizes)):
-        for at in range(0, slot if sizes[slot] else 0, LANES):
-            values = simd.load(cells, _start(slot) + at)
-            kept = (simd.load(sizes, at) > 0.0) & (simd.lane_numbers(values) < slot - at)
-            to += simd.store_where(cells, to, values, kept)
+        starts[slot] = 0
+        if not sizes[slot]:
+            continue
+        starts[count], count = to, count + 1
+        for at in range(0, slot, LANES):
+            kept = simd.load_first(sizes, at, slot - at) > 0.0
+            to += simd.store_where(cells, to, simd.load(cells, _start(slot) + at), kept)
 
 
 @inline
@@ -143,34 +150,40 @@ def _join(points: Points, queue: _Queue, joined: int, table: _Table, slot: int) 
         four = queue.rows[a], queue.rows[b], queue.rows[c], queue.rows[d]
         fill_tile(points, four, queue.packed, wide(0), d, queue.measured)
     distances = queue.measured[joined % TILE_ROWS]
-    finish(points.metric, distances, wide(0), joined)
     row = table.cells[_start(slot) :]
     for at in range(0, slot, LANES):
         simd.store(row, at, simd.splat(0.0))
-    for earlier in range(joined):
-        other, value = np.uint32(queue.slots[earlier]), distances[earlier]
-        row[other] = row[other] + value if table.average else max(row[other], value)
-    queue.slots[joined] = slot
+    if table.average:
+        finish(points.metric, distances, wide(0), joined)
+        for earlier in range(joined):
+            row[np.uint32(queue.slots[earlier])] += distances[earlier]
+    else:
+        for earlier in range(joined):
+            other = np.uint32(queue.slots[earlier])
+            row[other] = max(row[other], distances[earlier])
+        finish(points.metric, row, wide(0), slot)
+    queue.slots[joined], table.starts[slot] = slot, _start(slot)
 
 
 @inline
-def _read(cells: Array, sizes: Array, slot: int, stop: int, row: Array) -> None:
+def _read(table: _Table, slot: int, stop: int, row: Array) -> None:
     """Copy a cluster's distances to the slots before `stop`. Younger clusters hold their own."""
+    cells, starts = table.cells, table.starts
     for at in range(0, slot, LANES):
         simd.store(row, at, simd.load(cells, _start(slot) + at))
     for other in range(slot + 1, stop):
-        ahead = min(other + _AHEAD, stop - 1)
-        # Multiplying sends gone clusters to the first cell, without a branch to mispredict.
-        simd.prefetch(cells, (_start(ahead) + slot) * (sizes[ahead] > 0.0))
-        row[other] = cells[np.uint64((_start(other) + slot) * (sizes[other] > 0.0))]
+        simd.prefetch(cells, starts[np.uint64(other + _AHEAD)] + slot)
+        row[np.uint64(other)] = cells[np.uint64(starts[np.uint64(other)] + slot)]
 
 
 @inline
-def _unite(queue: _Queue, sizes: Array, table: _Table, a: int, b: int, slot: int) -> None:
-    """Fill a new slot's row from those of two clusters, and give it their rows."""
+def _unite(queue: _Queue, table: _Table, a: int, b: int, slot: int) -> None:
+    """Fill a slot's row from those of two clusters, `a` the younger, and give it their rows."""
     row = table.cells[_start(slot) :]
-    _read(table.cells, sizes, a, slot, row)
-    _read(table.cells, sizes, b, slot, table.spare)
+    table.starts[a] = table.starts[b] = 0
+    _read(table, a, slot, row)
+    _read(table, b, slot, table.spare)
+    table.starts[slot] = _start(slot)
     for at in range(0, slot, LANES):
         mine, theirs = simd.load(row, at), simd.load(table.spare, at)
         simd.store(row, at, mine + theirs if table.average else simd.maximum(mine, theirs))
@@ -198,9 +211,10 @@ def _merge(
             slot, used, joined = used, used + 1, joined + 1
         elif is_present(roster, partner):
             accept(roster.offers, merges, step)
-            _unite(queue, roster.sizes, table, slot, partner, used)
-            enrol(roster, slot, partner, used)
-            slot, used, step = used, used + 1, step + 1
+            union = slot_after(slot, used)
+            _unite(queue, table, slot, partner, union)
+            enrol(roster, slot, partner, union)
+            slot, used, step = union, union + 1, step + 1
             advance(signal, 1)
         offer_nearest(roster, slot, table.cells[_start(slot) :], table.average)
         replay(roster.offers, slot)

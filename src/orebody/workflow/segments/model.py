@@ -1,6 +1,7 @@
 """What a fitted method keeps in order to place rows, in one form for all methods."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -15,6 +16,7 @@ from orebody.cluster.numbering import relabelled
 from orebody.cluster.soft.covariances import Gaussians
 from orebody.cluster.soft.passes import answer_all
 from orebody.distance.metrics import Points, finished, raw_distance, subset
+from orebody.distance.neighbours import RowIndex
 from orebody.distance.pairwise import nearest
 from orebody.distance.spaces import Space
 
@@ -56,16 +58,18 @@ class Model:
     def k(self) -> int:
         return len(self.centres.ids)
 
+    @cached_property
+    def _index(self) -> RowIndex:
+        return RowIndex(self.anchors)
+
     def place(self, points: Points, n_jobs: int | None = None) -> Array:
         """Each point's cluster, or -1 for noise."""
         if self.eps is not None:
             from orebody.cluster import dbscan
 
-            return dbscan.place(points, self.anchors, self.anchor_labels, self.eps, n_jobs)[0]
+            return dbscan.place(points, self._index, self.anchor_labels, self.eps, n_jobs)[0]
         if self.method in ("agnes", "diana"):
-            from orebody.cluster import hierarchy
-
-            return hierarchy.place(points, self.anchors, self.anchor_labels, n_jobs)[0]
+            return self.anchor_labels.take(self._index.nearest(points, n_jobs)[0])
         if self.mixture is not None:
             return self.anchor_labels.take(answer_all(points.rows, self.mixture, n_jobs).labels)
         return self.anchor_labels.take(nearest(points, self.anchors, n_jobs)[0])
