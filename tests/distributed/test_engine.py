@@ -5,12 +5,15 @@ import sys
 import threading
 import time
 
+import dask
 import numpy as np
 import pytest
+from distributed import Client
 
 from orebody import InputError
 from orebody._base.checks import whole_number
 from orebody._base.threads import STOP, Job
+from orebody.distributed.connect import local_cluster
 from orebody.distributed.lazy import lazy_parts
 
 
@@ -101,6 +104,14 @@ def test_own_workers_listen_on_loopback_only(client):
     listening = [c for p in processes for c in p.net_connections() if c.status == "LISTEN"]
     assert len(listening) >= 3
     assert {connection.laddr.ip for connection in listening} == {"127.0.0.1"}
+
+
+def test_a_worker_that_is_slow_to_restart_is_waited_for():
+    hasty = dask.config.set({"distributed.deploy.lost-worker-timeout": "1ms"})
+    with hasty, local_cluster(1) as cluster, Client(cluster) as client:
+        (first,) = client.run(os.getpid).values()
+        os.kill(first, 9)
+        assert client.submit(os.getpid).result(timeout=120) != first
 
 
 def test_streaming_files_imports_no_dask(tmp_path):

@@ -52,6 +52,8 @@ def local_cluster(
         "distributed.scheduler.http.routes": [],
         "distributed.worker.http.routes": [],
         "distributed.worker.profile.enabled": False,
+        # By default a worker not back in 15 s is dropped; without any, a job waits for ever.
+        "distributed.deploy.lost-worker-timeout": "30 days",
         "distributed.nanny.pre-spawn-environ.POLARS_MAX_THREADS": 1,
     }
     with contextlib.ExitStack() as stack:

@@ -4,15 +4,13 @@ Lines that start with `#`, `%` or `@` are comments. In the timed form, each elem
 time, as in `<10> 1 2 -1`. Items are integers if all are written as such, and otherwise text.
 """
 
-from pathlib import Path
-
 import numpy as np
 import polars as pl
 import pyarrow as pa
 
 from orebody._base.arrays import Array
 from orebody._base.errors import InputError
-from orebody._base.files import PathLike
+from orebody._base.files import PathLike, as_path
 from orebody._base.text import shortened
 from orebody.items.columns import as_series
 from orebody.items.rows import plain_integers
@@ -61,7 +59,8 @@ class _Words:
 
 
 def read_spmf(path: PathLike, encoding: str | None = None) -> tuple[Events, Vocabulary, TimeScale]:
-    return parse_spmf(read_text(path, encoding), Path(path).name)
+    path = as_path(path)
+    return parse_spmf(read_text(path, encoding), path.name)
 
 
 def parse_spmf(content: bytes, name: str) -> tuple[Events, Vocabulary, TimeScale]:
