@@ -15,6 +15,7 @@ MISSING, UNSEEN = -1, -2
 _WORD = r"(?:[A-Z0-9]*|[a-z0-9]*|[A-Z][a-z]+[0-9]*)"
 _TYPED_WORDS = rf"^{_WORD}(?:[_+/=-]{_WORD})*$"  # 85123A, Item_12
 _CAMEL_CASE = r"^[a-z]*(?:[A-Z]+[a-z]+[0-9]*)+[A-Z]*$"  # addToCart, iPhone7
+_ODD_CAPITAL = r"[a-z][0-9]*[A-Z]|[A-Z0-9][A-Z][a-z]|[A-Z][a-z]*[0-9]+[a-z]"  # No `_WORD` has one.
 
 
 class Categories(NamedTuple):
@@ -43,26 +44,24 @@ def match_text(
     rows, spellings = _distinct(values)
     exact = exact_text or _are_generated_codes(spellings)
     labels = spellings if exact else _tidied(spellings)
-    table = pl.DataFrame(
-        {
-            "spelling": spellings,
-            "label": labels,
-            "key": labels if exact else labels.str.to_lowercase(),
-            "rows": np.bincount(rows, repeats, len(spellings) + 1)[:-1],
-        }
-    )
-    table = table.with_row_index("place").filter(~is_blank(spellings))
-    notes = []
-    if not exact and table["key"].n_unique() < len(table):
-        table = _merged(table)
+    keys = labels if exact else labels.str.to_lowercase()
+    n_rows, notes = np.bincount(rows, repeats, len(spellings) + 1)[:-1], []
+    present = ~is_blank(spellings)
+    if not exact and keys.filter(present).n_unique() < present.sum():
+        columns = {"spelling": spellings, "label": labels, "key": keys, "rows": n_rows}
+        table = _merged(pl.DataFrame(columns).with_row_index("place").filter(present))
+        labels, places = table["label"], table["place"].to_numpy()
         notes = [_merge_note(values.name, table)]
-    table = table.sort("label")
-    is_new = table["label"].ne_missing(table["label"].shift())
-    numbers = is_new.cum_sum().cast(pl.Int32).to_numpy() - 1
+    else:
+        labels, places = labels.filter(present), np.flatnonzero(present.to_numpy())
+    order = labels.arg_sort()
+    labels, in_order = labels.gather(order), places.take(order.to_numpy())
+    is_new = np.ones(len(labels), np.bool_)
+    is_new[1:] = (labels[1:] != labels[:-1]).to_numpy()
     codes = np.full(len(spellings) + 1, MISSING, np.int32)
-    codes[table["place"].to_numpy()] = numbers
-    counts = np.bincount(numbers, table["rows"].to_numpy()).astype(np.int64)
-    return Categories(codes[rows], table["label"].filter(is_new).to_list(), counts, notes, exact)
+    codes[in_order] = numbers = is_new.cumsum() - 1
+    counts = np.bincount(numbers, n_rows[in_order]).astype(np.int64)
+    return Categories(codes.take(rows), labels.filter(is_new).to_list(), counts, notes, exact)
 
 
 def _merged(table: pl.DataFrame) -> pl.DataFrame:
@@ -97,11 +96,11 @@ def _distinct(values: pl.Series) -> tuple[NDArray[np.uint32], pl.Series]:
         )
         return places.fill_null(len(distinct)).to_numpy(), as_text(distinct)
     text = as_text(values)
-    distinct = text.unique().drop_nulls()
+    distinct = text.unique().drop_nulls() if text.has_nulls() else text.unique()
     if len(distinct) == len(text):
         return np.arange(len(text), dtype=np.uint32), text
     places = text.cast(pl.Enum(distinct)).to_physical().cast(pl.UInt32)
-    return places.fill_null(len(distinct)).to_numpy(), distinct
+    return (places.fill_null(len(distinct)) if text.has_nulls() else places).to_numpy(), distinct
 
 
 def _tidied(spellings: pl.Series) -> pl.Series:
@@ -125,7 +124,7 @@ def _positions(keys: pl.Series, known: pl.Series) -> NDArray[np.int32]:
 
 def _are_generated_codes(spellings: pl.Series) -> bool:
     """Whether values look like `aB3x`: unbroken, with capitals where no typist puts them."""
-    if not spellings.str.contains("[a-z]").any():
+    if not spellings.str.contains(_ODD_CAPITAL).any():
         return False
     # A sample by hash does not depend on the order of the rows.
     few = spellings.filter(spellings.hash() % (1 + len(spellings) // 5000) == 0)
