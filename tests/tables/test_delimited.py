@@ -41,6 +41,11 @@ TABLE = {"item": ["tea", "jam", "bun"], "qty": [2, 1, 4], "price": [1.5, 12, 0.2
         "Exported,2024-01-02\nShop,North\n\n" + PLAIN,
         "Goods,Amounts,\n" + PLAIN,
         PLAIN.replace("price\n", "price\n,(units),€\n"),
+        PLAIN.replace("price\n", "price\n,-,-\n"),
+        PLAIN.replace("price\n", "price\n----,---,-----\n"),
+        "".join(
+            f"|{line}|\n" for line in PLAIN.replace("price", "price\n-,:-:,-:").split()
+        ).replace(",", "|"),
         PLAIN + "Total,7,13.75\n",
         PLAIN + "\nSource: the till\n",
         "```\n" + PLAIN + "```\n",
@@ -231,3 +236,28 @@ def test_first_baskets_are_not_taken_for_titles(text):
     assert len(split_ragged(text.encode(), ReadOptions())[0]) == len(
         text.replace("\n\n", "\n").splitlines()
     )
+
+
+def test_a_dash_under_one_name_is_a_gap(read):
+    assert read("x\n-\n1\n2\n") == {"x": [None, 1, 2]}
+    assert read("sex,n\nm,-\nf,1\nm,2\n")["n"] == [None, 1, 2]
+
+
+def test_a_markdown_fence_is_no_part_of_any_file(read, saved):
+    assert read("```csv\nx\n1\n2\n```\n") == {"x": [1, 2]}
+    assert read('```json\r\n{"x": 1}\r\n```') == {"x": [1]}
+    assert text_file.read_text(saved("```\n1 2\n3\n```\n")) == b"1 2\n3\n"
+    assert open_table(saved(f"~~~\n{PLAIN}~~~\n")).place(0) == "line 3"
+
+
+def test_a_column_beside_the_baskets_is_pointed_out():
+    lines = [b"tea,jam,Remarks", *[b"tea,,checked", b"bun,jam,checked"] * 6]
+    assert "'checked'" in split_ragged(b"\n".join(lines), ReadOptions())[1][0]
+    assert not split_ragged(b"\n".join([*lines, b"tea", lines[1]]), ReadOptions())[1]
+
+
+@pytest.mark.parametrize("path", [None, 3, b"t.csv", ["t.csv"], "a\0b.csv", "~no such user/t.csv"])
+def test_what_is_no_path_is_refused(path):
+    for read in (ob.read_table, text_file.read_text):
+        with pytest.raises(ob.InputError):
+            read(path)

@@ -199,3 +199,28 @@ def test_frames_of_other_types_take_a_saved_format(formats):
         open_table(frame).column("paid", formats["when"])
     with pytest.raises(ob.InputError, match="not the format"):
         ColumnFormat.from_json({"type": "money"})
+
+
+@pytest.mark.parametrize("name", ["date", "InvoiceDate", "ORDER_DATE", "Date of sale", "orderdate"])
+def test_day_numbers_under_the_name_of_a_date_are_dates(read, name):
+    assert read(f"k,{name}\na,45385\nb,\n")[name] == [date(2024, 4, 3), None]
+    assert read(f"k;{name}\na;45385,75\n")[name] == [datetime(2024, 4, 3, 18)]
+
+
+@pytest.mark.parametrize(
+    ("name", "number", "is_noted"),
+    [
+        ("joined", 45385, True),
+        ("birth_date", 25000, True),
+        ("date", 2024, False),
+        ("salary", 45385, False),
+        ("sales_to_date", 45385, False),
+        ("SalesToDate", 45385, False),
+        ("candidate", 45385, False),
+        ("MANDATE", 45385, False),
+    ],
+)
+def test_numbers_that_need_not_be_dates_stay(saved, name, number, is_noted):
+    source = open_table(saved(f"k,{name}\na,{number}\n"))
+    assert source.column(name).to_list() == [number]
+    assert any("day numbers" in note for note in source.notes) == is_noted

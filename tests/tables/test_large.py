@@ -116,7 +116,7 @@ def random_file(rng):
         return '"' + cell.replace('"', '""') + '"' if is_quoted else cell
 
     header = separator.join(
-        rng.choice(["abc", "abc", "aab", ["a", "b", ""], ["a", "2019", "2020"]])
+        rng.choice(["abc", ["a", "day", "date"], "aab", ["a", "b", ""], ["a", "2019", "2020"]])
     )
     lines = [header, *(separator.join(map(field, row)) for row in zip(*columns, strict=True))]
     if rng.random() < 0.3:

@@ -14,7 +14,7 @@ from orebody.tables.options import ReadOptions
 from orebody.tables.ragged import split_ragged
 from orebody.tables.roles import LikelyColumns, is_named_for, likely_columns
 from orebody.tables.source import Source
-from orebody.tables.text_file import GZIP, MOST_LINE_BYTES, as_utf8, read_bytes
+from orebody.tables.text_file import GZIP, MOST_LINE_BYTES, as_utf8, read_bytes, unfenced
 
 _STORED_ENDINGS = (".xlsx", ".xlsm", ".xls", ".ods", ".parquet", ".json", ".jsonl", ".ndjson")
 _STORED_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1", b"{", b"[")
@@ -35,7 +35,7 @@ def is_basket_file(path: Path, options: ReadOptions) -> bool:
         raise InputError(f"{path} can be read only once, so say what it holds with --layout.")
     if not (data := _first_lines(path) or read_bytes(path)) or data.startswith(_STORED_STARTS):
         return False
-    text = as_utf8(data, path.name, options.encoding)[0]
+    text = unfenced(as_utf8(data, path.name, options.encoding)[0])
     head = text[: text.find(b"\n", _SAMPLE_BYTES) + 1 or None]
     return is_fimi(path, head) or _lines_are_baskets(split_ragged(head, options)[0], path.name)
 

@@ -4,13 +4,13 @@ import re
 from pathlib import Path
 
 from orebody._base.errors import InputError
-from orebody._base.files import PathLike
+from orebody._base.files import PathLike, as_path
 from orebody.tables import text_file
 from orebody.tables.delimited import read_delimited
 from orebody.tables.grid import Grid
 from orebody.tables.options import ReadOptions
 from orebody.tables.stored import read_json, read_parquet
-from orebody.tables.text_file import GZIP, as_utf8, large_start, read_array, read_bytes
+from orebody.tables.text_file import GZIP, as_utf8, large_start, read_array, read_bytes, unfenced
 
 _WORKBOOK = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _JSON = re.compile(rb'\s*(\[\s*)?\{\s*"')
@@ -30,7 +30,7 @@ _OTHER_FORMATS = {
 
 def read_file(path: PathLike, options: ReadOptions, scan: bool = False) -> Grid:
     """The file's cells. `scan` lets plain columns of a large text be read straight to values."""
-    name = Path(path).name
+    name = as_path(path).name
     start = large_start(path) if scan and options.sheet is options.encoding is None else None
     if start and is_delimited(start, path):
         from orebody.tables.large import read_large
@@ -58,6 +58,7 @@ def read_file(path: PathLike, options: ReadOptions, scan: bool = False) -> Grid:
         if data.startswith(start):
             raise InputError(f"{name} is {kind}. Save it as CSV, xlsx, Parquet or JSON Lines.")
     data, notes = as_utf8(data, name, options.encoding)
+    data = unfenced(data, first_line=b"\n")  # So that lines keep their numbers.
     grid = read_json(data, name) if _is_json(data, path) else _split(data, name, options, scan)
     return grid._replace(notes=(*notes, *grid.notes))
 

@@ -11,13 +11,23 @@ from typing import NamedTuple
 import polars as pl
 
 from orebody._base.errors import InputError
-from orebody.tables.cells import first_non_gap, first_true, is_gap, sample
+from orebody.tables.cells import as_text, first_non_gap, first_true, is_gap, sample
 from orebody.tables.column_format import ColumnFormat, Context, Misfit, Typed, keep_as_text
 
 _MOST_PATTERNS = 200
 _START_OF_1000 = -30_610_224_000 * 10**6  # In microseconds since 1970.
 _SERIAL_OF_1970 = 25_569
 _SERIAL_RANGE = (10_000, 80_000)  # From 1927 to 2119; smaller numbers could be years.
+# From 1990 to 2050. Days counted from 1960 or 1970 stay below this, and Julian days above it.
+_USUAL_SERIALS = (32_874, 55_000)
+_WORD_START, _WORD_END = r"(?:(?<![A-Za-z])|(?<=[a-z])(?=[A-Z]))", r"(?![a-z])"
+_DATE_NAME = re.compile(
+    rf"{_WORD_START}(?i:(?<!to[ _-])(?<!to)(order|birth|start|end)?date(time)?|datum){_WORD_END}"
+)
+_DATE_HINT = re.compile(
+    rf"{_WORD_START}(?i:day|when|timestamp|dob|born|birthday|since|joined|created|updated|opened"
+    rf"|closed|hired|signup|due){_WORD_END}"
+)
 _MONTHS = "january february march april may june july august september october november december"
 _MONTH = "|".join(f"{name}|{name[:3]}" for name in _MONTHS.split()) + "|sept"
 _DAY = r"\d\d?(?P<ordinal>st|nd|rd|th)?"
@@ -207,6 +217,27 @@ def read_serial_dates(cells: pl.Series) -> Typed | None:
     if (seconds % 86_400 == 0).all():
         return Typed(values.dt.date(), ColumnFormat("date"), notes)
     return Typed(values, ColumnFormat("datetime"), notes)
+
+
+def dates_among_numbers(name: str, typed: Typed) -> Typed:
+    """A column of numbers, or the dates that its name and its range show it to be.
+
+    Where they only suggest dates, the numbers stay, with a note.
+    """
+    is_named = bool(_DATE_NAME.search(name))
+    if typed.format.unit or not (is_named or _DATE_HINT.search(name)):
+        return typed
+
+    def lie_in(bounds: tuple[int, int]) -> bool:
+        return bool(typed.values.count()) and typed.values.is_between(*bounds).all()
+
+    if is_named and lie_in(_USUAL_SERIALS):
+        return read_serial_dates(as_text(typed.values)) or typed
+    note = (
+        f"Column {name!r} was read as numbers. If they are a spreadsheet's day numbers, "
+        f"types={{{name!r}: 'date'}} (--types) reads them as dates."
+    )
+    return typed._replace(notes=(*typed.notes, note)) if lie_in(_SERIAL_RANGE) else typed
 
 
 def _chosen_order(

@@ -21,7 +21,13 @@ from orebody.tables.cells import (
     without_nan,
 )
 from orebody.tables.column_format import ColumnFormat, Context, Conventions, Misfit, Typed
-from orebody.tables.dates import evident_order, is_date, read_dates, read_serial_dates
+from orebody.tables.dates import (
+    dates_among_numbers,
+    evident_order,
+    is_date,
+    read_dates,
+    read_serial_dates,
+)
 from orebody.tables.numbers import are_codes, decimal_marks, read_numbers
 
 _FAMILY = {
@@ -81,6 +87,12 @@ def decide_format(cells: pl.Series, context: Context, stored: bool = False) -> T
     `stored` says that the table had types of its own. Its plain digits were then made text on
     purpose, and stay so; dates and spelt-out amounts are still read.
     """
+    typed = _narrowest(cells, context, stored)
+    could_be_days = not stored and typed.values.dtype.is_numeric()
+    return dates_among_numbers(cells.name, typed) if could_be_days else typed
+
+
+def _narrowest(cells: pl.Series, context: Context, stored: bool) -> Typed:
     if cells.dtype != pl.String:
         return _as_stored(cells)
     kinds = _kinds(cells, 24)

@@ -13,6 +13,7 @@ from orebody.tables.numbers import UNIT
 HEAD_ROWS = 100
 MOST_COLUMNS = 100_000
 _UNIT_CELL = re.compile(rf"[(\[]\D.{{0,20}}[)\]]|{UNIT}|units?|-")
+_RULE_CELL = re.compile(r":?(-+|–+|—+|==+):?")
 _NAME_WORD = re.compile(r"(\w+[ _])?id|name|code|customer|user|item|product|country", re.I)
 Row = Sequence[str]
 
@@ -55,9 +56,9 @@ def find_layout(rows: Sequence[Row], header: bool | int | None, name: str) -> La
             "on. header=0 (--header 0) takes it as their names."
         )
         return Layout(start, start, [""] * len(rows[start]), tuple(notes))
-    if has_units := len(below) > 1 and _is_units(rows[start + 1], kinds):
-        notes.append(f"Skipped a row of units under the header: {shown(rows[start + 1])}.")
-    return Layout(start, start + 1 + has_units, list(rows[start]), tuple(notes))
+    if subheading := len(below) > 1 and _subheading(rows[start + 1], kinds):
+        notes.append(f"Skipped a row of {subheading} under the header: {shown(rows[start + 1])}.")
+    return Layout(start, start + 1 + bool(subheading), list(rows[start]), tuple(notes))
 
 
 def _off_by_one_notes(rows: Sequence[Row], header: int) -> tuple[str, ...]:
@@ -170,5 +171,10 @@ def _are_numbered_names(row: Row, cells: list[str], values: set[str]) -> bool:
     )
 
 
-def _is_units(row: Row, kinds: dict[int, str]) -> bool:
-    return bool(_odd_cells(row, kinds)) and all(map(_UNIT_CELL.fullmatch, filled(row)))
+def _subheading(row: Row, kinds: dict[int, str]) -> str | None:
+    """What a row holds if it belongs to the header above it: "dashes" or "units"."""
+    cells = filled(row)
+    # In a table of one column, a short dash is a gap.
+    if cells and all(map(_RULE_CELL.fullmatch, cells)) and (len(row) > 1 or len(cells[0]) > 2):
+        return "dashes"
+    return "units" if _odd_cells(row, kinds) and all(map(_UNIT_CELL.fullmatch, cells)) else None

@@ -9,6 +9,8 @@ from orebody.tables.cells import unguarded
 from orebody.tables.delimited import SEPARATORS, first_lines, regularised, without_separator_line
 from orebody.tables.options import ReadOptions
 
+_FEWEST_FOR_A_COLUMN = 10  # Fewer lines end alike by chance.
+
 
 def split_ragged(data: bytes, options: ReadOptions) -> tuple[pl.Series, list[str]]:
     """A list of text for each line, without its blank cells, and notes on lines left out.
@@ -47,7 +49,19 @@ def _only_baskets(rows: pl.Series, header: bool | int | None) -> tuple[pl.Series
     baskets = rows.filter(rows.list.len() > 0)
     if n_empty := len(rows) - len(baskets):
         notes.append(f"Skipped {counted(n_empty, 'empty line')}.")
-    return baskets, notes
+    return baskets, notes + _last_column_notes(baskets)
+
+
+def _last_column_notes(baskets: pl.Series) -> list[str]:
+    """A note if the lines under the first all end alike, as a column added beside them does."""
+    if len(baskets) < _FEWEST_FOR_A_COLUMN or baskets[1][-1] != (last := baskets[-1][-1]):
+        return []
+    if not (baskets.slice(1).list.last() == last).all():
+        return []
+    return [
+        f"The lines end in {shortened(last, 40)!r} throughout, which was counted as an item. If "
+        "it is a column of something else, such as remarks, delete that column."
+    ]
 
 
 def shown_separator(data: bytes) -> str | None:

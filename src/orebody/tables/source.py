@@ -228,7 +228,6 @@ def open_table(table: object, options: ReadOptions | None = None) -> Source:
             'Use threads, or start processes with multiprocessing.get_context("spawn").'
         )
     if isinstance(table, str | os.PathLike):
-        return Source(
-            read_file(table, options or ReadOptions(), scan=True), Path(table).name, options
-        )
+        grid = read_file(table, options or ReadOptions(), scan=True)
+        return Source(grid, Path(table).name, options)
     return Source(from_frame(table), "", options)

@@ -4,6 +4,7 @@ import codecs
 import contextlib
 import gzip
 import io
+import os
 import re
 import zlib
 from collections.abc import Iterator
@@ -13,7 +14,7 @@ import numpy as np
 
 from orebody._base.arrays import Array
 from orebody._base.errors import InputError, LimitError
-from orebody._base.files import PathLike
+from orebody._base.files import PathLike, as_path
 from orebody._base.memory import memory_budget
 from orebody._base.text import byte_size, suggestion
 
@@ -22,6 +23,7 @@ LARGE_BYTES = 8_000_000  # Less is read in about the time that loading kernels t
 _PIECE = 1 << 22
 _CACHED = 1 << 16  # Bytes that stay in cache while they are checked.
 _LINE_END = re.compile(rb"\r{0,2}\n|\r")
+_FENCE = re.compile(rb"(`{3,}+|~{3,}+)[\w ]*+\r?\n")
 GZIP = b"\x1f\x8b"
 
 
@@ -41,7 +43,7 @@ def check_size(n_bytes: int, name: str, verb: str = "holds") -> None:
 
 def read_bytes(path: PathLike) -> bytes:
     """The content of a file, unpacked if it is gzip."""
-    name = Path(path).name
+    name = as_path(path).name
     with _opened(path) as (stream, size):
         data = stream.read() if size else _drained(stream, name, "holds")  # A pipe.
     return _unpacked(data, name) if data.startswith(GZIP) else data
@@ -56,7 +58,7 @@ def read_array(path: PathLike) -> Array:
 @contextlib.contextmanager
 def _opened(path: PathLike) -> Iterator[tuple[io.BufferedReader, int]]:
     """A file that is within the limit, and its size."""
-    file = Path(path).expanduser()
+    file = _expanded(path)
     try:
         if file.is_dir():
             raise InputError(f"{path} is a folder; name a file in it.")
@@ -70,10 +72,17 @@ def _opened(path: PathLike) -> Iterator[tuple[io.BufferedReader, int]]:
         raise InputError(f"Cannot read {path}: {error.strerror or error}.") from None
 
 
+def _expanded(path: PathLike) -> Path:
+    """The path with its `~` spelt out. `~$book.xlsx` names no user, and stays as it is."""
+    if "\0" in str(path):
+        raise InputError(f"The path {str(path)!r} holds a NUL character, which no file's name has.")
+    return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
 def large_start(path: PathLike) -> bytes | None:
     """The first lines of a file of `LARGE_BYTES` or more, if `as_utf8` would not alter them."""
     with contextlib.suppress(OSError):  # `read_bytes` reports it.
-        if LARGE_BYTES <= (file := Path(path).expanduser()).stat().st_size <= most_bytes():
+        if LARGE_BYTES <= (file := _expanded(path)).stat().st_size <= most_bytes():
             with file.open("rb") as stream:
                 start = stream.read(_CACHED) + stream.readline(MOST_LINE_BYTES)
             return start if _is_utf8(start) and _with_plain_lines(start) == start else None
@@ -99,7 +108,16 @@ def _unpacked(data: bytes, name: str) -> bytes:
 
 def read_text(path: PathLike, encoding: str | None = None) -> bytes:
     """A text file as UTF-8, with no byte-order mark and with lines that end in LF or CRLF."""
-    return as_utf8(read_bytes(path), Path(path).name, encoding)[0]
+    return unfenced(as_utf8(read_bytes(path), Path(path).name, encoding)[0])
+
+
+def unfenced(text: bytes, first_line: bytes = b"") -> bytes:
+    """The text inside a Markdown code fence, if one encloses it; `first_line` replaces its top."""
+    if opening := _FENCE.match(text):
+        inside, _, closing = text[opening.end() :].rstrip().rpartition(b"\n")
+        if closing.strip() == opening[1]:
+            return first_line + inside + b"\n"
+    return text
 
 
 def as_utf8(data: bytes, name: str, encoding: str | None = None) -> tuple[bytes, list[str]]:

@@ -1,12 +1,11 @@
 """Writing a frame in the format that a path's ending names, whole or not at all."""
 
-from pathlib import Path
 from typing import BinaryIO
 
 import polars as pl
 
 from orebody._base.errors import InputError
-from orebody._base.files import PathLike, replacing, writable_file
+from orebody._base.files import PathLike, as_path, replacing, writable_file
 from orebody._base.text import listed
 from orebody._base.threads import Job
 from orebody.tables.cells import as_text, guarded, off_calendar
@@ -16,14 +15,14 @@ ENDINGS = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".xlsx", ".parquet", ".jsonl")
 
 def ending_of(path: PathLike) -> str:
     for ending in ENDINGS:
-        if Path(path).name.lower().endswith(ending):
+        if as_path(path).name.lower().endswith(ending):
             return ending
     raise InputError(f"Cannot write {path}: its name must end in {listed(ENDINGS, joiner='or')}.")
 
 
 def has_types(path: PathLike) -> bool:
     """Whether a file of this name, unlike CSV, tells numbers from text."""
-    return Path(path).suffix.lower() in (".xlsx", ".parquet", ".jsonl")
+    return as_path(path).suffix.lower() in (".xlsx", ".parquet", ".jsonl")
 
 
 def check_writable(path: PathLike) -> None:
