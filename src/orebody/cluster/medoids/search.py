@@ -120,7 +120,7 @@ def search(
         best, legs = listed.nudged_on(best, legs, effort, rng), 0
     solution = Solution(problem, rows[best.state.columns])
     if n >= 2 * (seats := _jury_size(k)):  # A sample of the rows will do to choose the next list.
-        prices, settled = solution.prices(jury=np.sort(shuffled[-seats:])), False
+        prices, settled = _guessed(solution, np.sort(shuffled[-seats:])), False
     else:
         prices, settled = _checked(solution)
 
@@ -145,6 +145,16 @@ def _checked(solution: Solution) -> tuple[Prices, bool]:
     if helps := solution.improved_by(prices.swapped[row]):
         solution.swap(prices.places[row], row)
     return prices, not helps
+
+
+def _guessed(solution: Solution, jury: Array) -> Prices:
+    """Prices by a sample of the rows, which are good only for ranking."""
+    added, swapped, places = solution.prices(jury=jury)
+    # A candidate saves its own distance: in full if it sits on the jury, else not at all.
+    excess = np.full(len(added), -len(jury) / len(added))
+    excess[jury] += 1
+    excess *= solution.problem.weights * solution.served.distances[:, 0]
+    return Prices(added + excess, swapped + excess, places)
 
 
 def _jury_size(k: int) -> int:
