@@ -82,6 +82,7 @@ def test_the_trace_works_through_the_sums():
     steps = {step.title: step for step in model.fit(x, [1, 2, 4, 3], [1, 2, 1, 1]).trace_}
     sums = steps["Sums"].values["sums"]
     assert_allclose(sums[:2, :2] @ model.coef_, sums[:2, 2])
+    assert not hasattr(model.set_params(explain=False).fit(x, [1, 2, 3, 5]), "trace_")
 
 
 @pytest.mark.parametrize(

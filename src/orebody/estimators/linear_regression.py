@@ -83,6 +83,7 @@ class LinearRegression(MultiOutputMixin, RegressorMixin, Estimator):
             whole = Block(X, y.reshape(len(y), -1), as_weights(sample_weight, len(y)))
             model = fit_linear_model(whole, bool(self.fit_intercept), self.n_jobs, trace)
         self._keep(model, np.ndim(y))
+        self.__dict__.pop("trace_", None)
         if trace is not None:
             self.trace_ = trace
         return self

@@ -53,10 +53,10 @@ def local_blocks(whole: Block, job: Job, *, square: bool = True) -> LocalPartiti
     x, (n_rows, n_inputs) = whole.x, whole.x.shape
     width = 1 + n_inputs + whole.y.shape[1]
     row_cost = width / 2 + square * width**2 / 100
-    if is_very_sparse(x):
-        row_cost = min(row_cost, 10 + (x.nnz / n_rows) ** 2)
-    elif not isinstance(x, np.ndarray) and n_rows * n_inputs <= _PIECE_CELLS:
+    if not isinstance(x, np.ndarray) and n_rows * n_inputs <= _PIECE_CELLS:
         x = x.toarray()  # Once, and not in every pass.
+    elif is_very_sparse(x):
+        row_cost = min(row_cost, 10 + (x.nnz / n_rows) ** 2)
     whole = Block(x, whole.y, whole.weights, whole.first_row, job.signal)
     ranges = spans(n_rows, row_cost)
     # A square summary of fewer rows would cost more to hold and merge than to compute.

@@ -36,7 +36,7 @@ def _half_column(tile: Array, at: int) -> Any:
 
 
 @inline
-def _column(tile: Array, column: int) -> Any:
+def _column(tile: Array, column: Any) -> Any:
     return _half_column(tile, column * PITCH) + _half_column(tile, column * PITCH + 4 * LANES)
 
 
@@ -49,7 +49,7 @@ def _dot(left: Any, right: Any) -> float:
 
 
 @inline
-def _reflection(factor: Array, pivot: int, squares: float) -> tuple[float, float]:
+def _reflection(factor: Array, pivot: Any, squares: float) -> tuple[float, float]:
     """Fold a column into its cell on the diagonal, which stays positive.
 
     Returns the mirror's first element, and -2 over its squared length.
@@ -87,8 +87,8 @@ def _amount(factor: Array, pivot: int, column: int, reflection: Any, products: A
 def _fold_tile(x: Strided, start: int, tile: Array, factor: Array, products: Array) -> None:
     """Reflect by each column in turn. `products` holds its products with the later columns.
 
-    Each reflection's root and divisions are slow, so it is prepared during the one before: as
-    soon as its column is final, and with the later columns still in registers.
+    Each reflection's root and divisions are slow, so it is prepared during the one before, as
+    soon as its column is final. Its products are taken as the later columns pass by.
     """
     following = _column(tile, np.intp(0))
     prepared = _reflection(factor, np.intp(0), _dot(following, following))

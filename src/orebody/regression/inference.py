@@ -7,10 +7,10 @@ from scipy import special
 
 from orebody._base.arrays import Array
 from orebody.regression.blocks import Block, dense_pieces
-from orebody.regression.influence import factors_of, leverages_and_squares
+from orebody.regression.influence import factors_of, measure_rows
 from orebody.regression.least_squares import Fit
 from orebody.regression.rank import row_norms
-from orebody.regression.residuals import fitted_values
+from orebody.regression.tiles import kernel_rows
 
 _BROKEN_RELATION = 0.01  # Standard deviations: more than rounding a typed value explains.
 
@@ -100,9 +100,8 @@ def merge_forecasts(parts: list[Forecast]) -> Forecast:
 
 
 def summarise_forecast(block: Block, fit: Fit) -> Forecast:
-    factors, parts = factors_of(fit.basis), []
+    factors, parts = factors_of(fit), []
     for piece in dense_pieces(block._replace(y=block.y[:, :0])):
-        values = fitted_values(piece, fit.coefficients)[:, 0]
-        leverages, _ = leverages_and_squares(piece, factors)
+        values, leverages, _ = measure_rows(kernel_rows(piece), factors)
         parts.append(Forecast(values, leverages, _broken_relations(piece.x, fit)))
     return merge_forecasts(parts)

@@ -18,14 +18,12 @@ from orebody._base.signals import stopped
 from orebody._base.simd import fma, load, splat, store, where
 from orebody.regression.blocks import Block, over_pieces
 from orebody.regression.least_squares import Fit
-from orebody.regression.rank import Basis
-from orebody.regression.residuals import residuals
+from orebody.regression.residuals import outcome
 from orebody.regression.tiles import (
     LANES,
     PITCH,
     TILE_ROWS,
     Rows,
-    fetch,
     kernel_rows,
     load_tile,
     new_tile,
@@ -64,25 +62,30 @@ def _combine(amounts: Array, first: Any, stop: int, tile: Array, out: Array, col
 
 
 class Factors(NamedTuple):
+    coefficients: Array
     centre: Array
     whitening: Array  # Lower triangular: from a centred row to uncorrelated coordinates.
     effects: Array  # Upper triangular: from those to the change in each coefficient.
 
 
+class Measures(NamedTuple):
+    outcomes: Array  # Each row's residual or, if the rows have no target, its fitted value.
+    leverages: Array
+    variances: Array  # The rows' part of each coefficient's HC3 variance, given a target.
+
+
 @lean_kernel
-def _measure(
-    rows: Rows, factors: Factors, tile: Array, white: Array, leverages: Array, squares: Array
-) -> None:
-    """Find the leverages and, if the rows' target is their residual, add to the HC3 `squares`."""
-    width = len(factors.centre)
+def _measure(rows: Rows, factors: Factors, tile: Array, white: Array, out: Measures) -> None:
+    width, (outcomes, leverages, squares) = len(factors.centre), out
     for start in range(0, rows.n_rows, TILE_ROWS):
         if stopped(rows.signal):
             return
         load_tile(rows, start, tile)
+        for row in range(0, TILE_ROWS, LANES):
+            values = outcome(rows, start, tile, row, factors.coefficients, np.intp(0))
+            store(outcomes, start + row, values)
         for column in range(width):
-            for row in range(0, TILE_ROWS, LANES):
-                fetch(rows.x, start + TILE_ROWS + row, column)
-                at = column * PITCH + row
+            for at in range(column * PITCH, column * PITCH + TILE_ROWS, LANES):
                 store(tile, at, load(tile, at) - factors.centre[column])
             _combine(factors.whitening[column], np.intp(0), column + 1, tile, white, column)
         for row in range(0, TILE_ROWS, LANES):
@@ -90,7 +93,7 @@ def _measure(
             for at in range(row, width * PITCH, PITCH):
                 leverage = fma(load(white, at), load(white, at), leverage)
             store(leverages, start + row, leverage)
-            miss = load(tile, width * PITCH + row) / (1.0 - leverage)
+            miss = load(outcomes, start + row) / (1.0 - leverage)
             store(tile, width * PITCH + row, where(leverage < _PINNED, miss, 0.0))
         for column in range(width if rows.y.n_columns else 0):
             _combine(factors.effects[column], column, width, white, tile, column)
@@ -101,16 +104,17 @@ def _measure(
             store(squares, column * LANES, sums)
 
 
-def factors_of(basis: Basis) -> Factors:
-    return Factors(basis.centre, np.ascontiguousarray(basis.inverse.T), basis.uncentred_inverse)
+def factors_of(fit: Fit) -> Factors:
+    basis = fit.basis
+    return Factors(fit.coefficients, basis.centre, basis.inverse.T.copy(), basis.uncentred_inverse)
 
 
-def leverages_and_squares(block: Block, factors: Factors) -> tuple[Array, Array]:
-    rows, width = kernel_rows(block), len(factors.centre)
-    leverages, squares = np.empty(rows.n_rows + TILE_ROWS), np.zeros((width, LANES))
-    white = aligned_empty(width * PITCH, np.float64)
-    _measure(rows, factors, new_tile(rows), white, leverages, squares)
-    return leverages[: rows.n_rows], squares.sum(axis=1)
+def measure_rows(rows: Rows, factors: Factors) -> Measures:
+    width, n_rows = len(factors.centre), rows.n_rows
+    outcomes, leverages = np.empty(n_rows + TILE_ROWS), np.empty(n_rows + TILE_ROWS)
+    squares, white = np.zeros((width, LANES)), aligned_empty(width * PITCH, np.float64)
+    _measure(rows, factors, new_tile(rows), white, Measures(outcomes, leverages, squares))
+    return Measures(outcomes[:n_rows], leverages[:n_rows], squares.sum(axis=1))
 
 
 class Influence(NamedTuple):
@@ -139,7 +143,7 @@ def _note(points: Array, at: int, rows: Rows, row: int, first_row: int, figures:
 def _pick_points(
     rows: Rows,
     first_row: int,
-    measures: tuple[Array, Array],
+    measures: Measures,
     share: float,
     strongest: Array,
     sample: Array,
@@ -150,7 +154,7 @@ def _pick_points(
     """
     squares, n_pinned, n_sampled, least = 0.0, 0, 0, -1.0
     for row in range(rows.n_rows):
-        residual, leverage = measures[0][row], measures[1][row]
+        residual, leverage = measures.outcomes[row], measures.leverages[row]
         miss = (residual / (1 - leverage)) ** 2 if leverage < _PINNED else 0.0
         squares += miss
         n_pinned += not leverage < _PINNED
@@ -169,18 +173,13 @@ def _pick_points(
 
 
 def summarise_influence(block: Block, fit: Fit, factors: Factors) -> Influence:
-    residual = residuals(block, fit.coefficients)
-    leverages, variances = leverages_and_squares(block._replace(y=residual), factors)
+    rows = kernel_rows(block)
+    _, leverages, variances = measures = measure_rows(rows, factors)
     n_rows, share = len(leverages), SAMPLE_ROWS / fit.n_rows
     strongest = np.empty(min(MOST_INFLUENTIAL, n_rows), _POINT)
     sample = np.empty(min(int(share * n_rows) + _SAMPLE_SLACK, n_rows), _POINT)
     squares, n_pinned, n_sampled = _pick_points(
-        kernel_rows(block),
-        int(block.first_row),
-        (residual[:, 0], leverages),
-        share,
-        strongest,
-        sample,
+        rows, int(block.first_row), measures, share, strongest, sample
     )
     if n_pinned:
         centred = np.insert(block.x[~(leverages < _PINNED)], 0, 1.0, axis=1) - factors.centre
@@ -205,5 +204,5 @@ def merge_influences(parts: list[Influence]) -> Influence:
 
 
 def measure_influence(blocks: Partitions[Block], fit: Fit) -> Influence:
-    arguments = (summarise_influence, merge_influences, fit, factors_of(fit.basis))
+    arguments = (summarise_influence, merge_influences, fit, factors_of(fit))
     return blocks.reduce(over_pieces, merge_influences, *arguments)

@@ -10,6 +10,7 @@ columns.
 
 import math
 import warnings
+from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -100,7 +101,9 @@ class _Standardised:
         self.units, self.shifts = np.ones(n_columns), np.zeros(n_columns)
         counts, sums, squares = self._column_sums()
         if not (is_safe_size(np.sqrt(squares)) | (counts == 0)).all() or np.isnan(squares).any():
-            self.units = self._largest_values()
+            self.x.require_finite()
+            largest = self.x.largest()
+            self.units = np.where(largest > 0, largest, 1.0)
             counts, sums, squares = self._with_values(np.divide, self.units)
         # A column with no zeros may have a mean that dwarfs its spread.
         if intercept and (counts == n_used).any():
@@ -118,7 +121,7 @@ class _Standardised:
             sums = np.zeros((self.x.shape[1], 4))
             return sums if _add_column_sums(self.x.entries, self.weights, span, sums) else None
 
-        parts = self.job.map(summarise, self.spans, self.cost)
+        parts: Any = self.job.map(summarise, self.spans, self.cost)
         if all(part is not None for part in parts):
             return np.sum(parts, axis=0).T[:3]
         starts, columns, values = self.x.entries
@@ -126,12 +129,6 @@ class _Standardised:
         merged.sum_duplicates()
         self.x = SparseRows.of(merged)
         return self._column_sums()
-
-    def _largest_values(self) -> Array:
-        self.x.require_finite()
-        largest = np.zeros(self.x.shape[1])
-        np.maximum.at(largest, self.x.entries.columns, np.abs(self.x.entries.values))
-        return np.where(largest > 0, largest, 1.0)
 
     def _with_values(self, operation: np.ufunc, amounts: Array) -> Array:
         """Apply each column's amount to its stored values; return the new column sums."""

@@ -14,13 +14,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from orebody._base.arrays import Array, require_finite
+from orebody._base.arrays import Array
 from orebody._base.blas import serial_blas
 from orebody._base.errors import InputError
-from orebody._base.jit import inline, lean_kernel
 from orebody._base.memory import require_memory
 from orebody._base.partitions import Partitions
-from orebody.regression.blocks import Block, dense_pieces, over_pieces
+from orebody.regression.blocks import Block, over_pieces
 from orebody.regression.householder import merge_factors, summarise_factor
 from orebody.regression.moments import Moments, merge_moments, summarise_moments
 from orebody.regression.rank import (
@@ -31,6 +30,7 @@ from orebody.regression.rank import (
     is_safe_size,
     undetermined,
 )
+from orebody.regression.rescaling import safe_exponents, scaled_block
 from orebody.regression.solution import Solution
 
 _WIDEST_SERIAL = 32  # BLAS starts no threads for so few columns, and need not be told.
@@ -92,9 +92,9 @@ def solve(
     relative rounding, where it is coarser than their number type shows.
     """
     moments = moments_of(blocks)
-    exponents = _safe_exponents(blocks, moments)
+    exponents = safe_exponents(blocks, moments)
     if exponents is not None:
-        blocks = blocks.map(_scaled, exponents)
+        blocks = blocks.map(scaled_block, exponents)
         moments = moments_of(blocks)
     if precision is not None:
         moments = moments._replace(precision=np.maximum(moments.precision, precision))
@@ -128,51 +128,6 @@ def _solve(blocks: Partitions[Block], moments: Moments, intercept: bool, shortes
     errors[undetermined(basis, columns.noise)] = np.nan
     return Fit(
         coefficients, basis, errors, norms, means, spreads, moments.n_rows, method, corrections
-    )
-
-
-def _largest(block: Block, columns: Array) -> Array:
-    """The greatest size in some columns of (1, x, y), refusing NaN and infinity."""
-    largest = np.zeros(len(columns))
-    for piece in dense_pieces(block):
-        inputs = columns <= piece.x.shape[1]
-        x, y = piece.x[:, columns[inputs] - 1], piece.y[:, columns[~inputs] - 1 - piece.x.shape[1]]
-        largest = np.maximum(largest, np.abs(np.hstack([x, y])).max(axis=0, initial=0.0))
-        if not np.isfinite(largest).all():
-            require_finite(piece.x, "X", piece.first_row)
-            require_finite(piece.y, "y", piece.first_row)
-    return largest
-
-
-_is_safe_size = inline(is_safe_size)
-
-
-@lean_kernel
-def _list_suspects(shift: Array, products: Array, suspects: Array) -> int:
-    count = 0
-    for column in range(1, len(shift)):
-        size = abs(shift[column]) + np.sqrt(products[column, column] / products[0, 0])
-        suspects[count] = column
-        count += not _is_safe_size(size)
-    return count
-
-
-def _safe_exponents(blocks: Partitions[Block], moments: Moments) -> Array | None:
-    """For each column, the power of two that brings its squares in range; None if all are."""
-    suspects = np.empty(len(moments.shift), np.intp)
-    suspects = suspects[: _list_suspects(moments.shift, moments.products, suspects)]
-    if not len(suspects):
-        return None
-    exponents = np.zeros(len(moments.shift), np.int32)
-    exponents[suspects] = np.frexp(np.max(blocks.collect(_largest, suspects), axis=0))[1]
-    return exponents if exponents.any() else None
-
-
-def _scaled(block: Block, exponents: Array) -> Block:
-    x = np.vstack([piece.x for piece in dense_pieces(block)])
-    width = 1 + x.shape[1]
-    return block._replace(
-        x=np.ldexp(x, -exponents[1:width]), y=np.ldexp(block.y, -exponents[width:])
     )
 
 

@@ -158,7 +158,7 @@ def basis_from_factor(factor: Array, columns: Columns) -> Basis:
 
 
 @lean_kernel
-def _fold_column(work: Array, rank: int, column: int, length: float, amounts: Array) -> float:
+def _fold_column(work: Array, rank: Any, column: int, length: float, amounts: Array) -> float:
     """Reflect a column's cells from row `rank` on into that row; return what it then holds."""
     diagonal = -length if work[rank, column] >= 0 else length
     work[rank, column] -= diagonal
@@ -227,7 +227,8 @@ def _by_pivoting(factor: Array, noise: Array) -> Array:
 def _basis_of(is_kept: Array, factor: Array, columns: Columns) -> Basis:
     centre, spreads, noise = columns
     kept, dependent = is_kept.nonzero()[0], 1 + (~is_kept[1:]).nonzero()[0]
-    reduced = np.linalg.qr(factor[:, np.concatenate([kept, dependent])], mode="r")[: len(kept)]
+    whole: Any = np.linalg.qr(factor[:, np.concatenate([kept, dependent])], mode="r")
+    reduced = whole[: len(kept)]
     triangle, rest = reduced[:, : len(kept)].copy(), reduced[:, len(kept) :]
     inverse, relations = np.zeros(factor.shape), np.zeros((len(dependent), len(factor)))
     relations[:, kept] = blas.dtrsm(1.0, triangle, rest).T

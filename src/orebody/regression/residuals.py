@@ -48,6 +48,15 @@ def _residual(
 
 
 @inline
+def outcome(rows: Rows, start: int, tile: Array, row: int, coefficients: Array, target: Any) -> Any:
+    """The residuals of a tile's eight rows from `row` or, with no targets, their fitted values."""
+    high, low = _fitted(rows.x, start, tile, row, coefficients, target)
+    if rows.y.n_columns:
+        return (load(tile, (coefficients.shape[1] + target) * PITCH + row) - high) - low
+    return high + low
+
+
+@inline
 def _accumulate(sums: Array, cell: int, single: Any, pair: Any) -> None:
     at = 2 * LANES * cell
     high, low = add_product((load(sums, at), load(sums, at + LANES)), single, pair[0], pair[1])
@@ -133,11 +142,7 @@ def _evaluate(rows: Rows, coefficients: Array, tile: Array, out: Array, first: i
         load_tile(rows, start, tile)
         for target in range(len(coefficients)):
             for row in range(0, min(TILE_ROWS, rows.n_rows - start), LANES):
-                high, low = _fitted(rows.x, start, tile, row, coefficients, target)
-                values = high + low
-                if rows.y.n_columns:
-                    actual = load(tile, (coefficients.shape[1] + target) * PITCH + row)
-                    values = (actual - high) - low
+                values = outcome(rows, start, tile, row, coefficients, target)
                 poison = fma(values, 0.0, poison)
                 at, left = first + start + row, rows.n_rows - start - row
                 if left >= LANES:

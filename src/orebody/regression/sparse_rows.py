@@ -53,15 +53,22 @@ class SparseRows:
         entries = Entries(starts[rows.start : rows.stop + 1], columns, values)
         return SparseRows(entries, self.shape[1], self.dtype)
 
-    def require_finite(self) -> None:
+    def require_finite(self, first_row: int = 0) -> None:
         starts, columns, values = self.entries
         if not (finite := np.isfinite(values[starts[0] : starts[-1]])).all():
             at = starts[0] + finite.argmin()
-            row = np.searchsorted(starts, at, side="right") - 1
+            row = first_row + np.searchsorted(starts, at, side="right") - 1
             kind = "NaN" if np.isnan(values[at]) else "infinity"
             raise InputError(
                 f"X holds {kind} at row {row}, column {columns[at]}; fill or drop such values."
             )
+
+    def largest(self) -> Array:
+        """The greatest size in each column."""
+        starts, columns, values = self.entries
+        own, largest = slice(starts[0], starts[-1]), np.zeros(self.shape[1])
+        np.maximum.at(largest, columns[own], np.abs(values[own]))
+        return largest
 
     def toarray(self) -> Array:
         dense = np.zeros(self.shape)

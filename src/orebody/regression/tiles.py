@@ -124,7 +124,7 @@ def _two_lines(matrix: Strided, first: int, step: int, line: int, last: int) -> 
 
 
 @inline
-def transposed(matrix: Strided, first: int, step: int, line: int, last: int) -> Any:
+def transposed(matrix: Strided, first: int, step: int, line: Any, last: Any) -> Any:
     """A vector from each of eight lines, `step` apart, turned to run across the lines.
 
     Line 0 starts at `first`. Line -1 and those past `last` repeat their nearest neighbour.
@@ -139,7 +139,7 @@ def transposed(matrix: Strided, first: int, step: int, line: int, last: int) -> 
 
 
 @lean_kernel
-def _copy_columns(matrix: Strided, span: tuple[int, int], tile: Array, at: int) -> None:
+def _copy_columns(matrix: Strided, span: tuple[int, int], tile: Array, at: Any) -> None:
     """Write the rows in `span` by columns from `at`. Up to seven more columns get rubbish."""
     start, stop = span
     step, n_columns = matrix.row_step, matrix.n_columns

@@ -82,9 +82,11 @@ def match_labels(
     """The position in `labels` of each value, `MISSING` for a gap and `UNSEEN` for a new value."""
     rows, spellings = _distinct(values)
     known = pl.Series(labels, dtype=pl.String)
-    codes = _positions(_keys(spellings, exact), _keys(known, exact))
-    as_spelt = _positions(spellings, known)  # Labels may differ from each other only in case.
-    return np.where(as_spelt >= 0, as_spelt, codes)[rows]
+    codes = _positions(spellings, known)  # Labels may differ from each other only in case.
+    if (codes == UNSEEN).any():
+        by_key = _positions(_keys(spellings, exact), _keys(known, exact))
+        codes = np.where(codes >= 0, codes, by_key)
+    return codes[rows]
 
 
 def _distinct(values: pl.Series) -> tuple[NDArray[np.uint32], pl.Series]:
