@@ -83,9 +83,9 @@ def test_a_centre_is_worth_what_its_rows_would_lose_without_it(name):
     x = AWKWARD[name](blobs(20_000, 2, 50, 100))
     costs = naive.costs(x, x[:100])
     nearest, second = np.sort(costs, axis=1)[:, :2].T
-    account = Part(Block(x), 100, runners_up=True).account(Model.at(x[:100], "euclidean"))
+    census = Part(Block(x), 100, ("runners-up",)).census(Model.at(x[:100], "euclidean"))
     expected = np.bincount(costs.argmin(1), second - nearest, 100)
-    np.testing.assert_allclose(account.utilities, expected, rtol=0.1)
+    np.testing.assert_allclose(census.utilities, expected, rtol=0.1)
 
 
 @pytest.mark.parametrize("size", [1e9, 1e17, 1e60])

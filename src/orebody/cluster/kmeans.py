@@ -32,7 +32,7 @@ from orebody.cluster.means.inputs import (
 )
 from orebody.cluster.means.lloyd import Run, Stopping, lloyd, polished
 from orebody.cluster.means.model import Model
-from orebody.cluster.means.parts import Part, local_blocks, placer
+from orebody.cluster.means.parts import Part, local_blocks, nearest_centres, summed_cost
 from orebody.cluster.means.seeding import coreset, kmeans_plus_plus
 from orebody.cluster.numbering import relabelled
 from orebody.cluster.working import record_parameters
@@ -97,7 +97,7 @@ class Means:
 
     def place(self, block: Block, out: Array | None = None) -> Array:
         """The cluster of each row of a block."""
-        return relabelled(placer(block, self._model).labels(self._model), self.order, out)
+        return relabelled(nearest_centres(block, self._model), self.order, out)
 
     def assign(self, X: Any, n_jobs: int | None = None) -> Array:
         """The cluster of each row of a matrix."""
@@ -110,10 +110,10 @@ class Means:
 
     def cost_of(self, X: Any, sample_weight: Any = None, n_jobs: int | None = None) -> float:
         """What `cost` would be for other rows."""
-        whole, model = as_block(X, self.metric, sample_weight), self._model
+        whole = as_block(X, self.metric, sample_weight)
         with Job("Scoring rows", n_jobs) as job:
             blocks = local_blocks(whole, len(self.order), job, once=True)
-            costs = blocks.collect(lambda block: placer(block, model).cost(model))
+            costs = blocks.collect(summed_cost, self._model)
         return sum(costs) / (1 + (self.metric == "cosine"))
 
     def distances(self, X: Any, n_jobs: int | None = None) -> Array:

@@ -52,8 +52,9 @@ def _anneal(
 
 def annealed(sample: Block, centres: Array, rng: np.random.Generator) -> Array:
     """Centres at least as good for a dense sample."""
-    part, model = Part(sample, len(centres), runners_up=True), Model.at(centres, "euclidean")
-    own, n = part.costs(model), sample.n_rows
+    part = Part(sample, len(centres), ("sums", "runners-up", "distances"))
+    model = Model.at(centres, "euclidean")
+    own, n = part.census(model).distances, sample.n_rows
     labels, seconds, totals = part.known_labels, part.ledger.seconds[:n], part.ledger.totals[0]
     if not totals.all():
         return centres

@@ -59,7 +59,8 @@ def breathe(
         if depth < 1 or k == 1 or not best.cost:
             break
         more = Model.at(_inhaled(best, depth, rng), metric)
-        full = lloyd(best.parts.map(Part.renewed, len(more.points), True), more, _INHALED, job)
+        parts = best.parts.map(Part.renewed, len(more.points), ("sums", "runners-up"))
+        full = lloyd(parts, more, _INHALED, job)
         fewer = Model.at(_exhaled(full, k), metric)
         run = lloyd(full.parts.map(Part.renewed, k), fewer, _EXHALED, job)
         if run.cost > best.cost * (1 - min(0.002, 0.05 / k)):

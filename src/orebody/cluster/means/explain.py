@@ -7,7 +7,7 @@ from orebody._base.text import listed, number
 from orebody._base.trace import MOST_ROWS, Trace
 from orebody.cluster.blocks import Block, dense
 from orebody.cluster.means.model import Model
-from orebody.cluster.means.parts import Tally, placer
+from orebody.cluster.means.parts import Tally, nearest_centres
 from orebody.cluster.working import point_text, record_parameters
 
 _MOST_CLUSTERS = 12
@@ -17,7 +17,7 @@ _MIDDLES = {"euclidean": "mean", "manhattan": "median", "cosine": "mean directio
 def record_step(trace: Trace, sample: Block, n_rows: int, step: Step[Model, Tally]) -> None:
     """The assignment of the first rows of `sample`, and the update."""
     model, rows = step.before, dense(sample.rows[:MOST_ROWS])
-    labels = placer(Block(rows), model).labels(model)
+    labels = nearest_centres(Block(rows), model)
     apart = rows[:, None] - model.centres[:_MOST_CLUSTERS]
     distances = np.linalg.norm(apart, 1 if model.metric == "manhattan" else 2, axis=2)
     distances = distances**2 / 2 if model.metric == "cosine" else distances

@@ -16,11 +16,12 @@ from orebody.cluster.means.ledger import Rows, cost_at, wide
 
 LANES = 16
 TILE = 2 * LANES
+HALF_NORM, TAG, WORDS = range(3)  # Where each starts in a panel of rounded centres.
 ON_GRID = 24_000**2  # The squared norm of a row on the grid is less.
 
 _RADIUS = 23_000.0  # Of the grid, in steps. Half a squared diameter fits in 31 bits.
 _OFF_GRID = 0x8000  # A first word that puts a row's squared norm past `ON_GRID`.
-_NOWHERE = 1_500_000_000  # The score of the centres that round k up to whole groups.
+_NOWHERE = 1_500_000_000  # The score of the centres that round k up to whole vectors.
 _PROBES = 64
 
 
@@ -104,33 +105,37 @@ def _round_rows(rows: Rows, origin: Array, words: Array, work: Array) -> float:
     return scale
 
 
+def centre_panels(k: int, grid: Grid) -> Array:
+    """Room for `round_centres`: int32 [panel, place, centre], with centres across the lanes."""
+    panels = np.zeros((-(-k // LANES), WORDS + grid.words.shape[1], LANES), np.int32)
+    panels[-1, HALF_NORM] = _NOWHERE
+    return panels
+
+
 @inline
-def far_tag(rounded: Array) -> int:
+def far_tag(k: int) -> int:
     """The bit above a centre's number, which marks it as off the grid."""
-    return 1 << (64 - simd.leading_zeros(len(rounded) - 1))
+    return 1 << (64 - simd.leading_zeros(k - 1))
 
 
 @inline
-def round_centres(points: Array, grid: Grid, rounded: Array) -> None:
-    """Give each centre a row: its words, negated, and last half its squared norm and its tag.
+def round_centres(points: Array, grid: Grid, panels: Array) -> None:
+    """Give each centre half its squared norm, its tag and its words, negated.
 
     A centre off the grid is drawn in to its edge, which can only bring it nearer to a row.
     """
-    (k, d), width = points.shape, rounded.shape[1]
+    (k, width), n_words, lanes = points.shape, grid.words.shape[1], simd.lanes(points)
     for c in range(k):
-        squares = simd.splat(0.0)
-        for j in range(0, d, simd.lanes(points)):
-            apart = simd.load(points, c * d + j) - simd.load(grid.origin, j)
+        own, lane, squares = panels[c // LANES], c % LANES, simd.splat(0.0)
+        for j in range(0, 2 * n_words, lanes):
+            apart = simd.load(points, c * width + j) - simd.load(grid.origin, j)
             squares = simd.fma(apart, apart, squares)
-        edge = _RADIUS / math.sqrt(simd.total(squares))
-        for j in range(0, d, simd.lanes(points)):
-            apart = simd.load(points, c * d + j) - simd.load(grid.origin, j)
-            simd.store(rounded, c * width + j // 2, _words(apart, -min(grid.scale, edge)))
-        norms = simd.splat_like(rounded, 0)
-        for word in range(0, d // 2, LANES):
-            x = simd.load_first(rounded, c * width + word, d // 2 - word)
-            norms = pair_dot(norms, x, x)
-        rounded[c, width - 2] = simd.total(norms) >> 1
-        rounded[c, width - 1] = c if grid.scale <= edge else c | far_tag(rounded)
-    for c in range(k, len(rounded)):
-        rounded[c, width - 2] = _NOWHERE
+        edge, norm = _RADIUS / math.sqrt(simd.total(squares)), 0
+        for j in range(0, 2 * n_words, lanes):
+            apart = simd.load(points, c * width + j) - simd.load(grid.origin, j)
+            words = _words(apart, -min(grid.scale, edge))
+            norm += simd.total(pair_dot(simd.splat_like(words, 0), words, words))
+            for word in range(lanes // 2):
+                if j // 2 + word < n_words:
+                    own[WORDS + j // 2 + word, lane] = simd.lane(words, word)
+        own[HALF_NORM, lane], own[TAG, lane] = norm >> 1, c | far_tag(k) * (grid.scale > edge)

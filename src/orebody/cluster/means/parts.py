@@ -1,7 +1,7 @@
 """One block's share of a k-means run: what is known of its rows, and the summaries it gives."""
 
 import math
-from typing import Any, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
@@ -17,6 +17,8 @@ from orebody.cluster.means.ledger import Census, Ledger, Rows, take_census
 from orebody.cluster.means.model import Model, padded
 from orebody.cluster.means.screen import Centres
 from orebody.cluster.means.sweep import Lead, Work, assign_by_sweep
+
+Kept: TypeAlias = Literal["sums", "runners-up", "distances"]
 
 _NOTHING = np.empty(0)
 _ONE_STEP = Lead(0, 0.0, 0.0, False, np.empty((0, 0)))
@@ -42,7 +44,7 @@ def local_blocks(whole: Block, k: int, job: Job, *, once: bool = False) -> Local
         least = TILE * (2 + k)
     else:
         entries = whole.rows.nnz / n + 1
-        cost = entries * (1 + k / 10) + k
+        cost = 10 + entries * (1 + k / 10) + k
         least = TILE if once else min(int(_ENTRIES_PER_COLUMN * d / entries) + 1, -(-n // 2))
     return split(whole, job, cost, n if n * cost < _WORTH_SPLITTING else least)
 
@@ -97,17 +99,17 @@ def _added(arrays: tuple[Array, ...]) -> Array:
 class Part:
     """A block with what is known of its rows. A fresh one gives the same summaries, more slowly.
 
-    Unless it is `summed`, it only places rows. With `runners_up` it keeps each row's second nearest
-    centre too, and its accounts give utilities.
+    `keep` says what is wanted beside labels: the "sums" that steps need; "runners-up", which give
+    a census its utilities; and each row's "distances" in a census.
     """
 
-    def __init__(self, block: Block, k: int, summed: bool = True, runners_up: bool = False) -> None:
-        (n, d), tiled = block.rows.shape, block.n_rows + -block.n_rows % TILE
-        self.block, self.k, self._summed, self._runners_up = block, k, summed, runners_up
+    def __init__(self, block: Block, k: int, keep: tuple[Kept, ...] = ("sums",)) -> None:
+        (n, d), self.block, self.k, self._keep = block.rows.shape, block, k, keep
+        tiled = n + -n % TILE
         self.ledger = Ledger(
             np.empty(tiled, np.int32),
-            np.zeros(tiled * (runners_up and block.is_dense), np.int32),
-            np.zeros((k * summed, padded(d))),
+            np.zeros(tiled * ("runners-up" in keep), np.int32),
+            np.zeros((k * ("sums" in keep), padded(d))),
             np.zeros((2, k)),
             np.zeros(k),
         )
@@ -126,11 +128,11 @@ class Part:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy starts afresh, since it may be taken in the middle of a step."""
-        return Part, (self.block, self.k, self._summed, self._runners_up)
+        return Part, (self.block, self.k, self._keep)
 
-    def renewed(self, k: int, runners_up: bool = False) -> "Part":
+    def renewed(self, k: int, keep: tuple[Kept, ...] = ("sums",)) -> "Part":
         """A part for another run, which need not round the rows again."""
-        part = Part(self.block, k, runners_up=runners_up)
+        part = Part(self.block, k, keep)
         part._grid = self._grid
         return part
 
@@ -139,60 +141,53 @@ class Part:
         """The labels at the last step."""
         return self.ledger.labels[: self.block.n_rows]
 
-    def step(self, model: Model, census: Census | None = None) -> Tally:
-        """Give each row to its nearest centre, and fill in `census` if there is one."""
+    def step(self, model: Model) -> Tally:
+        """Give each row to its nearest centre."""
         if (previous := model.previous) and not (self._follows(previous) or self._follows(model)):
             self.step(previous)
-        if not self.block.is_dense:
-            return self._sparse_step(model, census or self._blank_census())
-        tally = self.go_on(model)[0]
-        if census is not None and not self.block.signal[STOP]:
-            take_census(self._rows, model.points, model.metric == "manhattan", self.ledger, census)
-        return tally
+        return self.go_on(model)[0]
 
     def go_on(self, model: Model, lead: Lead = _ONE_STEP) -> tuple[Tally, int]:
-        """A step over dense rows, after as many others as `lead` allows, which move `model`."""
+        """A step, after as many others as `lead` allows, which move `model`."""
+        moved, n_steps = 0.0, 0
         if model is self._followed:
-            moved, n_steps = 0.0, 0
+            pass
+        elif not self.block.is_dense:
+            moved = self._sparse_step(model)
         elif self._sweeps and model.metric != "manhattan":
             moved, n_steps = self._sweep(model, lead)
         else:
-            moved, n_steps = self._check_bounds(model), 0
-        return self._tally(model, moved), n_steps
-
-    def account(self, model: Model) -> Account:
-        census = self._blank_census()
-        totals = self.step(model, census).totals
-        rows = self.block.rows_at(census.farthest_rows) if self.block.n_rows else model.centres
-        return Account(totals, *census[:4], rows)
+            moved = self._check_bounds(model)
+        if math.isnan(moved):
+            refuse_unsquarable(self.block)
+        self._followed = model
+        return Tally(self.ledger.sums, self.ledger.totals, moved, self.block.is_dense), n_steps
 
     def labels(self, model: Model) -> Array:
         self.step(model)
         return self.known_labels
 
-    def cost(self, model: Model) -> float:
-        """The weighted sum of `costs`."""
-        self.step(model, census := self._blank_census())
-        return float(census.costs.sum())
+    def census(self, model: Model) -> Census:
+        self.step(model)
+        if not self.block.is_dense:
+            return self._sparse_census
+        census = self._blank_census()
+        if not self.block.signal[STOP]:
+            take_census(self._rows, model.points, model.metric == "manhattan", self.ledger, census)
+        return census
 
-    def costs(self, model: Model) -> Array:
-        """Each row's squared or Manhattan distance to its nearest centre."""
-        self.step(model, census := self._blank_census(distances=True))
-        return census.distances
+    def account(self, model: Model) -> Account:
+        census = self.census(model)
+        rows = self.block.rows_at(census.farthest_rows) if self.block.n_rows else model.centres
+        return Account(self.ledger.totals, *census[:4], rows)
 
     def _follows(self, model: Model) -> bool:
         return self._followed is not None and np.array_equal(self._followed.points, model.points)
 
-    def _tally(self, model: Model, moved: float) -> Tally:
-        if math.isnan(moved):
-            refuse_unsquarable(self.block)
-        self._followed = model
-        return Tally(self.ledger.sums, self.ledger.totals, moved, self.block.is_dense)
-
     def _sweep(self, model: Model, lead: Lead) -> tuple[float, int]:
         n, k = self.block.n_rows, self.k
         grid = self._grid = self._grid or rounded_rows(self._rows, model.origin)
-        work = self._work = self._work or Work.of(n, *model.points.shape)
+        work = self._work = self._work or Work.of(k, grid)
         centres, signal = (model.points, model.anchor), self.block.signal
         moved, n_measured, n_steps = assign_by_sweep(
             (self._rows, grid), centres, self.ledger, work, lead, signal
@@ -213,24 +208,34 @@ class Part:
         places = model.points, model.anchor
         return assign_by_bounds(self._rows, places, self.ledger, self._bounds, self.block.signal)
 
-    def _sparse_step(self, model: Model, census: Census) -> Tally:
+    def _sparse_step(self, model: Model) -> float:
+        """It measures every distance, so it takes the census too."""
         rows, scores = self.block.rows, np.empty_like(model.by_column[1])
         data = *map(kernel_array, (rows.indptr, rows.indices, rows.data)), self._weights
-        moved = sparse.assign(data, model.by_column, self.ledger, census, scores, self.block.signal)
-        return self._tally(model, moved)
+        census = self._sparse_census = self._blank_census()
+        return sparse.assign(data, model.by_column, self.ledger, census, scores, self.block.signal)
 
-    def _blank_census(self, distances: bool = False) -> Census:
+    def _blank_census(self) -> Census:
         k, width = self.k, self.ledger.sums.shape[1]
         return Census(
             np.zeros(k),
-            np.zeros(k * self._runners_up),
+            np.zeros(k * ("runners-up" in self._keep)),
             np.zeros((k, width * self.block.is_dense)),
             np.zeros(k),
             np.zeros(k, np.int64),
-            np.empty(self.block.n_rows * distances),
+            np.empty(self.block.n_rows * ("distances" in self._keep)),
         )
 
 
-def placer(block: Block, model: Model) -> Part:
-    """A part that only gives rows their `labels` or `costs` under `model`."""
-    return Part(block, len(model.points), summed=False)
+def nearest_centres(block: Block, model: Model) -> Array:
+    return Part(block, len(model.points), ()).labels(model)
+
+
+def summed_cost(block: Block, model: Model) -> float:
+    """The weighted sum of `row_costs`."""
+    return float(Part(block, len(model.points), ()).census(model).costs.sum())
+
+
+def row_costs(block: Block, model: Model) -> Array:
+    """Each row's squared or Manhattan distance to its nearest centre."""
+    return Part(block, len(model.points), ("distances",)).census(model).distances

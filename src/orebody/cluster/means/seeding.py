@@ -17,7 +17,7 @@ from orebody._base.signals import stopped
 from orebody._base.threads import Job
 from orebody.cluster.blocks import Block, dense, joined
 from orebody.cluster.means.model import Model
-from orebody.cluster.means.parts import placer
+from orebody.cluster.means.parts import row_costs
 
 _LANES = 16
 _ROWS_AT_ONCE = 4
@@ -109,7 +109,7 @@ def kmeans_plus_plus(sample: Block, k: int, rng: np.random.Generator, job: Job) 
 def _importance_sample(
     block: Block, rough: Model, rate: float, mean_cost: float, seed: int
 ) -> Block:
-    chances = rate * (1 + placer(block, rough).costs(rough) / mean_cost) / 2
+    chances = rate * (1 + row_costs(block, rough) / mean_cost) / 2
     weights = 1.0 if block.weights is None else block.weights
     chances = np.minimum(chances * weights, 1)
     # One stream for the whole table, so that a row's fate does not depend on how it is cut.
@@ -126,7 +126,7 @@ def coreset(
     A uniform sample would miss small, remote groups, which can be most of the cost. See Bachem,
     Lucic and Krause, "Scalable k-means clustering via lightweight coresets", KDD (2018).
     """
-    costs = placer(uniform, rough).costs(rough)
+    costs = row_costs(uniform, rough)
     mean_cost = float(np.average(costs, weights=uniform.weights)) or 1e-300
     rate = share / (1 if uniform.weights is None else uniform.weights.mean())
     return joined(blocks.collect(_importance_sample, rough, rate, mean_cost, rng.integers(2**63)))

@@ -1,6 +1,7 @@
 """The assignment step for sparse rows, in time proportional to their entries times k."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -36,20 +37,34 @@ def _lay_out(points: Array, columns: Array, norms: Array) -> None:
 
 
 @inline
-def _score(columns: Array, values: Array, centres: tuple[Array, Array], scores: Array) -> float:
-    """Fill in each squared distance less the row's squared norm, and return that."""
-    (panel, norms), own = centres, 0.0
-    for c in range(0, len(norms), 2 * _LANES):
-        left, right, own = simd.splat(0.0), simd.splat(0.0), 0.0
-        beside = min(c + _LANES, len(norms) - _LANES)
-        for entry in range(len(values)):
-            value, at = values[entry], columns[entry] * len(norms)
-            left = simd.fma(simd.load(panel, at + c), value, left)
-            right = simd.fma(simd.load(panel, at + beside), value, right)
-            own += value * value
-        simd.store(scores, c, simd.load(norms, c) - left * 2)
-        simd.store(scores, beside, simd.load(norms, beside) - right * 2)
-    return own
+def _products(sums: Any, panel: Array, at: int, beside: int, value: float) -> Any:
+    left, right = simd.load(panel, at), simd.load(panel, at + beside)
+    return simd.fma(left, value, sums[0]), simd.fma(right, value, sums[1])
+
+
+@inline
+def _score(columns: Array, values: Array, centres: tuple[Array, Array], scores: Array) -> None:
+    """Fill in each squared distance less the row's squared norm."""
+    (panel, norms), width, n = centres, len(scores), len(values)
+    for c in range(0, width, 2 * _LANES):
+        even = odd = simd.splat(0.0), simd.splat(0.0)
+        beside = min(_LANES, width - _LANES - c)
+        for entry in range(0, n, 2):
+            last = min(entry + 1, n - 1)
+            even = _products(even, panel, columns[entry] * width + c, beside, values[entry])
+            value = values[last] * (last - entry)
+            odd = _products(odd, panel, columns[last] * width + c, beside, value)
+        simd.store(scores, c, simd.load(norms, c) - (even[0] + odd[0]) * 2)
+        simd.store(scores, c + beside, simd.load(norms, c + beside) - (even[1] + odd[1]) * 2)
+
+
+@inline
+def _squared_norm(values: Array) -> float:
+    total = simd.splat(0.0)
+    for entry in range(0, len(values), _LANES):
+        some = simd.load_first(values, entry, len(values) - entry)
+        total = simd.fma(some, some, total)
+    return simd.total(total)
 
 
 @inline
@@ -92,7 +107,8 @@ def assign(
             break
         weight = weights[row] if len(weights) else 1.0
         entries = slice(offsets[row], offsets[row + 1])
-        own = _score(columns[entries], values[entries], centres, scores)
+        _score(columns[entries], values[entries], centres, scores)
+        own = _squared_norm(values[entries])
         new, first, second = _two_least(scores[:k])
         if not own + first < math.inf:
             return math.nan

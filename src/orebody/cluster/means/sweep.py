@@ -14,7 +14,18 @@ from orebody._base.arrays import Array, aligned_empty
 from orebody._base.jit import inline, lean_kernel
 from orebody._base.signals import stopped
 from orebody._base.simd_pairs import pair_dot
-from orebody.cluster.means.grid import LANES, ON_GRID, TILE, Grid, far_tag, round_centres
+from orebody.cluster.means.grid import (
+    HALF_NORM,
+    LANES,
+    ON_GRID,
+    TAG,
+    TILE,
+    WORDS,
+    Grid,
+    centre_panels,
+    far_tag,
+    round_centres,
+)
 from orebody.cluster.means.ledger import (
     RUN,
     Ledger,
@@ -27,23 +38,24 @@ from orebody.cluster.means.ledger import (
 )
 
 _GROUP = 4 if simd.REGISTERS >= 32 else 2  # Centres that meet a tile of rows in the registers.
+_NARROW = 12  # Words. Scores of such rows cost more to keep than to work out again where needed.
 _HIGHEST = np.int32(2**31 - 1)
 _FIRST, _SECOND, _LIMIT = range(3)  # The rows of `Work.found`.
 
 
 class Work(NamedTuple):
-    rounded: Array  # The centres, from `round_centres`.
+    panels: Array  # The rounded centres.
     scores: Array  # [centre, row]: half the squared distance, less half the row's squared norm.
     found: Array  # For a tile: the nearest centre, the next, and the score that rules a centre out.
     costs: Array  # [2, row]: the distances to those two centres, where they were measured.
     lists: Array  # The rows of a run that changed cluster, and their old labels.
 
     @classmethod
-    def of(cls, n: int, k: int, width: int) -> "Work":
-        tiles = aligned_empty((k + 7, TILE), np.int32)
-        rounded = np.zeros((k + -k % _GROUP, width // 2 + 2), np.int32)
-        lists = np.empty((2, min(n, RUN)), np.int32)
-        return cls(rounded, tiles[3:], tiles[:3], np.empty((2, TILE)), lists)
+    def of(cls, k: int, grid: Grid) -> "Work":
+        n_tiles, n_words, _ = grid.words.shape
+        tiles = aligned_empty((3 + (k + _GROUP) * (n_words > _NARROW), TILE), np.int32)
+        lists = np.empty((2, min(n_tiles * TILE, RUN)), np.int32)
+        return cls(centre_panels(k, grid), tiles[3:], tiles[:3], np.empty((2, TILE)), lists)
 
 
 class Lead(NamedTuple):
@@ -57,9 +69,8 @@ class Lead(NamedTuple):
 
 
 @inline
-def _started(rounded: Array, c: int) -> Any:
-    half_norm = simd.splat(rounded[c, rounded.shape[1] - 2])
-    return half_norm, half_norm
+def _twice(value: int) -> Any:
+    return simd.splat(value), simd.splat(value)
 
 
 @inline
@@ -74,12 +85,18 @@ def _two_least(least: Any, tagged: Any) -> Any:
 
 
 @inline
-def _ranked(least: Any, own: Any, c: int, rounded: Array, scores: Array) -> Any:
+def _ranked(least: Any, own: Any, tag: int, far: int) -> Any:
     """Each row's two least scores so far, with their centres' tags in the low bits."""
-    simd.store(scores, c * TILE, own[0])
-    simd.store(scores, c * TILE + LANES, own[1])
-    tag, kept = rounded[c, rounded.shape[1] - 1], -2 * far_tag(rounded)
+    kept = -2 * far
     return _two_least(least[0], own[0] & kept | tag), _two_least(least[1], own[1] & kept | tag)
+
+
+@inline
+def _keep(scores: Array, c: int, one: Any, two: Any) -> None:
+    simd.store(scores, c * TILE, one[0])
+    simd.store(scores, c * TILE + LANES, one[1])
+    simd.store(scores, (c + 1) * TILE, two[0])
+    simd.store(scores, (c + 1) * TILE + LANES, two[1])
 
 
 @inline
@@ -96,7 +113,7 @@ def _propose(least: Any, norms: Any, far: int, margin: float, found: Array, at: 
 
 
 @inline
-def _compare(words: Array, tile: int, k: int, rounded: Array, scores: Array, found: Array) -> int:
+def _compare(words: Array, tile: int, k: int, work: Work) -> int:
     """`_propose` for a tile of rows."""
     n_words, worst, zero = words.shape[1], simd.splat(_HIGHEST), simd.splat(np.int32(0))
     first, least, left, right = tile * n_words * TILE, ((worst, worst), (worst, worst)), zero, zero
@@ -105,48 +122,80 @@ def _compare(words: Array, tile: int, k: int, rounded: Array, scores: Array, fou
         simd.prefetch(words, first + (word + max(n_words, 16)) * TILE + LANES)
         x = simd.load(words, first + word * TILE), simd.load(words, first + word * TILE + LANES)
         left, right = pair_dot(left, x[0], x[0]), pair_dot(right, x[1], x[1])
-    for group in range(len(rounded) // _GROUP):
-        c = np.uint32(group * _GROUP)
-        one, two = _started(rounded, c + 0), _started(rounded, c + 1)
-        three, four = _started(rounded, c + _GROUP - 2), _started(rounded, c + _GROUP - 1)
+    far = far_tag(k)
+    for c in range(0, k, _GROUP):
+        panel = work.panels[np.uint32(c // LANES), :, c % LANES :]
+        one, two = _twice(panel[HALF_NORM, 0]), _twice(panel[HALF_NORM, 1])
+        three, four = _twice(panel[HALF_NORM, _GROUP - 2]), _twice(panel[HALF_NORM, _GROUP - 1])
         for word in range(n_words):
             x = simd.load(words, first + word * TILE), simd.load(words, first + word * TILE + LANES)
-            one, two = _dots(one, x, rounded[c, word]), _dots(two, x, rounded[c + 1, word])
+            y = panel[WORDS + word]
+            one, two = _dots(one, x, y[0]), _dots(two, x, y[1])
             if _GROUP == 4:
-                three = _dots(three, x, rounded[c + 2, word])
-                four = _dots(four, x, rounded[c + 3, word])
-        least = _ranked(_ranked(least, one, c + 0, rounded, scores), two, c + 1, rounded, scores)
+                three, four = _dots(three, x, y[2]), _dots(four, x, y[3])
+        least = _ranked(_ranked(least, one, panel[TAG, 0], far), two, panel[TAG, 1], far)
         if _GROUP == 4 and c + 2 < k:
-            least = _ranked(least, three, c + 2, rounded, scores)
-            least = _ranked(least, four, c + 3, rounded, scores)
-    far, margin, unsure = far_tag(rounded), 2 * math.sqrt(n_words) + 0.1, 0
+            least = _ranked(_ranked(least, three, panel[TAG, 2], far), four, panel[TAG, 3], far)
+        if len(work.scores):
+            _keep(work.scores, c, one, two)
+            if _GROUP == 4:
+                _keep(work.scores, c + 2, three, four)
+    margin, unsure = 2 * math.sqrt(n_words) + 0.1, 0
     for v in range(2):
-        unsure |= _propose(least[v], right if v else left, far, margin, found, v * LANES)
+        unsure |= _propose(least[v], right if v else left, far, margin, work.found, v * LANES)
     return unsure
 
 
 @inline
-def _settle(rows: Rows, start: int, unsure: int, points: Array, work: Work) -> int:
+def _measure(rows: Rows, start: int, r: int, points: Array, c: int, work: Work) -> None:
+    """Offer a centre to a tile's row. They come in order, so a tie stays with the first."""
+    cost, found, costs = cost_at(rows, start + r, points, c, False), work.found, work.costs
+    if cost < costs[0, r]:
+        found[_SECOND, r], costs[1, r] = max(found[_FIRST, r], 0), costs[0, r]
+        found[_FIRST, r], costs[0, r] = c, cost
+    elif cost < costs[1, r]:
+        found[_SECOND, r], costs[1, r] = c, cost
+
+
+@inline
+def _rows_near(c: int, work: Work) -> int:
+    """A bit for each row of the tile that has not ruled out a centre, by the scores kept."""
+    near = 0
+    for at in range(0, TILE, LANES):
+        limits = simd.load(work.found, _LIMIT * TILE + at)
+        near |= simd.bits(simd.load(work.scores, c * TILE + at) <= limits) << at
+    return near
+
+
+@inline
+def _centres_near(words: Array, r: int, panel: Array, limit: int) -> int:
+    """A bit for each centre of a panel that a row has not ruled out."""
+    scores = simd.load(panel, HALF_NORM * LANES)
+    for word in range(len(words)):
+        y = simd.load(panel, (WORDS + word) * LANES)
+        scores = pair_dot(scores, simd.splat(words[word, r]), y)
+    return simd.bits(scores <= limit)
+
+
+@inline
+def _settle(rows: Rows, start: int, unsure: int, words: Array, points: Array, work: Work) -> int:
     """Measure a tile's `unsure` rows; return how many distances that took."""
-    found, costs, left, n_measured = work.found, work.costs, unsure, 0
+    found, costs, k, left, n_measured = work.found, work.costs, len(points), unsure, 0
     while left:
         r, left = simd.trailing_zeros(left), left & (left - 1)
         fetch(rows.values, start + r)
         found[_FIRST, r], found[_SECOND, r], costs[0, r], costs[1, r] = -1, 0, math.inf, math.inf
-    low, high = simd.load(found, _LIMIT * TILE), simd.load(found, _LIMIT * TILE + LANES)
-    for c in range(len(points)):
-        left = simd.bits(simd.load(work.scores, c * TILE) <= low)
-        left = (
-            left | simd.bits(simd.load(work.scores, c * TILE + LANES) <= high) << LANES
-        ) & unsure
-        while left:
-            r, left = simd.trailing_zeros(left), left & (left - 1)
-            cost, n_measured = cost_at(rows, start + r, points, c, False), n_measured + 1
-            if cost < costs[0, r]:
-                found[_SECOND, r], costs[1, r] = max(found[_FIRST, r], 0), costs[0, r]
-                found[_FIRST, r], costs[0, r] = c, cost
-            elif cost < costs[1, r]:
-                found[_SECOND, r], costs[1, r] = c, cost
+        for first in range(0, 0 if len(work.scores) else k, LANES):
+            near = _centres_near(words, r, work.panels[first // LANES], found[_LIMIT, r])
+            near &= (1 << min(k - first, LANES)) - 1
+            while near:
+                _measure(rows, start, r, points, first + simd.trailing_zeros(near), work)
+                near, n_measured = near & (near - 1), n_measured + 1
+    for c in range(k if len(work.scores) else 0):
+        near = _rows_near(c, work) & unsure
+        while near:
+            _measure(rows, start, simd.trailing_zeros(near), points, c, work)
+            near, n_measured = near & (near - 1), n_measured + 1
     return n_measured
 
 
@@ -158,9 +207,9 @@ def _label_run(
     n, found, count, n_measured = len(rows.values), work.found, 0, 0
     for start in range(first, min(first + RUN, n), TILE):
         present, changed, lost = (1 << min(n - start, TILE)) - 1, 0, 0
-        unsure = _compare(grid.words, start // TILE, len(points), work.rounded, work.scores, found)
-        if unsure & present:
-            n_measured += _settle(rows, start, unsure & present, points, work)
+        unsure = present & _compare(grid.words, start // TILE, len(points), work)
+        if unsure:
+            n_measured += _settle(rows, start, unsure, grid.words[start // TILE], points, work)
         for at in range(0, TILE, LANES):
             labels = simd.load(found, _FIRST * TILE + at)
             changed |= simd.bits(labels != simd.load(ledger.labels, start + at)) << at
@@ -195,7 +244,7 @@ def assign_by_sweep(
     (rows, grid), (points, anchor), sums, totals = data, centres, ledger.sums, ledger.totals
     for n_steps in range(lead.most_steps + 1):
         moved, all_measured = 0.0, 0
-        round_centres(points, grid, work.rounded)
+        round_centres(points, grid, work.panels)
         for first in range(0, len(rows.values), RUN):
             if stopped(signal):
                 return moved, all_measured, n_steps
