@@ -127,7 +127,7 @@ def pattern_keys(store: PatternStore, vocabulary: Vocabulary) -> Iterator[tuple[
     """The store's rows as tuples of frozensets. Equal elements are one object."""
     rows, elements, codes = _spelt_out(store)
     firsts, numbers = Vocabulary.of_integers(codes.take(elements[:-1]))
-    sets = [frozenset([item]) for item in vocabulary.decode(firsts.items)]
+    sets = [frozenset([item]) for item in vocabulary.decode(firsts.labels.to_list())]
     if len(numbers) < len(codes):
         sizes = np.diff(elements)
         several = sizes > 1

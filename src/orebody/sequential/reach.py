@@ -64,6 +64,6 @@ def _fill_table(starts: Array, times: Array, allowances: Array, table: Array) ->
             while table[window_start, WINDOW_END] <= event:
                 window_start += np.uint64(1)
             if table[element_start, ELEMENT_END] <= event:
-                element_start = event
+                element_start = np.uint64(event)
             table[event, WINDOW_START], table[event, ELEMENT_START] = window_start, element_start
             table[event, OWNER] = sequence

@@ -47,7 +47,7 @@ class BasketParts(Transactions, InParts):
         return self.spread.n_lists
 
     @functools.cached_property
-    def item_counts(self) -> Array:
+    def item_counts(self) -> Array:  # type: ignore[override]
         return self.spread.entries(len(self.vocabulary))
 
     def count(self, store: PatternStore, n_jobs: int | None = None) -> Array:
