@@ -16,6 +16,7 @@ import numpy as np
 from orebody._base.arrays import Array
 from orebody._base.jit import inline, lean_kernel
 from orebody._base.memory import require_memory
+from orebody._base.simd import bits, lanes, load, trailing_zeros
 from orebody._base.threads import STOP, Job
 from orebody.association import dhp, hash_buckets
 from orebody.association.hash_buckets import Buckets, Weighted
@@ -129,16 +130,25 @@ def _require_room(n_candidates: int, size: int) -> None:
 
 def _pairs(hashed: dhp.Filter) -> tuple[Array, Array]:
     """The pairs whose bucket is frequent, and their subsets."""
-    partners, n_candidates, n_items = [], 0, len(hashed.salts)
-    for item, start in enumerate((hashed.regions + (hashed.salts & hashed.mask)).tolist()):
-        own = hashed.buckets[start + item + 1 : start + n_items]
-        partners.append((own >= hashed.least).nonzero()[0] + (item + 1))
-        n_candidates += len(partners[-1])
-        if item % 256 == 0:
-            _require_room(n_candidates, 2)
-    second = np.concatenate(partners, dtype=np.int32)
-    first = np.repeat(np.arange(n_items, dtype=np.int32), list(map(len, partners)))
-    return np.column_stack([first, second]), np.column_stack([second, first])
+    n = _list_pairs(hashed, np.empty((0, 2), np.int32))
+    _require_room(n, 2)
+    _list_pairs(hashed, sets := np.empty((n, 2), np.int32))
+    return sets, sets[:, ::-1].copy()
+
+
+@lean_kernel
+def _list_pairs(hashed: dhp.Filter, sets: Array) -> int:
+    """Write as many as `sets` has room for, and return how many there are."""
+    n, n_items, buckets = 0, len(hashed.salts), hashed.buckets
+    for first in range(n_items):
+        start = hashed.regions[first] + (hashed.salts[first] & hashed.mask)
+        for block in range(first + 1, n_items, lanes(buckets)):
+            found = np.uint64(bits(load(buckets, start + block) >= hashed.least))
+            while found and (second := block + trailing_zeros(found)) < n_items:
+                if n < len(sets):
+                    sets[n, 0], sets[n, 1] = first, second
+                n, found = n + 1, found & (found - np.uint64(1))
+    return n
 
 
 def _joined(

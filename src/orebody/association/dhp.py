@@ -14,6 +14,7 @@ import numpy as np
 from orebody._base.arrays import Array
 from orebody._base.jit import inline, lean_kernel
 from orebody._base.signals import stopped
+from orebody._base.simd import VECTOR_BYTES
 from orebody._base.threads import Job
 from orebody.association.hash_buckets import Weighted
 
@@ -82,7 +83,7 @@ def hash_subsets(baskets: Weighted, pairs: Filter, size: int, min_count: int, jo
         salts = np.random.default_rng(0).integers(MOST_BUCKETS, size=n_items)
         wanted = buckets_needed(baskets, size, min_count) / n_regions
     mask = (1 << int(min(wanted, MOST_BUCKETS // n_regions - 1)).bit_length()) - 1
-    buckets = np.zeros((n_regions, mask + n_items), np.uint8)
+    buckets = np.zeros((n_regions, mask + n_items + VECTOR_BYTES), np.uint8)
     regions = items % n_regions * buckets.shape[1]
     hashed = Filter(regions, salts, mask, buckets.ravel(), min(min_count, FULL_BUCKET))
 
