@@ -202,3 +202,10 @@ def test_a_fimi_file_is_its_lines_split_at_spaces(tmp_path_factory, text, newlin
     assert [set(map(str, basket)) for basket in data.to_lists()] == list(map(set, lines))
     if all(word == str(int(word)) and int(word) < 2**63 for word in text.split()):
         assert all(type(item) is int for item in data.items)
+
+
+@pytest.mark.parametrize("baskets", [[0, 2], [-1, 0], [0]])
+def test_pairs_need_a_basket_each(baskets):
+    vocabulary = ob.Transactions.from_lists([["a", "b"]]).vocabulary
+    with pytest.raises(ob.InputError, match="below 2"):
+        ob.Transactions.from_pairs(np.array(baskets), np.array([0, 1]), 2, vocabulary)

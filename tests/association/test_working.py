@@ -138,3 +138,9 @@ def test_a_hash_tree_finds_what_a_plain_scan_finds(candidates, baskets, shape, k
 def test_a_hash_tree_refuses_uneven_candidates(candidates):
     with pytest.raises(ob.InputError, match="candidate"):
         ob.HashTree(candidates)
+
+
+@pytest.mark.parametrize("baskets", [None, [1, 2], [[1.5]]])
+def test_a_hash_tree_counts_only_in_lists_of_items(baskets):
+    with pytest.raises(ob.InputError):
+        ob.HashTree([(1, 2)]).count(baskets)

@@ -97,6 +97,9 @@ def test_rules_match_those_of_the_whole(baskets, way):
     expected, found = (ob.association_rules(data, 0.05) for data in baskets)
     assert_frame_equal(found.to_polars(), expected.to_polars())
     assert found.matching(3, exceptions=True) == expected.matching(3, exceptions=True)
+    wanted = expected.to_polars()["consequent"][0].to_list()
+    narrow = ob.association_rules(baskets[1], 0.05, consequent_has=wanted)
+    assert_frame_equal(narrow.to_polars(), expected.filter(consequent_has=wanted).to_polars())
 
 
 def test_sequential_patterns_match_those_of_the_whole(sequences, way):

@@ -144,9 +144,9 @@ def _list_pairs(hashed: dhp.Filter, sets: Array) -> int:
         start = hashed.regions[first] + (hashed.salts[first] & hashed.mask)
         for block in range(first + 1, n_items, lanes(buckets)):
             found = np.uint64(bits(load(buckets, start + block) >= hashed.least))
-            while found and (second := block + trailing_zeros(found)) < n_items:
+            while found and block + trailing_zeros(found) < n_items:
                 if n < len(sets):
-                    sets[n, 0], sets[n, 1] = first, second
+                    sets[n, 0], sets[n, 1] = first, block + trailing_zeros(found)
                 n, found = n + 1, found & (found - np.uint64(1))
     return n
 

@@ -10,7 +10,7 @@ from orebody._base.signals import stopped
 from orebody._base.threads import Job
 from orebody.association.rule_table import RuleTable
 from orebody.association.splitting import ANTECEDENT, CONSEQUENT, WHOLE
-from orebody.association.tidying import grouped
+from orebody.items.grouping import grouped
 from orebody.items.store import ROOT
 
 _RULE_COST = 30
@@ -34,7 +34,7 @@ def best_offers(table: RuleTable, standings: Array, groups: Array) -> tuple[Arra
     The best rule has the greatest standing, then confidence and lift, and then is the shortest.
     """
     store, n = table.store, len(table.nodes)
-    starts, rows = grouped(table.nodes[:, ANTECEDENT], np.arange(n), len(store.items))
+    starts, rows = grouped(table.nodes[:, ANTECEDENT], len(store.items))
     by_antecedent = table.select(rows).nodes, kernel_array(standings.take(rows), np.float64)
     counts = kernel_array(store.counts, np.int64)
     rules = _Rules(starts, *by_antecedent, store.parents, store.items, counts)

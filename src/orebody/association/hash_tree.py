@@ -9,7 +9,9 @@ from orebody._base.checks import whole_number
 from orebody._base.errors import InputError
 from orebody._base.threads import Job
 from orebody._base.trace import text_table
+from orebody.association.dhp import trimmed
 from orebody.association.hash_buckets import Path, Weighted, build, count, leaves
+from orebody.association.transactions import Transactions
 from orebody.items.vocabulary import Item, Vocabulary, as_items, braced, flattened
 
 
@@ -93,10 +95,11 @@ class HashTree:
 
     def count(self, baskets: Iterable[Iterable[Item]]) -> dict[tuple[Item, ...], int]:
         """How many of `baskets` hold each candidate."""
+        data = Transactions.from_lists(baskets)
         code_of = {item: code for code, item in enumerate(self._vocabulary.items)}
-        known = ([code_of[item] for item in basket if item in code_of] for basket in baskets)
-        offsets, codes = flattened(known)
-        weighted = Weighted(offsets, np.array(codes, np.int32), np.ones(len(offsets) - 1, np.int32))
+        codes = np.array([code_of.get(item, -1) for item in data.items], np.int32)[data.codes]
+        every = Weighted(data.offsets, codes, np.ones(len(data), np.int32))
+        weighted = trimmed(every, codes >= 0, self._size)
         with Job("Counting candidates") as job:
             counts, _ = count(self._tree, weighted, job)
         return dict(zip(map(self._decoded, self._matrix), counts.tolist(), strict=True))

@@ -11,7 +11,7 @@ from orebody._base.errors import InputError
 from orebody._base.jit import lean_kernel
 from orebody._base.simd import bits, lanes, load, load_first, trailing_zeros
 from orebody._base.threads import Job
-from orebody.association.tidying import grouped
+from orebody.items.grouping import grouped
 from orebody.items.rows import label_column
 from orebody.items.vocabulary import Item
 from orebody.tables.grid import distinct_names
@@ -58,7 +58,7 @@ def present_cells(table: Any, id_column: str | None = None) -> Cells:
 def _by_rows(rows: Sequence[Array], height: int) -> tuple[Array, Array]:
     """Offsets and columns, from the rows that are present in each column."""
     columns = np.repeat(np.arange(len(rows), dtype=np.int32), list(map(len, rows)))
-    return grouped(np.concatenate([np.empty(0, np.int64), *rows]), columns, height)
+    return grouped(np.concatenate([np.empty(0, np.uint32), *rows]), height, columns)
 
 
 def _is_one_matrix(table: Any) -> bool:
@@ -91,7 +91,7 @@ def _dense_cells(matrix: Array) -> tuple[Array, Array]:
         line_of, place = np.empty((2, np.count_nonzero(flags)), np.int32)
         _find_flags(flags.ravel(), flags.shape[1], line_of, place)
         rows, columns = (place, line_of) if by_columns else (line_of, place)
-        own_offsets, columns = grouped(rows, columns, len(block))
+        own_offsets, columns = grouped(rows, len(block), columns)
         offsets[start + 1 : start + step + 1] = own_offsets[1:] - own_offsets[:-1]
         return columns
 

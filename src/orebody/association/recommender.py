@@ -20,7 +20,7 @@ from orebody.association.best_offers import best_offers
 from orebody.association.lattice import child_starts
 from orebody.association.rule_table import RuleTable
 from orebody.association.splitting import ANTECEDENT, WHOLE
-from orebody.association.tidying import grouped
+from orebody.items.grouping import grouped
 from orebody.items.ranking import greatest_first
 from orebody.items.store import ROOT
 
@@ -79,7 +79,7 @@ class Recommender:
         bits[commonest] = 1 << np.arange(len(commonest))
 
         n_nodes, antecedents = len(store.items), kept.nodes[:, ANTECEDENT].take(order)
-        starts, offers = grouped(antecedents, np.arange(len(order)), n_nodes)
+        starts, offers = grouped(antecedents, n_nodes)
         below = np.full(n_nodes, _NO_OFFER), np.zeros(n_nodes, np.int64)
         by_node = starts, offers, offer_groups.take(offers)
         self._index = _Index(store.items, child_starts(store), *below, *by_node, groups, bits)

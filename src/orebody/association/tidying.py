@@ -39,31 +39,6 @@ def tidied(offsets: Array, codes: Array, n_items: int) -> Baskets:
     return Baskets(new_offsets, new_codes[: new_offsets[-1]], counts)
 
 
-def grouped(baskets: Array, codes: Array, n_baskets: int) -> tuple[Array, Array]:
-    """Offsets and codes for "basket `baskets[i]` holds `codes[i]`", by a counting sort."""
-    baskets, codes = kernel_array(baskets, np.int64), kernel_array(codes, np.int32)
-    offsets, out = np.zeros(n_baskets + 2, np.int64), np.empty_like(codes)
-    if len(baskets) != len(codes) or not _group(baskets, codes, offsets, out):
-        raise InputError(f"Each code needs the number of a basket, from 0 and below {n_baskets:,}.")
-    return offsets[:-1], out
-
-
-@lean_kernel
-def _group(baskets: Array, codes: Array, offsets: Array, out: Array) -> bool:
-    """`offsets[b + 1]` first holds where basket b starts, and ends up where it ends."""
-    for basket in baskets:
-        if not 0 <= basket < len(offsets) - 2:
-            return False
-        offsets[np.uint64(basket + 2)] += 1
-    for basket in range(2, len(offsets)):
-        offsets[basket] += offsets[basket - 1]
-    for pair in range(len(baskets)):
-        cursor = np.uint64(baskets[pair] + 1)
-        out[np.uint64(offsets[cursor])] = codes[pair]
-        offsets[cursor] += 1
-    return True
-
-
 @lean_kernel
 def _tidy(
     offsets: Array,

@@ -16,7 +16,8 @@ from orebody.association.basket_files import read_baskets
 from orebody.association.counting import count_itemsets
 from orebody.association.onehot import present_cells
 from orebody.association.origin import Origin
-from orebody.association.tidying import grouped, tidied
+from orebody.association.tidying import tidied
+from orebody.items.grouping import grouped
 from orebody.items.python_lists import collector_paused, made_lists
 from orebody.items.rows import LongColumns, coded_items, numbered_ids, tally_notes
 from orebody.items.store import PatternStore
@@ -69,7 +70,10 @@ class Transactions:
         notes: Iterable[str] = (),
     ) -> Self:
         """Baskets from arrays that say "basket `baskets[i]` holds the item `codes[i]`"."""
-        return cls(*grouped(baskets, codes, n_baskets), vocabulary, ids, notes)
+        in_range = not len(baskets) or 0 <= np.min(baskets) <= np.max(baskets) < n_baskets
+        if len(baskets) != len(codes) or not in_range:
+            raise InputError(f"Each code needs a basket's number, from 0 and below {n_baskets:,}.")
+        return cls(*grouped(baskets, n_baskets, codes), vocabulary, ids, notes)
 
     @classmethod
     def from_lists(cls, baskets: Iterable[Iterable[Item]]) -> Self:

@@ -24,7 +24,7 @@ from orebody.compat.onehot_frames import frame_baskets, matrix_baskets
 from orebody.items.python_lists import collector_paused, made_lists
 from orebody.items.row_order import ordered_rows
 from orebody.items.sorted_paths import sorted_paths
-from orebody.items.vocabulary import flattened
+from orebody.items.vocabulary import as_items, flattened
 
 __all__ = ["TransactionEncoder", "apriori", "association_rules", "fpgrowth", "fpmax"]
 
@@ -128,12 +128,12 @@ def association_rules(
     """
     if null_values and df_orig is None:
         raise TypeError("null_values=True needs the one-hot frame; pass it as df_orig.")
-    if not {"support", "itemsets"} <= set(df.columns):
+    if not isinstance(df, pd.DataFrame) or not {"support", "itemsets"} <= set(df.columns):
         raise InputError("The frame needs the columns 'support' and 'itemsets'.")
     if not len(df):
         raise InputError("The frame of frequent itemsets is empty; lower min_support.")
     metric = "support" if support_only else one_of("metric", metric, METRICS)
-    columns = [one_of("return_metrics", name, METRICS) for name in return_metrics]
+    columns = [one_of("return_metrics", name, METRICS) for name in as_items(return_metrics)]
     least = real_number("min_threshold", min_threshold, -np.inf)
     itemsets = map(frozenset, df["itemsets"].tolist())
     supports = dict(zip(itemsets, df["support"].tolist(), strict=True))

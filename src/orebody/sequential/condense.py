@@ -15,8 +15,8 @@ from orebody._base.integers import wide
 from orebody._base.jit import inline, lean_kernel
 from orebody._base.signals import stopped
 from orebody._base.threads import Job
+from orebody.items.grouping import grouped
 from orebody.items.store import ROOT, PatternStore, row_blocks
-from orebody.sequential.events import grouped
 from orebody.sequential.walk import OPENS
 
 _MISSING = -2

@@ -119,13 +119,6 @@ def _advancing(events: Events) -> Array:
     return mask[:-1]
 
 
-def grouped(keys: Array, n_keys: int) -> tuple[Array, Array]:
-    """Offsets for each key from 0 to `n_keys`, and the int32 rows of each key, in order."""
-    offsets, rows = np.zeros(n_keys + 2, np.int64), np.empty(len(keys), np.int32)
-    _counting_sort(kernel_array(keys, np.int32), offsets, rows)
-    return offsets[:-1], rows
-
-
 @lean_kernel
 def _count_items(starts: Array, items: Array, latest: Array, counts: Array) -> None:
     for sequence in range(len(starts) - 1):
@@ -154,17 +147,6 @@ def _copy_runs(values: Array, starts: Array, offsets: Array, out: Array) -> None
     for row, start in enumerate(starts):
         for step in range(offsets[row + 1] - offsets[row]):
             out[np.uint64(offsets[row] + step)] = values[np.uint64(start + step)]
-
-
-@lean_kernel
-def _counting_sort(keys: Array, offsets: Array, rows: Array) -> None:
-    for key in keys:
-        offsets[key + 2] += 1
-    for key in range(2, len(offsets)):
-        offsets[key] += offsets[key - 1]
-    for row in range(len(keys)):
-        slot = offsets[keys[row] + 1]
-        rows[slot], offsets[keys[row] + 1] = row, slot + 1
 
 
 @lean_kernel

@@ -14,10 +14,11 @@ import polars as pl
 from orebody._base.arrays import Array
 from orebody._base.errors import InputError
 from orebody._base.text import counted, shortened
+from orebody.items.grouping import grouped
 from orebody.items.python_lists import offsets_of
 from orebody.items.rows import LongColumns, coded_items, tally_notes
 from orebody.items.vocabulary import Vocabulary, as_items, flattened
-from orebody.sequential.events import Events, grouped, sorted_events
+from orebody.sequential.events import Events, sorted_events
 from orebody.sequential.times import TimeScale, as_ticks
 from orebody.tables.source import Source, open_table
 

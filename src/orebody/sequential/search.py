@@ -16,10 +16,11 @@ from orebody._base.memory import memory_budget
 from orebody._base.scale_out import InParts, scaled
 from orebody._base.threads import STOP as INTERRUPTED
 from orebody._base.threads import Job
+from orebody.items.grouping import grouped
 from orebody.items.limits import MAX_RESULTS, TooManyResults, too_many
 from orebody.items.store import ROOT, PatternStore, joined
 from orebody.sequential import prefixspan, timed_growth, walk
-from orebody.sequential.events import Events, Timing, grouped
+from orebody.sequential.events import Events, Timing
 from orebody.sequential.walk import Goal, Guide, Walk
 
 _UNLIMITED = 2**31 - 1

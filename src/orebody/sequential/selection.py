@@ -7,10 +7,11 @@ import numpy as np
 from orebody._base.arrays import Array
 from orebody._base.checks import one_of, whole_number
 from orebody._base.errors import InputError
+from orebody.items.grouping import grouped
 from orebody.items.limits import MAX_RESULTS, READABLE, automatic_count, count_giving
 from orebody.items.store import PatternStore
 from orebody.sequential.condense import unbeaten
-from orebody.sequential.events import Events, Timing, grouped
+from orebody.sequential.events import Events, Timing
 from orebody.sequential.patterns import at_least, path_totals, row_elements
 from orebody.sequential.search import Query, find_frequent
 
@@ -118,6 +119,7 @@ def settle_threshold(
     if rank is not None:
         return grower, count_giving(rank, grower.counts, highest, lowest=given or 1), notes
     n = grower.events.n_sequences
+    highest = int(grower.events.item_counts()[selection.required].min(initial=highest))
     count, note = automatic_count(grower.counts_of_paths, n, highest, "sequence")
     return grower, count, [note, *notes]
 

@@ -20,7 +20,8 @@ from orebody._base.arrays import Array
 from orebody._base.integers import wide
 from orebody._base.jit import inline, lean_kernel
 from orebody._base.simd import prefetch
-from orebody.sequential.events import Events, Timing, grouped
+from orebody.items.grouping import grouped
+from orebody.sequential.events import Events, Timing
 from orebody.sequential.reach import (
     AFTER,
     ELEMENT_END,

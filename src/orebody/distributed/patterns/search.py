@@ -19,9 +19,9 @@ import numpy as np
 from orebody._base.arrays import Array
 from orebody.distributed.lazy import LazyPartitions, identity, paired
 from orebody.distributed.patterns.lists import Lists, concatenated, hands, in_waves, total
+from orebody.items.grouping import grouped
 from orebody.items.limits import TooManyResults
 from orebody.items.store import ROOT, PatternStore, joined
-from orebody.sequential.events import grouped
 from orebody.sequential.patterns import at_least, merged_paths, path_totals
 
 _LEAST_BATCH_COUNT = 4

@@ -15,6 +15,7 @@ from orebody.distributed.lazy import LazyPartitions, paired
 from orebody.distributed.part import Part
 from orebody.distributed.patterns.lists import Lists, by_part, concatenated, hands
 from orebody.distributed.table import open_parts
+from orebody.items.grouping import grouped
 from orebody.items.rows import (
     LongColumns,
     Tallies,
@@ -24,7 +25,6 @@ from orebody.items.rows import (
     tally_notes,
 )
 from orebody.items.vocabulary import Vocabulary
-from orebody.sequential.events import grouped
 from orebody.sequential.inputs import row_ticks
 from orebody.sequential.times import TimeScale, as_ticks, common_scale
 from orebody.tables.column_format import ColumnFormat
