@@ -1,8 +1,10 @@
 """Kernels read large files. The general reader, which small files get, is their twin."""
 
 import gzip
+import itertools
 import math
 import random
+import re
 import subprocess
 import sys
 from datetime import date, datetime
@@ -40,6 +42,21 @@ def test_decimals_are_the_nearest_floats():
     assert by_kernel(cells, scan.POINT) == list(map(float, cells))
     assert by_kernel([c.replace(".", ",") for c in cells], scan.COMMA) == list(map(float, cells))
     assert math.copysign(1, by_kernel(["-0.0"], scan.POINT)[0]) == -1
+
+
+@pytest.mark.parametrize(
+    ("kind", "plain", "value"),
+    [(scan.INTEGER, r"-?(0|[1-9]\d*)", int), (scan.POINT, r"-?(0|[1-9]\d*)(\.\d+)?", float)],
+)
+def test_every_short_cell(kind, plain, value):
+    ends = ["".join(end) for n in range(1, 5) for end in itertools.product("07.-,", repeat=n)]
+    cells = [start + end for start in ("", "1234", "-12345") for end in ends]
+    text = np.frombuffer(";".join(cells).encode(), np.uint8)
+    read = records.Records.of(text).read(";", [kind] * len(cells))
+    found = [
+        None if read.findings[i] & scan.MISFIT else read.series(i)[0] for i in range(len(cells))
+    ]
+    assert found == [value(cell) if re.fullmatch(plain, cell) else None for cell in cells]
 
 
 def test_every_day_of_four_centuries():

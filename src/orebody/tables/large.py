@@ -133,9 +133,9 @@ def _grid(records: Records, head: Head, name: str) -> Grid:
     kinds = _plain_kinds(outline._replace(starts=outline.starts[: len(rows) + 1]), separator, width)
     read = records.read(separator, kinds)
     misfits = (read.findings & scan.MISFIT) > 0
-    columns = {str(c): read.series(c) for c in np.flatnonzero(~misfits)}
+    columns = {str(c): read.series(c) for c in np.flatnonzero(~misfits).tolist()}
     columns |= {text.name: text for text in _texts(records, separator, misfits)}
-    cells = pl.DataFrame([columns[name] for name in sample.columns])
+    cells = pl.DataFrame([columns[str(c)] for c in range(width)])
 
     names, notes = column_names(cells, head.layout)
     cells, sample = renamed(cells, names), renamed(sample, names)
@@ -167,7 +167,7 @@ def _texts(records: Records, separator: str, wanted: Array) -> list[pl.Series]:
     if not wanted.any():
         return []
     read = records.read(separator, np.where(wanted, scan.TEXT, scan.SKIPPED))
-    return [read.series(column) for column in np.flatnonzero(wanted)]
+    return [read.series(column) for column in np.flatnonzero(wanted).tolist()]
 
 
 def _named_texts(

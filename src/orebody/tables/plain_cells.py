@@ -6,16 +6,28 @@ be sure of, is left to `formats`. They read up to `MARGIN` bytes ahead.
 """
 
 from fractions import Fraction
+from typing import Any
 
 import numpy as np
 
 from orebody._base.arrays import Array
 from orebody._base.jit import inline
-from orebody._base.simd import bits, exact_fma, lane, load, reinterpret, trailing_zeros
+from orebody._base.simd import (
+    bits,
+    convert,
+    exact_fma,
+    lane,
+    load,
+    reinterpret,
+    splat_like,
+    trailing_zeros,
+    where,
+)
 from orebody.tables.cells import FIRST_DAY
 
 UNREAD = -(2**63) + 1  # As a float, too small to be read; as a number or a date, too large.
 MARGIN = 128
+NO_MARK = 0
 
 _MINUS, _PLUS, _POINT, _COLON, _ZERO, _SPACE, _T, _E = b"-+.:0 Te"
 _EACH_BYTE = 0x0101010101010101
@@ -43,7 +55,7 @@ def word_at(text: Array, at: int) -> int:
 @inline
 def byte_at(text: Array, at: int) -> int:
     """`text[at]`, without the test for a negative index."""
-    return np.int64(text[np.uintp(at)])
+    return int(np.int64(text[np.uintp(at)]))
 
 
 @inline
@@ -59,12 +71,16 @@ def _non_digits(text: Array, at: int) -> int:
 
 
 @inline
+def _joined(digits: Any) -> Any:
+    """The number whose digits are a word's bytes, joined in pairs, in fours, then as a whole."""
+    digits = (digits * 10 + (digits >> 8)) & 0x00FF00FF00FF00FF
+    digits = (digits * 100 + (digits >> 16)) & 0x0000FFFF0000FFFF
+    return (digits * 10_000 + (digits >> 32)) & 0xFFFFFFFF
+
+
+@inline
 def _up_to_eight(text: Array, at: int, n: int) -> int:
-    """The value of 1 to 8 digits, which are joined in pairs, then fours, then as a whole."""
-    word = (word_at(text, at) & (15 * _EACH_BYTE)) << (64 - 8 * n)
-    word = (word * 10 + (word >> 8)) & 0x00FF00FF00FF00FF
-    word = (word * 100 + (word >> 16)) & 0x0000FFFF0000FFFF
-    return (word * 10_000 + (word >> 32)) & 0xFFFFFFFF
+    return _joined((word_at(text, at) & (15 * _EACH_BYTE)) << (64 - 8 * n))
 
 
 @inline
@@ -84,13 +100,13 @@ def _unsigned(text: Array, at: int, n: int) -> int:
     """The value of `n` digits; negative if there are none, or if a zero first makes them a code."""
     if n < 1 or (byte_at(text, at) == _ZERO) & (n > 1):
         return -1
-    return _up_to_eight(text, at, n) if n <= 8 else _appended(0, text, at, n)
+    return _appended(0, text, at, n)
 
 
 @inline
 def read_integer(text: Array, at: int, length: int) -> int:
     """`-120`."""
-    negative = np.int64(byte_at(text, at) == _MINUS)
+    negative = int(byte_at(text, at) == _MINUS)
     at, length = at + negative, length - negative
     value = _unsigned(text, at, length) if trailing_zeros(_non_digits(text, at)) == length else -1
     return UNREAD if value < 0 else (value ^ -negative) + negative
@@ -99,7 +115,7 @@ def read_integer(text: Array, at: int, length: int) -> int:
 @inline
 def read_decimal(text: Array, at: int, length: int, mark: int) -> int:
     """`-120`, `1.25` or `1.25e-07` as the bits of the nearest float, if that is below 2**53."""
-    negative = np.int64(byte_at(text, at) == _MINUS)
+    negative = int(byte_at(text, at) == _MINUS)
     at, length = at + negative, length - negative
     others = _non_digits(text, at)
     whole = trailing_zeros(others)
@@ -142,6 +158,36 @@ def _scaled(value: int, power: int) -> float:
 
 
 @inline
+def read_short_numbers(words: Any, lengths: Any, mark: int) -> tuple[Any, int]:
+    """Vectors of cells at once, as `read_decimal` or with `NO_MARK` as `read_integer` reads them.
+
+    Returns the values, and a bit for each that was read. None longer than its word is.
+    """
+    negative = (words & 255) == _MINUS
+    words, n = where(negative, words >> 8, words), where(negative, lengths - 1, lengths)
+    digits = (words ^ (_ZERO * _EACH_BYTE)) << ((64 - 8 * n) & 63)
+    each = reinterpret(digits, np.uint8)
+    others = reinterpret(where(each > 9, splat_like(each, 255), 0), np.int64)
+    point = others & -others  # The lowest bit of the first byte that is no digit.
+    is_whole = others == 0
+    is_marked = ((digits ^ ((mark ^ _ZERO) * _EACH_BYTE)) & others) == 0
+    is_inner = (others == 255 * point) & (others > 0) & ((words & 255) != mark)
+    is_code = ((words & 255) == _ZERO) & (n > 1) & (((words >> 8) & 255) != mark)
+    read = bits(is_whole) | (0 if mark == NO_MARK else bits(is_marked & is_inner))
+    read &= bits((n >= 1) & (lengths <= 8) & ~is_code)
+
+    before = where(is_whole, 0, point - 1)
+    values = _joined(((digits & before) << 8) | (digits & ~(before | others)))
+    if mark == NO_MARK:
+        return where(negative, -values, values), read
+    scales = where(is_whole, 1, _joined(point))
+    # Through 32 bits, since few processors convert vectors of 64. Dividing rounds just once.
+    floats = convert(convert(values, np.int32), np.float64)
+    floats /= convert(convert(scales, np.int32), np.float64)
+    return reinterpret(where(negative, -floats, floats), np.int64), read
+
+
+@inline
 def _three_pairs(text: Array, at: int, mark: int) -> tuple[int, int, int]:
     """The numbers in `12:30:45`, if `mark` is between them; otherwise the first is over 99."""
     marks = 0x0000010000010000
@@ -160,7 +206,7 @@ def read_day(text: Array, at: int, length: int) -> int:
     is_spelt = length == 10 and _non_digits(text, at) & 0x3FF == 0b0010010000 and year < 100
     if not (is_spelt and centuries >= 10 and 1 <= month <= 12):
         return UNREAD
-    leap = np.int64(((year if year else centuries) & 3) == 0)
+    leap = int(((year if year else centuries) & 3) == 0)
     entry = np.uintp(13 * leap + month)
     before = _MONTH_ENDS[entry - np.uintp(1)]
     if not 1 <= day <= _MONTH_ENDS[entry] - before:

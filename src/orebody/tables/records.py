@@ -94,9 +94,10 @@ class Records(NamedTuple):
         """Every column, read in the way that `how` gives for it."""
         height, kinds = self.height, np.array(how, np.int64)
         words = np.where(kinds == scan.TEXT, 2, kinds != scan.SKIPPED)  # Of 64 bits, for a cell.
-        places = np.append(0, np.cumsum(height * words))
+        n_blocks = -(-height // scan.BLOCK)
+        places = np.append(0, np.cumsum(n_blocks * scan.BLOCK * words))
         cells = np.empty(places[-1], np.int64)
-        present = np.empty((len(kinds), -(-height // scan.BLOCK)), np.int64)
+        present = np.empty((len(kinds), n_blocks), np.int64)
         n_bytes = int(self.starts[-1] - self.starts[0])
         step = scan.BLOCK * (1 + _PART_BYTES * height // (n_bytes * scan.BLOCK))
         edges = list(pairwise([*range(0, height, step), height]))
@@ -107,9 +108,9 @@ class Records(NamedTuple):
             if stop - start > text_file.MOST_LINE_BYTES:
                 raise Irregular
             text, records = _padded(self.text, start, stop), self.starts[first : last + 1] - start
-            room = np.empty(scan.BLOCK * len(kinds) + MARGIN, np.int64)
+            scratch = np.zeros(scan.BLOCK * (len(kinds) + 4), np.int64)
             heap, findings = np.empty(len(text), np.uint8), np.zeros(len(kinds), np.int64)
-            outputs = (room, cells, present, heap, number, findings)
+            outputs = (scratch, cells, present, heap, number, findings)
             used = scan.read_records(text, records, ord(separator), kinds, places, first, *outputs)
             if used == scan.IRREGULAR:
                 raise Irregular

@@ -6,6 +6,8 @@ and Lemire (2019). Records are then read in blocks, one column after another, so
 a loop are alike and do not wait for each other. Columns are laid out as Arrow's are.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from orebody._base.arrays import Array
@@ -13,6 +15,7 @@ from orebody._base.jit import inline, lean_kernel
 from orebody._base.simd import bits, load, popcount, store, trailing_zeros
 from orebody.tables.cells import GAPS_IN_TEXT
 from orebody.tables.plain_cells import (
+    NO_MARK,
     UNREAD,
     byte_at,
     first_bytes,
@@ -20,6 +23,7 @@ from orebody.tables.plain_cells import (
     read_decimal,
     read_integer,
     read_moment,
+    read_short_numbers,
     word_at,
 )
 
@@ -47,6 +51,17 @@ _BY_FIRST_BYTE[:, [*range(33), 0xC2, 0xE1, 0xE2, 0xE3]] = MAYBE_GAP  # As spaces
 _BY_FIRST_BYTE[1, [_QUOTE, *(ord(gap[0]) for gap in GAPS_IN_TEXT)]] = MAYBE_GAP  # `""` is blank.
 
 
+class _Block(NamedTuple):
+    """Up to `BLOCK` records, and where their cells start."""
+
+    text: Array
+    starts: Array
+    height: int
+    width: int
+    framed: bool  # Some cell has quotes or a CR around it.
+    doubled: bool  # Some cell has `""` in it.
+
+
 @inline
 def _within_quotes(quotes: int, inside: int) -> int:
     """Each bit is the parity of the quotes up to it. `inside` is -1 if that starts odd, else 0."""
@@ -56,13 +71,18 @@ def _within_quotes(quotes: int, inside: int) -> int:
 
 
 @inline
+def _without_lowest(found: int) -> int:
+    return found & int(np.int64(np.uint64(found) - np.uint64(1)))
+
+
+@inline
 def _list_bits(found: int, base: int, offsets: Array, count: int, at_once: int) -> int:
     """Append `base` plus each set bit's position. Writing a few too many spares branches."""
     total = count + popcount(found)
     while True:
         for _ in range(at_once):
             offsets[np.uintp(count)] = base + trailing_zeros(found)
-            found &= np.int64(np.uint64(found) - np.uint64(1))
+            found = _without_lowest(found)
             count += 1
         if count >= total:
             return total
@@ -89,7 +109,7 @@ def _find_cells(
 ) -> tuple[int, bool, bool]:
     """Write where the cells of whole records start, and where the next would.
 
-    Returns their number or `IRREGULAR`, whether any has a quote or CR, and whether any has `""`.
+    Returns their number or `IRREGULAR`, and the `framed` and `doubled` of a `_Block`.
     """
     starts[0], count, inside, framed, doubled = start, 1, 0, 0, 0
     for at in range(start, stop, 64):
@@ -114,22 +134,14 @@ def _find_cells(
 
 
 @inline
-def _cell(text: Array, starts: Array, cell: int, framed: bool) -> tuple[int, int, int]:
+def _cell(block: _Block, row: int, column: int) -> tuple[int, int, int]:
     """A cell's offset and length without any quotes or CR around it, and 1 if it has quotes."""
-    at, end, quoted = starts[np.uintp(cell)], starts[np.uintp(cell + 1)] - 1, 0
-    if framed:
-        quoted = np.int64(byte_at(text, at) == _QUOTE)
-        end -= byte_at(text, max(end - 1, at)) == _CR and end > at
+    cell = row * block.width + column
+    at, end, quoted = block.starts[np.uintp(cell)], block.starts[np.uintp(cell + 1)] - 1, 0
+    if block.framed:
+        quoted = int(byte_at(block.text, at) == _QUOTE)
+        end -= end > at and byte_at(block.text, end - 1) == _CR
     return at + quoted, end - at - 2 * quoted, quoted
-
-
-@inline
-def _read_value(text: Array, at: int, length: int, kind: int) -> int:
-    if kind == INTEGER:
-        return read_integer(text, at, length)
-    if kind < DAY:
-        return read_decimal(text, at, length, _POINT if kind == POINT else _COMMA)
-    return read_day(text, at, length) if kind == DAY else read_moment(text, at, length)
 
 
 @inline
@@ -138,6 +150,36 @@ def _gap(text: Array, at: int, length: int) -> int:
     word = first_bytes(word_at(text, at), min(length, 7)) | (min(length, 7) << 56)
     found = bits(load(_GAP_WORDS, 0) == word) | (bits(load(_GAP_WORDS, 8) == word) << 8)
     return found if found else MISFIT
+
+
+@inline
+def _read_values(
+    block: _Block, column: int, kind: int, cells: Array, place: int, words: Array
+) -> tuple[int, int]:
+    """Write a column's values from `cells[place]`; return a bit for each gap, and findings."""
+    text, unread, gaps, found = block.text, ~(-2 << (block.height - 1)), 0, 0
+    mark = _POINT if kind == POINT else _COMMA if kind == COMMA else NO_MARK
+    if kind < DAY and _cell(block, 0, column)[1] <= 8:
+        for row in range(block.height):
+            at, length, _ = _cell(block, row, column)
+            words[np.uintp(row)], words[np.uintp(BLOCK + row)] = word_at(text, at), length
+        for row in range(0, block.height, 8):
+            some, read = read_short_numbers(load(words, row), load(words, BLOCK + row), mark)
+            store(cells, place + row, some)
+            unread &= ~(read << row)
+    while unread:
+        row, unread = trailing_zeros(unread), _without_lowest(unread)
+        at, length, _ = _cell(block, row, column)
+        if kind == INTEGER:
+            value = read_integer(text, at, length)
+        elif kind < DAY:
+            value = read_decimal(text, at, length, mark)
+        else:
+            value = read_day(text, at, length) if kind == DAY else read_moment(text, at, length)
+        if value == UNREAD:
+            value, gaps, found = 0, gaps | (1 << row), found | _gap(text, at, length)
+        cells[np.uintp(place + row)] = value
+    return gaps, found
 
 
 @inline
@@ -158,8 +200,31 @@ def _view(text: Array, at: int, length: int, address: int) -> tuple[int, int]:
     """Arrow's 16 bytes for some text: its length and its start, then its rest or its address."""
     start = first_bytes(word_at(text, at), min(length, 4))
     rest = first_bytes(word_at(text, at + 4), min(max(length - 4, 0), 8))
-    is_long = -np.int64(length > _INLINE_BYTES)
+    is_long = -int(length > _INLINE_BYTES)
     return length | (start << 32), (address & is_long) | (rest & ~is_long)
+
+
+@inline
+def _read_texts(
+    block: _Block, column: int, cells: Array, place: int, heap: Array, heap_number: int, used: int
+) -> tuple[int, int, int]:
+    """As `_read_values`, with long text added to `heap[:used]`; returns its new size too."""
+    text, gaps, found = block.text, 0, 0
+    for row in range(block.height):
+        at, length, quoted = _cell(block, row, column)
+        if block.doubled:
+            length = _copy_undoubled(text, at, length, heap, used)
+            view = _view(heap, used, length, heap_number | (used << 32))
+        else:
+            for done in range(0, length, 64):
+                store(heap, used + done, load(text, at + done))
+            view = _view(text, at, length, heap_number | (used << 32))
+        cells[np.uintp(place + 2 * row)], cells[np.uintp(place + 2 * row + 1)] = view
+        used += length * (length > _INLINE_BYTES)
+        is_gap = int((length | quoted) == 0)
+        gaps |= is_gap << row
+        found |= _BY_FIRST_BYTE[np.uintp(length <= _LONGEST_GAP), text[np.uintp(at)]] & (is_gap - 1)
+    return gaps, found, used
 
 
 @lean_kernel
@@ -170,7 +235,7 @@ def read_records(
     kinds: Array,
     places: Array,
     first_row: int,
-    starts: Array,
+    scratch: Array,
     cells: Array,
     present: Array,
     heap: Array,
@@ -181,44 +246,29 @@ def read_records(
 
     They are the table's rows from `first_row`, a multiple of `BLOCK`. A column's values start at
     `cells[places[column]]`, and `present[column]` has a bit for each that is no gap. Long text
-    goes to `heap`; returns the bytes used of that, or `IRREGULAR`. `starts` is room for the
-    offsets of a block's cells.
+    goes to `heap`; returns the bytes used of that, or `IRREGULAR`. `scratch` is room for the
+    offsets of a block's cells, and for four blocks more.
     """
-    width, used = len(kinds), 0
-    for block in range(0, len(records) - 1, BLOCK):
-        n, top = min(BLOCK, len(records) - 1 - block), first_row + block
-        count, framed, doubled = _find_cells(
-            text, records[block], records[block + n], separator, starts
-        )
+    width, used, words, starts = len(kinds), 0, scratch[: 2 * BLOCK], scratch[2 * BLOCK :]
+    for first in range(0, len(records) - 1, BLOCK):
+        n, top = min(BLOCK, len(records) - 1 - first), first_row + first
+        start, stop = records[first], records[first + n]
+        count, framed, doubled = _find_cells(text, start, stop, separator, starts)
         if count != n * width:
             return IRREGULAR
         for row in range(n):
-            if starts[row * width] != records[block + row]:
+            if starts[row * width] != records[first + row]:
                 return IRREGULAR
+        block = _Block(text, starts, n, width, framed, doubled)
         for column in range(width):
-            kind, place, found, gaps = kinds[column], places[column], 0, 0
-            for row in range(n if kind > TEXT else 0):
-                at, length, _ = _cell(text, starts, row * width + column, framed)
-                value = _read_value(text, at, length, kind)
-                if value == UNREAD:
-                    value, found, gaps = 0, found | _gap(text, at, length), gaps | (1 << row)
-                cells[np.uintp(place + top + row)] = value
-            for row in range(n if kind == TEXT else 0):
-                at, length, quoted = _cell(text, starts, row * width + column, framed)
-                if doubled:
-                    length = _copy_undoubled(text, at, length, heap, used)
-                    view = _view(heap, used, length, heap_number | (used << 32))
-                else:
-                    for done in range(0, length, 64):
-                        store(heap, used + done, load(text, at + done))
-                    view = _view(text, at, length, heap_number | (used << 32))
-                to = place + 2 * (top + row)
-                cells[np.uintp(to)], cells[np.uintp(to + 1)] = view
-                used += length * (length > _INLINE_BYTES)
-                is_gap = np.int64((length | quoted) == 0)
-                gaps |= is_gap << row
-                is_short, first = np.uintp(length <= _LONGEST_GAP), text[np.uintp(at)]
-                found |= _BY_FIRST_BYTE[is_short, first] & (is_gap - 1)
+            kind, place, gaps, found = kinds[column], places[column], 0, 0
+            if kind == TEXT:
+                place += 2 * top
+                gaps, found, used = _read_texts(
+                    block, column, cells, place, heap, heap_number, used
+                )
+            elif kind != SKIPPED:
+                gaps, found = _read_values(block, column, kind, cells, place + top, words)
             present[column, top // BLOCK] = ~gaps
             findings[column] |= found | VALUE * (popcount(gaps) < n) | GAP * (gaps != 0)
     return used

@@ -19,7 +19,7 @@ from orebody._base.memory import memory_budget
 from orebody._base.text import byte_size, suggestion
 
 MOST_LINE_BYTES = 64_000_000
-LARGE_BYTES = 8_000_000  # Less is read in about the time that loading kernels takes.
+LARGE_BYTES = 8_000_000  # With less, kernels would save less time than loading them takes.
 _PIECE = 1 << 22
 _CACHED = 1 << 16  # Bytes that stay in cache while they are checked.
 _LINE_END = re.compile(rb"\r{0,2}\n|\r")
