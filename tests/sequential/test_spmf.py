@@ -105,3 +105,20 @@ def test_fuzzed_bytes_raise_only_input_errors(tmp_path):
         except ob.InputError:
             outcomes.add("refused")
     assert {2, "refused"} <= outcomes <= {0, 1, 2, "refused"}
+
+
+@pytest.mark.parametrize(
+    ("word", "item"),
+    [
+        ("0", 0),
+        ("9" * 18, 10**18 - 1),
+        (str(2**63 - 1), 2**63 - 1),
+        *((text, text) for text in ("007", "00", "+7", "7a", "é", "#7", str(2**63), "9" * 40)),
+    ],
+)
+def test_an_item_is_an_integer_only_if_it_is_spelt_as_one(word, item):
+    content = f"  # 1 -2\n\n5 -1 -1 {word}\t-2\r\n-2\n5 -2".encode()
+    events, vocabulary, _ = parse_spmf(content, "one.spmf")
+    five = type(item)(5)
+    assert vocabulary.decode(events.items) == [five, item, five]
+    assert (events.starts.tolist(), events.times.tolist()) == ([0, 2, 2, 3], [1, 3, 1])
