@@ -167,8 +167,10 @@ def sample(cells: pl.Series, size: int = 200) -> pl.Series:
 
 
 def sampled(cells: pl.Series, size: int) -> list[str | None]:
-    """`sample` as a list, for a small `size`."""
-    return [cells[row] for row in range(0, len(cells), max(1, len(cells) // size))]
+    """`sample` as a list. Short columns are spared the call to Polars."""
+    if len(cells) > 10 * _FEW_CELLS:
+        return sample(cells, size).to_list()
+    return cells.to_list()[:: max(1, len(cells) // size)]
 
 
 def true_rows(flags: pl.Series) -> pl.Series:

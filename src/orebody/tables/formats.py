@@ -64,11 +64,16 @@ def cell_kind(cell: str | None) -> str:
     return "date" if is_date(" ".join(cell.split())) else "text"
 
 
+def _outlines(cells: Iterable[str | None]) -> Counter[str]:
+    """The cells, counted alike where they differ only in digits, so that few need judging."""
+    text = "\0".join([cell.replace("\0", "_") for cell in cells if cell])
+    return Counter(text.translate(_ONE_DIGIT).split("\0"))
+
+
 def count_kinds(cells: Iterable[str | None]) -> Counter[str]:
-    """How many cells are of each kind, gaps aside. Those that differ in digits alone are alike."""
+    """How many cells are of each kind, gaps aside."""
     kinds: Counter[str] = Counter()
-    text = "\0".join(cell.replace("\0", "_") for cell in cells if cell)
-    for outline, count in Counter(text.translate(_ONE_DIGIT).split("\0")).items():
+    for outline, count in _outlines(cells).items():
         kinds[cell_kind(outline)] += count
     del kinds["gap"]
     return kinds
@@ -256,9 +261,7 @@ def find_conventions(columns: Iterable[pl.Series]) -> Conventions:
     for cells in (column for column in columns if column.dtype == pl.String):
         kinds = set(_kinds(cells, 24))
         if kinds == {"number"}:
-            decimals |= set(
-                map(decimal_marks, sample(cells, SAMPLED_NUMBERS).drop_nulls().unique())
-            )
+            decimals |= set(map(decimal_marks, _outlines(sampled(cells, SAMPLED_NUMBERS))))
         elif kinds == {"date"}:
             orders.add(evident_order(sample(cells, 2000)))
         if kinds in ({"number"}, {"date"}):

@@ -7,6 +7,7 @@ it reads the sample as they did. A table with anything irregular goes to the gen
 
 import contextlib
 import functools
+import re
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -24,6 +25,7 @@ from orebody.tables.grid import Grid, column_names, could_lose_rows, placer, ren
 from orebody.tables.options import ReadOptions
 from orebody.tables.records import Irregular, Records
 
+_ENDING = re.compile(rb"[\r\n]*\x1a?\Z")
 _FIRST_TRY = 20  # Cells of the sample; nearly always they are enough.
 _PLAIN_KINDS = (scan.INTEGER, scan.POINT, scan.COMMA, scan.DAY, scan.MOMENT)
 
@@ -94,10 +96,11 @@ def _agree(typed: Typed, values: pl.Series, rows: range) -> bool:
 def read_large(data: bytes | Array, name: str, options: ReadOptions) -> Grid | None:
     """The table in these UTF-8 bytes, or None if it needs the general reader."""
     text = np.frombuffer(data, np.uint8)
-    tail = text[-64:].tobytes()
-    n_trailing = len(tail) - len(tail.removesuffix(b"\x1a").rstrip(b"\r\n"))
+    ending = _ENDING.findall(text[-64:].tobytes())[0]
+    if b"\r\r" in ending:
+        return None
     try:
-        records = Records.of(text[: len(text) - n_trailing])
+        records = Records.of(text[: len(text) - len(ending)])
         head = _head(records, name, options)
         return _grid(records._replace(starts=records.starts[head.layout.body :]), head, name)
     except Irregular:
