@@ -31,15 +31,15 @@ _OTHER_FORMATS = {
 def read_file(path: PathLike, options: ReadOptions, scan: bool = False) -> Grid:
     """The file's cells. `scan` lets plain columns of a large text be read straight to values."""
     name = as_path(path).name
-    start = large_start(path) if scan and options.sheet is options.encoding is None else None
-    if start and is_delimited(start, path):
+    as_it_lies = scan and options.sheet is None and options.encoding is None
+    if as_it_lies and (first_lines := large_start(path)) and is_delimited(first_lines, path):
         from orebody.tables.large import read_large
         from orebody.tables.records import is_utf8
 
         if is_utf8(text := read_array(path)):
             if grid := read_large(text, name, options):
                 return grid
-            scan = False
+            scan = False  # The kernels have had their turn.
         del text
     data = read_bytes(path)
     if data.startswith(_WORKBOOK):

@@ -10,7 +10,7 @@ import functools
 import re
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -26,6 +26,7 @@ from orebody.tables.options import ReadOptions
 from orebody.tables.records import Irregular, Records
 
 _ENDING = re.compile(rb"[\r\n]*\x1a?\Z")
+_READING_TEXT = threading.Lock()  # Columns are typed on several threads, and each may ask.
 _FIRST_TRY = 20  # Cells of the sample; nearly always they are enough.
 _PLAIN_KINDS = (scan.INTEGER, scan.POINT, scan.COMMA, scan.DAY, scan.MOMENT)
 
@@ -54,11 +55,10 @@ class Scanned:
     gaps: frozenset[str]
     tidy: frozenset[str]
     _text: pl.DataFrame | Callable[[], list[pl.Series]]
-    _turn: threading.Lock = field(default_factory=threading.Lock)
 
     def text(self) -> pl.DataFrame:
         """Every cell as it was typed. The file's bytes are let go once this has been asked for."""
-        with self._turn:
+        with _READING_TEXT:
             if not isinstance(self._text, pl.DataFrame):
                 self._text = self.cells.with_columns(self._text())
             return self._text

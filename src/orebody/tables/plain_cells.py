@@ -131,7 +131,8 @@ def read_decimal(text: Array, at: int, length: int, mark: int) -> int:
     else:
         power += _exponent(text, at + end, length - end) if end < length else 0
         nearest = _scaled(value, power) if _LEAST_POWER <= power <= _MOST_POWER else np.nan
-    return np.float64(nearest).view(np.int64) | (negative << 63) if nearest < 2.0**53 else UNREAD
+    signed = int(np.float64(nearest).view(np.int64)) | (negative << 63)
+    return signed if nearest < 2.0**53 else UNREAD
 
 
 @inline
