@@ -86,7 +86,7 @@ def test_both_spanning_tree_methods_break_ties_alike(metric):
 
 @pytest.mark.parametrize("method", ["single", "centroid", "ward"])
 @pytest.mark.parametrize("shift", [1e5, 1e9])
-@pytest.mark.parametrize("n", [1100, 2200])  # Only the larger gets a float64 tree.
+@pytest.mark.parametrize("n", [1300, 2200])  # Only the larger gets a float64 tree.
 def test_groups_too_far_apart_for_float32_stay_exact(method, shift, n):
     x = np.random.default_rng(3).normal(size=(n, 2))
     x[::2] += shift
@@ -97,7 +97,7 @@ def test_groups_too_far_apart_for_float32_stay_exact(method, shift, n):
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("scale", [2.0**-400, 2.0**400])
 def test_units_only_scale_the_heights(method, scale):
-    x = np.random.default_rng(4).normal(size=(1100, 3))
+    x = np.random.default_rng(4).normal(size=(1300, 3))
     assert_same_tree(tree(x * scale, method), tree(x, method) * [1, 1, scale, 1])
 
 

@@ -28,7 +28,7 @@ from orebody.distance.spaces import as_points, fit_space, metric_name
 
 LINKAGES = ("single", "complete", "average", "centroid", "medoid", "ward")
 
-_ROWS_WORTH_A_TREE = 1000
+_ROWS_WORTH_A_TREE = 1200
 
 
 def linkage(

@@ -32,7 +32,7 @@ from orebody.distance.kdtree import (
     right_child,
     run_of,
 )
-from orebody.distance.metrics import HAVERSINE, MANHATTAN, pair_cost, raw_distance
+from orebody.distance.metrics import HAVERSINE, MANHATTAN, PRECOMPUTED, pair_cost, raw_distance
 from orebody.distance.sketches import all_beyond
 
 UNDERFLOW = 2.0**-60  # A scaled distance whose square float32 still holds in full.
@@ -214,6 +214,9 @@ def screen(homes: KDTree, slot: int, tree: KDTree, leaf: int, walk: Walk) -> Any
     if metric <= MANHATTAN:
         return summed_tile(homes.coordinates, slot, tree.coordinates, leaf, metric != MANHATTAN)
     for at in range(0, LEAF, tiles.LANES):
+        if metric == PRECOMPUTED:  # Reads from 64 rows in turn, which no CPU sees coming.
+            matrix, row = homes.points.rows, homes.points.ids[homes.order[slot]]
+            simd.prefetch(matrix, row * matrix.shape[1] + tree.packed.ids[leaf * LEAF + at] + LEAF)
         raw = tiles.raw_block(homes.points, homes.order[slot], tree.packed, leaf * LEAF + at)
         raw = simd.where(raw < math.inf, simd.minimum(raw, NO_LIMIT), raw)
         simd.store(spare, at, simd.convert(raw, spare))

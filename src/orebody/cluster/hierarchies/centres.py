@@ -59,7 +59,7 @@ from orebody.distance.metrics import Points, pair_cost
 
 _GONE = np.iinfo(np.int32).max
 _SHARE_KEPT = 0.6  # Rebuild the tree when this share of its clusters is left.
-_FEWEST_TO_REBUILD = 256
+_FEWEST_TO_REBUILD = 1200
 
 
 class _Clusters(NamedTuple):

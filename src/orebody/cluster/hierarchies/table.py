@@ -45,7 +45,7 @@ from orebody.distance.tiles import (
     padded,
 )
 
-_ROWS_WORTH_QUEUEING = 1000
+_ROWS_WORTH_QUEUEING = 500
 _AHEAD = 48  # A column's cells are each a cache miss, so they are asked for this far ahead.
 
 
