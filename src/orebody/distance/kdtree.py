@@ -23,6 +23,7 @@ from orebody._base.arrays import Array, aligned_empty
 from orebody._base.jit import inline, lean_kernel
 from orebody._base.partitions import spans
 from orebody._base.signals import stopped
+from orebody._base.simd_compress import store_lanes
 from orebody._base.threads import Job
 from orebody.distance.metrics import MANHATTAN, Points
 from orebody.distance.sketches import byte_scale, sketch
@@ -164,13 +165,6 @@ def run_of(like: Array, value: float) -> Any:
     return simd.convert(simd.splat(np.float32(value)), like)
 
 
-@inline
-def as_lanes(word: int) -> Any:
-    """The low 16 bits of `word` as a vector of booleans."""
-    spread = simd.splat(np.int32(word))
-    return (spread >> simd.lane_numbers(spread)) & 1 != 0
-
-
 @lean_kernel
 def _transpose(rows: Array, frame: Frame, span: tuple[int, int], keys: Array, work: Array) -> None:
     for start in range(span[0], span[1], LEAF):
@@ -217,7 +211,7 @@ def _select(values: Array, count: int, rank: int) -> tuple[float, int]:
         for at in range(0, count, LANES):
             run = load_run(values, at)
             wanted = run < pivot if rank < below else run > pivot
-            kept += simd.store_where(values, kept, run, wanted)
+            kept += store_lanes(values, kept, run, simd.bits(wanted))
         simd.store(values, kept, run_of(values, math.nan))  # No comparison counts these.
         count, rank = kept, rank if rank < below else rank - below - equal
 
@@ -263,9 +257,9 @@ def _split(
 def _partition(work: Array, start: int, size: int, sides: Array, spare: Array) -> None:
     n_left = n_right = 0
     for run in range(size // LANES):
-        values, left = load_run(work, start + run * LANES), as_lanes(sides[run])
-        n_left += simd.store_where(work, start + n_left, values, left)
-        n_right += simd.store_where(spare, n_right, values, ~left)
+        values, left = load_run(work, start + run * LANES), sides[run]
+        n_left += store_lanes(work, start + n_left, values, left)
+        n_right += store_lanes(spare, n_right, values, ~left)
     for at in range(0, n_right, LANES):
         simd.store(work, start + n_left + at, load_run(spare, at))
 

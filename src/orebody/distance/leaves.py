@@ -26,7 +26,6 @@ from orebody.distance.kdtree import (
     LOW,
     MOST_DEPTH,
     KDTree,
-    as_lanes,
     is_leaf,
     load_run,
     right_child,
@@ -108,12 +107,19 @@ def equal_to(tile: Any, value: float) -> int:
 
 
 @inline
+def _as_lanes(word: int) -> Any:
+    """The low 16 bits of `word` as a vector of booleans."""
+    spread = simd.splat(np.int32(word))
+    return (spread >> simd.lane_numbers(spread)) & 1 != 0
+
+
+@inline
 def least_lane(tile: Any, rows: int) -> int:
     """The lane among `rows`, which is not empty, with the least screened distance."""
-    a = simd.where(as_lanes(rows), tile[0], math.inf)
-    b = simd.where(as_lanes(rows >> 16), tile[1], math.inf)
-    c = simd.where(as_lanes(rows >> 32), tile[2], math.inf)
-    d = simd.where(as_lanes(rows >> 48), tile[3], math.inf)
+    a = simd.where(_as_lanes(rows), tile[0], math.inf)
+    b = simd.where(_as_lanes(rows >> 16), tile[1], math.inf)
+    c = simd.where(_as_lanes(rows >> 32), tile[2], math.inf)
+    d = simd.where(_as_lanes(rows >> 48), tile[3], math.inf)
     least = simd.lowest(simd.minimum(simd.minimum(a, b), simd.minimum(c, d)))
     return simd.trailing_zeros(equal_to(tile, least) & rows)
 
