@@ -190,6 +190,11 @@ def test_fractional_weights_add_up_as_written():
     assert not dbscan(np.zeros((10, 1)), 1, 1, sample_weight=[0.0999] * 10).is_core.any()
 
 
+def test_weights_too_large_to_sum_still_choose_an_eps():
+    found = dbscan(CONTESTED, "auto", sample_weight=1e308)
+    assert found.is_core.all() and np.isfinite(found.eps)
+
+
 def test_weights_stand_for_repeated_rows_when_choosing_eps():
     rng = np.random.default_rng(2)
     x, weights = rng.normal(size=(300, 2)), rng.integers(0, 4, 300)

@@ -220,6 +220,11 @@ def test_tied_heights_still_cut_into_any_count():
     assert [len(set(ob.cut_tree(matrix, k))) for k in range(1, 7)] == [1, 2, 3, 4, 5, 6]
 
 
+def test_the_tree_of_one_row_can_be_cut():
+    matrix = ob.linkage(column(5))
+    assert ob.cut_tree(matrix, 1).tolist() == ob.cut_tree(matrix, height=1).tolist() == [0]
+
+
 def test_cutting_a_tree_with_an_inversion():
     matrix = ob.linkage([[0, 0], [4, 0], [2, 3.6]], "centroid")
     assert matrix[:, 2] == pytest.approx([4, 3.6])

@@ -45,6 +45,7 @@ POINT_TYPES = np.array(["noise", "border", "core"])
 
 # Weights become whole multiples of min_samples / 2**this, so their sums ignore row order.
 _WEIGHT_BITS = 44
+_MOST_WEIGHT = 1e200  # So that sums of weights stay finite.
 _LONGEST_WEIGHTED_CURVE = 1_000_000
 
 
@@ -186,6 +187,7 @@ def _automatic_eps(
     n = len(points.ids)
     whole, enough = _whole_weights(weights, min_samples)
     whole = np.ones(n, np.int64) if whole is None else whole
+    weights = None if weights is None else np.minimum(weights, _MOST_WEIGHT)
     if whole.sum(dtype=float) < enough:
         held = counted(n, "row") if weights is None else f"a weight of {number(weights.sum())}"
         raise InputError(
@@ -239,7 +241,8 @@ def raw_reach(metric: int, eps: float) -> float:
 
 def _whole_weights(weights: Array | None, min_samples: int) -> tuple[Array | None, int]:
     """Integer weights, and the total that makes a core. Rounding up lets three thirds make one."""
+    min_samples = min(min_samples, 2**62)
     if weights is None:
-        return None, min(min_samples, 2**62)
+        return None, min_samples
     shares = np.minimum(weights / min_samples, 1.0)
     return np.ceil(np.ldexp(shares, _WEIGHT_BITS)).astype(np.int64), 2**_WEIGHT_BITS

@@ -78,7 +78,7 @@ def checked_cut(points: Points, n_clusters: int | None, distance_threshold: floa
     if distance_threshold is None:
         require_distinct_rows(points.rows, count := whole_number("n_clusters", n_clusters))
         return Cut(count)
-    if n_clusters not in (None, 2):
+    if n_clusters is not None and whole_number("n_clusters", n_clusters) != 2:
         raise InputError("Give n_clusters or distance_threshold, not both; the other can be None.")
     return Cut(0, real_number("distance_threshold", distance_threshold))
 

@@ -55,6 +55,8 @@ def linkage_matrix(merges: Merges) -> Array:
 
 def as_linkage_matrix(values: Any) -> Array:
     """A user's linkage matrix, checked so that kernels can follow it."""
+    if getattr(values, "shape", None) == (0, 4):  # The tree of a single row.
+        return np.empty((0, 4))
     matrix = as_matrix(values, "The linkage matrix", keep_float32=False)
     if matrix.shape[1] == 4 and _is_tree(matrix, np.zeros(2 * len(matrix), bool)):
         return matrix
