@@ -304,3 +304,12 @@ def test_a_narrow_question_is_answered_where_the_whole_is_too_large():
         ob.association_rules(baskets, min_count=2)
     found = ob.association_rules(baskets, min_count=2, min_confidence=0.4, consequent_has=100)
     assert found.measure("confidence").tolist() == [0.4] * 5
+
+
+def test_groceries_have_no_confident_rule_that_is_not_chance(data_dir):
+    path = data_dir / "patterns" / "Groceries_dataset.csv.gz"
+    trips = ob.Transactions.from_long(path, ["Member_number", "Date"], "itemDescription")
+    rules = ob.association_rules(trips)
+    assert (len(rules), rules.min_count) == (0, 14)
+    assert "The best has 25.5%" in rules.notes[-1]
+    assert len(ob.association_rules(trips, min_confidence=0.255)) == 1

@@ -242,3 +242,11 @@ def test_awkward_names_survive_files_and_pages(tmp_path):
     page = (tmp_path / "rules.html").read_text()
     assert "&lt;b&gt;" in page
     assert "<b>" not in page
+
+
+def test_rules_refuse_keys_and_descriptions_of_the_wrong_type():
+    rules = ob.association_rules([["a", "b"]], min_count=1)
+    with pytest.raises(ob.InputError, match="measure"):
+        rules["lift"]
+    with pytest.raises(ob.InputError, match="dict"):
+        rules.with_descriptions(["apple"])

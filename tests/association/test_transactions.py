@@ -9,6 +9,8 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 import orebody as ob
+from orebody.association.layouts import is_basket_file
+from orebody.tables.options import ReadOptions
 
 NUMBERS = st.integers(-3, 9) | st.sampled_from([2**40, -(2**63), 2**63 - 1])
 WORDS = st.sampled_from(["", " ", "a", "A", "a ", "é", "10", "9", "z\0"])
@@ -209,3 +211,12 @@ def test_pairs_need_a_basket_each(baskets):
     vocabulary = ob.Transactions.from_lists([["a", "b"]]).vocabulary
     with pytest.raises(ob.InputError, match="below 2"):
         ob.Transactions.from_pairs(np.array(baskets), np.array([0, 1]), 2, vocabulary)
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"), [("{0},tea\njam,{0},tea\n", True), ("{0},2.5\n", False)]
+)
+def test_the_first_lines_settle_a_layout(tmp_path, line, expected):
+    text = "tea,jam\n" + "".join(map(line.format, range(100_000)))
+    (path := tmp_path / "cut short.csv.gz").write_bytes(gzip.compress(text.encode(), 1)[:-100])
+    assert is_basket_file(path, ReadOptions()) == expected

@@ -6,6 +6,7 @@ import numpy as np
 
 from orebody._base.arrays import Array, kernel_array
 from orebody._base.errors import InputError
+from orebody._base.integers import wide
 from orebody._base.jit import inline, lean_kernel
 from orebody._base.simd import bits, lanes, load, popcount, splat_like, store
 
@@ -64,8 +65,8 @@ def _tidy(
             last_holder[code], new_codes[np.uint64(end)] = basket, code
             counts[code] += is_new
             end += is_new
-            rises &= code > previous
-            previous = code
+            rises &= wide(code) > previous
+            previous = wide(code)
         new_offsets[basket] = end
         if not rises and end - start > _MOST_PLACED:
             outcome = _LONG_UNSORTED

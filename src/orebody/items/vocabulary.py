@@ -78,7 +78,7 @@ class Vocabulary:
         return cls(pl.Series(distinct[order])), _inverse(order).take(encoded.indices.to_numpy())
 
     @classmethod
-    def of_column(cls, column: pl.Series, *, loose: bool = False) -> tuple[Self, Array]:
+    def of_column(cls, column: pl.Series) -> tuple[Self, Array]:
         """The vocabulary of a column with no nulls, and each row's int32 code.
 
         Whole numbers give integer items, and anything else gives text.
@@ -97,7 +97,7 @@ class Vocabulary:
         a_row[numbers] = np.arange(len(numbers))
         used = np.flatnonzero(a_row >= 0)
         vocabulary, codes = cls._of_distinct(texts.gather(a_row[used]).to_list())
-        vocabulary.loose, code_of = loose, np.empty(len(a_row), np.int32)
+        code_of = np.empty(len(a_row), np.int32)
         code_of[used] = codes
         return vocabulary, code_of.take(numbers)
 
