@@ -365,3 +365,30 @@ def test_overlapping_windows_are_read_in_place(step):
     x = np.lib.stride_tricks.sliding_window_view(series, 11)[::step]
     y = problem(128, 1)[1]
     assert_array_equal(fit_of(x, y).coefficients, fit_of(x.copy(), y).coefficients)
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize("n", [7_000, 30_000])
+@pytest.mark.parametrize("blur", [0, 1e-7])
+def test_sparse_indicators_give_the_dense_answer(n, intercept, blur):
+    rng = np.random.default_rng(0)
+    amounts = rng.random((n, 2)) * (rng.random((n, 2)) < 0.1)
+    double = 2 * amounts[:, 0] * (1 + blur * rng.normal(size=n))
+    indicators = [np.eye(k)[rng.integers(k, size=n)] for k in (30, 20)]
+    x = np.column_stack([*indicators, np.zeros(n), amounts, double])
+    y, weights = x @ rng.normal(size=(54, 2)) + rng.normal(size=(n, 2)), np.arange(n) % 3.0
+    dense, model = (
+        fit_linear_model(Block(form(x), y, weights), intercept)
+        for form in (np.asarray, sparse.csr_array)
+    )
+    assert model.method == ("QR" if blur else "moments")
+    assert list(model.dependent) == [29] * intercept + [49, 50] + [53] * (not blur)
+    assert_allclose(model.coefficients[:, :, 0], dense.coefficients[:, :, 0], rtol=1e-9)
+    assert_allclose(model.std_errors, dense.std_errors, rtol=1e-7)
+
+
+def test_an_exact_sparse_fit_is_refined_to_the_last_bit():
+    x = (100 * sparse.random_array((40_000, 30), density=0.1, format="csr", rng=0)).ceil()
+    slopes = np.arange(30.0) - 3
+    model = fit_linear_model(Block(x, (x @ slopes + 1e9)[:, None], np.arange(40_000) % 3 / 7))
+    assert_array_equal(model.coefficients[0, :, 0], [1e9, *slopes])

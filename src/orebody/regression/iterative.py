@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array
 
-from orebody._base.arrays import Array, kernel_array, require_finite
+from orebody._base.arrays import Array, require_finite
 from orebody._base.blas import serial_blas
 from orebody._base.errors import OrebodyWarning
 from orebody._base.jit import lean_kernel
@@ -25,7 +25,7 @@ from orebody._base.threads import Job
 from orebody.regression.blocks import Block
 from orebody.regression.rank import column_noise, is_safe_size
 from orebody.regression.sparse_rows import Entries, SparseRows
-from orebody.regression.tiles import element
+from orebody.regression.tiles import element, kernel_weights
 
 _TOLERANCE = 1e-14
 _MOST_STEPS = 20_000
@@ -92,7 +92,7 @@ class _Standardised:
     def __init__(self, whole: Block, intercept: bool, job: Job) -> None:
         n_rows, n_columns = whole.x.shape
         self.x, self.job, self.cost = whole.x, job, _VALUE_COST * whole.x.nnz
-        self.weights = np.empty(0) if whole.weights is None else kernel_array(whole.weights)
+        self.weights = kernel_weights(whole)
         weight = n_rows if whole.weights is None else whole.weights.sum()
         n_used = n_rows if whole.weights is None else np.count_nonzero(whole.weights)
         # Each part returns a value for every column, so parts must hold many more values than that.

@@ -1,7 +1,8 @@
 """Linear least squares over blocks of rows, as accurate as the data allow.
 
 1. One pass takes the columns' moments, and Cholesky's method factors them.
-2. If the columns are too correlated for that, a second pass factors them by QR.
+2. If the columns are too correlated for that, a second pass factors them by QR. Sparse
+   columns that are exactly dependent need only a check: see `sparse_rank`.
 3. Unless rounding is already far below the standard errors, further passes take residuals in
    twice the precision and correct the coefficients, until no correction can change them.
 
@@ -32,6 +33,7 @@ from orebody.regression.rank import (
 )
 from orebody.regression.rescaling import safe_exponents, scaled_block
 from orebody.regression.solution import Solution
+from orebody.regression.sparse_rank import sparse_basis
 
 _WIDEST_SERIAL = 32  # BLAS starts no threads for so few columns, and need not be told.
 
@@ -113,7 +115,10 @@ def _solve(blocks: Partitions[Block], moments: Moments, intercept: bool, shortes
     width = 1 + moments.n_inputs
     centre, spreads = moments.shift[:width], np.sqrt(np.abs(moments.products.diagonal()))
     columns = Columns.of(centre, spreads[:width], weight, moments.precision)
-    method, basis = "moments", basis_from_moments(moments.products[:width, :width], columns)
+    products = moments.products[:width, :width]
+    method, basis = "moments", basis_from_moments(products, columns)
+    if basis is None and moments.is_sparse:
+        basis = sparse_basis(blocks, products, columns)
     if basis is None:
         factor = blocks.reduce(over_pieces, merge_factors, summarise_factor, merge_factors, centre)
         method, basis = "QR", basis_from_factor(factor, columns)

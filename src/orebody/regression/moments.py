@@ -25,6 +25,7 @@ from orebody.regression.tiles import (
     element,
     fetch,
     kernel_rows,
+    kernel_targets,
     transposed,
 )
 
@@ -42,6 +43,7 @@ class Moments(NamedTuple):
     n_rows: int  # Those with a weight above zero.
     n_inputs: int
     precision: Any  # The relative rounding of the inputs: one number, or one for each.
+    is_sparse: bool = False  # Whether every block is very sparse.
 
     @property
     def weight(self) -> float:
@@ -265,11 +267,13 @@ def _add_sparse_products(x: Entries, rows: Rows, shift: Array, products: Array) 
 def _sparse_moments(block: Block) -> Moments:
     """The inputs stay unshifted, and so sparse; a column that is mostly zeros needs no shift."""
     n_rows, n_inputs = block.x.shape
-    targets, after = block._replace(x=np.empty((n_rows, 0))), slice(1 + n_inputs, None)
-    outer = _dense_moments(targets)
+    outer, after = (
+        _dense_moments(block._replace(x=np.empty((n_rows, 0)))),
+        slice(1 + n_inputs, None),
+    )
     shift = np.concatenate([np.zeros(1 + n_inputs), outer.shift[1:]])
     products = np.zeros((len(shift), len(shift)))
-    _add_sparse_products(block.x.entries, kernel_rows(targets), shift[after], products)
+    _add_sparse_products(block.x.entries, kernel_targets(block), shift[after], products)
     products[0] = products[:, 0]
     products[0, 0], products[0, after] = outer.weight, outer.products[0, 1:]
     products[after, after] = outer.products[1:, 1:]
@@ -278,11 +282,12 @@ def _sparse_moments(block: Block) -> Moments:
 
 def summarise_moments(block: Block) -> Moments:
     """NaN, infinity and overflow show in the result, which the caller must check."""
-    if is_very_sparse(block.x):
-        moments = _sparse_moments(block)
-        if not _is_poor_shift(moments.products, len(moments.shift)):
-            return moments
-    return over_pieces(block, _dense_moments, merge_moments)
+    if not is_very_sparse(block.x):
+        return over_pieces(block, _dense_moments, merge_moments)
+    moments = _sparse_moments(block)
+    if _is_poor_shift(moments.products, len(moments.shift)):
+        moments = over_pieces(block, _dense_moments, merge_moments)
+    return moments._replace(is_sparse=True)
 
 
 @lean_kernel
@@ -326,4 +331,5 @@ def merge_moments(parts: list[Moments], shift: Array | None = None) -> Moments:
         products += part.products
         n_rows, precision = n_rows + part.n_rows, max(precision, part.precision)
     _add_moves(shifts - shift, sums, products)
-    return Moments(shift, products, n_rows, parts[0].n_inputs, precision)
+    is_sparse = all(part.is_sparse for part in parts)
+    return Moments(shift, products, n_rows, parts[0].n_inputs, precision, is_sparse)

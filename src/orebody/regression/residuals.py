@@ -13,15 +13,18 @@ from orebody._base.arrays import Array, aligned_empty
 from orebody._base.jit import inline, lean_kernel
 from orebody._base.signals import stopped
 from orebody._base.simd import fma, lane, load, splat, store, total
-from orebody.regression.blocks import Block
+from orebody.regression.blocks import Block, is_very_sparse, over_pieces
+from orebody.regression.sparse_rows import Entries
 from orebody.regression.tiles import (
     LANES,
     PITCH,
     TILE_ROWS,
     Rows,
     Strided,
+    element,
     fetch,
     kernel_rows,
+    kernel_targets,
     load_tile,
     new_tile,
 )
@@ -88,6 +91,42 @@ def _add_misfit(rows: Rows, coefficients: Array, centre: Array, tile: Array, sum
             _accumulate(sums, first + column, splat(-centre[column]), constant)
 
 
+@inline
+def _add_to_pair(sums: Array, cell: Any, single: float, pair: Any) -> None:
+    sums[cell, 0], sums[cell, 1] = add_product(
+        (sums[cell, 0], sums[cell, 1]), single, pair[0], pair[1]
+    )
+
+
+@lean_kernel
+def _add_sparse_misfit(
+    x: Entries, rows: Rows, coefficients: Array, centre: Array, sums: Array
+) -> None:
+    """As `_add_misfit`, with two terms to a cell. `rows` has the targets."""
+    y, width, one = rows.y, len(centre), np.uintp(1)
+    for target in range(len(coefficients)):
+        pairs, own = coefficients[target], sums[target]
+        for row in range(rows.n_rows):
+            if stopped(rows.signal):
+                return
+            start, stop = element(x.starts, row), element(x.starts, row + 1)
+            high, low = pairs[0, 0], pairs[0, 1]
+            for at in range(start, stop):
+                cell, value = one + element(x.columns, at), element(x.values, at)
+                high, low = add_product((high, low), value, pairs[cell, 0], pairs[cell, 1])
+            actual = element(y.values, row * y.row_step + target * y.column_step)
+            rounded, error = two_sum(actual, -high)
+            high, low = two_sum(rounded, error - low)
+            weight = element(rows.weights, row) if len(rows.weights) else 1.0
+            weighted = add_product((0.0, 0.0), weight, high, low)
+            _add_to_pair(own, np.uintp(0), 1.0, weighted)
+            _add_to_pair(own, np.uintp(width), high, weighted)
+            for at in range(start, stop):
+                _add_to_pair(own, one + element(x.columns, at), element(x.values, at), weighted)
+        for column in range(1, width):
+            _add_to_pair(own, np.uintp(column), -centre[column], (own[0, 0], own[0, 1]))
+
+
 @lean_kernel
 def _add_up(terms: Array, pairs: Array) -> None:
     for target in range(terms.shape[0]):
@@ -119,11 +158,19 @@ def _misfit_of(terms: Array) -> Misfit:
     return Misfit(pairs)
 
 
-def summarise_misfit(block: Block, coefficients: Array, centre: Array) -> Misfit:
+def _dense_misfit(block: Block, coefficients: Array, centre: Array) -> Misfit:
     rows = kernel_rows(block)
     terms = aligned_empty((len(coefficients), len(centre) + 1, 2 * LANES), np.float64)
     terms.fill(0.0)
     _add_misfit(rows, coefficients, centre, new_tile(rows), terms)
+    return _misfit_of(terms)
+
+
+def summarise_misfit(block: Block, coefficients: Array, centre: Array) -> Misfit:
+    if not is_very_sparse(block.x):
+        return over_pieces(block, _dense_misfit, merge_misfits, coefficients, centre)
+    terms = np.zeros((len(coefficients), len(centre) + 1, 2))
+    _add_sparse_misfit(block.x.entries, kernel_targets(block), coefficients, centre, terms)
     return _misfit_of(terms)
 
 

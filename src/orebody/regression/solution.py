@@ -13,7 +13,7 @@ import numpy as np
 from orebody._base.arrays import Array
 from orebody._base.jit import lean_kernel
 from orebody._base.partitions import Partitions
-from orebody.regression.blocks import Block, over_pieces
+from orebody.regression.blocks import Block
 from orebody.regression.moments import Moments
 from orebody.regression.rank import FACTOR_ERROR, Basis, row_norms
 from orebody.regression.residuals import merge_misfits, summarise_misfit
@@ -120,8 +120,9 @@ class Solution:
     def refine(self, blocks: Partitions[Block]) -> None:
         limits, moved = (self._shrinkage(), self.tolerance, self.dust), self.squares + np.inf
         for _ in range(_MOST_CORRECTIONS):
-            arguments = (summarise_misfit, merge_misfits, self.coefficients, self.basis.centre)
-            misfit = blocks.reduce(over_pieces, merge_misfits, *arguments)
+            misfit = blocks.reduce(
+                summarise_misfit, merge_misfits, self.coefficients, self.basis.centre
+            )
             before, moved = moved, self._correct(misfit.gradient, misfit.squares)
             self.corrections += 1
             moves = (before, moved)

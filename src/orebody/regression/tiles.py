@@ -60,9 +60,19 @@ def _strided(matrix: Array) -> Strided:
     return Strided(kernel_array(flat), n_columns, row_step, column_step)
 
 
+def kernel_weights(block: Block) -> Array:
+    """Empty when every row counts once."""
+    return _NO_WEIGHTS if block.weights is None else kernel_array(block.weights, np.float64)
+
+
 def kernel_rows(block: Block) -> Rows:
-    weights = _NO_WEIGHTS if block.weights is None else kernel_array(block.weights, np.float64)
-    return Rows(len(block.x), _strided(block.x), _strided(block.y), weights, block.signal)
+    x, y = _strided(block.x), _strided(block.y)
+    return Rows(len(block.x), x, y, kernel_weights(block), block.signal)
+
+
+def kernel_targets(block: Block) -> Rows:
+    """All of a block but its inputs, which may be sparse."""
+    return kernel_rows(block._replace(x=np.empty((len(block.y), 0))))
 
 
 def new_tile(rows: Rows) -> Array:
