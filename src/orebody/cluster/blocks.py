@@ -8,7 +8,7 @@ from orebody._base.arrays import Array, as_matrix, require_finite
 from orebody._base.errors import InputError
 from orebody._base.partitions import LocalPartitions, Partitions, spans
 from orebody._base.threads import Job
-from orebody.cluster.distinct import distinct_rows, require_distinct_rows
+from orebody.cluster.distinct import distinct_rows, first_copies, require_distinct_rows
 from orebody.cluster.numbering import first_rows
 
 SAMPLE_ROWS = 20_000
@@ -118,6 +118,12 @@ def sample(
     return drawn
 
 
+def without_copies(block: Block) -> Block:
+    """A small, dense sample with equal rows merged into one of their summed weight."""
+    weights = np.bincount(first_copies(block.rows), block.weights, block.n_rows).astype(np.float64)
+    return Block(block.rows[weights > 0], weights[weights > 0])
+
+
 def random_rows(block: Block, k: int, rng: np.random.Generator) -> Array:
     """The positions of `k` distinct rows, each as likely as its weight."""
     waits = rng.exponential(size=block.n_rows)
@@ -151,8 +157,8 @@ def given_centres(name: str, value: Any, k: int, n_columns: int) -> Array:
 
 
 def claims(block: Block, labels: Array, k: int) -> tuple[Array, Array]:
-    """The weight of the block's rows in each cluster, and the first of those rows."""
-    first = first_rows(labels, k)
+    """The weight of the block's rows in each cluster, and the first that weighs anything."""
+    first = first_rows(labels if block.weights is None else np.where(block.weights, labels, -1), k)
     first = np.where(first < len(labels), first + block.first_row, np.inf)
     return np.bincount(labels, block.weights, k), first
 

@@ -1,4 +1,4 @@
-"""The refusal to make more clusters than there are distinct rows."""
+"""Distinct rows, and the refusal to make more clusters than there are of them."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -42,6 +42,12 @@ def distinct_rows(x: Any, enough: int, weights: Array | None = None) -> list[int
             found.setdefault(key, row)
         start, length = start + length, 4 * length
     return list(found.values())[:enough]
+
+
+def first_copies(x: Array) -> list[int]:
+    """For each row of a small, dense matrix, the first that equals it."""
+    found: dict[bytes, int] = {}
+    return [found.setdefault(key, row) for row, key in enumerate(_keys(x))]
 
 
 def too_few_rows(n_distinct: int, n_clusters: int) -> InputError:

@@ -67,6 +67,7 @@ class FuzzyClusters:
     history: list[float]  # The objective before each step.
     trace: Trace | None = field(repr=False)
     labels: Any = None
+    memberships: Any = field(default=None, repr=False)
 
     @property
     def step(self) -> Pass:
@@ -79,14 +80,16 @@ def fuzzy_cmeans(
     *,
     sample_weight: Any = None,
     n_jobs: int | None = None,
+    memberships: bool = False,
     **settings: Any,
 ) -> FuzzyClusters:
-    """Cluster the rows of `X`, and label each by its greatest membership."""
+    """Cluster the rows of `X`, and label each by its greatest membership; keep those if asked."""
     chosen, rows = FuzzySettings(n_clusters, **settings), as_matrix(X)
     weights = as_weights(sample_weight, len(rows))
     with Job("Fitting fuzzy c-means", n_jobs) as job:
         fit = fit_fuzzy(passes.local_blocks(rows, weights, n_clusters, job), chosen, job)
-    return replace(fit, labels=passes.answer_all(rows, fit, n_jobs).labels)
+    answers = passes.answer_all(rows, fit, n_jobs, memberships)
+    return replace(fit, labels=answers.labels, memberships=answers.memberships)
 
 
 def fit_fuzzy(blocks: Partitions[Block], settings: FuzzySettings, job: Job) -> FuzzyClusters:
@@ -98,8 +101,8 @@ def fit_fuzzy(blocks: Partitions[Block], settings: FuzzySettings, job: Job) -> F
     else:
         start = given_centres("init", settings.init, k, len(rows.variances))
         # Centres that coincide get equal memberships, and could never part.
-        if (repeated := ~np.isin(np.arange(k), distinct_rows(start, k))).any():
-            start = rows.refilled(start, repeated, np.ones(1))
+        if len(unlike := distinct_rows(start, k)) < k:
+            start = rows.refilled(start, ~np.isin(np.arange(k), unlike), np.ones(1))
     title = f"Fuzzy c-means on {counted(rows.n_rows, 'row')}, m = {m:g}"
     trace = Trace(title) if settings.explain else None
     centres, history = _descend(blocks, rows, start, settings, job, trace)
@@ -144,15 +147,18 @@ def _step(centres: Array, m: float) -> Pass:
 
 def _separations(centres: Array) -> Array:
     """The squared distance between each pair of centres."""
-    return np.concatenate([((centres[:i] - c) ** 2).sum(1) for i, c in enumerate(centres)])
+    pairs = (centres[:i] - centre for i, centre in enumerate(centres))
+    return np.concatenate([np.vecdot(apart, apart) for apart in pairs])
 
 
 def _update(rows: Survey, sums: Sums, before: Pass) -> Pass:
-    empty = sums.totals == 0
-    centres = before.centres + sums.first / np.where(empty, 1, sums.totals)[:, None]
-    return before._replace(
-        centres=rows.refilled(centres, empty, np.ones(1)) if empty.any() else centres
-    )
+    if sums.totals.all():
+        centres = before.centres + sums.first / sums.totals[:, None]
+    else:
+        empty = sums.totals == 0
+        centres = before.centres + sums.first / np.where(empty, 1, sums.totals)[:, None]
+        centres = rows.refilled(centres, empty, np.ones(1))
+    return Pass(before.kernel, centres, before.factors, before.extra)
 
 
 def _descend(
@@ -166,7 +172,8 @@ def _descend(
     if trace:
         record_parameters(trace, "Start", "", {"centre": start})
     method = Method(passes.summarise, passes.merge, functools.partial(_update, rows))
-    history, near_enough = [], settings.tol**2 * tempered(rows.variances, rows.sample).mean()
+    history, tol = [], settings.tol
+    near_enough = tol and tol**2 * tempered(rows.variances, rows.sample).mean()
     for count, before, sums, after in iterate(blocks, method, _step(start, settings.m)):
         job.advance()
         history.append(objective := float(sums.objective[0]))
@@ -178,7 +185,7 @@ def _descend(
             )
             text = "Means weighted by membership^m." + working.repairs(sums.totals == 0)
             record_parameters(trace, f"M-step {count}", text, {"centre": after.centres})
-        moved = ((after.centres - before.centres) ** 2).sum(1).max()
-        if moved <= near_enough or count == settings.max_iter:
+        moves = after.centres - before.centres
+        if np.vecdot(moves, moves).max() <= near_enough or count == settings.max_iter:
             break
     return after.centres, history

@@ -71,7 +71,7 @@ class MeansSettings:
             )
         if isinstance(self.init, str):
             one_of("init", self.init, ("k-means++", "random"))
-        if self.n_init != "auto":
+        if not (isinstance(self.n_init, str) and self.n_init == "auto"):
             whole_number("n_init", self.n_init)
         whole_number("max_iter", self.max_iter)
         real_number("tol", self.tol)
@@ -249,6 +249,8 @@ def _starts(
         how = "Rows chosen by k-means++."
         return [(kmeans_plus_plus(sample, k, rng, job), how) for _ in attempts]
     how = "Found by k-means++ and a search; n_init=1 shows the steps from k-means++ alone."
+    if sample.is_dense and swaps.affordable(sample, k):  # Copies of a row must move together.
+        sample = row_blocks.without_copies(sample)
     start = Model.at(kmeans_plus_plus(sample, k, rng, job), metric)
     return [(_searched(sample, start, is_whole, rng, job), how)]
 

@@ -23,7 +23,12 @@ from orebody._base.trace import Trace
 from orebody.cluster.blocks import Block, given_centres, tempered
 from orebody.cluster.soft import explain as working
 from orebody.cluster.soft import passes
-from orebody.cluster.soft.covariances import COVARIANCE_TYPES, Gaussians, constrained
+from orebody.cluster.soft.covariances import (
+    COVARIANCE_TYPES,
+    Gaussians,
+    constrained,
+    lower_triangle,
+)
 from orebody.cluster.soft.survey import Survey, survey
 from orebody.cluster.soft.tile import Sums
 from orebody.cluster.working import record_parameters
@@ -60,7 +65,7 @@ class MixtureSettings:
             whole_number(name, getattr(self, name))
         whole_number("max_iter", self.max_iter, least=0)
         real_number("tol", self.tol)
-        for share in np.ravel(self.reg_covar).tolist():
+        for share in np.asarray(self.reg_covar, object).ravel():
             real_number("reg_covar", share)
         one_of("covariance_type", self.covariance_type, COVARIANCE_TYPES)
         one_of("init_params", self.init_params, _STARTS)
@@ -166,8 +171,9 @@ class _Problem(NamedTuple):
         totals = np.where(empty, self.rows.weight / self.rows.n_rows, sums.totals)
         shifts = sums.first / totals[:, None]
         if before.is_square:
-            lower = np.tril(sums.second[:, :d, :d]) / totals[:, None, None]
-            scatter = lower + np.tril(lower, -1).mT - shifts[:, :, None] * shifts[:, None, :]
+            products = sums.second[:, :d, :d] / totals[:, None, None]
+            products = np.where(lower_triangle(d), products, products.mT)
+            scatter = products - shifts[:, :, None] * shifts[:, None, :]
         else:
             scatter = sums.second[:, 0] / totals[:, None] - shifts**2
         means, weights = before.means + shifts, totals / totals.sum()
@@ -205,7 +211,10 @@ def _start(
 
 
 def _inverted(precisions: Any, like: Gaussians) -> Array:
-    values, shape = np.asarray(precisions, np.float64), like.compact(like.covariances).shape
+    try:
+        values, shape = np.asarray(precisions, np.float64), like.compact(like.covariances).shape
+    except (TypeError, ValueError) as error:
+        raise InputError(f"precisions_init must be an array of numbers ({error}).") from error
     if values.shape != shape:
         raise InputError(f"precisions_init has shape {values.shape}, but needs {shape}.")
     values = values[:, None] if like.kind == "spherical" else values
@@ -230,15 +239,16 @@ def _run(blocks: Partitions[Block], problem: _Problem, start: Gaussians, job: Jo
         count, before, sums, model = next(steps)
         job.advance()
         history.append(float(sums.objective[0] / rows.weight))
-        repaired = problem.is_empty(sums)
         settled = len(history) > 1 and abs(history[-1] - history[-2]) < settings.tol
-        converged = settled and not repaired.any()
+        converged = settled and not problem.is_empty(sums).any()
         if trace:
             total = float(sums.objective[0])
             text = f"Each row's probability for each component. Log-likelihood {number(total, 8)}."
             title = f"E-step {count}"
             working.record_memberships(trace, title, text, before, rows.sample, rows.n_rows, total)
-            text = "Moments weighted by those probabilities." + working.repairs(repaired)
+            text = "Moments weighted by those probabilities." + working.repairs(
+                problem.is_empty(sums)
+            )
             record_parameters(trace, f"M-step {count}", text, _shown(model))
     return Mixture(model, history, converged, trace)
 

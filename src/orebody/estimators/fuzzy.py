@@ -89,8 +89,9 @@ class FuzzyCMeans(ClusterMixin, Estimator):
             model, self.memberships_ = scaled().fuzzy_parts(self, X, sample_weight)
         else:
             rows = self._fit_rows(X)
-            model = fuzzy_cmeans(rows, sample_weight=sample_weight, **self.get_params())
-            self.memberships_ = answer_all(rows, model, self.n_jobs, memberships=True).memberships
+            options = {"sample_weight": sample_weight, "memberships": True}
+            model = fuzzy_cmeans(rows, **options, **self.get_params())
+            self.memberships_ = model.memberships
         self._model = model
         self.cluster_centers_, self.labels_, self.trace_ = model.centres, model.labels, model.trace
         self.objective_, self.objectives_ = model.objective, model.history

@@ -127,7 +127,7 @@ def _doubtful(start: int, stop: int, centres: Centres, known: Known, found: Arra
 @inline
 def _rule_out(rows: Rows, listed: Array, centres: Centres, known: Known, hard: Array) -> int:
     """Settle the rows for which only the runner-up is in question, and list the others."""
-    count, fetched, travel, k = 0, np.int64(0), centres.travel, len(centres.at)
+    count, fetched, travel, k = 0, 0, centres.travel, len(centres.at)
     for i in range(len(listed)):
         row = listed[i]
         fetched = fetch_ahead(rows.values, listed, i, fetched)

@@ -103,10 +103,10 @@ def count_move(old: int, new: int, weight: float, totals: Array) -> None:
 @inline
 def move_rows(rows: Rows, lists: Array, count: int, anchor: Array, ledger: Ledger) -> float:
     """Move the rows `lists[0]` out of the sums `lists[1]`; return the weight that moved."""
-    listed, moved, fetched = lists[0, :count], 0.0, np.int64(0)
+    listed, moved, fetched = lists[0, :count], 0.0, 0
     for i in range(count):
         fetched = fetch_ahead(rows.values, listed, i, fetched)
-        row, old = np.int64(listed[i]), lists[1, i]
+        row, old = listed[i], lists[1, i]
         new = ledger.labels[row]
         if new != old:
             weight = rows.weights[row] if len(rows.weights) else 1.0
@@ -183,7 +183,7 @@ def count_row(row: int, c: int, cost: float, weight: float, census: Census) -> N
 def take_census(rows: Rows, points: Array, manhattan: bool, ledger: Ledger, census: Census) -> None:
     (n, d), residuals = rows.values.shape, census.residuals
     for row in range(n):
-        c, weight = np.uint32(ledger.labels[row]), rows.weights[row] if len(rows.weights) else 1.0
+        c, weight = ledger.labels[row], rows.weights[row] if len(rows.weights) else 1.0
         total = simd.convert(simd.splat_like(rows.values, 0), points)
         for j in range(0, d, simd.lanes(rows.values)):
             simd.prefetch(rows.values, row * d + j + _AHEAD * simd.lanes(rows.values))

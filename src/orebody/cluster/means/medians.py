@@ -18,7 +18,7 @@ def _members(part: Part) -> tuple[Block, list[Array]]:
 
 @lean_kernel
 def _copy_columns(rows: Array, chosen: Array, columns: Array, start: int) -> None:
-    fetched = np.int64(0)
+    fetched = 0
     for i in range(len(chosen)):
         fetched = fetch_ahead(rows, chosen, i, fetched)
         for j in range(rows.shape[1]):

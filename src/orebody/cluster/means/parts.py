@@ -211,7 +211,8 @@ class Part:
     def _sparse_step(self, model: Model) -> float:
         """It measures every distance, so it takes the census too."""
         rows, scores = self.block.rows, np.empty_like(model.by_column[1])
-        data = *map(kernel_array, (rows.indptr, rows.indices, rows.data)), self._weights
+        offsets, columns, values = map(kernel_array, (rows.indptr, rows.indices, rows.data))
+        data = offsets, columns, values, self._weights
         census = self._sparse_census = self._blank_census()
         return sparse.assign(data, model.by_column, self.ledger, census, scores, self.block.signal)
 

@@ -63,7 +63,7 @@ def _choose(
                 panel[j, lane] = rows[row, j]
         potentials = simd.splat(np.float32(0))
         for first in range(0, len(rows), _ROWS_AT_ONCE):
-            squares = _squares(rows, np.uint32(first), panel)
+            squares = _squares(rows, first, panel)
             for r in range(_ROWS_AT_ONCE):
                 cost = simd.minimum(squares[r], nearest[first + r, 0])
                 simd.store(costs, (first + r) * _LANES, cost)

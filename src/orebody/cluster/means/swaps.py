@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from orebody._base import simd
-from orebody._base.arrays import Array
+from orebody._base.arrays import Array, kernel_array
 from orebody._base.jit import inline, lean_kernel
 from orebody.cluster.blocks import Block
 
@@ -51,9 +51,9 @@ def _cheapest_home(old: int, weight: float, costs: Array, totals: Array) -> int:
     return new
 
 
-@lean_kernel
+@inline
 def _descend(
-    rows: Array, weights: Array, centres: Array, labels: Array, work: Array, most: int
+    rows: Array, weights: Array, centres: Array, labels: Array, work: Array
 ) -> tuple[float, int]:
     """Move `centres`, held by column, to a Hartigan optimum; return its WSSE and the passes."""
     costs, totals = work[0], work[1]
@@ -66,7 +66,7 @@ def _descend(
         labels[row] = nearest
     for row in range(len(rows)):
         shift(rows, row, weights[row], labels[row], centres, totals)
-    for passes in range(2, most):
+    for passes in range(2, _LEAST_PASSES):
         wsse, moves = 0.0, 0
         for row in range(len(rows)):
             _measure(rows, row, centres, costs)
@@ -81,7 +81,31 @@ def _descend(
                 shift(rows, row, weight, new, centres, totals)
         if not moves:
             return wsse, passes
-    return math.inf, most
+    return math.inf, _LEAST_PASSES
+
+
+@lean_kernel
+def _search(
+    data: tuple[Array, Array], swaps: Array, centres: Array, work: tuple[Array, Array], passes: int
+) -> int:
+    """Descend from `centres[0]`, then from each (cluster, row) of `swaps` while `passes` last.
+
+    Return which of the two `centres` is the best found.
+    """
+    (rows, weights), best, least = data, 0, math.inf
+    for trial in range(len(swaps)):
+        tried = centres[1 - best]
+        for j in range(len(tried)):
+            for c in range(tried.shape[1]):
+                swapped = trial > 0 and c == swaps[trial, 0]
+                tried[j, c] = rows[swaps[trial, 1], j] if swapped else centres[best, j, c]
+        wsse, taken = _descend(rows, weights, tried, work[0], work[1])
+        if wsse < least * (1 - 1e-12):
+            best, least = 1 - best, wsse
+        passes -= taken
+        if passes <= 0 or least == math.inf:  # With no WSSE of the start, none can be called lower.
+            break
+    return best
 
 
 def affordable(sample: Block, k: int) -> int:
@@ -95,17 +119,9 @@ def improved(sample: Block, centres: Array, rng: np.random.Generator) -> Array:
     """Centres at least as good for a small, dense sample."""
     (n, d), k, origin = sample.rows.shape, len(centres), centres[0]
     rows, weights = sample.rows - origin, np.ones(n) if sample.weights is None else sample.weights
-    best, least = np.full((d, k + -k % _LANES), math.inf), math.inf
-    best[:, :k] = (centres - origin).T
-    labels, work = np.empty(n, np.int64), np.empty((2, best.shape[1]))
-    passes_left, trials = affordable(sample, k), min(_MOST_TRIALS, _TRIALS_PER_CENTRE * k)
-    for trial, (cluster, row) in enumerate(rng.integers((k, n), size=(trials, 2)).tolist()):
-        tried = best.copy()
-        if trial:
-            tried[:, cluster] = rows[row]
-        wsse, passes = _descend(rows, weights, tried, labels, work, _LEAST_PASSES)
-        if wsse < least * (1 - 1e-12) and (trial == 0 or least < math.inf):
-            best, least = tried, wsse
-        if (passes_left := passes_left - passes) <= 0:
-            break
-    return best[:, :k].T + origin
+    both = np.full((2, d, k + -k % _LANES), math.inf)
+    both[0, :, :k] = (centres - origin).T
+    work = np.empty(n, np.int64), np.empty((2, both.shape[2]))
+    swaps = rng.integers((k, n), size=(min(_MOST_TRIALS, _TRIALS_PER_CENTRE * k), 2))
+    best = _search((rows, kernel_array(weights)), swaps, both, work, affordable(sample, k))
+    return both[best, :, :k].T + origin

@@ -15,15 +15,18 @@ from orebody._base.signals import stopped
 from orebody._base.simd_exp import exp
 from orebody._base.simd_log import log
 from orebody.cluster.soft import tile as tiles
-from orebody.cluster.soft.tile import LANES, STRIDE, TILE_ROWS, Sums, Tile
+from orebody.cluster.soft.tile import LANES, STRIDE, TILE_ROWS, Tile
 
 _TINY, _FARTHEST = 1e-300, 1e300
 _MOST_BOOST = 300.0
 
 
 @inline
-def _memberships(tile: Tile, padded: int, m: float, sums: Sums) -> None:
-    """Memberships replace the distances; their weighted m-th powers go to `tile.scratch`."""
+def _memberships(tile: Tile, padded: int, m: float) -> tuple[float, float]:
+    """Memberships replace the distances; their weighted m-th powers go to `tile.scratch`.
+
+    Return the weighted sums of the objective and of the squared memberships.
+    """
     k, objective, squares = len(tile.shares), simd.splat(0.0), simd.splat(0.0)
     # The powers are all multiplied by k^(m-1), so that they do not vanish at a large m.
     boost = min((m - 1) * math.log(k), _MOST_BOOST)
@@ -41,33 +44,38 @@ def _memberships(tile: Tile, padded: int, m: float, sums: Sums) -> None:
             simd.store(tile.shares, c * STRIDE + r, share)
             simd.store(tile.scratch, c * STRIDE + r, ratio)
             total += share
-        weights, shrink = simd.load(tile.weights, r), log(total) * (1 - m)
-        score, scale = least * exp(shrink), weights * exp(shrink + boost)
+        weights, inverse = simd.load(tile.weights, r), 1 / total
+        score, scale = least * inverse, weights * inverse * k
+        if m != 2:
+            shrink = log(total) * (1 - m)
+            score, scale = least * exp(shrink), weights * exp(shrink + boost)
         simd.store(tile.scores, r, score)
-        objective, inverse = simd.fma(score, weights, objective), 1 / total
+        objective = simd.fma(score, weights, objective)
         for c in range(k):
             at = c * STRIDE + r
             share = simd.load(tile.shares, at) * inverse
             simd.store(tile.shares, at, share)
             simd.store(tile.scratch, at, share * simd.load(tile.scratch, at) * scale)
             squares = simd.fma(share * share, weights, squares)
-    sums.objective[0] += simd.total(objective)
-    sums.objective[1] += simd.total(squares)
+    return simd.total(objective), simd.total(squares)
 
 
 @lean_kernel
 def _weigh(
-    rows: Array, weights: Array, parameters: Any, tile: Tile, results: Any, signal: Array
+    rows: Array, weights: Array, parameters: Any, buffer: Array, results: Any, signal: Array
 ) -> None:
     (centres, factors, m), (sums, answers) = parameters, results
+    tile = tiles.tile_in(buffer, len(centres))
     for start in range(0, len(rows), TILE_ROWS):
         if stopped(signal):
             return
         count = min(TILE_ROWS, len(rows) - start)
         padded = tiles.load_rows(rows, weights, start, count, tile)
         tiles.scaled_distances(tile, padded, centres, factors)
-        _memberships(tile, padded, m, sums)
+        objective, squares = _memberships(tile, padded, m)
         if len(sums.totals):
+            sums.objective[0] += objective
+            sums.objective[1] += squares
             tiles.add_totals(tile.scratch, padded, sums)
             tiles.add_column_moments(tile, tile.scratch, padded, centres, sums)
         else:

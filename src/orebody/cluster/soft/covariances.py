@@ -1,7 +1,7 @@
 """A Gaussian mixture's parameters, under each of the four shapes of covariance."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, Self
 
 import numpy as np
@@ -14,8 +14,19 @@ from orebody.cluster.soft.passes import Pass
 
 COVARIANCE_TYPES = ("full", "tied", "diag", "spherical")
 
+_LOG_TWO_PI = np.log(2 * np.pi)
 _RESOLVED = 1e-12  # Of a component's own variance; below it, rounding decides.
 _WHOLLY = 1e200  # A sharpness at which the likeliest component takes all of a row.
+
+
+@lru_cache(1)
+def lower_triangle(d: int) -> Array:
+    """A mask of the diagonal and all below it."""
+    return np.tri(d, dtype=bool)
+
+
+def _diagonals(matrices: Array) -> Array:
+    return matrices.diagonal(axis1=1, axis2=2)
 
 
 @dataclass(frozen=True)
@@ -36,9 +47,11 @@ class Gaussians:
         """Upper triangles U, or their diagonals, such that (x - mean) @ U is standard normal."""
         if not self.is_square:
             return 1 / np.sqrt(self.covariances)
-        units = np.sqrt(np.einsum("kii->ki", self.covariances))[:, :, None]
-        lower = np.linalg.cholesky(self.covariances / units / units.mT)
-        return np.triu(np.linalg.inv(lower).mT) / units
+        unlike = self.covariances[:1] if self.kind == "tied" else self.covariances
+        units = np.sqrt(_diagonals(unlike))[:, :, None]
+        lower = np.linalg.cholesky(unlike / units / units.mT)
+        upper = np.where(lower_triangle(len(lower[0])), np.linalg.inv(lower), 0).mT / units
+        return upper.repeat(len(self.means), axis=0) if self.kind == "tied" else upper
 
     @cached_property
     def step(self) -> Pass:
@@ -46,10 +59,10 @@ class Gaussians:
         k, d = self.means.shape
         diagonals, factors = self.whiteners, self.whiteners[:, None]
         if self.is_square:
-            diagonals = np.einsum("kii->ki", self.whiteners)
+            diagonals = _diagonals(self.whiteners)
             factors = np.zeros((k, *[d + -d % gaussian.BLOCK] * 2))
             factors[:, :d, :d] = self.whiteners
-        peaks = np.log(self.weights) + np.log(diagonals).sum(1) - d / 2 * np.log(2 * np.pi)
+        peaks = np.log(self.weights) + np.log(diagonals).sum(1) - d / 2 * _LOG_TWO_PI
         return Pass(gaussian.expect, self.means, factors, (peaks, 1.0))
 
     def hardened(self) -> Pass:
@@ -63,13 +76,9 @@ class Gaussians:
 
     def compact(self, values: Array) -> Array:
         """Values shaped like `covariances`, in scikit-learn's shape for this kind."""
-        return (
-            values[0]
-            if self.kind == "tied"
-            else values[:, 0]
-            if self.kind == "spherical"
-            else values
-        )
+        if self.kind == "tied":
+            return values[0]
+        return values[:, 0] if self.kind == "spherical" else values
 
     @property
     def matrices(self) -> Array:
@@ -128,7 +137,7 @@ def constrained(kind: str, scatter: Array, weights: Array, floors: Array) -> Arr
         return np.maximum(scatter.mean(1), floors.mean())[:, None].repeat(len(floors), axis=1)
     if kind == "tied":
         scatter = np.einsum("k,kij->ij", weights, scatter)[None]
-    least = np.sqrt(np.maximum(floors, _RESOLVED * np.einsum("kii->ki", scatter)))
+    least = np.sqrt(np.maximum(floors, _RESOLVED * _diagonals(scatter)))
     units = least[:, :, None] * least[:, None]
     relative = scatter / units
     try:

@@ -121,10 +121,10 @@ def _add_four(second: Array, c: int, i: int, j: int, products: Any) -> None:
 
 @lean_kernel
 def _expect(
-    rows: Array, weights: Array, parameters: Any, tile: Tile, results: Any, signal: Array
+    rows: Array, weights: Array, parameters: Any, buffer: Array, results: Any, signal: Array
 ) -> None:
     (means, factors, (offsets, sharpness)), (sums, answers) = parameters, results
-    full = factors.shape[1] > 1
+    tile, full = tiles.tile_in(buffer, len(means)), factors.shape[1] > 1
     for start in range(0, len(rows), TILE_ROWS):
         if stopped(signal):
             return
@@ -134,10 +134,11 @@ def _expect(
             _whitened_distances(tile, padded, means, factors)
         else:
             tiles.scaled_distances(tile, padded, means, factors)
-        sums.objective[0] += _responsibilities(tile, padded, offsets, sharpness)
+        likelihood = _responsibilities(tile, padded, offsets, sharpness)
         if not len(sums.totals):
             tiles.report_rows(tile, start, count, answers)
             continue
+        sums.objective[0] += likelihood
         tiles.add_totals(tile.shares, padded, sums)
         if full:
             _add_products(tile, padded, means, sums)

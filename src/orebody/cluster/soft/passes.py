@@ -5,13 +5,15 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from orebody._base.arrays import Array, aligned_empty, kernel_array
+from orebody._base.arrays import Array, kernel_array
 from orebody._base.memory import require_memory
 from orebody._base.partitions import LocalPartitions, Partitions
 from orebody._base.threads import Job
 from orebody.cluster.blocks import Block, claims, size_order, split
-from orebody.cluster.soft.tile import STRIDE, TILE_ROWS, Answers, Sums, Tile
+from orebody.cluster.soft.tile import TILE_ROWS, Answers, Sums, tile_buffer
 
+_NO_WEIGHTS = np.empty(0)
+_NO_SUMS = Sums(np.empty(0), np.empty((0, 0)), np.empty((0, 0, 0)), np.empty(0))
 _NO_ANSWERS = Answers(np.empty(0, np.int64), np.empty(0), np.empty((0, 0)))
 
 
@@ -27,20 +29,14 @@ class Pass(NamedTuple):
     def step(self) -> "Pass":
         return self
 
-    def run(self, block: Block, sums: Sums, answers: Answers) -> None:
-        k, width = len(self.centres), self.factors.shape[2]
-        buffers = aligned_empty((2 * width + 2 * k + 2, STRIDE), np.float64)
-        x, shares, scratch = np.split(buffers[2:], [width, width + k])
-        scratch[:] = 0  # Padding columns are read, and must not hold slow, subnormal values.
-        tile = Tile(x, buffers[0], shares, buffers[1], scratch)
-        weights = np.empty(0) if block.weights is None else kernel_array(block.weights)
+    def run(self, block: Block, sums: Sums = _NO_SUMS, answers: Answers = _NO_ANSWERS) -> None:
+        """Fill in `sums`, with the rows' weights, or else `answers`."""
+        given = None if sums is _NO_SUMS else block.weights
+        weights = _NO_WEIGHTS if given is None else kernel_array(given)
         parameters = kernel_array(self.centres), kernel_array(self.factors), self.extra
         rows = kernel_array(block.rows)
-        self.kernel(rows, weights, parameters, tile, (sums, answers), block.signal)
-
-    def zeros(self, k: int) -> Sums:
-        shapes: tuple[Any, ...] = k, (k, self.centres.shape[1]), (k, *self.factors.shape[1:]), 2
-        return Sums(*(np.zeros(shape) for shape in shapes))
+        buffer = tile_buffer(len(self.centres), self.factors.shape[2])
+        self.kernel(rows, weights, parameters, buffer, (sums, answers), block.signal)
 
 
 class Model(Protocol):
@@ -52,12 +48,15 @@ class Model(Protocol):
 
 def summarise(block: Block, model: Model) -> Sums:
     step = model.step
-    sums = step.zeros(len(step.centres))
-    step.run(block, sums, _NO_ANSWERS)
+    totals, first = np.zeros(len(step.centres)), np.zeros(step.centres.shape)
+    sums = Sums(totals, first, np.zeros(step.factors.shape), np.zeros(2))
+    step.run(block, sums)
     return sums
 
 
 def merge(summaries: list[Sums]) -> Sums:
+    if len(summaries) == 1:
+        return summaries[0]
     return Sums(*(sum(arrays[1:], arrays[0]) for arrays in zip(*summaries, strict=True)))
 
 
@@ -65,7 +64,7 @@ def answer(block: Block, model: Model, memberships: bool = False) -> Answers:
     """Each row's label and score, and if asked its memberships."""
     step = model.step
     answers = _blank_answers(len(block.rows), len(step.centres), memberships)
-    step.run(block._replace(weights=None), step.zeros(0), answers)
+    step.run(block, answers=answers)
     return answers
 
 
@@ -91,8 +90,7 @@ def answer_all(rows: Array, model: Model, n_jobs: int | None, memberships: bool 
     answers = _blank_answers(len(rows), k, memberships)
 
     def fill(block: Block) -> None:
-        own = slice(block.first_row, block.first_row + len(block.rows))
-        step.run(block, step.zeros(0), Answers(*(array[own] for array in answers)))
+        step.run(block, answers=Answers(*(array[block.span] for array in answers)))
 
     with Job("Placing rows", n_jobs) as job:
         local_blocks(rows, None, k, job, square=step.factors.shape[1] > 1).collect(fill)

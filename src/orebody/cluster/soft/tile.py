@@ -6,8 +6,10 @@ taken from direct differences to each centre, so a large offset costs no accurac
 
 from typing import NamedTuple
 
+import numpy as np
+
 from orebody._base import simd
-from orebody._base.arrays import Array
+from orebody._base.arrays import Array, aligned_empty
 from orebody._base.jit import inline
 
 LANES = 8
@@ -34,22 +36,39 @@ class Sums(NamedTuple):
 
 
 class Answers(NamedTuple):
-    """What a pass reports for each row. An empty array is not wanted."""
+    """What a pass reports for each row. Empty `memberships` are not wanted."""
 
     labels: Array
     scores: Array
     memberships: Array
 
 
+def tile_buffer(k: int, width: int) -> Array:
+    """Room for a `Tile` of `k` clusters and up to `width` columns."""
+    buffer = aligned_empty((2 + 2 * (width + k), STRIDE), np.float64)
+    buffer[2 + width + k :].fill(0)  # Padding columns are read, and must not be subnormal.
+    return buffer
+
+
+@inline
+def tile_in(buffer: Array, k: int) -> Tile:
+    middle = len(buffer) // 2 + 1
+    return Tile(buffer[2 + k : middle], buffer[0], buffer[2 : 2 + k], buffer[1], buffer[middle:])
+
+
 @inline
 def load_rows(rows: Array, weights: Array, start: int, count: int, tile: Tile) -> int:
     """Lay `count` rows out column by column; return how many lanes they were rounded up to."""
     padded = -(-count // _UNROLLED) * _UNROLLED
+    d, x = rows.shape[1], tile.x
+    for r in range(0, padded, 2):
+        one, two = rows[start + min(r, count - 1)], rows[start + min(r + 1, count - 1)]
+        for j in range(0, 2 * d, simd.lanes(rows)):
+            simd.prefetch(rows, (start + r + TILE_ROWS) * d + j)
+        for j in range(d):
+            x[j, r], x[j, r + 1] = one[j], two[j]
     for r in range(padded):
-        row = start + min(r, count - 1)
-        for j in range(rows.shape[1]):
-            tile.x[j, r] = rows[row, j]
-        tile.weights[r] = 0.0 if r >= count else weights[row] if len(weights) else 1.0
+        tile.weights[r] = 0.0 if r >= count else weights[start + r] if len(weights) else 1.0
     return padded
 
 
@@ -105,12 +124,14 @@ def add_column_moments(tile: Tile, shares: Array, padded: int, centres: Array, s
 @inline
 def report_rows(tile: Tile, start: int, count: int, answers: Answers) -> None:
     """Copy out the memberships in `tile.shares`. A tie for the label goes to the first cluster."""
-    for r in range(count if len(answers.labels) else 0):
-        best = 0
-        for c in range(len(tile.shares)):
-            if tile.shares[c, r] > tile.shares[best, r]:
-                best = c
-        answers.labels[start + r], answers.scores[start + r] = best, tile.scores[r]
+    for first in range(0, count, LANES):
+        best, most = simd.splat(0), simd.load(tile.shares, first)
+        for c in range(1, len(tile.shares)):
+            share = simd.load(tile.shares, c * STRIDE + first)
+            best, most = simd.where(share > most, c, best), simd.maximum(share, most)
+        for r in range(first, min(first + LANES, count)):
+            answers.labels[start + r] = simd.lane(best, r - first)
+            answers.scores[start + r] = tile.scores[r]
     for r in range(count if len(answers.memberships) else 0):
         for c in range(len(tile.shares)):
             answers.memberships[start + r, c] = tile.shares[c, r]

@@ -1,6 +1,7 @@
 """A fitted Gaussian mixture over its rows: densities in one dimension, ellipses in two."""
 
 from collections.abc import Sequence
+from numbers import Integral
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -25,7 +26,7 @@ def view(result: MixtureOver) -> View:
 
 def mixture_plot(result: MixtureOver, names: Sequence[str]) -> Plot:
     d = result.rows.shape[1]
-    if d > 1 and (len(set(result.columns)) != 2 or not set(result.columns) <= set(range(d))):
+    if d > 1 and not _is_pair(result.columns, d):
         raise InputError(f"columns={result.columns!r} must be two numbers from 0 to {d - 1}.")
 
     def draw(figure: "Figure") -> None:
@@ -39,6 +40,12 @@ def mixture_plot(result: MixtureOver, names: Sequence[str]) -> Plot:
         else "The inner ellipse holds half of a component's probability, and the outer 95%."
     )
     return Plot("mixture", "The fitted components", draw, caption)
+
+
+def _is_pair(columns: object, d: int) -> bool:
+    if not isinstance(columns, tuple | list | np.ndarray) or len(columns) != 2:
+        return False
+    return all(isinstance(j, Integral) and j in range(d) for j in columns) and len({*columns}) == 2
 
 
 def _densities(axes: "Axes", result: MixtureOver, names: Sequence[str]) -> None:
