@@ -116,6 +116,12 @@ def test_threads_change_nothing_and_input_is_kept(method):
     assert scipy_hierarchy.is_valid_linkage(first)
 
 
+def test_threads_that_share_bounds_find_the_same_spanning_tree():
+    x = np.random.default_rng(6).integers(0, 500, (70_000, 2)) * 1.0
+    first, *others = (ob.linkage(x, n_jobs=n_jobs) for n_jobs in (1, 2, 8))
+    assert all(np.array_equal(first, other) for other in others)
+
+
 @pytest.mark.parametrize("method", ANY_METRIC)
 def test_mixed_tables_with_gaps(method, monkeypatch):
     monkeypatch.setattr(table, "_ROWS_WORTH_QUEUEING", 8)

@@ -2,12 +2,14 @@
 
 import numpy as np
 
+from orebody._base import simd
 from orebody._base.arrays import Array
 from orebody._base.jit import inline, lean_kernel
 from orebody.distance.metrics import PRECOMPUTED, Points, subset
 
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 _HALF = np.uint64(32)
+_AHEAD = 16  # Rows whose place in the table is fetched early.
 
 
 def first_copies(rows: Array) -> Array:
@@ -47,6 +49,7 @@ def _match(rows: Array, bits: Array, table: Array, first: Array) -> None:
             mixed = (mixed ^ mixed >> _HALF) * _ODD + _ODD
         first[i] = np.int64((mixed ^ mixed >> _HALF) * _ODD >> _HALF) & last
     for i in range(len(rows)):
+        simd.prefetch(table, first[min(i + _AHEAD, len(rows) - 1)])
         at = first[i]
         while table[at] >= 0 and not _same(rows, i, table[at]):
             at = (at + 1) & last

@@ -43,7 +43,7 @@ _WIDEST_GAPS = 8  # In a column of the sample; they may lie between groups, not 
 _MOST_GROUP_WIDTHS = 16  # Rows farther out than this call for float64,
 _ROWS_WORTH_FLOAT64 = 2000  # if there are enough for a blurred screen to be slow.
 _ROWS_WORTH_SKETCHES = 500
-_ROWS_WORTH_A_THREAD = 4096
+_WORTH_A_THREAD = 5e4  # Nanoseconds for one level of splits.
 MOST_DEPTH = 64
 _NOTHING_PACKED = Packed(np.empty((0, 0, 0)), np.empty(0, np.int64))
 
@@ -137,7 +137,8 @@ def _split_all(keys: Array, work: Array, nodes: Array, n: int, job: Job) -> None
         return int(nodes[node, STOP] - nodes[node, FIRST])
 
     level, level_cost = [0], n * (1 + 0.2 * len(keys))
-    while len(level) < 2 * (job.threads - 1) and n > len(level) * _ROWS_WORTH_A_THREAD:
+    most_subtrees = min(2 * (job.threads - 1), level_cost / _WORTH_A_THREAD, n // (2 * LEAF))
+    while len(level) < most_subtrees:
         job.map(lambda node: split(node, 1), level, level_cost)
         level = [node + step for node in level for step in (1, (leaves_under(node) + 1) // 2 * 2)]
     job.map(lambda node: split(node, 2 * leaves_under(node) - 1), level, level_cost * math.log2(n))

@@ -38,6 +38,9 @@ UNDERFLOW = 2.0**-60  # A scaled distance whose square float32 still holds in fu
 NO_LIMIT = 2.0**127  # Admits every row, but no unused slot.
 DONE = -1.0  # The limit of a row that needs no more neighbours.
 
+# Nanoseconds. The estimate is for a full search, and many walks take a fraction of it.
+_WORTH_THREADS = 1e6
+
 # Four running sums leave a wide CPU waiting on each; eight keep it busy, if registers allow.
 _TWO_SUMS = simd.REGISTERS >= 16
 
@@ -64,7 +67,10 @@ def walk_leaves(
         limits, spare = aligned_empty((2, LEAF), tree.coordinates.dtype)
         task(span, Walk(np.empty(MOST_DEPTH, np.int64), limits, spare, job.signal))
 
-    job.map(run, spans(n_leaves, leaf_cost), n_leaves * leaf_cost)
+    if n_leaves * leaf_cost < _WORTH_THREADS:
+        run((0, n_leaves))
+    else:
+        job.map(run, spans(n_leaves, leaf_cost), n_leaves * leaf_cost)
 
 
 # Sets of rows

@@ -19,7 +19,7 @@ LEFT, RIGHT, HEIGHT, SIZE = range(4)
 ROW_BITS = 31
 
 _PARENT, _CLUSTER, _COUNT = range(3)  # What `_number_clusters` keeps for each row.
-_AHEAD = 8  # Merges whose rows are fetched early.
+_AHEAD = 8  # How many merges early a row's parent is fetched; the row, twice as early.
 
 
 class Merges(NamedTuple):
@@ -114,9 +114,9 @@ def _number_clusters(left: Array, right: Array, heights: Array, sets: Array, mat
     for row in range(n):
         sets[row, _PARENT], sets[row, _CLUSTER], sets[row, _COUNT] = row, row, 1
     for step in range(n - 1):
-        ahead = min(step + _AHEAD, n - 2)
-        simd.prefetch(sets, 3 * left[ahead])
-        simd.prefetch(sets, 3 * right[ahead])
+        for rows in (left, right):
+            simd.prefetch(sets, 3 * rows[min(step + 2 * _AHEAD, n - 2)])
+            simd.prefetch(sets, 3 * sets[rows[min(step + _AHEAD, n - 2)], _PARENT])
         a, b = _root(sets, left[step]), _root(sets, right[step])
         size = sets[a, _COUNT] + sets[b, _COUNT]
         matrix[step, LEFT] = min(sets[a, _CLUSTER], sets[b, _CLUSTER])

@@ -16,6 +16,7 @@ from orebody.cluster.hierarchies.closest_pairs import Offers, enter, no_offers, 
 from orebody.distance.tiles import LANES, padded
 
 _FEWEST_SPARE_SLOTS = 512
+_RUN = 128  # Slots whose least distance is found without a branch.
 
 
 class Roster(NamedTuple):
@@ -82,15 +83,20 @@ def _distances(roster: Roster, row: Array, at: int, slot: int, summed: bool) -> 
 @lean_kernel
 def offer_nearest(roster: Roster, slot: int, row: Array, summed: bool) -> None:
     """Enter a cluster's offer from its distances to earlier slots, or their sums over all pairs."""
-    lows = simd.splat(math.inf)
-    for at in range(0, slot, LANES):
-        lows = simd.minimum(_distances(roster, row, at, slot, summed), lows)
-    partner, best = slot, simd.lowest(lows)
-    for at in range(0, slot, LANES):
-        tied = simd.bits(_distances(roster, row, at, slot, summed) == best)
-        while tied:
-            other = at + simd.trailing_zeros(tied)
-            tied &= tied - 1
-            if partner == slot or roster.firsts[other] < roster.firsts[partner]:
-                partner = other
+    partner, best = slot, math.inf
+    for start in range(0, slot, _RUN):
+        lows, stop = simd.splat(math.inf), min(start + _RUN, slot)
+        for at in range(start, stop, LANES):
+            lows = simd.minimum(_distances(roster, row, at, slot, summed), lows)
+        if not simd.bits(lows <= best):
+            continue
+        if simd.lowest(lows) < best:
+            partner, best = slot, simd.lowest(lows)
+        for at in range(start, stop, LANES):
+            tied = simd.bits(_distances(roster, row, at, slot, summed) == best)
+            while tied:
+                other = at + simd.trailing_zeros(tied)
+                tied &= tied - 1
+                if partner == slot or roster.firsts[other] < roster.firsts[partner]:
+                    partner = other
     enter(roster.offers, slot, partner, best, roster.firsts)
