@@ -199,7 +199,10 @@ def _searched_rows(k: int) -> int:
 def _sample_size(n_rows: int, settings: MeansSettings) -> int:
     """Starts are drawn from all the rows of a table that is small enough to be searched whole."""
     k, drawn = settings.n_clusters, isinstance(settings.init, str)
-    return n_rows if drawn and n_rows <= _searched_rows(k) else max(_FIRST_LOOK, 2 * k)
+    if drawn and n_rows <= _searched_rows(k):
+        return n_rows
+    looked_at = drawn or settings.tol or settings.explain  # Or it only shows that k rows differ.
+    return max(_FIRST_LOOK if looked_at else 0, 4 * k)
 
 
 def _mean_variance(blocks: Partitions[Block], sample: Block) -> float:

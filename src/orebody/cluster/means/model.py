@@ -60,4 +60,5 @@ class Model:
         return self._next(points, moves)
 
     def _next(self, points: Array, squared_moves: float) -> "Model":
+        vars(self).pop("by_column", None)  # As large as the centres, and now of no more use.
         return Model(points, self.n_columns, self.metric, self.anchor, squared_moves)

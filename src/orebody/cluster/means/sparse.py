@@ -12,6 +12,7 @@ from orebody._base.signals import stopped
 from orebody.cluster.means.ledger import Census, Ledger, count_move, count_row
 
 _LANES = 8
+_BAND = 128  # Columns that are transposed while they are in the cache.
 _CANCELLED = 1e-6  # Distances below this share of a row's squared norm have lost too many digits.
 
 
@@ -19,21 +20,21 @@ def by_column(points: Array, n_columns: int) -> tuple[Array, Array]:
     """Centres laid out across whole vectors, a row for each column; and their squared norms."""
     width = len(points) + -len(points) % _LANES
     columns, norms = aligned_empty((n_columns, width), np.float64), np.zeros(width)
-    _lay_out(points, columns, norms)
+    _transpose(points, columns)
+    np.einsum("ij,ij->i", points, points, out=norms[: len(points)])
     return columns, norms
 
 
 @lean_kernel
-def _lay_out(points: Array, columns: Array, norms: Array) -> None:
-    k, width = len(points), len(norms)
-    for j in range(len(columns)):
-        simd.store(columns, (j + 1) * width - _LANES, simd.splat(0.0))
-        for c in range(k):
-            columns[j, c] = points[c, j]
-    for j in range(len(columns)):
-        for c in range(0, width, _LANES):
-            values = simd.load(columns, j * width + c)
-            simd.store(norms, c, simd.fma(values, values, simd.load(norms, c)))
+def _transpose(points: Array, columns: Array) -> None:
+    for first in range(0, len(columns), _BAND):
+        band = columns[first : first + _BAND]
+        for j in range(len(band)):
+            simd.store(band, (j + 1) * band.shape[1] - _LANES, simd.splat(0.0))
+        for c in range(len(points)):
+            own = points[c, first:]
+            for j in range(len(band)):
+                band[j, c] = own[j]
 
 
 @inline
