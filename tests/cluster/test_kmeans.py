@@ -43,6 +43,7 @@ def assert_nearest(x, fit, metric="euclidean"):
         (3000, 17, 16),
         (2500, 70, 67),
         (4500, 70, 150),
+        (70, 2100, 3),
     ],
 )
 def test_steps_follow_the_definition(n, d, k, metric, weighted):
@@ -54,6 +55,16 @@ def test_steps_follow_the_definition(n, d, k, metric, weighted):
     )
     own = assert_nearest(x, fit, metric)
     assert fit.cost == pytest.approx(own @ weights if weighted else own.sum(), rel=1e-10)
+
+
+def test_bounds_take_over_from_costly_sweeps_once_the_centres_are_still():
+    x = blobs(1500, 80, 40, 0.5)
+    path = naive.lloyd(x, x[:40], 4)
+    part, model = Part(Block(x), 40), Model.at(path[0], "euclidean")
+    for centres in [path[0]] * 5 + path[1:]:
+        model = model.moved_to(centres)
+        assert (part.labels(model) == naive.costs(x, centres).argmin(1)).all()
+    assert part._bounds is not None
 
 
 AWKWARD = {

@@ -45,7 +45,7 @@ _FIRST, _SECOND, _LIMIT = range(3)  # The rows of `Work.found`.
 
 class Work(NamedTuple):
     panels: Array  # The rounded centres.
-    scores: Array  # [centre, row]: half the squared distance, less half the row's squared norm.
+    scores: Array  # [centre, row], unless narrow: half of (squared distance - row's squared norm).
     found: Array  # For a tile: the nearest centre, the next, and the score that rules a centre out.
     costs: Array  # [2, row]: the distances to those two centres, where they were measured.
     lists: Array  # The rows of a run that changed cluster, and their old labels.
