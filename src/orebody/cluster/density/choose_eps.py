@@ -27,7 +27,7 @@ _DIVIDED, _CLEARLY_DIVIDED = 1.1, 1.8
 class _Trial(NamedTuple):
     eps: float
     cores: float  # Their total weight.
-    count: int  # Of clusters.
+    clusters: int
     effective: float  # One over the chance that two cores share a cluster.
 
 
@@ -76,4 +76,4 @@ def _merit(trial: _Trial, settled: bool) -> float:
     The power is above 1 so that of two tidy clusterings the finer wins. It is higher if the count
     never settled, since the clusters then touch, and are easily joined.
     """
-    return trial.cores * trial.effective ** (1.25 if settled else 1.5) / trial.count
+    return trial.cores * trial.effective ** (1.25 if settled else 1.5) / trial.clusters
