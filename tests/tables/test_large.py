@@ -16,7 +16,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import orebody as ob
-from orebody.tables import records, scan, text_file
+from orebody.items.rows import label_column
+from orebody.tables import large, records, scan, text_file
 from orebody.tables.column_format import ColumnFormat
 from orebody.tables.options import TYPES, ReadOptions
 from orebody.tables.source import open_table
@@ -46,7 +47,7 @@ def test_decimals_are_the_nearest_floats():
 
 @pytest.mark.parametrize(
     ("kind", "plain", "value"),
-    [(scan.INTEGER, r"-?(0|[1-9]\d*)", int), (scan.POINT, r"-?(0|[1-9]\d*)(\.\d+)?", float)],
+    [(scan.INTEGER, r"0|-?[1-9]\d*", int), (scan.POINT, r"-?(0|[1-9]\d*)(\.\d+)?", float)],
 )
 def test_every_short_cell(kind, plain, value):
     ends = ["".join(end) for n in range(1, 5) for end in itertools.product("07.-,", repeat=n)]
@@ -170,6 +171,7 @@ def all_that_is_read(path, options, formats):
         return [source], False
     found = [source.names, source.height, source.height and source.place(source.height - 1)]
     for name in source.names:
+        found += [outcome(label_column, source, name), outcome(source.as_times, name)]
         found += [outcome(source.column, name), outcome(source.format, name)]
         found += [outcome(source.column, name, format) for format in formats]
     return [*found, source.notes, source.original().rows()], source._grid.scanned is not None
@@ -190,6 +192,14 @@ def test_kernels_read_a_file_as_the_general_reader_does(saved, monkeypatch, seed
         assert found == expected
         n_scanned += was_scanned
     assert n_scanned >= 15
+
+
+def test_ids_and_times_of_a_large_file_are_not_read_again_as_text(saved, monkeypatch):
+    monkeypatch.setattr(text_file, "LARGE_BYTES", 1)
+    monkeypatch.delattr(large.Scanned, "text")
+    path = saved("user,when,event\n0,2024-01-02,a\n0,2024-01-03,b\n-7,2024-01-02,a\n")
+    assert ob.Sequences.from_events(path, "user", "when", "event").ids == [-7, 0]
+    assert len(ob.Transactions.from_table(path)) == 3
 
 
 def test_a_small_file_does_not_load_the_compiler(saved):

@@ -19,6 +19,7 @@ from orebody._base.text import counted, listed
 from orebody._base.threads import Job
 from orebody.items.vocabulary import Vocabulary
 from orebody.tables.categories import UNSEEN, match_labels, match_text
+from orebody.tables.cells import without_nulls
 from orebody.tables.column_format import ColumnFormat
 from orebody.tables.discretize import BINNINGS, MOST_BINS, Bins, given_bins, learn_bins
 from orebody.tables.roles import looks_like_id
@@ -172,7 +173,7 @@ class Candidate(NamedTuple):
         column = source.column(self.name)
         if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary):
             return f"it holds {column.dtype} values"
-        present = (column.fill_nan(None) if column.dtype.is_float() else column).drop_nulls()
+        present = without_nulls(column)
         if present.is_empty():
             return "it is empty"
         return None if self.is_named else why_id(self.name, present)
@@ -257,7 +258,7 @@ def columns_of_items(attributes: Sequence[Attribute], vocabulary: Vocabulary) ->
 
 def _numbers(source: Source, column: pl.Series) -> Array:
     """By way of text, a float32 0.7 stays 0.7, and so on the right side of an edge at 0.7."""
-    cells = source.original()[column.name]
+    cells = source.cells(column.name) if source.stored else column
     exact = cells.cast(pl.String) if cells.dtype == pl.Float32 else column
     return exact.cast(pl.Float64).to_numpy()
 
@@ -288,7 +289,7 @@ def _bins(column: Candidate, numbers: Array, reading: Reading, repeats: Array | 
 
 def _too_varied(values: pl.Series, repeats: Array | None) -> str | None:
     """Why text or times are no categories, or None."""
-    if (distinct := values.drop_nulls().n_unique()) <= _FEW_VALUES:
+    if (distinct := values.n_unique() - values.has_nulls()) <= _FEW_VALUES:
         return None
     if values.dtype.is_temporal():
         return f"it holds {distinct:,} different times; make a column of months or weekdays from it"

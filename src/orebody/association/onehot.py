@@ -120,8 +120,8 @@ def _find_flags(flags: Array, length: int, line_of: Array, place: Array) -> None
 def _of_table(source: Source, id_column: str | None) -> Cells:
     ids = None if id_column is None else label_column(source, id_column).to_frame()
     names = [name for name in source.names if ids is None or name not in ids.columns]
-    original = source.original()
-    stored = map(original.get_column, names)
+    is_text = source.origin == "delimited"  # Known without reading a large file's cells again.
+    stored = map(source.column if is_text else source.cells, names)
     typed = (source.column(cells.name) if cells.dtype == pl.String else cells for cells in stored)
     cells = _by_rows(list(map(_present_rows, typed)), source.height)
     return Cells(*cells, list(names), ids, tuple(source.notes))

@@ -10,6 +10,7 @@ from orebody._base.errors import InputError
 from orebody._base.text import counted
 from orebody.items.vocabulary import Vocabulary, as_items
 from orebody.tables.categories import match_text
+from orebody.tables.cells import without_nan
 from orebody.tables.column_format import ColumnFormat
 from orebody.tables.source import Source
 
@@ -19,7 +20,10 @@ Tallies: TypeAlias = dict[tuple[str, str], int]
 
 def label_column(source: Source, name: str) -> pl.Series:
     """A column of ids or items as it was typed: text, or integers where that changes nothing."""
-    cells = source.original()[source.resolve(name)]
+    whole = source.verbatim_integers(name)
+    if whole is not None and source.column(name).dtype.is_numeric():
+        return whole
+    cells = source.cells(name)
     if cells.dtype.is_nested() or cells.dtype in (pl.Object, pl.Binary):
         raise InputError(f"Column {cells.name!r} holds {cells.dtype}; it needs one value a row.")
     if cells.dtype.is_integer():
@@ -56,7 +60,7 @@ def run_starts(ids: pl.DataFrame) -> Array:
     changes = np.zeros(ids.height, np.bool_)
     changes[:1] = True
     for column in ids if ids.height > 1 else ():
-        changes[1:] |= column[1:].ne_missing(column[:-1]).to_numpy()
+        changes[1:] |= column.slice(1).ne_missing(column.head(-1)).to_numpy()
     return changes.nonzero()[0]
 
 
@@ -74,8 +78,9 @@ def numbered_ids(ids: pl.DataFrame) -> tuple[Array, pl.DataFrame]:
     return np.repeat(numbers, np.diff(starts, append=ids.height)), runs
 
 
-def _gaps(column: pl.Series) -> pl.Series:
-    return column.is_nan().fill_null(True) if column.dtype.is_float() else column.is_null()
+def _gaps(column: pl.Series) -> Array:
+    column = without_nan(column) if column.dtype.is_float() else column
+    return column.is_null().to_numpy() if column.has_nulls() else np.zeros(len(column), np.bool_)
 
 
 class LongColumns(NamedTuple):
@@ -127,15 +132,15 @@ class LongColumns(NamedTuple):
         }
         if (quantity := self.quantity) is not None:
             amounts = frame[quantity].cast(pl.Float64)
-            reasons[f"a quantity of zero or less ({quantity})"] = (amounts <= 0).fill_null(False)
+            reasons[f"a quantity of zero or less ({quantity})"] = amounts.to_numpy() <= 0
         kept, tallies = np.ones(frame.height, np.bool_), {}
         for reason, applies in reasons.items():
             before = np.count_nonzero(kept)
             if applies.any():
-                kept &= ~applies.to_numpy()
+                kept &= ~applies
             tallies["Left out", f"for {reason}"] = int(before - np.count_nonzero(kept))
         if quantity is not None:
-            blank = int(np.count_nonzero(_gaps(amounts).to_numpy() & kept))
+            blank = int(np.count_nonzero(_gaps(amounts) & kept))
             tallies["Kept", f"whose quantity ({quantity}) is blank"] = blank
         return frame if kept.all() else frame.filter(kept), tallies
 

@@ -25,8 +25,8 @@ class Matches(NamedTuple):
 
     def earliest(self) -> "Matches":
         """The first match that each sequence completes."""
-        first = np.flatnonzero(np.diff(self.owners, prepend=-1))
-        return Matches(self.owners[first], self.starts[:, first], self.ends[:, first])
+        first = np.flatnonzero(np.diff(self.owners, prepend=np.int32(-1)) > 0)
+        return Matches(self.owners[first], self.starts.take(first, 1), self.ends.take(first, 1))
 
     def waits(self) -> Array:
         """A row for each element but the first: how long after the one before it starts."""
@@ -45,7 +45,7 @@ def find_matches(events: Events, timing: Timing, elements: list[list[int]]) -> M
         ceiling = np.append(np.minimum(reach[first, GAP_END], limit), 0)  # Zone -1 admits nothing.
         first, last = _states(events.items, reach, element)
         zone = np.searchsorted(floor, first, side="right") - 1
-        fits = last < ceiling[zone]
+        fits = np.flatnonzero(last < ceiling[zone])
         first, last, zone = first[fits], last[fits], zone[fits]
         limit = limit[zone]
         trail.append((first, last, zone))
@@ -61,8 +61,10 @@ def find_matches(events: Events, timing: Timing, elements: list[list[int]]) -> M
 def _states(items: Array, reach: Array, element: list[int]) -> tuple[Array, Array]:
     """The first and last events of each shortest run that holds `element` within the window."""
     occurrences = [np.flatnonzero(items == item) for item in element]
+    if len(element) == 1:
+        return occurrences[0], occurrences[0]
     first = last = np.sort(np.concatenate(occurrences))
-    for events in occurrences if len(element) > 1 else ():
+    for events in occurrences:
         latest = np.append(-1, events)[np.searchsorted(events, last, side="right")]
         first = np.minimum(first, latest)
     shortest = np.diff(first, prepend=-1) > 0

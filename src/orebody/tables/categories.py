@@ -1,14 +1,17 @@
 """Matching items and categories as a pivot table does: whatever their outer spaces and case."""
 
+from collections import Counter
 from collections.abc import Sequence
+from itertools import repeat
 from typing import NamedTuple
+from unicodedata import normalize
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from orebody._base.text import counted, listed
-from orebody.tables.cells import as_text, is_blank, without_blanks
+from orebody.tables.cells import SPACES, any_match, as_text, is_blank
 
 MISSING, UNSEEN = -1, -2
 
@@ -41,92 +44,95 @@ def match_text(
     that the order of the rows does not matter. Text is compared once per distinct spelling.
     `repeats` says how many rows each value stands for.
     """
-    rows, spellings = _distinct(values)
-    exact = exact_text or _are_generated_codes(spellings)
-    labels = spellings if exact else _tidied(spellings)
-    keys = labels if exact else labels.str.to_lowercase()
+    rows, distinct = _distinct(values)
+    exact, spellings = exact_text or _are_generated_codes(distinct), distinct.to_list()
     n_rows, notes = np.bincount(rows, repeats, len(spellings) + 1)[:-1], []
-    present = ~is_blank(spellings)
-    if not exact and keys.filter(present).n_unique() < present.sum():
-        columns = {"spelling": spellings, "label": labels, "key": keys, "rows": n_rows}
-        table = _merged(pl.DataFrame(columns).with_row_index("place").filter(present))
-        labels, places = table["label"], table["place"].to_numpy()
-        notes = [_merge_note(values.name, table)]
-    else:
-        labels, places = labels.filter(present), np.flatnonzero(present.to_numpy())
-    order = labels.arg_sort()
-    labels, in_order = labels.gather(order), places.take(order.to_numpy())
-    is_new = np.ones(len(labels), np.bool_)
-    is_new[1:] = (labels[1:] != labels[:-1]).to_numpy()
-    codes = np.full(len(spellings) + 1, MISSING, np.int32)
-    codes[in_order] = numbers = is_new.cumsum() - 1
-    counts = np.bincount(numbers, n_rows[in_order]).astype(np.int64)
-    return Categories(codes.take(rows), labels.filter(is_new).to_list(), counts, notes, exact)
+    labels = _tidied(spellings, exact)
+    if not exact and (shared := _shared(labels)):
+        sizes = n_rows[shared].tolist()
+        merged = _commonest([labels[place] for place in shared], sizes)
+        for place, label in zip(shared, merged, strict=True):
+            labels[place] = label
+        notes = [_merge_note(values.name, [spellings[place] for place in shared], merged, sizes)]
+    names = list(filter(None, dict.fromkeys(sorted(labels))))
+    if names == spellings and not values.has_nulls():
+        return Categories(rows.astype(np.int32), names, n_rows.astype(np.int64), notes, exact)
+    codes = _positions(labels, names)
+    counts = np.bincount(codes[:-1] + 1, n_rows, len(names) + 1)[1:].astype(np.int64)
+    return Categories(codes.take(rows), names, counts, notes, exact)
 
 
-def _merged(table: pl.DataFrame) -> pl.DataFrame:
-    """The spellings, each with the commonest label of its key and whether the key has others."""
-    table = table.with_columns(shared=pl.col("key").is_duplicated())
-    label = pl.col("label")
-    shared = (
-        table.filter("shared")
-        .sort(pl.col("rows").sum().over(label), label, descending=[True, False])
-        .with_columns(label.first().over("key"))
-    )
-    return pl.concat([shared, table.filter(~pl.col("shared"))])
+def _shared(labels: list[str]) -> list[int]:
+    """The places of the labels that equal another, whatever their case."""
+    keys = list(map(str.lower, labels))
+    if len(set(keys)) == len(keys):
+        return []
+    counts = Counter(keys)
+    return [place for place, key in enumerate(keys) if key and counts[key] > 1]
+
+
+def _commonest(labels: list[str], n_rows: list[float]) -> list[str]:
+    """For each label, the one with the most rows of those that equal it but for case."""
+    totals: dict[str, float] = dict.fromkeys(labels, 0)
+    for label, n in zip(labels, n_rows, strict=True):
+        totals[label] += n
+    ranked = sorted(totals, key=lambda label: (-totals[label], label))
+    best = {label.lower(): label for label in reversed(ranked)}
+    return [best[label.lower()] for label in labels]
 
 
 def match_labels(
     values: pl.Series, labels: Sequence[str], exact: bool = False
 ) -> NDArray[np.int32]:
     """The position in `labels` of each value, `MISSING` for a gap and `UNSEEN` for a new value."""
-    rows, spellings = _distinct(values)
-    known = pl.Series(labels, dtype=pl.String)
-    codes = _positions(spellings, known)  # Labels may differ from each other only in case.
+    rows, distinct = _distinct(values)
+    spellings = distinct.to_list()
+    codes = _positions(spellings, labels)  # Labels may differ from each other only in case.
     if (codes == UNSEEN).any():
-        by_key = _positions(_keys(spellings, exact), _keys(known, exact))
+        by_key = _positions(_keys(spellings, exact), _keys(labels, exact))
         codes = np.where(codes >= 0, codes, by_key)
-    return codes[rows]
+    return codes.take(rows)
 
 
-def _distinct(values: pl.Series) -> tuple[NDArray[np.uint32], pl.Series]:
+def _distinct(values: pl.Series) -> tuple[NDArray[np.unsignedinteger], pl.Series]:
     """The distinct values as text, and each row's place among them; a gap is one past the end."""
-    if values.dtype.is_integer():
-        distinct = values.drop_nulls().unique()
-        places = values.replace_strict(
-            distinct, pl.int_range(len(distinct), eager=True), return_dtype=pl.UInt32
-        )
-        return places.fill_null(len(distinct)).to_numpy(), as_text(distinct)
-    text = as_text(values)
-    distinct = text.unique().drop_nulls() if text.has_nulls() else text.unique()
-    if len(distinct) == len(text):
-        return np.arange(len(text), dtype=np.uint32), text
-    places = text.cast(pl.Enum(distinct)).to_physical().cast(pl.UInt32)
-    return (places.fill_null(len(distinct)) if text.has_nulls() else places).to_numpy(), distinct
+    cells = values if values.dtype.is_integer() else as_text(values)
+    distinct = cells.unique().sort().slice(int(cells.has_nulls()))  # A null sorts first.
+    if cells.dtype == pl.String:
+        places = cells.cast(pl.Enum(distinct)).to_physical()
+    else:
+        numbers = pl.Series(np.arange(len(distinct), dtype=np.uint32))
+        places = cells.replace_strict(distinct, numbers, return_dtype=pl.UInt32)
+    if places.has_nulls():
+        places = places.cast(pl.UInt32).fill_null(len(distinct))
+    return places.to_numpy(), as_text(distinct)
 
 
-def _tidied(spellings: pl.Series) -> pl.Series:
-    if spellings.str.len_bytes().sum() > spellings.str.len_chars().sum():  # Not all ASCII.
-        spellings = spellings.str.normalize("NFC").str.replace_all("\u00a0", " ")
-    return spellings.str.strip_chars()
+def _tidied(spellings: Sequence[str], exact: bool) -> list[str]:
+    """Each spelling as a label; "" for a blank."""
+    if exact:
+        return [text if text.strip(SPACES) else "" for text in spellings]
+    if not all(map(str.isascii, spellings)):
+        spellings = [normalize("NFC", text).replace("\u00a0", " ") for text in spellings]
+    return [text.strip(SPACES) for text in spellings]
 
 
-def _keys(spellings: pl.Series, exact: bool) -> pl.Series:
-    """What is compared; null for a blank."""
-    return without_blanks(spellings if exact else _tidied(spellings).str.to_lowercase())
+def _keys(spellings: Sequence[str], exact: bool) -> list[str]:
+    """What is compared; "" for a blank."""
+    labels = _tidied(spellings, exact)
+    return labels if exact else list(map(str.lower, labels))
 
 
-def _positions(keys: pl.Series, known: pl.Series) -> NDArray[np.int32]:
-    """Where each key is in `known`, and `MISSING` once more for the rows that have no key."""
-    places = known.to_frame("key").with_row_index("place").unique("key", keep="first")
-    found = keys.to_frame("key").join(places, on="key", how="left", maintain_order="left")
-    codes = found["place"].cast(pl.Int32).fill_null(UNSEEN).set(keys.is_null(), MISSING)
-    return np.append(codes.to_numpy(), np.int32(MISSING))
+def _positions(keys: list[str], known: Sequence[str]) -> NDArray[np.int32]:
+    """Where each key is first in `known`, and `MISSING` once more for the rows that have none."""
+    places = dict(zip(reversed(known), reversed(range(len(known))), strict=True))
+    places[""] = MISSING
+    return np.fromiter(map(places.get, [*keys, ""], repeat(UNSEEN)), np.int32, len(keys) + 1)
 
 
 def _are_generated_codes(spellings: pl.Series) -> bool:
     """Whether values look like `aB3x`: unbroken, with capitals where no typist puts them."""
-    if not spellings.str.contains(_ODD_CAPITAL).any():
+    if not any_match(spellings, _ODD_CAPITAL):
         return False
     # A sample by hash does not depend on the order of the rows.
     few = spellings.filter(spellings.hash() % (1 + len(spellings) // 5000) == 0)
@@ -141,13 +147,11 @@ def _are_generated_codes(spellings: pl.Series) -> bool:
     return irregular.str.contains("[0-9]").any() or irregular.str.to_lowercase().n_unique() >= 10
 
 
-def _merge_note(column: str, table: pl.DataFrame) -> str:
-    merged = table.filter("shared")
-    others = merged.filter(pl.col("spelling") != pl.col("label"))
-    shown = others.sort("rows", "spelling", descending=[True, False]).head(3)
-    examples = [f"{a[:40]!r} as {b[:40]!r}" for a, b in shown.select("spelling", "label").rows()]
+def _merge_note(column: str, spellings: list[str], labels: list[str], n_rows: list[float]) -> str:
+    others = sorted((-n, a, b) for a, b, n in zip(spellings, labels, n_rows, strict=True) if a != b)
+    examples = [f"{a[:40]!r} as {b[:40]!r}" for _, a, b in others[:3]]
     return (
         f"{f'In {column!r}, s' if column else 'S'}pellings that differ only in letter case or "
-        f"outer spaces were merged for {counted(merged['key'].n_unique(), 'value')}, counting "
+        f"outer spaces were merged for {counted(len(set(labels)), 'value')}, counting "
         f"{listed(examples)}. exact_text=True (--exact-text) keeps them apart."
     )

@@ -1,5 +1,6 @@
 """Small operations on a column of cells that reading, matching and writing share."""
 
+import functools
 import math
 import re
 
@@ -14,7 +15,12 @@ _TICKS_A_DAY = {"day": 1, "ms": 86_400 * 10**3, "us": 86_400 * 10**6, "ns": 86_4
 FIRST_DAY, LAST_DAY = -719_162, 2_932_896  # Of the years 1 and 9999, counted from 1970.
 _LARGEST = 1e140
 _FEW_CELLS = 100
+_SHORT_COLUMN = 1000  # Listing this many cells costs as much as a query.
 NO_ROWS = pl.Series(dtype=pl.get_index_type())
+# Unicode's white space, as Polars takes it. Python would also strip four control characters.
+SPACES = "\t\n\v\f\r \x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000" + "".join(
+    map(chr, range(0x2000, 0x200B))
+)
 
 # What stands for "no value" among numbers and dates, in lower case.
 GAP_WORDS = frozenset(
@@ -31,6 +37,8 @@ GAPS_IN_TEXT = ["NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "<NA>", "#N/A"
 FORMULA_START = r"\s*[=+\-@]"
 _NEEDS_GUARD = f"^'*{FORMULA_START}"
 _SIGNED_NUMBER = r"^\s*[+-]\p{Sc}?[.,]?[0-9][0-9.,'\s]*(?:[eE][+-]?[0-9]+)?[%\p{Sc}]?\s*$"
+
+_compiled = functools.cache(re.compile)
 
 
 def off_calendar(values: pl.Series) -> pl.Series | None:
@@ -143,15 +151,33 @@ def first_non_gap(cells: pl.Series) -> int | None:
 
 def any_match(cells: pl.Series, pattern: str) -> bool:
     """Whether any cell has the pattern. A call to Polars costs as much as 100 cells in Python."""
-    first = filter(None, cells.head(_FEW_CELLS).to_list())
-    if any(map(re.compile(pattern).search, first)):
-        return True
-    return len(cells) > _FEW_CELLS and cells.str.contains(pattern).any()
+    if len(cells) <= _FEW_CELLS:
+        return any_has(cells.to_list(), pattern)
+    return any_has(cells.head(10).to_list(), pattern) or cells.str.contains(pattern).any()
+
+
+def any_has(cells: list[str | None], pattern: str) -> bool:
+    """`any_match` for a list."""
+    return any(map(_compiled(pattern).search, filter(None, cells)))
+
+
+def words_among(cells: pl.Series, words: list[str]) -> set[str]:
+    """Those of `words` that are in some cell."""
+    if len(cells) > _SHORT_COLUMN:
+        cells = cells.filter(cells.is_in(words))
+    few = cells.unique() if len(cells) > _SHORT_COLUMN else cells
+    return set(words).intersection(few.to_list())
 
 
 def without_nan(values: pl.Series) -> pl.Series:
     """Floats with null for NaN. Their sum tells whether there is any, without a copy."""
     return values.fill_nan(None) if math.isnan(values.sum()) else values
+
+
+def without_nulls(values: pl.Series) -> pl.Series:
+    """The values that are neither null nor NaN."""
+    values = without_nan(values) if values.dtype.is_float() else values
+    return values.drop_nulls() if values.has_nulls() else values
 
 
 def without_blanks(cells: pl.Series) -> pl.Series:
@@ -167,10 +193,11 @@ def sample(cells: pl.Series, size: int = 200) -> pl.Series:
 
 
 def sampled(cells: pl.Series, size: int) -> list[str | None]:
-    """`sample` as a list. Short columns are spared the call to Polars."""
-    if len(cells) > 10 * _FEW_CELLS:
-        return sample(cells, size).to_list()
-    return cells.to_list()[:: max(1, len(cells) // size)]
+    """`sample` as a list, without a query."""
+    step = max(1, len(cells) // size)
+    if step <= 10:
+        return cells.to_list()[::step]
+    return [cells[row] for row in range(0, len(cells), step)]
 
 
 def true_rows(flags: pl.Series) -> pl.Series:

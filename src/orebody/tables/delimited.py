@@ -87,7 +87,7 @@ def find_dialect(data: bytes, separator: str | None = None) -> Dialect:
     """The separator that cuts the most lines into the same number of fields."""
     lines = first_lines(data)
     separator = separator or _likeliest_separator(lines)
-    split = [line.rstrip() for line in lines if separator in line.rstrip()[:-1]]
+    split = [line for line in map(str.rstrip, lines) if separator in line[:-1]]
     padded = len(split) > 1 and not any(
         re.search(f"{re.escape(separator)}[^ ]", line) for line in split
     )
@@ -96,7 +96,7 @@ def find_dialect(data: bytes, separator: str | None = None) -> Dialect:
 
 def _likeliest_separator(lines: list[str]) -> str:
     def agreeing(separator: str) -> int:
-        counts = Counter(line.count(separator) for line in lines)
+        counts = Counter([line.count(separator) for line in lines])
         without = counts.pop(0, 0)
         is_rare = 2 * without > len(lines) and not all(separator in line for line in lines[-2:])
         return 0 if is_rare else max(counts.values(), default=0)

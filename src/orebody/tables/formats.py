@@ -1,5 +1,6 @@
 """Deciding a column's format from its cells, and reading cells in a given format."""
 
+import functools
 import re
 from collections import Counter
 from collections.abc import Iterable
@@ -19,6 +20,7 @@ from orebody.tables.cells import (
     sampled,
     without_blanks,
     without_nan,
+    words_among,
 )
 from orebody.tables.column_format import ColumnFormat, Context, Conventions, Misfit, Typed
 from orebody.tables.dates import (
@@ -48,7 +50,8 @@ _DTYPES = {
     "boolean": pl.Boolean(),
 }
 _FEW = 12
-_ONE_DIGIT = str.maketrans("12345678", "9" * 8)  # Zeros stay, since 0000-00-00 is a gap.
+_LONGEST_KNOWN = 200
+_ONE_DIGIT = bytes.maketrans(b"12345678", b"9" * 8)  # Zeros stay, since 0000-00-00 is a gap.
 _TRUE, _FALSE = ["true", "t", "yes", "y", "1", "1.0"], ["false", "f", "no", "n", "0", "0.0"]
 SAMPLED_NUMBERS = 500  # Cells of a column that are searched for a decimal mark.
 
@@ -64,18 +67,21 @@ def cell_kind(cell: str | None) -> str:
     return "date" if is_date(" ".join(cell.split())) else "text"
 
 
-def _outlines(cells: Iterable[str | None]) -> Counter[str]:
-    """The cells, counted alike where they differ only in digits, so that few need judging."""
+_known_kind = functools.lru_cache(4096)(cell_kind)  # Columns have many outlines in common.
+
+
+def _outlines(cells: Iterable[str | None]) -> list[str]:
+    """The filled cells, made alike where they differ only in digits, so that few need judging."""
     text = "\0".join([cell.replace("\0", "_") for cell in cells if cell])
-    return Counter(text.translate(_ONE_DIGIT).split("\0"))
+    return text.encode().translate(_ONE_DIGIT).decode().split("\0")
 
 
 def count_kinds(cells: Iterable[str | None]) -> Counter[str]:
     """How many cells are of each kind, gaps aside."""
-    kinds: Counter[str] = Counter()
-    for outline, count in _outlines(cells).items():
-        kinds[cell_kind(outline)] += count
-    del kinds["gap"]
+    outlines = _outlines(cells)
+    are_short = max(map(len, outlines)) <= _LONGEST_KNOWN
+    kinds = Counter(map(_known_kind if are_short else cell_kind, outlines))
+    kinds.pop("gap", None)
     return kinds
 
 
@@ -149,7 +155,7 @@ def _as_words(
     if cells.name in context.tidy:
         return Typed(cells, ColumnFormat(), notes)
     values = without_blanks(cells)
-    found = [] if stored else sorted(_gap_words(values))
+    found = [] if stored else sorted(words_among(values, GAPS_IN_TEXT))
     gap = next((word for word in found if word in context.conventions().gaps), None)
     if gap is None:
         return Typed(values, ColumnFormat(), notes)
@@ -158,12 +164,6 @@ def _as_words(
         return Typed(values, ColumnFormat(), notes)
     note = f"In {cells.name!r}, {gap!r} was read as a gap, as it is among the file's numbers."
     return Typed(values_left, ColumnFormat(gap=gap), (*notes, note))
-
-
-def _gap_words(cells: pl.Series) -> set[str]:
-    """Those of `GAPS_IN_TEXT` that occur."""
-    flags = cells.is_in(GAPS_IN_TEXT)
-    return set(cells.filter(flags).unique()) if flags.any() else set()
 
 
 def _are_abbreviations(words: pl.Series) -> bool:
@@ -261,11 +261,11 @@ def find_conventions(columns: Iterable[pl.Series]) -> Conventions:
     for cells in (column for column in columns if column.dtype == pl.String):
         kinds = set(_kinds(cells, 24))
         if kinds == {"number"}:
-            decimals |= set(map(decimal_marks, _outlines(sampled(cells, SAMPLED_NUMBERS))))
+            decimals |= set(map(decimal_marks, {*_outlines(sampled(cells, SAMPLED_NUMBERS))}))
         elif kinds == {"date"}:
             orders.add(evident_order(sample(cells, 2000)))
         if kinds in ({"number"}, {"date"}):
-            gaps |= _gap_words(cells)
+            gaps |= words_among(cells, GAPS_IN_TEXT)
     return Conventions(
         frozenset(decimals & {".", ","}), frozenset(filter(None, orders)), frozenset(gaps)
     )

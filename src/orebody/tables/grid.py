@@ -123,7 +123,7 @@ def could_lose_rows(cells: pl.DataFrame, sample: pl.DataFrame, layout: Layout) -
 
 def unreserved(name: str) -> str:
     """`name`, followed by `_` if Polars would take it for a pattern."""
-    return f"{name}_" if re.fullmatch(r"\*|\^.*\$", name, re.S) else name
+    return f"{name}_" if name == "*" or (name.startswith("^") and name.endswith("$")) else name
 
 
 def distinct_names(names: Sequence[str]) -> tuple[list[str], list[str]]:
@@ -162,7 +162,9 @@ def _empty_rows(cells: pl.DataFrame) -> pl.Series:
 
 
 def _blank_rows(cells: pl.DataFrame) -> pl.Series:
-    columns = sorted(cells, key=lambda column: (column.dtype == pl.String, column.null_count()))
+    columns = sorted(
+        cells.get_columns(), key=lambda column: (column.dtype == pl.String, column.null_count())
+    )
     if not columns:
         return NO_ROWS
     rows = blank_rows(columns[0])

@@ -43,6 +43,8 @@ class Scanned:
         The text of every `step`th row.
     gaps
         The words that stand for gaps among the values.
+    verbatim
+        The columns of integers whose cells are each blank or spelt just as the value prints.
     tidy
         As in `Context`.
     _text
@@ -53,6 +55,7 @@ class Scanned:
     sample: pl.DataFrame
     step: int
     gaps: frozenset[str]
+    verbatim: frozenset[str]
     tidy: frozenset[str]
     _text: pl.DataFrame | Callable[[], list[pl.Series]]
 
@@ -149,8 +152,12 @@ def _grid(records: Records, head: Head, name: str) -> Grid:
     gaps = frozenset(gap for bit, gap in enumerate(scan.GAPS) if gap and found >> bit & 1)
     read_text = functools.partial(_named_texts, records, separator, parsed, names)
     is_tidy = (kinds == scan.TEXT) & (read.findings & (scan.MAYBE_GAP | scan.APOSTROPHE) == 0)
-    tidy = frozenset(new for old, new in names.items() if is_tidy[int(old)])
-    scanned = Scanned(cells, sample.head(len(rows)), step, gaps, tidy, read_text)
+    is_verbatim = (kinds == scan.INTEGER) & (read.findings & (scan.GAP_WORD | scan.MISFIT) == 0)
+    verbatim, tidy = (
+        frozenset(new for old, new in names.items() if flags[int(old)])
+        for flags in (is_verbatim, is_tidy)
+    )
+    scanned = Scanned(cells, sample.head(len(rows)), step, gaps, verbatim, tidy, read_text)
     place = placer(cells, None, "delimited", head.first_line)
     return Grid(cells, "delimited", (*head.layout.notes, *notes), place, separator, scanned)
 

@@ -3,6 +3,7 @@
 import re
 import statistics
 from collections.abc import Iterable, Sequence
+from itertools import zip_longest
 from typing import NamedTuple
 
 from orebody._base.errors import InputError
@@ -81,9 +82,9 @@ def shown(row: Iterable[str | None]) -> str:
 def _column_kinds(body: Sequence[Row]) -> dict[int, str]:
     """The columns that hold mostly numbers, dates or booleans, with which of these."""
     kinds = {}
-    for column in range(min(200, max(map(len, body)))):
-        seen = count_kinds(row[column] for row in body[:20] if column < len(row))
-        for kind, count in seen.most_common(1):
+    for column, cells in enumerate(zip_longest(*(row[:200] for row in body[:20]))):
+        seen = count_kinds(cells)
+        for kind, count in seen.items():
             if kind != "text" and count >= 0.6 * seen.total():
                 kinds[column] = kind
     return kinds
@@ -100,7 +101,7 @@ def _first_table_row(
 ) -> int:
     """The first full row if it reads as names; otherwise the top of its block, titles aside."""
     usual = statistics.median_low(len(row) - row.count("") for row in body)
-    last_column = max(next(c for c in reversed(range(len(row))) if row[c]) for row in body)
+    last_column = max(map(_last_filled, body))
 
     def is_title(row: Row) -> bool:
         cells = list(filter(None, row))
@@ -119,14 +120,28 @@ def _first_table_row(
         if not any(rows[index - 1]) and _are_names(rows[index], kinds, usual):
             return index
 
-    candidates = [index for index in used if not is_title(rows[index])] or used
-    full = next((i for i in candidates if len(filled(rows[i])) >= usual), candidates[0])
-    thinner = [index for index in candidates if index < full]
+    thinner = []
+    has_untitled = not all(is_title(rows[index]) for index in used)
+    for full in used:
+        if has_untitled and is_title(rows[full]):
+            continue
+        if len(filled(rows[full])) >= usual:
+            break
+        thinner.append(full)
+    else:
+        return thinner[0]
     if not thinner or _are_names(rows[full], kinds, usual):
         return full
     if not kinds and not any(rows[full - 1]) and len(thinner) < 10:
         return full
     return next((i for i in thinner if _odd_cells(rows[i], kinds) and any(rows[i + 1])), thinner[0])
+
+
+def _last_filled(row: Row) -> int:
+    column = len(row) - 1
+    while not row[column]:
+        column -= 1
+    return column
 
 
 def _are_names(row: Row, kinds: dict[int, str], usual: int) -> bool:

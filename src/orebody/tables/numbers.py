@@ -11,7 +11,14 @@ from typing import NamedTuple
 import polars as pl
 
 from orebody._base.errors import InputError
-from orebody.tables.cells import GAP_WORDS, any_match, first_non_gap, first_true, without_nan
+from orebody.tables.cells import (
+    GAP_WORDS,
+    any_has,
+    any_match,
+    first_non_gap,
+    first_true,
+    without_nan,
+)
 from orebody.tables.column_format import ColumnFormat, Context, Misfit, Typed, keep_as_text
 
 _CURRENCY = (
@@ -99,13 +106,13 @@ def read_numbers(
     cells: pl.Series, context: Context, saved: ColumnFormat | None = None
 ) -> Typed | Misfit:
     """Text as Int64 if it is all whole numbers, or else as Float64, with null for gaps."""
-    head = cells.head(100)
-    marks = "".join(filter(None, head.to_list()))
-    if "," in marks and any_match(head, _SHOWS_COMMA) and not any_match(cells, r"\."):
+    head = cells.head(100).to_list()
+    marks = "".join(filter(None, head))
+    if "," in marks and any_has(head, _SHOWS_COMMA) and not any_match(cells, r"\."):
         plain = _cast(cells.str.replace(",", ".", literal=True), pl.Float64)
         if isinstance(plain, pl.Series):
             return Typed(without_nan(plain), ColumnFormat("number", ","))
-    pointed = "." in marks and any_match(head, _SHOWS_POINT)
+    pointed = "." in marks and any_has(head, _SHOWS_POINT)
     if not pointed and isinstance(whole := _cast(cells, pl.Int64), pl.Series):
         return Typed(whole, ColumnFormat("integer"))
     plain = _cast(cells, pl.Float64)

@@ -105,11 +105,11 @@ def _unsigned(text: Array, at: int, n: int) -> int:
 
 @inline
 def read_integer(text: Array, at: int, length: int) -> int:
-    """`-120`."""
+    """`-120`, spelt just as its value prints."""
     negative = int(byte_at(text, at) == _MINUS)
     at, length = at + negative, length - negative
     value = _unsigned(text, at, length) if trailing_zeros(_non_digits(text, at)) == length else -1
-    return UNREAD if value < 0 else (value ^ -negative) + negative
+    return UNREAD if value < negative else (value ^ -negative) + negative
 
 
 @inline
@@ -180,7 +180,7 @@ def read_short_numbers(words: Any, lengths: Any, mark: int) -> tuple[Any, int]:
     before = where(is_whole, 0, point - 1)
     values = _joined(((digits & before) << 8) | (digits & ~(before | others)))
     if mark == NO_MARK:
-        return where(negative, -values, values), read
+        return where(negative, -values, values), read & ~bits(negative & (values == 0))
     scales = where(is_whole, 1, _joined(point))
     # Through 32 bits, since few processors convert vectors of 64. Dividing rounds just once.
     floats = convert(convert(values, np.int32), np.float64)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from orebody.tables.cells import as_text
+from orebody.tables.cells import as_text, without_nulls
 from orebody.tables.formats import cell_kind
 from orebody.tables.source import Source
 
@@ -51,7 +51,7 @@ def looks_like_id(name: str, values: pl.Series) -> str | None:
     )
     if name == "column_1" and _counts_rows(values):  # As pandas and R write them.
         return "it has no name, and it numbers the rows"
-    if not named or len(present := values.drop_nulls()) < 2 or not _could_be_labels(present):
+    if not named or len(present := without_nulls(values)) < 2 or not _could_be_labels(present):
         return None
     distinct = present.n_unique()
     if distinct == len(present):

@@ -32,6 +32,7 @@ SKIPPED, TEXT, INTEGER, POINT, COMMA, DAY, MOMENT = range(7)
 # What a column was found to hold. Bit i of the lower bits stands for `GAPS[i]`.
 GAPS = ["", *GAPS_IN_TEXT]
 VALUE, GAP, MISFIT, APOSTROPHE, MAYBE_GAP = (1 << (len(GAPS) + i) for i in range(5))
+GAP_WORD = VALUE - 2  # Any of them but the blank.
 BLOCK = 64
 IRREGULAR = -1
 

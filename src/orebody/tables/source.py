@@ -2,6 +2,7 @@
 
 import functools
 import os
+import re
 import unicodedata
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -14,12 +15,12 @@ from orebody._base.scale_out import refuse_parts
 from orebody._base.text import listed, suggestion
 from orebody._base.threads import Job
 from orebody.tables.any_file import read_file
-from orebody.tables.cells import as_text, off_calendar, sample, sampled, without_blanks
+from orebody.tables.cells import as_text, off_calendar, sampled, without_blanks, without_nulls
 from orebody.tables.column_format import ColumnFormat, Context, Typed
 from orebody.tables.formats import (
     apply_format,
-    cell_kind,
     convert,
+    count_kinds,
     decide_format,
     find_conventions,
 )
@@ -32,7 +33,8 @@ if TYPE_CHECKING:
 
 SavedFormat = ColumnFormat | Mapping[str, Any]
 
-_ROUNDED_ID = r"^[1-9][.,][0-9]{1,5}E\+1[1-9]$"
+_ROUNDED_ID = re.compile(r"[1-9][.,][0-9]{1,5}E\+1[1-9]")
+_CLOCK = re.compile(r"\s*\d\d?:\d\d")
 _CELL_COST = 30  # Nanoseconds to type one cell.
 _first_process = functools.cache(os.getpid)  # To open a table; a forked child inherits it.
 
@@ -105,14 +107,15 @@ class Source:
         name = self.resolve(name)
         if isinstance(format, Mapping):
             format = ColumnFormat.from_json(format)
-        if (name, format) not in self._typed:
+        if (typed := self._typed.get((name, format))) is None:
             read, scanned = functools.partial(self._in_format, format), self._scanned(name)
             typed = scanned.typed(name, read) if scanned else read(self._cells[name])
             if (far := off_calendar(typed.values)) is not None:
                 note = f"Dates of {name!r} outside the years 1 to 9999 were taken as gaps."
                 typed = Typed(typed.values.set(far, None), typed.format, (*typed.notes, note))
-            self._typed[name, format] = typed._replace(values=typed.values.alias(name))
-        return self._typed[name, format]
+            typed = Typed(typed.values.alias(name), typed.format, typed.notes)
+            self._typed[name, format] = typed
+        return typed
 
     def _in_format(self, format: ColumnFormat | None, cells: pl.Series) -> Typed:
         if format is not None:
@@ -129,6 +132,11 @@ class Source:
         """One column of `original`."""
         name = self.resolve(name)
         return scanned.text()[name] if (scanned := self._scanned(name)) else self._cells[name]
+
+    def verbatim_integers(self, name: str) -> pl.Series | None:
+        """A column as integers, if it is known without its text that they print as its cells."""
+        name, scanned = self.resolve(name), self._grid.scanned
+        return self._cells[name] if scanned and name in scanned.verbatim else None
 
     def column(self, name: str, format: SavedFormat | None = None) -> pl.Series:
         """A column's values, with null for gaps; `format` reads it as another table's was read."""
@@ -154,10 +162,14 @@ class Source:
 
     def text(self, name: str) -> pl.Series:
         """A column's cells as they were typed, with null for blanks: for ids and items."""
-        cells = without_blanks(as_text(self.cells(name)))
-        if len(rounded := (few := sample(cells)).filter(few.str.contains(_ROUNDED_ID))):
+        return self._as_typed(self.cells(name))
+
+    def _as_typed(self, cells: pl.Series) -> pl.Series:
+        cells = without_blanks(as_text(cells))
+        few = (cell for cell in sampled(cells, 200) if cell and "E+" in cell)
+        if rounded := next(filter(_ROUNDED_ID.fullmatch, few), None):
             self._notes.append(
-                f"Column {cells.name!r} holds {rounded[0]!r}, as a spreadsheet rounds a long code. "
+                f"Column {cells.name!r} holds {rounded!r}, as a spreadsheet rounds a long code. "
                 "If so, different codes now look alike: export the column again as text."
             )
         return cells
@@ -173,14 +185,14 @@ class Source:
     def time_format(self, name: str) -> ColumnFormat | None:
         """The format in which `as_times` asks for a column; None takes it as it is."""
         name = self.resolve(name)
-        cells = self.cells(name)
+        cells = scanned.sample[name] if (scanned := self._scanned(name)) else self._cells[name]
         if name in self._types or cells.dtype.is_numeric() or cells.dtype.is_temporal():
             return None
-        text = self.text(name).drop_nulls()
-        kinds = [cell_kind(cell) for cell in sampled(text, 24)]
-        if kinds.count("number") > kinds.count("date"):
+        few = sampled(without_nulls(self._as_typed(cells)), 24)
+        kinds = count_kinds(few)
+        if kinds["number"] > kinds["date"]:
             return ColumnFormat("integer")
-        is_clock = sample(text, 24).str.contains(r"^\s*\d\d?:\d\d").any()
+        is_clock = any(map(_CLOCK.match, filter(None, few)))
         return ColumnFormat("time" if is_clock else "date")
 
     def original(self) -> pl.DataFrame:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from orebody._base.text import counted, listed, number, percent
+from orebody._base.threads import Job
 from orebody.report.path_tree import Path, Stop, draw_tree
 from orebody.report.view import Column, Plot, Table, View
 from orebody.sequential.patterns import Pattern, arrowed
@@ -122,7 +123,10 @@ def _pattern_rows(found: FrequentSequences) -> list[tuple[str, int, float]]:
 
 def _leading_paths(paths: FrequentSequences, total: int) -> Table:
     shown = paths.select(slice(BRIEF_ROWS))
-    waits = [", then ".join(map(elapsed_text, shown.typical_gaps(p))) for p in shown.patterns()]
+    with Job("Timing the commonest paths") as job:
+        cost = 20 * len(shown) * paths.data.events.n_events
+        gaps = job.map(shown.typical_gaps, shown.patterns(), cost)
+    waits = [", then ".join(map(elapsed_text, own)) for own in gaps]
     return Table(
         "Commonest paths",
         [Column("path"), COUNT, SUPPORT, Column("typical wait")],
