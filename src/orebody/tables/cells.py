@@ -215,7 +215,8 @@ def guarded(cells: pl.Series) -> pl.Series:
 
     Text that already looks guarded gets one more, so that `unguarded` restores every cell.
     """
-    if not any(any_match(some, _NEEDS_GUARD) for some in _starting_below(cells, "A")):
+    suspects = (some.filter((some < ".") | (some >= "=")) for some in _starting_below(cells, "A"))
+    if not any(any_match(some, _NEEDS_GUARD) for some in suspects):
         return cells
     rows = cells.str.contains(_NEEDS_GUARD).arg_true()
     rows = rows.filter(~cells.gather(rows).str.contains(_SIGNED_NUMBER))

@@ -6,6 +6,7 @@ import polars as pl
 
 from orebody._base.text import counted
 from orebody.tables.categories import Categories, match_text
+from orebody.tables.cells import without_nulls
 from orebody.tables.roles import looks_like_id, name_words
 from orebody.workflow.stray_words import stray_word
 
@@ -34,7 +35,7 @@ def find_role(values: pl.Series, insisted: bool, exact_text: bool) -> Role:
     """The role of a typed column. One that the user `insisted` on is left out only if unusable."""
     if values.dtype.is_nested() or values.dtype in (pl.Binary, pl.Object):
         return Role("unsupported", f"its cells are of type {values.dtype}")
-    present = (values.fill_nan(None) if values.dtype.is_float() else values).drop_nulls()
+    present = without_nulls(values)
     if present.is_empty():
         return Role("empty", "every cell is empty")
     if not (present != present.head(1)).any():
