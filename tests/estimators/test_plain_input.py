@@ -43,8 +43,12 @@ def test_a_polars_frame_of_float32_is_not_widened():
     np.testing.assert_array_equal(rows, PLAIN["float32"], strict=True)
 
 
+ODD_ROWS = [[3], 3, [3, "x"], [3, 1j], [3, None], [3, 10**400], {3, 4}, {3: 0, 4: 0}, b"ab"]
+
+
 @pytest.mark.parametrize(
-    "rows", [[[1, 2], [3]], [[1, 2], 3], [[1, 2], [3, "x"]], [[1, 2], [3, 1j]], [[1, 2], [3, None]]]
+    "rows",
+    [*([[1, 2], odd] for odd in ODD_ROWS), list(zip(np.ones(2), np.full(2, 1j), strict=True))],
 )
 def test_lists_that_are_not_a_table_of_numbers_are_refused(rows):
     for use in (ob.KMeans(1).fit, ob.pairwise_distances):
@@ -61,3 +65,8 @@ def test_new_rows_must_have_the_fitted_columns_in_order(frame):
         model.predict(table[NAMES[::-1]])
     with pytest.warns(UserWarning, match="feature names"):
         model.predict(ROWS)
+
+
+def test_durations_in_lists_are_not_taken_for_numbers():
+    with pytest.raises(ob.InputError, match="timedelta"):
+        ob.pairwise_distances([[np.timedelta64(1, "ns")], [np.timedelta64(2, "ns")]])

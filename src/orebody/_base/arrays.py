@@ -42,11 +42,13 @@ def aligned_empty(shape: int | tuple[int, ...], dtype: DTypeLike) -> Array:
 
 def packed_rows(values: Any) -> Any:
     """Equal lists of numbers as a matrix, faster than NumPy makes one; anything else as it is."""
-    if type(values) is list and values and type(values[0]) in (list, tuple) and values[0]:
+    # Packing would read a dict's keys as a row, and make floats of NumPy's complex and time types.
+    if type(values) is list and values and set(map(type, values)) <= {list, tuple} and values[0]:
         pack, packed = struct.Struct(f"{len(values[0])}d").pack, io.BytesIO()
-        with contextlib.suppress(struct.error, TypeError):
-            packed.writelines(itertools.starmap(pack, values))
-            return np.frombuffer(packed.getbuffer()).reshape(len(values), -1)
+        with contextlib.suppress(struct.error, TypeError, ValueError):
+            if np.array(values[0]).dtype.kind in "biuf":
+                packed.writelines(itertools.starmap(pack, values))
+                return np.frombuffer(packed.getbuffer()).reshape(len(values), -1)
     return values
 
 
@@ -61,7 +63,7 @@ def as_matrix(values: Any, name: str = "X", *, keep_float32: bool = True) -> Arr
             raise TypeError(f"its type is {array.dtype}")
         single = keep_float32 and array.dtype == np.float32
         matrix = kernel_array(array, np.float32 if single else np.float64)
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, OverflowError) as error:
         raise InputError(f"{name} must be a table of real numbers ({error}).") from error
     if matrix.ndim != 2:
         raise InputError(

@@ -34,7 +34,7 @@ def input_errors() -> Iterator[None]:
         raise
     except TypeError as error:
         raise InputTypeError(str(error)) from error
-    except ValueError as error:
+    except (ValueError, OverflowError) as error:
         raise InputError(str(error)) from error
 
 
