@@ -198,6 +198,12 @@ def test_a_result_past_the_memory_budget_is_refused(monkeypatch):
         ob.frequent_itemsets([range(22)], 1)
 
 
+def test_apriori_stops_counting_its_pairs_once_they_cannot_fit(monkeypatch):
+    monkeypatch.setenv("OREBODY_MEMORY_MB", "100")
+    with pytest.raises(ob.LimitError, match=r"with 2 items needs \d+ MB"):  # All would take GB.
+        ob.frequent_itemsets(np.arange(60_000).reshape(-1, 2), min_count=1, algorithm="apriori")
+
+
 def test_brute_force_states_its_limit():
     with pytest.raises(ob.LimitError, match=r"24 items.*has 40"):
         ob.frequent_itemsets(TWINS, min_count=2, algorithm="brute")

@@ -159,6 +159,15 @@ def test_a_large_exact_fit_is_refined():
     assert fit.residual_norms[0] == 0
 
 
+def test_dependent_columns_are_named_all_along_a_wide_matrix():
+    x, dependent = np.random.default_rng(0).normal(size=(300, 100)), [5, 30, 31, 32, 64, 99]
+    for column in dependent:
+        x[:, column] = x[:, 0] + x[:, column - 4]
+    with Job("") as job:
+        fit = solve(local_blocks(Block(x, x[:, :1]), job))
+    assert (fit.basis.dependent - 1).tolist() == dependent
+
+
 def test_rounded_dependence_is_found_in_many_rows():
     rng = np.random.default_rng(0)
     seconds, other = 1.7e9 + 1e4 * rng.random(400_000), rng.normal(size=400_000)

@@ -9,6 +9,7 @@ Pairs are always hashed first, and longer subsets where that costs less than the
 
 import math
 from collections.abc import Callable, Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -26,6 +27,7 @@ from orebody.association.hash_buckets import Buckets, Weighted
 FEW_CANDIDATES, FEW_BRANCHES, LEAF_SIZE = 60, 3, 3
 
 _SETS_A_TASK = 1 << 13
+_ITEMS_AT_ONCE = 256  # Between calls, Python checks the memory budget and takes Ctrl-C.
 _SURELY_FITS = 10**6
 
 
@@ -130,17 +132,22 @@ def _require_room(n_candidates: int, size: int) -> None:
 
 def _pairs(hashed: dhp.Filter) -> tuple[Array, Array]:
     """The pairs whose bucket is frequent, and their subsets."""
-    n = _list_pairs(hashed, np.empty((0, 2), np.int32))
-    _require_room(n, 2)
-    _list_pairs(hashed, sets := np.empty((n, 2), np.int32))
+    n_items, ends, no_room = len(hashed.salts), [0], np.empty((0, 2), np.int32)
+    runs = list(pairwise([*range(0, n_items, _ITEMS_AT_ONCE), n_items]))
+    for firsts in runs:
+        ends.append(ends[-1] + _list_pairs(hashed, firsts, no_room))
+        _require_room(ends[-1], 2)
+    sets = np.empty((ends[-1], 2), np.int32)
+    for firsts, start in zip(runs, ends, strict=False):
+        _list_pairs(hashed, firsts, sets[start:])
     return sets, sets[:, ::-1].copy()
 
 
 @lean_kernel
-def _list_pairs(hashed: dhp.Filter, sets: Array) -> int:
-    """Write as many as `sets` has room for, and return how many there are."""
+def _list_pairs(hashed: dhp.Filter, firsts: tuple[int, int], sets: Array) -> int:
+    """Write as many pairs of a run of first items as `sets` has room for, and count them all."""
     n, n_items, buckets = 0, len(hashed.salts), hashed.buckets
-    for first in range(n_items):
+    for first in range(firsts[0], firsts[1]):
         start = hashed.regions[first] + (hashed.salts[first] & hashed.mask)
         for block in range(first + 1, n_items, lanes(buckets)):
             found = np.uint64(bits(load(buckets, start + block) >= hashed.least))

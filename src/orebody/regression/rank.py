@@ -9,6 +9,7 @@ by Householder transformations", 1965).
 """
 
 import math
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,6 +20,7 @@ from orebody._base.jit import lean_kernel
 
 FACTOR_ERROR = 1e-13  # A bound on what factoring does to a column, relative to its spread.
 _MOST_CANCELLATION = 1e3  # How many times larger than a dependent column its parts may be.
+_COLUMNS_AT_ONCE = 32  # Python takes Ctrl-C between calls.
 MOST_INFLATION = 1e6  # Up to here the moments give standard errors to about ten digits.
 
 
@@ -152,7 +154,9 @@ def basis_from_factor(factor: Array, columns: Columns) -> Basis:
     if basis := _if_independent(filled, columns, _fill_empty(filled, lengths), np.inf):
         return basis
     is_kept, inverse = np.zeros(width, bool), np.zeros((width, width))
-    if not _keep_in_order(factor.copy(), columns, inverse, np.empty(width), is_kept):
+    work, amounts = factor.copy(), np.empty(width)
+    runs = pairwise([*range(0, width, _COLUMNS_AT_ONCE), width])
+    if not all(_keep_in_order(work, columns, run, inverse, amounts, is_kept) for run in runs):
         is_kept = _by_pivoting(factor, columns.noise)
     return _basis_of(is_kept, factor, columns)
 
@@ -178,15 +182,22 @@ def _fold_column(work: Array, rank: Any, column: int, length: float, amounts: Ar
 
 @lean_kernel
 def _keep_in_order(
-    work: Array, columns: Columns, inverse: Array, amounts: Array, is_kept: Array
+    work: Array,
+    columns: Columns,
+    run: tuple[int, int],
+    inverse: Array,
+    amounts: Array,
+    is_kept: Array,
 ) -> bool:
-    """Mark the columns that add something to the earlier ones; False if those make a shaky basis.
+    """Mark the columns of a run that add to the earlier ones; False if those make a shaky basis.
 
     `work` is kept triangular in them, and `inverse` is the transpose of that triangle's inverse.
     """
     _, spreads, noise = columns
     rank = np.intp(0)
-    for column in range(len(work)):
+    for column in range(run[0]):
+        rank += is_kept[column]
+    for column in range(run[0], run[1]):
         relation = inverse[rank]  # Negated: how the columns so far make up this one.
         for at in range(column):
             relation[at] = 0.0
