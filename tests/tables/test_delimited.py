@@ -243,6 +243,11 @@ def test_a_dash_under_one_name_is_a_gap(read):
     assert read("sex,n\nm,-\nf,1\nm,2\n")["n"] == [None, 1, 2]
 
 
+def test_dashes_that_later_rows_hold_too_are_data(read):
+    assert read("left,right\n-,-\n+,-\n-,+\n") == {"left": [*"-+-"], "right": [*"--+"]}
+    assert read("x,y\n-,-\n1,2\n3,-\n5,6\n")["x"] == [None, 1, 3, 5]
+
+
 def test_a_markdown_fence_is_no_part_of_any_file(read, saved):
     assert read("```csv\nx\n1\n2\n```\n") == {"x": [1, 2]}
     assert read('```json\r\n{"x": 1}\r\n```') == {"x": [1]}

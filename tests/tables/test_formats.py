@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import orebody as ob
+from orebody.tables.cells import is_gap, is_gap_word
 from orebody.tables.column_format import ColumnFormat, Context
 from orebody.tables.formats import decide_format
 from orebody.tables.source import open_table
@@ -224,3 +225,8 @@ def test_numbers_that_need_not_be_dates_stay(saved, name, number, is_noted):
     source = open_table(saved(f"k,{name}\na,{number}\n"))
     assert source.column(name).to_list() == [number]
     assert any("day numbers" in note for note in source.notes) == is_noted
+
+
+def test_one_cell_is_a_gap_just_when_it_is_one_in_a_column():
+    cells = [*map(chr, range(0x3100))]
+    assert list(map(is_gap_word, cells)) == is_gap(pl.Series(cells)).to_list()

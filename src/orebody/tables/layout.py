@@ -57,7 +57,7 @@ def find_layout(rows: Sequence[Row], header: bool | int | None, name: str) -> La
             "on. header=0 (--header 0) takes it as their names."
         )
         return Layout(start, start, [""] * len(rows[start]), tuple(notes))
-    if subheading := len(below) > 1 and _subheading(rows[start + 1], kinds):
+    if subheading := len(below) > 1 and _subheading(rows[start + 1], below[1:], kinds):
         notes.append(f"Skipped a row of {subheading} under the header: {shown(rows[start + 1])}.")
     return Layout(start, start + 1 + bool(subheading), list(rows[start]), tuple(notes))
 
@@ -186,10 +186,15 @@ def _are_numbered_names(row: Row, cells: list[str], values: set[str]) -> bool:
     )
 
 
-def _subheading(row: Row, kinds: dict[int, str]) -> str | None:
+def _subheading(row: Row, below: Sequence[Row], kinds: dict[int, str]) -> str | None:
     """What a row holds if it belongs to the header above it: "dashes" or "units"."""
     cells = filled(row)
-    # In a table of one column, a short dash is a gap.
-    if cells and all(map(_RULE_CELL.fullmatch, cells)) and (len(row) > 1 or len(cells[0]) > 2):
+    # In a table of one column, a short dash is a gap; and a dash that recurs is a gap or a value.
+    if (
+        cells
+        and all(map(_RULE_CELL.fullmatch, cells))
+        and (len(row) > 1 or len(cells[0]) > 2)
+        and not any(a and a == b for other in below for a, b in zip(row, other, strict=False))
+    ):
         return "dashes"
     return "units" if _odd_cells(row, kinds) and all(map(_UNIT_CELL.fullmatch, cells)) else None
