@@ -9,6 +9,7 @@ from orebody._base import simd
 from orebody._base.arrays import Array
 from orebody._base.errors import InputError
 from orebody._base.jit import inline, lean_kernel
+from orebody._base.simd_transpose import transposed_square
 from orebody._base.text import number
 from orebody.distance.tiles import LANES
 
@@ -64,14 +65,6 @@ def require_mirrored(matrix: Array, high: float, skew: float) -> None:
 
 
 @inline
-def _riffled(square: Any) -> Any:
-    """Three riffles transpose a square of eight vectors."""
-    (a, b), (c, d) = simd.interleave(square[0], square[4]), simd.interleave(square[1], square[5])
-    (e, f), (g, h) = simd.interleave(square[2], square[6]), simd.interleave(square[3], square[7])
-    return a, b, c, d, e, f, g, h
-
-
-@inline
 def _four_rows(matrix: Array, at: int) -> Any:
     n = len(matrix)
     return (
@@ -93,7 +86,7 @@ def _survey(matrix: Array, start: int, stop: int) -> tuple[float, float, float, 
             row, column = min(top, n - LANES), min(left, n - LANES)  # The last squares overlap.
             at = column * n + row
             image = _four_rows(matrix, at) + _four_rows(matrix, at + 4 * n)
-            image = _riffled(_riffled(_riffled(image)))
+            image = transposed_square(image)
             for lane in range(LANES):
                 simd.prefetch(matrix, at + (lane + 2 * LANES) * n)
                 simd.prefetch(matrix, (row + lane) * n + column + 2 * LANES)

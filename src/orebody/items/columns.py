@@ -1,7 +1,5 @@
 """Polars list columns built on flat arrays, with no Python object for a row or an item."""
 
-from types import SimpleNamespace
-
 import numpy as np
 import polars as pl
 import pyarrow as pa
@@ -10,6 +8,7 @@ from orebody._base.arrays import Array
 from orebody._base.threads import Job
 from orebody.items.store import row_blocks
 from orebody.items.vocabulary import Vocabulary
+from orebody.tables.arrow import as_series
 
 
 def list_column(name: str, offsets: Array, values: pl.Series | Array) -> pl.Series:
@@ -57,8 +56,3 @@ def _lists(name: str, offsets: Array, flat: pa.Array) -> pl.Series:
     kind = pa.large_list(flat.type)
     lists = pa.Array.from_buffers(kind, len(offsets) - 1, buffers, children=[flat])
     return as_series(lists).alias(name)
-
-
-def as_series(values: pa.Array) -> pl.Series:
-    # Handed a PyArrow array itself, Polars would first import pyarrow.compute.
-    return pl.Series(SimpleNamespace(__arrow_c_array__=values.__arrow_c_array__))

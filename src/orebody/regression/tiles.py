@@ -11,7 +11,6 @@ from orebody._base.arrays import Array, aligned_empty, kernel_array
 from orebody._base.jit import inline, lean_kernel
 from orebody._base.simd import (
     convert,
-    interleave,
     lane_numbers,
     load_first,
     load_like,
@@ -20,6 +19,7 @@ from orebody._base.simd import (
     store,
     where,
 )
+from orebody._base.simd_transpose import transposed_square
 from orebody.regression.blocks import Block
 
 LANES = 8
@@ -121,13 +121,6 @@ def _vector(matrix: Strided, index: int) -> Any:
 
 
 @inline
-def _riffled(v: Any) -> Any:
-    """Three of these transpose eight vectors."""
-    front = interleave(v[0], v[4]) + interleave(v[1], v[5])
-    return front + interleave(v[2], v[6]) + interleave(v[3], v[7])
-
-
-@inline
 def _two_lines(matrix: Strided, first: int, step: int, line: int, last: int) -> Any:
     front = _vector(matrix, first + min(max(line, 0), last) * step)
     return front, _vector(matrix, first + min(line + 1, last) * step)
@@ -145,7 +138,7 @@ def transposed(matrix: Strided, first: int, step: int, line: Any, last: Any) -> 
         + _two_lines(matrix, first, step, line + 4, last)
         + _two_lines(matrix, first, step, line + 6, last)
     )
-    return _riffled(_riffled(_riffled(square)))
+    return transposed_square(square)
 
 
 @lean_kernel

@@ -13,11 +13,11 @@ from orebody._base.errors import InputError
 from orebody._base.files import PathLike, as_path
 from orebody._base.jit import lean_kernel
 from orebody._base.text import shortened
-from orebody.items.columns import as_series
 from orebody.items.rows import plain_integers
 from orebody.items.vocabulary import Vocabulary
 from orebody.sequential.events import Events, joined_runs, sorted_events
 from orebody.sequential.times import TimeScale, as_ticks
+from orebody.tables.arrow import as_series
 from orebody.tables.text_file import read_text
 
 _BLANK, _TAB, _NEWLINE, _RETURN, _ZERO = b" \t\n\r0"

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
-from types import SimpleNamespace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -12,6 +11,7 @@ import pyarrow as pa
 from orebody._base.arrays import Array, kernel_array
 from orebody._base.threads import Job
 from orebody.tables import scan, text_file
+from orebody.tables.arrow import as_series
 from orebody.tables.cells import unguarded
 from orebody.tables.plain_cells import MARGIN
 
@@ -50,9 +50,7 @@ class Columns(NamedTuple):
             pa.py_buffer(cells.astype(np.int32) if kind == scan.DAY else cells),
             *(self.heaps if kind == scan.TEXT else ()),
         ]
-        array = pa.Array.from_buffers(_ARROW_TYPES[kind], self.height, buffers)
-        # Handed a PyArrow array itself, Polars would first import pyarrow.compute.
-        series = pl.Series(SimpleNamespace(__arrow_c_array__=array.__arrow_c_array__))
+        series = as_series(pa.Array.from_buffers(_ARROW_TYPES[kind], self.height, buffers))
         if found & scan.APOSTROPHE:
             series = pl.select(unguarded(pl.lit(series))).to_series()
         return series.alias(str(column))
