@@ -116,7 +116,7 @@ def _default_fuzzy():
     ours = Tool("orebody", _fuzzy_fit, lambda fit, _: fit.objective_)
     peer = _small_only(Tool("scikit-fuzzy", theirs, lambda found, _: found[4][-1]))
     # Each takes one start of its own, and may end in another local optimum.
-    return Sweep("Fuzzy c-means, default: NumPy", _plain, ours, [peer], no_higher(0.01), _SMALLER)
+    return Sweep("Fuzzy c-means, default: NumPy", _plain, ours, [peer], no_higher(1e-4), _SMALLER)
 
 
 def _fuzzy_memberships():

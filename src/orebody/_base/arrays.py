@@ -24,9 +24,11 @@ def kernel_array(values: ArrayLike, dtype: DTypeLike | None = None) -> Array:
     Numba compiles afresh for read-only arrays, which frames and memory maps hand out, so such an
     array is viewed as writable. Kernels must therefore never write to their inputs.
     """
-    array = np.require(values, dtype, ["C", "ALIGNED", "ENSUREARRAY"])
-    if array.flags.writeable:
+    array = np.asarray(values, dtype, order="C")
+    if array.flags.behaved:
         return array
+    if not array.flags.aligned:
+        return array.copy()
     interface = {**array.__array_interface__, "data": (array.ctypes.data, False)}
     return np.asarray(SimpleNamespace(__array_interface__=interface, owner=array))
 
@@ -34,10 +36,8 @@ def kernel_array(values: ArrayLike, dtype: DTypeLike | None = None) -> Array:
 def aligned_empty(shape: int | tuple[int, ...], dtype: DTypeLike) -> Array:
     """An uninitialised array that starts on a cache line, so vector loads never straddle two."""
     count = math.prod(map(int, shape)) if isinstance(shape, tuple) else int(shape)
-    size = count * np.dtype(dtype).itemsize
-    raw = np.empty(size + 64, np.uint8)
-    start = -raw.ctypes.data % 64
-    return raw[start : start + size].view(dtype).reshape(shape)
+    raw = np.empty(count * np.dtype(dtype).itemsize + 64, np.uint8)
+    return np.ndarray(shape, dtype, raw, -raw.ctypes.data % 64)
 
 
 def packed_rows(values: Any) -> Any:
@@ -100,7 +100,7 @@ def as_weights(sample_weight: Any, n_rows: int) -> Array | None:
         return None
     try:
         weights = np.asarray(sample_weight, np.float64)
-    except (TypeError, ValueError) as error:
+    except (OverflowError, TypeError, ValueError) as error:
         raise InputError(f"sample_weight must hold numbers ({error}).") from error
     if weights.ndim == 0:
         weights = np.full(n_rows, weights)

@@ -5,6 +5,8 @@ from collections.abc import Collection
 from numbers import Integral, Real
 from typing import TypeVar
 
+import numpy as np
+
 from orebody._base.errors import InputError
 from orebody._base.text import listed, suggestion
 
@@ -20,6 +22,13 @@ def one_of(name: str, value: object, choices: Collection[Choice]) -> Choice:
     raise InputError(f"{name}={value!r} is not one of {options}.{suggestion(str(value), choices)}")
 
 
+def flag(name: str, value: object) -> bool:
+    """`value`, if it is True or False: the text "False" must not count as true."""
+    if not isinstance(value, bool | np.bool_):
+        raise InputError(f"{name}={value!r} must be True or False.")
+    return bool(value)
+
+
 def whole_number(name: str, value: object, least: int = 1) -> int:
     """`value` as an integer of at least `least`."""
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
@@ -32,7 +41,10 @@ def real_number(
 ) -> float:
     """`value` as a finite float from `low` (or, with `above`, greater than it) to `high`."""
     if isinstance(value, Real) and not isinstance(value, bool):
-        real = float(value)
+        try:
+            real = float(value)
+        except OverflowError:
+            real = math.inf
         if math.isfinite(real) and (real > low if above else real >= low) and real <= high:
             return real
     bounds = f"{'above' if above else 'of at least'} {low:g}"

@@ -34,7 +34,9 @@ def spans(n_rows: int, row_cost: float, multiple: int = 1) -> list[tuple[int, in
     which shares them evenly among the usual core counts.
     """
     cost = n_rows * row_cost
-    wanted = max(min(cost / _LEAST_PART_COST, 8), min(cost / _TYPICAL_PART_COST, _MOST_PARTS), 1)
+    if cost < 2 * _LEAST_PART_COST:
+        return [(0, n_rows)]
+    wanted = max(min(cost / _LEAST_PART_COST, 8), min(cost / _TYPICAL_PART_COST, _MOST_PARTS))
     blocks = -(-n_rows // multiple)
     count = max(1, min(2 ** int(math.log2(wanted)), blocks))
     edges = [min(n_rows, blocks * i // count * multiple) for i in range(count + 1)]

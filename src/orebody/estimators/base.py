@@ -115,9 +115,10 @@ class Estimator(BaseEstimator):
         """Record the columns, or tell whether they are just those that were recorded."""
         if reset:
             self.n_features_in_ = rows.values.shape[1]
-            vars(self).pop("feature_names_in_", None)
             if rows.names:
                 self.feature_names_in_ = np.array(rows.names, object)
+            elif hasattr(self, "feature_names_in_"):
+                del self.feature_names_in_
             return True
         names = list(getattr(self, "feature_names_in_", []))
         return rows.names == names and rows.values.shape[1] == self.n_features_in_

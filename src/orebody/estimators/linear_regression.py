@@ -10,6 +10,7 @@ from sklearn.exceptions import UndefinedMetricWarning
 from sklearn.utils import Tags, check_array
 
 from orebody._base.arrays import Array, as_weights
+from orebody._base.checks import flag
 from orebody._base.errors import InputError
 from orebody._base.scale_out import in_parts, refuse_parts, scaled
 from orebody._base.text import counted
@@ -72,8 +73,7 @@ class LinearRegression(MultiOutputMixin, RegressorMixin, Estimator):
 
         A row's `sample_weight` acts on the coefficients as that many copies of the row would.
         """
-        if not isinstance(self.fit_intercept, bool | np.bool_):
-            raise InputError(f"fit_intercept={self.fit_intercept!r} must be True or False.")
+        flag("fit_intercept", self.fit_intercept)
         trace = Trace("Linear regression by least squares") if self.explain else None
         if in_parts(X):
             model = scaled().fit_linear(self, X, y, sample_weight, trace)

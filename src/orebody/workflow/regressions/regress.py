@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from orebody._base.checks import real_number, whole_number
+from orebody._base.checks import flag, real_number, whole_number
 from orebody._base.errors import InputError
 from orebody._base.partitions import LocalPartitions, Partitions
 from orebody._base.scale_out import in_parts, scaled
@@ -80,8 +80,8 @@ def regress(
         _names(exclude),
         _degrees(degree),
         reference and {str(name): str(value) for name, value in reference.items()},
-        _flag("fit_intercept", fit_intercept),
-        _flag("exact_text", exact_text),
+        flag("fit_intercept", fit_intercept),
+        flag("exact_text", exact_text),
     )
     if in_parts(table):
         return scaled().regress_parts(table, choices, float(level), explain, n_jobs)
@@ -95,12 +95,6 @@ def regress(
     rows = table_rows(cells, learnt.used, result.influence.strongest["row"])
     result.place_rows(rows, list(map(source.place, rows.tolist())))
     return result
-
-
-def _flag(name: str, given: object) -> bool:
-    if not isinstance(given, bool | np.bool_):
-        raise InputError(f"{name}={given!r} must be True or False.")
-    return bool(given)
 
 
 def _names(given: object) -> list[str] | str | None:

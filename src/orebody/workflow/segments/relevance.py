@@ -90,7 +90,7 @@ def _is_copy(a: Array, b: Array) -> bool:
     ranks = [np.searchsorted(np.sort(side[rows]), side[rows]) for side in (a, b)]
     if not (ranks[0].any() and ranks[1].any()):
         return False
-    return bool(abs(np.corrcoef(*ranks)[0, 1]) > _COPY_CORRELATION)
+    return bool(abs(np.corrcoef(ranks[0], ranks[1])[0, 1]) > _COPY_CORRELATION)
 
 
 def _pairs(n_columns: int, rng: np.random.Generator) -> list[tuple[int, int]]:
