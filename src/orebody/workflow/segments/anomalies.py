@@ -17,6 +17,7 @@ from orebody._base.arrays import Array
 from orebody._base.partitions import spans
 from orebody._base.threads import Job
 from orebody.workflow.segments.features import Cells
+from orebody.workflow.segments.ranks import median, quantile
 from orebody.workflow.segments.skew import resolution
 
 _ORDINARY_SHARE = 0.995
@@ -31,14 +32,14 @@ def _middle_and_spread(values: Array) -> tuple[float, float]:
     """The median, and a standard deviation about it that strays do not inflate."""
     if not len(values):
         return np.nan, 0.0
-    middle = np.median(values)
+    middle = median(values)
     apart = np.sort(np.abs(values - middle))
     # Where most rows share one value, as with refunds of zero, the others are not strays.
     if apart[len(apart) // 2] > 0:
         apart = apart[apart <= 4 * apart[int(0.9 * (len(apart) - 1))]]
     if not apart[-1]:
         return middle, 0.0
-    spread = apart[-1] * np.sqrt(np.mean((apart / apart[-1]) ** 2))
+    spread = apart[-1] * np.sqrt(((apart / apart[-1]) ** 2).sum() / len(apart))
     return middle, spread * (1 + 4 / len(values))
 
 
@@ -46,9 +47,10 @@ def _limit(scores: Array, n_columns: int) -> float:
     ninth = 2 / (9 * n_columns)  # Wilson and Hilferty's approximation to chi-squared.
     limit = np.sqrt(n_columns * (1 - ninth + _NORMAL_QUANTILE * np.sqrt(ninth)) ** 3)
     if len(scores):
-        low, high = np.quantile(scores, [0.25, 0.75], method="lower")
+        scores = np.sort(scores)
+        low, high = (scores[int(share * (len(scores) - 1))] for share in (0.25, 0.75))
         limit = max(limit, high + (1.5 + 30 / len(scores)) * (high - low))
-        limit = max(limit, np.quantile(scores[scores <= _GROSS * limit], _ORDINARY_SHARE))
+        limit = max(limit, quantile(scores[scores <= _GROSS * limit], _ORDINARY_SHARE))
     return float(limit)
 
 
@@ -74,7 +76,7 @@ class Spreads:
         for j in range(n_amounts):
             columns = [cells.tamed[j][~np.isnan(cells.tamed[j])] for cells in members]
             middles[j], spreads[j] = np.transpose([_middle_and_spread(v) for v in columns])
-            usual = np.average(spreads[j], weights=sizes)
+            usual = (spreads[j] * sizes).sum() / sizes.sum()
             few = np.array([len(column) < _TOO_FEW_TO_JUDGE for column in columns])
             spreads[j, few] = np.maximum(spreads[j, few], usual)
             ordered = np.sort(np.concatenate(columns))
@@ -87,10 +89,10 @@ class Spreads:
             smoothed = np.transpose(counts) + 0.5
             surprises.append(np.vstack([2 * np.log(smoothed.max(0) / smoothed), np.zeros(k)]))
         unlimited = cls(middles, spreads, surprises, np.ones(k), horizons)
-        limits = [
-            _limit(unlimited.scores(cells, np.full(cells.n_rows, c)), n_amounts + len(n_labels))
-            for c, cells in enumerate(members)
-        ]
+        together = Cells(*map(np.hstack, zip(*members, strict=True)))
+        scores = unlimited.scores(together, np.repeat(np.arange(k), sizes), n_jobs=1)
+        n_columns = n_amounts + len(n_labels)
+        limits = [_limit(own, n_columns) for own in np.split(scores, sizes.cumsum()[:-1])]
         return cls(middles, spreads, surprises, np.array(limits), horizons)
 
     def _terms(self, cells: Cells, rows: slice | Array, clusters: Array) -> Iterator[Array]:

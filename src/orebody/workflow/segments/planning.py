@@ -21,6 +21,7 @@ from orebody.workflow.segments import skew
 from orebody.workflow.segments.choices import Choices
 from orebody.workflow.segments.features import Amount, Category, Cells, finite_floats
 from orebody.workflow.segments.preparation import Decision, Preparation
+from orebody.workflow.segments.ranks import median
 from orebody.workflow.segments.relevance import Relevance, relevance
 from orebody.workflow.segments.roles import USED_ROLES, Role, find_role
 
@@ -115,12 +116,17 @@ def _tame(draft: _Draft, choices: Choices, seed: int) -> None:
             draft.did(f"{counted(strays, 'extreme')} capped", "a stray row must not win a cluster")
 
 
+def _is_binary(values: Array) -> bool:
+    """Whether no value lies between the least and the greatest."""
+    return not ((values > np.fmin.reduce(values)) & (values < np.fmax.reduce(values))).any()
+
+
 def _weigh(drafts: list[_Draft], choices: Choices, rows: Array, seed: int) -> None:
     found = [Relevance(1.0, [])] * len(drafts)
     if choices.scaling == "auto":
         columns = [draft.seen(rows) for draft in drafts]
-        discrete = [len(np.unique(column[~np.isnan(column)])) <= 2 for column in columns]
-        kinds = [bool(d.role.categories) or two for d, two in zip(drafts, discrete, strict=True)]
+        pairs = zip(drafts, columns, strict=True)
+        kinds = [bool(draft.role.categories) or _is_binary(column) for draft, column in pairs]
         found = relevance(columns, kinds, np.random.default_rng(seed))
     mixed = not all(draft.role.categories for draft in drafts)
     softened = choices.method == "dbscan" and choices.scaling == "auto" and mixed
@@ -160,11 +166,11 @@ def _centre_and_unit(draft: _Draft, scale: str, rows: Array) -> tuple[float, flo
     if scale == "minmax":
         return low, span, "scaled to 0..1"
     if scale == "robust":
-        first, median, third = np.quantile(values, [0.25, 0.5, 0.75])
+        first, middle, third = np.quantile(values, [0.25, 0.5, 0.75])
         if third > first:
-            return median, third - first, "scaled by its quartiles"
+            return middle, third - first, "scaled by its quartiles"
     shares = (values - low) / span  # Squares of these neither overflow nor vanish.
-    if scale == "auto" and np.isin(shares, (0, 1)).all():
+    if scale == "auto" and ((shares == 0) | (shares == 1)).all():
         height = _height(np.array([shares.mean(), 1 - shares.mean()]), scale)
         return low + span * shares.mean(), span / (height * 2**0.5), "scaled as a two-way category"
     return low + span * shares.mean(), span * shares.std(), "standardised"
@@ -227,7 +233,7 @@ def _with_stand_ins(preparation: Preparation, sample: Cells, seed: int) -> Prepa
     n_amounts = len(preparation.amounts)
     present = [column[~np.isnan(column)] for column in with_gaps.T]
     middle = [
-        (np.median if j < n_amounts else np.mean)(column) if len(column) else 0.0
+        (median if j < n_amounts else np.mean)(column) if len(column) else 0.0
         for j, column in enumerate(present)
     ]
     stand_ins = np.array(middle)[:, None]

@@ -14,6 +14,7 @@ from orebody._base.text import listed, percent
 from orebody._base.threads import Job
 from orebody.workflow.segments.features import Amount, Cells
 from orebody.workflow.segments.preparation import Preparation
+from orebody.workflow.segments.ranks import median
 
 _NOTABLE = 0.4  # Standard deviations from the whole table.
 _EXTREME = 1.5
@@ -31,8 +32,7 @@ class Trait(NamedTuple):
 
 
 def _median(values: Array) -> float:
-    present = values[~np.isnan(values)]
-    return float(np.median(present, overwrite_input=True)) if len(present) else np.nan
+    return median(values[~np.isnan(values)])
 
 
 def medians_of(cells: Cells, groups: Sequence[Array | slice], job: Job) -> Array:

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from orebody._base.arrays import Array
+from orebody.workflow.segments.ranks import quantile
 from orebody.workflow.segments.skew import dithered
 
 LEAST_WEIGHT = 0.1
@@ -42,8 +43,8 @@ def _binned(column: Array, is_category: bool, n_bins: int) -> Array:
     return codes
 
 
-def _entropy(counts: Array) -> float:
-    shares = counts[counts > 0] / counts.sum()
+def _entropy(counts: Array, total: int) -> float:
+    shares = counts[counts > 0] / total
     return float(-shares @ np.log(shares))
 
 
@@ -58,8 +59,8 @@ def _dependence(a: Array, b: Array) -> tuple[float, bool]:
     freedom = (np.count_nonzero(rows) - 1) * (np.count_nonzero(columns) - 1)
     if not n or not freedom:
         return 0.0, False
-    alone = _entropy(rows), _entropy(columns)
-    information = sum(alone) - _entropy(table)
+    alone = _entropy(rows, n), _entropy(columns, n)
+    information = sum(alone) - _entropy(table, n)
     by_chance = (freedom + 3 * np.sqrt(2 * freedom) + 3) / (2 * n)
     strength = -np.expm1(-2 * max(information - by_chance, 0))
     return float(strength), information > _NESTED_SHARE * min(alone)
@@ -67,11 +68,13 @@ def _dependence(a: Array, b: Array) -> tuple[float, bool]:
 
 def _valley_depth(column: Array, rng: np.random.Generator) -> float:
     """How far the density surely falls between two peaks: 0 for one peak, near 1 for a gap."""
-    values = dithered(column[~np.isnan(column)], rng)
+    values = np.sort(dithered(column[~np.isnan(column)], rng))
     if len(values) < 2:
         return 0.0
-    values -= np.median(values)  # Far from zero, the bins' edges would round to one another.
-    counts = np.histogram(values, _HISTOGRAM_BINS, tuple(np.quantile(values, [0.005, 0.995])))[0]
+    values -= quantile(values, 0.5)  # Far from zero, the bins' edges would round to one another.
+    edges = np.linspace(quantile(values, 0.005), quantile(values, 0.995), _HISTOGRAM_BINS + 1)
+    edges[-1] = np.nextafter(edges[-1], np.inf)  # The last bin includes its end.
+    counts = np.diff(values.searchsorted(edges))
     depth = 0.0
     for width in (3, 7):  # Wider than the heaps that people make at round numbers.
         heights = np.convolve(counts, np.ones(width), "valid")
@@ -84,10 +87,17 @@ def _valley_depth(column: Array, rng: np.random.Generator) -> float:
     return depth
 
 
+def _ranks(values: Array) -> Array:
+    """How many values lie below each."""
+    order, ranks = values.argsort(), np.empty(len(values), np.intp)
+    ranks[order] = np.searchsorted(values[order], values[order])
+    return ranks
+
+
 def _is_copy(a: Array, b: Array) -> bool:
     both = np.flatnonzero(~np.isnan(a + b))
     rows = both[:: 1 + len(both) // _ROWS_TO_RANK]
-    ranks = [np.searchsorted(np.sort(side[rows]), side[rows]) for side in (a, b)]
+    ranks = [_ranks(side[rows]) for side in (a, b)]
     if not (ranks[0].any() and ranks[1].any()):
         return False
     return bool(abs(np.corrcoef(ranks[0], ranks[1])[0, 1]) > _COPY_CORRELATION)
@@ -122,7 +132,7 @@ def relevance(
             copies[i].append(j)
             copies[j].append(i)
         found = restated if copy or (nested and is_category[i] and is_category[j]) else evidence
-        found[[i, j]] = np.maximum(found[[i, j]], strength)
+        found[i], found[j] = max(found[i], strength), max(found[j], strength)
 
     doubt = 6 / n_rows  # A small table cannot show that a column is unrelated.
     if evidence.max() < max(doubt, 0.02):

@@ -6,7 +6,7 @@ import polars as pl
 
 from orebody._base.text import counted
 from orebody.tables.categories import Categories, match_text
-from orebody.tables.cells import without_nulls
+from orebody.tables.cells import sample, without_nulls
 from orebody.tables.roles import looks_like_id, name_words
 from orebody.workflow.stray_words import stray_word
 
@@ -71,10 +71,9 @@ def _numeric_role(values: pl.Series, present: pl.Series, insisted: bool) -> Role
 def _text_role(values: pl.Series, present: pl.Series, insisted: bool, exact_text: bool) -> Role:
     if not insisted:
         # A spread of rows is enough to see that there are far too many values to code.
-        probe = present.gather_every(max(1, len(present) // _PROBED_ROWS)).cast(pl.String)
+        probe = sample(present, _PROBED_ROWS).cast(pl.String)
         spellings = probe.unique()
-        words = (spellings.str.strip_chars().str.count_matches(r"\s+") + 1).to_numpy().mean()
-        if words >= _SENTENCE_WORDS and len(spellings) > min(6, len(probe) / 2):
+        if len(spellings) > min(6, len(probe) / 2) and _are_sentences(spellings):
             return Role("text", "it reads as free text")
         if len(spellings) > 4 * MOST_CATEGORIES:
             return _too_varied(spellings, len(probe))
@@ -85,6 +84,10 @@ def _text_role(values: pl.Series, present: pl.Series, insisted: bool, exact_text
     if not insisted and (n_labels > MOST_CATEGORIES or n_labels > max(2, len(present) / 2)):
         return _too_varied(pl.Series(categories.labels), len(present))
     return Role("category", f"it holds {counted(n_labels, 'different value')}", categories)
+
+
+def _are_sentences(spellings: pl.Series) -> bool:
+    return spellings.str.count_matches(r"\S+").clip(1).sum() >= _SENTENCE_WORDS * len(spellings)
 
 
 def _too_varied(spellings: pl.Series, n_rows: int) -> Role:

@@ -13,6 +13,7 @@ from itertools import pairwise
 import numpy as np
 
 from orebody._base.arrays import Array
+from orebody.workflow.segments.ranks import median, quantile
 
 _MOST_GROUPS = 5
 _LLOYD_STEPS = 12
@@ -31,8 +32,8 @@ def untamed(values: Array, knee: float | None) -> Array:
 
 def resolution(ordered: Array) -> float:
     """The usual step between neighbouring distinct values: 1 for counts, tiny for measurements."""
-    steps = np.diff(ordered)
-    return float(np.median(steps[steps > 0])) if steps.any() else 0.0
+    steps = ordered[1:] - ordered[:-1]
+    return median(steps[steps > 0]) if steps.any() else 0.0
 
 
 def dithered(values: Array, rng: np.random.Generator) -> Array:
@@ -42,11 +43,11 @@ def dithered(values: Array, rng: np.random.Generator) -> Array:
 
 def knee_of(values: Array) -> float:
     """Where the log scale turns straight: below nearly all of the amounts that are not zero."""
-    sizes = np.abs(values[values != 0])
+    sizes = np.sort(np.abs(values[values != 0]))
     if not len(sizes):
         return 1.0
-    knee = np.quantile(sizes, 0.01) / 2 if values.min() > 0 else np.quantile(sizes, 0.1)
-    return float(max(knee, sizes.max() * _LEAST_KNEE))
+    knee = quantile(sizes, 0.01) / 2 if values.min() > 0 else quantile(sizes, 0.1)
+    return float(max(knee, sizes[-1] * _LEAST_KNEE))
 
 
 def _settled_groups(ordered: Array, sums: Array, means: list[float]) -> list[tuple[int, float]]:
