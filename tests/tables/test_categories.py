@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from orebody.tables.categories import MISSING, UNSEEN, match_labels, match_text
+from orebody.tables.cells import is_blank
 
 
 @given(st.lists(st.none() | st.text("éÉ ß", max_size=3)))
@@ -23,6 +24,12 @@ def test_matching_follows_its_definition(texts):
     assert found.labels == sorted(set(expected) - {None})
     assert list(found.counts) == [expected.count(label) for label in found.labels]
     assert list(match_labels(values, found.labels, found.exact)) == list(found.codes)
+
+
+def test_spaces_are_those_that_make_a_cell_blank():
+    characters = pl.Series(list(map(chr, range(0xD800))))
+    blank = match_text(characters, exact_text=True).codes == MISSING
+    assert blank.tolist() == is_blank(characters).to_list()
 
 
 def test_merges_are_noted_and_can_be_turned_off():

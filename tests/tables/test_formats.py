@@ -230,3 +230,10 @@ def test_numbers_that_need_not_be_dates_stay(saved, name, number, is_noted):
 def test_one_cell_is_a_gap_just_when_it_is_one_in_a_column():
     cells = [*map(chr, range(0x3100))]
     assert list(map(is_gap_word, cells)) == is_gap(pl.Series(cells)).to_list()
+
+
+@pytest.mark.parametrize("code", ["00", "09", "-007", "-09.5", "+01", " 01", "+44 12345678"])
+def test_one_code_among_many_small_numbers_is_found(column, code):
+    numbers = ["0.5", "-0.25", "-3.5", "0"] * 100
+    assert column(numbers) == list(map(float, numbers))
+    assert column([*numbers, code])[-1] == code

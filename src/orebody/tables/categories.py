@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from itertools import repeat
+from itertools import groupby, repeat
 from typing import NamedTuple
 from unicodedata import normalize
 
@@ -11,7 +11,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from orebody._base.text import counted, listed
-from orebody.tables.cells import SPACES, any_match, as_text, is_blank
+from orebody.tables.cells import SPACES, any_match, as_text, is_blank, without_nulls
 
 MISSING, UNSEEN = -1, -2
 
@@ -44,7 +44,7 @@ def match_text(
     that the order of the rows does not matter. Text is compared once per distinct spelling.
     `repeats` says how many rows each value stands for.
     """
-    rows, distinct = _distinct(values)
+    rows, distinct = _distinct(values, ordered=True)  # Python then has little left to sort.
     exact, spellings = exact_text or _are_generated_codes(distinct), distinct.to_list()
     n_rows, notes = np.bincount(rows, repeats, len(spellings) + 1)[:-1], []
     labels = _tidied(spellings, exact)
@@ -54,7 +54,7 @@ def match_text(
         for place, label in zip(shared, merged, strict=True):
             labels[place] = label
         notes = [_merge_note(values.name, [spellings[place] for place in shared], merged, sizes)]
-    names = list(filter(None, dict.fromkeys(sorted(labels))))
+    names = [label for label, _ in groupby(sorted(labels)) if label]
     if names == spellings and not values.has_nulls():
         return Categories(rows.astype(np.int32), names, n_rows.astype(np.int64), notes, exact)
     codes = _positions(labels, names)
@@ -94,10 +94,13 @@ def match_labels(
     return codes.take(rows)
 
 
-def _distinct(values: pl.Series) -> tuple[NDArray[np.unsignedinteger], pl.Series]:
+def _distinct(
+    values: pl.Series, ordered: bool = False
+) -> tuple[NDArray[np.unsignedinteger], pl.Series]:
     """The distinct values as text, and each row's place among them; a gap is one past the end."""
     cells = values if values.dtype.is_integer() else as_text(values)
-    distinct = cells.unique().sort().slice(int(cells.has_nulls()))  # A null sorts first.
+    distinct = without_nulls(cells.unique())
+    distinct = distinct.sort() if ordered else distinct
     if cells.dtype == pl.String:
         places = cells.cast(pl.Enum(distinct)).to_physical()
     else:

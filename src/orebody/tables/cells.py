@@ -14,7 +14,7 @@ _MICROSECONDS_A_DAY, _NANOSECONDS_AN_HOUR = 86_400e6, 3_600e9
 _TICKS_A_DAY = {"day": 1, "ms": 86_400 * 10**3, "us": 86_400 * 10**6, "ns": 86_400 * 10**9}
 FIRST_DAY, LAST_DAY = -719_162, 2_932_896  # Of the years 1 and 9999, counted from 1970.
 _LARGEST = 1e140
-_FEW_CELLS = 100
+FEW_CELLS = 100
 _SHORT_COLUMN = 1000  # Listing this many cells costs as much as a query.
 NO_ROWS = pl.Series(dtype=pl.get_index_type())
 # Unicode's white space, as Polars takes it. Python would also strip four control characters.
@@ -145,17 +145,17 @@ def is_gap_word(cell: str | None) -> bool:
 
 def first_non_gap(cells: pl.Series) -> int | None:
     """The first row that is no gap."""
-    first = cells.head(_FEW_CELLS).to_list()
+    first = cells.head(FEW_CELLS).to_list()
     if others := [cell for cell in dict.fromkeys(first) if not is_gap_word(cell)]:
         return first.index(others[0])
-    if len(cells) <= _FEW_CELLS or cells.is_in([*set(filter(None, first)), ""]).all():
+    if len(cells) <= FEW_CELLS or cells.is_in([*set(filter(None, first)), ""]).all():
         return None
     return first_true(~is_gap(cells))
 
 
 def any_match(cells: pl.Series, pattern: str) -> bool:
     """Whether any cell has the pattern. A call to Polars costs as much as 100 cells in Python."""
-    if len(cells) <= _FEW_CELLS:
+    if len(cells) <= FEW_CELLS:
         return any_has(cells.to_list(), pattern)
     return any_has(cells.head(10).to_list(), pattern) or cells.str.contains(pattern).any()
 

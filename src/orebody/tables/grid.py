@@ -92,8 +92,8 @@ def placer(
 
     @functools.cache
     def multiline() -> list[pl.Series]:
-        texts = (column for column in cells if column.dtype == pl.String)
-        return [column for column in texts if column.str.contains("\n", literal=True).any()]
+        found = cells.select(pl.col(pl.String).str.contains("\n", literal=True).any())
+        return [cells[flag.name] for flag in found if flag.item()]
 
     def place(row: int) -> str:
         number = first + (row if positions is None else positions[row])
@@ -218,8 +218,13 @@ def _without_footer(
 def _ends_with_totals(cells: pl.DataFrame) -> bool:
     """Whether the last row says Total, and either sums a column or has no place among the data."""
     last, before = cells.row(-1), cells.row(-2)
-    words = [cell.strip() for cell in filled(last) if cell_kind(cell) not in ("number", "gap")]
-    sums = [column for column, cell in zip(cells, last, strict=True) if cell_kind(cell) == "number"]
+    kinds = list(map(cell_kind, last))
+    words = [
+        cell.strip()
+        for cell, kind in zip(last, kinds, strict=True)
+        if kind not in ("number", "gap")
+    ]
+    sums = [column for column, kind in zip(cells, kinds, strict=True) if kind == "number"]
     if not words and cells.height > 5:  # With no label, it lacks a cell that all other rows have.
         return _lacks_last_cell(cells) and bool(sums) and all(map(_last_is_sum, sums))
     if len(words) != 1 or not _TOTAL.fullmatch(words[0]):

@@ -12,6 +12,7 @@ import polars as pl
 
 from orebody._base.errors import InputError
 from orebody.tables.cells import (
+    FEW_CELLS,
     GAP_WORDS,
     any_has,
     any_match,
@@ -91,7 +92,7 @@ def decimal_marks(cell: str) -> str:
 
 def are_codes(cells: pl.Series, values: pl.Series) -> bool:
     """Whether reading `cells` as these numbers would lose something, as it does for `00123`."""
-    if any_match(cells.filter(cells < "1"), _CODE):  # Zero, signs and spaces sort first.
+    if any_match(_could_be_codes(cells), _CODE):
         return True
     if values.dtype.is_integer():
         return False
@@ -100,6 +101,14 @@ def are_codes(cells: pl.Series, values: pl.Series) -> bool:
     if all(isinstance(end, float) and abs(end) < _EXACT for end in (values.min(), values.max())):
         return False
     return not values.is_finite().any() or any_match(cells.filter(values.abs() >= _EXACT), _LONG)
+
+
+def _could_be_codes(cells: pl.Series) -> pl.Series:
+    """The cells that sort where `_CODE` can match, which spares searching `0.5` and `-2`."""
+    low = cells.filter(cells < "1")
+    if len(low) <= FEW_CELLS:
+        return low
+    return low.filter((low < "-") | ((low >= "-00") & (low < "-1")) | (low >= "00"))
 
 
 def read_numbers(

@@ -134,7 +134,7 @@ class Preparation:
 
     def unseen(self, source: Source, cells: Cells) -> tuple[pl.Series, list[str]]:
         """Categories that fitting never saw: a remark for each such row, and for each column."""
-        remarks, notes = pl.repeat(None, cells.n_rows, dtype=pl.String, eager=True), []
+        remarks, notes = pl.Series(dtype=pl.String).clear(cells.n_rows), []
         for category, codes in zip(self.categories, cells.codes, strict=True):
             if not len(rows := np.flatnonzero(codes == UNSEEN)):
                 continue

@@ -264,7 +264,7 @@ class Segmentation(Reportable):
             sides[column] = ("", "late {}", "early {}") if amount.is_date else sides[column]
         used = self.steps.names
         words = [", ".join(sides[c][side].format(used[c]) for c, side in row) for row in causes]
-        blank = pl.repeat(None, len(labels), dtype=pl.String, eager=True)
+        blank = pl.Series(dtype=pl.String).clear(len(labels))
         return pl.DataFrame(
             {
                 "cluster": labels,
