@@ -46,7 +46,7 @@ def parquet_errors(name: str) -> Iterator[None]:
 
 def read_json(data: bytes, name: str) -> Grid:
     """JSON Lines, or one JSON array of objects. A key whose values differ in type becomes text."""
-    if not data.strip():
+    if not data or data.isspace():
         return Grid(pl.DataFrame(), "json")  # No records, as an empty result is written.
     if len(data) > 2 * _FIRST_BYTES and (frame := _like_first_lines(data)) is not None:
         return _grid(frame, "json")
