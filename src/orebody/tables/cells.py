@@ -30,10 +30,6 @@ GAP_WORDS = frozenset(
     | {"#null!"}
 )
 _IS_GAP = pl.first().str.strip_chars().str.to_lowercase().is_in(sorted(GAP_WORDS)).fill_null(True)
-# What Polars strips. Python would strip four control characters too.
-_SPACES = " \t\n\v\f\r\x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000" + "".join(
-    map(chr, range(0x2000, 0x200B))
-)
 # Gap words that programs write into every column alike, text columns included.
 GAPS_IN_TEXT = ["NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "<NA>", "#N/A", "\\N", "?"]
 
@@ -140,7 +136,7 @@ def is_gap(cells: pl.Series) -> pl.Series:
 
 def is_gap_word(cell: str | None) -> bool:
     """`is_gap` for one cell."""
-    return cell is None or cell.strip(_SPACES).lower() in GAP_WORDS
+    return cell is None or cell.strip(SPACES).lower() in GAP_WORDS
 
 
 def first_non_gap(cells: pl.Series) -> int | None:
