@@ -66,6 +66,15 @@ def test_ties_hold_across_leaves_and_rebuilds(method, monkeypatch):
     assert_same_tree(tree(x, method, metric=metric), naive_tree(x, distances, method))
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_ties_hold_where_unlike_rows_are_at_distance_zero(seed, monkeypatch):
+    monkeypatch.setattr(table, "_ROWS_WORTH_QUEUEING", 8)
+    x = np.random.default_rng(seed).integers(0, 5, (60, 2)) * 1.0
+    x[::3, 0] = np.nan  # Gower's distance skips gaps.
+    distances = ob.pairwise_distances(x, metric="gower").tolist()
+    assert_same_tree(tree(x, "complete", metric="gower"), naive_tree(x, distances, "complete"))
+
+
 @pytest.mark.parametrize("method", ["single", "complete", "average", "centroid", "ward"])
 @pytest.mark.parametrize("width", [1, 2, 7, 40])
 def test_trees_match_scipy_without_ties(method, width):

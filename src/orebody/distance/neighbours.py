@@ -107,7 +107,10 @@ def nearest_others(points: Points, job: Job) -> tuple[Array, Array]:
     nearest, raws = firsts.copy(), np.zeros(len(firsts))
     nearest[kept], raws[kept] = kept[found], distances
     originals, seconds = np.unique(firsts[copies], return_index=True)
-    nearest[originals], raws[originals] = copies[seconds], 0.0
+    # Unlike rows can be at distance 0 too, as under Gower's with gaps, and may come before a copy.
+    rivals = np.where(raws == 0, nearest, len(firsts))[firsts]
+    nearest[originals], raws[originals] = np.minimum(copies[seconds], rivals[originals]), 0.0
+    nearest[copies] = np.minimum(firsts[copies], rivals[copies])
     return nearest, raws
 
 
