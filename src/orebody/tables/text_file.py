@@ -2,15 +2,14 @@
 
 import codecs
 import contextlib
-import gzip
 import io
 import os
 import re
-import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+from zlib_ng import gzip_ng, zlib_ng  # Twice as fast as the standard library's.
 
 from orebody._base.arrays import Array
 from orebody._base.errors import InputError, LimitError
@@ -99,8 +98,8 @@ def _drained(stream: io.BufferedIOBase, name: str, verb: str) -> bytes:
 
 def _unpacked(data: bytes, name: str) -> bytes:
     try:
-        return _drained(gzip.GzipFile(fileobj=io.BytesIO(data)), name, "unpacks to")
-    except (OSError, EOFError, zlib.error) as error:
+        return _drained(gzip_ng.GzipFile(fileobj=io.BytesIO(data)), name, "unpacks to")
+    except (OSError, EOFError, zlib_ng.error) as error:  # type: ignore[misc]
         raise InputError(
             f"{name} is a damaged or incomplete gzip file ({error}). Get a new copy."
         ) from None
