@@ -9,6 +9,10 @@ import time
 
 from orebody.cli.demo import among_samples
 from orebody.cli.warmup import EVERY_JOB
+from orebody.workflow.samples import customers
+
+# A large file needs more kernels than a small one.
+_LARGE = "cluster million_customers.csv --report report.html --out placed.csv"
 
 
 def _seconds(line: str, cache: str) -> float:
@@ -21,7 +25,8 @@ def _seconds(line: str, cache: str) -> float:
 def main() -> None:
     print("| Command | First run, s | Second, s |\n|---|--:|--:|")
     with among_samples():
-        for line in EVERY_JOB:
+        customers(10**6)[0].write_csv("million_customers.csv")
+        for line in (*EVERY_JOB, _LARGE):
             with tempfile.TemporaryDirectory() as cache:
                 first, second = _seconds(line, cache), _seconds(line, cache)
             print(f"| `{line}` | {first:.1f} | {second:.2f} |", flush=True)
