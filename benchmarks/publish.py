@@ -95,6 +95,11 @@ def _job_lines(outcomes: list[Outcome]) -> Iterator[str]:
         yield _line([*cells, "; ".join(others)])
 
 
+def _band(outcome: Outcome) -> int:
+    """The first of the usual sizes that is not below its own."""
+    return bisect.bisect_left(SIZES, outcome.rows)
+
+
 def _grid_cell(outcome: Outcome) -> str:
     size = "" if outcome.rows in SIZES else f"{outcome.rows:,}: "
     marks = "‡" * any(not peer.agrees for peer in outcome.peers)
@@ -118,7 +123,7 @@ def _grid_lines(outcomes: list[Outcome]) -> Iterator[str]:
         bands: list[list[str]] = [[] for _ in SIZES]
         for rows, outcome in sorted(runs.items()):
             if outcome is not tenth or outcome.peers or rows in SIZES:
-                bands[bisect.bisect_left(SIZES, rows)].append(_grid_cell(outcome))
+                bands[_band(outcome)].append(_grid_cell(outcome))
         growth = _growth(tenth.ours, largest.ours) if tenth else ""
         peers = dict.fromkeys(run.fastest.tool for run in runs.values() if run.fastest)
         yield _line([name, *map("<br>".join, bands), growth, "; ".join(peers)])
@@ -140,11 +145,19 @@ def chart(areas: dict[str, list[Outcome]]) -> str:
         axes.axvline(2, color=style.MUTED, linewidth=1, linestyle=":")
         axes.set(xscale="log", xlabel="times as fast as the fastest peer (each point is a job)")
         axes.set_yticks(range(len(areas)), list(areas))
-        axes.invert_yaxis()
+        axes.set_ylim(len(areas) - 0.4, -0.6)
         axes.grid(axis="y")
         style.plain_ticks(axes.xaxis)
 
-    return figures.svg(Plot("ratios", "", draw, size=(8, 4.4)))
+    return figures.svg(Plot("ratios", "", draw, size=(8, 1 + len(areas) / 4)))
+
+
+def _by_size(areas: dict[str, list[Outcome]]) -> dict[str, list[Outcome]]:
+    every = list(itertools.chain(*areas.values()))
+    return {
+        f"Up to {size:,} rows": [outcome for outcome in every if _band(outcome) == band]
+        for band, size in enumerate(SIZES)
+    }
 
 
 def _between_marks(text: str, mark: str, written: str) -> str:
@@ -159,6 +172,7 @@ def main() -> None:
         (DOCS / "images" / "benchmarks.svg").write_text(chart(jobs))
     if sweeps := read(source, grid=True):
         page.write_text(_between_marks(page.read_text(), "grid", tables(sweeps, _grid_lines)))
+        (DOCS / "images" / "grid.svg").write_text(chart(_by_size(sweeps)))
 
 
 if __name__ == "__main__":

@@ -36,7 +36,9 @@ def _positions(width: int) -> Vocabulary:
 
 
 def _sparse_cells(frame: pd.DataFrame) -> tuple[Array, Array]:
-    arrays = [column.array for _, column in frame.items()]
+    # Private, but the same in pandas 2 and 3. `items` makes a Series of each column, which on a
+    # shop's thousands of products takes several times as long as the mining.
+    arrays = list(frame._iter_column_arrays())
     rows = [array.sp_index.indices for array in arrays]
     values = [array.sp_values for array in arrays]
     for position, array in enumerate(arrays):
