@@ -12,7 +12,10 @@ from orebody.cli.warmup import EVERY_JOB
 from orebody.workflow.samples import customers
 
 # A large file needs more kernels than a small one.
-_LARGE = "cluster million_customers.csv --report report.html --out placed.csv"
+_LARGE = (
+    "cluster million_customers.csv --report report.html --out placed.csv",
+    "cluster million_customers.csv --report report.html --method dbscan --columns spend,visits",
+)
 
 
 def _seconds(line: str, cache: str) -> float:
@@ -26,7 +29,7 @@ def main() -> None:
     print("| Command | First run, s | Second, s |\n|---|--:|--:|")
     with among_samples():
         customers(10**6)[0].write_csv("million_customers.csv")
-        for line in (*EVERY_JOB, _LARGE):
+        for line in (*EVERY_JOB, *_LARGE):
             with tempfile.TemporaryDirectory() as cache:
                 first, second = _seconds(line, cache), _seconds(line, cache)
             print(f"| `{line}` | {first:.1f} | {second:.2f} |", flush=True)
