@@ -1,5 +1,6 @@
 """`--scheduler local`, as a shell runs it."""
 
+import contextlib
 import os
 import signal
 import subprocess
@@ -40,6 +41,18 @@ def workers_of(process):
     raise AssertionError(process.communicate())
 
 
+def starting_workers_of(process):
+    """The children, once a worker's Python is running but long before Dask is loaded in it."""
+    while process.poll() is None:
+        children = process.children()
+        with contextlib.suppress(psutil.NoSuchProcess):
+            workers = [child for child in children if "spawn_main" in " ".join(child.cmdline())]
+            if any(sum(worker.cpu_times()[:2]) > 0.02 for worker in workers):
+                return children
+        time.sleep(0.005)
+    raise AssertionError(process.communicate())
+
+
 def assert_stopped(children):
     _, alive = psutil.wait_procs(children, timeout=30)
     assert all(child.status() == psutil.STATUS_ZOMBIE for child in alive)
@@ -55,9 +68,10 @@ def test_own_workers_run_the_command_quietly_and_stop(started):
 
 
 @pytest.mark.skipif(os.name != "posix", reason="sends a POSIX signal")
-def test_ctrl_c_stops_the_command_and_its_workers(started, tmp_path):
+@pytest.mark.parametrize("children_of", [starting_workers_of, workers_of])
+def test_ctrl_c_stops_the_command_and_its_workers(started, tmp_path, children_of):
     process = started("--target", "y", "--out", "scored.parquet")
-    children = workers_of(process)
+    children = children_of(process)
     for member in (process, *children):  # As a terminal does.
         member.send_signal(signal.SIGINT)
     _, err = process.communicate()

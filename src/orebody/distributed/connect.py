@@ -3,9 +3,11 @@
 import contextlib
 import logging
 import signal
+import sys
 import tempfile
 import threading
 from collections.abc import Iterator
+from multiprocessing import resource_tracker
 from typing import Any
 
 from orebody._base.errors import InputError
@@ -59,7 +61,8 @@ def local_cluster(
     with contextlib.ExitStack() as stack:
         folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="orebody-"))
         stack.enter_context(dask.config.set({**settings, "temporary-directory": folder}))
-        with _ctrl_c_put_off():  # A cluster that is half started cannot be stopped.
+        # A cluster that is half started cannot be stopped.
+        with _ctrl_c_put_off(), _ctrl_c_kept_from_children():
             cluster = distributed.LocalCluster(
                 n_workers=n_workers,
                 threads_per_worker=1,
@@ -88,6 +91,20 @@ def _ctrl_c_put_off() -> Iterator[None]:
         signal.signal(signal.SIGINT, usual)
         if pressed:
             signal.raise_signal(signal.SIGINT)
+
+
+@contextlib.contextmanager
+def _ctrl_c_kept_from_children() -> Iterator[None]:
+    """New threads and processes inherit this mask, which covers a worker until `dask_setup`."""
+    if sys.platform == "win32":
+        yield
+        return
+    resource_tracker.ensure_running()  # Starting it later would lift the mask.
+    usual = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, usual)
 
 
 def dask_setup(worker: Any) -> None:
