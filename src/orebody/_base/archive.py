@@ -15,7 +15,7 @@ import numpy as np
 
 from orebody._base.arrays import Array
 from orebody._base.errors import InputError
-from orebody._base.files import PathLike, as_path, replacing
+from orebody._base.files import PathLike, located, replacing
 from orebody._base.memory import require_memory
 
 FORMAT = "orebody-model"
@@ -95,7 +95,7 @@ def _decode(value: Any, archive: zipfile.ZipFile) -> Any:
 def read_archive(path: PathLike) -> tuple[str, dict[str, Any]]:
     """The kind and state of a saved model. The kind's own loader must still check the state."""
     try:
-        source = as_path(path).expanduser().open("rb")
+        source = located(path).open("rb")
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
     try:

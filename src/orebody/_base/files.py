@@ -20,11 +20,19 @@ def as_path(path: object) -> Path:
     return Path(path)
 
 
+def located(path: object) -> Path:
+    """The path with its `~` spelt out. `~$book.xlsx` names no user, and stays as it is."""
+    given = as_path(path)
+    if "\0" in str(given):
+        raise InputError(f"The path {str(path)!r} holds a NUL character, which no file's name has.")
+    return Path(os.path.expanduser(given))  # noqa: PTH111
+
+
 def writable_file(path: PathLike) -> Path:
     """The file that `path` leads to, if it may be written. Call this before the work starts."""
     given = as_path(path)
     try:
-        target = given.expanduser().resolve()
+        target = located(given).resolve()
         if not target.parent.is_dir():
             cause = f"there is no folder {given.parent}"
         elif target.exists() and not target.is_file():

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from orebody._base.errors import InputError
+from orebody._base.files import located
 from orebody._base.memory import memory_budget
 
 _WHOLE_SHARE = 4  # Data past the budget over this is streamed, as working on it takes more.
@@ -41,7 +42,7 @@ def is_glob(data: object) -> bool:
 
 def expanded(pattern: str | os.PathLike[str]) -> list[Path]:
     """The paths that a glob matches, in order of name; any other path stands for itself."""
-    path = Path(pattern).expanduser()
+    path = located(pattern)
     if not is_glob(path):
         return [path]
     return [Path(name) for name in sorted(glob.glob(str(path), recursive=True))]  # noqa: PTH207
@@ -64,9 +65,9 @@ def in_parts(data: object) -> bool:
         return data.nbytes > most_whole_bytes()
     if isinstance(data, InParts) or is_dask(data) or is_glob(data):
         return True
-    if not isinstance(data, str | os.PathLike) or not os.path.isfile(Path(data).expanduser()):  # noqa: PTH113
+    if not isinstance(data, str | os.PathLike) or not os.path.isfile(located(data)):  # noqa: PTH113
         return False
-    path, most = Path(data).expanduser(), most_whole_bytes()
+    path, most = located(data), most_whole_bytes()
     return _MOST_PACKING * path.stat().st_size > most and scaled().unpacked_size(path) > most
 
 

@@ -1,8 +1,5 @@
 """Working out how a file holds its baskets, for users who have not said."""
 
-import contextlib
-import gzip
-import zlib
 from collections import defaultdict
 from pathlib import Path
 
@@ -14,7 +11,7 @@ from orebody.tables.options import ReadOptions
 from orebody.tables.ragged import split_ragged
 from orebody.tables.roles import LikelyColumns, is_named_for, likely_columns
 from orebody.tables.source import Source
-from orebody.tables.text_file import GZIP, MOST_LINE_BYTES, as_utf8, read_bytes, unfenced
+from orebody.tables.text_file import as_utf8, read_bytes, unfenced, unpacked_start
 
 _STORED_ENDINGS = (".xlsx", ".xlsm", ".xls", ".ods", ".parquet", ".json", ".jsonl", ".ndjson")
 _STORED_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1", b"{", b"[")
@@ -33,20 +30,12 @@ def is_basket_file(path: Path, options: ReadOptions) -> bool:
         return False
     if path.exists() and not (path.is_file() or path.is_dir()):
         raise InputError(f"{path} can be read only once, so say what it holds with --layout.")
-    if not (data := _first_lines(path) or read_bytes(path)) or data.startswith(_STORED_STARTS):
+    data = unpacked_start(path, _SAMPLE_BYTES) or read_bytes(path)
+    if not data or data.startswith(_STORED_STARTS):
         return False
     text = unfenced(as_utf8(data, path.name, options.encoding)[0])
     head = text[: text.find(b"\n", _SAMPLE_BYTES) + 1 or None]
     return is_fimi(path, head) or _lines_are_baskets(split_ragged(head, options)[0], path.name)
-
-
-def _first_lines(path: Path) -> bytes | None:
-    """Enough to judge by. None if only the whole can be decoded, or `read_bytes` has an error."""
-    with contextlib.suppress(OSError, EOFError, zlib.error), path.expanduser().open("rb") as file:
-        stream = gzip.GzipFile(fileobj=file) if file.peek().startswith(GZIP) else file
-        start = stream.read(_SAMPLE_BYTES) + stream.readline(MOST_LINE_BYTES)
-        return start if start.endswith(b"\n") and b"\0" not in start else None
-    return None
 
 
 def _lines_are_baskets(cells: pl.Series, name: str) -> bool:

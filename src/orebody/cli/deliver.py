@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from orebody._base.errors import InputError
-from orebody._base.files import writable_file
+from orebody._base.files import located, writable_file
 from orebody._base.scale_out import expanded, in_parts, is_numbered, scaled
 from orebody.cli.options import Output
 from orebody.report import page, terminal
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 
 def _same_file(a: Path, b: Path) -> bool:
-    a, b = a.expanduser(), b.expanduser()
+    a, b = located(a), located(b)
     return a.samefile(b) if a.exists() and b.exists() else a.resolve() == b.resolve()
 
 

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from orebody._base.errors import InputError, LimitError
-from orebody._base.files import PathLike, replacing
+from orebody._base.files import PathLike, located, replacing
 from orebody._base.memory import require_memory
 from orebody._base.scale_out import InParts, expanded, is_dask, is_numbered
 from orebody._base.text import counted
@@ -64,7 +64,7 @@ class PartitionedRows(InParts):
         Workers write their own parts, so on a cluster the folder must be one that they share.
         Nothing appears under the final names until every part has been written.
         """
-        target, ending = Path(path).expanduser().absolute(), ending_of(path)
+        target, ending = located(path).absolute(), ending_of(path)
         if is_numbered(target):
             check_numbered(target, self._inputs)
             names = _numbered_names(target, len(self._parts))
@@ -113,12 +113,12 @@ def write_rows(rows: PartitionedRows | pl.DataFrame, path: Path) -> None:
     if isinstance(rows, PartitionedRows):
         rows.write(path)
     else:
-        write_table(rows, _numbered_names(path.expanduser(), 1)[0])
+        write_table(rows, _numbered_names(located(path), 1)[0])
 
 
 def check_numbered(pattern: Path, inputs: Sequence[Path]) -> None:
     """Refuse a name with a `*` that cannot be written, or that matches an input."""
-    pattern = pattern.expanduser()
+    pattern = located(pattern)
     ending_of(pattern)
     if pattern.name.count("*") > 1 or "*" in str(pattern.parent):
         raise InputError(f"Cannot write {pattern}: give one *, in the file's name.")

@@ -3,17 +3,17 @@
 import codecs
 import contextlib
 import io
-import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from zlib_ng import gzip_ng, zlib_ng  # Twice as fast as the standard library's.
 
 from orebody._base.arrays import Array
 from orebody._base.errors import InputError, LimitError
-from orebody._base.files import PathLike, as_path
+from orebody._base.files import PathLike, as_path, located
 from orebody._base.memory import memory_budget
 from orebody._base.text import byte_size, suggestion
 
@@ -24,6 +24,7 @@ _CACHED = 1 << 16  # Bytes that stay in cache while they are checked.
 _LINE_END = re.compile(rb"\r{0,2}\n|\r")
 _FENCE = re.compile(rb"(`{3,}+|~{3,}+)[\w ]*+\r?\n")
 GZIP = b"\x1f\x8b"
+_DAMAGE: tuple[Any, ...] = (OSError, EOFError, zlib_ng.error)  # What unpacking can raise.
 
 
 def most_bytes() -> int:
@@ -57,7 +58,7 @@ def read_array(path: PathLike) -> Array:
 @contextlib.contextmanager
 def _opened(path: PathLike) -> Iterator[tuple[io.BufferedReader, int]]:
     """A file that is within the limit, and its size."""
-    file = _expanded(path)
+    file = located(path)
     try:
         if file.is_dir():
             raise InputError(f"{path} is a folder; name a file in it.")
@@ -71,17 +72,22 @@ def _opened(path: PathLike) -> Iterator[tuple[io.BufferedReader, int]]:
         raise InputError(f"Cannot read {path}: {error.strerror or error}.") from None
 
 
-def _expanded(path: PathLike) -> Path:
-    """The path with its `~` spelt out. `~$book.xlsx` names no user, and stays as it is."""
-    if "\0" in str(path):
-        raise InputError(f"The path {str(path)!r} holds a NUL character, which no file's name has.")
-    return Path(os.path.expanduser(path))  # noqa: PTH111
+def unpacked_start(path: PathLike, n_bytes: int) -> bytes | None:
+    """Whole lines up to about `n_bytes`, unpacked if the file is gzip.
+
+    None if only the whole can be decoded, or if `read_bytes` has an error to report.
+    """
+    with contextlib.suppress(*_DAMAGE), located(path).open("rb") as file:
+        stream = gzip_ng.GzipFile(fileobj=file) if file.peek().startswith(GZIP) else file
+        start = stream.read(n_bytes) + stream.readline(MOST_LINE_BYTES)
+        return start if start.endswith(b"\n") and b"\0" not in start else None
+    return None
 
 
 def large_start(path: PathLike) -> bytes | None:
     """The first lines of a file of `LARGE_BYTES` or more, if `as_utf8` would not alter them."""
     with contextlib.suppress(OSError):  # `read_bytes` reports it.
-        if LARGE_BYTES <= (file := _expanded(path)).stat().st_size <= most_bytes():
+        if LARGE_BYTES <= (file := located(path)).stat().st_size <= most_bytes():
             with file.open("rb") as stream:
                 start = stream.read(_CACHED) + stream.readline(MOST_LINE_BYTES)
             return start if _is_utf8(start) and _with_plain_lines(start) == start else None
@@ -99,7 +105,7 @@ def _drained(stream: io.BufferedIOBase, name: str, verb: str) -> bytes:
 def _unpacked(data: bytes, name: str) -> bytes:
     try:
         return _drained(gzip_ng.GzipFile(fileobj=io.BytesIO(data)), name, "unpacks to")
-    except (OSError, EOFError, zlib_ng.error) as error:  # type: ignore[misc]
+    except _DAMAGE as error:
         raise InputError(
             f"{name} is a damaged or incomplete gzip file ({error}). Get a new copy."
         ) from None
