@@ -15,7 +15,7 @@ import polars as pl
 
 import orebody as ob
 from benchmarks.inputs import blobs
-from orebody.distributed.connect import local_cluster
+from orebody.distributed.runtime.connect import local_cluster
 
 _LIMIT = 1_200_000_000  # For both workers together, and as the budget when streaming.
 _COLUMNS, _FILE_ROWS = 20, 1_000_000

@@ -25,7 +25,7 @@ _CHUNK_BYTES = 128_000_000  # Dask's default.
 def client() -> Any:
     from distributed import Client
 
-    from orebody.distributed.connect import local_cluster
+    from orebody.distributed.runtime.connect import local_cluster
 
     stack = contextlib.ExitStack()
     atexit.register(stack.close)

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import orebody as ob
-from orebody.association import eclat, fpgrowth
-from orebody.association.mining import Request, mine
+from orebody.association.itemsets.depth_first import eclat, fpgrowth
+from orebody.association.itemsets.mining import Request, mine
 from tests.naive import itemsets as naive
 
 ALGORITHMS = ["auto", "eclat", "fpgrowth", "apriori", "brute"]

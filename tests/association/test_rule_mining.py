@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import orebody as ob
-from orebody.association.counting import count_itemsets
-from orebody.items.ranking import greatest_first
+from orebody.association.itemsets.counting import count_itemsets
+from orebody.patterns.ranking import greatest_first
 from tests.association.rule_helpers import arrows, confidences, random_baskets, sides, spelt
 from tests.naive import rules as naive
 

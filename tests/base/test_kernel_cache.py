@@ -10,9 +10,9 @@ import pytest
 
 import orebody
 
-CALLEE = "from orebody._base.jit import inline\n@inline\ndef step(x):\n    return x + {}\n"
+CALLEE = "from orebody._base.compile.jit import inline\n@inline\ndef step(x):\n    return x + {}\n"
 CALLER = """from orebody import callee
-from orebody._base.jit import kernel
+from orebody._base.compile.jit import kernel
 @kernel
 def entry(x):
     return callee.step(x)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from orebody._base import simd
-from orebody._base.jit import inline, kernel, lean_kernel
+from orebody._base.compile.jit import inline, kernel, lean_kernel
 
 
 @inline

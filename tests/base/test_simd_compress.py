@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from orebody._base import simd
-from orebody._base.jit import lean_kernel
-from orebody._base.simd_compress import store_lanes
+from orebody._base.compile.jit import lean_kernel
+from orebody._base.simd.compress import store_lanes
 
 
 @lean_kernel

@@ -1,8 +1,8 @@
 import numpy as np
 
 from orebody._base import simd
-from orebody._base.jit import lean_kernel
-from orebody._base.simd_exp import exp
+from orebody._base.compile.jit import lean_kernel
+from orebody._base.simd.exp import exp
 
 
 @lean_kernel

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from orebody._base import simd
-from orebody._base.jit import lean_kernel
-from orebody._base.simd_log import log, log1p
+from orebody._base.compile.jit import lean_kernel
+from orebody._base.simd.log import log, log1p
 
 
 @lean_kernel

@@ -9,11 +9,11 @@ import numpy as np
 import pytest
 
 from orebody import InputError
-from orebody._base.jit import lean_kernel
-from orebody._base.partitions import LocalPartitions, Method, iterate, spans
+from orebody._base.compile.jit import lean_kernel
+from orebody._base.parallel.partitions import LocalPartitions, Method, iterate, spans
+from orebody._base.parallel.signals import advance, stopped
+from orebody._base.parallel.threads import DONE, Job, thread_count, work_left_behind
 from orebody._base.progress import reporting_to
-from orebody._base.signals import advance, stopped
-from orebody._base.threads import DONE, Job, thread_count, work_left_behind
 
 
 @lean_kernel

@@ -6,7 +6,7 @@ from sklearn.metrics import adjusted_rand_score
 
 import orebody as ob
 from orebody.workflow.samples import customers
-from orebody.workflow.segments.model import METHODS
+from orebody.workflow.segment.model import METHODS
 
 TABLE, TRUTH = customers(400)
 

@@ -4,7 +4,7 @@ import pytest
 from scipy.spatial.distance import cdist
 
 import orebody as ob
-from orebody.cluster.choosing.paths import PATHS
+from orebody.cluster.choose_k.paths import PATHS
 
 SIPU = ["a1", "a2", "a3", "birch1", "birch2", "d31", "r15", "s1", "s2", "s3", "s4", "unbalance"]
 

@@ -12,9 +12,9 @@ from sklearn import datasets
 from sklearn.metrics import adjusted_rand_score
 
 import orebody as ob
-from orebody.cluster.dbscan import dbscan, raw_reach
-from orebody.cluster.density import grid
-from orebody.cluster.density.choose_eps import knee
+from orebody.cluster.dbscan import grid
+from orebody.cluster.dbscan.choose_eps import knee
+from orebody.cluster.dbscan.fit import dbscan, raw_reach
 from orebody.distance.metrics import METRICS, finished
 from orebody.distance.spaces import as_points
 from tests.naive import dbscan as naive

@@ -7,9 +7,9 @@ from scipy.cluster import hierarchy as scipy_hierarchy
 from scipy.spatial.distance import cdist, squareform
 
 import orebody as ob
-from orebody.cluster.agnes import LINKAGES, agnes
-from orebody.cluster.diana import diana
-from orebody.cluster.hierarchies import centres, roster, table
+from orebody.cluster.hierarchical import centres, roster, table
+from orebody.cluster.hierarchical.agnes import LINKAGES, agnes
+from orebody.cluster.hierarchical.diana import diana
 from orebody.distance.condensed import square_matrix
 from tests.naive import hierarchies as naive
 

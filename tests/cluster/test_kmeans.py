@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 import orebody as ob
-from orebody.cluster.blocks import Block
-from orebody.cluster.kmeans import kmeans
-from orebody.cluster.means.model import Model
-from orebody.cluster.means.parts import Part
+from orebody.cluster.common.blocks import Block
+from orebody.cluster.kmeans.fit import kmeans
+from orebody.cluster.kmeans.model import Model
+from orebody.cluster.kmeans.parts import Part
 from tests.naive import centres as naive
 
 METRICS = ("euclidean", "manhattan", "cosine")

@@ -10,9 +10,9 @@ from scipy.spatial.distance import cdist
 from sklearn.utils.estimator_checks import check_estimator
 
 import orebody as ob
-from orebody._base.threads import Job
-from orebody.cluster.kmedoids import METHODS, kmedoids
-from orebody.cluster.medoids.nudges import descended, nudged
+from orebody._base.parallel.threads import Job
+from orebody.cluster.kmedoids.fit import METHODS, kmedoids
+from orebody.cluster.kmedoids.nudges import descended, nudged
 from tests.naive import medoids as naive
 from tests.r_inputs import r_input
 

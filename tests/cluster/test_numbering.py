@@ -3,8 +3,8 @@ import pytest
 from scipy import sparse
 
 from orebody import InputError
-from orebody.cluster.distinct import distinct_rows, require_distinct_rows
-from orebody.cluster.numbering import number_by_size
+from orebody.cluster.common.distinct import distinct_rows, require_distinct_rows
+from orebody.cluster.common.numbering import number_by_size
 
 
 def test_clusters_are_numbered_by_size_then_first_row_and_noise_stays():

@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 import orebody as ob
-from orebody.cluster.fuzzy import choose_m, fuzzy_cmeans
-from orebody.cluster.mixture import gaussian_mixture
+from orebody.cluster.fuzzy.fit import choose_m, fuzzy_cmeans
+from orebody.cluster.mixture.fit import gaussian_mixture
 from tests.naive import centres as naive
 
 KINDS = ("full", "tied", "diag", "spherical")

@@ -4,10 +4,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
-from orebody._base.threads import Job
+from orebody._base.parallel.threads import Job
 from orebody.distance.duplicates import first_copies
-from orebody.distance.kdtree import FIRST, HIGH, LEAF, LOW, STOP, build_tree
-from orebody.distance.neighbours import RowIndex
+from orebody.distance.neighbours.kdtree import FIRST, HIGH, LEAF, LOW, STOP, build_tree
+from orebody.distance.neighbours.search import RowIndex
 from orebody.distance.spaces import as_points
 
 

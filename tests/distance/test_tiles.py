@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from orebody._base.jit import lean_kernel
+from orebody._base.compile.jit import lean_kernel
 from orebody._base.simd import store
 from orebody.distance import tiles
 from orebody.distance.metrics import METRICS, finished_array, raw_distance, subset

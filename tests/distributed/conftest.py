@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from orebody.distributed.connect import local_cluster
+from orebody.distributed.runtime.connect import local_cluster
 
 
 @pytest.fixture(scope="session")

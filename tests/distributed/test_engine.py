@@ -12,9 +12,9 @@ from distributed import Client
 
 from orebody import InputError
 from orebody._base.checks import whole_number
-from orebody._base.threads import STOP, Job
-from orebody.distributed.connect import local_cluster
-from orebody.distributed.lazy import lazy_parts
+from orebody._base.parallel.threads import STOP, Job
+from orebody.distributed.runtime.connect import local_cluster
+from orebody.distributed.runtime.lazy import lazy_parts
 
 
 def parts_of(sources):
@@ -117,7 +117,7 @@ def test_a_worker_that_is_slow_to_restart_is_waited_for():
 def test_streaming_files_imports_no_dask(tmp_path):
     (tmp_path / "a.csv").write_text("x,y\n1,2\n3,4\n")
     script = (
-        "import sys; from orebody.distributed.table import open_parts\n"
+        "import sys; from orebody.distributed.data.table import open_parts\n"
         f"assert open_parts({str(tmp_path / '*.csv')!r}).height == 2\n"
         "assert 'dask' not in sys.modules"
     )

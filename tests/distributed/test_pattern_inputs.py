@@ -88,8 +88,8 @@ def test_an_ordinary_table_gets_the_bins_of_the_whole(people, options, engine):
 
 
 def test_too_many_values_to_bin_are_refused_unless_edges_are_given(people, monkeypatch):
-    monkeypatch.setattr("orebody.distributed.patterns.tables._LEAST_VALUES", 100)
-    monkeypatch.setattr("orebody.distributed.patterns.tables._BYTES_A_VALUE", 10**15)
+    monkeypatch.setattr("orebody.distributed.jobs.patterns.tables._LEAST_VALUES", 100)
+    monkeypatch.setattr("orebody.distributed.jobs.patterns.tables._BYTES_A_VALUE", 10**15)
     with pytest.raises(ob.LimitError, match=r"'pay' has more than 100 different values.*edges"):
         ob.Transactions.from_table(people[1])
     whole, parts = (ob.Transactions.from_table(path, {"pay": [1, 2]}) for path in people)

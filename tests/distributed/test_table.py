@@ -6,8 +6,8 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from orebody import InputError
-from orebody.distributed.table import open_parts
-from orebody.tables.categories import match_text
+from orebody.distributed.data.table import open_parts
+from orebody.tables.encoding.categories import match_text
 from orebody.tables.source import Source, open_table
 
 N = 6000
@@ -44,7 +44,7 @@ def awkward_cells():
 
 @pytest.fixture
 def few_witnesses(monkeypatch):
-    monkeypatch.setattr("orebody.distributed.table._WITNESSES", 1)
+    monkeypatch.setattr("orebody.distributed.data.table._WITNESSES", 1)
 
 
 def test_a_glob_reads_as_the_joined_file_does(tmp_path, engine, few_witnesses):

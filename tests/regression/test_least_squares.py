@@ -13,14 +13,14 @@ from scipy import sparse
 from threadpoolctl import threadpool_info
 
 from orebody import InputError, LimitError
-from orebody._base.partitions import Partitions
-from orebody._base.threads import Job
+from orebody._base.parallel.partitions import Partitions
+from orebody._base.parallel.threads import Job
 from orebody.regression import linear_model
 from orebody.regression.blocks import Block, local_blocks
 from orebody.regression.inference import summarise_forecast
 from orebody.regression.influence import measure_influence
-from orebody.regression.least_squares import solve
 from orebody.regression.linear_model import fit_linear_model
+from orebody.regression.solvers.least_squares import solve
 from tests.naive.regression import exact_least_squares
 
 NIST = ["Norris", "Pontius", "NoInt1", "NoInt2", "Filip", "Longley"]

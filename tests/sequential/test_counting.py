@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import orebody as ob
-from orebody.items.store import joined
-from orebody.sequential.events import Timing
-from orebody.sequential.search import Query, count_store, find_frequent
+from orebody.patterns.store import joined
+from orebody.sequential.data.events import Timing
+from orebody.sequential.growth.search import Query, count_store, find_frequent
 from tests.naive import sequences as naive
 from tests.sequential.samples import TEXTBOOK, of_pairs, pattern, random_case, timed
 

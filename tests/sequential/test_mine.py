@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import orebody as ob
-from orebody.sequential import search
+from orebody.sequential.growth import search
 from tests.naive import sequences as naive
 from tests.sequential.samples import TEXTBOOK, counts, of_pairs, pattern, random_case, timed
 

@@ -4,7 +4,7 @@ import random
 import pytest
 
 import orebody as ob
-from orebody.sequential.spmf import parse_spmf
+from orebody.sequential.data.spmf import parse_spmf
 
 
 def parsed(text):

@@ -7,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import orebody as ob
-from orebody.tables import quoting, text_file
-from orebody.tables.delimited import read_delimited
+from orebody.tables.formats import quoting, text_file
+from orebody.tables.formats.delimited import read_delimited
+from orebody.tables.formats.ragged import split_ragged
 from orebody.tables.options import ReadOptions
-from orebody.tables.ragged import split_ragged
 from orebody.tables.source import open_table
 
 PLAIN = "item,qty,price\ntea,2,1.5\njam,1,12\nbun,4,0.25\n"

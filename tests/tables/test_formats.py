@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 
 import orebody as ob
 from orebody.tables.cells import is_gap, is_gap_word
-from orebody.tables.column_format import ColumnFormat, Context
-from orebody.tables.formats import decide_format
 from orebody.tables.source import open_table
+from orebody.tables.types.column_format import ColumnFormat, Context
+from orebody.tables.types.inference import decide_format
 
 
 @pytest.mark.parametrize(

@@ -7,12 +7,12 @@ import polars as pl
 import pytest
 
 import orebody as ob
-from orebody.tables.column_format import ColumnFormat
+from orebody.tables.encoding.roles import likely_columns
+from orebody.tables.formats.ragged import split_ragged
+from orebody.tables.formats.text_file import read_text
 from orebody.tables.options import TYPES, ReadOptions
-from orebody.tables.ragged import split_ragged
-from orebody.tables.roles import likely_columns
 from orebody.tables.source import open_table
-from orebody.tables.text_file import read_text
+from orebody.tables.types.column_format import ColumnFormat
 from orebody.tables.write import ENDINGS, write_table
 
 PIECES = [

@@ -16,11 +16,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import orebody as ob
-from orebody.items.rows import label_column
-from orebody.tables import large, records, scan, text_file
-from orebody.tables.column_format import ColumnFormat
+from orebody.patterns.rows import label_column
+from orebody.tables.formats import large, records, scan, text_file
 from orebody.tables.options import TYPES, ReadOptions
 from orebody.tables.source import open_table
+from orebody.tables.types.column_format import ColumnFormat
 
 
 def by_kernel(cells, kind):

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 
 import orebody as ob
-from orebody.tables.roles import likely_columns, looks_like_id
+from orebody.tables.encoding.roles import likely_columns, looks_like_id
 from orebody.tables.source import open_table
 
 

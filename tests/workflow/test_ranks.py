@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from orebody.workflow.segments.ranks import median, quantile
+from orebody.workflow.segment.ranks import median, quantile
 
 
 @given(st.lists(st.integers(-9, 9) | st.floats(-100, 100), min_size=1), st.floats(0, 1))

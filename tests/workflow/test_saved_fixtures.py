@@ -13,7 +13,7 @@ from polars.testing import assert_frame_equal
 import orebody as ob
 from orebody._base.archive import VERSION
 from orebody.workflow import samples
-from orebody.workflow.segments.model import METHODS
+from orebody.workflow.segment.model import METHODS
 
 FIXTURES = Path(__file__).parents[1] / "fixtures" / "models"
 NAMES = {*METHODS, "gower", "regression", "basket_rules", "table_rules"}

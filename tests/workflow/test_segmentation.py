@@ -11,7 +11,7 @@ from sklearn.metrics import adjusted_rand_score
 
 import orebody as ob
 from orebody.workflow.samples import customers
-from orebody.workflow.segments.model import KEEPS_ROWS, METHODS
+from orebody.workflow.segment.model import KEEPS_ROWS, METHODS
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*prepared coordinates")
 

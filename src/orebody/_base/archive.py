@@ -16,7 +16,7 @@ import numpy as np
 from orebody._base.arrays import Array
 from orebody._base.errors import InputError
 from orebody._base.files import PathLike, located, replacing
-from orebody._base.memory import require_memory
+from orebody._base.parallel.memory import require_memory
 
 FORMAT = "orebody-model"
 VERSION = 1

@@ -10,9 +10,9 @@ from orebody._base.errors import InputError
 from orebody.cli.options import Reading, names
 
 if TYPE_CHECKING:
-    from orebody.association.attributes import BinsArgument
-    from orebody.association.transactions import Transactions
-    from orebody.sequential.sequences import Sequences
+    from orebody.association.baskets.attributes import BinsArgument
+    from orebody.association.baskets.transactions import Transactions
+    from orebody.sequential.data.sequences import Sequences
     from orebody.tables.source import Source
 
 BasketFile = Annotated[
@@ -56,7 +56,7 @@ class BasketInput:
         self, file: Path, reading: Reading, n_jobs: int | None, opened: "Source | None" = None
     ) -> "Transactions":
         """The baskets in `file`. If their layout had to be worked out, a note names it."""
-        from orebody.association.layouts import table_layout
+        from orebody.association.baskets.layouts import table_layout
 
         layout: str = self._stated_layout()
         if layout == "auto" and not self.transaction and _is_basket_file(file, reading):
@@ -90,8 +90,8 @@ class BasketInput:
         return layouts.pop() if layouts else "auto"
 
     def _of_lines(self, file: Path, reading: Reading, n_jobs: int | None) -> "Transactions":
-        from orebody._base.scale_out import scaled
-        from orebody.association.transactions import Transactions
+        from orebody._base.parallel.scale_out import scaled
+        from orebody.association.baskets.transactions import Transactions
 
         options = reading.options()
         if reading.in_parts(file):
@@ -106,7 +106,7 @@ class BasketInput:
         )
 
     def _of_table(self, source: "Source", layout: str, ids: list[str]) -> "Transactions":
-        from orebody.association.transactions import Transactions
+        from orebody.association.baskets.transactions import Transactions
 
         if layout == "long":
             if not (ids and self.item):
@@ -129,7 +129,7 @@ class BasketInput:
         )
 
     def _missing_columns(self, source: "Source", ids: list[str]) -> InputError:
-        from orebody.association.layouts import likely_basket_id, likely_order_columns
+        from orebody.association.baskets.layouts import likely_basket_id, likely_order_columns
 
         likely = likely_order_columns(source)
         guesses = {
@@ -142,11 +142,11 @@ class BasketInput:
 
 
 def _is_basket_file(file: Path, reading: Reading) -> bool:
-    from orebody.association.layouts import is_basket_file
+    from orebody.association.baskets.layouts import is_basket_file
 
     if not reading.in_parts(file):
         return is_basket_file(file, reading.options())
-    from orebody.distributed.patterns.basket_files import are_basket_files
+    from orebody.distributed.jobs.patterns.basket_files import are_basket_files
 
     return are_basket_files(file, reading.options())
 
@@ -155,7 +155,7 @@ def telling_rows(table: Any) -> "Source":
     """The rows to guess a layout from. Of a table in parts, the first and some from all over."""
     import numpy as np
 
-    from orebody._base.scale_out import InParts
+    from orebody._base.parallel.scale_out import InParts
 
     if not isinstance(table, InParts):
         return table

@@ -108,7 +108,7 @@ def cluster(
         For gmm: full, tied, diag or spherical.
     """
     from orebody.cli.deliver import check_destinations, deliver
-    from orebody.workflow.segments.segment import segment
+    from orebody.workflow.segment.segment import segment
 
     check_destinations(output, save, inputs=[file])
     logs = dict.fromkeys(options.names(log) or (), True)

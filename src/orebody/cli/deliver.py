@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from orebody._base.errors import InputError
 from orebody._base.files import located, writable_file
-from orebody._base.scale_out import expanded, in_parts, is_numbered, scaled
+from orebody._base.parallel.scale_out import expanded, in_parts, is_numbered, scaled
 from orebody.cli.options import Output
 from orebody.report import page, terminal
 from orebody.report.view import View

@@ -34,7 +34,7 @@ def itemsets(
 
     orebody itemsets orders.csv --transaction Invoice --item Product --min-support 0.01
     """
-    from orebody.association.frequent import frequent_itemsets
+    from orebody.association.itemsets.frequent import frequent_itemsets
     from orebody.cli.deliver import check_destinations, deliver
 
     check_destinations(output, inputs=[file])

@@ -112,7 +112,7 @@ def main() -> None:
         except OSError:  # Python would complain again when it flushes at exit.
             os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
     if status == INTERRUPTED:
-        from orebody._base.threads import work_left_behind
+        from orebody._base.parallel.threads import work_left_behind
 
         if work_left_behind():
             os._exit(status)

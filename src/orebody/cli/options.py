@@ -93,7 +93,7 @@ class Reading:
 
     def in_parts(self, file: Path) -> bool:
         """Whether `open` gives a table in parts: for a glob, a very large file or a cluster."""
-        from orebody._base.scale_out import in_parts
+        from orebody._base.parallel.scale_out import in_parts
 
         return self.scheduler is not None or in_parts(file)
 
@@ -103,7 +103,7 @@ class Reading:
 
         if not self.in_parts(file):
             return open_table(file, self.options())
-        from orebody.distributed.table import open_parts
+        from orebody.distributed.data.table import open_parts
 
         self.connect(file, n_jobs)
         return open_parts(file, self.options(), n_jobs)
@@ -111,8 +111,8 @@ class Reading:
     def connect(self, file: Path, n_jobs: int | None = None) -> None:
         """Make the client of `--scheduler`, if that is given, current until the command ends."""
         if self.scheduler is not None:
-            from orebody.distributed.connect import connected
-            from orebody.distributed.table import matching_files
+            from orebody.distributed.data.table import matching_files
+            from orebody.distributed.runtime.connect import connected
 
             matching_files(file)  # A misspelt name should not wait for workers to start.
             STARTED.enter_context(connected(self.scheduler, n_jobs))

@@ -58,9 +58,9 @@ def regress(
     exact_text
         Keep categories apart that differ only in letter case or outer spaces.
     """
-    from orebody._base.scale_out import in_parts, scaled
+    from orebody._base.parallel.scale_out import in_parts, scaled
     from orebody.cli.deliver import check_destinations, deliver
-    from orebody.workflow.regressions.regress import regress
+    from orebody.workflow.regress.regress import regress
 
     check_destinations(output, save, inputs=[file])
     source = reading.open(file, n_jobs)

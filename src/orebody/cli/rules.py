@@ -12,8 +12,8 @@ from orebody.cli.options import Explain, Output, Reading, Save, Threads, names
 if TYPE_CHECKING:
     import polars as pl
 
-    from orebody.association.rules import Rules
-    from orebody.association.transactions import Transactions
+    from orebody.association.baskets.transactions import Transactions
+    from orebody.association.rules.result import Rules
     from orebody.tables.source import Source
 
 _DESCRIBING_WORDS = {"description", "desc", "name", "title", "label"}
@@ -87,7 +87,7 @@ def rules(
 
     orebody rules orders.csv --transaction Invoice --item Code --describe Name --min-support 0.01
     """
-    from orebody.association.rule_mining import association_rules
+    from orebody.association.rules.mining import association_rules
     from orebody.cli.deliver import check_destinations, deliver
 
     check_destinations(output, save, inputs=[file])
@@ -118,7 +118,7 @@ def _descriptions(orders: "Source", data: "Transactions", column: str | None) ->
 
     import polars as pl
 
-    from orebody.tables.roles import name_words
+    from orebody.tables.encoding.roles import name_words
 
     item = str(data.origin.item)
     if column is not None:

@@ -12,7 +12,7 @@ from orebody.cli.options import Explain, Output, Reading, Threads, names
 from orebody.cli.pattern_search import PATTERNS, PatternSearch
 
 if TYPE_CHECKING:
-    from orebody.sequential.sequences import Sequences
+    from orebody.sequential.data.sequences import Sequences
 
 EventFile = Annotated[Path, Parameter(help="A table with one event a row, or an SPMF file.")]
 
@@ -99,8 +99,8 @@ def sequences(
 
 
 def _read(file: Path, log: EventLog, reading: Reading, n_jobs: int | None) -> "Sequences":
-    from orebody.sequential.sequences import Sequences
-    from orebody.tables.roles import likely_columns
+    from orebody.sequential.data.sequences import Sequences
+    from orebody.tables.encoding.roles import likely_columns
     from orebody.tables.write import ENDINGS
 
     if log == EventLog() and not file.name.lower().removesuffix(".gz").endswith(ENDINGS):

@@ -30,7 +30,7 @@ def warmup() -> None:
     metric, may still compile a little of their own.
     """
     from orebody.cli.main import dispatch
-    from orebody.tables.large import read_large
+    from orebody.tables.formats.large import read_large
     from orebody.tables.options import ReadOptions
 
     read_large(b"a,b\n1,2\n", "", ReadOptions())  # The samples are too small to need its kernels.

@@ -10,13 +10,13 @@ import pandas as pd
 
 from orebody._base.arrays import Array
 from orebody._base.errors import InputError, LimitError
-from orebody.association.lattice import NotALattice, canonical, with_subsets
-from orebody.association.splitting import CONSEQUENT, WHOLE, Criteria, split_itemsets
+from orebody.association.itemsets.lattice import NotALattice, canonical, with_subsets
+from orebody.association.rules.splitting import CONSEQUENT, WHOLE, Criteria, split_itemsets
 from orebody.compat.missing_cells import GappyFrame
-from orebody.items.limits import MAX_RESULTS
-from orebody.items.measures import RuleCounts, measure
-from orebody.items.store import ROOT, PatternStore
-from orebody.items.thresholds import simplest_fraction
+from orebody.patterns.limits import MAX_RESULTS
+from orebody.patterns.measures import RuleCounts, measure
+from orebody.patterns.store import ROOT, PatternStore
+from orebody.patterns.thresholds import simplest_fraction
 
 # mlxtend's columns, and the measure behind each.
 METRICS = {

@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from orebody._base.arrays import Array
-from orebody.association.counting import count_itemsets
+from orebody.association.itemsets.counting import count_itemsets
 from orebody.compat.onehot_frames import matrix_baskets, present_and_missing
-from orebody.items.store import from_paths
-from orebody.items.vocabulary import flattened
+from orebody.patterns.store import from_paths
+from orebody.patterns.vocabulary import flattened
 
 Columns = Collection[int]
 

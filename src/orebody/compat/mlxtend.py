@@ -15,16 +15,16 @@ import pandas as pd
 from orebody._base.arrays import Array
 from orebody._base.checks import one_of, real_number
 from orebody._base.errors import InputError
-from orebody.association.frequent import frequent_itemsets
-from orebody.association.splitting import Criteria
-from orebody.association.transactions import Transactions
+from orebody.association.baskets.transactions import Transactions
+from orebody.association.itemsets.frequent import frequent_itemsets
+from orebody.association.rules.splitting import Criteria
 from orebody.compat.itemset_frames import METRICS, splits, splits_by_support
 from orebody.compat.missing_cells import GappyFrame
 from orebody.compat.onehot_frames import frame_baskets, matrix_baskets
-from orebody.items.python_lists import collector_paused, made_lists
-from orebody.items.row_order import ordered_rows
-from orebody.items.sorted_paths import sorted_paths
-from orebody.items.vocabulary import as_items, flattened
+from orebody.patterns.python_lists import collector_paused, made_lists
+from orebody.patterns.row_order import ordered_rows
+from orebody.patterns.sorted_paths import sorted_paths
+from orebody.patterns.vocabulary import as_items, flattened
 
 __all__ = ["TransactionEncoder", "apriori", "association_rules", "fpgrowth", "fpmax"]
 

@@ -6,9 +6,9 @@ import polars as pl
 
 from orebody._base.arrays import Array
 from orebody._base.errors import InputError
-from orebody.association.onehot import present_cells
-from orebody.association.transactions import Transactions
-from orebody.items.vocabulary import Vocabulary
+from orebody.association.baskets.onehot import present_cells
+from orebody.association.baskets.transactions import Transactions
+from orebody.patterns.vocabulary import Vocabulary
 
 
 def frame_baskets(frame: pd.DataFrame) -> Transactions:

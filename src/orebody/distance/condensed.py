@@ -6,11 +6,11 @@ import numpy as np
 
 from orebody._base import simd
 from orebody._base.arrays import Array, as_matrix
+from orebody._base.compile.jit import inline, lean_kernel
 from orebody._base.errors import InputError
-from orebody._base.jit import inline, lean_kernel
-from orebody._base.memory import require_memory
-from orebody._base.partitions import spans
-from orebody._base.threads import Job
+from orebody._base.parallel.memory import require_memory
+from orebody._base.parallel.partitions import spans
+from orebody._base.parallel.threads import Job
 
 _BAND = 8  # Rows filled together, so that each line read for the lower triangle is used in full.
 _AHEAD = 16

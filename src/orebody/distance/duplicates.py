@@ -4,7 +4,7 @@ import numpy as np
 
 from orebody._base import simd
 from orebody._base.arrays import Array
-from orebody._base.jit import inline, lean_kernel
+from orebody._base.compile.jit import inline, lean_kernel
 from orebody.distance.metrics import PRECOMPUTED, Points, subset
 
 _ODD = np.uint64(0x9E3779B97F4A7C15)

@@ -26,7 +26,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from orebody._base.arrays import Array
-from orebody._base.jit import inline
+from orebody._base.compile.jit import inline
 from orebody._base.simd import fma
 
 # Metrics up to HAVERSINE have a sum of squares as their raw distance.

@@ -7,12 +7,12 @@ import numpy as np
 
 from orebody._base import simd
 from orebody._base.arrays import Array
+from orebody._base.compile.jit import inline, lean_kernel
 from orebody._base.errors import InputError
-from orebody._base.jit import inline, lean_kernel
-from orebody._base.memory import require_memory
-from orebody._base.partitions import spans
-from orebody._base.signals import advance, stopped
-from orebody._base.threads import Job
+from orebody._base.parallel.memory import require_memory
+from orebody._base.parallel.partitions import spans
+from orebody._base.parallel.signals import advance, stopped
+from orebody._base.parallel.threads import Job
 from orebody.distance.metrics import PRECOMPUTED, Points, finished_array, pair_cost
 from orebody.distance.spaces import as_points, joint_points, metric_name
 from orebody.distance.tiles import (

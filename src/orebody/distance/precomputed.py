@@ -7,9 +7,9 @@ import numpy as np
 
 from orebody._base import simd
 from orebody._base.arrays import Array
+from orebody._base.compile.jit import inline, lean_kernel
 from orebody._base.errors import InputError
-from orebody._base.jit import inline, lean_kernel
-from orebody._base.simd_transpose import transposed_square
+from orebody._base.simd.transpose import transposed_square
 from orebody._base.text import number
 from orebody.distance.tiles import LANES
 

@@ -11,11 +11,11 @@ from orebody._base.archive import saved_array
 from orebody._base.arrays import Array, as_matrix, kernel_array, require_finite
 from orebody._base.checks import one_of, whole_number
 from orebody._base.errors import InputError
-from orebody._base.scale_out import refuse_parts
+from orebody._base.parallel.scale_out import refuse_parts
 from orebody._base.text import counted
 from orebody.distance.metrics import METRIC_NAMES, METRICS, PRECOMPUTED, Points
 from orebody.distance.precomputed import require_mirrored, require_no_negatives, surveyed
-from orebody.tables.numeric import numeric_rows
+from orebody.tables.encoding.matrix import numeric_rows
 
 _ALIASES = {"l2": "euclidean", "l1": "manhattan", "cityblock": "manhattan"}
 _LARGEST = 1e140  # Sums of the squares of larger values could overflow, and of 1 / this, vanish.

@@ -14,8 +14,8 @@ import numpy as np
 
 from orebody._base import simd
 from orebody._base.arrays import Array, aligned_empty, kernel_array
-from orebody._base.integers import wide
-from orebody._base.jit import inline, lean_kernel
+from orebody._base.compile.integers import wide
+from orebody._base.compile.jit import inline, lean_kernel
 from orebody.distance.metrics import (
     COSINE,
     EUCLIDEAN,

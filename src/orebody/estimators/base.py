@@ -12,9 +12,9 @@ from sklearn.utils.validation import validate_data
 
 from orebody._base.arrays import kernel_array, require_finite
 from orebody._base.errors import InputError
-from orebody._base.scale_out import in_parts, refuse_parts, scaled
+from orebody._base.parallel.scale_out import in_parts, refuse_parts, scaled
 from orebody.estimators.plain import PlainRows, plain_rows
-from orebody.tables.numeric import numeric_rows
+from orebody.tables.encoding.matrix import numeric_rows
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 

@@ -6,8 +6,8 @@ import numpy as np
 from sklearn.base import ClusterMixin
 
 from orebody._base.arrays import Array
-from orebody._base.scale_out import in_parts, scaled
-from orebody.cluster.dbscan import dbscan
+from orebody._base.parallel.scale_out import in_parts, scaled
+from orebody.cluster.dbscan.fit import dbscan
 from orebody.estimators.measured import MetricEstimator
 
 

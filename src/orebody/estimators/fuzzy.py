@@ -5,9 +5,9 @@ from typing import Any, Self
 from sklearn.base import ClusterMixin
 
 from orebody._base.arrays import Array, Seed
-from orebody._base.scale_out import in_parts, scaled
-from orebody.cluster.fuzzy import fuzzy_cmeans
-from orebody.cluster.soft.passes import answer_all
+from orebody._base.parallel.scale_out import in_parts, scaled
+from orebody.cluster.common.passes import answer_all
+from orebody.cluster.fuzzy.fit import fuzzy_cmeans
 from orebody.estimators.base import Estimator, row_wise
 
 

@@ -6,10 +6,10 @@ from typing import Any, Self
 from sklearn.base import ClusterMixin
 
 from orebody._base.arrays import Array
-from orebody._base.scale_out import refuse_hierarchy
-from orebody.cluster.agnes import agnes
-from orebody.cluster.diana import diana
-from orebody.cluster.hierarchy import Hierarchy
+from orebody._base.parallel.scale_out import refuse_hierarchy
+from orebody.cluster.hierarchical.agnes import agnes
+from orebody.cluster.hierarchical.diana import diana
+from orebody.cluster.hierarchical.result import Hierarchy
 from orebody.estimators.measured import MetricEstimator
 
 

@@ -5,8 +5,8 @@ from typing import Any, Self
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
 
 from orebody._base.arrays import Array, Seed
-from orebody._base.scale_out import in_parts, scaled
-from orebody.cluster.kmeans import kmeans
+from orebody._base.parallel.scale_out import in_parts, scaled
+from orebody.cluster.kmeans.fit import kmeans
 from orebody.estimators.base import Estimator, row_wise
 
 

@@ -5,8 +5,8 @@ from typing import Any, Self
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
 
 from orebody._base.arrays import Array, Seed
-from orebody._base.scale_out import in_parts, scaled
-from orebody.cluster.kmedoids import kmedoids
+from orebody._base.parallel.scale_out import in_parts, scaled
+from orebody.cluster.kmedoids.fit import kmedoids
 from orebody.distance.pairwise import distance_matrix
 from orebody.estimators.base import row_wise
 from orebody.estimators.measured import MetricEstimator

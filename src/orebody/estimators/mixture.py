@@ -6,9 +6,9 @@ from sklearn.base import DensityMixin
 
 from orebody._base.arrays import Array, Seed, generator
 from orebody._base.checks import whole_number
-from orebody._base.scale_out import in_parts, scaled
-from orebody.cluster.mixture import MixtureOver, gaussian_mixture
-from orebody.cluster.soft.passes import Answers, answer_all
+from orebody._base.parallel.scale_out import in_parts, scaled
+from orebody.cluster.common.passes import Answers, answer_all
+from orebody.cluster.mixture.fit import MixtureOver, gaussian_mixture
 from orebody.estimators.base import Estimator, row_wise
 
 if TYPE_CHECKING:

@@ -11,9 +11,9 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from orebody._base.arrays import Array
-from orebody._base.partitions import LocalPartitions, spans
-from orebody._base.threads import Job
-from orebody.regression.sparse_rows import SparseRows
+from orebody._base.parallel.partitions import LocalPartitions, spans
+from orebody._base.parallel.threads import Job
+from orebody.regression.kernels.sparse_rows import SparseRows
 
 Summary = TypeVar("Summary")
 

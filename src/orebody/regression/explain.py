@@ -5,14 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from orebody._base.arrays import Array
-from orebody._base.partitions import Partitions
+from orebody._base.parallel.partitions import Partitions
 from orebody._base.text import counted, listed
 from orebody._base.trace import MOST_ROWS, Trace
 from orebody._base.trace import cell_text as show
 from orebody.regression.blocks import Block, dense_pieces
-from orebody.regression.least_squares import Fit, moments_of
-from orebody.regression.moments import merge_moments
-from orebody.regression.residuals import fitted_values, residuals
+from orebody.regression.kernels.moments import merge_moments
+from orebody.regression.kernels.residuals import fitted_values, residuals
+from orebody.regression.solvers.least_squares import Fit, moments_of
 
 _MOST_COLUMNS = 8  # Of the table of sums.
 

@@ -8,9 +8,9 @@ from scipy import special
 from orebody._base.arrays import Array
 from orebody.regression.blocks import Block, dense_pieces
 from orebody.regression.influence import factors_of, measure_rows
-from orebody.regression.least_squares import Fit
-from orebody.regression.rank import row_norms
-from orebody.regression.tiles import kernel_rows
+from orebody.regression.kernels.tiles import kernel_rows
+from orebody.regression.solvers.least_squares import Fit
+from orebody.regression.solvers.rank import row_norms
 
 _BROKEN_RELATION = 0.01  # Standard deviations: more than rounding a typed value explains.
 

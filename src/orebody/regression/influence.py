@@ -11,15 +11,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from orebody._base.arrays import Array, aligned_empty
-from orebody._base.blas import serial_blas
-from orebody._base.jit import inline, lean_kernel
-from orebody._base.partitions import Partitions
-from orebody._base.signals import stopped
+from orebody._base.compile.jit import inline, lean_kernel
+from orebody._base.parallel.blas import serial_blas
+from orebody._base.parallel.partitions import Partitions
+from orebody._base.parallel.signals import stopped
 from orebody._base.simd import fma, load, splat, store, where
 from orebody.regression.blocks import Block, over_pieces
-from orebody.regression.least_squares import Fit
-from orebody.regression.residuals import outcome
-from orebody.regression.tiles import (
+from orebody.regression.kernels.residuals import outcome
+from orebody.regression.kernels.tiles import (
     LANES,
     PITCH,
     TILE_ROWS,
@@ -28,6 +27,7 @@ from orebody.regression.tiles import (
     load_tile,
     new_tile,
 )
+from orebody.regression.solvers.least_squares import Fit
 
 MOST_INFLUENTIAL = 20
 SAMPLE_ROWS = 20_000

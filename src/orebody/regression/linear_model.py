@@ -5,16 +5,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from orebody._base.arrays import Array, require_finite
-from orebody._base.partitions import Partitions
-from orebody._base.threads import Job
+from orebody._base.parallel.partitions import Partitions
+from orebody._base.parallel.threads import Job
 from orebody._base.trace import Trace
 from orebody.regression.blocks import Block, local_blocks
 from orebody.regression.explain import explain_fit
-from orebody.regression.least_squares import Fit, require_room, solve
-from orebody.regression.rank import is_safe_size
-from orebody.regression.residuals import evaluate_into
+from orebody.regression.kernels.residuals import evaluate_into
+from orebody.regression.kernels.sparse_rows import SparseRows
 from orebody.regression.scoring import r_squared, summarise_scatter
-from orebody.regression.sparse_rows import SparseRows
+from orebody.regression.solvers.least_squares import Fit, require_room, solve
+from orebody.regression.solvers.rank import is_safe_size
 
 _MOST_SPARSE_WORK = 2e10  # Rows times columns squared, up to which a sparse matrix is factored.
 
@@ -62,11 +62,11 @@ def fit_linear_model(
     work = n_rows * n_inputs * min(n_rows, n_inputs)
     with Job("Fitting", n_jobs) as job:
         if is_sparse and work > _MOST_SPARSE_WORK:
-            from orebody.regression.iterative import solve_iteratively
+            from orebody.regression.solvers.iterative import solve_iteratively
 
             model = LinearModel.of_estimates(solve_iteratively(whole, intercept, job), None, "LSQR")
         elif n_inputs > n_rows:
-            from orebody.regression.underdetermined import solve_underdetermined
+            from orebody.regression.solvers.underdetermined import solve_underdetermined
 
             model = LinearModel.of_estimates(*solve_underdetermined(whole, intercept), "shortest")
         else:

@@ -11,13 +11,13 @@ from typing import NamedTuple
 import numpy as np
 
 from orebody._base.arrays import Array, kernel_array
-from orebody._base.integers import wide
-from orebody._base.jit import inline, lean_kernel
-from orebody._base.signals import stopped
-from orebody._base.threads import Job
-from orebody.items.grouping import grouped
-from orebody.items.store import ROOT, PatternStore, row_blocks
-from orebody.sequential.walk import OPENS
+from orebody._base.compile.integers import wide
+from orebody._base.compile.jit import inline, lean_kernel
+from orebody._base.parallel.signals import stopped
+from orebody._base.parallel.threads import Job
+from orebody.patterns.grouping import grouped
+from orebody.patterns.store import ROOT, PatternStore, row_blocks
+from orebody.sequential.growth.walk import OPENS
 
 _MISSING = -2
 _MOST_MEMO_BITS = 22

@@ -7,10 +7,10 @@ import numpy as np
 from orebody._base.arrays import Array
 from orebody._base.text import counted
 from orebody._base.trace import MOST_ROWS, MOST_STEPS, Trace
-from orebody.items.grouping import grouped
-from orebody.items.store import ROOT, PatternStore
-from orebody.items.vocabulary import Vocabulary
-from orebody.sequential import gsp
+from orebody.patterns.grouping import grouped
+from orebody.patterns.store import ROOT, PatternStore
+from orebody.patterns.vocabulary import Vocabulary
+from orebody.sequential.gsp import search as gsp
 from orebody.sequential.patterns import bracketed, pattern_of, row_steps
 
 

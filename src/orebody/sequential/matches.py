@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from orebody._base.arrays import Array
-from orebody.sequential.events import Events, Timing
-from orebody.sequential.reach import AFTER, GAP_END, OWNER, SPAN_END, WINDOW_END, reach_table
+from orebody.sequential.data.events import Events, Timing
+from orebody.sequential.data.reach import AFTER, GAP_END, OWNER, SPAN_END, WINDOW_END, reach_table
 
 
 class Matches(NamedTuple):

@@ -5,22 +5,22 @@ from typing import Any
 
 from orebody._base.arrays import Array
 from orebody._base.checks import one_of, whole_number
-from orebody._base.scale_out import refuse_parts
-from orebody._base.threads import thread_count
+from orebody._base.parallel.scale_out import refuse_parts
+from orebody._base.parallel.threads import thread_count
 from orebody._base.trace import Trace
-from orebody.items.limits import MAX_RESULTS, result_limit
-from orebody.items.store import PatternStore
-from orebody.items.thresholds import required_count
-from orebody.items.vocabulary import Item
+from orebody.patterns.limits import MAX_RESULTS, result_limit
+from orebody.patterns.store import PatternStore
+from orebody.patterns.thresholds import required_count
+from orebody.patterns.vocabulary import Item
 from orebody.sequential import explain as worked
-from orebody.sequential import gsp
-from orebody.sequential.events import Events, Timing
+from orebody.sequential.data.events import Events, Timing
+from orebody.sequential.data.sequences import Sequences
+from orebody.sequential.data.times import Gap
+from orebody.sequential.growth.search import Query
+from orebody.sequential.gsp import search as gsp
 from orebody.sequential.patterns import PatternLike
 from orebody.sequential.result import FrequentSequences
-from orebody.sequential.search import Query
 from orebody.sequential.selection import Grower, checked_selection, settle_threshold
-from orebody.sequential.sequences import Sequences
-from orebody.sequential.times import Gap
 
 ALGORITHMS = ("auto", "prefixspan", "gsp")
 

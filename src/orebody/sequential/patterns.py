@@ -8,15 +8,15 @@ import numpy as np
 import polars as pl
 
 from orebody._base.arrays import Array, kernel_array
+from orebody._base.compile.jit import lean_kernel
 from orebody._base.errors import InputError
-from orebody._base.jit import lean_kernel
-from orebody._base.memory import require_memory
+from orebody._base.parallel.memory import require_memory
 from orebody._base.text import counted
-from orebody.items.columns import item_lists, list_column
-from orebody.items.python_lists import collector_paused, made_lists
-from orebody.items.store import ROOT, PatternStore
-from orebody.items.vocabulary import Item, Vocabulary, as_items
-from orebody.sequential.walk import OPENS
+from orebody.patterns.columns import item_lists, list_column
+from orebody.patterns.python_lists import collector_paused, made_lists
+from orebody.patterns.store import ROOT, PatternStore
+from orebody.patterns.vocabulary import Item, Vocabulary, as_items
+from orebody.sequential.growth.walk import OPENS
 
 Pattern: TypeAlias = list[list[Item]]
 PatternLike: TypeAlias = Iterable[Item | Iterable[Item]]

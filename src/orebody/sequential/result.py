@@ -12,11 +12,12 @@ from orebody._base.arrays import Array
 from orebody._base.errors import InputError
 from orebody._base.text import counted, percent
 from orebody._base.trace import Trace
-from orebody.items.python_lists import collector_paused
-from orebody.items.result import PatternResult
-from orebody.items.store import PatternStore
-from orebody.items.vocabulary import Item
-from orebody.sequential.events import Timing
+from orebody.patterns.python_lists import collector_paused
+from orebody.patterns.result import PatternResult
+from orebody.patterns.store import PatternStore
+from orebody.patterns.vocabulary import Item
+from orebody.sequential.data.events import Timing
+from orebody.sequential.data.sequences import Sequences
 from orebody.sequential.patterns import (
     Pattern,
     PatternLike,
@@ -31,7 +32,6 @@ from orebody.sequential.patterns import (
     steps_of,
 )
 from orebody.sequential.rules import SequenceRules, rules_of
-from orebody.sequential.sequences import Sequences
 
 
 class FrequentSequences(PatternResult):

@@ -11,13 +11,17 @@ from orebody._base.arrays import Array
 from orebody._base.checks import whole_number
 from orebody._base.errors import InputError
 from orebody._base.text import number, percent
-from orebody.items.columns import item_lists
-from orebody.items.measures import RuleCounts, measure
-from orebody.items.result import PatternResult
-from orebody.items.store import ROOT, PatternStore
-from orebody.items.thresholds import exact_ratio
-from orebody.items.vocabulary import Item
-from orebody.sequential.events import Events, Timing, sorted_events
+from orebody.patterns.columns import item_lists
+from orebody.patterns.measures import RuleCounts, measure
+from orebody.patterns.result import PatternResult
+from orebody.patterns.store import ROOT, PatternStore
+from orebody.patterns.thresholds import exact_ratio
+from orebody.patterns.vocabulary import Item
+from orebody.sequential.data.events import Events, Timing, sorted_events
+from orebody.sequential.data.reach import outlasts
+from orebody.sequential.data.sequences import Sequences
+from orebody.sequential.growth.search import count_store
+from orebody.sequential.growth.walk import OPENS
 from orebody.sequential.matches import find_matches
 from orebody.sequential.patterns import (
     Pattern,
@@ -30,10 +34,6 @@ from orebody.sequential.patterns import (
     row_steps,
     selected,
 )
-from orebody.sequential.reach import outlasts
-from orebody.sequential.search import count_store
-from orebody.sequential.sequences import Sequences
-from orebody.sequential.walk import OPENS
 
 if TYPE_CHECKING:
     from orebody.sequential.result import FrequentSequences

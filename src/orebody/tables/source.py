@@ -11,25 +11,25 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from orebody._base.errors import InputError, LimitError
-from orebody._base.scale_out import refuse_parts
+from orebody._base.parallel.scale_out import refuse_parts
+from orebody._base.parallel.threads import Job
 from orebody._base.text import listed, suggestion
-from orebody._base.threads import Job
-from orebody.tables.any_file import read_file
 from orebody.tables.cells import as_text, off_calendar, sampled, without_blanks, without_nulls
-from orebody.tables.column_format import ColumnFormat, Context, Typed
-from orebody.tables.formats import (
+from orebody.tables.formats.detect import read_file
+from orebody.tables.formats.stored import from_frame
+from orebody.tables.layout.body import Grid, unreserved, unused_name
+from orebody.tables.options import ReadOptions
+from orebody.tables.types.column_format import ColumnFormat, Context, Typed
+from orebody.tables.types.inference import (
     apply_format,
     convert,
     count_kinds,
     decide_format,
     find_conventions,
 )
-from orebody.tables.grid import Grid, unreserved, unused_name
-from orebody.tables.options import ReadOptions
-from orebody.tables.stored import from_frame
 
 if TYPE_CHECKING:
-    from orebody.tables.large import Scanned
+    from orebody.tables.formats.large import Scanned
 
 SavedFormat = ColumnFormat | Mapping[str, Any]
 

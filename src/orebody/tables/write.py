@@ -6,8 +6,8 @@ import polars as pl
 
 from orebody._base.errors import InputError
 from orebody._base.files import PathLike, as_path, replacing, writable_file
+from orebody._base.parallel.threads import Job
 from orebody._base.text import listed
-from orebody._base.threads import Job
 from orebody.tables.cells import as_text, guarded, off_calendar
 
 ENDINGS = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".xlsx", ".parquet", ".jsonl")
@@ -40,7 +40,7 @@ def write_table(frame: pl.DataFrame, path: PathLike, header: bool = True) -> Non
     ending = ending_of(path)
     with replacing(path) as temporary:
         if ending == ".xlsx":
-            from orebody.tables.worksheet import check_fits, write_worksheet
+            from orebody.tables.formats.worksheet import check_fits, write_worksheet
 
             check_fits(frame, path)
             write_worksheet(pl.DataFrame(map(_flat, frame)), temporary)

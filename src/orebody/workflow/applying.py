@@ -10,8 +10,8 @@ from typing import Any, NamedTuple, Self
 import polars as pl
 
 from orebody._base.errors import OrebodyWarning
+from orebody._base.parallel.scale_out import scaled
 from orebody._base.reportable import Reportable
-from orebody._base.scale_out import scaled
 from orebody.tables.options import ReadOptions
 from orebody.tables.source import open_table
 
@@ -98,7 +98,7 @@ def apply_model(
 
 def read_baskets(file: Path, rules: Any, options: ReadOptions) -> Any:
     """A file with a basket on each line."""
-    from orebody.association.transactions import Transactions
+    from orebody.association.baskets.transactions import Transactions
 
     return Transactions.read(
         file,

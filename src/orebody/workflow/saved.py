@@ -9,9 +9,9 @@ from orebody._base.files import PathLike
 # The function that rebuilds each kind from its state. It raises one of `_MISSHAPEN` on a state
 # that `save` would not have written.
 _LOADERS = {
-    "rules": "orebody.association.rules:Rules.from_state",
-    "regression": "orebody.workflow.regressions.regression:Regression.from_state",
-    "segmentation": "orebody.workflow.segments.segmentation:Segmentation.from_state",
+    "rules": "orebody.association.rules.result:Rules.from_state",
+    "regression": "orebody.workflow.regress.result:Regression.from_state",
+    "segmentation": "orebody.workflow.segment.result:Segmentation.from_state",
 }
 _MISSHAPEN = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
 

@@ -11,12 +11,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from orebody._base.arrays import Array, aligned_empty
+from orebody._base.compile.jit import lean_kernel
 from orebody._base.errors import InputError
-from orebody._base.jit import lean_kernel
-from orebody._base.partitions import spans
-from orebody._base.signals import advance, stopped
-from orebody._base.threads import Job
-from orebody.cluster.hierarchies.merges import HEIGHT, RIGHT, SIZE, as_linkage_matrix, first_places
+from orebody._base.parallel.partitions import spans
+from orebody._base.parallel.signals import advance, stopped
+from orebody._base.parallel.threads import Job
+from orebody.cluster.hierarchical.merges import HEIGHT, RIGHT, SIZE, as_linkage_matrix, first_places
 from orebody.distance.metrics import Points, finished_array, pair_cost, subset
 from orebody.distance.spaces import as_points
 from orebody.distance.tiles import STRIP, Packed, fill_row, finish, pack

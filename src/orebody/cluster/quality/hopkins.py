@@ -11,8 +11,8 @@ import numpy as np
 
 from orebody._base.arrays import Array, Seed, generator
 from orebody._base.checks import whole_number
+from orebody._base.compile.jit import lean_kernel
 from orebody._base.errors import InputError
-from orebody._base.jit import lean_kernel
 from orebody.distance.metrics import subset
 from orebody.distance.pairwise import nearest
 from orebody.distance.spaces import as_points

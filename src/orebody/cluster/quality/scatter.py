@@ -12,8 +12,8 @@ import numpy as np
 
 from orebody._base import simd
 from orebody._base.arrays import Array, kernel_array
-from orebody._base.jit import inline, lean_kernel
-from orebody._base.partitions import spans
+from orebody._base.compile.jit import inline, lean_kernel
+from orebody._base.parallel.partitions import spans
 from orebody.cluster.quality.groups import NOISE, Groups, as_groups
 from orebody.distance.metrics import EUCLIDEAN, Points, sliced
 from orebody.distance.pairwise import distance_matrix

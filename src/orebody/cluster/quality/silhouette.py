@@ -14,10 +14,10 @@ import numpy as np
 
 from orebody._base import simd
 from orebody._base.arrays import Array
-from orebody._base.jit import inline, lean_kernel
-from orebody._base.partitions import spans
-from orebody._base.signals import advance, stopped
-from orebody._base.threads import Job
+from orebody._base.compile.jit import inline, lean_kernel
+from orebody._base.parallel.partitions import spans
+from orebody._base.parallel.signals import advance, stopped
+from orebody._base.parallel.threads import Job
 from orebody.cluster.quality.groups import NOISE, Groups, as_groups
 from orebody.distance.metrics import PRECOMPUTED, Points, pair_cost
 from orebody.distance.spaces import as_points

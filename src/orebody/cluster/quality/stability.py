@@ -14,7 +14,7 @@ import numpy as np
 from orebody._base.arrays import Array, Seed, generator
 from orebody._base.checks import real_number, whole_number
 from orebody._base.errors import InputError
-from orebody._base.scale_out import refuse_parts
+from orebody._base.parallel.scale_out import refuse_parts
 from orebody.cluster.quality.agreement import overlaps
 from orebody.cluster.quality.groups import NOISE, Groups, as_groups
 from orebody.distance.gower import MixedTable

@@ -7,7 +7,7 @@ import numpy as np
 
 from orebody._base.arrays import Array
 from orebody._base.text import counted
-from orebody.cluster.hierarchies.merges import HEIGHT, SIZE, first_places
+from orebody.cluster.hierarchical.merges import HEIGHT, SIZE, first_places
 from orebody.report import style
 from orebody.report.view import Plot
 

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from orebody._base.text import counted, listed, number, percent
-from orebody.association.itemsets import ADJECTIVES, Itemsets
-from orebody.items.vocabulary import Item
+from orebody.association.itemsets.result import ADJECTIVES, Itemsets
+from orebody.patterns.vocabulary import Item
 from orebody.report import style
 from orebody.report.view import Column, Plot, Table, View
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from orebody._base.errors import InputError
-from orebody.cluster.mixture import MixtureOver
+from orebody.cluster.mixture.fit import MixtureOver
 from orebody.report import style
 from orebody.report.view import Plot, View
 

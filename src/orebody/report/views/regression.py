@@ -9,8 +9,8 @@ import polars as pl
 from orebody._base.text import counted, listed, number, percent
 from orebody.report.view import Column, Table, View
 from orebody.report.views import regression_plots
-from orebody.workflow.regressions.design import Input
-from orebody.workflow.regressions.regression import Regression
+from orebody.workflow.regress.design import Input
+from orebody.workflow.regress.result import Regression
 
 _MOST_EFFECTS = 3
 _MOST_TERMS, _BRIEF_TERMS = 1_000, 30

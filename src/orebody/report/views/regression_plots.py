@@ -11,8 +11,8 @@ from orebody._base.text import percent
 from orebody.regression.inference import t_multiplier
 from orebody.report import style
 from orebody.report.view import Plot
-from orebody.workflow.regressions.design import Terms
-from orebody.workflow.regressions.regression import Regression
+from orebody.workflow.regress.design import Terms
+from orebody.workflow.regress.result import Regression
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from orebody._base.text import percent
-from orebody.association.rules import Rules
+from orebody.association.rules.result import Rules
 from orebody.report import style
 
 if TYPE_CHECKING:

@@ -4,7 +4,7 @@ from functools import partial
 from typing import Any
 
 from orebody._base.text import counted, listed, number, percent
-from orebody.association.rules import Rules
+from orebody.association.rules.result import Rules
 from orebody.report.view import Column, Plot, Table, View
 from orebody.report.views.rule_plots import ShownRule, draw_graph, draw_spread, graph_size
 

@@ -17,7 +17,7 @@ from orebody.report.views.segmentation_plots import (
     row_map,
 )
 from orebody.tables.cells import as_text, off_calendar
-from orebody.workflow.segments.segmentation import NOISE, Run, Segmentation
+from orebody.workflow.segment.result import NOISE, Run, Segmentation
 
 _SILHOUETTE_ROWS = 3000
 _PAGE_ROWS = 200

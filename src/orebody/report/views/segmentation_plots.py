@@ -6,11 +6,11 @@ import numpy as np
 
 from orebody._base.arrays import Array
 from orebody._base.text import listed, number, percent
-from orebody.cluster.soft.passes import answer_all
+from orebody.cluster.common.passes import answer_all
 from orebody.report import style
 from orebody.report.view import Plot
-from orebody.workflow.segments.features import Amount
-from orebody.workflow.segments.segmentation import NOISE, Run, Segmentation
+from orebody.workflow.segment.features import Amount
+from orebody.workflow.segment.result import NOISE, Run, Segmentation
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -165,7 +165,7 @@ def membership_plot(result: Segmentation, run: Run) -> Plot:
 
 def components_plot(result: Segmentation, run: Run) -> Plot:
     """A mixture over the two prepared coordinates in which its means differ most."""
-    from orebody.cluster.mixture import MixtureOver
+    from orebody.cluster.mixture.fit import MixtureOver
     from orebody.report.views.mixture import mixture_plot
 
     assert result.model.mixture is not None

@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from orebody._base.parallel.threads import Job
 from orebody._base.text import counted, listed, number, percent
-from orebody._base.threads import Job
 from orebody.report.path_tree import Path, Stop, draw_tree
 from orebody.report.view import Column, Plot, Table, View
+from orebody.sequential.data.times import elapsed_text
 from orebody.sequential.patterns import Pattern, arrowed
 from orebody.sequential.result import FrequentSequences
 from orebody.sequential.rules import SequenceRules
-from orebody.sequential.times import elapsed_text
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

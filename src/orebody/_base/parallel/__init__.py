@@ -1,0 +1,1 @@
+"""Threads, partitions and the memory that they may use."""

@@ -1,0 +1,1 @@
+"""Baskets, from each form in which users hold them."""

@@ -1,0 +1,120 @@
+"""Working out how a file holds its baskets, for users who have not said."""
+
+from collections import defaultdict
+from pathlib import Path
+
+import polars as pl
+
+from orebody._base.errors import InputError
+from orebody.association.baskets.files import has_fimi_name, is_fimi
+from orebody.tables.encoding.roles import LikelyColumns, is_named_for, likely_columns
+from orebody.tables.formats.ragged import split_ragged
+from orebody.tables.formats.text_file import as_utf8, read_bytes, unfenced, unpacked_start
+from orebody.tables.options import ReadOptions
+from orebody.tables.source import Source
+
+_STORED_ENDINGS = (".xlsx", ".xlsm", ".xls", ".ods", ".parquet", ".json", ".jsonl", ".ndjson")
+_STORED_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1", b"{", b"[")
+_SAMPLE_BYTES = 1 << 17
+_FEW_COLUMNS = 3
+_MOST_CATEGORIES = 20
+
+
+def is_basket_file(path: Path, options: ReadOptions) -> bool:
+    """Whether a file has one basket a line, rather than columns."""
+    if has_fimi_name(path):
+        return True
+    if path.name.lower().removesuffix(".gz").endswith(_STORED_ENDINGS):
+        return False
+    if options.header is not None or options.sheet is not None or options.types:
+        return False
+    if path.exists() and not (path.is_file() or path.is_dir()):
+        raise InputError(f"{path} can be read only once, so say what it holds with --layout.")
+    data = unpacked_start(path, _SAMPLE_BYTES) or read_bytes(path)
+    if not data or data.startswith(_STORED_STARTS):
+        return False
+    text = unfenced(as_utf8(data, path.name, options.encoding)[0])
+    head = text[: text.find(b"\n", _SAMPLE_BYTES) + 1 or None]
+    return is_fimi(path, head) or _lines_are_baskets(split_ragged(head, options)[0], path.name)
+
+
+def _lines_are_baskets(cells: pl.Series, name: str) -> bool:
+    """Baskets have no header, seldom repeat an item, and put an item in any position."""
+    lines = [[cell.strip().lower() for cell in line] for line in cells.to_list() if line]
+    if len(lines) < 2:
+        return True
+    first, rest = lines[0], lines[1:]
+    measured = cells.explode().str.contains(r"^\s*-?\d+[.,]\d+\s*$").sum() >= len(rest) / 2
+    if measured or sum(len(set(line)) < len(line) for line in rest) > len(rest) / 2:
+        return False
+    positions = defaultdict(set)
+    for line in rest:
+        for position, cell in enumerate(line):
+            positions[cell].add(position)
+    recurs = 2 * sum(cell in positions for cell in first) >= len(first)
+    for position, cell in enumerate(first):
+        positions[cell].add(position)
+    wandering = sum(len(positions[cell]) > 1 for line in rest for cell in line)
+    if not recurs:
+        return max(map(len, rest)) > len(first) and 2 * wandering > sum(map(len, rest))
+    if not wandering and set(map(len, rest)) == {len(first)} != {1}:
+        raise InputError(
+            f"{name} has no header, and could hold one basket a line or a table. Add --layout "
+            "baskets, or --header none for a table."
+        )
+    return True
+
+
+def likely_order_columns(source: Source) -> LikelyColumns:
+    """As `likely_columns`, but two columns are an id and an item, whatever they are called."""
+    likely = likely_columns(source)
+    if len(source.names) == 2 and not (likely.transaction and likely.item):
+        return likely._replace(transaction=source.names[0], item=source.names[1], quantity=None)
+    return likely
+
+
+def likely_basket_id(likely: LikelyColumns) -> str | None:
+    """The columns for `--transaction`: a person's basket is what they bought at one time."""
+    if likely.transaction and likely.time and not is_named_for(likely.transaction, "transaction"):
+        return f"{likely.transaction},{likely.time}"
+    return likely.transaction
+
+
+def table_layout(source: Source, ids: list[str]) -> tuple[str, list[str]]:
+    """Whether a table is "onehot", "long" or an ordinary "table", and its columns of ids."""
+    ids = list(map(source.resolve, ids))
+    others = (name for name in source.names if name not in ids and not _is_flag(source, name))
+    other, another = next(others, None), next(others, None)
+    if other is None:
+        return "onehot", ids
+    is_id = another is None and not ids and len(source.names) > 2 and _variety(source, other) == 1
+    if is_id and other == source.names[0]:
+        return "onehot", [other]
+    return ("long", ids) if ids or _is_order_file(source) else ("table", [])
+
+
+def _is_order_file(source: Source) -> bool:
+    """Whether a column that is named like a basket's id, or has many values, and an item recur."""
+    likely = likely_order_columns(source)
+    if likely.transaction is None or likely.item is None:
+        return False
+    if max(_variety(source, likely.transaction), _variety(source, likely.item)) >= 0.9:
+        return False
+    is_named = is_named_for(likely.transaction, "transaction", "sequence")
+    if len(source.names) > _FEW_COLUMNS:  # Among many columns, some will recur by chance.
+        return is_named and is_named_for(likely.item, "item")
+    ids = source.text(likely.transaction)
+    comes_in_runs = (ids == ids.shift()).sum() > len(ids) / 3
+    has_text_items = source.text(likely.item).cast(pl.Float64, strict=False).is_null().all()
+    return is_named or (ids.n_unique() > _MOST_CATEGORIES and (comes_in_runs or has_text_items))
+
+
+def _is_flag(source: Source, name: str) -> bool:
+    spellings = source.text(name).drop_nulls().unique().str.strip_chars().str.to_lowercase()
+    return bool(spellings.is_in(["0", "1", "0.0", "1.0", "true", "false"]).all())
+
+
+def _variety(source: Source, name: str) -> float:
+    """The share of a column's values that are distinct."""
+    values = source.text(name)
+    return values.n_unique() / max(len(values), 1)

@@ -1,0 +1,1 @@
+"""Breadth-first mining: Apriori, with its hash tree and DHP."""

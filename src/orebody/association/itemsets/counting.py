@@ -1,0 +1,133 @@
+"""Counting given itemsets in baskets.
+
+Baskets are taken 4,096 at a time, as one row of bits for each item. A walk down the store's tree
+intersects each node's row with its parent's, and skips a subtree once no basket is left. That is at
+most eight vector operations for each node and block, in 512 bytes an item for each thread.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from orebody._base import simd
+from orebody._base.arrays import Array, aligned_empty, kernel_array
+from orebody._base.compile.jit import inline, lean_kernel
+from orebody._base.parallel.signals import advance, stopped
+from orebody._base.parallel.threads import Job
+from orebody.patterns.store import ROOT, PatternStore
+
+_WORDS = 64
+_BLOCK = 64 * _WORDS
+_LANES = simd.VECTOR_BYTES // 8
+_NONE = -1
+
+
+class _Tree(NamedTuple):
+    """The links have a last entry, which ROOT indexes."""
+
+    first_child: Array
+    next_sibling: Array
+    item_rows: Array
+
+
+class _Block(NamedTuple):
+    item_bits: Array
+    path_bits: Array  # Row d: the baskets that hold the first d items of the path.
+    path: Array
+
+
+def count_itemsets(
+    store: PatternStore, offsets: Array, codes: Array, n_jobs: int | None = None
+) -> Array:
+    """For each node of `store`, how many baskets hold all its items, as int64.
+
+    Basket i is `codes[offsets[i]:offsets[i + 1]]`, in any order and in the store's item codes.
+    Other codes, negative ones too, are ignored. Counts of separate sets of baskets add up.
+    """
+    n_nodes, n_baskets = len(store.parents), len(offsets) - 1
+    if not n_nodes or not n_baskets:
+        return np.zeros(n_nodes, np.int64)
+    used = np.bincount(store.items) > 0
+    row_of_item = np.where(used, np.cumsum(used) - 1, _NONE).astype(np.int32)
+    first_child, next_sibling = np.full((2, n_nodes + 1), _NONE, np.int32)
+    tree = _Tree(first_child, next_sibling, row_of_item[store.items])
+    _link_children(kernel_array(store.parents, np.int32), tree)
+    depth = int(store._replace(rows=None).row_lengths().max())
+    offsets, codes = kernel_array(offsets, np.int64), kernel_array(codes, np.int32)
+
+    def count(blocks: Array) -> Array:
+        item_bits = aligned_empty(used.sum() * _WORDS, np.uint64)
+        path_bits = aligned_empty((depth + 1) * _WORDS, np.uint64)
+        block, counts = (
+            _Block(item_bits, path_bits, np.empty(depth, np.int32)),
+            np.zeros(n_nodes, np.int64),
+        )
+        path_bits.fill(~np.uint64(0))
+        for start in blocks:
+            bounds = offsets[start : start + _BLOCK + 1]
+            _count_block(tree, row_of_item, bounds, codes, block, counts, job.signal)
+        return counts
+
+    starts = np.arange(0, n_baskets, _BLOCK)
+    with Job("Counting itemsets", n_jobs, total=n_baskets) as job:
+        shares = np.array_split(starts, min(job.threads, len(starts)))
+        return np.add.reduce(job.map(count, shares, 10 * n_nodes * len(starts) + 2 * len(codes)))
+
+
+@lean_kernel
+def _link_children(parents: Array, tree: _Tree) -> None:
+    for node in range(len(parents) - 1, -1, -1):
+        tree.next_sibling[node] = tree.first_child[parents[node]]
+        tree.first_child[parents[node]] = node
+
+
+@inline
+def _set_bits(row_of_item: Array, bounds: Array, codes: Array, item_bits: Array) -> None:
+    for word in range(len(item_bits)):
+        item_bits[word] = 0
+    for basket in range(len(bounds) - 1):
+        bit = np.uint64(1) << np.uint64(basket & 63)
+        for position in range(bounds[basket], bounds[basket + 1]):
+            code = codes[position]
+            if 0 <= code < len(row_of_item) and row_of_item[code] != _NONE:
+                item_bits[row_of_item[code] * _WORDS + (basket >> 6)] |= bit
+
+
+@inline
+def _intersect(block: _Block, depth: int, item_row: int) -> int:
+    ones = simd.splat(np.uint64(0))
+    for word in range(0, _WORDS, _LANES):
+        bits = simd.load(block.path_bits, depth * _WORDS + word)
+        bits &= simd.load(block.item_bits, item_row * _WORDS + word)
+        simd.store(block.path_bits, (depth + 1) * _WORDS + word, bits)
+        ones += simd.lane_popcounts(bits)
+    return int(np.int64(simd.total(ones)))
+
+
+@lean_kernel
+def _count_block(
+    tree: _Tree,
+    row_of_item: Array,
+    bounds: Array,
+    codes: Array,
+    block: _Block,
+    counts: Array,
+    signal: Array,
+) -> None:
+    if stopped(signal):
+        return
+    _set_bits(row_of_item, bounds, codes, block.item_bits)
+    depth, node = 0, tree.first_child[ROOT]
+    while depth or node != _NONE:
+        if node == _NONE:
+            depth -= 1
+            node = tree.next_sibling[block.path[depth]]
+            continue
+        count = _intersect(block, depth, tree.item_rows[node])
+        counts[node] += count
+        if tree.first_child[node] != _NONE and count:
+            block.path[depth] = node
+            depth, node = depth + 1, tree.first_child[node]
+        else:
+            node = tree.next_sibling[node]
+    advance(signal, len(bounds) - 1)

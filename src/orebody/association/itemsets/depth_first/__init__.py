@@ -1,0 +1,1 @@
+"""Depth-first mining: Eclat and FP-growth."""

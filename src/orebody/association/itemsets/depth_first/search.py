@@ -1,0 +1,164 @@
+"""Running a depth-first miner on threads. The search splits by each itemset's rarest item.
+
+The parts share nothing, so any subset of first items can be mined alone, on any machine.
+"""
+
+import copy
+import functools
+import itertools
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Self, TypeAlias
+
+import numpy as np
+
+from orebody._base.arrays import Array
+from orebody._base.parallel.memory import memory_budget, require_memory
+from orebody._base.parallel.threads import DONE, STOP, Job
+from orebody.association.itemsets.depth_first import search_stack as slots
+from orebody.association.itemsets.depth_first.families import Log, expand
+from orebody.association.itemsets.depth_first.search_stack import Query, Stack, new_stack
+from orebody.association.itemsets.ranked import Ranked
+from orebody.patterns.limits import MOST_NODES, TooManyResults
+from orebody.patterns.store import PatternStore
+
+_TASKS_A_THREAD = 12
+_FEW_ENTRIES, _FEW_STEPS = 10_000, 4000
+_NANOSECONDS_AN_ENTRY = 20
+_UNTIL_PAUSED = 2**62
+_SURELY_FITS = 10**7
+_BYTES_A_NODE = 24  # In the log, and again in the store that is made from it.
+_WAYS_OUT = "Raise the support or set max_len."
+
+
+class Miner(ABC):
+    """A search over ranked items. Threads work on copies that share all but their scratch room."""
+
+    stack: Stack
+
+    def __init__(self, items: Ranked, query: Query) -> None:
+        self.query, self.counts = query, items.counts
+        self.longest = int(items.sizes.max(initial=0))
+        self.codes = items.codes  # The item that each number in the stack stands for.
+        self.numbers = np.arange(len(items.codes))  # The number in the stack for each rank.
+
+    @functools.cached_property
+    def first_entries(self) -> Array:
+        """Each rank as an entry of `Stack.lists`."""
+        return self.counts << 32 | self.numbers
+
+    def for_one_thread(self) -> Self:
+        miner = copy.copy(self)
+        miner.stack = new_stack(len(self.codes) - 1, self.longest)
+        return miner
+
+    @abstractmethod
+    def advance(self, steps: int, signal: Array) -> int:
+        """Take up to `steps` steps, and return why the kernel returned."""
+
+    @abstractmethod
+    def grow_arena(self) -> None: ...
+
+
+# Looks at a miner after one step, and says whether it wants to see the next.
+Watcher: TypeAlias = Callable[[Miner], bool]
+
+
+def doubled(array: Array) -> Array:
+    """A buffer twice as long, with the same leading content."""
+    if array.nbytes > _SURELY_FITS:
+        require_memory(3 * array.nbytes, "The search", _WAYS_OUT)
+    grown = np.empty((2 * len(array), *array.shape[1:]), array.dtype)
+    grown[: len(array)] = array
+    return grown
+
+
+class Search:
+    """One run of a miner. It raises `TooManyResults` as soon as it has found more than `limit`."""
+
+    def __init__(
+        self, miner: Miner, limit: int, n_jobs: int | None, watcher: Watcher | None = None
+    ) -> None:
+        self.miner, self._limit, self._n_jobs, self._watcher = miner, limit, n_jobs, watcher
+        self._results = self._nodes = 0
+        self._most_nodes = min(MOST_NODES, memory_budget() // _BYTES_A_NODE)
+        self._lock = threading.Lock()
+        self._idle: list[Miner] = []
+
+    def store(self, first_ranks: Array) -> PatternStore:
+        """The itemsets whose lowest rank is one of `first_ranks`."""
+        lengths = self.miner.query.min_len, self.miner.query.max_len
+        return expand(self.logs(first_ranks), self.miner.codes, lengths, self._n_jobs)
+
+    def logs(self, first_ranks: Array) -> list[Log]:
+        work = self.miner.counts[first_ranks].cumsum()
+        if not len(work):
+            return []
+        with Job("Mining itemsets", 1 if self._watcher else self._n_jobs, len(work)) as job:
+            is_small = work[-1] <= _FEW_ENTRIES and not self._watcher
+            logs = self._if_brief(first_ranks, job.signal) if is_small else []
+            logs = logs or self._in_tasks(first_ranks, work, job)
+        self._idle.clear()
+        if self._is_over():
+            del logs  # A traceback would keep them alive.
+            if self._results > self._limit or self._nodes > MOST_NODES:
+                raise TooManyResults
+            require_memory(_BYTES_A_NODE * self._nodes, "Listing the itemsets", _WAYS_OUT)
+        return logs
+
+    def _is_over(self) -> bool:
+        return self._results > self._limit or self._nodes > self._most_nodes
+
+    def _if_brief(self, ranks: Array, signal: Array) -> list[Log]:
+        """The search's length cannot be foreseen, so try whether a few steps finish it."""
+        miner = self._started(ranks)
+        if miner.advance(_FEW_STEPS, signal) == slots.FINISHED:
+            return [self._emptied(miner.stack, signal)]
+        self._idle.append(miner)
+        return []
+
+    def _in_tasks(self, ranks: Array, work: Array, job: Job) -> list[Log]:
+        n_tasks = _TASKS_A_THREAD * job.threads
+        starts = sorted({*work.searchsorted(np.arange(n_tasks) * work[-1] // n_tasks).tolist()})
+        tasks = [ranks[start:stop] for start, stop in itertools.pairwise([*starts, None])]
+        # Short baskets make a search surely brief.
+        cost = _NANOSECONDS_AN_ENTRY * float(work[-1]) * 2.0 ** min(self.miner.longest, 64)
+        return job.map(lambda ranks: self._mine(ranks, job.signal), tasks, cost)
+
+    def _started(self, ranks: Array) -> Miner:
+        with self._lock:
+            miner = self._idle.pop() if self._idle else self.miner.for_one_thread()
+        state, root = miner.stack.state, miner.stack.frames[0]
+        state[:], root[slots.NEXT], root[slots.END] = 0, 0, len(ranks)
+        miner.stack.lists[: len(ranks)] = miner.first_entries[ranks]
+        return miner
+
+    def _mine(self, ranks: Array, signal: Array) -> Log:
+        miner = self._started(ranks)
+        logs, status = [], slots.PAUSED
+        while status != slots.FINISHED and not signal[STOP]:
+            status = miner.advance(1 if self._watcher else _UNTIL_PAUSED, signal)
+            if status == slots.LISTS_FULL:
+                miner.stack = miner.stack._replace(lists=doubled(miner.stack.lists))
+            elif status == slots.ARENA_FULL:
+                miner.grow_arena()
+            elif status == slots.PAUSED and self._watcher and not self._watcher(miner):
+                self._watcher = None
+            logs.append(self._emptied(miner.stack, signal))
+        with self._lock:
+            self._idle.append(miner)
+            signal[DONE] += len(ranks)
+        return Log([log.pieces[0] for log in logs], sum(log.n_nodes for log in logs))
+
+    def _emptied(self, stack: Stack, signal: Array) -> Log:
+        """Take what the stack has logged, and count it towards the limits."""
+        state = stack.state
+        log = Log([stack.records[: state[slots.N_RECORDS]].copy()], int(state[slots.NODES]))
+        with self._lock:
+            self._results += int(state[slots.RESULTS])
+            self._nodes += log.n_nodes
+            if self._is_over():
+                signal[STOP] = 1
+        state[slots.N_RECORDS] = state[slots.RESULTS] = state[slots.NODES] = 0
+        return log

@@ -1,0 +1,386 @@
+"""The result of mining association rules."""
+
+import functools
+import operator
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+import polars as pl
+
+from orebody._base.archive import write_archive
+from orebody._base.arrays import Array
+from orebody._base.checks import one_of, real_number, whole_number
+from orebody._base.errors import InputError
+from orebody._base.files import PathLike
+from orebody._base.text import counted, number, percent, suggestion
+from orebody._base.trace import Trace
+from orebody.association.baskets.new_baskets import as_one_basket, new_baskets
+from orebody.association.baskets.origin import Origin
+from orebody.association.baskets.transactions import Transactions
+from orebody.association.rules.lookup import Recommender
+from orebody.association.rules.redundancy import are_redundant
+from orebody.association.rules.significance import log_critical_values
+from orebody.association.rules.splitting import ANTECEDENT, CONSEQUENT, WHOLE
+from orebody.association.rules.table import RuleTable
+from orebody.patterns.measures import MEASURES, STANDARD_MEASURES, log_p_value
+from orebody.patterns.ranking import greatest_first
+from orebody.patterns.result import PatternResult
+from orebody.patterns.sorted_paths import itemset_column
+from orebody.patterns.thresholds import exact_ratio
+from orebody.patterns.vocabulary import Item, Vocabulary, as_items, braced
+
+Items: TypeAlias = Item | Iterable[Item] | None
+
+_STRENGTH = ("lift", "confidence", "count")
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Rules(PatternResult):
+    """Rules X -> Y, highest lift first, as `association_rules` returns them.
+
+    Methods that filter or sort return new `Rules`; so does `rules[rows]`, for a slice, a mask or
+    row numbers.
+
+    Attributes
+    ----------
+    settings
+        The thresholds and limits of the search, with the `min_count` that was used.
+    origin
+        How a table became the baskets. New tables are read in the same way.
+    transactions
+        The baskets that were counted. A saved file does not hold them.
+    descriptions
+        Text to show beside an item, by item.
+    """
+
+    table: RuleTable
+    vocabulary: Vocabulary
+    settings: Mapping[str, Any]
+    origin: Origin = field(default_factory=Origin)
+    transactions: Transactions | None = None
+    descriptions: Mapping[Item, str] = field(default_factory=dict)
+    measures: tuple[str, ...] = STANDARD_MEASURES
+    notes: list[str] = field(default_factory=list)
+    trace: Trace | None = None
+    n_jobs: int | None = None
+
+    noun = "rule"
+    view_name = "rules"
+
+    def __len__(self) -> int:
+        return len(self.table.nodes)
+
+    def __getitem__(self, rows: Any) -> Self:
+        if not isinstance(rows, slice):
+            rows = np.atleast_1d(rows) if np.size(rows) else np.empty(0, np.int64)
+            if rows.ndim > 1 or rows.dtype.kind not in "biu":
+                raise InputError(
+                    "Rules are picked by a slice, a mask or row numbers; for a column, use "
+                    "measure(name) or to_polars()."
+                )
+        return replace(self, table=self.table.select(rows))
+
+    @property
+    def n_baskets(self) -> int:
+        """The number of baskets that supports are shares of."""
+        return self.table.n_baskets
+
+    @property
+    def min_count(self) -> int:
+        """The count that a rule needed, however it was given or chosen."""
+        return int(self.settings["min_count"])
+
+    @property
+    def counts(self) -> Array:
+        """How many baskets hold both sides of each rule."""
+        return self.measure("count")
+
+    def measure(self, name: str) -> Array:
+        """One measure for each rule.
+
+        Parameters
+        ----------
+        name
+            count, support, confidence, lift, leverage, conviction, p_value, antecedent_support,
+            consequent_support, kulczynski, jaccard, zhang, imbalance_ratio, cosine or certainty.
+        """
+        return self.table.measures([name], self.n_jobs)[0]
+
+    def with_measures(self, *names: str) -> Self:
+        """The same rules, with a further column in frames and files for each measure in `names`."""
+        more = [one_of("measure", name, MEASURES) for given in names for name in as_items(given)]
+        return replace(self, measures=tuple(dict.fromkeys([*self.measures, *more])))
+
+    def with_descriptions(self, descriptions: Mapping[Item, str]) -> Self:
+        """The same rules, with `descriptions`, `{item: text}`, in reports and two more columns."""
+        if not hasattr(descriptions, "items"):
+            raise InputError(f"descriptions must be a dict, not a {type(descriptions).__name__}.")
+        codes = {self.vocabulary.code(item): text for item, text in descriptions.items()}
+        items = self.vocabulary.items
+        known = {
+            items[code]: str(text) for code, text in codes.items() if code is not None and text
+        }
+        return replace(self, descriptions=known)
+
+    def to_polars(self) -> pl.DataFrame:
+        """A frame of `antecedent` and `consequent` (sorted lists), then the measures.
+
+        `p_value` is Fisher's, one-sided and uncorrected. `conviction` is infinite at confidence 1.
+        """
+        sides = [self._side("antecedent", ANTECEDENT), self._side("consequent", CONSEQUENT)]
+        values = self.table.measures(self.measures, self.n_jobs)
+        undefined = not self.table.store.counts.all()
+        numbers = [
+            pl.Series(name, column, nan_to_null=undefined)
+            for name, column in zip(self.measures, values, strict=True)
+        ]
+        described = [
+            side.list.eval(self._described(pl.element())).alias(f"{side.name}_description")
+            for side in (sides if self.descriptions else ())
+        ]
+        return pl.DataFrame([*sides, *numbers, *described])
+
+    def sort(self, *by: str, descending: bool | None = None) -> Self:
+        """The same rules, best first by the measures named; by default lift, confidence, count.
+
+        Best is least for `p_value` and `imbalance_ratio` and greatest for the others, unless
+        `descending` says which. Ties keep their order.
+        """
+        return self[greatest_first(*self._keys(by, descending))]
+
+    def top(self, n: int = 10, *by: str) -> Self:
+        """The first `n` rows of `sort(*by)`, found without sorting the rest."""
+        if whole_number("n", n, least=0) >= len(self):
+            return self.sort(*by)
+        standing = -np.nan_to_num(self._keys((by or _STRENGTH)[:1])[0], nan=-np.inf)
+        return self[standing <= np.partition(standing, n)[n]].sort(*by)[:n]
+
+    def filter(
+        self,
+        *,
+        antecedent_has: Items = None,
+        consequent_has: Items = None,
+        antecedent_lacks: Items = None,
+        consequent_lacks: Items = None,
+        max_len: int | None = None,
+        max_consequent_len: int | None = None,
+        **bounds: float,
+    ) -> Self:
+        """The rules that meet every condition.
+
+        Parameters
+        ----------
+        antecedent_has, consequent_has
+            An item, or items, all of which that side must hold.
+        antecedent_lacks, consequent_lacks
+            An item, or items, none of which that side may hold.
+        max_len, max_consequent_len
+            The most items in a rule, and in its consequent.
+        **bounds
+            Inclusive limits on any `measure`, such as `min_lift=2` or `max_p_value=0.001`.
+        """
+        kept = np.ones(len(self), np.bool_)
+        for name, column, has, lacks in (
+            ("antecedent", ANTECEDENT, antecedent_has, antecedent_lacks),
+            ("consequent", CONSEQUENT, consequent_has, consequent_lacks),
+        ):
+            if len(codes := self.vocabulary.require(has, f"{name}_has")):
+                kept &= self.table.side(column).row_hits(codes) == len(codes)
+            if len(codes := self.vocabulary.require(lacks, f"{name}_lacks")):
+                kept &= self.table.side(column).row_hits(codes) == 0
+        for name, column, most in (
+            ("max_len", WHOLE, max_len),
+            ("max_consequent_len", CONSEQUENT, max_consequent_len),
+        ):
+            if most is not None:
+                kept &= self.table.side(column).row_lengths() <= whole_number(name, most)
+        for name, bound in bounds.items():
+            kept &= self._within(name, bound)
+        return self[kept]
+
+    def non_redundant(self) -> Self:
+        """Without each X -> Y where a proper subset of X gives Y at least the same confidence."""
+        return self[~are_redundant(self.table.store, self.table.nodes, self.n_jobs)]
+
+    def significant(self, alpha: float = 0.05) -> Self:
+        """The rules whose sides meet too often for chance, by Fisher's one-sided test.
+
+        The test is corrected for every rule that the items could form, frequent or not. So with
+        probability `1 - alpha`, no rule between independent sides is kept.
+        """
+        alpha = real_number("alpha", alpha, 0, 1, above=True)
+        lengths = self.table.side(WHOLE).row_lengths()
+        limits = self.settings.get("max_len"), self.settings.get("max_consequent_len")
+        longest = int(lengths.max(initial=0))
+        critical = log_critical_values(alpha, longest, len(self.vocabulary), *limits)
+        return self[log_p_value(self.table.counts(n_jobs=self.n_jobs)) <= critical[lengths]]
+
+    def matching(self, row: int, data: Any = None, *, exceptions: bool = False) -> list[Any]:
+        """The ids of the baskets behind one rule.
+
+        Parameters
+        ----------
+        row
+            The rule's row number.
+        data
+            Baskets, as `recount` takes them; by default, those that were counted.
+        exceptions
+            Give the baskets that hold the antecedent but not the consequent instead.
+        """
+        if whole_number("row", row, least=-len(self)) >= len(self):
+            raise InputError(f"row={row} is past the last of {counted(len(self), 'rule')}.")
+        rule = self[row]
+        baskets = self.transactions if data is None else rule._baskets(data, WHOLE)
+        if baskets is None:
+            raise InputError("These rules do not hold their baskets; pass them as `data`.")
+        found = baskets.holding(rule.table.side(WHOLE).paths()[1])
+        if exceptions:
+            found = np.setdiff1d(baskets.holding(rule.table.side(ANTECEDENT).paths()[1]), found)
+        return baskets.ids_of(found)
+
+    def recount(self, data: Any) -> Self:
+        """The same rules in the same order, measured on other baskets. None is dropped.
+
+        `data` is `Transactions`, lists, or a table or path that is read as the first was. A measure
+        is null where a side that never occurs leaves it undefined.
+        """
+        baskets, table = self._baskets(data, WHOLE), self.table.trimmed()
+        counts = baskets.count(table.store, self.n_jobs)
+        table = RuleTable(table.store._replace(counts=counts), table.nodes, len(baskets))
+        note = (
+            f"These rules were found earlier, and recounted on {counted(len(baskets), 'basket')}; "
+            "they may no longer meet their thresholds."
+        )
+        notes = [note, *baskets.notes]
+        return replace(self, table=table, transactions=baskets, notes=notes, trace=None)
+
+    def recommend(self, basket: Any, n: int = 5, *, by: str = "confidence") -> Any:
+        """Up to `n` items that are not in the basket, best first, as a list.
+
+        An item stands as high as the best rule that offers it: by the measure `by`, then by
+        confidence, lift and count. Items that the rules do not know are ignored. Given many
+        baskets, this returns the frame of `recommendations`.
+        """
+        known, basket = as_one_basket(basket, self.vocabulary)
+        if known is None:
+            return self.recommendations(basket, n, by=by)
+        offsets, codes = np.array([0, len(known)]), np.array(known, np.int32)
+        return self.vocabulary.decode(self._recommender(by).offers(offsets, codes, n, 1).items)
+
+    def recommendations(self, data: Any, n: int = 5, *, by: str = "confidence") -> pl.DataFrame:
+        """`recommend` for every basket, with a row for each item offered.
+
+        `data` is as for `recount`. The columns are the basket's id, `rank`, `item`, and the
+        `antecedent`, `confidence` and `lift` of the rule that offers it.
+        """
+        baskets = self.baskets(data)
+        offers = self._recommender(by).offers(baskets.offsets, baskets.codes, n, self.n_jobs)
+        reasons = self[offers.rules]
+        confidence, lift = reasons.table.measures(["confidence", "lift"], self.n_jobs)
+        found = pl.DataFrame(
+            {"rank": offers.ranks, "item": self.vocabulary.labels.gather(offers.items)}
+        )
+        if self.descriptions:
+            found = found.with_columns(description=self._described(pl.col("item")))
+        found = found.with_columns(
+            reasons._side("antecedent", ANTECEDENT), confidence=confidence, lift=lift
+        )
+        if baskets.ids is None:
+            return found.insert_column(0, pl.Series("basket", offers.baskets))
+        taken = baskets.ids.columns
+        found = found.rename(lambda name: f"{name}_2" if name in taken else name)
+        return baskets.ids[offers.baskets].hstack(found)
+
+    def baskets(self, data: Any) -> Transactions:
+        """New data as `recommendations` reads it. Its `notes` name what the rules do not know."""
+        return self._baskets(data, ANTECEDENT)
+
+    def save(self, path: PathLike) -> None:
+        """Write the rules, and how to read new data, to `path`, for `load` and `orebody apply`.
+
+        The file holds the items' names and the rules' counts, but no basket.
+        """
+        state = {
+            **self.table.state(),
+            "vocabulary": self.vocabulary.items,
+            "loose": self.vocabulary.loose,
+            "settings": dict(self.settings),
+            "origin": self.origin.state(),
+            "descriptions": list(self.descriptions.items()),
+            "measures": self.measures,
+            "notes": self.notes,
+        }
+        write_archive(path, "rules", state)
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> Self:
+        """The rules that `save` wrote."""
+        vocabulary, codes = Vocabulary.of_values(list(state["vocabulary"]))
+        vocabulary.loose = bool(state["loose"])
+        table, origin = RuleTable.from_state(state, len(codes)), Origin.from_state(state["origin"])
+        origin.groups(vocabulary)
+        settings, longest = dict(state["settings"]), table.store.row_lengths().max(initial=1)
+        whole_number("min_count", settings["min_count"])
+        exact_ratio("min_confidence", settings["min_confidence"])
+        for name, least in (("max_len", longest), ("max_consequent_len", 1)):
+            whole_number(name, settings.get(name, least), least)
+        if not np.array_equal(codes, np.arange(len(codes))):
+            raise ValueError("the saved items are out of order")
+        rules = cls(table, vocabulary, settings, origin, notes=list(map(str, state["notes"])))
+        return rules.with_measures(*state["measures"]).with_descriptions(
+            dict(state["descriptions"])
+        )
+
+    def _side(self, name: str, column: int) -> pl.Series:
+        return itemset_column(name, self.table.side(column), self.vocabulary, self.n_jobs)
+
+    def _described(self, items: pl.Expr) -> pl.Expr:
+        texts = {str(item): text for item, text in self.descriptions.items()}
+        return items.cast(pl.String).replace(texts)
+
+    def _keys(self, by: Iterable[str], descending: bool | None = None) -> list[Array]:
+        """For each measure, numbers whose greatest comes first."""
+        names = [one_of("measure", name, MEASURES) for given in by for name in as_items(given)]
+        return self.table.standings(names or _STRENGTH, self.n_jobs, descending)
+
+    def _within(self, keyword: str, bound: float) -> Array:
+        end, _, name = keyword.partition("_")
+        if end not in ("min", "max") or name not in MEASURES:
+            known = [f"{end}_{name}" for end in ("min", "max") for name in MEASURES]
+            raise InputError(f"filter has no condition {keyword!r}.{suggestion(keyword, known)}")
+        compare = operator.ge if end == "min" else operator.le
+        return compare(self.measure(name), real_number(keyword, bound, -np.inf))
+
+    def _baskets(self, data: Any, needed_side: int) -> Transactions:
+        needed = np.empty(0, np.int32)
+        if self.origin.form == "table":
+            side = self.table.store.select(np.unique(self.table.nodes[:, needed_side]))
+            needed = np.unique(side.paths(self.n_jobs)[1])
+        return new_baskets(data, self.origin, self.vocabulary, needed.tolist())
+
+    @functools.cached_property
+    def _recommenders(self) -> dict[str, Recommender]:
+        return {}
+
+    def _recommender(self, by: str) -> Recommender:
+        if one_of("by", by, MEASURES) not in self._recommenders:
+            groups = self.origin.groups(self.vocabulary)
+            self._recommenders[by] = Recommender(self.table, by, groups, self.n_jobs)
+        return self._recommenders[by]
+
+    def _headline(self) -> str:
+        return f"{counted(len(self), 'rule')} in {counted(self.n_baskets, 'basket')}"
+
+    def _preview(self, n: int) -> tuple[list[str], list[tuple[object, ...]]]:
+        rows: list[tuple[object, ...]] = [
+            (
+                f"{braced(rule['antecedent'])} -> {braced(rule['consequent'])}",
+                rule["count"],
+                None if rule["confidence"] is None else percent(rule["confidence"]),
+                None if rule["lift"] is None else number(rule["lift"], 3),
+            )
+            for rule in self[:n].to_polars().iter_rows(named=True)
+        ]
+        return ["rule", "count", "confidence", "lift"], rows

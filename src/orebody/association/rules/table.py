@@ -1,0 +1,104 @@
+"""Rules in arrays: three nodes of a lattice each, from which sides and measures follow."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from orebody._base.archive import saved_array
+from orebody._base.arrays import Array
+from orebody._base.parallel.partitions import spans
+from orebody._base.parallel.threads import Job
+from orebody.association.itemsets.lattice import canonical, indexed, restricted, with_subsets
+from orebody.association.rules.splitting import ANTECEDENT, CONSEQUENT, WHOLE
+from orebody.patterns.measures import RuleCounts, log_p_value, measures
+from orebody.patterns.store import ROOT, PatternStore
+
+_MEASURE_COST = 15
+_LEAST_IS_BEST = ("p_value", "imbalance_ratio")
+
+
+class RuleTable(NamedTuple):
+    store: PatternStore  # Canonical, with every subset of every rule's items.
+    nodes: Array  # A row for each rule: WHOLE, ANTECEDENT, CONSEQUENT.
+    n_baskets: int
+
+    def select(self, rows: Array | slice) -> Self:
+        if isinstance(rows, slice) or rows.dtype == np.bool_:
+            return self._replace(nodes=np.ascontiguousarray(self.nodes[rows]))
+        rows = rows.astype(np.intp, copy=False)
+        return self._replace(nodes=self.nodes.take(rows, axis=0))  # Much quicker than indexing.
+
+    def side(self, column: int) -> PatternStore:
+        """The itemsets in one column of `nodes`, a row for each rule."""
+        return self.store._replace(rows=np.ascontiguousarray(self.nodes[:, column]))
+
+    def counts(self, rows: slice = slice(None), n_jobs: int | None = None) -> RuleCounts:
+        both, left, right = self.store.counts.take(self.nodes[rows].T).astype(np.float64, "C")
+        return RuleCounts(both, left, right, float(self.n_baskets), n_jobs)
+
+    def measures(self, names: Sequence[str], n_jobs: int | None = None) -> list[Array]:
+        """Each measure for every rule, computed in runs of rows that stay in the cache."""
+        n = len(self.nodes)
+        columns = [np.empty(n, np.int64 if name == "count" else np.float64) for name in names]
+
+        def fill(span: tuple[int, int]) -> None:
+            counts = self.counts(rows := slice(*span), n_jobs=1)
+            for column, values in zip(columns, measures(names, counts), strict=True):
+                column[rows] = values
+
+        cost = _MEASURE_COST * len(names)
+        with Job("Measuring rules", n_jobs) as job:
+            job.map(fill, spans(n, cost), n * cost)
+        return columns
+
+    def standings(
+        self, names: Sequence[str], n_jobs: int | None = None, descending: bool | None = None
+    ) -> list[Array]:
+        """For each measure, numbers whose greatest comes first; by default, that is the best."""
+        keys = []
+        for name in names:
+            if name == "p_value":  # Its log still differs where it has rounded to zero.
+                key = log_p_value(self.counts(n_jobs=n_jobs))
+            else:
+                (key,) = self.measures([name], n_jobs)
+            falling = name not in _LEAST_IS_BEST if descending is None else descending
+            keys.append(key if falling else -key)
+        return keys
+
+    def trimmed(self) -> Self:
+        """The same rules, with no itemsets but the subsets of theirs."""
+        store, numbers = restricted(self.store, with_subsets(self.store, self.nodes[:, WHOLE]))
+        return self._replace(store=store, nodes=numbers[self.nodes])
+
+    def state(self) -> dict[str, Any]:
+        (parents, items, counts, _), nodes, n_baskets = self.trimmed()
+        itemsets = {"parents": parents, "items": items, "counts": counts.astype(np.int64)}
+        return {**itemsets, "rules": nodes, "n_baskets": n_baskets}
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any], n_items: int) -> Self:
+        """Check everything that the kernels and the measures take on trust."""
+        parents, n = saved_array(state["parents"], np.int32, None), int(state["n_baskets"])
+        items = saved_array(state["items"], np.int32, len(parents))
+        counts = saved_array(state["counts"], np.int64, len(parents))
+        nodes = saved_array(state["rules"], np.int32, None, 3)
+        _require(0 <= n < 2**31, parents >= ROOT, parents < np.arange(len(parents)))
+        _require(items >= 0, items < n_items, counts >= 0, nodes >= 0, nodes < len(parents))
+        _require(counts <= np.append(counts, n)[parents])
+        store = PatternStore(parents, items, counts)
+        ordered = canonical(store)
+        _require(ordered.parents == parents, ordered.items == items)
+        _require((parents == ROOT) | (items > items[parents]))
+        with_subsets(store, slice(None))
+        hashes, lengths = indexed(store).hashes[nodes], store.row_lengths()[nodes]
+        _require(hashes[:, WHOLE] == hashes[:, ANTECEDENT] ^ hashes[:, CONSEQUENT])
+        _require(lengths[:, WHOLE] == lengths[:, ANTECEDENT] + lengths[:, CONSEQUENT])
+        both, left, right = counts[nodes.T]
+        _require(both <= left, both <= right, left + right - both <= n)
+        return cls(store, nodes, n)
+
+
+def _require(*conditions: Array | bool) -> None:
+    if not all(np.all(condition) for condition in conditions):
+        raise ValueError("the saved rules are inconsistent")

@@ -1,0 +1,105 @@
+"""Running a fused kernel over blocks of rows, for their sums or for each row's answers."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from orebody._base.arrays import Array, kernel_array
+from orebody._base.parallel.memory import require_memory
+from orebody._base.parallel.partitions import LocalPartitions, Partitions
+from orebody._base.parallel.threads import Job
+from orebody.cluster.common.blocks import Block, claims, size_order, split
+from orebody.cluster.common.tile import TILE_ROWS, Answers, Sums, tile_buffer
+
+_NO_WEIGHTS = np.empty(0)
+_NO_SUMS = Sums(np.empty(0), np.empty((0, 0)), np.empty((0, 0, 0)), np.empty(0))
+_NO_ANSWERS = Answers(np.empty(0, np.int64), np.empty(0), np.empty((0, 0)))
+
+
+class Pass(NamedTuple):
+    """A kernel, and the centres and further parameters that it is to use."""
+
+    kernel: Callable[..., None]  # Of a module-level wrapper, so that workers can unpickle it.
+    centres: Array
+    factors: Array  # For each cluster, a row of column factors or a padded triangle.
+    extra: Any
+
+    @property
+    def step(self) -> "Pass":
+        return self
+
+    def run(self, block: Block, sums: Sums = _NO_SUMS, answers: Answers = _NO_ANSWERS) -> None:
+        """Fill in `sums`, with the rows' weights, or else `answers`."""
+        given = None if sums is _NO_SUMS else block.weights
+        weights = _NO_WEIGHTS if given is None else kernel_array(given)
+        parameters = kernel_array(self.centres), kernel_array(self.factors), self.extra
+        rows = kernel_array(block.rows)
+        buffer = tile_buffer(len(self.centres), self.factors.shape[2])
+        self.kernel(rows, weights, parameters, buffer, (sums, answers), block.signal)
+
+
+class Model(Protocol):
+    """Parameters that know their pass."""
+
+    @property
+    def step(self) -> Pass: ...
+
+
+def summarise(block: Block, model: Model) -> Sums:
+    step = model.step
+    totals, first = np.zeros(len(step.centres)), np.zeros(step.centres.shape)
+    sums = Sums(totals, first, np.zeros(step.factors.shape), np.zeros(2))
+    step.run(block, sums)
+    return sums
+
+
+def merge(summaries: list[Sums]) -> Sums:
+    if len(summaries) == 1:
+        return summaries[0]
+    return Sums(*(sum(arrays[1:], arrays[0]) for arrays in zip(*summaries, strict=True)))
+
+
+def answer(block: Block, model: Model, memberships: bool = False) -> Answers:
+    """Each row's label and score, and if asked its memberships."""
+    step = model.step
+    answers = _blank_answers(len(block.rows), len(step.centres), memberships)
+    step.run(block, answers=answers)
+    return answers
+
+
+def _blank_answers(n: int, k: int, memberships: bool) -> Answers:
+    if memberships:
+        what = f"A table of {n:,} rows' memberships in {k:,} clusters"
+        require_memory(8 * n * k, what, "Ask for fewer rows at a time.")
+    return Answers(np.empty(n, np.int64), np.empty(n), np.empty((n * memberships, k)))
+
+
+def local_blocks(
+    rows: Array, weights: Array | None, k: int, job: Job, *, square: bool = False
+) -> LocalPartitions[Block]:
+    """Views of `rows` for a job's threads; `square` says that a pass costs columns squared."""
+    d = rows.shape[1]
+    row_cost = d + k * (1 + d * (d + 8 if square else 4) / 50)
+    return split(Block(rows, weights), job, row_cost, TILE_ROWS * (1 + square * d // 8))
+
+
+def answer_all(rows: Array, model: Model, n_jobs: int | None, memberships: bool = False) -> Answers:
+    """`answer` for a matrix in memory, written in place by all threads."""
+    step, k = model.step, len(model.step.centres)
+    answers = _blank_answers(len(rows), k, memberships)
+
+    def fill(block: Block) -> None:
+        step.run(block, answers=Answers(*(array[block.span] for array in answers)))
+
+    with Job("Placing rows", n_jobs) as job:
+        local_blocks(rows, None, k, job, square=step.factors.shape[1] > 1).collect(fill)
+    return answers
+
+
+def _claims(block: Block, model: Model) -> tuple[Array, Array]:
+    return claims(block, answer(block, model).labels, len(model.step.centres))
+
+
+def largest_first(blocks: Partitions[Block], model: Model) -> Array:
+    return size_order(blocks.collect(_claims, model))

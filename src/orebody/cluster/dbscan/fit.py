@@ -1,0 +1,248 @@
+"""DBSCAN: clusters are the connected dense regions, and the rest is noise.
+
+Ester, Kriegel, Sander and Xu, "A density-based algorithm for discovering clusters in large spatial
+databases with noise", KDD (1996). Time is about O(n log n) in few dimensions and up to O(n² d) in
+many. Memory is O(n d) at any eps, since no neighbourhood is stored.
+
+The paper grows one cluster at a time, so a contested border row goes to whichever reaches it
+first. Here there are three steps that row order cannot affect: find the cores, connect them,
+and give each remaining row to its nearest core.
+"""
+
+import math
+import sys
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from orebody._base.arrays import Array, as_weights
+from orebody._base.checks import real_number, whole_number
+from orebody._base.errors import InputError
+from orebody._base.parallel.threads import Job
+from orebody._base.text import counted, number
+from orebody._base.trace import Trace
+from orebody.cluster.common.numbering import number_by_size
+from orebody.cluster.dbscan import grid, tree
+from orebody.cluster.dbscan.choose_eps import choose_eps
+from orebody.cluster.dbscan.explain import explain_dbscan
+from orebody.cluster.dbscan.grid import Grid
+from orebody.distance.metrics import (
+    COSINE,
+    EUCLIDEAN,
+    HAVERSINE,
+    Points,
+    finished,
+    finished_array,
+    subset,
+)
+from orebody.distance.neighbours.kdtree import KDTree, build_tree
+from orebody.distance.neighbours.search import RowIndex, detached, nearest_within, weighted_radii
+from orebody.distance.spaces import Space, fit_space
+
+POINT_TYPES = np.array(["noise", "border", "core"])
+
+# Weights become whole multiples of min_samples / 2**this, so their sums ignore row order.
+_WEIGHT_BITS = 44
+_MOST_WEIGHT = 1e200  # So that sums of weights stay finite.
+_LONGEST_WEIGHTED_CURVE = 1_000_000
+
+
+@dataclass(frozen=True)
+class DenseClusters:
+    """A DBSCAN clustering. Clusters are numbered by size, largest first, and noise is -1."""
+
+    labels: Array
+    is_core: Array
+    eps: float
+    space: Space = field(repr=False)
+    cores: Points = field(repr=False)
+    k_distances: Array | None = field(repr=False)  # Ascending; measured only to choose eps.
+    trace: Trace | None = field(default=None, repr=False)
+
+    @cached_property
+    def _index(self) -> RowIndex:
+        return RowIndex(self.cores)
+
+    @cached_property
+    def core_labels(self) -> Array:
+        return self.labels[self.is_core]
+
+    @property
+    def point_types(self) -> Array:
+        return POINT_TYPES[self.is_core.view(np.int8) + (self.labels >= 0)]
+
+    def assign(self, X: Any, n_jobs: int | None = None) -> tuple[Array, Array]:
+        """The cluster of each new row, and the distance to its nearest core; see `place`."""
+        return place(self.space.points(X), self._index, self.core_labels, self.eps, n_jobs)
+
+
+def dbscan(
+    X: Any,
+    eps: float | str = 0.5,
+    min_samples: int = 5,
+    *,
+    metric: str = "euclidean",
+    sample_weight: Any = None,
+    explain: bool = False,
+    n_jobs: int | None = None,
+) -> DenseClusters:
+    """Cluster the rows of `X` by density. `DBSCAN` describes the arguments."""
+    space, points = fit_space(X, metric)
+    n = len(points.ids)
+    min_samples, weights = whole_number("min_samples", min_samples), as_weights(sample_weight, n)
+    curve = None
+    if not isinstance(eps, str):
+        eps = real_number("eps", eps, above=True)
+    elif eps == "auto":
+        eps, curve = _automatic_eps(points, min_samples, weights, n_jobs)
+    else:
+        raise InputError(f"eps={eps!r} must be a number above 0, or 'auto'.")
+
+    with Job("Finding dense regions", n_jobs, 2 * n) as job:
+        labels, is_core, cores = label_points(points, eps, min_samples, weights, job)
+    labels, _ = number_by_size(labels, None, weights)
+    found = DenseClusters(labels, is_core, eps, space, detached(cores, copy=False), curve)
+    if not explain:
+        return found
+    return replace(found, trace=explain_dbscan(points, found, min_samples, weights))
+
+
+def label_points(
+    points: Points, eps: float, min_samples: int, weights: Array | None, job: Job
+) -> tuple[Array, Array, Points]:
+    """The three steps: labels in no particular order, which points are cores, and those cores."""
+    labels, reach = np.full(len(points.ids), -1), raw_reach(points.metric, eps)
+    is_core, is_alone = _find_cores(points, reach, min_samples, weights, job)
+    cores = subset(points, core_rows := is_core.nonzero()[0])
+    if not len(core_rows):
+        return labels, is_core, cores
+    labels[core_rows], searched = _connect(cores, reach, job)
+    if len(rest := (~(is_core | is_alone)).nonzero()[0]):
+        nearest = _nearest_cores(subset(points, rest), cores, searched, reach, job)
+        labels[rest] = np.where(nearest < 0, -1, labels[core_rows[nearest]])
+    return labels, is_core, cores
+
+
+def place(
+    points: Points, cores: RowIndex, core_labels: Array, eps: float, n_jobs: int | None = None
+) -> tuple[Array, Array]:
+    """The label of each new point's nearest core within `eps`, and the distance to that core.
+
+    Noise gets -1 and infinity. Among equally near cores, the one with the lower value in the
+    first differing column wins.
+    """
+    reach = raw_reach(points.metric, eps)
+    nearest, distances = cores.within(points, reach, n_jobs, by_coordinates=True)
+    labels, joined = np.full(len(nearest), -1), nearest >= 0
+    labels[joined] = core_labels[nearest[joined]]
+    return labels, distances
+
+
+def _find_cores(
+    points: Points, reach: float, min_samples: int, weights: Array | None, job: Job
+) -> tuple[Array, Array]:
+    """Which points are cores, and which have no other weight within reach, and so are noise.
+
+    A point of zero weight is never a core, so it changes no other point's cluster.
+    """
+    whole, enough = _whole_weights(weights, min_samples)
+    if cells := grid.fitting_grid(points, reach):
+        totals = grid.neighbour_weights(points, cells, reach, whole, enough, job)
+    else:
+        totals = tree.neighbour_weights(points, reach, whole, enough, job)
+    is_core = totals >= enough
+    if whole is not None:
+        is_core &= whole > 0
+    return is_core, ~is_core & (totals == (1 if whole is None else whole))
+
+
+def _connect(cores: Points, reach: float, job: Job) -> tuple[Array, Grid | KDTree]:
+    """A number from 0 for each core, shared by connected cores; and what they were searched in."""
+    if cells := grid.fitting_grid(cores, reach):
+        return grid.components(cores, cells, reach, job), cells
+    core_tree = build_tree(cores, job)
+    return tree.components(core_tree, reach, job), core_tree
+
+
+def _nearest_cores(
+    points: Points, cores: Points, searched: Grid | KDTree, reach: float, job: Job
+) -> Array:
+    """The position of each point's nearest core within reach, or -1. Ties go as in `place`."""
+    if isinstance(searched, KDTree):
+        return nearest_within(points, searched, reach, job, by_coordinates=True)[0]
+    kept = grid.near_any(cores, searched, points, job)
+    if not len(kept):
+        return np.full(len(points.ids), -1)
+    near_tree = build_tree(subset(cores, kept), job)
+    found, _ = nearest_within(points, near_tree, reach, job, by_coordinates=True)
+    return np.append(kept, -1)[found]
+
+
+def _automatic_eps(
+    points: Points, min_samples: int, weights: Array | None, n_jobs: int | None
+) -> tuple[float, Array]:
+    """The eps that `choose_eps` picks, and the k-distance curve that it started from."""
+    n = len(points.ids)
+    whole, enough = _whole_weights(weights, min_samples)
+    whole = np.ones(n, np.int64) if whole is None else whole
+    weights = None if weights is None else np.minimum(weights, _MOST_WEIGHT)
+    if whole.sum(dtype=float) < enough:
+        held = counted(n, "row") if weights is None else f"a weight of {number(weights.sum())}"
+        raise InputError(
+            f"eps cannot be chosen for min_samples={min_samples}, as the data has only {held}; "
+            "lower min_samples."
+        )
+    with Job("Measuring k-distances", n_jobs, n) as job:
+        radii = weighted_radii(build_tree(points, job), whole, enough, job)
+    curve = finished_array(points.metric, _in_order(radii, weights))
+    radii[whole == 0] = np.inf
+
+    with Job("Choosing eps", n_jobs) as job:
+
+        def sizes_at(eps: float) -> Array:
+            reach = raw_reach(points.metric, eps)
+            rows = (radii <= reach).nonzero()[0]
+            labels = _connect(subset(points, rows), reach, job)[0] if len(rows) else rows
+            return np.bincount(labels, None if weights is None else weights[rows])
+
+        return choose_eps(curve, min_samples, sizes_at), curve
+
+
+def _in_order(radii: Array, weights: Array | None) -> Array:
+    """Radii in ascending order, each taking up a share to match its weight, as repeats would."""
+    if weights is None:
+        return np.sort(radii)
+    order, total = np.argsort(radii), weights.sum()
+    length = int(
+        np.clip(total, np.count_nonzero(weights), max(len(radii), _LONGEST_WEIGHTED_CURVE))
+    )
+    steps = np.searchsorted(np.cumsum(weights[order]), (np.arange(length) + 0.5) * total / length)
+    return radii[order[steps]]
+
+
+def raw_reach(metric: int, eps: float) -> float:
+    """The largest raw distance whose true distance is at most `eps`."""
+    if metric == HAVERSINE:
+        if eps >= math.pi:
+            return sys.float_info.max
+        reach = (2 * math.sin(eps / 2)) ** 2
+    else:
+        reach = eps * eps if metric == EUCLIDEAN else 2 * eps if metric == COSINE else eps
+    # That is right to within rounding, so only a few floats either way need trying.
+    true_distance = finished.py_func  # type: ignore[attr-defined]
+    while true_distance(metric, reach) > eps:
+        reach = math.nextafter(reach, 0.0)
+    while true_distance(metric, above := math.nextafter(reach, math.inf)) <= eps:
+        reach = above
+    return reach
+
+
+def _whole_weights(weights: Array | None, min_samples: int) -> tuple[Array | None, int]:
+    """Integer weights, and the total that makes a core. Rounding up lets three thirds make one."""
+    min_samples = min(min_samples, 2**62)
+    if weights is None:
+        return None, min_samples
+    shares = np.minimum(weights / min_samples, 1.0)
+    return np.ceil(np.ldexp(shares, _WEIGHT_BITS)).astype(np.int64), 2**_WEIGHT_BITS

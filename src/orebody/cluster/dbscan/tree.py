@@ -1,0 +1,212 @@
+"""DBSCAN's first two steps on a k-d tree, for any metric and any number of columns.
+
+Counting stops for a row once it is a core. Connecting goes a leaf at a time: first the rows of
+each leaf are gathered into connected *pieces*, then pieces are joined across leaves. Subtrees
+known to be connected are passed over, so a large eps costs no more than a small one.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from orebody._base import simd
+from orebody._base.arrays import Array
+from orebody._base.compile.integers import wide
+from orebody._base.compile.jit import inline, lean_kernel
+from orebody._base.parallel.signals import advance, stopped
+from orebody._base.parallel.threads import Job
+from orebody.cluster.common.union_find import find, number_sets, unite
+from orebody.distance.metrics import Points
+from orebody.distance.neighbours.kdtree import FIRST, LEAF, KDTree, build_tree, is_leaf, right_child
+from orebody.distance.neighbours.leaves import (
+    Walk,
+    at_most,
+    equal_to,
+    exact,
+    inner_limit,
+    load_tile,
+    opened,
+    outer_limit,
+    reaching,
+    rows_of,
+    screen,
+    slack_of,
+    take_lane,
+    walk_leaves,
+)
+
+_SCATTERED = -1
+
+
+class _Links(NamedTuple):
+    pieces: Array  # Per slot: the first slot of its piece.
+    parents: Array  # The disjoint sets of slots.
+    anchors: Array  # Per node: a slot that all its rows are connected to, or _SCATTERED.
+
+
+def neighbour_weights(
+    points: Points, reach: float, weights: Array | None, enough: int, job: Job
+) -> Array:
+    """The weight within `reach` of each point, its own included; past `enough`, not all of it."""
+    if not len(points.ids):
+        return np.empty(0, np.int64)
+    tree = build_tree(points, job)
+    in_order = np.empty(0, np.int64) if weights is None else weights[tree.order]
+    totals = np.zeros(len(tree.order), np.int64)
+
+    def count(span: tuple[int, int], walk: Walk) -> None:
+        _count(tree, span, reach, in_order, enough, np.empty(LEAF, np.int64), totals, walk)
+
+    walk_leaves(count, tree, tree, job)
+    return totals
+
+
+def components(tree: KDTree, reach: float, job: Job) -> Array:
+    """A number for each point, shared by those that steps of at most `reach` connect."""
+    n = len(tree.order)
+    pieces = np.full(len(tree.coordinates) * LEAF, _SCATTERED, np.int32)
+    links = _Links(pieces, np.empty(n, np.int32), np.empty(len(tree.nodes), np.int32))
+    walk_leaves(lambda span, walk: _gather_pieces(tree, span, reach, links, walk), tree, tree, job)
+    _anchor_nodes(tree, reach, links)
+    walk_leaves(lambda span, walk: _join_pieces(tree, span, reach, links, walk), tree, tree, job)
+    number_sets(links.parents)
+    numbers = np.empty(n, np.int64)
+    numbers[tree.order] = links.parents
+    return numbers
+
+
+@inline
+def _bounds(tree: KDTree, home: int, reach: float, walk: Walk) -> tuple[float, float, float]:
+    """Set the limits of a home leaf's rows, and return what `_within` needs."""
+    slack = slack_of(tree, home)
+    outer = outer_limit(tree, reach, slack)
+    for lane in range(LEAF):
+        walk.limits[lane] = outer
+    return inner_limit(tree, reach, slack), outer, reach
+
+
+@inline
+def _within(
+    tree: KDTree, slot: int, leaf: int, bounds: tuple[float, float, float], walk: Walk
+) -> int:
+    """The rows of a leaf that are within reach of a slot."""
+    inner, outer, reach = bounds
+    tile = screen(tree, slot, tree, leaf, walk)
+    near = at_most(tile, outer)
+    doubtful = near & ~at_most(tile, inner)
+    while doubtful:
+        lane, doubtful = take_lane(doubtful)
+        if exact(tree, slot, tree, leaf * LEAF + lane) > reach:
+            near ^= 1 << lane
+    return near
+
+
+@lean_kernel
+def _count(
+    tree: KDTree,
+    span: tuple[int, int],
+    reach: float,
+    weights: Array,
+    enough: int,
+    sums: Array,
+    totals: Array,
+    walk: Walk,
+) -> None:
+    stack = walk.stack
+    for home in range(span[0], span[1]):
+        start, bounds, pending = home * LEAF, _bounds(tree, home, reach, walk), rows_of(tree, home)
+        for lane in range(LEAF):
+            sums[lane] = 0
+        stack[0], depth = 0, 1
+        while depth and pending and not stopped(walk.signal):
+            depth -= 1
+            node = stack[depth]
+            leaf = tree.nodes[node, FIRST]
+            rows = reaching(tree, home, tree, node, walk.limits) & pending
+            depth, rows = opened(tree, home, tree, node, rows, stack, depth)
+            while rows:
+                lane, rows = take_lane(rows)
+                near = _within(tree, start + lane, leaf, bounds, walk)
+                near |= wide(leaf == home) << lane  # Even if gaps make it far from itself.
+                if len(weights):
+                    while near:
+                        other, near = take_lane(near)
+                        sums[lane] += weights[leaf * LEAF + other]
+                sums[lane] += simd.popcount(near)
+                pending ^= wide(sums[lane] >= enough) << lane
+        count = simd.popcount(rows_of(tree, home))
+        for lane in range(count):
+            totals[tree.order[start + lane]] = sums[lane]
+        advance(walk.signal, count)
+
+
+@lean_kernel
+def _gather_pieces(
+    tree: KDTree, span: tuple[int, int], reach: float, links: _Links, walk: Walk
+) -> None:
+    for home in range(span[0], span[1]):
+        start, bounds, loose = home * LEAF, _bounds(tree, home, reach, walk), rows_of(tree, home)
+        while loose and not stopped(walk.signal):
+            seed, loose = take_lane(loose)
+            frontier = 1 << seed
+            while frontier:
+                lane, frontier = take_lane(frontier)
+                links.pieces[start + lane] = links.parents[start + lane] = start + seed
+                if loose:
+                    near = _within(tree, start + lane, home, bounds, walk) & loose
+                    frontier, loose = frontier | near, loose ^ near
+
+
+@inline
+def _piece_of(pieces: Array, slot: int) -> int:
+    """The rows of a slot's leaf that are in its piece."""
+    return equal_to(load_tile(pieces, slot & -LEAF), pieces[slot])
+
+
+@inline
+def _leaf_anchor(tree: KDTree, pieces: Array, leaf: int) -> int:
+    return leaf * LEAF if _piece_of(pieces, leaf * LEAF) == rows_of(tree, leaf) else _SCATTERED
+
+
+@lean_kernel
+def _anchor_nodes(tree: KDTree, reach: float, links: _Links) -> None:
+    for node in range(len(tree.nodes) - 1, -1, -1):
+        if is_leaf(tree.nodes, node):
+            links.anchors[node] = _leaf_anchor(tree, links.pieces, tree.nodes[node, FIRST])
+            continue
+        left, right = links.anchors[node + 1], links.anchors[right_child(tree.nodes, node)]
+        links.anchors[node] = _SCATTERED
+        if min(left, right) != _SCATTERED and exact(tree, left, tree, right) <= reach:
+            unite(links.parents, left, right)
+            links.anchors[node] = left
+
+
+@lean_kernel
+def _join_pieces(
+    tree: KDTree, span: tuple[int, int], reach: float, links: _Links, walk: Walk
+) -> None:
+    """Join each home leaf's pieces to those of earlier leaves."""
+    stack, (pieces, parents, anchors) = walk.stack, links
+    for home in range(span[0], span[1]):
+        start, bounds = home * LEAF, _bounds(tree, home, reach, walk)
+        home_anchor = _leaf_anchor(tree, pieces, home)
+        stack[0], depth = 0, 1
+        while depth and not stopped(walk.signal):
+            depth -= 1
+            node = stack[depth]
+            leaf, anchor = tree.nodes[node, FIRST], anchors[node]
+            anchored = min(anchor, home_anchor) != _SCATTERED
+            if leaf >= home or (anchored and find(parents, anchor) == find(parents, home_anchor)):
+                continue
+            rows = reaching(tree, home, tree, node, walk.limits) & rows_of(tree, home)
+            depth, rows = opened(tree, home, tree, node, rows, stack, depth)
+            while rows:
+                lane, rows = take_lane(rows)
+                near = _within(tree, start + lane, leaf, bounds, walk)
+                if near and anchor != _SCATTERED:
+                    rows &= ~_piece_of(pieces, start + lane)  # One link is all that it needs.
+                while near:
+                    other = leaf * LEAF + take_lane(near)[0]
+                    unite(parents, wide(pieces[start + lane]), wide(pieces[other]))
+                    near &= ~_piece_of(pieces, other)
+        advance(walk.signal, simd.popcount(rows_of(tree, home)))

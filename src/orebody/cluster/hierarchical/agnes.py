@@ -1,0 +1,139 @@
+"""AGNES: start from single rows, and merge the two closest clusters until one is left.
+
+Kaufman and Rousseeuw, "Finding Groups in Data" (1990), chapter 5. This file picks the method for
+each linkage; the files that it names give their own costs.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from orebody._base.arrays import Array
+from orebody._base.checks import one_of
+from orebody._base.errors import InputError
+from orebody._base.parallel.scale_out import refuse_hierarchy
+from orebody._base.parallel.threads import Job
+from orebody.cluster.hierarchical import boruvka, prim
+from orebody.cluster.hierarchical.centres import centre_merges
+from orebody.cluster.hierarchical.explain import explain_merges
+from orebody.cluster.hierarchical.medoid import medoid_merges
+from orebody.cluster.hierarchical.merges import Merges, linkage_matrix, pair_numbers
+from orebody.cluster.hierarchical.result import Hierarchy, checked_cut, cut_hierarchy
+from orebody.cluster.hierarchical.table import table_merges
+from orebody.distance.condensed import square_matrix
+from orebody.distance.duplicates import first_copies
+from orebody.distance.metrics import Points, finished_array, subset
+from orebody.distance.neighbours.kdtree import has_boxes
+from orebody.distance.spaces import as_points, fit_space, metric_name
+
+LINKAGES = ("single", "complete", "average", "centroid", "medoid", "ward")
+
+_ROWS_WORTH_A_TREE = 1200
+
+
+def linkage(
+    X: Any, method: str = "single", metric: str = "euclidean", *, n_jobs: int | None = None
+) -> Array:
+    """The tree of merges of the rows of `X`, as a linkage matrix in SciPy's format.
+
+    Parameters
+    ----------
+    X : array or table
+        The rows; with `metric="precomputed"`, their distances, square or condensed.
+    method : str
+        The distance between two clusters: single, complete, average, centroid, medoid or ward.
+    metric : str
+        The distance between two rows: euclidean, manhattan, cosine, haversine, gower or
+        precomputed. Ward and centroid linkage take only euclidean.
+    n_jobs : int, optional
+        Threads to use; all cores by default.
+    """
+    refuse_hierarchy(X)
+    method = _checked(method, metric, "method")
+    if isinstance(X, np.ndarray) and X.ndim == 1:
+        if metric != "precomputed":
+            raise InputError(
+                "X has one dimension. For a column of values, pass X.reshape(-1, 1); for the "
+                "distances of all pairs, as SciPy's pdist gives them, pass metric='precomputed'."
+            )
+        X = square_matrix(X, n_jobs)
+    return _merge_tree(as_points(X, metric), method, n_jobs)
+
+
+def agnes(
+    X: Any,
+    n_clusters: int | None = 2,
+    *,
+    linkage: str = "ward",
+    metric: str = "euclidean",
+    distance_threshold: float | None = None,
+    explain: bool = False,
+    n_jobs: int | None = None,
+) -> Hierarchy:
+    """Build the tree of merges and cut it. `AgglomerativeClustering` describes the arguments."""
+    method = _checked(linkage, metric, "linkage")
+    space, points = fit_space(X, metric)
+    cut = checked_cut(points, n_clusters, distance_threshold)
+    matrix = _merge_tree(points, method, n_jobs)
+    trace = explain_merges(points, matrix, method) if explain else None
+    return cut_hierarchy(matrix, cut, space, points, trace)
+
+
+def _checked(method: object, metric: object, name: str) -> str:
+    """The linkage that `method` spells, if it suits the metric."""
+    chosen, metric = one_of(name, method, LINKAGES), metric_name(metric)
+    if chosen in ("ward", "centroid") and metric != "euclidean":
+        raise InputError(
+            f"{chosen.capitalize()} linkage compares means, so it needs metric='euclidean', not "
+            f"{metric!r}; for that metric use {name}='average', 'complete', 'single' or 'medoid'."
+        )
+    return chosen
+
+
+def _merge_tree(points: Points, method: str, n_jobs: int | None) -> Array:
+    with Job("Merging clusters", n_jobs, len(points.ids) - 1) as job:
+        if method == "medoid":
+            merges = medoid_merges(points, job)
+        elif method in ("complete", "average"):
+            merges = table_merges(points, method == "average", job)
+        elif method == "single" and (len(points.ids) < _ROWS_WORTH_A_TREE or not has_boxes(points)):
+            merges = _shortest_first(prim.spanning_edges(points, job), points.metric)
+        else:
+            merges = _copies_first(points, method, job)
+    if method in ("complete", "average", "ward"):  # Their heights cannot fall, except by rounding.
+        np.maximum.accumulate(merges.heights, out=merges.heights)
+    return linkage_matrix(merges)
+
+
+def _copies_first(points: Points, method: str, job: Job) -> Merges:
+    """Merge identical rows at height 0, so that the k-d tree sees each once."""
+    firsts = first_copies(points.rows)
+    is_copy = firsts != np.arange(len(firsts))
+    if not len(copies := is_copy.nonzero()[0]):
+        return _tree_merges(points, np.ones(len(firsts)), method, job)
+    kept = (~is_copy).nonzero()[0]
+    merges = _tree_merges(subset(points, kept), np.bincount(firsts)[kept] * 1.0, method, job)
+    copies = copies[np.argsort(firsts[copies], kind="stable")]
+    return Merges(
+        np.concatenate([firsts[copies], kept[merges.left]]),
+        np.concatenate([copies, kept[merges.right]]),
+        np.concatenate([np.zeros(len(copies)), merges.heights]),
+    )
+
+
+def _tree_merges(points: Points, sizes: Array, method: str, job: Job) -> Merges:
+    if method == "single":
+        return _shortest_first(boruvka.spanning_edges(points, job), points.metric)
+    return centre_merges(points, sizes, method == "ward", job)
+
+
+def _shortest_first(edges: Merges, metric: int) -> Merges:
+    """A spanning tree's edges, in order, are the merges of single linkage."""
+    left, right, raws = edges
+    order = raws.argsort()
+    raws = raws.take(order)
+    if np.count_nonzero(tied := raws[1:] == raws[:-1]):
+        places = (np.append(tied, False) | np.append(False, tied)).nonzero()[0]
+        pairs = pair_numbers(left.take(order[places]), right.take(order[places]))
+        order[places] = order[places[np.lexsort((pairs, raws[places]))]]
+    return Merges(left.take(order), right.take(order), finished_array(metric, raws))

@@ -1,0 +1,201 @@
+"""The minimum spanning tree by Borůvka's rounds on a k-d tree.
+
+March, Ram and Gray, "Fast Euclidean minimum spanning tree: algorithm, analysis, and
+applications", KDD (2010). In each of at most log n rounds, every component takes its shortest
+edge out. Time is about O(n log n) in few dimensions and a few times O(n² d) in many, on all
+threads; memory is O(n d).
+
+The paper pairs nodes with nodes. Here a leaf's rows search together, and each remembers its
+nearest outside row, or a floor under that distance, so that most sit out most rounds.
+Edges compare as in `prim`, so both give the same tree. Rows should be distinct, as every tie is
+looked at.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from orebody._base.arrays import Array
+from orebody._base.compile.integers import wide
+from orebody._base.compile.jit import inline, lean_kernel
+from orebody._base.parallel.signals import advance, stopped
+from orebody._base.parallel.threads import Job
+from orebody.cluster.common.union_find import unite
+from orebody.cluster.hierarchical.merges import Merges, empty_merges, pair_number
+from orebody.distance.metrics import Points
+from orebody.distance.neighbours.kdtree import FIRST, LEAF, KDTree, build_tree, is_leaf, right_child
+from orebody.distance.neighbours.leaves import (
+    Walk,
+    at_most,
+    equal_to,
+    exact,
+    fetch_row,
+    least_lane,
+    load_tile,
+    opened,
+    outer_limit,
+    reaching,
+    rows_of,
+    screen,
+    slack_of,
+    take_lane,
+    walk_leaves,
+)
+
+_NONE = -1
+
+# With more columns a short search costs nearly as much as a full one, which serves later rounds.
+_MOST_COLUMNS_TO_CUT_SHORT = 6
+
+
+class _Forest(NamedTuple):
+    components: Array  # int32 per slot: the root slot of its component.
+    sole: Array  # int32 per node: the component of all its rows, or _NONE.
+    partners: Array  # int32 per slot: its nearest row outside its component, or _NONE.
+    floors: Array  # Per slot: the raw distance to that row; without one, no more than that.
+    bounds: Array  # Per root: the length of some edge out. Threads may overwrite a shorter one.
+
+
+def spanning_edges(points: Points, job: Job) -> Merges:
+    """The tree's edges in no particular order, with raw lengths."""
+    tree, n = build_tree(points, job), len(points.ids)
+    forest = _Forest(
+        np.arange(len(tree.coordinates) * LEAF, dtype=np.int32),
+        np.full(len(tree.nodes), _NONE, np.int32),
+        np.full(n, _NONE, np.int32),
+        np.zeros(n),
+        np.full(n, np.inf),
+    )
+    parents, leaving = np.arange(n, dtype=np.int32), np.full(n, _NONE, np.int32)
+    cut_short = points.rows.shape[1] <= _MOST_COLUMNS_TO_CUT_SHORT
+
+    def search(span: tuple[int, int], walk: Walk) -> None:
+        _find_partners(tree, span, forest, cut_short, np.empty(LEAF), walk)
+
+    edges, count = empty_merges(n - 1), 0
+    while count < n - 1:
+        walk_leaves(search, tree, tree, job)
+        count = _join(tree.order, forest, parents, leaving, edges, count, job.signal)
+        _mark_nodes(tree, forest)
+    return edges
+
+
+@inline
+def _searchers(forest: _Forest, start: int) -> int:
+    """The rows of a leaf that have no partner, and might find their component's shortest edge."""
+    rows = 0
+    for lane in range(min(LEAF, len(forest.partners) - start)):
+        slot = np.uint64(start + lane)
+        hopeful = forest.floors[slot] <= forest.bounds[np.uint32(forest.components[slot])]
+        rows |= wide(hopeful & (forest.partners[slot] == _NONE)) << lane
+    return rows
+
+
+@lean_kernel
+def _find_partners(
+    tree: KDTree, span: tuple[int, int], forest: _Forest, cut_short: bool, raws: Array, walk: Walk
+) -> None:
+    (components, sole, partners, floors, bounds), stack, limits = forest, walk.stack, walk.limits
+    for home in range(span[0], span[1]):
+        start = home * LEAF
+        searching = rows = _searchers(forest, start)
+        if not searching:
+            continue
+        slack = slack_of(tree, home)
+        while rows:
+            lane, rows = take_lane(rows)
+            fetch_row(tree, start + lane)
+            raws[lane] = bounds[components[start + lane]] if cut_short else math.inf
+            limits[lane] = outer_limit(tree, raws[lane], slack)
+        own = load_tile(components, start)
+        stack[0], depth = 0, 1
+        while depth and not stopped(walk.signal):
+            depth -= 1
+            node = stack[depth]
+            leaf, rows = tree.nodes[node, FIRST], searching & ~equal_to(own, sole[node])
+            if rows:
+                rows &= reaching(tree, home, tree, node, limits)
+            depth, rows = opened(tree, home, tree, node, rows, stack, depth)
+            while rows:
+                lane, rows = take_lane(rows)
+                slot = start + lane
+                tile = screen(tree, slot, tree, leaf, walk)
+                near = at_most(tile, limits[lane])
+                if near:
+                    near &= ~equal_to(load_tile(components, leaf * LEAF), components[slot])
+                while near:
+                    nearest = least_lane(tile, near)
+                    other, known = leaf * LEAF + nearest, partners[slot]
+                    raw = exact(tree, slot, tree, other)
+                    if raw < raws[lane] or (
+                        raw == raws[lane]
+                        and (known == _NONE or tree.order[other] < tree.order[known])
+                    ):
+                        raws[lane], partners[slot] = raw, other
+                        limits[lane] = outer_limit(tree, raw, slack)
+                    near = (near ^ 1 << nearest) & at_most(tile, limits[lane])
+        while searching:
+            lane, searching = take_lane(searching)
+            floors[start + lane] = raws[lane]
+            if raws[lane] < bounds[components[start + lane]] and partners[start + lane] != _NONE:
+                bounds[components[start + lane]] = raws[lane]
+
+
+@inline
+def _pair(order: Array, partners: Array, slot: int) -> int:
+    return pair_number(wide(order[slot]), wide(order[partners[slot]]))
+
+
+@lean_kernel
+def _join(
+    order: Array,
+    forest: _Forest,
+    parents: Array,
+    leaving: Array,
+    edges: Merges,
+    count: int,
+    signal: Array,
+) -> int:
+    """Add each component's shortest edge, and return the new number of edges."""
+    (components, _, partners, floors, bounds), before = forest, count
+    for slot in range(len(order)):
+        root = np.uint32(components[slot])
+        if (partners[slot] != _NONE) & (floors[slot] <= bounds[root]):
+            best = wide(leaving[root])
+            if (
+                best == _NONE
+                or floors[slot] < bounds[root]
+                or _pair(order, partners, slot) < _pair(order, partners, best)
+            ):
+                leaving[root], bounds[root] = slot, floors[slot]
+    for at in range(len(order)):
+        slot = leaving[at]
+        if slot != _NONE:
+            if unite(parents, at, wide(components[partners[slot]])):
+                edges.left[count], edges.right[count] = order[slot], order[partners[slot]]
+                edges.heights[count] = floors[slot]
+                count += 1
+            leaving[at], bounds[at] = _NONE, math.inf
+    for slot in range(len(order)):  # A parent is lower than its child, so it is already a root's.
+        components[slot] = parents[slot] = parents[np.uint32(parents[slot])]
+    for slot in range(len(order)):
+        root, partner = np.uint32(components[slot]), partners[slot]
+        outside = (partner != _NONE) & (components[np.uint32(max(partner, 0))] != root)
+        partners[slot] = partner if outside else _NONE
+        if outside & (floors[slot] < bounds[root]):
+            bounds[root] = floors[slot]
+    advance(signal, count - before)
+    return count
+
+
+@lean_kernel
+def _mark_nodes(tree: KDTree, forest: _Forest) -> None:
+    for node in range(len(tree.nodes) - 1, -1, -1):
+        leaf = tree.nodes[node, FIRST]
+        first = forest.components[leaf * LEAF]
+        if is_leaf(tree.nodes, node):
+            same = equal_to(load_tile(forest.components, leaf * LEAF), first) == rows_of(tree, leaf)
+        else:
+            same = forest.sole[node + 1] == first == forest.sole[right_child(tree.nodes, node)]
+        forest.sole[node] = first if same else _NONE

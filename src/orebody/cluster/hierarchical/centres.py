@@ -1,0 +1,292 @@
+"""Ward and centroid linkage, which need only each cluster's size and mean.
+
+Ward, "Hierarchical grouping to optimize an objective function", JASA 58 (1963). The means live in
+a k-d tree, whose boxes grow as they move and which is rebuilt as they thin out. Time is about
+O(n log n) in few dimensions and O(n² d) in many; memory is O(n d).
+
+A cluster is held as one of its rows and the sum of its rows' offsets from that one. So a large
+offset costs no accuracy, and on whole numbers, distances that should tie do.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from orebody._base import simd
+from orebody._base.arrays import Array
+from orebody._base.compile.integers import wide
+from orebody._base.compile.jit import inline, lean_kernel
+from orebody._base.parallel.signals import advance, stopped
+from orebody._base.parallel.threads import Job
+from orebody.cluster.hierarchical.closest_pairs import (
+    Offers,
+    accept,
+    enter,
+    front,
+    no_offers,
+    play_all,
+    replay,
+)
+from orebody.cluster.hierarchical.merges import Merges, empty_merges
+from orebody.distance.metrics import Points, pair_cost
+from orebody.distance.neighbours.kdtree import (
+    COLUMN,
+    FIRST,
+    HIGH,
+    LANES,
+    LEAF,
+    LOW,
+    MOST_DEPTH,
+    STOP,
+    Frame,
+    build_tree,
+    frame_of,
+    is_leaf,
+    right_child,
+)
+from orebody.distance.neighbours.leaves import (
+    NO_LIMIT,
+    UNDERFLOW,
+    as_word,
+    at_most,
+    least_lane,
+    load_tile,
+    rounding,
+    summed_tile,
+    walk_leaves,
+)
+
+_GONE = np.iinfo(np.int32).max
+_SHARE_KEPT = 0.6  # Rebuild the tree when this share of its clusters is left.
+_FEWEST_TO_REBUILD = 1200
+
+
+class _Clusters(NamedTuple):
+    rows: Array  # (slot, 2, column): one of its rows, and the sum of the offsets from that row.
+    sizes: Array
+    firsts: Array
+    ward: bool
+
+
+class _Index(NamedTuple):
+    """The parts of a `KDTree` that change as clusters merge, and what the screen needs per slot."""
+
+    coordinates: Array
+    nodes: Array
+    boxes: Array
+    births: Array  # int32: lower is older. At first the slot itself; _GONE once merged away.
+    spreads: Array  # Squared distance is squared height times the sum of two of these.
+    frame: Frame
+
+
+def centre_merges(points: Points, sizes: Array, ward: bool, job: Job) -> Merges:
+    """The merges of distinct points that each stand for `sizes` (float64) rows."""
+    n, frame = len(points.ids), frame_of(points)
+    rows = np.zeros((n, 2, points.rows.shape[1]))
+    rows[:, 0] = points.rows
+    clusters, merges = _Clusters(rows, sizes, np.arange(n), ward), empty_merges(n - 1)
+    while len(clusters.sizes) > 1:
+        clusters = _merge_some(points, clusters, frame, merges, job)
+    np.sqrt(merges.heights, out=merges.heights)
+    return merges
+
+
+def _merge_some(
+    points: Points, clusters: _Clusters, frame: Frame, merges: Merges, job: Job
+) -> _Clusters:
+    """Merge on one tree until it is due to be rebuilt, and return the clusters left."""
+    n, count = len(points.ids), len(clusters.sizes)
+    means = (clusters.rows[:, 0] - frame.origin) + clusters.rows[:, 1] / clusters.sizes[:, None]
+    centred = Frame(np.zeros(len(frame.origin)), frame.scale, frame.itemsize, 0.0)
+    tree = build_tree(points._replace(rows=means, ids=points.ids[:count]), job, centred)
+    clusters = _chosen(clusters, tree.order)
+    births = np.arange(len(tree.coordinates) * LEAF, dtype=np.int32)
+    spreads = np.full(len(births), 0.5, tree.coordinates.dtype)
+    if clusters.ward:
+        spreads[:count] /= clusters.sizes
+    index = _Index(tree.coordinates, tree.nodes, tree.boxes, births, spreads, frame)
+    offers = no_offers(count)
+
+    def new_buffers() -> tuple[Array, Array]:
+        return np.empty(MOST_DEPTH, np.int64), np.zeros(means.shape[1] + LANES, spreads.dtype)
+
+    walk_leaves(
+        lambda span, _: _make_offers(index, clusters, span, offers, new_buffers(), job.signal),
+        tree,
+        tree,
+        job,
+    )
+    play_all(offers)
+    left = int(count * _SHARE_KEPT) if count > _FEWEST_TO_REBUILD else 1
+    steps = n - count, n - left
+    job.run(
+        lambda: _merge(index, clusters, offers, steps, merges, new_buffers(), job.signal),
+        count * count * pair_cost(points),
+    )
+    return _chosen(clusters, (births[:count] != _GONE).nonzero()[0])
+
+
+def _chosen(clusters: _Clusters, slots: Array) -> _Clusters:
+    rows, sizes, firsts, ward = clusters
+    return _Clusters(rows.take(slots, axis=0), sizes.take(slots), firsts.take(slots), ward)
+
+
+@inline
+def _squared_height(clusters: _Clusters, a: int, b: int) -> float:
+    rows, size_a, size_b = clusters.rows, clusters.sizes[a], clusters.sizes[b]
+    both, summed = size_a * size_b, 0.0
+    for column in range(rows.shape[2]):
+        offsets = rows[a, 1, column] * size_b - rows[b, 1, column] * size_a
+        apart = (rows[a, 0, column] - rows[b, 0, column]) * both + offsets
+        summed += apart * apart
+    return summed / (both * (0.5 * (size_a + size_b) if clusters.ward else both))
+
+
+@inline
+def _gap(boxes: Array, node: int, mean: Array) -> float:
+    """The screened distance from a mean, padded with zeros, to a node's box."""
+    width = boxes.shape[2]
+    summed = simd.splat_like(mean, 0.0)
+    for at in range(0, width, simd.lanes(mean)):
+        low = simd.load_first(boxes, (2 * node + LOW) * width + at, width - at)
+        high = simd.load_first(boxes, (2 * node + HIGH) * width + at, width - at)
+        values = simd.load(mean, at)
+        apart = values - simd.minimum(simd.maximum(values, low), high)
+        summed = simd.fma(apart, apart, summed)
+    return simd.total(summed)
+
+
+@inline
+def _limits(index: _Index, slot: int, best: float, slack: float) -> tuple[float, float, float]:
+    """A rival's screened distance is at most `rate * its spread + base`, and so at most `most`."""
+    margin = 1.0 + rounding(index.boxes) * (index.boxes.shape[2] + 16)
+    rate = min(best * index.frame.scale * index.frame.scale, NO_LIMIT / 4) * margin
+    base = rate * index.spreads[slot] + (2.0 * math.sqrt(rate) + slack) * slack * margin
+    return rate, base, 0.5 * rate + base
+
+
+@inline
+def _rivals(tile: Any, spreads: Any, rate: float, base: float) -> int:
+    return as_word(
+        tile[0] <= simd.fma(spreads[0], rate, base),
+        tile[1] <= simd.fma(spreads[1], rate, base),
+        tile[2] <= simd.fma(spreads[2], rate, base),
+        tile[3] <= simd.fma(spreads[3], rate, base),
+    )
+
+
+@lean_kernel
+def _offer(
+    index: _Index, clusters: _Clusters, slot: int, offers: Offers, buffers: tuple[Array, Array]
+) -> None:
+    """Enter a cluster's nearest older cluster."""
+    (stack, mean), (coordinates, nodes, boxes, births, spreads, _) = buffers, index
+    slack = UNDERFLOW
+    for column in range(boxes.shape[2]):
+        mean[column] = coordinates[slot >> 6, column, slot & 63]
+        slack += 1.01 * rounding(boxes) * abs(mean[column])
+    birth, partner, best = births[slot], slot, math.inf
+    rate, base, most = _limits(index, slot, best, slack)
+    # In many columns small boxes rule out little, and leaves are quicker to read in a run.
+    most_leaves = min(1 << boxes.shape[2] // 5, 8) if boxes.shape[2] < 64 else 2
+    stack[0], depth = 0, 1
+    while depth:
+        depth -= 1
+        node = stack[depth]
+        if nodes[node, FIRST] * LEAF >= birth or _gap(boxes, node, mean) > most:
+            continue
+        while nodes[node, STOP] - nodes[node, FIRST] > most_leaves:
+            right, column = right_child(nodes, node), nodes[node, COLUMN]
+            on_left = (
+                mean[column] < boxes[right, LOW, column] or nodes[right, FIRST] * LEAF >= birth
+            )
+            stack[depth], node = (right, node + 1) if on_left else (node + 1, right)
+            depth += 1
+        for start in range(nodes[node, FIRST] * LEAF, min(nodes[node, STOP] * LEAF, birth), LEAF):
+            tile = summed_tile(coordinates, slot, coordinates, start >> 6, True)
+            near = at_most(tile, most)
+            if not near:
+                continue
+            near &= at_most(load_tile(births, start), birth - 1)
+            near &= _rivals(tile, load_tile(spreads, start), rate, base)
+            while near:
+                lane = least_lane(tile, near)
+                near ^= 1 << lane
+                other = start + lane
+                height = _squared_height(clusters, slot, other)
+                if height < best or (
+                    height == best and clusters.firsts[other] < clusters.firsts[partner]
+                ):
+                    partner, best = other, height
+                    rate, base, most = _limits(index, slot, best, slack)
+                    near &= _rivals(tile, load_tile(spreads, start), rate, base)
+    enter(offers, slot, partner, best, clusters.firsts)
+
+
+@lean_kernel
+def _make_offers(
+    index: _Index,
+    clusters: _Clusters,
+    span: tuple[int, int],
+    offers: Offers,
+    buffers: tuple[Array, Array],
+    signal: Array,
+) -> None:
+    for slot in range(span[0] * LEAF, min(span[1] * LEAF, len(clusters.sizes))):
+        if stopped(signal):
+            return
+        _offer(index, clusters, slot, offers, buffers)
+
+
+@inline
+def _absorb(index: _Index, clusters: _Clusters, kept: int, gone: int) -> None:
+    """Move one cluster's rows into another, and its mean to match."""
+    (rows, sizes, firsts, ward), frame = clusters, index.frame
+    sizes[kept] += sizes[gone]
+    firsts[kept] = min(firsts[kept], firsts[gone])
+    index.spreads[kept] = 0.5 / sizes[kept] if ward else 0.5
+    for column in range(rows.shape[2]):
+        shift = (rows[gone, 0, column] - rows[kept, 0, column]) * sizes[gone]
+        rows[kept, 1, column] += rows[gone, 1, column] + shift
+        mean = (rows[kept, 0, column] - frame.origin[column]) + rows[kept, 1, column] / sizes[kept]
+        index.coordinates[kept >> 6, column, kept & 63] = mean * frame.scale
+    index.coordinates[gone >> 6, 0, gone & 63] = math.inf
+
+
+@inline
+def _grow_boxes(index: _Index, slot: int) -> None:
+    nodes, boxes, node = index.nodes, index.boxes, wide(0)
+    while not is_leaf(nodes, node):
+        right = right_child(nodes, node)
+        node = node + 1 if slot >> 6 < nodes[right, FIRST] else right
+        for column in range(boxes.shape[2]):
+            value = index.coordinates[slot >> 6, column, slot & 63]
+            boxes[node, LOW, column] = min(boxes[node, LOW, column], value)
+            boxes[node, HIGH, column] = max(boxes[node, HIGH, column], value)
+
+
+@lean_kernel
+def _merge(
+    index: _Index,
+    clusters: _Clusters,
+    offers: Offers,
+    steps: tuple[int, int],
+    merges: Merges,
+    buffers: tuple[Array, Array],
+    signal: Array,
+) -> None:
+    births, step = index.births, steps[0]
+    while step < steps[1] and not stopped(signal):
+        slot, partner = front(offers)
+        if births[partner] < births[slot]:
+            accept(offers, merges, step)
+            if clusters.sizes[partner] > clusters.sizes[slot]:  # The larger mean moves less.
+                slot, partner = partner, slot
+            _absorb(index, clusters, slot, partner)
+            _grow_boxes(index, slot)
+            births[slot], births[partner] = len(births) + step, _GONE
+            step += 1
+            advance(signal, 1)
+        _offer(index, clusters, slot, offers, buffers)
+        replay(offers, slot)

@@ -1,0 +1,141 @@
+"""Medoid linkage: two clusters are as far apart as their medoids.
+
+A cluster's medoid is the member with the least total distance to the others, and a tie goes to
+the earlier row. Each row keeps that total, and a merge adds the distances across it, so time is
+O(n² d) in all and memory O(n d). As under centroid linkage, a merge can be lower than the last.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from orebody._base.arrays import Array
+from orebody._base.compile.integers import wide
+from orebody._base.compile.jit import inline, lean_kernel
+from orebody._base.parallel.partitions import spans
+from orebody._base.parallel.signals import advance, stopped
+from orebody._base.parallel.threads import Job
+from orebody.cluster.hierarchical.closest_pairs import accept, front, play_all, replay
+from orebody.cluster.hierarchical.merges import Merges, empty_merges
+from orebody.cluster.hierarchical.roster import (
+    Roster,
+    closed_up,
+    enrol,
+    is_present,
+    new_roster,
+    offer_nearest,
+    slot_after,
+)
+from orebody.distance.metrics import Points, pair_cost
+from orebody.distance.tiles import Packed, measure, pack, put, repack
+
+_TIED = 1 + 1e-12  # Totals this close differ only by the order in which they were added up.
+
+
+class _Members(NamedTuple):
+    following: Array  # Per row: the next in the ring of its cluster's rows.
+    totals: Array  # Per row: its total distance to them.
+    listed: Array  # The rows of the two clusters being merged, the larger's first.
+    packed: Packed  # The larger's rows.
+    row: Array  # A buffer for distances.
+
+
+def medoid_merges(points: Points, job: Job) -> Merges:
+    """The merges of medoid linkage."""
+    n, packed = len(points.ids), pack(points)
+    merges, roster, row_cost = empty_merges(n - 1), new_roster(n, n), n * pair_cost(points)
+    medoids, row = np.arange(len(roster.sizes)), np.empty(len(roster.sizes))
+    members = _Members(np.arange(n), np.zeros(n), np.empty(n, np.int64), packed, row)
+    job.map(
+        lambda span: _make_offers(points, packed, roster, span, np.empty_like(row), job.signal),
+        spans(n, row_cost)[::-1],
+        n * row_cost,
+    )
+    play_all(roster.offers)
+
+    def merge_until_full(roster: Roster) -> None:
+        heads = medoids, pack(points, np.resize(medoids[: roster.used], len(roster.sizes)))
+        job.run(lambda: _merge(points, heads, roster, members, merges, job.signal), n * row_cost)
+
+    while roster.used > 1:
+        merge_until_full(roster)
+        roster, moved_to = closed_up(roster, n)
+        medoids[: roster.used] = medoids[np.flatnonzero(moved_to >= 0)]
+    return merges
+
+
+@lean_kernel
+def _make_offers(
+    points: Points, packed: Packed, roster: Roster, span: tuple[int, int], row: Array, signal: Array
+) -> None:
+    for slot in range(span[0], span[1]):
+        if stopped(signal):
+            return
+        measure(points, slot, packed, slot, row)
+        offer_nearest(roster, slot, row, False)
+
+
+@inline
+def _list_ring(members: _Members, first: int, at: int, size: int) -> None:
+    for place in range(at, at + size):
+        members.listed[place] = first
+        first = members.following[first]
+
+
+@inline
+def _united_medoid(
+    points: Points, roster: Roster, members: _Members, a: int, b: int, signal: Array
+) -> int:
+    """Join the rows of two clusters, of which `a` is the larger, and find their medoid."""
+    following, totals, listed, packed, row = members
+    first_a, first_b = roster.firsts[a], roster.firsts[b]
+    size_a, size = int(roster.sizes[a]), int(roster.sizes[a] + roster.sizes[b])
+    _list_ring(members, first_a, wide(0), size_a)
+    _list_ring(members, first_b, size_a, size - size_a)
+    following[first_a], following[first_b] = following[first_b], following[first_a]
+    repack(packed, points, listed[:size_a])
+    for place in range(size_a, size):
+        if stopped(signal):
+            break
+        measure(points, listed[place], packed, size_a, row)
+        summed = 0.0
+        for other in range(size_a):
+            totals[listed[other]] += row[other]
+            summed += row[other]
+        totals[listed[place]] += summed
+    least, medoid = totals[first_a], len(totals)
+    for place in range(size):
+        least = min(least, totals[listed[place]])
+    for place in range(size):
+        if totals[listed[place]] <= max(least * _TIED, least):
+            medoid = min(medoid, listed[place])
+    return medoid
+
+
+@lean_kernel
+def _merge(
+    points: Points,
+    heads: tuple[Array, Packed],
+    roster: Roster,
+    members: _Members,
+    merges: Merges,
+    signal: Array,
+) -> None:
+    (medoids, packed), step, used = heads, len(points.ids) - roster.used, roster.used
+    while step < len(merges.heights) and used < len(roster.sizes) and not stopped(signal):
+        slot, partner = front(roster.offers)
+        if is_present(roster, partner):
+            accept(roster.offers, merges, step)
+            a, b = (
+                (slot, partner) if roster.sizes[slot] > roster.sizes[partner] else (partner, slot)
+            )
+            slot = slot_after(slot, used)
+            used = slot + 1
+            medoids[slot] = _united_medoid(points, roster, members, a, b, signal)
+            put(packed, slot, points, medoids[slot])
+            enrol(roster, a, b, slot)
+            step += 1
+            advance(signal, 1)
+        measure(points, medoids[slot], packed, slot, members.row)
+        offer_nearest(roster, slot, members.row, False)
+        replay(roster.offers, slot)

@@ -1,0 +1,198 @@
+"""Each row's cluster and each cluster's sums, which only rows that change cluster touch.
+
+Points are padded with zeros to whole vectors. All arithmetic here is on direct differences in
+float64, so it settles what the quicker comparisons leave open.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from orebody._base import simd
+from orebody._base.arrays import Array
+from orebody._base.compile.jit import inline, lean_kernel
+
+RUN = 4096  # Rows that are compared with the centres before those that moved are fetched.
+
+_AHEAD = 48  # Cache lines are fetched about this many before they are needed.
+_MOST_SHRINKAGE = 1e6
+
+
+class Rows(NamedTuple):
+    """A dense block. With no `weights` or `lengths`, each is 1."""
+
+    values: Array
+    weights: Array
+    lengths: Array  # A row is divided by its own as it is read.
+
+
+class Ledger(NamedTuple):
+    """What is known of a block's rows. Empty `seconds` or `sums` are not wanted."""
+
+    labels: Array  # -1 before the first step. This and `seconds` are padded to whole tiles.
+    seconds: Array  # Each row's runner-up, or one about as near.
+    sums: Array  # Of each cluster's rows, less the anchor.
+    totals: Array  # [2, cluster]: weight, and rows that weigh anything.
+    peaks: Array  # The greatest size that each sum has had, on which its rounding depends.
+
+
+class Census(NamedTuple):
+    """What each cluster costs. Empty `utilities` or `distances` are not wanted."""
+
+    costs: Array
+    utilities: Array  # What its rows would add to the cost at their runners-up.
+    residuals: Array  # Its rows' summed differences from it.
+    farthest: Array
+    farthest_rows: Array
+    distances: Array  # For each row, its part in the cost before weighting.
+
+
+@inline
+def wide(rows: Rows, row: int, j: int) -> Any:
+    """A vector of a row from column `j` on, in float64, with zeros past its end."""
+    d = rows.values.shape[1]
+    values = simd.load_first(rows.values, row * d + j, d - j)
+    if len(rows.lengths):
+        values = values / rows.lengths[row]
+    return simd.convert(values, np.float64)
+
+
+@inline
+def fetch(values: Array, row: int) -> None:
+    for j in range(0, min(values.shape[1], 512) + simd.lanes(values) - 1, simd.lanes(values)):
+        simd.prefetch(values, row * values.shape[1] + j)
+
+
+@inline
+def fetch_ahead(values: Array, listed: Array, i: int, fetched: int) -> int:
+    """Fetch the listed rows that come soon after the `i`th; return how many now have been."""
+    while fetched < len(listed) and (fetched - i - 3) * values.strides[0] < 64 * _AHEAD:
+        fetch(values, listed[fetched])
+        fetched += 1
+    return fetched
+
+
+@inline
+def cost_at(rows: Rows, row: int, points: Array, c: int, manhattan: bool) -> float:
+    """The squared or Manhattan distance from a row to `points[c]`."""
+    total = simd.convert(simd.splat_like(rows.values, 0), points)
+    for j in range(0, rows.values.shape[1], simd.lanes(rows.values)):
+        apart = wide(rows, row, j) - simd.load_like(points, c * points.shape[1] + j, total)
+        total = total + simd.absolute(apart) if manhattan else simd.fma(apart, apart, total)
+    return simd.total(total)
+
+
+@inline
+def _add_row(rows: Rows, row: int, anchor: Array, weight: float, sums: Array, c: int) -> None:
+    for j in range(0, rows.values.shape[1], simd.lanes(rows.values)):
+        values, at = wide(rows, row, j), c * sums.shape[1] + j
+        apart = values - simd.load_like(anchor, j, values)
+        simd.store(sums, at, simd.fma(apart, weight, simd.load_like(sums, at, values)))
+
+
+@inline
+def count_move(old: int, new: int, weight: float, totals: Array) -> None:
+    totals[0, new] += weight
+    totals[1, new] += weight > 0
+    if old >= 0:
+        totals[0, old] -= weight
+        totals[1, old] -= weight > 0
+
+
+@inline
+def move_rows(rows: Rows, lists: Array, count: int, anchor: Array, ledger: Ledger) -> float:
+    """Move the rows `lists[0]` out of the sums `lists[1]`; return the weight that moved."""
+    listed, moved, fetched = lists[0, :count], 0.0, 0
+    for i in range(count):
+        fetched = fetch_ahead(rows.values, listed, i, fetched)
+        row, old = listed[i], lists[1, i]
+        new = ledger.labels[row]
+        if new != old:
+            weight = rows.weights[row] if len(rows.weights) else 1.0
+            moved += weight
+            count_move(old, new, weight, ledger.totals)
+            _add_row(rows, row, anchor, weight, ledger.sums, new)
+            if old >= 0:
+                _add_row(rows, row, anchor, -weight, ledger.sums, old)
+    return moved
+
+
+@inline
+def _size(sums: Array, c: int) -> float:
+    total = simd.splat(0.0)
+    for j in range(0, sums.shape[1], simd.lanes(sums)):
+        total += simd.absolute(simd.load(sums, c * sums.shape[1] + j))
+    return simd.total(total)
+
+
+@inline
+def refresh_sums(rows: Rows, anchor: Array, ledger: Ledger) -> None:
+    """Sum afresh each cluster that has lost a row so large that the others were rounded away."""
+    sums, stale = ledger.sums, False
+    for c in range(len(sums)):
+        if ledger.peaks[c] > _MOST_SHRINKAGE * _size(sums, c) or not ledger.totals[1, c]:
+            stale |= ledger.totals[1, c] > 0
+            ledger.peaks[c], ledger.totals[0, c] = -1.0, 0.0
+            for j in range(sums.shape[1]):
+                sums[c, j] = 0.0
+    for row in range(len(rows.values) if stale else 0):
+        own, weight = ledger.labels[row], rows.weights[row] if len(rows.weights) else 1.0
+        if ledger.peaks[own] < 0:
+            ledger.totals[0, own] += weight
+            _add_row(rows, row, anchor, weight, sums, own)
+    for c in range(len(sums)):
+        ledger.peaks[c] = max(ledger.peaks[c], _size(sums, c))
+
+
+@lean_kernel
+def take_means(
+    sums: Array, totals: Array, anchor: Array, spherical: bool, before: Array, after: Array
+) -> float:
+    """Put each cluster's mean, or its direction, in `after`; return the summed squared moves.
+
+    A cluster with no rows, or with no direction, stays as it was `before`.
+    """
+    moves, width = simd.splat(0.0), sums.shape[1]
+    for c in range(len(sums)):
+        squares = simd.splat(0.0)
+        for j in range(0, width, simd.lanes(sums)):
+            mean = simd.load(sums, c * width + j) / totals[0, c] + simd.load(anchor, j)
+            simd.store(after, c * width + j, mean)
+            squares = simd.fma(mean, mean, squares)
+        length = math.sqrt(simd.total(squares)) if spherical else 1.0
+        for at in range(c * width, (c + 1) * width, simd.lanes(sums)):
+            old = new = simd.load(before, at)
+            if totals[1, c] and length > 1e-12:
+                new = simd.load(after, at) / length
+            simd.store(after, at, new)
+            moves = simd.fma(new - old, new - old, moves)
+    return simd.total(moves)
+
+
+@inline
+def count_row(row: int, c: int, cost: float, weight: float, census: Census) -> None:
+    census.costs[c] += weight * cost
+    if weight > 0 and cost > census.farthest[c]:
+        census.farthest[c], census.farthest_rows[c] = cost, row
+    if len(census.distances):
+        census.distances[row] = cost
+
+
+@lean_kernel
+def take_census(rows: Rows, points: Array, manhattan: bool, ledger: Ledger, census: Census) -> None:
+    (n, d), residuals = rows.values.shape, census.residuals
+    for row in range(n):
+        c, weight = ledger.labels[row], rows.weights[row] if len(rows.weights) else 1.0
+        total = simd.convert(simd.splat_like(rows.values, 0), points)
+        for j in range(0, d, simd.lanes(rows.values)):
+            simd.prefetch(rows.values, row * d + j + _AHEAD * simd.lanes(rows.values))
+            at = c * points.shape[1] + j
+            apart = wide(rows, row, j) - simd.load_like(points, at, total)
+            simd.store(residuals, at, simd.fma(apart, weight, simd.load_like(residuals, at, total)))
+            total = total + simd.absolute(apart) if manhattan else simd.fma(apart, apart, total)
+        cost = simd.total(total)
+        count_row(row, c, cost, weight, census)
+        if len(census.utilities):
+            other = cost_at(rows, row, points, ledger.seconds[row], manhattan)
+            census.utilities[c] += weight * (other - cost)

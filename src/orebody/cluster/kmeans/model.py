@@ -1,0 +1,64 @@
+"""The centres at one step of k-means, in the forms that kernels take."""
+
+import functools
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from orebody._base.arrays import Array
+from orebody.cluster.kmeans.ledger import take_means
+from orebody.cluster.kmeans.sparse import by_column
+
+_LANES = 16  # Points are padded to whole vectors of float32.
+
+
+def padded(n: int) -> int:
+    return n + -n % _LANES
+
+
+@dataclass(eq=False)
+class Model:
+    points: Array  # The centres, padded with zeros.
+    n_columns: int
+    metric: str
+    anchor: Array  # Sums are taken about this: zero, or as near it as the first centres came.
+    squared_moves: float = 0.0  # Since the step before.
+    previous: "Model | None" = None  # Set where a step must count the rows that move.
+
+    @classmethod
+    def at(cls, centres: Array, metric: str) -> Self:
+        """The start of a run."""
+        k, d = centres.shape
+        points = np.zeros((k, padded(d)))
+        points[:, :d] = centres
+        low, high = np.minimum.reduce(points), np.maximum.reduce(points)
+        return cls(points, d, metric, np.minimum(np.maximum(low, 0), high))
+
+    @property
+    def centres(self) -> Array:
+        return self.points[:, : self.n_columns]
+
+    @functools.cached_property
+    def origin(self) -> Array:
+        """A row of the columns' medians, from which rounded values are measured."""
+        return np.sort(self.points, axis=0)[None, len(self.points) // 2].copy()
+
+    @functools.cached_property
+    def by_column(self) -> tuple[Array, Array]:
+        return by_column(self.points, self.n_columns)
+
+    def moved_to(self, centres: Array) -> "Model":
+        points = np.zeros_like(self.points)
+        points[:, : self.n_columns] = centres
+        moves = points - self.points
+        return self._next(points, float(np.einsum("ij,ij->", moves, moves)))
+
+    def moved_to_means(self, sums: Array, totals: Array, anchored: bool) -> "Model":
+        points, anchor = np.empty_like(sums), self.anchor if anchored else 0 * self.anchor
+        moves = take_means(sums, totals, anchor, self.metric == "cosine", self.points, points)
+        return self._next(points, moves)
+
+    def _next(self, points: Array, squared_moves: float) -> "Model":
+        vars(self).pop("by_column", None)  # As large as the centres, and now of no more use.
+        return Model(points, self.n_columns, self.metric, self.anchor, squared_moves)

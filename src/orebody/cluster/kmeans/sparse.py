@@ -1,0 +1,130 @@
+"""The assignment step for sparse rows, in time proportional to their entries times k."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from orebody._base import simd
+from orebody._base.arrays import Array, aligned_empty
+from orebody._base.compile.jit import inline, lean_kernel
+from orebody._base.parallel.signals import stopped
+from orebody.cluster.kmeans.ledger import Census, Ledger, count_move, count_row
+
+_LANES = 8
+_BAND = 128  # Columns that are transposed while they are in the cache.
+_CANCELLED = 1e-6  # Distances below this share of a row's squared norm have lost too many digits.
+
+
+def by_column(points: Array, n_columns: int) -> tuple[Array, Array]:
+    """Centres laid out across whole vectors, a row for each column; and their squared norms."""
+    width = len(points) + -len(points) % _LANES
+    columns, norms = aligned_empty((n_columns, width), np.float64), np.zeros(width)
+    _transpose(points, columns)
+    np.einsum("ij,ij->i", points, points, out=norms[: len(points)])
+    return columns, norms
+
+
+@lean_kernel
+def _transpose(points: Array, columns: Array) -> None:
+    for first in range(0, len(columns), _BAND):
+        band = columns[first : first + _BAND]
+        for j in range(len(band)):
+            simd.store(band, (j + 1) * band.shape[1] - _LANES, simd.splat(0.0))
+        for c in range(len(points)):
+            own = points[c, first:]
+            for j in range(len(band)):
+                band[j, c] = own[j]
+
+
+@inline
+def _products(sums: Any, panel: Array, at: int, beside: int, value: float) -> Any:
+    left, right = simd.load(panel, at), simd.load(panel, at + beside)
+    return simd.fma(left, value, sums[0]), simd.fma(right, value, sums[1])
+
+
+@inline
+def _score(columns: Array, values: Array, centres: tuple[Array, Array], scores: Array) -> None:
+    """Fill in each squared distance less the row's squared norm."""
+    (panel, norms), width, n = centres, len(scores), len(values)
+    for c in range(0, width, 2 * _LANES):
+        even = odd = simd.splat(0.0), simd.splat(0.0)
+        beside = min(_LANES, width - _LANES - c)
+        for entry in range(0, n, 2):
+            last = min(entry + 1, n - 1)
+            even = _products(even, panel, columns[entry] * width + c, beside, values[entry])
+            value = values[last] * (last - entry)
+            odd = _products(odd, panel, columns[last] * width + c, beside, value)
+        simd.store(scores, c, simd.load(norms, c) - (even[0] + odd[0]) * 2)
+        simd.store(scores, c + beside, simd.load(norms, c + beside) - (even[1] + odd[1]) * 2)
+
+
+@inline
+def _squared_norm(values: Array) -> float:
+    total = simd.splat(0.0)
+    for entry in range(0, len(values), _LANES):
+        some = simd.load_first(values, entry, len(values) - entry)
+        total = simd.fma(some, some, total)
+    return simd.total(total)
+
+
+@inline
+def _two_least(scores: Array) -> tuple[int, float, float]:
+    nearest, first, second = 0, math.inf, math.inf
+    for c in range(len(scores)):
+        nearest = c if scores[c] < first else nearest
+        first, second = min(first, scores[c]), min(second, max(first, scores[c]))
+    return nearest, first, second
+
+
+@inline
+def _measure_directly(columns: Array, values: Array, panel: Array, scores: Array) -> None:
+    entry = 0
+    for c in range(len(scores)):
+        scores[c] = 0.0
+    for j in range(len(panel)):
+        stored = entry < len(columns) and columns[entry] == j
+        value, entry = values[entry] if stored else 0.0, entry + stored
+        for c in range(len(scores)):
+            scores[c] += (panel[j, c] - value) ** 2
+
+
+@lean_kernel
+def assign(
+    data: tuple[Array, Array, Array, Array],
+    centres: tuple[Array, Array],
+    ledger: Ledger,
+    census: Census,
+    scores: Array,
+    signal: Array,
+) -> float:
+    """Bring `ledger` up to date for centres `by_column`, and fill in `census`.
+
+    Return the weight that moved, or NaN if a row is not finite.
+    """
+    (offsets, columns, values, weights), k, moved = data, len(census.costs), 0.0
+    for row in range(len(offsets) - 1):
+        if stopped(signal):
+            break
+        weight = weights[row] if len(weights) else 1.0
+        entries = slice(offsets[row], offsets[row + 1])
+        _score(columns[entries], values[entries], centres, scores)
+        own = _squared_norm(values[entries])
+        new, first, second = _two_least(scores[:k])
+        if not own + first < math.inf:
+            return math.nan
+        if own + second < _CANCELLED * own:
+            _measure_directly(columns[entries], values[entries], centres[0], scores)
+            own, (new, first, second) = 0.0, _two_least(scores[:k])
+        count_row(row, new, max(own + first, 0.0), weight, census)
+        if len(census.utilities):
+            census.utilities[new] += weight * (second - first)
+        old, ledger.labels[row] = ledger.labels[row], new
+        if new != old and len(ledger.sums):
+            moved += weight
+            count_move(old, new, weight, ledger.totals)
+            for entry in range(offsets[row], offsets[row + 1]):
+                ledger.sums[new, columns[entry]] += weight * values[entry]
+                if old >= 0:
+                    ledger.sums[old, columns[entry]] -= weight * values[entry]
+    return moved

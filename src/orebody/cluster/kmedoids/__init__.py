@@ -1,0 +1,5 @@
+"""k-medoids."""
+
+from orebody.cluster.kmedoids.fit import kmedoids
+
+__all__ = ["kmedoids"]

@@ -1,0 +1,212 @@
+"""The default search: iterated local search on a shortlist, checked against every row.
+
+Few rows could ever be medoids. So one O(n²) pass prices every swap, the most promising rows of each
+cluster join a shortlist, and `nudges` searches hard among those. That repeats until a full pass
+finds no better swap, so the result is also one at which PAM would stop. Memory is O(n) for each
+shortlisted row. The effort depends on the rows and k, never on the clock or the threads.
+"""
+
+import itertools
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from orebody._base.arrays import Array, aligned_empty
+from orebody._base.parallel.memory import require_memory
+from orebody.cluster.kmedoids.nudges import ANY_PLACE, Outcome, State, descended, nudged
+from orebody.cluster.kmedoids.swaps import TIE, Prices, Problem, Solution
+from orebody.distance.metrics import subset
+from orebody.distance.pairwise import distance_matrix
+from orebody.distance.tiles import LANES, padded
+
+_CHAINS = 2  # Lists of nudges that are tried side by side, whatever the number of threads.
+_MOST_LEGS = 4
+_NUDGED_CELLS = 40_000_000  # Nudges times cells of the table of swaps; this caps their number.
+# How long each kind of row waits for a turn on the shortlist: a cluster's best to swap in, its
+# best to add, a random member, and the best to swap in overall.
+_PATIENCE = np.array([1, 1, 2, 0.7])
+
+
+class _Effort(NamedTuple):
+    nudges: int  # In a round.
+    patience: int  # Rounds in a row that find nothing, after which the search ends.
+
+
+class _Shortlist(NamedTuple):
+    """The distances from every row to the candidates, and the searches among those."""
+
+    problem: Problem
+    matrix: Array
+    k: int
+
+    def fill(self, medoids: Array, ranked: Array) -> Array:
+        """List the medoids, then other rows in order, repeated if too few; return that list."""
+        points, _, job = self.problem
+        is_other = np.ones(len(ranked), bool)
+        is_other[medoids] = False
+        rows = np.concatenate([medoids, ranked[is_other[ranked]]])
+        rows = rows.take(np.arange(self.matrix.shape[1]), mode="wrap")
+        distance_matrix(points, subset(points, rows), job.threads, out=self.matrix)
+        return rows
+
+    def descents(self, count: int) -> list[Outcome]:
+        """The local optima from the first k columns, the next k and so on, the cheapest first."""
+        starts = np.arange(count * self.k, dtype=np.int64) % min(self.matrix.shape)
+        return self._each(descended, starts.reshape(count, self.k), count * self.k)
+
+    def nudged_on(
+        self, best: Outcome, rounds: int, effort: _Effort, rng: np.random.Generator
+    ) -> Outcome:
+        """Try nudges in several chains; the best chain then repeats those that helped others."""
+        fruitless = 0
+        for _ in range(rounds):
+            before, nudges = (
+                best.cost,
+                _nudges(best.state, min(self.matrix.shape), effort.nudges, rng),
+            )
+            chains = [nudges[chain::_CHAINS].copy() for chain in range(_CHAINS)]
+            best, *rest = self._each(partial(nudged, best.state), chains, 3 * len(nudges))
+            if len(missed := np.concatenate([outcome.gainful for outcome in rest])):
+                [best] = self._each(partial(nudged, best.state), [missed], 3 * len(missed))
+            fruitless = 0 if best.cost < before * (1 - TIE) else fruitless + 1
+            if fruitless == effort.patience:
+                break
+        return best
+
+    def _each(
+        self, task: Callable[..., Outcome], items: Iterable[Array], n_swaps: int
+    ) -> list[Outcome]:
+        (_, weights, job), matrix, k = self
+        work = n_swaps * (matrix.size / k / 2 + 5 * len(matrix))
+        outcomes = job.map(lambda item: task(item, matrix, weights, job.signal), items, work)
+        return sorted(outcomes, key=lambda outcome: outcome.cost)
+
+
+def shortlist_size(n_rows: int, n_clusters: int) -> int:
+    """Every row of a small input; otherwise a few for each cluster."""
+    wanted = min(8 * n_clusters, 600 + 3 * n_clusters)
+    size = max(wanted, 200, 200_000 // n_rows)
+    size = padded(n_rows if n_rows <= max(size, 1.5 * wanted) else size, LANES)
+    return size | LANES  # An odd number of cache lines, so that a column fills every cache set.
+
+
+def search_bytes(n_rows: int, n_clusters: int) -> int:
+    """The memory that `search` needs."""
+    return 8 * shortlist_size(n_rows, n_clusters) * (n_rows * 3 // 2 + 5 * n_clusters)
+
+
+def search(
+    problem: Problem, medoids: Array, rng: np.random.Generator, legs: int = _MOST_LEGS
+) -> Iterator[Solution]:
+    """Yield ever better solutions, the last of which no single swap improves.
+
+    There are up to `legs` rounds of nudges; any passes after them only swap.
+    """
+    n, k = len(problem.weights), len(medoids)
+    size, legs = shortlist_size(n, k), legs if k > 1 else 0
+    require_memory(search_bytes(n, k), "The search for medoids", "Ask for fewer clusters.")
+    listed, shuffled = (
+        _Shortlist(problem, aligned_empty((n, size), np.float64), k),
+        rng.permutation(n),
+    )
+
+    # The first shortlist is random: fair to every start, but poor for nudges unless it is whole.
+    rows = listed.fill(medoids, shuffled)
+    ends = listed.descents(_start_count(k))
+    best, effort = ends[0], _effort(n, k, ends)
+    if size >= n:
+        best, legs = listed.nudged_on(best, legs, effort, rng), 0
+    solution = Solution(problem, rows[best.state.columns])
+    if n >= 2 * (seats := _jury_size(k)):  # A sample of the rows will do to choose the next list.
+        prices, settled = _guessed(solution, np.sort(shuffled[-seats:])), False
+    else:
+        prices, settled = _checked(solution)
+
+    fruitless = 0
+    for number in itertools.count(1):
+        yield solution
+        if settled and (number > legs or fruitless == effort.patience):
+            return
+        rows = listed.fill(solution.medoids, _ranked(solution, prices, rng))
+        best = listed.nudged_on(listed.descents(1)[0], int(number <= legs), effort, rng)
+        if solution.improved_by(best.cost):
+            solution, settled = Solution(problem, rows[best.state.columns]), False
+        fruitless = fruitless + 1 if settled else 0
+        if not settled:
+            prices, settled = _checked(solution)
+
+
+def _checked(solution: Solution) -> tuple[Prices, bool]:
+    """Price every swap, and make the best if it helps. Also tell whether none did."""
+    prices = solution.prices()
+    row = int(prices.swapped.argmin())
+    if helps := solution.improved_by(prices.swapped[row]):
+        solution.swap(prices.places[row], row)
+    return prices, not helps
+
+
+def _guessed(solution: Solution, jury: Array) -> Prices:
+    """Prices by a sample of the rows, which are good only for ranking."""
+    added, swapped, places = solution.prices(jury=jury)
+    # A candidate saves its own distance: in full if it sits on the jury, else not at all.
+    excess = np.full(len(added), -len(jury) / len(added))
+    excess[jury] += 1
+    excess *= solution.problem.weights * solution.served.distances[:, 0]
+    return Prices(added + excess, swapped + excess, places)
+
+
+def _jury_size(k: int) -> int:
+    return max(1500, 75 * k)
+
+
+def _start_count(k: int) -> int:
+    return _CHAINS * min(max(40 // k, 1), (k + 1) // 2)
+
+
+def _effort(n: int, k: int, ends: list[Outcome]) -> _Effort:
+    """About a nudge for each medoid; more on small inputs, unless every start ended alike."""
+    count = min(k, _NUDGED_CELLS // (k * shortlist_size(n, k)))
+    if n > 1000:
+        return _Effort(count + 2, 2)
+    if ends[-1].cost <= ends[0].cost * (1 + TIE):
+        return _Effort(count + 2, 1)
+    return _Effort(2 * count + min(2 * count, 60), 2)
+
+
+def _nudges(state: State, n_columns: int, count: int, rng: np.random.Generator) -> Array:
+    """Moves of little-needed medoids to where one is needed, then swaps that are nearly free."""
+    loss, added, k = state.table[:-1, :n_columns], state.table[-1, :n_columns], len(state.columns)
+    spare, wanted = loss.max(axis=1).argsort(kind="stable"), added.argsort(kind="stable")
+    places, columns = rng.random((2, count // 2)) ** 3
+    promise = loss.min(axis=0) + added
+    promise[state.columns] = np.inf
+    cheapest = promise.argsort(kind="stable")[:-k]
+    # Noise on the ranks makes each round try some that the last one did not.
+    noisy = (np.arange(1, len(cheapest) + 1) * rng.random(len(cheapest))).argsort()
+    far = wanted[(columns * n_columns).astype(int)]
+    nudges = np.full((len(far) + min(count, len(noisy)), 2), ANY_PLACE)
+    nudges[: len(far), 0] = spare[(places * k).astype(int)]
+    nudges[:, 1] = np.concatenate([far, cheapest[noisy[:count]]])
+    return nudges
+
+
+def _ranked(solution: Solution, prices: Prices, rng: np.random.Generator) -> Array:
+    """Rows from the most promising, taking turns among clusters and among kinds of promise."""
+    clusters = solution.served.places[:, 0]
+    turns = np.empty((4, len(clusters)))
+    for kind, score in enumerate((prices.swapped, prices.added, rng.random(len(clusters)))):
+        order, ranks = ranks_within(clusters, score)
+        turns[kind, order] = ranks + 0.5
+    turns[3, np.argsort(prices.swapped)] = np.arange(len(clusters)) / len(solution.medoids)
+    return np.argsort((turns * _PATIENCE[:, None]).min(axis=0))
+
+
+def ranks_within(groups: Array, scores: Array) -> tuple[Array, Array]:
+    """Rows in order of group and then of score, and the rank of each within its group."""
+    sizes = np.bincount(groups)
+    ranks = np.arange(len(groups)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+    by_score = np.argsort(scores)
+    narrow = groups[by_score].astype(np.min_scalar_type(len(sizes)))  # For a radix sort.
+    return by_score[np.argsort(narrow, kind="stable")], ranks

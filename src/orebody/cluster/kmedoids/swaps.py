@@ -1,0 +1,256 @@
+"""What the cost would be after each swap of a medoid for another row.
+
+Schubert and Rousseeuw, "Fast and eager k-medoids clustering", Information Systems 101 (2021), price
+all k swaps of one candidate in a single pass, from each row's two nearest medoids. Here candidates
+lie across vector lanes, so a row adds to two contiguous runs of memory:
+
+    added[c]   = sum over all rows of min(d, near)                        the cost with c as well
+    loss[m, c] = sum over m's rows of min(d, second) - min(d, near)       and then without m
+
+Pricing c candidates takes O(n c) time and holds no matrix of their distances.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from orebody._base import simd
+from orebody._base.arrays import Array, aligned_empty
+from orebody._base.compile.jit import inline, lean_kernel
+from orebody._base.parallel.partitions import spans
+from orebody._base.parallel.signals import stopped
+from orebody._base.parallel.threads import Job
+from orebody.distance.metrics import PRECOMPUTED, Points, pair_cost, subset
+from orebody.distance.pairwise import distance_matrix
+from orebody.distance.tiles import (
+    LANES,
+    STRIP,
+    TILE_ROWS,
+    Packed,
+    fill_tile,
+    finished_block,
+    four_from,
+    pack,
+    padded,
+    tile_buffer,
+)
+
+# Costs within this share of each other are equal: they differ by the rounding of their sums.
+TIE = 1e-12
+_AHEAD = 2 * TILE_ROWS  # Rows by which a given matrix, read in narrow runs, is fetched early.
+
+
+class Problem(NamedTuple):
+    """The rows to serve, how much each counts, and the job that does the work."""
+
+    points: Points
+    weights: Array
+    job: Job
+
+
+class Served(NamedTuple):
+    """Each row's nearest medoid (column 0) and second nearest (column 1)."""
+
+    places: Array  # Positions in the list of medoids.
+    distances: Array  # Infinite where there are too few medoids.
+
+
+class Prices(NamedTuple):
+    """For each candidate, the total cost were it to become a medoid."""
+
+    added: Array  # Beside the present ones.
+    swapped: Array  # In place of the medoid that is best given up.
+    places: Array  # That medoid's position; the first, if several are as good.
+
+
+class Move(NamedTuple):
+    """One step of a search: `row` became a medoid, in place of `dropped` unless that is None."""
+
+    row: int
+    dropped: int | None
+    medoids: Array
+    cost: float
+
+
+class Solution:
+    """A list of medoids, and how they serve the rows."""
+
+    def __init__(self, problem: Problem, medoids: Array) -> None:
+        self.problem, self.medoids = problem, np.array(medoids, np.int64)
+        self._matrix = self._distances_to(self.medoids)
+        self.served = unserved(len(problem.weights))
+        self._every = np.arange(len(problem.weights), dtype=np.int64)
+        self._serve(0)
+
+    def swap(self, place: int, row: int) -> Move:
+        """Make `row` the medoid at position `place`."""
+        dropped, self.medoids[place] = int(self.medoids[place]), row
+        self._matrix[:, place] = self._distances_to(np.array([row]))[:, 0]
+        self._serve(place)
+        return Move(row, dropped, self.medoids.copy(), self.cost)
+
+    def improved_by(self, cost: Any) -> Any:
+        """Whether a cost, or each of several, is lower than this one by more than rounding."""
+        return cost < self.cost * (1 - TIE)
+
+    def swap_costs(self, candidates: Array) -> Array:
+        """The cost after each swap, with a row for each medoid and a column for each candidate."""
+        table = self._table(candidates, self._every)[:, : len(candidates)]
+        return table[:-1] + table[-1]
+
+    def prices(self, candidates: Array | None = None, jury: Array | None = None) -> Prices:
+        """Price the candidates, by default every row, on all the job's threads.
+
+        With a `jury`, only the distances of those rows count.
+        """
+        points, _, job = self.problem
+        rows = self._every if candidates is None else candidates
+        counted = self._every if jury is None else jury
+        n, size = len(rows), padded(len(rows))
+        found = Prices(np.empty(size), np.empty(size), np.empty(size, np.int64))
+        cost = len(counted) * (pair_cost(points) + 0.3)
+        job.map(
+            lambda span: _keep_cheapest(self._table(rows[slice(*span)], counted), span[0], found),
+            spans(n, cost, STRIP),
+            n * cost,
+        )
+        return Prices(found.added[:n], found.swapped[:n], found.places[:n])
+
+    def _table(self, candidates: Array, counted: Array) -> Array:
+        points, weights, job = self.problem
+        packed = pack(points, candidates)
+        table = aligned_empty((max(len(self.medoids), 1) + 1, len(packed.ids)), np.float64)
+        table.fill(0)
+        _price(
+            points, weights, counted, self.served, packed, tile_buffer(points), table, job.signal
+        )
+        return table
+
+    def _distances_to(self, rows: Array) -> Array:
+        points, _, job = self.problem
+        return distance_matrix(points, subset(points, rows), job.threads)
+
+    def _serve(self, place: int) -> None:
+        columns, weights = np.arange(len(self.medoids), dtype=np.int64), self.problem.weights
+        self.cost = _serve_all(self._matrix, weights, columns, self.served, int(place))
+
+
+def first_least(costs: Array) -> int:
+    """The position of the first cost that ties with the least."""
+    least = float(costs.min())
+    return int((costs <= least + TIE * abs(least)).argmax())
+
+
+def unserved(n_rows: int) -> Served:
+    """Rows that all count as having just lost the medoid at place 0."""
+    return Served(np.zeros((n_rows, 2), np.int64), np.full((n_rows, 2), np.inf))
+
+
+@inline
+def _offer(served: Served, row: int, place: int, distance: float) -> None:
+    """Let `row` take the medoid at `place` as its nearest or second nearest, if it is."""
+    places, distances = served
+    if distance < distances[row, 0]:
+        places[row, 1], distances[row, 1] = places[row, 0], distances[row, 0]
+        places[row, 0], distances[row, 0] = place, distance
+    elif distance < distances[row, 1]:
+        places[row, 1], distances[row, 1] = place, distance
+
+
+@inline
+def serve(matrix: Array, columns: Array, served: Served, row: int, place: int) -> None:
+    """Update a row's two nearest medoids, the `columns` of a matrix, when one at `place` is new."""
+    if served.places[row, 0] != place and served.places[row, 1] != place:
+        _offer(served, row, place, matrix[row, columns[place]])
+        return
+    near = second = math.inf
+    first = other = 0
+    for each in range(len(columns)):
+        apart = matrix[np.uint64(row), np.uint64(columns[each])]
+        other = first if apart < near else each if apart < second else other
+        first = each if apart < near else first
+        near, second = min(near, apart), min(second, max(near, apart))
+    served.places[row, 0], served.distances[row, 0] = first, near
+    served.places[row, 1], served.distances[row, 1] = other, second
+
+
+@inline
+def total_cost(weights: Array, served: Served) -> float:
+    cost = 0.0
+    for row in range(len(weights)):
+        cost += weights[row] * served.distances[row, 0]
+    return cost
+
+
+@lean_kernel
+def _serve_all(matrix: Array, weights: Array, columns: Array, served: Served, place: int) -> float:
+    for row in range(len(matrix)):
+        serve(matrix, columns, served, row, place)
+    return total_cost(weights, served)
+
+
+@inline
+def tally(table: Array, at: int, apart: Any, weight: float, share: Any) -> None:
+    """Add one row's terms for a block of candidates. The last row of `table` is `added`.
+
+    `share` is the row's nearest medoid, its distance to that, and its distance to the second.
+    """
+    place, near, second = share
+    kept = simd.minimum(apart, near)
+    added, loss = (table.shape[0] - 1) * table.shape[1] + at, place * table.shape[1] + at
+    simd.store(table, added, simd.fma(kept, weight, simd.load(table, added)))
+    lost = simd.minimum(apart, second) - kept
+    simd.store(table, loss, simd.fma(lost, weight, simd.load(table, loss)))
+
+
+@inline
+def share_of(served: Served, row: int) -> tuple[int, float, float]:
+    return served.places[row, 0], served.distances[row, 0], served.distances[row, 1]
+
+
+@lean_kernel
+def _price(
+    points: Points,
+    weights: Array,
+    counted: Array,
+    served: Served,
+    candidates: Packed,
+    tile: Array,
+    table: Array,
+    signal: Array,
+) -> None:
+    n, run = len(counted), tile.shape[1]
+    for start in range(0, table.shape[1], run):
+        if stopped(signal):
+            return
+        count = min(run, table.shape[1] - start)
+        for first in range(0, n, TILE_ROWS):
+            a, b, c, d = four_from(first, n)
+            four = counted[a], counted[b], counted[c], counted[d]
+            fill_tile(points, four, candidates, start, start + count, tile)
+            for r in range(min(TILE_ROWS, n - first)):
+                weight, share = weights[counted[first + r]], share_of(served, counted[first + r])
+                later = points.ids[counted[min(first + r + _AHEAD, n - 1)]] * points.rows.shape[1]
+                for at in range(0, count, LANES):
+                    if points.metric == PRECOMPUTED:
+                        simd.prefetch(points.rows, later + candidates.ids[start + at])
+                    apart = finished_block(points.metric, simd.load(tile, r * run + at))
+                    tally(table, start + at, apart, weight, share)
+
+
+@lean_kernel
+def _keep_cheapest(table: Array, start: int, prices: Prices) -> None:
+    """Reduce a table to the prices of its candidates, which stand from `start` on."""
+    k, width = table.shape[0] - 1, table.shape[1]
+    for at in range(0, width, LANES):
+        added, least = simd.load(table, k * width + at), simd.splat(math.inf)
+        for place in range(k):
+            least = simd.minimum(least, simd.load(table, place * width + at) + added)
+        tied, places = least + TIE * simd.absolute(least), simd.splat_like(prices.places, 0)
+        for place in range(k - 1, -1, -1):
+            swapped = simd.load(table, place * width + at) + added
+            places = simd.where(swapped <= tied, place, places)
+        simd.store(prices.added, start + at, added)
+        simd.store(prices.swapped, start + at, least)
+        simd.store(prices.places, start + at, places)

@@ -1,1 +1,0 @@
-"""The searches behind `cluster.kmedoids`, one to a file."""

@@ -1,0 +1,277 @@
+"""The steps of a search through a `KDTree`, for kernels to build on.
+
+The 64 rows of one leaf, the *home*, search together, so that a box is tested for all of them at
+once and a leaf is read from memory once. A set of rows in a leaf is a word with a bit for each
+lane. A *tile* is 64 screened distances: rounded stand-ins for raw distances, in four vectors.
+`outer_limit` and `inner_limit` say what a screened distance proves about the raw one.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from orebody._base import simd
+from orebody._base.arrays import Array, aligned_empty
+from orebody._base.compile.jit import inline
+from orebody._base.parallel.partitions import spans
+from orebody._base.parallel.threads import Job
+from orebody.distance import tiles
+from orebody.distance.metrics import HAVERSINE, MANHATTAN, PRECOMPUTED, pair_cost, raw_distance
+from orebody.distance.neighbours.kdtree import (
+    COLUMN,
+    HIGH,
+    LANES,
+    LEAF,
+    LOW,
+    MOST_DEPTH,
+    KDTree,
+    is_leaf,
+    load_run,
+    right_child,
+    run_of,
+)
+from orebody.distance.neighbours.sketches import all_beyond
+
+UNDERFLOW = 2.0**-60  # A scaled distance whose square float32 still holds in full.
+NO_LIMIT = 2.0**127  # Admits every row, but no unused slot.
+DONE = -1.0  # The limit of a row that needs no more neighbours.
+
+# Nanoseconds. The estimate is for a full search, and many walks take a fraction of it.
+_WORTH_THREADS = 1e6
+
+# Four running sums leave a wide CPU waiting on each; eight keep it busy, if registers allow.
+_TWO_SUMS = simd.REGISTERS >= 16
+
+
+class Walk(NamedTuple):
+    """One thread's buffers for searching."""
+
+    stack: Array  # int64: nodes still to visit.
+    limits: Array  # Per home row: the screened distance past which it has no interest.
+    spare: Array  # Room for one tile.
+    signal: Array
+
+
+def walk_leaves(
+    task: Callable[[tuple[int, int], Walk], None], homes: KDTree, tree: KDTree, job: Job
+) -> None:
+    """Run `task(span, walk)` over all the leaves of `homes`, which will search `tree`."""
+    n_leaves, width, _ = homes.coordinates.shape
+    prunes = tree.points.metric <= MANHATTAN
+    rows_met = min(len(tree.order), LEAF * 2.0 ** min(width, 40) if prunes else math.inf)
+    leaf_cost = LEAF * (20 + rows_met * pair_cost(tree.points) / 4)
+
+    def run(span: tuple[int, int]) -> None:
+        limits, spare = aligned_empty((2, LEAF), tree.coordinates.dtype)
+        task(span, Walk(np.empty(MOST_DEPTH, np.int64), limits, spare, job.signal))
+
+    if n_leaves * leaf_cost < _WORTH_THREADS:
+        run((0, n_leaves))
+    else:
+        job.map(run, spans(n_leaves, leaf_cost), n_leaves * leaf_cost)
+
+
+# Sets of rows
+
+
+@inline
+def rows_of(tree: KDTree, leaf: int) -> int:
+    """The lanes of a leaf that are in use."""
+    count = len(tree.order) - leaf * LEAF
+    return -1 if count >= LEAF else ~(-1 << count)
+
+
+@inline
+def take_lane(rows: int) -> tuple[int, int]:
+    """The lowest lane of a set, and the set without it."""
+    lane = simd.trailing_zeros(rows)
+    return lane, rows ^ (1 << lane)
+
+
+@inline
+def as_word(a: Any, b: Any, c: Any, d: Any) -> int:
+    return simd.bits(a) | simd.bits(b) << 16 | simd.bits(c) << 32 | simd.bits(d) << 48
+
+
+@inline
+def load_tile(values: Array, at: int) -> Any:
+    """64 values."""
+    a, b = load_run(values, at), load_run(values, at + LANES)
+    return a, b, load_run(values, at + 2 * LANES), load_run(values, at + 3 * LANES)
+
+
+@inline
+def at_most(tile: Any, limit: float) -> int:
+    return as_word(tile[0] <= limit, tile[1] <= limit, tile[2] <= limit, tile[3] <= limit)
+
+
+@inline
+def equal_to(tile: Any, value: float) -> int:
+    return as_word(tile[0] == value, tile[1] == value, tile[2] == value, tile[3] == value)
+
+
+@inline
+def _as_lanes(word: int) -> Any:
+    """The low 16 bits of `word` as a vector of booleans."""
+    spread = simd.splat(np.int32(word))
+    return (spread >> simd.lane_numbers(spread)) & 1 != 0
+
+
+@inline
+def least_lane(tile: Any, rows: int) -> int:
+    """The lane among `rows`, which is not empty, with the least screened distance."""
+    a = simd.where(_as_lanes(rows), tile[0], math.inf)
+    b = simd.where(_as_lanes(rows >> 16), tile[1], math.inf)
+    c = simd.where(_as_lanes(rows >> 32), tile[2], math.inf)
+    d = simd.where(_as_lanes(rows >> 48), tile[3], math.inf)
+    least = simd.lowest(simd.minimum(simd.minimum(a, b), simd.minimum(c, d)))
+    return simd.trailing_zeros(equal_to(tile, least) & rows)
+
+
+# What the screen proves
+
+
+@inline
+def rounding(coordinates: Array) -> float:
+    """Twice the relative error of a coordinate; for float64, which has more steps, four times."""
+    return 2.0**-23 if coordinates.itemsize == 4 else 2.0**-51
+
+
+@inline
+def slack_of(tree: KDTree, leaf: int) -> float:
+    """The most that rounding coordinates can move a short distance from a row of this leaf."""
+    coordinates, largest = tree.coordinates, 0.0
+    width = coordinates.shape[1]
+    for at in range(0, LEAF, LANES):
+        sizes = run_of(coordinates, 0.0)
+        for column in range(width):
+            sizes += simd.absolute(load_run(coordinates, (leaf * width + column) * LEAF + at))
+        largest = max(largest, simd.highest(simd.where(sizes < math.inf, sizes, 0.0)))
+    return 1.01 * rounding(coordinates) * largest + UNDERFLOW
+
+
+@inline
+def _moved(tree: KDTree, raw: float, slack: float, sign: float) -> float:
+    squared = tree.points.metric <= HAVERSINE
+    length = (math.sqrt(raw) if squared else max(raw, 0.0)) * tree.frame.scale
+    length += sign * (length * rounding(tree.coordinates) * (tree.coordinates.shape[1] + 8) + slack)
+    return min(length * abs(length) if squared else length, NO_LIMIT)
+
+
+@inline
+def outer_limit(tree: KDTree, raw: float, slack: float) -> float:
+    """A pair screened above this is more than `raw` apart."""
+    return _moved(tree, raw, slack, 1.0)
+
+
+@inline
+def inner_limit(tree: KDTree, raw: float, slack: float) -> float:
+    """A pair of the tree's own rows screened at or below this is at most `raw` apart."""
+    return min(_moved(tree, raw, slack, -1.0), NO_LIMIT / 2)
+
+
+@inline
+def exact(homes: KDTree, slot: int, tree: KDTree, other: int) -> float:
+    """The raw distance from a slot of `homes` to a slot of `tree`."""
+    return raw_distance(homes.points, homes.order[slot], tree.points, tree.order[other])
+
+
+@inline
+def fetch_row(tree: KDTree, slot: int) -> None:
+    """Start fetching a slot's row for `exact`: in the tree's order, each is a cache miss."""
+    simd.prefetch(tree.points.rows, tree.order[slot] * tree.points.rows.shape[1])
+
+
+# Measuring
+
+
+@inline
+def _column_added(
+    sums: Any, mine: Array, slot: int, theirs: Array, leaf: int, column: int, squares: bool
+) -> Any:
+    value = mine[np.uint64(slot >> 6), np.uint64(column), np.uint64(slot & 63)]
+    p, q, r, s = load_tile(theirs, (leaf * theirs.shape[1] + column) * LEAF)
+    a, b = tiles.added(sums[0], p - value, squares), tiles.added(sums[1], q - value, squares)
+    return a, b, tiles.added(sums[2], r - value, squares), tiles.added(sums[3], s - value, squares)
+
+
+@inline
+def summed_tile(mine: Array, slot: int, theirs: Array, leaf: int, squares: bool) -> Any:
+    """Screened distances from one slot to a leaf, given the two trees' coordinates."""
+    width, zero = theirs.shape[1], run_of(theirs, 0.0)
+    even = odd = zero, zero, zero, zero
+    paired = width & ~1 if _TWO_SUMS else 0
+    for column in range(0, paired, 2):
+        even = _column_added(even, mine, slot, theirs, leaf, column, squares)
+        odd = _column_added(odd, mine, slot, theirs, leaf, column + 1, squares)
+    for column in range(paired, width):
+        even = _column_added(even, mine, slot, theirs, leaf, column, squares)
+    return even[0] + odd[0], even[1] + odd[1], even[2] + odd[2], even[3] + odd[3]
+
+
+@inline
+def screen(homes: KDTree, slot: int, tree: KDTree, leaf: int, walk: Walk) -> Any:
+    """The tile of screened distances from a slot of `homes` to a leaf of `tree`.
+
+    If they are all past that row's limit, they may be given as infinite.
+    """
+    metric, spare = tree.points.metric, walk.spare
+    if tree.frame.byte_scale:
+        steps = math.sqrt(walk.limits[slot & 63]) * tree.frame.byte_scale
+        if all_beyond(homes.sketches, slot, tree.sketches, leaf, steps):
+            far = run_of(spare, math.inf)
+            return far, far, far, far
+    if metric <= MANHATTAN:
+        return summed_tile(homes.coordinates, slot, tree.coordinates, leaf, metric != MANHATTAN)
+    for at in range(0, LEAF, tiles.LANES):
+        if metric == PRECOMPUTED:  # Reads from 64 rows in turn, which no CPU sees coming.
+            matrix, row = homes.points.rows, homes.points.ids[homes.order[slot]]
+            simd.prefetch(matrix, row * matrix.shape[1] + tree.packed.ids[leaf * LEAF + at] + LEAF)
+        raw = tiles.raw_block(homes.points, homes.order[slot], tree.packed, leaf * LEAF + at)
+        raw = simd.where(raw < math.inf, simd.minimum(raw, NO_LIMIT), raw)
+        simd.store(spare, at, simd.convert(raw, spare))
+    return load_tile(spare, 0)
+
+
+@inline
+def _outside(values: Any, low: float, high: float) -> Any:
+    return values - simd.minimum(simd.maximum(values, low), high)
+
+
+@inline
+def reaching(homes: KDTree, home: int, tree: KDTree, node: int, limits: Array) -> int:
+    """The rows of a home leaf that are within their limits of a node's box."""
+    width, squares = homes.coordinates.shape[1], tree.points.metric != MANHATTAN
+    a = b = c = d = run_of(limits, 0.0)
+    for column in range(width):
+        low, high = tree.boxes[node, LOW, column], tree.boxes[node, HIGH, column]
+        p, q, r, s = load_tile(homes.coordinates, (home * width + column) * LEAF)
+        a = tiles.added(a, _outside(p, low, high), squares)
+        b = tiles.added(b, _outside(q, low, high), squares)
+        c = tiles.added(c, _outside(r, low, high), squares)
+        d = tiles.added(d, _outside(s, low, high), squares)
+    p, q, r, s = load_tile(limits, 0)
+    return as_word(a <= p, b <= q, c <= r, d <= s)
+
+
+@inline
+def children(homes: KDTree, slot: int, tree: KDTree, node: int) -> tuple[int, int]:
+    """A node's children, the one on the side of a slot of `homes` last, as a stack wants them."""
+    right, column = right_child(tree.nodes, node), tree.nodes[node, COLUMN]
+    if homes.coordinates[slot >> 6, column, slot & 63] <= tree.boxes[node + 1, HIGH, column]:
+        return right, node + 1
+    return node + 1, right
+
+
+@inline
+def opened(
+    homes: KDTree, home: int, tree: KDTree, node: int, rows: int, stack: Array, depth: int
+) -> tuple[int, int]:
+    """Stack the children of a node that `rows` reach; return the depth, and the rows to measure."""
+    if not rows or is_leaf(tree.nodes, node):
+        return depth, rows
+    slot = home * LEAF + simd.trailing_zeros(rows)
+    stack[depth], stack[depth + 1] = children(homes, slot, tree, node)
+    return depth + 2, 0

@@ -1,0 +1,282 @@
+"""Exact neighbour searches on a k-d tree, in memory linear in the number of rows."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from orebody._base.arrays import Array
+from orebody._base.compile.integers import wide
+from orebody._base.compile.jit import inline, lean_kernel
+from orebody._base.parallel.signals import advance, stopped
+from orebody._base.parallel.threads import Job
+from orebody.distance.duplicates import first_copies, without_copies
+from orebody.distance.metrics import PRECOMPUTED, Points, finished_array, subset
+from orebody.distance.neighbours.kdtree import FIRST, LEAF, KDTree, build_tree, has_boxes, is_leaf
+from orebody.distance.neighbours.leaves import (
+    DONE,
+    NO_LIMIT,
+    Walk,
+    at_most,
+    children,
+    exact,
+    fetch_row,
+    least_lane,
+    opened,
+    outer_limit,
+    reaching,
+    rows_of,
+    screen,
+    slack_of,
+    take_lane,
+    walk_leaves,
+)
+from orebody.distance.pairwise import nearest
+
+_ROWS_WORTH_A_TREE = 2048
+
+
+class _Found(NamedTuple):
+    positions: Array  # Per searching point: the position of its nearest so far, or -1.
+    raws: Array
+    reach: float
+    by_coordinates: bool
+    others_only: bool  # A tree is searching itself, and a row must not find its own slot.
+
+
+def detached(points: Points, copy: bool = True) -> Points:
+    """Fitted points that outlive changes to the caller's array, and hold no matrix of distances."""
+    if points.metric == PRECOMPUTED:
+        return points._replace(rows=points.rows[:0].copy())
+    return points._replace(rows=points.rows.copy()) if copy else points
+
+
+class RowIndex:
+    """Fitted points, among which new ones find their nearest. It keeps its tree between calls."""
+
+    def __init__(self, fitted: Points) -> None:
+        self._fitted = fitted
+        self._built: tuple[KDTree, Array] | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return RowIndex, (self._fitted,)  # A tree is quicker to build again than to store.
+
+    def nearest(self, points: Points, n_jobs: int | None = None) -> tuple[Array, Array]:
+        """As `pairwise.nearest`, through the tree when there are enough points to repay one."""
+        if not has_boxes(points) or len(self._fitted.ids) < _ROWS_WORTH_A_TREE:
+            return nearest(points, self._fitted, n_jobs)
+        return self.within(points, math.inf, n_jobs)
+
+    def within(
+        self, points: Points, reach: float, n_jobs: int | None, *, by_coordinates: bool = False
+    ) -> tuple[Array, Array]:
+        """As `nearest_within`, with true distances."""
+        n = len(points.ids)
+        if not n or not len(self._fitted.ids):
+            return np.full(n, -1), np.full(n, np.inf)
+        with Job("Placing rows", n_jobs, n) as job:
+            if self._built is None:
+                distinct, kept = without_copies(self._fitted)
+                self._built = build_tree(distinct, job), np.append(kept, -1)
+            tree, kept = self._built
+            found, raws = nearest_within(points, tree, reach, job, by_coordinates=by_coordinates)
+        return kept[found], np.where(found < 0, np.inf, finished_array(points.metric, raws))
+
+
+def nearest_within(
+    points: Points, tree: KDTree, reach: float, job: Job, *, by_coordinates: bool = False
+) -> tuple[Array, Array]:
+    """Each point's nearest in `tree.points` within the raw distance `reach`, and that distance.
+
+    Where there is none they are -1 and `reach`. A tie goes to the earlier position, or first,
+    with `by_coordinates`, to the lower value in the first column that differs.
+    """
+    homes = build_tree(points, job, tree.frame)
+    return _search(homes, tree, reach, by_coordinates and points.metric != PRECOMPUTED, job)
+
+
+def nearest_others(points: Points, job: Job) -> tuple[Array, Array]:
+    """Each point's nearest among the rest, the first of any that tie, and the raw distance."""
+    positions = np.arange(len(points.ids))
+    firsts = positions if points.metric == PRECOMPUTED else first_copies(points.rows)
+    kept, copies = positions[firsts == positions], positions[firsts != positions]
+    tree = build_tree(subset(points, kept) if len(copies) else points, job)
+    found, distances = _search(tree, tree, math.inf, False, job)
+    if not len(copies):
+        return found, distances
+    nearest, raws = firsts.copy(), np.zeros(len(firsts))
+    nearest[kept], raws[kept] = kept[found], distances
+    originals, seconds = np.unique(firsts[copies], return_index=True)
+    # Unlike rows can be at distance 0 too, as under Gower's with gaps, and may come before a copy.
+    rivals = np.where(raws == 0, nearest, len(firsts))[firsts]
+    nearest[originals], raws[originals] = np.minimum(copies[seconds], rivals[originals]), 0.0
+    nearest[copies] = np.minimum(firsts[copies], rivals[copies])
+    return nearest, raws
+
+
+def _search(
+    homes: KDTree, tree: KDTree, reach: float, by_coordinates: bool, job: Job
+) -> tuple[Array, Array]:
+    n = len(homes.order)
+    found = _Found(np.empty(n, np.int64), np.empty(n), reach, by_coordinates, homes is tree)
+    walk_leaves(lambda span, walk: _find_nearest(homes, span, tree, found, walk), homes, tree, job)
+    return found.positions, found.raws
+
+
+def weighted_radii(tree: KDTree, weights: Array, wanted: int, job: Job) -> Array:
+    """For each point, the least raw distance that takes in `wanted` weight, its own included.
+
+    Weights are integers, one for each point. Where they never add up, the result is infinite.
+    """
+    in_order, radii = weights[tree.order], np.empty(len(weights))
+    most_rows = 2 + np.searchsorted(np.cumsum(np.sort(weights[weights > 0]), dtype=float), wanted)
+
+    def search(span: tuple[int, int], walk: Walk) -> None:
+        shape = LEAF, most_rows + 1
+        heaps = _Heaps(np.empty(shape), np.empty(shape, np.int64), *np.empty((2, LEAF), np.int64))
+        _find_radii(tree, span, in_order, wanted, heaps, radii, walk)
+
+    walk_leaves(search, tree, tree, job)
+    return radii
+
+
+@inline
+def _comes_first(rows: Array, i: int, j: int, by_coordinates: bool) -> bool:
+    for column in range(rows.shape[1] if by_coordinates else 0):
+        mine, theirs = rows[i, column], rows[j, column]
+        if mine != theirs and (mine == mine or theirs == theirs):
+            return mine < theirs or theirs != theirs  # Gaps come last.
+    return i < j
+
+
+@inline
+def _improve(
+    homes: KDTree, slot: int, tree: KDTree, leaf: int, found: _Found, slack: float, walk: Walk
+) -> None:
+    tile, mine = screen(homes, slot, tree, leaf, walk), homes.order[slot]
+    itself = wide(found.others_only and leaf == slot >> 6) << (slot & 63)
+    near = at_most(tile, walk.limits[slot & 63]) & ~itself
+    while near:
+        lane = least_lane(tile, near)
+        other, best = wide(tree.order[leaf * LEAF + lane]), found.positions[mine]
+        raw = exact(homes, slot, tree, leaf * LEAF + lane)
+        if raw < found.raws[mine] or (
+            raw == found.raws[mine]
+            and (best < 0 or _comes_first(tree.points.rows, other, best, found.by_coordinates))
+        ):
+            found.positions[mine], found.raws[mine] = other, raw
+            walk.limits[slot & 63] = outer_limit(tree, raw, slack)
+        near = (near ^ 1 << lane) & at_most(tile, walk.limits[slot & 63])
+
+
+@lean_kernel
+def _find_nearest(
+    homes: KDTree, span: tuple[int, int], tree: KDTree, found: _Found, walk: Walk
+) -> None:
+    stack = walk.stack
+    for home in range(span[0], span[1]):
+        start, slack = home * LEAF, slack_of(homes, home)
+        count = min(LEAF, len(homes.order) - start)
+        for slot in range(start, start + count):
+            fetch_row(homes, slot)
+            found.positions[homes.order[slot]], found.raws[homes.order[slot]] = -1, found.reach
+        for lane in range(count):  # Each row's own side of the tree gives it a tight first limit.
+            node = 0
+            while not is_leaf(tree.nodes, node):
+                node = children(homes, start + lane, tree, node)[1]
+            walk.limits[lane] = outer_limit(tree, found.reach, slack)
+            _improve(homes, start + lane, tree, tree.nodes[node, FIRST], found, slack, walk)
+        stack[0], depth = 0, 1
+        while depth and not stopped(walk.signal):
+            depth -= 1
+            node = stack[depth]
+            rows = reaching(homes, home, tree, node, walk.limits) & rows_of(homes, home)
+            depth, rows = opened(homes, home, tree, node, rows, stack, depth)
+            while rows:
+                lane, rows = take_lane(rows)
+                _improve(homes, start + lane, tree, tree.nodes[node, FIRST], found, slack, walk)
+        advance(walk.signal, count)
+
+
+class _Heaps(NamedTuple):
+    """For each home row, its nearest rows so far, the farthest on top at index 1."""
+
+    raws: Array
+    weights: Array
+    sizes: Array
+    totals: Array
+
+
+@inline
+def _push(heaps: _Heaps, lane: int, raw: float, weight: int) -> None:
+    heaps.sizes[lane] += 1
+    heaps.totals[lane] += weight
+    at = heaps.sizes[lane]
+    while at > 1 and heaps.raws[lane, at >> 1] < raw:
+        heaps.raws[lane, at] = heaps.raws[lane, at >> 1]
+        heaps.weights[lane, at] = heaps.weights[lane, at >> 1]
+        at >>= 1
+    heaps.raws[lane, at], heaps.weights[lane, at] = raw, weight
+
+
+@inline
+def _pop(heaps: _Heaps, lane: int) -> None:
+    last = heaps.sizes[lane]
+    heaps.sizes[lane] -= 1
+    heaps.totals[lane] -= heaps.weights[lane, 1]
+    raw, weight, at = heaps.raws[lane, last], heaps.weights[lane, last], 1
+    while 2 * at < last:
+        child = 2 * at + (heaps.raws[lane, 2 * at + 1] > heaps.raws[lane, 2 * at])
+        if heaps.raws[lane, child] <= raw:
+            break
+        heaps.raws[lane, at] = heaps.raws[lane, child]
+        heaps.weights[lane, at] = heaps.weights[lane, child]
+        at = child
+    heaps.raws[lane, at], heaps.weights[lane, at] = raw, weight
+
+
+@lean_kernel
+def _find_radii(
+    tree: KDTree,
+    span: tuple[int, int],
+    weights: Array,
+    wanted: int,
+    heaps: _Heaps,
+    radii: Array,
+    walk: Walk,
+) -> None:
+    stack, limits = walk.stack, walk.limits
+    for home in range(span[0], span[1]):
+        start, slack = home * LEAF, slack_of(tree, home)
+        count = min(LEAF, len(tree.order) - start)
+        for lane in range(count):
+            fetch_row(tree, start + lane)
+            limits[lane], heaps.sizes[lane], heaps.totals[lane] = NO_LIMIT, 0, 0
+        stack[0], depth = 0, 1
+        while depth and not stopped(walk.signal):
+            depth -= 1
+            node = stack[depth]
+            leaf = tree.nodes[node, FIRST]
+            rows = reaching(tree, home, tree, node, limits) & rows_of(tree, home)
+            depth, rows = opened(tree, home, tree, node, rows, stack, depth)
+            while rows:
+                lane, rows = take_lane(rows)
+                tile = screen(tree, start + lane, tree, leaf, walk)
+                near = at_most(tile, limits[lane])
+                while near:
+                    nearest_lane = least_lane(tile, near)
+                    near ^= 1 << nearest_lane
+                    other = leaf * LEAF + nearest_lane
+                    if not weights[other]:
+                        continue
+                    _push(heaps, lane, exact(tree, start + lane, tree, other), weights[other])
+                    while heaps.totals[lane] - heaps.weights[lane, 1] >= wanted:
+                        _pop(heaps, lane)
+                    if heaps.totals[lane] >= wanted:
+                        radius = heaps.raws[lane, 1]
+                        limits[lane] = outer_limit(tree, radius, slack) if radius > 0 else DONE
+                        near &= at_most(tile, limits[lane])
+        for lane in range(count):
+            enough = heaps.totals[lane] >= wanted
+            radii[tree.order[start + lane]] = heaps.raws[lane, 1] if enough else math.inf
+        advance(walk.signal, count)

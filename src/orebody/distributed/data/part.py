@@ -1,0 +1,83 @@
+"""One part of a table: an ordinary `Source` that reads its columns as the whole table does."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from orebody._base.errors import InputError
+from orebody.distributed.data.pieces import Piece
+from orebody.tables.formats.stored import from_frame
+from orebody.tables.layout.body import Grid, Origin
+from orebody.tables.options import ReadOptions
+from orebody.tables.source import SavedFormat, Source
+from orebody.tables.types.column_format import ColumnFormat, Conventions, Typed
+
+
+class Settled(NamedTuple):
+    """What all the parts share. A column that cannot be read has the reason for a format."""
+
+    name: str
+    options: ReadOptions
+    schema: dict[str, pl.DataType]
+    formats: dict[str, ColumnFormat | str]
+    conventions: Conventions
+    origin: Origin
+    separator: str | None
+
+    def source(self, cells: pl.DataFrame, place: Callable[[int], str]) -> "Part":
+        """Any of the table's rows, to be read as its parts are."""
+        return Part(Grid(cells, self.origin, (), place, self.separator), (0, 0), self)
+
+
+def read_piece(piece: Any, number: int, options: ReadOptions) -> Grid:
+    """The cells of a file's piece or of a Dask partition, whose `place` names which."""
+    if isinstance(piece, Grid):
+        return piece
+    if isinstance(piece, Piece):
+        grid, whose = piece.read(options), piece.path.name
+    else:
+        grid, whose = from_frame(piece), f"partition {number}"
+    cells = grid.cells.with_columns(pl.col(pl.Enum).cast(pl.String).cast(pl.Categorical))
+    return grid._replace(cells=cells, place=lambda row: f"{grid.place(row)} of {whose}")
+
+
+class Part(Source):
+    """The rows of a table from `first_row` on, which are its part `number`."""
+
+    def __init__(self, piece: Any, position: tuple[int, int], settled: Settled) -> None:
+        self.number, self.first_row = position
+        grid = read_piece(piece, self.number, settled.options)
+        if grid.cells.is_empty():
+            cells = pl.DataFrame(schema=settled.schema)
+        else:
+            cells = pl.DataFrame([grid.cells[n].cast(dtype) for n, dtype in settled.schema.items()])
+        super().__init__(grid._replace(cells=cells), settled.name, settled.options)
+        self._settled = settled
+        self._context = replace(self._context, conventions=Conventions)
+
+    def _read(self, name: str, format: SavedFormat | None = None) -> Typed:
+        name = self.resolve(name)
+        own = self._settled.formats[name]
+        if isinstance(format, Mapping):
+            format = ColumnFormat.from_json(format)
+        if format is None:
+            if isinstance(own, str):
+                raise InputError(own)
+            format = own
+        elif not isinstance(own, str):
+            # What the table shows beyond doubt comes before what a model remembers.
+            if format.decimal is None or own.decimal in self._settled.conventions.decimals:
+                format = replace(format, decimal=own.decimal, separator=own.separator)
+            format = replace(format, dates=own.dates or format.dates)
+        if format.decimal and format.separator != self._context.separator and format == own:
+            format = replace(format, separator=self._context.separator)
+        typed = super()._read(name, format)
+        if self._types.get(name) == "date":
+            return typed._replace(values=typed.values.cast(pl.Date))
+        return typed
+
+    def with_columns(self, new: pl.DataFrame, typed: bool = False) -> pl.DataFrame:
+        """Text stays text, since every part must have the same types."""
+        return super().with_columns(new, typed=False)

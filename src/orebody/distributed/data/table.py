@@ -1,0 +1,266 @@
+"""A table in parts, whose column formats and category spellings are settled once for all."""
+
+import itertools
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from orebody._base.arrays import Array, Seed, generator
+from orebody._base.errors import InputError
+from orebody._base.parallel.scale_out import InParts, expanded, is_dask
+from orebody._base.parallel.threads import Job
+from orebody._base.text import counted, listed
+from orebody.distributed.data.part import Part, Settled, read_piece
+from orebody.distributed.data.pieces import Piece, TextLines, cut
+from orebody.distributed.data.witnesses import FIRST_ROWS, witness_rows
+from orebody.distributed.runtime.lazy import (
+    LazyPartitions,
+    at_rows,
+    identity,
+    lazy_parts,
+    part_bytes,
+)
+from orebody.tables.cells import as_text
+from orebody.tables.encoding.categories import Categories, match_text
+from orebody.tables.encoding.roles import looks_like_id
+from orebody.tables.layout.body import Grid
+from orebody.tables.options import ReadOptions
+from orebody.tables.source import Source
+from orebody.tables.types.column_format import ColumnFormat, Context
+from orebody.tables.types.inference import find_conventions
+
+_WITNESSES = 10_000
+_LEAST_WITNESSES = 24  # Of a part.
+_MOST_NOTES = 10
+
+
+class _Survey(NamedTuple):
+    """A part's size and its witnesses, whose `place` is not set."""
+
+    whose: str
+    height: int
+    grid: Grid
+    rows: Array
+
+
+class PartitionedTable(InParts):
+    """Files or Dask partitions with the same columns. Opening it reads each part once.
+
+    Attributes
+    ----------
+    parts
+        A `Part` for each: a `Source` with the table's formats, its `number` and its `first_row`.
+    outline
+        A small `Source` of rows from every part, with the table's names, formats and types.
+        A column that is empty here is empty throughout.
+    height, starts
+        The number of rows; and each part's first row, followed by that number.
+    files
+        The files that are read; none for a Dask frame.
+    """
+
+    def __init__(self, pieces: Sequence[Any], name: str, options: ReadOptions, job: Job) -> None:
+        self.name, self.options = name, options
+        self.files = list(dict.fromkeys(p.path for p in pieces if isinstance(p, Piece)))
+        raw, numbers = lazy_parts(pieces, job), range(len(pieces))
+        n_sampled = max(_LEAST_WITNESSES, _WITNESSES // len(pieces))
+        surveys = raw.map_each(_survey, numbers, options, n_sampled).collect(identity)
+        self.starts = np.cumsum([0, *(survey.height for survey in surveys)])
+        self.height = int(self.starts[-1])
+
+        grid = _joined(surveys, pieces)
+        rows = np.concatenate([s.rows + at for s, at in zip(surveys, self.starts, strict=False)])
+        self._places: dict[int, str] = {}
+        unplaced = Source(grid, name, options)
+        formats = {column: _format_or_reason(unplaced, column) for column in unplaced.names}
+        conventions = find_conventions(grid.cells)
+        schema = dict(grid.cells.schema)
+        self.settled = settled = Settled(
+            name, options, schema, formats, conventions, grid.origin, grid.separator
+        )
+        positions = list(zip(numbers, self.starts.tolist(), strict=False))
+        self.parts: LazyPartitions[Part] = raw.map_each(Part, positions, settled)
+
+        # Naming a row reads its part again, so only the notes and errors that are shown do it.
+        self.outline = Source(grid._replace(place=lambda i: self.place(rows[i])), name, options)
+        self.names, self.stored = self.outline.names, self.outline.stored
+        self.resolve, self.find = self.outline.resolve, self.outline.find
+        self.resolve_all = self.outline.resolve_all
+
+    @property
+    def notes(self) -> list[str]:
+        """What was skipped or assumed, in the table and in the `outline`'s columns read so far."""
+        return self.outline.notes
+
+    def why_id(self, name: str, values: pl.Series) -> str | None:
+        """As `looks_like_id`, for a column of the `outline`."""
+        if len(values) == self.height:
+            return looks_like_id(name, values)
+        if name == "column_1" and (why := looks_like_id(name, values.head(FIRST_ROWS))):
+            return why
+        why = looks_like_id(name, values)
+        return why and f"{why} in a sample of {counted(len(values), 'row')}"
+
+    def require(self, names: Iterable[str]) -> None:
+        """Raise the error of any column that cannot be read, and take note of the others."""
+        self.outline.columns(names, n_jobs=1)
+
+    def places(self, rows: Array) -> list[str]:
+        """Where a user finds each row: `line 7 of march.csv`."""
+        if new := sorted(set(map(int, rows)) - self._places.keys()):
+            found = at_rows(self.parts, self.starts, np.array(new), _places)
+            self._places.update(zip(new, itertools.chain.from_iterable(found), strict=True))
+        return [self._places[int(row)] for row in rows]
+
+    def place(self, row: int) -> str:
+        return self.places(np.array([row]))[0]
+
+    def take(self, rows: Array) -> Source:
+        """The table's `rows`, which must ascend, as a `Source` with the table's formats."""
+        cells = at_rows(self.parts, self.starts, rows, _cells) or [self.outline.original().clear()]
+        return self.settled.source(pl.concat(cells), lambda i: self.place(rows[i]))
+
+    def outline_part(self) -> Source:
+        """The `outline`, read as the parts are."""
+        return self.settled.source(self.outline.original(), self.outline.place)
+
+    def sample_rows(self, size: int, random_state: Seed = 0) -> Array:
+        """Up to `size` rows for `take`, drawn evenly, whatever the parts' boundaries are."""
+        size = min(size, self.height)
+        return np.sort(generator(random_state).choice(self.height, size, replace=False))
+
+    def categories(
+        self, names: Sequence[str], exact_text: bool = False, most: int | None = None
+    ) -> dict[str, Categories | None]:
+        """Each column's labels and their counts, as `match_text` would give for the whole table.
+
+        `codes` are left empty: a part gets its own from `match_labels`. A column with more than
+        `most` different spellings has None.
+        """
+        if not names:
+            return {}
+        found: dict[str, Categories | None] = {}
+        counted_parts = self.parts.collect(_spellings, names, most)
+        for name, counts in zip(names, zip(*counted_parts, strict=True), strict=True):
+            found[name] = None
+            if all(count is not None for count in counts):
+                total = pl.concat(counts).group_by("spelling").agg(pl.sum("rows")).sort("spelling")
+                if most is None or len(total) <= most:
+                    spellings, rows = total["spelling"].alias(name), total["rows"].to_numpy()
+                    matched = match_text(spellings, exact_text, rows)
+                    found[name] = matched._replace(codes=matched.codes[:0])
+        return found
+
+    def __repr__(self) -> str:
+        size = f"{counted(self.height, 'row')} in {counted(len(self.parts), 'part')}"
+        return f"<PartitionedTable {self.name}: {size}>"
+
+
+def open_parts(
+    table: Any, options: ReadOptions | None = None, n_jobs: int | None = None
+) -> PartitionedTable:
+    """Open a glob, a file or a Dask frame or array; a `PartitionedTable` is returned as it is."""
+    if isinstance(table, PartitionedTable):
+        return table
+    options, job = options or ReadOptions(), Job("Reading parts", n_jobs)
+    if is_dask(table):
+        if table.ndim != 2:
+            raise InputError("A Dask table needs rows and columns.")
+        return PartitionedTable(row_blocks(table), "", options, job)
+    if not isinstance(table, str | os.PathLike):
+        raise InputError(f"A table in parts is a glob or a Dask frame, not {type(table).__name__}.")
+    cuts = lazy_parts(matching_files(table), job).collect(cut, options, part_bytes())
+    return PartitionedTable([*itertools.chain(*cuts)], Path(table).name, options, job)
+
+
+def row_blocks(collection: Any) -> list[Any]:
+    """A `Delayed` for each partition of a Dask frame, or each run of an array's whole rows."""
+    if not hasattr(collection, "chunks"):
+        return list(collection.to_delayed())
+    if collection.ndim == 2 and collection.numblocks[1] > 1:
+        collection = collection.rechunk({1: -1})
+    return list(collection.to_delayed().ravel())
+
+
+def matching_files(pattern: str | os.PathLike[str]) -> list[Path]:
+    """The files that a path or a glob names, in order of name. Those of no bytes hold no rows."""
+    files = [path.absolute() for path in expanded(pattern)]
+    if not (files := [file for file in files if file.is_file() and file.stat().st_size]):
+        raise InputError(f"No file with any content matches {pattern}.")
+    return files
+
+
+def _survey(piece: Any, number: int, options: ReadOptions, n_sampled: int) -> _Survey:
+    grid = read_piece(piece, number, options)
+    stored = grid.origin not in ("delimited", "workbook")
+    rows = witness_rows(grid.cells, Context(options, grid.separator), stored, n_sampled)
+    whose = piece.path.name if isinstance(piece, Piece) else f"partition {number}"
+    witnesses = Grid(grid.cells[rows], grid.origin, grid.notes, separator=grid.separator)
+    return _Survey(whose, grid.cells.height, witnesses, rows)
+
+
+def _joined(surveys: list[_Survey], pieces: Sequence[Any]) -> Grid:
+    """All the witnesses, once the parts have proved to be of one table."""
+    filled = [survey for survey in surveys if survey.height] or surveys[:1]
+    first, names = filled[0], filled[0].grid.cells.columns
+    for other in filled:
+        if odd := set(names).symmetric_difference(other.grid.cells.columns):
+            raise InputError(
+                f"{first.whose} and {other.whose} have different columns: only one of them has "
+                f"{listed(map(repr, sorted(odd)))}. Give every part the same columns."
+            )
+        if other.grid.origin != first.grid.origin:
+            raise InputError(f"{first.whose} and {other.whose} are different kinds of file.")
+    try:
+        cells = pl.concat([s.grid.cells.select(names) for s in filled], how="vertical_relaxed")
+    except pl.exceptions.PolarsError as error:
+        reason = str(error).partition("\n")[0]
+        raise InputError(f"The parts store a column as different types: {reason}.") from None
+    if any(isinstance(piece, TextLines) for piece in pieces):
+        unnamed = [c for i, c in enumerate(cells, 1) if c.name == f"column_{i}"]
+        cells = cells.drop(c.name for c in unnamed if c.null_count() == len(c))
+    return first.grid._replace(cells=cells, notes=_notes(surveys))
+
+
+def _notes(surveys: list[_Survey]) -> tuple[str, ...]:
+    where: dict[str, list[str]] = {}
+    for survey in surveys:
+        for note in survey.grid.notes:
+            where.setdefault(note, []).append(survey.whose)
+    notes = [
+        f"In {whose[0] if len(whose) == 1 else f'each of {len(whose):,} parts'}: {note}"
+        for note, whose in where.items()
+    ]
+    return tuple(leading_notes(notes))
+
+
+def leading_notes(notes: list[str]) -> list[str]:
+    """The first few of the parts' notes, and how many more there are."""
+    if (more := len(notes) - _MOST_NOTES) <= 0:
+        return notes
+    return [*notes[:_MOST_NOTES], f"Other parts gave {counted(more, 'more such note')}."]
+
+
+def _format_or_reason(source: Source, name: str) -> ColumnFormat | str:
+    try:
+        return source.format(name)
+    except InputError as error:
+        return str(error)
+
+
+def _places(part: Part, rows: Array) -> list[str]:
+    return [part.place(int(row)) for row in rows]
+
+
+def _cells(part: Part, rows: Array) -> pl.DataFrame:
+    return part.original()[rows]
+
+
+def _spellings(part: Part, names: Sequence[str], most: int | None) -> list[pl.DataFrame | None]:
+    texts = (as_text(part.column(name)).drop_nulls().alias("spelling") for name in names)
+    counts = (text.value_counts(name="rows").cast({"rows": pl.Int64}) for text in texts)
+    return [count if most is None or len(count) <= most else None for count in counts]

@@ -1,0 +1,154 @@
+"""k-means, fuzzy c-means, mixtures and k-medoids on rows in parts.
+
+The methods themselves are those of `orebody.cluster`, which run over any `Partitions`. Each step
+sends the model to every part, and brings back a summary whose size does not depend on the rows.
+"""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from orebody._base.arrays import Array, generator
+from orebody._base.checks import one_of, whole_number
+from orebody._base.errors import InputError
+from orebody._base.parallel.partitions import Partitions
+from orebody._base.parallel.threads import Job
+from orebody._base.text import counted
+from orebody._base.trace import Trace
+from orebody.cluster.common import blocks as row_blocks
+from orebody.cluster.common import passes
+from orebody.cluster.common.blocks import Block
+from orebody.cluster.fuzzy.fit import FuzzyClusters, FuzzySettings, fit_fuzzy
+from orebody.cluster.kmeans.fit import Means, MeansSettings, fit_means
+from orebody.cluster.kmeans.inputs import as_block
+from orebody.cluster.kmedoids import clara
+from orebody.cluster.kmedoids.fit import Medoids, best_round, given_rows, nearest_medoid
+from orebody.cluster.mixture.fit import Mixture, MixtureSettings, fit_mixture
+from orebody.distance.metrics import Points, subset
+from orebody.distance.spaces import Space, metric_name
+from orebody.distributed.data.arrays import Matrix, Rows, open_matrix, weights_of
+
+_MEDOID_METRICS = ("euclidean", "sqeuclidean", "manhattan", "cosine", "haversine")
+
+
+def refuse_medians(metric: str, instead: str) -> None:
+    if metric == "manhattan":
+        raise InputError(
+            "k-medians (k-means with the manhattan metric) needs each cluster's rows in memory, so "
+            f"it cannot run on data in parts. {instead} minimises the same distance."
+        )
+
+
+def _settings(estimator: Any) -> dict[str, Any]:
+    return {name: value for name, value in estimator.get_params().items() if name != "n_jobs"}
+
+
+def _block(rows: Rows, metric: str = "euclidean") -> Block:
+    return as_block(rows.x, metric, first_row=rows.first_row)._replace(weights=weights_of(rows))
+
+
+def _means_labels(block: Block, fit: Means) -> Array:
+    return fit.place(block)
+
+
+def _soft_labels(block: Block, model: passes.Model) -> Array:
+    return passes.answer(block, model).labels
+
+
+def _memberships(block: Block, model: passes.Model) -> Array:
+    return passes.answer(block, model, memberships=True).memberships
+
+
+def kmeans_parts(estimator: Any, X: Any, weights: Any) -> tuple[Means, np.dtype]:
+    """The fit, and the type of the rows."""
+    settings = MeansSettings(**_settings(estimator))
+    refuse_medians(settings.metric, "KMedoids(metric='manhattan')")
+    with Job("Fitting k-means", estimator.n_jobs) as job:
+        matrix = open_matrix(estimator, X, job, sample_weight=weights)
+        blocks = matrix.parts.map(_block, settings.metric)
+        kept = matrix.keep(blocks)
+        fit = fit_means(kept, matrix.shape[0], settings, job)[0]
+        labels = matrix.lasting(blocks, kept).map(_means_labels, replace(fit, trace=None))
+        return replace(fit, labels=matrix.per_row(labels, np.int32)), matrix.dtype
+
+
+def fuzzy_parts(estimator: Any, X: Any, weights: Any) -> tuple[FuzzyClusters, Any]:
+    """The fit, and the rows' memberships."""
+    settings = FuzzySettings(**_settings(estimator))
+    with Job("Fitting fuzzy c-means", estimator.n_jobs) as job:
+        matrix = open_matrix(estimator, X, job, sample_weight=weights)
+        kept = matrix.keep(blocks := matrix.parts.map(_block))
+        fit, lasting = fit_fuzzy(kept, settings, job), matrix.lasting(blocks, kept)
+        labels = matrix.per_row(lasting.map(_soft_labels, fit.step), np.int64)
+        shares = matrix.per_row(lasting.map(_memberships, fit.step), np.float64, len(fit.centres))
+    return replace(fit, labels=labels), shares
+
+
+def mixture_parts(estimator: Any, X: Any) -> Mixture:
+    settings = MixtureSettings(**_settings(estimator))
+    with Job("Fitting a mixture", estimator.n_jobs) as job:
+        matrix = open_matrix(estimator, X, job)
+        kept = matrix.keep(blocks := matrix.parts.map(_block))
+        fit = fit_mixture(kept, settings, job)
+        labels = matrix.lasting(blocks, kept).map(_soft_labels, fit.gaussians)
+        return replace(fit, labels=matrix.per_row(labels, np.int64))
+
+
+def points_of(rows: Rows, space: Space) -> Points:
+    """A part's rows for a metric, under their numbers in the whole."""
+    points = space.points(rows.finite(), f"The part of X from row {rows.first_row:,}")
+    return points._replace(ids=points.ids + rows.first_row)
+
+
+def medoids_parts(estimator: Any, X: Any) -> tuple[Medoids, float, Array]:
+    """CLARA's fit, whose `distances` are left empty; its cost; and the medoids' own rows."""
+    k = whole_number("n_clusters", estimator.n_clusters)
+    metric = metric_name(estimator.metric)
+    if estimator.method not in ("auto", "clara") or metric not in _MEDOID_METRICS:
+        raise InputError(
+            f"method={estimator.method!r} with metric={metric!r} needs all the rows in memory. On "
+            "data in parts, KMedoids takes method='clara' and any metric but gower and precomputed."
+        )
+    size = estimator.sample_size
+    size = clara.sample_size(k) if size is None else whole_number("sample_size", size, k)
+    rng = generator(estimator.random_state)
+    with Job("Choosing medoids", estimator.n_jobs) as job:
+        matrix = open_matrix(estimator, X, job)
+        space = Space(metric, matrix.shape[1])
+        kept = matrix.keep(parts := matrix.parts.map(points_of, space))
+        title = f"k-medoids (clara) on {counted(matrix.shape[0], 'row')}, k = {k}"
+        trace = Trace(f"{title}, {metric} distance") if estimator.explain else None
+        start = _start(matrix, kept, space, estimator.init, k, rng)
+        best, n_steps = best_round(clara.clara(kept, start, size, rng, job), job, trace)
+        centres = subset(best.medoids, row_blocks.size_order(kept.collect(_claims, best.medoids)))
+        labels = matrix.per_row(matrix.lasting(parts, kept).map(_medoid_labels, centres), np.int64)
+    fit = Medoids(centres.ids, labels, np.empty(0), "clara", n_steps, space, centres, trace)
+    return fit, best.cost, matrix.take(centres.ids)
+
+
+def _start(
+    matrix: Matrix, parts: Partitions[Points], space: Space, init: Any, k: int, rng: Any
+) -> Points:
+    if not isinstance(init, str):
+        ids = given_rows(init, k, matrix.shape[0])
+        return space.points(matrix.take(ids))._replace(ids=ids)
+    one_of("init", init, ("auto", "random"))
+    # A sample keeps its rows' weights, which here carry their numbers.
+    drawn = row_blocks.sample(parts.map(_numbered_block), matrix.shape[0], 20 * k, k, rng)
+    chosen = row_blocks.random_rows(Block(drawn.rows), k, rng)
+    ids = np.asarray(drawn.weights)[chosen] - 1
+    return space.points(matrix.take(ids))._replace(ids=ids)
+
+
+def _numbered_block(points: Points) -> Block:
+    return Block(points.rows, points.ids + 1, first_row=int(points.ids[0]))
+
+
+def _medoid_labels(points: Points, centres: Points) -> Array:
+    return nearest_medoid(points, centres, n_jobs=1)[0]
+
+
+def _claims(points: Points, centres: Points) -> tuple[Array, Array]:
+    block = Block(points.rows, first_row=int(points.ids[0]))
+    return row_blocks.claims(block, _medoid_labels(points, centres), len(centres.ids))

@@ -1,0 +1,191 @@
+"""Baskets or sequences as lists of item codes, each list whole in one part."""
+
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from orebody._base.arrays import Array
+from orebody._base.errors import LimitError
+from orebody._base.parallel.memory import memory_budget
+from orebody._base.parallel.threads import thread_count
+from orebody.distributed.runtime.lazy import LazyPartitions, current_client, identity
+from orebody.patterns.vocabulary import Vocabulary
+from orebody.sequential.data.events import joined_runs, kept_entries
+
+_MOST_LISTS = 2**31 - 1  # Counts are int32.
+_WORKER_SHARE = 3  # Of a worker's memory: libraries and kept parts take the rest.
+_LEAST_WAVE = 8
+
+
+class Lists(NamedTuple):
+    """List i is the entries `offsets[i]:offsets[i + 1]` of `codes` and, if timed, of `times`.
+
+    Lists from a table have `ids`, and `firsts` that rise with the row where each first appears.
+    """
+
+    offsets: Array
+    codes: Array
+    times: Array | None = None
+    ids: pl.DataFrame | None = None
+    firsts: Array | None = None
+
+    @property
+    def size(self) -> int:
+        return len(self.offsets) - 1
+
+    def picked(self, rows: Array) -> "Lists":
+        """Some of the lists, in the order given."""
+        starts, offsets = self.offsets.take(rows), np.zeros(len(rows) + 1, np.int64)
+        np.cumsum(self.offsets[1:].take(rows) - starts, out=offsets[1:])
+        return Lists(
+            offsets,
+            joined_runs(self.codes, starts, offsets),
+            None if self.times is None else joined_runs(self.times, starts, offsets),
+            None if self.ids is None else self.ids[rows],
+            None if self.firsts is None else self.firsts.take(rows),
+        )
+
+    def of_items(self, wanted: Array) -> "Lists":
+        """The bare entries of the items that a mask picks, in the lists that have any."""
+        offsets, codes, times = kept_entries(*self[:3], wanted.take(self.codes))
+        return Lists(offsets[np.append(True, offsets[1:] > offsets[:-1])], codes, times)
+
+    def bare(self) -> "Lists":
+        """Without the ids, which a search has no use for."""
+        return Lists(*self[:3])
+
+    def dealt(self, groups: Array, n_groups: int) -> list["Lists"]:
+        """The lists of each group, in order."""
+        if n_groups == 1:
+            return [self]
+        order = np.argsort(groups.astype(np.min_scalar_type(n_groups)), kind="stable")
+        edges = np.cumsum(np.bincount(groups, minlength=n_groups))[:-1]
+        return [self.picked(rows) for rows in np.split(order, edges)]
+
+
+def concatenated(pieces: Sequence[Lists]) -> Lists:
+    if len(pieces) == 1:
+        return pieces[0]
+    starts = itertools.accumulate((len(piece.codes) for piece in pieces), initial=0)
+    ends = (piece.offsets[1:] + start for piece, start in zip(pieces, starts, strict=False))
+    _, codes, times, ids, firsts = zip(*pieces, strict=True)
+    return Lists(
+        np.concatenate([[0], *ends]),
+        np.concatenate(codes),
+        None if times[0] is None else np.concatenate(times),
+        None if ids[0] is None else pl.concat(ids),
+        None if firsts[0] is None else np.concatenate(firsts),
+    )
+
+
+class Hands(NamedTuple):
+    """How many tasks can run at once, and the bytes that each may work with."""
+
+    number: int
+    room: int
+    are_workers: bool
+
+    def tasks_for(self, n_bytes: int) -> int:
+        """How many tasks to cut work into, so that each fits and every hand has as many."""
+        return self.number * max(1, -(-n_bytes // (self.room * self.number)))
+
+
+def hands(n_jobs: int | None = None) -> Hands:
+    if client := current_client():
+        from orebody.distributed.runtime.on_cluster import capacity
+
+        workers = capacity(client)
+        room = min(workers.least_for_a_thread // _WORKER_SHARE, memory_budget())
+        return Hands(workers.threads, room, True)
+    threads = thread_count(n_jobs)
+    return Hands(threads, max(1, memory_budget() // (2 * threads)), False)
+
+
+def in_waves(
+    parts: LazyPartitions[Any], summarise: Callable[..., Any], *args: Any
+) -> Iterator[list[Any]]:
+    """`collect`, a few parts at a time, for summaries that are as large as the result."""
+    size = max(_LEAST_WAVE, 2 * hands().number)
+    for start in range(0, len(parts), size):
+        yield parts.only(range(start, min(start + size, len(parts)))).collect(summarise, *args)
+
+
+def total(parts: LazyPartitions[Any], count: Callable[..., Array], *args: Any) -> Array:
+    """The sum of every part's counts."""
+    waves = (np.sum(wave, axis=0, dtype=np.int64) for wave in in_waves(parts, count, *args))
+    return np.asarray(sum(waves))
+
+
+class Spread:
+    """Lists in parts, numbered from the first part's to the last's."""
+
+    def __init__(self, parts: LazyPartitions[Lists]) -> None:
+        self.parts = parts
+        self._entries: Array | None = None
+        shapes = np.array(parts.collect(_shape), np.int64)
+        self.starts = np.append(0, np.cumsum(shapes[:, 0]))
+        self.n_lists, self.n_entries = int(self.starts[-1]), int(shapes[:, 1].sum())
+        if self.n_lists > _MOST_LISTS:
+            raise LimitError(f"There are more than {_MOST_LISTS:,} baskets or sequences.")
+
+    def entries(self, n_items: int) -> Array:
+        """How many entries each item has."""
+        if self._entries is None:
+            self._entries = total(self.parts, _entries, n_items)
+        return self._entries
+
+    def positions(self, find: Callable[..., Array], *args: Any) -> Array:
+        """The numbers of the lists that `find(part, *args)` picks in each part."""
+        found = zip(self.parts.collect(find, *args), self.starts, strict=False)
+        return np.concatenate([rows.astype(np.int64) + start for rows, start in found])
+
+    def ids_at(self, positions: Array, by_id: bool) -> list[Any]:
+        """The ids of the lists at rising `positions`: sorted, or in order of first appearance."""
+        edges = itertools.pairwise(np.searchsorted(positions, self.starts))
+        rows = [positions[a:b] - start for (a, b), start in zip(edges, self.starts, strict=False)]
+        ids, firsts = zip(*self.parts.map_each(_ids_at, rows).collect(identity), strict=True)
+        if ids[0] is None:
+            return positions.tolist()
+        found = pl.concat(ids)
+        found = found.sort(pl.all()) if by_id else found[np.argsort(np.concatenate(firsts))]
+        return found.rows() if found.width > 1 else found.to_series().to_list()
+
+
+def _entries(part: Lists, n_items: int) -> Array:
+    return np.bincount(part.codes, minlength=n_items)
+
+
+def _shape(part: Lists) -> tuple[int, int]:
+    return part.size, len(part.codes)
+
+
+def _ids_at(part: Lists, rows: Array) -> tuple[pl.DataFrame | None, Array | None]:
+    if part.ids is None or part.firsts is None:
+        return None, None
+    return part.ids[rows], part.firsts[rows]
+
+
+def by_part(codes: Array, sizes: Sequence[int]) -> list[Array]:
+    """The codes of all the parts' own items, laid end to end, as a table for each part."""
+    return np.split(codes, np.cumsum(sizes)[:-1])
+
+
+def with_one_vocabulary(
+    parts: LazyPartitions[tuple[Lists, Vocabulary]],
+) -> tuple[LazyPartitions[Lists], Vocabulary]:
+    """Recode parts that each have a vocabulary of their own, whose items are taken as they are."""
+    parts = parts.keep()
+    items = parts.collect(_items)
+    vocabulary, codes = Vocabulary.of_values([*itertools.chain(*items)])
+    return parts.map_each(recoded, by_part(codes, list(map(len, items)))), vocabulary
+
+
+def _items(part: tuple[Lists, Vocabulary]) -> list[Any]:
+    return part[1].items
+
+
+def recoded(part: tuple[Lists, Any], table: Array) -> Lists:
+    return part[0]._replace(codes=table.take(part[0].codes))

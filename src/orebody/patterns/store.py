@@ -1,0 +1,144 @@
+"""Patterns as a prefix tree in three int32 arrays: 12 bytes a pattern, whatever its length."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from orebody._base.arrays import Array, kernel_array
+from orebody._base.compile.jit import lean_kernel
+from orebody._base.parallel.threads import Job
+
+ROOT = -1
+
+_ROWS_A_TASK = 1 << 15
+
+
+class PatternStore(NamedTuple):
+    """Node i stands for the pattern of node `parents[i]` (or `ROOT`) followed by `items[i]`.
+
+    A parent comes before its children. `rows` lists the nodes that are results, in the order
+    that users see; the others are only their prefixes. None means every node, in order.
+    """
+
+    parents: Array
+    items: Array
+    counts: Array
+    rows: Array | None = None
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.counts if self.rows is None else self.rows)
+
+    def row_nodes(self) -> Array:
+        """The node of each row."""
+        return np.arange(len(self.counts), dtype=np.int32) if self.rows is None else self.rows
+
+    def row_counts(self) -> Array:
+        return self.counts if self.rows is None else self.counts.take(self.rows)
+
+    def row_lengths(self) -> Array:
+        """The number of items in each row's pattern."""
+        lengths = np.ones(len(self.parents), np.int32)
+        _add_down_paths(self.parents, lengths)
+        return lengths if self.rows is None else lengths.take(self.rows)
+
+    def row_hits(self, codes: Array) -> Array:
+        """How many of each row's items are among `codes`."""
+        hits = np.isin(self.items, codes).astype(np.int32)
+        _add_down_paths(self.parents, hits)
+        return hits if self.rows is None else hits.take(self.rows)
+
+    def row_offsets(self) -> Array:
+        """Where each row starts when the patterns are laid end to end, and where the last ends."""
+        offsets = np.zeros(self.n_rows + 1, np.int64)
+        np.cumsum(self.row_lengths(), out=offsets[1:])
+        return offsets
+
+    def select(self, which: Array | slice) -> "PatternStore":
+        """The rows that a mask, row numbers or a slice picks. The nodes are shared."""
+        return self._replace(rows=kernel_array(self.row_nodes()[which], np.int32))
+
+    def paths(self, n_jobs: int | None = None) -> tuple[Array, Array]:
+        """Offsets, and the items of every row from the root down, laid end to end."""
+        offsets, nodes = self.row_offsets(), self.row_nodes()
+        items = np.empty(offsets[-1], np.int32)
+
+        def write(rows: slice) -> None:
+            _write_paths(self.parents, self.items, nodes[rows], offsets[1:][rows], items)
+
+        with Job("Listing patterns", n_jobs) as job:
+            job.map(write, row_blocks(len(nodes)), cost=2.0 * len(items))
+        return offsets, items
+
+
+def row_blocks(n_rows: int) -> list[slice]:
+    """Runs of rows, each enough work for a thread's turn."""
+    return [slice(start, start + _ROWS_A_TASK) for start in range(0, n_rows, _ROWS_A_TASK)]
+
+
+def joined(parts: Sequence[PatternStore]) -> PatternStore:
+    """The stores one after another. Each numbers its own nodes from 0."""
+    parents, items, counts = np.empty((3, sum(len(part.parents) for part in parts)), np.int32)
+    every_node = all(part.rows is None for part in parts)
+    rows, start = [], 0
+    for part in parts:
+        span = slice(start, start + len(part.parents))
+        _shift_parents(kernel_array(part.parents, np.int32), start, parents[span])
+        items[span], counts[span] = part.items, part.counts
+        if not every_node:
+            rows.append(part.row_nodes() + np.int32(start))
+        start = span.stop
+    return PatternStore(parents, items, counts, None if every_node else np.concatenate(rows))
+
+
+def from_paths(offsets: Array, items: Array, counts: Array) -> PatternStore:
+    """A store of non-empty patterns laid end to end. Neighbours share their common prefix."""
+    parents, node_items = np.empty((2, len(items)), np.int32)
+    rows = np.empty(len(counts), np.int32)
+    path = np.empty(int(np.diff(offsets).max(initial=0)), np.int32)
+    flat = kernel_array(offsets, np.int64), kernel_array(items, np.int32)
+    n = _share_prefixes(*flat, path, parents, node_items, rows)
+    node_counts = np.zeros(n, np.int32)
+    node_counts[rows] = counts
+    return PatternStore(parents[:n].copy(), node_items[:n].copy(), node_counts, rows)
+
+
+@lean_kernel
+def _add_down_paths(parents: Array, values: Array) -> None:
+    for node in range(len(parents)):
+        values[node] += 0 if parents[node] == ROOT else values[parents[node]]
+
+
+@lean_kernel
+def _shift_parents(parents: Array, shift: int, out: Array) -> None:
+    for node in range(len(parents)):
+        out[node] = ROOT if parents[node] == ROOT else parents[node] + shift
+
+
+@lean_kernel
+def _write_paths(parents: Array, items: Array, nodes: Array, ends: Array, out: Array) -> None:
+    for row in range(len(nodes)):
+        node, position = nodes[row], ends[row]
+        while node != ROOT:
+            position -= 1
+            out[position] = items[node]
+            node = parents[node]
+
+
+@lean_kernel
+def _share_prefixes(
+    offsets: Array, flat: Array, path: Array, parents: Array, items: Array, rows: Array
+) -> int:
+    n = known = 0  # `path[:known]` holds the nodes of the pattern before.
+    for row in range(len(rows)):
+        start, length = offsets[row], offsets[row + 1] - offsets[row]
+        shared = 0
+        while shared < min(known, length) and items[path[shared]] == flat[start + shared]:
+            shared += 1
+        for depth in range(shared, length):
+            parents[n] = path[depth - 1] if depth else ROOT
+            items[n], path[depth] = flat[start + depth], n
+            n += 1
+        rows[row], known = path[length - 1], length
+    return n

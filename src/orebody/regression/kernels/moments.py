@@ -1,0 +1,335 @@
+"""The weighted sums of products of every pair of columns, about a point near their mean.
+
+Each block is shifted by an estimate of its own mean and the blocks are then moved to a common
+one, after Chan, Golub and LeVeque, "Algorithms for computing the sample variance" (1983), so a
+large offset costs no digits. Rows are packed into panels of eight columns and multiplied in
+register tiles, after Goto and van de Geijn, "Anatomy of high-performance matrix multiplication"
+(2008). One read of the data, n p^2 / 2 multiply-adds, and p^2 numbers for each block.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from orebody._base.arrays import Array, aligned_empty
+from orebody._base.compile.jit import inline, lean_kernel
+from orebody._base.parallel.signals import stopped
+from orebody._base.simd import REGISTERS, convert, fma, load, load_like, prefetch, splat, store
+from orebody.regression.blocks import Block, is_very_sparse, over_pieces
+from orebody.regression.kernels.sparse_rows import Entries
+from orebody.regression.kernels.tiles import (
+    LANES,
+    Rows,
+    Strided,
+    copy_column,
+    element,
+    fetch,
+    kernel_rows,
+    kernel_targets,
+    transposed,
+)
+
+_DEPTH = 128  # Rows packed at a time: four panels of them fit the first-level cache.
+_PANEL = (_DEPTH + 1) * LANES
+_SAMPLE_ROWS = 32
+_MOST_CANCELLED = 0.9  # The share of a sum of squares that a poor shift may account for.
+
+
+class Moments(NamedTuple):
+    """`products[i, j]`, for i <= j, is the weighted sum of z_i z_j for z = (1, x, y) - shift."""
+
+    shift: Array
+    products: Array
+    n_rows: int  # Those with a weight above zero.
+    n_inputs: int
+    precision: Any  # The relative rounding of the inputs: one number, or one for each.
+    is_sparse: bool = False  # Whether every block is very sparse.
+
+    @property
+    def weight(self) -> float:
+        return float(self.products[0, 0])
+
+    @property
+    def mean(self) -> Array:
+        return self.shift + self.products[0] / self.weight
+
+
+@inline
+def _pack(rows: Rows, start: int, stop: int, shift: Array, panels: Array) -> None:
+    x, span = rows.x, (start, stop)
+    n_panels = x.n_columns // LANES + 1
+    # Whole vectors overhang each row at both ends. Those lanes are overwritten or never used.
+    inside = start > 0 and stop * x.row_step + n_panels * LANES <= len(x.values)
+    if x.column_step == 1 and inside:
+        for row in range(stop - start):
+            first = (start + row) * x.row_step - 1
+            for panel in range(n_panels):
+                centre = load(shift, panel * LANES)
+                values = convert(load_like(x.values, first + panel * LANES, centre), centre)
+                store(panels, panel * _PANEL + row * LANES, values - centre)
+    elif x.row_step == 1 and x.n_columns and stop - start == _DEPTH:
+        for panel in range(n_panels):
+            centre, lines = load(shift, panel * LANES), (panel * LANES - 1, x.n_columns - 1)
+            for row in range(0, _DEPTH, LANES):
+                square = transposed(x, start + row, x.column_step, lines[0], lines[1])
+                for lane in range(LANES):
+                    store(panels, panel * _PANEL + (row + lane) * LANES, square[lane] - centre)
+    else:
+        for column in range(1, 1 + x.n_columns):
+            at = column // LANES * _PANEL + column % LANES
+            copy_column(x, column - 1, span, shift[column], panels, at, LANES)
+    for target in range(rows.y.n_columns):
+        column = 1 + x.n_columns + target
+        at = column // LANES * _PANEL + column % LANES
+        copy_column(rows.y, target, span, shift[column], panels, at, LANES)
+    for row in range(stop - start):
+        panels[row * LANES] = 1.0
+
+
+@inline
+def _weigh(weights: Array, start: int, stop: int, panels: Array) -> None:
+    for row in range(stop - start):
+        root = np.sqrt(element(weights, start + row))
+        for at in range(row * LANES, len(panels), _PANEL):
+            store(panels, at, load(panels, at) * root)
+
+
+@inline
+def _add_four(sums: Any, panels: Array, at: int, vector: Any) -> Any:
+    return (
+        fma(element(panels, at), vector, sums[0]),
+        fma(element(panels, at + 1), vector, sums[1]),
+        fma(element(panels, at + 2), vector, sums[2]),
+        fma(element(panels, at + 3), vector, sums[3]),
+    )
+
+
+@inline
+def _keep(sums: Any, products: Array, left: int, right: int) -> None:
+    for row in range(LANES):
+        at = (left * LANES + row) * len(products) + right * LANES
+        store(products, at, load(products, at) + sums[row])
+
+
+@inline
+def _fetch_panel(packed: Any, panel: int, row: int) -> None:
+    """Called for each row, this fetches as much as one panel will next be packed from."""
+    _, _, x, next_row = packed
+    fetch(x, next_row + row // LANES * LANES, panel * LANES + row % LANES)
+
+
+@inline
+def _one_panel(packed: Any, left: int, right: int, products: Array) -> None:
+    panels, count = packed[:2]
+    top = bottom = (splat(0.0), splat(0.0), splat(0.0), splat(0.0))
+    for row in range(count):
+        if left == right:
+            _fetch_panel(packed, left, row)
+        at, vector = left * _PANEL + row * LANES, load(panels, right * _PANEL + row * LANES)
+        top = _add_four(top, panels, at, vector)
+        if REGISTERS >= 32:
+            bottom = _add_four(bottom, panels, at + 4, vector)
+    for row in range(0 if REGISTERS >= 32 else count):  # Few registers hold one half at a time.
+        at, vector = left * _PANEL + row * LANES, load(panels, right * _PANEL + row * LANES)
+        bottom = _add_four(bottom, panels, at + 4, vector)
+    _keep(top + bottom, products, left, right)
+
+
+@inline
+def _three_panels(packed: Any, left: int, right: int, products: Array) -> None:
+    for cell in range(3 * LANES):  # With many columns the products have left the cache.
+        prefetch(products, (left * LANES + cell // 3) * len(products) + (right + cell % 3) * LANES)
+    top0 = top1 = top2 = (splat(0.0), splat(0.0), splat(0.0), splat(0.0))
+    bottom0 = bottom1 = bottom2 = top0
+    panels, count = packed[:2]
+    for row in range(count):
+        if left == right:
+            _fetch_panel(packed, left, row)
+        at, first = left * _PANEL + row * LANES, right * _PANEL + row * LANES
+        vector0, vector1 = load(panels, first), load(panels, first + _PANEL)
+        vector2 = load(panels, first + 2 * _PANEL)
+        top0 = _add_four(top0, panels, at, vector0)
+        top1 = _add_four(top1, panels, at, vector1)
+        top2 = _add_four(top2, panels, at, vector2)
+        bottom0 = _add_four(bottom0, panels, at + 4, vector0)
+        bottom1 = _add_four(bottom1, panels, at + 4, vector1)
+        bottom2 = _add_four(bottom2, panels, at + 4, vector2)
+    _keep(top0 + bottom0, products, left, right)
+    _keep(top1 + bottom1, products, left, right + 1)
+    _keep(top2 + bottom2, products, left, right + 2)
+
+
+@lean_kernel
+def _multiply(packed: tuple[Array, int, Strided, int], products: Array) -> None:
+    """Add the upper triangle of panels' * panels, three panels at a time where registers allow.
+
+    `packed` is the panels, the rows in them, and the matrix and row to fetch from meanwhile.
+    """
+    n_panels = len(products) // LANES
+    ungrouped = n_panels % 3 if REGISTERS >= 32 else n_panels
+    for right in range(n_panels):
+        done = 0 if right < ungrouped else right - (right - ungrouped) % 3 + 1
+        if done == right + 1:
+            for left in range(done):
+                _three_panels(packed, left, right, products)
+        for left in range(done, right + 1):
+            _one_panel(packed, left, right, products)
+
+
+@inline
+def _rough_means(matrix: Strided, rows: Rows, anchor: int, means: Array) -> None:
+    """The means of a few rows, taken about one of them so that a constant column's is exact."""
+    step, weighted = -(-rows.n_rows // _SAMPLE_ROWS), len(rows.weights) > 0
+    for column in range(matrix.n_columns):
+        first = column * matrix.column_step
+        origin = np.float64(element(matrix.values, first + anchor * matrix.row_step))
+        offsets, weights = 0.0, element(rows.weights, anchor) if weighted else 1.0
+        for row in range(step, rows.n_rows, step):
+            weight = element(rows.weights, row) if weighted else 1.0
+            offsets += weight * (element(matrix.values, first + row * matrix.row_step) - origin)
+            weights += weight
+        means[column] = origin + offsets / weights if weights else origin
+
+
+@lean_kernel
+def _is_poor_shift(products: Array, width: int) -> bool:
+    for column in range(1, width):
+        cancelled = products[0, column] / products[0, 0] * products[0, column]
+        if cancelled > _MOST_CANCELLED * products[column, column]:
+            return True
+    return False
+
+
+@lean_kernel
+def _take_products(rows: Rows, anchor: int, shift: Array, panels: Array, products: Array) -> None:
+    """Find a `shift` near the mean, and the `products` about it. All three arrays hold zeros."""
+    first_target = 1 + rows.x.n_columns
+    width = first_target + rows.y.n_columns
+    _rough_means(rows.x, rows, anchor, shift[1:])
+    _rough_means(rows.y, rows, anchor, shift[first_target:])
+    for attempt in range(2):
+        for start in range(0, rows.n_rows, _DEPTH):
+            if stopped(rows.signal):
+                return
+            stop = min(start + _DEPTH, rows.n_rows)
+            _pack(rows, start, stop, shift, panels)
+            if len(rows.weights):
+                _weigh(rows.weights, start, stop, panels)
+            _multiply((panels, stop - start, rows.x, stop), products)
+        if attempt or not _is_poor_shift(products, width):
+            return
+        for column in range(1, width):
+            shift[column] += products[0, column] / products[0, 0]
+        for at in range(0, products.size, LANES):
+            store(products, at, splat(0.0))
+
+
+def _moments(block: Block, shift: Array, products: Array) -> Moments:
+    n_rows = len(block.y) if block.weights is None else int(np.count_nonzero(block.weights))
+    return Moments(shift, products, n_rows, block.x.shape[1], float(np.finfo(block.x.dtype).eps))
+
+
+def _dense_moments(block: Block) -> Moments:
+    rows = kernel_rows(block)
+    width = 1 + rows.x.n_columns + rows.y.n_columns
+    n_panels = -(-width // LANES)
+    side, packed = n_panels * LANES, n_panels * _PANEL
+    shift, room = np.zeros(side), aligned_empty(packed + side * side, np.float64)
+    room.fill(0.0)
+    products = room[packed:].reshape(side, side)
+    if rows.n_rows:
+        heaviest = 0 if block.weights is None else int(block.weights.argmax())
+        _take_products(rows, heaviest, shift, room[:packed], products)
+    return _moments(block, shift[:width], products[:width, :width])
+
+
+@lean_kernel
+def _add_sparse_products(x: Entries, rows: Rows, shift: Array, products: Array) -> None:
+    """Fill the inputs' rows of `products`. `rows` has the targets, and `shift` is theirs."""
+    y, first_target = rows.y, len(products) - len(shift)
+    for row in range(rows.n_rows):
+        if stopped(rows.signal):
+            return
+        start, stop = element(x.starts, row), element(x.starts, row + 1)
+        weight = element(rows.weights, row) if len(rows.weights) else 1.0
+        for left in range(start, stop):
+            sums = products[1 + np.intp(element(x.columns, left))]
+            weighted = element(x.values, left) * weight
+            sums[0] += weighted
+            for right in range(start, stop):
+                cell = np.uintp(1) + element(x.columns, right)
+                sums[cell] += weighted * element(x.values, right)
+            for target in range(len(shift)):
+                value = element(y.values, row * y.row_step + target * y.column_step)
+                sums[first_target + target] += weighted * (value - shift[target])
+
+
+def _sparse_moments(block: Block) -> Moments:
+    """The inputs stay unshifted, and so sparse; a column that is mostly zeros needs no shift."""
+    n_rows, n_inputs = block.x.shape
+    outer, after = (
+        _dense_moments(block._replace(x=np.empty((n_rows, 0)))),
+        slice(1 + n_inputs, None),
+    )
+    shift = np.concatenate([np.zeros(1 + n_inputs), outer.shift[1:]])
+    products = np.zeros((len(shift), len(shift)))
+    _add_sparse_products(block.x.entries, kernel_targets(block), shift[after], products)
+    products[0] = products[:, 0]
+    products[0, 0], products[0, after] = outer.weight, outer.products[0, 1:]
+    products[after, after] = outer.products[1:, 1:]
+    return _moments(block, shift, products)
+
+
+def summarise_moments(block: Block) -> Moments:
+    """NaN, infinity and overflow show in the result, which the caller must check."""
+    if not is_very_sparse(block.x):
+        return over_pieces(block, _dense_moments, merge_moments)
+    moments = _sparse_moments(block)
+    if _is_poor_shift(moments.products, len(moments.shift)):
+        moments = over_pieces(block, _dense_moments, merge_moments)
+    return moments._replace(is_sparse=True)
+
+
+@lean_kernel
+def _pool_means(shifts: Array, sums: Array, means: Array) -> None:
+    """Taken about the heaviest part's shift, so that a constant column's mean is exact."""
+    heaviest, weight = 0, 0.0
+    for part in range(len(sums)):
+        weight += sums[part, 0]
+        if sums[part, 0] > sums[heaviest, 0]:
+            heaviest = part
+    for column in range(1, len(means)):
+        origin, offsets = shifts[heaviest, column], 0.0
+        for part in range(len(sums)):
+            offsets += sums[part, column] + sums[part, 0] * (shifts[part, column] - origin)
+        means[column] = origin + offsets / weight if weight else origin
+
+
+@lean_kernel
+def _add_moves(moves: Array, sums: Array, products: Array) -> None:
+    """Add what the parts' products gain when `moves` is added to each of their rows."""
+    for left in range(len(products)):
+        cells = products[left, left:]
+        for part in range(len(sums)):
+            own_moves, own_sums = moves[part, left:], sums[part, left:]
+            move = own_moves[0]
+            moved_sum = own_sums[0] + sums[part, 0] * move
+            for right in range(len(cells)):
+                cells[right] += move * own_sums[right] + moved_sum * own_moves[right]
+
+
+@np.errstate(all="ignore")
+def merge_moments(parts: list[Moments], shift: Array | None = None) -> Moments:
+    """The moments of all the parts about `shift`; by default, about their mean."""
+    shifts = np.array([part.shift for part in parts])
+    sums = np.array([part.products[0] for part in parts])
+    if shift is None:
+        shift = np.zeros(shifts.shape[1])
+        _pool_means(shifts, sums, shift)
+    products, n_rows, precision = parts[0].products.copy(), parts[0].n_rows, parts[0].precision
+    for part in parts[1:]:
+        products += part.products
+        n_rows, precision = n_rows + part.n_rows, max(precision, part.precision)
+    _add_moves(shifts - shift, sums, products)
+    is_sparse = all(part.is_sparse for part in parts)
+    return Moments(shift, products, n_rows, parts[0].n_inputs, precision, is_sparse)

@@ -1,0 +1,225 @@
+"""Fitted values, residuals and their products with the columns, in twice the usual precision.
+
+Each number is a pair of floats: see `two_floats`. Coefficients are arrays of shape
+(targets, 1 + inputs, 2): the intercept comes first, and the last axis holds the two floats.
+One read of the data, and nine to eighteen operations for each cell and target.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from orebody._base.arrays import Array, aligned_empty
+from orebody._base.compile.jit import inline, lean_kernel
+from orebody._base.parallel.signals import stopped
+from orebody._base.simd import fma, lane, load, splat, store, total
+from orebody.regression.blocks import Block, is_very_sparse, over_pieces
+from orebody.regression.kernels.sparse_rows import Entries
+from orebody.regression.kernels.tiles import (
+    LANES,
+    PITCH,
+    TILE_ROWS,
+    Rows,
+    Strided,
+    element,
+    fetch,
+    kernel_rows,
+    kernel_targets,
+    load_tile,
+    new_tile,
+)
+from orebody.regression.kernels.two_floats import add_product, two_sum
+
+
+@inline
+def _fitted(x: Strided, start: int, tile: Array, row: int, coefficients: Array, target: int) -> Any:
+    pair = (splat(0.0), splat(0.0))
+    for column in range(coefficients.shape[1]):
+        fetch(x, start + TILE_ROWS + row, column)
+        high, low = splat(coefficients[target, column, 0]), splat(coefficients[target, column, 1])
+        pair = add_product(pair, load(tile, column * PITCH + row), high, low)
+    return pair
+
+
+@inline
+def _residual(
+    x: Strided, start: int, tile: Array, row: int, coefficients: Array, target: int
+) -> Any:
+    high, low = _fitted(x, start, tile, row, coefficients, target)
+    rounded, error = two_sum(load(tile, (coefficients.shape[1] + target) * PITCH + row), -high)
+    return two_sum(rounded, error - low)
+
+
+@inline
+def outcome(rows: Rows, start: int, tile: Array, row: int, coefficients: Array, target: Any) -> Any:
+    """The residuals of a tile's eight rows from `row` or, with no targets, their fitted values."""
+    high, low = _fitted(rows.x, start, tile, row, coefficients, target)
+    if rows.y.n_columns:
+        return (load(tile, (coefficients.shape[1] + target) * PITCH + row) - high) - low
+    return high + low
+
+
+@inline
+def _accumulate(sums: Array, cell: int, single: Any, pair: Any) -> None:
+    at = 2 * LANES * cell
+    high, low = add_product((load(sums, at), load(sums, at + LANES)), single, pair[0], pair[1])
+    store(sums, at, high)
+    store(sums, at + LANES, low)
+
+
+@lean_kernel
+def _add_misfit(rows: Rows, coefficients: Array, centre: Array, tile: Array, sums: Array) -> None:
+    """Fill `sums[target, column]` with terms that add up to the matching cell of a `Misfit`."""
+    n_targets, width, _ = coefficients.shape
+    zero = (splat(0.0), splat(0.0))
+    for start in range(0, rows.n_rows, TILE_ROWS):
+        if stopped(rows.signal):
+            return
+        load_tile(rows, start, tile)
+        for target in range(n_targets):
+            first = target * (width + 1)
+            for row in range(0, TILE_ROWS, LANES):
+                high, low = _residual(rows.x, start, tile, row, coefficients, target)
+                weighted = add_product(zero, load(tile, len(tile) - PITCH + row), high, low)
+                for column in range(width):
+                    _accumulate(sums, first + column, load(tile, column * PITCH + row), weighted)
+                _accumulate(sums, first + width, high, weighted)
+    for target in range(n_targets):
+        first = target * (width + 1)
+        constant = (load(sums, 2 * LANES * first), load(sums, 2 * LANES * first + LANES))
+        for column in range(1, width):
+            _accumulate(sums, first + column, splat(-centre[column]), constant)
+
+
+@inline
+def _add_to_pair(sums: Array, cell: Any, single: float, pair: Any) -> None:
+    sums[cell, 0], sums[cell, 1] = add_product(
+        (sums[cell, 0], sums[cell, 1]), single, pair[0], pair[1]
+    )
+
+
+@lean_kernel
+def _add_sparse_misfit(
+    x: Entries, rows: Rows, coefficients: Array, centre: Array, sums: Array
+) -> None:
+    """As `_add_misfit`, with two terms to a cell. `rows` has the targets."""
+    y, width, one = rows.y, len(centre), np.uintp(1)
+    for target in range(len(coefficients)):
+        pairs, own = coefficients[target], sums[target]
+        for row in range(rows.n_rows):
+            if stopped(rows.signal):
+                return
+            start, stop = element(x.starts, row), element(x.starts, row + 1)
+            high, low = pairs[0, 0], pairs[0, 1]
+            for at in range(start, stop):
+                cell, value = one + element(x.columns, at), element(x.values, at)
+                high, low = add_product((high, low), value, pairs[cell, 0], pairs[cell, 1])
+            actual = element(y.values, row * y.row_step + target * y.column_step)
+            rounded, error = two_sum(actual, -high)
+            high, low = two_sum(rounded, error - low)
+            weight = element(rows.weights, row) if len(rows.weights) else 1.0
+            weighted = add_product((0.0, 0.0), weight, high, low)
+            _add_to_pair(own, np.uintp(0), 1.0, weighted)
+            _add_to_pair(own, np.uintp(width), high, weighted)
+            for at in range(start, stop):
+                _add_to_pair(own, one + element(x.columns, at), element(x.values, at), weighted)
+        for column in range(1, width):
+            _add_to_pair(own, np.uintp(column), -centre[column], (own[0, 0], own[0, 1]))
+
+
+@lean_kernel
+def _add_up(terms: Array, pairs: Array) -> None:
+    for target in range(terms.shape[0]):
+        for cell in range(terms.shape[1]):
+            high = low = 0.0
+            for term in range(terms.shape[2]):
+                high, error = two_sum(high, terms[target, cell, term])
+                low += error
+            pairs[target, cell, 0], pairs[target, cell, 1] = two_sum(high, low)
+
+
+class Misfit(NamedTuple):
+    """Weighted sums of the residual times each centred column, then times itself, as pairs."""
+
+    sums: Array  # Of shape (targets, 1 + inputs + 1, 2).
+
+    @property
+    def gradient(self) -> Array:
+        return self.sums[:, :-1, 0]
+
+    @property
+    def squares(self) -> Array:
+        return self.sums[:, -1, 0]
+
+
+def _misfit_of(terms: Array) -> Misfit:
+    pairs = np.empty((*terms.shape[:2], 2))
+    _add_up(terms, pairs)
+    return Misfit(pairs)
+
+
+def _dense_misfit(block: Block, coefficients: Array, centre: Array) -> Misfit:
+    rows = kernel_rows(block)
+    terms = aligned_empty((len(coefficients), len(centre) + 1, 2 * LANES), np.float64)
+    terms.fill(0.0)
+    _add_misfit(rows, coefficients, centre, new_tile(rows), terms)
+    return _misfit_of(terms)
+
+
+def summarise_misfit(block: Block, coefficients: Array, centre: Array) -> Misfit:
+    if not is_very_sparse(block.x):
+        return over_pieces(block, _dense_misfit, merge_misfits, coefficients, centre)
+    terms = np.zeros((len(coefficients), len(centre) + 1, 2))
+    _add_sparse_misfit(block.x.entries, kernel_targets(block), coefficients, centre, terms)
+    return _misfit_of(terms)
+
+
+def merge_misfits(parts: list[Misfit]) -> Misfit:
+    if len(parts) == 1:
+        return parts[0]
+    return _misfit_of(np.concatenate([part.sums for part in parts], axis=2))
+
+
+@lean_kernel
+def _evaluate(rows: Rows, coefficients: Array, tile: Array, out: Array, first: int) -> bool:
+    poison = splat(0.0)
+    for start in range(0, rows.n_rows, TILE_ROWS):
+        if stopped(rows.signal):
+            break
+        load_tile(rows, start, tile)
+        for target in range(len(coefficients)):
+            for row in range(0, min(TILE_ROWS, rows.n_rows - start), LANES):
+                values = outcome(rows, start, tile, row, coefficients, target)
+                poison = fma(values, 0.0, poison)
+                at, left = first + start + row, rows.n_rows - start - row
+                if left >= LANES:
+                    store(out, target * out.shape[1] + at, values)
+                else:
+                    for place in range(left):
+                        out[target, at + place] = lane(values, place)
+    return bool(total(poison) == 0)
+
+
+def evaluate_into(out: Array, first: int, block: Block, coefficients: Array) -> bool:
+    """Write a dense block's residuals or, if it has no targets, its fitted values.
+
+    They go to `out[target, first:]`. Returns whether all are finite.
+    """
+    rows = kernel_rows(block)
+    return _evaluate(rows, coefficients, new_tile(rows), out, first)
+
+
+def _evaluated(block: Block, coefficients: Array) -> Array:
+    out = np.empty((len(coefficients), len(block.x)))
+    evaluate_into(out, 0, block, coefficients)
+    return out.T
+
+
+def residuals(block: Block, coefficients: Array) -> Array:
+    """Actual less fitted, which keeps its digits however small it is beside them."""
+    return _evaluated(block, coefficients)
+
+
+def fitted_values(block: Block, coefficients: Array) -> Array:
+    """The model's value for each row and target of a dense block."""
+    return _evaluated(block._replace(y=block.y[:, :0]), coefficients)

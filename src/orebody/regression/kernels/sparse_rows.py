@@ -1,0 +1,76 @@
+"""A sparse matrix as kernels read it: checked once, then cut into blocks without a copy."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from orebody._base.arrays import Array, kernel_array
+from orebody._base.compile.jit import lean_kernel
+from orebody._base.errors import InputError
+
+
+class Entries(NamedTuple):
+    """Row i holds the entries from `starts[i]` to `starts[i + 1]`. A column may repeat in it."""
+
+    starts: Array
+    columns: Array
+    values: Array
+
+
+@lean_kernel
+def _spread_out(entries: Entries, dense: Array) -> None:
+    for row in range(len(dense)):
+        for at in range(entries.starts[row], entries.starts[row + 1]):
+            dense[row, entries.columns[at]] += entries.values[at]
+
+
+class SparseRows:
+    """Consecutive rows of a CSR matrix. `dtype` is the type that its values were given in."""
+
+    def __init__(self, entries: Entries, n_columns: int, dtype: Any) -> None:
+        self.entries, self.dtype = entries, dtype
+        self.shape = (len(entries.starts) - 1, n_columns)
+        self.nnz = int(entries.starts[-1] - entries.starts[0])
+
+    @classmethod
+    def of(cls, matrix: Any) -> "SparseRows":
+        """A view of a SciPy CSR matrix, whose indices SciPy itself takes on trust."""
+        n_rows, n_columns = matrix.shape
+        starts, columns = kernel_array(matrix.indptr, np.intp), kernel_array(matrix.indices)
+        columns = columns.view(f"u{columns.itemsize}")
+        if not (
+            len(starts) == n_rows + 1
+            and 0 <= starts[0] <= starts[-1] <= min(len(columns), len(matrix.data))
+            and (starts[:-1] <= starts[1:]).all()
+            and columns[: starts[-1]].max(initial=0) < n_columns
+        ):
+            raise InputError("X is a sparse matrix whose indices do not fit its shape; rebuild it.")
+        values = kernel_array(matrix.data[: starts[-1]], np.float64)
+        return cls(Entries(starts, columns[: starts[-1]], values), n_columns, matrix.dtype)
+
+    def __getitem__(self, rows: slice) -> "SparseRows":
+        starts, columns, values = self.entries
+        entries = Entries(starts[rows.start : rows.stop + 1], columns, values)
+        return SparseRows(entries, self.shape[1], self.dtype)
+
+    def require_finite(self, first_row: int = 0) -> None:
+        starts, columns, values = self.entries
+        if not (finite := np.isfinite(values[starts[0] : starts[-1]])).all():
+            at = starts[0] + finite.argmin()
+            row = first_row + np.searchsorted(starts, at, side="right") - 1
+            kind = "NaN" if np.isnan(values[at]) else "infinity"
+            raise InputError(
+                f"X holds {kind} at row {row}, column {columns[at]}; fill or drop such values."
+            )
+
+    def largest(self) -> Array:
+        """The greatest size in each column."""
+        starts, columns, values = self.entries
+        own, largest = slice(starts[0], starts[-1]), np.zeros(self.shape[1])
+        np.maximum.at(largest, columns[own], np.abs(values[own]))
+        return largest
+
+    def toarray(self) -> Array:
+        dense = np.zeros(self.shape)
+        _spread_out(self.entries, dense)
+        return dense.astype(self.dtype, copy=False)

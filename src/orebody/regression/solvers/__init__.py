@@ -1,0 +1,1 @@
+"""Least-squares solvers for each shape of matrix."""

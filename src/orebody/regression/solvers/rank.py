@@ -1,0 +1,267 @@
+"""Which columns add something to those before them, and the inverse factor of those that do.
+
+A column is dependent when rounding could explain all that the earlier columns leave of it. Each
+column's rounding is measured on its own scale, so units play no part. Columns are taken in the
+order given, so that of two duplicates the later is the one named. Where the early columns are
+themselves nearly dependent, as neighbouring samples of a smooth curve are, that would discard
+real information, so they are pivoted instead (Businger and Golub, "Linear least squares solutions
+by Householder transformations", 1965).
+"""
+
+import math
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.linalg import blas, lapack, qr
+
+from orebody._base.arrays import Array
+from orebody._base.compile.jit import lean_kernel
+
+FACTOR_ERROR = 1e-13  # A bound on what factoring does to a column, relative to its spread.
+_MOST_CANCELLATION = 1e3  # How many times larger than a dependent column its parts may be.
+_COLUMNS_AT_ONCE = 32  # Python takes Ctrl-C between calls.
+MOST_INFLATION = 1e6  # Up to here the moments give standard errors to about ten digits.
+
+
+class Basis(NamedTuple):
+    """The independent columns of Z = (1, x) - centre, and how they make up the others.
+
+    `inverse` is upper triangular, and `inverse @ inverse.T` inverts Z'WZ over the independent
+    columns; its other rows and columns are zero. Without an intercept, `centre` is (1, 0, 0, ...),
+    so that the constant column vanishes. Column `dependent[i]` of Z is `Z @ relations[i]`.
+    """
+
+    centre: Array
+    inverse: Array
+    dependent: Array
+    relations: Array
+
+    @property
+    def has_intercept(self) -> bool:
+        return not self.centre[0]
+
+    @property
+    def rank(self) -> int:
+        """The number of independent inputs, the intercept aside."""
+        return len(self.centre) - 1 - len(self.dependent)
+
+    @property
+    def uncentred_inverse(self) -> Array:
+        """`inverse` for the columns (1, x) as they were given."""
+        inverse = self.inverse.copy()
+        inverse[0] = self._intercept_row()
+        return inverse
+
+    @property
+    def intercept_unit_error(self) -> float:
+        row = self._intercept_row()
+        return math.sqrt(row @ row)
+
+    def _intercept_row(self) -> Array:
+        # A product by BLAS would leave its threads spinning during the next pass.
+        return self.inverse[0] - np.einsum("i,ij->j", self.centre, self.inverse)
+
+
+def row_norms(matrix: Array) -> Array:
+    return np.sqrt(np.einsum("ij,ij->i", matrix, matrix))
+
+
+def is_safe_size(sizes: Any) -> Any:
+    """Whether sums of squares of numbers of these sizes neither overflow nor vanish."""
+    return (sizes > 1e-60) & (sizes < 1e60)
+
+
+def column_noise(centre: Array, spreads: Array, weight: float, precision: Array | float) -> Array:
+    """The length of the change that rounding may have made to each input."""
+    return FACTOR_ERROR * spreads + 2 * precision * np.hypot(spreads, math.sqrt(weight) * centre)
+
+
+def _inverse(triangle: Array) -> Array:
+    """The inverse of an upper triangle, which it may overwrite, or NaN if it has none.
+
+    Refinement needs `triangle @ inverse` to be near the identity. LAPACK promises that of the
+    product in the other order, so it is given the transpose.
+    """
+    inverse, failed = lapack.dtrtri(triangle.T, lower=True, overwrite_c=True)
+    return np.full(triangle.shape, np.nan) if failed else inverse.T
+
+
+@lean_kernel
+def _fill_empty(square: Array, spreads: Array) -> int:
+    """Put 1 on the diagonal for each column with no spread; count those that are inputs."""
+    count = 0
+    for column in range(len(spreads)):
+        if spreads[column] == 0:
+            square[column, column] = 1.0
+            count += column > 0
+    return count
+
+
+@lean_kernel
+def _worst_inflation(inverse: Array, spreads: Array, noise: Array, doubts: Array) -> float:
+    """Undo `_fill_empty`. The result is infinite if noise could make another column dependent."""
+    worst = 0.0
+    for row in range(len(inverse)):
+        cells, own_doubts, inflation = inverse[row, row:], doubts[row:], 0.0
+        for at in range(len(cells)):
+            if spreads[row] == 0:
+                cells[at] = 0.0
+            own_doubts[at] += (cells[at] * noise[row]) ** 2
+            inflation += (cells[at] * spreads[row]) ** 2
+        if not doubts[row] < 1:
+            return np.inf
+        worst = max(worst, inflation)
+    return worst
+
+
+class Columns(NamedTuple):
+    """The constant and the inputs: what each is taken about, its length, and its rounding."""
+
+    centre: Array
+    spreads: Array
+    noise: Array
+
+    @classmethod
+    def of(cls, centre: Array, spreads: Array, weight: float, precision: Any) -> "Columns":
+        noise = FACTOR_ERROR * spreads
+        noise[1:] = column_noise(centre[1:], spreads[1:], weight, precision)
+        return cls(centre, spreads, noise)
+
+
+def _if_independent(factor: Array, columns: Columns, n_empty: int, limit: float) -> Basis | None:
+    """The basis, if only the empty columns are dependent and inflation is below `limit`."""
+    centre, spreads, noise = columns
+    inverse = _inverse(factor)
+    if not _worst_inflation(inverse, spreads, noise, np.zeros(len(centre))) < limit:
+        return None
+    dependent = 1 + np.flatnonzero(spreads[1:] == 0) if n_empty else np.empty(0, np.intp)
+    return Basis(centre, inverse, dependent, np.zeros((n_empty, len(centre))))
+
+
+def basis_from_moments(products: Array, columns: Columns) -> Basis | None:
+    """The basis by Cholesky's method, or None if the columns are too correlated to trust it."""
+    square = products.copy()
+    n_empty = _fill_empty(square, columns.spreads)
+    lower, failed = lapack.dpotrf(square.T, lower=True, overwrite_a=True)
+    return None if failed else _if_independent(lower.T, columns, n_empty, MOST_INFLATION)
+
+
+def basis_from_factor(factor: Array, columns: Columns) -> Basis:
+    """The basis from the R of a QR decomposition, which may be singular."""
+    filled, lengths, width = factor.copy(), row_norms(factor.T), len(factor)
+    columns = columns._replace(spreads=lengths)
+    if basis := _if_independent(filled, columns, _fill_empty(filled, lengths), np.inf):
+        return basis
+    is_kept, inverse = np.zeros(width, bool), np.zeros((width, width))
+    work, amounts = factor.copy(), np.empty(width)
+    runs = pairwise([*range(0, width, _COLUMNS_AT_ONCE), width])
+    if not all(_keep_in_order(work, columns, run, inverse, amounts, is_kept) for run in runs):
+        is_kept = _by_pivoting(factor, columns.noise)
+    return _basis_of(is_kept, factor, columns)
+
+
+@lean_kernel
+def _fold_column(work: Array, rank: Any, column: int, length: float, amounts: Array) -> float:
+    """Reflect a column's cells from row `rank` on into that row; return what it then holds."""
+    diagonal = -length if work[rank, column] >= 0 else length
+    work[rank, column] -= diagonal
+    scale, amounts = 1 / (diagonal * work[rank, column]), amounts[column + 1 :]
+    for at in range(len(amounts)):
+        amounts[at] = 0.0
+    for row in range(rank, column + 1):
+        mirror, cells = work[row, column], work[row, column + 1 :]
+        for at in range(len(cells)):
+            amounts[at] += mirror * cells[at]
+    for row in range(rank, column + 1):
+        mirror, cells = work[row, column] * scale, work[row, column + 1 :]
+        for at in range(len(cells)):
+            cells[at] += mirror * amounts[at]
+    return diagonal
+
+
+@lean_kernel
+def _keep_in_order(
+    work: Array,
+    columns: Columns,
+    run: tuple[int, int],
+    inverse: Array,
+    amounts: Array,
+    is_kept: Array,
+) -> bool:
+    """Mark the columns of a run that add to the earlier ones; False if those make a shaky basis.
+
+    `work` is kept triangular in them, and `inverse` is the transpose of that triangle's inverse.
+    """
+    _, spreads, noise = columns
+    rank = np.intp(0)
+    for column in range(run[0]):
+        rank += is_kept[column]
+    for column in range(run[0], run[1]):
+        relation = inverse[rank]  # Negated: how the columns so far make up this one.
+        for at in range(column):
+            relation[at] = 0.0
+        for row in range(rank):
+            share, cells = work[row, column], inverse[row]
+            for at in range(column):
+                relation[at] -= share * cells[at]
+        rest, doubt, cancelled = 0.0, noise[column] ** 2, 0.0
+        for row in range(rank, column + 1):
+            rest += work[row, column] ** 2
+        for at in range(column):
+            doubt += (relation[at] * noise[at]) ** 2
+            cancelled += (relation[at] * spreads[at]) ** 2 if at else 0.0
+        if rest > doubt:
+            diagonal = _fold_column(work, rank, column, np.sqrt(rest), amounts)
+            relation[column] = 1.0
+            for at in range(column + 1):
+                relation[at] /= diagonal
+            is_kept[column] = True
+            rank += 1
+        elif np.sqrt(cancelled) > _MOST_CANCELLATION * spreads[column]:
+            return False
+    return True
+
+
+def _by_pivoting(factor: Array, noise: Array) -> Array:
+    """The constant, then always the column that stands furthest above its noise, while any does."""
+    scaled = factor[1:, 1:] / np.where(noise > 0, noise, 1.0)[1:]
+    triangle, order = qr(scaled, mode="r", pivoting=True)
+    clear = np.count_nonzero(np.abs(triangle.diagonal()) > 1)
+    doubts = row_norms(_inverse(triangle[:clear, :clear].copy()).T)
+    rank = np.logical_and.accumulate(doubts < 1).sum()
+    is_kept = np.zeros(len(factor), bool)
+    is_kept[0], is_kept[1 + order[:rank]] = factor[0, 0] != 0, True
+    return is_kept
+
+
+def _basis_of(is_kept: Array, factor: Array, columns: Columns) -> Basis:
+    centre, spreads, noise = columns
+    kept, dependent = is_kept.nonzero()[0], 1 + (~is_kept[1:]).nonzero()[0]
+    whole: Any = np.linalg.qr(factor[:, np.concatenate([kept, dependent])], mode="r")
+    reduced = whole[: len(kept)]
+    triangle, rest = reduced[:, : len(kept)].copy(), reduced[:, len(kept) :]
+    inverse, relations = np.zeros(factor.shape), np.zeros((len(dependent), len(factor)))
+    relations[:, kept] = blas.dtrsm(1.0, triangle, rest).T
+    inverse[kept[:, None], kept] = _inverse(triangle)
+    # A share that noise could explain is no share, unless the relation fails without it.
+    doubts = np.hypot(noise[dependent], row_norms(relations * noise))
+    slight = relations * (np.abs(relations) <= doubts[:, None] * row_norms(inverse))
+    harmless = row_norms(slight @ factor.T) <= doubts + 1e-4 * spreads[dependent]
+    return Basis(centre, inverse, dependent, relations - slight * harmless[:, None])
+
+
+def undetermined(basis: Basis, noise: Array) -> Array:
+    """For the intercept and each input, whether the data leave its coefficient open."""
+    unknown = np.zeros(len(basis.centre), bool)
+    unknown[0] = not basis.has_intercept
+    if len(basis.dependent):
+        slopes = basis.relations[:, 1:]
+        unknown[1:] = slopes.any(axis=0)
+        unknown[basis.dependent] = True
+        constants = (
+            basis.centre[basis.dependent] + basis.relations[:, 0] - slopes @ basis.centre[1:]
+        )
+        doubts = noise[basis.dependent] + np.abs(basis.relations) @ noise
+        unknown[0] |= not (np.abs(constants) <= doubts * basis.intercept_unit_error).all()
+    return unknown

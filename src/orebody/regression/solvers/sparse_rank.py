@@ -1,0 +1,70 @@
+"""Exactly dependent columns of a sparse matrix, such as full sets of indicators, without QR.
+
+QR would make the rows dense. Instead the moments propose which columns are dependent, and how, and
+one read of the stored values confirms that each relation holds to within rounding. The moments
+alone could not: they show a column's own part only down to the root of their rounding.
+"""
+
+import numpy as np
+from scipy.linalg import lapack
+
+from orebody._base.arrays import Array
+from orebody._base.compile.jit import lean_kernel
+from orebody._base.parallel.partitions import Partitions
+from orebody._base.parallel.signals import stopped
+from orebody.regression.blocks import Block
+from orebody.regression.kernels.sparse_rows import Entries
+from orebody.regression.kernels.tiles import element, kernel_weights
+from orebody.regression.solvers.rank import (
+    MOST_INFLATION,
+    Basis,
+    Columns,
+    basis_from_factor,
+    row_norms,
+)
+
+_UNSEEN_SHARE = 1e-10  # Of a column's sum of squares; less may be the moments' rounding.
+
+
+@lean_kernel
+def _add_gaps(x: Entries, weights: Array, amounts: Array, squares: Array, signal: Array) -> None:
+    for row in range(len(x.starts) - 1):
+        if stopped(signal):
+            return
+        weight = element(weights, row) if len(weights) else 1.0
+        for relation in range(len(squares)):
+            gap, slopes = amounts[relation, 0], amounts[relation, 1:]
+            for at in range(element(x.starts, row), element(x.starts, row + 1)):
+                gap += element(x.values, at) * slopes[element(x.columns, at)]
+            squares[relation] += weight * gap * gap
+
+
+def _summarise_gaps(block: Block, amounts: Array) -> Array:
+    """For each row of `amounts`, the weighted sum of squares of its product with (1, x)."""
+    squares = np.zeros(len(amounts))
+    _add_gaps(block.x.entries, kernel_weights(block), amounts, squares, block.signal)
+    return squares
+
+
+def _proposed(products: Array, columns: Columns) -> Basis:
+    """The basis if all that Cholesky's method, with pivoting, cannot see is nothing."""
+    scales = np.where(columns.spreads > 0, columns.spreads, 1.0)
+    pivoted, order, rank, _ = lapack.dpstrf(products / scales / scales[:, None], _UNSEEN_SHARE)
+    root = np.zeros(products.shape)
+    root[:rank, order - 1] = np.triu(pivoted[:rank])
+    return basis_from_factor(
+        np.ascontiguousarray(np.linalg.qr(root * columns.spreads, mode="r")), columns
+    )
+
+
+def sparse_basis(blocks: Partitions[Block], products: Array, columns: Columns) -> Basis | None:
+    """The basis of blocks of `SparseRows`, or None if any columns are only nearly dependent."""
+    basis = _proposed(products, columns)
+    if not (columns.spreads * row_norms(basis.inverse)).max() ** 2 < MOST_INFLATION:
+        return None
+    amounts = basis.relations.copy()
+    amounts[np.arange(len(amounts)), basis.dependent] = -1.0
+    doubts = row_norms(amounts * columns.noise)
+    amounts[:, 0] -= amounts @ columns.centre
+    gaps = np.sqrt(np.sum(blocks.collect(_summarise_gaps, amounts), axis=0))
+    return basis if (gaps <= doubts).all() else None

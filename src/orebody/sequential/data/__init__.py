@@ -1,0 +1,1 @@
+"""Sequences of events, from each form in which users hold them."""

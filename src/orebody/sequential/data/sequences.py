@@ -1,0 +1,241 @@
+"""`Sequences`: what happened to each customer, user or patient, and when."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+
+from orebody._base.arrays import Array
+from orebody._base.errors import InputError
+from orebody._base.files import PathLike
+from orebody._base.parallel.scale_out import in_parts, is_bag, is_glob, refuse_parts, scaled
+from orebody._base.text import counted
+from orebody.patterns.rows import LongColumns
+from orebody.patterns.vocabulary import Vocabulary
+from orebody.sequential.data import inputs
+from orebody.sequential.data.events import Events, Timing
+from orebody.sequential.data.spmf import read_spmf
+from orebody.sequential.data.times import Gap, TimeScale
+from orebody.sequential.growth.search import count_store
+from orebody.sequential.matches import find_matches
+from orebody.sequential.patterns import (
+    PatternLike,
+    as_pattern,
+    as_patterns,
+    elements_of,
+    merged_paths,
+    steps_of,
+)
+from orebody.tables.options import ReadOptions
+from orebody.tables.source import open_table
+
+
+class Sequences:
+    """Sequences of elements, each a set of items that share one time.
+
+    Make one with `from_lists`, `from_events` or `read`. `len()` is the number of sequences.
+
+    Attributes
+    ----------
+    notes
+        Sentences on what was left out or merged.
+    """
+
+    def __init__(
+        self,
+        events: Events,
+        vocabulary: Vocabulary,
+        scale: TimeScale,
+        ids: pl.DataFrame | None = None,
+        notes: Sequence[str] = (),
+    ) -> None:
+        self.events, self.vocabulary, self.scale = events, vocabulary, scale
+        self._ids, self.notes = ids, list(notes)
+
+    @classmethod
+    def from_lists(
+        cls, sequences: Iterable[PatternLike], times: Iterable[Iterable[Any]] | None = None
+    ) -> Self:
+        """Sequences such as `[[["a", "b"], ["c"]], ["a", "c"]]`. Their ids are 0, 1, 2, ...
+
+        Parameters
+        ----------
+        sequences
+            Lists of elements. An element is a list of str or int items, or one bare item.
+        times
+            For each sequence, the number, date or timestamp of each element, in any order.
+            By default 1, 2, 3, ... Elements at the same time are merged.
+        """
+        if is_bag(sequences):
+            return scaled().sequences_of_lists(sequences, times)
+        return cls(*inputs.from_lists(sequences, times))
+
+    @classmethod
+    def from_events(
+        cls,
+        table: Any,
+        sequence: str | Sequence[str],
+        time: str,
+        item: str,
+        quantity: str | None = None,
+        *,
+        exact_text: bool = False,
+    ) -> Self:
+        """Sequences from a table with one event a row, in any order. Equal times form one element.
+
+        Rows with no id, time or item are left out, and counted in `notes`.
+
+        Parameters
+        ----------
+        table
+            A path, a pandas or Polars frame, or an Arrow table.
+        sequence
+            The column, or columns, that say whose event it is.
+        time
+            A column of numbers, dates or timestamps.
+        item
+            The column that says what happened.
+        quantity
+            A column whose rows of zero or less, such as returns, are left out.
+        exact_text
+            Keep apart items that differ only in letter case or outer spaces.
+        """
+        if time is None:
+            raise InputError("time must name a column. If the rows are in order, number them.")
+        if in_parts(table):
+            return scaled().sequences_of_rows(table, (sequence, item, quantity, time), exact_text)
+        source = open_table(table)
+        columns = LongColumns.of(source, sequence, item, quantity, time)
+        return cls(*inputs.from_events(source, columns, exact_text))
+
+    @classmethod
+    def read(cls, path: PathLike, encoding: str | None = None) -> Self:
+        """Sequences from an SPMF file (also .gz): one a line, as in `1 2 -1 3 -1 -2`.
+
+        An element may open with its time, as in `<10> 1 2 -1`.
+
+        Parameters
+        ----------
+        path
+            The file.
+        encoding
+            Its encoding, if that is not UTF-8, UTF-16 or Windows-1252.
+        """
+        if is_glob(path):
+            refuse_parts(path, "An SPMF file", "For data in parts, use a table of events.")
+        return cls(*read_spmf(path, ReadOptions(encoding=encoding).encoding))
+
+    def __len__(self) -> int:
+        return self.events.n_sequences
+
+    def __repr__(self) -> str:
+        return (
+            f"<{counted(len(self), 'sequence')}: {counted(self.events.n_events, 'event')} "
+            f"of {counted(len(self.vocabulary), 'item')}>"
+        )
+
+    @property
+    def items(self) -> list[Any]:
+        """The distinct items, sorted."""
+        return list(self.vocabulary.items)
+
+    @property
+    def ids(self) -> list[Any]:
+        """The id of each sequence."""
+        return self.ids_at(np.arange(len(self)))
+
+    def ids_at(self, rows: Array) -> list[Any]:
+        if self._ids is None:
+            return rows.tolist()
+        ids = self._ids[rows]
+        return ids.rows() if ids.width > 1 else ids.to_series().to_list()
+
+    def count(
+        self,
+        pattern: PatternLike,
+        min_gap: Gap = 0,
+        max_gap: Gap | None = None,
+        window: Gap = 0,
+        max_span: Gap | None = None,
+    ) -> int:
+        """How many sequences contain one pattern.
+
+        Parameters
+        ----------
+        pattern
+            A list of elements, each an item or a list of items: `["a", ["b", "c"]]`.
+        min_gap, max_gap, window, max_span
+            The timing constraints of `frequent_sequences`.
+        """
+        return self.n_holders(pattern, self.scale.timing(min_gap, max_gap, window, max_span))
+
+    def matching(
+        self,
+        pattern: PatternLike,
+        min_gap: Gap = 0,
+        max_gap: Gap | None = None,
+        window: Gap = 0,
+        max_span: Gap | None = None,
+    ) -> list[Any]:
+        """The ids of the sequences that `count` counts.
+
+        Parameters
+        ----------
+        pattern
+            A list of elements, each an item or a list of items: `["a", ["b", "c"]]`.
+        min_gap, max_gap, window, max_span
+            The timing constraints of `frequent_sequences`.
+        """
+        timing = self.scale.timing(min_gap, max_gap, window, max_span)
+        return self.ids_at(self.holders(pattern, timing))
+
+    def count_each(
+        self,
+        patterns: Iterable[PatternLike],
+        min_gap: Gap = 0,
+        max_gap: Gap | None = None,
+        window: Gap = 0,
+        max_span: Gap | None = None,
+        n_jobs: int | None = None,
+    ) -> Array:
+        """The `count` of each of many patterns, found together.
+
+        Parameters
+        ----------
+        patterns
+            The patterns, each as for `count`.
+        min_gap, max_gap, window, max_span
+            The timing constraints of `frequent_sequences`.
+        n_jobs
+            Threads to use; by default, every core.
+        """
+        timing = self.scale.timing(min_gap, max_gap, window, max_span)
+        return self.n_holders_of_each(patterns, timing, n_jobs)
+
+    def n_holders_of_each(
+        self, patterns: Iterable[PatternLike], timing: Timing, n_jobs: int | None = None
+    ) -> Array:
+        spelt = [steps_of(pattern, self.vocabulary) for pattern in as_patterns(patterns)]
+        known = [steps for steps in spelt if steps is not None]
+        flat = np.array([step for steps in known for step in steps], np.int32)
+        store = merged_paths(np.cumsum([0, *map(len, known)]), flat)
+        counts = np.zeros(len(spelt), np.int64)
+        rows = np.flatnonzero([steps is not None for steps in spelt])
+        counts[rows] = count_store(self.events, timing, store, n_jobs).row_counts()
+        return counts
+
+    def holders(self, pattern: PatternLike, timing: Timing) -> Array:
+        """The row numbers of the sequences that contain `pattern`."""
+        steps = steps_of(as_pattern(pattern), self.vocabulary)
+        if steps is None:
+            return np.empty(0, np.int32)
+        return find_matches(self.events, timing, elements_of(steps)).earliest().owners
+
+    def n_holders(self, pattern: PatternLike, timing: Timing) -> int:
+        return len(self.holders(pattern, timing))
+
+    def median_waits(self, elements: list[list[int]], timing: Timing) -> list[float] | None:
+        """The median ticks between each element and the next; None if no sequence holds them."""
+        waits = find_matches(self.events, timing, elements).earliest().waits()
+        return np.median(waits, axis=1).tolist() if waits.shape[1] else None

@@ -1,0 +1,224 @@
+"""Running the growth kernels on threads: to find frequent patterns, or to count given ones.
+
+Stores hold steps (see `walk`) in place of items. A search lists its nodes in dictionary order of
+their steps, so the searches of consecutive runs of first items join into the whole.
+"""
+
+import functools
+import itertools
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from orebody._base.arrays import Array, aligned_empty, kernel_array
+from orebody._base.parallel.memory import memory_budget
+from orebody._base.parallel.scale_out import InParts, scaled
+from orebody._base.parallel.threads import STOP as INTERRUPTED
+from orebody._base.parallel.threads import Job
+from orebody.patterns.grouping import grouped
+from orebody.patterns.limits import MAX_RESULTS, TooManyResults, too_many
+from orebody.patterns.store import ROOT, PatternStore, joined
+from orebody.sequential.data.events import Events, Timing
+from orebody.sequential.growth import prefixspan, timed_growth, walk
+from orebody.sequential.growth.walk import Goal, Guide, Walk
+
+_UNLIMITED = 2**31 - 1
+_NODES_A_FLUSH = 1 << 15
+_FIRST_ARENA_WORDS = 1 << 18
+_FIRST_PENDING_NODES = 1 << 10
+_TASKS_A_THREAD = 12
+_ENDLESS_LENGTH = 64
+_LEAST_TASK_COST = 1e6
+_SUBSEQUENCE_NANOSECONDS = 5
+_NO_GUIDE = Guide(np.empty(0, np.int64), *np.empty((3, 0), np.int32))
+
+
+class Query(NamedTuple):
+    """What a miner is asked for. With `closed`, it may leave out patterns that are not closed."""
+
+    min_count: int
+    max_len: int | None = None
+    closed: bool = False
+    limit: int = MAX_RESULTS
+
+    def overflow(self) -> TooManyResults:
+        ways_out = "set max_gap or max_span" + ("" if self.closed else ", ask for kind='closed'")
+        return too_many(self.limit, "sequential pattern", self.min_count, ways_out)
+
+
+def find_frequent(
+    events: Events,
+    timing: Timing,
+    query: Query,
+    first_items: Array | None = None,
+    n_jobs: int | None = None,
+) -> PatternStore:
+    """The frequent patterns; with `first_items`, those that start with one of these codes."""
+    if isinstance(events, InParts):
+        return scaled().mine_events(events, timing, query, n_jobs)
+    counts = events.item_counts()
+    frequent = counts >= min(query.min_count, _UNLIMITED)
+    firsts = np.flatnonzero(frequent)
+    if first_items is not None:
+        firsts = np.intersect1d(firsts, first_items)
+    max_len = min(query.max_len or _UNLIMITED, _UNLIMITED)
+    goal = Goal(min(query.min_count, _UNLIMITED), max_len, query.closed, _NO_GUIDE)
+    search = _Search(events.of_items(frequent), None if timing.free else timing, goal, query)
+    with Job("Mining sequences", n_jobs) as job:
+        return joined(search.run(search.roots(firsts, counts), job))
+
+
+def count_store(
+    events: Events,
+    timing: Timing,
+    store: PatternStore,
+    n_jobs: int | None = None,
+    *,
+    complete: bool = False,
+) -> PatternStore:
+    """`store` with every node counted in `events`. Patterns that share a prefix share its work.
+
+    `complete` promises that the store holds every subsequence of its patterns, as a union of
+    frequent patterns does. Without constraints, that allows a faster search.
+    """
+    if isinstance(events, InParts):
+        return scaled().count_events(events, timing, store, complete)
+    steps = kernel_array(store.items, np.int32)
+    offsets, children = grouped(store.parents + 1, len(steps) + 1)
+    guide = Guide(offsets[1:], children, steps, np.zeros(len(steps), np.int32))
+    counts = events.item_counts()
+    nodes = children[: offsets[1]]
+    guide.counts[nodes] = counts[steps[nodes] >> 1]
+    nodes = nodes[guide.counts[nodes] > 0]
+
+    goal = Goal(1, _UNLIMITED, False, guide)
+    search = _Search(
+        events.of_items(steps >> 1), None if complete and timing.free else timing, goal
+    )
+    roots = search.roots(steps[nodes] >> 1, counts)
+    roots[:, walk.GUIDE] = nodes
+    with Job("Counting patterns", n_jobs) as job:
+        search.run(roots, job)
+    return store._replace(counts=guide.counts)
+
+
+class _Search:
+    """One walk over `events`, shared among threads by first item. No `query` keeps no nodes."""
+
+    def __init__(
+        self, events: Events, timing: Timing | None, goal: Goal, query: Query | None = None
+    ) -> None:
+        self.layout: prefixspan.Stream | timed_growth.Timeline
+        self.grow: Callable[[Walk, Array], None]
+        if timing is None:
+            self.layout = prefixspan.lay_out(events)
+            self.grow = functools.partial(prefixspan.grow, self.layout, goal)
+        else:
+            self.layout = timed_growth.lay_out(events, timing)
+            self.grow = functools.partial(timed_growth.grow, self.layout, goal)
+        self.events, self.query, self.n_steps = events, query, 2 * events.n_items + 1
+        offsets = goal.guide.offsets
+        self.most_children = int((offsets[1:] - offsets[:-1]).max(initial=self.n_steps))
+        self.idle: list[Walk] = []
+        self.flushed: list[int] = []
+        self.added_words: list[int] = []
+
+    def roots(self, items: Array, counts: Array) -> Array:
+        """A node for each one-item pattern."""
+        nodes = np.zeros((len(items), walk.NODE_FIELDS), np.int32)
+        nodes[:, walk.PARENT], nodes[:, walk.TOP] = ROOT, walk.ARENA_FLOOR
+        nodes[:, walk.STEP], nodes[:, walk.COUNT] = 2 * items + walk.OPENS, counts[items]
+        nodes[:, walk.LENGTH] = nodes[:, walk.WIDTH] = 1
+        nodes[:, walk.START] = self.layout.starts[items]
+        nodes[:, walk.STOP] = self.layout.stops[items]
+        return nodes
+
+    def run(self, roots: Array, job: Job) -> list[PatternStore]:
+        """What grows from `roots`, in their order."""
+        if not len(roots):
+            return []
+        counts = roots[:, walk.COUNT]
+        job.total, cost = int(counts.sum()), _most_cost(self.events)
+        most_tasks = 1 if job.threads == 1 else _TASKS_A_THREAD * job.threads
+        runs = _equal_runs(counts, int(min(most_tasks, 1 + cost / _LEAST_TASK_COST)))
+        # The commonest items have by far the largest trees, so they must not start last.
+        runs.sort(key=lambda run: -counts[run].max())
+        parts = job.map(lambda run: self._walk(roots[run], job.signal), runs, cost)
+        return [part for _, part in sorted(zip(runs, parts, strict=True), key=lambda x: x[0].start)]
+
+    def _walk(self, roots: Array, signal: Array) -> PatternStore:
+        try:
+            buffers = self.idle.pop()
+        except IndexError:
+            buffers = _new_walk(self.n_steps, self.most_children)
+        registers = buffers.registers
+        registers[walk.N_FLUSHED], registers[walk.PENDING_NEEDED] = 0, len(roots)
+        buffers = self._with_room(buffers)
+        buffers.pending[: len(roots)], registers[walk.N_PENDING] = roots[::-1], len(roots)
+        found = [buffers.found[:0]]
+        while registers[walk.N_PENDING] and not signal[INTERRUPTED]:
+            self.grow(buffers, signal)
+            n = int(registers[walk.N_FOUND])
+            registers[walk.N_FOUND] = 0
+            if self.query is not None and n:
+                registers[walk.N_FLUSHED] += n
+                found.append(buffers.found[:n].copy())
+                self.flushed.append(n)
+                if sum(self.flushed) > self.query.limit:
+                    raise self.query.overflow()
+            buffers = self._with_room(buffers)
+        self.idle.append(buffers)
+        return PatternStore(*np.concatenate(found).T)
+
+    def _with_room(self, buffers: Walk) -> Walk:
+        """`buffers`, enlarged to what the kernel last asked for."""
+        registers, n_pending = buffers.registers, buffers.registers[walk.N_PENDING]
+        if (rows := int(registers[walk.PENDING_NEEDED])) > len(buffers.pending):
+            pending = np.empty((2 * rows, walk.NODE_FIELDS), np.int32)
+            pending[:n_pending] = buffers.pending[:n_pending]
+            buffers = buffers._replace(pending=pending)
+        if (words := int(registers[walk.ARENA_NEEDED])) > len(buffers.arena):
+            size = min(2 * words, walk.MOST_WORDS)
+            self.added_words.append(size - len(buffers.arena))
+            if words > size or 4 * sum(self.added_words) > memory_budget():
+                raise TooManyResults(
+                    "The matches of these patterns do not fit in the memory budget, which "
+                    "OREBODY_MEMORY_MB sets. Set max_len, max_gap or max_span, raise min_support "
+                    "or min_count, or lower n_jobs."
+                )
+            arena, used = aligned_empty(size, np.int32), buffers.pending[n_pending - 1, walk.TOP]
+            arena[:used] = buffers.arena[:used]
+            buffers = buffers._replace(arena=arena)
+        return buffers
+
+
+def _most_cost(events: Events) -> float:
+    """Nanoseconds that no search of `events` exceeds by much: it meets each subsequence once."""
+    lengths = np.minimum(events.starts[1:] - events.starts[:-1], _ENDLESS_LENGTH)
+    return _SUBSEQUENCE_NANOSECONDS * float(np.exp2(lengths).sum())
+
+
+def _equal_runs(weights: Array, n_runs: int) -> list[slice]:
+    """At most `n_runs` runs of rows, of about equal weight."""
+    if n_runs == 1:
+        return [slice(0, len(weights))]
+    totals = weights.cumsum(dtype=np.int64)
+    cuts = totals.searchsorted(np.arange(1, n_runs) * (totals[-1] / n_runs))
+    return [slice(*pair) for pair in itertools.pairwise(sorted({0, *cuts.tolist(), len(weights)}))]
+
+
+def _new_walk(n_steps: int, most_children: int) -> Walk:
+    return Walk(
+        registers=np.zeros(walk.N_REGISTERS, np.int64),
+        node=np.zeros(walk.NODE_FIELDS, np.int32),
+        pending=np.empty((_FIRST_PENDING_NODES, walk.NODE_FIELDS), np.int32),
+        found=np.empty((_NODES_A_FLUSH, 3), np.int32),
+        arena=aligned_empty(_FIRST_ARENA_WORDS + walk.HEADROOM, np.int32),
+        tallies=np.zeros(n_steps, np.int64),
+        stamps=np.zeros(n_steps, np.int64),
+        cursors=np.zeros(n_steps, np.int32),
+        columns=np.empty(n_steps // 2, np.int32),
+        touched=np.empty(n_steps + 1, np.int32),
+        chosen=np.empty(most_children + 1, np.int32),
+    )

@@ -1,0 +1,1 @@
+"""Breadth-first mining: GSP."""

@@ -1,0 +1,155 @@
+"""GSP (Srikant and Agrawal, 1996): join, prune, count and eliminate, one length at a time.
+
+Each pass reads the data once more and holds all of its candidates, of which pass 2 has 1.5 times
+the square of the frequent items. So pattern growth is faster; GSP is the method to learn from.
+Candidates are counted through a prefix tree in place of the paper's hash tree.
+
+The patterns of one length are the rows of a matrix of steps (see `walk`), in dictionary order.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from orebody._base.arrays import Array
+from orebody._base.errors import LimitError
+from orebody._base.parallel.memory import require_memory
+from orebody._base.text import counted
+from orebody.patterns.store import PatternStore, from_paths
+from orebody.sequential.data.events import Events, Timing
+from orebody.sequential.growth.search import Query, count_store
+from orebody.sequential.growth.walk import OPENS
+
+MOST_CANDIDATE_ITEMS = 120_000_000
+
+_BYTES_A_STEP = 48  # At the peak of a pass, for each item of each candidate.
+
+
+class Pass(NamedTuple):
+    """The candidates of one length, those left by pruning, and the counts of those."""
+
+    candidates: Array
+    kept: Array
+    counts: Array
+    min_count: int
+
+    def frequent(self) -> tuple[Array, Array]:
+        enough = np.flatnonzero(self.counts >= self.min_count)
+        return self.candidates.take(np.flatnonzero(self.kept)[enough], 0), self.counts[enough]
+
+
+def passes(events: Events, timing: Timing, query: Query, n_jobs: int | None) -> Iterator[Pass]:
+    """Each pass, until one has no candidates."""
+    candidates = 2 * np.arange(events.n_items, dtype=np.int32)[:, None] + OPENS
+    kept, counts = np.ones(len(candidates), np.bool_), events.item_counts()
+    n_found = 0
+    while len(candidates):
+        yield (done := Pass(candidates, kept, counts, query.min_count))
+        frequent, _ = done.frequent()
+        n_found += len(frequent)
+        if n_found > query.limit:
+            raise query.overflow()
+        if frequent.shape[1] == query.max_len:
+            return
+        candidates = join(frequent, frequent)
+        # Without its first item or its last, a candidate is one of the two that it was joined from.
+        inner = range(1, frequent.shape[1])
+        kept = prune(candidates, inner, frequent, contiguous=timing.max_gap is not None)
+        counts = count_store(
+            events, timing, _tree(candidates.compress(kept, 0)), n_jobs
+        ).row_counts()
+
+
+def join(left: Array, right: Array) -> Array:
+    """Extend each left row by the last step of each right row that it overlaps in all but one item.
+
+    Two single items overlap in nothing, and give both `<{x}{y}>` and, if x < y, `<{x,y}>`.
+    """
+    length = left.shape[1]
+    if length == 1:
+        last_steps = np.sort(np.concatenate([right[:, 0] - OPENS, right[:, 0]]))
+        starts, sizes = np.zeros(len(left), np.int64), np.full(len(left), len(last_steps))
+    else:
+        tails, heads = _keys(without(left, 0), right[:, :-1])
+        last_steps, starts = right[:, -1], np.searchsorted(heads, tails)
+        sizes = np.searchsorted(heads, tails, side="right") - starts
+    total = int(sizes.sum())
+    _require_room(total, length + 1)
+    partners = np.arange(total) + np.repeat(starts - (np.cumsum(sizes) - sizes), sizes)
+    joined = np.column_stack([np.repeat(left, sizes, axis=0), last_steps[partners]])
+    if length > 1:
+        return joined
+    return joined.compress((joined[:, 1] & OPENS > 0) | (joined[:, 1] > joined[:, 0]), 0)
+
+
+def _require_room(n_candidates: int, length: int) -> None:
+    what = f"Pass {length} of GSP, with {counted(n_candidates, 'candidate')},"
+    ways_out = "Use algorithm='prefixspan', raise min_support or min_count, or set max_len."
+    if n_candidates * length > MOST_CANDIDATE_ITEMS:
+        raise LimitError(f"{what} passes the limit of {MOST_CANDIDATE_ITEMS:,} items. {ways_out}")
+    require_memory(_BYTES_A_STEP * n_candidates * length, what, ways_out)
+
+
+def without(patterns: Array, position: int) -> Array:
+    """Each pattern with the item at `position` deleted."""
+    shorter = np.delete(patterns, position, axis=1)
+    if position < shorter.shape[1]:
+        shorter[:, position] |= patterns[:, position] & OPENS
+    return shorter
+
+
+def stays_contiguous(patterns: Array, position: int) -> Array:
+    """Whether deleting the item at `position` gives a contiguous subsequence of each pattern."""
+    if position in (0, patterns.shape[1] - 1):
+        return np.ones(len(patterns), np.bool_)
+    return patterns[:, position] & patterns[:, position + 1] & OPENS == 0
+
+
+def is_ruled_out(candidates: Array, position: int, frequent: Array, contiguous: bool) -> Array:
+    """Whether deleting the item at `position` gives what would have to be frequent, but is not."""
+    wanted, known = _keys(without(candidates, position), frequent)
+    if not len(known):
+        missing = np.ones(len(wanted), np.bool_)
+    else:
+        missing = known.take(np.searchsorted(known, wanted), mode="clip") != wanted
+    return missing & stays_contiguous(candidates, position) if contiguous else missing
+
+
+def prune(candidates: Array, positions: range, frequent: Array, contiguous: bool) -> Array:
+    """Which candidates are not ruled out by deleting the item at any of `positions`."""
+    alive = np.arange(len(candidates))
+    for position in positions:
+        alive = alive[~is_ruled_out(candidates.take(alive, 0), position, frequent, contiguous)]
+    kept = np.zeros(len(candidates), np.bool_)
+    kept[alive] = True
+    return kept
+
+
+def as_store(levels: list[tuple[Array, Array]]) -> PatternStore:
+    """The patterns and counts of every pass as one tree, in dictionary order."""
+    counts = np.concatenate([np.empty(0, np.int32), *(own for _, own in levels)])
+    matrix, filled = np.full((len(counts), len(levels) or 1), -1, np.int32), 0
+    for patterns, _ in levels:
+        matrix[filled : filled + len(patterns), : patterns.shape[1]] = patterns
+        filled += len(patterns)
+    order = np.lexsort(matrix.T[::-1])
+    used = (matrix := matrix.take(order, 0)) >= 0
+    offsets = np.append(0, used.sum(axis=1).cumsum())
+    return from_paths(offsets, matrix[used], counts[order])._replace(rows=None)
+
+
+def _tree(patterns: Array) -> PatternStore:
+    """A store of the rows, not yet counted."""
+    offsets = np.arange(0, patterns.size + 1, patterns.shape[1])
+    return from_paths(offsets, patterns.ravel(), np.zeros(len(patterns), np.int32))
+
+
+def _keys(*matrices: Array) -> list[Array]:
+    """One value for each row that sorts as the row does, comparable across the matrices."""
+    width = matrices[0].shape[1]
+    bits = max(int(matrix.max(initial=1)) for matrix in matrices).bit_length()
+    if bits * width < 64:
+        weights = 1 << bits * np.arange(width - 1, -1, -1)
+        return [matrix @ weights for matrix in matrices]
+    return [np.ascontiguousarray(matrix, ">u4").view(f"S{4 * width}")[:, 0] for matrix in matrices]

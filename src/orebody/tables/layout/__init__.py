@@ -1,0 +1,1 @@
+"""Which rows of a file are its header, which are data, and which are neither."""

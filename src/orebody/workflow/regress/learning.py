@@ -1,0 +1,284 @@
+"""Learning a regression's design from its cells: which columns, which rows, which levels.
+
+Each decision rests on a tally that parts of a table add up to, so a table in memory, which is one
+part, and a table on a cluster get the same design.
+"""
+
+import functools
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+import polars as pl
+
+from orebody._base.arrays import Array
+from orebody._base.errors import InputError, LimitError
+from orebody._base.parallel.partitions import Partitions
+from orebody._base.text import counted, listed, number, percent, suggestion
+from orebody.regression.blocks import Block
+from orebody.tables.encoding.categories import match_labels
+from orebody.tables.source import Source
+from orebody.workflow.regress.design import MOST_DEGREE, Design, Input, Terms
+from orebody.workflow.regress.inputs import (
+    MOST_TERMS,
+    Candidates,
+    Cells,
+    Choices,
+    Coded,
+)
+from orebody.workflow.stray_words import stray_word
+
+Value = TypeVar("Value")
+
+_MOST_LEVELS = 1_000  # Unless the column is asked for.
+_FEW_LEVELS = 20
+_NO_VALUES = np.empty(0)
+
+
+class Learnt(NamedTuple):
+    """A design, and what `fitted_block` needs to turn cells into its terms."""
+
+    design: Design
+    used: list[int]  # The inputs' positions among the candidates.
+    renumberings: list[Array | None]  # From a candidate's codes to its input's.
+    heights: list[int]  # The rows of each part that have no gaps.
+    left_out: dict[str, str]  # Columns, with the reason.
+    notes: list[str]
+
+
+class _Tally(NamedTuple):
+    """A column in some rows. `values` are a category's codes, or enough numbers for any degree."""
+
+    n_rows: int
+    low: float
+    high: float
+    values: Array
+
+
+def learn_design(
+    parts: Partitions[Cells], source: Source, candidates: Candidates, choices: Choices
+) -> Learnt:
+    """`source` only spells column names and gives notes, so it may be a table's outline."""
+    target, reasons = candidates.target, dict(candidates.left_out)
+    if choices.columns is None:
+        *known, y = _merged(parts.collect(_tally_known))
+        for column, tally in zip(candidates.inputs, known, strict=True):
+            if why := _why_idle(column, tally, y.n_rows, choices.fit_intercept):
+                reasons[column.name] = why
+    left_out = {name: reasons[name] for name in candidates.names if name in reasons}
+    used = [i for i, column in enumerate(candidates.inputs) if column.name not in left_out]
+    columns = [candidates.inputs[i] for i in used]
+
+    has_powers = choices.degree != 1
+    tallies, gaps, sizes = zip(*parts.collect(_tally_complete, used, has_powers), strict=True)
+    y, *complete = _merged(tallies)
+    names = [target, *(column.name for column in columns)]
+    gap_notes = _gap_notes(
+        dict(zip(names, map(sum, zip(*gaps, strict=True)), strict=True)), sum(sizes), y.n_rows
+    )
+    if y.n_rows < 2 + choices.fit_intercept:
+        raise _too_few_rows(y.n_rows, 1 + choices.fit_intercept, gap_notes)
+    if y.low == y.high:
+        raise InputError(
+            f"The target {target!r} is {number(y.low)} in every usable row, so there is nothing to "
+            "explain. Choose a column that varies."
+        )
+    if not columns:
+        why = " ".join(f"{name!r} was left out: {why}." for name, why in left_out.items())
+        raise InputError(f"No column is left to predict {target!r} from. {why}".strip())
+
+    inputs, renumberings = zip(*_settled(source, columns, complete, choices), strict=True)
+    design = Design(target, inputs, choices.fit_intercept)
+    _check_size(design, y.n_rows, gap_notes)
+    notes = [note for column in inputs for note in candidates.notes.get(column.name, ())]
+    notes += [
+        f"{column.name!r} is {column.levels[0]!r} in every fitted row, so it has no coefficient."
+        for column in inputs
+        if not column.width
+    ]
+    heights = [own[0].n_rows for own in tallies]
+    notes = [*source.notes, *notes, *gap_notes]
+    return Learnt(design, used, list(renumberings), heights, left_out, notes)
+
+
+def table_rows(cells: Cells, used: Sequence[int], fitted_rows: Array) -> Array:
+    """Where some of the complete rows are among all the rows."""
+    rows = _complete_rows([cells.y, *(cells.columns[i] for i in used)])
+    return cells.first_row + (fitted_rows if rows is None else rows[fitted_rows])
+
+
+def fitted_block(cells: Cells, first_row: int, learnt: Learnt) -> Block:
+    """The complete rows as terms and target; `first_row` counts the complete rows before them."""
+    used = [cells.y, *(cells.columns[i] for i in learnt.used)]
+    rows = _complete_rows(used)
+    y, *kept = (column.values if rows is None else column.values[rows] for column in used)
+    columns, inputs = [], learnt.design.inputs
+    for values, column, renumbered in zip(kept, inputs, learnt.renumberings, strict=True):
+        if renumbered is not None:
+            columns.append(renumbered[values])
+        else:
+            columns.append(values - column.origin if column.origin else values)
+    return Block(Terms(inputs, columns, len(y)), y[:, None], first_row=first_row)
+
+
+def _complete_rows(columns: Sequence[Coded]) -> Array | None:
+    """The positions of the rows with no gap in any of the columns; None if that is every row."""
+    flags = [column.present for column in columns if column.present is not None]
+    return functools.reduce(np.logical_and, flags).nonzero()[0] if flags else None
+
+
+def _tally(column: Coded, rows: Array | None, with_values: bool = False) -> _Tally:
+    """Of the values that the column has in `rows`, or in all its rows."""
+    if rows is not None:
+        column = Coded.of(column.values[rows])
+    distinct = _distinct(column.values) if with_values else _NO_VALUES
+    return _Tally(column.n_present, column.low, column.high, distinct)
+
+
+def _distinct(values: Array) -> Array:
+    if values.dtype.kind != "f":
+        return np.flatnonzero(np.bincount(values))
+    if len(found := np.unique(values[: 10 * MOST_DEGREE])) <= MOST_DEGREE:
+        found = np.unique(values)
+    return found[: MOST_DEGREE + 1].copy()
+
+
+def _merged(parts: Sequence[list[_Tally]]) -> list[_Tally]:
+    if len(parts) == 1:
+        return parts[0]
+    columns = (zip(*own, strict=True) for own in zip(*parts, strict=True))
+    return [
+        _Tally(sum(sizes), min(lows), max(highs), np.unique(np.concatenate(values)))
+        for sizes, lows, highs, values in columns
+    ]
+
+
+def _tally_known(cells: Cells) -> list[_Tally]:
+    """Each column, and then the target, in the rows that have both it and the target."""
+    rows = _complete_rows([cells.y])
+    return [*(_tally(column, rows) for column in cells.columns), _tally(cells.y, None)]
+
+
+def _tally_complete(
+    cells: Cells, used: Sequence[int], has_powers: bool
+) -> tuple[list[_Tally], list[int], int]:
+    """The target and each used column in the complete rows; their gaps; and all the rows."""
+    columns, n_rows = [cells.columns[i] for i in used], len(cells.y.values)
+    rows = _complete_rows([cells.y, *columns])
+    tallies = [_tally(c, rows, has_powers or c.values.dtype.kind != "f") for c in columns]
+    gaps = [n_rows - column.n_present for column in (cells.y, *columns)]
+    return [_tally(cells.y, rows), *tallies], gaps, n_rows
+
+
+def _why_idle(column: Input, known: _Tally, n_rows: int, intercept: bool) -> str | None:
+    """Why a column that nobody asked for cannot help to predict, or None."""
+    if 2 * known.n_rows < n_rows:
+        return f"it is empty in {percent(1 - known.n_rows / n_rows)} of rows, which would be lost"
+    if known.low == known.high and (intercept or column.levels or not known.low):
+        return "it has only one value"
+    n_levels = len(column.levels)
+    if n_levels > min(_MOST_LEVELS, max(known.n_rows / 2, _FEW_LEVELS), known.n_rows - 1):
+        why = f"it is text with {n_levels:,} different values in {counted(known.n_rows, 'row')}"
+        word = stray_word(pl.Series(column.levels))
+        return why if word is None else f"{why}; most are numbers, but {word!r} is not"
+    return None
+
+
+def _gap_notes(gaps: Mapping[str, int], n_rows: int, n_used: int) -> list[str]:
+    """`gaps` begins with the target."""
+    if n_used == n_rows:
+        return []
+    worst = sorted(filter(gaps.__getitem__, gaps), key=lambda name: -gaps[name])
+    note = (
+        f"{n_rows - n_used:,} of {n_rows:,} rows ({percent(1 - n_used / n_rows)}) "
+        f"{'was' if n_rows - n_used == 1 else 'were'} left out of the fit for gaps: "
+        f"{listed(f'{gaps[name]:,} in {name!r}' for name in worst)}."
+    )
+    if gaps[worst[0]] > n_rows / 4 and worst[0] != next(iter(gaps)):
+        note += f" Excluding {worst[0]!r} would bring rows back."
+    return [note]
+
+
+def _by_input(
+    source: Source, option: str, settings: Mapping[str, Value], allowed: Sequence[str]
+) -> dict[str, Value]:
+    resolved = {source.resolve(name): value for name, value in settings.items()}
+    for name in resolved.keys() - set(allowed):
+        raise InputError(
+            f"{option} names {name!r}, but can apply only to: {listed(allowed) or 'no input'}."
+        )
+    return resolved
+
+
+def _settled(
+    source: Source, columns: list[Input], tallies: list[_Tally], choices: Choices
+) -> list[tuple[Input, Array | None]]:
+    """The inputs with their levels, origins and degrees, judged on the rows that will be fitted."""
+    categories = [column.name for column in columns if column.levels]
+    numbers = [column.name for column in columns if not column.levels]
+    references = _by_input(source, "reference", choices.reference or {}, categories)
+    if isinstance(choices.degree, Mapping):
+        degrees, only_useful = _by_input(source, "degree", choices.degree, numbers), False
+    else:
+        degrees, only_useful = dict.fromkeys(numbers, choices.degree), choices.fit_intercept
+    settled: list[tuple[Input, Array | None]] = []
+    for column, tally in zip(columns, tallies, strict=True):
+        if column.levels:
+            # With no intercept, the first category's levels stand in for it.
+            has_reference = choices.fit_intercept or column.name != categories[0]
+            column = replace(column, has_reference=has_reference)
+            settled.append(_with_levels(column, tally.values, references.get(column.name)))
+        else:
+            degree = degrees.get(column.name, 1)
+            settled.append((_with_degree(column, tally, degree, only_useful), None))
+    return settled
+
+
+def _with_levels(column: Input, seen: Array, reference: object) -> tuple[Input, Array]:
+    order = sorted(seen, key=lambda code: column.levels[code].casefold())
+    if reference is not None:
+        labels = [column.levels[code] for code in order]
+        place = match_labels(pl.Series([str(reference)]), labels, column.exact_text)[0]
+        if place < 0:
+            raise InputError(
+                f"The reference {reference!r} is not a value of {column.name!r} in any usable row."
+                f"{suggestion(str(reference), labels)} Its values are {listed(map(repr, labels))}."
+            )
+        order.insert(0, order.pop(place))
+    renumbered = np.zeros(len(column.levels), np.int32)
+    renumbered[order] = np.arange(len(order))
+    return replace(column, levels=tuple(column.levels[i] for i in order)), renumbered
+
+
+def _with_degree(column: Input, tally: _Tally, degree: int, only_useful: bool) -> Input:
+    if degree > 1 and only_useful:  # A curve through k points needs no power above k - 1.
+        degree = max(1, min(degree, len(tally.values) - 1))
+    origin = float(math.floor(tally.low)) if column.kind == "date" else 0.0
+    if degree > 1 or origin:
+        column = replace(column, degree=degree, origin=origin)
+    if degree > 1 and len(column.unusable_rows(np.array([tally.low, tally.high]))):
+        raise InputError(f"{column.name!r} to the power {degree} overflows; use a larger unit.")
+    return column
+
+
+def _too_few_rows(n_rows: int, n_coefficients: int, hints: list[str]) -> InputError:
+    return InputError(
+        f"Too few rows: {counted(n_coefficients, 'coefficient')} and the errors need at least "
+        f"{n_coefficients + 1:,}, and {n_rows:,} can be used. Add rows or choose fewer columns. "
+        f"{' '.join(hints)}".strip()
+    )
+
+
+def _check_size(design: Design, n_rows: int, gap_notes: list[str]) -> None:
+    n_terms = sum(column.width for column in design.inputs)
+    widest = max(design.inputs, key=lambda column: column.width)
+    hints = [f"{widest.name!r} alone gives {widest.width:,} terms."] if widest.width > 1 else []
+    if n_rows <= n_terms + design.intercept:
+        raise _too_few_rows(n_rows, n_terms + design.intercept, gap_notes + hints)
+    if n_terms > MOST_TERMS:
+        raise LimitError(
+            f"The regression has {n_terms:,} terms, and the limit is {MOST_TERMS:,}. "
+            f"Choose fewer columns, or group rare categories. {' '.join(hints)}".strip()
+        )

@@ -1,0 +1,76 @@
+"""What a user may decide about the preparation, checked against the table."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+from orebody._base.checks import one_of, real_number
+from orebody._base.errors import InputError
+from orebody.tables.source import Source
+from orebody.workflow.segment.roles import USED_ROLES
+
+SCALES = ("auto", "standard", "minmax", "robust", "none")
+
+
+@dataclass(frozen=True)
+class Choices:
+    """The preparation options of `segment`, with every column name spelt as in the table."""
+
+    columns: list[str] | None = None
+    exclude: list[str] = field(default_factory=list)
+    scale: str = "auto"
+    roles: dict[str, str] = field(default_factory=dict)
+    log: dict[str, bool] = field(default_factory=dict)
+    weights: dict[str, float] = field(default_factory=dict)
+    fill: dict[str, Any] = field(default_factory=dict)
+    cap: bool | None = None
+    exact_text: bool = False
+    metric: str = "euclidean"
+    method: str = "kmeans"
+
+    @classmethod
+    def checked(cls, source: Source, **given: Any) -> Self:
+        def by_column(option: str) -> dict[str, Any]:
+            value = given[option] or {}
+            if not isinstance(value, Mapping):
+                raise InputError(f"{option}={value!r} must map column names to settings.")
+            return {source.resolve(name): setting for name, setting in value.items()}
+
+        return cls(
+            None if given["columns"] is None else source.resolve_all(given["columns"]),
+            source.resolve_all(given["exclude"]),
+            one_of("scale", given["scale"], SCALES),
+            {n: one_of(f"roles[{n!r}]", r, USED_ROLES) for n, r in by_column("roles").items()},
+            {name: bool(wanted) for name, wanted in by_column("log").items()},
+            {
+                name: real_number(f"weights[{name!r}]", weight, above=True)
+                for name, weight in by_column("weights").items()
+            },
+            by_column("fill"),
+            given["cap"],
+            bool(given["exact_text"]),
+            given["metric"],
+            given["method"],
+        )
+
+    @property
+    def scaling(self) -> str:
+        """The scale to apply: Gower's distance and degrees of arc bring their own."""
+        own = {"gower": "minmax", "haversine": "none"}
+        return own.get(self.metric, "auto") if self.scale == "auto" else self.scale
+
+    @property
+    def tames(self) -> bool:
+        """Whether logs and caps are applied unasked."""
+        return self.scale == "auto" and self.metric != "haversine"
+
+    def why_not(self, name: str) -> str | None:
+        """Why the user's choices leave a column out, if they do."""
+        if name in self.exclude:
+            return "you excluded it"
+        if self.columns is not None and name not in self.columns:
+            return "it is not among the columns that you listed"
+        return None
+
+    def insist_on(self, name: str) -> bool:
+        return name in (self.columns or ()) or name in self.roles or name in self.weights

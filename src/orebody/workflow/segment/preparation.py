@@ -1,0 +1,174 @@
+"""A settled preparation: the same steps for the fitted table and for any later one."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import polars as pl
+
+from orebody._base.archive import saved_array
+from orebody._base.arrays import Array, kernel_array
+from orebody._base.parallel.memory import require_memory
+from orebody._base.parallel.partitions import spans
+from orebody._base.parallel.threads import Job
+from orebody._base.text import counted, listed
+from orebody.distance.metrics import GOWER, Points
+from orebody.distance.spaces import as_points
+from orebody.tables.encoding.categories import MISSING, UNSEEN, match_labels
+from orebody.tables.source import Source
+from orebody.workflow.segment import features
+from orebody.workflow.segment.coordinates import Layout, write_coordinates
+from orebody.workflow.segment.features import Amount, Category, Cells, finite_floats
+
+
+class Decision(NamedTuple):
+    """What became of one column. `weight` is None for a column that was left out."""
+
+    column: str
+    role: str
+    weight: float | None
+    action: str
+    reason: str
+
+
+def _saved_decision(column: str, role: str, weight: Any, action: str, reason: str) -> Decision:
+    weight = None if weight is None else float(weight)
+    return Decision(str(column), str(role), weight, str(action), str(reason))
+
+
+@dataclass(frozen=True)
+class Preparation:
+    amounts: list[Amount]
+    categories: list[Category]
+    stand_ins: Array  # See `coordinates.Layout`.
+    decisions: list[Decision]
+
+    @property
+    def names(self) -> list[str]:
+        """The used columns, in the order of `Cells`."""
+        return [amount.name for amount in self.amounts] + [c.name for c in self.categories]
+
+    @property
+    def owners(self) -> Array:
+        """For each coordinate, the position in `names` of its column."""
+        widths = [1] * len(self.amounts) + [category.width for category in self.categories]
+        return np.repeat(np.arange(len(widths)), widths)
+
+    @property
+    def width(self) -> int:
+        return len(self.owners)
+
+    def read(self, source: Source, n_jobs: int | None = None) -> Cells:
+        """The used columns of another table, found by name and read as they were when fitting."""
+        for name in self.names:
+            source.resolve(name)
+
+        def values(feature: Amount | Category) -> Array:
+            typed = source.column(feature.name, feature.format)
+            if isinstance(feature, Amount):
+                return finite_floats(typed)
+            return match_labels(typed, feature.labels, feature.exact)
+
+        used: list[Amount | Category] = [*self.amounts, *self.categories]
+        with Job("Reading columns", n_jobs) as job:
+            return self.cells(job.map(values, used, 30 * source.height * len(used)), n_jobs)
+
+    def cells(self, columns: list[Array], n_jobs: int | None = None) -> Cells:
+        """Gather each amount's floats and each category's codes, given in the order of `names`."""
+        n_rows, n_amounts = len(columns[0]), len(self.amounts)
+        amounts, tamed = np.empty((2, n_amounts, n_rows))
+        codes = np.empty((len(self.categories), n_rows), np.int32)
+
+        def gather(j: int) -> None:
+            if j < n_amounts:
+                amounts[j], tamed[j] = columns[j], self.amounts[j].tamed(columns[j])
+                return
+            row = codes[j - n_amounts]
+            row[:] = columns[j]
+            if (fill := self.categories[j - n_amounts].fill) is not None:
+                row[row == MISSING] = fill
+
+        with Job("Preparing columns", n_jobs) as job:
+            job.map(gather, range(len(columns)), 5 * n_rows * len(columns))
+        return Cells(amounts, tamed, codes)
+
+    def _layout(self) -> Layout:
+        widths = np.array([category.width for category in self.categories], np.int64)
+        labels = np.array([len(category.slots) for category in self.categories], np.int64)
+        starts = len(self.amounts) + widths.cumsum() - widths
+        return Layout(
+            np.array([(a.low, a.high, a.centre, a.factor) for a in self.amounts]).reshape(-1, 4),
+            np.stack([starts, widths, labels.cumsum() - labels], axis=1),
+            np.array([slot for c in self.categories for slot in c.slots], np.int64),
+            np.array([category.height for category in self.categories], np.float64),
+            kernel_array(self.stand_ins),
+        )
+
+    def coordinates(self, cells: Cells, n_jobs: int | None = None) -> Array:
+        """The matrix that is clustered: a row for each row of the table."""
+        require_memory(
+            8 * cells.n_rows * self.width,
+            f"Preparing {cells.n_rows:,} rows of {self.width:,} coordinates",
+            "Leave out some columns, or give the file as a glob so that it is streamed.",
+        )
+        matrix, layout = np.empty((cells.n_rows, self.width)), self._layout()
+        tamed, codes = kernel_array(cells.tamed), kernel_array(cells.codes)
+
+        def write(span: tuple[int, int]) -> None:
+            write_coordinates(tamed, codes, layout, span, np.empty(self.stand_ins.shape[1]), matrix)
+
+        with Job("Preparing rows", n_jobs) as job:
+            job.map(write, spans(cells.n_rows, 3 * self.width), 3 * matrix.size)
+        return matrix
+
+    def points(self, cells: Cells, metric: str, n_jobs: int | None = None) -> Points:
+        """The rows, ready to be measured by `metric`."""
+        if metric != "gower":
+            return as_points(self.coordinates(cells, n_jobs), metric)
+        # Gower's distance skips gaps and compares category codes itself.
+        low, high, centre, factor = self._layout().scales.T
+        scaled = (cells.tamed.T.clip(low, high) - centre) * factor
+        codes = np.where(cells.codes == MISSING, np.nan, cells.codes)
+        rows = kernel_array(np.hstack([scaled, codes.T]))
+        return Points(rows, np.arange(cells.n_rows), GOWER, len(self.amounts))
+
+    def unseen(self, source: Source, cells: Cells) -> tuple[pl.Series, list[str]]:
+        """Categories that fitting never saw: a remark for each such row, and for each column."""
+        remarks, notes = pl.Series(dtype=pl.String).clear(cells.n_rows), []
+        for category, codes in zip(self.categories, cells.codes, strict=True):
+            if not len(rows := np.flatnonzero(codes == UNSEEN)):
+                continue
+            values = source.text(category.name).gather(rows)
+            earlier = (remarks.gather(rows) + "; ").fill_null("")
+            remarks = remarks.scatter(
+                rows, earlier + f"{category.name} has the unseen value '" + values + "'"
+            )
+            notes.append(
+                f"{category.name!r} holds {listed(map(repr, values.unique().sort()), 5)}, "
+                f"which the model has not seen, so that column was set aside in "
+                f"{counted(len(rows), 'row')}."
+            )
+        return remarks, notes
+
+    def state(self) -> dict[str, Any]:
+        return {
+            "amounts": [features.feature_state(amount) for amount in self.amounts],
+            "categories": [features.feature_state(category) for category in self.categories],
+            "stand_ins": self.stand_ins,
+            "decisions": [decision._asdict() for decision in self.decisions],
+        }
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> Self:
+        preparation = cls(
+            [features.amount_from_state(amount) for amount in state["amounts"]],
+            [features.category_from_state(category) for category in state["categories"]],
+            state["stand_ins"],
+            [_saved_decision(**decision) for decision in state["decisions"]],
+        )
+        used = [d.column for d in preparation.decisions if d.weight is not None]
+        if sorted(set(used)) != sorted(preparation.names):
+            raise ValueError("the decisions are not about the used columns")
+        if not saved_array(preparation.stand_ins, np.float64, preparation.width, None).size:
+            raise ValueError("the preparation is empty")
+        return preparation

@@ -1,0 +1,145 @@
+"""How much each column should count, judged before any clustering.
+
+Segments leave two kinds of trace in a column: it is related to other columns, because they all
+shift between segments, or it has several peaks of its own. A column with neither trace only adds
+noise to every distance, and an unrelated category would even offer a perfect, meaningless split.
+"""
+
+import itertools
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from orebody._base.arrays import Array
+from orebody.workflow.segment.ranks import quantile
+from orebody.workflow.segment.skew import dithered
+
+LEAST_WEIGHT = 0.1
+
+_MOST_BINS = 12
+_HISTOGRAM_BINS = 48
+_COPY_CORRELATION = 0.995
+_ROWS_TO_RANK = 2000
+_NESTED_SHARE = 0.98
+_MOST_PAIRS = 3000
+
+
+class Relevance(NamedTuple):
+    weight: float
+    copies: list[int]  # Other columns that say the same, and so share one weight with this one.
+
+
+def _binned(column: Array, is_category: bool, n_bins: int) -> Array:
+    """Codes from 0, with -1 for a gap: the commonest categories, or slices of equal counts."""
+    present = ~np.isnan(column)
+    values, codes = column[present], np.full(len(column), -1)
+    distinct, places, counts = np.unique(values, return_inverse=True, return_counts=True)
+    if is_category or len(distinct) <= n_bins:
+        ranks = np.argsort(np.argsort(-counts, kind="stable"))
+        codes[present] = np.minimum(ranks, _MOST_BINS - 1)[places]
+    else:
+        codes[present] = ((counts.cumsum() - counts / 2) * n_bins / len(values)).astype(int)[places]
+    return codes
+
+
+def _entropy(counts: Array, total: int) -> float:
+    shares = counts[counts > 0] / total
+    return float(-shares @ np.log(shares))
+
+
+def _dependence(a: Array, b: Array) -> tuple[float, bool]:
+    """How related two coded columns are beyond chance, and whether one determines the other.
+
+    The measure is Linfoot's, 1 - exp(-2 I), which is the squared correlation of normal columns.
+    """
+    side = _MOST_BINS + 1
+    table = np.bincount((a + 1) * side + b + 1, minlength=side**2).reshape(side, side)[1:, 1:]
+    rows, columns, n = table.sum(1), table.sum(0), table.sum()
+    freedom = (np.count_nonzero(rows) - 1) * (np.count_nonzero(columns) - 1)
+    if not n or not freedom:
+        return 0.0, False
+    alone = _entropy(rows, n), _entropy(columns, n)
+    information = sum(alone) - _entropy(table, n)
+    by_chance = (freedom + 3 * np.sqrt(2 * freedom) + 3) / (2 * n)
+    strength = -np.expm1(-2 * max(information - by_chance, 0))
+    return float(strength), information > _NESTED_SHARE * min(alone)
+
+
+def _valley_depth(column: Array, rng: np.random.Generator) -> float:
+    """How far the density surely falls between two peaks: 0 for one peak, near 1 for a gap."""
+    values = np.sort(dithered(column[~np.isnan(column)], rng))
+    if len(values) < 2:
+        return 0.0
+    values -= quantile(values, 0.5)  # Far from zero, the bins' edges would round to one another.
+    edges = np.linspace(quantile(values, 0.005), quantile(values, 0.995), _HISTOGRAM_BINS + 1)
+    edges[-1] = np.nextafter(edges[-1], np.inf)  # The last bin includes its end.
+    counts = np.diff(values.searchsorted(edges))
+    depth = 0.0
+    for width in (3, 7):  # Wider than the heaps that people make at round numbers.
+        heights = np.convolve(counts, np.ones(width), "valid")
+        peaks = np.minimum(
+            np.maximum.accumulate(heights), np.maximum.accumulate(heights[::-1])[::-1]
+        )
+        sure_drop = peaks - heights - 3 * np.sqrt(peaks + heights)
+        substantial = peaks >= 0.02 * len(values)
+        depth = max(depth, (sure_drop / np.maximum(peaks, 1))[substantial].max(initial=0))
+    return depth
+
+
+def _ranks(values: Array) -> Array:
+    """How many values lie below each."""
+    order, ranks = values.argsort(), np.empty(len(values), np.intp)
+    ranks[order] = np.searchsorted(values[order], values[order])
+    return ranks
+
+
+def _is_copy(a: Array, b: Array) -> bool:
+    both = np.flatnonzero(~np.isnan(a + b))
+    rows = both[:: 1 + len(both) // _ROWS_TO_RANK]
+    ranks = [_ranks(side[rows]) for side in (a, b)]
+    if not (ranks[0].any() and ranks[1].any()):
+        return False
+    return bool(abs(np.corrcoef(ranks[0], ranks[1])[0, 1]) > _COPY_CORRELATION)
+
+
+def _pairs(n_columns: int, rng: np.random.Generator) -> list[tuple[int, int]]:
+    """Every pair; in a very wide table, each column with a fixed number of others."""
+    if n_columns * (n_columns - 1) <= 2 * _MOST_PAIRS:
+        return list(itertools.combinations(range(n_columns), 2))
+    ring = rng.permutation(n_columns).tolist()
+    reach = range(1, max(8, _MOST_PAIRS // n_columns))
+    return [(ring[i], ring[i - step]) for i in range(n_columns) for step in reach]
+
+
+def relevance(
+    columns: Sequence[Array], is_category: Sequence[bool], rng: np.random.Generator
+) -> list[Relevance]:
+    """A weight from `LEAST_WEIGHT` to 1 for each column; categories are codes, and gaps NaN."""
+    n_rows = len(columns[0])
+    n_bins = int(np.clip(np.sqrt(n_rows / 10), 3, _MOST_BINS))
+    kinds = list(zip(columns, is_category, strict=True))
+    codes = [_binned(column, category, n_bins) for column, category in kinds]
+    evidence = np.array([0 if category else _valley_depth(c, rng) for c, category in kinds], float)
+    # A town and its region, or a price in two currencies, are related with or without segments.
+    restated = np.zeros(len(columns))
+    copies: list[list[int]] = [[] for _ in columns]
+    for i, j in _pairs(len(columns), rng):
+        strength, nested = _dependence(codes[i], codes[j])
+        amounts = not (is_category[i] or is_category[j])
+        copy = amounts and strength > 0.7 and _is_copy(columns[i], columns[j])
+        if copy:
+            copies[i].append(j)
+            copies[j].append(i)
+        found = restated if copy or (nested and is_category[i] and is_category[j]) else evidence
+        found[i], found[j] = max(found[i], strength), max(found[j], strength)
+
+    doubt = 6 / n_rows  # A small table cannot show that a column is unrelated.
+    if evidence.max() < max(doubt, 0.02):
+        evidence = restated
+    if evidence.max() < max(doubt, 0.02):
+        weights = np.ones(len(columns))
+    else:
+        benefit = np.where(is_category, doubt / 4, doubt)
+        weights = np.sqrt((evidence + benefit) / (evidence.max() / 2)).clip(LEAST_WEIGHT, 1)
+    return [Relevance(float(w), same) for w, same in zip(weights, copies, strict=True)]
