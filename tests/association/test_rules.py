@@ -220,7 +220,7 @@ def test_a_saved_file_holds_only_the_itemsets_of_its_rules(certain, tmp_path):
 @pytest.mark.parametrize("change", [-9, -1, 1, 1000])
 def test_a_changed_array_is_refused_or_harmless(certain, tmp_path, name, change):
     certain.save(tmp_path / "model")
-    kind, state = read_archive(tmp_path / "model")
+    kind, state, _ = read_archive(tmp_path / "model")
     for position in range(state[name].size):
         changed = state[name].copy()
         changed.flat[position] += change

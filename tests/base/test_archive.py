@@ -20,7 +20,7 @@ def saved(tmp_path):
 
 
 def test_a_state_comes_back_exactly(saved):
-    kind, state = archive.read_archive(saved)
+    kind, state, _ = archive.read_archive(saved)
     assert (kind, state["$array"], state["limit"]) == ("example", "text", math.inf)
     assert state["nested"][0]["x"].tolist() == [[0, 3], [1, 4], [2, 5]]
 

@@ -31,9 +31,9 @@ class Copy:
     def write(self, module, source):
         (self.package / f"{module}.py").write_text(source)
 
-    def start(self):
+    def start(self, program=PROGRAM):
         environment = {**os.environ, "OREBODY_CACHE_DIR": str(self.cache)}
-        command = [sys.executable, "-B", "-c", PROGRAM]
+        command = [sys.executable, "-B", "-c", program]
         return subprocess.Popen(command, cwd=self.folder, env=environment, stdout=subprocess.PIPE)
 
     def run(self):
@@ -80,3 +80,10 @@ def test_long_unused_folders_are_pruned(copy):
     os.utime(old, (0, 0))
     copy.run()
     assert (old.exists(), recent.exists()) == (False, True)
+
+
+def test_an_upgrade_under_a_live_process_stores_no_old_code_under_the_new_key(copy):
+    upgrade = f"open('orebody/callee.py', 'w').write({CALLEE.format(20)!r})"
+    live = copy.start(f"from orebody.caller import entry; {upgrade}; print(entry(1))")
+    assert live.communicate()[0].split() == [b"2"]
+    assert copy.run() == (21, False)

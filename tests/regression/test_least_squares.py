@@ -13,7 +13,7 @@ from scipy import sparse
 from threadpoolctl import threadpool_info
 
 from orebody import InputError, LimitError
-from orebody._base.parallel.partitions import Partitions
+from orebody._base.parallel.partitions import LocalPartitions
 from orebody._base.parallel.threads import Job
 from orebody.regression import linear_model
 from orebody.regression.blocks import Block, local_blocks
@@ -45,7 +45,7 @@ def by_lstsq(x, y, weights=None):
     return np.r_[y_mean - x_mean @ slopes, slopes]
 
 
-class Shipped(Partitions):
+class Shipped(LocalPartitions):
     """Parts that, like remote ones, see only pickled copies and merge two at a time."""
 
     def __init__(self, parts):

@@ -89,7 +89,7 @@ def test_a_forked_child_refuses_a_table_instead_of_hanging():
 @pytest.mark.parametrize("listed_in", ["amounts", "decisions"])
 def test_a_saved_segmentation_whose_columns_disagree_is_refused(tmp_path, listed_in):
     ob.segment(table_with(NOISE[2]), k=2).save(path := tmp_path / "model")
-    kind, state = read_archive(path)
+    kind, state, _ = read_archive(path)
     state["preparation"][listed_in][0]["name" if listed_in == "amounts" else "column"] = {}
     write_archive(path, kind, state)
     with pytest.raises(ob.InputError, match="damaged"):
@@ -99,7 +99,7 @@ def test_a_saved_segmentation_whose_columns_disagree_is_refused(tmp_path, listed
 @pytest.mark.parametrize(("name", "factor"), [("residual_norms", np.nan), ("spreads", [1, 0, 1])])
 def test_a_saved_regression_with_impossible_numbers_is_refused(tmp_path, name, factor):
     ob.regress({"x": NOISE[0], "y": NOISE[1]}, target="y").save(path := tmp_path / "model")
-    kind, state = read_archive(path)
+    kind, state, _ = read_archive(path)
     state["fit"][name] *= factor
     write_archive(path, kind, state)
     with pytest.raises(ob.InputError, match="damaged"):

@@ -288,7 +288,7 @@ def test_a_saved_model_holds_no_rows(tmp_path):
     ],
 )
 def test_a_misshapen_model_is_refused(tmp_path, damage):
-    kind, state = read_archive(FIXTURE)
+    kind, state, _ = read_archive(FIXTURE)
     damage(state)
     write_archive(tmp_path / "model", kind, state)
     with pytest.raises(ob.InputError, match="not a saved model"):

@@ -19,7 +19,7 @@ from orebody._base.files import PathLike, located, replacing
 from orebody._base.parallel.memory import require_memory
 
 FORMAT = "orebody-model"
-VERSION = 1
+VERSION = 2
 
 _DOCUMENT = "model.json"
 _ARRAY_KINDS = "biuf"
@@ -92,8 +92,8 @@ def _decode(value: Any, archive: zipfile.ZipFile) -> Any:
     return {key.removeprefix("$"): _decode(item, archive) for key, item in value.items()}
 
 
-def read_archive(path: PathLike) -> tuple[str, dict[str, Any]]:
-    """The kind and state of a saved model. The kind's own loader must still check the state."""
+def read_archive(path: PathLike) -> tuple[str, dict[str, Any], int]:
+    """A saved model's kind, state and format. The kind's own loader must still check the state."""
     try:
         source = located(path).open("rb")
     except OSError as error:
@@ -117,7 +117,7 @@ def read_archive(path: PathLike) -> tuple[str, dict[str, Any]]:
             f"{path} was saved by a newer orebody (format {document['version']}; this one reads "
             f"up to {VERSION}). Upgrade orebody to open it."
         )
-    return kind, state
+    return kind, state, document["version"]
 
 
 def not_a_model(path: PathLike) -> InputError:

@@ -5,6 +5,7 @@ import io
 import itertools
 import math
 import struct
+import zlib
 from types import SimpleNamespace
 from typing import Any, TypeAlias
 
@@ -114,10 +115,15 @@ def as_weights(sample_weight: Any, n_rows: int) -> Array | None:
     return kernel_array(weights)
 
 
-def generator(random_state: Seed) -> np.random.Generator:
-    """The source of random numbers that `random_state` stands for; None draws fresh entropy."""
-    if isinstance(random_state, np.random.RandomState):
-        return np.random.default_rng(random_state.randint(2**31))
+def generator(random_state: Seed, stream: str = "") -> np.random.Generator:
+    """The random numbers of one use, named by `stream`; None draws fresh entropy.
+
+    One seed gives unrelated numbers to each stream, and to the user's own `default_rng(seed)`,
+    which may have made the data. A `Generator` is drawn from as it is.
+    """
     if random_state is None or isinstance(random_state, np.random.Generator):
         return np.random.default_rng(random_state)
-    return np.random.default_rng(whole_number("random_state", random_state, least=0))
+    if isinstance(random_state, np.random.RandomState):
+        random_state = random_state.randint(2**31)
+    seed, key = whole_number("random_state", random_state, least=0), zlib.crc32(stream.encode())
+    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(key,)))

@@ -5,6 +5,7 @@ This is the one place where a lower layer calls up to `orebody.report`, and only
 
 from typing import TYPE_CHECKING, ClassVar
 
+from orebody._base.checks import flag
 from orebody._base.files import PathLike
 
 if TYPE_CHECKING:
@@ -16,11 +17,14 @@ class Reportable:
 
     view_name: ClassVar[str]
 
-    def report(self, path: PathLike) -> None:
-        """Write one self-contained HTML page to `path`: the findings, plots and settings."""
+    def report(self, path: PathLike, rows: bool = False) -> None:
+        """Write one self-contained HTML page to `path`: the findings, plots and settings.
+
+        With `rows`, it also shows example rows and their ids.
+        """
         from orebody.report import page
 
-        page.write_page(page.view_of(self), path)
+        page.write_page(page.view_of(self, flag("rows", rows)), path)
 
     def plot(self, name: str | None = None) -> "Figure":
         """The report's plot called `name`, as a Matplotlib figure; by default, the first."""

@@ -81,7 +81,7 @@ def deliver(
 
     `rows` builds the whole result, and is called only for `--out` and `--json`.
     """
-    view, rows = view or page.view_of(result), functools.cache(rows)
+    view, rows = view or page.view_of(result, output.example_rows), functools.cache(rows)
     written = []
     if output.out is not None:
         if in_parts(rows()) or is_numbered(output.out):
@@ -93,7 +93,7 @@ def deliver(
         page.write_page(view, output.report)
         written.append(f"Wrote the report to {output.report}")
     if save is not None:
-        result.save(save)
+        result.save(save, output.keep_rows)
         written.append(f"Saved the model to {save}")
 
     messages = terminal.console(stderr=True)

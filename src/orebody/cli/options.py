@@ -126,6 +126,10 @@ class Output:
     gives one numbered file for each part of the input."""
     report: Path | None = None
     """Write a self-contained HTML report."""
+    example_rows: bool = False
+    """Show example rows and their ids, in the report and the terminal."""
+    keep_rows: bool = False
+    """Let --save store fitted rows, which some models need."""
     json: bool = False
     """Print one JSON object, {"summary": ..., "rows": [...]}, in place of the tables."""
 

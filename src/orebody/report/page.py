@@ -6,13 +6,12 @@ import hashlib
 import importlib
 import math
 from numbers import Real
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
 import orebody
 from orebody._base.checks import one_of
 from orebody._base.errors import InputError
 from orebody._base.files import PathLike, replacing
-from orebody._base.reportable import Reportable
 from orebody._base.text import printable
 from orebody.report.view import Plot, View
 
@@ -21,9 +20,14 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-def view_of(result: Reportable) -> View:
+class Viewable(Protocol):
+    view_name: ClassVar[str]
+
+
+def view_of(result: Viewable, example_rows: bool = False) -> View:
+    """Only with `example_rows` may a view hold an id, a quoted cell or one row's values."""
     module = importlib.import_module(f"orebody.report.views.{result.view_name}")
-    view: View = module.view(result)
+    view: View = module.view(result, example_rows)
     return view
 
 

@@ -80,19 +80,19 @@ def apply_model(
     parted: bool = False,
 ) -> Applied:
     """`parted` says that the file is to be read in parts."""
-    if model.view_name == "rules":
+    if model.saved_kind == "rules":
         if parted:
             return scaled().recommend_parts(model, file, options, top, n_jobs)
         return _recommended(model, file, options, top)
     if parted:
         return scaled().apply_parts(model, scaled().open_parts(file, options, n_jobs))
     source = open_table(file, options)
-    answer = model.assign if model.view_name == "segmentation" else model.predict
+    answer = model.assign if model.saved_kind == "segmentation" else model.predict
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", OrebodyWarning)
         answers = answer(source, n_jobs=n_jobs)
     notes = [*source.notes, *(str(warning.message) for warning in caught)]
-    digest, rows = Digest.of(answers, model.view_name), partial(source.with_columns, answers)
+    digest, rows = Digest.of(answers, model.saved_kind), partial(source.with_columns, answers)
     return Applied(model, file.name, source.height, digest, notes, rows)
 
 

@@ -5,14 +5,15 @@ from typing import Any
 
 from orebody._base.archive import not_a_model, read_archive
 from orebody._base.files import PathLike
+from orebody._base.saveable import Saveable
 
-# The function that rebuilds each kind from its state. It raises one of `_MISSHAPEN` on a state
-# that `save` would not have written.
-_LOADERS = {
-    "rules": "orebody.association.rules.result:Rules.from_state",
-    "regression": "orebody.workflow.regress.result:Regression.from_state",
-    "segmentation": "orebody.workflow.segment.result:Segmentation.from_state",
+# Each `Saveable` class under its `saved_kind`. Only the one that a file needs is imported.
+KINDS = {
+    "rules": "orebody.association.rules.result:Rules",
+    "regression": "orebody.workflow.regress.result:Regression",
+    "segmentation": "orebody.workflow.segment.result:Segmentation",
 }
+# What a class raises on a state that `save` would not have written.
 _MISSHAPEN = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
 
 
@@ -24,11 +25,11 @@ def load(path: PathLike) -> Any:
     path
         A file written by a result's `save` or by the command's `--save`.
     """
-    kind, state = read_archive(path)
-    if kind not in _LOADERS:
+    kind, state, version = read_archive(path)
+    if kind not in KINDS:
         raise not_a_model(path)
-    rebuild = pkgutil.resolve_name(_LOADERS[kind])
+    model: type[Saveable] = pkgutil.resolve_name(KINDS[kind])
     try:
-        return rebuild(state)
+        return model.from_state(model.migrate_format_1(state) if version == 1 else state)
     except _MISSHAPEN as error:
         raise not_a_model(path) from error

@@ -26,6 +26,7 @@ import platformdirs
 from numba.core import caching, compiler, serialize
 from numba.core.runtime import rtsys
 
+from orebody._base import IMPORTED_AT
 from orebody._base.errors import InputError
 from orebody._base.files import replacing
 from orebody._base.progress import announce_compiling
@@ -35,11 +36,19 @@ _IMPORT = re.compile(rb"^(?:from|import) (orebody[\w.]*)(?: import (\([^)]*\)|.*
 _UNUSED_SECONDS = 30 * 24 * 3600
 
 
+class _SourceChangedError(Exception):
+    """A file was edited or upgraded under this process, so it says nothing of the loaded code."""
+
+
 @functools.cache
 def _source(module: str) -> bytes:
     stem = _SOURCE_ROOT.joinpath(*module.split("."))
-    paths = (stem.with_suffix(".py"), stem / "__init__.py")
-    return next((path.read_bytes() for path in paths if path.is_file()), b"")
+    for path in filter(Path.is_file, (stem.with_suffix(".py"), stem / "__init__.py")):
+        source, status = path.read_bytes(), path.stat()
+        if any(IMPORTED_AT < at <= time.time() for at in (status.st_mtime, status.st_ctime)):
+            raise _SourceChangedError
+        return source
+    return b""
 
 
 @functools.cache
@@ -59,7 +68,7 @@ def source_key(module: str) -> str:
     while pending:
         fresh = set(_imported(pending.pop())) - reached
         reached |= fresh
-        pending += fresh
+        pending += fresh - {__name__}  # What this file imports shapes no compiled code.
     settings = (numba.__version__, llvmlite.__version__, np.__version__, sys.version_info[:2])
     digest = hashlib.sha256(repr((settings, numba.config.BOUNDSCHECK)).encode())
     for name in sorted(reached):
@@ -84,10 +93,12 @@ def _root() -> Path | None:
 
 @functools.cache
 def _folder(module: str) -> Path | None:
-    root = _root()
-    if root is None or not _source(module):
+    try:
+        if (root := _root()) is None or not _source(module):
+            return None
+        folder = root / f"{module}-{source_key(module)}"
+    except (_SourceChangedError, OSError):
         return None
-    folder = root / f"{module}-{source_key(module)}"
     with contextlib.suppress(OSError):
         if not folder.exists():
             _prune(root)
@@ -122,7 +133,8 @@ class KernelCache(caching.NullCache):
             stored = b""
         checksum, payload = stored[:32], stored[32:]
         if checksum != hashlib.sha256(payload).digest():
-            announce_compiling(path is not None and os.access(path.parent, os.W_OK))
+            root = _root()
+            announce_compiling(kept=root is not None and os.access(root, os.W_OK))
             return None
         # Running compiled code needs only the allocator, not the compiler's slow-loading tables.
         rtsys.initialize(target_context)

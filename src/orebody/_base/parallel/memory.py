@@ -3,8 +3,8 @@
 import functools
 import os
 import sys
-from pathlib import Path
 
+import proclimits
 import psutil
 
 from orebody._base.errors import InputError, LimitError
@@ -13,15 +13,12 @@ from orebody._base.text import byte_size
 if sys.platform != "win32":
     import resource
 
-_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
-
 
 @functools.cache  # Asking takes as long as a small job.
 def _machine_bytes() -> int:
-    total = int(psutil.virtual_memory().total)
-    if _CONTAINER_LIMIT.exists() and (cap := _CONTAINER_LIMIT.read_text().strip()).isdecimal():
-        return min(total, int(cap))
-    return total
+    """The machine's memory, or the limit of the container or control group that we are in."""
+    container = proclimits.get_memory_budget()
+    return int(container.limit if container else psutil.virtual_memory().total)
 
 
 def memory_budget() -> int:

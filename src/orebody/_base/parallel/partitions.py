@@ -43,6 +43,10 @@ def spans(n_rows: int, row_cost: float, multiple: int = 1) -> list[tuple[int, in
     return list(itertools.pairwise(edges))
 
 
+def _identity(part: Part) -> Part:
+    return part
+
+
 class Partitions(ABC, Generic[Part]):
     """An ordered collection of parts, wherever they live."""
 
@@ -56,6 +60,24 @@ class Partitions(ABC, Generic[Part]):
     @abstractmethod
     def collect(self, function: Callable[..., Result], *args: Any) -> list[Result]:
         """`function(part, *args)` for every part, brought here in order."""
+
+    @abstractmethod
+    def map_each(
+        self, function: Callable[..., Result], extras: Sequence[Any], *args: Any
+    ) -> "Partitions[Result]":
+        """New parts, `function(part, extra, *args)`, where each part has its own extra."""
+
+    @abstractmethod
+    def only(self, positions: Sequence[int]) -> "Partitions[Part]":
+        """Some of the parts."""
+
+    def keep(self, spill: bool = True) -> "Partitions[Part]":
+        """The same parts, held between passes as far as memory allows."""
+        return self
+
+    def gather(self) -> list[Part]:
+        """The parts themselves, brought here in order."""
+        return self.collect(_identity)
 
     def reduce(
         self,
@@ -82,6 +104,16 @@ class LocalPartitions(Partitions[Part]):
 
     def collect(self, function: Callable[..., Result], *args: Any) -> list[Result]:
         return self.job.map(lambda part: function(part, *args), self.parts, self.cost)
+
+    def map_each(
+        self, function: Callable[..., Result], extras: Sequence[Any], *args: Any
+    ) -> "LocalPartitions[Result]":
+        pairs = zip(self.parts, extras, strict=True)
+        parts = self.job.map(lambda pair: function(*pair, *args), pairs, self.cost)
+        return LocalPartitions(parts, self.job, self.cost)
+
+    def only(self, positions: Sequence[int]) -> "LocalPartitions[Part]":
+        return LocalPartitions([self.parts[i] for i in positions], self.job, self.cost)
 
 
 class Method(NamedTuple, Generic[Model, Summary]):

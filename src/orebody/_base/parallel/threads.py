@@ -4,15 +4,18 @@ Numba's `parallel=True` aborts when called from two threads or after a fork, so 
 the GIL and run on ordinary threads instead.
 """
 
+import contextlib
+import functools
 import math
 import os
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from numbers import Integral
 from typing import Any, Self, TypeVar
 
 import numpy as np
+import proclimits
 
 from orebody._base import progress
 from orebody._base.errors import InputError
@@ -44,16 +47,34 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_start_pool)
 
 
+@functools.cache
+def _cpu_quota() -> int:
+    """The cores' worth of time that a container or control group allows."""
+    return math.ceil(proclimits.get_cpu_limit() or _MOST_THREADS)
+
+
+@contextlib.contextmanager
+def single_threaded() -> Iterator[None]:
+    """Give one thread to the jobs that this thread starts, as a Dask task has only its own."""
+    before, _this_thread.is_single = getattr(_this_thread, "is_single", False), True
+    try:
+        yield
+    finally:
+        _this_thread.is_single = before
+
+
 def thread_count(n_jobs: int | None) -> int:
     """The threads that `n_jobs` asks for: None or -1 is every usable core, -2 all but one."""
     if n_jobs is None:
         n_jobs = -1
     if isinstance(n_jobs, bool) or not isinstance(n_jobs, Integral) or n_jobs == 0:
         raise InputError(f"n_jobs={n_jobs!r} must be a number of threads, or None for all cores.")
+    if getattr(_this_thread, "is_single", False):
+        return 1
     if n_jobs > 0:
         return min(int(n_jobs), _MOST_THREADS)
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return max(1, min((cores or 1) + 1 + int(n_jobs), _MOST_THREADS))
+    return max(1, min(cores or 1, _cpu_quota(), _MOST_THREADS) + 1 + int(n_jobs))
 
 
 def work_left_behind() -> bool:

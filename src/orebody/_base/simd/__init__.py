@@ -10,9 +10,9 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from llvmlite import binding, ir
+from llvmlite import ir
 from numba import config, types
-from numba.core import cgutils
+from numba.core import cgutils, codegen
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 VECTOR_BYTES = 64
@@ -20,15 +20,16 @@ VECTOR_BYTES = 64
 _I32 = ir.IntType(32)
 
 
-def _register_count() -> int:
+def has_feature(name: str) -> bool:
+    """Whether kernels may use a CPU feature, such as `avx512f`, under Numba's settings."""
     features = config.CPU_FEATURES
     if features is None:
-        features = binding.get_host_cpu_features().flatten()
-    return 32 if "+avx512f" in features else 8
+        features = codegen.get_host_cpu_features()
+    return f"+{name}" in features.split(",")
 
 
 # How many vectors fit in the CPU's registers at once; size register tiles by it.
-REGISTERS = _register_count()
+REGISTERS = 32 if has_feature("avx512f") else 8
 
 
 class Vector(types.Type):

@@ -9,11 +9,10 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 import polars as pl
 
-from orebody._base.archive import write_archive
 from orebody._base.arrays import Array
 from orebody._base.checks import one_of, real_number, whole_number
 from orebody._base.errors import InputError
-from orebody._base.files import PathLike
+from orebody._base.saveable import Saveable
 from orebody._base.text import counted, number, percent, suggestion
 from orebody._base.trace import Trace
 from orebody.association.baskets.new_baskets import as_one_basket, new_baskets
@@ -37,7 +36,7 @@ _STRENGTH = ("lift", "confidence", "count")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Rules(PatternResult):
+class Rules(PatternResult, Saveable):
     """Rules X -> Y, highest lift first, as `association_rules` returns them.
 
     Methods that filter or sort return new `Rules`; so does `rules[rows]`, for a slice, a mask or
@@ -68,6 +67,7 @@ class Rules(PatternResult):
 
     noun = "rule"
     view_name = "rules"
+    saved_kind = "rules"
 
     def __len__(self) -> int:
         return len(self.table.nodes)
@@ -297,11 +297,7 @@ class Rules(PatternResult):
         """New data as `recommendations` reads it. Its `notes` name what the rules do not know."""
         return self._baskets(data, ANTECEDENT)
 
-    def save(self, path: PathLike) -> None:
-        """Write the rules, and how to read new data, to `path`, for `load` and `orebody apply`.
-
-        The file holds the items' names and the rules' counts, but no basket.
-        """
+    def to_state(self, keep_rows: bool) -> dict[str, Any]:
         state = {
             **self.table.state(),
             "vocabulary": self.vocabulary.items,
@@ -312,7 +308,7 @@ class Rules(PatternResult):
             "measures": self.measures,
             "notes": self.notes,
         }
-        write_archive(path, "rules", state)
+        return state
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:

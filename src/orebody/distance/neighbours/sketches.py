@@ -11,8 +11,7 @@ import math
 from typing import Any
 
 import numpy as np
-from llvmlite import binding, ir
-from numba import config
+from llvmlite import ir
 from numba.core import cgutils
 from numba.extending import intrinsic
 
@@ -20,10 +19,7 @@ from orebody._base import simd
 from orebody._base.arrays import Array, aligned_empty
 from orebody._base.compile.jit import inline, lean_kernel
 
-_FEATURES = config.CPU_FEATURES
-if _FEATURES is None:
-    _FEATURES = binding.get_host_cpu_features().flatten()
-_HAS_BYTE_DOT = "+avx512vnni" in _FEATURES
+_HAS_BYTE_DOT = simd.has_feature("avx512vnni")
 
 _USEFUL_WIDTHS = range(20, 16_000)  # Narrower rows are as quick to measure; wider sums overflow.
 _LARGEST = 127

@@ -24,11 +24,11 @@ from orebody.workflow.applying import TABLE_FORMS, Applied, Digest
 def apply_parts(model: Any, table: PartitionedTable) -> Applied:
     """A segmentation's or a regression's answer for each row."""
     lean = model.without_rows()
-    answer = partial(lean.placed if model.view_name == "segmentation" else lean.predict, n_jobs=1)
+    answer = partial(lean.placed if model.saved_kind == "segmentation" else lean.predict, n_jobs=1)
     rows = score_rows(table, partial(_with_answers, answer))
-    digest = Digest.merge(table.parts.collect(_digest, answer, model.view_name), model.view_name)
+    digest = Digest.merge(table.parts.collect(_digest, answer, model.saved_kind), model.saved_kind)
     notes = list(table.notes)
-    if model.view_name == "segmentation" and (n := digest.count("unseen")):
+    if model.saved_kind == "segmentation" and (n := digest.count("unseen")):
         notes.append(f"{n:,} of the rows hold a category that the model has not seen; see `note`.")
     return Applied(model, table.name, table.height, digest, notes, lambda typed: rows)
 

@@ -61,9 +61,8 @@ class SegmentationInParts(Segmentation):
         """Write every row to one file or, if the name has a `*`, to a file for each part."""
         self.rows().write(path)
 
-    def save(self, path: PathLike) -> None:
-        """Write the model, without the rows' labels."""
-        self.without_rows().save(path)
+    def to_state(self, keep_rows: bool) -> dict[str, Any]:
+        return self.without_rows().to_state(keep_rows)
 
 
 def _labels(part: Source, model: Segmentation) -> Array:

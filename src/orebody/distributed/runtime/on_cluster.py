@@ -21,7 +21,7 @@ from dask.delayed import Delayed
 from orebody._base import progress
 from orebody._base.errors import InputError, LimitError
 from orebody._base.parallel.memory import memory_budget
-from orebody._base.parallel.threads import Job
+from orebody._base.parallel.threads import Job, single_threaded
 from orebody.distributed.runtime.lazy import LazyPartitions, Part, Result, Steps, size_of
 
 _KEPT_SHARE = 5  # Of the workers' memory: libraries and working copies need the rest.
@@ -77,7 +77,7 @@ def _run(source: Any, steps: Steps) -> Any:
     if isinstance(source, _Refusal):
         return source
     try:
-        with progress.reporting_to(_stop_if_cancelled):
+        with progress.reporting_to(_stop_if_cancelled), single_threaded():
             return steps(source.part if isinstance(source, _Held) else source)
     except (InputError, LimitError) as error:
         return _Refusal(error)

@@ -11,8 +11,8 @@ from orebody.workflow.applying import Applied
 _BRIEF_ROWS = 8
 
 
-def view(result: Applied) -> View:
-    return _VIEWS[result.model.view_name](result)
+def view(result: Applied, example_rows: bool = False) -> View:
+    return _VIEWS[result.model.saved_kind](result)
 
 
 def _listing(title: str, shown: pl.DataFrame, total: int, caption: str) -> Table:

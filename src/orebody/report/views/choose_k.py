@@ -31,7 +31,7 @@ _CURVES = (
 )
 
 
-def view(choice: KChoice) -> View:
+def view(choice: KChoice, example_rows: bool = False) -> View:
     wedges = [silhouette_plot(choice.silhouettes, choice.labels)] if choice.k > 1 else []
     shown: list[Table | Plot] = [curves_plot(choice), *wedges, curves_table(choice)]
     summary = {

@@ -29,7 +29,7 @@ COUNT, SUPPORT = Column("baskets", "{:,}".format), Column("support", percent)
 Row = tuple[list[Item], int, float]
 
 
-def view(found: Itemsets) -> View:
+def view(found: Itemsets, example_rows: bool = False) -> View:
     sizes = np.bincount(found.lengths, minlength=2)
     n_combinations = len(found) - int(sizes[1])
     combinations = _rows(found.top(PAGE_ROWS, min_len=2))

@@ -19,7 +19,7 @@ _MOST_IN_LEGEND = 16
 _MOST_POINTS = 5000
 
 
-def view(result: MixtureOver) -> View:
+def view(result: MixtureOver, example_rows: bool = False) -> View:
     names = [f"Component {c}" for c in range(len(result.gaussians.weights))]
     return View("A Gaussian mixture", [], [mixture_plot(result, names)])
 

@@ -22,7 +22,7 @@ _FIGURES = (
 )
 
 
-def view(result: Regression) -> View:
+def view(result: Regression, example_rows: bool = False) -> View:
     plots = regression_plots.plots(result)
     checks = result.coefficients.select(
         "term",

@@ -23,7 +23,7 @@ _MEASURE_COLUMNS = {
 }
 
 
-def view(rules: Rules) -> View:
+def view(rules: Rules, example_rows: bool = False) -> View:
     simplest = rules.non_redundant()
     significant = simplest.significant()
     candidates = (

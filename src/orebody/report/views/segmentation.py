@@ -35,7 +35,7 @@ _METHOD_NAMES = {
 _SEPARATION = ((0.7, "very distinct"), (0.5, "distinct"), (0.25, "only loosely separated"))
 
 
-def view(result: Segmentation) -> View:
+def view(result: Segmentation, example_rows: bool = False) -> View:
     result = result.shown
     run = result.run
     silhouettes = _silhouettes(result, run) if run and result.k > 1 else None

@@ -6,7 +6,7 @@ from orebody.report.views import sequences
 from orebody.sequential.rules import SequenceRules
 
 
-def view(rules: SequenceRules) -> View:
+def view(rules: SequenceRules, example_rows: bool = False) -> View:
     found = rules.source
     findings = [
         f"{sequences.scope(found)} They give {counted(len(rules), 'rule')}.",

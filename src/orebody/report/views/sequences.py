@@ -31,7 +31,7 @@ _CONSTRAINT_WORDS = {
 COUNT, SUPPORT = Column("sequences", "{:,}".format), Column("support", percent)
 
 
-def view(found: FrequentSequences) -> View:
+def view(found: FrequentSequences, example_rows: bool = False) -> View:
     with_steps = np.flatnonzero(found.n_elements > 1)
     paths = found.select(with_steps[:MOST_CONSIDERED])
     findings = [scope(found)]

@@ -6,13 +6,13 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import polars as pl
 
-from orebody._base.archive import saved_array, write_archive
+from orebody._base.archive import saved_array
 from orebody._base.arrays import Array
 from orebody._base.checks import one_of, real_number, whole_number
-from orebody._base.files import PathLike
 from orebody._base.parallel.scale_out import in_parts, scaled
 from orebody._base.parallel.threads import Job
 from orebody._base.reportable import Reportable
+from orebody._base.saveable import Saveable
 from orebody._base.text import counted, listed, number
 from orebody._base.trace import Trace
 from orebody.regression import inference
@@ -41,7 +41,7 @@ def _frame(columns: dict[str, Any]) -> pl.DataFrame:
     return pl.DataFrame([pl.Series(name, v, nan_to_null=True) for name, v in columns.items()])
 
 
-class Regression(Reportable):
+class Regression(Reportable, Saveable):
     """A fitted linear regression. `regress` and `load` make one.
 
     Attributes
@@ -70,6 +70,7 @@ class Regression(Reportable):
     """
 
     view_name = "regression"
+    saved_kind = "regression"
 
     def __init__(
         self,
@@ -258,13 +259,12 @@ class Regression(Reportable):
         residual = (actual - predicted["prediction"]).alias("residual")
         return source.with_columns(predicted.insert_column(3, residual), typed)
 
-    def save(self, path: PathLike) -> None:
-        """Write the model to `path`, for `load` and `orebody apply`. It holds no row of data."""
+    def to_state(self, keep_rows: bool) -> dict[str, Any]:
         fit = {**self.fit._asdict(), "basis": self.fit.basis._asdict()}
         variances, squares, n_pinned, _, _ = self.influence
         state = {"design": self.design.to_json(), "fit": fit, "record": self.record._asdict()}
         state["influence"] = {"hc3_variances": variances, "squares": squares, "pinned": n_pinned}
-        write_archive(path, "regression", state)
+        return state
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:

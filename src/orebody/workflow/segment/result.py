@@ -10,13 +10,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 import numpy as np
 import polars as pl
 
-from orebody._base.archive import saved_array, write_archive
+from orebody._base.archive import saved_array
 from orebody._base.arrays import Array
 from orebody._base.checks import whole_number
 from orebody._base.errors import InputError, OrebodyWarning
 from orebody._base.files import PathLike
 from orebody._base.parallel.scale_out import in_parts, scaled
 from orebody._base.reportable import Reportable
+from orebody._base.saveable import Saveable
 from orebody._base.text import counted, percent, printable
 from orebody._base.trace import Trace, text_table
 from orebody.distance.metrics import Points
@@ -58,7 +59,7 @@ class Run(NamedTuple):
 
 
 @dataclass(repr=False, eq=False)
-class Segmentation(Reportable):
+class Segmentation(Reportable, Saveable):
     """A table split into clusters, largest first.
 
     Attributes
@@ -76,6 +77,7 @@ class Segmentation(Reportable):
     """
 
     view_name = "segmentation"
+    saved_kind = "segmentation"
 
     labels: Array
     names: list[str]
@@ -278,12 +280,7 @@ class Segmentation(Reportable):
     def with_originals(self, scored: Scored, rows: Array) -> pl.DataFrame:
         return open_table(scored.source.original()[rows]).with_columns(self.verdicts(scored, rows))
 
-    def save(self, path: PathLike) -> None:
-        """Write the model, its preparation and its names to `path`, for `load` and `orebody apply`.
-
-        No cell of the table is stored. A method that places rows by fitted ones stores their
-        prepared coordinates, and says so with an `OrebodyWarning`.
-        """
+    def to_state(self, keep_rows: bool) -> dict[str, Any]:
         state = {
             "labels": self.labels.astype(np.min_scalar_type(-self.k)),
             "names": self.names,
@@ -294,15 +291,13 @@ class Segmentation(Reportable):
             "spreads": asdict(self.spreads),
             "profiles": asdict(self.profiles),
         }
-        write_archive(path, "segmentation", state)
-        if kept := KEEPS_ROWS.get(self.model.method):
-            warnings.warn(
-                f"{path} holds the prepared coordinates of {kept} "
-                f"({len(self.model.anchors.ids):,}), which {self.model.method} needs to place new "
-                "rows. Their values can be worked out from those; share it as you would the data.",
-                OrebodyWarning,
-                stacklevel=2,
+        if (kept := KEEPS_ROWS.get(self.model.method)) and not keep_rows:
+            raise InputError(
+                f"A {self.model.method} model places new rows by the coordinates of {kept}, from "
+                "which their values can be worked out. Pass keep_rows=True to save it all the "
+                "same, and share the file as you would the data."
             )
+        return state
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:

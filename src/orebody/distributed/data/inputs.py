@@ -1,0 +1,114 @@
+"""Deciding, once, whether a table is worked on in memory or in parts.
+
+A job calls `open_input` and is then written once, against `Table`. Memory is the one-part case.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, Protocol
+
+import numpy as np
+import polars as pl
+
+from orebody._base.arrays import Array, Seed
+from orebody._base.parallel.partitions import LocalPartitions, Partitions
+from orebody._base.parallel.scale_out import in_parts
+from orebody._base.parallel.threads import Job
+from orebody.distributed.data.rows import score_rows
+from orebody.distributed.data.table import open_parts
+from orebody.tables.cells import as_text
+from orebody.tables.encoding.categories import Categories, match_text
+from orebody.tables.encoding.roles import looks_like_id
+from orebody.tables.options import ReadOptions
+from orebody.tables.source import Source, open_table
+
+
+class Table(Protocol):
+    """Rows in one part or many, whose columns are read in the same way throughout."""
+
+    name: str
+    height: int
+    starts: Array  # Each part's first row, and then `height`.
+    outline: Source  # Rows from every part, with the table's names and types; in memory, all.
+
+    @property
+    def parts(self) -> Partitions[Any]:
+        """A `Source` for each part."""
+
+    @property
+    def notes(self) -> list[str]:
+        """What was skipped or assumed, in the table and in the columns read so far."""
+
+    def require(self, names: Iterable[str]) -> None:
+        """Raise the error of any column that cannot be read, and take note of the others."""
+
+    def places(self, rows: Array) -> list[str]:
+        """Where a user finds each row: `line 7 of march.csv`."""
+
+    def sample_rows(self, size: int, random_state: Seed = 0) -> Array:
+        """The ascending rows of an even sample of `size`; in memory, every row."""
+
+    def take(self, rows: Array) -> Source:
+        """The rows that `sample_rows` gave."""
+
+    def why_id(self, name: str, values: pl.Series) -> str | None:
+        """Why a column of the `outline` looks like an id, if it does."""
+
+    def categories(
+        self, names: Sequence[str], exact_text: bool = False, most: int | None = None
+    ) -> dict[str, Categories | None]:
+        """Each column's labels and counts, or None if it has more than `most`."""
+
+
+class WholeTable:
+    """A `Table` in memory. Its one part runs on the caller's thread, free to start others."""
+
+    def __init__(self, source: Source, n_jobs: int | None = None) -> None:
+        self.name, self.height, self.outline = source.name, source.height, source
+        self.starts = np.array([0, source.height])
+        self.parts = LocalPartitions([source], Job("Reading", n_jobs), cost=0)
+
+    @property
+    def notes(self) -> list[str]:
+        return self.outline.notes
+
+    def require(self, names: Iterable[str]) -> None:
+        self.outline.columns(names, n_jobs=self.parts.job.threads)
+
+    def places(self, rows: Array) -> list[str]:
+        return [self.outline.place(int(row)) for row in rows]
+
+    def sample_rows(self, size: int, random_state: Seed = 0) -> Array:
+        return np.arange(self.height)
+
+    def take(self, rows: Array) -> Source:
+        assert len(rows) == self.height
+        return self.outline
+
+    def why_id(self, name: str, values: pl.Series) -> str | None:
+        return looks_like_id(name, values)
+
+    def categories(
+        self, names: Sequence[str], exact_text: bool = False, most: int | None = None
+    ) -> dict[str, Categories | None]:
+        found = {name: match_text(as_text(self.outline.column(name)), exact_text) for name in names}
+        return {n: c if most is None or len(c.labels) <= most else None for n, c in found.items()}
+
+
+def open_input(data: Any, options: ReadOptions | None = None, n_jobs: int | None = None) -> Table:
+    """Any table: in parts for a glob, a Dask frame or a file too large to hold, or else whole."""
+    if isinstance(data, WholeTable):
+        return data
+    if in_parts(data):
+        return open_parts(data, options, n_jobs)
+    return WholeTable(open_table(data, options), n_jobs)
+
+
+def map_rows(data: Any, answer: Callable[[Source], pl.DataFrame], n_jobs: int | None = None) -> Any:
+    """`answer(part)`, which has a row for each row, over any table.
+
+    The result is a frame for a table in memory, a Dask frame for a Dask frame, and otherwise
+    `PartitionedRows`. On a cluster `answer` is pickled, so it should hold no fitted rows.
+    """
+    if in_parts(data):
+        return score_rows(data, answer, n_jobs)
+    return answer(open_input(data).outline)
