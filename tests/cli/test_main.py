@@ -127,3 +127,22 @@ def test_ctrl_c_in_a_finaliser_still_ends_the_command():
     command = [sys.executable, "-c", _CTRL_C_IN_A_FINALISER]
     ended = subprocess.run(command, capture_output=True, text=True)
     assert (ended.returncode, ended.stderr) == (130, "orebody: interrupted\n")
+
+
+_TERMINATED_WHILE_WRITING = """
+import signal
+from orebody._base.files import replacing
+from orebody.cli import main
+
+def dispatch(arguments):
+    with replacing("out.csv"):
+        signal.raise_signal(signal.SIGTERM)
+
+main.dispatch = dispatch
+main.main()
+"""
+
+
+def test_sigterm_leaves_no_temporary_file(tmp_path):
+    ended = subprocess.run([sys.executable, "-c", _TERMINATED_WHILE_WRITING], cwd=tmp_path)
+    assert ended.returncode == 143 and not list(tmp_path.iterdir())

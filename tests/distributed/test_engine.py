@@ -6,7 +6,9 @@ import threading
 import time
 
 import dask
+import dask.dataframe as dd
 import numpy as np
+import pandas as pd
 import pytest
 from distributed import Client
 
@@ -122,3 +124,37 @@ def test_streaming_files_imports_no_dask(tmp_path):
         "assert 'dask' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+@pytest.mark.parametrize("shuffled", [False, True], ids=["centred", "shuffled"])
+def test_a_streamed_frame_computes_a_shared_ancestor_once(shuffled, small_budget):
+    reads = []
+
+    def read(number):
+        reads.append(number)
+        return pd.DataFrame({"x": np.arange(number, 36_000, 12.0)})
+
+    frame = dd.from_delayed([dask.delayed(read)(n) for n in range(12)], meta={"x": float})
+    frame = frame.shuffle("x") if shuffled else frame - frame.mean()
+    parts = parts_of(frame.to_delayed())
+    for _ in range(2):
+        values = np.sort(pd.concat(parts.gather())["x"])
+        assert np.array_equal(values, np.arange(36_000) - (0 if shuffled else 17_999.5))
+    assert sorted(reads) == list(range(12))
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ("sys.modules['orebody'] = None", "cannot import orebody"),
+        ("orebody.__version__ = '0.0.1'", "has orebody 0.0.1"),
+    ],
+)
+def test_a_worker_without_this_version_is_refused(change, cause, client):
+    client.run(exec, f"import sys, orebody; sys.real = orebody, orebody.__version__; {change}", {})
+    try:
+        with pytest.raises(InputError, match=f"worker at .* {cause}"):
+            parts_of([1]).gather()
+    finally:
+        undo = "import sys; m, m.__version__ = sys.real; sys.modules['orebody'] = m"
+        client.run(exec, undo, {})

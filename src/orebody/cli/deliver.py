@@ -14,6 +14,7 @@ from orebody._base.errors import InputError
 from orebody._base.files import located, writable_file
 from orebody._base.parallel.scale_out import expanded, in_parts, is_numbered, scaled
 from orebody.cli.options import Output
+from orebody.cli.wording import in_command_words
 from orebody.report import page, terminal
 from orebody.report.view import View
 from orebody.tables.write import check_writable, json_rows, write_table
@@ -106,6 +107,6 @@ def deliver(
         if view.notes or written:
             messages.print()
     for note in view.notes:
-        messages.print(terminal.plain(f"Note: {note}", "dim"), soft_wrap=True)
+        messages.print(terminal.plain(f"Note: {in_command_words(note)}", "dim"), soft_wrap=True)
     for line in written:
         messages.print(terminal.plain(line, "green"), soft_wrap=True)

@@ -3,9 +3,11 @@
 import _thread
 import atexit
 import contextlib
+import functools
 import gc
 import io
 import os
+import signal
 import sys
 import threading
 import warnings
@@ -16,6 +18,7 @@ from cyclopts import App, CycloptsError, Parameter, UnusedCliTokensError
 import orebody
 from orebody._base.errors import InputError, LimitError
 from orebody._base.text import printable
+from orebody.cli.wording import COMMAND_OPTIONS, in_command_words
 
 # `orebody NAME` runs the function NAME of `orebody.cli.NAME`, which is imported only then.
 COMMANDS = {
@@ -29,7 +32,7 @@ COMMANDS = {
     "warmup": "Compile everything now, so that no later run has to.",
 }
 
-BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
+BAD_INPUT, INTERRUPTED, PIPE_CLOSED, TERMINATED = 2, 130, 141, 143
 
 
 def application() -> App:
@@ -48,14 +51,22 @@ def application() -> App:
     return app
 
 
+def _options_of(app: App, arguments: Sequence[str]) -> list[str]:
+    command = app.parse_commands(list(arguments))[1][-1]
+    known = command.assemble_argument_collection() if command.default_command else ()
+    return [name for argument in known for name in argument.names]
+
+
 def dispatch(arguments: Sequence[str]) -> None:
     """Parse one command line and run it, letting errors through."""
-    application()(list(arguments), exit_on_error=False, print_error=False)
+    app = application()
+    COMMAND_OPTIONS.set(functools.cache(lambda: _options_of(app, arguments)))
+    app(list(arguments), exit_on_error=False, print_error=False)
 
 
 def _complain(message: object, kind: str = "error") -> None:
     with contextlib.suppress(OSError):
-        print(printable(f"orebody: {kind}: {message}"), file=sys.stderr)
+        print(printable(f"orebody: {kind}: {in_command_words(str(message))}"), file=sys.stderr)
 
 
 def run(arguments: Sequence[str]) -> int:
@@ -77,9 +88,9 @@ def run(arguments: Sequence[str]) -> int:
     except MemoryError:
         _complain("out of memory. Use fewer rows or columns, or a higher support.")
         return BAD_INPUT
-    except KeyboardInterrupt:
+    except KeyboardInterrupt as interrupt:
         print("orebody: interrupted", file=sys.stderr)
-        return INTERRUPTED
+        return TERMINATED if signal.SIGTERM in interrupt.args else INTERRUPTED
     except BrokenPipeError:  # The reader has left, as `head` does.
         return PIPE_CLOSED
     except OSError as error:  # Such as a full disk under redirected output.
@@ -96,7 +107,13 @@ def _repeat_lost_interrupt(lost: "sys.UnraisableHookArgs") -> None:
         sys.__unraisablehook__(lost)
 
 
+def _exit_in_order(number: int, _: object) -> None:
+    """Unwind as Ctrl-C does, so that temporary files are removed and workers are stopped."""
+    raise KeyboardInterrupt(number)
+
+
 def main() -> None:
+    signal.signal(signal.SIGTERM, _exit_in_order)
     sys.unraisablehook = _repeat_lost_interrupt
     # Imports make many objects and no garbage; searching them would take a tenth of a second.
     gc.set_threshold(100_000)
@@ -111,7 +128,7 @@ def main() -> None:
             stream.flush()
         except OSError:  # Python would complain again when it flushes at exit.
             os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
-    if status == INTERRUPTED:
+    if status in (INTERRUPTED, TERMINATED):
         from orebody._base.parallel.threads import work_left_behind
 
         if work_left_behind():

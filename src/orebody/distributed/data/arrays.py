@@ -26,8 +26,8 @@ from orebody.distributed.runtime.lazy import (
     identity,
     lazy_parts,
     part_bytes,
+    streamed_parts,
 )
-from orebody.distributed.runtime.streamed import StreamedPartitions
 from orebody.tables.source import Source
 
 
@@ -68,7 +68,7 @@ class Matrix:
             dtypes, step = [X.dtype], max(1, part_bytes() // (8 * width))
             heights = [min(step, len(X) - start) for start in range(0, len(X), step)]
             views = [X[start : start + step] for start in range(0, len(X), step)]
-            parts = StreamedPartitions.of(views, job).map(_copied)
+            parts = streamed_parts(views, job).map(_copied)
         else:
             table = open_parts(X, n_jobs=job.threads)
             self.names, width, heights = (

@@ -62,7 +62,7 @@ def local_cluster(
         folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="orebody-"))
         stack.enter_context(dask.config.set({**settings, "temporary-directory": folder}))
         # A cluster that is half started cannot be stopped.
-        with _ctrl_c_put_off(), _ctrl_c_kept_from_children():
+        with _ctrl_c_deferred(), _ctrl_c_kept_from_children():
             cluster = distributed.LocalCluster(
                 n_workers=n_workers,
                 threads_per_worker=1,
@@ -79,7 +79,7 @@ def local_cluster(
 
 
 @contextlib.contextmanager
-def _ctrl_c_put_off() -> Iterator[None]:
+def _ctrl_c_deferred() -> Iterator[None]:
     if threading.current_thread() is not threading.main_thread():
         yield
         return

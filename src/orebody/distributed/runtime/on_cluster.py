@@ -8,7 +8,6 @@ import collections
 import contextlib
 import functools
 import itertools
-import operator
 import uuid
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError
@@ -20,32 +19,28 @@ from dask.delayed import Delayed
 
 from orebody._base import progress
 from orebody._base.errors import InputError, LimitError
-from orebody._base.parallel.memory import memory_budget
+from orebody._base.parallel.partitions import Part, Result
 from orebody._base.parallel.threads import Job, single_threaded
-from orebody.distributed.runtime.lazy import LazyPartitions, Part, Result, Steps, size_of
+from orebody.distributed.runtime.interface import LazyPartitions
+from orebody.distributed.runtime.spill import size_of
+from orebody.distributed.runtime.workers import capacity
 
 _KEPT_SHARE = 5  # Of the workers' memory: libraries and working copies need the rest.
-_WORKER_WAIT_SECONDS = 120
 
 
-class Capacity(NamedTuple):
-    """What the workers have between them."""
+class _Steps:
+    """Functions to apply one after another, each with its further arguments."""
 
-    threads: int
-    memory: int
-    least_for_a_thread: int
+    def __init__(self, *steps: tuple[Callable[..., Any], tuple[Any, ...]]) -> None:
+        self.steps = steps
 
+    def then(self, function: Callable[..., Any], *args: Any) -> "_Steps":
+        return _Steps(*self.steps, (function, args))
 
-def capacity(client: distributed.Client) -> Capacity:
-    """Waits until there is a worker."""
-    if not (workers := client.scheduler_info(n_workers=-1)["workers"]):
-        with contextlib.suppress(TimeoutError):
-            client.wait_for_workers(1, _WORKER_WAIT_SECONDS)
-        if not (workers := client.scheduler_info(n_workers=-1)["workers"]):
-            raise InputError("The Dask cluster has no workers. Start some with `dask worker`.")
-    limits = [worker["memory_limit"] or memory_budget() for worker in workers.values()]
-    threads = [worker["nthreads"] for worker in workers.values()]
-    return Capacity(sum(threads), sum(limits), min(map(operator.floordiv, limits, threads)))
+    def __call__(self, part: Any) -> Any:
+        for function, args in self.steps:
+            part = function(part, *args)
+        return part
 
 
 class _Held:
@@ -73,7 +68,7 @@ def _stop_if_cancelled(*_: object) -> None:
             raise CancelledError
 
 
-def _run(source: Any, steps: Steps) -> Any:
+def _run(source: Any, steps: _Steps) -> Any:
     if isinstance(source, _Refusal):
         return source
     try:
@@ -83,7 +78,7 @@ def _run(source: Any, steps: Steps) -> Any:
         return _Refusal(error)
 
 
-def _run_each(held: list[_Held | _Refusal], steps: Steps) -> list[Any] | _Refusal:
+def _run_each(held: list[_Held | _Refusal], steps: _Steps) -> list[Any] | _Refusal:
     results = []
     for part in held:
         _stop_if_cancelled()
@@ -97,13 +92,13 @@ def _size(held: _Held | _Refusal) -> int | _Refusal:
     return held if isinstance(held, _Refusal) else held.size
 
 
-def _piece(pieces: _Held | _Refusal, group: int) -> _Held | _Refusal:
-    return pieces if isinstance(pieces, _Refusal) else _Held(pieces.part[group])
+def _share(shares: _Held | _Refusal, group: int) -> _Held | _Refusal:
+    return shares if isinstance(shares, _Refusal) else _Held(shares.part[group])
 
 
-def _joined(*pieces: Any) -> _Held | _Refusal:
-    refusals = (piece for piece in pieces if isinstance(piece, _Refusal))
-    return next(refusals, None) or _Held([piece.part for piece in pieces])
+def _joined(*shares: Any) -> _Held | _Refusal:
+    refusals = (share for share in shares if isinstance(share, _Refusal))
+    return next(refusals, None) or _Held([share.part for share in shares])
 
 
 def _or_raise(result: Any) -> Any:
@@ -116,7 +111,7 @@ class _Plan(NamedTuple):
     """How to make one part. `source` is a description, a `Delayed` or a held part's future."""
 
     source: Any
-    steps: Steps
+    steps: _Steps
     is_kept: bool = False
 
     def then(self, function: Callable[..., Any], *args: Any) -> "_Plan":
@@ -141,10 +136,12 @@ class ClusterPartitions(LazyPartitions[Part]):
 
     @classmethod
     def of(cls, sources: Sequence[Any], client: distributed.Client, job: Job) -> Self:
+        capacity(client)  # A worker that cannot import orebody would die of its first task.
+
         def plan(source: Any) -> _Plan:
             if isinstance(source, Delayed):
-                return _Plan(source, Steps())
-            return _Plan(_Described(source), Steps().then(_description))
+                return _Plan(source, _Steps())
+            return _Plan(_Described(source), _Steps().then(_description))
 
         return cls([plan(source) for source in sources], client, job)
 
@@ -184,7 +181,7 @@ class ClusterPartitions(LazyPartitions[Part]):
             return self._gather(self._submit([plan.then(function, *args) for plan in plans], name))
         batches = self._batches()
         held = [[plans[position].source for position in batch] for batch in batches]
-        steps = [Steps().then(function, *args)] * len(held)
+        steps = [_Steps().then(function, *args)] * len(held)
         # The last pass is let go only now. Dask pauses after each message, so saying so any sooner
         # would hold this pass back.
         self._last_pass = self._client.map(_run_each, held, steps, key=_keys(name, len(held)))
@@ -196,21 +193,21 @@ class ClusterPartitions(LazyPartitions[Part]):
         self, split: Callable[..., Sequence[Result]], n_groups: int, *args: Any
     ) -> "ClusterPartitions[list[Result]]":
         plans = [plan.then(split, *args).then(_Held) for plan in self._plans]
-        splits, pick = _tasks(plans, "split"), dask.delayed(_piece, pure=False)
+        splits, pick = _tasks(plans, "split"), dask.delayed(_share, pure=False)
         groups = [
-            dask.delayed(_joined, pure=False)(*(pick(pieces, group) for pieces in splits))
+            dask.delayed(_joined, pure=False)(*(pick(shares, group) for shares in splits))
             for group in range(n_groups)
         ]
         futures = self._client.compute(groups)
         self._await(futures)
-        return self._with([_Plan(future, Steps()) for future in futures])
+        return self._with([_Plan(future, _Steps()) for future in futures])
 
     def beside(self, others: Self) -> "ClusterPartitions[list[Any]]":
         sides = (
             _tasks([plan.then(_Held) for plan in own._plans], "part") for own in (self, others)
         )
         pairs = map(dask.delayed(_joined, pure=False), *sides)
-        return self._with([_Plan(pair, Steps()) for pair in pairs])
+        return self._with([_Plan(pair, _Steps()) for pair in pairs])
 
     def delayed(self) -> list[Any]:
         return [dask.delayed(_or_raise)(task) for task in _tasks(self._plans, "part")]
@@ -244,7 +241,7 @@ class ClusterPartitions(LazyPartitions[Part]):
         """Plans for the same parts, now made and held, and their size."""
         futures = self._submit([plan.then(_Held) for plan in plans], "part")
         size = self._await(futures) if futures else 0
-        return [_Plan(future, Steps(), is_kept=True) for future in futures], size
+        return [_Plan(future, _Steps(), is_kept=True) for future in futures], size
 
     def _await(self, held: list[distributed.Future]) -> int:
         """The size of some parts, once they are made. If that fails, none goes on being made."""

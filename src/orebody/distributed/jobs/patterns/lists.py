@@ -95,7 +95,7 @@ class Hands(NamedTuple):
 
 def hands(n_jobs: int | None = None) -> Hands:
     if client := current_client():
-        from orebody.distributed.runtime.on_cluster import capacity
+        from orebody.distributed.runtime.workers import capacity
 
         workers = capacity(client)
         room = min(workers.least_for_a_thread // _WORKER_SHARE, memory_budget())
