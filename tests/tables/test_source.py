@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 
 import orebody as ob
-from orebody.tables.encoding.roles import likely_columns, looks_like_id
+from orebody.tables.encoding.likely_columns import likely_columns
 from orebody.tables.source import open_table
 
 
@@ -115,23 +115,6 @@ def test_json_lines(saved):
         table = ob.read_table(saved(text, "rows.jsonl"))
         assert table.row(0) == ("123", date(2024, 4, 3), 1, None)
         assert table.row(300) == (None, None, 1.5, True)
-
-
-@pytest.mark.parametrize(
-    ("name", "values", "is_id"),
-    [
-        ("customer_id", [1000, 2000, 3000], True),
-        ("CustomerID", ["a", "b", "c"], True),
-        ("Sample Number", [1.0, 2.0, 3.0], True),
-        ("column_1", range(9), True),
-        ("income", [1000, 2000, 3000], False),
-        ("paid", [1, 2, 3], False),
-        ("region_id", [1, 2, 1, 2], False),
-        ("price index", [1.5, 2.5, 3.5], False),
-    ],
-)
-def test_an_id_needs_both_name_and_values(name, values, is_id):
-    assert bool(looks_like_id(name, pl.Series(values))) == is_id
 
 
 @pytest.mark.parametrize(

@@ -118,7 +118,7 @@ def _descriptions(orders: "Source", data: "Transactions", column: str | None) ->
 
     import polars as pl
 
-    from orebody.tables.encoding.roles import name_words
+    from orebody.tables.encoding.column_names import name_words
 
     item = str(data.origin.item)
     if column is not None:

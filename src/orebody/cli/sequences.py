@@ -100,7 +100,7 @@ def sequences(
 
 def _read(file: Path, log: EventLog, reading: Reading, n_jobs: int | None) -> "Sequences":
     from orebody.sequential.data.sequences import Sequences
-    from orebody.tables.encoding.roles import likely_columns
+    from orebody.tables.encoding.likely_columns import likely_columns
     from orebody.tables.write import ENDINGS
 
     if log == EventLog() and not file.name.lower().removesuffix(".gz").endswith(ENDINGS):

@@ -4,7 +4,7 @@ With merged intervals (Srikant and Agrawal, 1996) a row holds an item for every 
 around its value, short of the whole range, so a pattern that straddles an edge is still found.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self, TypeAlias
 
@@ -18,10 +18,9 @@ from orebody._base.parallel.memory import require_memory
 from orebody._base.parallel.threads import Job
 from orebody._base.text import counted, listed
 from orebody.patterns.vocabulary import Vocabulary
-from orebody.tables.cells import without_nulls
 from orebody.tables.encoding.categories import UNSEEN, match_labels, match_text
 from orebody.tables.encoding.discretize import BINNINGS, MOST_BINS, Bins, given_bins, learn_bins
-from orebody.tables.encoding.roles import looks_like_id
+from orebody.tables.encoding.roles import mixed_notes, unusable_role
 from orebody.tables.source import Source
 from orebody.tables.types.column_format import ColumnFormat
 
@@ -168,15 +167,10 @@ class Candidate(NamedTuple):
         is_numeric = column.dtype.is_numeric()
         return pl.Series(self.name, _numbers(source, column)) if is_numeric else column
 
-    def unfit(self, source: Source, why_id: Callable[[str, pl.Series], str | None]) -> str | None:
+    def unfit(self, source: Source) -> str | None:
         """Why the column gives no items worth having, as far as its kind shows."""
-        column = source.column(self.name)
-        if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary):
-            return f"it holds {column.dtype} values"
-        present = without_nulls(column)
-        if present.is_empty():
-            return "it is empty"
-        return None if self.is_named else why_id(self.name, present)
+        role = unusable_role(source, source.column(self.name), self.is_named)
+        return role and role.reason
 
     def left_out(self, reason: str) -> TableItems:
         return TableItems(0, notes=[f"Left out {self.name!r}: {reason}."])
@@ -194,7 +188,8 @@ class Candidate(NamedTuple):
             return self.left_out(reason)
         matched = match_text(values, how.exact_text, repeats)
         attribute = Attribute(self.name, format, matched.labels, matched.exact)
-        return TableItems(len(values), [attribute], [matched.codes], matched.notes)
+        notes = matched.notes + mixed_notes(self.name, matched.labels)
+        return TableItems(len(values), [attribute], [matched.codes], notes)
 
 
 def candidates(source: Source, reading: Reading, columns: Any, exclude: Any) -> list[Candidate]:
@@ -216,7 +211,7 @@ def learn_attributes(
     """Decide each column's items."""
 
     def learn(column: Candidate) -> TableItems:
-        if reason := column.unfit(source, looks_like_id):
+        if reason := column.unfit(source):
             return column.left_out(reason)
         return column.learn(column.values(source), source.format(column.name), reading)
 

@@ -7,7 +7,7 @@ import polars as pl
 
 from orebody._base.errors import InputError
 from orebody.association.baskets.files import has_fimi_name, is_fimi
-from orebody.tables.encoding.roles import LikelyColumns, is_named_for, likely_columns
+from orebody.tables.encoding.likely_columns import LikelyColumns, is_named_for, likely_columns
 from orebody.tables.formats.ragged import split_ragged
 from orebody.tables.formats.text_file import as_utf8, read_bytes, unfenced, unpacked_start
 from orebody.tables.options import ReadOptions

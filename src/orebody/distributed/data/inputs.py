@@ -17,7 +17,6 @@ from orebody.distributed.data.rows import score_rows
 from orebody.distributed.data.table import open_parts
 from orebody.tables.cells import as_text
 from orebody.tables.encoding.categories import Categories, match_text
-from orebody.tables.encoding.roles import looks_like_id
 from orebody.tables.options import ReadOptions
 from orebody.tables.source import Source, open_table
 
@@ -50,9 +49,6 @@ class Table(Protocol):
     def take(self, rows: Array) -> Source:
         """The rows that `sample_rows` gave."""
 
-    def why_id(self, name: str, values: pl.Series) -> str | None:
-        """Why a column of the `outline` looks like an id, if it does."""
-
     def categories(
         self, names: Sequence[str], exact_text: bool = False, most: int | None = None
     ) -> dict[str, Categories | None]:
@@ -83,9 +79,6 @@ class WholeTable:
     def take(self, rows: Array) -> Source:
         assert len(rows) == self.height
         return self.outline
-
-    def why_id(self, name: str, values: pl.Series) -> str | None:
-        return looks_like_id(name, values)
 
     def categories(
         self, names: Sequence[str], exact_text: bool = False, most: int | None = None

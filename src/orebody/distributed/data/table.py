@@ -16,7 +16,7 @@ from orebody._base.parallel.threads import Job
 from orebody._base.text import counted, listed
 from orebody.distributed.data.part import Part, Settled, read_piece
 from orebody.distributed.data.pieces import Piece, TextLines, cut
-from orebody.distributed.data.witnesses import FIRST_ROWS, witness_rows
+from orebody.distributed.data.witnesses import witness_rows
 from orebody.distributed.runtime.lazy import (
     LazyPartitions,
     at_rows,
@@ -26,7 +26,6 @@ from orebody.distributed.runtime.lazy import (
 )
 from orebody.tables.cells import as_text
 from orebody.tables.encoding.categories import Categories, match_text
-from orebody.tables.encoding.roles import looks_like_id
 from orebody.tables.layout.body import Grid
 from orebody.tables.options import ReadOptions
 from orebody.tables.source import Source
@@ -95,15 +94,6 @@ class PartitionedTable(InParts):
     def notes(self) -> list[str]:
         """What was skipped or assumed, in the table and in the `outline`'s columns read so far."""
         return self.outline.notes
-
-    def why_id(self, name: str, values: pl.Series) -> str | None:
-        """As `looks_like_id`, for a column of the `outline`."""
-        if len(values) == self.height:
-            return looks_like_id(name, values)
-        if name == "column_1" and (why := looks_like_id(name, values.head(FIRST_ROWS))):
-            return why
-        why = looks_like_id(name, values)
-        return why and f"{why} in a sample of {counted(len(values), 'row')}"
 
     def require(self, names: Iterable[str]) -> None:
         """Raise the error of any column that cannot be read, and take note of the others."""

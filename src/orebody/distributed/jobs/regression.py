@@ -34,7 +34,7 @@ def regress_parts(
     """`regress` for a table in parts."""
     table = open_parts(data, n_jobs=n_jobs)
     categories = partial(table.categories, exact_text=choices.exact_text, most=MOST_SPELLINGS)
-    found = find_candidates(table.outline, choices, table.why_id, categories, n_jobs)
+    found = find_candidates(table.outline, choices, categories, n_jobs)
     starts = table.starts[:-1].tolist()
     cells = table.parts.map_each(read_part, starts, found.target, found.inputs).keep()
     learnt = learn_design(cells, table.outline, found, choices)

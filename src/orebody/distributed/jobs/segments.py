@@ -32,6 +32,7 @@ from orebody.distributed.jobs.centres import refuse_medians
 from orebody.distributed.jobs.segmentation import SegmentationInParts
 from orebody.distributed.runtime.lazy import LazyPartitions
 from orebody.tables.encoding.categories import match_labels
+from orebody.tables.encoding.roles import COUNTS_ROWS, Role
 from orebody.tables.source import Source
 from orebody.workflow.regress.inputs import MOST_SPELLINGS
 from orebody.workflow.segment.anomalies import Spreads
@@ -43,7 +44,6 @@ from orebody.workflow.segment.planning import plan
 from orebody.workflow.segment.preparation import Preparation
 from orebody.workflow.segment.profiles import Profiles, Totals, medians_of, middles_of
 from orebody.workflow.segment.result import Run, Scored, Segmentation
-from orebody.workflow.segment.roles import COUNTS_ROWS, Role
 from orebody.workflow.segment.segment import settings_of, spreads_of
 
 SAMPLE_ROWS = 100_000

@@ -1,133 +1,170 @@
-"""What a column is for, judged from its name and its values."""
+"""What a column is to an analysis: a number, a date, a category, or best left out.
 
-import re
-from collections.abc import Callable
+Every job asks `unusable_role` first, so they all leave out the same bookkeeping. Each rule gives
+the same answer for a table and for a sample of it that keeps the first rows and the order.
+No reason quotes a cell, since reasons are saved in models.
+"""
+
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import polars as pl
 
-from orebody.tables.cells import as_text, without_nulls
+from orebody._base.text import counted
+from orebody.tables.cells import sample, without_nulls
+from orebody.tables.encoding import column_names
+from orebody.tables.encoding.categories import Categories, match_text
 from orebody.tables.source import Source
-from orebody.tables.types.inference import cell_kind
 
-_HEAD_ROWS = 5000
-_ID_WORDS = {"id", "uuid", "guid", "key", "code", "no", "nr", "num", "number", "index", "ref", "#"}
-_ID_NAMES = {"row", "rowid", "rownames", "idx", "unnamed", "serial", "sku", "ssn", "email", "phone"}
-_ID_ENDING = re.compile(r"(customer|cust|client|user|member|order|account|product|record|emp)id$")
+USED_ROLES = ("number", "date", "category")
+MOST_CATEGORIES = 1000
 
-# Words in a name that suggest each role, the most telling first.
-_ROLE_WORDS = {
-    "transaction": "invoice transaction basket order receipt bill ticket cart txn tid session",
-    "sequence": "sequence user customer member session visitor patient client case account sid",
-    "item": "item product description event action activity article page sku stock category name",
-    "time": "timestamp datetime date time when ts day step",
-    "quantity": "quantity qty units menge",
-}
+_FEW_VALUES = 20
+_FEW_KEYS = 50
+_FIRST_ROWS = 8
+_NEARLY_ALL = 0.9
+_SENTENCE_WORDS = 5
+_PROBED_ROWS = 20_000
+_MEASUREMENT = r"^\s*[-+<>~]?\s*[\d.,]*\d([eE][-+]?\d+)?(\s+\p{L}{1,3}|\s*[*†]+)?\s*$"
+_MOST_WORDS = 0.2  # Among numbers, as a share of the different values.
+_MIXED_ADVICE = "name the words that mean no value in missing= (--missing)"
 
 
-class LikelyColumns(NamedTuple):
-    """The column that most looks like each role, or None."""
+class Role(NamedTuple):
+    """A column's role and the reason for it; `categories` if finding the role has coded it."""
 
-    transaction: str | None
-    sequence: str | None
-    item: str | None
-    time: str | None
-    quantity: str | None
+    name: str
+    reason: str
+    categories: Categories | None = None
 
 
-def name_words(name: str) -> list[str]:
-    """The words of a column name in lower case: `CustomerID` is `customer`, `id`."""
-    return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+|#", name)]
+COUNTS_ROWS = Role("id", "it only counts the rows")
+_CONSTANT = Role("constant", "every filled cell has the same value")
 
 
-def looks_like_id(name: str, values: pl.Series) -> str | None:
-    """Why a column is an identifier, or None. Both its name and its values must say so."""
-    words = name_words(name) or [""]
-    named = (
-        words[-1] in _ID_WORDS
-        or words[0] == "id"
-        or "".join(words) in _ID_NAMES
-        or _ID_ENDING.search(words[-1])
-    )
-    if name == "column_1" and _counts_rows(values):  # As pandas and R write them.
-        return "it has no name, and it numbers the rows"
-    if not named or len(present := without_nulls(values)) < 2 or not _could_be_labels(present):
-        return None
-    distinct = present.n_unique()
-    if distinct == len(present):
-        return "it is named like an id, and every value is different"
-    if distinct >= 0.9 * len(present):
-        return "it is named like an id, and nearly every value is different"
-    if "id" in (words[0], words[-1][-2:]) and distinct > 50:
-        return f"it is named like an id, and has {distinct:,} different values"
-    return None
+def unusable_role(source: Source, values: pl.Series, insisted: bool = False) -> Role | None:
+    """Why no job should use a typed column of `source`, or None.
 
-
-def _counts_rows(values: pl.Series) -> bool:
-    is_whole = values.dtype.is_integer() and len(values) > 5 and not values.has_nulls()
-    return is_whole and values[0] in (0, 1) and (values.diff() == 1).all()
-
-
-def _could_be_labels(values: pl.Series) -> bool:
-    if values.dtype.is_float():
-        return bool((values == values.floor()).all())
-    return values.dtype.is_integer() or values.dtype in (pl.String, pl.Categorical, pl.Enum)
-
-
-def likely_columns(source: Source) -> LikelyColumns:
-    """Which columns of a long table look like its ids, items, times and quantities.
-
-    Names decide. Where none fits, an id is the column whose equal values come in the most runs
-    of adjacent rows, and the item is the text column with the most values that recur.
+    One that the user `insisted` on is never taken for bookkeeping.
     """
-    head = source.original().head(_HEAD_ROWS)
-    free = {c.name: as_text(c).drop_nulls() for c in head if not c.dtype.is_nested()}
-
-    def named(role: str) -> str | None:
-        words = _ROLE_WORDS[role].split()
-        return next((name for word in words for name in free if _has_word(name, word)), None)
-
-    def without(*names: str | None) -> dict[str, pl.Series]:
-        return {name: cells for name, cells in free.items() if name not in names}
-
-    quantity = named("quantity")
-    time = named("time") or next((n for n, cells in free.items() if _is(cells, "date")), None)
-    free = without(quantity, time)
-    transaction, sequence = named("transaction"), named("sequence")
-    free = without(transaction, sequence)
-    item = named("item")
-    free = without(item)
-    group = transaction or sequence or _best(free, _grouping_score)
-    item = item or _best(without(group), _item_score)
-    return LikelyColumns(group, sequence or group, item, time, quantity)
+    if values.dtype.is_nested() or values.dtype in (pl.Binary, pl.Object):
+        return Role("unsupported", f"its cells are of type {values.dtype}")
+    present = without_nulls(values)
+    if present.is_empty():
+        return Role("empty", "it is empty")
+    reason = None if insisted else _why_bookkeeping(present, source.names)
+    return Role("id", reason) if reason else None
 
 
-def is_named_for(name: str, *roles: str) -> bool:
-    """Whether a column's name suggests one of the roles of `LikelyColumns`."""
-    return any(_has_word(name, word) for role in roles for word in _ROLE_WORDS[role].split())
+def _why_bookkeeping(present: pl.Series, all_names: list[str]) -> str | None:
+    name = present.name
+    if column_names.names_postcode(name):
+        return "it holds postcodes"
+    if column_names.names_index(name, all_names) and _are_whole(present):
+        return "it has no name, and it numbers the rows"
+    if column_names.names_id(name) and len(present) > 1 and _could_be_labels(present):
+        distinct = present.n_unique()
+        if distinct >= _NEARLY_ALL * len(present):
+            nearly = "nearly " * (distinct < len(present))
+            return f"it is named like an id, and {nearly}every value is different"
+        if distinct > _FEW_KEYS and column_names.names_key(name):
+            return "it is named like an id, and has many different values"
+    # Beside a single other column, 1, 2, 3... is the axis of a series.
+    is_axis = len(all_names) <= 2 or column_names.names_axis(name)
+    return COUNTS_ROWS.reason if not is_axis and _counts_rows(present) else None
 
 
-def _has_word(name: str, word: str) -> bool:
-    return any(
-        own.removeprefix(word) in ("", "s", "id", "no", "name") and own.startswith(word)
-        for own in name_words(name)
-    )
+def _are_whole(present: pl.Series) -> bool:
+    if present.dtype.is_float():
+        return all((some == some.floor()).all() for some in (present.head(_FIRST_ROWS), present))
+    return present.dtype.is_integer()
 
 
-def _is(cells: pl.Series, kind: str) -> bool:
-    return {cell_kind(cell) for cell in cells.head(20)} - {"gap"} == {kind}
+def _could_be_labels(present: pl.Series) -> bool:
+    return present.dtype in (pl.String, pl.Categorical, pl.Enum) or _are_whole(present)
 
 
-def _best(columns: dict[str, pl.Series], score: Callable[[pl.Series], int]) -> str | None:
-    scores = {name: score(cells) for name, cells in columns.items()}
-    return max(scores, key=scores.__getitem__) if any(scores.values()) else None
+def _counts_rows(present: pl.Series) -> bool:
+    """Whether the values start 0, 1, 2... or 1, 2, 3... and keep rising."""
+    if len(present) <= _FEW_VALUES or not present.dtype.is_numeric() or present[0] not in (0, 1):
+        return False
+    starts = (present.head(_FIRST_ROWS).diff() == 1).all()
+    return starts and _are_whole(present) and (present[1:] > present[:-1]).all()
 
 
-def _grouping_score(cells: pl.Series) -> int:
-    runs, distinct = len(cells.rle()), cells.n_unique()
-    return distinct if 1 < runs <= min(0.8 * len(cells), 1.2 * distinct) else 0
+def find_role(source: Source, values: pl.Series, insisted: bool, exact_text: bool) -> Role:
+    """The role of a typed column in a job that measures distances between rows."""
+    if role := unusable_role(source, values, insisted):
+        return role
+    present = without_nulls(values)
+    if not (present != present.head(1)).any():
+        return _CONSTANT
+    if values.dtype in (pl.Date, pl.Datetime):
+        return Role("date", "it holds dates")
+    if values.dtype.is_numeric() or values.dtype.is_temporal():
+        role = None if insisted or not _are_whole(present) else _code_role(values, present)
+        return role or Role("number", "it holds numbers")
+    return _text_role(values, present, insisted, exact_text)
 
 
-def _item_score(cells: pl.Series) -> int:
-    distinct = cells.n_unique()
-    return distinct if 1 < distinct < len(cells) and _is(cells, "text") else 0
+def _code_role(values: pl.Series, present: pl.Series) -> Role | None:
+    """The role of whole numbers that measure nothing."""
+    if column_names.names_kind(values.name):
+        if (distinct := present.n_unique()) <= _FEW_VALUES:
+            reason = f"its name and its {distinct} whole values suggest codes, not quantities"
+            return Role("category", reason, match_text(values))
+        if column_names.names_code(values.name):
+            return Role("id", f"it is named like a code, and has {distinct:,} different values")
+    return COUNTS_ROWS if _counts_rows(present) else None
+
+
+def _text_role(values: pl.Series, present: pl.Series, insisted: bool, exact_text: bool) -> Role:
+    if not insisted:
+        # A spread of rows is enough to see that there are far too many values to code.
+        probe = sample(present, _PROBED_ROWS).cast(pl.String)
+        spellings = probe.unique()
+        if len(spellings) > min(6, len(probe) / 2) and _are_sentences(spellings):
+            return Role("text", "it reads as free text")
+        if len(spellings) > 4 * MOST_CATEGORIES:
+            return too_varied_role(spellings, len(probe))
+    found = match_text(values, exact_text)
+    if len(found.labels) < 2:
+        return _CONSTANT
+    if not insisted and len(found.labels) > most_categories(len(present)):
+        return too_varied_role(pl.Series(found.labels), len(present))
+    found = found._replace(notes=found.notes + mixed_notes(values.name, found.labels))
+    return Role("category", f"it holds {counted(len(found.labels), 'different value')}", found)
+
+
+def _are_sentences(spellings: pl.Series) -> bool:
+    return spellings.str.count_matches(r"\S+").clip(1).sum() >= _SENTENCE_WORDS * len(spellings)
+
+
+def most_categories(n_rows: int, always: int = 2) -> int:
+    """The most values that text in so many rows may have and be a category: two rows for each."""
+    return min(MOST_CATEGORIES, max(always, n_rows // 2))
+
+
+def too_varied_role(labels: pl.Series, n_rows: int) -> Role:
+    """The role of text whose different values, `labels`, are too many for a category."""
+    if _mixes_numbers(labels):
+        return Role("mixed", f"it mixes numbers with text; to use it, {_MIXED_ADVICE}")
+    if len(labels) > _NEARLY_ALL * n_rows:
+        return Role("id", "it is text in which nearly every value is different")
+    return Role("text", "it is text with too many different values to be a category")
+
+
+def mixed_notes(name: str, labels: Sequence[str]) -> list[str]:
+    """A note if these categories look like numbers that a few words turned into text."""
+    if not _mixes_numbers(pl.Series(labels, dtype=pl.String)):
+        return []
+    return [
+        f"{name!r} was taken as categories, because it mixes numbers with text. If it is a "
+        f"quantity, {_MIXED_ADVICE}."
+    ]
+
+
+def _mixes_numbers(labels: pl.Series) -> bool:
+    """Whether nearly all are numbers, perhaps with a flag or unit, but some have other signs."""
+    n_words = len(labels) - labels.str.contains(_MEASUREMENT).sum()
+    return n_words <= _MOST_WORDS * len(labels) and labels.str.contains(r"[^\d\s.,]").any()

@@ -24,13 +24,13 @@ KINDS = ("number", "category", "date", "duration", "time")
 MOST_DEGREE = 20
 
 
-def kind_of(dtype: pl.DataType) -> str | None:
-    """What a column of this type is to a regression; None if it can be nothing."""
+def kind_of(dtype: pl.DataType) -> str:
+    """What a column of this type is to a regression."""
     if dtype.is_numeric():
         return "number"
     if dtype.is_temporal():
         return "time" if dtype == pl.Time else "duration" if dtype == pl.Duration else "date"
-    return "category" if dtype in (pl.String, pl.Boolean, pl.Categorical, pl.Enum) else None
+    return "category"
 
 
 @dataclass(frozen=True)

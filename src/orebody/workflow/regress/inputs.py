@@ -12,10 +12,9 @@ from orebody._base.arrays import Array
 from orebody._base.errors import InputError, LimitError
 from orebody.tables.cells import as_floats, require_workable_size
 from orebody.tables.encoding.categories import MISSING, Categories, match_text
-from orebody.tables.encoding.roles import looks_like_id
+from orebody.tables.encoding.roles import mixed_notes, unusable_role
 from orebody.tables.source import Source
 from orebody.workflow.regress.design import Input, kind_of
-from orebody.workflow.stray_words import stray_word
 
 MOST_TERMS = 5_000
 MOST_SPELLINGS = 50_000  # Of a category, in a table that is read in parts.
@@ -81,7 +80,7 @@ def read_whole(source: Source, choices: Choices, n_jobs: int | None) -> tuple[Ca
         codes.update({name: matched.codes for name, matched in found.items()})
         return found
 
-    found = find_candidates(source, choices, looks_like_id, categories, n_jobs)
+    found = find_candidates(source, choices, categories, n_jobs)
     columns = [
         Coded.of(codes[c.name]) if c.levels else _finite(source, source.column(c.name))
         for c in found.inputs
@@ -103,11 +102,10 @@ def read_part(source: Source, first_row: int, target: str, inputs: Sequence[Inpu
 def find_candidates(
     source: Source,
     choices: Choices,
-    why_id: Callable[[str, pl.Series], str | None],
     categories: Callable[[Sequence[str]], Mapping[str, Categories | None]],
     n_jobs: int | None = None,
 ) -> Candidates:
-    """`source` need only show the table's types; the two functions speak for all its rows."""
+    """`source` need only show the table's types; `categories` speaks for all its rows."""
     target, asked = source.resolve(choices.target), choices.columns is not None
     if source.column(target).null_count() == source.height:
         raise InputError(f"The target {target!r} is empty. Choose a column of numbers.")
@@ -116,27 +114,21 @@ def find_candidates(
     left_out: dict[str, str] = {}
     inputs: dict[str, Input] = {}
     for values in table.iter_columns():
-        name, kind, is_empty = (
-            values.name,
-            kind_of(values.dtype),
-            values.null_count() == len(values),
-        )
-        if is_empty or kind is None:
-            left_out[name] = why = "it is empty" if is_empty else "its cells are not values"
-            if asked:
-                raise InputError(
-                    f"{name!r} cannot be an input: {why}. Leave it out of the columns."
-                )
-        elif not asked and (as_id := why_id(name, values)):
-            left_out[name] = as_id
+        name = values.name
+        if (role := unusable_role(source, values, asked)) is None:
+            inputs[name] = _input(source, values)
+        elif asked:
+            raise InputError(
+                f"{name!r} cannot be an input: {role.reason}. Leave it out of the columns."
+            )
         else:
-            inputs[name] = _input(source, values, kind)
+            left_out[name] = role.reason
 
     notes = {}
     for name, found in categories([n for n, c in inputs.items() if c.kind == "category"]).items():
         if found is not None:
             inputs[name] = replace(inputs[name], levels=tuple(found.labels), exact_text=found.exact)
-            notes[name] = found.notes + _stray_notes(name, found.labels)
+            notes[name] = found.notes + mixed_notes(name, found.labels)
             continue
         left_out[name] = why = f"it is text with more than {MOST_SPELLINGS:,} different values"
         if asked:
@@ -180,17 +172,8 @@ def read_target(source: Source, name: str) -> Coded:
     return _finite(source, values)
 
 
-def _input(source: Source, values: pl.Series, kind: str) -> Input:
+def _input(source: Source, values: pl.Series) -> Input:
     format = source.format(values.name)
     if format.type == "integer":  # New rows need not be whole.
         format = replace(format, type="number")
-    return Input(values.name, format, kind, single=values.dtype == pl.Float32)
-
-
-def _stray_notes(name: str, labels: Sequence[str]) -> list[str]:
-    if (word := stray_word(pl.Series(labels, dtype=pl.String))) is None:
-        return []
-    return [
-        f"{name!r} was taken as categories, although most of its values are numbers, "
-        f"because it also holds {word!r}. If it is a quantity, empty or correct such cells."
-    ]
+    return Input(values.name, format, kind_of(values.dtype), single=values.dtype == pl.Float32)

@@ -19,6 +19,7 @@ from orebody._base.parallel.partitions import Partitions
 from orebody._base.text import counted, listed, number, percent, suggestion
 from orebody.regression.blocks import Block
 from orebody.tables.encoding.categories import match_labels
+from orebody.tables.encoding.roles import most_categories, too_varied_role
 from orebody.tables.source import Source
 from orebody.workflow.regress.design import MOST_DEGREE, Design, Input, Terms
 from orebody.workflow.regress.inputs import (
@@ -28,11 +29,9 @@ from orebody.workflow.regress.inputs import (
     Choices,
     Coded,
 )
-from orebody.workflow.stray_words import stray_word
 
 Value = TypeVar("Value")
 
-_MOST_LEVELS = 1_000  # Unless the column is asked for.
 _FEW_LEVELS = 20
 _NO_VALUES = np.empty(0)
 
@@ -178,11 +177,8 @@ def _why_idle(column: Input, known: _Tally, n_rows: int, intercept: bool) -> str
         return f"it is empty in {percent(1 - known.n_rows / n_rows)} of rows, which would be lost"
     if known.low == known.high and (intercept or column.levels or not known.low):
         return "it has only one value"
-    n_levels = len(column.levels)
-    if n_levels > min(_MOST_LEVELS, max(known.n_rows / 2, _FEW_LEVELS), known.n_rows - 1):
-        why = f"it is text with {n_levels:,} different values in {counted(known.n_rows, 'row')}"
-        word = stray_word(pl.Series(column.levels))
-        return why if word is None else f"{why}; most are numbers, but {word!r} is not"
+    if len(column.levels) > min(most_categories(known.n_rows, _FEW_LEVELS), known.n_rows - 1):
+        return too_varied_role(pl.Series(column.levels), known.n_rows).reason
     return None
 
 

@@ -11,7 +11,7 @@ import polars as pl
 from orebody._base.arrays import Array
 from orebody._base.text import number
 from orebody.tables.cells import FIRST_DAY, LAST_DAY, as_floats
-from orebody.tables.encoding.roles import name_words
+from orebody.tables.encoding.column_names import name_words
 from orebody.tables.types.column_format import ColumnFormat
 from orebody.workflow.segment.skew import tamed, untamed
 

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
-import polars as pl
 
 from orebody._base.arrays import Array
 from orebody._base.errors import InputError
@@ -14,8 +13,10 @@ from orebody._base.text import counted, listed, number
 from orebody.cluster.common.distinct import distinct_rows
 from orebody.cluster.kmeans.fit import kmeans
 from orebody.tables.cells import require_workable_size
-from orebody.tables.encoding.categories import Categories, match_labels, match_text
-from orebody.tables.source import Source, open_table
+from orebody.tables.encoding.categories import Categories, match_text
+from orebody.tables.encoding.missing_values import fill_level, fill_number
+from orebody.tables.encoding.roles import USED_ROLES, Role, find_role
+from orebody.tables.source import Source
 from orebody.tables.types.column_format import ColumnFormat
 from orebody.workflow.segment import skew
 from orebody.workflow.segment.choices import Choices
@@ -23,7 +24,6 @@ from orebody.workflow.segment.features import Amount, Category, Cells, finite_fl
 from orebody.workflow.segment.preparation import Decision, Preparation
 from orebody.workflow.segment.ranks import median
 from orebody.workflow.segment.relevance import Relevance, relevance
-from orebody.workflow.segment.roles import USED_ROLES, Role, find_role
 
 SAMPLE_ROWS = 10_000
 
@@ -73,7 +73,7 @@ def _read(source: Source, name: str, choices: Choices) -> _Draft:
     given = choices.roles.get(name)
     typed = {"number": source.as_numbers, "date": source.as_times}.get(given or "", source.column)
     values = typed(name)
-    role = find_role(values, choices.insist_on(name), choices.exact_text)
+    role = find_role(source, values, choices.insist_on(name), choices.exact_text)
     if given and role.name in USED_ROLES:
         if given == "date" != role.name:
             raise InputError(f"{name!r} cannot be used as a date: {role.reason}.")
@@ -186,9 +186,7 @@ def _amount(draft: _Draft, choices: Choices, rows: Array) -> Amount:
     given, fill = choices.fill.get(draft.name), None
     _note_gaps(draft, int(np.isnan(draft.values).sum()), given)
     if given is not None:
-        cell = open_table(pl.DataFrame({draft.name: [str(given)]}))
-        is_date = draft.role.name == "date"
-        fill = float(finite_floats((cell.as_times if is_date else cell.as_numbers)(draft.name))[0])
+        fill = fill_number(draft.name, given, is_time=draft.role.name == "date")
         draft.values = np.where(np.isnan(draft.values), fill, draft.values)
     centre, unit, action = _centre_and_unit(draft, choices.scaling, rows)
     if not 0 < unit < np.inf:
@@ -212,9 +210,8 @@ def _category(draft: _Draft, found: Categories, choices: Choices) -> Category:
     labels, counts, fill = list(found.labels), found.counts, None
     n_gaps = len(draft.values) - int(counts.sum())
     if (given := choices.fill.get(draft.name)) is not None:
-        fill = int(match_labels(pl.Series([str(given)]), labels, found.exact)[0])
-        if fill < 0:
-            fill, labels, counts = len(labels), [*labels, str(given)], np.append(counts, 0)
+        fill, labels = fill_level(given, labels, found.exact)
+        counts = np.pad(counts, (0, len(labels) - len(counts)))
         counts = counts + n_gaps * (np.arange(len(counts)) == fill)
     slots = np.minimum(np.argsort(np.argsort(-counts, kind="stable")), _MOST_SLOTS - 1)
     height = draft.weight * _height(np.bincount(slots, counts) / counts.sum(), choices.scaling)

@@ -80,7 +80,7 @@ def baskets_of_table(
     table = open_parts(data, n_jobs=n_jobs)
     chosen = candidates(table.outline, reading, columns, exclude)
     table.require(column.name for column in chosen)
-    reasons = {column.name: column.unfit(table.outline, table.why_id) for column in chosen}
+    reasons = {column.name: column.unfit(table.outline) for column in chosen}
     most = max(_LEAST_VALUES, memory_budget() // (_BYTES_A_VALUE * max(1, len(chosen))))
     tallies = _tallies(table, [column for column in chosen if not reasons[column.name]], most)
 
