@@ -14,8 +14,9 @@ from sklearn.metrics import adjusted_rand_score
 import orebody as ob
 from orebody.cluster.dbscan import grid
 from orebody.cluster.dbscan.choose_eps import knee
-from orebody.cluster.dbscan.fit import dbscan, raw_reach
-from orebody.distance.metrics import METRICS, finished
+from orebody.cluster.dbscan.fit import dbscan
+from orebody.distance.metrics import raw_radius, true_distance
+from orebody.distance.registry import METRICS
 from orebody.distance.spaces import as_points
 from tests.naive import dbscan as naive
 
@@ -250,9 +251,9 @@ def test_automatic_eps_finds_one_cluster_where_there_is_one(draw):
 @pytest.mark.parametrize("metric", ["euclidean", "manhattan", "cosine", "haversine"])
 @given(eps=st.floats(5e-324, 1.7e308) | st.floats(1e-3, 3.2))
 def test_the_raw_reach_is_the_last_within_eps(metric, eps):
-    code, true_distance = METRICS[metric], finished.py_func
-    reach = raw_reach(code, eps)
-    assert true_distance(code, reach) <= eps < true_distance(code, math.nextafter(reach, math.inf))
+    formula, finish = METRICS[metric].formula, true_distance.py_func
+    reach = raw_radius(formula, eps)
+    assert finish(formula, reach) <= eps < finish(formula, math.nextafter(reach, math.inf))
 
 
 def test_automatic_eps_keeps_repeated_values_apart():

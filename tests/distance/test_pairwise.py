@@ -10,8 +10,9 @@ from scipy.spatial.distance import cdist, squareform
 
 import orebody as ob
 from orebody._base.archive import read_archive, write_archive
-from orebody.distance.metrics import METRICS, subset
+from orebody.distance.metrics import subset
 from orebody.distance.pairwise import distance_matrix
+from orebody.distance.registry import METRICS
 from orebody.distance.spaces import Space, fit_space
 from tests.naive import distances as naive
 from tests.r_inputs import r_input
@@ -39,7 +40,7 @@ def test_cosine_ignores_extreme_lengths():
 
 
 @given(st.lists(st.tuples(number, word, number, word).filter(any), min_size=1, max_size=12))
-def test_gower_with_gaps_matches_its_definition(rows):
+def test_gower_with_missing_values_matches_its_definition(rows):
     np.testing.assert_allclose(ob.pairwise_distances(rows, metric="gower"), naive.gower(rows))
 
 
@@ -92,7 +93,7 @@ def test_gower_ranges_cover_both_tables_and_columns_match_by_name():
     np.testing.assert_allclose(ob.pairwise_distances(x, y, "gower"), whole[:2, 2:])
 
 
-@pytest.mark.parametrize("metric", METRICS)
+@pytest.mark.parametrize("metric", [*METRICS, "minkowski:3"])
 def test_a_saved_space_measures_new_rows_as_before(metric, tmp_path):
     x = np.random.default_rng(0).random((9, 2))
     if metric == "gower":
@@ -110,6 +111,11 @@ def test_a_saved_space_measures_new_rows_as_before(metric, tmp_path):
     ("x", "metric", "message"),
     [
         ([[1, 0], [0, 0], [0, 1]], "cosine", "row 1.*cosine"),
+        ([[1, 2], [0.1, 0.1]], "correlation", "Row 1 of X has one value"),
+        ([[1, np.nan]], "jaccard", "NaN at row 0"),
+        ([[1, np.nan]], "cosine", "NaN at row 0"),
+        ([[1, 2]], "minkowski:0", "p=0.0 must be"),
+        ([[1, 2]], "minkowski:three", "p='three' must be"),
         ([[1, np.nan]], "euclidean", "NaN at row 0, column 1"),
         ([[1e200], [0]], "euclidean", "rescale"),
         ([[1, 2]], "euclidian", "Did you mean 'euclidean'"),

@@ -4,8 +4,9 @@ import pytest
 from orebody._base.compile.jit import lean_kernel
 from orebody._base.simd import store
 from orebody.distance import tiles
-from orebody.distance.metrics import METRICS, finished_array, raw_distance, subset
+from orebody.distance.metrics import raw_distance, subset, true_distance_array
 from orebody.distance.pairwise import distance_matrix, nearest
+from orebody.distance.registry import METRICS
 from orebody.distance.spaces import as_points
 from tests.naive import distances as naive
 
@@ -25,7 +26,7 @@ def points_and_matrix(metric, n=75):
     return as_points(x, metric), naive.matrix(x, metric)
 
 
-@pytest.mark.parametrize("metric", METRICS)
+@pytest.mark.parametrize("metric", [*METRICS, "minkowski:3"])
 def test_every_route_gives_the_same_bits(metric):
     points, expected = points_and_matrix(metric)
     chosen = [*range(20, 60), 3, 3, 74, 9, 1]
@@ -38,13 +39,13 @@ def test_every_route_gives_the_same_bits(metric):
         tiles.fill_row(points, i, packed, 0, n, by_row)
         np.testing.assert_array_equal(by_block, by_pair)
         np.testing.assert_array_equal(by_row, by_pair)
-        np.testing.assert_allclose(finished_array(points.metric, by_row)[:n], matrix[i], 1e-15)
+        np.testing.assert_allclose(true_distance_array(points.metric, by_row)[:n], matrix[i], 1e-15)
         tiles.finish(points.metric, by_row, 0, len(by_row))
         np.testing.assert_array_equal(by_row[:n], matrix[i])
         assert np.isinf(by_row[n:]).all()
 
 
-@pytest.mark.parametrize("metric", METRICS)
+@pytest.mark.parametrize("metric", [*METRICS, "minkowski:3"])
 def test_nearest_is_the_earliest_of_the_closest(metric):
     points, expected = points_and_matrix(metric)
     chosen = [*range(40)] * 12

@@ -1,6 +1,8 @@
 """Each metric from its definition, a pair at a time."""
 
+import functools
 import math
+import statistics
 
 import numpy as np
 
@@ -19,6 +21,27 @@ def manhattan(a, b):
 
 def cosine(a, b):
     return 1 - sum(x * y for x, y in zip(a, b, strict=True)) / math.hypot(*a) / math.hypot(*b)
+
+
+def chebyshev(a, b):
+    return max(abs(x - y) for x, y in zip(a, b, strict=True))
+
+
+def minkowski(a, b, p=2):
+    return sum(abs(x - y) ** p for x, y in zip(a, b, strict=True)) ** (1 / p)
+
+
+def correlation(a, b):
+    return 1 - statistics.correlation(list(a), list(b))
+
+
+def hamming(a, b):
+    return sum(x != y for x, y in zip(a, b, strict=True)) / len(a)
+
+
+def jaccard(a, b):
+    mine, theirs = ({j for j, value in enumerate(row) if value} for row in (a, b))
+    return len(mine ^ theirs) / (len(mine | theirs) or 1)
 
 
 def haversine(a, b):
@@ -46,7 +69,6 @@ def gower(rows):
 def matrix(rows, metric="euclidean", others=None):
     if metric == "gower":
         return gower([list(row) for row in rows])
-    between = {f.__name__: f for f in (sqeuclidean, euclidean, manhattan, cosine, haversine)}[
-        metric
-    ]
+    name, _, p = metric.partition(":")
+    between = functools.partial(minkowski, p=float(p)) if p else globals()[name]
     return np.array([[between(a, b) for b in (rows if others is None else others)] for a in rows])

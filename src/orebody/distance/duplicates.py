@@ -5,7 +5,7 @@ import numpy as np
 from orebody._base import simd
 from orebody._base.arrays import Array
 from orebody._base.compile.jit import inline, lean_kernel
-from orebody.distance.metrics import PRECOMPUTED, Points, subset
+from orebody.distance.metrics import LOOKUP, Points, subset
 
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 _HALF = np.uint64(32)
@@ -23,7 +23,7 @@ def first_copies(rows: Array) -> Array:
 def without_copies(points: Points) -> tuple[Points, Array]:
     """The first of each set of identical points, and the positions of those."""
     kept = np.arange(len(points.ids))
-    if points.metric != PRECOMPUTED:
+    if points.metric.reduction != LOOKUP:
         kept = kept[first_copies(points.rows) == kept]
     return (points if len(kept) == len(points.ids) else subset(points, kept)), kept
 
@@ -43,7 +43,7 @@ def _match(rows: Array, bits: Array, table: Array, first: Array) -> None:
         mixed = np.uint64(0)
         for column in range(rows.shape[1]):
             if rows[i, column] != rows[i, column]:
-                mixed ^= np.uint64(i)  # Spreads rows with gaps, which never match.
+                mixed ^= np.uint64(i)  # Spreads rows with NaN, which never match.
             elif rows[i, column] != 0.0:  # Zero has two patterns.
                 mixed ^= bits[i, column]
             mixed = (mixed ^ mixed >> _HALF) * _ODD + _ODD

@@ -1,4 +1,4 @@
-"""Mixed tables with gaps, coded for Gower's distance.
+"""Mixed tables with missing values, coded for Gower's distance.
 
 Gower, "A general coefficient of similarity and some of its properties", Biometrics 27 (1971), with
 ordered categories as in Kaufman and Rousseeuw, "Finding Groups in Data" (1990). The distance is the
@@ -84,9 +84,9 @@ class GowerEncoding:
         return len(self.columns) + any(c.kind == "asymmetric_binary" for c in self.columns)
 
     def encode(self, X: Any) -> Array:
-        """New rows, with NaN in gaps. Columns match by name where both tables have names."""
-        table = _opened(X)
-        return self._scaled([self._values(table, column) for column in self.columns])
+        """New rows, with NaN for missing values. Columns match by name if both tables have any."""
+        table = _open(X)
+        return self._scale([self._values(table, column) for column in self.columns])
 
     def state(self) -> dict[str, Any]:
         return asdict(self)
@@ -114,7 +114,7 @@ class GowerEncoding:
     def _values(self, table: _Table, column: GowerColumn) -> Array:
         return _values(table.source, self._name_in(table, column), column)
 
-    def _scaled(self, values: Sequence[Array]) -> Array:
+    def _scale(self, values: Sequence[Array]) -> Array:
         pairs = zip(self.columns, values, strict=True)
         scaled = [(value - column.low) / column.span for column, value in pairs]
         if self.width > len(self.columns):
@@ -124,8 +124,8 @@ class GowerEncoding:
 
 def fit_encoding(X: Any, *more: Any) -> tuple[GowerEncoding, Array]:
     """An encoding for the columns of `X`, whose ranges also cover `more`, and the rows of `X`."""
-    table, others = _opened(X), [_opened(other) for other in more]
-    described = [_described(table, position) for position in range(len(table.source.names))]
+    table, others = _open(X), [_open(other) for other in more]
+    described = [_describe_column(table, position) for position in range(len(table.source.names))]
     described.sort(key=lambda pair: pair[0].kind not in _RANGED)
     unscaled = GowerEncoding([column for column, _ in described], table.named)
     columns = []
@@ -139,7 +139,7 @@ def fit_encoding(X: Any, *more: Any) -> tuple[GowerEncoding, Array]:
                 column = replace(column, low=low, span=high - low or 1.0)
         columns.append(column)
     encoding = GowerEncoding(columns, table.named)
-    rows = encoding._scaled([values for _, values in described])
+    rows = encoding._scale([values for _, values in described])
     if (empty := np.isnan(rows[:, : len(columns)]).all(axis=1)).any():
         raise InputError(
             f"Every cell of {table.source.place(int(empty.argmax()))} is empty, so it has no "
@@ -148,9 +148,9 @@ def fit_encoding(X: Any, *more: Any) -> tuple[GowerEncoding, Array]:
     return encoding, rows
 
 
-def _described(table: _Table, position: int) -> tuple[GowerColumn, Array]:
+def _describe_column(table: _Table, position: int) -> tuple[GowerColumn, Array]:
     source, name = table.source, table.source.names[position]
-    kind = table.types.get(name) or _evident_kind(source.column(name))
+    kind = table.types.get(name) or _infer_kind(source.column(name))
     if kind == "nominal":
         found = match_text(source.text(name))
         column = GowerColumn(name, position, "nominal", labels=found.labels, exact=found.exact)
@@ -165,20 +165,20 @@ def _described(table: _Table, position: int) -> tuple[GowerColumn, Array]:
     elif kind == "asymmetric_binary":
         column = GowerColumn(name, position, "asymmetric_binary")
     else:
-        order = _evident_order(source, name) if kind == "ordinal" else kind
+        order = _infer_order(source, name) if kind == "ordinal" else kind
         column = GowerColumn(name, position, "ordinal", labels=[*order])
     return column, _values(source, name, column)
 
 
-def _evident_kind(values: pl.Series) -> str:
+def _infer_kind(values: pl.Series) -> str:
     if values.dtype.is_nested():
         raise InputError(f"Column {values.name!r} holds lists or records, which have no distance.")
     return "numeric" if values.dtype.is_numeric() or values.dtype.is_temporal() else "nominal"
 
 
-def _evident_order(source: Source, name: str) -> list[str]:
+def _infer_order(source: Source, name: str) -> list[str]:
     values = source.column(name)
-    if _evident_kind(values) != "numeric":
+    if _infer_kind(values) != "numeric":
         raise InputError(
             f"Column {name!r} is text, so its order is not known; "
             f"give its type as a list, such as ['low', 'middle', 'high']."
@@ -199,7 +199,7 @@ def _values(source: Source, name: str, column: GowerColumn) -> Array:
 
 
 def _presences(source: Source, name: str) -> Array:
-    """1 where present, and infinity where absent: two absences then differ by NaN, as gaps do."""
+    """1 where present, and infinity where absent: two absences differ by NaN, and are skipped."""
     codes = match_labels(source.text(name), ["0", "false", "no", "1", "true", "yes"])
     if (codes == UNSEEN).any():
         raise _bad_cell(source, name, codes == UNSEEN, "is not 0 or 1, true or false, yes or no")
@@ -226,11 +226,11 @@ def _numbers(values: pl.Series) -> Array:
     return numbers
 
 
-def _opened(X: Any) -> _Table:
+def _open(X: Any) -> _Table:
     if isinstance(X, MixedTable):
         if not isinstance(X.types, Mapping):
             raise InputError("A MixedTable's types must be a dict from columns to their types.")
-        table = _opened(X.table)
+        table = _open(X.table)
         given = {table.source.resolve(str(name)): _type(kind) for name, kind in X.types.items()}
         return table._replace(types=table.types | given)
     frame = nw.from_native(X, pass_through=True)
@@ -268,7 +268,7 @@ def _array_frame(X: Any) -> pl.DataFrame:
 def _series(name: str, cells: Array) -> pl.Series:
     if cells.dtype != object:
         return pl.Series(name, np.asarray(cells))
-    # Only a gap differs from itself; pandas' NA answers that comparison with NA.
+    # Only a missing value differs from itself; pandas' NA answers that comparison with NA.
     values = [
         cell if (cell == cell) is True or (cell == cell) is np.True_ else None for cell in cells
     ]

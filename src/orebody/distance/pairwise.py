@@ -13,7 +13,7 @@ from orebody._base.parallel.memory import require_memory
 from orebody._base.parallel.partitions import spans
 from orebody._base.parallel.signals import advance, stopped
 from orebody._base.parallel.threads import Job
-from orebody.distance.metrics import PRECOMPUTED, Points, finished_array, pair_cost
+from orebody.distance.metrics import LOOKUP, Formula, Points, pair_cost, true_distance_array
 from orebody.distance.spaces import as_points, joint_points, metric_name
 from orebody.distance.tiles import (
     BAND,
@@ -21,19 +21,19 @@ from orebody.distance.tiles import (
     TILE_ROWS,
     Packed,
     fill_tile,
-    finished_block,
     first_equal,
     four_from,
     pack,
     padded,
     tile_buffer,
+    true_distance_block,
 )
 
 _WORTH_MIRRORING = 1.2  # Nanoseconds a pair; below this, measuring twice is as quick as copying.
 _NO_POSITIONS, _NO_RAWS = np.empty(0, np.int64), np.empty(0)
 
 
-class _Kept(NamedTuple):
+class _Output(NamedTuple):
     """What a sweep keeps: every distance, or each point's nearest. The other arrays are empty."""
 
     matrix: Array  # A column for each of the other points, even when it has no rows.
@@ -43,7 +43,12 @@ class _Kept(NamedTuple):
 
 
 def pairwise_distances(
-    X: Any, Y: Any = None, metric: str = "euclidean", *, n_jobs: int | None = None
+    X: Any,
+    Y: Any = None,
+    metric: str = "euclidean",
+    *,
+    p: float | None = None,
+    n_jobs: int | None = None,
 ) -> Array:
     """The distance from each row of `X` to each row of `Y`, as a float64 matrix.
 
@@ -52,11 +57,16 @@ def pairwise_distances(
     X, Y : array or table
         Rows to compare; `Y` defaults to `X`. Under gower, ranges are taken over both together.
     metric : str
-        euclidean, sqeuclidean, manhattan, cosine, haversine, gower or precomputed.
+        euclidean, sqeuclidean, manhattan, chebyshev, minkowski, cosine, correlation, hamming,
+        jaccard, haversine (latitude and longitude in radians), gower (mixed tables, which may have
+        missing values) or precomputed.
+    p : float, optional
+        The order of the minkowski metric; 2 by default.
     n_jobs : int, optional
         Threads to use; all cores by default.
     """
-    if Y is not None and metric_name(metric) == "precomputed":
+    metric = metric_name(metric, p=p)
+    if Y is not None and metric == "precomputed":
         raise InputError("With metric='precomputed', X already holds the distances; leave Y out.")
     points, others = (as_points(X, metric),) * 2 if Y is None else joint_points(X, Y, metric)
     require_memory(
@@ -72,10 +82,10 @@ def distance_matrix(
 ) -> Array:
     """True distances, with a row for each of `points` and a column for each of `others`."""
     matrix = np.empty((len(points.ids), len(others.ids))) if out is None else out
-    slow = points.metric != PRECOMPUTED and pair_cost(points) >= _WORTH_MIRRORING
-    kept = _Kept(matrix, slow and others is points, _NO_POSITIONS, _NO_RAWS)
+    slow = points.metric.reduction != LOOKUP and pair_cost(points) >= _WORTH_MIRRORING
+    output = _Output(matrix, slow and others is points, _NO_POSITIONS, _NO_RAWS)
     row_cost = len(others.ids) * (pair_cost(points) + 0.5)
-    _sweep_all(points, others, kept, row_cost, Job("Measuring distances", n_jobs, len(matrix)))
+    _sweep_all(points, others, output, row_cost, Job("Measuring distances", n_jobs, len(matrix)))
     return matrix
 
 
@@ -85,30 +95,30 @@ def nearest(points: Points, fitted: Points, n_jobs: int | None = None) -> tuple[
     A tie goes to the earlier position.
     """
     n, n_fitted = len(points.ids), len(fitted.ids)
-    kept = _Kept(np.empty((0, n_fitted)), False, np.zeros(n, np.int64), np.full(n, np.inf))
+    output = _Output(np.empty((0, n_fitted)), False, np.zeros(n, np.int64), np.full(n, np.inf))
     row_cost = 5 + n_fitted * pair_cost(points)
-    _sweep_all(points, fitted, kept, row_cost, Job("Placing rows", n_jobs, n))
-    return kept.positions, finished_array(points.metric, kept.raws)
+    _sweep_all(points, fitted, output, row_cost, Job("Placing rows", n_jobs, n))
+    return output.positions, true_distance_array(points.metric, output.raws)
 
 
-def _sweep_all(points: Points, others: Points, kept: _Kept, row_cost: float, job: Job) -> None:
+def _sweep_all(points: Points, others: Points, output: _Output, row_cost: float, job: Job) -> None:
     n, packed = len(points.ids), pack(others)
     # A span reads all of `packed`, so it takes whole bands unless that would leave threads idle.
     least_rows = min(BAND, padded(n // 16 + 1, TILE_ROWS))
     with job:
         job.map(
-            lambda span: _sweep(points, span, packed, tile_buffer(points), kept, job.signal),
+            lambda span: _sweep(points, span, packed, tile_buffer(points), output, job.signal),
             spans(n, row_cost, least_rows),
             n * row_cost,
         )
 
 
 @inline
-def _write(metric: int, tile: Array, run: tuple[int, int], matrix: Array, to: int) -> None:
+def _write(metric: Formula, tile: Array, run: tuple[int, int], matrix: Array, to: int) -> None:
     """Finish the `run` (flat start, length) of a tile into the matrix, from the flat index `to`."""
     first, count = run
     for at in range(0, count, LANES):
-        block = finished_block(metric, simd.load(tile, first + at))
+        block = true_distance_block(metric, simd.load(tile, first + at))
         if at + LANES <= count:
             simd.store(matrix, to + at, block)
         else:
@@ -117,15 +127,15 @@ def _write(metric: int, tile: Array, run: tuple[int, int], matrix: Array, to: in
 
 
 @inline
-def _keep_nearest(tile: Array, run: tuple[int, int], start: int, kept: _Kept, row: int) -> None:
+def _keep_nearest(tile: Array, run: tuple[int, int], start: int, output: _Output, row: int) -> None:
     first, count = run
     least = simd.splat(math.inf)
     for at in range(0, count, LANES):
         least = simd.minimum(least, simd.load(tile, first + at))
     raw = simd.lowest(least)
-    if raw < kept.raws[row]:
-        kept.raws[row] = raw
-        kept.positions[row] = start + first_equal(tile, first, count, raw)
+    if raw < output.raws[row]:
+        output.raws[row] = raw
+        output.positions[row] = start + first_equal(tile, first, count, raw)
 
 
 @inline
@@ -137,12 +147,17 @@ def _mirror(matrix: Array, rows: tuple[int, int], columns: tuple[int, int]) -> N
 
 @lean_kernel
 def _sweep(
-    points: Points, span: tuple[int, int], packed: Packed, tile: Array, kept: _Kept, signal: Array
+    points: Points,
+    span: tuple[int, int],
+    packed: Packed,
+    tile: Array,
+    output: _Output,
+    signal: Array,
 ) -> None:
-    n_others, width = kept.matrix.shape[1], tile.shape[1]
+    n_others, width = output.matrix.shape[1], tile.shape[1]
     for band in range(span[0], span[1], BAND):
         band_stop = min(band + BAND, span[1])
-        n_slots = band_stop if kept.mirrored else n_others
+        n_slots = band_stop if output.mirrored else n_others
         for start in range(0, n_slots, width):
             if stopped(signal):
                 return
@@ -151,10 +166,10 @@ def _sweep(
                 fill_tile(points, four_from(first, band_stop), packed, start, stop, tile)
                 for row in range(first, min(first + TILE_ROWS, band_stop)):
                     run = (row - first) * width, stop - start
-                    if len(kept.matrix):
-                        _write(points.metric, tile, run, kept.matrix, row * n_others + start)
+                    if len(output.matrix):
+                        _write(points.metric, tile, run, output.matrix, row * n_others + start)
                     else:
-                        _keep_nearest(tile, run, start, kept, row)
-            if kept.mirrored:
-                _mirror(kept.matrix, (band, band_stop), (start, min(stop, band)))
+                        _keep_nearest(tile, run, start, output, row)
+            if output.mirrored:
+                _mirror(output.matrix, (band, band_stop), (start, min(stop, band)))
         advance(signal, band_stop - band)

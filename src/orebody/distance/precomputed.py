@@ -27,7 +27,7 @@ def require_no_negatives(matrix: Array, low: float, high: float, name: str) -> N
         )
 
 
-def surveyed(matrix: Array) -> tuple[float, float, float]:
+def scan_matrix(matrix: Array) -> tuple[float, float, float]:
     """The least and greatest values, and the most by which a cell differs from its mirror image.
 
     The first two are NaN if any value is not finite.
@@ -40,22 +40,22 @@ def surveyed(matrix: Array) -> tuple[float, float, float]:
     if len(matrix) < LANES:
         matrix = np.pad(matrix, (0, LANES))
     found = [
-        _survey(matrix, start, min(start + _STRIPE, len(matrix)))
+        _scan_stripe(matrix, start, min(start + _STRIPE, len(matrix)))
         for start in range(0, len(matrix), _STRIPE)
     ]
-    lows, highs, skews, checks = zip(*found, strict=True)
-    return min(lows) + sum(checks), max(highs) + sum(checks), max(skews)
+    lows, highs, asymmetries, checks = zip(*found, strict=True)
+    return min(lows) + sum(checks), max(highs) + sum(checks), max(asymmetries)
 
 
-def require_mirrored(matrix: Array, high: float, skew: float) -> None:
-    """Refuse a `surveyed` matrix that is not symmetric with zeros on its diagonal."""
+def require_symmetric(matrix: Array, high: float, asymmetry: float) -> None:
+    """Refuse a matrix that is not symmetric with a zero diagonal, given what its scan found."""
     slack = _ROUNDING * high
     if matrix[row := matrix.diagonal().argmax(), row] > slack:
         raise InputError(
             f"With metric='precomputed', each row is at distance 0 from itself, but X holds "
             f"{number(matrix[row, row])} at row {row}, column {row}. Is it a similarity matrix?"
         )
-    for index in range(len(matrix) if skew > slack else 0):
+    for index in range(len(matrix) if asymmetry > slack else 0):
         if (apart := np.abs(matrix[index] - matrix[:, index])).max() > slack:
             other = apart.argmax()
             raise InputError(
@@ -76,11 +76,11 @@ def _four_rows(matrix: Array, at: int) -> Any:
 
 
 @lean_kernel
-def _survey(matrix: Array, start: int, stop: int) -> tuple[float, float, float, float]:
-    """`surveyed` for a stripe of rows up to the diagonal; then 0, or NaN if any is not finite."""
+def _scan_stripe(matrix: Array, start: int, stop: int) -> tuple[float, float, float, float]:
+    """`scan_matrix` for some rows, up to the diagonal; then 0, or NaN if any is not finite."""
     n = len(matrix)
     low, high = simd.splat(math.inf), simd.splat(-math.inf)
-    skew = check = simd.splat(0.0)
+    asymmetry = check = simd.splat(0.0)
     for left in range(0, stop, LANES):
         for top in range(start, stop, LANES):
             row, column = min(top, n - LANES), min(left, n - LANES)  # The last squares overlap.
@@ -93,5 +93,5 @@ def _survey(matrix: Array, start: int, stop: int) -> tuple[float, float, float, 
                 values = simd.load(matrix, (row + lane) * n + column)
                 apart = simd.absolute(values - image[lane])
                 low, high = simd.minimum(low, values), simd.maximum(high, values)
-                skew, check = simd.maximum(skew, apart), check + apart * 0.0
-    return simd.lowest(low), simd.highest(high), simd.highest(skew), simd.total(check)
+                asymmetry, check = simd.maximum(asymmetry, apart), check + apart * 0.0
+    return simd.lowest(low), simd.highest(high), simd.highest(asymmetry), simd.total(check)

@@ -17,14 +17,17 @@ from orebody._base.arrays import Array, aligned_empty, kernel_array
 from orebody._base.compile.integers import wide
 from orebody._base.compile.jit import inline, lean_kernel
 from orebody.distance.metrics import (
-    COSINE,
-    EUCLIDEAN,
-    GOWER,
-    HAVERSINE,
-    MANHATTAN,
-    PRECOMPUTED,
+    ABSOLUTES,
+    ARC,
+    AS_IS,
+    HALF,
+    LOOKUP,
+    ROOT,
+    SQUARES,
+    Formula,
     Points,
-    finished,
+    reduce_columns,
+    true_distance,
 )
 
 LANES = 8
@@ -38,7 +41,7 @@ _YES, _NO = cast(bool, np.True_), cast(bool, np.False_)  # Numba compiles again 
 
 
 class Packed(NamedTuple):
-    """Points with each column of a block side by side."""
+    """Points in blocks, with a column of a block in each vector."""
 
     values: Array  # float64 (block, column, lane); no columns if precomputed.
     ids: Array  # int64 per slot: the point's `Points.ids`, or EMPTY.
@@ -50,10 +53,10 @@ def padded(n: int, multiple: int = STRIP) -> int:
 
 
 def pack(points: Points, order: Array | None = None) -> Packed:
-    """The points at the positions `order` (by default, all), in which EMPTY leaves a gap."""
+    """The points at the positions `order` (by default, all), in which EMPTY leaves a slot empty."""
     order = np.arange(len(points.ids)) if order is None else order
     n_slots = padded(len(order))
-    width = 0 if points.metric == PRECOMPUTED else points.rows.shape[1]
+    width = 0 if points.metric.reduction == LOOKUP else points.rows.shape[1]
     values = aligned_empty((n_slots // LANES, width, LANES), np.float64)
     packed = Packed(values, aligned_empty(n_slots, np.int64))
     repack(packed, points, kernel_array(order, np.int64))
@@ -87,23 +90,8 @@ def repack(packed: Packed, points: Points, order: Array) -> None:
 
 
 @inline
-def added(summed: Any, apart: Any, squares: bool) -> Any:
+def add_difference(summed: Any, apart: Any, squares: bool) -> Any:
     return simd.fma(apart, apart, summed) if squares else summed + simd.absolute(apart)
-
-
-@inline
-def _gower_block(points: Points, i: int, packed: Packed, slot: int) -> Any:
-    width = packed.values.shape[1]
-    summed = shared = simd.splat(0.0)
-    for column in range(width):
-        theirs = simd.load(packed.values, slot * width + column * LANES)
-        most = math.inf if column < points.n_ranged else 1.0
-        apart = simd.minimum(most, simd.absolute(theirs - points.rows[i, column]))
-        present = apart == apart
-        summed = simd.where(present, summed + apart, summed)
-        shared = simd.where(present, shared + 1.0, shared)
-    raw = simd.where(shared > 0.0, summed / shared, 1.0)
-    return simd.where(simd.load(packed.ids, slot) == EMPTY, math.inf, raw)
 
 
 @inline
@@ -120,22 +108,29 @@ def _looked_up_block(points: Points, i: int, packed: Packed, slot: int) -> Any:
 
 
 @inline
-def _irregular_block(points: Points, i: int, packed: Packed, slot: int) -> Any:
-    if points.metric == GOWER:
-        return _gower_block(points, i, packed, slot)
-    return _looked_up_block(points, i, packed, slot)
+def _general_block(points: Points, i: int, packed: Packed, slot: int) -> Any:
+    """`raw_block` under a reduction that is not a plain sum."""
+    if points.metric.reduction == LOOKUP:
+        return _looked_up_block(points, i, packed, slot)
+    raw = reduce_columns(points, i, packed.values, slot * packed.values.shape[1], LANES)
+    return simd.where(simd.load(packed.ids, slot) == EMPTY, math.inf, raw)
+
+
+@inline
+def _is_plain_sum(metric: Formula) -> bool:
+    return metric.reduction == SQUARES or metric.reduction == ABSOLUTES
 
 
 @inline
 def raw_block(points: Points, i: int, packed: Packed, slot: int) -> Any:
     """Raw distances from point `i` to the block that starts at `slot`."""
-    if points.metric > MANHATTAN:
-        return _irregular_block(points, i, packed, slot)
-    width, squares = packed.values.shape[1], points.metric != MANHATTAN
+    if not _is_plain_sum(points.metric):
+        return _general_block(points, i, packed, slot)
+    width, squares = packed.values.shape[1], points.metric.reduction == SQUARES
     summed = simd.splat(0.0)
     for column in range(width):
         theirs = simd.load(packed.values, slot * width + column * LANES)
-        summed = added(summed, theirs - points.rows[i, column], squares)
+        summed = add_difference(summed, theirs - points.rows[i, column], squares)
     return summed
 
 
@@ -146,42 +141,44 @@ def _summed_strip(rows: Array, i: int, values: Array, slot: int, squares: bool) 
     a = b = c = d = simd.splat(0.0)
     for column in range(width):
         mine, at = rows[i, column], slot * width + column * LANES
-        a = added(a, simd.load(values, at) - mine, squares)
-        b = added(b, simd.load(values, at + step) - mine, squares)
-        c = added(c, simd.load(values, at + 2 * step) - mine, squares)
-        d = added(d, simd.load(values, at + 3 * step) - mine, squares)
+        a = add_difference(a, simd.load(values, at) - mine, squares)
+        b = add_difference(b, simd.load(values, at + step) - mine, squares)
+        c = add_difference(c, simd.load(values, at + 2 * step) - mine, squares)
+        d = add_difference(d, simd.load(values, at + 3 * step) - mine, squares)
     return a, b, c, d
 
 
 @inline
 def raw_strip(points: Points, i: int, packed: Packed, slot: int) -> Any:
     """Raw distances from point `i` to the four blocks that start at `slot`."""
-    if points.metric <= MANHATTAN:
-        return _summed_strip(points.rows, i, packed.values, slot, points.metric != MANHATTAN)
+    if _is_plain_sum(points.metric):
+        return _summed_strip(
+            points.rows, i, packed.values, slot, points.metric.reduction == SQUARES
+        )
     a = b = c = d = simd.splat(0.0)
     for block in range(4):  # A loop, so that the rarer metrics are compiled in only once.
-        a, b, c, d = b, c, d, _irregular_block(points, i, packed, slot + block * LANES)
+        a, b, c, d = b, c, d, _general_block(points, i, packed, slot + block * LANES)
     return a, b, c, d
 
 
 @inline
-def finished_block(metric: int, raw: Any) -> Any:
-    """`metrics.finished` for a vector."""
-    if metric == EUCLIDEAN:
+def true_distance_block(metric: Formula, raw: Any) -> Any:
+    """`metrics.true_distance` for a vector."""
+    if metric.finish == ROOT:
         return simd.sqrt(raw)
-    if metric == HAVERSINE:
+    if metric.finish == ARC:
         for lane in range(LANES):
-            arc = finished(metric, simd.lane(raw, lane))
+            arc = true_distance(metric, simd.lane(raw, lane))
             raw = simd.where(simd.lane_numbers(raw) == lane, arc, raw)
-    return raw * 0.5 if metric == COSINE else raw
+    return raw * 0.5 if metric.finish == HALF else raw
 
 
 @lean_kernel
-def finish(metric: int, out: Array, start: int, stop: int) -> None:
+def finish(metric: Formula, out: Array, start: int, stop: int) -> None:
     """Turn whole blocks of raw distances into true ones, in place. Indices are flat."""
-    if metric == EUCLIDEAN or metric == COSINE or metric == HAVERSINE:  # noqa: SIM109
+    if metric.finish != AS_IS:
         for at in range(start, stop, LANES):
-            simd.store(out, at, finished_block(metric, simd.load(out, at)))
+            simd.store(out, at, true_distance_block(metric, simd.load(out, at)))
 
 
 @lean_kernel
@@ -211,12 +208,12 @@ def _store_column(out: Array, at: int, sums: Any) -> None:
 
 
 @inline
-def _added_to_four(sums: Any, theirs: Any, mine: Any, squares: bool) -> Any:
+def _add_to_four(sums: Any, theirs: Any, mine: Any, squares: bool) -> Any:
     return (
-        added(sums[0], theirs - mine[0], squares),
-        added(sums[1], theirs - mine[1], squares),
-        added(sums[2], theirs - mine[2], squares),
-        added(sums[3], theirs - mine[3], squares),
+        add_difference(sums[0], theirs - mine[0], squares),
+        add_difference(sums[1], theirs - mine[1], squares),
+        add_difference(sums[2], theirs - mine[2], squares),
+        add_difference(sums[3], theirs - mine[3], squares),
     )
 
 
@@ -241,12 +238,12 @@ def _summed_tile(
         p, q = rows[four[0], column], rows[four[1], column]
         r, s = rows[four[2], column], rows[four[3], column]
         mine, first = (p, q, r, s), slot * width + column * LANES
-        a = _added_to_four(a, simd.load(values, first), mine, squares)
+        a = _add_to_four(a, simd.load(values, first), mine, squares)
         if strip:
             simd.prefetch(values, first + ahead)
-            b = _added_to_four(b, simd.load(values, first + step), mine, squares)
-            c = _added_to_four(c, simd.load(values, first + 2 * step), mine, squares)
-            d = _added_to_four(d, simd.load(values, first + 3 * step), mine, squares)
+            b = _add_to_four(b, simd.load(values, first + step), mine, squares)
+            c = _add_to_four(c, simd.load(values, first + 2 * step), mine, squares)
+            d = _add_to_four(d, simd.load(values, first + 3 * step), mine, squares)
     _store_column(out, at, a)
     if strip:
         _store_column(out, at + LANES, b)
@@ -274,14 +271,14 @@ def fill_tile(
     Each packed value is loaded once for the four points, so this is quicker than four calls of
     `fill_row`.
     """
-    if points.metric <= HAVERSINE:
+    if points.metric.reduction == SQUARES:
         _summed_run(points.rows, four, packed.values, start, stop, out, _YES)
-    elif points.metric == MANHATTAN:
+    elif points.metric.reduction == ABSOLUTES:
         _summed_run(points.rows, four, packed.values, start, stop, out, _NO)
     else:
         for slot in range(start, stop, LANES):
             for r in range(TILE_ROWS):
-                raw = _irregular_block(points, four[r], packed, slot)
+                raw = _general_block(points, four[r], packed, slot)
                 simd.store(out, r * out.shape[1] + slot - start, raw)
 
 
@@ -304,5 +301,5 @@ def first_equal(buffer: Array, start: int, count: int, value: float) -> int:
 
 def tile_buffer(points: Points) -> Array:
     """A buffer for `fill_tile`, as wide as the run of packed slots that stays in the L1 cache."""
-    width = 1 if points.metric == PRECOMPUTED else points.rows.shape[1]
+    width = 1 if points.metric.reduction == LOOKUP else points.rows.shape[1]
     return aligned_empty((TILE_ROWS, padded(3072 // (width + 2 * TILE_ROWS) + 1)), np.float64)

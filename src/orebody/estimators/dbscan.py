@@ -22,8 +22,9 @@ class DBSCAN(ClusterMixin, MetricEstimator):
     min_samples : int
         The neighbours, or their total weight, that make a row a core.
     metric : str
-        euclidean, manhattan, cosine, haversine (latitude and longitude in radians), gower (mixed
-        tables, gaps allowed) or precomputed.
+        Any metric of `pairwise_distances`.
+    p : float, optional
+        The order of the minkowski metric; 2 by default.
     explain : bool
         Record neighbourhoods, point types and what reaches what in `trace_`.
     n_jobs : int, optional
@@ -52,12 +53,14 @@ class DBSCAN(ClusterMixin, MetricEstimator):
         min_samples: int = 5,
         metric: str = "euclidean",
         *,
+        p: float | None = None,
         explain: bool = False,
         n_jobs: int | None = None,
     ) -> None:
         self.eps = eps
         self.min_samples = min_samples
         self.metric = metric
+        self.p = p
         self.explain = explain
         self.n_jobs = n_jobs
 

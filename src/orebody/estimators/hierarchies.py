@@ -54,8 +54,10 @@ class AgglomerativeClustering(_HierarchicalClustering):
     linkage : str
         The distance between two clusters: ward, single, complete, average, centroid or medoid.
     metric : str
-        euclidean, manhattan, cosine, haversine, gower (mixed tables, gaps allowed) or precomputed.
+        Any metric of `pairwise_distances`.
         Ward and centroid linkage take only euclidean.
+    p : float, optional
+        The order of the minkowski metric; 2 by default.
     distance_threshold : float, optional
         Cut by height instead: keep only the merges below this distance.
     explain : bool
@@ -84,12 +86,14 @@ class AgglomerativeClustering(_HierarchicalClustering):
         metric: str = "euclidean",
         distance_threshold: float | None = None,
         *,
+        p: float | None = None,
         explain: bool = False,
         n_jobs: int | None = None,
     ) -> None:
         self.n_clusters = n_clusters
         self.linkage = linkage
         self.metric = metric
+        self.p = p
         self.distance_threshold = distance_threshold
         self.explain = explain
         self.n_jobs = n_jobs
@@ -103,7 +107,9 @@ class DivisiveClustering(_HierarchicalClustering):
     n_clusters : int or None
         The number of clusters to cut the tree into.
     metric : str
-        euclidean, manhattan, cosine, haversine, gower (mixed tables, gaps allowed) or precomputed.
+        Any metric of `pairwise_distances`.
+    p : float, optional
+        The order of the minkowski metric; 2 by default.
     distance_threshold : float, optional
         Cut by height instead: split until every cluster's diameter is below this distance.
     explain : bool
@@ -132,11 +138,13 @@ class DivisiveClustering(_HierarchicalClustering):
         metric: str = "euclidean",
         distance_threshold: float | None = None,
         *,
+        p: float | None = None,
         explain: bool = False,
         n_jobs: int | None = None,
     ) -> None:
         self.n_clusters = n_clusters
         self.metric = metric
+        self.p = p
         self.distance_threshold = distance_threshold
         self.explain = explain
         self.n_jobs = n_jobs

@@ -20,8 +20,9 @@ class KMedoids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, 
     n_clusters : int
         The number of medoids.
     metric : str
-        euclidean, sqeuclidean, manhattan, cosine, haversine, gower (mixed tables, gaps allowed)
-        or precomputed.
+        Any metric of `pairwise_distances`.
+    p : float, optional
+        The order of the minkowski metric; 2 by default.
     method : str
         "auto" searches past the first local optimum, and samples as "clara" does above 40,000
         rows. "pam" is the textbook's BUILD and SWAP; "fasterpam" makes each good swap at once;
@@ -58,6 +59,7 @@ class KMedoids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, 
         metric: str = "euclidean",
         method: str = "auto",
         *,
+        p: float | None = None,
         init: Any = "auto",
         sample_size: int | None = None,
         explain: bool = False,
@@ -66,6 +68,7 @@ class KMedoids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, 
     ) -> None:
         self.n_clusters = n_clusters
         self.metric = metric
+        self.p = p
         self.method = method
         self.init = init
         self.sample_size = sample_size

@@ -24,7 +24,8 @@ from orebody.cluster.choose_k.verdict import verdict
 from orebody.cluster.common.distinct import distinct_rows, too_few_rows
 from orebody.cluster.common.numbering import number_by_size
 from orebody.cluster.quality.silhouette import silhouette_samples
-from orebody.distance.metrics import METRIC_NAMES, Points, subset
+from orebody.distance.metrics import Points, subset
+from orebody.distance.registry import metric_of
 from orebody.distance.spaces import as_points
 
 if TYPE_CHECKING:
@@ -140,7 +141,7 @@ def choose_k(
     settings = {
         "ks": asked,
         "method": method,
-        "metric": METRIC_NAMES[points.metric],
+        "metric": metric_of(points).name,
         "sample_size": size,
         "n_references": n_references,
         "random_state": random_state,

@@ -12,8 +12,9 @@ from orebody.cluster.choose_k.references import references
 from orebody.cluster.quality.groups import as_groups
 from orebody.cluster.quality.scatter import scatter
 from orebody.cluster.quality.silhouette import silhouette_score
-from orebody.distance.metrics import GOWER, PRECOMPUTED, Points, subset
+from orebody.distance.metrics import Points, subset
 from orebody.distance.pairwise import distance_matrix
+from orebody.distance.registry import metric_of
 
 _BLOCK = 256  # Rows whose distances are held at once.
 _NOISE_ROWS = 1000  # Uniform rows are alike, so this many give their silhouette closely enough.
@@ -66,7 +67,7 @@ def _silhouettes(points: Points, fits: dict[int, Fit], job: Job) -> Array:
 
 def _wsse(points: Points, labels: Array) -> float:
     groups = as_groups(labels)
-    if points.metric not in (GOWER, PRECOMPUTED):
+    if metric_of(points).has_means:
         return float(scatter(points.rows, groups).squares.sum())
     # Without means: a cluster's WSSE is its squared distances over ordered pairs, over 2n.
     summed = 0.0

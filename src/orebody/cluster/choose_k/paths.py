@@ -21,7 +21,8 @@ from orebody.cluster.kmeans.fit import Means, kmeans
 from orebody.cluster.kmedoids.search import search
 from orebody.cluster.kmedoids.swaps import Problem
 from orebody.cluster.mixture.fit import gaussian_mixture
-from orebody.distance.metrics import METRIC_NAMES, Points
+from orebody.distance.metrics import Points
+from orebody.distance.registry import metric_of
 
 _STEPS, _ROUGH_STEPS = 50, 12
 _SOFT_TOL = 1e-4
@@ -52,7 +53,7 @@ class Fitter(NamedTuple):
     def path(self, points: Points, ks: list[int], *, rough: bool = False) -> dict[int, Fit]:
         """A fit for each of `ks`, which rise from 1. `rough` saves effort on reference rows."""
         if self.method in ("fuzzy", "gmm"):
-            one_of("metric", METRIC_NAMES[points.metric], ("euclidean",))
+            one_of("metric", metric_of(points).name, ("euclidean",))
         return PATHS[self.method](self, points, ks, rough)
 
 
@@ -63,7 +64,7 @@ def _means(fitter: Fitter, points: Points, ks: list[int], rough: bool) -> dict[i
             points.rows,
             k,
             init=init,
-            metric=METRIC_NAMES[points.metric],
+            metric=metric_of(points).name,
             max_iter=_ROUGH_STEPS if rough else _STEPS,
             random_state=fitter.seed,
             n_jobs=fitter.job.threads,
@@ -128,7 +129,7 @@ def _pam(fitter: Fitter, points: Points, ks: list[int], rough: bool) -> dict[int
 
 def _tree(fitter: Fitter, points: Points, ks: list[int], rough: bool) -> dict[int, Fit]:
     """One tree serves every k."""
-    metric, options = METRIC_NAMES[points.metric], dict(fitter.options)
+    metric, options = metric_of(points).name, dict(fitter.options)
     if fitter.method == "agnes":
         options.setdefault("linkage", "ward" if metric == "euclidean" else "average")
     build: Any = agnes if fitter.method == "agnes" else diana

@@ -9,13 +9,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from orebody._base.arrays import kernel_array
-from orebody.distance.metrics import COSINE, GOWER, HAVERSINE, PRECOMPUTED, Points
-from orebody.distance.spaces import unit_rows
+from orebody.distance.metrics import Points
+from orebody.distance.registry import metric_of, unit_rows
 
 
 def references(points: Points, count: int, rng: np.random.Generator) -> Iterator[Points]:
     """`count` sets the size of `points`; none for a metric whose rows lie in no box."""
-    if points.metric in (GOWER, PRECOMPUTED) or not count:
+    if not metric_of(points).has_means or not count:
         return
     mean = points.rows.mean(axis=0)
     centred = points.rows - mean
@@ -24,5 +24,5 @@ def references(points: Points, count: int, rng: np.random.Generator) -> Iterator
     low, high = along.min(axis=0), along.max(axis=0)
     for _ in range(count):
         rows = rng.uniform(low, high, along.shape) @ axes + mean
-        on_sphere = points.metric in (COSINE, HAVERSINE)
+        on_sphere = metric_of(points).on_sphere
         yield points._replace(rows=kernel_array(unit_rows(rows) if on_sphere else rows))

@@ -9,8 +9,6 @@ first. Here there are three steps that row order cannot affect: find the cores, 
 and give each remaining row to its nearest core.
 """
 
-import math
-import sys
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -28,17 +26,14 @@ from orebody.cluster.dbscan import grid, tree
 from orebody.cluster.dbscan.choose_eps import choose_eps
 from orebody.cluster.dbscan.explain import explain_dbscan
 from orebody.cluster.dbscan.grid import Grid
-from orebody.distance.metrics import (
-    COSINE,
-    EUCLIDEAN,
-    HAVERSINE,
-    Points,
-    finished,
-    finished_array,
-    subset,
-)
+from orebody.distance.metrics import Points, raw_radius, subset, true_distance_array
 from orebody.distance.neighbours.kdtree import KDTree, build_tree
-from orebody.distance.neighbours.search import RowIndex, detached, nearest_within, weighted_radii
+from orebody.distance.neighbours.search import (
+    RowIndex,
+    detach_points,
+    nearest_within,
+    weighted_radii,
+)
 from orebody.distance.spaces import Space, fit_space
 
 POINT_TYPES = np.array(["noise", "border", "core"])
@@ -84,12 +79,13 @@ def dbscan(
     min_samples: int = 5,
     *,
     metric: str = "euclidean",
+    p: float | None = None,
     sample_weight: Any = None,
     explain: bool = False,
     n_jobs: int | None = None,
 ) -> DenseClusters:
     """Cluster the rows of `X` by density. `DBSCAN` describes the arguments."""
-    space, points = fit_space(X, metric)
+    space, points = fit_space(X, metric, p)
     n = len(points.ids)
     min_samples, weights = whole_number("min_samples", min_samples), as_weights(sample_weight, n)
     curve = None
@@ -103,7 +99,7 @@ def dbscan(
     with Job("Finding dense regions", n_jobs, 2 * n) as job:
         labels, is_core, cores = label_points(points, eps, min_samples, weights, job)
     labels, _ = number_by_size(labels, None, weights)
-    found = DenseClusters(labels, is_core, eps, space, detached(cores, copy=False), curve)
+    found = DenseClusters(labels, is_core, eps, space, detach_points(cores, copy=False), curve)
     if not explain:
         return found
     return replace(found, trace=explain_dbscan(points, found, min_samples, weights))
@@ -113,7 +109,7 @@ def label_points(
     points: Points, eps: float, min_samples: int, weights: Array | None, job: Job
 ) -> tuple[Array, Array, Points]:
     """The three steps: labels in no particular order, which points are cores, and those cores."""
-    labels, reach = np.full(len(points.ids), -1), raw_reach(points.metric, eps)
+    labels, reach = np.full(len(points.ids), -1), raw_radius(points.metric, eps)
     is_core, is_alone = _find_cores(points, reach, min_samples, weights, job)
     cores = subset(points, core_rows := is_core.nonzero()[0])
     if not len(core_rows):
@@ -133,7 +129,7 @@ def place(
     Noise gets -1 and infinity. Among equally near cores, the one with the lower value in the
     first differing column wins.
     """
-    reach = raw_reach(points.metric, eps)
+    reach = raw_radius(points.metric, eps)
     nearest, distances = cores.within(points, reach, n_jobs, by_coordinates=True)
     labels, joined = np.full(len(nearest), -1), nearest >= 0
     labels[joined] = core_labels[nearest[joined]]
@@ -196,13 +192,13 @@ def _automatic_eps(
         )
     with Job("Measuring k-distances", n_jobs, n) as job:
         radii = weighted_radii(build_tree(points, job), whole, enough, job)
-    curve = finished_array(points.metric, _in_order(radii, weights))
+    curve = true_distance_array(points.metric, _in_order(radii, weights))
     radii[whole == 0] = np.inf
 
     with Job("Choosing eps", n_jobs) as job:
 
         def sizes_at(eps: float) -> Array:
-            reach = raw_reach(points.metric, eps)
+            reach = raw_radius(points.metric, eps)
             rows = (radii <= reach).nonzero()[0]
             labels = _connect(subset(points, rows), reach, job)[0] if len(rows) else rows
             return np.bincount(labels, None if weights is None else weights[rows])
@@ -220,23 +216,6 @@ def _in_order(radii: Array, weights: Array | None) -> Array:
     )
     steps = np.searchsorted(np.cumsum(weights[order]), (np.arange(length) + 0.5) * total / length)
     return radii[order[steps]]
-
-
-def raw_reach(metric: int, eps: float) -> float:
-    """The largest raw distance whose true distance is at most `eps`."""
-    if metric == HAVERSINE:
-        if eps >= math.pi:
-            return sys.float_info.max
-        reach = (2 * math.sin(eps / 2)) ** 2
-    else:
-        reach = eps * eps if metric == EUCLIDEAN else 2 * eps if metric == COSINE else eps
-    # That is right to within rounding, so only a few floats either way need trying.
-    true_distance = finished.py_func  # type: ignore[attr-defined]
-    while true_distance(metric, reach) > eps:
-        reach = math.nextafter(reach, 0.0)
-    while true_distance(metric, above := math.nextafter(reach, math.inf)) <= eps:
-        reach = above
-    return reach
 
 
 def _whole_weights(weights: Array | None, min_samples: int) -> tuple[Array | None, int]:

@@ -21,7 +21,7 @@ from orebody._base.parallel.partitions import spans
 from orebody._base.parallel.threads import Job
 from orebody.cluster.common.union_find import number_sets, unite_pairs
 from orebody.cluster.dbscan import tree
-from orebody.distance.metrics import MANHATTAN, Points, subset
+from orebody.distance.metrics import SQUARES, Points, subset
 from orebody.distance.neighbours.kdtree import build_tree, has_boxes
 
 _MOST_COLUMNS = 3
@@ -43,10 +43,9 @@ def fitting_grid(points: Points, reach: float) -> Grid | None:
     n, width = len(points.ids), points.rows.shape[1]
     if n < _ROWS_WORTH_A_GRID or width > _MOST_COLUMNS or not has_boxes(points) or not reach:
         return None
-    if points.metric == MANHATTAN:
-        length, diagonal = reach, width + 1.0  # Of two cells that share a face, in cells.
-    else:
-        length, diagonal = math.sqrt(reach), math.sqrt(width + 3.0)
+    length = math.sqrt(reach) if points.metric.reduction == SQUARES else reach
+    # Of two cells that share a face, in cells. A high p is rounded down, so that 2**p is finite.
+    diagonal = float(np.linalg.norm([2] + [1] * (width - 1), min(points.metric.p, 1000)))
     side = length / diagonal * (1 - _MARGIN)
     low, high = np.quantile(points.rows[:: n // _SAMPLE_ROWS + 1], [0.01, 0.99], axis=0)
     with np.errstate(all="ignore"):

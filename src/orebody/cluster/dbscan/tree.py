@@ -22,16 +22,16 @@ from orebody.distance.neighbours.leaves import (
     Walk,
     at_most,
     equal_to,
-    exact,
+    exact_distance,
     inner_limit,
     load_tile,
-    opened,
     outer_limit,
-    reaching,
+    rows_near_box,
     rows_of,
     screen,
     slack_of,
     take_lane,
+    visit_node,
     walk_leaves,
 )
 
@@ -96,7 +96,7 @@ def _within(
     doubtful = near & ~at_most(tile, inner)
     while doubtful:
         lane, doubtful = take_lane(doubtful)
-        if exact(tree, slot, tree, leaf * LEAF + lane) > reach:
+        if exact_distance(tree, slot, tree, leaf * LEAF + lane) > reach:
             near ^= 1 << lane
     return near
 
@@ -122,8 +122,8 @@ def _count(
             depth -= 1
             node = stack[depth]
             leaf = tree.nodes[node, FIRST]
-            rows = reaching(tree, home, tree, node, walk.limits) & pending
-            depth, rows = opened(tree, home, tree, node, rows, stack, depth)
+            rows = rows_near_box(tree, home, tree, node, walk.limits) & pending
+            depth, rows = visit_node(tree, home, tree, node, rows, stack, depth)
             while rows:
                 lane, rows = take_lane(rows)
                 near = _within(tree, start + lane, leaf, bounds, walk)
@@ -176,7 +176,7 @@ def _anchor_nodes(tree: KDTree, reach: float, links: _Links) -> None:
             continue
         left, right = links.anchors[node + 1], links.anchors[right_child(tree.nodes, node)]
         links.anchors[node] = _SCATTERED
-        if min(left, right) != _SCATTERED and exact(tree, left, tree, right) <= reach:
+        if min(left, right) != _SCATTERED and exact_distance(tree, left, tree, right) <= reach:
             unite(links.parents, left, right)
             links.anchors[node] = left
 
@@ -198,8 +198,8 @@ def _join_pieces(
             anchored = min(anchor, home_anchor) != _SCATTERED
             if leaf >= home or (anchored and find(parents, anchor) == find(parents, home_anchor)):
                 continue
-            rows = reaching(tree, home, tree, node, walk.limits) & rows_of(tree, home)
-            depth, rows = opened(tree, home, tree, node, rows, stack, depth)
+            rows = rows_near_box(tree, home, tree, node, walk.limits) & rows_of(tree, home)
+            depth, rows = visit_node(tree, home, tree, node, rows, stack, depth)
             while rows:
                 lane, rows = take_lane(rows)
                 near = _within(tree, start + lane, leaf, bounds, walk)

@@ -14,15 +14,15 @@ from orebody._base.errors import InputError
 from orebody._base.parallel.scale_out import refuse_hierarchy
 from orebody._base.parallel.threads import Job
 from orebody.cluster.hierarchical import boruvka, prim
-from orebody.cluster.hierarchical.centres import centre_merges
 from orebody.cluster.hierarchical.explain import explain_merges
+from orebody.cluster.hierarchical.lance_williams import lance_williams_merges
 from orebody.cluster.hierarchical.medoid import medoid_merges
 from orebody.cluster.hierarchical.merges import Merges, linkage_matrix, pair_numbers
 from orebody.cluster.hierarchical.result import Hierarchy, checked_cut, cut_hierarchy
-from orebody.cluster.hierarchical.table import table_merges
+from orebody.cluster.hierarchical.ward import centre_merges
 from orebody.distance.condensed import square_matrix
 from orebody.distance.duplicates import first_copies
-from orebody.distance.metrics import Points, finished_array, subset
+from orebody.distance.metrics import Formula, Points, subset, true_distance_array
 from orebody.distance.neighbours.kdtree import has_boxes
 from orebody.distance.spaces import as_points, fit_space, metric_name
 
@@ -32,7 +32,12 @@ _ROWS_WORTH_A_TREE = 1200
 
 
 def linkage(
-    X: Any, method: str = "single", metric: str = "euclidean", *, n_jobs: int | None = None
+    X: Any,
+    method: str = "single",
+    metric: str = "euclidean",
+    *,
+    p: float | None = None,
+    n_jobs: int | None = None,
 ) -> Array:
     """The tree of merges of the rows of `X`, as a linkage matrix in SciPy's format.
 
@@ -43,13 +48,15 @@ def linkage(
     method : str
         The distance between two clusters: single, complete, average, centroid, medoid or ward.
     metric : str
-        The distance between two rows: euclidean, manhattan, cosine, haversine, gower or
-        precomputed. Ward and centroid linkage take only euclidean.
+        The distance between two rows: any metric of `pairwise_distances`. Ward and centroid linkage
+        take only euclidean.
+    p : float, optional
+        The order of the minkowski metric; 2 by default.
     n_jobs : int, optional
         Threads to use; all cores by default.
     """
     refuse_hierarchy(X)
-    method = _checked(method, metric, "method")
+    method = _check_linkage(method, metric_name(metric, p=p), "method")
     if isinstance(X, np.ndarray) and X.ndim == 1:
         if metric != "precomputed":
             raise InputError(
@@ -57,7 +64,7 @@ def linkage(
                 "distances of all pairs, as SciPy's pdist gives them, pass metric='precomputed'."
             )
         X = square_matrix(X, n_jobs)
-    return _merge_tree(as_points(X, metric), method, n_jobs)
+    return _merge_tree(as_points(X, metric, p), method, n_jobs)
 
 
 def agnes(
@@ -66,22 +73,23 @@ def agnes(
     *,
     linkage: str = "ward",
     metric: str = "euclidean",
+    p: float | None = None,
     distance_threshold: float | None = None,
     explain: bool = False,
     n_jobs: int | None = None,
 ) -> Hierarchy:
     """Build the tree of merges and cut it. `AgglomerativeClustering` describes the arguments."""
-    method = _checked(linkage, metric, "linkage")
-    space, points = fit_space(X, metric)
+    method = _check_linkage(linkage, metric_name(metric, p=p), "linkage")
+    space, points = fit_space(X, metric, p)
     cut = checked_cut(points, n_clusters, distance_threshold)
     matrix = _merge_tree(points, method, n_jobs)
     trace = explain_merges(points, matrix, method) if explain else None
     return cut_hierarchy(matrix, cut, space, points, trace)
 
 
-def _checked(method: object, metric: object, name: str) -> str:
+def _check_linkage(method: object, metric: str, name: str) -> str:
     """The linkage that `method` spells, if it suits the metric."""
-    chosen, metric = one_of(name, method, LINKAGES), metric_name(metric)
+    chosen = one_of(name, method, LINKAGES)
     if chosen in ("ward", "centroid") and metric != "euclidean":
         raise InputError(
             f"{chosen.capitalize()} linkage compares means, so it needs metric='euclidean', not "
@@ -95,7 +103,7 @@ def _merge_tree(points: Points, method: str, n_jobs: int | None) -> Array:
         if method == "medoid":
             merges = medoid_merges(points, job)
         elif method in ("complete", "average"):
-            merges = table_merges(points, method == "average", job)
+            merges = lance_williams_merges(points, method == "average", job)
         elif method == "single" and (len(points.ids) < _ROWS_WORTH_A_TREE or not has_boxes(points)):
             merges = _shortest_first(prim.spanning_edges(points, job), points.metric)
         else:
@@ -127,7 +135,7 @@ def _tree_merges(points: Points, sizes: Array, method: str, job: Job) -> Merges:
     return centre_merges(points, sizes, method == "ward", job)
 
 
-def _shortest_first(edges: Merges, metric: int) -> Merges:
+def _shortest_first(edges: Merges, metric: Formula) -> Merges:
     """A spanning tree's edges, in order, are the merges of single linkage."""
     left, right, raws = edges
     order = raws.argsort()
@@ -136,4 +144,4 @@ def _shortest_first(edges: Merges, metric: int) -> Merges:
         places = (np.append(tied, False) | np.append(False, tied)).nonzero()[0]
         pairs = pair_numbers(left.take(order[places]), right.take(order[places]))
         order[places] = order[places[np.lexsort((pairs, raws[places]))]]
-    return Merges(left.take(order), right.take(order), finished_array(metric, raws))
+    return Merges(left.take(order), right.take(order), true_distance_array(metric, raws))

@@ -6,7 +6,7 @@ edge out. Time is about O(n log n) in few dimensions and a few times O(n² d) in
 threads; memory is O(n d).
 
 The paper pairs nodes with nodes. Here a leaf's rows search together, and each remembers its
-nearest outside row, or a floor under that distance, so that most sit out most rounds.
+nearest outside row, or a lower bound on that distance, so most rows skip most rounds.
 Edges compare as in `prim`, so both give the same tree. Rows should be distinct, as every tie is
 looked at.
 """
@@ -29,17 +29,17 @@ from orebody.distance.neighbours.leaves import (
     Walk,
     at_most,
     equal_to,
-    exact,
+    exact_distance,
     fetch_row,
     least_lane,
     load_tile,
-    opened,
     outer_limit,
-    reaching,
+    rows_near_box,
     rows_of,
     screen,
     slack_of,
     take_lane,
+    visit_node,
     walk_leaves,
 )
 
@@ -51,9 +51,9 @@ _MOST_COLUMNS_TO_CUT_SHORT = 6
 
 class _Forest(NamedTuple):
     components: Array  # int32 per slot: the root slot of its component.
-    sole: Array  # int32 per node: the component of all its rows, or _NONE.
+    node_components: Array  # int32 per node: the component of all its rows, or _NONE.
     partners: Array  # int32 per slot: its nearest row outside its component, or _NONE.
-    floors: Array  # Per slot: the raw distance to that row; without one, no more than that.
+    lower_bounds: Array  # Per slot: the raw distance to that row; without one, a lower bound.
     bounds: Array  # Per root: the length of some edge out. Threads may overwrite a shorter one.
 
 
@@ -82,13 +82,13 @@ def spanning_edges(points: Points, job: Job) -> Merges:
 
 
 @inline
-def _searchers(forest: _Forest, start: int) -> int:
+def _rows_to_search(forest: _Forest, start: int) -> int:
     """The rows of a leaf that have no partner, and might find their component's shortest edge."""
     rows = 0
     for lane in range(min(LEAF, len(forest.partners) - start)):
         slot = np.uint64(start + lane)
-        hopeful = forest.floors[slot] <= forest.bounds[np.uint32(forest.components[slot])]
-        rows |= wide(hopeful & (forest.partners[slot] == _NONE)) << lane
+        may_improve = forest.lower_bounds[slot] <= forest.bounds[np.uint32(forest.components[slot])]
+        rows |= wide(may_improve & (forest.partners[slot] == _NONE)) << lane
     return rows
 
 
@@ -96,10 +96,14 @@ def _searchers(forest: _Forest, start: int) -> int:
 def _find_partners(
     tree: KDTree, span: tuple[int, int], forest: _Forest, cut_short: bool, raws: Array, walk: Walk
 ) -> None:
-    (components, sole, partners, floors, bounds), stack, limits = forest, walk.stack, walk.limits
+    (components, node_components, partners, lower_bounds, bounds), stack, limits = (
+        forest,
+        walk.stack,
+        walk.limits,
+    )
     for home in range(span[0], span[1]):
         start = home * LEAF
-        searching = rows = _searchers(forest, start)
+        searching = rows = _rows_to_search(forest, start)
         if not searching:
             continue
         slack = slack_of(tree, home)
@@ -113,10 +117,10 @@ def _find_partners(
         while depth and not stopped(walk.signal):
             depth -= 1
             node = stack[depth]
-            leaf, rows = tree.nodes[node, FIRST], searching & ~equal_to(own, sole[node])
+            leaf, rows = tree.nodes[node, FIRST], searching & ~equal_to(own, node_components[node])
             if rows:
-                rows &= reaching(tree, home, tree, node, limits)
-            depth, rows = opened(tree, home, tree, node, rows, stack, depth)
+                rows &= rows_near_box(tree, home, tree, node, limits)
+            depth, rows = visit_node(tree, home, tree, node, rows, stack, depth)
             while rows:
                 lane, rows = take_lane(rows)
                 slot = start + lane
@@ -127,7 +131,7 @@ def _find_partners(
                 while near:
                     nearest = least_lane(tile, near)
                     other, known = leaf * LEAF + nearest, partners[slot]
-                    raw = exact(tree, slot, tree, other)
+                    raw = exact_distance(tree, slot, tree, other)
                     if raw < raws[lane] or (
                         raw == raws[lane]
                         and (known == _NONE or tree.order[other] < tree.order[known])
@@ -137,7 +141,7 @@ def _find_partners(
                     near = (near ^ 1 << nearest) & at_most(tile, limits[lane])
         while searching:
             lane, searching = take_lane(searching)
-            floors[start + lane] = raws[lane]
+            lower_bounds[start + lane] = raws[lane]
             if raws[lane] < bounds[components[start + lane]] and partners[start + lane] != _NONE:
                 bounds[components[start + lane]] = raws[lane]
 
@@ -158,33 +162,35 @@ def _join(
     signal: Array,
 ) -> int:
     """Add each component's shortest edge, and return the new number of edges."""
-    (components, _, partners, floors, bounds), before = forest, count
+    (components, _, partners, lower_bounds, bounds), before = forest, count
     for slot in range(len(order)):
         root = np.uint32(components[slot])
-        if (partners[slot] != _NONE) & (floors[slot] <= bounds[root]):
+        if (partners[slot] != _NONE) & (lower_bounds[slot] <= bounds[root]):
             best = wide(leaving[root])
             if (
                 best == _NONE
-                or floors[slot] < bounds[root]
+                or lower_bounds[slot] < bounds[root]
                 or _pair(order, partners, slot) < _pair(order, partners, best)
             ):
-                leaving[root], bounds[root] = slot, floors[slot]
+                leaving[root], bounds[root] = slot, lower_bounds[slot]
     for at in range(len(order)):
         slot = leaving[at]
         if slot != _NONE:
             if unite(parents, at, wide(components[partners[slot]])):
                 edges.left[count], edges.right[count] = order[slot], order[partners[slot]]
-                edges.heights[count] = floors[slot]
+                edges.heights[count] = lower_bounds[slot]
                 count += 1
             leaving[at], bounds[at] = _NONE, math.inf
-    for slot in range(len(order)):  # A parent is lower than its child, so it is already a root's.
+    for slot in range(
+        len(order)
+    ):  # A parent is lower than its child, so it already names its root.
         components[slot] = parents[slot] = parents[np.uint32(parents[slot])]
     for slot in range(len(order)):
         root, partner = np.uint32(components[slot]), partners[slot]
         outside = (partner != _NONE) & (components[np.uint32(max(partner, 0))] != root)
         partners[slot] = partner if outside else _NONE
-        if outside & (floors[slot] < bounds[root]):
-            bounds[root] = floors[slot]
+        if outside & (lower_bounds[slot] < bounds[root]):
+            bounds[root] = lower_bounds[slot]
     advance(signal, count - before)
     return count
 
@@ -197,5 +203,9 @@ def _mark_nodes(tree: KDTree, forest: _Forest) -> None:
         if is_leaf(tree.nodes, node):
             same = equal_to(load_tile(forest.components, leaf * LEAF), first) == rows_of(tree, leaf)
         else:
-            same = forest.sole[node + 1] == first == forest.sole[right_child(tree.nodes, node)]
-        forest.sole[node] = first if same else _NONE
+            same = (
+                forest.node_components[node + 1]
+                == first
+                == forest.node_components[right_child(tree.nodes, node)]
+            )
+        forest.node_components[node] = first if same else _NONE

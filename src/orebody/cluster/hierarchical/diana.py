@@ -17,12 +17,13 @@ def diana(
     n_clusters: int | None = 2,
     *,
     metric: str = "euclidean",
+    p: float | None = None,
     distance_threshold: float | None = None,
     explain: bool = False,
     n_jobs: int | None = None,
 ) -> Hierarchy:
     """Build the tree of splits and cut it. `DivisiveClustering` describes the arguments."""
-    space, points = fit_space(X, metric)
+    space, points = fit_space(X, metric, p)
     cut = checked_cut(points, n_clusters, distance_threshold)
     matrix, moves = split_tree(points, n_jobs, MOST_MOVES if explain else 0)
     trace = explain_splits(matrix, moves) if explain else None

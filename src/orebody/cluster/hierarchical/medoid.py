@@ -15,16 +15,21 @@ from orebody._base.compile.jit import inline, lean_kernel
 from orebody._base.parallel.partitions import spans
 from orebody._base.parallel.signals import advance, stopped
 from orebody._base.parallel.threads import Job
-from orebody.cluster.hierarchical.closest_pairs import accept, front, play_all, replay
-from orebody.cluster.hierarchical.merges import Merges, empty_merges
-from orebody.cluster.hierarchical.roster import (
-    Roster,
-    closed_up,
-    enrol,
-    is_present,
-    new_roster,
-    offer_nearest,
+from orebody.cluster.hierarchical.active import (
+    ActiveClusters,
+    compact_slots,
+    is_active,
+    new_active_clusters,
+    queue_nearest,
+    replace_by_union,
     slot_after,
+)
+from orebody.cluster.hierarchical.merges import Merges, empty_merges
+from orebody.cluster.hierarchical.neighbour_queue import (
+    build_queue,
+    closest_pair,
+    record_merge,
+    update_queue,
 )
 from orebody.distance.metrics import Points, pair_cost
 from orebody.distance.tiles import Packed, measure, pack, put, repack
@@ -43,36 +48,41 @@ class _Members(NamedTuple):
 def medoid_merges(points: Points, job: Job) -> Merges:
     """The merges of medoid linkage."""
     n, packed = len(points.ids), pack(points)
-    merges, roster, row_cost = empty_merges(n - 1), new_roster(n, n), n * pair_cost(points)
-    medoids, row = np.arange(len(roster.sizes)), np.empty(len(roster.sizes))
+    merges, active, row_cost = empty_merges(n - 1), new_active_clusters(n, n), n * pair_cost(points)
+    medoids, row = np.arange(len(active.sizes)), np.empty(len(active.sizes))
     members = _Members(np.arange(n), np.zeros(n), np.empty(n, np.int64), packed, row)
     job.map(
-        lambda span: _make_offers(points, packed, roster, span, np.empty_like(row), job.signal),
+        lambda span: _queue_span(points, packed, active, span, np.empty_like(row), job.signal),
         spans(n, row_cost)[::-1],
         n * row_cost,
     )
-    play_all(roster.offers)
+    build_queue(active.queue)
 
-    def merge_until_full(roster: Roster) -> None:
-        heads = medoids, pack(points, np.resize(medoids[: roster.used], len(roster.sizes)))
-        job.run(lambda: _merge(points, heads, roster, members, merges, job.signal), n * row_cost)
+    def merge_until_full(active: ActiveClusters) -> None:
+        heads = medoids, pack(points, np.resize(medoids[: active.used], len(active.sizes)))
+        job.run(lambda: _merge(points, heads, active, members, merges, job.signal), n * row_cost)
 
-    while roster.used > 1:
-        merge_until_full(roster)
-        roster, moved_to = closed_up(roster, n)
-        medoids[: roster.used] = medoids[np.flatnonzero(moved_to >= 0)]
+    while active.used > 1:
+        merge_until_full(active)
+        active, moved_to = compact_slots(active, n)
+        medoids[: active.used] = medoids[np.flatnonzero(moved_to >= 0)]
     return merges
 
 
 @lean_kernel
-def _make_offers(
-    points: Points, packed: Packed, roster: Roster, span: tuple[int, int], row: Array, signal: Array
+def _queue_span(
+    points: Points,
+    packed: Packed,
+    active: ActiveClusters,
+    span: tuple[int, int],
+    row: Array,
+    signal: Array,
 ) -> None:
     for slot in range(span[0], span[1]):
         if stopped(signal):
             return
         measure(points, slot, packed, slot, row)
-        offer_nearest(roster, slot, row, False)
+        queue_nearest(active, slot, row, False)
 
 
 @inline
@@ -83,13 +93,13 @@ def _list_ring(members: _Members, first: int, at: int, size: int) -> None:
 
 
 @inline
-def _united_medoid(
-    points: Points, roster: Roster, members: _Members, a: int, b: int, signal: Array
+def _unite(
+    points: Points, active: ActiveClusters, members: _Members, a: int, b: int, signal: Array
 ) -> int:
     """Join the rows of two clusters, of which `a` is the larger, and find their medoid."""
     following, totals, listed, packed, row = members
-    first_a, first_b = roster.firsts[a], roster.firsts[b]
-    size_a, size = int(roster.sizes[a]), int(roster.sizes[a] + roster.sizes[b])
+    first_a, first_b = active.firsts[a], active.firsts[b]
+    size_a, size = int(active.sizes[a]), int(active.sizes[a] + active.sizes[b])
     _list_ring(members, first_a, wide(0), size_a)
     _list_ring(members, first_b, size_a, size - size_a)
     following[first_a], following[first_b] = following[first_b], following[first_a]
@@ -116,26 +126,26 @@ def _united_medoid(
 def _merge(
     points: Points,
     heads: tuple[Array, Packed],
-    roster: Roster,
+    active: ActiveClusters,
     members: _Members,
     merges: Merges,
     signal: Array,
 ) -> None:
-    (medoids, packed), step, used = heads, len(points.ids) - roster.used, roster.used
-    while step < len(merges.heights) and used < len(roster.sizes) and not stopped(signal):
-        slot, partner = front(roster.offers)
-        if is_present(roster, partner):
-            accept(roster.offers, merges, step)
+    (medoids, packed), step, used = heads, len(points.ids) - active.used, active.used
+    while step < len(merges.heights) and used < len(active.sizes) and not stopped(signal):
+        slot, partner = closest_pair(active.queue)
+        if is_active(active, partner):
+            record_merge(active.queue, merges, step)
             a, b = (
-                (slot, partner) if roster.sizes[slot] > roster.sizes[partner] else (partner, slot)
+                (slot, partner) if active.sizes[slot] > active.sizes[partner] else (partner, slot)
             )
             slot = slot_after(slot, used)
             used = slot + 1
-            medoids[slot] = _united_medoid(points, roster, members, a, b, signal)
+            medoids[slot] = _unite(points, active, members, a, b, signal)
             put(packed, slot, points, medoids[slot])
-            enrol(roster, a, b, slot)
+            replace_by_union(active, a, b, slot)
             step += 1
             advance(signal, 1)
         measure(points, medoids[slot], packed, slot, members.row)
-        offer_nearest(roster, slot, members.row, False)
-        replay(roster.offers, slot)
+        queue_nearest(active, slot, members.row, False)
+        update_queue(active.queue, slot)

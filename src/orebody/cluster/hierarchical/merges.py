@@ -97,7 +97,7 @@ def first_places(matrix: Array) -> Array:
 
 def _labels(matrix: Array, made: Array) -> Array:
     clusters = np.full(2 * len(matrix) + 1, -1)
-    count = _hand_down(matrix, made, clusters)
+    count = _label_subtrees(matrix, made, clusters)
     return number_by_size(clusters[: len(matrix) + 1], count)[0]
 
 
@@ -155,7 +155,7 @@ def _drop_unsupported(matrix: Array, made: Array) -> None:
 
 
 @lean_kernel
-def _hand_down(matrix: Array, made: Array, clusters: Array) -> int:
+def _label_subtrees(matrix: Array, made: Array, clusters: Array) -> int:
     n, count = len(matrix) + 1, 0
     for node in range(2 * n - 2, -1, -1):
         if node >= n and not made[node - n]:

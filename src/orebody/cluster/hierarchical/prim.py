@@ -56,7 +56,7 @@ def _remove(outside: _Outside, slot: int, last: int, points: Points) -> None:
 
 @inline
 def _relax(outside: _Outside, count: int, added: int) -> float:
-    """Offer each row the edge from `added`, and return the shortest of all edges."""
+    """Give each row the edge from `added` if that is shorter, and return the shortest of all."""
     least = simd.splat(math.inf)
     for at in range(0, count, LANES):
         fresh, known = simd.load(outside.fresh, at), simd.load(outside.raws, at)

@@ -16,7 +16,7 @@ from orebody.cluster.hierarchical.merges import (
     cut_by_height,
 )
 from orebody.distance.metrics import Points
-from orebody.distance.neighbours.search import RowIndex, detached
+from orebody.distance.neighbours.search import RowIndex, detach_points
 from orebody.distance.spaces import Space
 
 
@@ -101,4 +101,4 @@ def cut_hierarchy(
             always=True,
             labels=labels,
         )
-    return Hierarchy(matrix, labels, strength, space, RowIndex(detached(points)), trace)
+    return Hierarchy(matrix, labels, strength, space, RowIndex(detach_points(points)), trace)

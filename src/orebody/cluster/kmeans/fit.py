@@ -37,7 +37,8 @@ from orebody.cluster.kmeans.model import Model
 from orebody.cluster.kmeans.parts import Part, local_blocks, nearest_centres, summed_cost
 from orebody.cluster.kmeans.seeding import coreset, kmeans_plus_plus
 from orebody.distance.pairwise import pairwise_distances
-from orebody.distance.spaces import metric_name, unit_rows
+from orebody.distance.registry import unit_rows
+from orebody.distance.spaces import metric_name
 
 METRICS = ("euclidean", "cosine", "manhattan")
 MOST_CLUSTERS = 2**18

@@ -8,7 +8,7 @@ from orebody._base.arrays import Array, as_matrix, as_weights, require_finite
 from orebody._base.errors import InputError
 from orebody._base.parallel.memory import memory_budget, require_memory
 from orebody.cluster.common.blocks import Block
-from orebody.distance.spaces import unit_rows
+from orebody.distance.registry import unit_rows
 
 _NARROW = 32  # Sparse rows with no more columns than this are faster made dense.
 _SAFE_SQUARES = 1e30  # A squared length within this factor of 1 is exact enough, in float32 too.
@@ -87,7 +87,6 @@ def _directions(rows: Array, first_row: int) -> tuple[Array, Array | None]:
     squares = np.einsum("ij,ij->i", rows, rows)
     if 1 / _SAFE_SQUARES < squares.min() <= squares.max() < _SAFE_SQUARES:
         return rows, np.sqrt(squares, out=squares)
-    require_finite(rows, first_row=first_row)
     return unit_rows(rows, first_row=first_row), None
 
 

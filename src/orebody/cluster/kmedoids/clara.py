@@ -23,7 +23,7 @@ from orebody.cluster.kmedoids.search import ranks_within, search
 from orebody.cluster.kmedoids.swaps import Problem
 from orebody.distance.metrics import Points, joined, subset
 from orebody.distance.pairwise import nearest
-from orebody.distance.tiles import EMPTY, LANES, STRIP, Packed, fill_row, finished_block, pack
+from orebody.distance.tiles import EMPTY, LANES, STRIP, Packed, fill_row, pack, true_distance_block
 
 SAMPLES = 3
 _JURY = 3 * STRIP  # Rows of a cluster by which its other rows are screened.
@@ -179,7 +179,7 @@ def _sum_up(
         fill_row(part.points, row, packed, start, start + seats, buffer)
         summed = simd.splat(0.0)
         for slot in range(start, start + seats, LANES):
-            apart = finished_block(part.points.metric, simd.load(buffer, slot))
+            apart = true_distance_block(part.points.metric, simd.load(buffer, slot))
             apart = simd.where(simd.load(packed.ids, slot) == EMPTY, 0.0, apart)
             simd.store(by_slot, slot, simd.load(by_slot, slot) + apart)
             summed += apart

@@ -24,8 +24,9 @@ from orebody.cluster.kmedoids.exact import best_medoids
 from orebody.cluster.kmedoids.fasterpam import eager_swaps
 from orebody.cluster.kmedoids.search import search, search_bytes
 from orebody.cluster.kmedoids.swaps import Problem, Solution
-from orebody.distance.metrics import PRECOMPUTED, Points, pair_cost, sliced, subset
+from orebody.distance.metrics import Points, pair_cost, sliced, subset
 from orebody.distance.pairwise import distance_matrix, nearest
+from orebody.distance.registry import METRICS
 from orebody.distance.spaces import Space, fit_space
 
 METHODS = ("auto", "pam", "fasterpam", "clara", "exact")
@@ -70,6 +71,7 @@ def kmedoids(
     n_clusters: int = 8,
     *,
     metric: str = "euclidean",
+    p: float | None = None,
     method: str = "auto",
     init: Any = "auto",
     sample_size: int | None = None,
@@ -80,7 +82,7 @@ def kmedoids(
     """Cluster the rows of `X` around `n_clusters` of them. `KMedoids` describes the arguments."""
     k, method = whole_number("n_clusters", n_clusters), one_of("method", method, METHODS)
     sample_size = None if sample_size is None else whole_number("sample_size", sample_size, k)
-    space, points = fit_space(X, metric)
+    space, points = fit_space(X, metric, p)
     require_distinct_rows(points.rows, k)
     n = len(points.ids)
     if method == "auto":
@@ -113,7 +115,8 @@ def _tabulated(points: Points, method: str, job: Job) -> Points:
     room = 8 * len(points.ids) ** 2 <= memory_budget() / 4
     if method in ("clara", "exact") or pair_cost(points) < _WORTH_TABULATING or not room:
         return points
-    return Points(distance_matrix(points, points, job.threads), points.ids, PRECOMPUTED, 0)
+    matrix = distance_matrix(points, points, job.threads)
+    return Points(matrix, points.ids, METRICS["precomputed"].formula, 0)
 
 
 def _numbered(run: Run, medoids: Array) -> tuple[Array, Array, Array]:

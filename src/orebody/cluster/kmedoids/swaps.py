@@ -21,7 +21,7 @@ from orebody._base.compile.jit import inline, lean_kernel
 from orebody._base.parallel.partitions import spans
 from orebody._base.parallel.signals import stopped
 from orebody._base.parallel.threads import Job
-from orebody.distance.metrics import PRECOMPUTED, Points, pair_cost, subset
+from orebody.distance.metrics import LOOKUP, Points, pair_cost, subset
 from orebody.distance.pairwise import distance_matrix
 from orebody.distance.tiles import (
     LANES,
@@ -29,11 +29,11 @@ from orebody.distance.tiles import (
     TILE_ROWS,
     Packed,
     fill_tile,
-    finished_block,
     four_from,
     pack,
     padded,
     tile_buffer,
+    true_distance_block,
 )
 
 # Costs within this share of each other are equal: they differ by the rounding of their sums.
@@ -233,9 +233,9 @@ def _price(
                 weight, share = weights[counted[first + r]], share_of(served, counted[first + r])
                 later = points.ids[counted[min(first + r + _AHEAD, n - 1)]] * points.rows.shape[1]
                 for at in range(0, count, LANES):
-                    if points.metric == PRECOMPUTED:
+                    if points.metric.reduction == LOOKUP:
                         simd.prefetch(points.rows, later + candidates.ids[start + at])
-                    apart = finished_block(points.metric, simd.load(tile, r * run + at))
+                    apart = true_distance_block(points.metric, simd.load(tile, r * run + at))
                     tally(table, start + at, apart, weight, share)
 
 

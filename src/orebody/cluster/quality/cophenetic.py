@@ -17,7 +17,7 @@ from orebody._base.parallel.partitions import spans
 from orebody._base.parallel.signals import advance, stopped
 from orebody._base.parallel.threads import Job
 from orebody.cluster.hierarchical.merges import HEIGHT, RIGHT, SIZE, as_linkage_matrix, first_places
-from orebody.distance.metrics import Points, finished_array, pair_cost, subset
+from orebody.distance.metrics import Points, pair_cost, subset, true_distance_array
 from orebody.distance.spaces import as_points
 from orebody.distance.tiles import STRIP, Packed, fill_row, finish, pack
 
@@ -29,7 +29,12 @@ class _Tree(NamedTuple):
 
 
 def cophenetic_correlation(
-    X: Any, linkage_matrix: Any, metric: str = "euclidean", *, n_jobs: int | None = None
+    X: Any,
+    linkage_matrix: Any,
+    metric: str = "euclidean",
+    *,
+    p: float | None = None,
+    n_jobs: int | None = None,
 ) -> float:
     """The correlation, over all pairs of rows, of their distance and the height that joins them.
 
@@ -43,10 +48,12 @@ def cophenetic_correlation(
         The tree, in SciPy's format, as `linkage` gives it.
     metric : str
         Any metric of `pairwise_distances`.
+    p : float, optional
+        The order of the minkowski metric; 2 by default.
     n_jobs : int, optional
         Threads to use; all cores by default.
     """
-    points = as_points(X, metric)
+    points = as_points(X, metric, p)
     n, merges = len(points.ids), as_linkage_matrix(linkage_matrix)
     if len(merges) != n - 1:
         raise InputError(
@@ -88,7 +95,7 @@ def _typical_distance(points: Points, packed: Packed) -> float:
     n, raws = len(points.ids), np.empty(len(packed.ids))
     fill_row(points, 0, packed, 0, n, raws)
     raws[:n].partition(n // 2)
-    return float(finished_array(points.metric, raws[n // 2]))
+    return float(true_distance_array(points.metric, raws[n // 2]))
 
 
 @lean_kernel

@@ -15,8 +15,9 @@ from orebody._base.arrays import Array, kernel_array
 from orebody._base.compile.jit import inline, lean_kernel
 from orebody._base.parallel.partitions import spans
 from orebody.cluster.quality.groups import NOISE, Groups, as_groups
-from orebody.distance.metrics import EUCLIDEAN, Points, sliced
+from orebody.distance.metrics import Points, sliced
 from orebody.distance.pairwise import distance_matrix
+from orebody.distance.registry import METRICS
 from orebody.distance.spaces import as_points
 from orebody.distance.tiles import LANES, padded
 
@@ -106,7 +107,9 @@ def davies_bouldin_score(X: Any, labels: Any) -> float:
 
 def mean_overlap(found: Scatter) -> float:
     radii = found.distances / found.sizes
-    means = Points(kernel_array(found.means), np.arange(len(radii)), EUCLIDEAN, 0)
+    means = Points(
+        kernel_array(found.means), np.arange(len(radii)), METRICS["euclidean"].formula, 0
+    )
     worst = []
     for start, stop in spans(len(radii), 2 * len(radii)):
         apart = distance_matrix(sliced(means, start, stop), means)

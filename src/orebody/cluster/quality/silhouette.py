@@ -19,7 +19,7 @@ from orebody._base.parallel.partitions import spans
 from orebody._base.parallel.signals import advance, stopped
 from orebody._base.parallel.threads import Job
 from orebody.cluster.quality.groups import NOISE, Groups, as_groups
-from orebody.distance.metrics import PRECOMPUTED, Points, pair_cost
+from orebody.distance.metrics import LOOKUP, Formula, Points, pair_cost
 from orebody.distance.spaces import as_points
 from orebody.distance.tiles import (
     BAND,
@@ -28,11 +28,11 @@ from orebody.distance.tiles import (
     TILE_ROWS,
     Packed,
     fill_tile,
-    finished_block,
     four_from,
     pack,
     padded,
     tile_buffer,
+    true_distance_block,
 )
 
 _MOST_SPANS = 64  # Each holds a number for every later row until all are done.
@@ -57,7 +57,12 @@ class _Sums(NamedTuple):
 
 
 def silhouette_samples(
-    X: Any, labels: Any, metric: str = "euclidean", *, n_jobs: int | None = None
+    X: Any,
+    labels: Any,
+    metric: str = "euclidean",
+    *,
+    p: float | None = None,
+    n_jobs: int | None = None,
 ) -> Array:
     """Each row's silhouette, from -1 (misplaced) to 1 (far nearer its own cluster than the next).
 
@@ -69,17 +74,24 @@ def silhouette_samples(
         Each row's cluster. Noise (-1) is left out and gets NaN; a row alone in its cluster gets 0.
     metric : str
         Any metric of `pairwise_distances`.
+    p : float, optional
+        The order of the minkowski metric; 2 by default.
     n_jobs : int, optional
         Threads to use; all cores by default.
     """
-    points = as_points(X, metric)
+    points = as_points(X, metric, p)
     groups = as_groups(labels, len(points.ids))
     groups.require_two("The silhouette")
     return _widths(points, groups, n_jobs)
 
 
 def silhouette_score(
-    X: Any, labels: Any, metric: str = "euclidean", *, n_jobs: int | None = None
+    X: Any,
+    labels: Any,
+    metric: str = "euclidean",
+    *,
+    p: float | None = None,
+    n_jobs: int | None = None,
 ) -> float:
     """The mean of `silhouette_samples`, with noise left out.
 
@@ -91,10 +103,12 @@ def silhouette_score(
         Each row's cluster; noise (-1) is left out.
     metric : str
         Any metric of `pairwise_distances`.
+    p : float, optional
+        The order of the minkowski metric; 2 by default.
     n_jobs : int, optional
         Threads to use; all cores by default.
     """
-    widths = silhouette_samples(X, labels, metric, n_jobs=n_jobs)
+    widths = silhouette_samples(X, labels, metric, p=p, n_jobs=n_jobs)
     kept = widths[widths == widths]
     return float(kept.sum() / len(kept))
 
@@ -196,12 +210,12 @@ def _settle(
 
 
 @inline
-def _add_run(metric: int, tile: Array, run: Any, back: Array, to: int) -> float:
+def _add_run(metric: Formula, tile: Array, run: Any, back: Array, to: int) -> float:
     """The sum of the `run` (flat start, length) of a tile, which is also added into `back`."""
     summed = simd.splat(0.0)
     for at in range(0, run[1], LANES):
         raw = simd.load(tile, run[0] + at)
-        apart = finished_block(metric, simd.where(raw < math.inf, raw, 0.0))
+        apart = true_distance_block(metric, simd.where(raw < math.inf, raw, 0.0))
         simd.store(back, to + at, simd.load(back, to + at) + apart)
         summed += apart
     return simd.total(summed)
@@ -259,7 +273,7 @@ def _sum_span(
 ) -> None:
     back, least = columns
     # Rows of a given matrix are read out of order, so only a few of them fit in the cache.
-    band_rows = LANES if layout.points.metric == PRECOMPUTED else BAND
+    band_rows = LANES if layout.points.metric.reduction == LOOKUP else BAND
     cluster, start = int(np.int64(0)), span[0]  # A literal 0 would compile callees twice.
     while start < span[1] and not stopped(signal):
         while layout.ends[cluster] <= start:

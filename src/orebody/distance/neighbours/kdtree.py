@@ -9,8 +9,9 @@ tiled scan. And its coordinates are rounded to float32: they only screen pairs, 
 that rounding, and `metrics.raw_distance` settles whatever the screen cannot (see `leaves`).
 Where groups lie so far apart that float32 would blur each one, the tree keeps float64.
 
-Gower and precomputed distances have no boxes. Their trees keep the given order and prune nothing,
-which lets the same searches serve them.
+Chebyshev and Minkowski distances are screened by the Euclidean distance, which bounds them. Metrics
+that are not norms have no boxes: their trees keep the given order and prune nothing, which lets the
+same searches serve them.
 """
 
 import math
@@ -25,7 +26,7 @@ from orebody._base.parallel.partitions import spans
 from orebody._base.parallel.signals import stopped
 from orebody._base.parallel.threads import Job
 from orebody._base.simd.compress import store_lanes
-from orebody.distance.metrics import MANHATTAN, Points
+from orebody.distance.metrics import Points
 from orebody.distance.neighbours.sketches import byte_scale, sketch
 from orebody.distance.tiles import EMPTY, Packed, pack, padded
 
@@ -44,6 +45,8 @@ _MOST_GROUP_WIDTHS = 16  # Rows farther out than this call for float64,
 _ROWS_WORTH_FLOAT64 = 2000  # if there are enough for a blurred screen to be slow.
 _ROWS_WORTH_SKETCHES = 500
 _WORTH_A_THREAD = 5e4  # Nanoseconds for one level of splits.
+# A ball round a cube has 17 times its volume in 6 columns, and 250 times in 10.
+_MOST_COLUMNS_FOR_OTHER_NORMS = 6
 MOST_DEPTH = 64
 _NOTHING_PACKED = Packed(np.empty((0, 0, 0)), np.empty(0, np.int64))
 
@@ -55,6 +58,9 @@ class Frame(NamedTuple):
     scale: float  # A power of two.
     itemsize: int  # Of a coordinate: 4 or 8 bytes.
     byte_scale: float  # From coordinates to `sketches`, or 0.
+    squares: bool  # The screen sums squared differences, not absolute ones.
+    inner: float  # The least and the most that the screen's norm can be, over the metric's.
+    outer: float
 
 
 class KDTree(NamedTuple):
@@ -75,14 +81,15 @@ class KDTree(NamedTuple):
 
 def has_boxes(points: Points) -> bool:
     """Whether a tree can prune searches under this metric."""
-    return points.metric <= MANHATTAN
+    p = points.metric.p
+    return p in (1, 2) or (p > 0 and points.rows.shape[1] <= _MOST_COLUMNS_FOR_OTHER_NORMS)
 
 
 def frame_of(points: Points) -> Frame:
     """A frame centred on a typical row, where float32 is finest, whatever outliers there are."""
-    rows = points.rows
+    rows, p = points.rows, points.metric.p
     if not has_boxes(points):
-        return Frame(np.zeros(1), 1.0, 4, 0.0)
+        return Frame(np.zeros(1), 1.0, 4, 0.0, False, 1.0, 1.0)
     sample = np.sort(rows[:: max(len(rows) // _SAMPLE_ROWS + 1, _LEAST_SAMPLE_STEP)], axis=0)
     origin, itemsize = sample[len(sample) // 2], 4
     if len(rows) >= _ROWS_WORTH_FLOAT64:
@@ -90,10 +97,13 @@ def frame_of(points: Points) -> Frame:
         if 0 < group_width * _MOST_GROUP_WIDTHS < np.abs(rows[::37] - origin).max():
             itemsize = 8
     _, bits = math.frexp(float(rows.max() - rows.min()))
-    scale = 2.0 ** (_SCALED_BITS - bits)
-    if len(rows) < _ROWS_WORTH_SKETCHES or points.metric == MANHATTAN:
-        return Frame(origin, scale, itemsize, 0.0)
-    return Frame(origin, scale, itemsize, byte_scale((sample - origin) * scale))
+    scale, inner, outer = 2.0 ** (_SCALED_BITS - bits), 1.0, 1.0
+    if p not in (1, 2):  # The Euclidean norm is within this factor of the p-norm (Hölder).
+        factor = rows.shape[1] ** (0.5 - 1 / p)
+        inner, outer = min(factor, 1.0) * (1 - 1e-12), max(factor, 1.0) * (1 + 1e-12)
+    sketched = p != 1 and len(rows) >= _ROWS_WORTH_SKETCHES
+    to_bytes = byte_scale((sample - origin) * scale) if sketched else 0.0
+    return Frame(origin, scale, itemsize, to_bytes, p != 1, inner, outer)
 
 
 def build_tree(points: Points, job: Job, frame: Frame | None = None) -> KDTree:

@@ -2,7 +2,7 @@
 
 The 64 rows of one leaf, the *home*, search together, so that a box is tested for all of them at
 once and a leaf is read from memory once. A set of rows in a leaf is a word with a bit for each
-lane. A *tile* is 64 screened distances: rounded stand-ins for raw distances, in four vectors.
+lane. A *tile* is 64 screened distances: float32 estimates of raw distances, in four vectors.
 `outer_limit` and `inner_limit` say what a screened distance proves about the raw one.
 """
 
@@ -18,7 +18,7 @@ from orebody._base.compile.jit import inline
 from orebody._base.parallel.partitions import spans
 from orebody._base.parallel.threads import Job
 from orebody.distance import tiles
-from orebody.distance.metrics import HAVERSINE, MANHATTAN, PRECOMPUTED, pair_cost, raw_distance
+from orebody.distance.metrics import LOOKUP, SQUARES, pair_cost, raw_distance
 from orebody.distance.neighbours.kdtree import (
     COLUMN,
     HIGH,
@@ -27,6 +27,7 @@ from orebody.distance.neighbours.kdtree import (
     LOW,
     MOST_DEPTH,
     KDTree,
+    has_boxes,
     is_leaf,
     load_run,
     right_child,
@@ -49,7 +50,7 @@ class Walk(NamedTuple):
     """One thread's buffers for searching."""
 
     stack: Array  # int64: nodes still to visit.
-    limits: Array  # Per home row: the screened distance past which it has no interest.
+    limits: Array  # Per home row: the largest screened distance that is still of use.
     spare: Array  # Room for one tile.
     signal: Array
 
@@ -59,7 +60,7 @@ def walk_leaves(
 ) -> None:
     """Run `task(span, walk)` over all the leaves of `homes`, which will search `tree`."""
     n_leaves, width, _ = homes.coordinates.shape
-    prunes = tree.points.metric <= MANHATTAN
+    prunes = has_boxes(tree.points)
     rows_met = min(len(tree.order), LEAF * 2.0 ** min(width, 40) if prunes else math.inf)
     leaf_cost = LEAF * (20 + rows_met * pair_cost(tree.points) / 4)
 
@@ -134,7 +135,7 @@ def least_lane(tile: Any, rows: int) -> int:
 
 
 @inline
-def rounding(coordinates: Array) -> float:
+def relative_error(coordinates: Array) -> float:
     """Twice the relative error of a coordinate; for float64, which has more steps, four times."""
     return 2.0**-23 if coordinates.itemsize == 4 else 2.0**-51
 
@@ -149,38 +150,41 @@ def slack_of(tree: KDTree, leaf: int) -> float:
         for column in range(width):
             sizes += simd.absolute(load_run(coordinates, (leaf * width + column) * LEAF + at))
         largest = max(largest, simd.highest(simd.where(sizes < math.inf, sizes, 0.0)))
-    return 1.01 * rounding(coordinates) * largest + UNDERFLOW
+    return 1.01 * relative_error(coordinates) * largest + UNDERFLOW
 
 
 @inline
-def _moved(tree: KDTree, raw: float, slack: float, sign: float) -> float:
-    squared = tree.points.metric <= HAVERSINE
-    length = (math.sqrt(raw) if squared else max(raw, 0.0)) * tree.frame.scale
-    length += sign * (length * rounding(tree.coordinates) * (tree.coordinates.shape[1] + 8) + slack)
-    return min(length * abs(length) if squared else length, NO_LIMIT)
+def _screened_limit(tree: KDTree, raw: float, slack: float, sign: float) -> float:
+    frame = tree.frame
+    length = math.sqrt(raw) if tree.points.metric.reduction == SQUARES else max(raw, 0.0)
+    length *= frame.scale * (frame.outer if sign > 0 else frame.inner)
+    length += sign * (
+        length * relative_error(tree.coordinates) * (tree.coordinates.shape[1] + 8) + slack
+    )
+    return min(length * abs(length) if frame.squares else length, NO_LIMIT)
 
 
 @inline
 def outer_limit(tree: KDTree, raw: float, slack: float) -> float:
     """A pair screened above this is more than `raw` apart."""
-    return _moved(tree, raw, slack, 1.0)
+    return _screened_limit(tree, raw, slack, 1.0)
 
 
 @inline
 def inner_limit(tree: KDTree, raw: float, slack: float) -> float:
     """A pair of the tree's own rows screened at or below this is at most `raw` apart."""
-    return min(_moved(tree, raw, slack, -1.0), NO_LIMIT / 2)
+    return min(_screened_limit(tree, raw, slack, -1.0), NO_LIMIT / 2)
 
 
 @inline
-def exact(homes: KDTree, slot: int, tree: KDTree, other: int) -> float:
+def exact_distance(homes: KDTree, slot: int, tree: KDTree, other: int) -> float:
     """The raw distance from a slot of `homes` to a slot of `tree`."""
     return raw_distance(homes.points, homes.order[slot], tree.points, tree.order[other])
 
 
 @inline
 def fetch_row(tree: KDTree, slot: int) -> None:
-    """Start fetching a slot's row for `exact`: in the tree's order, each is a cache miss."""
+    """Prefetch a slot's row for `exact_distance`: in the tree's order, each is a cache miss."""
     simd.prefetch(tree.points.rows, tree.order[slot] * tree.points.rows.shape[1])
 
 
@@ -188,13 +192,21 @@ def fetch_row(tree: KDTree, slot: int) -> None:
 
 
 @inline
-def _column_added(
+def _add_column(
     sums: Any, mine: Array, slot: int, theirs: Array, leaf: int, column: int, squares: bool
 ) -> Any:
     value = mine[np.uint64(slot >> 6), np.uint64(column), np.uint64(slot & 63)]
     p, q, r, s = load_tile(theirs, (leaf * theirs.shape[1] + column) * LEAF)
-    a, b = tiles.added(sums[0], p - value, squares), tiles.added(sums[1], q - value, squares)
-    return a, b, tiles.added(sums[2], r - value, squares), tiles.added(sums[3], s - value, squares)
+    a, b = (
+        tiles.add_difference(sums[0], p - value, squares),
+        tiles.add_difference(sums[1], q - value, squares),
+    )
+    return (
+        a,
+        b,
+        tiles.add_difference(sums[2], r - value, squares),
+        tiles.add_difference(sums[3], s - value, squares),
+    )
 
 
 @inline
@@ -204,10 +216,10 @@ def summed_tile(mine: Array, slot: int, theirs: Array, leaf: int, squares: bool)
     even = odd = zero, zero, zero, zero
     paired = width & ~1 if _TWO_SUMS else 0
     for column in range(0, paired, 2):
-        even = _column_added(even, mine, slot, theirs, leaf, column, squares)
-        odd = _column_added(odd, mine, slot, theirs, leaf, column + 1, squares)
+        even = _add_column(even, mine, slot, theirs, leaf, column, squares)
+        odd = _add_column(odd, mine, slot, theirs, leaf, column + 1, squares)
     for column in range(paired, width):
-        even = _column_added(even, mine, slot, theirs, leaf, column, squares)
+        even = _add_column(even, mine, slot, theirs, leaf, column, squares)
     return even[0] + odd[0], even[1] + odd[1], even[2] + odd[2], even[3] + odd[3]
 
 
@@ -217,16 +229,18 @@ def screen(homes: KDTree, slot: int, tree: KDTree, leaf: int, walk: Walk) -> Any
 
     If they are all past that row's limit, they may be given as infinite.
     """
-    metric, spare = tree.points.metric, walk.spare
+    spare = walk.spare
     if tree.frame.byte_scale:
         steps = math.sqrt(walk.limits[slot & 63]) * tree.frame.byte_scale
         if all_beyond(homes.sketches, slot, tree.sketches, leaf, steps):
             far = run_of(spare, math.inf)
             return far, far, far, far
-    if metric <= MANHATTAN:
-        return summed_tile(homes.coordinates, slot, tree.coordinates, leaf, metric != MANHATTAN)
+    if not len(tree.packed.ids):
+        return summed_tile(homes.coordinates, slot, tree.coordinates, leaf, tree.frame.squares)
     for at in range(0, LEAF, tiles.LANES):
-        if metric == PRECOMPUTED:  # Reads from 64 rows in turn, which no CPU sees coming.
+        if (
+            tree.points.metric.reduction == LOOKUP
+        ):  # Reads from 64 rows in turn, which no CPU sees coming.
             matrix, row = homes.points.rows, homes.points.ids[homes.order[slot]]
             simd.prefetch(matrix, row * matrix.shape[1] + tree.packed.ids[leaf * LEAF + at] + LEAF)
         raw = tiles.raw_block(homes.points, homes.order[slot], tree.packed, leaf * LEAF + at)
@@ -241,17 +255,17 @@ def _outside(values: Any, low: float, high: float) -> Any:
 
 
 @inline
-def reaching(homes: KDTree, home: int, tree: KDTree, node: int, limits: Array) -> int:
+def rows_near_box(homes: KDTree, home: int, tree: KDTree, node: int, limits: Array) -> int:
     """The rows of a home leaf that are within their limits of a node's box."""
-    width, squares = homes.coordinates.shape[1], tree.points.metric != MANHATTAN
+    width, squares = homes.coordinates.shape[1], tree.frame.squares
     a = b = c = d = run_of(limits, 0.0)
     for column in range(width):
         low, high = tree.boxes[node, LOW, column], tree.boxes[node, HIGH, column]
         p, q, r, s = load_tile(homes.coordinates, (home * width + column) * LEAF)
-        a = tiles.added(a, _outside(p, low, high), squares)
-        b = tiles.added(b, _outside(q, low, high), squares)
-        c = tiles.added(c, _outside(r, low, high), squares)
-        d = tiles.added(d, _outside(s, low, high), squares)
+        a = tiles.add_difference(a, _outside(p, low, high), squares)
+        b = tiles.add_difference(b, _outside(q, low, high), squares)
+        c = tiles.add_difference(c, _outside(r, low, high), squares)
+        d = tiles.add_difference(d, _outside(s, low, high), squares)
     p, q, r, s = load_tile(limits, 0)
     return as_word(a <= p, b <= q, c <= r, d <= s)
 
@@ -266,7 +280,7 @@ def children(homes: KDTree, slot: int, tree: KDTree, node: int) -> tuple[int, in
 
 
 @inline
-def opened(
+def visit_node(
     homes: KDTree, home: int, tree: KDTree, node: int, rows: int, stack: Array, depth: int
 ) -> tuple[int, int]:
     """Stack the children of a node that `rows` reach; return the depth, and the rows to measure."""

@@ -11,7 +11,7 @@ from orebody._base.compile.jit import inline, lean_kernel
 from orebody._base.parallel.signals import advance, stopped
 from orebody._base.parallel.threads import Job
 from orebody.distance.duplicates import first_copies, without_copies
-from orebody.distance.metrics import PRECOMPUTED, Points, finished_array, subset
+from orebody.distance.metrics import LOOKUP, Points, subset, true_distance_array
 from orebody.distance.neighbours.kdtree import FIRST, LEAF, KDTree, build_tree, has_boxes, is_leaf
 from orebody.distance.neighbours.leaves import (
     DONE,
@@ -19,16 +19,16 @@ from orebody.distance.neighbours.leaves import (
     Walk,
     at_most,
     children,
-    exact,
+    exact_distance,
     fetch_row,
     least_lane,
-    opened,
     outer_limit,
-    reaching,
+    rows_near_box,
     rows_of,
     screen,
     slack_of,
     take_lane,
+    visit_node,
     walk_leaves,
 )
 from orebody.distance.pairwise import nearest
@@ -36,7 +36,7 @@ from orebody.distance.pairwise import nearest
 _ROWS_WORTH_A_TREE = 2048
 
 
-class _Found(NamedTuple):
+class _Nearest(NamedTuple):
     positions: Array  # Per searching point: the position of its nearest so far, or -1.
     raws: Array
     reach: float
@@ -44,9 +44,9 @@ class _Found(NamedTuple):
     others_only: bool  # A tree is searching itself, and a row must not find its own slot.
 
 
-def detached(points: Points, copy: bool = True) -> Points:
+def detach_points(points: Points, copy: bool = True) -> Points:
     """Fitted points that outlive changes to the caller's array, and hold no matrix of distances."""
-    if points.metric == PRECOMPUTED:
+    if points.metric.reduction == LOOKUP:
         return points._replace(rows=points.rows[:0].copy())
     return points._replace(rows=points.rows.copy()) if copy else points
 
@@ -80,7 +80,7 @@ class RowIndex:
                 self._built = build_tree(distinct, job), np.append(kept, -1)
             tree, kept = self._built
             found, raws = nearest_within(points, tree, reach, job, by_coordinates=by_coordinates)
-        return kept[found], np.where(found < 0, np.inf, finished_array(points.metric, raws))
+        return kept[found], np.where(found < 0, np.inf, true_distance_array(points.metric, raws))
 
 
 def nearest_within(
@@ -92,13 +92,13 @@ def nearest_within(
     with `by_coordinates`, to the lower value in the first column that differs.
     """
     homes = build_tree(points, job, tree.frame)
-    return _search(homes, tree, reach, by_coordinates and points.metric != PRECOMPUTED, job)
+    return _search(homes, tree, reach, by_coordinates and points.metric.reduction != LOOKUP, job)
 
 
 def nearest_others(points: Points, job: Job) -> tuple[Array, Array]:
     """Each point's nearest among the rest, the first of any that tie, and the raw distance."""
     positions = np.arange(len(points.ids))
-    firsts = positions if points.metric == PRECOMPUTED else first_copies(points.rows)
+    firsts = positions if points.metric.reduction == LOOKUP else first_copies(points.rows)
     kept, copies = positions[firsts == positions], positions[firsts != positions]
     tree = build_tree(subset(points, kept) if len(copies) else points, job)
     found, distances = _search(tree, tree, math.inf, False, job)
@@ -107,10 +107,10 @@ def nearest_others(points: Points, job: Job) -> tuple[Array, Array]:
     nearest, raws = firsts.copy(), np.zeros(len(firsts))
     nearest[kept], raws[kept] = kept[found], distances
     originals, seconds = np.unique(firsts[copies], return_index=True)
-    # Unlike rows can be at distance 0 too, as under Gower's with gaps, and may come before a copy.
-    rivals = np.where(raws == 0, nearest, len(firsts))[firsts]
-    nearest[originals], raws[originals] = np.minimum(copies[seconds], rivals[originals]), 0.0
-    nearest[copies] = np.minimum(firsts[copies], rivals[copies])
+    # With missing values, different rows can be at distance 0 too, and may come before a copy.
+    tied = np.where(raws == 0, nearest, len(firsts))[firsts]
+    nearest[originals], raws[originals] = np.minimum(copies[seconds], tied[originals]), 0.0
+    nearest[copies] = np.minimum(firsts[copies], tied[copies])
     return nearest, raws
 
 
@@ -118,7 +118,7 @@ def _search(
     homes: KDTree, tree: KDTree, reach: float, by_coordinates: bool, job: Job
 ) -> tuple[Array, Array]:
     n = len(homes.order)
-    found = _Found(np.empty(n, np.int64), np.empty(n), reach, by_coordinates, homes is tree)
+    found = _Nearest(np.empty(n, np.int64), np.empty(n), reach, by_coordinates, homes is tree)
     walk_leaves(lambda span, walk: _find_nearest(homes, span, tree, found, walk), homes, tree, job)
     return found.positions, found.raws
 
@@ -145,13 +145,13 @@ def _comes_first(rows: Array, i: int, j: int, by_coordinates: bool) -> bool:
     for column in range(rows.shape[1] if by_coordinates else 0):
         mine, theirs = rows[i, column], rows[j, column]
         if mine != theirs and (mine == mine or theirs == theirs):
-            return mine < theirs or theirs != theirs  # Gaps come last.
+            return mine < theirs or theirs != theirs  # Missing values come last.
     return i < j
 
 
 @inline
 def _improve(
-    homes: KDTree, slot: int, tree: KDTree, leaf: int, found: _Found, slack: float, walk: Walk
+    homes: KDTree, slot: int, tree: KDTree, leaf: int, found: _Nearest, slack: float, walk: Walk
 ) -> None:
     tile, mine = screen(homes, slot, tree, leaf, walk), homes.order[slot]
     itself = wide(found.others_only and leaf == slot >> 6) << (slot & 63)
@@ -159,7 +159,7 @@ def _improve(
     while near:
         lane = least_lane(tile, near)
         other, best = wide(tree.order[leaf * LEAF + lane]), found.positions[mine]
-        raw = exact(homes, slot, tree, leaf * LEAF + lane)
+        raw = exact_distance(homes, slot, tree, leaf * LEAF + lane)
         if raw < found.raws[mine] or (
             raw == found.raws[mine]
             and (best < 0 or _comes_first(tree.points.rows, other, best, found.by_coordinates))
@@ -171,7 +171,7 @@ def _improve(
 
 @lean_kernel
 def _find_nearest(
-    homes: KDTree, span: tuple[int, int], tree: KDTree, found: _Found, walk: Walk
+    homes: KDTree, span: tuple[int, int], tree: KDTree, found: _Nearest, walk: Walk
 ) -> None:
     stack = walk.stack
     for home in range(span[0], span[1]):
@@ -190,8 +190,8 @@ def _find_nearest(
         while depth and not stopped(walk.signal):
             depth -= 1
             node = stack[depth]
-            rows = reaching(homes, home, tree, node, walk.limits) & rows_of(homes, home)
-            depth, rows = opened(homes, home, tree, node, rows, stack, depth)
+            rows = rows_near_box(homes, home, tree, node, walk.limits) & rows_of(homes, home)
+            depth, rows = visit_node(homes, home, tree, node, rows, stack, depth)
             while rows:
                 lane, rows = take_lane(rows)
                 _improve(homes, start + lane, tree, tree.nodes[node, FIRST], found, slack, walk)
@@ -257,8 +257,8 @@ def _find_radii(
             depth -= 1
             node = stack[depth]
             leaf = tree.nodes[node, FIRST]
-            rows = reaching(tree, home, tree, node, limits) & rows_of(tree, home)
-            depth, rows = opened(tree, home, tree, node, rows, stack, depth)
+            rows = rows_near_box(tree, home, tree, node, limits) & rows_of(tree, home)
+            depth, rows = visit_node(tree, home, tree, node, rows, stack, depth)
             while rows:
                 lane, rows = take_lane(rows)
                 tile = screen(tree, start + lane, tree, leaf, walk)
@@ -269,7 +269,9 @@ def _find_radii(
                     other = leaf * LEAF + nearest_lane
                     if not weights[other]:
                         continue
-                    _push(heaps, lane, exact(tree, start + lane, tree, other), weights[other])
+                    _push(
+                        heaps, lane, exact_distance(tree, start + lane, tree, other), weights[other]
+                    )
                     while heaps.totals[lane] - heaps.weights[lane, 1] >= wanted:
                         _pop(heaps, lane)
                     if heaps.totals[lane] >= wanted:

@@ -29,8 +29,6 @@ from orebody.distance.metrics import Points, subset
 from orebody.distance.spaces import Space, metric_name
 from orebody.distributed.data.arrays import Matrix, Rows, open_matrix, weights_of
 
-_MEDOID_METRICS = ("euclidean", "sqeuclidean", "manhattan", "cosine", "haversine")
-
 
 def refuse_medians(metric: str, instead: str) -> None:
     if metric == "manhattan":
@@ -104,8 +102,8 @@ def points_of(rows: Rows, space: Space) -> Points:
 def medoids_parts(estimator: Any, X: Any) -> tuple[Medoids, float, Array]:
     """CLARA's fit, whose `distances` are left empty; its cost; and the medoids' own rows."""
     k = whole_number("n_clusters", estimator.n_clusters)
-    metric = metric_name(estimator.metric)
-    if estimator.method not in ("auto", "clara") or metric not in _MEDOID_METRICS:
+    metric = metric_name(estimator.metric, p=estimator.p)
+    if estimator.method not in ("auto", "clara") or metric in ("gower", "precomputed"):
         raise InputError(
             f"method={estimator.method!r} with metric={metric!r} needs all the rows in memory. On "
             "data in parts, KMedoids takes method='clara' and any metric but gower and precomputed."

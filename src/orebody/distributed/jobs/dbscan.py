@@ -263,7 +263,7 @@ def dbscan_labels(estimator: Any, X: Any) -> Any:
 
 def dbscan_parts(estimator: Any, X: Any, weights: Any) -> TiledClusters:
     """`DBSCAN.fit` for rows in parts."""
-    metric = metric_name(estimator.metric)
+    metric = metric_name(estimator.metric, p=estimator.p)
     unfit = {
         f"metric={metric!r}": metric not in _METRICS,
         "eps='auto'": isinstance(estimator.eps, str),

@@ -14,11 +14,12 @@ from orebody._base.trace import Trace
 from orebody.cluster.common.numbering import members_of
 from orebody.distance.metrics import Points, subset
 from orebody.distance.pairwise import distance_matrix
+from orebody.distance.registry import METRICS, metric_of
 from orebody.distance.spaces import Space, as_points, metric_name
 from orebody.workflow.segment.model import METHODS, Model
 
 _WITH_CENTRES = ("euclidean", "manhattan", "cosine")
-_ANY_METRIC = (*_WITH_CENTRES, "sqeuclidean", "gower", "haversine")
+_ANY_METRIC = [name for name in METRICS if name != "precomputed"]
 _OPTIONS = {
     "kmeans": ("init", "n_init", "max_iter", "tol", "min_moved"),
     "pam": ("init", "sample_size"),
@@ -50,7 +51,11 @@ class Request:
     def checked(cls, method: str, k: Any, options: dict[str, Any], *rest: Any) -> Self:
         method, options = one_of("method", method, METHODS), dict(options)
         allowed = {"kmeans": _WITH_CENTRES, "fuzzy": ["euclidean"], "gmm": ["euclidean"]}
-        metric = metric_name(options.pop("metric", "euclidean"), allowed.get(method, _ANY_METRIC))
+        metric = metric_name(
+            options.pop("metric", "euclidean"),
+            allowed.get(method, _ANY_METRIC),
+            options.pop("p", None),
+        )
         for name in options.keys() - _OPTIONS[method]:
             raise InputError(
                 f"{name} is not an option of {method}, which takes metric, "
@@ -210,7 +215,7 @@ def _centres(points: Points, labels: Array, metric: str) -> Points:
 
 
 def _model(request: Request, found: Found, points: Points) -> Model:
-    space = Space(request.metric, points.rows.shape[1] - (request.metric == "haversine"))
+    space = Space(request.metric, points.rows.shape[1] - metric_of(points).added_columns)
     if found.anchor_labels is not None:
         centres, eps = _centres(points, found.labels, request.metric), found.options.get("eps")
         return Model(request.method, space, found.anchors, found.anchor_labels, centres, eps)

@@ -15,7 +15,7 @@ from orebody._base.parallel.threads import Job
 from orebody.cluster.common.numbering import relabelled
 from orebody.cluster.common.passes import answer_all
 from orebody.cluster.mixture.covariances import Gaussians
-from orebody.distance.metrics import Points, finished, raw_distance, subset
+from orebody.distance.metrics import Points, raw_distance, subset, true_distance
 from orebody.distance.neighbours.search import RowIndex
 from orebody.distance.pairwise import nearest
 from orebody.distance.spaces import Space
@@ -35,7 +35,7 @@ def _measure(
 ) -> None:
     for row in range(span[0], span[1]):
         if labels[row] >= 0:
-            out[row] = finished(points.metric, raw_distance(points, row, centres, labels[row]))
+            out[row] = true_distance(points.metric, raw_distance(points, row, centres, labels[row]))
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,8 @@ from orebody._base.parallel.memory import require_memory
 from orebody._base.parallel.partitions import spans
 from orebody._base.parallel.threads import Job
 from orebody._base.text import counted, listed
-from orebody.distance.metrics import GOWER, Points
+from orebody.distance.metrics import Points
+from orebody.distance.registry import METRICS
 from orebody.distance.spaces import as_points
 from orebody.tables.encoding.categories import MISSING, UNSEEN, match_labels
 from orebody.tables.source import Source
@@ -130,7 +131,7 @@ class Preparation:
         scaled = (cells.tamed.T.clip(low, high) - centre) * factor
         codes = np.where(cells.codes == MISSING, np.nan, cells.codes)
         rows = kernel_array(np.hstack([scaled, codes.T]))
-        return Points(rows, np.arange(cells.n_rows), GOWER, len(self.amounts))
+        return Points(rows, np.arange(cells.n_rows), METRICS["gower"].formula, len(self.amounts))
 
     def unseen(self, source: Source, cells: Cells) -> tuple[pl.Series, list[str]]:
         """Categories that fitting never saw: a remark for each such row, and for each column."""

@@ -5,8 +5,8 @@ Lance and Williams, "A general theory of classificatory sorting strategies", Com
 
 The usual method starts from all n²/2 distances. But no cluster is closer to a row than the row's
 nearest neighbour is, so here a row joins the table only when the merges have reached that height,
-by which time most earlier rows have merged. Average linkage stores sums, so that on whole numbers,
-means that should tie do.
+by which time most earlier rows have merged. Average linkage stores sums, so that equal means of
+whole numbers tie exactly.
 """
 
 from typing import NamedTuple
@@ -20,19 +20,19 @@ from orebody._base.compile.jit import inline, lean_kernel
 from orebody._base.parallel.memory import require_memory
 from orebody._base.parallel.signals import advance, stopped
 from orebody._base.parallel.threads import Job
-from orebody.cluster.hierarchical.closest_pairs import accept, front, replay
-from orebody.cluster.hierarchical.merges import Merges, empty_merges, pair_numbers
-from orebody.cluster.hierarchical.roster import (
-    Roster,
-    closed_up,
-    enrol,
-    is_present,
-    new_roster,
-    offer_nearest,
+from orebody.cluster.hierarchical.active import (
+    ActiveClusters,
+    compact_slots,
+    is_active,
+    new_active_clusters,
+    queue_nearest,
+    replace_by_union,
     slot_after,
     slots_for,
 )
-from orebody.distance.metrics import Points, finished_array, pair_cost
+from orebody.cluster.hierarchical.merges import Merges, empty_merges, pair_numbers
+from orebody.cluster.hierarchical.neighbour_queue import closest_pair, record_merge, update_queue
+from orebody.distance.metrics import Points, pair_cost, true_distance_array
 from orebody.distance.neighbours.search import nearest_others
 from orebody.distance.tiles import (
     LANES,
@@ -45,15 +45,15 @@ from orebody.distance.tiles import (
     padded,
 )
 
-_ROWS_WORTH_QUEUEING = 500
+_ROWS_WORTH_DELAYING = 500
 _AHEAD = 48  # A column's cells are each a cache miss, so they are asked for this far ahead.
 
 
-class _Queue(NamedTuple):
+class _Pending(NamedTuple):
     """The rows in the order that they join the table."""
 
     rows: Array
-    distances: Array  # With `pairs`, the offer of the row and its nearest neighbour.
+    distances: Array  # With `pairs`, the queue entry that the row would have.
     pairs: Array
     packed: Packed
     measured: Array  # The raw distances of the few rows next in turn, to those before them.
@@ -67,7 +67,7 @@ class _Table(NamedTuple):
     average: bool
 
 
-def table_merges(points: Points, average: bool, job: Job) -> Merges:
+def lance_williams_merges(points: Points, average: bool, job: Job) -> Merges:
     """The merges of average linkage, or else of complete linkage."""
     n = len(points.ids)
     most_slots = slots_for(n, n)
@@ -78,39 +78,39 @@ def table_merges(points: Points, average: bool, job: Job) -> Merges:
         "Ward, centroid, single and medoid linkage and DIANA need no table of distances; "
         "or cluster a sample and place the other rows with predict.",
     )
-    starts, queue = np.zeros(most_slots + _AHEAD, np.int64), _queued(points, job)
+    starts, pending = np.zeros(most_slots + _AHEAD, np.int64), _pending_rows(points, job)
     table = _Table(np.empty(n_cells), starts, np.empty(most_slots), average)
     merges, done = empty_merges(n - 1), np.zeros(2, np.int64)  # Rows joined, and merges made.
 
-    def merge_until_full(roster: Roster) -> None:
+    def merge_until_full(active: ActiveClusters) -> None:
         job.run(
-            lambda: _merge(points, queue, roster, table, done, merges, job.signal),
-            (len(roster.sizes) - roster.used) * n * pair_cost(points),
+            lambda: _merge(points, pending, active, table, done, merges, job.signal),
+            (len(active.sizes) - active.used) * n * pair_cost(points),
         )
 
-    merge_until_full(roster := new_roster(0, n))
+    merge_until_full(active := new_active_clusters(0, n))
     while done[1] < n - 1:
-        _close_up(table, roster.sizes)
-        roster, moved_to = closed_up(roster, n)
-        queue.slots[: done[0]] = moved_to[queue.slots[: done[0]]]
-        merge_until_full(roster)
+        _compact_table(table, active.sizes)
+        active, moved_to = compact_slots(active, n)
+        pending.slots[: done[0]] = moved_to[pending.slots[: done[0]]]
+        merge_until_full(active)
     return merges
 
 
-def _queued(points: Points, job: Job) -> _Queue:
+def _pending_rows(points: Points, job: Job) -> _Pending:
     n = len(points.ids)
     rows = np.arange(n)
-    if n < _ROWS_WORTH_QUEUEING:
+    if n < _ROWS_WORTH_DELAYING:
         distances, pairs = np.full(n, -np.inf), rows
     else:
         with Job("Finding nearest neighbours", job.threads, n) as search:
             nearest, raws = nearest_others(points, search)
-        distances, pairs = finished_array(points.metric, raws), pair_numbers(rows, nearest)
+        distances, pairs = true_distance_array(points.metric, raws), pair_numbers(rows, nearest)
         rows = np.lexsort((pairs, distances))
         distances, pairs = distances[rows], pairs[rows]
     measured = aligned_empty((TILE_ROWS, padded(n)), np.float64)
     slots = np.full(padded(n), -1, np.int32)
-    return _Queue(rows, distances, pairs, pack(points, rows), measured, slots)
+    return _Pending(rows, distances, pairs, pack(points, rows), measured, slots)
 
 
 @inline
@@ -120,7 +120,7 @@ def _start(slot: int) -> int:
 
 
 @lean_kernel
-def _close_up(table: _Table, sizes: Array) -> None:
+def _compact_table(table: _Table, sizes: Array) -> None:
     """Drop the rows and columns of the clusters that have gone."""
     cells, starts, count, to = table.cells, table.starts, 0, 0
     for slot in range(len(sizes)):
@@ -134,35 +134,35 @@ def _close_up(table: _Table, sizes: Array) -> None:
 
 
 @inline
-def _is_due(queue: _Queue, joined: int, roster: Roster) -> bool:
-    """Whether the next row might merge before the front offer does."""
-    if joined == len(queue.rows):
+def _is_due(pending: _Pending, joined: int, active: ActiveClusters) -> bool:
+    """Whether the next row might merge before the closest pair in the queue does."""
+    if joined == len(pending.rows):
         return False
-    mine, least = queue.distances[joined], roster.offers.distances[1]
-    return mine < least or (mine == least and queue.pairs[joined] <= roster.offers.pairs[1])
+    mine, least = pending.distances[joined], active.queue.distances[1]
+    return mine < least or (mine == least and pending.pairs[joined] <= active.queue.pairs[1])
 
 
 @inline
-def _join(points: Points, queue: _Queue, joined: int, table: _Table, slot: int) -> None:
+def _join(points: Points, pending: _Pending, joined: int, table: _Table, slot: int) -> None:
     """Fill a new slot's row from the next row's distances to those that joined before it."""
     if joined % TILE_ROWS == 0:
-        a, b, c, d = four_from(joined, len(queue.rows))
-        four = queue.rows[a], queue.rows[b], queue.rows[c], queue.rows[d]
-        fill_tile(points, four, queue.packed, wide(0), d, queue.measured)
-    distances = queue.measured[joined % TILE_ROWS]
+        a, b, c, d = four_from(joined, len(pending.rows))
+        four = pending.rows[a], pending.rows[b], pending.rows[c], pending.rows[d]
+        fill_tile(points, four, pending.packed, wide(0), d, pending.measured)
+    distances = pending.measured[joined % TILE_ROWS]
     row = table.cells[_start(slot) :]
     for at in range(0, slot, LANES):
         simd.store(row, at, simd.splat(0.0))
     if table.average:
         finish(points.metric, distances, wide(0), joined)
         for earlier in range(joined):
-            row[np.uint32(queue.slots[earlier])] += distances[earlier]
+            row[np.uint32(pending.slots[earlier])] += distances[earlier]
     else:
         for earlier in range(joined):
-            other = np.uint32(queue.slots[earlier])
+            other = np.uint32(pending.slots[earlier])
             row[other] = max(row[other], distances[earlier])
         finish(points.metric, row, wide(0), slot)
-    queue.slots[joined], table.starts[slot] = slot, _start(slot)
+    pending.slots[joined], table.starts[slot] = slot, _start(slot)
 
 
 @inline
@@ -177,7 +177,7 @@ def _read(table: _Table, slot: int, stop: int, row: Array) -> None:
 
 
 @inline
-def _unite(queue: _Queue, table: _Table, a: int, b: int, slot: int) -> None:
+def _unite(pending: _Pending, table: _Table, a: int, b: int, slot: int) -> None:
     """Fill a slot's row from those of two clusters, `a` the younger, and give it their rows."""
     row = table.cells[_start(slot) :]
     table.starts[a] = table.starts[b] = 0
@@ -187,35 +187,35 @@ def _unite(queue: _Queue, table: _Table, a: int, b: int, slot: int) -> None:
     for at in range(0, slot, LANES):
         mine, theirs = simd.load(row, at), simd.load(table.spare, at)
         simd.store(row, at, mine + theirs if table.average else simd.maximum(mine, theirs))
-    for at in range(0, len(queue.slots), simd.lanes(queue.slots)):
-        slots = simd.load(queue.slots, at)
-        simd.store(queue.slots, at, simd.where((slots == a) | (slots == b), slot, slots))
+    for at in range(0, len(pending.slots), simd.lanes(pending.slots)):
+        slots = simd.load(pending.slots, at)
+        simd.store(pending.slots, at, simd.where((slots == a) | (slots == b), slot, slots))
 
 
 @lean_kernel
 def _merge(
     points: Points,
-    queue: _Queue,
-    roster: Roster,
+    pending: _Pending,
+    active: ActiveClusters,
     table: _Table,
     done: Array,
     merges: Merges,
     signal: Array,
 ) -> None:
-    joined, step, used = done[0], done[1], roster.used
-    while step < len(merges.heights) and used < len(roster.sizes) and not stopped(signal):
-        slot, partner = front(roster.offers)
-        if _is_due(queue, joined, roster):
-            _join(points, queue, joined, table, used)
-            roster.firsts[used], roster.sizes[used] = queue.rows[joined], 1.0
+    joined, step, used = done[0], done[1], active.used
+    while step < len(merges.heights) and used < len(active.sizes) and not stopped(signal):
+        slot, partner = closest_pair(active.queue)
+        if _is_due(pending, joined, active):
+            _join(points, pending, joined, table, used)
+            active.firsts[used], active.sizes[used] = pending.rows[joined], 1.0
             slot, used, joined = used, used + 1, joined + 1
-        elif is_present(roster, partner):
-            accept(roster.offers, merges, step)
+        elif is_active(active, partner):
+            record_merge(active.queue, merges, step)
             union = slot_after(slot, used)
-            _unite(queue, table, slot, partner, union)
-            enrol(roster, slot, partner, union)
+            _unite(pending, table, slot, partner, union)
+            replace_by_union(active, slot, partner, union)
             slot, used, step = union, union + 1, step + 1
             advance(signal, 1)
-        offer_nearest(roster, slot, table.cells[_start(slot) :], table.average)
-        replay(roster.offers, slot)
+        queue_nearest(active, slot, table.cells[_start(slot) :], table.average)
+        update_queue(active.queue, slot)
     done[0], done[1] = joined, step

@@ -5,7 +5,7 @@ a k-d tree, whose boxes grow as they move and which is rebuilt as they thin out.
 O(n log n) in few dimensions and O(n² d) in many; memory is O(n d).
 
 A cluster is held as one of its rows and the sum of its rows' offsets from that one. So a large
-offset costs no accuracy, and on whole numbers, distances that should tie do.
+offset costs no accuracy, and on whole numbers, equal distances tie exactly.
 """
 
 import math
@@ -19,16 +19,16 @@ from orebody._base.compile.integers import wide
 from orebody._base.compile.jit import inline, lean_kernel
 from orebody._base.parallel.signals import advance, stopped
 from orebody._base.parallel.threads import Job
-from orebody.cluster.hierarchical.closest_pairs import (
-    Offers,
-    accept,
-    enter,
-    front,
-    no_offers,
-    play_all,
-    replay,
-)
 from orebody.cluster.hierarchical.merges import Merges, empty_merges
+from orebody.cluster.hierarchical.neighbour_queue import (
+    NeighbourQueue,
+    build_queue,
+    closest_pair,
+    empty_queue,
+    record_merge,
+    set_entry,
+    update_queue,
+)
 from orebody.distance.metrics import Points, pair_cost
 from orebody.distance.neighbours.kdtree import (
     COLUMN,
@@ -52,7 +52,7 @@ from orebody.distance.neighbours.leaves import (
     at_most,
     least_lane,
     load_tile,
-    rounding,
+    relative_error,
     summed_tile,
     walk_leaves,
 )
@@ -98,36 +98,36 @@ def _merge_some(
     """Merge on one tree until it is due to be rebuilt, and return the clusters left."""
     n, count = len(points.ids), len(clusters.sizes)
     means = (clusters.rows[:, 0] - frame.origin) + clusters.rows[:, 1] / clusters.sizes[:, None]
-    centred = Frame(np.zeros(len(frame.origin)), frame.scale, frame.itemsize, 0.0)
+    centred = frame._replace(origin=np.zeros(len(frame.origin)), byte_scale=0.0)
     tree = build_tree(points._replace(rows=means, ids=points.ids[:count]), job, centred)
-    clusters = _chosen(clusters, tree.order)
+    clusters = _take_clusters(clusters, tree.order)
     births = np.arange(len(tree.coordinates) * LEAF, dtype=np.int32)
     spreads = np.full(len(births), 0.5, tree.coordinates.dtype)
     if clusters.ward:
         spreads[:count] /= clusters.sizes
     index = _Index(tree.coordinates, tree.nodes, tree.boxes, births, spreads, frame)
-    offers = no_offers(count)
+    queue = empty_queue(count)
 
     def new_buffers() -> tuple[Array, Array]:
         return np.empty(MOST_DEPTH, np.int64), np.zeros(means.shape[1] + LANES, spreads.dtype)
 
     walk_leaves(
-        lambda span, _: _make_offers(index, clusters, span, offers, new_buffers(), job.signal),
+        lambda span, _: _queue_span(index, clusters, span, queue, new_buffers(), job.signal),
         tree,
         tree,
         job,
     )
-    play_all(offers)
+    build_queue(queue)
     left = int(count * _SHARE_KEPT) if count > _FEWEST_TO_REBUILD else 1
     steps = n - count, n - left
     job.run(
-        lambda: _merge(index, clusters, offers, steps, merges, new_buffers(), job.signal),
+        lambda: _merge(index, clusters, queue, steps, merges, new_buffers(), job.signal),
         count * count * pair_cost(points),
     )
-    return _chosen(clusters, (births[:count] != _GONE).nonzero()[0])
+    return _take_clusters(clusters, (births[:count] != _GONE).nonzero()[0])
 
 
-def _chosen(clusters: _Clusters, slots: Array) -> _Clusters:
+def _take_clusters(clusters: _Clusters, slots: Array) -> _Clusters:
     rows, sizes, firsts, ward = clusters
     return _Clusters(rows.take(slots, axis=0), sizes.take(slots), firsts.take(slots), ward)
 
@@ -144,7 +144,7 @@ def _squared_height(clusters: _Clusters, a: int, b: int) -> float:
 
 
 @inline
-def _gap(boxes: Array, node: int, mean: Array) -> float:
+def _box_distance(boxes: Array, node: int, mean: Array) -> float:
     """The screened distance from a mean, padded with zeros, to a node's box."""
     width = boxes.shape[2]
     summed = simd.splat_like(mean, 0.0)
@@ -159,15 +159,15 @@ def _gap(boxes: Array, node: int, mean: Array) -> float:
 
 @inline
 def _limits(index: _Index, slot: int, best: float, slack: float) -> tuple[float, float, float]:
-    """A rival's screened distance is at most `rate * its spread + base`, and so at most `most`."""
-    margin = 1.0 + rounding(index.boxes) * (index.boxes.shape[2] + 16)
+    """Candidates are screened at up to `rate * their spread + base`, which is at most `most`."""
+    margin = 1.0 + relative_error(index.boxes) * (index.boxes.shape[2] + 16)
     rate = min(best * index.frame.scale * index.frame.scale, NO_LIMIT / 4) * margin
     base = rate * index.spreads[slot] + (2.0 * math.sqrt(rate) + slack) * slack * margin
     return rate, base, 0.5 * rate + base
 
 
 @inline
-def _rivals(tile: Any, spreads: Any, rate: float, base: float) -> int:
+def _candidates(tile: Any, spreads: Any, rate: float, base: float) -> int:
     return as_word(
         tile[0] <= simd.fma(spreads[0], rate, base),
         tile[1] <= simd.fma(spreads[1], rate, base),
@@ -177,15 +177,19 @@ def _rivals(tile: Any, spreads: Any, rate: float, base: float) -> int:
 
 
 @lean_kernel
-def _offer(
-    index: _Index, clusters: _Clusters, slot: int, offers: Offers, buffers: tuple[Array, Array]
+def _queue_nearest(
+    index: _Index,
+    clusters: _Clusters,
+    slot: int,
+    queue: NeighbourQueue,
+    buffers: tuple[Array, Array],
 ) -> None:
-    """Enter a cluster's nearest older cluster."""
+    """Set a cluster's entry to its nearest older cluster."""
     (stack, mean), (coordinates, nodes, boxes, births, spreads, _) = buffers, index
     slack = UNDERFLOW
     for column in range(boxes.shape[2]):
         mean[column] = coordinates[slot >> 6, column, slot & 63]
-        slack += 1.01 * rounding(boxes) * abs(mean[column])
+        slack += 1.01 * relative_error(boxes) * abs(mean[column])
     birth, partner, best = births[slot], slot, math.inf
     rate, base, most = _limits(index, slot, best, slack)
     # In many columns small boxes rule out little, and leaves are quicker to read in a run.
@@ -194,7 +198,7 @@ def _offer(
     while depth:
         depth -= 1
         node = stack[depth]
-        if nodes[node, FIRST] * LEAF >= birth or _gap(boxes, node, mean) > most:
+        if nodes[node, FIRST] * LEAF >= birth or _box_distance(boxes, node, mean) > most:
             continue
         while nodes[node, STOP] - nodes[node, FIRST] > most_leaves:
             right, column = right_child(nodes, node), nodes[node, COLUMN]
@@ -209,7 +213,7 @@ def _offer(
             if not near:
                 continue
             near &= at_most(load_tile(births, start), birth - 1)
-            near &= _rivals(tile, load_tile(spreads, start), rate, base)
+            near &= _candidates(tile, load_tile(spreads, start), rate, base)
             while near:
                 lane = least_lane(tile, near)
                 near ^= 1 << lane
@@ -220,23 +224,23 @@ def _offer(
                 ):
                     partner, best = other, height
                     rate, base, most = _limits(index, slot, best, slack)
-                    near &= _rivals(tile, load_tile(spreads, start), rate, base)
-    enter(offers, slot, partner, best, clusters.firsts)
+                    near &= _candidates(tile, load_tile(spreads, start), rate, base)
+    set_entry(queue, slot, partner, best, clusters.firsts)
 
 
 @lean_kernel
-def _make_offers(
+def _queue_span(
     index: _Index,
     clusters: _Clusters,
     span: tuple[int, int],
-    offers: Offers,
+    queue: NeighbourQueue,
     buffers: tuple[Array, Array],
     signal: Array,
 ) -> None:
     for slot in range(span[0] * LEAF, min(span[1] * LEAF, len(clusters.sizes))):
         if stopped(signal):
             return
-        _offer(index, clusters, slot, offers, buffers)
+        _queue_nearest(index, clusters, slot, queue, buffers)
 
 
 @inline
@@ -270,7 +274,7 @@ def _grow_boxes(index: _Index, slot: int) -> None:
 def _merge(
     index: _Index,
     clusters: _Clusters,
-    offers: Offers,
+    queue: NeighbourQueue,
     steps: tuple[int, int],
     merges: Merges,
     buffers: tuple[Array, Array],
@@ -278,9 +282,9 @@ def _merge(
 ) -> None:
     births, step = index.births, steps[0]
     while step < steps[1] and not stopped(signal):
-        slot, partner = front(offers)
+        slot, partner = closest_pair(queue)
         if births[partner] < births[slot]:
-            accept(offers, merges, step)
+            record_merge(queue, merges, step)
             if clusters.sizes[partner] > clusters.sizes[slot]:  # The larger mean moves less.
                 slot, partner = partner, slot
             _absorb(index, clusters, slot, partner)
@@ -288,5 +292,5 @@ def _merge(
             births[slot], births[partner] = len(births) + step, _GONE
             step += 1
             advance(signal, 1)
-        _offer(index, clusters, slot, offers, buffers)
-        replay(offers, slot)
+        _queue_nearest(index, clusters, slot, queue, buffers)
+        update_queue(queue, slot)
