@@ -99,5 +99,5 @@ def test_medoids_splits_and_silhouettes_equal_those_of_scipys_matrix(metric, ord
 def test_a_saved_segmentation_keeps_its_metric(metric, order, tmp_path):
     table = pl.DataFrame(rows_for(metric, 80, 4))
     found = ob.segment(table, k=3, method="pam", metric=metric, **order)
-    found.save(tmp_path / "model")
+    found.save(tmp_path / "model", keep_rows=True)
     assert ob.load(tmp_path / "model").assign(table).equals(found.assign(table))

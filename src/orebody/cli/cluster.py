@@ -95,7 +95,8 @@ def cluster(
     exact_text
         Keep categories apart that differ only in letter case or outer spaces.
     metric
-        euclidean, manhattan or cosine; for pam, agnes, diana and dbscan also gower or haversine.
+        euclidean, manhattan or cosine; for pam, agnes, diana and dbscan also gower, haversine,
+        chebyshev, correlation, hamming, jaccard, or minkowski with its order, as in minkowski:3.
     linkage
         For agnes: ward, single, complete, average, centroid or medoid.
     eps

@@ -78,7 +78,7 @@ def replace_by_union(active: ActiveClusters, a: int, b: int, slot: int) -> None:
 
 @inline
 def _distances(active: ActiveClusters, row: Array, at: int, slot: int, summed: bool) -> Any:
-    """A slot's distances to the block at `at`; NaN for clusters that have merged or are no older."""
+    """Set a cluster's entry from its distances to earlier slots, which may be summed over rows."""
     values, sizes = simd.load(row, at), simd.load_first(active.sizes, at, slot - at)
     if summed:
         values /= sizes * active.sizes[slot]
@@ -87,7 +87,7 @@ def _distances(active: ActiveClusters, row: Array, at: int, slot: int, summed: b
 
 @lean_kernel
 def queue_nearest(active: ActiveClusters, slot: int, row: Array, summed: bool) -> None:
-    """Set a cluster's entry from its distances, or summed distances, to earlier slots."""
+    """Set a cluster's entry from its distances, or their sums, to earlier slots."""
     partner, best = slot, math.inf
     for start in range(0, slot, _RUN):
         lows, stop = simd.splat(math.inf), min(start + _RUN, slot)

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 from orebody._base.checks import one_of, real_number
 from orebody._base.errors import InputError
+from orebody.distance.registry import find_metric
 from orebody.tables.encoding.roles import USED_ROLES
 from orebody.tables.source import Source
 
@@ -55,14 +56,15 @@ class Choices:
 
     @property
     def scaling(self) -> str:
-        """The scale to apply: Gower's distance and degrees of arc bring their own."""
-        own = {"gower": "minmax", "haversine": "none"}
-        return own.get(self.metric, "auto") if self.scale == "auto" else self.scale
+        """The scale to apply: some metrics bring their own."""
+        own = "none" if find_metric(self.metric).keeps_units else "auto"
+        own = "minmax" if self.metric == "gower" else own
+        return own if self.scale == "auto" else self.scale
 
     @property
     def tames(self) -> bool:
         """Whether logs and caps are applied unasked."""
-        return self.scale == "auto" and self.metric != "haversine"
+        return self.scale == "auto" and not find_metric(self.metric).keeps_units
 
     def why_not(self, name: str) -> str | None:
         """Why the user's choices leave a column out, if they do."""
