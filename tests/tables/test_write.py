@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 
 import orebody as ob
 from orebody.tables.cells import guarded, unguarded
-from orebody.tables.write import ENDINGS, check_writable, json_rows, write_table
+from orebody.tables.formats.json_records import json_rows
+from orebody.tables.write import ENDINGS, check_writable, write_table
 
 AWKWARD = ["salt, coarse", '7" nail', "<b>", "=1+1", "'=x", "-", "@a", "a\tb\nc", "<r>&</r>", "007"]
 

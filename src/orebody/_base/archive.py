@@ -15,7 +15,7 @@ import numpy as np
 
 from orebody._base.arrays import Array
 from orebody._base.errors import InputError
-from orebody._base.files import PathLike, located, replacing
+from orebody._base.files import PathLike, check_replaceable, located, replacing
 from orebody._base.parallel.memory import require_memory
 
 FORMAT = "orebody-model"
@@ -60,6 +60,7 @@ def write_archive(path: PathLike, kind: str, state: dict[str, Any]) -> None:
         return [encode(item) for item in value] if isinstance(value, list | tuple) else value
 
     document = {"format": FORMAT, "version": VERSION, "kind": kind, "state": encode(state)}
+    check_replaceable(path, "model")
     with replacing(path) as temporary, zipfile.ZipFile(temporary, "w") as archive:
         # A bare ZipInfo has a fixed date, so the same model always gives the same bytes.
         text = json.dumps(document, indent=1, allow_nan=False)

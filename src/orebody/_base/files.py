@@ -1,16 +1,20 @@
-"""Writing a file whole or not at all."""
+"""Naming files, and writing one whole or not at all."""
 
 import contextlib
+import glob
 import os
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TypeAlias
 
 from orebody._base.errors import InputError
 
 PathLike: TypeAlias = str | os.PathLike[str]
+
+# The endings of each kind of file that is no table, and what its first bytes hold.
+_OWN_FILES = {"model": ((".orebody",), b"model.json"), "report": ((".html", ".htm"), b"<html")}
 
 
 def as_path(path: object) -> Path:
@@ -28,7 +32,52 @@ def located(path: object) -> Path:
     return Path(os.path.expanduser(given))  # noqa: PTH111
 
 
-def writable_file(path: PathLike) -> Path:
+def is_standard_input(path: object) -> bool:
+    return isinstance(path, str | os.PathLike) and os.fspath(path) == "-"
+
+
+def file_name(path: PathLike) -> str:
+    """What messages and reports call the file."""
+    return "standard input" if is_standard_input(path) else as_path(path).name or str(path)
+
+
+def is_glob(data: object) -> bool:
+    """Whether `data` is a path with a wildcard, and not also the name of a file."""
+    if not isinstance(data, str | os.PathLike):
+        return False
+    return any(mark in os.fspath(data) for mark in "*?[") and not os.path.lexists(data)
+
+
+def expanded(pattern: PathLike) -> list[Path]:
+    """A glob's paths or a folder's Parquet files, in order; any other path stands for itself."""
+    path = located(pattern)
+    if is_glob(path):
+        return [Path(name) for name in sorted(glob.glob(str(path), recursive=True))]  # noqa: PTH207
+    if not path.is_dir():
+        return [path]
+    if (path / "_delta_log").exists():
+        raise InputError(f"{pattern} is a Delta table, whose files hold old rows too. Export it.")
+    return sorted(  # Writers keep unfinished work under names that start with _ or a dot.
+        file
+        for file in path.rglob("*")
+        if file.suffix.lower() in (".parquet", ".parq", ".pq")
+        and file.is_file()
+        and not any(name[0] in "._" for name in file.relative_to(path).parts)
+    )
+
+
+def input_files(source: PathLike) -> tuple[Path, ...]:
+    """The files that are read for `source`. Standard input can be a file too."""
+    files = [Path("/dev/stdin")] if is_standard_input(source) else expanded(source)
+    return tuple(file.absolute() for file in files)
+
+
+def is_same_file(a: PathLike, b: PathLike) -> bool:
+    a, b = located(a), located(b)
+    return a.samefile(b) if a.exists() and b.exists() else a.resolve() == b.resolve()
+
+
+def writable_file(path: PathLike, inputs: Iterable[Path] = ()) -> Path:
     """The file that `path` leads to, if it may be written. Call this before the work starts."""
     given = as_path(path)
     try:
@@ -37,6 +86,8 @@ def writable_file(path: PathLike) -> Path:
             cause = f"there is no folder {given.parent}"
         elif target.exists() and not target.is_file():
             cause = "it is a folder" if target.is_dir() else "it is not an ordinary file"
+        elif target.exists() and any(is_same_file(target, file) for file in inputs):
+            cause = "that would overwrite an input. Choose another name"
         elif not all(os.access(p, os.W_OK) for p in (target.parent, target) if p.exists()):
             cause = "permission denied"
         else:
@@ -46,11 +97,25 @@ def writable_file(path: PathLike) -> Path:
     raise InputError(f"Cannot write {path}: {cause}.")
 
 
+def check_replaceable(path: PathLike, kind: str) -> None:
+    """Refuse to put a "model" or a "report" in the place of a file that is something else."""
+    endings, mark = _OWN_FILES[kind]
+    target = writable_file(path)
+    if target.exists() and target.suffix.lower() not in endings:
+        with target.open("rb") as file:
+            start = file.read(100)
+        if start and mark not in start.lower():
+            raise InputError(
+                f"Cannot write {path}: that would overwrite a file that is not a {kind}. "
+                f"Choose another name, such as {as_path(path).stem}{endings[0]}."
+            )
+
+
 @contextlib.contextmanager
 def replacing(path: PathLike) -> Iterator[Path]:
     """Yield a temporary path beside `path`, and rename it to `path` if the block succeeds."""
     target = writable_file(path)
-    temporary = target.with_name(f".{uuid.uuid4().hex[:12]}{''.join(target.suffixes[-2:])}")
+    temporary = target.with_name(f".{uuid.uuid4().hex[:12]}{''.join(as_path(path).suffixes[-2:])}")
     try:
         temporary.touch()
         if target.exists():

@@ -11,39 +11,36 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from orebody._base.errors import InputError
-from orebody._base.files import located, writable_file
-from orebody._base.parallel.scale_out import expanded, in_parts, is_numbered, scaled
+from orebody._base.files import check_replaceable, input_files, is_same_file, writable_file
+from orebody._base.parallel.scale_out import in_parts, is_numbered, scaled
 from orebody.cli.options import Output
 from orebody.cli.wording import in_command_words
 from orebody.report import page, terminal
 from orebody.report.view import View
-from orebody.tables.write import check_writable, json_rows, write_table
+from orebody.tables.formats.json_records import json_rows
+from orebody.tables.write import check_writable, write_table
 
 if TYPE_CHECKING:
     import polars as pl
-
-
-def _same_file(a: Path, b: Path) -> bool:
-    a, b = located(a), located(b)
-    return a.samefile(b) if a.exists() and b.exists() else a.resolve() == b.resolve()
 
 
 def check_destinations(output: Output, save: Path | None = None, *, inputs: Sequence[Path]) -> None:
     """Refuse, before the work starts, a destination that cannot or must not be written."""
     given = {"--out": output.out, "--report": output.report, "--save": save}
     destinations = {option: path for option, path in given.items() if path is not None}
-    inputs = [file for path in inputs for file in expanded(path)]
+    inputs = [file for path in inputs for file in input_files(path)]
     if output.out is not None and is_numbered(output.out):
         scaled().check_numbered(destinations.pop("--out"), inputs)
-    for option, path in destinations.items():
-        writable_file(path)
-        if any(_same_file(path, source) for source in inputs):
-            raise InputError(f"{option} {path} would overwrite an input; choose another name.")
+    for path in destinations.values():
+        writable_file(path, inputs)
     for first, second in itertools.combinations(destinations, 2):
-        if _same_file(destinations[first], destinations[second]):
+        if is_same_file(destinations[first], destinations[second]):
             raise InputError(f"{first} and {second} name the same file; give each its own.")
     if "--out" in destinations:
         check_writable(destinations["--out"])
+    for option, kind in (("--report", "report"), ("--save", "model")):
+        if option in destinations:
+            check_replaceable(destinations[option], kind)
 
 
 def _jsonable(value: Any) -> Any:

@@ -30,10 +30,7 @@ def warmup() -> None:
     metric, may still compile a little of their own.
     """
     from orebody.cli.main import dispatch
-    from orebody.tables.formats.large import read_large
-    from orebody.tables.options import ReadOptions
 
-    read_large(b"a,b\n1,2\n", "", ReadOptions())  # The samples are too small to need its kernels.
     with among_samples():
         for position, line in enumerate(EVERY_JOB, 1):
             print(f"{position:>2} of {len(EVERY_JOB)}: orebody {line}", end="", flush=True)

@@ -19,10 +19,9 @@ __getattr__, __dir__, __all__ = lazy_loader.attach(
             "sequences_of_lists",
             "sequences_of_rows",
         ],
-        "data.pieces": ["unpacked_size"],
         "jobs.regression": ["fit_linear", "r_squared", "regress_parts"],
         "data.rows": ["check_numbered", "score_rows", "write_rows"],
         "jobs.segments": ["segment_parts"],
-        "data.table": ["open_parts"],
+        "data.table": ["open_parts", "unpacked_size"],
     },
 )

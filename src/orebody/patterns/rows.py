@@ -20,9 +20,6 @@ Tallies: TypeAlias = dict[tuple[str, str], int]
 
 def label_column(source: Source, name: str) -> pl.Series:
     """A column of ids or items as it was typed: text, or integers where that changes nothing."""
-    whole = source.verbatim_integers(name)
-    if whole is not None and source.column(name).dtype.is_numeric():
-        return whole
     cells = source.cells(name)
     if cells.dtype.is_nested() or cells.dtype in (pl.Object, pl.Binary):
         raise InputError(f"Column {cells.name!r} holds {cells.dtype}; it needs one value a row.")

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 import orebody
 from orebody._base.checks import one_of
 from orebody._base.errors import InputError
-from orebody._base.files import PathLike, replacing
+from orebody._base.files import PathLike, check_replaceable, replacing
 from orebody._base.text import printable
 from orebody.report.view import Plot, View
 
@@ -74,6 +74,7 @@ def page_html(view: View) -> str:
 
 
 def write_page(view: View, path: PathLike) -> None:
+    check_replaceable(path, "report")
     html = page_html(view)
     with replacing(path) as temporary:
         temporary.write_text(html, encoding="utf-8", errors="backslashreplace")

@@ -3,6 +3,7 @@
 import codecs
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 
 from orebody._base.checks import one_of, whole_number
 from orebody._base.errors import InputError
@@ -91,3 +92,13 @@ def _types(given: object) -> dict[str, str]:
         name = str(getattr(kind, "__name__", kind)).partition("(")[0].lower().rstrip("0123456789")
         types[str(column)] = one_of(f"types[{column!r}]", _TYPE_NAMES.get(name, kind), TYPES)
     return types
+
+
+@dataclass(frozen=True)
+class WriteOptions:
+    """What a written table takes from its input: the files it must not replace, and their marks."""
+
+    inputs: tuple[Path, ...] = ()
+    separator: str | None = None
+    decimal: str | None = None
+    header: bool = True

@@ -5,18 +5,18 @@ import os
 import re
 import unicodedata
 from collections.abc import Iterable, Mapping
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import polars as pl
 
 from orebody._base.errors import InputError, LimitError
+from orebody._base.files import file_name
 from orebody._base.parallel.scale_out import refuse_parts
 from orebody._base.parallel.threads import Job
 from orebody._base.text import listed, suggestion
 from orebody.tables.cells import as_text, off_calendar, sampled, without_blanks, without_nulls
-from orebody.tables.formats.detect import read_file
-from orebody.tables.formats.stored import from_frame
+from orebody.tables.files import read_file
+from orebody.tables.formats.frames import from_frame
 from orebody.tables.layout.body import Grid, unreserved, unused_name
 from orebody.tables.options import ReadOptions
 from orebody.tables.types.column_format import ColumnFormat, Context, Typed
@@ -27,9 +27,6 @@ from orebody.tables.types.inference import (
     decide_format,
     find_conventions,
 )
-
-if TYPE_CHECKING:
-    from orebody.tables.formats.large import Scanned
 
 SavedFormat = ColumnFormat | Mapping[str, Any]
 
@@ -53,10 +50,8 @@ class Source:
         self.height: int = grid.cells.height
         self._grid, self._notes = grid, list(grid.notes)
         self._cells = {column.name: column for column in grid.cells}
-        find, tidy = functools.partial(find_conventions, grid.cells), frozenset[str]()
-        if grid.scanned:
-            find, tidy = functools.partial(grid.scanned.conventions), grid.scanned.tidy
-        self._context = Context(options, grid.separator, grid.place, functools.cache(find), tidy)
+        conventions = functools.cache(functools.partial(find_conventions, grid.cells))
+        self._context = Context(options, grid.separator, grid.place, conventions)
         self._typed: dict[tuple[str, ColumnFormat | None], Typed] = {}
         self._types = {self.resolve(c): str(kind) for c, kind in (options.types or {}).items()}
 
@@ -108,8 +103,7 @@ class Source:
         if isinstance(format, Mapping):
             format = ColumnFormat.from_json(format)
         if (typed := self._typed.get((name, format))) is None:
-            read, scanned = functools.partial(self._in_format, format), self._scanned(name)
-            typed = scanned.typed(name, read) if scanned else read(self._cells[name])
+            typed = self._in_format(format, self._cells[name])
             if (far := off_calendar(typed.values)) is not None:
                 note = f"Dates of {name!r} outside the years 1 to 9999 were taken as gaps."
                 typed = Typed(typed.values.set(far, None), typed.format, (*typed.notes, note))
@@ -124,19 +118,9 @@ class Source:
             return convert(cells, self._types[cells.name], self._context)
         return decide_format(cells, self._context, self.stored)
 
-    def _scanned(self, name: str) -> "Scanned | None":
-        """What has the text of a column, if that was read straight to values."""
-        return self._grid.scanned if self._cells[name].dtype != pl.String else None
-
     def cells(self, name: str) -> pl.Series:
         """One column of `original`."""
-        name = self.resolve(name)
-        return scanned.text()[name] if (scanned := self._scanned(name)) else self._cells[name]
-
-    def verbatim_integers(self, name: str) -> pl.Series | None:
-        """A column as integers, if it is known without its text that they print as its cells."""
-        name, scanned = self.resolve(name), self._grid.scanned
-        return self._cells[name] if scanned and name in scanned.verbatim else None
+        return self._cells[self.resolve(name)]
 
     def column(self, name: str, format: SavedFormat | None = None) -> pl.Series:
         """A column's values, with null for gaps; `format` reads it as another table's was read."""
@@ -185,7 +169,7 @@ class Source:
     def time_format(self, name: str) -> ColumnFormat | None:
         """The format in which `as_times` asks for a column; None takes it as it is."""
         name = self.resolve(name)
-        cells = scanned.sample[name] if (scanned := self._scanned(name)) else self._cells[name]
+        cells = self._cells[name]
         if name in self._types or cells.dtype.is_numeric() or cells.dtype.is_temporal():
             return None
         few = sampled(without_nulls(self._as_typed(cells)), 24)
@@ -197,7 +181,7 @@ class Source:
 
     def original(self) -> pl.DataFrame:
         """Every cell as it was typed or stored."""
-        return (self._grid.scanned.text() if self._grid.scanned else self._grid.cells).clone()
+        return self._grid.cells.clone()
 
     def with_columns(self, new: pl.DataFrame, typed: bool = False) -> pl.DataFrame:
         """The original cells, then `new`, whose columns get a suffix where their name is taken.
@@ -240,6 +224,6 @@ def open_table(table: object, options: ReadOptions | None = None) -> Source:
             'Use threads, or start processes with multiprocessing.get_context("spawn").'
         )
     if isinstance(table, str | os.PathLike):
-        grid = read_file(table, options or ReadOptions(), scan=True)
-        return Source(grid, Path(table).name, options)
+        grid = read_file(table, options or ReadOptions())
+        return Source(grid, file_name(table), options)
     return Source(from_frame(table), "", options)

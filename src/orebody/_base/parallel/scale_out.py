@@ -4,7 +4,6 @@ This is the one place where a lower layer calls up to `orebody.distributed`, and
 data in memory never imports Dask.
 """
 
-import glob
 import os
 from pathlib import Path
 from typing import Any
@@ -12,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from orebody._base.errors import InputError
-from orebody._base.files import located
+from orebody._base.files import expanded, is_glob, is_standard_input
 from orebody._base.parallel.memory import memory_budget
 
 _WHOLE_SHARE = 4  # Data past the budget over this is streamed, as working on it takes more.
@@ -33,21 +32,6 @@ def is_bag(data: object) -> bool:
     return is_dask(data) and getattr(data, "ndim", 1) == 1
 
 
-def is_glob(data: object) -> bool:
-    """Whether `data` is a path with a wildcard, and not also the name of a file."""
-    if not isinstance(data, str | os.PathLike):
-        return False
-    return any(mark in os.fspath(data) for mark in "*?[") and not os.path.lexists(data)
-
-
-def expanded(pattern: str | os.PathLike[str]) -> list[Path]:
-    """The paths that a glob matches, in order of name; any other path stands for itself."""
-    path = located(pattern)
-    if not is_glob(path):
-        return [path]
-    return [Path(name) for name in sorted(glob.glob(str(path), recursive=True))]  # noqa: PTH207
-
-
 def is_numbered(destination: str | os.PathLike[str]) -> bool:
     """Whether a name to write to has a `*`, which stands for each part's number."""
     return "*" in Path(destination).name
@@ -65,10 +49,11 @@ def in_parts(data: object) -> bool:
         return data.nbytes > most_whole_bytes()
     if isinstance(data, InParts) or is_dask(data) or is_glob(data):
         return True
-    if not isinstance(data, str | os.PathLike) or not os.path.isfile(located(data)):  # noqa: PTH113
+    if not isinstance(data, str | os.PathLike) or is_standard_input(data):
         return False
-    path, most = located(data), most_whole_bytes()
-    return _MOST_PACKING * path.stat().st_size > most and scaled().unpacked_size(path) > most
+    files, most = [file for file in expanded(data) if file.is_file()], most_whole_bytes()
+    may_be_large = _MOST_PACKING * sum(file.stat().st_size for file in files) > most
+    return may_be_large and sum(map(scaled().unpacked_size, files)) > most
 
 
 def scaled() -> Any:

@@ -8,13 +8,13 @@ import polars as pl
 from orebody._base.errors import InputError
 from orebody.association.baskets.files import has_fimi_name, is_fimi
 from orebody.tables.encoding.likely_columns import LikelyColumns, is_named_for, likely_columns
+from orebody.tables.formats.content import read_bytes, read_start
 from orebody.tables.formats.ragged import split_ragged
-from orebody.tables.formats.text_file import as_utf8, read_bytes, unfenced, unpacked_start
+from orebody.tables.formats.registry import DELIMITED, sniff
+from orebody.tables.formats.text_file import as_utf8, unfenced
 from orebody.tables.options import ReadOptions
 from orebody.tables.source import Source
 
-_STORED_ENDINGS = (".xlsx", ".xlsm", ".xls", ".ods", ".parquet", ".json", ".jsonl", ".ndjson")
-_STORED_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1", b"{", b"[")
 _SAMPLE_BYTES = 1 << 17
 _FEW_COLUMNS = 3
 _MOST_CATEGORIES = 20
@@ -24,15 +24,15 @@ def is_basket_file(path: Path, options: ReadOptions) -> bool:
     """Whether a file has one basket a line, rather than columns."""
     if has_fimi_name(path):
         return True
-    if path.name.lower().removesuffix(".gz").endswith(_STORED_ENDINGS):
+    if options.header is not None or options.sheet is not None or options.types or path.is_dir():
         return False
-    if options.header is not None or options.sheet is not None or options.types:
-        return False
-    if path.exists() and not (path.is_file() or path.is_dir()):
+    if path.exists() and not path.is_file():
         raise InputError(f"{path} can be read only once, so say what it holds with --layout.")
-    data = unpacked_start(path, _SAMPLE_BYTES) or read_bytes(path)
-    if not data or data.startswith(_STORED_STARTS):
+    data = read_start(path, _SAMPLE_BYTES)
+    if not data or sniff(data, path.name) is not DELIMITED:
         return False
+    if b"\0" in data or not data.endswith(b"\n"):  # Only the whole can be decoded.
+        data = read_bytes(path)
     text = unfenced(as_utf8(data, path.name, options.encoding)[0])
     head = text[: text.find(b"\n", _SAMPLE_BYTES) + 1 or None]
     return is_fimi(path, head) or _lines_are_baskets(split_ragged(head, options)[0], path.name)

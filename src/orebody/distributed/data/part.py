@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from orebody._base.errors import InputError
-from orebody.distributed.data.pieces import Piece
-from orebody.tables.formats.stored import from_frame
+from orebody.tables.files import Piece
+from orebody.tables.formats.frames import from_frame
 from orebody.tables.layout.body import Grid, Origin
 from orebody.tables.options import ReadOptions
 from orebody.tables.source import SavedFormat, Source

@@ -11,12 +11,13 @@ import numpy as np
 import polars as pl
 
 from orebody._base.errors import InputError, LimitError
-from orebody._base.files import PathLike, located, replacing
+from orebody._base.files import PathLike, expanded, located, replacing
 from orebody._base.parallel.memory import require_memory
-from orebody._base.parallel.scale_out import InParts, expanded, is_dask, is_numbered
+from orebody._base.parallel.scale_out import InParts, is_dask, is_numbered
 from orebody._base.text import counted
 from orebody.distributed.data.table import open_parts
 from orebody.distributed.runtime.lazy import LazyPartitions, identity
+from orebody.tables.options import WriteOptions
 from orebody.tables.source import Source
 from orebody.tables.write import check_writable, ending_of, write_table
 
@@ -69,9 +70,7 @@ class PartitionedRows(InParts):
             check_numbered(target, self._inputs)
             names = _numbered_names(target, len(self._parts))
         else:
-            check_writable(target)
-            if target.exists() and any(map(target.samefile, self._inputs)):
-                raise InputError(f"{path} would overwrite an input; choose another name.")
+            check_writable(target, self._inputs)
             if ending == ".xlsx":
                 return write_table(self._for_one_worksheet(), target)
         with tempfile.TemporaryDirectory(
@@ -86,7 +85,7 @@ class PartitionedRows(InParts):
                 file.replace(name)
 
     def _for_one_worksheet(self) -> pl.DataFrame:
-        from orebody.tables.formats.worksheet import MOST_ROWS
+        from orebody.tables.formats.workbook.write import MOST_ROWS
 
         if self.height >= MOST_ROWS:  # One is the header.
             raise LimitError(f"{self.height:,} rows do not fit a worksheet. Write CSV or Parquet.")
@@ -151,7 +150,7 @@ def _write_part(frame: pl.DataFrame, destination: tuple[Path, bool]) -> None:
     file, has_header = destination
     if not file.parent.is_dir():
         raise InputError(f"A worker cannot see {file.parent.parent}. Write to a shared folder.")
-    write_table(frame, file, has_header)
+    write_table(frame, file, WriteOptions(header=has_header))
 
 
 def _join(files: list[Path], target: Path) -> None:

@@ -11,11 +11,11 @@ import polars as pl
 
 from orebody._base.arrays import Array, Seed, generator
 from orebody._base.errors import InputError
-from orebody._base.parallel.scale_out import InParts, expanded, is_dask
+from orebody._base.files import expanded
+from orebody._base.parallel.scale_out import InParts, is_dask
 from orebody._base.parallel.threads import Job
 from orebody._base.text import counted, listed
 from orebody.distributed.data.part import Part, Settled, read_piece
-from orebody.distributed.data.pieces import Piece, TextLines, cut
 from orebody.distributed.data.witnesses import witness_rows
 from orebody.distributed.runtime.lazy import (
     LazyPartitions,
@@ -26,6 +26,8 @@ from orebody.distributed.runtime.lazy import (
 )
 from orebody.tables.cells import as_text
 from orebody.tables.encoding.categories import Categories, match_text
+from orebody.tables.files import Piece, cut
+from orebody.tables.files import unpacked_size as unpacked_size
 from orebody.tables.layout.body import Grid
 from orebody.tables.options import ReadOptions
 from orebody.tables.source import Source
@@ -71,7 +73,7 @@ class PartitionedTable(InParts):
         self.starts = np.cumsum([0, *(survey.height for survey in surveys)])
         self.height = int(self.starts[-1])
 
-        grid = _joined(surveys, pieces)
+        grid = _joined(surveys)
         rows = np.concatenate([s.rows + at for s, at in zip(surveys, self.starts, strict=False)])
         self._places: dict[int, str] = {}
         unplaced = Source(grid, name, options)
@@ -193,7 +195,7 @@ def _survey(piece: Any, number: int, options: ReadOptions, n_sampled: int) -> _S
     return _Survey(whose, grid.cells.height, witnesses, rows)
 
 
-def _joined(surveys: list[_Survey], pieces: Sequence[Any]) -> Grid:
+def _joined(surveys: list[_Survey]) -> Grid:
     """All the witnesses, once the parts have proved to be of one table."""
     filled = [survey for survey in surveys if survey.height] or surveys[:1]
     first, names = filled[0], filled[0].grid.cells.columns
@@ -210,7 +212,7 @@ def _joined(surveys: list[_Survey], pieces: Sequence[Any]) -> Grid:
     except pl.exceptions.PolarsError as error:
         reason = str(error).partition("\n")[0]
         raise InputError(f"The parts store a column as different types: {reason}.") from None
-    if any(isinstance(piece, TextLines) for piece in pieces):
+    if first.grid.origin == "delimited":
         unnamed = [c for i, c in enumerate(cells, 1) if c.name == f"column_{i}"]
         cells = cells.drop(c.name for c in unnamed if c.null_count() == len(c))
     return first.grid._replace(cells=cells, notes=_notes(surveys))

@@ -8,8 +8,8 @@ import polars as pl
 
 from orebody._base.arrays import Array
 from orebody._base.errors import InputError
-from orebody._base.files import PathLike
-from orebody._base.parallel.scale_out import in_parts, is_bag, is_glob, refuse_parts, scaled
+from orebody._base.files import PathLike, is_glob
+from orebody._base.parallel.scale_out import in_parts, is_bag, refuse_parts, scaled
 from orebody._base.text import counted
 from orebody.patterns.rows import LongColumns
 from orebody.patterns.vocabulary import Vocabulary

@@ -14,6 +14,7 @@ from orebody._base.parallel.memory import require_memory
 from orebody._base.text import counted, shortened
 from orebody.tables.cells import FORMULA_START, unguarded
 from orebody.tables.formats.quoting import QUOTED, end_of_match, with_regular_quotes
+from orebody.tables.formats.text_file import as_utf8, unfenced
 from orebody.tables.layout.body import Grid, trimmed
 from orebody.tables.layout.header import HEAD_ROWS, MOST_COLUMNS, Layout, find_layout
 from orebody.tables.options import ReadOptions
@@ -61,12 +62,14 @@ def find_head(data: bytes, name: str, options: ReadOptions) -> tuple[bytes, Head
 
 def read_delimited(data: bytes, name: str, options: ReadOptions) -> Grid:
     """Every cell of the table in `data` as text, under its column's name."""
+    data, decoding_notes = as_utf8(data, name, options.encoding)
+    data = unfenced(data, first_line=b"\n")  # So that lines keep their numbers.
     data, (dialect, layout, start, first_line) = find_head(data, name, options)
     cells = split_cells(data, start, len(layout.names), dialect, name)
     grid = trimmed(cells.slice(layout.body - layout.start), layout, "delimited", first_line)
     last = grid.cells.to_series(-1) if grid.cells.width else pl.Series()
     notes = grid.notes + _short_line_notes(data, start, last, cells.width, dialect.separator)
-    return grid._replace(separator=dialect.separator, notes=notes)
+    return grid._replace(separator=dialect.separator, notes=(*decoding_notes, *notes))
 
 
 def without_separator_line(data: bytes) -> tuple[bytes, str | None]:

@@ -3,7 +3,7 @@
 import functools
 import re
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import polars as pl
 
@@ -14,9 +14,6 @@ from orebody.tables.layout.header import Layout, filled, shown
 from orebody.tables.types.column_format import Context, Typed
 from orebody.tables.types.inference import cell_kind
 from orebody.tables.types.numbers import read_numbers
-
-if TYPE_CHECKING:
-    from orebody.tables.formats.large import Scanned
 
 _MOST_FOOTER_ROWS = 8
 _TOTAL = re.compile(
@@ -30,17 +27,13 @@ Origin = Literal["delimited", "workbook", "json", "parquet", "frame"]
 
 
 class Grid(NamedTuple):
-    """A table's cells, with what they came from and a way to tell a user where a row is.
-
-    With `scanned`, some columns of a delimited file are values already, and it has their text.
-    """
+    """A table's cells, with what they came from and a way to tell a user where a row is."""
 
     cells: pl.DataFrame
     origin: Origin
     notes: tuple[str, ...] = ()
     place: Callable[[int], str] = "row {}".format
     separator: str | None = None
-    scanned: "Scanned | None" = None
 
 
 def trimmed(
@@ -103,22 +96,6 @@ def placer(
         return f"row {number:,}"
 
     return place
-
-
-def could_lose_rows(cells: pl.DataFrame, sample: pl.DataFrame, layout: Layout) -> bool:
-    """Whether `trimmed` might skip a row of a named table, some of whose columns are values.
-
-    `sample` has the text of some of its rows, the first and the last among them.
-    """
-    last = sample.row(-1)
-    return (
-        sample.width < 2
-        or not filled(last[1:])
-        or any(_TOTAL.fullmatch(cell.strip()) for cell in filled(last))
-        or _lacks_last_cell(sample)
-        or len(_blank_rows(cells)) > 0
-        or len(_rows_like_header(cells, sample.row(0), filled(layout.names))) > 0
-    )
 
 
 def unreserved(name: str) -> str:

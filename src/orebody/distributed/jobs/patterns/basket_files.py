@@ -15,12 +15,18 @@ from orebody._base.files import PathLike
 from orebody._base.parallel.threads import Job
 from orebody.association.baskets.files import coded_cells, is_fimi, is_spaced, split_baskets
 from orebody.association.baskets.layouts import is_basket_file
-from orebody.distributed.data.pieces import is_plain_text, next_records, start_of, whole_lines
 from orebody.distributed.data.table import leading_notes, matching_files
 from orebody.distributed.jobs.patterns.baskets import BasketParts, tidy_baskets
 from orebody.distributed.jobs.patterns.lists import Lists, by_part, recoded
 from orebody.distributed.runtime.lazy import lazy_parts, part_bytes
 from orebody.patterns.vocabulary import Vocabulary
+from orebody.tables.formats.content import is_packed
+from orebody.tables.formats.delimited_parts import (
+    is_plain_text,
+    next_records,
+    start_of,
+    whole_lines,
+)
 from orebody.tables.formats.ragged import shown_separator
 from orebody.tables.formats.text_file import as_utf8, read_text
 from orebody.tables.options import ReadOptions
@@ -44,7 +50,7 @@ class _Spellings(NamedTuple):
 def are_basket_files(pattern: PathLike, options: ReadOptions) -> bool:
     """`is_basket_file` for the largest of the files, which shows the most."""
     path = max(matching_files(pattern), key=lambda file: file.stat().st_size)
-    return not start_of(path).startswith(b"PAR1") and is_basket_file(path, options)
+    return is_basket_file(path, options)
 
 
 def baskets_of_files(pattern: PathLike, options: ReadOptions, exact_text: bool) -> BasketParts:
@@ -66,7 +72,11 @@ def baskets_of_files(pattern: PathLike, options: ReadOptions, exact_text: bool) 
 
 def _cut(path: Path, options: ReadOptions, size: int) -> list[_Lines]:
     start = start_of(path)
-    if is_cut := path.stat().st_size > size and is_plain_text(start, path, options):
+    if (
+        is_cut := path.stat().st_size > size
+        and not is_packed(path)
+        and is_plain_text(start, options)
+    ):
         text = as_utf8(whole_lines(start), path.name, options.encoding)[0]
     else:
         text = read_text(path, options.encoding)

@@ -1,49 +1,20 @@
-"""Cutting files into pieces of a bounded size, and reading one piece as a grid of cells.
-
-Plain delimited text is cut between records, and Parquet between rows. Any other file that
-`read_table` takes is one piece.
-"""
+"""Cutting delimited text between records, into pieces of a bounded size."""
 
 import codecs
-import itertools
 import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
-import polars as pl
-
 from orebody._base.errors import InputError
 from orebody.tables.formats.delimited import Head, find_head, regularised, split_cells
-from orebody.tables.formats.detect import is_delimited, read_file
 from orebody.tables.formats.quoting import QUOTED, are_regular, end_of_match
-from orebody.tables.formats.stored import from_frame, parquet_errors
 from orebody.tables.formats.text_file import MOST_LINE_BYTES, as_utf8
 from orebody.tables.layout.body import Grid, distinct_names, trimmed
 from orebody.tables.options import ReadOptions
 
 _HEAD_BYTES = 1 << 20
-_VALUE_BYTES = 8
 _WIDE_ENCODINGS = ("utf-16", "utf-32")
-
-
-class WholeFile(NamedTuple):
-    path: Path
-
-    def read(self, options: ReadOptions) -> Grid:
-        return read_file(self.path, options)
-
-
-class ParquetRows(NamedTuple):
-    path: Path
-    start: int
-    stop: int
-
-    def read(self, options: ReadOptions) -> Grid:
-        with parquet_errors(self.path.name):
-            table = pl.scan_parquet(self.path, glob=False, hive_partitioning=False)
-            grid = from_frame(table.slice(self.start, self.stop - self.start))
-        return grid._replace(origin="parquet", place=lambda row: f"row {self.start + row}")
 
 
 class TextLines(NamedTuple):
@@ -74,9 +45,6 @@ class TextLines(NamedTuple):
         return grid._replace(separator=dialect.separator, notes=(*notes, *grid.notes))
 
 
-Piece = WholeFile | ParquetRows | TextLines
-
-
 def start_of(path: Path) -> bytes:
     try:
         with path.open("rb") as file:
@@ -89,54 +57,23 @@ def whole_lines(start: bytes) -> bytes:
     return start[: start.rfind(b"\n") + 1]
 
 
-def _row_groups(path: Path) -> list[tuple[int, int]]:
-    """The rows and unpacked bytes of each of a Parquet file's row groups."""
-    from pyarrow import parquet
-
-    with parquet_errors(path.name):
-        stored = parquet.read_metadata(path)
-    groups = map(stored.row_group, range(stored.num_row_groups))
-    least = _VALUE_BYTES * stored.num_columns
-    return [(g.num_rows, max(g.total_byte_size, least * g.num_rows)) for g in groups if g.num_rows]
+def text_size(path: Path) -> int:
+    """The file's bytes, if it can be cut; otherwise 0."""
+    return path.stat().st_size if is_plain_text(start_of(path), ReadOptions()) else 0
 
 
-def unpacked_size(path: Path) -> int:
-    """The bytes of a file's table, if the file can be cut; otherwise 0."""
-    start = start_of(path)
-    if start.startswith(b"PAR1\x15"):
-        return sum(n_bytes for _, n_bytes in _row_groups(path))
-    return path.stat().st_size if is_plain_text(start, path, ReadOptions()) else 0
+def cut_text(path: Path, options: ReadOptions, size: int) -> list[TextLines]:
+    """The file's pieces, of about `size` bytes each; none if it must be read whole."""
+    if path.stat().st_size > size and is_plain_text(start := start_of(path), options):
+        return list(_cut_text(path, start, options, size))
+    return []
 
 
-def cut(path: Path, options: ReadOptions, size: int) -> list[Piece]:
-    """The file's pieces, of about `size` bytes each when unpacked."""
-    start = start_of(path)
-    if start.startswith(b"PAR1\x15") and options.sheet is None:
-        edges = _row_edges(_row_groups(path), size)
-        return [ParquetRows(path, *rows) for rows in itertools.pairwise(edges)]
-    if path.stat().st_size > size and is_plain_text(start, path, options):
-        return list(_cut_text(path, start, options, size)) or [WholeFile(path)]
-    return [WholeFile(path)]
-
-
-def _row_edges(groups: list[tuple[int, int]], size: int) -> list[int]:
-    """Join small row groups, and cut large ones."""
-    edges, end, pending = [0], 0, 0
-    for n_rows, n_bytes in groups:
-        if pending and pending + n_bytes > size:
-            edges.append(end)
-            pending = 0
-        count = min(n_rows, n_bytes // size + 1) if n_bytes > 1.5 * size else 1
-        edges += [end + n_rows * i // count for i in range(1, count)]
-        end, pending = end + n_rows, pending + n_bytes
-    return [*edges, end]
-
-
-def is_plain_text(start: bytes, path: Path, options: ReadOptions) -> bool:
-    """Whether the file is delimited text in which the byte 10 ends a line."""
+def is_plain_text(start: bytes, options: ReadOptions) -> bool:
+    """Whether the byte 10 ends the lines of a text."""
     is_wide = codecs.lookup(options.encoding or "utf-8").name.startswith(_WIDE_ENCODINGS)
     is_text = b"\0" not in start[:4096] and b"\n" in start[:-1] and not is_wide
-    return is_text and options.sheet is None and is_delimited(start, path)
+    return is_text
 
 
 def _cut_text(path: Path, start: bytes, options: ReadOptions, size: int) -> Iterator[TextLines]:

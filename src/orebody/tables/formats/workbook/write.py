@@ -4,57 +4,61 @@ import io
 import math
 import tempfile
 from collections.abc import Callable
-from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import polars as pl
-import xlsxwriter
-from xlsxwriter.exceptions import FileCreateError
 
 from orebody._base.errors import LimitError
-from orebody._base.files import PathLike
 from orebody._base.parallel.threads import Job
 from orebody.tables.cells import as_text, first_true, sample
+from orebody.tables.formats.delimited_output import flattened
+from orebody.tables.options import WriteOptions
 
 MOST_ROWS, MOST_COLUMNS, MOST_CHARACTERS = 1_048_576, 16_384, 32_767
 _EXACT_DIGITS = 15  # Excel rounds longer whole numbers.
 _WAYS_OUT = "Write .csv or .parquet instead."
-_DATE_FORMATS = {pl.Date: "yyyy-mm-dd", pl.Datetime: "yyyy-mm-dd hh:mm:ss", pl.Time: "hh:mm:ss"}
+_DATE_FORMATS = {
+    pl.Date: "yyyy-mm-dd",
+    pl.Datetime: "yyyy-mm-dd hh:mm:ss",
+    pl.Time: "hh:mm:ss",
+    pl.Duration: "[h]:mm:ss",
+}
 _ROWS_AT_ONCE = 5000
 
 CellWriter = Callable[[int, int, Any], object]
 
 
-def check_fits(frame: pl.DataFrame, path: PathLike) -> None:
-    """Refuse a frame with more rows or columns than a worksheet has."""
+def write_workbook(frame: pl.DataFrame, file: BinaryIO, options: WriteOptions) -> None:
+    """Write the rows under a frozen header with filters."""
+    import xlsxwriter
+
+    _check_fits(frame)
+    frame = pl.DataFrame(_storable(flattened(column)) for column in frame)
+    # After a failure XlsxWriter leaves its working files behind, and its zip open.
+    packed = io.BytesIO()
+    with tempfile.TemporaryDirectory(prefix="orebody-", ignore_cleanup_errors=True) as folder:
+        settings = {"constant_memory": True, "use_zip64": True, "tmpdir": folder}
+        book = xlsxwriter.Workbook(packed, settings)
+        _fill(book, frame)
+        try:
+            book.close()
+        except xlsxwriter.exceptions.FileCreateError as error:
+            raise error.args[0] from None
+    file.write(packed.getbuffer())
+
+
+def _check_fits(frame: pl.DataFrame) -> None:
     for size, most, what in (
         (frame.height, MOST_ROWS - 1, "rows"),
         (frame.width, MOST_COLUMNS, "columns"),
     ):
         if size > most:
             raise LimitError(
-                f"Cannot write {path}: the result has {size:,} {what}, and a worksheet holds "
-                f"{most:,}. {_WAYS_OUT}"
+                f"The result has {size:,} {what}, and a worksheet holds {most:,}. {_WAYS_OUT}"
             )
 
 
-def write_worksheet(frame: pl.DataFrame, path: Path) -> None:
-    """Write columns of plain values under a frozen header with filters."""
-    frame = pl.DataFrame(map(_storable, frame))
-    # After a failure XlsxWriter leaves its working files behind, and its zip open.
-    packed = io.BytesIO()
-    with tempfile.TemporaryDirectory(prefix="orebody-", ignore_cleanup_errors=True) as folder:
-        options = {"constant_memory": True, "use_zip64": True, "tmpdir": folder}
-        book = xlsxwriter.Workbook(packed, options)
-        _fill(book, frame)
-        try:
-            book.close()
-        except FileCreateError as error:
-            raise error.args[0] from None
-    path.write_bytes(packed.getbuffer())
-
-
-def _fill(book: xlsxwriter.Workbook, frame: pl.DataFrame) -> None:
+def _fill(book: Any, frame: pl.DataFrame) -> None:
     sheet, bold = book.add_worksheet(), book.add_format({"bold": True})
     writers = [_cell_writer(book, sheet, column.dtype) for column in frame]
     for index, column in enumerate(frame):
@@ -96,7 +100,7 @@ def _storable(column: pl.Series) -> pl.Series:
     return column
 
 
-def _cell_writer(book: xlsxwriter.Workbook, sheet: Any, dtype: pl.DataType) -> CellWriter:
+def _cell_writer(book: Any, sheet: Any, dtype: pl.DataType) -> CellWriter:
     def write_number(row: int, column: int, value: float) -> None:
         if math.isfinite(value):
             sheet.write_number(row, column, value)

@@ -1,0 +1,115 @@
+"""JSON Lines, and JSON documents that hold one table."""
+
+import contextlib
+import io
+import json
+from collections.abc import Iterator
+from typing import Any, BinaryIO
+
+import polars as pl
+
+from orebody._base.errors import InputError
+from orebody._base.parallel.memory import require_memory
+from orebody.tables.cells import as_text, off_calendar
+from orebody.tables.formats.frames import (
+    POLARS_ERRORS,
+    VALUE_BYTES,
+    from_objects,
+    named_grid,
+    stored_grid,
+)
+from orebody.tables.formats.text_file import as_utf8, unfenced
+from orebody.tables.layout.body import Grid
+from orebody.tables.options import ReadOptions, WriteOptions
+
+_FIRST_BYTES = 1 << 14
+
+
+def read_json(data: bytes, name: str, options: ReadOptions) -> Grid:
+    """An object a line, or one document. A key whose values differ in type becomes text."""
+    data, notes = as_utf8(data, name, options.encoding)
+    grid = _table_of(unfenced(data, first_line=b"\n"), name)  # So that lines keep their numbers.
+    return grid._replace(notes=(*notes, *grid.notes))
+
+
+def _table_of(data: bytes, name: str) -> Grid:
+    if not data or data.isspace():
+        return Grid(pl.DataFrame(), "json")  # No records, as an empty result is written.
+    if len(data) > 2 * _FIRST_BYTES and (frame := _like_first_lines(data)) is not None:
+        return stored_grid(frame, "json")
+    if data.find(b"\n", 0, len(data.rstrip())) >= 0:
+        with contextlib.suppress(*POLARS_ERRORS):
+            return stored_grid(pl.read_ndjson(io.BytesIO(data), infer_schema_length=None), "json")
+    records = list(_records(data.decode(), name))  # Slower, but it can name the line.
+    if len(records) == 1 and not name.lower().endswith((".jsonl", ".ndjson")):
+        records = _rows_within(records[0])
+    keys = dict.fromkeys(key for record in records for key in record)
+    require_memory(2 * VALUE_BYTES * len(keys) * len(records), f"Reading {name}", "Split it.")
+    return named_grid(
+        list(keys), [from_objects([r.get(key) for r in records]) for key in keys], "json"
+    )
+
+
+def _like_first_lines(data: bytes) -> pl.DataFrame | None:
+    """JSON Lines whose keys and types are all those of the first lines; otherwise None.
+
+    Working types out from every line takes twice as long as reading them. Arrow's reader, unlike
+    that of Polars, refuses a line that departs from a schema, so it proves the guess.
+    """
+    import pyarrow as pa
+    from pyarrow import json as arrow_json
+
+    with contextlib.suppress(*POLARS_ERRORS, pa.ArrowException):
+        first = data[: data.rfind(b"\n", 0, _FIRST_BYTES) + 1]
+        schema = pl.read_ndjson(io.BytesIO(first), infer_schema_length=None).schema
+        types = {pl.String: "string", pl.Int64: "int64", pl.Float64: "double", pl.Boolean: "bool"}
+        if schema and all(dtype.base_type() in types for dtype in schema.values()):
+            fields = pa.schema({key: types[dtype.base_type()] for key, dtype in schema.items()})
+            strictly = arrow_json.ParseOptions(fields, unexpected_field_behavior="error")
+            return pl.DataFrame(arrow_json.read_json(pa.BufferReader(data), None, strictly))
+    return None
+
+
+def _records(text: str, name: str) -> Iterator[dict[str, Any]]:
+    decoder, position, end = json.JSONDecoder(), 0, len(text.rstrip())
+    while position < end:
+        while text[position].isspace():
+            position += 1
+        try:
+            value, after = decoder.raw_decode(text, position)
+            records = value if isinstance(value, list) else [value]
+            if not all(isinstance(record, dict) for record in records):
+                raise ValueError('each record must be an object, such as {"item": "tea"}')
+        except (ValueError, RecursionError) as error:
+            line = text.count("\n", 0, getattr(error, "pos", position)) + 1
+            raise InputError(
+                f"Line {line:,} of {name} cannot be read as JSON: {getattr(error, 'msg', error)}."
+            ) from None
+        yield from records
+        position = after
+
+
+def _rows_within(document: dict[str, Any]) -> list[dict[str, Any]]:
+    """The rows of `{"results": [{...}]}`, or of `{column: {row: value}}` as pandas writes it."""
+    values = list(document.values())
+    lists = [v for v in values if isinstance(v, list) and {*map(type, v)} == {dict}]
+    if len(lists) == 1:
+        return lists[0]
+    if values and all(isinstance(v, dict) and v.keys() == values[0].keys() for v in values):
+        return [{name: column[row] for name, column in document.items()} for row in values[0]]
+    return [document]
+
+
+def write_json_lines(frame: pl.DataFrame, file: BinaryIO, options: WriteOptions) -> None:
+    _for_json(frame).write_ndjson(file)
+
+
+def json_rows(frame: pl.DataFrame) -> str:
+    """A JSON array with an object for each row; infinity and NaN are null."""
+    return _for_json(frame).write_json()
+
+
+def _for_json(frame: pl.DataFrame) -> pl.DataFrame:
+    return pl.DataFrame(
+        [as_text(c) if c.dtype == pl.Binary or off_calendar(c) is not None else c for c in frame]
+    )

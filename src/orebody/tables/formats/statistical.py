@@ -1,0 +1,72 @@
+"""The data files of SPSS, Stata, SAS and Weka."""
+
+import io
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import polars as pl
+
+from orebody._base.errors import InputError
+from orebody._base.extras import import_extra
+from orebody._base.text import listed
+from orebody.tables.formats.frames import stored_grid
+from orebody.tables.formats.text_file import as_utf8
+from orebody.tables.layout.body import Grid
+from orebody.tables.options import ReadOptions
+
+# The ARFF library knows no dates. As text, they are typed when a job uses them.
+_DATE_ATTRIBUTE = re.compile(r"""^(@attribute\s+(?:'[^']*'|"[^"]*"|\S+)\s+)date\b.*""", re.I | re.M)
+
+
+def read_with_readstat(reader: str, data: bytes, name: str, options: ReadOptions) -> Grid:
+    """The table that pyreadstat's function `reader` gives. Declared missing values are null."""
+    readstat = import_extra("pyreadstat", "stats", f"{name} is an SPSS, Stata or SAS file, which")
+    try:
+        table, about = getattr(readstat, reader)(
+            io.BytesIO(data), encoding=options.encoding, output_format="polars"
+        )
+    except (readstat.ReadstatError, readstat.PyreadstatError, UnicodeError) as error:
+        raise InputError(f"{name} cannot be read as an SPSS, Stata or SAS file: {error}.") from None
+    labels = about.variable_value_labels
+    columns = [_labelled(_whole_as_integers(c), labels.get(c.name, {})) for c in table]
+    grid = stored_grid(pl.DataFrame(columns))
+    named = [repr(column.name) for column in columns if column.dtype == pl.Enum]
+    note = f"The codes of {listed(named)} were read as their value labels."
+    return grid._replace(notes=grid.notes + (note,) * bool(named))
+
+
+def _labelled(codes: pl.Series, labels: Mapping[Any, str]) -> pl.Series:
+    """Categories if every code has its own label. A scale with only its ends named is numbers."""
+    names = {code: labels.get(code, "") for code in codes.drop_nulls().unique().sort()}
+    if not names or len(set(names.values()) - {""}) < len(names):
+        return codes
+    return codes.replace_strict(names, return_dtype=pl.Enum(names.values()))
+
+
+def _whole_as_integers(values: pl.Series) -> pl.Series:
+    """These formats store every number as a float."""
+    if values.dtype.is_float() and (whole := values.cast(pl.Int64, strict=False)).equals(values):
+        return whole
+    return values
+
+
+def read_arff(data: bytes, name: str, options: ReadOptions) -> Grid:
+    """Weka's format, dense or sparse. Nominal attributes are categories, except for 0 and 1."""
+    import arff
+
+    text, notes = as_utf8(data, name, options.encoding)
+    try:
+        relation = arff.loads(_DATE_ATTRIBUTE.sub(r"\1string", text.decode()))
+    except (arff.ArffException, ValueError) as error:
+        raise InputError(f"{name} cannot be read as ARFF: {error}") from None
+    columns = []
+    for position, (attribute, kind) in enumerate(relation["attributes"]):
+        values = [row[position] for row in relation["data"]]
+        is_text = isinstance(kind, list) or kind == "STRING"
+        column = pl.Series(attribute, values, pl.String if is_text else pl.Float64)
+        if isinstance(kind, list):
+            column = column.cast(pl.Int64 if set(kind) <= {"0", "1"} else pl.Categorical)
+        columns.append(_whole_as_integers(column))
+    grid = stored_grid(pl.DataFrame(columns))
+    return grid._replace(notes=(*notes, *grid.notes))
