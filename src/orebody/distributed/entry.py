@@ -6,9 +6,6 @@ __getattr__, __dir__, __all__ = lazy_loader.attach(
     "orebody.distributed",
     submod_attrs={
         "jobs.applying": ["apply_parts", "recommend_parts"],
-        "data.arrays": ["row_wise", "summed_score"],
-        "jobs.centres": ["fuzzy_parts", "kmeans_parts", "medoids_parts", "mixture_parts"],
-        "jobs.dbscan": ["dbscan_labels", "dbscan_parts"],
         "jobs.patterns.basket_files": ["baskets_of_files"],
         "jobs.patterns.tables": ["baskets_of_flags", "baskets_of_table"],
         "jobs.patterns.baskets": ["baskets_of_lists", "baskets_of_rows"],

@@ -1,9 +1,11 @@
 """What every estimator shares: scikit-learn's conventions, with this library's errors."""
 
 import contextlib
+import copy
+import dataclasses
 import functools
 from collections.abc import Callable, Iterator
-from typing import Any, TypeVar, cast
+from typing import Any, Self, TypeVar, cast
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -12,7 +14,9 @@ from sklearn.utils.validation import validate_data
 
 from orebody._base.arrays import kernel_array, require_finite
 from orebody._base.errors import InputError
-from orebody._base.parallel.scale_out import in_parts, refuse_parts, scaled
+from orebody._base.parallel.scale_out import in_parts, refuse_parts
+from orebody._base.parallel.threads import Job
+from orebody.distributed.data.arrays import Matrix, MatrixPart
 from orebody.estimators.plain import PlainRows, plain_rows
 from orebody.tables.encoding.matrix import numeric_rows
 
@@ -43,9 +47,24 @@ def row_wise(method: Method) -> Method:
 
     @functools.wraps(method)
     def routed(self: Any, X: Any) -> Any:
-        return scaled().row_wise(self, method.__name__, X) if in_parts(X) else method(self, X)
+        if not in_parts(X):
+            return method(self, X)
+        matrix = self._new_matrix(X)
+        example = np.asarray(method(self, matrix.example_row()))
+        parts = matrix.parts.map(_call_on_part, getattr(self._lean_copy(), method.__name__))
+        return matrix.per_row(parts, example.dtype, *example.shape[1:])
 
     return cast(Method, routed)
+
+
+def _call_on_part(part: MatrixPart, method: Callable[..., Any]) -> Any:
+    return np.asarray(method(part.finite()))
+
+
+def _score_part(part: MatrixPart, score: Callable[..., float]) -> float:
+    if (weights := part.weights()) is None:
+        return score(part.finite())
+    return score(part.finite(), sample_weight=weights) if weights.any() else 0.0
 
 
 class Estimator(BaseEstimator):
@@ -56,6 +75,7 @@ class Estimator(BaseEstimator):
     functions that estimators call refuse NaN and infinity in a pass that they make anyway.
     """
 
+    n_jobs: int | None
     _any_layout = False  # True for methods that read column-major input in place too.
 
     @classmethod
@@ -71,6 +91,39 @@ class Estimator(BaseEstimator):
         """Rows for a fitted estimator, checked against the columns that it was fitted on."""
         self._require_fitted()
         return self._rows(X, reset=False, sparse=sparse, finite=finite)
+
+    def _fit_matrix(self, X: Any, **beside: Any) -> Matrix:
+        """`_fit_rows` for data in parts. `beside` are values for each row, such as `y`."""
+        matrix = Matrix(X, Job(f"Fitting {type(self).__name__}", self.n_jobs), **beside)
+        self._note_columns(matrix.example_row(), reset=True)
+        return matrix
+
+    def _new_matrix(self, X: Any, **beside: Any) -> Matrix:
+        """`_new_rows` for data in parts."""
+        self._require_fitted()
+        matrix = Matrix(X, Job("Predicting", self.n_jobs), **beside)
+        self._new_rows(matrix.example_row())
+        return matrix
+
+    def _summed_score(self, X: Any, sample_weight: Any = None) -> float:
+        """`score` for data in parts, where that is a sum over the rows."""
+        parts = self._new_matrix(X, sample_weight=sample_weight).parts
+        return float(sum(parts.collect(_score_part, self._lean_copy().score)))
+
+    def _lean_copy(self) -> Self:
+        """A copy for workers: on one thread, taking plain arrays, and without the fitted rows."""
+        lean: Any = copy.copy(self)
+        for name in ("feature_names_in_", "labels_", "memberships_", "trace_"):
+            vars(lean).pop(name, None)
+        if getattr(model := vars(lean).get("_model"), "labels", None) is not None:
+            per_row = vars(model).keys() & {"labels", "memberships", "trace"}
+            lean._model = dataclasses.replace(lean._model, **dict.fromkeys(per_row))
+        lean.n_jobs = 1
+        return lean
+
+    def _settings(self) -> dict[str, Any]:
+        """The parameters that shape the result."""
+        return {name: value for name, value in self.get_params().items() if name != "n_jobs"}
 
     def _note_columns(self, X: Any, *, reset: bool) -> None:
         """Record or check the columns of a table that is not all numbers, converting nothing."""

@@ -1,13 +1,15 @@
 """The DBSCAN estimator."""
 
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import ClusterMixin
 
 from orebody._base.arrays import Array
-from orebody._base.parallel.scale_out import in_parts, scaled
+from orebody._base.parallel.scale_out import in_parts
 from orebody.cluster.dbscan.fit import dbscan
+from orebody.cluster.in_parts.dbscan import dbscan_in_parts, labels_in_parts
 from orebody.estimators.measured import MetricEstimator
 
 
@@ -77,7 +79,8 @@ class DBSCAN(ClusterMixin, MetricEstimator):
             How many rows each row stands for.
         """
         if in_parts(X):
-            self._model = tiled = scaled().dbscan_parts(self, X, sample_weight)
+            tiled = dbscan_in_parts(partial(self._fit_matrix, X), sample_weight, **self._settings())
+            self._model: Any = tiled
             self.labels_, self.core_sample_indices_ = tiled.labels, tiled.core_rows
             self.eps_ = tiled.eps
             self.k_distances_ = self.trace_ = self.components_ = None
@@ -100,6 +103,6 @@ class DBSCAN(ClusterMixin, MetricEstimator):
         """For each row of `X`, the cluster of its nearest core within eps, or -1."""
         self._require_fitted()
         if in_parts(X):
-            return scaled().dbscan_labels(self, X)
+            return labels_in_parts(self._model, partial(self._new_matrix, X))
         rows = self._metric_rows(X, self._model.space.metric, reset=False)
         return self._model.assign(rows, self.n_jobs)[0]

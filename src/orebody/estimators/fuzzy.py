@@ -1,13 +1,15 @@
 """The fuzzy c-means estimator."""
 
+from functools import partial
 from typing import Any, Self
 
 from sklearn.base import ClusterMixin
 
 from orebody._base.arrays import Array, Seed
-from orebody._base.parallel.scale_out import in_parts, scaled
+from orebody._base.parallel.scale_out import in_parts
 from orebody.cluster.common.passes import answer_all
-from orebody.cluster.fuzzy.fit import fuzzy_cmeans
+from orebody.cluster.fuzzy.fit import FuzzySettings, fuzzy_cmeans
+from orebody.cluster.in_parts.centres import fuzzy_in_parts
 from orebody.estimators.base import Estimator, row_wise
 
 
@@ -86,13 +88,13 @@ class FuzzyCMeans(ClusterMixin, Estimator):
             How many rows each row stands for.
         """
         if in_parts(X):
-            model, self.memberships_ = scaled().fuzzy_parts(self, X, sample_weight)
+            open_rows = partial(self._fit_matrix, X, sample_weight=sample_weight)
+            model = fuzzy_in_parts(open_rows, FuzzySettings(**self._settings()))
         else:
             rows = self._fit_rows(X)
             options = {"sample_weight": sample_weight, "memberships": True}
             model = fuzzy_cmeans(rows, **options, **self.get_params())
-            self.memberships_ = model.memberships
-        self._model = model
+        self._model, self.memberships_ = model, model.memberships
         self.cluster_centers_, self.labels_, self.trace_ = model.centres, model.labels, model.trace
         self.objective_, self.objectives_ = model.objective, model.history
         self.partition_coefficient_, self.xie_beni_ = model.partition_coefficient, model.xie_beni
@@ -114,6 +116,6 @@ class FuzzyCMeans(ClusterMixin, Estimator):
     def score(self, X: Any, y: Any = None) -> float:
         """Minus the objective on `X`. `y` is ignored."""
         if in_parts(X):
-            return float(scaled().summed_score(self, X))
+            return self._summed_score(X)
         rows = self._new_rows(X, finite=True)
         return -float(answer_all(rows, self._model, self.n_jobs).scores.sum())

@@ -1,12 +1,14 @@
 """The k-means estimator."""
 
+from functools import partial
 from typing import Any, Self
 
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
 
 from orebody._base.arrays import Array, Seed
-from orebody._base.parallel.scale_out import in_parts, scaled
-from orebody.cluster.kmeans.fit import kmeans
+from orebody._base.parallel.scale_out import in_parts
+from orebody.cluster.in_parts.centres import kmeans_in_parts
+from orebody.cluster.kmeans.fit import MeansSettings, kmeans
 from orebody.estimators.base import Estimator, row_wise
 
 
@@ -88,7 +90,8 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
             How many rows each row stands for.
         """
         if in_parts(X):
-            model, dtype = scaled().kmeans_parts(self, X, sample_weight)
+            open_rows = partial(self._fit_matrix, X, sample_weight=sample_weight)
+            model, dtype = kmeans_in_parts(open_rows, MeansSettings(**self._settings()))
         else:
             rows = self._fit_rows(X, sparse=True)
             model, dtype = (
@@ -116,7 +119,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the inertia of `X`, with any `sample_weight`. `y` is ignored."""
         if in_parts(X):
-            return float(scaled().summed_score(self, X, sample_weight))
+            return self._summed_score(X, sample_weight)
         rows = self._new_rows(X, sparse=True)
         return -self._model.cost_of(rows, sample_weight, self.n_jobs)
 

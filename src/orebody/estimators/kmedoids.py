@@ -1,11 +1,13 @@
 """The k-medoids estimator."""
 
+from functools import partial
 from typing import Any, Self
 
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
 
 from orebody._base.arrays import Array, Seed
-from orebody._base.parallel.scale_out import in_parts, scaled
+from orebody._base.parallel.scale_out import in_parts
+from orebody.cluster.in_parts.centres import medoids_in_parts
 from orebody.cluster.kmedoids.fit import kmedoids
 from orebody.distance.pairwise import distance_matrix
 from orebody.estimators.base import row_wise
@@ -53,6 +55,8 @@ class KMedoids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, 
         The swaps made by "pam" or "fasterpam"; otherwise the passes or samples.
     """
 
+    cluster_centers_: Array | None
+
     def __init__(
         self,
         n_clusters: int = 8,
@@ -87,7 +91,8 @@ class KMedoids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, 
             Ignored.
         """
         if in_parts(X):
-            model, self.inertia_, self.cluster_centers_ = scaled().medoids_parts(self, X)
+            found = medoids_in_parts(partial(self._fit_matrix, X), **self._settings())
+            model, self.inertia_, self.cluster_centers_ = found
         else:
             rows = self._metric_rows(X, self.metric, reset=True)
             model = kmedoids(rows, **self.get_params())
@@ -114,7 +119,7 @@ class KMedoids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, 
     def score(self, X: Any, y: Any = None) -> float:
         """Minus the summed distance from each row of `X` to its nearest medoid. `y` is ignored."""
         if in_parts(X):
-            return float(scaled().summed_score(self, X))
+            return self._summed_score(X)
         rows = self._rows_to_place(X)
         return -float(self._model.assign(rows, self.n_jobs)[1].sum())
 

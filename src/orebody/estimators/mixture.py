@@ -1,14 +1,16 @@
 """The Gaussian mixture estimator."""
 
+from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
 from sklearn.base import DensityMixin
 
 from orebody._base.arrays import Array, Seed, generator
 from orebody._base.checks import whole_number
-from orebody._base.parallel.scale_out import in_parts, scaled
+from orebody._base.parallel.scale_out import in_parts
 from orebody.cluster.common.passes import Answers, answer_all
-from orebody.cluster.mixture.fit import MixtureOver, gaussian_mixture
+from orebody.cluster.in_parts.centres import mixture_in_parts
+from orebody.cluster.mixture.fit import MixtureOver, MixtureSettings, gaussian_mixture
 from orebody.estimators.base import Estimator, row_wise
 
 if TYPE_CHECKING:
@@ -99,7 +101,9 @@ class GaussianMixture(DensityMixin, Estimator):
             Ignored.
         """
         if in_parts(X):
-            fit = scaled().mixture_parts(self, X)
+            fit = mixture_in_parts(
+                partial(self._fit_matrix, X), MixtureSettings(**self._settings())
+            )
         else:
             fit = gaussian_mixture(self._fit_rows(X), **self.get_params())
         self._model = model = fit.gaussians

@@ -1,14 +1,12 @@
 """An estimator's rows in parts: from a Dask array or frame, a memory map, or files of numbers."""
 
 import contextlib
-import copy
-import dataclasses
 import itertools
 import math
 import mmap
 import tempfile
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import polars as pl
@@ -23,7 +21,6 @@ from orebody.distributed.runtime.lazy import (
     Part,
     at_rows,
     current_client,
-    identity,
     lazy_parts,
     part_bytes,
     streamed_parts,
@@ -31,7 +28,7 @@ from orebody.distributed.runtime.lazy import (
 from orebody.tables.source import Source
 
 
-class Rows(NamedTuple):
+class MatrixPart(NamedTuple):
     """Consecutive rows, and their share of each value that goes with the rows."""
 
     x: Array
@@ -43,15 +40,27 @@ class Rows(NamedTuple):
         require_finite(self.x, "X", self.first_row)
         return self.x
 
+    def weights(self) -> Array | None:
+        """Its `sample_weight`, which may be all zero."""
+        if (weights := self.beside.get("sample_weight")) is None:
+            return None
+        if weights.shape[1] != 1:
+            raise InputError("sample_weight needs one value for each row.")
+        if weights.min() < 0:
+            raise InputError(
+                f"sample_weight is negative at row {self.first_row + weights.argmin()}."
+            )
+        return weights.ravel()
+
 
 class Matrix:
-    """A matrix in `parts`, each of them `Rows`, with none empty.
+    """A matrix in `parts`, each of them `MatrixPart`, with none empty.
 
     `beside` are values for each row, such as `y`: arrays, Dask arrays or series, or None.
     """
 
     def __init__(self, X: Any, job: Job, **beside: Any) -> None:
-        self.names = None
+        self.job, self.names = job, None
         self._is_mapped = isinstance(X, np.ndarray)
         self._is_lazy = is_dask(X) or (current_client() is not None and not self._is_mapped)
         beside = {name: values for name, values in beside.items() if values is not None}
@@ -62,13 +71,17 @@ class Matrix:
         if is_dask(X):
             dtypes = list(X.dtypes) if _is_frame(X) else [X.dtype]
             heights = _heights(X, job)
-            lazy = {n: _aligned(n, beside.pop(n), heights) for n in [*beside] if is_dask(beside[n])}
-            parts = lazy_parts(_bundled(row_blocks(X), lazy), job)
+            lazy = {
+                n: _aligned_blocks(n, beside.pop(n), heights)
+                for n in [*beside]
+                if is_dask(beside[n])
+            }
+            parts = lazy_parts(_bundles_of(row_blocks(X), lazy), job)
         elif isinstance(X, np.ndarray):
             dtypes, step = [X.dtype], max(1, part_bytes() // (8 * width))
             heights = [min(step, len(X) - start) for start in range(0, len(X), step)]
             views = [X[start : start + step] for start in range(0, len(X), step)]
-            parts = streamed_parts(views, job).map(_copied)
+            parts = streamed_parts(views, job).map(_copy_rows)
         else:
             table = open_parts(X, n_jobs=job.threads)
             self.names, width, heights = (
@@ -83,14 +96,18 @@ class Matrix:
         if not self.shape[0]:
             raise InputError("X has no rows.")
         edges = list(itertools.pairwise(np.cumsum([0, *heights]).tolist()))
-        here = {name: _per_row(name, values, self.shape[0]) for name, values in beside.items()}
+        here = {
+            name: _as_row_values(name, values, self.shape[0]) for name, values in beside.items()
+        }
         extras = [(a, {name: values[a:b] for name, values in here.items()}) for a, b in edges]
         filled = np.flatnonzero(heights).tolist()
         self.heights = [heights[i] for i in filled]
         self.starts = np.cumsum([0, *self.heights])
-        self.parts: LazyPartitions[Rows] = parts.map_each(_rows, extras, self.dtype).only(filled)
+        self.parts: LazyPartitions[MatrixPart] = parts.map_each(
+            _matrix_part, extras, self.dtype
+        ).only(filled)
 
-    def stand_in(self) -> Any:
+    def example_row(self) -> Any:
         """One row with these columns, on which an estimator can record or check them."""
         row = np.ones((1, self.shape[1]), self.dtype)
         named = self.names is not None and all(isinstance(name, str) for name in self.names)
@@ -99,13 +116,13 @@ class Matrix:
     def take(self, rows: Array) -> Array:
         """The given rows, in the given order."""
         wanted, places = np.unique(rows, return_inverse=True)
-        return np.concatenate(at_rows(self.parts, self.starts, wanted, _taken))[places]
+        return np.concatenate(at_rows(self.parts, self.starts, wanted, _take))[places]
 
     def keep(self, parts: LazyPartitions[Part]) -> LazyPartitions[Part]:
         """`parts.keep()`. A memory map is already on disk, in the form that is quickest to read."""
         return parts.keep(spill=not self._is_mapped)
 
-    def lasting(
+    def for_results(
         self, parts: LazyPartitions[Part], kept: LazyPartitions[Part]
     ) -> LazyPartitions[Part]:
         """Which to give `per_row`. A lazy result must not tie up the workers' memory."""
@@ -117,11 +134,8 @@ class Matrix:
         return joined_array(parts, heights or self.heights, dtype, trailing, lazy=self._is_lazy)
 
 
-def open_matrix(estimator: Any, X: Any, job: Job, **beside: Any) -> Matrix:
-    """The training rows of an estimator, which records their columns."""
-    matrix = Matrix(X, job, **beside)
-    estimator._note_columns(matrix.stand_in(), reset=True)
-    return matrix
+# Opening a matrix may read all of it, so a method first refuses what it cannot do in parts.
+OpenMatrix: TypeAlias = Callable[[], Matrix]
 
 
 def joined_array(
@@ -142,51 +156,15 @@ def joined_array(
         return dask.array.concatenate(blocks)
     shape, room = (sum(heights), *trailing), most_whole_bytes() // 2
     if (n_bytes := math.prod(shape) * np.dtype(dtype).itemsize) <= room:
-        return np.concatenate(parts.collect(identity), dtype=dtype)
+        return np.concatenate(parts.gather(), dtype=dtype)
     with tempfile.TemporaryFile(prefix="orebody-") as file:
         for wave in np.array_split(np.arange(len(parts)), min(len(parts), n_bytes // room + 1)):
-            for values in parts.only(wave.tolist()).collect(identity):
+            for values in parts.only(wave.tolist()).gather():
                 np.asarray(values, dtype).tofile(file)
         return np.memmap(file, dtype, "r", shape=shape)
 
 
-def row_wise(estimator: Any, method: str, X: Any) -> Any:
-    """A fitted estimator's `method`, which gives something for each row, run on each part."""
-    matrix = Matrix(X, Job("Predicting", estimator.n_jobs))
-    example = np.asarray(getattr(estimator, method)(matrix.stand_in()))
-    parts = matrix.parts.map(_called, getattr(lean_copy(estimator), method))
-    return matrix.per_row(parts, example.dtype, *example.shape[1:])
-
-
-def summed_score(estimator: Any, X: Any, weights: Any = None) -> float:
-    """A fitted estimator's `score`, where that is a sum over the rows."""
-    matrix = Matrix(X, Job("Scoring", estimator.n_jobs), sample_weight=weights)
-    estimator.score(matrix.stand_in())
-    return sum(matrix.parts.collect(_score, lean_copy(estimator)))
-
-
-def _score(rows: Rows, estimator: Any) -> float:
-    if (weights := weights_of(rows)) is None:
-        return estimator.score(rows.finite())
-    return estimator.score(rows.finite(), sample_weight=weights) if weights.any() else 0.0
-
-
-def lean_copy(estimator: Any) -> Any:
-    """A copy for workers: on one thread, taking plain arrays, and without the fitted rows."""
-    lean = copy.copy(estimator)
-    for name in ("feature_names_in_", "labels_", "memberships_", "trace_"):
-        vars(lean).pop(name, None)
-    if getattr(getattr(lean, "_model", None), "labels", None) is not None:
-        lean._model = dataclasses.replace(lean._model, labels=None, trace=None)
-    lean.n_jobs = 1
-    return lean
-
-
-def _called(rows: Rows, method: Callable[[Array], Any]) -> Any:
-    return np.asarray(method(rows.finite()))
-
-
-def _taken(rows: Rows, wanted: Array) -> Array:
+def _take(rows: MatrixPart, wanted: Array) -> Array:
     return rows.finite()[wanted]
 
 
@@ -205,7 +183,7 @@ def _check_length(name: str, length: int, n_rows: int) -> None:
         raise InputError(f"X has {n_rows:,} rows and {name} has {length:,}; they must match.")
 
 
-def _aligned(name: str, values: Any, heights: list[int]) -> list[Any]:
+def _aligned_blocks(name: str, values: Any, heights: list[int]) -> list[Any]:
     """The blocks of a Dask array or series, cut where the matrix is."""
     own = _heights(values, Job("Counting rows"))
     _check_length(name, sum(own), sum(heights))
@@ -216,7 +194,7 @@ def _aligned(name: str, values: Any, heights: list[int]) -> list[Any]:
     return row_blocks(values.to_dask_array(lengths=own).rechunk({0: tuple(heights)}))
 
 
-def _per_row(name: str, values: Any, n_rows: int) -> Array:
+def _as_row_values(name: str, values: Any, n_rows: int) -> Array:
     if is_dask(values):
         raise InputError(f"{name} is a Dask collection, so X must be one too.")
     array = np.asarray(values)
@@ -234,7 +212,7 @@ def _bundle(x: Any, **beside: Any) -> _Bundle:
     return _Bundle(x, beside)
 
 
-def _bundled(blocks: list[Any], beside: dict[str, list[Any]]) -> list[Any]:
+def _bundles_of(blocks: list[Any], beside: dict[str, list[Any]]) -> list[Any]:
     if not beside:
         return blocks
     import dask
@@ -243,7 +221,7 @@ def _bundled(blocks: list[Any], beside: dict[str, list[Any]]) -> list[Any]:
     return [bundle(x, **{name: v[i] for name, v in beside.items()}) for i, x in enumerate(blocks)]
 
 
-def _copied(view: np.memmap) -> Array:
+def _copy_rows(view: np.memmap) -> Array:
     """A view's rows in memory, with the pages that they came from given back."""
     rows = np.array(view, order="C", subok=False)
     mapped = getattr(view, "_mmap", None)
@@ -257,7 +235,7 @@ def _numbers(part: Source) -> Array:
     return np.column_stack([part.as_numbers(name).to_numpy() for name in part.names])
 
 
-def _rows(block: Any, extra: tuple[int, dict[str, Array]], dtype: np.dtype) -> Rows:
+def _matrix_part(block: Any, extra: tuple[int, dict[str, Array]], dtype: np.dtype) -> MatrixPart:
     first_row, beside = extra
     if isinstance(block, _Bundle):
         block, beside = block.x, beside | block.beside
@@ -266,15 +244,4 @@ def _rows(block: Any, extra: tuple[int, dict[str, Array]], dtype: np.dtype) -> R
     for name, values in beside.items():
         floats[name] = as_matrix(np.asarray(values).reshape(len(x), -1), name, keep_float32=False)
         require_finite(floats[name], name, first_row)
-    return Rows(x, first_row, floats)
-
-
-def weights_of(rows: Rows) -> Array | None:
-    """A part's `sample_weight`, which may be all zero."""
-    if (weights := rows.beside.get("sample_weight")) is None:
-        return None
-    if weights.shape[1] != 1:
-        raise InputError("sample_weight needs one value for each row.")
-    if weights.min() < 0:
-        raise InputError(f"sample_weight is negative at row {rows.first_row + weights.argmin()}.")
-    return weights.ravel()
+    return MatrixPart(x, first_row, floats)

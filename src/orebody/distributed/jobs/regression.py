@@ -10,9 +10,8 @@ from orebody._base.arrays import Array
 from orebody._base.errors import InputError
 from orebody._base.parallel.threads import Job
 from orebody._base.trace import Trace
-from orebody.distributed.data.arrays import Matrix, Rows, lean_copy, open_matrix, weights_of
+from orebody.distributed.data.arrays import Matrix, MatrixPart
 from orebody.distributed.data.table import open_parts
-from orebody.distributed.runtime.lazy import identity
 from orebody.regression import scoring
 from orebody.regression.blocks import Block
 from orebody.regression.linear_model import LinearModel, fit_blocks
@@ -48,7 +47,7 @@ def regress_parts(
     fitted = result.influence.strongest["row"]
     numbers = np.searchsorted(firsts, fitted, side="right") - 1
     own = cells.only(numbers.tolist()).map_each(_table_row, fitted - firsts[numbers], learnt.used)
-    rows: Array = np.array(own.collect(identity), np.int64)
+    rows: Array = np.array(own.gather(), np.int64)
     result.place_rows(rows, table.places(rows))
     return result
 
@@ -61,23 +60,23 @@ def fit_linear(estimator: Any, X: Any, y: Any, weights: Any, trace: Trace | None
     """`LinearRegression.fit` for rows in parts. Most fits take one pass, so nothing is kept."""
     if y is None:
         raise InputError("LinearRegression requires y to be passed, but the target y is None.")
-    matrix = open_matrix(estimator, X, Job("Fitting", estimator.n_jobs), y=y, sample_weight=weights)
+    matrix = estimator._fit_matrix(X, y=y, sample_weight=weights)
     blocks = matrix.parts.map(_block)
     return fit_blocks(blocks, matrix.shape[1] + 1, bool(estimator.fit_intercept), trace)
 
 
-def _block(rows: Rows) -> Block:
-    return Block(rows.x, rows.beside["y"], weights_of(rows), rows.first_row)
+def _block(rows: MatrixPart) -> Block:
+    return Block(rows.x, rows.beside["y"], rows.weights(), rows.first_row)
 
 
 def r_squared(estimator: Any, X: Any, y: Any, weights: Any) -> float:
     """`LinearRegression.score` for rows in parts, of which only four sums come back."""
     matrix = Matrix(X, Job("Scoring", estimator.n_jobs), y=y, sample_weight=weights)
-    estimator.predict(matrix.stand_in())
-    return scoring.r_squared(matrix.parts.collect(_scatter, lean_copy(estimator)))
+    estimator.predict(matrix.example_row())
+    return scoring.r_squared(matrix.parts.collect(_scatter, estimator._lean_copy()))
 
 
-def _scatter(rows: Rows, estimator: Any) -> scoring.Scatter:
+def _scatter(rows: MatrixPart, estimator: Any) -> scoring.Scatter:
     block = _block(rows)
     predicted = estimator.predict(rows.finite()).reshape(len(block.y), -1)
     return scoring.summarise_scatter(block._replace(x=predicted))

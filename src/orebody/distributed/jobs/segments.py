@@ -21,6 +21,7 @@ from orebody.cluster.common import blocks as row_blocks
 from orebody.cluster.common.blocks import Block
 from orebody.cluster.common.numbering import members_of
 from orebody.cluster.fuzzy.fit import FuzzySettings, fit_fuzzy
+from orebody.cluster.in_parts.centres import refuse_medians
 from orebody.cluster.kmeans.fit import MeansSettings, fit_means
 from orebody.cluster.kmedoids import clara
 from orebody.cluster.kmedoids.fit import best_round
@@ -28,7 +29,6 @@ from orebody.cluster.mixture.fit import MixtureSettings, fit_mixture
 from orebody.distance.metrics import Points, subset
 from orebody.distance.spaces import as_points
 from orebody.distributed.data.table import PartitionedTable, open_parts
-from orebody.distributed.jobs.centres import refuse_medians
 from orebody.distributed.jobs.segmentation import SegmentationInParts
 from orebody.distributed.runtime.lazy import LazyPartitions
 from orebody.tables.encoding.categories import match_labels

@@ -25,7 +25,7 @@ from orebody.association.baskets.attributes import (
 )
 from orebody.association.baskets.origin import Origin
 from orebody.association.baskets.transactions import Transactions
-from orebody.distributed.data.arrays import Matrix, Rows
+from orebody.distributed.data.arrays import Matrix, MatrixPart
 from orebody.distributed.data.part import Part
 from orebody.distributed.data.table import PartitionedTable, open_parts
 from orebody.distributed.jobs.patterns.baskets import BasketParts, tidy_baskets
@@ -54,7 +54,7 @@ def baskets_of_flags(data: Any, items: Any, id_column: str | None) -> BasketPart
     return tidy_baskets(parts, few.vocabulary, few.notes, few.origin)
 
 
-def _of_matrix(rows: Rows, items: Any) -> Lists:
+def _of_matrix(rows: MatrixPart, items: Any) -> Lists:
     baskets = Transactions.from_onehot(rows.x, items=items)
     return Lists(baskets.offsets, baskets.codes)
 

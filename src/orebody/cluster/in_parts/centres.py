@@ -9,11 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from orebody._base.arrays import Array, generator
+from orebody._base.arrays import Array, Seed, generator
 from orebody._base.checks import one_of, whole_number
 from orebody._base.errors import InputError
 from orebody._base.parallel.partitions import Partitions
-from orebody._base.parallel.threads import Job
 from orebody._base.text import counted
 from orebody._base.trace import Trace
 from orebody.cluster.common import blocks as row_blocks
@@ -27,7 +26,7 @@ from orebody.cluster.kmedoids.fit import Medoids, best_round, given_rows, neares
 from orebody.cluster.mixture.fit import Mixture, MixtureSettings, fit_mixture
 from orebody.distance.metrics import Points, subset
 from orebody.distance.spaces import Space, metric_name
-from orebody.distributed.data.arrays import Matrix, Rows, open_matrix, weights_of
+from orebody.distributed.data.arrays import Matrix, MatrixPart, OpenMatrix
 
 
 def refuse_medians(metric: str, instead: str) -> None:
@@ -38,12 +37,8 @@ def refuse_medians(metric: str, instead: str) -> None:
         )
 
 
-def _settings(estimator: Any) -> dict[str, Any]:
-    return {name: value for name, value in estimator.get_params().items() if name != "n_jobs"}
-
-
-def _block(rows: Rows, metric: str = "euclidean") -> Block:
-    return as_block(rows.x, metric, first_row=rows.first_row)._replace(weights=weights_of(rows))
+def _block(rows: MatrixPart, metric: str = "euclidean") -> Block:
+    return as_block(rows.x, metric, first_row=rows.first_row)._replace(weights=rows.weights())
 
 
 def _means_labels(block: Block, fit: Means) -> Array:
@@ -58,69 +53,73 @@ def _memberships(block: Block, model: passes.Model) -> Array:
     return passes.answer(block, model, memberships=True).memberships
 
 
-def kmeans_parts(estimator: Any, X: Any, weights: Any) -> tuple[Means, np.dtype]:
+def kmeans_in_parts(open_rows: OpenMatrix, settings: MeansSettings) -> tuple[Means, np.dtype]:
     """The fit, and the type of the rows."""
-    settings = MeansSettings(**_settings(estimator))
     refuse_medians(settings.metric, "KMedoids(metric='manhattan')")
-    with Job("Fitting k-means", estimator.n_jobs) as job:
-        matrix = open_matrix(estimator, X, job, sample_weight=weights)
-        blocks = matrix.parts.map(_block, settings.metric)
-        kept = matrix.keep(blocks)
+    with (matrix := open_rows()).job as job:
+        kept = matrix.keep(blocks := matrix.parts.map(_block, settings.metric))
         fit = fit_means(kept, matrix.shape[0], settings, job)[0]
-        labels = matrix.lasting(blocks, kept).map(_means_labels, replace(fit, trace=None))
+        labels = matrix.for_results(blocks, kept).map(_means_labels, replace(fit, trace=None))
         return replace(fit, labels=matrix.per_row(labels, np.int32)), matrix.dtype
 
 
-def fuzzy_parts(estimator: Any, X: Any, weights: Any) -> tuple[FuzzyClusters, Any]:
-    """The fit, and the rows' memberships."""
-    settings = FuzzySettings(**_settings(estimator))
-    with Job("Fitting fuzzy c-means", estimator.n_jobs) as job:
-        matrix = open_matrix(estimator, X, job, sample_weight=weights)
+def fuzzy_in_parts(open_rows: OpenMatrix, settings: FuzzySettings) -> FuzzyClusters:
+    with (matrix := open_rows()).job as job:
         kept = matrix.keep(blocks := matrix.parts.map(_block))
-        fit, lasting = fit_fuzzy(kept, settings, job), matrix.lasting(blocks, kept)
-        labels = matrix.per_row(lasting.map(_soft_labels, fit.step), np.int64)
-        shares = matrix.per_row(lasting.map(_memberships, fit.step), np.float64, len(fit.centres))
-    return replace(fit, labels=labels), shares
+        fit, rows = fit_fuzzy(kept, settings, job), matrix.for_results(blocks, kept)
+        labels = matrix.per_row(rows.map(_soft_labels, fit.step), np.int64)
+        shares = matrix.per_row(rows.map(_memberships, fit.step), np.float64, len(fit.centres))
+    return replace(fit, labels=labels, memberships=shares)
 
 
-def mixture_parts(estimator: Any, X: Any) -> Mixture:
-    settings = MixtureSettings(**_settings(estimator))
-    with Job("Fitting a mixture", estimator.n_jobs) as job:
-        matrix = open_matrix(estimator, X, job)
+def mixture_in_parts(open_rows: OpenMatrix, settings: MixtureSettings) -> Mixture:
+    with (matrix := open_rows()).job as job:
         kept = matrix.keep(blocks := matrix.parts.map(_block))
         fit = fit_mixture(kept, settings, job)
-        labels = matrix.lasting(blocks, kept).map(_soft_labels, fit.gaussians)
+        labels = matrix.for_results(blocks, kept).map(_soft_labels, fit.gaussians)
         return replace(fit, labels=matrix.per_row(labels, np.int64))
 
 
-def points_of(rows: Rows, space: Space) -> Points:
+def points_of(rows: MatrixPart, space: Space) -> Points:
     """A part's rows for a metric, under their numbers in the whole."""
     points = space.points(rows.finite(), f"The part of X from row {rows.first_row:,}")
     return points._replace(ids=points.ids + rows.first_row)
 
 
-def medoids_parts(estimator: Any, X: Any) -> tuple[Medoids, float, Array]:
+def medoids_in_parts(
+    open_rows: OpenMatrix,
+    n_clusters: int,
+    metric: str,
+    p: float | None,
+    method: str,
+    init: Any,
+    sample_size: int | None,
+    random_state: Seed,
+    explain: bool,
+) -> tuple[Medoids, float, Array]:
     """CLARA's fit, whose `distances` are left empty; its cost; and the medoids' own rows."""
-    k = whole_number("n_clusters", estimator.n_clusters)
-    metric = metric_name(estimator.metric, p=estimator.p)
-    if estimator.method not in ("auto", "clara") or metric in ("gower", "precomputed"):
+    k = whole_number("n_clusters", n_clusters)
+    metric = metric_name(metric, p=p)
+    if method not in ("auto", "clara") or metric in ("gower", "precomputed"):
         raise InputError(
-            f"method={estimator.method!r} with metric={metric!r} needs all the rows in memory. On "
+            f"method={method!r} with metric={metric!r} needs all the rows in memory. On "
             "data in parts, KMedoids takes method='clara' and any metric but gower and precomputed."
         )
-    size = estimator.sample_size
-    size = clara.sample_size(k) if size is None else whole_number("sample_size", size, k)
-    rng = generator(estimator.random_state)
-    with Job("Choosing medoids", estimator.n_jobs) as job:
-        matrix = open_matrix(estimator, X, job)
+    size = clara.sample_size(k)
+    if sample_size is not None:
+        size = whole_number("sample_size", sample_size, k)
+    rng = generator(random_state, "CLARA")
+    with (matrix := open_rows()).job as job:
         space = Space(metric, matrix.shape[1])
         kept = matrix.keep(parts := matrix.parts.map(points_of, space))
         title = f"k-medoids (clara) on {counted(matrix.shape[0], 'row')}, k = {k}"
-        trace = Trace(f"{title}, {metric} distance") if estimator.explain else None
-        start = _start(matrix, kept, space, estimator.init, k, rng)
+        trace = Trace(f"{title}, {metric} distance") if explain else None
+        start = _start(matrix, kept, space, init, k, rng)
         best, n_steps = best_round(clara.clara(kept, start, size, rng, job), job, trace)
         centres = subset(best.medoids, row_blocks.size_order(kept.collect(_claims, best.medoids)))
-        labels = matrix.per_row(matrix.lasting(parts, kept).map(_medoid_labels, centres), np.int64)
+        labels = matrix.per_row(
+            matrix.for_results(parts, kept).map(_medoid_labels, centres), np.int64
+        )
     fit = Medoids(centres.ids, labels, np.empty(0), "clara", n_steps, space, centres, trace)
     return fit, best.cost, matrix.take(centres.ids)
 

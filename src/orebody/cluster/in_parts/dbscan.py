@@ -4,7 +4,7 @@ After He, Tan, Luo, Feng and Fan, "MR-DBSCAN" (2014). A tile gets its own rows a
 2 eps of it. Every row within eps of the tile then has its whole neighbourhood there, so the local
 steps of `cluster.dbscan` settle the tile's own rows with no exchange. Rows farther out may pass
 for non-cores, but never for cores, so every local link is a true one. Only the cores near a cut
-come here, to join the pieces of clusters that share one.
+come here, to join the local clusters that share one.
 
 The rows cross the network once. Borders grow with the dimension, so this is for few columns.
 """
@@ -16,23 +16,23 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from orebody._base.arrays import Array
+from orebody._base.arrays import Array, generator
 from orebody._base.checks import real_number, whole_number
 from orebody._base.errors import InputError, LimitError
 from orebody._base.parallel.threads import Job
 from orebody.cluster.common.numbering import first_rows
 from orebody.cluster.dbscan.fit import POINT_TYPES, label_points, place
+from orebody.cluster.in_parts.centres import points_of
 from orebody.distance.metrics import Points, joined, subset
 from orebody.distance.neighbours.search import RowIndex
 from orebody.distance.spaces import Space, metric_name
-from orebody.distributed.data.arrays import Matrix, open_matrix
-from orebody.distributed.jobs.centres import points_of
-from orebody.distributed.runtime.lazy import LazyPartitions, identity, part_bytes
+from orebody.distributed.data.arrays import Matrix, OpenMatrix
+from orebody.distributed.runtime.lazy import LazyPartitions, part_bytes
 
 _METRICS = ("euclidean", "sqeuclidean", "manhattan")
 _SAMPLED_PER_TILE = 500
 _MOST_GROWTH = 16  # Of a tile's rows with its border, over the rows aimed for.
-_ENDLESS = 1e300
+_UNBOUNDED = 1e300
 _IN_MEMORY = "Fit a sample that fits in memory, or use KMeans, which runs in parts."
 
 
@@ -52,9 +52,9 @@ class Box(NamedTuple):
     def holds(self, rows: Array) -> Array:
         inside = np.ones(len(rows), bool)
         for column, low, high in zip(rows.T, self.low, self.high, strict=True):
-            if low > -_ENDLESS:
+            if low > -_UNBOUNDED:
                 inside &= column >= low
-            if high < _ENDLESS:
+            if high < _UNBOUNDED:
                 inside &= column < high
         return inside
 
@@ -63,17 +63,17 @@ class _Tile(NamedTuple):
     """A tile's own rows, and the cores that decide them."""
 
     ids: Array
-    pieces: Array  # Each own row's local cluster, or -1.
+    labels: Array  # Each own row's local cluster, or -1.
     is_core: Array
     cores: Points
-    core_pieces: Array
+    core_labels: Array
     is_shared: Array  # For each core, whether another tile may have it too.
 
 
 def _boxes(sample: Array, count: int, margin: float) -> list[Box]:
     """About `count` boxes with equal shares of the sample, each cut where few rows lie near."""
-    endless = np.full(sample.shape[1], np.inf)
-    boxes, pending = [], [(Box(-endless, endless), sample, count)]
+    infinite = np.full(sample.shape[1], np.inf)
+    boxes, pending = [], [(Box(-infinite, infinite), sample, count)]
     while pending:
         box, rows, wanted = pending.pop()
         cuts = np.sort(rows, axis=0)[len(rows) * (wanted // 2) // wanted]
@@ -96,7 +96,9 @@ def _tiles(matrix: Matrix, margin: float) -> list[Box]:
     aim = max(1, part_bytes() // (8 * (d + 1)))
     count = max(math.ceil(n / aim), min(len(matrix.parts), 8))
     size = min(n, _SAMPLED_PER_TILE * count)
-    sample = matrix.take(np.random.default_rng(0).choice(n, size, replace=False)).astype(np.float64)
+    sample = matrix.take(generator(0, "DBSCAN tiles").choice(n, size, replace=False)).astype(
+        np.float64
+    )
     boxes = _boxes(sample, count, margin)
     fullest = max(np.count_nonzero(box.grown(margin).holds(sample)) for box in boxes) * n // size
     if fullest > _MOST_GROWTH * aim:
@@ -107,36 +109,36 @@ def _tiles(matrix: Matrix, margin: float) -> list[Box]:
     return boxes
 
 
-def _deal(points: Points, boxes: list[Box]) -> list[Points]:
+def _split_by_tile(points: Points, boxes: list[Box]) -> list[Points]:
     return [subset(points, np.flatnonzero(box.holds(points.rows))) for box in boxes]
 
 
-def _cluster(dealt: list[Points], box: Box, eps: float, min_samples: int, margin: float) -> _Tile:
-    points = joined(dealt)
+def _cluster(routed: list[Points], box: Box, eps: float, min_samples: int, margin: float) -> _Tile:
+    points = joined(routed)
     local = points._replace(ids=np.arange(len(points.ids)))
     with Job("Finding dense regions", 1) as job:
-        pieces, is_core, cores = label_points(local, eps, min_samples, None, job)
+        labels, is_core, cores = label_points(local, eps, min_samples, None, job)
     own, is_shared = box.holds(points.rows), ~box.grown(-margin).holds(cores.rows)
     cores = cores._replace(ids=points.ids[is_core])
-    return _Tile(points.ids[own], pieces[own], is_core[own], cores, pieces[is_core], is_shared)
+    return _Tile(points.ids[own], labels[own], is_core[own], cores, labels[is_core], is_shared)
 
 
-def _outline(tile: _Tile) -> tuple[Array, Array, Array, Array]:
-    """Each piece's own rows and the first of them; and the shared cores with their pieces."""
-    count = int(tile.core_pieces.max(initial=-1)) + 1
-    first = np.append(tile.ids, np.iinfo(np.int64).max)[first_rows(tile.pieces, count)]
-    sizes = np.bincount(tile.pieces + 1, minlength=count + 1)[1:]
-    return sizes, first, tile.cores.ids[tile.is_shared], tile.core_pieces[tile.is_shared]
+def _summarise_tile(tile: _Tile) -> tuple[Array, Array, Array, Array]:
+    """Each local cluster's size and first row; and the shared cores with their labels."""
+    count = int(tile.core_labels.max(initial=-1)) + 1
+    first = np.append(tile.ids, np.iinfo(np.int64).max)[first_rows(tile.labels, count)]
+    sizes = np.bincount(tile.labels + 1, minlength=count + 1)[1:]
+    return sizes, first, tile.cores.ids[tile.is_shared], tile.core_labels[tile.is_shared]
 
 
-def _numbers(outlines: list[tuple[Array, Array, Array, Array]]) -> list[Array]:
-    """For each tile, its pieces' final numbers, and then -1 for noise."""
+def _final_numbers(summaries: list[tuple[Array, Array, Array, Array]]) -> list[Array]:
+    """For each tile, its local clusters' final numbers, and then -1 for noise."""
     from scipy import sparse
     from scipy.sparse.csgraph import connected_components
 
-    sizes, firsts, ids, pieces = zip(*outlines, strict=True)
+    sizes, firsts, ids, labels = zip(*summaries, strict=True)
     starts = np.cumsum([0, *map(len, sizes)])
-    linked = np.concatenate([own + start for own, start in zip(pieces, starts, strict=False)])
+    linked = np.concatenate([own + start for own, start in zip(labels, starts, strict=False)])
     _, once, inverse = np.unique(np.concatenate(ids), return_index=True, return_inverse=True)
     links = sparse.coo_array(
         (np.ones(len(linked)), (linked, linked[once][inverse])), (starts[-1],) * 2
@@ -148,17 +150,19 @@ def _numbers(outlines: list[tuple[Array, Array, Array, Array]]) -> list[Array]:
     return [np.append(own, -1) for own in np.split(np.argsort(order)[clusters], starts[1:-1])]
 
 
-def _return(tile: _Tile, numbers: Array) -> Array:
+def _assignments(tile: _Tile, numbers: Array) -> Array:
     """Rows of id, label and whether a core. A tile's ids ascend, as its parts came in order."""
-    return np.column_stack([tile.ids, numbers[tile.pieces], tile.is_core])
+    return np.column_stack([tile.ids, numbers[tile.labels], tile.is_core])
 
 
-def _by_part(verdicts: Array, starts: Array) -> list[Array]:
-    return [own.copy() for own in np.split(verdicts, verdicts[:, 0].searchsorted(starts[1:-1]))]
+def _by_part(assignments: Array, starts: Array) -> list[Array]:
+    return [
+        own.copy() for own in np.split(assignments, assignments[:, 0].searchsorted(starts[1:-1]))
+    ]
 
 
-def _in_order(returned: list[Array]) -> tuple[Array, Array]:
-    ids, labels, is_core = np.concatenate(returned).T
+def _in_order(shares: list[Array]) -> tuple[Array, Array]:
+    ids, labels, is_core = np.concatenate(shares).T
     order = np.empty_like(ids)
     order[ids - ids.min()] = np.arange(len(ids))
     return labels[order], is_core[order] > 0
@@ -176,26 +180,26 @@ def _core_rows(part: tuple[Array, Array], first_row: int) -> Array:
     return first_row + np.flatnonzero(part[1])
 
 
-def _placed(tile: _Tile, asked: tuple[Points, Array], eps: float) -> Array:
-    """The labels of new points in a tile, given its pieces' final numbers."""
+def _label_in_tile(tile: _Tile, asked: tuple[Points, Array], eps: float) -> Array:
+    """The labels of new points in a tile, given its local clusters' final numbers."""
     points, numbers = asked
     cores = tile.cores._replace(ids=np.arange(len(tile.cores.ids)))
-    return numbers[place(points, RowIndex(cores), tile.core_pieces, eps, 1)[0]]
+    return numbers[place(points, RowIndex(cores), tile.core_labels, eps, 1)[0]]
 
 
-def _new_verdicts(pair: list[Any], numbers: Array, eps: float) -> Array:
-    """As `_return`, for the new points that were dealt to a tile."""
+def _new_assignments(pair: list[Any], numbers: Array, eps: float) -> Array:
+    """As `_assignments`, for the new points that were routed to a tile."""
     tile, points = pair[0], joined(pair[1])
-    labels = _placed(tile, (points, numbers), eps)
+    labels = _label_in_tile(tile, (points, numbers), eps)
     return np.column_stack([points.ids, labels, np.zeros_like(labels)])
 
 
-def _in_parts_of(matrix: Matrix, verdicts: LazyPartitions[Array]) -> LazyPartitions[Any]:
-    """The tiles' verdicts, back where their rows came from."""
-    return verdicts.regroup(_by_part, len(matrix.parts), matrix.starts).map(_in_order)
+def _in_parts_of(matrix: Matrix, assignments: LazyPartitions[Array]) -> LazyPartitions[Any]:
+    """The tiles' assignments, back where their rows came from."""
+    return assignments.regroup(_by_part, len(matrix.parts), matrix.starts).map(_in_order)
 
 
-def _placed_by_cores(points: Points, cores: Points, labels: Array, eps: float) -> Array:
+def _label_by_cores(points: Points, cores: Points, labels: Array, eps: float) -> Array:
     return place(points, RowIndex(cores), labels, eps, n_jobs=1)[0].astype(np.int64)
 
 
@@ -209,19 +213,19 @@ class TiledClusters:
     boxes: list[Box]
     tiles: LazyPartitions[_Tile]
     numbers: list[Array]
-    verdicts: LazyPartitions[tuple[Array, Array]]
+    assignments: LazyPartitions[tuple[Array, Array]]
 
     @cached_property
     def labels(self) -> Any:
-        return self.matrix.per_row(self.verdicts.map(_labels), np.int64)
+        return self.matrix.per_row(self.assignments.map(_labels), np.int64)
 
     @cached_property
     def point_types(self) -> Any:
-        return self.matrix.per_row(self.verdicts.map(_types), POINT_TYPES.dtype)
+        return self.matrix.per_row(self.assignments.map(_types), POINT_TYPES.dtype)
 
     @cached_property
     def core_rows(self) -> Any:
-        parts = self.verdicts.map_each(_core_rows, self.matrix.starts[:-1].tolist())
+        parts = self.assignments.map_each(_core_rows, self.matrix.starts[:-1].tolist())
         return self.matrix.per_row(parts, np.int64, heights=parts.collect(len))
 
     def assign(self, X: Any, n_jobs: int | None = None) -> tuple[Array]:
@@ -230,7 +234,7 @@ class TiledClusters:
         rows = [np.flatnonzero(box.holds(points.rows)) for box in self.boxes]
         asked = [tile for tile, own in enumerate(rows) if len(own)]
         extras = [(subset(points, rows[tile]), self.numbers[tile]) for tile in asked]
-        found = self.tiles.only(asked).map_each(_placed, extras, self.eps).collect(identity)
+        found = self.tiles.only(asked).map_each(_label_in_tile, extras, self.eps).gather()
         labels = np.empty(len(points.ids), np.int64)
         labels[np.concatenate(rows)] = np.concatenate(found)
         return (labels,)
@@ -242,45 +246,51 @@ class TiledClusters:
                 "These clusters and X must both be on the Dask cluster, or both on this machine. "
                 "Pass X in the form that was fitted, or in memory."
             )
-        dealt = matrix.parts.map(points_of, self.space).regroup(_deal, len(self.boxes), self.boxes)
-        verdicts = self.tiles.beside(dealt).map_each(_new_verdicts, self.numbers, self.eps)
-        return _in_parts_of(matrix, verdicts).map(_labels)
+        routed = matrix.parts.map(points_of, self.space).regroup(
+            _split_by_tile, len(self.boxes), self.boxes
+        )
+        assignments = self.tiles.beside(routed).map_each(_new_assignments, self.numbers, self.eps)
+        return _in_parts_of(matrix, assignments).map(_labels)
 
 
-def dbscan_labels(estimator: Any, X: Any) -> Any:
-    """`DBSCAN.predict` for rows in parts."""
-    model = estimator._model
+def labels_in_parts(model: Any, open_rows: OpenMatrix) -> Any:
+    """The cluster of each new row in parts, by a model that was fitted in memory or in parts."""
     if (metric := model.space.metric) in ("gower", "precomputed"):
         raise InputError(f"With metric={metric!r}, DBSCAN predicts only for rows in memory.")
-    matrix = Matrix(X, Job("Placing rows", estimator.n_jobs))
-    estimator._new_rows(matrix.stand_in())
+    matrix = open_rows()
     if isinstance(model, TiledClusters):
         return matrix.per_row(model.labels_of(matrix), np.int64)
     known = model.cores, model.core_labels, model.eps
     points = matrix.parts.map(points_of, model.space)
-    return matrix.per_row(points.map(_placed_by_cores, *known), np.int64)
+    return matrix.per_row(points.map(_label_by_cores, *known), np.int64)
 
 
-def dbscan_parts(estimator: Any, X: Any, weights: Any) -> TiledClusters:
-    """`DBSCAN.fit` for rows in parts."""
-    metric = metric_name(estimator.metric, p=estimator.p)
-    unfit = {
+def dbscan_in_parts(
+    open_rows: OpenMatrix,
+    weights: Any,
+    eps: Any,
+    min_samples: int,
+    metric: str,
+    p: float | None,
+    explain: bool,
+) -> TiledClusters:
+    metric = metric_name(metric, p=p)
+    unsupported = {
         f"metric={metric!r}": metric not in _METRICS,
-        "eps='auto'": isinstance(estimator.eps, str),
+        "eps='auto'": isinstance(eps, str),
         "sample_weight": weights is not None,
-        "explain=True": estimator.explain,
+        "explain=True": explain,
     }
-    for option in filter(unfit.get, unfit):
+    for option in filter(unsupported.get, unsupported):
         raise InputError(f"DBSCAN with {option} cannot run on data in parts. {_IN_MEMORY}")
-    eps = real_number("eps", estimator.eps, above=True)
-    min_samples = whole_number("min_samples", estimator.min_samples)
+    eps = real_number("eps", eps, above=True)
+    min_samples = whole_number("min_samples", min_samples)
     margin = 2 * (1 + 1e-9) * (math.sqrt(eps) if metric == "sqeuclidean" else eps)
-    with Job("Finding dense regions", estimator.n_jobs) as job:
-        matrix = open_matrix(estimator, X, job)
+    with (matrix := open_rows()).job:
         space, boxes = Space(metric, matrix.shape[1]), _tiles(matrix, margin)
         grown = [box.grown(margin) for box in boxes]
-        dealt = matrix.parts.map(points_of, space).regroup(_deal, len(boxes), grown)
-        tiles = dealt.map_each(_cluster, boxes, eps, min_samples, margin).keep()
-        numbers = _numbers(tiles.collect(_outline))
-        verdicts = _in_parts_of(matrix, tiles.map_each(_return, numbers))
-    return TiledClusters(eps, space, matrix, boxes, tiles, numbers, verdicts)
+        routed = matrix.parts.map(points_of, space).regroup(_split_by_tile, len(boxes), grown)
+        tiles = routed.map_each(_cluster, boxes, eps, min_samples, margin).keep()
+        numbers = _final_numbers(tiles.collect(_summarise_tile))
+        assignments = _in_parts_of(matrix, tiles.map_each(_assignments, numbers))
+    return TiledClusters(eps, space, matrix, boxes, tiles, numbers, assignments)
