@@ -12,9 +12,9 @@ from polars.testing import assert_frame_equal
 
 import orebody as ob
 from orebody._base.parallel.threads import Job
-from orebody.distributed.jobs.patterns import search
-from orebody.distributed.jobs.patterns.medians import medians
 from orebody.distributed.runtime.lazy import lazy_parts
+from orebody.patterns.parts import search
+from orebody.patterns.parts.medians import medians
 from tests.distributed.parted import write_parts
 
 ITEMS = ["ale", "Ale ", "bun", "cod", "date", "egg", "fig", "gin", "ham", "ice"]

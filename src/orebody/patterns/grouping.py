@@ -1,4 +1,7 @@
-"""A counting sort: the rows of each key, in two passes."""
+"""Lists laid end to end, as offsets and values: grouping, filtering and copying them."""
+
+import itertools
+from typing import Any
 
 import numpy as np
 
@@ -25,3 +28,49 @@ def _counting_sort(keys: Array, values: Array, offsets: Array, out: Array) -> No
         cursor = np.uint64(keys[row] + 1)
         out[np.uint64(offsets[cursor])] = values[row]
         offsets[cursor] += 1
+
+
+def kept_entries(starts: Array, items: Array, times: Any, mask: Array) -> tuple[Array, Array, Any]:
+    """The starts, items and times (or None) of lists, with only the entries that `mask` picks."""
+    if (n := np.count_nonzero(mask)) == len(items):
+        return starts, items, times
+    # Times are moved as bits, so that one kernel serves every type.
+    bits = np.empty(0, np.int64) if times is None else kernel_array(times).view(np.int64)
+    new = np.zeros_like(starts), np.empty(n + 1, np.int32), np.empty(len(bits) and n + 1, np.int64)
+    _keep_entries((kernel_array(starts), kernel_array(items), bits), mask, new)
+    return new[0], new[1][:n], None if times is None else new[2][:n].view(times.dtype)
+
+
+@lean_kernel
+def _keep_entries(lists: tuple[Array, ...], mask: Array, out: tuple[Array, ...]) -> None:
+    """Every entry is written, and only the kept ones are passed: `out` needs one to spare."""
+    (starts, items, times), (new_starts, new_items, new_times) = lists, out
+    n = np.uint64(0)
+    for sequence in range(1, len(starts)):
+        for event in range(np.uint64(starts[sequence - 1]), np.uint64(starts[sequence])):
+            new_items[n] = items[event]
+            if len(times):
+                new_times[n] = times[event]
+            n += np.uint64(mask[event])
+        new_starts[sequence] = n
+
+
+def joined_runs(values: Array, starts: Array, offsets: Array) -> Array:
+    """The runs of `values` from each of `starts`, laid end to end at `offsets`."""
+    out = np.empty(offsets[-1], values.dtype)
+    _copy_runs(kernel_array(values), starts, offsets, out)
+    return out
+
+
+@lean_kernel
+def _copy_runs(values: Array, starts: Array, offsets: Array, out: Array) -> None:
+    for row, start in enumerate(starts):
+        for step in range(offsets[row + 1] - offsets[row]):
+            out[np.uint64(offsets[row] + step)] = values[np.uint64(start + step)]
+
+
+def equal_runs(weights: Array, n_runs: int) -> list[slice]:
+    """At most `n_runs` runs of rows, of about equal weight."""
+    totals = weights.cumsum(dtype=np.int64)
+    cuts = totals.searchsorted(np.arange(1, n_runs) * (totals[-1] / n_runs))
+    return [slice(*pair) for pair in itertools.pairwise(sorted({0, *cuts.tolist(), len(weights)}))]

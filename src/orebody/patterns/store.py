@@ -39,14 +39,12 @@ class PatternStore(NamedTuple):
 
     def row_lengths(self) -> Array:
         """The number of items in each row's pattern."""
-        lengths = np.ones(len(self.parents), np.int32)
-        _add_down_paths(self.parents, lengths)
+        lengths = path_totals(self, np.broadcast_to(1, len(self.parents)))
         return lengths if self.rows is None else lengths.take(self.rows)
 
     def row_hits(self, codes: Array) -> Array:
         """How many of each row's items are among `codes`."""
-        hits = np.isin(self.items, codes).astype(np.int32)
-        _add_down_paths(self.parents, hits)
+        hits = path_totals(self, np.isin(self.items, codes))
         return hits if self.rows is None else hits.take(self.rows)
 
     def row_offsets(self) -> Array:
@@ -84,12 +82,46 @@ def joined(parts: Sequence[PatternStore]) -> PatternStore:
     rows, start = [], 0
     for part in parts:
         span = slice(start, start + len(part.parents))
-        _shift_parents(kernel_array(part.parents, np.int32), start, parents[span])
+        parents[span] = part.parents + np.int32(start) * (part.parents != ROOT)
         items[span], counts[span] = part.items, part.counts
         if not every_node:
             rows.append(part.row_nodes() + np.int32(start))
         start = span.stop
     return PatternStore(parents, items, counts, None if every_node else np.concatenate(rows))
+
+
+def path_totals(store: PatternStore, values: Array) -> Array:
+    """For each node, the sum of its own value and those of its ancestors."""
+    totals = values.astype(np.int32)
+    _add_down_paths(kernel_array(store.parents), totals)
+    return totals
+
+
+def keep_nodes(store: PatternStore, kept: Array) -> PatternStore:
+    """The nodes in the mask `kept`, which holds their parents too."""
+    numbers = np.append(np.cumsum(kept, dtype=np.int32) - 1, np.int32(ROOT))
+    return PatternStore(numbers[store.parents[kept]], store.items[kept], store.counts[kept])
+
+
+def at_least(tree: PatternStore, min_count: int) -> PatternStore:
+    """The tree without the nodes below `min_count`. Counts must not rise from parent to child."""
+    return keep_nodes(tree, tree.counts >= min_count)
+
+
+def merged_paths(offsets: Array, steps: Array) -> PatternStore:
+    """A store, not yet counted, of patterns laid end to end. Any two share their common prefix."""
+    lengths, n_steps = np.diff(offsets), int(steps.max(initial=0)) + 1
+    nodes, rows = np.full(len(lengths), ROOT, np.int64), np.arange(len(lengths))
+    keys, n_nodes = [np.empty(0, np.int64)], 0
+    for depth in range(lengths.max(initial=0)):
+        rows = rows[lengths[rows] > depth]
+        wanted = nodes[rows] * n_steps + steps[offsets[rows] + depth]
+        distinct, places = np.unique(wanted, return_inverse=True)
+        nodes[rows] = n_nodes + places
+        n_nodes += len(distinct)
+        keys.append(distinct)
+    parents, node_steps = np.array(np.divmod(np.concatenate(keys), n_steps), np.int32)
+    return PatternStore(parents, node_steps, np.zeros(n_nodes, np.int32), nodes.astype(np.int32))
 
 
 def from_paths(offsets: Array, items: Array, counts: Array) -> PatternStore:
@@ -108,12 +140,6 @@ def from_paths(offsets: Array, items: Array, counts: Array) -> PatternStore:
 def _add_down_paths(parents: Array, values: Array) -> None:
     for node in range(len(parents)):
         values[node] += 0 if parents[node] == ROOT else values[parents[node]]
-
-
-@lean_kernel
-def _shift_parents(parents: Array, shift: int, out: Array) -> None:
-    for node in range(len(parents)):
-        out[node] = ROOT if parents[node] == ROOT else parents[node] + shift
 
 
 @lean_kernel

@@ -7,14 +7,13 @@ from typing import Any, TypeAlias
 import numpy as np
 import polars as pl
 
-from orebody._base.arrays import Array, kernel_array
-from orebody._base.compile.jit import lean_kernel
+from orebody._base.arrays import Array
 from orebody._base.errors import InputError
 from orebody._base.parallel.memory import require_memory
 from orebody._base.text import counted
 from orebody.patterns.columns import item_lists, list_column
 from orebody.patterns.python_lists import collector_paused, made_lists
-from orebody.patterns.store import ROOT, PatternStore
+from orebody.patterns.store import ROOT, PatternStore, path_totals
 from orebody.patterns.vocabulary import Item, Vocabulary, as_items
 from orebody.sequential.growth.walk import OPENS
 
@@ -149,43 +148,6 @@ def _spelt_out(store: PatternStore) -> tuple[Array, Array, Array]:
     return offsets, elements, steps >> 1
 
 
-def merged_paths(offsets: Array, steps: Array) -> PatternStore:
-    """A store, not yet counted, of patterns laid end to end. Any two share their common prefix."""
-    lengths, n_steps = np.diff(offsets), int(steps.max(initial=0)) + 1
-    nodes, rows = np.full(len(lengths), ROOT, np.int64), np.arange(len(lengths))
-    keys, n_nodes = [np.empty(0, np.int64)], 0
-    for depth in range(lengths.max(initial=0)):
-        rows = rows[lengths[rows] > depth]
-        wanted = nodes[rows] * n_steps + steps[offsets[rows] + depth]
-        distinct, places = np.unique(wanted, return_inverse=True)
-        nodes[rows] = n_nodes + places
-        n_nodes += len(distinct)
-        keys.append(distinct)
-    parents, node_steps = np.array(np.divmod(np.concatenate(keys), n_steps), np.int32)
-    return PatternStore(parents, node_steps, np.zeros(n_nodes, np.int32), nodes.astype(np.int32))
-
-
-def at_least(tree: PatternStore, min_count: int) -> PatternStore:
-    """The tree without the nodes below `min_count`. Counts must not rise from parent to child."""
-    kept = tree.counts >= min_count
-    numbers = np.append(np.cumsum(kept, dtype=np.int32) - 1, np.int32(ROOT))
-    return PatternStore(numbers[tree.parents[kept]], tree.items[kept], tree.counts[kept])
-
-
 def row_elements(store: PatternStore) -> Array:
     """The number of elements in each row's pattern."""
     return path_totals(store, store.items & OPENS).take(store.row_nodes())
-
-
-def path_totals(store: PatternStore, values: Array) -> Array:
-    """For each node, the sum of its own value and those of its ancestors."""
-    totals = values.astype(np.int32)
-    _add_down(kernel_array(store.parents), totals)
-    return totals
-
-
-@lean_kernel
-def _add_down(parents: Array, totals: Array) -> None:
-    for node in range(len(parents)):
-        if parents[node] != ROOT:
-            totals[node] += totals[parents[node]]

@@ -14,7 +14,7 @@ from orebody._base.text import number, percent
 from orebody.patterns.columns import item_lists
 from orebody.patterns.measures import RuleCounts, measure
 from orebody.patterns.result import PatternResult
-from orebody.patterns.store import ROOT, PatternStore
+from orebody.patterns.store import ROOT, PatternStore, merged_paths
 from orebody.patterns.thresholds import exact_ratio
 from orebody.patterns.vocabulary import Item
 from orebody.sequential.data.events import Events, Timing, sorted_events
@@ -29,7 +29,6 @@ from orebody.sequential.patterns import (
     arrowed,
     elements_of,
     listed_patterns,
-    merged_paths,
     pattern_column,
     row_steps,
     selected,

@@ -9,11 +9,11 @@ from orebody._base.checks import one_of, whole_number
 from orebody._base.errors import InputError
 from orebody.patterns.grouping import grouped
 from orebody.patterns.limits import MAX_RESULTS, READABLE, automatic_count, count_giving
-from orebody.patterns.store import PatternStore
+from orebody.patterns.store import PatternStore, at_least, path_totals
 from orebody.sequential.condense import unbeaten
 from orebody.sequential.data.events import Events, Timing
 from orebody.sequential.growth.search import Query, find_frequent
-from orebody.sequential.patterns import at_least, path_totals, row_elements
+from orebody.sequential.patterns import row_elements
 
 KINDS = ("all", "closed", "maximal")
 

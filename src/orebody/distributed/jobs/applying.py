@@ -13,8 +13,8 @@ from orebody.distributed.data.part import Part, Settled
 from orebody.distributed.data.rows import PartitionedRows, score_rows
 from orebody.distributed.data.table import PartitionedTable, matching_files, open_parts
 from orebody.distributed.jobs.patterns.basket_files import baskets_of_files
-from orebody.distributed.jobs.patterns.shuffle import IdHash
 from orebody.distributed.runtime.lazy import LazyPartitions, part_bytes
+from orebody.patterns.parts.shuffle import IdHash
 from orebody.tables.cells import as_text
 from orebody.tables.options import ReadOptions
 from orebody.tables.source import Source

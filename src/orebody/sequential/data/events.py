@@ -1,12 +1,13 @@
 """Sequences and timing constraints as plain arrays and numbers, which is all that miners see."""
 
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from orebody._base.arrays import Array, kernel_array
 from orebody._base.compile.jit import lean_kernel
 from orebody._base.errors import LimitError
+from orebody.patterns.grouping import kept_entries
 
 Ticks: TypeAlias = int | float
 
@@ -75,24 +76,6 @@ class Timing(NamedTuple):
         return self == Timing()
 
 
-def kept_entries(starts: Array, items: Array, times: Any, mask: Array) -> tuple[Array, Array, Any]:
-    """The starts, items and times (or None) of lists, with only the entries that `mask` picks."""
-    if (n := np.count_nonzero(mask)) == len(items):
-        return starts, items, times
-    # Times are moved as bits, so that one kernel serves every type.
-    bits = np.empty(0, np.int64) if times is None else kernel_array(times).view(np.int64)
-    new = np.zeros_like(starts), np.empty(n + 1, np.int32), np.empty(len(bits) and n + 1, np.int64)
-    _keep_entries((kernel_array(starts), kernel_array(items), bits), mask, new)
-    return new[0], new[1][:n], None if times is None else new[2][:n].view(times.dtype)
-
-
-def joined_runs(values: Array, starts: Array, offsets: Array) -> Array:
-    """The runs of `values` from each of `starts`, laid end to end at `offsets`."""
-    out = np.empty(offsets[-1], values.dtype)
-    _copy_runs(kernel_array(values), starts, offsets, out)
-    return out
-
-
 def sorted_events(starts: Array, items: Array, times: Array, n_items: int) -> Events:
     """`Events` from arrays that are grouped by sequence, but in any order within one."""
     if len(items) > MOST_EVENTS or n_items > MOST_ITEMS:
@@ -126,27 +109,6 @@ def _count_items(starts: Array, items: Array, latest: Array, counts: Array) -> N
             item = items[event]
             counts[item] += latest[item] != sequence
             latest[item] = sequence
-
-
-@lean_kernel
-def _keep_entries(lists: tuple[Array, ...], mask: Array, out: tuple[Array, ...]) -> None:
-    """Every entry is written, and only the kept ones are passed: `out` needs one to spare."""
-    (starts, items, times), (new_starts, new_items, new_times) = lists, out
-    n = np.uint64(0)
-    for sequence in range(1, len(starts)):
-        for event in range(np.uint64(starts[sequence - 1]), np.uint64(starts[sequence])):
-            new_items[n] = items[event]
-            if len(times):
-                new_times[n] = times[event]
-            n += np.uint64(mask[event])
-        new_starts[sequence] = n
-
-
-@lean_kernel
-def _copy_runs(values: Array, starts: Array, offsets: Array, out: Array) -> None:
-    for row, start in enumerate(starts):
-        for step in range(offsets[row + 1] - offsets[row]):
-            out[np.uint64(offsets[row] + step)] = values[np.uint64(start + step)]
 
 
 @lean_kernel

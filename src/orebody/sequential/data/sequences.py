@@ -12,6 +12,7 @@ from orebody._base.files import PathLike, is_glob
 from orebody._base.parallel.scale_out import in_parts, is_bag, refuse_parts, scaled
 from orebody._base.text import counted
 from orebody.patterns.rows import LongColumns
+from orebody.patterns.store import merged_paths
 from orebody.patterns.vocabulary import Vocabulary
 from orebody.sequential.data import inputs
 from orebody.sequential.data.events import Events, Timing
@@ -24,7 +25,6 @@ from orebody.sequential.patterns import (
     as_pattern,
     as_patterns,
     elements_of,
-    merged_paths,
     steps_of,
 )
 from orebody.tables.options import ReadOptions

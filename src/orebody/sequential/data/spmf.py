@@ -13,9 +13,10 @@ from orebody._base.compile.jit import lean_kernel
 from orebody._base.errors import InputError
 from orebody._base.files import PathLike, as_path
 from orebody._base.text import shortened
+from orebody.patterns.grouping import joined_runs
 from orebody.patterns.rows import plain_integers
 from orebody.patterns.vocabulary import Vocabulary
-from orebody.sequential.data.events import Events, joined_runs, sorted_events
+from orebody.sequential.data.events import Events, sorted_events
 from orebody.sequential.data.times import TimeScale, as_ticks
 from orebody.tables.arrow import as_series
 from orebody.tables.formats.text_file import read_text

@@ -5,7 +5,6 @@ their steps, so the searches of consecutive runs of first items join into the wh
 """
 
 import functools
-import itertools
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -16,7 +15,7 @@ from orebody._base.parallel.memory import memory_budget
 from orebody._base.parallel.scale_out import InParts, scaled
 from orebody._base.parallel.threads import STOP as INTERRUPTED
 from orebody._base.parallel.threads import Job
-from orebody.patterns.grouping import grouped
+from orebody.patterns.grouping import equal_runs, grouped
 from orebody.patterns.limits import MAX_RESULTS, TooManyResults, too_many
 from orebody.patterns.store import ROOT, PatternStore, joined
 from orebody.sequential.data.events import Events, Timing
@@ -141,7 +140,7 @@ class _Search:
         counts = roots[:, walk.COUNT]
         job.total, cost = int(counts.sum()), _most_cost(self.events)
         most_tasks = 1 if job.threads == 1 else _TASKS_A_THREAD * job.threads
-        runs = _equal_runs(counts, int(min(most_tasks, 1 + cost / _LEAST_TASK_COST)))
+        runs = equal_runs(counts, int(min(most_tasks, 1 + cost / _LEAST_TASK_COST)))
         # The commonest items have by far the largest trees, so they must not start last.
         runs.sort(key=lambda run: -counts[run].max())
         parts = job.map(lambda run: self._walk(roots[run], job.signal), runs, cost)
@@ -197,15 +196,6 @@ def _most_cost(events: Events) -> float:
     """Nanoseconds that no search of `events` exceeds by much: it meets each subsequence once."""
     lengths = np.minimum(events.starts[1:] - events.starts[:-1], _ENDLESS_LENGTH)
     return _SUBSEQUENCE_NANOSECONDS * float(np.exp2(lengths).sum())
-
-
-def _equal_runs(weights: Array, n_runs: int) -> list[slice]:
-    """At most `n_runs` runs of rows, of about equal weight."""
-    if n_runs == 1:
-        return [slice(0, len(weights))]
-    totals = weights.cumsum(dtype=np.int64)
-    cuts = totals.searchsorted(np.arange(1, n_runs) * (totals[-1] / n_runs))
-    return [slice(*pair) for pair in itertools.pairwise(sorted({0, *cuts.tolist(), len(weights)}))]
 
 
 def _new_walk(n_steps: int, most_children: int) -> Walk:

@@ -17,8 +17,8 @@ from orebody.association.baskets.files import coded_cells, is_fimi, is_spaced, s
 from orebody.association.baskets.layouts import is_basket_file
 from orebody.distributed.data.table import leading_notes, matching_files
 from orebody.distributed.jobs.patterns.baskets import BasketParts, tidy_baskets
-from orebody.distributed.jobs.patterns.lists import Lists, by_part, recoded
 from orebody.distributed.runtime.lazy import lazy_parts, part_bytes
+from orebody.patterns.parts.lists import Lists, by_part, recoded
 from orebody.patterns.vocabulary import Vocabulary
 from orebody.tables.formats.content import is_packed
 from orebody.tables.formats.delimited_parts import (

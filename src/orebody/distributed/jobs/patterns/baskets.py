@@ -1,6 +1,7 @@
 """`Transactions` whose baskets stay in their parts."""
 
 import functools
+import operator
 from collections.abc import Iterable
 from typing import Any, NoReturn
 
@@ -8,15 +9,18 @@ import polars as pl
 
 from orebody._base.arrays import Array
 from orebody._base.errors import InputError
+from orebody._base.parallel.partitions import Partitions
 from orebody._base.parallel.scale_out import InParts
 from orebody._base.parallel.threads import Job
 from orebody.association.baskets.origin import Origin
 from orebody.association.baskets.transactions import Transactions
 from orebody.association.itemsets.counting import count_itemsets
-from orebody.distributed.data.table import row_blocks
-from orebody.distributed.jobs.patterns.lists import Lists, Spread, total, with_one_vocabulary
-from orebody.distributed.jobs.patterns.shuffle import shuffled
-from orebody.distributed.runtime.lazy import LazyPartitions, lazy_parts
+from orebody.distributed.data.table import open_parts, row_blocks
+from orebody.distributed.runtime.lazy import lazy_parts
+from orebody.patterns.parts.lists import Lists, PartitionedLists, with_one_vocabulary
+from orebody.patterns.parts.shuffle import join_runs, read_runs
+from orebody.patterns.parts.workers import sum_counts
+from orebody.patterns.rows import LongColumns
 from orebody.patterns.store import PatternStore
 from orebody.patterns.vocabulary import Vocabulary, flattened
 
@@ -26,13 +30,13 @@ class BasketParts(Transactions, InParts):
 
     def __init__(
         self,
-        parts: LazyPartitions[Lists],
+        parts: Partitions[Lists],
         vocabulary: Vocabulary,
         notes: Iterable[str] = (),
         origin: Origin = Transactions.origin,
     ) -> None:
         """The codes within each basket must rise."""
-        self.spread, self.vocabulary = Spread(parts), vocabulary
+        self.spread, self.vocabulary = PartitionedLists(parts), vocabulary
         self.notes, self.origin = list(notes), origin
 
     def _refuse(self) -> NoReturn:
@@ -51,9 +55,9 @@ class BasketParts(Transactions, InParts):
         return self.spread.entries(len(self.vocabulary))
 
     def count(self, store: PatternStore, n_jobs: int | None = None) -> Array:
-        return total(self.spread.parts, count_in, store)
+        return sum_counts(self.spread.parts, count_in, store)
 
-    def each_part(self) -> LazyPartitions[Transactions]:
+    def each_part(self) -> Any:
         return self.spread.parts.map(_with_items, self.vocabulary)
 
     def holding(self, codes: Iterable[int]) -> Array:
@@ -80,7 +84,7 @@ def count_in(part: Lists, store: PatternStore) -> Array:
     return count_itemsets(store, part.offsets, part.codes, n_jobs=1)
 
 
-def tidy_baskets(parts: LazyPartitions[Lists], vocabulary: Vocabulary, *about: Any) -> BasketParts:
+def tidy_baskets(parts: Partitions[Lists], vocabulary: Vocabulary, *about: Any) -> BasketParts:
     """`BasketParts` from lists whose codes may come in any order, and may repeat."""
     return BasketParts(parts.map(_tidied, len(vocabulary)).keep(), vocabulary, *about)
 
@@ -90,10 +94,13 @@ def _tidied(part: Lists, n_items: int) -> Lists:
     return part._replace(offsets=tidy.offsets, codes=tidy.codes)
 
 
-def baskets_of_rows(table: Any, names: tuple[Any, ...], exact_text: bool) -> BasketParts:
+def baskets_of_rows(data: Any, names: tuple[Any, ...], exact_text: bool) -> BasketParts:
     """`Transactions.from_long` for a table in parts."""
-    rows = shuffled(table, names, exact_text)
-    return tidy_baskets(rows.parts, rows.vocabulary, rows.notes, Origin("long", *rows.columns[:3]))
+    table = open_parts(data)
+    columns = LongColumns.of(table.outline, *names)
+    runs = read_runs(table, columns, exact_text)
+    parts = join_runs(runs.parts.map(operator.itemgetter(0)), runs.n_rows)
+    return tidy_baskets(parts, runs.vocabulary, runs.notes, Origin("long", *columns[:3]))
 
 
 def baskets_of_lists(bag: Any) -> BasketParts:

@@ -10,10 +10,10 @@ from orebody._base.text import counted
 from orebody.association.itemsets.mining import ANY_LENGTH, Request, mine, under_required_items
 from orebody.association.itemsets.quantitative import mine_across_columns
 from orebody.association.itemsets.ranked import rarest_first
-from orebody.distributed.jobs.patterns import search
 from orebody.distributed.jobs.patterns.baskets import BasketParts, as_baskets, count_in, holders
-from orebody.distributed.jobs.patterns.lists import Lists
 from orebody.patterns.limits import MAX_RESULTS, TooManyResults
+from orebody.patterns.parts import search
+from orebody.patterns.parts.lists import Lists
 from orebody.patterns.sorted_paths import sorted_paths
 from orebody.patterns.store import ROOT, PatternStore, joined
 from orebody.sequential.condense import unbeaten

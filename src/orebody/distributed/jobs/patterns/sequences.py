@@ -1,40 +1,45 @@
 """`Sequences` whose events stay in their parts, and the searches over them."""
 
 from collections.abc import Sequence
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
+import polars as pl
 
 from orebody._base.arrays import Array
 from orebody._base.errors import InputError
+from orebody._base.parallel.partitions import Partitions
 from orebody._base.parallel.scale_out import InParts
 from orebody._base.parallel.threads import Job
-from orebody.distributed.data.table import row_blocks
-from orebody.distributed.jobs.patterns import search
-from orebody.distributed.jobs.patterns.lists import Lists, Spread, total, with_one_vocabulary
-from orebody.distributed.jobs.patterns.medians import medians
-from orebody.distributed.jobs.patterns.shuffle import shuffled
-from orebody.distributed.runtime.lazy import LazyPartitions, lazy_parts
+from orebody.distributed.data.table import open_parts, row_blocks
+from orebody.distributed.runtime.lazy import lazy_parts
 from orebody.patterns.limits import TooManyResults
+from orebody.patterns.parts import search
+from orebody.patterns.parts.lists import Lists, PartitionedLists, with_one_vocabulary
+from orebody.patterns.parts.medians import medians
+from orebody.patterns.parts.shuffle import join_runs, read_runs
+from orebody.patterns.parts.workers import sum_counts
+from orebody.patterns.rows import LongColumns
 from orebody.patterns.store import PatternStore, joined
 from orebody.patterns.vocabulary import Vocabulary
 from orebody.sequential.data import inputs
 from orebody.sequential.data.events import Events, Timing, sorted_events
 from orebody.sequential.data.sequences import Sequences
-from orebody.sequential.data.times import TimeScale
+from orebody.sequential.data.times import TimeScale, as_ticks, common_scale
 from orebody.sequential.growth.search import Query, count_store, find_frequent
 from orebody.sequential.gsp import search as gsp
 from orebody.sequential.matches import find_matches
 from orebody.sequential.patterns import PatternLike, as_pattern, elements_of, steps_of
+from orebody.tables.source import Source
 
 
 class EventParts(InParts):
     """What the miners' drivers ask of `Events`, answered part by part."""
 
-    def __init__(self, parts: LazyPartitions[Lists], n_items: int) -> None:
-        self.spread, self.n_items = Spread(parts), n_items
+    def __init__(self, parts: Partitions[Lists], n_items: int) -> None:
+        self.spread, self.n_items = PartitionedLists(parts), n_items
         self.n_sequences, self.n_events = self.spread.n_lists, self.spread.n_entries
-        self._counts = total(parts, _item_counts, n_items).astype(np.int32)
+        self._counts = sum_counts(parts, _item_counts, n_items).astype(np.int32)
 
     def item_counts(self) -> Array:
         return self._counts
@@ -46,7 +51,7 @@ class EventParts(InParts):
 class SequenceParts(Sequences, InParts):
     def __init__(
         self,
-        parts: LazyPartitions[Lists],
+        parts: Partitions[Lists],
         vocabulary: Vocabulary,
         scale: TimeScale,
         notes: Sequence[str] = (),
@@ -74,10 +79,50 @@ class SequenceParts(Sequences, InParts):
         return medians(self._spread.parts.map(_waits, elements, timing, len(self.vocabulary)))
 
 
-def sequences_of_rows(table: Any, names: tuple[Any, ...], exact_text: bool) -> SequenceParts:
+def sequences_of_rows(data: Any, names: tuple[Any, ...], exact_text: bool) -> SequenceParts:
     """`Sequences.from_events` for a table in parts."""
-    rows = shuffled(table, names, exact_text)
-    return SequenceParts(rows.parts, rows.vocabulary, rows.scale, rows.notes)
+    table = open_parts(data)
+    runs = read_runs(table, LongColumns.of(table.outline, *names), exact_text, _read_times)
+    time_type, scale = _common_time(runs.parts.collect(_extreme_times))
+    parts = join_runs(runs.parts.map(_with_ticks, time_type, scale), runs.n_rows)
+    return SequenceParts(parts, runs.vocabulary, scale, runs.notes)
+
+
+class _Times(NamedTuple):
+    values: pl.Series
+    extremes: pl.Series
+    scale: TimeScale
+
+
+def _read_times(part: Source, column: pl.Series, used: pl.Series) -> _Times:
+    ticks, scale = inputs.row_ticks(part, column, used)
+    return _Times(
+        used, used[[int(ticks.argmin()), int(ticks.argmax())]] if len(used) else used, scale
+    )
+
+
+def _extreme_times(part: tuple[Lists, _Times]) -> tuple[pl.Series, TimeScale]:
+    return part[1][1:]
+
+
+def _common_time(parts: list[tuple[pl.Series, TimeScale]]) -> tuple[pl.DataType, TimeScale]:
+    extremes, scales = zip(*([part for part in parts if len(part[0])] or parts[:1]), strict=True)
+    try:
+        times = pl.concat([own.to_frame() for own in extremes], how="vertical_relaxed").to_series()
+    except pl.exceptions.PolarsError:
+        kinds = " and ".join(sorted({str(own.dtype) for own in extremes}))
+        raise InputError(f"The parts hold times that cannot be compared: {kinds}.") from None
+    if times.dtype.is_float() and len(times):
+        return times.dtype, common_scale(scales, float(np.abs(times.to_numpy()).max()))
+    return times.dtype, as_ticks(times, str)[1]
+
+
+def _with_ticks(part: tuple[Lists, _Times], time_type: pl.DataType, scale: TimeScale) -> Lists:
+    runs, times = part[0], part[1].values
+    if times.is_empty() or not scale.whole:
+        return runs._replace(times=times.cast(pl.Int64 if scale.whole else pl.Float64).to_numpy())
+    ticks, own = as_ticks(times.cast(time_type), str)
+    return runs._replace(times=ticks if own == scale else ticks * int(scale.rate / own.rate))
 
 
 def sequences_of_lists(bag: Any, times: Any) -> SequenceParts:
@@ -135,7 +180,7 @@ def count_events(
 ) -> PatternStore:
     """`count_store` for events in parts."""
     nodes = store._replace(rows=None)
-    counts = total(events.spread.parts, _counts, events.n_items, timing, nodes, complete)
+    counts = sum_counts(events.spread.parts, _counts, events.n_items, timing, nodes, complete)
     return store._replace(counts=counts.astype(np.int32))
 
 

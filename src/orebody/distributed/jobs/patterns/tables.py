@@ -29,7 +29,8 @@ from orebody.distributed.data.arrays import Matrix, MatrixPart
 from orebody.distributed.data.part import Part
 from orebody.distributed.data.table import PartitionedTable, open_parts
 from orebody.distributed.jobs.patterns.baskets import BasketParts, tidy_baskets
-from orebody.distributed.jobs.patterns.lists import Lists, in_waves
+from orebody.patterns.parts.lists import Lists
+from orebody.patterns.parts.workers import in_waves
 from orebody.patterns.vocabulary import Vocabulary
 
 _LEAST_VALUES = 200_000  # Of one column, whatever the budget.

@@ -1,7 +1,7 @@
 """Baskets or sequences as lists of item codes, each list whole in one part."""
 
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,15 +9,13 @@ import polars as pl
 
 from orebody._base.arrays import Array
 from orebody._base.errors import LimitError
-from orebody._base.parallel.memory import memory_budget
-from orebody._base.parallel.threads import thread_count
-from orebody.distributed.runtime.lazy import LazyPartitions, current_client, identity
+from orebody._base.parallel.partitions import LocalPartitions, Part, Partitions
+from orebody._base.parallel.threads import Job
+from orebody.patterns.grouping import joined_runs, kept_entries
+from orebody.patterns.parts.workers import sum_counts
 from orebody.patterns.vocabulary import Vocabulary
-from orebody.sequential.data.events import joined_runs, kept_entries
 
 _MOST_LISTS = 2**31 - 1  # Counts are int32.
-_WORKER_SHARE = 3  # Of a worker's memory: libraries and kept parts take the rest.
-_LEAST_WAVE = 8
 
 
 class Lists(NamedTuple):
@@ -31,6 +29,7 @@ class Lists(NamedTuple):
     times: Array | None = None
     ids: pl.DataFrame | None = None
     firsts: Array | None = None
+    counts: Array | None = None  # Each item's number of entries, where that is already known.
 
     @property
     def size(self) -> int:
@@ -71,7 +70,7 @@ def concatenated(pieces: Sequence[Lists]) -> Lists:
         return pieces[0]
     starts = itertools.accumulate((len(piece.codes) for piece in pieces), initial=0)
     ends = (piece.offsets[1:] + start for piece, start in zip(pieces, starts, strict=False))
-    _, codes, times, ids, firsts = zip(*pieces, strict=True)
+    _, codes, times, ids, firsts, _ = zip(*pieces, strict=True)
     return Lists(
         np.concatenate([[0], *ends]),
         np.concatenate(codes),
@@ -81,49 +80,16 @@ def concatenated(pieces: Sequence[Lists]) -> Lists:
     )
 
 
-class Hands(NamedTuple):
-    """How many tasks can run at once, and the bytes that each may work with."""
-
-    number: int
-    room: int
-    are_workers: bool
-
-    def tasks_for(self, n_bytes: int) -> int:
-        """How many tasks to cut work into, so that each fits and every hand has as many."""
-        return self.number * max(1, -(-n_bytes // (self.room * self.number)))
+def one_part(part: Part) -> Partitions[Part]:
+    """Data in memory, as the only part. It is worked on by the caller's thread."""
+    return LocalPartitions([part], Job("Reading"), cost=0)
 
 
-def hands(n_jobs: int | None = None) -> Hands:
-    if client := current_client():
-        from orebody.distributed.runtime.workers import capacity
-
-        workers = capacity(client)
-        room = min(workers.least_for_a_thread // _WORKER_SHARE, memory_budget())
-        return Hands(workers.threads, room, True)
-    threads = thread_count(n_jobs)
-    return Hands(threads, max(1, memory_budget() // (2 * threads)), False)
-
-
-def in_waves(
-    parts: LazyPartitions[Any], summarise: Callable[..., Any], *args: Any
-) -> Iterator[list[Any]]:
-    """`collect`, a few parts at a time, for summaries that are as large as the result."""
-    size = max(_LEAST_WAVE, 2 * hands().number)
-    for start in range(0, len(parts), size):
-        yield parts.only(range(start, min(start + size, len(parts)))).collect(summarise, *args)
-
-
-def total(parts: LazyPartitions[Any], count: Callable[..., Array], *args: Any) -> Array:
-    """The sum of every part's counts."""
-    waves = (np.sum(wave, axis=0, dtype=np.int64) for wave in in_waves(parts, count, *args))
-    return np.asarray(sum(waves))
-
-
-class Spread:
+class PartitionedLists:
     """Lists in parts, numbered from the first part's to the last's."""
 
-    def __init__(self, parts: LazyPartitions[Lists]) -> None:
-        self.parts = parts
+    def __init__(self, parts: Partitions[Lists]) -> None:
+        self.parts, self.in_memory = parts, isinstance(parts, LocalPartitions)
         self._entries: Array | None = None
         shapes = np.array(parts.collect(_shape), np.int64)
         self.starts = np.append(0, np.cumsum(shapes[:, 0]))
@@ -134,7 +100,7 @@ class Spread:
     def entries(self, n_items: int) -> Array:
         """How many entries each item has."""
         if self._entries is None:
-            self._entries = total(self.parts, _entries, n_items)
+            self._entries = sum_counts(self.parts, _entries, n_items)
         return self._entries
 
     def positions(self, find: Callable[..., Array], *args: Any) -> Array:
@@ -146,16 +112,19 @@ class Spread:
         """The ids of the lists at rising `positions`: sorted, or in order of first appearance."""
         edges = itertools.pairwise(np.searchsorted(positions, self.starts))
         rows = [positions[a:b] - start for (a, b), start in zip(edges, self.starts, strict=False)]
-        ids, firsts = zip(*self.parts.map_each(_ids_at, rows).collect(identity), strict=True)
+        ids, firsts = zip(*self.parts.map_each(_ids_at, rows).gather(), strict=True)
         if ids[0] is None:
             return positions.tolist()
         found = pl.concat(ids)
-        found = found.sort(pl.all()) if by_id else found[np.argsort(np.concatenate(firsts))]
+        if by_id:
+            found = found.sort(pl.all())
+        elif len(ids) > 1:
+            found = found[np.argsort(np.concatenate(firsts))]
         return found.rows() if found.width > 1 else found.to_series().to_list()
 
 
 def _entries(part: Lists, n_items: int) -> Array:
-    return np.bincount(part.codes, minlength=n_items)
+    return np.bincount(part.codes, minlength=n_items) if part.counts is None else part.counts
 
 
 def _shape(part: Lists) -> tuple[int, int]:
@@ -163,9 +132,8 @@ def _shape(part: Lists) -> tuple[int, int]:
 
 
 def _ids_at(part: Lists, rows: Array) -> tuple[pl.DataFrame | None, Array | None]:
-    if part.ids is None or part.firsts is None:
-        return None, None
-    return part.ids[rows], part.firsts[rows]
+    ids = None if part.ids is None else part.ids[rows]
+    return ids, None if part.firsts is None else part.firsts[rows]
 
 
 def by_part(codes: Array, sizes: Sequence[int]) -> list[Array]:
@@ -174,8 +142,8 @@ def by_part(codes: Array, sizes: Sequence[int]) -> list[Array]:
 
 
 def with_one_vocabulary(
-    parts: LazyPartitions[tuple[Lists, Vocabulary]],
-) -> tuple[LazyPartitions[Lists], Vocabulary]:
+    parts: Partitions[tuple[Lists, Vocabulary]],
+) -> tuple[Partitions[Lists], Vocabulary]:
     """Recode parts that each have a vocabulary of their own, whose items are taken as they are."""
     parts = parts.keep()
     items = parts.collect(_items)

@@ -7,12 +7,12 @@ counts the numbers below the bracket and lists the distinct ones within it.
 import numpy as np
 
 from orebody._base.arrays import Array
-from orebody.distributed.runtime.lazy import LazyPartitions
+from orebody._base.parallel.partitions import Partitions
 
 _MARKS = 2048
 
 
-def medians(parts: LazyPartitions[Array]) -> list[float] | None:
+def medians(parts: Partitions[Array]) -> list[float] | None:
     """The median of each row of matrices that lie side by side; None if they have no column."""
     marks, weights = zip(*parts.collect(_marks), strict=True)
     slack = sum(int(own.max(initial=1)) - 1 for own in weights)

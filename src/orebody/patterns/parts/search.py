@@ -17,12 +17,13 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from orebody._base.arrays import Array
-from orebody.distributed.jobs.patterns.lists import Lists, concatenated, hands, in_waves, total
-from orebody.distributed.runtime.lazy import LazyPartitions, identity, paired
+from orebody._base.parallel.partitions import Partitions
+from orebody.distributed.runtime.lazy import LazyPartitions, paired
 from orebody.patterns.grouping import grouped
 from orebody.patterns.limits import TooManyResults
-from orebody.patterns.store import ROOT, PatternStore, joined
-from orebody.sequential.patterns import at_least, merged_paths, path_totals
+from orebody.patterns.parts.lists import Lists, concatenated
+from orebody.patterns.parts.workers import available_workers, in_waves, sum_counts
+from orebody.patterns.store import ROOT, PatternStore, at_least, joined, merged_paths, path_totals
 
 _LEAST_BATCH_COUNT = 4
 _LEAST_CANDIDATES = 100_000
@@ -64,22 +65,22 @@ class Miner(ABC):
 
 
 def n_batches(entries: Array, miner: Miner, n_jobs: int | None) -> int:
-    """One, if the frequent items' `entries` fit one search; else enough for every hand."""
-    free = hands(n_jobs)
+    """One, if the frequent items' `entries` fit one search; else enough for every worker."""
+    workers = available_workers(n_jobs)
     needed = miner.bytes_an_entry * int(entries[miner.frequent].sum())
-    if needed <= free.room * (1 if free.are_workers else free.number):
+    if needed <= workers.room * (1 if workers.on_cluster else workers.number):
         return 1
-    return free.tasks_for(needed)
+    return workers.tasks_for(needed)
 
 
-def by_first_items(parts: LazyPartitions[Lists], miner: Miner, n_jobs: int | None) -> PatternStore:
+def by_first_items(parts: Partitions[Lists], miner: Miner, n_jobs: int | None) -> PatternStore:
     """`miner.grow` for all the lists, in the order of one machine's search."""
-    free = hands(n_jobs)
-    if not free.are_workers:
+    workers = available_workers(n_jobs)
+    if not (workers.on_cluster and isinstance(parts, LazyPartitions)):
         return miner.grow(concatenated(parts.collect(_wanted, miner)), None, n_jobs)
-    n_shares = min(free.number if miner.can_share else 1, len(miner.frequent))
+    n_shares = min(workers.number if miner.can_share else 1, len(miner.frequent))
     copies = parts.regroup(_copies, n_shares, miner, n_shares)
-    stores = copies.map_each(_grown, _shares(miner, n_shares), miner).collect(identity)
+    stores = copies.map_each(_grown, _shares(miner, n_shares), miner).gather()
     if n_shares == 1:
         return stores[0]
     if sum(store.n_rows for store in stores) > miner.limit:
@@ -87,7 +88,7 @@ def by_first_items(parts: LazyPartitions[Lists], miner: Miner, n_jobs: int | Non
     return _in_search_order(joined(stores), miner)
 
 
-def by_batches(parts: LazyPartitions[Lists], miner: Miner, count: int) -> PatternStore | None:
+def by_batches(parts: Partitions[Lists], miner: Miner, count: int) -> PatternStore | None:
     """The tree of all frequent patterns, shortest first and then in dictionary order.
 
     None if the `count` batches would give too many candidates.
@@ -95,7 +96,10 @@ def by_batches(parts: LazyPartitions[Lists], miner: Miner, count: int) -> Patter
     least = -(-miner.min_count // count)
     if least < _LEAST_BATCH_COUNT:
         return None
-    limit = max(_LEAST_CANDIDATES, min(4 * miner.limit, hands().room // _BYTES_A_CANDIDATE))
+    limit = max(
+        _LEAST_CANDIDATES, min(4 * miner.limit, available_workers().room // _BYTES_A_CANDIDATE)
+    )
+    assert isinstance(parts, LazyPartitions)
     numbered = parts.map_each(paired, range(len(parts)))
     batches = numbered.regroup(_dealt, count, miner, count)
     tree = joined([])
@@ -107,7 +111,7 @@ def by_batches(parts: LazyPartitions[Lists], miner: Miner, count: int) -> Patter
                 return None
     except TooManyResults:
         return None
-    counts = total(batches, _counted, miner, tree).astype(np.int32)
+    counts = sum_counts(batches, _counted, miner, tree).astype(np.int32)
     return at_least(tree._replace(counts=counts), miner.min_count)
 
 

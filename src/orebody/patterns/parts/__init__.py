@@ -1,0 +1,1 @@
+"""Baskets and sequences in one part or many: reading, regrouping and mining them."""
