@@ -5,12 +5,13 @@ import os
 import re
 import unicodedata
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from orebody._base.errors import InputError, LimitError
-from orebody._base.files import file_name
+from orebody._base.files import file_name, input_files
 from orebody._base.parallel.scale_out import refuse_parts
 from orebody._base.parallel.threads import Job
 from orebody._base.text import listed, suggestion
@@ -18,7 +19,7 @@ from orebody.tables.cells import as_text, off_calendar, sampled, without_blanks,
 from orebody.tables.files import read_file
 from orebody.tables.formats.frames import from_frame
 from orebody.tables.layout.body import Grid, unreserved, unused_name
-from orebody.tables.options import ReadOptions
+from orebody.tables.options import ReadOptions, WriteOptions
 from orebody.tables.types.column_format import ColumnFormat, Context, Typed
 from orebody.tables.types.inference import (
     apply_format,
@@ -42,6 +43,8 @@ class Source:
     `name` is the file's name, or "" for a frame. `stored` says that the table came with types.
     """
 
+    files: tuple[Path, ...] = ()
+
     def __init__(self, grid: Grid, name: str = "", options: ReadOptions | None = None) -> None:
         options = options or ReadOptions()
         self.name, self.origin = name, grid.origin
@@ -62,6 +65,14 @@ class Source:
         used = sorted(self._typed, key=lambda key: position[key[0]])
         of_columns = (note for key in used for note in self._typed[key].notes)
         return list(dict.fromkeys([*self._notes, *of_columns]))
+
+    @property
+    def write_options(self) -> WriteOptions:
+        """How to write a result of this table: never over its files, and with its marks."""
+        separator, decimal = self._grid.separator, self._context.options.decimal
+        if not decimal and separator not in (None, ","):
+            decimal = max(self._context.conventions().decimals, default=None)
+        return WriteOptions(self.files, separator, decimal)
 
     def find(self, name: str) -> str | None:
         """The column that `name` means, in any letter case where that is unambiguous, or None."""
@@ -225,5 +236,7 @@ def open_table(table: object, options: ReadOptions | None = None) -> Source:
         )
     if isinstance(table, str | os.PathLike):
         grid = read_file(table, options or ReadOptions())
-        return Source(grid, file_name(table), options)
+        source = Source(grid, file_name(table), options)
+        source.files = input_files(table)
+        return source
     return Source(from_frame(table), "", options)

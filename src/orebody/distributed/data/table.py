@@ -88,6 +88,7 @@ class PartitionedTable(InParts):
 
         # Naming a row reads its part again, so only the notes and errors that are shown do it.
         self.outline = Source(grid._replace(place=lambda i: self.place(rows[i])), name, options)
+        self.outline.files = tuple(self.files)
         self.names, self.stored = self.outline.names, self.outline.stored
         self.resolve, self.find = self.outline.resolve, self.outline.find
         self.resolve_all = self.outline.resolve_all
