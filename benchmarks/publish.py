@@ -42,8 +42,8 @@ GRID_AREAS = {
     "tables": "Reading and writing",
 }
 _GRID_HEADING = """\
-| Job | 100 rows | 10,000 | 1,000,000 | Tenfold rows | Fastest peers |
-|---|--:|--:|--:|--:|---|"""
+| Job | 10,000 rows | 1,000,000 | Tenfold rows | Fastest peers |
+|---|--:|--:|--:|---|"""
 _HEADING = """\
 | Job | orebody, s | MB | Fastest peer | s | MB | Ratio | Target | Other peers, s |
 |---|--:|--:|---|--:|--:|--:|--:|---|"""

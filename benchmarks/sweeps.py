@@ -10,7 +10,8 @@ import numpy as np
 from benchmarks.harness import Benchmark, Tool, same
 from benchmarks.inputs import blobs
 
-SIZES = (100, 10_000, 1_000_000)
+# The grid holds only cells that take orebody about 10 ms or more: nobody waits for less.
+SIZES = (10_000, 1_000_000)
 
 
 @dataclass(frozen=True)
@@ -20,7 +21,7 @@ class Sweep:
     ours: Tool
     peers: Sequence[Tool] = ()
     agree: Callable[[Any, Any], bool] = same
-    sizes: Sequence[int] = SIZES
+    sizes: Sequence[int] = SIZES[1:]
     growth: bool = False  # Also run orebody alone on a tenth of the largest size.
 
     def jobs(self) -> Iterator[Benchmark]:

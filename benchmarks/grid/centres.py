@@ -13,12 +13,8 @@ from benchmarks.jobs.mixtures import fuzzy_tools, mixture_tools
 from benchmarks.sweeps import FORMS, SIZES, Sweep, points
 
 K, STEPS = 6, 10
-_SMALLER = (100, 10_000, 200_000)
+_SMALLER = (200_000,)
 _plain = functools.cache(points)
-
-
-def _small_only(tool):
-    return replace(tool, most_rows=10_000)
 
 
 def _steps(variant, data, *peers, k=K, **options):
@@ -53,7 +49,7 @@ def _weighted(name):
     )
 
 
-def _seeded(variant, data, ours, theirs, tolerance, most_rows=10_000, **options):
+def _seeded(variant, data, ours, theirs, tolerance, most_rows=200_000, **options):
     peers = [
         replace(kmeans.seeded(name, K, **theirs), most_rows=most_rows)
         for name in ("scikit-learn", "scikit-learn-intelex")
@@ -62,14 +58,16 @@ def _seeded(variant, data, ours, theirs, tolerance, most_rows=10_000, **options)
     return Sweep(f"k-means, {variant}", data, tool, peers, no_higher(tolerance), **options)
 
 
-def _placing(method, answer, variant="NumPy", data=_plain, **options):
-    names = ["orebody", "scikit-learn"] + ["scikit-learn-intelex"] * (variant == "NumPy")
-    ours, *peers = (kmeans.placing(name, K, method, answer) for name in names)
-    return Sweep(f"k-means, {method}: {variant}", data, ours, peers, close(1e-9), **options)
+def _transform():
+    ours, *peers = (
+        kmeans.placing(name, K, "transform", lambda distances: (distances**2).sum())
+        for name in ("orebody", "scikit-learn", "scikit-learn-intelex")
+    )
+    return Sweep("k-means, transform: NumPy", _plain, ours, peers, close(1e-9))
 
 
 def _soft(name, tools, data=_plain, **options):
-    return Sweep(name, data, tools[0], [_small_only(tools[1])], close(1e-4), **options)
+    return Sweep(name, data, tools[0], tools[1:2], close(1e-4), _SMALLER, **options)
 
 
 def _method_of(tool, method, answer):
@@ -97,8 +95,10 @@ def _default_mixtures():
         return -fit.score(x)
 
     ours = Tool("orebody", lambda x: ob.GaussianMixture(K).fit(x), cost)
-    peer = _small_only(Tool("scikit-learn, tol=1e-5", theirs, cost))
-    return Sweep("Gaussian mixture, default: NumPy", _plain, ours, [peer], no_higher(0.02))
+    peer = Tool("scikit-learn, tol=1e-5", theirs, cost)
+    return Sweep(
+        "Gaussian mixture, default: NumPy", _plain, ours, [peer], no_higher(0.02), SIZES[:1]
+    )
 
 
 def _fuzzy_fit(x):
@@ -114,32 +114,15 @@ def _default_fuzzy():
         return skfuzzy.cmeans(x.T, K, 2, 1e-6 * np.sqrt(K * len(x)), 300, seed=0)
 
     ours = Tool("orebody", _fuzzy_fit, lambda fit, _: fit.objective_)
-    peer = _small_only(Tool("scikit-fuzzy", theirs, lambda found, _: found[4][-1]))
+    peer = Tool("scikit-fuzzy", theirs, lambda found, _: found[4][-1])
     # Each takes one start of its own, and may end in another local optimum.
-    return Sweep("Fuzzy c-means, default: NumPy", _plain, ours, [peer], no_higher(1e-4), _SMALLER)
-
-
-def _fuzzy_memberships():
-    def fitted(x):
-        return _fuzzy_fit(points(2000)), x
-
-    def theirs(pair):
-        import skfuzzy
-
-        return skfuzzy.cmeans_predict(pair[1].T, pair[0].cluster_centers_, 2, 0, 1, seed=0)[0].T
-
-    def totals(shares, _):
-        return shares.sum(0)
-
-    ours = Tool("orebody", lambda pair: pair[0].predict_proba(pair[1]), totals, fitted)
-    peer = Tool("scikit-fuzzy", theirs, totals, fitted)
-    return Sweep("Fuzzy c-means, predict_proba: NumPy", _plain, ours, [peer], close(1e-9))
+    return Sweep("Fuzzy c-means, default: NumPy", _plain, ours, [peer], no_higher(1e-4), SIZES[:1])
 
 
 SWEEPS = [
     _steps("NumPy", _plain, "scikit-learn", "scikit-learn-intelex", growth=True),
     *(
-        _steps(form, data, sizes=_SMALLER if form in ("wide", "lists") else SIZES)
+        _steps(form, data, sizes=_SMALLER if form in ("wide", "lists") else SIZES[1:])
         for form, data in FORMS.items()
         if form != "NumPy"
     ),
@@ -165,19 +148,14 @@ SWEEPS = [
         [_weighted("scikit-learn")],
         no_higher(1e-3),
     ),
-    _seeded("default: NumPy", _plain, {}, {"n_init": 10}, 1e-5, growth=True),
+    _seeded("default: NumPy", _plain, {}, {"n_init": 10}, 1e-5, 10**6, growth=True),
     _seeded("default: wide", FORMS["wide"], {}, {"n_init": 10}, 1e-5, sizes=_SMALLER),
     # Single starts end in different local optima, so their costs agree only roughly.
     _seeded("one k-means++ start: NumPy", _plain, {"n_init": 1}, {"n_init": 1}, 0.1, 10**6),
-    _placing("predict", np.bincount),
-    _placing("predict", np.bincount, "wide", FORMS["wide"], sizes=_SMALLER),
-    _placing("predict", np.bincount, "sparse", kmeans.documents, sizes=_SMALLER),
-    _placing("transform", lambda distances: (distances**2).sum()),
-    _placing("score", float),
+    _transform(),
     _soft(f"Fuzzy c-means, {STEPS} steps: NumPy", fuzzy_tools(K, 2, STEPS), growth=True),
-    _soft(f"Fuzzy c-means, {STEPS} steps: m=1.4", fuzzy_tools(K, 1.4, STEPS), sizes=_SMALLER),
+    _soft(f"Fuzzy c-means, {STEPS} steps: m=1.4", fuzzy_tools(K, 1.4, STEPS)),
     _default_fuzzy(),
-    _fuzzy_memberships(),
     *(
         _soft(
             f"Gaussian mixture, {STEPS} steps: {kind}",

@@ -10,7 +10,7 @@ import polars as pl
 
 from benchmarks.harness import Tool, close, run_python
 from benchmarks.jobs.segments import as_good, cluster_command, numbers, saved, script
-from benchmarks.sweeps import Sweep
+from benchmarks.sweeps import SIZES, Sweep
 from orebody.workflow import samples
 
 _BASKETS = """
@@ -76,7 +76,7 @@ def _sweep(command, options, data, peer, program, column="count"):
     line = f"-m orebody {command} {{source}} --out {{out}} {options}"
     ours = _process("orebody", column, *line.split())
     theirs = _process(peer, column, "-c", program, "{source}", "{out}")
-    return Sweep(f"orebody {command}", data, ours, [theirs], close(1e-9))
+    return Sweep(f"orebody {command}", data, ours, [theirs], close(1e-9), SIZES)
 
 
 _orders = functools.partial(_log, samples.orders)
@@ -89,6 +89,7 @@ SWEEPS = [
         cluster_command("--k", 6),
         [script(6)],
         as_good,
+        SIZES,
     ),
     _sweep("itemsets", _ORDERS, _orders, "Polars and pyfim", _ITEMSETS),
     _sweep("rules", f"{_ORDERS} --max-consequent-len 1", _orders, "Polars and pyfim", _RULES),

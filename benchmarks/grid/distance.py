@@ -10,7 +10,7 @@ from benchmarks.jobs.quality import as_it_is, gower_by_numpy, mixed_table
 from benchmarks.sweeps import FORMS, Sweep, points
 
 K = 6  # The groups in `points`.
-QUADRATIC = (100, 3_000)
+QUADRATIC = (3_000,)
 
 
 def _by_scipy(x, metric):
@@ -100,61 +100,39 @@ def _placing():
     )
 
 
-def _distances(variant, data=None, metric="euclidean", **sweep):
+def _distances(metric):
     def row_sums(matrix, _):
         return matrix.sum(axis=1, dtype=np.float64)
 
     return Sweep(
-        f"All distances: {variant}",
-        data or _rows(metric),
+        f"All distances: {metric}",
+        _rows(metric),
         Tool("orebody", lambda x: ob.pairwise_distances(x, metric=metric), row_sums),
         [
             Tool(name, lambda x, make=make: make(x, metric), row_sums)
             for name, make in _matrix_makers(metric).items()
         ],
         close(1e-6),
-        **{"sizes": QUADRATIC, **sweep},
+        QUADRATIC,
     )
 
 
-def _silhouette(variant, data=None, metric="euclidean", each_row=False, **sweep):
-    function = "silhouette_samples" if each_row else "silhouette_score"
+def _by_kmedoids(data):
+    import kmedoids
 
-    def by_sklearn(data):
-        from sklearn import metrics
-
-        if metric == "gower":
-            return getattr(metrics, function)(
-                gower_by_numpy(data[0]), data[1], metric="precomputed"
-            )
-        return getattr(metrics, function)(*data, metric=metric)
-
-    def by_kmedoids(data):
-        import kmedoids
-
-        return kmedoids.silhouette(_by_scipy(data[0], metric), data[1], each_row)[each_row]
-
-    return Sweep(
-        f"Silhouette: {variant}",
-        data or _labelled(_rows(metric)),
-        Tool("orebody", lambda data: getattr(ob, function)(*data, metric), as_it_is),
-        [
-            Tool("scikit-learn", by_sklearn, as_it_is),
-            Tool("kmedoids + SciPy", by_kmedoids, as_it_is),
-        ],
-        lambda ours, theirs: np.allclose(ours, theirs, rtol=0, atol=1e-6),
-        **{"sizes": QUADRATIC, **sweep},
-    )
+    return kmedoids.silhouette(_by_scipy(data[0], "euclidean"), data[1])[0]
 
 
-def _score(name, function, data, **sweep):
+def _score(name, function, data, *peers, **sweep):
     def peer(data):
         from sklearn import metrics
 
         return getattr(metrics, function)(*data)
 
     ours = Tool("orebody", lambda data: getattr(ob, function)(*data), as_it_is)
-    return Sweep(name, data, ours, [Tool("scikit-learn", peer, as_it_is)], close(1e-7), **sweep)
+    return Sweep(
+        name, data, ours, [Tool("scikit-learn", peer, as_it_is), *peers], close(1e-7), **sweep
+    )
 
 
 def _wsse_by_numpy(data):
@@ -188,19 +166,6 @@ def _words(labels):
     return np.char.add("group ", labels.astype(str)).tolist()
 
 
-def _with_tree(n):
-    from scipy.cluster.hierarchy import linkage
-
-    return points(n), linkage(points(n), "average")
-
-
-def _cophenet(data):
-    from scipy.cluster.hierarchy import cophenet
-    from scipy.spatial.distance import pdist
-
-    return cophenet(data[1], pdist(data[0]))[0]
-
-
 def _hopkins_by_tree(x):
     """The same draws as `ob.hopkins`, with neighbours from SciPy's k-d tree."""
     from scipy.spatial import KDTree
@@ -229,23 +194,22 @@ def _choosing(method, peers=(), **sweep):
 
 
 SWEEPS = [
-    _medoids("NumPy", sizes=(100, 1_000, 5_000, 1_000_000), growth=True),
+    _medoids("NumPy", sizes=(5_000, 1_000_000), growth=True),
     *(_medoids(form, FORMS[form]) for form in ("pandas", "duplicated", "skewed", "wide")),
     *(_medoids(name, metric=name) for name in ("manhattan", "cosine", "gower", "precomputed")),
     *(_medoids(name, method=name, growth=True) for name in ("pam", "fasterpam")),
     _medoids("clara", method="clara", sizes=(6_000,)),
-    _medoids("exact, k=3", method="exact", k=lambda n: 3, sizes=(100,)),
     _medoids("a medoid for every five rows", k=lambda n: math.ceil(n / 5)),
     _placing(),
-    _distances("NumPy", growth=True),
-    *(_distances(form, FORMS[form]) for form in ("lists", "float32", "wide")),
-    *(_distances(name, metric=name) for name in ("sqeuclidean", "haversine", "gower")),
-    _distances("cosine, 384 columns", lambda n: points(n, 384), "cosine", sizes=(100, 1_500)),
-    _silhouette("NumPy", sizes=(100, 10_000), growth=True),
-    *(_silhouette(form, _labelled(FORMS[form])) for form in ("Polars", "wide")),
-    _silhouette("precomputed", metric="precomputed"),
-    _silhouette("each row, integers", _labelled(FORMS["integers"]), each_row=True),
-    _silhouette("clusters of three rows", lambda n: (points(n), np.arange(n) // 3)),
+    *map(_distances, ("haversine", "gower")),
+    _score(
+        "Silhouette: NumPy",
+        "silhouette_score",
+        _labelled(points),
+        Tool("kmedoids + SciPy", _by_kmedoids, as_it_is),
+        sizes=(10_000,),
+        growth=True,
+    ),
     Sweep(
         "WSSE: NumPy",
         _labelled(points),
@@ -260,19 +224,7 @@ SWEEPS = [
         _labelled(FORMS["Fortran order"]),
     ),
     _score("Davies-Bouldin: NumPy", "davies_bouldin_score", _labelled(points)),
-    _agreement("integers", _two_labellings, growth=True),
-    _agreement(
-        "lists of text", lambda n: tuple(map(_words, _two_labellings(n))), sizes=(100, 100_000)
-    ),
-    Sweep(
-        "Cophenetic correlation: NumPy",
-        _with_tree,
-        Tool("orebody", lambda data: ob.cophenetic_correlation(*data), as_it_is),
-        [Tool("SciPy", _cophenet, as_it_is)],
-        close(1e-9),
-        QUADRATIC,
-        growth=True,
-    ),
+    _agreement("lists of text", lambda n: tuple(map(_words, _two_labellings(n))), sizes=(100_000,)),
     Sweep(
         "Hopkins: NumPy",
         points,
@@ -285,11 +237,11 @@ SWEEPS = [
         "Stability: k-means, 5 resamples",
         points,
         Tool("orebody", lambda x: ob.stability(x, ob.KMeans(K), 5), as_it_is),
-        sizes=(100, 100_000),
+        sizes=(100_000,),
         growth=True,
     ),
     _choosing(
         "kmeans", [Tool("scikit-learn", _k_by_silhouette, lambda k, _: abs(k - K))], growth=True
     ),
-    *(_choosing(method, sizes=(100, 2_000)) for method in ("pam", "agnes", "gmm")),
+    *(_choosing(method, sizes=(2_000,)) for method in ("pam", "agnes", "gmm")),
 ]

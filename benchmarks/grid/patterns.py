@@ -26,7 +26,7 @@ Lists = list[list[Any]]
 Step = Callable[[Any], Any]
 
 _FOLDER = tempfile.TemporaryDirectory()
-_SMALLER = (100, 10_000, 100_000)
+_SMALLER = (100_000,)
 _CONFIDENCE = 0.5
 
 
@@ -161,7 +161,7 @@ def _rusket(algorithm: str) -> Tool:
 
 
 def _from_lists(name: str, data: Callable[[int], Given], **sweep: Any) -> Sweep:
-    peers = [_pyfim(), _pyfim("fpgrowth", most_rows=10_000)]
+    peers = [_pyfim(), _pyfim("fpgrowth")]
     return Sweep(f"Itemsets: {name}", data, _ours(), peers, **sweep)
 
 
@@ -183,7 +183,7 @@ def _split_lines(path: Path) -> Lists:
 
 
 def _from_onehot(name: str, form: Step, listed: Step) -> Sweep:
-    peers = [_rusket("fpgrowth"), _pyfim(read=listed, most_rows=10_000)]
+    peers = [_rusket("fpgrowth"), _pyfim(read=listed)]
     ours = _ours(ob.Transactions.from_onehot)
     return Sweep(f"Itemsets: one-hot {name}", _onehot(form), ours, peers)
 
@@ -271,7 +271,7 @@ SWEEPS = [
         "Itemsets: long pandas table",
         lambda n: _given(_long(n).to_pandas(), n),
         _ours(_of_long),
-        [_pyfim(read=_grouped_by_pandas, most_rows=10_000)],
+        [_pyfim(read=_grouped_by_pandas)],
     ),
     Sweep("Itemsets: basket file", _file, _ours(ob.Transactions.read), [_pyfim(read=_split_lines)]),
     _from_onehot("NumPy", sparse.csr_array.toarray, lambda cells: _lists(sparse.csr_array(cells))),
@@ -342,12 +342,12 @@ SWEEPS = [
         Tool("orebody", lambda given: ob.association_rules(given.value).to_polars(), sorted_counts),
     ),
     _with_rules("report", _written("rules.html", ob.Rules.report)),
-    _with_rules("recommend for one basket", lambda rules: rules.recommend(_plain(100).value[0])),
     _with_rules("recommend for every basket", lambda rules: rules.recommend(rules.transactions)),
     Sweep(
         "mlxtend drop-in: fpgrowth and rules",
         _onehot(_flags),
         _drop_in("orebody"),
         [_drop_in("rusket"), _drop_in("mlxtend", most_rows=10_000)],
+        sizes=(10_000, 1_000_000),
     ),
 ]

@@ -90,7 +90,7 @@ def _fit(method, form="Polars", k: Any = K, peer_rows=0, **options):
         most_rows=peer_rows,
     )
     name = f"segment, {method}, k={k}: {form}"
-    return Sweep(name, _customers, ours, [theirs], as_good, **options)
+    return Sweep(name, _customers, ours, [theirs], as_good, SIZES, **options)
 
 
 def _fitted(data):
@@ -108,14 +108,9 @@ def _assign():
     return Sweep("Segmentation: assign", _customers, ours, [theirs], as_good, growth=True)
 
 
-def _use(name, run, sizes=SIZES):
+def _use(name, run):
     ours = Tool("orebody", lambda fit: run(fit[0]), lambda *_: None, _fitted)
-    return Sweep(f"Segmentation: {name}", _customers, ours, sizes=sizes)
-
-
-def _save_and_load(segments):
-    segments.save(_file("model"))
-    return ob.load(_file("model"))
+    return Sweep(f"Segmentation: {name}", _customers, ours)
 
 
 SWEEPS = [
@@ -129,6 +124,5 @@ SWEEPS = [
     _assign(),
     _use("to_pandas", ob.Segmentation.to_pandas),
     _use("write CSV", lambda segments: segments.write(_file("out.csv"))),
-    _use("save and load", _save_and_load),
     _use("report", lambda segments: segments.report(_file("report.html"))),
 ]

@@ -175,7 +175,7 @@ def _dict_counts(counts: dict[Any, int], _: Any) -> list[int]:
 
 
 def _spmf(algorithm: str, *more: object) -> Tool:
-    return replace(spmf_tool(algorithm, tuple, *more), most_rows=10_000)
+    return spmf_tool(algorithm, tuple, *more)
 
 
 def _with_patterns(given: _Given) -> tuple[Any, list[Any]]:
@@ -204,9 +204,16 @@ SWEEPS = [
     ),
     Sweep("Sequences: duplicated", _duplicated, _ours(), [_RUSKET]),
     Sweep("Sequences: skewed lengths", _skewed, _ours(), [_RUSKET]),
-    Sweep("Sequences: long", _long, _ours(), [_RUSKET], sizes=(100, 10_000, 100_000)),
+    Sweep("Sequences: long", _long, _ours(), [_RUSKET], sizes=(100_000,)),
     Sweep("Sequences: several items at a time", _baskets, _ours(), [_spmf("PrefixSpan")]),
-    Sweep("Sequences: GSP", _visits, _ours(algorithm="gsp"), [_RUSKET], growth=True),
+    Sweep(
+        "Sequences: GSP",
+        _visits,
+        _ours(algorithm="gsp"),
+        [_RUSKET],
+        sizes=(10_000, 1_000_000),
+        growth=True,
+    ),
     Sweep("Sequences: closed", _visits, _ours(kind="closed"), [_spmf("BIDE+")]),
     Sweep("Sequences: maximal", _visits, _ours(kind="maximal")),
     Sweep("Sequences: top 100", _visits, _ours(top_k=_TOP)),

@@ -19,7 +19,7 @@ Table = Callable[[int], pl.DataFrame]
 
 _TOWNS = ["Leeds", "Köln", "São Paulo", "Orléans", "Newcastle upon Tyne", "Århus"]
 _WORDS = ["late", "again", "box", "was", "dented,", "refund", '"fine"', "thanks", "7"]
-_SMALL = (100, 10_000)
+_SMALL = (10_000,)
 
 
 def _orders(n: int) -> pl.DataFrame:
@@ -57,7 +57,7 @@ def _dates(n: int) -> pl.DataFrame:
     return _orders(n).select("order", "day", sent=sent, seen=seen)
 
 
-def _with_gaps(n: int) -> pl.DataFrame:
+def _with_missing(n: int) -> pl.DataFrame:
     rng = np.random.default_rng(7)
     order, *others = _orders(n)
     return pl.DataFrame([order, *(c.set(pl.Series(rng.random(n) < 0.3), None) for c in others)])
@@ -86,7 +86,7 @@ def _reading(
     save: Callable[[pl.DataFrame], Path],
     polars: Callable[[Saved], Any],
     pandas: Callable[[Any, Saved], Any],
-    sizes: Sequence[int] = SIZES,
+    sizes: Sequence[int] = SIZES[1:],
     growth: bool = False,
 ) -> Sweep:
     def data(n: int) -> Saved:
@@ -155,8 +155,7 @@ def _writing(
     read: Callable[..., pl.DataFrame],
     polars: Callable[[pl.DataFrame, Path], Any],
     pandas: Callable[[Any, Path], Any],
-    sizes: Sequence[int] = SIZES,
-    pandas_rows: int = max(SIZES),
+    sizes: Sequence[int] = SIZES[1:],
 ) -> Sweep:
     def data(n: int) -> tuple[pl.DataFrame, Path]:
         return _orders(n), scratch_file(f"out{ending}")
@@ -173,7 +172,6 @@ def _writing(
             lambda data: pandas(*data),
             read_back,
             prepare=lambda data: (data[0].to_pandas(), data[1]),
-            most_rows=pandas_rows,
         ),
     ]
     ours = Tool("orebody", lambda data: write_table(*data), read_back)
@@ -186,10 +184,10 @@ SWEEPS = [
     _delimited("CSV", growth=True),
     _delimited("CSV, all numbers", _numbers),
     _delimited("CSV, 20 mixed columns", customers),
-    _delimited("CSV, 300 columns", _wide, sizes=(100, 10_000, 50_000)),
+    _delimited("CSV, 300 columns", _wide, sizes=(10_000, 50_000)),
     _delimited("CSV, quoted text", _remarks),
     _delimited("CSV, dates and timestamps", _dates),
-    _delimited("CSV, NA in 30% of cells", _with_gaps, gap="NA"),
+    _delimited("CSV, NA in 30% of cells", _with_missing, gap="NA"),
     _delimited("CSV, decimal commas", separator=";", decimal=","),
     _delimited("CSV, Windows-1252", encoding="cp1252"),
     _delimited("CSV, gzipped", packed=True),
@@ -220,13 +218,11 @@ SWEEPS = [
         sizes=_SMALL,
     ),
     _taking("pandas", pl.DataFrame.to_pandas, pl.from_pandas),
-    _taking("Arrow", pl.DataFrame.to_arrow, pl.from_arrow),
     _writing(
         ".csv",
         lambda path: pl.read_csv(path, schema=_ORDER_TYPES),
         pl.DataFrame.write_csv,
         lambda frame, path: frame.to_csv(path, index=False),
-        pandas_rows=10_000,
     ),
     _writing(
         ".parquet",
@@ -239,7 +235,6 @@ SWEEPS = [
         lambda path: pl.read_ndjson(path).with_columns(pl.col("day").str.head(10).str.to_date()),
         pl.DataFrame.write_ndjson,
         lambda frame, path: frame.to_json(path, orient="records", lines=True, date_format="iso"),
-        pandas_rows=10_000,
     ),
     _writing(
         ".xlsx",

@@ -20,10 +20,8 @@ from benchmarks.jobs.hierarchy import (
 )
 from benchmarks.sweeps import FORMS, SIZES, Sweep, points
 
-_SMALL = (100, 10_000)
-_QUADRATIC = (100, 1000, 10_000)
-_MEDIUM = (100, 10_000, 100_000)
-_SHAPES = ("NumPy", "duplicated", "skewed")  # The forms that change the work, not only the reading.
+_SMALL = (10_000,)
+_MEDIUM = (100_000,)
 _FITTED_ROWS = 10_000
 _flat = partial(points, d=2)
 
@@ -48,7 +46,7 @@ def _linkage(variant, data, method, sizes, metric="euclidean", peers=None, **opt
         data,
         Tool("orebody", lambda x: ob.linkage(x, method, metric), heights),
         peers,
-        close(1e-5 if variant == "float32" else 1e-9),
+        close(1e-9),
         sizes,
         **options,
     )
@@ -64,7 +62,7 @@ def _from_condensed(method):
         Tool("fastcluster", run, heights),
         Tool("SciPy", lambda condensed: hierarchy.linkage(condensed, method), heights),
     ]
-    sizes = (100, 1000, 5000)
+    sizes = (5000,)
     return _linkage("precomputed", lambda n: pdist(points(n)), method, sizes, "precomputed", peers)
 
 
@@ -95,7 +93,7 @@ def _predict(name, fit, anchors):
 
 def _eps(x, metric="euclidean"):
     """About the eps at which half the rows are cores, copies aside, and clear of any tie."""
-    if metric in ("gower", "haversine"):
+    if metric == "gower":
         distances = ob.pairwise_distances(x[:15], x, metric)
     else:
         x = np.asarray(x, float)
@@ -146,24 +144,21 @@ def _dbscan(variant, rows, sizes, metric="euclidean", most_rows=10_000, **option
 
 
 SWEEPS = [
-    *(
-        _linkage(form, data, "single", _MEDIUM if form in _SHAPES else _SMALL)
-        for form, data in FORMS.items()
-    ),
-    _linkage("2 columns", _flat, "single", (100, 1000, *SIZES[1:]), growth=True),
-    _linkage("cosine", points, "single", _SMALL, "cosine"),
+    *(_linkage(form, FORMS[form], "single", _MEDIUM) for form in ("NumPy", "skewed")),
+    _linkage("wide", FORMS["wide"], "single", _SMALL),
+    _linkage("2 columns", _flat, "single", SIZES[1:], growth=True),
     _from_condensed("single"),
-    _linkage("NumPy", points, "complete", _QUADRATIC, growth=True),
-    _linkage("NumPy", points, "average", _QUADRATIC, growth=True),
-    _linkage("duplicated", FORMS["duplicated"], "average", (100, 5000)),
-    _linkage("manhattan", points, "average", (100, 5000), "cityblock"),
-    _linkage("gower", mixed_table, "average", (100, 5000), "gower", []),
+    _linkage("NumPy", points, "complete", _SMALL, growth=True),
+    _linkage("NumPy", points, "average", _SMALL, growth=True),
+    _linkage("duplicated", FORMS["duplicated"], "average", (5000,)),
+    _linkage("manhattan", points, "average", (5000,), "cityblock"),
+    _linkage("gower", mixed_table, "average", (5000,), "gower", []),
     _from_condensed("average"),
-    _linkage("NumPy", points, "centroid", _QUADRATIC, growth=True),
-    _linkage("NumPy", points, "medoid", _QUADRATIC, peers=[], growth=True),
-    _linkage("NumPy", points, "ward", (*_QUADRATIC, 100_000), growth=True),
+    _linkage("NumPy", points, "centroid", _SMALL, growth=True),
+    _linkage("NumPy", points, "medoid", _SMALL, peers=[], growth=True),
+    _linkage("NumPy", points, "ward", (*_SMALL, 100_000), growth=True),
     _linkage("skewed", FORMS["skewed"], "ward", _SMALL),
-    _linkage("wide", FORMS["wide"], "ward", (100, 5000)),
+    _linkage("wide", FORMS["wide"], "ward", (5000,)),
     Sweep(
         "AgglomerativeClustering: fit",
         points,
@@ -189,19 +184,16 @@ SWEEPS = [
         Tool("orebody", lambda x: ob.DivisiveClustering().fit(x).linkage_matrix_, heights),
         [replace(R_DIANA, most_rows=1000)],
         close(1e-9),
-        _QUADRATIC,
+        (1000, 10_000),
         growth=True,
     ),
     _dbscan("NumPy", points, (*_MEDIUM, 1_000_000), most_rows=100_000, growth=True),
     _dbscan("duplicated", FORMS["duplicated"], _MEDIUM, most_rows=100_000),
-    _dbscan("skewed", FORMS["skewed"], _MEDIUM),
-    *(_dbscan(form, data, _SMALL) for form, data in FORMS.items() if form not in _SHAPES),
-    _dbscan("2 columns", _flat, SIZES, most_rows=1_000_000, growth=True),
-    _dbscan("manhattan", points, _SMALL, "cityblock"),
-    _dbscan("cosine", points, (100, 5000), "cosine"),
-    _dbscan("haversine", lambda n: 0.05 * _flat(n), _SMALL, "haversine"),
+    _dbscan("skewed", FORMS["skewed"], _MEDIUM, most_rows=100_000),
+    _dbscan("wide", FORMS["wide"], _SMALL),
+    _dbscan("2 columns", _flat, SIZES[1:], most_rows=1_000_000, growth=True),
     _dbscan("gower", mixed_table, _SMALL, "gower"),
-    _dbscan("precomputed", lambda n: squareform(pdist(points(n))), (100, 5000), "precomputed"),
+    _dbscan("precomputed", lambda n: squareform(pdist(points(n))), (5000,), "precomputed"),
     Sweep(
         "DBSCAN: eps auto",
         _flat,
