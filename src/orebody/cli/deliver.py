@@ -12,9 +12,10 @@ from typing import TYPE_CHECKING, Any
 
 from orebody._base.errors import InputError
 from orebody._base.files import check_replaceable, input_files, is_same_file, writable_file
-from orebody._base.parallel.scale_out import in_parts, is_numbered, scaled
 from orebody.cli.options import Output
 from orebody.cli.wording import in_command_words
+from orebody.distributed.data.inputs import in_parts
+from orebody.distributed.data.rows import check_numbered, is_numbered, write_rows
 from orebody.report import page, terminal
 from orebody.report.view import View
 from orebody.tables.formats.json_records import json_rows
@@ -30,7 +31,7 @@ def check_destinations(output: Output, save: Path | None = None, *, inputs: Sequ
     destinations = {option: path for option, path in given.items() if path is not None}
     inputs = [file for path in inputs for file in input_files(path)]
     if output.out is not None and is_numbered(output.out):
-        scaled().check_numbered(destinations.pop("--out"), inputs)
+        check_numbered(destinations.pop("--out"), inputs)
     for path in destinations.values():
         writable_file(path, inputs)
     for first, second in itertools.combinations(destinations, 2):
@@ -83,7 +84,7 @@ def deliver(
     written = []
     if output.out is not None:
         if in_parts(rows()) or is_numbered(output.out):
-            scaled().write_rows(rows(), output.out)
+            write_rows(rows(), output.out)
         else:
             write_table(rows(), output.out)
         written.append(f"Wrote {rows().height:,} rows to {output.out}")

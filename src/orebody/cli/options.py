@@ -93,7 +93,7 @@ class Reading:
 
     def in_parts(self, file: Path) -> bool:
         """Whether `open` gives a table in parts: for a glob, a very large file or a cluster."""
-        from orebody._base.parallel.scale_out import in_parts
+        from orebody.distributed.data.inputs import in_parts
 
         return self.scheduler is not None or in_parts(file)
 

@@ -58,8 +58,9 @@ def regress(
     exact_text
         Keep categories apart that differ only in letter case or outer spaces.
     """
-    from orebody._base.parallel.scale_out import in_parts, scaled
+    from orebody._base.parallel.scale_out import scaled
     from orebody.cli.deliver import check_destinations, deliver
+    from orebody.distributed.data.inputs import in_parts
     from orebody.workflow.regress.regress import regress
 
     check_destinations(output, save, inputs=[file])

@@ -17,8 +17,8 @@ __getattr__, __dir__, __all__ = lazy_loader.attach(
             "sequences_of_rows",
         ],
         "jobs.regression": ["fit_linear", "r_squared", "regress_parts"],
-        "data.rows": ["check_numbered", "score_rows", "write_rows"],
+        "data.rows": ["score_rows"],
         "jobs.segments": ["segment_parts"],
-        "data.table": ["open_parts", "unpacked_size"],
+        "data.table": ["open_parts"],
     },
 )

@@ -14,9 +14,10 @@ from sklearn.utils.validation import validate_data
 
 from orebody._base.arrays import kernel_array, require_finite
 from orebody._base.errors import InputError
-from orebody._base.parallel.scale_out import in_parts, refuse_parts
+from orebody._base.parallel.scale_out import refuse_parts
 from orebody._base.parallel.threads import Job
 from orebody.distributed.data.arrays import Matrix, MatrixPart
+from orebody.distributed.data.inputs import in_parts
 from orebody.estimators.plain import PlainRows, plain_rows
 from orebody.tables.encoding.matrix import numeric_rows
 

@@ -7,9 +7,9 @@ import numpy as np
 from sklearn.base import ClusterMixin
 
 from orebody._base.arrays import Array
-from orebody._base.parallel.scale_out import in_parts
 from orebody.cluster.dbscan.fit import dbscan
 from orebody.cluster.in_parts.dbscan import dbscan_in_parts, labels_in_parts
+from orebody.distributed.data.inputs import in_parts
 from orebody.estimators.measured import MetricEstimator
 
 

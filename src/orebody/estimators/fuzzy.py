@@ -6,10 +6,10 @@ from typing import Any, Self
 from sklearn.base import ClusterMixin
 
 from orebody._base.arrays import Array, Seed
-from orebody._base.parallel.scale_out import in_parts
 from orebody.cluster.common.passes import answer_all
 from orebody.cluster.fuzzy.fit import FuzzySettings, fuzzy_cmeans
 from orebody.cluster.in_parts.centres import fuzzy_in_parts
+from orebody.distributed.data.inputs import in_parts
 from orebody.estimators.base import Estimator, row_wise
 
 

@@ -6,9 +6,9 @@ from typing import Any, Self
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
 
 from orebody._base.arrays import Array, Seed
-from orebody._base.parallel.scale_out import in_parts
 from orebody.cluster.in_parts.centres import kmeans_in_parts
 from orebody.cluster.kmeans.fit import MeansSettings, kmeans
+from orebody.distributed.data.inputs import in_parts
 from orebody.estimators.base import Estimator, row_wise
 
 

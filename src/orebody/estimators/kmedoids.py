@@ -6,10 +6,10 @@ from typing import Any, Self
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
 
 from orebody._base.arrays import Array, Seed
-from orebody._base.parallel.scale_out import in_parts
 from orebody.cluster.in_parts.centres import medoids_in_parts
 from orebody.cluster.kmedoids.fit import kmedoids
 from orebody.distance.pairwise import distance_matrix
+from orebody.distributed.data.inputs import in_parts
 from orebody.estimators.base import row_wise
 from orebody.estimators.measured import MetricEstimator
 

@@ -12,9 +12,10 @@ from sklearn.utils import Tags, check_array
 from orebody._base.arrays import Array, as_weights
 from orebody._base.checks import flag
 from orebody._base.errors import InputError
-from orebody._base.parallel.scale_out import in_parts, refuse_parts, scaled
+from orebody._base.parallel.scale_out import refuse_parts, scaled
 from orebody._base.text import counted
 from orebody._base.trace import Trace
+from orebody.distributed.data.inputs import in_parts
 from orebody.estimators.base import Estimator, input_errors, row_wise
 from orebody.regression.blocks import Block
 from orebody.regression.linear_model import (

@@ -7,10 +7,10 @@ from sklearn.base import DensityMixin
 
 from orebody._base.arrays import Array, Seed, generator
 from orebody._base.checks import whole_number
-from orebody._base.parallel.scale_out import in_parts
 from orebody.cluster.common.passes import Answers, answer_all
 from orebody.cluster.in_parts.centres import mixture_in_parts
 from orebody.cluster.mixture.fit import MixtureOver, MixtureSettings, gaussian_mixture
+from orebody.distributed.data.inputs import in_parts
 from orebody.estimators.base import Estimator, row_wise
 
 if TYPE_CHECKING:

@@ -4,18 +4,13 @@ This is the one place where a lower layer calls up to `orebody.distributed`, and
 data in memory never imports Dask.
 """
 
-import os
-from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from orebody._base.errors import InputError
-from orebody._base.files import expanded, is_glob, is_standard_input
+from orebody._base.files import is_glob
 from orebody._base.parallel.memory import memory_budget
 
 _WHOLE_SHARE = 4  # Data past the budget over this is streamed, as working on it takes more.
-_MOST_PACKING = 100  # How many times larger than its file a table is thought able to be.
 
 
 class InParts:
@@ -32,28 +27,8 @@ def is_bag(data: object) -> bool:
     return is_dask(data) and getattr(data, "ndim", 1) == 1
 
 
-def is_numbered(destination: str | os.PathLike[str]) -> bool:
-    """Whether a name to write to has a `*`, which stands for each part's number."""
-    return "*" in Path(destination).name
-
-
 def most_whole_bytes() -> int:
     return memory_budget() // _WHOLE_SHARE
-
-
-def in_parts(data: object) -> bool:
-    """Whether `data` is a Dask collection, a glob, or a file or memory map too large to hold."""
-    if type(data) is np.ndarray:
-        return False
-    if isinstance(data, np.memmap):
-        return data.nbytes > most_whole_bytes()
-    if isinstance(data, InParts) or is_dask(data) or is_glob(data):
-        return True
-    if not isinstance(data, str | os.PathLike) or is_standard_input(data):
-        return False
-    files, most = [file for file in expanded(data) if file.is_file()], most_whole_bytes()
-    may_be_large = _MOST_PACKING * sum(file.stat().st_size for file in files) > most
-    return may_be_large and sum(map(scaled().unpacked_size, files)) > most
 
 
 def scaled() -> Any:

@@ -9,7 +9,7 @@ import polars as pl
 from orebody._base.arrays import Array
 from orebody._base.errors import InputError
 from orebody._base.files import PathLike
-from orebody._base.parallel.scale_out import in_parts, is_bag, is_dask, scaled
+from orebody._base.parallel.scale_out import is_bag, is_dask, scaled
 from orebody._base.text import counted
 from orebody.association.baskets.attributes import (
     DEFAULT_BINS,
@@ -22,6 +22,7 @@ from orebody.association.baskets.onehot import present_cells
 from orebody.association.baskets.origin import Origin
 from orebody.association.baskets.tidying import tidied
 from orebody.association.itemsets.counting import count_itemsets
+from orebody.distributed.data.inputs import in_parts
 from orebody.patterns.grouping import grouped
 from orebody.patterns.python_lists import collector_paused, made_lists
 from orebody.patterns.rows import LongColumns, coded_items, numbered_ids, tally_notes

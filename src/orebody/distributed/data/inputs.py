@@ -3,6 +3,7 @@
 A job calls `open_input` and is then written once, against `Table`. Memory is the one-part case.
 """
 
+import os
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Protocol
 
@@ -10,15 +11,19 @@ import numpy as np
 import polars as pl
 
 from orebody._base.arrays import Array, Seed
+from orebody._base.files import expanded, is_glob, is_standard_input
 from orebody._base.parallel.partitions import LocalPartitions, Partitions
-from orebody._base.parallel.scale_out import in_parts
+from orebody._base.parallel.scale_out import InParts, is_dask, most_whole_bytes
 from orebody._base.parallel.threads import Job
 from orebody.distributed.data.rows import score_rows
 from orebody.distributed.data.table import open_parts
 from orebody.tables.cells import as_text
 from orebody.tables.encoding.categories import Categories, match_text
+from orebody.tables.files import unpacked_size
 from orebody.tables.options import ReadOptions
 from orebody.tables.source import Source, open_table
+
+_MOST_PACKING = 100  # How many times larger than its file a table is thought able to be.
 
 
 class Table(Protocol):
@@ -85,6 +90,21 @@ class WholeTable:
     ) -> dict[str, Categories | None]:
         found = {name: match_text(as_text(self.outline.column(name)), exact_text) for name in names}
         return {n: c if most is None or len(c.labels) <= most else None for n, c in found.items()}
+
+
+def in_parts(data: object) -> bool:
+    """Whether `data` is a Dask collection, a glob, or a file or memory map too large to hold."""
+    if type(data) is np.ndarray:
+        return False
+    if isinstance(data, np.memmap):
+        return data.nbytes > most_whole_bytes()
+    if isinstance(data, InParts) or is_dask(data) or is_glob(data):
+        return True
+    if not isinstance(data, str | os.PathLike) or is_standard_input(data):
+        return False
+    files, most = [file for file in expanded(data) if file.is_file()], most_whole_bytes()
+    may_be_large = _MOST_PACKING * sum(file.stat().st_size for file in files) > most
+    return may_be_large and sum(map(unpacked_size, files)) > most
 
 
 def open_input(data: Any, options: ReadOptions | None = None, n_jobs: int | None = None) -> Table:

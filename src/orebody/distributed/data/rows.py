@@ -13,10 +13,10 @@ import polars as pl
 from orebody._base.errors import InputError, LimitError
 from orebody._base.files import PathLike, expanded, located, replacing
 from orebody._base.parallel.memory import require_memory
-from orebody._base.parallel.scale_out import InParts, is_dask, is_numbered
+from orebody._base.parallel.scale_out import InParts, is_dask
 from orebody._base.text import counted
 from orebody.distributed.data.table import open_parts
-from orebody.distributed.runtime.lazy import LazyPartitions, identity
+from orebody.distributed.runtime.lazy import LazyPartitions
 from orebody.tables.options import WriteOptions
 from orebody.tables.source import Source
 from orebody.tables.write import check_writable, ending_of, write_table
@@ -43,13 +43,13 @@ class PartitionedRows(InParts):
     def frames(self) -> Iterator[pl.DataFrame]:
         """Each part's rows in turn."""
         for number in range(len(self._parts)):
-            yield self._parts.only([number]).collect(identity)[0]
+            yield self._parts.only([number]).gather()[0]
 
     def to_polars(self) -> pl.DataFrame:
         """All the rows in this process's memory, if they fit."""
         n_bytes = self._example.estimated_size() * self.height / max(1, self._example.height)
         require_memory(n_bytes, "Gathering the rows", "Write them to files with write().")
-        return pl.concat(self._parts.collect(identity), how="vertical_relaxed")
+        return pl.concat(self._parts.gather(), how="vertical_relaxed")
 
     def to_dask(self) -> Any:
         """The rows as a Dask frame whose index counts them from 0."""
@@ -78,7 +78,7 @@ class PartitionedRows(InParts):
         ) as folder:
             staged = [Path(folder, f"{number}{ending}") for number in range(len(self._parts))]
             headed = [(file, is_numbered(target) or file is staged[0]) for file in staged]
-            self._parts.map_each(_write_part, headed).collect(identity)
+            self._parts.map_each(_write_part, headed).gather()
             if not is_numbered(target):
                 return _join(staged, target)
             for file, name in zip(staged, names, strict=True):
@@ -113,6 +113,11 @@ def write_rows(rows: PartitionedRows | pl.DataFrame, path: Path) -> None:
         rows.write(path)
     else:
         write_table(rows, _numbered_names(located(path), 1)[0])
+
+
+def is_numbered(destination: PathLike) -> bool:
+    """Whether a name to write to has a `*`, which stands for each part's number."""
+    return "*" in Path(destination).name
 
 
 def check_numbered(pattern: Path, inputs: Sequence[Path]) -> None:

@@ -9,8 +9,9 @@ import polars as pl
 from orebody._base.arrays import Array
 from orebody._base.errors import InputError
 from orebody._base.files import PathLike, is_glob
-from orebody._base.parallel.scale_out import in_parts, is_bag, refuse_parts, scaled
+from orebody._base.parallel.scale_out import is_bag, refuse_parts, scaled
 from orebody._base.text import counted
+from orebody.distributed.data.inputs import in_parts
 from orebody.patterns.rows import LongColumns
 from orebody.patterns.store import merged_paths
 from orebody.patterns.vocabulary import Vocabulary

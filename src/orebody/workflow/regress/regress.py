@@ -8,10 +8,11 @@ import numpy as np
 from orebody._base.checks import flag, real_number, whole_number
 from orebody._base.errors import InputError
 from orebody._base.parallel.partitions import LocalPartitions, Partitions
-from orebody._base.parallel.scale_out import in_parts, scaled
+from orebody._base.parallel.scale_out import scaled
 from orebody._base.parallel.threads import Job
 from orebody._base.text import counted, listed
 from orebody._base.trace import Trace
+from orebody.distributed.data.inputs import in_parts
 from orebody.regression.blocks import Block, local_blocks
 from orebody.regression.explain import explain_fit
 from orebody.regression.influence import measure_influence

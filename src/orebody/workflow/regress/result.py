@@ -9,12 +9,13 @@ import polars as pl
 from orebody._base.archive import saved_array
 from orebody._base.arrays import Array
 from orebody._base.checks import one_of, real_number, whole_number
-from orebody._base.parallel.scale_out import in_parts, scaled
+from orebody._base.parallel.scale_out import scaled
 from orebody._base.parallel.threads import Job
 from orebody._base.reportable import Reportable
 from orebody._base.saveable import Saveable
 from orebody._base.text import counted, listed, number
 from orebody._base.trace import Trace
+from orebody.distributed.data.inputs import in_parts
 from orebody.regression import inference
 from orebody.regression.blocks import Block, local_blocks
 from orebody.regression.influence import NO_POINTS, Influence

@@ -15,12 +15,13 @@ from orebody._base.arrays import Array
 from orebody._base.checks import whole_number
 from orebody._base.errors import InputError, OrebodyWarning
 from orebody._base.files import PathLike
-from orebody._base.parallel.scale_out import in_parts, scaled
+from orebody._base.parallel.scale_out import scaled
 from orebody._base.reportable import Reportable
 from orebody._base.saveable import Saveable
 from orebody._base.text import counted, percent, printable
 from orebody._base.trace import Trace, text_table
 from orebody.distance.metrics import Points
+from orebody.distributed.data.inputs import in_parts
 from orebody.tables.source import Source, open_table
 from orebody.tables.write import has_types, write_table
 from orebody.workflow.segment.anomalies import Spreads

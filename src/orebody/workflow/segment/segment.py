@@ -9,10 +9,11 @@ import numpy as np
 
 from orebody._base.arrays import Array, Seed, generator
 from orebody._base.checks import whole_number
-from orebody._base.parallel.scale_out import in_parts, scaled
+from orebody._base.parallel.scale_out import scaled
 from orebody._base.parallel.threads import Job
 from orebody._base.text import counted
 from orebody.cluster.common.numbering import members_of, number_by_size
+from orebody.distributed.data.inputs import in_parts
 from orebody.tables.source import open_table
 from orebody.workflow.segment.anomalies import Spreads
 from orebody.workflow.segment.choices import Choices
