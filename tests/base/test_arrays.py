@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from orebody import InputError
-from orebody._base.arrays import as_matrix, as_weights, kernel_array, require_finite
+from orebody._base.arrays import as_matrix, as_weights, generator, kernel_array, require_finite
 
 
 def test_a_read_only_array_is_neither_copied_nor_changed():
@@ -34,3 +34,9 @@ def test_the_first_bad_cell_is_named_and_large_values_pass():
 def test_senseless_weights_are_refused(weights, cause):
     with pytest.raises(InputError, match=cause):
         as_weights(weights, 2)
+
+
+def test_each_stream_repeats_and_is_unlike_the_others_and_the_users():
+    first, again, other = (generator(0, name).random(4).tolist() for name in ("a", "a", "b"))
+    assert first == again
+    assert len({*first, *other, *np.random.default_rng(0).random(4)}) == 12

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from orebody._base.arrays import Array
+from orebody._base.arrays import Array, generator
 from orebody._base.text import number, printable, shortened
 
 if TYPE_CHECKING:
@@ -65,7 +65,7 @@ def shown_rows(n_rows: int, most: int = MOST_POINTS) -> Array:
     """The rows that a point cloud draws: all, or a fixed sample of `most`."""
     if n_rows <= most:
         return np.arange(n_rows)
-    return np.sort(np.random.default_rng(0).choice(n_rows, most, replace=False))
+    return np.sort(generator(0, "plotted rows").choice(n_rows, most, replace=False))
 
 
 def cloud(n_points: int) -> dict[str, Any]:

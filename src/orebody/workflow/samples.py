@@ -36,7 +36,7 @@ _NEXT_EVENT = {
 
 
 def customers(n: int = 2000, seed: int = 0) -> tuple[pl.DataFrame, np.ndarray]:
-    """A table with ids, skewed money, dates, categories and gaps, and each row's true segment."""
+    """A table with ids, skewed money, dates, categories and missing values; and the segments."""
     rng = np.random.default_rng(seed)
     truth = rng.choice(len(_SEGMENTS), n, p=_SEGMENTS[:, 0])
     _, spend, visits, age, idle, plan = _SEGMENTS[truth].T

@@ -1,3 +1,7 @@
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 
@@ -64,3 +68,10 @@ def test_integer_lanes_and_bit_counts():
     words, out = np.arange(8, dtype=np.uint64), np.zeros(16, np.uint64)
     assert _integers(words, np.arange(8, dtype=np.uint8), out) == (12, 12, (1, 2, 61), 2.0**-54)
     assert out.tolist() == [value for i in range(8) for value in (i, 2 * i)]
+
+
+def test_features_that_numba_is_told_to_avoid_are_not_claimed():
+    program = "from orebody._base import simd; print(simd.has_feature('avx2'), simd.REGISTERS)"
+    settings = {**os.environ, "NUMBA_ENABLE_AVX": "0"}
+    shown = subprocess.check_output([sys.executable, "-c", program], env=settings)
+    assert shown.split() == [b"False", b"8"]
