@@ -4,6 +4,7 @@ import itertools
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +16,8 @@ from orebody._base.files import PathLike, expanded, located, replacing
 from orebody._base.parallel.memory import require_memory
 from orebody._base.parallel.scale_out import InParts, is_dask
 from orebody._base.text import counted
-from orebody.distributed.data.table import open_parts
-from orebody.distributed.runtime.lazy import LazyPartitions
+from orebody.distributed.data.table import PartitionedTable, open_parts
+from orebody.distributed.runtime.interface import LazyPartitions
 from orebody.tables.options import WriteOptions
 from orebody.tables.source import Source
 from orebody.tables.write import check_writable, ending_of, write_table
@@ -32,9 +33,9 @@ class PartitionedRows(InParts):
         parts: LazyPartitions[pl.DataFrame],
         heights: Sequence[int],
         example: pl.DataFrame,
-        inputs: Sequence[Path],
+        options: WriteOptions,
     ) -> None:
-        self._parts, self._example, self._inputs = parts, example, inputs
+        self._parts, self._example, self._options = parts, example, options
         *self._starts, self.height = itertools.accumulate(heights, initial=0)
 
     def __len__(self) -> int:
@@ -67,10 +68,10 @@ class PartitionedRows(InParts):
         """
         target, ending = located(path).absolute(), ending_of(path)
         if is_numbered(target):
-            check_numbered(target, self._inputs)
+            check_numbered(target, self._options.inputs)
             names = _numbered_names(target, len(self._parts))
         else:
-            check_writable(target, self._inputs)
+            check_writable(target, self._options.inputs)
             if ending == ".xlsx":
                 return write_table(self._for_one_worksheet(), target)
         with tempfile.TemporaryDirectory(
@@ -78,7 +79,7 @@ class PartitionedRows(InParts):
         ) as folder:
             staged = [Path(folder, f"{number}{ending}") for number in range(len(self._parts))]
             headed = [(file, is_numbered(target) or file is staged[0]) for file in staged]
-            self._parts.map_each(_write_part, headed).gather()
+            self._parts.map_each(_write_part, headed, self._options).gather()
             if not is_numbered(target):
                 return _join(staged, target)
             for file, name in zip(staged, names, strict=True):
@@ -103,8 +104,12 @@ def score_rows(
     opened = open_parts(table, n_jobs=n_jobs)
     # Scoring a few rows here raises what is wrong with the columns before any long work.
     example, heights = score(opened.outline_part()), np.diff(opened.starts).tolist()
-    rows = PartitionedRows(opened.parts.map(score), heights, example, opened.files)
+    rows = PartitionedRows(opened.parts.map(score), heights, example, write_options(opened))
     return rows.to_dask() if is_dask(table) else rows
+
+
+def write_options(table: PartitionedTable) -> WriteOptions:
+    return replace(table.outline.write_options, inputs=tuple(table.files))
 
 
 def write_rows(rows: PartitionedRows | pl.DataFrame, path: Path) -> None:
@@ -151,11 +156,11 @@ def _as_pandas(frame: pl.DataFrame, first_row: int) -> Any:
     return converted
 
 
-def _write_part(frame: pl.DataFrame, destination: tuple[Path, bool]) -> None:
+def _write_part(frame: pl.DataFrame, destination: tuple[Path, bool], options: WriteOptions) -> None:
     file, has_header = destination
     if not file.parent.is_dir():
         raise InputError(f"A worker cannot see {file.parent.parent}. Write to a shared folder.")
-    write_table(frame, file, WriteOptions(header=has_header))
+    write_table(frame, file, replace(options, inputs=(), header=has_header))
 
 
 def _join(files: list[Path], target: Path) -> None:

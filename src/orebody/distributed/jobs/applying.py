@@ -16,7 +16,7 @@ from orebody.distributed.jobs.patterns.basket_files import baskets_of_files
 from orebody.distributed.runtime.lazy import LazyPartitions, part_bytes
 from orebody.patterns.parts.shuffle import IdHash
 from orebody.tables.cells import as_text
-from orebody.tables.options import ReadOptions
+from orebody.tables.options import ReadOptions, WriteOptions
 from orebody.tables.source import Source
 from orebody.workflow.applying import TABLE_FORMS, Applied, Digest
 
@@ -61,7 +61,9 @@ def recommend_parts(
         raise InputError(f"{file.name} holds no basket.")
     frames = offers.map_each(_numbered, np.cumsum([0, *sizes[:-1]]).tolist()).only(filled)
     digest = Digest.merge(frames.collect(Digest.of, "rules"), "rules")
-    rows = PartitionedRows(frames, [heights[i] for i in filled], digest.shown, files)
+    rows = PartitionedRows(
+        frames, [heights[i] for i in filled], digest.shown, WriteOptions(tuple(files))
+    )
     notes += list(dict.fromkeys(f"In one part: {note}" for own in own_notes for note in own))[:5]
     return Applied(rules, file.name, sum(sizes), digest, notes, lambda typed: rows)
 
