@@ -7,10 +7,10 @@ from scipy.cluster import hierarchy as scipy_hierarchy
 from scipy.spatial.distance import cdist, squareform
 
 import orebody as ob
-from orebody.cluster.hierarchical import active, lance_williams, ward
+from orebody.cluster.hierarchical import active, ward
 from orebody.cluster.hierarchical.agnes import LINKAGES, agnes
 from orebody.cluster.hierarchical.diana import diana
-from orebody.distance.condensed import square_matrix
+from orebody.distance.precomputed import square_matrix
 from tests.naive import hierarchies as naive
 
 METHODS = (*LINKAGES, "diana")
@@ -57,7 +57,6 @@ def test_ties_and_duplicates_follow_the_definition(method, x):
 
 @pytest.mark.parametrize("method", METHODS)
 def test_ties_hold_across_leaves_and_rebuilds(method, monkeypatch):
-    monkeypatch.setattr(lance_williams, "_ROWS_WORTH_DELAYING", 8)
     monkeypatch.setattr(ward, "_FEWEST_TO_REBUILD", 8)
     monkeypatch.setattr(active, "_FEWEST_SPARE_SLOTS", 8)
     x = np.random.default_rng(1).integers(0, 22, (140, 2)) * 1.0
@@ -68,7 +67,6 @@ def test_ties_hold_across_leaves_and_rebuilds(method, monkeypatch):
 
 @pytest.mark.parametrize("seed", range(5))
 def test_ties_hold_where_unlike_rows_are_at_distance_zero(seed, monkeypatch):
-    monkeypatch.setattr(lance_williams, "_ROWS_WORTH_DELAYING", 8)
     x = np.random.default_rng(seed).integers(0, 5, (60, 2)) * 1.0
     x[::3, 0] = np.nan  # Gower's distance skips gaps.
     distances = ob.pairwise_distances(x, metric="gower").tolist()
@@ -133,7 +131,6 @@ def test_threads_that_share_bounds_find_the_same_spanning_tree():
 
 @pytest.mark.parametrize("method", ANY_METRIC)
 def test_mixed_tables_with_gaps(method, monkeypatch):
-    monkeypatch.setattr(lance_williams, "_ROWS_WORTH_DELAYING", 8)
     rng = np.random.default_rng(7)
     mixed = pd.DataFrame(rng.normal(size=(45, 3)), columns=list("abc"))
     mixed["kind"] = rng.choice(["x", "y", "z"], 45)
@@ -218,7 +215,7 @@ def test_condensed_distances_must_be_called_precomputed():
 @pytest.mark.parametrize("dtype", [np.float64, np.float32, np.int64])
 def test_condensed_distances_unfold_as_in_scipy(n, dtype):
     condensed = np.random.default_rng(n).permutation(n * (n - 1) // 2).astype(dtype)
-    np.testing.assert_array_equal(square_matrix(condensed, 2), squareform(condensed))
+    np.testing.assert_array_equal(square_matrix(condensed), squareform(condensed))
 
 
 @pytest.mark.parametrize(

@@ -10,8 +10,8 @@ from scipy import sparse
 
 import orebody as ob
 from orebody.cluster.common.blocks import Block
+from orebody.cluster.kmeans.centroids import Centroids
 from orebody.cluster.kmeans.fit import kmeans
-from orebody.cluster.kmeans.model import Model
 from orebody.cluster.kmeans.parts import Part
 from tests.naive import centres as naive
 
@@ -60,7 +60,7 @@ def test_steps_follow_the_definition(n, d, k, metric, weighted):
 def test_bounds_take_over_from_costly_sweeps_once_the_centres_are_still():
     x = blobs(1500, 80, 40, 0.5)
     path = naive.lloyd(x, x[:40], 4)
-    part, model = Part(Block(x), 40), Model.at(path[0], "euclidean")
+    part, model = Part(Block(x), 40), Centroids.at(path[0], "euclidean")
     for centres in [path[0]] * 5 + path[1:]:
         model = model.moved_to(centres)
         assert (part.labels(model) == naive.costs(x, centres).argmin(1)).all()
@@ -94,9 +94,9 @@ def test_a_centre_is_worth_what_its_rows_would_lose_without_it(name):
     x = AWKWARD[name](blobs(20_000, 2, 50, 100))
     costs = naive.costs(x, x[:100])
     nearest, second = np.sort(costs, axis=1)[:, :2].T
-    census = Part(Block(x), 100, ("runners-up",)).census(Model.at(x[:100], "euclidean"))
+    found = Part(Block(x), 100, ("runners-up",)).cluster_costs(Centroids.at(x[:100], "euclidean"))
     expected = np.bincount(costs.argmin(1), second - nearest, 100)
-    np.testing.assert_allclose(census.utilities, expected, rtol=0.1)
+    np.testing.assert_allclose(found.utilities, expected, rtol=0.1)
 
 
 @pytest.mark.parametrize("size", [1e9, 1e17, 1e60])

@@ -12,7 +12,7 @@ from sklearn.utils.estimator_checks import check_estimator
 import orebody as ob
 from orebody._base.parallel.threads import Job
 from orebody.cluster.kmedoids.fit import METHODS, kmedoids
-from orebody.cluster.kmedoids.nudges import descended, nudged
+from orebody.cluster.kmedoids.perturbation import local_optimum, perturb
 from tests.naive import medoids as naive
 from tests.r_inputs import r_input
 
@@ -216,9 +216,11 @@ def test_nudges_keep_the_table_of_swaps_true(grid, moves):
     _, matrix, k, start = grid
     n, signal = len(matrix), Job("").signal
     wrapped = np.ascontiguousarray(np.take(matrix, range(16), axis=1, mode="wrap"))
-    nudges = np.array([(min(place, k - 1), row % n) for place, row in moves], int).reshape(-1, 2)
-    first = descended(np.array(start), wrapped, np.ones(n), signal)
-    cost, state, _ = nudged(first.state, nudges, wrapped, np.ones(n), signal)
+    perturbations = np.array([(min(place, k - 1), row % n) for place, row in moves], int).reshape(
+        -1, 2
+    )
+    first = local_optimum(np.array(start), wrapped, np.ones(n), signal)
+    cost, state, _ = perturb(first.state, perturbations, wrapped, np.ones(n), signal)
     medoids = (state.columns % n).tolist()
     assert cost == naive.cost(matrix, medoids) <= first.cost
     for place, row in np.ndindex(k, n):

@@ -103,13 +103,13 @@ def test_labels_may_be_text():
         ([0] * 6 + [-1], "only one cluster"),
         ([-1] * 7, "only noise"),
         ([0, 1], "7 labels"),
-        ([0, 1, np.nan, 0, 0, 1, 1], "gap at row 2"),
-        (["a", "b", "b", np.nan, "a", "a", "a"], "gap at row 3"),
-        (np.array([0, 1, 0, 0, np.nan, 1, 1]), "gap at row 4"),
-        (np.ma.masked_equal([0, 1, 1, 0, 0, 9, 1], 9), "gap at row 5"),
+        ([0, 1, np.nan, 0, 0, 1, 1], "missing value at row 2"),
+        (["a", "b", "b", np.nan, "a", "a", "a"], "missing value at row 3"),
+        (np.array([0, 1, 0, 0, np.nan, 1, 1]), "missing value at row 4"),
+        (np.ma.masked_equal([0, 1, 1, 0, 0, 9, 1], 9), "missing value at row 5"),
         ([1, "1", 1, 1, 2, 2, 2], "all numbers or all text"),
         ([[0], [0, 1], 0, 0, 1, 1, 1], "all numbers or all text"),
-        (["a", None, "b", "a", "a", "a", "a"], "gap at row 1"),
+        (["a", None, "b", "a", "a", "a", "a"], "missing value at row 1"),
     ],
 )
 def test_unusable_labels_are_explained(labels, message):
@@ -172,3 +172,15 @@ def test_stability_takes_lazy_frames_and_checks_what_a_function_returns():
         ob.stability(frame, lambda _: [0, 1] * 40)
     with pytest.raises(ob.InputError, match="list of rows"):
         ob.stability(None, lambda _: [0, 1])
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_hopkins_does_not_probe_with_the_rows_that_the_same_seed_made(seed):
+    x = np.random.default_rng(seed).random((1000, 2))
+    assert ob.hopkins(x, random_state=seed) == pytest.approx(0.5, abs=0.1)
+
+
+@pytest.mark.parametrize("score", [ob.calinski_harabasz_score, ob.davies_bouldin_score])
+def test_one_row_a_cluster_has_no_score(score):
+    with pytest.raises(ob.InputError, match="cluster of its own"):
+        score([[0], [1], [5], [9]], [0, 1, 2, -1])

@@ -207,3 +207,15 @@ def test_numbering_and_refusals(estimator):
         estimator(3).fit([[1], [1], [1], [5], [5]])
     with pytest.raises(ob.InputError, match="NaN at row 1"):
         estimator(2).fit([[1], [np.nan], [5]])
+
+
+def test_a_mixture_that_has_not_converged_says_so():
+    x = np.random.default_rng(0).normal(size=(300, 2))
+    with pytest.warns(ob.OrebodyWarning, match="not converged after max_iter=2"):
+        assert not ob.GaussianMixture(3, max_iter=2).fit(x).converged_
+
+
+def test_memberships_too_large_for_memory_are_refused_before_fitting(monkeypatch):
+    monkeypatch.setenv("OREBODY_MEMORY_MB", "1")
+    with pytest.raises(ob.LimitError, match="memberships"):
+        ob.FuzzyCMeans(100).fit(np.zeros((5000, 1)))  # Fitting would refuse these rows.

@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 
 from orebody._base.compile.jit import lean_kernel
-from orebody._base.simd import store
 from orebody.distance import tiles
 from orebody.distance.metrics import raw_distance, subset, true_distance_array
 from orebody.distance.pairwise import distance_matrix, nearest
@@ -12,11 +11,9 @@ from tests.naive import distances as naive
 
 
 @lean_kernel
-def one_at_a_time(points, i, packed, by_pair, by_block):
+def one_at_a_time(points, i, by_pair):
     for j in range(len(points.ids)):
         by_pair[j] = raw_distance(points, i, points, j)
-    for slot in range(0, len(packed.ids), tiles.LANES):
-        store(by_block, slot, tiles.raw_block(points, i, packed, slot))
 
 
 def points_and_matrix(metric, n=75):
@@ -34,10 +31,9 @@ def test_every_route_gives_the_same_bits(metric):
     packed, matrix = tiles.pack(points), distance_matrix(points, points)
     np.testing.assert_allclose(matrix, expected[np.ix_(chosen, chosen)], atol=1e-12)
     for i in (0, 41, n - 1):
-        by_pair, by_block, by_row = np.full((3, len(packed.ids)), np.inf)
-        one_at_a_time(points, i, packed, by_pair, by_block)
+        by_pair, by_row = np.full((2, len(packed.ids)), np.inf)
+        one_at_a_time(points, i, by_pair)
         tiles.fill_row(points, i, packed, 0, n, by_row)
-        np.testing.assert_array_equal(by_block, by_pair)
         np.testing.assert_array_equal(by_row, by_pair)
         np.testing.assert_allclose(true_distance_array(points.metric, by_row)[:n], matrix[i], 1e-15)
         tiles.finish(points.metric, by_row, 0, len(by_row))

@@ -1,17 +1,14 @@
 """Checks on distances that a user measured, which may be untidy in their last digits."""
 
 import math
-from typing import Any
 
 import numpy as np
 
-from orebody._base import simd
-from orebody._base.arrays import Array
-from orebody._base.compile.jit import inline, lean_kernel
+from orebody._base.arrays import Array, as_matrix
 from orebody._base.errors import InputError
-from orebody._base.simd.transpose import transposed_square
+from orebody._base.parallel.memory import require_memory
+from orebody._base.parallel.threads import Job
 from orebody._base.text import number
-from orebody.distance.tiles import LANES
 
 _ROUNDING = 1e-6  # The share of the largest distance by which any other may be off.
 _STRIPE = 64  # Columns that are compared with their mirror image at a time.
@@ -30,21 +27,25 @@ def require_no_negatives(matrix: Array, low: float, high: float, name: str) -> N
 def scan_matrix(matrix: Array) -> tuple[float, float, float]:
     """The least and greatest values, and the most by which a cell differs from its mirror image.
 
-    The first two are NaN if any value is not finite.
+    The first two are NaN if any value is.
     """
     if matrix.shape[0] != matrix.shape[1]:
         raise InputError(
             f"With metric='precomputed', X must be a square matrix of distances, "
             f"but its shape is {matrix.shape}."
         )
-    if len(matrix) < LANES:
-        matrix = np.pad(matrix, (0, LANES))
-    found = [
-        _scan_stripe(matrix, start, min(start + _STRIPE, len(matrix)))
-        for start in range(0, len(matrix), _STRIPE)
-    ]
-    lows, highs, asymmetries, checks = zip(*found, strict=True)
-    return min(lows) + sum(checks), max(highs) + sum(checks), max(asymmetries)
+
+    def scan(start: int) -> tuple[float, float, float]:
+        stripe, stop = matrix[start : start + _STRIPE], start + _STRIPE
+        with np.errstate(all="ignore"):
+            apart = matrix[:stop, start:stop] - stripe[:, :stop].T
+        return stripe.min(), stripe.max(), max(apart.max(), -apart.min())
+
+    with Job("Checking distances") as job:
+        lows, highs, asymmetries = np.transpose(
+            job.map(scan, range(0, len(matrix), _STRIPE), matrix.size)
+        )
+    return float(lows.min()), float(highs.max()), float(asymmetries.max())
 
 
 def require_symmetric(matrix: Array, high: float, asymmetry: float) -> None:
@@ -64,34 +65,20 @@ def require_symmetric(matrix: Array, high: float, asymmetry: float) -> None:
             )
 
 
-@inline
-def _four_rows(matrix: Array, at: int) -> Any:
-    n = len(matrix)
-    return (
-        simd.load(matrix, at),
-        simd.load(matrix, at + n),
-        simd.load(matrix, at + 2 * n),
-        simd.load(matrix, at + 3 * n),
+def square_matrix(condensed: Array) -> Array:
+    """The symmetric matrix that a vector of n (n - 1) / 2 distances stands for."""
+    from scipy.spatial.distance import squareform
+
+    values = as_matrix(condensed[None], keep_float32=False)[0]
+    n = (1 + math.isqrt(1 + 8 * len(values))) // 2
+    if n * (n - 1) // 2 != len(values):
+        raise InputError(
+            f"X holds {len(values):,} distances, which is not the number of pairs of any number "
+            "of rows; pass the square matrix, or all that SciPy's pdist gives."
+        )
+    require_memory(
+        8 * n * n,
+        f"The square matrix of {n:,} rows' distances",
+        "Pass the rows themselves, with their metric.",
     )
-
-
-@lean_kernel
-def _scan_stripe(matrix: Array, start: int, stop: int) -> tuple[float, float, float, float]:
-    """`scan_matrix` for some rows, up to the diagonal; then 0, or NaN if any is not finite."""
-    n = len(matrix)
-    low, high = simd.splat(math.inf), simd.splat(-math.inf)
-    asymmetry = check = simd.splat(0.0)
-    for left in range(0, stop, LANES):
-        for top in range(start, stop, LANES):
-            row, column = min(top, n - LANES), min(left, n - LANES)  # The last squares overlap.
-            at = column * n + row
-            image = _four_rows(matrix, at) + _four_rows(matrix, at + 4 * n)
-            image = transposed_square(image)
-            for lane in range(LANES):
-                simd.prefetch(matrix, at + (lane + 2 * LANES) * n)
-                simd.prefetch(matrix, (row + lane) * n + column + 2 * LANES)
-                values = simd.load(matrix, (row + lane) * n + column)
-                apart = simd.absolute(values - image[lane])
-                low, high = simd.minimum(low, values), simd.maximum(high, values)
-                asymmetry, check = simd.maximum(asymmetry, apart), check + apart * 0.0
-    return simd.lowest(low), simd.highest(high), simd.highest(asymmetry), simd.total(check)
+    return np.asarray(squareform(values))

@@ -1,10 +1,9 @@
 """Many distances at once: rows packed across vector lanes, and points measured against them.
 
 A *slot* is a place in the packed order, and a *block* is the `LANES` slots that share a vector.
-An empty slot is infinitely far from everything. From the cheapest to compile to the most fused:
+An empty slot is infinitely far from everything.
 
-- `fill_row` and `fill_tile` write one point's, or `TILE_ROWS` points', distances to a buffer;
-- `raw_strip` gives one point against four blocks, and `raw_block` against one, as vectors.
+`fill_row` writes one point's distances to a buffer, and `fill_tile` those of `TILE_ROWS` points.
 """
 
 import math
@@ -108,8 +107,8 @@ def _looked_up_block(points: Points, i: int, packed: Packed, slot: int) -> Any:
 
 
 @inline
-def _general_block(points: Points, i: int, packed: Packed, slot: int) -> Any:
-    """`raw_block` under a reduction that is not a plain sum."""
+def general_block(points: Points, i: int, packed: Packed, slot: int) -> Any:
+    """Raw distances from point `i` to the block at `slot`, if they are not plain sums."""
     if points.metric.reduction == LOOKUP:
         return _looked_up_block(points, i, packed, slot)
     raw = reduce_columns(points, i, packed.values, slot * packed.values.shape[1], LANES)
@@ -122,20 +121,7 @@ def _is_plain_sum(metric: Formula) -> bool:
 
 
 @inline
-def raw_block(points: Points, i: int, packed: Packed, slot: int) -> Any:
-    """Raw distances from point `i` to the block that starts at `slot`."""
-    if not _is_plain_sum(points.metric):
-        return _general_block(points, i, packed, slot)
-    width, squares = packed.values.shape[1], points.metric.reduction == SQUARES
-    summed = simd.splat(0.0)
-    for column in range(width):
-        theirs = simd.load(packed.values, slot * width + column * LANES)
-        summed = add_difference(summed, theirs - points.rows[i, column], squares)
-    return summed
-
-
-@inline
-def _summed_strip(rows: Array, i: int, values: Array, slot: int, squares: bool) -> Any:
+def _summed_strip(rows: Array, i: int, values: Array, slot: int, squares: bool, out: Array) -> None:
     width = values.shape[1]
     step = width * LANES
     a = b = c = d = simd.splat(0.0)
@@ -145,20 +131,10 @@ def _summed_strip(rows: Array, i: int, values: Array, slot: int, squares: bool) 
         b = add_difference(b, simd.load(values, at + step) - mine, squares)
         c = add_difference(c, simd.load(values, at + 2 * step) - mine, squares)
         d = add_difference(d, simd.load(values, at + 3 * step) - mine, squares)
-    return a, b, c, d
-
-
-@inline
-def raw_strip(points: Points, i: int, packed: Packed, slot: int) -> Any:
-    """Raw distances from point `i` to the four blocks that start at `slot`."""
-    if _is_plain_sum(points.metric):
-        return _summed_strip(
-            points.rows, i, packed.values, slot, points.metric.reduction == SQUARES
-        )
-    a = b = c = d = simd.splat(0.0)
-    for block in range(4):  # A loop, so that the rarer metrics are compiled in only once.
-        a, b, c, d = b, c, d, _general_block(points, i, packed, slot + block * LANES)
-    return a, b, c, d
+    simd.store(out, slot, a)
+    simd.store(out, slot + LANES, b)
+    simd.store(out, slot + 2 * LANES, c)
+    simd.store(out, slot + 3 * LANES, d)
 
 
 @inline
@@ -184,12 +160,13 @@ def finish(metric: Formula, out: Array, start: int, stop: int) -> None:
 @lean_kernel
 def fill_row(points: Points, i: int, packed: Packed, start: int, stop: int, out: Array) -> None:
     """Set `out[slot]` to the raw distance from point `i`, for whole strips from `start`."""
+    squares = points.metric.reduction == SQUARES
     for slot in range(start, stop, STRIP):
-        a, b, c, d = raw_strip(points, i, packed, slot)
-        simd.store(out, slot, a)
-        simd.store(out, slot + LANES, b)
-        simd.store(out, slot + 2 * LANES, c)
-        simd.store(out, slot + 3 * LANES, d)
+        if _is_plain_sum(points.metric):
+            _summed_strip(points.rows, i, packed.values, slot, squares, out)
+        else:
+            for at in range(slot, slot + STRIP, LANES):
+                simd.store(out, at, general_block(points, i, packed, at))
 
 
 @inline
@@ -278,7 +255,7 @@ def fill_tile(
     else:
         for slot in range(start, stop, LANES):
             for r in range(TILE_ROWS):
-                raw = _general_block(points, four[r], packed, slot)
+                raw = general_block(points, four[r], packed, slot)
                 simd.store(out, r * out.shape[1] + slot - start, raw)
 
 

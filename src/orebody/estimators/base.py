@@ -8,17 +8,17 @@ from collections.abc import Callable, Iterator
 from typing import Any, Self, TypeVar, cast
 
 import numpy as np
+from narwhals.dependencies import is_polars_dataframe
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import validate_data
 
-from orebody._base.arrays import kernel_array, require_finite
+from orebody._base.arrays import kernel_array, packed_rows, require_finite
 from orebody._base.errors import InputError
 from orebody._base.parallel.scale_out import refuse_parts
 from orebody._base.parallel.threads import Job
 from orebody.distributed.data.arrays import Matrix, MatrixPart
 from orebody.distributed.data.inputs import in_parts
-from orebody.estimators.plain import PlainRows, plain_rows
 from orebody.tables.encoding.matrix import numeric_rows
 
 Method = TypeVar("Method", bound=Callable[..., Any])
@@ -79,11 +79,6 @@ class Estimator(BaseEstimator):
     n_jobs: int | None
     _any_layout = False  # True for methods that read column-major input in place too.
 
-    @classmethod
-    @functools.cache  # Reading the signature each time is a tenth of a small fit.
-    def _get_param_names(cls) -> list[str]:
-        return list(super()._get_param_names())
-
     def _fit_rows(self, X: Any, *, sparse: bool = False, finite: bool = False) -> Any:
         """Training rows. Records `n_features_in_` and `feature_names_in_`."""
         return self._rows(X, reset=True, sparse=sparse, finite=finite)
@@ -140,39 +135,24 @@ class Estimator(BaseEstimator):
         return any(name.endswith("_") and not name.endswith(("_in_", "__")) for name in vars(self))
 
     def _rows(self, X: Any, *, reset: bool, sparse: bool, finite: bool) -> Any:
-        # scikit-learn's validation takes longer than a small fit, so plain numbers skip it.
-        if (plain := plain_rows(X)) and self._takes_columns(plain, reset):
-            X = plain.values
-        else:
-            refuse_parts(X, f"This use of {type(self).__name__}")
-            if np.ma.is_masked(X):
-                X = X.astype(np.float64).filled(np.nan)
-            X = numeric_rows(X, functools.partial(self._validated, reset=reset, sparse=sparse))
+        refuse_parts(X, f"This use of {type(self).__name__}")
+        X = X.astype(np.float64).filled(np.nan) if np.ma.is_masked(X) else packed_rows(X)
+        X = numeric_rows(X, functools.partial(self._validate, reset=reset, sparse=sparse))
         if not isinstance(X, np.ndarray):
             return X
         if finite:
             require_finite(X)
         return X if self._any_layout else kernel_array(X)
 
-    def _validated(self, X: Any, *, reset: bool, sparse: bool) -> Any:
+    def _validate(self, X: Any, *, reset: bool, sparse: bool) -> Any:
+        # scikit-learn would widen a Polars frame of float32.
+        single = is_polars_dataframe(X) and set(map(str, X.dtypes)) == {"Float32"}
         with input_errors():
             return validate_data(
                 self,
                 X,
                 reset=reset,
                 accept_sparse="csr" if sparse else False,
-                dtype=_FLOATS,
+                dtype=np.float32 if single else _FLOATS,
                 ensure_all_finite=False,
             )
-
-    def _takes_columns(self, rows: PlainRows, reset: bool) -> bool:
-        """Record the columns, or tell whether they are just those that were recorded."""
-        if reset:
-            self.n_features_in_ = rows.values.shape[1]
-            if rows.names:
-                self.feature_names_in_ = np.array(rows.names, object)
-            elif hasattr(self, "feature_names_in_"):
-                del self.feature_names_in_
-            return True
-        names = list(getattr(self, "feature_names_in_", []))
-        return rows.names == names and rows.values.shape[1] == self.n_features_in_

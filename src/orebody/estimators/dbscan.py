@@ -10,7 +10,7 @@ from orebody._base.arrays import Array
 from orebody.cluster.dbscan.fit import dbscan
 from orebody.cluster.in_parts.dbscan import dbscan_in_parts, labels_in_parts
 from orebody.distributed.data.inputs import in_parts
-from orebody.estimators.measured import MetricEstimator
+from orebody.estimators.metric_base import MetricEstimator
 
 
 class DBSCAN(ClusterMixin, MetricEstimator):

@@ -1,14 +1,16 @@
 """The fuzzy c-means estimator."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
 from sklearn.base import ClusterMixin
 
 from orebody._base.arrays import Array, Seed
-from orebody.cluster.common.passes import answer_all
-from orebody.cluster.fuzzy.fit import FuzzySettings, fuzzy_cmeans
+from orebody.cluster.common.blocks import given_centres
+from orebody.cluster.fuzzy.fit import FuzzyClusters, FuzzySettings, fuzzy_cmeans
 from orebody.cluster.in_parts.centres import fuzzy_in_parts
+from orebody.cluster.soft.passes import answer_all
 from orebody.distributed.data.inputs import in_parts
 from orebody.estimators.base import Estimator, row_wise
 
@@ -39,7 +41,7 @@ class FuzzyCMeans(ClusterMixin, Estimator):
     Attributes
     ----------
     cluster_centers_ : array
-        The centres, largest cluster first.
+        The centres, largest cluster first. `predict` uses any that you assign.
     memberships_ : array
         Each row's degree in each cluster.
     labels_ : array
@@ -105,17 +107,24 @@ class FuzzyCMeans(ClusterMixin, Estimator):
     def predict(self, X: Any) -> Array:
         """For each row of `X`, the cluster of greatest membership."""
         rows = self._new_rows(X, finite=True)
-        return answer_all(rows, self._model, self.n_jobs).labels
+        return answer_all(rows, self._current_model(), self.n_jobs).labels
 
     @row_wise
     def predict_proba(self, X: Any) -> Array:
         """The membership of each row of `X` in each cluster."""
         rows = self._new_rows(X, finite=True)
-        return answer_all(rows, self._model, self.n_jobs, memberships=True).memberships
+        return answer_all(rows, self._current_model(), self.n_jobs, memberships=True).memberships
 
     def score(self, X: Any, y: Any = None) -> float:
         """Minus the objective on `X`. `y` is ignored."""
         if in_parts(X):
             return self._summed_score(X)
         rows = self._new_rows(X, finite=True)
-        return -float(answer_all(rows, self._model, self.n_jobs).scores.sum())
+        return -float(answer_all(rows, self._current_model(), self.n_jobs).scores.sum())
+
+    def _current_model(self) -> FuzzyClusters:
+        """The fit, with any change that the user has made to `cluster_centers_`."""
+        centres = given_centres(
+            "cluster_centers_", self.cluster_centers_, None, self.n_features_in_
+        )
+        return replace(self._model, centres=centres)

@@ -10,7 +10,7 @@ from orebody._base.parallel.scale_out import refuse_hierarchy
 from orebody.cluster.hierarchical.agnes import agnes
 from orebody.cluster.hierarchical.diana import diana
 from orebody.cluster.hierarchical.result import Hierarchy
-from orebody.estimators.measured import MetricEstimator
+from orebody.estimators.metric_base import MetricEstimator
 
 
 class _HierarchicalClustering(ClusterMixin, MetricEstimator):

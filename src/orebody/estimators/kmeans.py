@@ -1,13 +1,17 @@
 """The k-means estimator."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
+import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
 
 from orebody._base.arrays import Array, Seed
+from orebody.cluster.common.blocks import given_centres
 from orebody.cluster.in_parts.centres import kmeans_in_parts
-from orebody.cluster.kmeans.fit import MeansSettings, kmeans
+from orebody.cluster.kmeans.fit import Means, MeansSettings, kmeans
+from orebody.distance.registry import unit_rows
 from orebody.distributed.data.inputs import in_parts
 from orebody.estimators.base import Estimator, row_wise
 
@@ -43,7 +47,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
     Attributes
     ----------
     cluster_centers_ : array
-        The centres, largest cluster first.
+        The centres, largest cluster first. `predict` uses any that you assign.
     labels_ : array
         Each row's cluster.
     inertia_ : float
@@ -91,15 +95,13 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         """
         if in_parts(X):
             open_rows = partial(self._fit_matrix, X, sample_weight=sample_weight)
-            model, dtype = kmeans_in_parts(open_rows, MeansSettings(**self._settings()))
+            model, self._dtype = kmeans_in_parts(open_rows, MeansSettings(**self._settings()))
         else:
             rows = self._fit_rows(X, sparse=True)
-            model, dtype = (
-                kmeans(rows, sample_weight=sample_weight, **self.get_params()),
-                rows.dtype,
-            )
+            model = kmeans(rows, sample_weight=sample_weight, **self.get_params())
+            self._dtype = rows.dtype
         self._model, self.labels_ = model, model.labels
-        self.cluster_centers_ = model.centres.astype(dtype)
+        self.cluster_centers_ = model.centres.astype(self._dtype)
         self.inertia_, self.n_iter_, self.trace_ = model.cost, model.n_steps, model.trace
         self._n_features_out = len(model.centres)
         return self
@@ -108,20 +110,32 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
     def predict(self, X: Any) -> Array:
         """For each row of `X`, the cluster of its nearest centre."""
         rows = self._new_rows(X, sparse=True)
-        return self._model.assign(rows, self.n_jobs)
+        return self._current_model().assign(rows, self.n_jobs)
 
     @row_wise
     def transform(self, X: Any) -> Array:
         """The distance from each row of `X` to each centre."""
         rows = self._new_rows(X, sparse=True)
-        return self._model.distances(rows, self.n_jobs).astype(rows.dtype, copy=False)
+        return self._current_model().distances(rows, self.n_jobs).astype(rows.dtype, copy=False)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the inertia of `X`, with any `sample_weight`. `y` is ignored."""
         if in_parts(X):
             return self._summed_score(X, sample_weight)
         rows = self._new_rows(X, sparse=True)
-        return -self._model.cost_of(rows, sample_weight, self.n_jobs)
+        return -self._current_model().cost_of(rows, sample_weight, self.n_jobs)
+
+    def _current_model(self) -> Means:
+        """The fit, with any change that the user has made to `cluster_centers_`."""
+        model = self._model
+        if np.array_equal(self.cluster_centers_, model.centres.astype(self._dtype)):
+            return model
+        centres = given_centres(
+            "cluster_centers_", self.cluster_centers_, None, self.n_features_in_
+        )
+        if model.metric == "cosine":
+            centres = unit_rows(centres, "cluster_centers_")
+        return replace(model, centres=centres, order=np.arange(len(centres)))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -1,5 +1,6 @@
 """The k-medoids estimator."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
@@ -7,11 +8,11 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, Transfor
 
 from orebody._base.arrays import Array, Seed
 from orebody.cluster.in_parts.centres import medoids_in_parts
-from orebody.cluster.kmedoids.fit import kmedoids
+from orebody.cluster.kmedoids.fit import Medoids, kmedoids
 from orebody.distance.pairwise import distance_matrix
 from orebody.distributed.data.inputs import in_parts
 from orebody.estimators.base import row_wise
-from orebody.estimators.measured import MetricEstimator
+from orebody.estimators.metric_base import MetricEstimator
 
 
 class KMedoids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, MetricEstimator):
@@ -46,7 +47,7 @@ class KMedoids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, 
     medoid_indices_ : array
         The row number of each cluster's medoid.
     cluster_centers_ : array or None
-        Those rows; None under gower and precomputed.
+        Those rows; None under gower and precomputed. `predict` uses any that you assign.
     labels_ : array
         Each row's cluster. Clusters are numbered by size, largest first.
     inertia_ : float
@@ -108,21 +109,33 @@ class KMedoids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, 
     def predict(self, X: Any) -> Array:
         """For each row of `X`, the cluster of its nearest medoid."""
         rows = self._rows_to_place(X)
-        return self._model.assign(rows, self.n_jobs)[0]
+        return self._current_model().assign(rows, self.n_jobs)[0]
 
     @row_wise
     def transform(self, X: Any) -> Array:
         """The distance from each row of `X` to each medoid."""
         rows = self._rows_to_place(X)
-        return distance_matrix(self._model.space.points(rows), self._model.centres, self.n_jobs)
+        return distance_matrix(
+            self._model.space.points(rows), self._current_model().centres, self.n_jobs
+        )
 
     def score(self, X: Any, y: Any = None) -> float:
         """Minus the summed distance from each row of `X` to its nearest medoid. `y` is ignored."""
         if in_parts(X):
             return self._summed_score(X)
         rows = self._rows_to_place(X)
-        return -float(self._model.assign(rows, self.n_jobs)[1].sum())
+        return -float(self._current_model().assign(rows, self.n_jobs)[1].sum())
 
     def _rows_to_place(self, X: Any) -> Any:
         self._require_fitted()
         return self._metric_rows(X, self._model.space.metric, reset=False)
+
+    def _current_model(self) -> Medoids:
+        """The fit, with any change that the user has made to `cluster_centers_`."""
+        model = self._model
+        if self.cluster_centers_ is None:
+            return model
+        centres = model.space.points(self.cluster_centers_, "cluster_centers_")
+        if len(centres.ids) == len(model.indices):  # Ties still go by the fitted rows' order.
+            centres = centres._replace(ids=model.indices)
+        return replace(model, centres=centres)

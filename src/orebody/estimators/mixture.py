@@ -3,18 +3,38 @@
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
+import numpy as np
 from sklearn.base import DensityMixin
 
 from orebody._base.arrays import Array, Seed, generator
 from orebody._base.checks import whole_number
-from orebody.cluster.common.passes import Answers, answer_all
+from orebody.cluster.common.blocks import given_centres
 from orebody.cluster.in_parts.centres import mixture_in_parts
-from orebody.cluster.mixture.fit import MixtureOver, MixtureSettings, gaussian_mixture
+from orebody.cluster.mixture.covariances import Gaussians
+from orebody.cluster.mixture.fit import (
+    MixtureOver,
+    MixtureSettings,
+    gaussian_mixture,
+    given_weights,
+)
+from orebody.cluster.soft.passes import Answers, answer_all
 from orebody.distributed.data.inputs import in_parts
 from orebody.estimators.base import Estimator, row_wise
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+
+def _attributes(model: Gaussians) -> dict[str, Array]:
+    """A mixture's parameters, under scikit-learn's names and in its shapes."""
+    roots = model.whiteners
+    return {
+        "weights_": model.weights,
+        "means_": model.means,
+        "covariances_": model.compact(model.covariances),
+        "precisions_": model.compact(roots @ roots.mT if model.is_square else roots**2),
+        "precisions_cholesky_": model.compact(roots),
+    }
 
 
 class GaussianMixture(DensityMixin, Estimator):
@@ -48,13 +68,13 @@ class GaussianMixture(DensityMixin, Estimator):
     Attributes
     ----------
     weights_, means_, covariances_, precisions_, precisions_cholesky_ : array
-        The components, largest first, in scikit-learn's shapes.
+        The components, largest first, in scikit-learn's shapes. `predict` uses any that you assign.
     labels_ : array
         Each row's likeliest component.
     lower_bound_ : float
         The mean log-likelihood before the last step; `lower_bounds_` has it before each.
     converged_ : bool
-        Whether `tol` was reached.
+        Whether `tol` was reached. If not, `fit` warns.
     n_iter_ : int
         The steps taken.
     """
@@ -106,12 +126,9 @@ class GaussianMixture(DensityMixin, Estimator):
             )
         else:
             fit = gaussian_mixture(self._fit_rows(X), **self.get_params())
-        self._model = model = fit.gaussians
-        roots = model.whiteners
-        self.weights_, self.means_ = model.weights, model.means
-        self.covariances_ = model.compact(model.covariances)
-        self.precisions_cholesky_ = model.compact(roots)
-        self.precisions_ = model.compact(roots @ roots.mT if model.is_square else roots**2)
+        self._model = fit.gaussians
+        for name, values in _attributes(fit.gaussians).items():
+            setattr(self, name, values.copy())
         self.labels_, self.converged_, self.trace_ = fit.labels, fit.converged, fit.trace
         self.lower_bounds_, self.n_iter_ = fit.history, len(fit.history)
         self.lower_bound_ = fit.history[-1] if fit.history else float("-inf")
@@ -143,16 +160,16 @@ class GaussianMixture(DensityMixin, Estimator):
     def bic(self, X: Any) -> float:
         """The Bayesian information criterion on `X`; lower is better."""
         scores = self.score_samples(X)
-        return self._model.bic(float(scores.sum()), len(scores))
+        return self._current_model().bic(float(scores.sum()), len(scores))
 
     def aic(self, X: Any) -> float:
         """Akaike's information criterion on `X`; lower is better."""
-        return float(-2 * self.score_samples(X).sum() + 2 * self._model.n_parameters)
+        return float(-2 * self.score_samples(X).sum() + 2 * self._current_model().n_parameters)
 
     def sample(self, n_samples: int = 1) -> tuple[Array, Array]:
         """`n_samples` rows drawn from the mixture, and the component of each."""
         self._require_fitted()
-        return self._model.sample(
+        return self._current_model().sample(
             whole_number("n_samples", n_samples), generator(self.random_state)
         )
 
@@ -160,8 +177,29 @@ class GaussianMixture(DensityMixin, Estimator):
         """The densities over a histogram of `X`, or for several columns, ellipses over two."""
         rows, names = self._new_rows(X, finite=True), getattr(self, "feature_names_in_", None)
         names = [f"column {j}" for j in range(rows.shape[1])] if names is None else list(names)
-        return MixtureOver(self._model, rows, self.predict(X), names, columns).plot()
+        return MixtureOver(self._current_model(), rows, self.predict(X), names, columns).plot()
 
     def _answers(self, X: Any, memberships: bool = False) -> Answers:
         rows = self._new_rows(X, finite=True)
-        return answer_all(rows, self._model, self.n_jobs, memberships)
+        return answer_all(rows, self._current_model(), self.n_jobs, memberships)
+
+    def _current_model(self) -> Gaussians:
+        """The fit, with any change that the user has made to its attributes."""
+        model = self._model
+        fitted = _attributes(model)
+        changed = [name for name in fitted if not np.array_equal(getattr(self, name), fitted[name])]
+        if not changed:
+            return model
+        # Three attributes describe the spread, and the first that changed decides.
+        covariances = model.covariances
+        if "covariances_" in changed:
+            covariances = model.expand("covariances_", self.covariances_)
+        elif "precisions_" in changed:
+            covariances = model.invert(model.expand("precisions_", self.precisions_))
+        elif "precisions_cholesky_" in changed:
+            roots = np.asarray(self.precisions_cholesky_, float)
+            precisions = roots @ roots.mT if model.is_square else roots**2
+            covariances = model.invert(model.expand("precisions_cholesky_", precisions))
+        weights = given_weights("weights_", self.weights_, len(model.weights))
+        means = given_centres("means_", self.means_, len(weights), self.n_features_in_)
+        return Gaussians(model.kind, weights, means, covariances)

@@ -12,7 +12,6 @@ from orebody._base.errors import InputError
 from orebody._base.parallel.threads import Job
 from orebody._base.text import listed
 from orebody.cluster.choose_k.means_path import means_path
-from orebody.cluster.common.passes import answer_all
 from orebody.cluster.fuzzy.fit import fuzzy_cmeans
 from orebody.cluster.hierarchical.agnes import agnes
 from orebody.cluster.hierarchical.diana import diana
@@ -21,6 +20,7 @@ from orebody.cluster.kmeans.fit import Means, kmeans
 from orebody.cluster.kmedoids.search import search
 from orebody.cluster.kmedoids.swaps import Problem
 from orebody.cluster.mixture.fit import gaussian_mixture
+from orebody.cluster.soft.passes import answer_all
 from orebody.distance.metrics import Points
 from orebody.distance.registry import metric_of
 
@@ -102,6 +102,7 @@ def _gmm(fitter: Fitter, points: Points, ks: list[int], rough: bool) -> dict[int
             points.rows,
             k,
             tol=_SOFT_TOL,
+            warn=False,
             random_state=fitter.seed,
             n_jobs=threads,
             **fitter.options,
@@ -119,9 +120,9 @@ def _pam(fitter: Fitter, points: Points, ks: list[int], rough: bool) -> dict[int
     for k in ks:
         remoteness[medoids] = -1
         start = np.append(medoids, np.argsort(-remoteness, kind="stable")[: k - len(medoids)])
-        *_, solution = search(problem, start, rng, legs=0 if rough else 1)
-        medoids, remoteness = solution.medoids, solution.served.distances[:, 0].copy()
-        labels = solution.served.places[:, 0].copy()
+        *_, solution = search(problem, start, rng, n_rounds=0 if rough else 1)
+        medoids, remoteness = solution.medoids, solution.nearest_two.distances[:, 0].copy()
+        labels = solution.nearest_two.places[:, 0].copy()
         labels[medoids] = np.arange(k)
         fits[k] = Fit(labels, {"total_distance": solution.cost})
     return fits

@@ -1,15 +1,17 @@
 """Rows in blocks, which is how k-means, fuzzy c-means and mixtures see data of any size."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from orebody._base.arrays import Array, as_matrix, require_finite
+from orebody._base.arrays import Array, as_matrix, kernel_array, require_finite
 from orebody._base.errors import InputError
 from orebody._base.parallel.partitions import LocalPartitions, Partitions, spans
 from orebody._base.parallel.threads import Job
-from orebody.cluster.common.distinct import distinct_rows, first_copies, require_distinct_rows
+from orebody.cluster.common.distinct import distinct_rows, require_distinct_rows
 from orebody.cluster.common.numbering import first_rows
+from orebody.distance.duplicates import first_copies
 
 SAMPLE_ROWS = 20_000
 
@@ -22,7 +24,7 @@ class Block(NamedTuple):
 
     rows: Any
     weights: Array | None = None
-    signal: Array = Job("", 1).signal  # Unless a job lends its own, one that is never raised.
+    signal: Array = Job("", 1).signal  # The default is never raised.
     first_row: int = 0
     lengths: Array | None = None  # For k-means: each dense row is to be divided by its own.
 
@@ -52,6 +54,14 @@ class Block(NamedTuple):
             return Block(self.rows_at(chosen))
         chosen = chosen[self.weights[chosen] > 0]
         return Block(self.rows_at(chosen), self.weights[chosen])
+
+
+def add_arrays(arrays: Sequence[Array]) -> Array:
+    """The sum of the blocks' summaries, in order, so that it does not depend on threads."""
+    total = arrays[0].copy()
+    for array in arrays[1:]:
+        total += array
+    return total
 
 
 def dense(rows: Any) -> Array:
@@ -94,15 +104,15 @@ def joined(blocks: list[Block]) -> Block:
     return Block(rows, np.concatenate(weights) if weights else None)
 
 
-def _drawn(block: Block, wanted: Array, n_distinct: int) -> Block:
-    """The block's share of the rows `wanted`; with `n_distinct`, that many unlike rows as well."""
+def _draw_rows(block: Block, wanted: Array, n_distinct: int) -> Block:
+    """The block's share of the rows `wanted`; with `n_distinct`, that many distinct rows too."""
     first, stop = wanted.searchsorted([block.first_row, block.first_row + block.n_rows])
     if stop - first == block.n_rows and block.weights is None:
         return Block(block.rows_at())
     own = wanted[first:stop] - block.first_row
     if n_distinct and block.n_rows:
-        unlike = distinct_rows(block.rows_at(), n_distinct, block.weights)
-        own = np.union1d(own, unlike).astype(int)
+        distinct = distinct_rows(block.rows_at(), n_distinct, block.weights)
+        own = np.union1d(own, distinct).astype(int)
     return block.take(own)
 
 
@@ -111,16 +121,17 @@ def sample(
 ) -> Block:
     """About `size` random rows, at least `k` of them distinct, however the blocks are cut."""
     wanted = np.arange(n_rows) if n_rows <= size else np.sort(rng.choice(n_rows, size, False))
-    drawn = joined(blocks.collect(_drawn, wanted, 0))
+    drawn = joined(blocks.collect(_draw_rows, wanted, 0))
     if not drawn.n_rows or len(distinct_rows(drawn.rows, k)) < k:  # Nearly all are copies of a few.
-        drawn = joined(blocks.collect(_drawn, wanted, k))
+        drawn = joined(blocks.collect(_draw_rows, wanted, k))
         require_distinct_rows(drawn.rows, k)
     return drawn
 
 
-def without_copies(block: Block) -> Block:
+def merge_copies(block: Block) -> Block:
     """A small, dense sample with equal rows merged into one of their summed weight."""
-    weights = np.bincount(first_copies(block.rows), block.weights, block.n_rows).astype(np.float64)
+    firsts = first_copies(kernel_array(block.rows, np.float64))
+    weights = np.bincount(firsts, block.weights, block.n_rows).astype(np.float64)
     return Block(block.rows[weights > 0], weights[weights > 0])
 
 
@@ -132,38 +143,40 @@ def random_rows(block: Block, k: int, rng: np.random.Generator) -> Array:
     return order[found if len(found) == k else distinct_rows(block.rows[order], k)]
 
 
-def tempered(variances: Array, rows: Array) -> Array:
-    """Columns' variances, cut down where an outlier or a wide void accounts for nearly all of one.
+def robust_variances(variances: Array, rows: Array) -> Array:
+    """Columns' variances, reduced where an outlier or an empty range causes nearly all of one.
 
-    A column's width is its median gap between distinct values, times their number. That is about
+    A column's width is its median step between distinct values, times their number. That is about
     three deviations of a normal column, so an ordinary variance is left as it is.
     """
     probed = np.sort(rows[:: len(rows) // _PROBED_ROWS + 1].T.astype(np.float64), axis=1)
     if probed.shape[1] < 2:
         return variances
-    gaps = np.sort(probed[:, 1:] - probed[:, :-1], axis=1)
-    counts = (gaps > 0).sum(1)
-    widths = gaps[np.arange(len(gaps)), -1 - counts // 2 * (counts > 1)] * counts
+    steps = np.sort(probed[:, 1:] - probed[:, :-1], axis=1)
+    counts = (steps > 0).sum(1)
+    widths = steps[np.arange(len(steps)), -1 - counts // 2 * (counts > 1)] * counts
     inflated = (counts > 0) & (variances > (_MOST_WIDTHS * widths) ** 2)
     return np.where(inflated, np.maximum((widths / 3) ** 2, variances * 1e-24), variances)
 
 
-def given_centres(name: str, value: Any, k: int, n_columns: int) -> Array:
+def given_centres(name: str, value: Any, k: int | None, n_columns: int) -> Array:
+    """A checked copy of a user's centres: `k` of them, or with None any number."""
     centres = as_matrix(value, name, keep_float32=False).copy()
+    k = k or len(centres)
     if centres.shape != (k, n_columns):
         raise InputError(f"{name} has shape {centres.shape}, but needs ({k}, {n_columns}).")
     require_finite(centres, name)
     return centres
 
 
-def claims(block: Block, labels: Array, k: int) -> tuple[Array, Array]:
+def cluster_sizes(block: Block, labels: Array, k: int) -> tuple[Array, Array]:
     """The weight of the block's rows in each cluster, and the first that weighs anything."""
     first = first_rows(labels if block.weights is None else np.where(block.weights, labels, -1), k)
     first = np.where(first < len(labels), first + block.first_row, np.inf)
     return np.bincount(labels, block.weights, k), first
 
 
-def size_order(found: list[tuple[Array, Array]]) -> Array:
-    """From each block's `claims`, the clusters from largest to smallest, ties by first row."""
+def order_by_size(found: list[tuple[Array, Array]]) -> Array:
+    """From each block's `cluster_sizes`, the clusters from largest down, ties by first row."""
     sizes, first = zip(*found, strict=True)
     return np.lexsort((np.min(first, axis=0), -np.sum(sizes, axis=0)))

@@ -44,12 +44,6 @@ def distinct_rows(x: Any, enough: int, weights: Array | None = None) -> list[int
     return list(found.values())[:enough]
 
 
-def first_copies(x: Array) -> list[int]:
-    """For each row of a small, dense matrix, the first that equals it."""
-    found: dict[bytes, int] = {}
-    return [found.setdefault(key, row) for row, key in enumerate(_keys(x))]
-
-
 def too_few_rows(n_distinct: int, n_clusters: int) -> InputError:
     """The error for data that cannot fill `n_clusters`."""
     return InputError(

@@ -1,1 +1,1 @@
-"""The searches behind `dbscan`."""
+"""DBSCAN."""

@@ -1,6 +1,6 @@
 """Choosing eps: from the knee of the k-distance curve, upwards until the clusters are whole.
 
-At the knee, the rows that are clearly in clusters are cores. But chance gaps still cut thin
+At the knee, the rows that are clearly in clusters are cores. But chance breaks still cut thin
 clusters, and leave fragments around wide ones, the more so the more rows there are. A larger eps
 mends those, until it joins clusters that should stay apart or makes new ones out of noise.
 """
@@ -64,7 +64,7 @@ def choose_eps(curve: Array, min_samples: int, sizes_at: Callable[[float], Array
             counts.append(len(sizes))
         if counts[-_STEPS_TO_SETTLE:] == [len(sizes)] * _STEPS_TO_SETTLE:
             settled = True
-            if sizes.min() >= 2 * min_samples:  # Else fragments may be coming as fast as they go.
+            if sizes.min() >= 2 * min_samples:  # Otherwise new fragments may replace old ones.
                 break
     trials = [trial for trial in trials if trial.effective >= _DIVIDED or not divided]
     return max(trials, key=lambda trial: _merit(trial, settled)).eps if trials else start

@@ -1,7 +1,7 @@
 """The worked solution of a DBSCAN run: neighbourhoods, point types and what reaches what."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -9,18 +9,16 @@ from orebody._base.arrays import Array
 from orebody._base.text import counted, listed, number
 from orebody._base.trace import MOST_ROWS, Trace
 from orebody.cluster.dbscan.choose_eps import knee
+from orebody.cluster.dbscan.result import DenseClusters
 from orebody.distance.metrics import Points, subset
 from orebody.distance.pairwise import distance_matrix
-
-if TYPE_CHECKING:
-    from orebody.cluster.dbscan.fit import DenseClusters
 
 _MOST_CLUSTERS = 20
 _MOST_LISTED = 12
 
 
 def explain_dbscan(
-    points: Points, found: "DenseClusters", min_samples: int, weights: Array | None
+    points: Points, found: DenseClusters, min_samples: int, weights: Array | None
 ) -> Trace:
     """Describe `found`. The run keeps no neighbourhoods, so those shown are measured again."""
     labels, n = found.labels, len(found.labels)
@@ -73,7 +71,7 @@ def _distances(points: Points, row: int, others: Points) -> Array:
 
 
 def _neighbourhoods(
-    points: Points, found: "DenseClusters", weights: Array | None
+    points: Points, found: DenseClusters, weights: Array | None
 ) -> Iterator[tuple[Any, ...]]:
     for row, kind in enumerate(found.point_types[:MOST_ROWS]):
         near = np.union1d(np.flatnonzero(_distances(points, row, points) <= found.eps), [row])

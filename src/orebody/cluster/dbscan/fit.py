@@ -9,8 +9,7 @@ first. Here there are three steps that row order cannot affect: find the cores, 
 and give each remaining row to its nearest core.
 """
 
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -20,57 +19,25 @@ from orebody._base.checks import real_number, whole_number
 from orebody._base.errors import InputError
 from orebody._base.parallel.threads import Job
 from orebody._base.text import counted, number
-from orebody._base.trace import Trace
 from orebody.cluster.common.numbering import number_by_size
 from orebody.cluster.dbscan import grid, tree
 from orebody.cluster.dbscan.choose_eps import choose_eps
 from orebody.cluster.dbscan.explain import explain_dbscan
 from orebody.cluster.dbscan.grid import Grid
+from orebody.cluster.dbscan.result import DenseClusters
 from orebody.distance.metrics import Points, raw_radius, subset, true_distance_array
 from orebody.distance.neighbours.kdtree import KDTree, build_tree
 from orebody.distance.neighbours.search import (
-    RowIndex,
     detach_points,
     nearest_within,
     weighted_radii,
 )
-from orebody.distance.spaces import Space, fit_space
-
-POINT_TYPES = np.array(["noise", "border", "core"])
+from orebody.distance.spaces import fit_space
 
 # Weights become whole multiples of min_samples / 2**this, so their sums ignore row order.
 _WEIGHT_BITS = 44
 _MOST_WEIGHT = 1e200  # So that sums of weights stay finite.
 _LONGEST_WEIGHTED_CURVE = 1_000_000
-
-
-@dataclass(frozen=True)
-class DenseClusters:
-    """A DBSCAN clustering. Clusters are numbered by size, largest first, and noise is -1."""
-
-    labels: Array
-    is_core: Array
-    eps: float
-    space: Space = field(repr=False)
-    cores: Points = field(repr=False)
-    k_distances: Array | None = field(repr=False)  # Ascending; measured only to choose eps.
-    trace: Trace | None = field(default=None, repr=False)
-
-    @cached_property
-    def _index(self) -> RowIndex:
-        return RowIndex(self.cores)
-
-    @cached_property
-    def core_labels(self) -> Array:
-        return self.labels[self.is_core]
-
-    @property
-    def point_types(self) -> Array:
-        return POINT_TYPES[self.is_core.view(np.int8) + (self.labels >= 0)]
-
-    def assign(self, X: Any, n_jobs: int | None = None) -> tuple[Array, Array]:
-        """The cluster of each new row, and the distance to its nearest core; see `place`."""
-        return place(self.space.points(X), self._index, self.core_labels, self.eps, n_jobs)
 
 
 def dbscan(
@@ -119,21 +86,6 @@ def label_points(
         nearest = _nearest_cores(subset(points, rest), cores, searched, reach, job)
         labels[rest] = np.where(nearest < 0, -1, labels[core_rows[nearest]])
     return labels, is_core, cores
-
-
-def place(
-    points: Points, cores: RowIndex, core_labels: Array, eps: float, n_jobs: int | None = None
-) -> tuple[Array, Array]:
-    """The label of each new point's nearest core within `eps`, and the distance to that core.
-
-    Noise gets -1 and infinity. Among equally near cores, the one with the lower value in the
-    first differing column wins.
-    """
-    reach = raw_radius(points.metric, eps)
-    nearest, distances = cores.within(points, reach, n_jobs, by_coordinates=True)
-    labels, joined = np.full(len(nearest), -1), nearest >= 0
-    labels[joined] = core_labels[nearest[joined]]
-    return labels, distances
 
 
 def _find_cores(

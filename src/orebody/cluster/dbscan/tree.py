@@ -127,7 +127,7 @@ def _count(
             while rows:
                 lane, rows = take_lane(rows)
                 near = _within(tree, start + lane, leaf, bounds, walk)
-                near |= wide(leaf == home) << lane  # Even if gaps make it far from itself.
+                near |= wide(leaf == home) << lane  # Even if NaNs make it far from itself.
                 if len(weights):
                     while near:
                         other, near = take_lane(near)

@@ -6,7 +6,6 @@ dimensions the usual m = 2 draws all centres to the mean, so `choose_m` finds on
 """
 
 import functools
-import warnings
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -14,20 +13,20 @@ import numpy as np
 
 from orebody._base.arrays import Array, Seed, as_matrix, as_weights, generator
 from orebody._base.checks import one_of, real_number, whole_number
-from orebody._base.errors import OrebodyWarning
+from orebody._base.errors import warn
 from orebody._base.parallel.partitions import Method, Partitions, iterate
 from orebody._base.parallel.threads import Job
 from orebody._base.text import counted, number
 from orebody._base.trace import Trace
-from orebody.cluster.common import passes
-from orebody.cluster.common.blocks import Block, given_centres, tempered
+from orebody.cluster.common.blocks import Block, given_centres, robust_variances
 from orebody.cluster.common.distinct import distinct_rows
 from orebody.cluster.common.explain import record_parameters
-from orebody.cluster.common.passes import Pass
-from orebody.cluster.common.survey import Survey, survey
-from orebody.cluster.common.tile import Sums
 from orebody.cluster.fuzzy import step as cmeans
-from orebody.cluster.mixture import explain as working
+from orebody.cluster.soft import explain as working
+from orebody.cluster.soft import passes
+from orebody.cluster.soft.passes import Pass
+from orebody.cluster.soft.summary import DataSummary, summarise_data
+from orebody.cluster.soft.tile import Sums
 
 _FUZZINESSES = (2.0, 1.7, 1.5, 1.3, 1.2, 1.1, 1.05)
 _MERGED = 0.01  # Squared distance between two centres, as a share of that from rows to centres.
@@ -87,6 +86,8 @@ def fuzzy_cmeans(
     """Cluster the rows of `X`, and label each by its greatest membership; keep those if asked."""
     chosen, rows = FuzzySettings(n_clusters, **settings), as_matrix(X)
     weights = as_weights(sample_weight, len(rows))
+    if memberships:
+        passes.require_room_for_memberships(len(rows), n_clusters)
     with Job("Fitting fuzzy c-means", n_jobs) as job:
         fit = fit_fuzzy(passes.local_blocks(rows, weights, n_clusters, job), chosen, job)
     answers = passes.answer_all(rows, fit, n_jobs, memberships)
@@ -95,15 +96,19 @@ def fuzzy_cmeans(
 
 def fit_fuzzy(blocks: Partitions[Block], settings: FuzzySettings, job: Job) -> FuzzyClusters:
     """A fit with clusters numbered by size, unless their starting centres were given."""
-    k, m, rng = settings.n_clusters, float(settings.m), generator(settings.random_state)
-    rows, drawn = survey(blocks, k, rng, job), isinstance(settings.init, str)
+    k, m, rng = (
+        settings.n_clusters,
+        float(settings.m),
+        generator(settings.random_state, "fuzzy c-means"),
+    )
+    rows, drawn = summarise_data(blocks, k, rng, job), isinstance(settings.init, str)
     if drawn:
         start = rows.start(settings.init, k, np.ones(1), rng)
     else:
         start = given_centres("init", settings.init, k, len(rows.variances))
         # Centres that coincide get equal memberships, and could never part.
-        if len(unlike := distinct_rows(start, k)) < k:
-            start = rows.refilled(start, ~np.isin(np.arange(k), unlike), np.ones(1))
+        if len(distinct := distinct_rows(start, k)) < k:
+            start = rows.relocate_empty(start, ~np.isin(np.arange(k), distinct), np.ones(1))
     title = f"Fuzzy c-means on {counted(rows.n_rows, 'row')}, m = {m:g}"
     trace = Trace(title) if settings.explain else None
     centres, history = _descend(blocks, rows, start, settings, job, trace)
@@ -114,11 +119,11 @@ def fit_fuzzy(blocks: Partitions[Block], settings: FuzzySettings, job: Job) -> F
     objective, squares = sums.objective.tolist()
     closest = float(_separations(centres).min(initial=np.inf))
     if settings.warn and closest < _MERGED * sums.second.sum() / max(sums.totals.sum(), 1e-300):
-        warnings.warn(
-            f"At m={m:g} some centres have merged, so their memberships say little. This is usual "
-            f"in many dimensions; try a smaller m, such as {1 + min(m - 1, 1) / 5:.3g}.",
-            OrebodyWarning,
-            stacklevel=4,
+        warn(
+            [
+                f"At m={m:g} some centres have merged, so their memberships say little. This is "
+                f"usual in many dimensions; try a smaller m, such as {1 + min(m - 1, 1) / 5:.3g}."
+            ]
         )
     if trace:
         text = f"After {counted(len(history), 'step')} the objective is {number(objective, 8)}."
@@ -129,10 +134,10 @@ def fit_fuzzy(blocks: Partitions[Block], settings: FuzzySettings, job: Job) -> F
 
 def choose_m(X: Any, n_clusters: int, random_state: Seed = 0, n_jobs: int | None = None) -> float:
     """The largest m, up to 2, at which centres stay about as far apart as those of k-means."""
-    rng = generator(random_state)
+    rng = generator(random_state, "choose_m")
     with Job("Choosing m", n_jobs) as job:
         blocks = passes.local_blocks(as_matrix(X), None, n_clusters, job)
-        rows = survey(blocks, n_clusters, rng, job)
+        rows = summarise_data(blocks, n_clusters, rng, job)
         start = rows.start("k-means++", n_clusters, np.ones(1), rng)
         sample = passes.local_blocks(rows.sample, None, n_clusters, job)
         for m in _FUZZINESSES:
@@ -152,19 +157,17 @@ def _separations(centres: Array) -> Array:
     return np.concatenate([np.vecdot(apart, apart) for apart in pairs])
 
 
-def _update(rows: Survey, sums: Sums, before: Pass) -> Pass:
-    if sums.totals.all():
-        centres = before.centres + sums.first / sums.totals[:, None]
-    else:
-        empty = sums.totals == 0
-        centres = before.centres + sums.first / np.where(empty, 1, sums.totals)[:, None]
-        centres = rows.refilled(centres, empty, np.ones(1))
+def _update(rows: DataSummary, sums: Sums, before: Pass) -> Pass:
+    empty = sums.totals == 0
+    centres = before.centres + sums.first / np.where(empty, 1, sums.totals)[:, None]
+    if empty.any():
+        centres = rows.relocate_empty(centres, empty, np.ones(1))
     return Pass(before.kernel, centres, before.factors, before.extra)
 
 
 def _descend(
     blocks: Partitions[Block],
-    rows: Survey,
+    rows: DataSummary,
     start: Array,
     settings: FuzzySettings,
     job: Job,
@@ -174,7 +177,7 @@ def _descend(
         record_parameters(trace, "Start", "", {"centre": start})
     method = Method(passes.summarise, passes.merge, functools.partial(_update, rows))
     history, tol = [], settings.tol
-    near_enough = tol and tol**2 * tempered(rows.variances, rows.sample).mean()
+    near_enough = tol and tol**2 * robust_variances(rows.variances, rows.sample).mean()
     for count, before, sums, after in iterate(blocks, method, _step(start, settings.m)):
         job.advance()
         history.append(objective := float(sums.objective[0]))
@@ -184,7 +187,7 @@ def _descend(
             working.record_memberships(
                 trace, title, text, before, rows.sample, rows.n_rows, objective
             )
-            text = "Means weighted by membership^m." + working.repairs(sums.totals == 0)
+            text = "Means weighted by membership^m." + working.relocation_text(sums.totals == 0)
             record_parameters(trace, f"M-step {count}", text, {"centre": after.centres})
         moves = after.centres - before.centres
         if np.vecdot(moves, moves).max() <= near_enough or count == settings.max_iter:

@@ -14,8 +14,8 @@ from orebody._base.compile.jit import inline, lean_kernel
 from orebody._base.parallel.signals import stopped
 from orebody._base.simd.exp import exp
 from orebody._base.simd.log import log
-from orebody.cluster.common import tile as tiles
-from orebody.cluster.common.tile import LANES, STRIDE, TILE_ROWS, Tile
+from orebody.cluster.soft import tile as tiles
+from orebody.cluster.soft.tile import LANES, STRIDE, TILE_ROWS, Tile
 
 _TINY, _FARTHEST = 1e-300, 1e300
 _MOST_BOOST = 300.0

@@ -78,7 +78,7 @@ def replace_by_union(active: ActiveClusters, a: int, b: int, slot: int) -> None:
 
 @inline
 def _distances(active: ActiveClusters, row: Array, at: int, slot: int, summed: bool) -> Any:
-    """Set a cluster's entry from its distances to earlier slots, which may be summed over rows."""
+    """A slot's distances to the block at `at`; NaN for clusters that are gone or no older."""
     values, sizes = simd.load(row, at), simd.load_first(active.sizes, at, slot - at)
     if summed:
         values /= sizes * active.sizes[slot]

@@ -20,15 +20,13 @@ from orebody.cluster.hierarchical.medoid import medoid_merges
 from orebody.cluster.hierarchical.merges import Merges, linkage_matrix, pair_numbers
 from orebody.cluster.hierarchical.result import Hierarchy, checked_cut, cut_hierarchy
 from orebody.cluster.hierarchical.ward import centre_merges
-from orebody.distance.condensed import square_matrix
 from orebody.distance.duplicates import first_copies
 from orebody.distance.metrics import Formula, Points, subset, true_distance_array
 from orebody.distance.neighbours.kdtree import has_boxes
+from orebody.distance.precomputed import square_matrix
 from orebody.distance.spaces import as_points, fit_space, metric_name
 
 LINKAGES = ("single", "complete", "average", "centroid", "medoid", "ward")
-
-_ROWS_WORTH_A_TREE = 1200
 
 
 def linkage(
@@ -63,7 +61,7 @@ def linkage(
                 "X has one dimension. For a column of values, pass X.reshape(-1, 1); for the "
                 "distances of all pairs, as SciPy's pdist gives them, pass metric='precomputed'."
             )
-        X = square_matrix(X, n_jobs)
+        X = square_matrix(X)
     return _merge_tree(as_points(X, metric, p), method, n_jobs)
 
 
@@ -104,7 +102,7 @@ def _merge_tree(points: Points, method: str, n_jobs: int | None) -> Array:
             merges = medoid_merges(points, job)
         elif method in ("complete", "average"):
             merges = lance_williams_merges(points, method == "average", job)
-        elif method == "single" and (len(points.ids) < _ROWS_WORTH_A_TREE or not has_boxes(points)):
+        elif method == "single" and not has_boxes(points):
             merges = _shortest_first(prim.spanning_edges(points, job), points.metric)
         else:
             merges = _copies_first(points, method, job)

@@ -45,7 +45,6 @@ from orebody.distance.tiles import (
     padded,
 )
 
-_ROWS_WORTH_DELAYING = 500
 _AHEAD = 48  # A column's cells are each a cache miss, so they are asked for this far ahead.
 
 
@@ -99,18 +98,13 @@ def lance_williams_merges(points: Points, average: bool, job: Job) -> Merges:
 
 def _pending_rows(points: Points, job: Job) -> _Pending:
     n = len(points.ids)
-    rows = np.arange(n)
-    if n < _ROWS_WORTH_DELAYING:
-        distances, pairs = np.full(n, -np.inf), rows
-    else:
-        with Job("Finding nearest neighbours", job.threads, n) as search:
-            nearest, raws = nearest_others(points, search)
-        distances, pairs = true_distance_array(points.metric, raws), pair_numbers(rows, nearest)
-        rows = np.lexsort((pairs, distances))
-        distances, pairs = distances[rows], pairs[rows]
+    with Job("Finding nearest neighbours", job.threads, n) as search:
+        nearest, raws = nearest_others(points, search)
+    distances, pairs = true_distance_array(points.metric, raws), pair_numbers(np.arange(n), nearest)
+    rows = np.lexsort((pairs, distances))
     measured = aligned_empty((TILE_ROWS, padded(n)), np.float64)
     slots = np.full(padded(n), -1, np.int32)
-    return _Pending(rows, distances, pairs, pack(points, rows), measured, slots)
+    return _Pending(rows, distances[rows], pairs[rows], pack(points, rows), measured, slots)
 
 
 @inline

@@ -1,8 +1,8 @@
 """The minimum spanning tree, grown a row at a time, for any metric.
 
 Prim, "Shortest connection networks and some generalizations", Bell System Technical Journal 36
-(1957). It measures each pair once, in O(n² d) time and O(n d) memory. `boruvka` is quicker on
-all but small inputs wherever the metric has a k-d tree.
+(1957). It measures each pair once, in O(n² d) time and O(n d) memory. `boruvka` is quicker
+wherever the metric has a k-d tree.
 
 Edges compare by length, then by lower row, then by higher row, which makes the tree unique.
 """

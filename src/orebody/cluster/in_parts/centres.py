@@ -16,7 +16,6 @@ from orebody._base.parallel.partitions import Partitions
 from orebody._base.text import counted
 from orebody._base.trace import Trace
 from orebody.cluster.common import blocks as row_blocks
-from orebody.cluster.common import passes
 from orebody.cluster.common.blocks import Block
 from orebody.cluster.fuzzy.fit import FuzzyClusters, FuzzySettings, fit_fuzzy
 from orebody.cluster.kmeans.fit import Means, MeansSettings, fit_means
@@ -24,6 +23,7 @@ from orebody.cluster.kmeans.inputs import as_block
 from orebody.cluster.kmedoids import clara
 from orebody.cluster.kmedoids.fit import Medoids, best_round, given_rows, nearest_medoid
 from orebody.cluster.mixture.fit import Mixture, MixtureSettings, fit_mixture
+from orebody.cluster.soft import passes
 from orebody.distance.metrics import Points, subset
 from orebody.distance.spaces import Space, metric_name
 from orebody.distributed.data.arrays import Matrix, MatrixPart, OpenMatrix
@@ -45,11 +45,11 @@ def _means_labels(block: Block, fit: Means) -> Array:
     return fit.place(block)
 
 
-def _soft_labels(block: Block, model: passes.Model) -> Array:
+def _soft_labels(block: Block, model: passes.SoftModel) -> Array:
     return passes.answer(block, model).labels
 
 
-def _memberships(block: Block, model: passes.Model) -> Array:
+def _memberships(block: Block, model: passes.SoftModel) -> Array:
     return passes.answer(block, model, memberships=True).memberships
 
 
@@ -116,7 +116,9 @@ def medoids_in_parts(
         trace = Trace(f"{title}, {metric} distance") if explain else None
         start = _start(matrix, kept, space, init, k, rng)
         best, n_steps = best_round(clara.clara(kept, start, size, rng, job), job, trace)
-        centres = subset(best.medoids, row_blocks.size_order(kept.collect(_claims, best.medoids)))
+        centres = subset(
+            best.medoids, row_blocks.order_by_size(kept.collect(_cluster_sizes, best.medoids))
+        )
         labels = matrix.per_row(
             matrix.for_results(parts, kept).map(_medoid_labels, centres), np.int64
         )
@@ -146,6 +148,6 @@ def _medoid_labels(points: Points, centres: Points) -> Array:
     return nearest_medoid(points, centres, n_jobs=1)[0]
 
 
-def _claims(points: Points, centres: Points) -> tuple[Array, Array]:
+def _cluster_sizes(points: Points, centres: Points) -> tuple[Array, Array]:
     block = Block(points.rows, first_row=int(points.ids[0]))
-    return row_blocks.claims(block, _medoid_labels(points, centres), len(centres.ids))
+    return row_blocks.cluster_sizes(block, _medoid_labels(points, centres), len(centres.ids))

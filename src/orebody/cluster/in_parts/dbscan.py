@@ -2,9 +2,9 @@
 
 After He, Tan, Luo, Feng and Fan, "MR-DBSCAN" (2014). A tile gets its own rows and those within
 2 eps of it. Every row within eps of the tile then has its whole neighbourhood there, so the local
-steps of `cluster.dbscan` settle the tile's own rows with no exchange. Rows farther out may pass
-for non-cores, but never for cores, so every local link is a true one. Only the cores near a cut
-come here, to join the local clusters that share one.
+steps of `cluster.dbscan` settle the tile's own rows with no exchange. Rows farther out may be
+missed as cores, but are never wrongly taken for them, so every local link is a true one. Only the
+cores near a cut are gathered, to join the local clusters that share one.
 
 The rows cross the network once. Borders grow with the dimension, so this is for few columns.
 """
@@ -21,7 +21,8 @@ from orebody._base.checks import real_number, whole_number
 from orebody._base.errors import InputError, LimitError
 from orebody._base.parallel.threads import Job
 from orebody.cluster.common.numbering import first_rows
-from orebody.cluster.dbscan.fit import POINT_TYPES, label_points, place
+from orebody.cluster.dbscan.fit import label_points
+from orebody.cluster.dbscan.result import POINT_TYPES, place
 from orebody.cluster.in_parts.centres import points_of
 from orebody.distance.metrics import Points, joined, subset
 from orebody.distance.neighbours.search import RowIndex
@@ -29,7 +30,7 @@ from orebody.distance.spaces import Space, metric_name
 from orebody.distributed.data.arrays import Matrix, OpenMatrix
 from orebody.distributed.runtime.lazy import LazyPartitions, part_bytes
 
-_METRICS = ("euclidean", "sqeuclidean", "manhattan")
+_METRICS = ("euclidean", "sqeuclidean", "manhattan", "chebyshev", "minkowski")
 _SAMPLED_PER_TILE = 500
 _MOST_GROWTH = 16  # Of a tile's rows with its border, over the rows aimed for.
 _UNBOUNDED = 1e300
@@ -42,7 +43,7 @@ class Box(NamedTuple):
     low: Array
     high: Array
 
-    def grown(self, margin: float) -> "Box":
+    def grow(self, margin: float) -> "Box":
         """Moved out by `margin`, or in by a negative one, and a little further for rounding."""
         low, high = self.low - margin, self.high + margin
         for _ in range(2):
@@ -100,7 +101,7 @@ def _tiles(matrix: Matrix, margin: float) -> list[Box]:
         np.float64
     )
     boxes = _boxes(sample, count, margin)
-    fullest = max(np.count_nonzero(box.grown(margin).holds(sample)) for box in boxes) * n // size
+    fullest = max(np.count_nonzero(box.grow(margin).holds(sample)) for box in boxes) * n // size
     if fullest > _MOST_GROWTH * aim:
         raise LimitError(
             f"With its border, one tile of space would hold about {fullest:,} rows, and the limit "
@@ -118,7 +119,7 @@ def _cluster(routed: list[Points], box: Box, eps: float, min_samples: int, margi
     local = points._replace(ids=np.arange(len(points.ids)))
     with Job("Finding dense regions", 1) as job:
         labels, is_core, cores = label_points(local, eps, min_samples, None, job)
-    own, is_shared = box.holds(points.rows), ~box.grown(-margin).holds(cores.rows)
+    own, is_shared = box.holds(points.rows), ~box.grow(-margin).holds(cores.rows)
     cores = cores._replace(ids=points.ids[is_core])
     return _Tile(points.ids[own], labels[own], is_core[own], cores, labels[is_core], is_shared)
 
@@ -276,7 +277,7 @@ def dbscan_in_parts(
 ) -> TiledClusters:
     metric = metric_name(metric, p=p)
     unsupported = {
-        f"metric={metric!r}": metric not in _METRICS,
+        f"metric={metric!r}": metric.partition(":")[0] not in _METRICS,
         "eps='auto'": isinstance(eps, str),
         "sample_weight": weights is not None,
         "explain=True": explain,
@@ -288,7 +289,7 @@ def dbscan_in_parts(
     margin = 2 * (1 + 1e-9) * (math.sqrt(eps) if metric == "sqeuclidean" else eps)
     with (matrix := open_rows()).job:
         space, boxes = Space(metric, matrix.shape[1]), _tiles(matrix, margin)
-        grown = [box.grown(margin) for box in boxes]
+        grown = [box.grow(margin) for box in boxes]
         routed = matrix.parts.map(points_of, space).regroup(_split_by_tile, len(boxes), grown)
         tiles = routed.map_each(_cluster, boxes, eps, min_samples, margin).keep()
         numbers = _final_numbers(tiles.collect(_summarise_tile))

@@ -7,14 +7,14 @@ from orebody._base.text import listed, number
 from orebody._base.trace import MOST_ROWS, Trace
 from orebody.cluster.common.blocks import Block, dense
 from orebody.cluster.common.explain import point_text, record_parameters
-from orebody.cluster.kmeans.model import Model
-from orebody.cluster.kmeans.parts import Tally, nearest_centres
+from orebody.cluster.kmeans.centroids import Centroids
+from orebody.cluster.kmeans.parts import StepSums, nearest_centres
 
 _MOST_CLUSTERS = 12
 _MIDDLES = {"euclidean": "mean", "manhattan": "median", "cosine": "mean direction"}
 
 
-def record_step(trace: Trace, sample: Block, n_rows: int, step: Step[Model, Tally]) -> None:
+def record_step(trace: Trace, sample: Block, n_rows: int, step: Step[Centroids, StepSums]) -> None:
     """The assignment of the first rows of `sample`, and the update."""
     model, rows = step.before, dense(sample.rows[:MOST_ROWS])
     labels = nearest_centres(Block(rows), model)

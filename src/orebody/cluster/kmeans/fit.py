@@ -1,6 +1,6 @@
 """k-means: centres that make the summed squared distance from rows to their nearest least.
 
-This file checks the arguments, finds starts and numbers the clusters; `means/` does the work. By
+This file checks the arguments, finds starts and numbers the clusters. By
 default the centres are searched for on a weighted sample, and then settled on all the rows.
 """
 
@@ -22,9 +22,10 @@ from orebody.cluster.common.blocks import SAMPLE_ROWS, Block, dense
 from orebody.cluster.common.distinct import distinct_rows
 from orebody.cluster.common.explain import record_parameters
 from orebody.cluster.common.numbering import relabelled
-from orebody.cluster.kmeans import swaps
-from orebody.cluster.kmeans.borders import annealed
+from orebody.cluster.kmeans import hartigan
+from orebody.cluster.kmeans.annealing import anneal_borders
 from orebody.cluster.kmeans.breathing import breathe
+from orebody.cluster.kmeans.centroids import Centroids
 from orebody.cluster.kmeans.explain import record_step
 from orebody.cluster.kmeans.inputs import (
     as_block,
@@ -32,8 +33,7 @@ from orebody.cluster.kmeans.inputs import (
     require_finite_rows,
     sparse_squares,
 )
-from orebody.cluster.kmeans.lloyd import Run, Stopping, lloyd, polished
-from orebody.cluster.kmeans.model import Model
+from orebody.cluster.kmeans.lloyd import Run, Stopping, correct_rounding, lloyd
 from orebody.cluster.kmeans.parts import Part, local_blocks, nearest_centres, summed_cost
 from orebody.cluster.kmeans.seeding import coreset, kmeans_plus_plus
 from orebody.distance.pairwise import pairwise_distances
@@ -46,9 +46,9 @@ MOST_CLUSTERS = 2**18
 _RANDOM_STARTS = 10
 _ROUGH_CENTRES = 16
 _ROWS_PER_CENTRE = 100
-_AMPLE_PASSES = 50  # For each centre: with that many, random swaps need no breathing first.
+_AMPLE_PASSES = 50  # Per centre. If random swaps can afford that many, breathing is skipped.
 _PROBED_CELLS = 2**19
-_FIRST_LOOK = 4_000  # Rows enough for the columns' variances, and to draw random starts from.
+_PILOT_ROWS = 4_000  # Rows enough for the columns' variances, and to draw random starts from.
 
 
 @dataclass(frozen=True)
@@ -130,8 +130,8 @@ class Means:
         return squares / 2 if self.metric == "cosine" else np.sqrt(squares, out=squares)
 
     @cached_property
-    def _model(self) -> Model:
-        return Model.at(self.centres[np.argsort(self.order)], self.metric)
+    def _model(self) -> Centroids:
+        return Centroids.at(self.centres[np.argsort(self.order)], self.metric)
 
 
 def kmeans(
@@ -160,7 +160,7 @@ def fit_means(
 ) -> tuple[Means, Run]:
     """The best run over blocks from `as_block`, numbered by size unless centres were given."""
     k, drawn = settings.n_clusters, isinstance(settings.init, str)
-    rng, size = generator(settings.random_state), _sample_size(n_rows, settings)
+    rng, size = generator(settings.random_state, "k-means"), _sample_size(n_rows, settings)
     sample = row_blocks.sample(blocks, n_rows, size, k, rng)
     variance = _mean_variance(blocks, sample) if drawn or settings.tol else 0.0
     stopping = Stopping(settings.max_iter, settings.tol * variance, settings.min_moved)
@@ -170,22 +170,22 @@ def fit_means(
         if trace:
             record_parameters(trace, "Start", how, {"centre": start})
         watch = partial(record_step, trace, sample, n_rows) if trace else None
-        run = lloyd(blocks.map(Part, k), Model.at(start, settings.metric), stopping, job, watch)
+        run = lloyd(blocks.map(Part, k), Centroids.at(start, settings.metric), stopping, job, watch)
         if best is None or run.cost < best[0].cost:
             best = run, trace
     assert best is not None
-    run, trace = polished(best[0]), best[1]
-    if not run.account.totals[1].all():
+    run, trace = correct_rounding(best[0]), best[1]
+    if not run.summary.totals[1].all():
         raise InputError(f"The rows of X differ too little to make {k} clusters; rescale it.")
     order = _largest_first(run) if drawn else np.arange(k)
-    costs = run.account.costs[order] / (1 + (settings.metric == "cosine"))
+    costs = run.summary.costs[order] / (1 + (settings.metric == "cosine"))
     fit = Means(run.model.centres[order], costs, run.n_steps, settings.metric, order, trace)
     if trace:
         steps = counted(run.n_steps, "step")
         text = f"Stopped by {run.stopped_by} after {steps}, at a cost of {number(fit.cost, 8)}."
         shown = {
             "was": order,
-            "size": run.account.totals[0][order],
+            "size": run.summary.totals[0][order],
             "centre": fit.centres,
             "cost": costs,
         }
@@ -202,8 +202,8 @@ def _sample_size(n_rows: int, settings: MeansSettings) -> int:
     k, drawn = settings.n_clusters, isinstance(settings.init, str)
     if drawn and n_rows <= _searched_rows(k):
         return n_rows
-    looked_at = drawn or settings.tol or settings.explain  # Or it only shows that k rows differ.
-    return max(_FIRST_LOOK if looked_at else 0, 4 * k)
+    is_used = drawn or settings.tol or settings.explain  # Otherwise it only checks for k rows.
+    return max(_PILOT_ROWS if is_used else 0, 4 * k)
 
 
 def _mean_variance(blocks: Partitions[Block], sample: Block) -> float:
@@ -219,7 +219,9 @@ def _mean_variance(blocks: Partitions[Block], sample: Block) -> float:
     if not np.isfinite(variances.sum()):
         blocks.collect(require_finite_rows)
         refuse_unsquarable()
-    return float((row_blocks.tempered(variances, rows) if sample.is_dense else variances).mean())
+    return float(
+        (row_blocks.robust_variances(variances, rows) if sample.is_dense else variances).mean()
+    )
 
 
 def _sparse_variances(rows: Any) -> Array:
@@ -246,44 +248,46 @@ def _starts(
     if init == "random":
         return [(_random_centres(sample, k, rng), "Random rows.") for _ in attempts]
     if not (is_whole := n_rows <= _searched_rows(k)):
-        rough = Model.at(_random_centres(sample, min(k, _ROUGH_CENTRES), rng), metric)
+        rough = Centroids.at(_random_centres(sample, min(k, _ROUGH_CENTRES), rng), metric)
         weighted = coreset(blocks, sample, _searched_rows(k) / n_rows, rough, rng)
         sample = weighted if len(distinct_rows(weighted.rows, k)) == k else sample
     if settings.n_init != "auto":
         how = "Rows chosen by k-means++."
         return [(kmeans_plus_plus(sample, k, rng, job), how) for _ in attempts]
     how = "Found by k-means++ and a search; n_init=1 shows the steps from k-means++ alone."
-    if sample.is_dense and swaps.affordable(sample, k):  # Copies of a row must move together.
-        sample = row_blocks.without_copies(sample)
-    start = Model.at(kmeans_plus_plus(sample, k, rng, job), metric)
-    return [(_searched(sample, start, is_whole, rng, job), how)]
+    if sample.is_dense and hartigan.affordable_passes(
+        sample, k
+    ):  # Copies of a row must move together.
+        sample = row_blocks.merge_copies(sample)
+    start = Centroids.at(kmeans_plus_plus(sample, k, rng, job), metric)
+    return [(_improve_start(sample, start, is_whole, rng, job), how)]
 
 
 def _random_centres(sample: Block, k: int, rng: np.random.Generator) -> Array:
     return dense(sample.rows[row_blocks.random_rows(sample, k, rng)])
 
 
-def _searched(
-    sample: Block, start: Model, is_whole: bool, rng: np.random.Generator, job: Job
+def _improve_start(
+    sample: Block, start: Centroids, is_whole: bool, rng: np.random.Generator, job: Job
 ) -> Array:
     """Better centres than `start`, by the searches that suit the sample's size."""
     centres, k = start.centres, len(start.centres)
     n_distinct = len(distinct_rows(sample.rows, k + k // 10 + 8))
-    plain = start.metric == "euclidean" and sample.is_dense and 1 < k < n_distinct
-    passes = swaps.affordable(sample, k) if plain else 0
+    movable = start.metric == "euclidean" and sample.is_dense and 1 < k < n_distinct
+    passes = hartigan.affordable_passes(sample, k) if movable else 0
     if passes < _AMPLE_PASSES * k:
         centres = breathe(local_blocks(sample, k, job), start, n_distinct, rng, job)
     if passes:
-        return swaps.improved(sample, centres, rng)
-    return annealed(sample, centres, rng) if plain and is_whole else centres
+        return hartigan.random_swaps(sample, centres, rng)
+    return anneal_borders(sample, centres, rng) if movable and is_whole else centres
 
 
-def _claims(part: Part, model: Model) -> tuple[Array, Array]:
-    return row_blocks.claims(part.block, part.labels(model), len(model.centres))
+def _cluster_sizes(part: Part, model: Centroids) -> tuple[Array, Array]:
+    return row_blocks.cluster_sizes(part.block, part.labels(model), len(model.centres))
 
 
 def _largest_first(run: Run) -> Array:
-    sizes = run.account.totals[0]
+    sizes = run.summary.totals[0]
     if len(set(sizes.astype(np.float32).tolist())) == len(sizes):
         return np.argsort(-sizes)
-    return row_blocks.size_order(run.parts.collect(_claims, run.model))
+    return row_blocks.order_by_size(run.parts.collect(_cluster_sizes, run.model))

@@ -5,7 +5,8 @@ step costs O(n k d) at most, and far less once the centres slow down. A centre t
 moves to the worst-served row.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,13 +14,11 @@ import numpy as np
 from orebody._base.arrays import Array
 from orebody._base.parallel.partitions import LocalPartitions, Method, Partitions, Step, iterate
 from orebody._base.parallel.threads import Job
+from orebody.cluster.kmeans.centroids import Centroids
 from orebody.cluster.kmeans.medians import medians
-from orebody.cluster.kmeans.model import Model
-from orebody.cluster.kmeans.parts import Account, Part, Tally
-from orebody.cluster.kmeans.sweep import Lead
+from orebody.cluster.kmeans.parts import Part, RunSummary, StepSums
 
 _MOST_REPAIRS = 100
-_MOST_LED_CELLS = 2**27  # Compared in one call, during which Ctrl-C waits.
 
 
 class Stopping(NamedTuple):
@@ -31,37 +30,37 @@ class Stopping(NamedTuple):
 
 
 class Run(NamedTuple):
-    model: Model
+    model: Centroids
     parts: Partitions[Part]
-    account: Account
+    summary: RunSummary
     n_steps: int
     stopped_by: str
 
     @property
     def cost(self) -> float:
-        return float(self.account.costs.sum())
+        return float(self.summary.costs.sum())
 
 
-def _refilled(centres: Array, empty: Array, account: Account) -> Array:
-    worst = np.argsort(-account.farthest, kind="stable")
-    worst = worst[account.farthest[worst] > 0]
+def _relocate_empty(centres: Array, empty: Array, summary: RunSummary) -> Array:
+    worst = np.argsort(-summary.farthest, kind="stable")
+    worst = worst[summary.farthest[worst] > 0]
     centres, vacant = centres.copy(), np.flatnonzero(empty)[: len(worst)]
-    centres[vacant] = account.farthest_points(worst[: len(vacant)])
+    centres[vacant] = summary.farthest_points(worst[: len(vacant)])
     return centres
 
 
-def _updated(parts: Partitions[Part], job: Job, tally: Tally, model: Model) -> Model:
+def _update(parts: Partitions[Part], job: Job, step_sums: StepSums, model: Centroids) -> Centroids:
     if model.metric == "manhattan":
         after = model.moved_to(medians(parts, model.centres, job))
     else:
-        after = model.moved_to_means(tally.sums, tally.totals, tally.anchored)
-    if np.count_nonzero(counts := tally.totals[1]) == len(counts):
+        after = model.moved_to_means(step_sums.sums, step_sums.totals, step_sums.anchored)
+    if np.count_nonzero(counts := step_sums.totals[1]) == len(counts):
         return after
-    account = parts.reduce(Part.account, Account.merge, model)
-    return model.moved_to(_refilled(after.centres, counts == 0, account))
+    summary = parts.reduce(Part.summarise, RunSummary.merge, model)
+    return model.moved_to(_relocate_empty(after.centres, counts == 0, summary))
 
 
-def _why_stop(step: Step[Model, Tally], stopping: Stopping) -> str:
+def _why_stop(step: Step[Centroids, StepSums], stopping: Stopping) -> str:
     weights, counts = step.summary.totals
     if step.after.squared_moves == 0:
         return "no change"
@@ -72,42 +71,16 @@ def _why_stop(step: Step[Model, Tally], stopping: Stopping) -> str:
     return "max_iter" if step.number >= stopping.max_iter else ""
 
 
-def _led_steps(
-    parts: LocalPartitions[Part], model: Model, stopping: Stopping, job: Job
-) -> Iterator[Step[Model, Tally]]:
-    """As `iterate` over one dense part, but the steps that could not end the run are not shown."""
-    (part,), number = parts.parts, 0
-    weight = part.block.n_rows if part.block.weights is None else part.block.weights.sum()
-    most = _MOST_LED_CELLS // part.block.n_rows // model.centres.size
-    limits = float(stopping.squared_moves), float(stopping.share_moved * weight)
-    spherical, places = model.metric == "cosine", np.empty_like(model.points)
-    while True:
-        lead = Lead(int(min(most, stopping.max_iter - number - 1)), *limits, spherical, places)
-        tally, n_steps = part.go_on(model, lead)
-        number += n_steps + 1
-        yield (step := Step(number, model, tally, _updated(parts, job, tally, model)))
-        model = step.after
-
-
-def _steps(
-    parts: Partitions[Part], start: Model, stopping: Stopping, job: Job, watched: bool
-) -> Iterator[Step[Model, Tally]]:
-    alone = len(parts) == 1 and not watched
-    if alone and isinstance(parts, LocalPartitions) and parts.parts[0].block.is_dense:
-        return _led_steps(parts, start, stopping, job)
-    method = Method(Part.step, Tally.merge, lambda tally, model: _updated(parts, job, tally, model))
-    return iterate(parts, method, start)
-
-
 def lloyd(
     parts: Partitions[Part],
-    start: Model,
+    start: Centroids,
     stopping: Stopping,
     job: Job,
-    watch: Callable[[Step[Model, Tally]], None] | None = None,
+    watch: Callable[[Step[Centroids, StepSums]], None] | None = None,
 ) -> Run:
-    """Run fresh `parts` from `start`, which is used up, showing each step to `watch`."""
-    for step in _steps(parts, start, stopping, job, watch is not None):
+    """Run fresh `parts` from `start`, which the run modifies, and show each step to `watch`."""
+    method = Method(Part.step, StepSums.merge, partial(_update, parts, job))
+    for step in iterate(parts, method, start):
         job.advance()
         if watch:
             watch(step)
@@ -115,22 +88,25 @@ def lloyd(
             break
         if stopping.share_moved and not isinstance(parts, LocalPartitions):
             step.before.previous, step.after.previous = None, step.before
-    model = step.after if step.after.squared_moves else step.before  # Which the parts know.
+    # If the centres did not move, the parts have already assigned their rows to `step.before`.
+    model = step.after if step.after.squared_moves else step.before
     for _ in range(_MOST_REPAIRS):
-        account = parts.reduce(Part.account, Account.merge, model)
-        if not (empty := account.totals[1] == 0).any() or not account.farthest.any():
+        summary = parts.reduce(Part.summarise, RunSummary.merge, model)
+        if not (empty := summary.totals[1] == 0).any() or not summary.farthest.any():
             break
-        model = model.moved_to(_refilled(model.centres, empty, account))
-    return Run(model, parts, account, step.number, reason)
+        model = model.moved_to(_relocate_empty(model.centres, empty, summary))
+    return Run(model, parts, summary, step.number, reason)
 
 
-def polished(run: Run) -> Run:
-    """A settled run with the rounding that its running sums gathered taken out of the centres."""
-    model, account, d = run.model, run.account, run.model.n_columns
-    if run.stopped_by != "no change" or model.metric != "euclidean" or not account.residuals.size:
+def correct_rounding(run: Run) -> Run:
+    """Correct a converged run's centres for the rounding error in its running sums."""
+    model, summary, d = run.model, run.summary, run.model.n_columns
+    if run.stopped_by != "no change" or model.metric != "euclidean" or not summary.residuals.size:
         return run
-    errors = account.residuals[:, :d] / np.maximum(account.totals[0], 1e-300)[:, None]
-    if ((errors**2).sum(1) * account.totals[0] <= 1e-24 * account.costs).all():
+    errors = summary.residuals[:, :d] / np.maximum(summary.totals[0], 1e-300)[:, None]
+    if ((errors**2).sum(1) * summary.totals[0] <= 1e-24 * summary.costs).all():
         return run
     model = model.moved_to(model.centres + errors)
-    return run._replace(model=model, account=run.parts.reduce(Part.account, Account.merge, model))
+    return run._replace(
+        model=model, summary=run.parts.reduce(Part.summarise, RunSummary.merge, model)
+    )

@@ -8,7 +8,7 @@ from orebody._base.parallel.partitions import Partitions
 from orebody._base.parallel.threads import Job
 from orebody.cluster.common.blocks import Block
 from orebody.cluster.common.numbering import members_of
-from orebody.cluster.kmeans.ledger import fetch_ahead
+from orebody.cluster.kmeans.assign.state import fetch_ahead
 from orebody.cluster.kmeans.parts import Part
 
 

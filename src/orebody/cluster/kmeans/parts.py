@@ -8,20 +8,19 @@ import numpy as np
 from orebody._base.arrays import Array, kernel_array
 from orebody._base.parallel.partitions import LocalPartitions
 from orebody._base.parallel.threads import STOP, Job
-from orebody.cluster.common.blocks import Block, dense, joined, split
-from orebody.cluster.kmeans import sparse
-from orebody.cluster.kmeans.bounds import Bounds, assign_by_bounds
-from orebody.cluster.kmeans.grid import TILE, Grid, rounded_rows
+from orebody.cluster.common.blocks import Block, add_arrays, dense, joined, split
+from orebody.cluster.kmeans.assign import sparse
+from orebody.cluster.kmeans.assign.hamerly import Hamerly, assign_by_hamerly
+from orebody.cluster.kmeans.assign.quantise import TILE, QuantisedRows, quantise_rows
+from orebody.cluster.kmeans.assign.screen import Centres
+from orebody.cluster.kmeans.assign.state import Assignments, ClusterCosts, DenseRows, measure_costs
+from orebody.cluster.kmeans.assign.sweep import Work, assign_by_sweep
+from orebody.cluster.kmeans.centroids import Centroids, padded
 from orebody.cluster.kmeans.inputs import refuse_unsquarable
-from orebody.cluster.kmeans.ledger import Census, Ledger, Rows, take_census
-from orebody.cluster.kmeans.model import Model, padded
-from orebody.cluster.kmeans.screen import Centres
-from orebody.cluster.kmeans.sweep import Lead, Work, assign_by_sweep
 
 Kept: TypeAlias = Literal["sums", "runners-up", "distances"]
 
 _NOTHING = np.empty(0)
-_ONE_STEP = Lead(0, 0.0, 0.0, False, np.empty((0, 0)))
 _MOST_SWEPT_COLUMNS = 2048
 _CHEAP_SWEEP = 1500  # Vector operations for each vector of rows; bounds cannot do much better.
 _STILL_STEPS = 3  # Setting up bounds costs about this many sweeps.
@@ -34,9 +33,10 @@ def _sweep_cost(k: int, d: int) -> int:
 
 
 def local_blocks(whole: Block, k: int, job: Job, *, once: bool = False) -> LocalPartitions[Block]:
-    """Blocks large enough that merging their k x d sums costs little beside a step.
+    """Blocks large enough that merging their k x d sums is a small part of a step.
 
-    Rows that are read only `once` keep no sums, but cost more, since they must first be rounded.
+    DenseRows that are read only `once` keep no sums, but cost more, since they must first be
+    rounded.
     """
     n, d = whole.rows.shape
     if whole.is_dense:
@@ -49,7 +49,7 @@ def local_blocks(whole: Block, k: int, job: Job, *, once: bool = False) -> Local
     return split(whole, job, cost, n if n * cost < _WORTH_SPLITTING else least)
 
 
-class Tally(NamedTuple):
+class StepSums(NamedTuple):
     """The summary of a step."""
 
     sums: Array  # Of each cluster's rows, less the model's anchor if `anchored`.
@@ -58,14 +58,14 @@ class Tally(NamedTuple):
     anchored: bool
 
     @classmethod
-    def merge(cls, tallies: list[Self]) -> Self:
-        if len(tallies) == 1:
-            return tallies[0]
-        sums, totals, moved, anchored = zip(*tallies, strict=True)
-        return cls(_added(sums), _added(totals), sum(moved), anchored[0])
+    def merge(cls, summaries: list[Self]) -> Self:
+        if len(summaries) == 1:
+            return summaries[0]
+        sums, totals, moved, anchored = zip(*summaries, strict=True)
+        return cls(add_arrays(sums), add_arrays(totals), sum(moved), anchored[0])
 
 
-class Account(NamedTuple):
+class RunSummary(NamedTuple):
     """The summary of a finished run; `farthest_rows` has each cluster's worst-served row."""
 
     totals: Array
@@ -76,61 +76,54 @@ class Account(NamedTuple):
     farthest_rows: Any  # Dense or sparse.
 
     @classmethod
-    def merge(cls, accounts: list[Self]) -> Self:
-        if len(accounts) == 1:
-            return accounts[0]
-        *added, farthest, rows = zip(*accounts, strict=True)
+    def merge(cls, summaries: list[Self]) -> Self:
+        if len(summaries) == 1:
+            return summaries[0]
+        *added, farthest, rows = zip(*summaries, strict=True)
         k = len(farthest[0])
         worst = np.argmax(farthest, 0) * k + np.arange(k)
         points = joined([Block(own) for own in rows]).rows[worst]
-        return cls(*map(_added, added), np.max(farthest, 0), points)  # type: ignore[call-arg]
+        return cls(*map(add_arrays, added), np.max(farthest, 0), points)  # type: ignore[call-arg]
 
     def farthest_points(self, clusters: Array) -> Array:
         return dense(self.farthest_rows[clusters])
-
-
-def _added(arrays: tuple[Array, ...]) -> Array:
-    total = arrays[0] + arrays[1]
-    for array in arrays[2:]:
-        total += array
-    return total
 
 
 class Part:
     """A block with what is known of its rows. A fresh one gives the same summaries, more slowly.
 
     `keep` says what is wanted beside labels: the "sums" that steps need; "runners-up", which give
-    a census its utilities; and each row's "distances" in a census.
+    `cluster_costs` its utilities; and each row's "distances" there.
     """
 
     def __init__(self, block: Block, k: int, keep: tuple[Kept, ...] = ("sums",)) -> None:
         (n, d), self.block, self.k, self._keep = block.rows.shape, block, k, keep
         tiled = n + -n % TILE
-        self.ledger = Ledger(
+        self.assignments = Assignments(
             np.empty(tiled, np.int32),
             np.zeros(tiled * ("runners-up" in keep), np.int32),
             np.zeros((k * ("sums" in keep), padded(d))),
             np.zeros((2, k)),
             np.zeros(k),
         )
-        self.ledger.labels.fill(-1)
+        self.assignments.labels.fill(-1)
         self._weights = _NOTHING if block.weights is None else kernel_array(block.weights)
         if block.is_dense:
             values = kernel_array(block.rows)
             lengths = np.empty(0, values.dtype) if block.lengths is None else block.lengths
-            self._rows = Rows(values, self._weights, lengths)
+            self._rows = DenseRows(values, self._weights, lengths)
         self._sweeps = n > 0 and d <= _MOST_SWEPT_COLUMNS
-        self._grid: Grid | None = None
+        self._grid: QuantisedRows | None = None
         self._work: Work | None = None
-        self._bounds: Bounds | None = None
-        self._followed: Model | None = None
+        self._bounds: Hamerly | None = None
+        self._assigned_to: Centroids | None = None
         self._still_steps = 0
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy starts afresh, since it may be taken in the middle of a step."""
         return Part, (self.block, self.k, self._keep)
 
-    def renewed(self, k: int, keep: tuple[Kept, ...] = ("sums",)) -> "Part":
+    def restart(self, k: int, keep: tuple[Kept, ...] = ("sums",)) -> "Part":
         """A part for another run, which need not round the rows again."""
         part = Part(self.block, k, keep)
         part._grid = self._grid
@@ -139,86 +132,94 @@ class Part:
     @property
     def known_labels(self) -> Array:
         """The labels at the last step."""
-        return self.ledger.labels[: self.block.n_rows]
+        return self.assignments.labels[: self.block.n_rows]
 
-    def step(self, model: Model) -> Tally:
+    def step(self, model: Centroids) -> StepSums:
         """Give each row to its nearest centre."""
-        if (previous := model.previous) and not (self._follows(previous) or self._follows(model)):
+        if (previous := model.previous) and not (
+            self._is_assigned_to(previous) or self._is_assigned_to(model)
+        ):
             self.step(previous)
-        return self.go_on(model)[0]
-
-    def go_on(self, model: Model, lead: Lead = _ONE_STEP) -> tuple[Tally, int]:
-        """A step, after as many others as `lead` allows, which move `model`."""
-        moved, n_steps = 0.0, 0
-        if model is self._followed:
+        moved = 0.0
+        if model is self._assigned_to:
             pass
         elif not self.block.is_dense:
             moved = self._sparse_step(model)
         elif self._sweeps and model.metric != "manhattan":
-            moved, n_steps = self._sweep(model, lead)
+            moved = self._sweep(model)
         else:
-            moved = self._check_bounds(model)
+            moved = self._hamerly_step(model)
         if math.isnan(moved):
             refuse_unsquarable(self.block)
-        self._followed = model
-        return Tally(self.ledger.sums, self.ledger.totals, moved, self.block.is_dense), n_steps
+        self._assigned_to = model
+        return StepSums(self.assignments.sums, self.assignments.totals, moved, self.block.is_dense)
 
-    def labels(self, model: Model) -> Array:
+    def labels(self, model: Centroids) -> Array:
         self.step(model)
         return self.known_labels
 
-    def census(self, model: Model) -> Census:
+    def cluster_costs(self, model: Centroids) -> ClusterCosts:
         self.step(model)
         if not self.block.is_dense:
-            return self._sparse_census
-        census = self._blank_census()
+            return self._sparse_costs
+        measured = self._empty_costs()
         if not self.block.signal[STOP]:
-            take_census(self._rows, model.points, model.metric == "manhattan", self.ledger, census)
-        return census
+            measure_costs(
+                self._rows, model.points, model.metric == "manhattan", self.assignments, measured
+            )
+        return measured
 
-    def account(self, model: Model) -> Account:
-        census = self.census(model)
-        rows = self.block.rows_at(census.farthest_rows) if self.block.n_rows else model.centres
-        return Account(self.ledger.totals, *census[:4], rows)
+    def summarise(self, model: Centroids) -> RunSummary:
+        measured = self.cluster_costs(model)
+        rows = self.block.rows_at(measured.farthest_rows) if self.block.n_rows else model.centres
+        return RunSummary(self.assignments.totals, *measured[:4], rows)
 
-    def _follows(self, model: Model) -> bool:
-        return self._followed is not None and np.array_equal(self._followed.points, model.points)
+    def _is_assigned_to(self, model: Centroids) -> bool:
+        return self._assigned_to is not None and np.array_equal(
+            self._assigned_to.points, model.points
+        )
 
-    def _sweep(self, model: Model, lead: Lead) -> tuple[float, int]:
+    def _sweep(self, model: Centroids) -> float:
         n, k = self.block.n_rows, self.k
-        grid = self._grid = self._grid or rounded_rows(self._rows, model.origin)
+        grid = self._grid = self._grid or quantise_rows(self._rows, model.origin)
         work = self._work = self._work or Work.of(k, grid)
         centres, signal = (model.points, model.anchor), self.block.signal
-        moved, n_measured, n_steps = assign_by_sweep(
-            (self._rows, grid), centres, self.ledger, work, lead, signal
+        moved, n_measured = assign_by_sweep(
+            (self._rows, grid), centres, self.assignments, work, signal
         )
-        # Bounds win where the grid is too coarse, or a costly sweep finds the centres nearly still.
+        # Hamerly's bounds win if the grid is too coarse, or sweeps are costly and few rows move.
         if (cost := _sweep_cost(k, model.n_columns)) > _CHEAP_SWEEP:
-            self._still_steps += moved < self.ledger.totals[0].sum() * min(cost / 4e6, 0.01)
+            self._still_steps += moved < self.assignments.totals[0].sum() * min(cost / 4e6, 0.01)
         if self._still_steps >= _STILL_STEPS or n_measured > _CHEAP_SWEEP + n * (1 + k / 32):
             self._sweeps, self._grid, self._work = False, None, None
-        return moved, n_steps
+        return moved
 
-    def _check_bounds(self, model: Model) -> float:
+    def _hamerly_step(self, model: Centroids) -> float:
         if self._bounds is None:
-            self.ledger = self.ledger._replace(seconds=np.zeros_like(self.ledger.labels))
+            self.assignments = self.assignments._replace(
+                seconds=np.zeros_like(self.assignments.labels)
+            )
             manhattan = model.metric == "manhattan"
             centres = Centres.of(model.points, model.n_columns, model.origin, manhattan)
-            self._bounds = Bounds.of(self.block.n_rows, self.ledger, centres)
+            self._bounds = Hamerly.of(self.block.n_rows, self.assignments, centres)
         places = model.points, model.anchor
-        return assign_by_bounds(self._rows, places, self.ledger, self._bounds, self.block.signal)
+        return assign_by_hamerly(
+            self._rows, places, self.assignments, self._bounds, self.block.signal
+        )
 
-    def _sparse_step(self, model: Model) -> float:
-        """It measures every distance, so it takes the census too."""
+    def _sparse_step(self, model: Centroids) -> float:
+        """It measures every distance, so it finds the clusters' costs too."""
         rows, scores = self.block.rows, np.empty_like(model.by_column[1])
         offsets, columns, values = map(kernel_array, (rows.indptr, rows.indices, rows.data))
         data = offsets, columns, values, self._weights
-        census = self._sparse_census = self._blank_census()
-        return sparse.assign(data, model.by_column, self.ledger, census, scores, self.block.signal)
+        measured = self._sparse_costs = self._empty_costs()
+        return sparse.assign(
+            data, model.by_column, self.assignments, measured, scores, self.block.signal
+        )
 
-    def _blank_census(self) -> Census:
-        k, width = self.k, self.ledger.sums.shape[1]
-        return Census(
+    def _empty_costs(self) -> ClusterCosts:
+        k, width = self.k, self.assignments.sums.shape[1]
+        return ClusterCosts(
             np.zeros(k),
             np.zeros(k * ("runners-up" in self._keep)),
             np.zeros((k, width * self.block.is_dense)),
@@ -228,15 +229,15 @@ class Part:
         )
 
 
-def nearest_centres(block: Block, model: Model) -> Array:
+def nearest_centres(block: Block, model: Centroids) -> Array:
     return Part(block, len(model.points), ()).labels(model)
 
 
-def summed_cost(block: Block, model: Model) -> float:
+def summed_cost(block: Block, model: Centroids) -> float:
     """The weighted sum of `row_costs`."""
-    return float(Part(block, len(model.points), ()).census(model).costs.sum())
+    return float(Part(block, len(model.points), ()).cluster_costs(model).costs.sum())
 
 
-def row_costs(block: Block, model: Model) -> Array:
+def row_costs(block: Block, model: Centroids) -> Array:
     """Each row's squared or Manhattan distance to its nearest centre."""
-    return Part(block, len(model.points), ("distances",)).census(model).distances
+    return Part(block, len(model.points), ("distances",)).cluster_costs(model).distances

@@ -16,12 +16,12 @@ from orebody._base.parallel.partitions import Partitions
 from orebody._base.parallel.signals import stopped
 from orebody._base.parallel.threads import Job
 from orebody.cluster.common.blocks import Block, dense, joined
-from orebody.cluster.kmeans.model import Model
+from orebody.cluster.kmeans.centroids import Centroids
 from orebody.cluster.kmeans.parts import row_costs
 
 _LANES = 16
 _ROWS_AT_ONCE = 4
-_SKETCH_COLUMNS = 128
+_PROJECTED_COLUMNS = 128
 _BUDGET = 50_000_000  # Cells of rows compared with cells of centres.
 _MOST_CELLS = 1_000_000
 _LEAST_ROWS_PER_CENTRE = 25
@@ -75,23 +75,23 @@ def _choose(
             cumulative[row] = total = total + weights[0, row] * costs[row, best]
 
 
-def _sketch(rows: Array, rng: np.random.Generator) -> Array:
+def _small_floats(rows: Array, rng: np.random.Generator) -> Array:
     """Rows as small float32 values, padded to whole groups; sparse ones are projected."""
     if not isinstance(rows, np.ndarray):
-        rows = rows @ rng.standard_normal((rows.shape[1], _SKETCH_COLUMNS), np.float32)
-    sketch = np.zeros((len(rows) + -len(rows) % _ROWS_AT_ONCE, rows.shape[1]), np.float32)
+        rows = rows @ rng.standard_normal((rows.shape[1], _PROJECTED_COLUMNS), np.float32)
+    floats = np.zeros((len(rows) + -len(rows) % _ROWS_AT_ONCE, rows.shape[1]), np.float32)
     apart = rows - rows[len(rows) // 2].astype(np.float64)
-    np.divide(apart, max(apart.max(), -apart.min()) or 1, out=sketch[: len(rows)])
-    return sketch
+    np.divide(apart, max(apart.max(), -apart.min()) or 1, out=floats[: len(rows)])
+    return floats
 
 
 def kmeans_plus_plus(sample: Block, k: int, rng: np.random.Generator, job: Job) -> Array:
-    width = sample.rows.shape[1] if sample.is_dense else _SKETCH_COLUMNS
+    width = sample.rows.shape[1] if sample.is_dense else _PROJECTED_COLUMNS
     if sample.n_rows > (
         most := max(_LEAST_ROWS_PER_CENTRE * k, min(_MOST_CELLS, _BUDGET // k) // width)
     ):
         sample = sample.take(rng.choice(sample.n_rows, most, replace=False))
-    rows, chosen = _sketch(sample.rows, rng), np.zeros(k, np.int64)
+    rows, chosen = _small_floats(sample.rows, rng), np.zeros(k, np.int64)
     weights, given = np.zeros((2, len(rows))), sample.weights
     weights[0, : sample.n_rows] = 1 if given is None else given / given.max()
     weights[1] = weights[0].cumsum()
@@ -107,19 +107,23 @@ def kmeans_plus_plus(sample: Block, k: int, rng: np.random.Generator, job: Job) 
 
 
 def _importance_sample(
-    block: Block, rough: Model, rate: float, mean_cost: float, seed: int
+    block: Block, rough: Centroids, rate: float, mean_cost: float, seed: int
 ) -> Block:
     chances = rate * (1 + row_costs(block, rough) / mean_cost) / 2
     weights = 1.0 if block.weights is None else block.weights
     chances = np.minimum(chances * weights, 1)
-    # One stream for the whole table, so that a row's fate does not depend on how it is cut.
+    # One stream for the whole table, so that the rows drawn do not depend on how it is cut.
     stream = np.random.Generator(np.random.PCG64(seed).advance(block.first_row))
     kept = np.flatnonzero(stream.random(block.n_rows) < chances)
     return Block(block.rows_at(kept), kernel_array((weights / np.maximum(chances, 1e-300))[kept]))
 
 
 def coreset(
-    blocks: Partitions[Block], uniform: Block, share: float, rough: Model, rng: np.random.Generator
+    blocks: Partitions[Block],
+    uniform: Block,
+    share: float,
+    rough: Centroids,
+    rng: np.random.Generator,
 ) -> Block:
     """About `share` of the rows, favouring those far from `rough` centres, and weighted for that.
 

@@ -3,7 +3,7 @@
 Kaufman and Rousseeuw, "Finding Groups in Data" (1990), chapter 3, with two departures. Rows are
 drawn by how much they matter to the present cost and weighted to match (Feldman and Langberg's
 sensitivity sampling, STOC 2011), so a small distant group is not missed. And every row is screened
-as a medoid for its own cluster, against a jury of sampled rows and then, if it is among the best,
+as a medoid for its own cluster, against a sample of that cluster and then, if it is among the best,
 against the whole cluster, so the choice is not limited to the rows drawn.
 
 A round is O(n k) time in passes over `Partitions`, whose parts are `Points` with global `ids`.
@@ -26,9 +26,9 @@ from orebody.distance.pairwise import nearest
 from orebody.distance.tiles import EMPTY, LANES, STRIP, Packed, fill_row, pack, true_distance_block
 
 SAMPLES = 3
-_JURY = 3 * STRIP  # Rows of a cluster by which its other rows are screened.
-_NOMINEES = 20  # Rows of each cluster that pass the screening.
-_LEGS = 2
+_REFERENCE_ROWS = 3 * STRIP  # Rows of a cluster by which its other rows are screened.
+_FINALISTS = 20  # Rows of each cluster that pass the screening.
+_SEARCH_ROUNDS = 2
 
 
 class Round(NamedTuple):
@@ -66,21 +66,21 @@ def clara(
     k = len(medoids.ids)
     placed, totals = _place_all(parts, medoids)
     yield Round(0, medoids, totals.cost)
-    nominees = subset(medoids, [])
+    finalists = subset(medoids, [])
     for _ in range(SAMPLES):
         if totals.cost == 0:
             return
         sample, weights = _sample(placed, totals, size, rng)
-        # Medoids and nominees join as candidates only: counting them would bias the sample.
-        pool = joined([medoids, nominees, sample])
+        # Medoids and finalists join as candidates only: counting them would bias the sample.
+        pool = joined([medoids, finalists, sample])
         shares = np.append(np.zeros(len(pool.ids) - len(weights)), weights)
-        *_, solution = search(Problem(pool, shares, job), np.arange(k), rng, _LEGS)
+        *_, solution = search(Problem(pool, shares, job), np.arange(k), rng, _SEARCH_ROUNDS)
         found = subset(pool, solution.medoids)
         found_placed = parts.map(_place, found)
-        lots = rng.exponential(size=len(weights)) / weights  # Undoes the sample's bias.
-        jury = _seated(nearest(sample, found, job.threads)[0], lots, k, _JURY)
-        shortlist = _merged(found_placed.collect(_screen, pack(sample, jury), k))
-        found, nominees = _elected(found_placed, found, shortlist), shortlist.points
+        keys = rng.exponential(size=len(weights)) / weights  # Undoes the sample's bias.
+        reference = _fill_slots(nearest(sample, found, job.threads)[0], keys, k, _REFERENCE_ROWS)
+        shortlist = _keep_finalists(found_placed.collect(_screen, pack(sample, reference), k))
+        found, finalists = _best_finalists(found_placed, found, shortlist), shortlist.points
         found_placed, found_totals = _place_all(parts, found)
         yield Round(len(weights), found, found_totals.cost)
         if found_totals.cost < totals.cost:
@@ -120,40 +120,40 @@ def _draw(part: _Placed, totals: _Totals, size: int, seed: int) -> tuple[Points,
     return subset(part.points, rows), 1 / np.minimum(chances[rows], 1)
 
 
-def _seated(places: Array, scores: Array, k: int, seats: int) -> Array:
-    """`seats` slots for each cluster, holding its lowest-scoring rows."""
-    slots = np.full((k, seats), EMPTY)
+def _fill_slots(places: Array, scores: Array, k: int, n_slots: int) -> Array:
+    """`n_slots` slots for each cluster, holding its lowest-scoring rows."""
+    slots = np.full((k, n_slots), EMPTY)
     order, ranks = ranks_within(places, scores)
-    chosen = order[ranks < seats]
-    slots[places[chosen], ranks[ranks < seats]] = chosen
+    chosen = order[ranks < n_slots]
+    slots[places[chosen], ranks[ranks < n_slots]] = chosen
     return slots.ravel()
 
 
-def _screen(part: _Placed, jury: Packed, k: int) -> _Placed:
-    """The rows of each cluster that are nearest in total to its jury, with those totals."""
-    scores, _ = _within_clusters(part, jury, _JURY)
+def _screen(part: _Placed, reference: Packed, k: int) -> _Placed:
+    """The rows of each cluster with the least total distance to its reference rows."""
+    scores, _ = _within_clusters(part, reference, _REFERENCE_ROWS)
     # A bound from every 16th row spares sorting most of the rest.
     order, ranks = ranks_within(part.places[::16], scores[::16])
-    last = 16 * order[ranks == _NOMINEES - 1]
+    last = 16 * order[ranks == _FINALISTS - 1]
     bounds = np.full(k, np.inf)
     bounds[part.places[last]] = scores[last]
     rows = np.flatnonzero(scores <= bounds.take(part.places))
-    return _merged([_Placed(subset(part.points, rows), part.places[rows], scores[rows])])
+    return _keep_finalists([_Placed(subset(part.points, rows), part.places[rows], scores[rows])])
 
 
-def _merged(screened: list[_Placed]) -> _Placed:
+def _keep_finalists(screened: list[_Placed]) -> _Placed:
     points, places, scores = zip(*screened, strict=True)
     every = _Placed(joined(points), np.concatenate(places), np.concatenate(scores))
     order, ranks = ranks_within(every.places, every.distances)
-    rows = order[ranks < _NOMINEES]
+    rows = order[ranks < _FINALISTS]
     return _Placed(subset(every.points, rows), every.places[rows], every.distances[rows])
 
 
-def _elected(placed: Partitions[_Placed], medoids: Points, nominees: _Placed) -> Points:
-    """For each cluster, whichever of its medoid and nominees is nearest to all of its rows."""
-    k, pool = len(medoids.ids), joined([medoids, nominees.points])
-    places = np.append(np.arange(k), nominees.places)
-    slots = _seated(places, np.arange(len(places)), k, STRIP)
+def _best_finalists(placed: Partitions[_Placed], medoids: Points, finalists: _Placed) -> Points:
+    """For each cluster, whichever of its medoid and finalists is nearest to all of its rows."""
+    k, pool = len(medoids.ids), joined([medoids, finalists.points])
+    places = np.append(np.arange(k), finalists.places)
+    slots = _fill_slots(places, np.arange(len(places)), k, STRIP)
     costs = np.where(slots == EMPTY, np.inf, sum(placed.collect(_costs, pack(pool, slots))))
     return subset(pool, slots[np.arange(k) * STRIP + costs.reshape(k, STRIP).argmin(axis=1)])
 
@@ -162,23 +162,23 @@ def _costs(part: _Placed, candidates: Packed) -> Array:
     return _within_clusters(part, candidates, STRIP)[1]
 
 
-def _within_clusters(part: _Placed, packed: Packed, seats: int) -> tuple[Array, Array]:
-    """Distances from each row to its own cluster's `seats` slots, summed by row and by slot."""
+def _within_clusters(part: _Placed, packed: Packed, n_slots: int) -> tuple[Array, Array]:
+    """Distances from each row to its own cluster's `n_slots` slots, summed by row and by slot."""
     sums = np.empty(len(part.places)), np.zeros(len(packed.ids))
-    _sum_up(part, packed, seats, aligned_empty(len(packed.ids), np.float64), sums)
+    _sum_up(part, packed, n_slots, aligned_empty(len(packed.ids), np.float64), sums)
     return sums
 
 
 @lean_kernel
 def _sum_up(
-    part: _Placed, packed: Packed, seats: int, buffer: Array, sums: tuple[Array, Array]
+    part: _Placed, packed: Packed, n_slots: int, buffer: Array, sums: tuple[Array, Array]
 ) -> None:
     by_row, by_slot = sums
     for row in range(len(part.places)):
-        start = part.places[row] * seats
-        fill_row(part.points, row, packed, start, start + seats, buffer)
+        start = part.places[row] * n_slots
+        fill_row(part.points, row, packed, start, start + n_slots, buffer)
         summed = simd.splat(0.0)
-        for slot in range(start, start + seats, LANES):
+        for slot in range(start, start + n_slots, LANES):
             apart = true_distance_block(part.points.metric, simd.load(buffer, slot))
             apart = simd.where(simd.load(packed.ids, slot) == EMPTY, 0.0, apart)
             simd.store(by_slot, slot, simd.load(by_slot, slot) + apart)

@@ -1,6 +1,6 @@
 """k-medoids: k of the rows themselves, chosen so that the total distance to them is least.
 
-This file checks the arguments, picks one of the searches in `medoids/` and numbers the clusters.
+This file checks the arguments, picks one of the searches and numbers the clusters.
 """
 
 from collections.abc import Iterable
@@ -57,7 +57,7 @@ class Medoids:
         return nearest_medoid(self.space.points(X), self.centres, n_jobs)
 
 
-class Run(NamedTuple):
+class _Fitting(NamedTuple):
     """What each method is given."""
 
     problem: Problem
@@ -90,13 +90,18 @@ def kmedoids(
         method = "search" if fits else "clara"
     title = f"k-medoids ({method}) on {counted(n, 'row')}, k = {k}, {space.metric} distance"
     with Job("Choosing medoids", n_jobs) as job:
-        problem = Problem(_tabulated(points, method, job), np.ones(n), job)
-        run = Run(problem, generator(random_state), Trace(title) if explain else None, sample_size)
+        problem = Problem(_tabulate_distances(points, method, job), np.ones(n), job)
+        run = _Fitting(
+            problem,
+            generator(random_state, "k-medoids"),
+            Trace(title) if explain else None,
+            sample_size,
+        )
         if method == "exact":
             medoids, n_steps = best_medoids(problem, k), 1
         else:
             medoids, n_steps = _SEARCHES[method](run, _start(run, k, init, method))
-    indices, labels, distances = _numbered(run, medoids)
+    indices, labels, distances = _number_clusters(run, medoids)
     centres = subset(points, indices)
     return Medoids(indices, labels, distances, method, n_steps, space, centres, run.trace)
 
@@ -110,7 +115,7 @@ def nearest_medoid(
     return by_row.take(places), distances
 
 
-def _tabulated(points: Points, method: str, job: Job) -> Points:
+def _tabulate_distances(points: Points, method: str, job: Job) -> Points:
     """The points as a matrix of their distances, where those are slow to measure and it fits."""
     room = 8 * len(points.ids) ** 2 <= memory_budget() / 4
     if method in ("clara", "exact") or pair_cost(points) < _WORTH_TABULATING or not room:
@@ -119,17 +124,17 @@ def _tabulated(points: Points, method: str, job: Job) -> Points:
     return Points(matrix, points.ids, METRICS["precomputed"].formula, 0)
 
 
-def _numbered(run: Run, medoids: Array) -> tuple[Array, Array, Array]:
+def _number_clusters(run: _Fitting, medoids: Array) -> tuple[Array, Array, Array]:
     points, _, job = run.problem
     labels, distances = nearest_medoid(points, subset(points, medoids), job.threads)
-    labels[medoids] = np.arange(len(medoids))  # With gaps, different rows can be at distance 0.
+    labels[medoids] = np.arange(len(medoids))  # Under gower, other rows can be at distance 0 too.
     labels, order = number_by_size(labels, len(medoids))
     if run.trace:
         explain.record_result(run.trace, medoids[order], labels, distances)
     return medoids[order], labels, distances
 
 
-def _start(run: Run, k: int, init: Any, method: str) -> Array:
+def _start(run: _Fitting, k: int, init: Any, method: str) -> Array:
     if not isinstance(init, str):
         medoids = given_rows(init, k, len(run.problem.weights))
     elif one_of("init", init, ("auto", "build", "random")) == "build" or (
@@ -168,7 +173,7 @@ def _random_rows(points: Points, k: int, rng: np.random.Generator) -> Array:
     return drawn[kept]
 
 
-def _swapped(run: Run, medoids: Array, *, eager: bool) -> tuple[Array, int]:
+def _run_pam(run: _Fitting, medoids: Array, *, eager: bool) -> tuple[Array, int]:
     n_swaps = 0
     for move in (eager_swaps if eager else pam.swap)(run.problem, medoids):
         run.problem.job.advance()
@@ -181,7 +186,7 @@ def _swapped(run: Run, medoids: Array, *, eager: bool) -> tuple[Array, int]:
     return medoids, n_swaps
 
 
-def _searched(run: Run, medoids: Array) -> tuple[Array, int]:
+def _run_search(run: _Fitting, medoids: Array) -> tuple[Array, int]:
     for number, solution in enumerate(search(run.problem, medoids, run.rng), 1):
         run.problem.job.advance()
         if run.trace:
@@ -194,11 +199,11 @@ def _searched(run: Run, medoids: Array) -> tuple[Array, int]:
     return solution.medoids, number
 
 
-def _sampled(run: Run, medoids: Array) -> tuple[Array, int]:
+def _run_clara(run: _Fitting, medoids: Array) -> tuple[Array, int]:
     points, weights, job = run.problem
     size = run.sample_size or clara.sample_size(len(medoids))
     if size >= len(weights):
-        return _searched(run, medoids)
+        return _run_search(run, medoids)
     row_cost = 10 + max(len(medoids), 32) * pair_cost(points)
     parts = [sliced(points, *span) for span in spans(len(weights), row_cost)]
     local = LocalPartitions(parts, job, len(weights) * row_cost)
@@ -222,8 +227,8 @@ def best_round(
 
 
 _SEARCHES = {
-    "search": _searched,
-    "pam": lambda run, medoids: _swapped(run, medoids, eager=False),
-    "fasterpam": lambda run, medoids: _swapped(run, medoids, eager=True),
-    "clara": _sampled,
+    "search": _run_search,
+    "pam": lambda run, medoids: _run_pam(run, medoids, eager=False),
+    "fasterpam": lambda run, medoids: _run_pam(run, medoids, eager=True),
+    "clara": _run_clara,
 }

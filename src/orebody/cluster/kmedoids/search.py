@@ -1,9 +1,9 @@
 """The default search: iterated local search on a shortlist, checked against every row.
 
 Few rows could ever be medoids. So one O(n²) pass prices every swap, the most promising rows of each
-cluster join a shortlist, and `nudges` searches hard among those. That repeats until a full pass
-finds no better swap, so the result is also one at which PAM would stop. Memory is O(n) for each
-shortlisted row. The effort depends on the rows and k, never on the clock or the threads.
+cluster join a shortlist, and `perturbation` searches hard among those. That repeats until a full
+pass finds no better swap, so the result is also one at which PAM would stop. Memory is O(n) for
+each shortlisted row. The effort depends on the rows and k, never on the clock or the threads.
 """
 
 import itertools
@@ -15,23 +15,25 @@ import numpy as np
 
 from orebody._base.arrays import Array, aligned_empty
 from orebody._base.parallel.memory import require_memory
-from orebody.cluster.kmedoids.nudges import ANY_PLACE, Outcome, State, descended, nudged
+from orebody.cluster.kmedoids.perturbation import ANY_PLACE, Outcome, State, local_optimum, perturb
 from orebody.cluster.kmedoids.swaps import TIE, Prices, Problem, Solution
 from orebody.distance.metrics import subset
 from orebody.distance.pairwise import distance_matrix
 from orebody.distance.tiles import LANES, padded
 
-_CHAINS = 2  # Lists of nudges that are tried side by side, whatever the number of threads.
-_MOST_LEGS = 4
-_NUDGED_CELLS = 40_000_000  # Nudges times cells of the table of swaps; this caps their number.
-# How long each kind of row waits for a turn on the shortlist: a cluster's best to swap in, its
-# best to add, a random member, and the best to swap in overall.
-_PATIENCE = np.array([1, 1, 2, 0.7])
+_CHAINS = 2  # Lists of perturbations that are tried side by side, whatever the number of threads.
+_MOST_ROUNDS = 4
+_MOST_PERTURBED_CELLS = (
+    40_000_000  # Nudges times cells of the table of swaps; this caps their number.
+)
+# The shortlist takes rows from four rankings, each at a rate of one over this: by cluster, the
+# best to swap in, the best to add and random members; and the best to swap in overall.
+_TURN_LENGTHS = np.array([1, 1, 2, 0.7])
 
 
 class _Effort(NamedTuple):
-    nudges: int  # In a round.
-    patience: int  # Rounds in a row that find nothing, after which the search ends.
+    perturbations: int  # In a batch.
+    patience: int  # Batches or rounds in a row that find nothing, after which the search ends.
 
 
 class _Shortlist(NamedTuple):
@@ -54,22 +56,24 @@ class _Shortlist(NamedTuple):
     def descents(self, count: int) -> list[Outcome]:
         """The local optima from the first k columns, the next k and so on, the cheapest first."""
         starts = np.arange(count * self.k, dtype=np.int64) % min(self.matrix.shape)
-        return self._each(descended, starts.reshape(count, self.k), count * self.k)
+        return self._each(local_optimum, starts.reshape(count, self.k), count * self.k)
 
-    def nudged_on(
-        self, best: Outcome, rounds: int, effort: _Effort, rng: np.random.Generator
+    def iterate(
+        self, best: Outcome, n_batches: int, effort: _Effort, rng: np.random.Generator
     ) -> Outcome:
-        """Try nudges in several chains; the best chain then repeats those that helped others."""
+        """Try perturbations in several chains; the best then repeats those that helped others."""
         fruitless = 0
-        for _ in range(rounds):
-            before, nudges = (
+        for _ in range(n_batches):
+            before, perturbations = (
                 best.cost,
-                _nudges(best.state, min(self.matrix.shape), effort.nudges, rng),
+                _propose_perturbations(
+                    best.state, min(self.matrix.shape), effort.perturbations, rng
+                ),
             )
-            chains = [nudges[chain::_CHAINS].copy() for chain in range(_CHAINS)]
-            best, *rest = self._each(partial(nudged, best.state), chains, 3 * len(nudges))
-            if len(missed := np.concatenate([outcome.gainful for outcome in rest])):
-                [best] = self._each(partial(nudged, best.state), [missed], 3 * len(missed))
+            chains = [perturbations[chain::_CHAINS].copy() for chain in range(_CHAINS)]
+            best, *rest = self._each(partial(perturb, best.state), chains, 3 * len(perturbations))
+            if len(missed := np.concatenate([outcome.improving for outcome in rest])):
+                [best] = self._each(partial(perturb, best.state), [missed], 3 * len(missed))
             fruitless = 0 if best.cost < before * (1 - TIE) else fruitless + 1
             if fruitless == effort.patience:
                 break
@@ -98,48 +102,50 @@ def search_bytes(n_rows: int, n_clusters: int) -> int:
 
 
 def search(
-    problem: Problem, medoids: Array, rng: np.random.Generator, legs: int = _MOST_LEGS
+    problem: Problem, medoids: Array, rng: np.random.Generator, n_rounds: int = _MOST_ROUNDS
 ) -> Iterator[Solution]:
     """Yield ever better solutions, the last of which no single swap improves.
 
-    There are up to `legs` rounds of nudges; any passes after them only swap.
+    There are up to `n_rounds` n_batches of perturbations; any passes after them only swap.
     """
     n, k = len(problem.weights), len(medoids)
-    size, legs = shortlist_size(n, k), legs if k > 1 else 0
+    size, n_rounds = shortlist_size(n, k), n_rounds if k > 1 else 0
     require_memory(search_bytes(n, k), "The search for medoids", "Ask for fewer clusters.")
     listed, shuffled = (
         _Shortlist(problem, aligned_empty((n, size), np.float64), k),
         rng.permutation(n),
     )
 
-    # The first shortlist is random: fair to every start, but poor for nudges unless it is whole.
+    # The first shortlist is random, and so worth perturbing only if it holds every row.
     rows = listed.fill(medoids, shuffled)
     ends = listed.descents(_start_count(k))
     best, effort = ends[0], _effort(n, k, ends)
     if size >= n:
-        best, legs = listed.nudged_on(best, legs, effort, rng), 0
+        best, n_rounds = listed.iterate(best, n_rounds, effort, rng), 0
     solution = Solution(problem, rows[best.state.columns])
-    if n >= 2 * (seats := _jury_size(k)):  # A sample of the rows will do to choose the next list.
-        prices, settled = _guessed(solution, np.sort(shuffled[-seats:])), False
+    if n >= 2 * (
+        n_sampled := _pricing_sample_size(k)
+    ):  # A sample of the rows will do to choose the next list.
+        prices, settled = _sampled_prices(solution, np.sort(shuffled[-n_sampled:])), False
     else:
-        prices, settled = _checked(solution)
+        prices, settled = _price_and_swap(solution)
 
     fruitless = 0
     for number in itertools.count(1):
         yield solution
-        if settled and (number > legs or fruitless == effort.patience):
+        if settled and (number > n_rounds or fruitless == effort.patience):
             return
-        rows = listed.fill(solution.medoids, _ranked(solution, prices, rng))
-        best = listed.nudged_on(listed.descents(1)[0], int(number <= legs), effort, rng)
+        rows = listed.fill(solution.medoids, _rank_candidates(solution, prices, rng))
+        best = listed.iterate(listed.descents(1)[0], int(number <= n_rounds), effort, rng)
         if solution.improved_by(best.cost):
             solution, settled = Solution(problem, rows[best.state.columns]), False
         fruitless = fruitless + 1 if settled else 0
         if not settled:
-            prices, settled = _checked(solution)
+            prices, settled = _price_and_swap(solution)
 
 
-def _checked(solution: Solution) -> tuple[Prices, bool]:
-    """Price every swap, and make the best if it helps. Also tell whether none did."""
+def _price_and_swap(solution: Solution) -> tuple[Prices, bool]:
+    """Price every swap, and make the best if it helps. Also return whether none did."""
     prices = solution.prices()
     row = int(prices.swapped.argmin())
     if helps := solution.improved_by(prices.swapped[row]):
@@ -147,17 +153,17 @@ def _checked(solution: Solution) -> tuple[Prices, bool]:
     return prices, not helps
 
 
-def _guessed(solution: Solution, jury: Array) -> Prices:
+def _sampled_prices(solution: Solution, sample: Array) -> Prices:
     """Prices by a sample of the rows, which are good only for ranking."""
-    added, swapped, places = solution.prices(jury=jury)
-    # A candidate saves its own distance: in full if it sits on the jury, else not at all.
-    excess = np.full(len(added), -len(jury) / len(added))
-    excess[jury] += 1
-    excess *= solution.problem.weights * solution.served.distances[:, 0]
+    added, swapped, places = solution.prices(sample=sample)
+    # A candidate saves its own distance: in full if it is in the sample, else not at all.
+    excess = np.full(len(added), -len(sample) / len(added))
+    excess[sample] += 1
+    excess *= solution.problem.weights * solution.nearest_two.distances[:, 0]
     return Prices(added + excess, swapped + excess, places)
 
 
-def _jury_size(k: int) -> int:
+def _pricing_sample_size(k: int) -> int:
     return max(1500, 75 * k)
 
 
@@ -166,8 +172,8 @@ def _start_count(k: int) -> int:
 
 
 def _effort(n: int, k: int, ends: list[Outcome]) -> _Effort:
-    """About a nudge for each medoid; more on small inputs, unless every start ended alike."""
-    count = min(k, _NUDGED_CELLS // (k * shortlist_size(n, k)))
+    """About one perturbation a medoid; more on small inputs, unless every start ended alike."""
+    count = min(k, _MOST_PERTURBED_CELLS // (k * shortlist_size(n, k)))
     if n > 1000:
         return _Effort(count + 2, 2)
     if ends[-1].cost <= ends[0].cost * (1 + TIE):
@@ -175,7 +181,9 @@ def _effort(n: int, k: int, ends: list[Outcome]) -> _Effort:
     return _Effort(2 * count + min(2 * count, 60), 2)
 
 
-def _nudges(state: State, n_columns: int, count: int, rng: np.random.Generator) -> Array:
+def _propose_perturbations(
+    state: State, n_columns: int, count: int, rng: np.random.Generator
+) -> Array:
     """Moves of little-needed medoids to where one is needed, then swaps that are nearly free."""
     loss, added, k = state.table[:-1, :n_columns], state.table[-1, :n_columns], len(state.columns)
     spare, wanted = loss.max(axis=1).argsort(kind="stable"), added.argsort(kind="stable")
@@ -183,24 +191,24 @@ def _nudges(state: State, n_columns: int, count: int, rng: np.random.Generator) 
     promise = loss.min(axis=0) + added
     promise[state.columns] = np.inf
     cheapest = promise.argsort(kind="stable")[:-k]
-    # Noise on the ranks makes each round try some that the last one did not.
+    # Noise on the ranks makes each batch try some that the last one did not.
     noisy = (np.arange(1, len(cheapest) + 1) * rng.random(len(cheapest))).argsort()
     far = wanted[(columns * n_columns).astype(int)]
-    nudges = np.full((len(far) + min(count, len(noisy)), 2), ANY_PLACE)
-    nudges[: len(far), 0] = spare[(places * k).astype(int)]
-    nudges[:, 1] = np.concatenate([far, cheapest[noisy[:count]]])
-    return nudges
+    perturbations = np.full((len(far) + min(count, len(noisy)), 2), ANY_PLACE)
+    perturbations[: len(far), 0] = spare[(places * k).astype(int)]
+    perturbations[:, 1] = np.concatenate([far, cheapest[noisy[:count]]])
+    return perturbations
 
 
-def _ranked(solution: Solution, prices: Prices, rng: np.random.Generator) -> Array:
+def _rank_candidates(solution: Solution, prices: Prices, rng: np.random.Generator) -> Array:
     """Rows from the most promising, taking turns among clusters and among kinds of promise."""
-    clusters = solution.served.places[:, 0]
+    clusters = solution.nearest_two.places[:, 0]
     turns = np.empty((4, len(clusters)))
     for kind, score in enumerate((prices.swapped, prices.added, rng.random(len(clusters)))):
         order, ranks = ranks_within(clusters, score)
         turns[kind, order] = ranks + 0.5
     turns[3, np.argsort(prices.swapped)] = np.arange(len(clusters)) / len(solution.medoids)
-    return np.argsort((turns * _PATIENCE[:, None]).min(axis=0))
+    return np.argsort((turns * _TURN_LENGTHS[:, None]).min(axis=0))
 
 
 def ranks_within(groups: Array, scores: Array) -> tuple[Array, Array]:

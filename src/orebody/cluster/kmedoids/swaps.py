@@ -42,14 +42,14 @@ _AHEAD = 2 * TILE_ROWS  # Rows by which a given matrix, read in narrow runs, is 
 
 
 class Problem(NamedTuple):
-    """The rows to serve, how much each counts, and the job that does the work."""
+    """The rows to cluster, how much each counts, and the job that does the work."""
 
     points: Points
     weights: Array
     job: Job
 
 
-class Served(NamedTuple):
+class NearestMedoids(NamedTuple):
     """Each row's nearest medoid (column 0) and second nearest (column 1)."""
 
     places: Array  # Positions in the list of medoids.
@@ -74,20 +74,20 @@ class Move(NamedTuple):
 
 
 class Solution:
-    """A list of medoids, and how they serve the rows."""
+    """A list of medoids, and each row's nearest two."""
 
     def __init__(self, problem: Problem, medoids: Array) -> None:
         self.problem, self.medoids = problem, np.array(medoids, np.int64)
         self._matrix = self._distances_to(self.medoids)
-        self.served = unserved(len(problem.weights))
+        self.nearest_two = no_medoids(len(problem.weights))
         self._every = np.arange(len(problem.weights), dtype=np.int64)
-        self._serve(0)
+        self._update_nearest(0)
 
     def swap(self, place: int, row: int) -> Move:
         """Make `row` the medoid at position `place`."""
         dropped, self.medoids[place] = int(self.medoids[place]), row
         self._matrix[:, place] = self._distances_to(np.array([row]))[:, 0]
-        self._serve(place)
+        self._update_nearest(place)
         return Move(row, dropped, self.medoids.copy(), self.cost)
 
     def improved_by(self, cost: Any) -> Any:
@@ -99,14 +99,14 @@ class Solution:
         table = self._table(candidates, self._every)[:, : len(candidates)]
         return table[:-1] + table[-1]
 
-    def prices(self, candidates: Array | None = None, jury: Array | None = None) -> Prices:
+    def prices(self, candidates: Array | None = None, sample: Array | None = None) -> Prices:
         """Price the candidates, by default every row, on all the job's threads.
 
-        With a `jury`, only the distances of those rows count.
+        With a `sample`, only the distances of those rows count.
         """
         points, _, job = self.problem
         rows = self._every if candidates is None else candidates
-        counted = self._every if jury is None else jury
+        counted = self._every if sample is None else sample
         n, size = len(rows), padded(len(rows))
         found = Prices(np.empty(size), np.empty(size), np.empty(size, np.int64))
         cost = len(counted) * (pair_cost(points) + 0.3)
@@ -123,7 +123,14 @@ class Solution:
         table = aligned_empty((max(len(self.medoids), 1) + 1, len(packed.ids)), np.float64)
         table.fill(0)
         _price(
-            points, weights, counted, self.served, packed, tile_buffer(points), table, job.signal
+            points,
+            weights,
+            counted,
+            self.nearest_two,
+            packed,
+            tile_buffer(points),
+            table,
+            job.signal,
         )
         return table
 
@@ -131,9 +138,9 @@ class Solution:
         points, _, job = self.problem
         return distance_matrix(points, subset(points, rows), job.threads)
 
-    def _serve(self, place: int) -> None:
+    def _update_nearest(self, place: int) -> None:
         columns, weights = np.arange(len(self.medoids), dtype=np.int64), self.problem.weights
-        self.cost = _serve_all(self._matrix, weights, columns, self.served, int(place))
+        self.cost = _update_all_rows(self._matrix, weights, columns, self.nearest_two, int(place))
 
 
 def first_least(costs: Array) -> int:
@@ -142,15 +149,15 @@ def first_least(costs: Array) -> int:
     return int((costs <= least + TIE * abs(least)).argmax())
 
 
-def unserved(n_rows: int) -> Served:
+def no_medoids(n_rows: int) -> NearestMedoids:
     """Rows that all count as having just lost the medoid at place 0."""
-    return Served(np.zeros((n_rows, 2), np.int64), np.full((n_rows, 2), np.inf))
+    return NearestMedoids(np.zeros((n_rows, 2), np.int64), np.full((n_rows, 2), np.inf))
 
 
 @inline
-def _offer(served: Served, row: int, place: int, distance: float) -> None:
+def _insert_medoid(nearest_two: NearestMedoids, row: int, place: int, distance: float) -> None:
     """Let `row` take the medoid at `place` as its nearest or second nearest, if it is."""
-    places, distances = served
+    places, distances = nearest_two
     if distance < distances[row, 0]:
         places[row, 1], distances[row, 1] = places[row, 0], distances[row, 0]
         places[row, 0], distances[row, 0] = place, distance
@@ -159,10 +166,12 @@ def _offer(served: Served, row: int, place: int, distance: float) -> None:
 
 
 @inline
-def serve(matrix: Array, columns: Array, served: Served, row: int, place: int) -> None:
+def update_nearest(
+    matrix: Array, columns: Array, nearest_two: NearestMedoids, row: int, place: int
+) -> None:
     """Update a row's two nearest medoids, the `columns` of a matrix, when one at `place` is new."""
-    if served.places[row, 0] != place and served.places[row, 1] != place:
-        _offer(served, row, place, matrix[row, columns[place]])
+    if nearest_two.places[row, 0] != place and nearest_two.places[row, 1] != place:
+        _insert_medoid(nearest_two, row, place, matrix[row, columns[place]])
         return
     near = second = math.inf
     first = other = 0
@@ -171,32 +180,34 @@ def serve(matrix: Array, columns: Array, served: Served, row: int, place: int) -
         other = first if apart < near else each if apart < second else other
         first = each if apart < near else first
         near, second = min(near, apart), min(second, max(near, apart))
-    served.places[row, 0], served.distances[row, 0] = first, near
-    served.places[row, 1], served.distances[row, 1] = other, second
+    nearest_two.places[row, 0], nearest_two.distances[row, 0] = first, near
+    nearest_two.places[row, 1], nearest_two.distances[row, 1] = other, second
 
 
 @inline
-def total_cost(weights: Array, served: Served) -> float:
+def total_cost(weights: Array, nearest_two: NearestMedoids) -> float:
     cost = 0.0
     for row in range(len(weights)):
-        cost += weights[row] * served.distances[row, 0]
+        cost += weights[row] * nearest_two.distances[row, 0]
     return cost
 
 
 @lean_kernel
-def _serve_all(matrix: Array, weights: Array, columns: Array, served: Served, place: int) -> float:
+def _update_all_rows(
+    matrix: Array, weights: Array, columns: Array, nearest_two: NearestMedoids, place: int
+) -> float:
     for row in range(len(matrix)):
-        serve(matrix, columns, served, row, place)
-    return total_cost(weights, served)
+        update_nearest(matrix, columns, nearest_two, row, place)
+    return total_cost(weights, nearest_two)
 
 
 @inline
-def tally(table: Array, at: int, apart: Any, weight: float, share: Any) -> None:
+def add_swap_terms(table: Array, at: int, apart: Any, weight: float, nearest: Any) -> None:
     """Add one row's terms for a block of candidates. The last row of `table` is `added`.
 
-    `share` is the row's nearest medoid, its distance to that, and its distance to the second.
+    `nearest` is the row's nearest medoid, its distance to that, and its distance to the second.
     """
-    place, near, second = share
+    place, near, second = nearest
     kept = simd.minimum(apart, near)
     added, loss = (table.shape[0] - 1) * table.shape[1] + at, place * table.shape[1] + at
     simd.store(table, added, simd.fma(kept, weight, simd.load(table, added)))
@@ -205,8 +216,8 @@ def tally(table: Array, at: int, apart: Any, weight: float, share: Any) -> None:
 
 
 @inline
-def share_of(served: Served, row: int) -> tuple[int, float, float]:
-    return served.places[row, 0], served.distances[row, 0], served.distances[row, 1]
+def nearest_of(nearest_two: NearestMedoids, row: int) -> tuple[int, float, float]:
+    return nearest_two.places[row, 0], nearest_two.distances[row, 0], nearest_two.distances[row, 1]
 
 
 @lean_kernel
@@ -214,7 +225,7 @@ def _price(
     points: Points,
     weights: Array,
     counted: Array,
-    served: Served,
+    nearest_two: NearestMedoids,
     candidates: Packed,
     tile: Array,
     table: Array,
@@ -230,13 +241,16 @@ def _price(
             four = counted[a], counted[b], counted[c], counted[d]
             fill_tile(points, four, candidates, start, start + count, tile)
             for r in range(min(TILE_ROWS, n - first)):
-                weight, share = weights[counted[first + r]], share_of(served, counted[first + r])
+                weight, nearest = (
+                    weights[counted[first + r]],
+                    nearest_of(nearest_two, counted[first + r]),
+                )
                 later = points.ids[counted[min(first + r + _AHEAD, n - 1)]] * points.rows.shape[1]
                 for at in range(0, count, LANES):
                     if points.metric.reduction == LOOKUP:
                         simd.prefetch(points.rows, later + candidates.ids[start + at])
                     apart = true_distance_block(points.metric, simd.load(tile, r * run + at))
-                    tally(table, start + at, apart, weight, share)
+                    add_swap_terms(table, start + at, apart, weight, nearest)
 
 
 @lean_kernel

@@ -1,7 +1,7 @@
 """A Gaussian mixture's parameters, under each of the four shapes of covariance."""
 
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -9,20 +9,15 @@ import numpy as np
 from orebody._base.archive import saved_array
 from orebody._base.arrays import Array
 from orebody._base.checks import one_of
-from orebody.cluster.common.passes import Pass
+from orebody._base.errors import InputError
 from orebody.cluster.mixture import e_step as gaussian
+from orebody.cluster.soft.passes import Pass
 
 COVARIANCE_TYPES = ("full", "tied", "diag", "spherical")
 
 _LOG_TWO_PI = np.log(2 * np.pi)
 _RESOLVED = 1e-12  # Of a component's own variance; below it, rounding decides.
 _WHOLLY = 1e200  # A sharpness at which the likeliest component takes all of a row.
-
-
-@lru_cache(1)
-def lower_triangle(d: int) -> Array:
-    """A mask of the diagonal and all below it."""
-    return np.tri(d, dtype=bool)
 
 
 def _diagonals(matrices: Array) -> Array:
@@ -47,10 +42,10 @@ class Gaussians:
         """Upper triangles U, or their diagonals, such that (x - mean) @ U is standard normal."""
         if not self.is_square:
             return 1 / np.sqrt(self.covariances)
-        unlike = self.covariances[:1] if self.kind == "tied" else self.covariances
-        units = np.sqrt(_diagonals(unlike))[:, :, None]
-        lower = np.linalg.cholesky(unlike / units / units.mT)
-        upper = np.where(lower_triangle(len(lower[0])), np.linalg.inv(lower), 0).mT / units
+        distinct = self.covariances[:1] if self.kind == "tied" else self.covariances
+        units = np.sqrt(_diagonals(distinct))[:, :, None]
+        lower = np.linalg.cholesky(distinct / units / units.mT)
+        upper = np.tril(np.linalg.inv(lower)).mT / units
         return upper.repeat(len(self.means), axis=0) if self.kind == "tied" else upper
 
     @cached_property
@@ -65,7 +60,7 @@ class Gaussians:
         peaks = np.log(self.weights) + np.log(diagonals).sum(1) - d / 2 * _LOG_TWO_PI
         return Pass(gaussian.expect, self.means, factors, (peaks, 1.0))
 
-    def hardened(self) -> Pass:
+    def hard_step(self) -> Pass:
         """An E-step that gives each row wholly to its likeliest component."""
         return self.step._replace(extra=(self.step.extra[0], _WHOLLY))
 
@@ -79,6 +74,25 @@ class Gaussians:
         if self.kind == "tied":
             return values[0]
         return values[:, 0] if self.kind == "spherical" else values
+
+    def expand(self, name: str, given: Any) -> Array:
+        """The reverse of `compact`, for a user's covariances or precisions, which it checks."""
+        try:
+            values, shape = np.asarray(given, np.float64), self.compact(self.covariances).shape
+        except (TypeError, ValueError) as error:
+            raise InputError(f"{name} must be an array of numbers ({error}).") from error
+        if values.shape != shape:
+            raise InputError(f"{name} has shape {values.shape}, but needs {shape}.")
+        values = values[:, None] if self.kind == "spherical" else values
+        values = np.broadcast_to(values, self.covariances.shape).copy()
+        finite = np.isfinite(values).all()
+        if not finite or (np.linalg.eigvalsh(values) if self.is_square else values).min() <= 0:
+            raise InputError(f"{name} must be finite and positive definite.")
+        return values
+
+    def invert(self, precisions: Array) -> Array:
+        """The covariances that expanded precisions stand for."""
+        return np.linalg.inv(precisions) if self.is_square else 1 / precisions
 
     @property
     def matrices(self) -> Array:
@@ -125,11 +139,12 @@ class Gaussians:
         return restored
 
 
-def constrained(kind: str, scatter: Array, weights: Array, floors: Array) -> Array:
+def constrain_covariances(kind: str, scatter: Array, weights: Array, floors: Array) -> Array:
     """The likeliest covariances of a kind, given each component's own, with none below `floors`.
 
-    Raising eigenvalues to a floor, unlike adding to the diagonal, is an exact constrained M-step:
-    the likelihood still never falls, and a healthy component is not biased at all.
+    Raising eigenvalues to a floor, distinct adding to the diagonal, is an exact
+    constrain_covariances M-step: the likelihood still never falls, and a healthy component is not
+    biased at all.
     """
     if kind == "diag":
         return np.maximum(scatter, floors)

@@ -13,25 +13,24 @@ import numpy as np
 
 from orebody._base.arrays import Array, Seed, as_matrix, as_weights, generator
 from orebody._base.checks import one_of, real_number, whole_number
-from orebody._base.errors import InputError
+from orebody._base.errors import InputError, warn
 from orebody._base.parallel.memory import require_memory
 from orebody._base.parallel.partitions import Method, Partitions, iterate
 from orebody._base.parallel.threads import Job
 from orebody._base.reportable import Reportable
 from orebody._base.text import counted, number
 from orebody._base.trace import Trace
-from orebody.cluster.common import passes
-from orebody.cluster.common.blocks import Block, given_centres, tempered
+from orebody.cluster.common.blocks import Block, given_centres, robust_variances
 from orebody.cluster.common.explain import record_parameters
-from orebody.cluster.common.survey import Survey, survey
-from orebody.cluster.common.tile import Sums
-from orebody.cluster.mixture import explain as working
 from orebody.cluster.mixture.covariances import (
     COVARIANCE_TYPES,
     Gaussians,
-    constrained,
-    lower_triangle,
+    constrain_covariances,
 )
+from orebody.cluster.soft import explain as working
+from orebody.cluster.soft import passes
+from orebody.cluster.soft.summary import DataSummary, summarise_data
+from orebody.cluster.soft.tile import Sums
 
 _STARTS = {
     "kmeans": "kmeans",
@@ -59,6 +58,7 @@ class MixtureSettings:
     precisions_init: Any = None
     explain: bool = False
     random_state: Seed = 0
+    warn: bool = True  # If EM does not converge. A warnings filter would act on every thread.
 
     def __post_init__(self) -> None:
         for name in ("n_components", "n_init"):
@@ -118,8 +118,8 @@ def gaussian_mixture(
 
 def fit_mixture(blocks: Partitions[Block], settings: MixtureSettings, job: Job) -> Mixture:
     """The best of the starts, with components numbered by size unless their means were given."""
-    k, rng = settings.n_components, generator(settings.random_state)
-    problem = _Problem.of(survey(blocks, k, rng, job), settings)
+    k, rng = settings.n_components, generator(settings.random_state, "mixture")
+    problem = _Problem.of(summarise_data(blocks, k, rng, job), settings)
     given = settings.means_init is not None
     runs = [
         _run(blocks, problem, _start(blocks, problem, rng, attempt), job)
@@ -129,6 +129,13 @@ def fit_mixture(blocks: Partitions[Block], settings: MixtureSettings, job: Job) 
     if not given:
         order = passes.largest_first(blocks, best.gaussians)
         best = replace(best, gaussians=best.gaussians.take(order))
+    if settings.warn and best.history and not best.converged:
+        warn(
+            [
+                f"The mixture had not converged after max_iter={settings.max_iter} steps, so it "
+                "may fit poorly; raise max_iter or tol, or try fewer components."
+            ]
+        )
     if best.trace:
         ending = "Converged" if best.converged else "Stopped"
         text = f"{ending} after {counted(len(best.history), 'step')}."
@@ -137,18 +144,18 @@ def fit_mixture(blocks: Partitions[Block], settings: MixtureSettings, job: Job) 
 
 
 class _Problem(NamedTuple):
-    rows: Survey
+    rows: DataSummary
     settings: MixtureSettings
     variances: Array  # Each column's own scale.
     floors: Array
 
     @classmethod
-    def of(cls, rows: Survey, settings: MixtureSettings) -> "_Problem":
+    def of(cls, rows: DataSummary, settings: MixtureSettings) -> "_Problem":
         k, d = settings.n_components, len(rows.variances)
         if settings.is_square:
             what = f"{k:,} full covariances of {d:,} columns"
             require_memory(8 * 40 * k * d * d, what, "Use covariance_type='diag'.")
-        variances = tempered(rows.variances, rows.sample)
+        variances = robust_variances(rows.variances, rows.sample)
         if settings.covariance_type == "spherical":
             variances = np.full(d, variances.mean())
         variances = np.where(variances > 0, variances, variances.max() or 1.0)
@@ -157,7 +164,7 @@ class _Problem(NamedTuple):
         floors = np.maximum(settings.reg_covar, _LEAST_FLOOR) * variances
         return cls(rows, settings, variances, floors)
 
-    def broad(self, means: Array) -> Gaussians:
+    def wide_components(self, means: Array) -> Gaussians:
         """Equal components at `means`, each as wide as the data."""
         k, spread = len(means), self.variances
         covariances = np.repeat([np.diag(spread) if self.settings.is_square else spread], k, axis=0)
@@ -172,15 +179,15 @@ class _Problem(NamedTuple):
         shifts = sums.first / totals[:, None]
         if before.is_square:
             products = sums.second[:, :d, :d] / totals[:, None, None]
-            products = np.where(lower_triangle(d), products, products.mT)
+            products = np.where(np.tri(d, dtype=bool), products, products.mT)
             scatter = products - shifts[:, :, None] * shifts[:, None, :]
         else:
             scatter = sums.second[:, 0] / totals[:, None] - shifts**2
         means, weights = before.means + shifts, totals / totals.sum()
         if empty.any():
-            means = self.rows.refilled(means, empty, np.sqrt(self.variances))
+            means = self.rows.relocate_empty(means, empty, np.sqrt(self.variances))
             scatter[empty] = np.average(scatter[~empty], axis=0, weights=weights[~empty])
-        covariances = constrained(before.kind, scatter, weights, self.floors)
+        covariances = constrain_covariances(before.kind, scatter, weights, self.floors)
         return Gaussians(before.kind, weights, means, covariances)
 
 
@@ -197,32 +204,24 @@ def _start(
         method = "random" if attempt else _STARTS[settings.init_params]
         means = problem.rows.start(method, k, np.sqrt(problem.variances), rng)
     if settings.weights_init is not None:
-        weights = np.ravel(given_centres("weights_init", [settings.weights_init], 1, k))
-        if weights.min() <= 0 or abs(weights.sum() - 1) > 1e-6:
-            raise InputError("weights_init must be above 0, and sum to 1.")
-        given["weights"] = weights
-    start = problem.broad(means)
+        given["weights"] = given_weights("weights_init", settings.weights_init, k)
+    start = problem.wide_components(means)
     if settings.precisions_init is not None:
-        given["covariances"] = _inverted(settings.precisions_init, start)
+        given["covariances"] = start.invert(
+            start.expand("precisions_init", settings.precisions_init)
+        )
     if len(given) < 3:
-        sums = blocks.reduce(passes.summarise, passes.merge, start.hardened())
+        sums = blocks.reduce(passes.summarise, passes.merge, start.hard_step())
         start = problem.maximise(sums, start)
     return replace(start, **given)  # type: ignore[arg-type]
 
 
-def _inverted(precisions: Any, like: Gaussians) -> Array:
-    try:
-        values, shape = np.asarray(precisions, np.float64), like.compact(like.covariances).shape
-    except (TypeError, ValueError) as error:
-        raise InputError(f"precisions_init must be an array of numbers ({error}).") from error
-    if values.shape != shape:
-        raise InputError(f"precisions_init has shape {values.shape}, but needs {shape}.")
-    values = values[:, None] if like.kind == "spherical" else values
-    values = np.broadcast_to(values, like.covariances.shape)
-    finite = np.isfinite(values).all()
-    if not finite or (np.linalg.eigvalsh(values) if like.is_square else values).min() <= 0:
-        raise InputError("precisions_init must be finite and positive definite.")
-    return np.linalg.inv(values) if like.is_square else 1 / values
+def given_weights(name: str, value: Any, k: int) -> Array:
+    """A user's weights for `k` components."""
+    weights = np.ravel(given_centres(name, [value], 1, k))
+    if weights.min() <= 0 or abs(weights.sum() - 1) > 1e-6:
+        raise InputError(f"{name} must be above 0, and sum to 1.")
+    return weights
 
 
 def _run(blocks: Partitions[Block], problem: _Problem, start: Gaussians, job: Job) -> Mixture:
@@ -246,7 +245,7 @@ def _run(blocks: Partitions[Block], problem: _Problem, start: Gaussians, job: Jo
             text = f"Each row's probability for each component. Log-likelihood {number(total, 8)}."
             title = f"E-step {count}"
             working.record_memberships(trace, title, text, before, rows.sample, rows.n_rows, total)
-            text = "Moments weighted by those probabilities." + working.repairs(
+            text = "Moments weighted by those probabilities." + working.relocation_text(
                 problem.is_empty(sums)
             )
             record_parameters(trace, f"M-step {count}", text, _shown(model))

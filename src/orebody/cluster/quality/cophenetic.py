@@ -59,7 +59,7 @@ def cophenetic_correlation(
         raise InputError(
             f"linkage_matrix is a tree of {len(merges) + 1:,} rows, not of the {n:,} rows of X."
         )
-    leaves, between, pairs = _laid_out(merges)
+    leaves, between, pairs = _lay_out(merges)
     heights = merges[:, HEIGHT] - (merges[:, HEIGHT] * pairs).sum() / pairs.sum()
     points = subset(points, leaves)
     packed = pack(points)
@@ -81,7 +81,7 @@ def cophenetic_correlation(
     return min(max(correlation, -1.0), 1.0)
 
 
-def _laid_out(merges: Array) -> tuple[Array, Array, Array]:
+def _lay_out(merges: Array) -> tuple[Array, Array, Array]:
     """The leaves from left to right, `_Tree.between`, and how many pairs each merge joins."""
     n, places = len(merges) + 1, first_places(merges)
     middles = places[merges[:, RIGHT].astype(np.int64)]

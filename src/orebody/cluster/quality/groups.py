@@ -9,7 +9,7 @@ from orebody._base.errors import InputError
 from orebody._base.text import counted
 
 NOISE = -1
-_SPARE_NUMBERS = 1000  # Labels this far beyond the number of rows are still counted, not sorted.
+_SPARE_NUMBERS = 1000  # Integers up to this far past the number of rows need no sorting.
 
 
 class Groups(NamedTuple):
@@ -26,7 +26,7 @@ class Groups(NamedTuple):
 def as_groups(labels: Any, n_rows: int | None = None, name: str = "labels") -> Groups:
     """Number the labels in sorted order. The number -1 marks noise."""
     if isinstance(labels, np.ma.MaskedArray) and labels.mask.any():
-        raise _gap(name, int(labels.mask.argmax()))
+        raise _missing_label(name, int(labels.mask.argmax()))
     # NumPy would turn a NaN or a -1 in a list of text into one more word.
     values = np.asarray(labels, object if isinstance(labels, list | tuple) else None)
     if values.ndim == 2 and values.shape[1] == 1:
@@ -38,18 +38,18 @@ def as_groups(labels: Any, n_rows: int | None = None, name: str = "labels") -> G
         values.dtype.kind in "iu"
         and NOISE <= values.min() <= values.max() < len(values) + _SPARE_NUMBERS
     ):
-        return _counted(values)
+        return _from_small_integers(values)
     if values.dtype.kind in "OUT":
-        return _looked_up(values.tolist(), name)
-    if (gaps := values != values).any():
-        raise _gap(name, int(gaps.argmax()))
+        return _from_objects(values.tolist(), name)
+    if (missing := values != values).any():
+        raise _missing_label(name, int(missing.argmax()))
     names = np.unique(values)
     numbers = np.array([value != NOISE for value in names.tolist()])
     codes = np.where(numbers, np.cumsum(numbers) - 1, NOISE).take(names.searchsorted(values))
     return _with_sizes(codes, names[numbers])
 
 
-def _counted(values: Array) -> Groups:
+def _from_small_integers(values: Array) -> Groups:
     codes = kernel_array(values, np.int64)
     sizes = np.bincount(codes + 1)[1:]
     [names] = sizes.nonzero()
@@ -58,18 +58,18 @@ def _counted(values: Array) -> Groups:
     return Groups(codes, names.astype(values.dtype), sizes[names])
 
 
-def _looked_up(labels: list[Any], name: str) -> Groups:
+def _from_objects(labels: list[Any], name: str) -> Groups:
     try:
-        distinct = dict.fromkeys(labels)  # In order, so that the first gap is the one named.
+        distinct = dict.fromkeys(labels)  # In order, so that the first missing label is named.
         for label in distinct:
             if label is None or label != label:
-                raise _gap(name, labels.index(label))
+                raise _missing_label(name, labels.index(label))
         ordered = sorted(label for label in distinct if label != NOISE)
         names = np.array(ordered)
     except InputError:
         raise
     except (TypeError, ValueError) as error:
-        raise InputError(f"{name} must be all numbers or all text, with no gaps.") from error
+        raise InputError(f"{name} must be all numbers or all text, with no missing.") from error
     places = {NOISE: NOISE} | {label: place for place, label in enumerate(ordered)}
     codes = np.fromiter(map(places.__getitem__, labels), np.int64, len(labels))
     return _with_sizes(codes, names)
@@ -79,5 +79,5 @@ def _with_sizes(codes: Array, names: Array) -> Groups:
     return Groups(codes, names, np.bincount(codes + 1)[1:])
 
 
-def _gap(name: str, row: int) -> InputError:
-    return InputError(f"{name} has a gap at row {row}; mark noise as -1.")
+def _missing_label(name: str, row: int) -> InputError:
+    return InputError(f"{name} has a missing value at row {row}; mark noise as -1.")

@@ -9,9 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from orebody._base.arrays import Array, Seed, generator
+from orebody._base.arrays import Seed, generator
 from orebody._base.checks import whole_number
-from orebody._base.compile.jit import lean_kernel
 from orebody._base.errors import InputError
 from orebody.distance.metrics import subset
 from orebody.distance.pairwise import nearest
@@ -34,10 +33,9 @@ def hopkins(
     n_jobs : int, optional
         Threads to use; all cores by default.
     """
-    points, rng = as_points(X), generator(random_state)
+    points, rng = as_points(X), generator(random_state, "hopkins")
     rows = points.rows
-    low, high = rows[0].copy(), rows[0].copy()
-    _widen(rows, low, high)
+    low, high = rows.min(axis=0), rows.max(axis=0)
     if not (dimensions := np.count_nonzero(high > low)):
         raise InputError("The Hopkins statistic needs two distinct rows at least.")
     usual = min(max(len(rows) // 10, 1), 1000)
@@ -52,12 +50,3 @@ def hopkins(
     _, distances = nearest(tested, subset(points, rest.nonzero()[0]), n_jobs)
     volumes = (distances / distances.max()) ** dimensions
     return float(volumes[:size].sum() / volumes.sum())
-
-
-@lean_kernel
-def _widen(rows: Array, low: Array, high: Array) -> None:
-    """Stretch a box over the rows; NumPy is many times slower down the columns of narrow ones."""
-    for row in range(len(rows)):
-        for column in range(rows.shape[1]):
-            low[column] = min(low[column], rows[row, column])
-            high[column] = max(high[column], rows[row, column])

@@ -13,6 +13,7 @@ import numpy as np
 from orebody._base import simd
 from orebody._base.arrays import Array, kernel_array
 from orebody._base.compile.jit import inline, lean_kernel
+from orebody._base.errors import InputError
 from orebody._base.parallel.partitions import spans
 from orebody.cluster.quality.groups import NOISE, Groups, as_groups
 from orebody.distance.metrics import Points, sliced
@@ -78,10 +79,7 @@ def calinski_harabasz_score(X: Any, labels: Any) -> float:
     labels : array
         Each row's cluster; noise (-1) is left out.
     """
-    return variance_ratio(_scatter_of(X, labels, "The Calinski-Harabasz score"))
-
-
-def variance_ratio(found: Scatter) -> float:
+    found = _scatter_of(X, labels, "The Calinski-Harabasz score")
     n, k = found.sizes.sum(), len(found.sizes)
     centred = found.means - np.average(found.means, axis=0, weights=found.sizes)
     between, within = found.sizes @ np.square(centred).sum(axis=1), found.squares.sum()
@@ -102,10 +100,7 @@ def davies_bouldin_score(X: Any, labels: Any) -> float:
     labels : array
         Each row's cluster; noise (-1) is left out.
     """
-    return mean_overlap(_scatter_of(X, labels, "The Davies-Bouldin score"))
-
-
-def mean_overlap(found: Scatter) -> float:
+    found = _scatter_of(X, labels, "The Davies-Bouldin score")
     radii = found.distances / found.sizes
     means = Points(
         kernel_array(found.means), np.arange(len(radii)), METRICS["euclidean"].formula, 0
@@ -125,6 +120,8 @@ def _scatter_of(X: Any, labels: Any, compared_by: str = "") -> Scatter:
     groups = as_groups(labels, len(rows))
     if compared_by:
         groups.require_two(compared_by)
+        if groups.sizes.max() == 1:
+            raise InputError(f"{compared_by} is undefined when every row is a cluster of its own.")
     return scatter(rows, groups)
 
 

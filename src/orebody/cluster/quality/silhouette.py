@@ -114,7 +114,7 @@ def silhouette_score(
 
 
 def _widths(points: Points, groups: Groups, n_jobs: int | None) -> Array:
-    layout = _laid_out(points, groups)
+    layout = _lay_out(points, groups)
     n_slots = int(layout.ends[-1])
     sums = _Sums(np.zeros(n_slots), np.zeros(n_slots), np.full(n_slots, np.inf))
     row_cost = n_slots / 2 * (pair_cost(points) + 0.2)
@@ -127,11 +127,11 @@ def _widths(points: Points, groups: Groups, n_jobs: int | None) -> Array:
     return widths
 
 
-def _laid_out(points: Points, groups: Groups) -> _Layout:
+def _lay_out(points: Points, groups: Groups) -> _Layout:
     lengths = (groups.sizes + (LANES - 1)) & -LANES
     ends = lengths.cumsum()
     positions = np.full(ends[-1], EMPTY)
-    _seat(groups.codes, ends - lengths, positions)
+    _assign_slots(groups.codes, ends - lengths, positions)
     return _Layout(points, positions, pack(points, positions), ends, groups.sizes)
 
 
@@ -167,11 +167,11 @@ def _merge(layout: _Layout, parts: list[tuple[int, int]], found: list[Array], su
             continue
         back[later] += values
         if layout.ends[cluster := layout.ends.searchsorted(span[1])] == span[1]:
-            _settle(layout, int(cluster), 0, (back, sums.nearest_mean), sums.own)
+            _finish_cluster(layout, int(cluster), 0, (back, sums.nearest_mean), sums.own)
 
 
 @lean_kernel
-def _seat(codes: Array, next_slots: Array, positions: Array) -> None:
+def _assign_slots(codes: Array, next_slots: Array, positions: Array) -> None:
     for position in range(len(codes)):
         if codes[position] != NOISE:
             positions[next_slots[codes[position]]] = position
@@ -195,7 +195,7 @@ def _compare(layout: _Layout, sums: _Sums, widths: Array) -> None:
 
 
 @lean_kernel
-def _settle(
+def _finish_cluster(
     layout: _Layout, cluster: int, origin: int, columns: tuple[Array, Array], own: Array
 ) -> None:
     """Use up a whole cluster's sums in `columns`, whose first entries are for slot `origin`."""
@@ -248,13 +248,13 @@ def _sum_band(
                     if slot >= band[1]:  # Within the band, adding back counts each pair both ways.
                         sums.running[row] += summed
                     if end == ends[cluster]:
-                        _close(sums, row, sizes[cluster], cluster == own)
+                        _finish_row(sums, row, sizes[cluster], cluster == own)
                         cluster += 1
                     slot = end
 
 
 @inline
-def _close(sums: _Sums, row: int, size: int, is_own: bool) -> None:
+def _finish_row(sums: _Sums, row: int, size: int, is_own: bool) -> None:
     if is_own:
         sums.own[row] = sums.running[row]
     else:
@@ -281,6 +281,6 @@ def _sum_span(
         stop = min(start + band_rows, layout.ends[cluster], span[1])
         _sum_band(layout, cluster, (start, stop), tile, sums, back, signal)
         if stop == layout.ends[cluster] and len(least):
-            _settle(layout, cluster, span[0], columns, sums.own)
+            _finish_cluster(layout, cluster, span[0], columns, sums.own)
         advance(signal, (stop - start) * (2 * layout.ends[-1] - start - stop))
         start = stop

@@ -48,7 +48,10 @@ def stability(
         The seed for the subsets.
     """
     refuse_parts(X, "Resampling")
-    n_resamples, rng = whole_number("n_resamples", n_resamples), generator(random_state)
+    n_resamples, rng = (
+        whole_number("n_resamples", n_resamples),
+        generator(random_state, "stability"),
+    )
     share = real_number("share", share, 0, 1, above=True)
     if not (hasattr(clusterer, "fit_predict") or callable(clusterer)) or isinstance(
         clusterer, type
@@ -63,7 +66,7 @@ def stability(
     n, scores = len(whole.codes), []
     for _ in range(n_resamples):
         rows = np.sort(rng.choice(n, max(1, round(share * n)), replace=False))
-        again = as_groups(cluster(_chosen(X, rows, square)), len(rows))
+        again = as_groups(cluster(_take_rows(X, rows, square)), len(rows))
         scores.append(_best_matches(whole.codes[rows], len(whole.names), again))
     jaccard = np.ma.masked_invalid(scores).mean(axis=0).filled(np.nan)
     return Stability(float(np.nanmean(jaccard)), whole.names, jaccard)
@@ -87,9 +90,9 @@ def _height(X: Any) -> int:
     return len(X) if isinstance(X, list | tuple) else int(X.shape[0])
 
 
-def _chosen(X: Any, rows: Array, square: bool) -> Any:
+def _take_rows(X: Any, rows: Array, square: bool) -> Any:
     if isinstance(X, MixedTable):
-        return MixedTable(_chosen(X.table, rows, square), X.types)
+        return MixedTable(_take_rows(X.table, rows, square), X.types)
     if square:
         return np.asarray(X)[np.ix_(rows, rows)]
     if isinstance(frame := nw.from_native(X, pass_through=True), nw.DataFrame):

@@ -243,7 +243,7 @@ def screen(homes: KDTree, slot: int, tree: KDTree, leaf: int, walk: Walk) -> Any
         ):  # Reads from 64 rows in turn, which no CPU sees coming.
             matrix, row = homes.points.rows, homes.points.ids[homes.order[slot]]
             simd.prefetch(matrix, row * matrix.shape[1] + tree.packed.ids[leaf * LEAF + at] + LEAF)
-        raw = tiles.raw_block(homes.points, homes.order[slot], tree.packed, leaf * LEAF + at)
+        raw = tiles.general_block(homes.points, homes.order[slot], tree.packed, leaf * LEAF + at)
         raw = simd.where(raw < math.inf, simd.minimum(raw, NO_LIMIT), raw)
         simd.store(spare, at, simd.convert(raw, spare))
     return load_tile(spare, 0)

@@ -199,7 +199,7 @@ def _learn(
             else:
                 fit = _settled_centres(fit, request, sample.points, parts.map(_block), n_rows, job)
     claims = parts.collect(_claims, fit.model)
-    order = row_blocks.size_order(claims)
+    order = row_blocks.order_by_size(claims)
     model, sizes = fit.model.renumbered(order), np.sum([own for own, _ in claims], axis=0)[order]
     fit = fit._replace(model=model, labels=model.place(sample.points, request.n_jobs))
 
@@ -250,7 +250,7 @@ def _settled_medoids(
 
 def _claims(part: _Prepared, model: Model) -> tuple[Array, Array]:
     block = _block(part)._replace(weights=None)
-    return row_blocks.claims(block, model.place(part.points, 1), model.k)
+    return row_blocks.cluster_sizes(block, model.place(part.points, 1), model.k)
 
 
 def _drawn(part: _Prepared, model: Model, chances: Array, seed: int) -> tuple[Cells, Array]:

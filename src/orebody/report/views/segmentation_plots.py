@@ -6,7 +6,7 @@ import numpy as np
 
 from orebody._base.arrays import Array
 from orebody._base.text import listed, number, percent
-from orebody.cluster.common.passes import answer_all
+from orebody.cluster.soft.passes import answer_all
 from orebody.report import style
 from orebody.report.view import Plot
 from orebody.workflow.segment.features import Amount

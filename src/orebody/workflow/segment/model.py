@@ -13,8 +13,8 @@ from orebody._base.compile.jit import lean_kernel
 from orebody._base.parallel.partitions import spans
 from orebody._base.parallel.threads import Job
 from orebody.cluster.common.numbering import relabelled
-from orebody.cluster.common.passes import answer_all
 from orebody.cluster.mixture.covariances import Gaussians
+from orebody.cluster.soft.passes import answer_all
 from orebody.distance.metrics import Points, raw_distance, subset, true_distance
 from orebody.distance.neighbours.search import RowIndex
 from orebody.distance.pairwise import nearest
@@ -65,7 +65,7 @@ class Model:
     def place(self, points: Points, n_jobs: int | None = None) -> Array:
         """Each point's cluster, or -1 for noise."""
         if self.eps is not None:
-            from orebody.cluster.dbscan import fit as dbscan
+            from orebody.cluster.dbscan import result as dbscan
 
             return dbscan.place(points, self._index, self.anchor_labels, self.eps, n_jobs)[0]
         if self.method in ("agnes", "diana"):

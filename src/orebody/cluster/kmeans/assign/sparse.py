@@ -9,7 +9,7 @@ from orebody._base import simd
 from orebody._base.arrays import Array, aligned_empty
 from orebody._base.compile.jit import inline, lean_kernel
 from orebody._base.parallel.signals import stopped
-from orebody.cluster.kmeans.ledger import Census, Ledger, count_move, count_row
+from orebody.cluster.kmeans.assign.state import Assignments, ClusterCosts, count_move, count_row
 
 _LANES = 8
 _BAND = 128  # Columns that are transposed while they are in the cache.
@@ -93,16 +93,16 @@ def _measure_directly(columns: Array, values: Array, panel: Array, scores: Array
 def assign(
     data: tuple[Array, Array, Array, Array],
     centres: tuple[Array, Array],
-    ledger: Ledger,
-    census: Census,
+    assignments: Assignments,
+    measured: ClusterCosts,
     scores: Array,
     signal: Array,
 ) -> float:
-    """Bring `ledger` up to date for centres `by_column`, and fill in `census`.
+    """Bring `assignments` up to date for centres `by_column`, and fill in `measured`.
 
     Return the weight that moved, or NaN if a row is not finite.
     """
-    (offsets, columns, values, weights), k, moved = data, len(census.costs), 0.0
+    (offsets, columns, values, weights), k, moved = data, len(measured.costs), 0.0
     for row in range(len(offsets) - 1):
         if stopped(signal):
             break
@@ -116,15 +116,15 @@ def assign(
         if own + second < _CANCELLED * own:
             _measure_directly(columns[entries], values[entries], centres[0], scores)
             own, (new, first, second) = 0.0, _two_least(scores[:k])
-        count_row(row, new, max(own + first, 0.0), weight, census)
-        if len(census.utilities):
-            census.utilities[new] += weight * (second - first)
-        old, ledger.labels[row] = ledger.labels[row], new
-        if new != old and len(ledger.sums):
+        count_row(row, new, max(own + first, 0.0), weight, measured)
+        if len(measured.utilities):
+            measured.utilities[new] += weight * (second - first)
+        old, assignments.labels[row] = assignments.labels[row], new
+        if new != old and len(assignments.sums):
             moved += weight
-            count_move(old, new, weight, ledger.totals)
+            count_move(old, new, weight, assignments.totals)
             for entry in range(offsets[row], offsets[row + 1]):
-                ledger.sums[new, columns[entry]] += weight * values[entry]
+                assignments.sums[new, columns[entry]] += weight * values[entry]
                 if old >= 0:
-                    ledger.sums[old, columns[entry]] -= weight * values[entry]
+                    assignments.sums[old, columns[entry]] -= weight * values[entry]
     return moved

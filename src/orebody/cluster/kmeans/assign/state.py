@@ -1,4 +1,4 @@
-"""Each row's cluster and each cluster's sums, which only rows that change cluster touch.
+"""Each row's cluster, and each cluster's sums, which are updated only for rows that move.
 
 Points are padded with zeros to whole vectors. All arithmetic here is on direct differences in
 float64, so it settles what the quicker comparisons leave open.
@@ -19,7 +19,7 @@ _AHEAD = 48  # Cache lines are fetched about this many before they are needed.
 _MOST_SHRINKAGE = 1e6
 
 
-class Rows(NamedTuple):
+class DenseRows(NamedTuple):
     """A dense block. With no `weights` or `lengths`, each is 1."""
 
     values: Array
@@ -27,8 +27,8 @@ class Rows(NamedTuple):
     lengths: Array  # A row is divided by its own as it is read.
 
 
-class Ledger(NamedTuple):
-    """What is known of a block's rows. Empty `seconds` or `sums` are not wanted."""
+class Assignments(NamedTuple):
+    """The clusters of a block's rows. Empty `seconds` or `sums` are not wanted."""
 
     labels: Array  # -1 before the first step. This and `seconds` are padded to whole tiles.
     seconds: Array  # Each row's runner-up, or one about as near.
@@ -37,7 +37,7 @@ class Ledger(NamedTuple):
     peaks: Array  # The greatest size that each sum has had, on which its rounding depends.
 
 
-class Census(NamedTuple):
+class ClusterCosts(NamedTuple):
     """What each cluster costs. Empty `utilities` or `distances` are not wanted."""
 
     costs: Array
@@ -49,7 +49,7 @@ class Census(NamedTuple):
 
 
 @inline
-def wide(rows: Rows, row: int, j: int) -> Any:
+def load_columns(rows: DenseRows, row: int, j: int) -> Any:
     """A vector of a row from column `j` on, in float64, with zeros past its end."""
     d = rows.values.shape[1]
     values = simd.load_first(rows.values, row * d + j, d - j)
@@ -74,19 +74,19 @@ def fetch_ahead(values: Array, listed: Array, i: int, fetched: int) -> int:
 
 
 @inline
-def cost_at(rows: Rows, row: int, points: Array, c: int, manhattan: bool) -> float:
+def cost_at(rows: DenseRows, row: int, points: Array, c: int, manhattan: bool) -> float:
     """The squared or Manhattan distance from a row to `points[c]`."""
     total = simd.convert(simd.splat_like(rows.values, 0), points)
     for j in range(0, rows.values.shape[1], simd.lanes(rows.values)):
-        apart = wide(rows, row, j) - simd.load_like(points, c * points.shape[1] + j, total)
+        apart = load_columns(rows, row, j) - simd.load_like(points, c * points.shape[1] + j, total)
         total = total + simd.absolute(apart) if manhattan else simd.fma(apart, apart, total)
     return simd.total(total)
 
 
 @inline
-def _add_row(rows: Rows, row: int, anchor: Array, weight: float, sums: Array, c: int) -> None:
+def _add_row(rows: DenseRows, row: int, anchor: Array, weight: float, sums: Array, c: int) -> None:
     for j in range(0, rows.values.shape[1], simd.lanes(rows.values)):
-        values, at = wide(rows, row, j), c * sums.shape[1] + j
+        values, at = load_columns(rows, row, j), c * sums.shape[1] + j
         apart = values - simd.load_like(anchor, j, values)
         simd.store(sums, at, simd.fma(apart, weight, simd.load_like(sums, at, values)))
 
@@ -101,20 +101,22 @@ def count_move(old: int, new: int, weight: float, totals: Array) -> None:
 
 
 @inline
-def move_rows(rows: Rows, lists: Array, count: int, anchor: Array, ledger: Ledger) -> float:
+def move_rows(
+    rows: DenseRows, lists: Array, count: int, anchor: Array, assignments: Assignments
+) -> float:
     """Move the rows `lists[0]` out of the sums `lists[1]`; return the weight that moved."""
     listed, moved, fetched = lists[0, :count], 0.0, 0
     for i in range(count):
         fetched = fetch_ahead(rows.values, listed, i, fetched)
         row, old = listed[i], lists[1, i]
-        new = ledger.labels[row]
+        new = assignments.labels[row]
         if new != old:
             weight = rows.weights[row] if len(rows.weights) else 1.0
             moved += weight
-            count_move(old, new, weight, ledger.totals)
-            _add_row(rows, row, anchor, weight, ledger.sums, new)
+            count_move(old, new, weight, assignments.totals)
+            _add_row(rows, row, anchor, weight, assignments.sums, new)
             if old >= 0:
-                _add_row(rows, row, anchor, -weight, ledger.sums, old)
+                _add_row(rows, row, anchor, -weight, assignments.sums, old)
     return moved
 
 
@@ -127,22 +129,22 @@ def _size(sums: Array, c: int) -> float:
 
 
 @inline
-def refresh_sums(rows: Rows, anchor: Array, ledger: Ledger) -> None:
+def refresh_sums(rows: DenseRows, anchor: Array, assignments: Assignments) -> None:
     """Sum afresh each cluster that has lost a row so large that the others were rounded away."""
-    sums, stale = ledger.sums, False
+    sums, stale = assignments.sums, False
     for c in range(len(sums)):
-        if ledger.peaks[c] > _MOST_SHRINKAGE * _size(sums, c) or not ledger.totals[1, c]:
-            stale |= ledger.totals[1, c] > 0
-            ledger.peaks[c], ledger.totals[0, c] = -1.0, 0.0
+        if assignments.peaks[c] > _MOST_SHRINKAGE * _size(sums, c) or not assignments.totals[1, c]:
+            stale |= assignments.totals[1, c] > 0
+            assignments.peaks[c], assignments.totals[0, c] = -1.0, 0.0
             for j in range(sums.shape[1]):
                 sums[c, j] = 0.0
     for row in range(len(rows.values) if stale else 0):
-        own, weight = ledger.labels[row], rows.weights[row] if len(rows.weights) else 1.0
-        if ledger.peaks[own] < 0:
-            ledger.totals[0, own] += weight
+        own, weight = assignments.labels[row], rows.weights[row] if len(rows.weights) else 1.0
+        if assignments.peaks[own] < 0:
+            assignments.totals[0, own] += weight
             _add_row(rows, row, anchor, weight, sums, own)
     for c in range(len(sums)):
-        ledger.peaks[c] = max(ledger.peaks[c], _size(sums, c))
+        assignments.peaks[c] = max(assignments.peaks[c], _size(sums, c))
 
 
 @lean_kernel
@@ -171,28 +173,34 @@ def take_means(
 
 
 @inline
-def count_row(row: int, c: int, cost: float, weight: float, census: Census) -> None:
-    census.costs[c] += weight * cost
-    if weight > 0 and cost > census.farthest[c]:
-        census.farthest[c], census.farthest_rows[c] = cost, row
-    if len(census.distances):
-        census.distances[row] = cost
+def count_row(row: int, c: int, cost: float, weight: float, measured: ClusterCosts) -> None:
+    measured.costs[c] += weight * cost
+    if weight > 0 and cost > measured.farthest[c]:
+        measured.farthest[c], measured.farthest_rows[c] = cost, row
+    if len(measured.distances):
+        measured.distances[row] = cost
 
 
 @lean_kernel
-def take_census(rows: Rows, points: Array, manhattan: bool, ledger: Ledger, census: Census) -> None:
-    (n, d), residuals = rows.values.shape, census.residuals
+def measure_costs(
+    rows: DenseRows,
+    points: Array,
+    manhattan: bool,
+    assignments: Assignments,
+    measured: ClusterCosts,
+) -> None:
+    (n, d), residuals = rows.values.shape, measured.residuals
     for row in range(n):
-        c, weight = ledger.labels[row], rows.weights[row] if len(rows.weights) else 1.0
+        c, weight = assignments.labels[row], rows.weights[row] if len(rows.weights) else 1.0
         total = simd.convert(simd.splat_like(rows.values, 0), points)
         for j in range(0, d, simd.lanes(rows.values)):
             simd.prefetch(rows.values, row * d + j + _AHEAD * simd.lanes(rows.values))
             at = c * points.shape[1] + j
-            apart = wide(rows, row, j) - simd.load_like(points, at, total)
+            apart = load_columns(rows, row, j) - simd.load_like(points, at, total)
             simd.store(residuals, at, simd.fma(apart, weight, simd.load_like(residuals, at, total)))
             total = total + simd.absolute(apart) if manhattan else simd.fma(apart, apart, total)
         cost = simd.total(total)
-        count_row(row, c, cost, weight, census)
-        if len(census.utilities):
-            other = cost_at(rows, row, points, ledger.seconds[row], manhattan)
-            census.utilities[c] += weight * (other - cost)
+        count_row(row, c, cost, weight, measured)
+        if len(measured.utilities):
+            other = cost_at(rows, row, points, assignments.seconds[row], manhattan)
+            measured.utilities[c] += weight * (other - cost)

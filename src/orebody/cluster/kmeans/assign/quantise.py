@@ -12,7 +12,7 @@ from orebody._base import simd
 from orebody._base.arrays import Array, aligned_empty
 from orebody._base.compile.jit import inline, lean_kernel
 from orebody._base.simd.pairs import pair_dot
-from orebody.cluster.kmeans.ledger import Rows, cost_at, wide
+from orebody.cluster.kmeans.assign.state import DenseRows, cost_at, load_columns
 
 LANES = 16
 TILE = 2 * LANES
@@ -25,7 +25,7 @@ _NOWHERE = 1_500_000_000  # The score of the centres that round k up to whole ve
 _PROBES = 64
 
 
-class Grid(NamedTuple):
+class QuantisedRows(NamedTuple):
     """A block's rows, as `(x - origin) * scale`. It serves for any centres."""
 
     words: Array  # int32 [tile, word, row].
@@ -33,11 +33,11 @@ class Grid(NamedTuple):
     scale: float
 
 
-def rounded_rows(rows: Rows, origin: Array) -> Grid:
+def quantise_rows(rows: DenseRows, origin: Array) -> QuantisedRows:
     n, d = rows.values.shape
     buffer = aligned_empty((-(-n // TILE) * ((d + 1) // 2) + LANES, TILE), np.int32)
     words, work = buffer[LANES:].reshape(-1, (d + 1) // 2, TILE), buffer[:LANES]
-    return Grid(words, origin, _round_rows(rows, origin, words, work))
+    return QuantisedRows(words, origin, _quantise_rows(rows, origin, words, work))
 
 
 @inline
@@ -48,7 +48,7 @@ def _words(apart: Any, scale: float) -> Any:
 
 
 @inline
-def _scale(rows: Rows, origin: Array) -> float:
+def _scale(rows: DenseRows, origin: Array) -> float:
     """The grid reaches well past all but the farthest of some probed rows."""
     (n, d), farthest, reach = rows.values.shape, 0.0, 0.0
     for row in range(0, n, n // _PROBES + 1):
@@ -59,7 +59,7 @@ def _scale(rows: Rows, origin: Array) -> float:
 
 
 @inline
-def _transposed(work: Array, size: int) -> int:
+def _transpose(work: Array, size: int) -> int:
     """Turn the first `size` words from [row, word] to [word, row]; return where they now start."""
     source = 0
     for _ in range(5):  # A perfect shuffle for each bit of a row's place in its tile.
@@ -86,7 +86,7 @@ def _mark_off_grid(words: Array, first: int) -> None:
 
 
 @lean_kernel
-def _round_rows(rows: Rows, origin: Array, words: Array, work: Array) -> float:
+def _quantise_rows(rows: DenseRows, origin: Array, words: Array, work: Array) -> float:
     (n, d), lanes, scale = rows.values.shape, simd.lanes(rows.values), _scale(rows, origin)
     for tile in range(len(words)):
         start, first = tile * TILE, tile * words.shape[1] * TILE
@@ -94,10 +94,10 @@ def _round_rows(rows: Rows, origin: Array, words: Array, work: Array) -> float:
         for j in range(0, d, lanes):
             for r in range(TILE):
                 simd.prefetch(rows.values, ahead + j * TILE + r * min(lanes, d - j))
-                values = wide(rows, min(start + r, n - 1), j)
+                values = load_columns(rows, min(start + r, n - 1), j)
                 apart = values - simd.load_like(origin, j, values)
                 simd.store(work, r * (lanes // 2), _words(apart, scale))
-            source = _transposed(work, TILE * lanes // 2)
+            source = _transpose(work, TILE * lanes // 2)
             for at in range(0, min(lanes, d - j + 1) // 2 * TILE, LANES):
                 simd.store(words, first + j // 2 * TILE + at, simd.load(work, source + at))
         for v in range(0, TILE, LANES):
@@ -105,8 +105,8 @@ def _round_rows(rows: Rows, origin: Array, words: Array, work: Array) -> float:
     return scale
 
 
-def centre_panels(k: int, grid: Grid) -> Array:
-    """Room for `round_centres`: int32 [panel, place, centre], with centres across the lanes."""
+def centre_panels(k: int, grid: QuantisedRows) -> Array:
+    """Room for `quantise_centres`: int32 [panel, place, centre], with centres across the lanes."""
     panels = np.zeros((-(-k // LANES), WORDS + grid.words.shape[1], LANES), np.int32)
     panels[-1, HALF_NORM] = _NOWHERE
     return panels
@@ -119,7 +119,7 @@ def far_tag(k: int) -> int:
 
 
 @inline
-def round_centres(points: Array, grid: Grid, panels: Array) -> None:
+def quantise_centres(points: Array, grid: QuantisedRows, panels: Array) -> None:
     """Give each centre half its squared norm, its tag and its words, negated.
 
     A centre off the grid is drawn in to its edge, which can only bring it nearer to a row.

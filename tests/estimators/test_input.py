@@ -1,4 +1,4 @@
-"""Input that skips scikit-learn's validation must come out as it would from it."""
+"""Estimators convert and refuse input as scikit-learn does."""
 
 import numpy as np
 import pandas as pd
@@ -8,7 +8,6 @@ from sklearn.utils.validation import validate_data
 
 import orebody as ob
 from orebody.estimators.base import Estimator
-from orebody.estimators.plain import plain_rows
 
 ROWS = np.arange(12).reshape(4, 3)
 NAMES = ["a", "b", "c"]
@@ -30,7 +29,6 @@ PLAIN = {
 def test_plain_input_is_converted_as_scikit_learn_converts_it(name):
     ours, theirs = Estimator(), Estimator()
     ours.feature_names_in_ = np.array(["from", "before"], object)
-    assert plain_rows(PLAIN[name])
     rows = ours._fit_rows(PLAIN[name])
     floats = (np.float64, np.float32)
     expected = validate_data(theirs, PLAIN[name], dtype=floats, ensure_all_finite=False)

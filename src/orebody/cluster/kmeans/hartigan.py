@@ -1,4 +1,4 @@
-"""The last polish for small tables: single-row moves, and centres sent to random rows.
+"""Local search for small tables: Hartigan's single-row moves, and random swaps of centres.
 
 Hartigan's rule ("Clustering Algorithms", 1975) moves a row whenever that lowers the WSSE once both
 means have shifted, which escapes many of Lloyd's fixed points. Each trial then restarts it with one
@@ -31,7 +31,7 @@ def _measure(rows: Array, row: int, centres: Array, costs: Array) -> None:
 
 
 @inline
-def shift(rows: Array, row: int, weight: float, c: int, centres: Array, totals: Array) -> None:
+def move_row(rows: Array, row: int, weight: float, c: int, centres: Array, totals: Array) -> None:
     """Add a row to a cluster whose mean is `centres[:, c]`, or with a negative weight remove it."""
     totals[c] += weight
     for j in range(rows.shape[1]):
@@ -39,7 +39,7 @@ def shift(rows: Array, row: int, weight: float, c: int, centres: Array, totals: 
 
 
 @inline
-def _cheapest_home(old: int, weight: float, costs: Array, totals: Array) -> int:
+def _cheapest_cluster(old: int, weight: float, costs: Array, totals: Array) -> int:
     new, least = old, costs[old] * totals[old] / (totals[old] - weight) * (1 - 1e-12)
     for first in range(0, len(costs), _LANES):
         sizes = simd.load(totals, first)
@@ -65,7 +65,7 @@ def _descend(
             nearest, least = c if costs[c] < least else nearest, min(costs[c], least)
         labels[row] = nearest
     for row in range(len(rows)):
-        shift(rows, row, weights[row], labels[row], centres, totals)
+        move_row(rows, row, weights[row], labels[row], centres, totals)
     for passes in range(2, _LEAST_PASSES):
         wsse, moves = 0.0, 0
         for row in range(len(rows)):
@@ -74,11 +74,11 @@ def _descend(
             wsse += weight * costs[old]
             if totals[old] <= weight * (1 + 1e-9):
                 continue
-            new = _cheapest_home(old, weight, costs, totals)
+            new = _cheapest_cluster(old, weight, costs, totals)
             if new != old:
                 labels[row], moves = new, moves + 1
-                shift(rows, row, -weight, old, centres, totals)
-                shift(rows, row, weight, new, centres, totals)
+                move_row(rows, row, -weight, old, centres, totals)
+                move_row(rows, row, weight, new, centres, totals)
         if not moves:
             return wsse, passes
     return math.inf, _LEAST_PASSES
@@ -103,19 +103,19 @@ def _search(
         if wsse < least * (1 - 1e-12):
             best, least = 1 - best, wsse
         passes -= taken
-        if passes <= 0 or least == math.inf:  # With no WSSE of the start, none can be called lower.
+        if passes <= 0 or least == math.inf:  # The start has no WSSE to compare with.
             break
     return best
 
 
-def affordable(sample: Block, k: int) -> int:
+def affordable_passes(sample: Block, k: int) -> int:
     """The passes that the search may take: fewer as the table grows, and soon none."""
     n, d = sample.rows.shape
     passes = _BUDGET // (n * (k + 4) * (d + 4))
     return passes if passes >= _LEAST_PASSES else 0
 
 
-def improved(sample: Block, centres: Array, rng: np.random.Generator) -> Array:
+def random_swaps(sample: Block, centres: Array, rng: np.random.Generator) -> Array:
     """Centres at least as good for a small, dense sample."""
     (n, d), k, origin = sample.rows.shape, len(centres), centres[0]
     rows, weights = sample.rows - origin, np.ones(n) if sample.weights is None else sample.weights
@@ -123,5 +123,5 @@ def improved(sample: Block, centres: Array, rng: np.random.Generator) -> Array:
     both[0, :, :k] = (centres - origin).T
     work = np.empty(n, np.int64), np.empty((2, both.shape[2]))
     swaps = rng.integers((k, n), size=(min(_MOST_TRIALS, _TRIALS_PER_CENTRE * k), 2))
-    best = _search((rows, kernel_array(weights)), swaps, both, work, affordable(sample, k))
+    best = _search((rows, kernel_array(weights)), swaps, both, work, affordable_passes(sample, k))
     return both[best, :, :k].T + origin

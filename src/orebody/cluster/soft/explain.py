@@ -5,11 +5,17 @@ from orebody._base.text import listed
 from orebody._base.trace import MOST_ROWS, Trace
 from orebody.cluster.common.blocks import Block
 from orebody.cluster.common.explain import point_text
-from orebody.cluster.common.passes import Model, answer
+from orebody.cluster.soft.passes import SoftModel, answer
 
 
 def record_memberships(
-    trace: Trace, title: str, text: str, model: Model, rows: Array, n_rows: int, objective: float
+    trace: Trace,
+    title: str,
+    text: str,
+    model: SoftModel,
+    rows: Array,
+    n_rows: int,
+    objective: float,
 ) -> None:
     """The memberships that `model` gives to the first of `rows`."""
     shown = answer(Block(rows[:MOST_ROWS]), model, memberships=True).memberships
@@ -19,6 +25,6 @@ def record_memberships(
     trace.add(title, text, columns, table, n_rows, memberships=shown, objective=objective)
 
 
-def repairs(empty: Array) -> str:
+def relocation_text(empty: Array) -> str:
     moved = listed(empty.nonzero()[0])
     return f" Cluster {moved} had no rows left, and moved to the worst-served row." if moved else ""

@@ -7,8 +7,8 @@ from typing import Self
 import numpy as np
 
 from orebody._base.arrays import Array
-from orebody.cluster.kmeans.ledger import take_means
-from orebody.cluster.kmeans.sparse import by_column
+from orebody.cluster.kmeans.assign.sparse import by_column
+from orebody.cluster.kmeans.assign.state import take_means
 
 _LANES = 16  # Points are padded to whole vectors of float32.
 
@@ -18,13 +18,13 @@ def padded(n: int) -> int:
 
 
 @dataclass(eq=False)
-class Model:
+class Centroids:
     points: Array  # The centres, padded with zeros.
     n_columns: int
     metric: str
-    anchor: Array  # Sums are taken about this: zero, or as near it as the first centres came.
+    anchor: Array  # Sums are taken about this: the point nearest zero in the first centres' box.
     squared_moves: float = 0.0  # Since the step before.
-    previous: "Model | None" = None  # Set where a step must count the rows that move.
+    previous: "Centroids | None" = None  # Set where a step must count the rows that move.
 
     @classmethod
     def at(cls, centres: Array, metric: str) -> Self:
@@ -48,17 +48,17 @@ class Model:
     def by_column(self) -> tuple[Array, Array]:
         return by_column(self.points, self.n_columns)
 
-    def moved_to(self, centres: Array) -> "Model":
+    def moved_to(self, centres: Array) -> "Centroids":
         points = np.zeros_like(self.points)
         points[:, : self.n_columns] = centres
         moves = points - self.points
         return self._next(points, float(np.einsum("ij,ij->", moves, moves)))
 
-    def moved_to_means(self, sums: Array, totals: Array, anchored: bool) -> "Model":
+    def moved_to_means(self, sums: Array, totals: Array, anchored: bool) -> "Centroids":
         points, anchor = np.empty_like(sums), self.anchor if anchored else 0 * self.anchor
         moves = take_means(sums, totals, anchor, self.metric == "cosine", self.points, points)
         return self._next(points, moves)
 
-    def _next(self, points: Array, squared_moves: float) -> "Model":
+    def _next(self, points: Array, squared_moves: float) -> "Centroids":
         vars(self).pop("by_column", None)  # As large as the centres, and now of no more use.
-        return Model(points, self.n_columns, self.metric, self.anchor, squared_moves)
+        return Centroids(points, self.n_columns, self.metric, self.anchor, squared_moves)

@@ -1,7 +1,7 @@
-"""The last polish for larger tables: annealing the rows that lie on a border between clusters.
+"""Local search for larger tables: annealing the rows on the borders between clusters.
 
-Nearby fixed points of Lloyd's loop differ only in such rows. Each is offered to the cluster across
-its border at Hartigan's price, and at first moves at a small loss too (Dueck and Scheuer,
+Nearby fixed points of Lloyd's loop differ only in such rows. Each crosses its border if that lowers
+the WSSE by Hartigan's rule, and at first also if it raises it a little (Dueck and Scheuer,
 "Threshold accepting", Journal of Computational Physics 90, 1990).
 """
 
@@ -12,19 +12,21 @@ import numpy as np
 from orebody._base.arrays import Array
 from orebody._base.compile.jit import inline, lean_kernel
 from orebody.cluster.common.blocks import Block
-from orebody.cluster.kmeans.model import Model
+from orebody.cluster.kmeans.centroids import Centroids
+from orebody.cluster.kmeans.hartigan import move_row
 from orebody.cluster.kmeans.parts import Part
-from orebody.cluster.kmeans.swaps import shift
 
 _BORDER_SHARE = 0.03
 _WIDEST_BORDER = 1.3  # A row's cost across the border, as a multiple of its own.
 _ROUNDS, _PASSES, _COLD_PASSES = 6, 24, 6
-_HEAT = 3.0
+_TEMPERATURE = 3.0
 
 
 @inline
-def _price(rows: Array, row: int, weight: float, c: int, centres: Array, totals: Array) -> float:
-    """What `shift` would add to the WSSE."""
+def _added_cost(
+    rows: Array, row: int, weight: float, c: int, centres: Array, totals: Array
+) -> float:
+    """What `move_row` would add to the WSSE."""
     cost = 0.0
     for j in range(rows.shape[1]):
         cost += (rows[row, j] - centres[j, c]) ** 2
@@ -34,32 +36,36 @@ def _price(rows: Array, row: int, weight: float, c: int, centres: Array, totals:
 
 @lean_kernel
 def _anneal(
-    data: tuple[Array, Array], sides: Array, centres: Array, totals: Array, allowances: Array
+    data: tuple[Array, Array], sides: Array, centres: Array, totals: Array, thresholds: Array
 ) -> float:
-    """Return the change in WSSE. `allowances[pass, row]` is the loss at which a row still moves."""
+    """Return the change in WSSE. `thresholds[pass, row]` is the loss at which a row still moves."""
     (rows, weights), change = data, 0.0
-    for allowed in allowances:
+    for threshold in thresholds:
         for row in range(len(rows)):
             old, new, weight = sides[row, 0], sides[row, 1], weights[row]
-            loss = _price(rows, row, weight, new, centres, totals)
-            loss += _price(rows, row, -weight, old, centres, totals)
-            if loss < allowed[row]:
+            loss = _added_cost(rows, row, weight, new, centres, totals)
+            loss += _added_cost(rows, row, -weight, old, centres, totals)
+            if loss < threshold[row]:
                 sides[row, 0], sides[row, 1], change = new, old, change + loss
-                shift(rows, row, -weight, old, centres, totals)
-                shift(rows, row, weight, new, centres, totals)
+                move_row(rows, row, -weight, old, centres, totals)
+                move_row(rows, row, weight, new, centres, totals)
     return change
 
 
-def annealed(sample: Block, centres: Array, rng: np.random.Generator) -> Array:
+def anneal_borders(sample: Block, centres: Array, rng: np.random.Generator) -> Array:
     """Centres at least as good for a dense sample."""
     part = Part(sample, len(centres), ("sums", "runners-up", "distances"))
-    model = Model.at(centres, "euclidean")
-    own, n = part.census(model).distances, sample.n_rows
-    labels, seconds, totals = part.known_labels, part.ledger.seconds[:n], part.ledger.totals[0]
+    model = Centroids.at(centres, "euclidean")
+    own, n = part.cluster_costs(model).distances, sample.n_rows
+    labels, seconds, totals = (
+        part.known_labels,
+        part.assignments.seconds[:n],
+        part.assignments.totals[0],
+    )
     if not totals.all():
         return centres
     origin, weights = model.anchor[: centres.shape[1]], sample.weights
-    means = part.ledger.sums[:, : len(origin)] / totals[:, None]
+    means = part.assignments.sums[:, : len(origin)] / totals[:, None]
     apart = sample.rows - centres.take(seconds, axis=0)
     other = np.einsum("ij,ij->i", apart, apart)
     border = np.flatnonzero((other < _WIDEST_BORDER * own) & (seconds != labels))
@@ -71,11 +77,11 @@ def annealed(sample: Block, centres: Array, rng: np.random.Generator) -> Array:
     )
     best = np.c_[labels[border], seconds[border]], means.T.copy(), totals.copy()
     # Moving a row shifts its mean by about this much of its cost, which is the barrier to cross.
-    heat = _HEAT * data[1] ** 2 * own[border] / totals[labels[border]]
+    temperature = _TEMPERATURE * data[1] ** 2 * own[border] / totals[labels[border]]
     cooling = np.linspace(1, -_COLD_PASSES / (_PASSES - _COLD_PASSES), _PASSES).clip(0)[:, None]
     for attempt in range(_ROUNDS if len(border) else 0):
         sides, means, totals = (array.copy() for array in best)
-        allowances = rng.random((_PASSES, len(border))) * cooling * (heat * bool(attempt))
-        if _anneal(data, sides, means, totals, allowances) < 0:
+        thresholds = rng.random((_PASSES, len(border))) * cooling * (temperature * bool(attempt))
+        if _anneal(data, sides, means, totals, thresholds) < 0:
             best = sides, means, totals
     return best[1].T + origin

@@ -9,8 +9,8 @@ from orebody._base.arrays import Array, kernel_array
 from orebody._base.parallel.memory import require_memory
 from orebody._base.parallel.partitions import LocalPartitions, Partitions
 from orebody._base.parallel.threads import Job
-from orebody.cluster.common.blocks import Block, claims, size_order, split
-from orebody.cluster.common.tile import TILE_ROWS, Answers, Sums, tile_buffer
+from orebody.cluster.common.blocks import Block, add_arrays, cluster_sizes, order_by_size, split
+from orebody.cluster.soft.tile import TILE_ROWS, Answers, Sums, tile_buffer
 
 _NO_WEIGHTS = np.empty(0)
 _NO_SUMS = Sums(np.empty(0), np.empty((0, 0)), np.empty((0, 0, 0)), np.empty(0))
@@ -39,14 +39,14 @@ class Pass(NamedTuple):
         self.kernel(rows, weights, parameters, buffer, (sums, answers), block.signal)
 
 
-class Model(Protocol):
+class SoftModel(Protocol):
     """Parameters that know their pass."""
 
     @property
     def step(self) -> Pass: ...
 
 
-def summarise(block: Block, model: Model) -> Sums:
+def summarise(block: Block, model: SoftModel) -> Sums:
     step = model.step
     totals, first = np.zeros(len(step.centres)), np.zeros(step.centres.shape)
     sums = Sums(totals, first, np.zeros(step.factors.shape), np.zeros(2))
@@ -55,23 +55,25 @@ def summarise(block: Block, model: Model) -> Sums:
 
 
 def merge(summaries: list[Sums]) -> Sums:
-    if len(summaries) == 1:
-        return summaries[0]
-    return Sums(*(sum(arrays[1:], arrays[0]) for arrays in zip(*summaries, strict=True)))
+    return Sums(*map(add_arrays, zip(*summaries, strict=True)))
 
 
-def answer(block: Block, model: Model, memberships: bool = False) -> Answers:
+def answer(block: Block, model: SoftModel, memberships: bool = False) -> Answers:
     """Each row's label and score, and if asked its memberships."""
     step = model.step
-    answers = _blank_answers(len(block.rows), len(step.centres), memberships)
+    answers = _empty_answers(len(block.rows), len(step.centres), memberships)
     step.run(block, answers=answers)
     return answers
 
 
-def _blank_answers(n: int, k: int, memberships: bool) -> Answers:
+def require_room_for_memberships(n: int, k: int) -> None:
+    what = f"A table of {n:,} rows' memberships in {k:,} clusters"
+    require_memory(8 * n * k, what, "Pass fewer rows at a time.")
+
+
+def _empty_answers(n: int, k: int, memberships: bool) -> Answers:
     if memberships:
-        what = f"A table of {n:,} rows' memberships in {k:,} clusters"
-        require_memory(8 * n * k, what, "Ask for fewer rows at a time.")
+        require_room_for_memberships(n, k)
     return Answers(np.empty(n, np.int64), np.empty(n), np.empty((n * memberships, k)))
 
 
@@ -84,10 +86,12 @@ def local_blocks(
     return split(Block(rows, weights), job, row_cost, TILE_ROWS * (1 + square * d // 8))
 
 
-def answer_all(rows: Array, model: Model, n_jobs: int | None, memberships: bool = False) -> Answers:
+def answer_all(
+    rows: Array, model: SoftModel, n_jobs: int | None, memberships: bool = False
+) -> Answers:
     """`answer` for a matrix in memory, written in place by all threads."""
     step, k = model.step, len(model.step.centres)
-    answers = _blank_answers(len(rows), k, memberships)
+    answers = _empty_answers(len(rows), k, memberships)
 
     def fill(block: Block) -> None:
         step.run(block, answers=Answers(*(array[block.span] for array in answers)))
@@ -97,9 +101,9 @@ def answer_all(rows: Array, model: Model, n_jobs: int | None, memberships: bool 
     return answers
 
 
-def _claims(block: Block, model: Model) -> tuple[Array, Array]:
-    return claims(block, answer(block, model).labels, len(model.step.centres))
+def _cluster_sizes(block: Block, model: SoftModel) -> tuple[Array, Array]:
+    return cluster_sizes(block, answer(block, model).labels, len(model.step.centres))
 
 
-def largest_first(blocks: Partitions[Block], model: Model) -> Array:
-    return size_order(blocks.collect(_claims, model))
+def largest_first(blocks: Partitions[Block], model: SoftModel) -> Array:
+    return order_by_size(blocks.collect(_cluster_sizes, model))

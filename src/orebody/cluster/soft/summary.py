@@ -1,4 +1,4 @@
-"""A first look at the rows: their moments, and a seeded sample to start and to repair from."""
+"""The rows' moments, and a seeded sample from which centres start or restart."""
 
 from typing import NamedTuple
 
@@ -14,7 +14,7 @@ from orebody.cluster.kmeans.fit import kmeans
 _WIDEST = 1e280
 
 
-class Survey(NamedTuple):
+class DataSummary(NamedTuple):
     n_rows: int
     weight: float
     variances: Array  # Of each column; exactly 0 for a constant one.
@@ -33,14 +33,14 @@ class Survey(NamedTuple):
         )
         return fit.centres * units + origin
 
-    def refilled(self, centres: Array, empty: Array, units: Array) -> Array:
+    def relocate_empty(self, centres: Array, empty: Array, units: Array) -> Array:
         """`centres`, with each `empty` one moved to the sampled row farthest from all others."""
-        centres, remoteness = centres.copy(), np.full(len(self.sample), np.inf)
+        centres, nearest = centres.copy(), np.full(len(self.sample), np.inf)
         for cluster in np.argsort(empty, kind="stable"):
             if empty[cluster]:
-                centres[cluster] = self.sample[remoteness.argmax()]
+                centres[cluster] = self.sample[nearest.argmax()]
             apart = (self.sample - centres[cluster]) / units
-            remoteness = np.minimum(remoteness, np.einsum("ij,ij->i", apart, apart))
+            nearest = np.minimum(nearest, np.einsum("ij,ij->i", apart, apart))
         return centres
 
 
@@ -62,8 +62,10 @@ def _moments(block: Block) -> tuple[int, float, Array, Array]:
     return n, weight, origin + shift, squares
 
 
-def survey(blocks: Partitions[Block], k: int, rng: np.random.Generator, job: Job) -> Survey:
-    """Look the rows over, and refuse those that cannot fill `k` clusters."""
+def summarise_data(
+    blocks: Partitions[Block], k: int, rng: np.random.Generator, job: Job
+) -> DataSummary:
+    """Summarise the rows, and refuse data that cannot fill `k` clusters."""
     counts, weights, means, squares = map(np.array, zip(*blocks.collect(_moments), strict=True))
     n, weight = int(counts.sum()), float(weights.sum())
     with np.errstate(all="ignore"):
@@ -79,4 +81,6 @@ def survey(blocks: Partitions[Block], k: int, rng: np.random.Generator, job: Job
             if n == 1
             else "The rows of X differ too little to square; multiply it by a constant."
         )
-    return Survey(n, weight, variances, drawn.rows.astype(np.float64), drawn.weights, job.threads)
+    return DataSummary(
+        n, weight, variances, drawn.rows.astype(np.float64), drawn.weights, job.threads
+    )

@@ -1,7 +1,7 @@
-"""A quick float32 look at every centre, which leaves three candidates and sure bounds on each.
+"""A quick float32 pass over every centre, which gives a row's three nearest and safe bounds.
 
 Centres lie across the vector lanes, so any rows can be screened in any order with no repacking.
-Nothing is decided here that rounding could have changed: `bounds` settles such rows in float64.
+Nothing is decided here that rounding could have changed: `hamerly` settles such rows in float64.
 """
 
 import math
@@ -12,7 +12,7 @@ import numpy as np
 from orebody._base import simd
 from orebody._base.arrays import Array, aligned_empty
 from orebody._base.compile.jit import inline
-from orebody.cluster.kmeans.ledger import Rows, wide
+from orebody.cluster.kmeans.assign.state import DenseRows, load_columns
 
 LANES = 16
 BATCH = 32
@@ -91,11 +91,11 @@ def move_to(places: Array, centres: Centres) -> None:
 
 
 @inline
-def _gather(rows: Rows, chosen: Array, centres: Centres, batch: Batch) -> None:
+def _gather(rows: DenseRows, chosen: Array, centres: Centres, batch: Batch) -> None:
     for r in range(len(chosen)):
         norm = simd.convert(simd.splat_like(rows.values, 0), np.float32)
         for j in range(0, rows.values.shape[1], simd.lanes(rows.values)):
-            values = wide(rows, chosen[r], j)
+            values = load_columns(rows, chosen[r], j)
             values = (values - simd.load_like(centres.origin, j, values)) * centres.scale
             narrow = simd.convert(values, np.float32)
             simd.store(batch.rows, r * batch.rows.shape[1] + j, narrow)
@@ -104,7 +104,7 @@ def _gather(rows: Rows, chosen: Array, centres: Centres, batch: Batch) -> None:
 
 
 @inline
-def _started(norms: Any, batch: Batch, r: int) -> Any:
+def _add_row_norms(norms: Any, batch: Batch, r: int) -> Any:
     own = batch.norms
     return norms + own[r], norms + own[r + 1], norms + own[r + 2], norms + own[r + 3]
 
@@ -135,8 +135,8 @@ def _squared_distances(centres: Centres, batch: Batch, count: int) -> None:
     for p in range(0, paired, 2):
         left, right = simd.load(centres.norms, p * LANES), simd.load(centres.norms, (p + 1) * LANES)
         for r in range(0, count, 8):
-            a, b = _started(left, batch, r), _started(left, batch, r + 4)
-            c, e = _started(right, batch, r), _started(right, batch, r + 4)
+            a, b = _add_row_norms(left, batch, r), _add_row_norms(left, batch, r + 4)
+            c, e = _add_row_norms(right, batch, r), _add_row_norms(right, batch, r + 4)
             for j in range(d):
                 one = simd.load(centres.panels, (p * d + j) * LANES)
                 two = simd.load(centres.panels, ((p + 1) * d + j) * LANES)
@@ -148,7 +148,7 @@ def _squared_distances(centres: Centres, batch: Batch, count: int) -> None:
             _keep(e, batch.scores, r + 4, p + 1)
     for p in range(paired, n_panels):
         for r in range(0, count, 4):
-            a = _started(simd.load(centres.norms, p * LANES), batch, r)
+            a = _add_row_norms(simd.load(centres.norms, p * LANES), batch, r)
             for j in range(d):
                 a = _products(a, simd.load(centres.panels, (p * d + j) * LANES), rows, r, j)
             _keep(a, batch.scores, r, p)
@@ -213,7 +213,7 @@ def _bound(centres: Centres, batch: Batch, mask: int) -> None:
 
 
 @inline
-def screen(rows: Rows, chosen: Array, centres: Centres, batch: Batch) -> None:
+def screen(rows: DenseRows, chosen: Array, centres: Centres, batch: Batch) -> None:
     """Fill `batch.tops` and `batch.bounds` for up to `BATCH` rows; all bounds are 0 if unsure."""
     _gather(rows, chosen, centres, batch)
     if centres.manhattan:

@@ -1,8 +1,8 @@
-"""Each row's nearest centre, exactly, looking at as few rows and centres as can be.
+"""Hamerly's algorithm: bounds on a row's distances spare most rows from being measured.
 
-This extends Hamerly's bounds ("Making k-means even faster", SDM 2010) with the runner-up, so a row
-between two centres costs two distances and not k. Each bound is stored less the centres' travel so
-far, so a row that is skipped is not written.
+Hamerly, "Making k-means even faster", SDM (2010), with a third bound for the runner-up, so that a
+row between two centres costs two distances and not k. Bounds are stored relative to how far the
+centres have moved in all, so skipping a row writes nothing.
 """
 
 import math
@@ -13,46 +13,46 @@ import numpy as np
 from orebody._base.arrays import Array
 from orebody._base.compile.jit import inline, lean_kernel
 from orebody._base.parallel.signals import stopped
-from orebody.cluster.kmeans.ledger import (
+from orebody.cluster.kmeans.assign.screen import BATCH, Batch, Centres, index_mask, move_to, screen
+from orebody.cluster.kmeans.assign.state import (
     RUN,
-    Ledger,
-    Rows,
+    Assignments,
+    DenseRows,
     cost_at,
     fetch,
     fetch_ahead,
     move_rows,
     refresh_sums,
 )
-from orebody.cluster.kmeans.screen import BATCH, Batch, Centres, index_mask, move_to, screen
 
 _ROUNDING = 3e-7  # Covers the rounding of a bound to float32.
 _FAR = 1e30
 
 
-class Known(NamedTuple):
+class RowBounds(NamedTuple):
     """What is known of each row's distances."""
 
     labels: Array
     seconds: Array
-    bounds: Array  # [3, row]: above the own centre's distance; below the runner-up's; the rest's.
+    bounds: Array  # [3, row]: upper for its centre, lower for the runner-up, lower for the rest.
 
 
-class Bounds(NamedTuple):
+class Hamerly(NamedTuple):
     """A block's bounds, the centres that they were last true of, and work space."""
 
-    known: Known
+    known: RowBounds
     centres: Centres
     batch: Batch
     lists: Array  # The rows of a run that may move, their old labels, and those yet to be settled.
 
     @classmethod
-    def of(cls, n: int, ledger: Ledger, centres: Centres) -> "Bounds":
-        known = Known(ledger.labels, ledger.seconds, np.zeros((3, n), np.float32))
+    def of(cls, n: int, assignments: Assignments, centres: Centres) -> "Hamerly":
+        known = RowBounds(assignments.labels, assignments.seconds, np.zeros((3, n), np.float32))
         return cls(known, centres, Batch.of(centres), np.empty((3, min(n, RUN)), np.int32))
 
 
 @inline
-def _cost(rows: Rows, row: int, centres: Centres, c: int) -> float:
+def _cost(rows: DenseRows, row: int, centres: Centres, c: int) -> float:
     return cost_at(rows, row, centres.at, c, centres.manhattan)
 
 
@@ -67,7 +67,7 @@ def _record(
     pair: tuple[int, int],
     bounds: tuple[float, float, float],
     centres: Centres,
-    known: Known,
+    known: RowBounds,
 ) -> None:
     known.labels[row], known.seconds[row] = pair
     travel = centres.travel
@@ -79,12 +79,12 @@ def _record(
 
 @inline
 def _settle_pair(
-    rows: Rows,
+    rows: DenseRows,
     row: int,
     pair: tuple[int, int],
     given: tuple[float, float],
     centres: Centres,
-    known: Known,
+    known: RowBounds,
 ) -> None:
     """Choose between two centres, given the first's cost and a bound on all the others."""
     (a, b), near, far = pair, given[0], _cost(rows, row, centres, pair[1])
@@ -94,7 +94,7 @@ def _settle_pair(
 
 
 @inline
-def _settle_fully(rows: Rows, row: int, centres: Centres, known: Known) -> bool:
+def _settle_fully(rows: DenseRows, row: int, centres: Centres, known: RowBounds) -> bool:
     """Try every centre in float64; return whether any is at a finite distance."""
     a = b = 0
     first = second = third = math.inf
@@ -112,8 +112,8 @@ def _settle_fully(rows: Rows, row: int, centres: Centres, known: Known) -> bool:
 
 
 @inline
-def _doubtful(start: int, stop: int, centres: Centres, known: Known, found: Array) -> int:
-    """List the rows whose bounds no longer vouch for their label."""
+def _list_unproven(start: int, stop: int, centres: Centres, known: RowBounds, found: Array) -> int:
+    """List the rows whose bounds no longer prove their label."""
     count, travel, rest = 0, centres.travel, centres.travel[len(centres.at)]
     labels, seconds, bounds = known.labels[start:], known.seconds[start:], known.bounds
     for r in range(stop - start):
@@ -125,7 +125,9 @@ def _doubtful(start: int, stop: int, centres: Centres, known: Known, found: Arra
 
 
 @inline
-def _rule_out(rows: Rows, listed: Array, centres: Centres, known: Known, hard: Array) -> int:
+def _rule_out(
+    rows: DenseRows, listed: Array, centres: Centres, known: RowBounds, hard: Array
+) -> int:
     """Settle the rows for which only the runner-up is in question, and list the others."""
     count, fetched, travel, k = 0, 0, centres.travel, len(centres.at)
     for i in range(len(listed)):
@@ -143,7 +145,9 @@ def _rule_out(rows: Rows, listed: Array, centres: Centres, known: Known, hard: A
 
 
 @inline
-def _search(rows: Rows, listed: Array, centres: Centres, known: Known, batch: Batch) -> bool:
+def _search(
+    rows: DenseRows, listed: Array, centres: Centres, known: RowBounds, batch: Batch
+) -> bool:
     mask, last, finite = index_mask(centres), len(centres.at) - 1, True
     for start in range(0, len(listed), BATCH):
         chosen = listed[start : start + BATCH]
@@ -163,10 +167,14 @@ def _search(rows: Rows, listed: Array, centres: Centres, known: Known, batch: Ba
 
 
 @lean_kernel
-def assign_by_bounds(
-    rows: Rows, places: tuple[Array, Array], ledger: Ledger, state: Bounds, signal: Array
+def assign_by_hamerly(
+    rows: DenseRows,
+    places: tuple[Array, Array],
+    assignments: Assignments,
+    state: Hamerly,
+    signal: Array,
 ) -> float:
-    """Bring `ledger` up to date for some points and their anchor.
+    """Bring `assignments` up to date for some points and their anchor.
 
     Return the weight that moved, or NaN if a row is not finite.
     """
@@ -175,13 +183,13 @@ def assign_by_bounds(
     for start in range(0, len(rows.values), RUN):
         if stopped(signal):
             return moved
-        count = _doubtful(start, min(start + RUN, len(rows.values)), centres, known, lists[0])
+        count = _list_unproven(start, min(start + RUN, len(rows.values)), centres, known, lists[0])
         for i in range(count):
             lists[1, i] = known.labels[lists[0, i]]
         n_hard = _rule_out(rows, lists[0, :count], centres, known, lists[2])
         if not _search(rows, lists[2, :n_hard], centres, known, batch):
             return math.nan
-        if len(ledger.sums):
-            moved += move_rows(rows, lists, count, anchor, ledger)
-    refresh_sums(rows, anchor, ledger)
+        if len(assignments.sums):
+            moved += move_rows(rows, lists, count, anchor, assignments)
+    refresh_sums(rows, anchor, assignments)
     return moved

@@ -14,27 +14,26 @@ from orebody._base.arrays import Array, aligned_empty
 from orebody._base.compile.jit import inline, lean_kernel
 from orebody._base.parallel.signals import stopped
 from orebody._base.simd.pairs import pair_dot
-from orebody.cluster.kmeans.grid import (
+from orebody.cluster.kmeans.assign.quantise import (
     HALF_NORM,
     LANES,
     ON_GRID,
     TAG,
     TILE,
     WORDS,
-    Grid,
+    QuantisedRows,
     centre_panels,
     far_tag,
-    round_centres,
+    quantise_centres,
 )
-from orebody.cluster.kmeans.ledger import (
+from orebody.cluster.kmeans.assign.state import (
     RUN,
-    Ledger,
-    Rows,
+    Assignments,
+    DenseRows,
     cost_at,
     fetch,
     move_rows,
     refresh_sums,
-    take_means,
 )
 
 _GROUP = 4 if simd.REGISTERS >= 32 else 2  # Centres that meet a tile of rows in the registers.
@@ -51,21 +50,11 @@ class Work(NamedTuple):
     lists: Array  # The rows of a run that changed cluster, and their old labels.
 
     @classmethod
-    def of(cls, k: int, grid: Grid) -> "Work":
+    def of(cls, k: int, grid: QuantisedRows) -> "Work":
         n_tiles, n_words, _ = grid.words.shape
         tiles = aligned_empty((3 + (k + _GROUP) * (n_words > _NARROW), TILE), np.int32)
         lists = np.empty((2, min(n_tiles * TILE, RUN)), np.int32)
         return cls(centre_panels(k, grid), tiles[3:], tiles[:3], np.empty((2, TILE)), lists)
-
-
-class Lead(NamedTuple):
-    """How far a block that holds every row may go on alone, which spares small tables Python."""
-
-    most_steps: int
-    squared_moves: float  # It stops before an update that would be no greater.
-    moved: float
-    spherical: bool
-    places: Array  # The centres that it goes on to.
 
 
 @inline
@@ -85,7 +74,7 @@ def _two_least(least: Any, tagged: Any) -> Any:
 
 
 @inline
-def _ranked(least: Any, own: Any, tag: int, far: int) -> Any:
+def _keep_two_least(least: Any, own: Any, tag: int, far: int) -> Any:
     """Each row's two least scores so far, with their centres' tags in the low bits."""
     kept = -2 * far
     return _two_least(least[0], own[0] & kept | tag), _two_least(least[1], own[1] & kept | tag)
@@ -133,9 +122,13 @@ def _compare(words: Array, tile: int, k: int, work: Work) -> int:
             one, two = _dots(one, x, y[0]), _dots(two, x, y[1])
             if _GROUP == 4:
                 three, four = _dots(three, x, y[2]), _dots(four, x, y[3])
-        least = _ranked(_ranked(least, one, panel[TAG, 0], far), two, panel[TAG, 1], far)
+        least = _keep_two_least(
+            _keep_two_least(least, one, panel[TAG, 0], far), two, panel[TAG, 1], far
+        )
         if _GROUP == 4 and c + 2 < k:
-            least = _ranked(_ranked(least, three, panel[TAG, 2], far), four, panel[TAG, 3], far)
+            least = _keep_two_least(
+                _keep_two_least(least, three, panel[TAG, 2], far), four, panel[TAG, 3], far
+            )
         if len(work.scores):
             _keep(work.scores, c, one, two)
             if _GROUP == 4:
@@ -147,7 +140,7 @@ def _compare(words: Array, tile: int, k: int, work: Work) -> int:
 
 
 @inline
-def _measure(rows: Rows, start: int, r: int, points: Array, c: int, work: Work) -> None:
+def _measure(rows: DenseRows, start: int, r: int, points: Array, c: int, work: Work) -> None:
     """Offer a centre to a tile's row. They come in order, so a tie stays with the first."""
     cost, found, costs = cost_at(rows, start + r, points, c, False), work.found, work.costs
     if cost < costs[0, r]:
@@ -178,7 +171,9 @@ def _centres_near(words: Array, r: int, panel: Array, limit: int) -> int:
 
 
 @inline
-def _settle(rows: Rows, start: int, unsure: int, words: Array, points: Array, work: Work) -> int:
+def _settle(
+    rows: DenseRows, start: int, unsure: int, words: Array, points: Array, work: Work
+) -> int:
     """Measure a tile's `unsure` rows; return how many distances that took."""
     found, costs, k, left, n_measured = work.found, work.costs, len(points), unsure, 0
     while left:
@@ -201,7 +196,12 @@ def _settle(rows: Rows, start: int, unsure: int, words: Array, points: Array, wo
 
 @inline
 def _label_run(
-    rows: Rows, first: int, grid: Grid, points: Array, ledger: Ledger, work: Work
+    rows: DenseRows,
+    first: int,
+    grid: QuantisedRows,
+    points: Array,
+    assignments: Assignments,
+    work: Work,
 ) -> tuple[int, int]:
     """Return the rows listed as moved, or -1 if one is not finite; and the distances measured."""
     n, found, count, n_measured = len(rows.values), work.found, 0, 0
@@ -212,56 +212,47 @@ def _label_run(
             n_measured += _settle(rows, start, unsure, grid.words[start // TILE], points, work)
         for at in range(0, TILE, LANES):
             labels = simd.load(found, _FIRST * TILE + at)
-            changed |= simd.bits(labels != simd.load(ledger.labels, start + at)) << at
+            changed |= simd.bits(labels != simd.load(assignments.labels, start + at)) << at
             lost |= simd.bits(labels < 0)
         if lost:
             return -1, n_measured
-        changed &= present if len(ledger.sums) else 0
+        changed &= present if len(assignments.sums) else 0
         while changed:
             row, changed = start + simd.trailing_zeros(changed), changed & (changed - 1)
-            work.lists[0, count], work.lists[1, count], count = row, ledger.labels[row], count + 1
+            work.lists[0, count], work.lists[1, count], count = (
+                row,
+                assignments.labels[row],
+                count + 1,
+            )
         for at in range(0, TILE, LANES):
-            simd.store(ledger.labels, start + at, simd.load(found, _FIRST * TILE + at))
-            if len(ledger.seconds):
-                simd.store(ledger.seconds, start + at, simd.load(found, _SECOND * TILE + at))
+            simd.store(assignments.labels, start + at, simd.load(found, _FIRST * TILE + at))
+            if len(assignments.seconds):
+                simd.store(assignments.seconds, start + at, simd.load(found, _SECOND * TILE + at))
     return count, n_measured
 
 
 @lean_kernel
 def assign_by_sweep(
-    data: tuple[Rows, Grid],
+    data: tuple[DenseRows, QuantisedRows],
     centres: tuple[Array, Array],
-    ledger: Ledger,
+    assignments: Assignments,
     work: Work,
-    lead: Lead,
     signal: Array,
-) -> tuple[float, int, int]:
-    """Bring `ledger` up to date for some points and their anchor, and go on as `lead` allows.
+) -> tuple[float, int]:
+    """Bring `assignments` up to date for some points and their anchor.
 
-    Return the weight that moved last, or NaN if a row is not finite; the distances measured in
-    float64; and the number of times that the points were moved.
+    Return the weight that moved, or NaN if a row is not finite, and the number of distances
+    measured in float64.
     """
-    (rows, grid), (points, anchor), sums, totals = data, centres, ledger.sums, ledger.totals
-    for n_steps in range(lead.most_steps + 1):
-        moved, all_measured = 0.0, 0
-        round_centres(points, grid, work.panels)
-        for first in range(0, len(rows.values), RUN):
-            if stopped(signal):
-                return moved, all_measured, n_steps
-            count, n_measured = _label_run(rows, first, grid, points, ledger, work)
-            if count < 0:
-                return math.nan, all_measured, n_steps
-            moved += move_rows(rows, work.lists, count, anchor, ledger)
-            all_measured += n_measured
-        refresh_sums(rows, anchor, ledger)
-        going = n_steps < lead.most_steps and moved >= lead.moved
-        for c in range(len(sums)):
-            going &= totals[1, c] > 0
-        if not going:
-            break
-        moves = take_means(sums, totals, anchor, lead.spherical, points, lead.places)
-        if not moves > lead.squared_moves:
-            break
-        for at in range(0, points.size, simd.lanes(points)):
-            simd.store(points, at, simd.load(lead.places, at))
-    return moved, all_measured, n_steps
+    (rows, grid), (points, anchor), moved, all_measured = data, centres, 0.0, 0
+    quantise_centres(points, grid, work.panels)
+    for first in range(0, len(rows.values), RUN):
+        if stopped(signal):
+            return moved, all_measured
+        count, n_measured = _label_run(rows, first, grid, points, assignments, work)
+        if count < 0:
+            return math.nan, all_measured
+        moved += move_rows(rows, work.lists, count, anchor, assignments)
+        all_measured += n_measured
+    refresh_sums(rows, anchor, assignments)
+    return moved, all_measured

@@ -1,0 +1,1 @@
+"""The assignment step of k-means: each row's nearest centre, exactly."""

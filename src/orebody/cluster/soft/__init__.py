@@ -1,0 +1,1 @@
+"""What fuzzy c-means and Gaussian mixtures share: EM passes over tiles of rows."""
