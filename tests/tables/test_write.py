@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 import orebody as ob
 from orebody.tables.cells import guarded, unguarded
 from orebody.tables.formats.json_records import json_rows
+from orebody.tables.source import open_table
 from orebody.tables.write import ENDINGS, check_writable, write_table
 
 AWKWARD = ["salt, coarse", '7" nail', "<b>", "=1+1", "'=x", "-", "@a", "a\tb\nc", "<r>&</r>", "007"]
@@ -95,3 +96,24 @@ def test_bad_paths_are_refused_before_the_work(tmp_path):
     ]:
         with pytest.raises(ob.InputError, match=message):
             check_writable(tmp_path / name)
+
+
+@pytest.mark.parametrize(
+    ("content", "name", "expected"),
+    [
+        ("k,x\na,1.5\n", "out.csv", "k,x,score\na,1.5,0.25\n"),
+        ("k;x\na;1,5\n", "out.csv", "k;x;score\na;1,5;0,25\n"),
+        ("k;x\na;1.5\n", "out.csv", "k;x;score\na;1.5;0.25\n"),
+        ("k;x\na;1\n", "out.csv", "k;x;score\na;1;0,25\n"),
+        ("k\tx\na\t1,5\n", "out.tsv", "k\tx\tscore\na\t1,5\t0,25\n"),
+        ("k\tx\na\t1,5\n", "out.csv", "k;x;score\na;1,5;0,25\n"),
+        ("k\tx\na\t1.5\n", "out.csv", "k,x,score\na,1.5,0.25\n"),
+        ("k,x\ncafé,1\n", "out.csv", "\ufeffk,x,score\ncafé,1,0.25\n"),
+    ],
+)
+def test_text_is_written_as_its_input_was(saved, tmp_path, content, name, expected):
+    source = open_table(saved(content))
+    rows = source.with_columns(pl.DataFrame({"score": [0.25]}))
+    write_table(rows, tmp_path / name, source.write_options)
+    assert (tmp_path / name).read_text(encoding="utf-8") == expected
+    assert ob.read_table(tmp_path / name)["score"].to_list() == [0.25]

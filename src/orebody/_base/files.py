@@ -3,6 +3,7 @@
 import contextlib
 import glob
 import os
+import re
 import shutil
 import uuid
 from collections.abc import Iterable, Iterator
@@ -98,13 +99,13 @@ def writable_file(path: PathLike, inputs: Iterable[Path] = ()) -> Path:
 
 
 def check_replaceable(path: PathLike, kind: str) -> None:
-    """Refuse to put a "model" or a "report" in the place of a file that is something else."""
+    """Refuse to put a "model" or a "report" in the place of a file that could be a table."""
     endings, mark = _OWN_FILES[kind]
     target = writable_file(path)
     if target.exists() and target.suffix.lower() not in endings:
         with target.open("rb") as file:
             start = file.read(100)
-        if start and mark not in start.lower():
+        if mark not in start.lower() and re.search(rb"\W", start.strip()):  # Not just a word.
             raise InputError(
                 f"Cannot write {path}: that would overwrite a file that is not a {kind}. "
                 f"Choose another name, such as {as_path(path).stem}{endings[0]}."

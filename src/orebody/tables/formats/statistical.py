@@ -15,17 +15,15 @@ from orebody.tables.formats.text_file import as_utf8
 from orebody.tables.layout.body import Grid
 from orebody.tables.options import ReadOptions
 
-# The ARFF library knows no dates. As text, they are typed when a job uses them.
-_DATE_ATTRIBUTE = re.compile(r"""^(@attribute\s+(?:'[^']*'|"[^"]*"|\S+)\s+)date\b.*""", re.I | re.M)
+_DECLARATION = re.compile(r"""^ *(@attribute|@relation)\s+('.*?'|".*?"|[^\s{]+)(.*)""", re.I | re.M)
 
 
 def read_with_readstat(reader: str, data: bytes, name: str, options: ReadOptions) -> Grid:
     """The table that pyreadstat's function `reader` gives. Declared missing values are null."""
     readstat = import_extra("pyreadstat", "stats", f"{name} is an SPSS, Stata or SAS file, which")
+    given = {"encoding": options.encoding} if options.encoding and reader != "read_por" else {}
     try:
-        table, about = getattr(readstat, reader)(
-            io.BytesIO(data), encoding=options.encoding, output_format="polars"
-        )
+        table, about = getattr(readstat, reader)(io.BytesIO(data), output_format="polars", **given)
     except (readstat.ReadstatError, readstat.PyreadstatError, UnicodeError) as error:
         raise InputError(f"{name} cannot be read as an SPSS, Stata or SAS file: {error}.") from None
     labels = about.variable_value_labels
@@ -57,7 +55,7 @@ def read_arff(data: bytes, name: str, options: ReadOptions) -> Grid:
 
     text, notes = as_utf8(data, name, options.encoding)
     try:
-        relation = arff.loads(_DATE_ATTRIBUTE.sub(r"\1string", text.decode()))
+        relation = arff.loads(_DECLARATION.sub(_plain_declaration, text.decode()))
     except (arff.ArffException, ValueError) as error:
         raise InputError(f"{name} cannot be read as ARFF: {error}") from None
     columns = []
@@ -70,3 +68,10 @@ def read_arff(data: bytes, name: str, options: ReadOptions) -> Grid:
         columns.append(_whole_as_integers(column))
     grid = stored_grid(pl.DataFrame(columns))
     return grid._replace(notes=(*notes, *grid.notes))
+
+
+def _plain_declaration(found: re.Match[str]) -> str:
+    """The library takes less freedom than Weka does, and no dates: jobs type those as text."""
+    keyword, name, kind = found[1], found[2], found[3].strip()
+    kind = "string" if kind.lower().startswith("date") else kind
+    return f"{keyword} {name} {kind if keyword.lower() == '@attribute' else ''}"

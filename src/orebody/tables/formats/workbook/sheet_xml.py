@@ -49,7 +49,7 @@ def read_markup(data: bytes, sheet: str) -> Markup:
 
 def _ods_merges(xml: bytes, sheet: str) -> list[tuple[Cell, Cell]]:
     def count(element: ElementTree.Element, name: str) -> int:
-        return int(element.get(f"{_ODS}number-{name}", 1))
+        return int(element.get(f"{_ODS}number-{name}", 1)) or 1  # pandas writes 0 for 1.
 
     merged, top = [], 0
     tables = ElementTree.fromstring(xml).iter(f"{_ODS}table") if b"rows-spanned" in xml else ()
