@@ -25,6 +25,7 @@ nav:
       - Quality and choosing k: cluster-quality.md
   - Data and models:
       - Files and tables: files.md
+      - Formats and writing: formats.md
       - Saved models: saved-models.md
       - Larger than memory: scale-out.md
       - Limits: limits.md

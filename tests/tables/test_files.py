@@ -2,7 +2,7 @@ import polars as pl
 import pytest
 
 import orebody as ob
-from orebody._base.parallel.scale_out import in_parts
+from orebody.distributed.data.inputs import in_parts
 
 
 @pytest.fixture
@@ -35,7 +35,7 @@ def test_keys_are_inputs_for_a_folder_and_a_glob(sales, pattern):
 
 def test_a_large_folder_is_read_in_parts(sales, monkeypatch):
     whole = ob.regress(sales, "y").coefficients
-    monkeypatch.setattr("orebody._base.parallel.scale_out.most_whole_bytes", lambda: 1000)
+    monkeypatch.setattr("orebody.distributed.data.inputs.most_whole_bytes", lambda: 1000)
     assert in_parts(sales)
     parted = ob.regress(sales, "y").coefficients
     assert parted["estimate"].to_list() == pytest.approx(whole["estimate"].to_list())

@@ -11,11 +11,14 @@ from orebody._base.files import PathLike
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from orebody.tables.options import WriteOptions
+
 
 class Reportable:
     """A result that `orebody.report.views.<view_name>.view(result)` describes."""
 
     view_name: ClassVar[str]
+    write_options: "WriteOptions | None" = None  # Those of its input, if that was a file.
 
     def report(self, path: PathLike, rows: bool = False) -> None:
         """Write one self-contained HTML page to `path`: the findings, plots and settings.

@@ -19,7 +19,7 @@ from orebody.distributed.data.rows import check_numbered, is_numbered, write_row
 from orebody.report import page, terminal
 from orebody.report.view import View
 from orebody.tables.formats.json_records import json_rows
-from orebody.tables.write import check_writable, write_table
+from orebody.tables.write import check_writable
 
 if TYPE_CHECKING:
     import polars as pl
@@ -83,10 +83,7 @@ def deliver(
     view, rows = view or page.view_of(result, output.example_rows), functools.cache(rows)
     written = []
     if output.out is not None:
-        if in_parts(rows()) or is_numbered(output.out):
-            write_rows(rows(), output.out)
-        else:
-            write_table(rows(), output.out)
+        write_rows(rows(), output.out, result.write_options)
         written.append(f"Wrote {rows().height:,} rows to {output.out}")
     if output.report is not None:
         page.write_page(view, output.report)

@@ -29,7 +29,7 @@ OUTPUT = Group.create_ordered("Output")
 # What a command has started, such as Dask workers. `main.run` closes it however the command ends.
 STARTED = contextlib.ExitStack()
 
-_FILE_HELP = "A CSV, TSV (also .gz), xlsx, Parquet or JSON Lines file, or a glob in quotes."
+_FILE_HELP = "A file such as CSV, xlsx or Parquet; a folder; a glob in quotes; or - for a pipe."
 File = Annotated[Path, Parameter(help=_FILE_HELP)]
 Save = Annotated[Path | None, Parameter(group=OUTPUT, help="Save the model, for `orebody apply`.")]
 Explain = Annotated[bool, Parameter(group=OUTPUT, help="Print the working, step by step.")]
@@ -62,7 +62,7 @@ def pairs(option: str, values: list[str] | None) -> dict[str, str]:
 @dataclass(frozen=True)
 class Reading:
     sheet: str | None = None
-    """The worksheet of an xlsx file."""
+    """The worksheet of a workbook."""
     separator: str | None = None
     """The character between cells, if it is not found correctly."""
     encoding: str | None = None

@@ -1,5 +1,6 @@
 """A result with a row for each row of a table in parts, and writing it."""
 
+import codecs
 import itertools
 import shutil
 import tempfile
@@ -16,7 +17,7 @@ from orebody._base.files import PathLike, expanded, located, replacing
 from orebody._base.parallel.memory import require_memory
 from orebody._base.parallel.scale_out import InParts, is_dask
 from orebody._base.text import counted
-from orebody.distributed.data.table import PartitionedTable, open_parts
+from orebody.distributed.data.table import open_parts
 from orebody.distributed.runtime.interface import LazyPartitions
 from orebody.tables.options import WriteOptions
 from orebody.tables.source import Source
@@ -104,20 +105,20 @@ def score_rows(
     opened = open_parts(table, n_jobs=n_jobs)
     # Scoring a few rows here raises what is wrong with the columns before any long work.
     example, heights = score(opened.outline_part()), np.diff(opened.starts).tolist()
-    rows = PartitionedRows(opened.parts.map(score), heights, example, write_options(opened))
+    rows = PartitionedRows(opened.parts.map(score), heights, example, opened.outline.write_options)
     return rows.to_dask() if is_dask(table) else rows
 
 
-def write_options(table: PartitionedTable) -> WriteOptions:
-    return replace(table.outline.write_options, inputs=tuple(table.files))
-
-
-def write_rows(rows: PartitionedRows | pl.DataFrame, path: Path) -> None:
+def write_rows(
+    rows: PartitionedRows | pl.DataFrame, path: Path, options: WriteOptions | None = None
+) -> None:
     """`PartitionedRows.write`, for which a frame in memory is a single part."""
     if isinstance(rows, PartitionedRows):
         rows.write(path)
     else:
-        write_table(rows, _numbered_names(located(path), 1)[0])
+        write_table(
+            rows, _numbered_names(located(path), 1)[0] if is_numbered(path) else path, options
+        )
 
 
 def is_numbered(destination: PathLike) -> bool:
@@ -174,6 +175,14 @@ def _join(files: list[Path], target: Path) -> None:
                     with parquet.ParquetFile(file) as stored:
                         writer.write_table(stored.read())
             return
-        for file in files:
+        starts = [len(codecs.BOM_UTF8) * _has_byte_order_mark(file) for file in files]
+        out.write(codecs.BOM_UTF8 * any(starts))
+        for file, start in zip(files, starts, strict=True):
             with file.open("rb") as part:
+                part.seek(start)
                 shutil.copyfileobj(part, out, 1 << 20)
+
+
+def _has_byte_order_mark(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(3) == codecs.BOM_UTF8

@@ -21,7 +21,7 @@ def write_delimited(frame: pl.DataFrame, file: BinaryIO, options: WriteOptions) 
         separator = ";" if options.decimal == "," else ","
     cells, has_guards = _prepared(frame)
     is_packed = ending.endswith(".gz")
-    if options.header and not is_packed and not _is_ascii(cells):
+    if not is_packed and not _is_ascii(cells):
         file.write(codecs.BOM_UTF8)  # Without it, Excel takes the text for a Windows code page.
         file.flush()
     cells.write_csv(

@@ -104,7 +104,7 @@ def merged_xls(path):
 
 
 def merged_ods(path):
-    frame = pd.DataFrame(ORDERS, columns=["order", "item"]).fillna("")
+    frame = pd.DataFrame(ORDERS, columns=["order", "item"]).fillna(" ")
     frame.set_index(["order", "item"]).assign(n=1).to_excel(path, engine="odf")
 
 
