@@ -1,7 +1,7 @@
 """`orebody regress`."""
 
 from functools import partial
-from typing import Annotated, Any
+from typing import Annotated
 
 from cyclopts import Parameter
 
@@ -58,9 +58,8 @@ def regress(
     exact_text
         Keep categories apart that differ only in letter case or outer spaces.
     """
-    from orebody._base.parallel.scale_out import scaled
     from orebody.cli.deliver import check_destinations, deliver
-    from orebody.distributed.data.inputs import in_parts
+    from orebody.distributed.data.inputs import in_parts, map_rows
     from orebody.workflow.regress.regress import regress
 
     check_destinations(output, save, inputs=[file])
@@ -79,9 +78,5 @@ def regress(
         n_jobs=n_jobs,
     )
 
-    def rows() -> Any:
-        if not in_parts(source):
-            return result.scored(source, output.has_types, n_jobs)
-        return scaled().score_rows(source, partial(result.without_rows().scored, n_jobs=1))
-
-    deliver(result, output, rows, save)
+    scored = partial(result.without_rows().scored, typed=output.has_types and not in_parts(source))
+    deliver(result, output, partial(map_rows, source, scored, n_jobs), save)

@@ -16,7 +16,6 @@ __getattr__, __dir__, __all__ = lazy_loader.attach(
             "sequences_of_lists",
             "sequences_of_rows",
         ],
-        "jobs.regression": ["fit_linear", "r_squared", "regress_parts"],
         "data.rows": ["score_rows"],
         "jobs.segments": ["segment_parts"],
         "data.table": ["open_parts"],

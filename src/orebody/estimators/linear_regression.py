@@ -12,18 +12,21 @@ from sklearn.utils import Tags, check_array
 from orebody._base.arrays import Array, as_weights
 from orebody._base.checks import flag
 from orebody._base.errors import InputError
-from orebody._base.parallel.scale_out import refuse_parts, scaled
+from orebody._base.parallel.scale_out import refuse_parts
+from orebody._base.parallel.threads import Job
 from orebody._base.text import counted
 from orebody._base.trace import Trace
+from orebody.distributed.data.arrays import MatrixPart
 from orebody.distributed.data.inputs import in_parts
 from orebody.estimators.base import Estimator, input_errors, row_wise
-from orebody.regression.blocks import Block
+from orebody.regression.blocks import Block, local_blocks
 from orebody.regression.linear_model import (
     LinearModel,
+    fit_blocks,
     fit_linear_model,
     predict_linear,
-    score_predictions,
 )
+from orebody.regression.scoring import Scatter, r_squared, summarise_scatter
 
 
 class LinearRegression(MultiOutputMixin, RegressorMixin, Estimator):
@@ -76,8 +79,12 @@ class LinearRegression(MultiOutputMixin, RegressorMixin, Estimator):
         """
         flag("fit_intercept", self.fit_intercept)
         trace = Trace("Linear regression by least squares") if self.explain else None
-        if in_parts(X):
-            model = scaled().fit_linear(self, X, y, sample_weight, trace)
+        if y is None:
+            raise InputError("LinearRegression requires y to be passed, but the target y is None.")
+        if in_parts(X):  # Most fits take one pass, so no part is kept.
+            matrix = self._fit_matrix(X, y=y, sample_weight=sample_weight)
+            blocks = matrix.parts.map(block_of_part)
+            model = fit_blocks(blocks, matrix.shape[1] + 1, bool(self.fit_intercept), trace)
         else:
             X = self._fit_rows(X, sparse=True)
             y = _targets(y, X.shape[0])
@@ -103,17 +110,19 @@ class LinearRegression(MultiOutputMixin, RegressorMixin, Estimator):
     def predict(self, X: Any) -> Array:
         """The fitted value of each row of `X`."""
         X = self._new_rows(X, sparse=True)
-        # The digits beyond float64 keep predictions exact where large terms cancel.
-        pairs = self._fitted_pairs.copy()
+        pairs = np.zeros((len(np.atleast_2d(self.coef_)), 1 + X.shape[1], 2))
         pairs[:, 0, 0], pairs[:, 1:, 0] = self.intercept_, self.coef_
-        pairs[pairs[:, :, 0] != self._fitted_pairs[:, :, 0], 1] = 0.0
+        # Unless these were assigned, digits beyond float64 help where large terms cancel.
+        if np.array_equal(pairs[:, :, 0], self._fitted_pairs[:, :, 0]):
+            pairs = self._fitted_pairs
         values = predict_linear(X, pairs, self.n_jobs)
         return values[:, 0] if np.ndim(self.coef_) == 1 else values
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R² about the mean of `y`, averaged over the targets."""
         if in_parts(X):
-            return float(scaled().r_squared(self, X, y, sample_weight))
+            parts = self._new_matrix(X, y=y, sample_weight=sample_weight).parts
+            return r_squared(parts.collect(_scatter_of_part, self._lean_copy()))
         predicted = self.predict(X)
         n_rows = len(predicted)
         predicted, y = predicted.reshape(n_rows, -1), _targets(y, n_rows).reshape(n_rows, -1)
@@ -125,7 +134,8 @@ class LinearRegression(MultiOutputMixin, RegressorMixin, Estimator):
             warnings.warn("R² is not defined for one row.", UndefinedMetricWarning, stacklevel=2)
             return math.nan
         whole = Block(predicted, y, as_weights(sample_weight, n_rows))
-        return score_predictions(whole, self.n_jobs)
+        with Job("Scoring", self.n_jobs) as job:
+            return r_squared(local_blocks(whole, job, square=False).collect(summarise_scatter))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -133,21 +143,24 @@ class LinearRegression(MultiOutputMixin, RegressorMixin, Estimator):
         return tags
 
 
+def block_of_part(part: MatrixPart) -> Block:
+    return Block(part.x, part.beside["y"], part.weights(), part.first_row)
+
+
+def _scatter_of_part(part: MatrixPart, estimator: LinearRegression) -> Scatter:
+    predicted = estimator.predict(part.finite()).reshape(len(part.x), -1)
+    return summarise_scatter(block_of_part(part)._replace(x=predicted))
+
+
 def _targets(y: Any, n_rows: int) -> Array:
     refuse_parts(y, "A fit on an X in memory", "Pass X as a Dask array or frame too.")
-    if y is None:
-        raise InputError("LinearRegression requires y to be passed, but the target y is None.")
     if np.ma.is_masked(y):
         y = y.astype(np.float64).filled(np.nan)
-    plain = np.asarray(y) if hasattr(y, "__array__") else None
-    if plain is not None and plain.dtype.kind in "iuf" and plain.size and plain.ndim in (1, 2):
-        y = plain.astype(np.float64, copy=False)  # Validation takes as long as a small fit.
-    else:
-        try:
-            with input_errors():
-                y = check_array(y, dtype=np.float64, ensure_2d=False, ensure_all_finite=False)
-        except InputError as error:
-            raise InputError(f"The target y must hold a number for each row. {error}") from error
+    try:
+        with input_errors():
+            y = check_array(y, dtype=np.float64, ensure_2d=False, ensure_all_finite=False)
+    except InputError as error:
+        raise InputError(f"The target y must hold a number for each row. {error}") from error
     if len(y) != n_rows:
         raise InputError(f"X has {n_rows:,} rows and y has {len(y):,}; they must match.")
     return y

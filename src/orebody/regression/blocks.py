@@ -13,7 +13,7 @@ import numpy as np
 from orebody._base.arrays import Array
 from orebody._base.parallel.partitions import LocalPartitions, spans
 from orebody._base.parallel.threads import Job
-from orebody.regression.kernels.sparse_rows import SparseRows
+from orebody.regression.sparse_rows import SparseRows
 
 Summary = TypeVar("Summary")
 

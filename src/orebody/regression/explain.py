@@ -11,7 +11,7 @@ from orebody._base.trace import MOST_ROWS, Trace
 from orebody._base.trace import cell_text as show
 from orebody.regression.blocks import Block, dense_pieces
 from orebody.regression.kernels.moments import merge_moments
-from orebody.regression.kernels.residuals import fitted_values, residuals
+from orebody.regression.kernels.residuals import evaluate
 from orebody.regression.solvers.least_squares import Fit, moments_of
 
 _MOST_COLUMNS = 8  # Of the table of sums.
@@ -98,6 +98,6 @@ def _explain_residuals(trace: Trace, head: Block, fit: Fit, target: str) -> None
     text = f"SSE = Σ {weight}residual² = {show(left)}\nSST = Σ {weight}{total} = {show(whole)}"
     if whole:
         text += f"\nR² about {about} = 1 - SSE / SST = {show(1 - left / whole)}"
-    columns = head.y, fitted_values(head, fit.coefficients), residuals(head, fit.coefficients)
-    rows = zip(*(column[:, 0] for column in columns), strict=True)
+    actual, residuals = head.y[:, 0], evaluate(head, fit.coefficients)[:, 0]
+    rows = zip(actual, actual - residuals, residuals, strict=True)
     trace.add("Fit", text, (target, "fitted", "residual"), rows, fit.n_rows, sse=left, sst=whole)

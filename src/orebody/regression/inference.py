@@ -87,15 +87,13 @@ def _broken_relations(x: Array, fit: Fit) -> Array:
     if not len(dependent):
         return np.zeros(len(x), np.int32)
     centred = np.insert(x, 0, 1.0, axis=1) - centre
-    gaps = np.abs(centred[:, dependent] - centred @ relations.T)
+    errors = np.abs(centred[:, dependent] - centred @ relations.T)
     spread = fit.spreads[dependent] / np.sqrt(fit.n_rows)
-    broken = gaps > _BROKEN_RELATION * spread + 1e-9 * np.abs(x[:, dependent - 1])
+    broken = errors > _BROKEN_RELATION * spread + 1e-9 * np.abs(x[:, dependent - 1])
     return np.where(broken.any(axis=1), dependent[broken.argmax(axis=1)], 0).astype(np.int32)
 
 
 def merge_forecasts(parts: list[Forecast]) -> Forecast:
-    if len(parts) == 1:
-        return parts[0]
     return Forecast(*map(np.concatenate, zip(*parts, strict=True)))
 
 

@@ -34,7 +34,6 @@ SAMPLE_ROWS = 20_000
 
 _PINNED = 1 - 1e-9  # With this leverage a row alone decides a coefficient, and cannot be left out.
 _GOLDEN = (5**0.5 - 1) / 2  # Its multiples, modulo 1, spread evenly and follow no period.
-_SAMPLE_SLACK = 100  # More than any run of rows can exceed its share by.
 _POINT = np.dtype([("row", "i8"), *((f, "f8") for f in ("x", "y", "residual", "leverage", "pull"))])
 NO_POINTS = np.empty(0, _POINT)
 
@@ -131,76 +130,47 @@ class Influence(NamedTuple):
     sample: Array
 
 
-@inline
-def _note(points: Array, at: int, rows: Rows, row: int, first_row: int, figures: Any) -> None:
-    point = points[at]
-    point["row"], point["y"] = first_row + row, rows.y.values[row * rows.y.row_step]
-    point["x"] = rows.x.values[row * rows.x.row_step] if rows.x.n_columns else 0.0
-    point["residual"], point["leverage"], point["pull"] = figures
+def sampled_rows(n_rows: int, first_row: int, count: int) -> Array:
+    """Where an even sample of `n_rows` falls among the `count` rows from `first_row`."""
+    step = -(-n_rows // SAMPLE_ROWS)
+    strata = np.arange(first_row // step, (first_row + count) // step + 1)
+    rows = ((strata + strata * _GOLDEN % 1) * step).astype(np.int64) - first_row
+    return rows[(rows >= 0) & (rows < count)]
 
 
-@lean_kernel
-def _pick_points(
-    rows: Rows,
-    first_row: int,
-    measures: Measures,
-    share: float,
-    strongest: Array,
-    sample: Array,
-) -> tuple[float, int, int]:
-    """Fill `strongest`, and `sample` with a `share` of the rows.
-
-    Returns the sum of the squared leave-one-out errors, the rows pinned and the rows sampled.
-    """
-    squares, n_pinned, n_sampled, least = 0.0, 0, 0, -1.0
-    for row in range(rows.n_rows):
-        residual, leverage = measures.outcomes[row], measures.leverages[row]
-        miss = (residual / (1 - leverage)) ** 2 if leverage < _PINNED else 0.0
-        squares += miss
-        n_pinned += not leverage < _PINNED
-        pull, turn = miss * leverage, (first_row + row) * _GOLDEN
-        if turn - np.floor(turn) < share and n_sampled < len(sample):
-            _note(sample, n_sampled, rows, row, first_row, (residual, leverage, pull))
-            n_sampled += 1
-        if row < len(strongest) or pull > least:
-            at = min(row, len(strongest) - 1)
-            while at and strongest[at - 1]["pull"] < pull:
-                strongest[at] = strongest[at - 1]
-                at -= 1
-            _note(strongest, at, rows, row, first_row, (residual, leverage, pull))
-            least = strongest[min(row, len(strongest) - 1)]["pull"]
-    return squares, n_pinned, n_sampled
+def _strongest(points: Array) -> Array:
+    return points[np.argsort(-points["pull"], kind="stable")[:MOST_INFLUENTIAL]]
 
 
 def summarise_influence(block: Block, fit: Fit, factors: Factors) -> Influence:
-    rows = kernel_rows(block)
-    _, leverages, variances = measures = measure_rows(rows, factors)
-    n_rows, share = len(leverages), SAMPLE_ROWS / fit.n_rows
-    strongest = np.empty(min(MOST_INFLUENTIAL, n_rows), _POINT)
-    sample = np.empty(min(int(share * n_rows) + _SAMPLE_SLACK, n_rows), _POINT)
-    squares, n_pinned, n_sampled = _pick_points(
-        rows, int(block.first_row), measures, share, strongest, sample
-    )
-    if n_pinned:
-        centred = np.insert(block.x[~(leverages < _PINNED)], 0, 1.0, axis=1) - factors.centre
+    residuals, leverages, variances = measure_rows(kernel_rows(block), factors)
+    pinned = np.flatnonzero(~(leverages < _PINNED))
+    with np.errstate(all="ignore"):
+        misses = np.square(residuals / (1 - leverages))
+    misses[pinned] = 0.0
+    pulls = misses * leverages
+
+    def points(rows: Array) -> Array:
+        figures = block.y[rows, 0], residuals[rows], leverages[rows], pulls[rows]
+        return np.rec.fromarrays(
+            [block.first_row + rows, block.x[rows, :1].sum(axis=1), *figures], _POINT
+        )
+
+    if len(pinned):
+        centred = np.insert(block.x[pinned], 0, 1.0, axis=1) - factors.centre
         with serial_blas():
             reach = np.abs(centred @ factors.whitening.T @ factors.effects.T).max(axis=0)
         variances[reach > 1e-6 * fit.unit_errors] = np.nan
-    return Influence(variances, squares, n_pinned, strongest, sample[:n_sampled])
+    least = np.sort(pulls[:1000])[-MOST_INFLUENTIAL:][:1]
+    strongest = _strongest(points(np.flatnonzero(pulls >= least)))
+    sample = points(sampled_rows(fit.n_rows, block.first_row, len(pulls)))
+    return Influence(variances, misses.sum(), len(pinned), strongest, sample)
 
 
 def merge_influences(parts: list[Influence]) -> Influence:
-    if len(parts) == 1:
-        return parts[0]
     variances, squares, pinned, strongest, samples = zip(*parts, strict=True)
-    rivals = np.concatenate(strongest)
-    return Influence(
-        np.sum(variances, axis=0),
-        sum(squares),
-        sum(pinned),
-        rivals[np.lexsort((rivals["row"], -rivals["pull"]))[:MOST_INFLUENTIAL]],
-        np.concatenate(samples),
-    )
+    rivals, sample = np.concatenate(strongest), np.concatenate(samples)
+    return Influence(np.sum(variances, 0), sum(squares), sum(pinned), _strongest(rivals), sample)
 
 
 def measure_influence(blocks: Partitions[Block], fit: Fit) -> Influence:

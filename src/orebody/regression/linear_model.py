@@ -10,11 +10,10 @@ from orebody._base.parallel.threads import Job
 from orebody._base.trace import Trace
 from orebody.regression.blocks import Block, local_blocks
 from orebody.regression.explain import explain_fit
-from orebody.regression.kernels.residuals import evaluate_into
-from orebody.regression.kernels.sparse_rows import SparseRows
-from orebody.regression.scoring import r_squared, summarise_scatter
+from orebody.regression.kernels.residuals import evaluate
 from orebody.regression.solvers.least_squares import Fit, require_room, solve
 from orebody.regression.solvers.rank import is_safe_size
+from orebody.regression.sparse_rows import SparseRows
 
 _MOST_SPARSE_WORK = 2e10  # Rows times columns squared, up to which a sparse matrix is factored.
 
@@ -81,7 +80,8 @@ def fit_linear_model(
 
 
 def _predict_into(block: Block, coefficients: Array, out: Array) -> None:
-    if not evaluate_into(out, block.first_row, block, coefficients):
+    values = out[block.first_row : block.first_row + len(block.x)] = evaluate(block, coefficients)
+    if not np.isfinite(values).all():
         require_finite(block.x, "X", block.first_row)
 
 
@@ -90,14 +90,8 @@ def predict_linear(x: Any, coefficients: Array, n_jobs: int | None = None) -> Ar
     if not isinstance(x, np.ndarray):
         SparseRows.of(x).require_finite()
         return x @ coefficients[:, 1:, 0].T + coefficients[:, 0, 0]
-    out = np.empty((len(coefficients), len(x)))
+    out = np.empty((len(x), len(coefficients)))
     with Job("Predicting", n_jobs) as job:
         blocks = local_blocks(Block(x, np.empty((len(x), 0))), job, square=False)
         blocks.collect(_predict_into, coefficients, out)
-    return out.T
-
-
-def score_predictions(whole: Block, n_jobs: int | None = None) -> float:
-    """R² about the mean, averaged over the targets; `whole.x` holds the predictions."""
-    with Job("Scoring", n_jobs) as job:
-        return r_squared(local_blocks(whole, job, square=False).collect(summarise_scatter))
+    return out

@@ -13,10 +13,10 @@ import numpy as np
 
 from orebody._base.arrays import Array, aligned_empty
 from orebody._base.compile.jit import inline, lean_kernel
+from orebody._base.parallel.blas import serial_blas
 from orebody._base.parallel.signals import stopped
 from orebody._base.simd import REGISTERS, convert, fma, load, load_like, prefetch, splat, store
 from orebody.regression.blocks import Block, is_very_sparse, over_pieces
-from orebody.regression.kernels.sparse_rows import Entries
 from orebody.regression.kernels.tiles import (
     LANES,
     Rows,
@@ -28,6 +28,7 @@ from orebody.regression.kernels.tiles import (
     kernel_targets,
     transposed,
 )
+from orebody.regression.sparse_rows import Entries
 
 _DEPTH = 128  # Rows packed at a time: four panels of them fit the first-level cache.
 _PANEL = (_DEPTH + 1) * LANES
@@ -290,46 +291,21 @@ def summarise_moments(block: Block) -> Moments:
     return moments._replace(is_sparse=True)
 
 
-@lean_kernel
-def _pool_means(shifts: Array, sums: Array, means: Array) -> None:
-    """Taken about the heaviest part's shift, so that a constant column's mean is exact."""
-    heaviest, weight = 0, 0.0
-    for part in range(len(sums)):
-        weight += sums[part, 0]
-        if sums[part, 0] > sums[heaviest, 0]:
-            heaviest = part
-    for column in range(1, len(means)):
-        origin, offsets = shifts[heaviest, column], 0.0
-        for part in range(len(sums)):
-            offsets += sums[part, column] + sums[part, 0] * (shifts[part, column] - origin)
-        means[column] = origin + offsets / weight if weight else origin
-
-
-@lean_kernel
-def _add_moves(moves: Array, sums: Array, products: Array) -> None:
-    """Add what the parts' products gain when `moves` is added to each of their rows."""
-    for left in range(len(products)):
-        cells = products[left, left:]
-        for part in range(len(sums)):
-            own_moves, own_sums = moves[part, left:], sums[part, left:]
-            move = own_moves[0]
-            moved_sum = own_sums[0] + sums[part, 0] * move
-            for right in range(len(cells)):
-                cells[right] += move * own_sums[right] + moved_sum * own_moves[right]
-
-
 @np.errstate(all="ignore")
 def merge_moments(parts: list[Moments], shift: Array | None = None) -> Moments:
     """The moments of all the parts about `shift`; by default, about their mean."""
     shifts = np.array([part.shift for part in parts])
     sums = np.array([part.products[0] for part in parts])
+    weights = sums[:, :1]
     if shift is None:
-        shift = np.zeros(shifts.shape[1])
-        _pool_means(shifts, sums, shift)
-    products, n_rows, precision = parts[0].products.copy(), parts[0].n_rows, parts[0].precision
-    for part in parts[1:]:
+        origin = shifts[weights.argmax()]  # So that a constant column's mean is exact.
+        shift = origin + (sums + weights * (shifts - origin)).sum(axis=0) / (weights.sum() or 1)
+        shift[0] = 0.0
+    moves = shifts - shift  # What each part's rows gain.
+    with serial_blas():
+        products = np.vstack([moves, sums + weights * moves]).T @ np.vstack([sums, moves])
+    for part in parts:
         products += part.products
-        n_rows, precision = n_rows + part.n_rows, max(precision, part.precision)
-    _add_moves(shifts - shift, sums, products)
+    n_rows, precision = sum(part.n_rows for part in parts), max(part.precision for part in parts)
     is_sparse = all(part.is_sparse for part in parts)
     return Moments(shift, products, n_rows, parts[0].n_inputs, precision, is_sparse)

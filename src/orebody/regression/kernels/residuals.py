@@ -5,16 +5,15 @@ Each number is a pair of floats: see `two_floats`. Coefficients are arrays of sh
 One read of the data, and nine to eighteen operations for each cell and target.
 """
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from orebody._base.arrays import Array, aligned_empty
 from orebody._base.compile.jit import inline, lean_kernel
 from orebody._base.parallel.signals import stopped
-from orebody._base.simd import fma, lane, load, splat, store, total
+from orebody._base.simd import load, splat, store
 from orebody.regression.blocks import Block, is_very_sparse, over_pieces
-from orebody.regression.kernels.sparse_rows import Entries
 from orebody.regression.kernels.tiles import (
     LANES,
     PITCH,
@@ -29,6 +28,7 @@ from orebody.regression.kernels.tiles import (
     new_tile,
 )
 from orebody.regression.kernels.two_floats import add_product, two_sum
+from orebody.regression.sparse_rows import Entries
 
 
 @inline
@@ -68,8 +68,8 @@ def _accumulate(sums: Array, cell: int, single: Any, pair: Any) -> None:
 
 
 @lean_kernel
-def _add_misfit(rows: Rows, coefficients: Array, centre: Array, tile: Array, sums: Array) -> None:
-    """Fill `sums[target, column]` with terms that add up to the matching cell of a `Misfit`."""
+def _add_sums(rows: Rows, coefficients: Array, centre: Array, tile: Array, sums: Array) -> None:
+    """Fill `sums[target, column]` with terms that add up to that cell of `summarise_residuals`."""
     n_targets, width, _ = coefficients.shape
     zero = (splat(0.0), splat(0.0))
     for start in range(0, rows.n_rows, TILE_ROWS):
@@ -99,10 +99,10 @@ def _add_to_pair(sums: Array, cell: Any, single: float, pair: Any) -> None:
 
 
 @lean_kernel
-def _add_sparse_misfit(
+def _add_sparse_sums(
     x: Entries, rows: Rows, coefficients: Array, centre: Array, sums: Array
 ) -> None:
-    """As `_add_misfit`, with two terms to a cell. `rows` has the targets."""
+    """As `_add_sums`, with two terms to a cell. `rows` has the targets."""
     y, width, one = rows.y, len(centre), np.uintp(1)
     for target in range(len(coefficients)):
         pairs, own = coefficients[target], sums[target]
@@ -138,88 +138,46 @@ def _add_up(terms: Array, pairs: Array) -> None:
             pairs[target, cell, 0], pairs[target, cell, 1] = two_sum(high, low)
 
 
-class Misfit(NamedTuple):
-    """Weighted sums of the residual times each centred column, then times itself, as pairs."""
-
-    sums: Array  # Of shape (targets, 1 + inputs + 1, 2).
-
-    @property
-    def gradient(self) -> Array:
-        return self.sums[:, :-1, 0]
-
-    @property
-    def squares(self) -> Array:
-        return self.sums[:, -1, 0]
-
-
-def _misfit_of(terms: Array) -> Misfit:
+def merge_residuals(parts: list[Array]) -> Array:
+    """Add up sums, or their terms, in twice the precision."""
+    terms = np.concatenate(parts, axis=2)
     pairs = np.empty((*terms.shape[:2], 2))
     _add_up(terms, pairs)
-    return Misfit(pairs)
+    return pairs
 
 
-def _dense_misfit(block: Block, coefficients: Array, centre: Array) -> Misfit:
+def _dense_sums(block: Block, coefficients: Array, centre: Array) -> Array:
     rows = kernel_rows(block)
     terms = aligned_empty((len(coefficients), len(centre) + 1, 2 * LANES), np.float64)
     terms.fill(0.0)
-    _add_misfit(rows, coefficients, centre, new_tile(rows), terms)
-    return _misfit_of(terms)
+    _add_sums(rows, coefficients, centre, new_tile(rows), terms)
+    return merge_residuals([terms])
 
 
-def summarise_misfit(block: Block, coefficients: Array, centre: Array) -> Misfit:
+def summarise_residuals(block: Block, coefficients: Array, centre: Array) -> Array:
+    """For each target, weighted sums of the residual times each centred column, then itself."""
     if not is_very_sparse(block.x):
-        return over_pieces(block, _dense_misfit, merge_misfits, coefficients, centre)
+        return over_pieces(block, _dense_sums, merge_residuals, coefficients, centre)
     terms = np.zeros((len(coefficients), len(centre) + 1, 2))
-    _add_sparse_misfit(block.x.entries, kernel_targets(block), coefficients, centre, terms)
-    return _misfit_of(terms)
-
-
-def merge_misfits(parts: list[Misfit]) -> Misfit:
-    if len(parts) == 1:
-        return parts[0]
-    return _misfit_of(np.concatenate([part.sums for part in parts], axis=2))
+    _add_sparse_sums(block.x.entries, kernel_targets(block), coefficients, centre, terms)
+    return terms
 
 
 @lean_kernel
-def _evaluate(rows: Rows, coefficients: Array, tile: Array, out: Array, first: int) -> bool:
-    poison = splat(0.0)
+def _evaluate(rows: Rows, coefficients: Array, tile: Array, out: Array) -> None:
     for start in range(0, rows.n_rows, TILE_ROWS):
         if stopped(rows.signal):
-            break
+            return
         load_tile(rows, start, tile)
         for target in range(len(coefficients)):
-            for row in range(0, min(TILE_ROWS, rows.n_rows - start), LANES):
+            for row in range(0, TILE_ROWS, LANES):
                 values = outcome(rows, start, tile, row, coefficients, target)
-                poison = fma(values, 0.0, poison)
-                at, left = first + start + row, rows.n_rows - start - row
-                if left >= LANES:
-                    store(out, target * out.shape[1] + at, values)
-                else:
-                    for place in range(left):
-                        out[target, at + place] = lane(values, place)
-    return bool(total(poison) == 0)
+                store(out, target * out.shape[1] + start + row, values)
 
 
-def evaluate_into(out: Array, first: int, block: Block, coefficients: Array) -> bool:
-    """Write a dense block's residuals or, if it has no targets, its fitted values.
-
-    They go to `out[target, first:]`. Returns whether all are finite.
-    """
+def evaluate(block: Block, coefficients: Array) -> Array:
+    """A dense block's residuals or, if it has no targets, its fitted values."""
     rows = kernel_rows(block)
-    return _evaluate(rows, coefficients, new_tile(rows), out, first)
-
-
-def _evaluated(block: Block, coefficients: Array) -> Array:
-    out = np.empty((len(coefficients), len(block.x)))
-    evaluate_into(out, 0, block, coefficients)
-    return out.T
-
-
-def residuals(block: Block, coefficients: Array) -> Array:
-    """Actual less fitted, which keeps its digits however small it is beside them."""
-    return _evaluated(block, coefficients)
-
-
-def fitted_values(block: Block, coefficients: Array) -> Array:
-    """The model's value for each row and target of a dense block."""
-    return _evaluated(block._replace(y=block.y[:, :0]), coefficients)
+    out = np.empty((len(coefficients), rows.n_rows + TILE_ROWS))
+    _evaluate(rows, coefficients, new_tile(rows), out)
+    return out[:, : rows.n_rows].T

@@ -13,7 +13,6 @@ import warnings
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from orebody._base.arrays import Array, require_finite
 from orebody._base.compile.jit import lean_kernel
@@ -23,9 +22,9 @@ from orebody._base.parallel.partitions import spans
 from orebody._base.parallel.signals import stopped
 from orebody._base.parallel.threads import Job
 from orebody.regression.blocks import Block
-from orebody.regression.kernels.sparse_rows import Entries, SparseRows
 from orebody.regression.kernels.tiles import element, kernel_weights
 from orebody.regression.solvers.rank import column_noise, is_safe_size
+from orebody.regression.sparse_rows import Entries, SparseRows
 
 _TOLERANCE = 1e-14
 _MOST_STEPS = 20_000
@@ -124,8 +123,7 @@ class _Standardised:
         parts: Any = self.job.map(summarise, self.spans, self.cost)
         if all(part is not None for part in parts):
             return np.sum(parts, axis=0).T[:3]
-        starts, columns, values = self.x.entries
-        merged = csr_array((values, columns.astype(np.intp), starts), self.x.shape, copy=True)
+        merged = self.x.tocsr().copy()
         merged.sum_duplicates()
         self.x = SparseRows.of(merged)
         return self._column_sums()

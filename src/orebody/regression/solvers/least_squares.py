@@ -9,7 +9,6 @@
 Time is O(n p^2 + p^3), and memory O(p^2) a block.
 """
 
-import contextlib
 import math
 from typing import NamedTuple
 
@@ -34,8 +33,6 @@ from orebody.regression.solvers.rank import (
 from orebody.regression.solvers.rescaling import safe_exponents, scaled_block
 from orebody.regression.solvers.solution import Solution
 from orebody.regression.solvers.sparse_rank import sparse_basis
-
-_WIDEST_SERIAL = 32  # BLAS starts no threads for so few columns, and need not be told.
 
 
 class Fit(NamedTuple):
@@ -100,7 +97,7 @@ def solve(
         moments = moments_of(blocks)
     if precision is not None:
         moments = moments._replace(precision=np.maximum(moments.precision, precision))
-    with serial_blas() if len(moments.shift) > _WIDEST_SERIAL else contextlib.nullcontext():
+    with serial_blas():
         fit = _solve(blocks, moments, intercept, shortest)
     return fit if exponents is None else _unscaled(fit, exponents)
 
@@ -128,7 +125,7 @@ def _solve(blocks: Partitions[Block], moments: Moments, intercept: bool, shortes
         solution.refine(blocks)
     if shortest and len(basis.dependent) and basis.relations.any():
         solution.shorten(blocks)
-    coefficients, norms = solution.without_dust()
+    coefficients, norms = solution.with_exact_zeros()
     errors, corrections = solution.unit_errors, solution.corrections
     errors[undetermined(basis, columns.noise)] = np.nan
     return Fit(

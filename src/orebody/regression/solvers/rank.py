@@ -49,16 +49,10 @@ class Basis(NamedTuple):
     @property
     def uncentred_inverse(self) -> Array:
         """`inverse` for the columns (1, x) as they were given."""
-        inverse = self.inverse.copy()
-        inverse[0] = self._intercept_row()
-        return inverse
+        return np.vstack([self.intercept_row, self.inverse[1:]])
 
     @property
-    def intercept_unit_error(self) -> float:
-        row = self._intercept_row()
-        return math.sqrt(row @ row)
-
-    def _intercept_row(self) -> Array:
+    def intercept_row(self) -> Array:
         # A product by BLAS would leave its threads spinning during the next pass.
         return self.inverse[0] - np.einsum("i,ij->j", self.centre, self.inverse)
 
@@ -87,34 +81,6 @@ def _inverse(triangle: Array) -> Array:
     return np.full(triangle.shape, np.nan) if failed else inverse.T
 
 
-@lean_kernel
-def _fill_empty(square: Array, spreads: Array) -> int:
-    """Put 1 on the diagonal for each column with no spread; count those that are inputs."""
-    count = 0
-    for column in range(len(spreads)):
-        if spreads[column] == 0:
-            square[column, column] = 1.0
-            count += column > 0
-    return count
-
-
-@lean_kernel
-def _worst_inflation(inverse: Array, spreads: Array, noise: Array, doubts: Array) -> float:
-    """Undo `_fill_empty`. The result is infinite if noise could make another column dependent."""
-    worst = 0.0
-    for row in range(len(inverse)):
-        cells, own_doubts, inflation = inverse[row, row:], doubts[row:], 0.0
-        for at in range(len(cells)):
-            if spreads[row] == 0:
-                cells[at] = 0.0
-            own_doubts[at] += (cells[at] * noise[row]) ** 2
-            inflation += (cells[at] * spreads[row]) ** 2
-        if not doubts[row] < 1:
-            return np.inf
-        worst = max(worst, inflation)
-    return worst
-
-
 class Columns(NamedTuple):
     """The constant and the inputs: what each is taken about, its length, and its rounding."""
 
@@ -129,29 +95,37 @@ class Columns(NamedTuple):
         return cls(centre, spreads, noise)
 
 
-def _if_independent(factor: Array, columns: Columns, n_empty: int, limit: float) -> Basis | None:
+def _with_unit_diagonal(square: Array, spreads: Array) -> Array:
+    """A copy with 1 on the diagonal for each column that has no spread."""
+    square, empty = square.copy(), np.flatnonzero(spreads == 0)
+    square[empty, empty] = 1.0
+    return square
+
+
+@np.errstate(all="ignore")
+def _if_independent(factor: Array, columns: Columns, limit: float) -> Basis | None:
     """The basis, if only the empty columns are dependent and inflation is below `limit`."""
     centre, spreads, noise = columns
     inverse = _inverse(factor)
-    if not _worst_inflation(inverse, spreads, noise, np.zeros(len(centre))) < limit:
+    inverse[spreads == 0] = 0.0
+    squares = np.square(inverse)
+    if not ((noise**2 @ squares).max() < 1 and (squares.sum(axis=1) * spreads**2).max() < limit):
         return None
-    dependent = 1 + np.flatnonzero(spreads[1:] == 0) if n_empty else np.empty(0, np.intp)
-    return Basis(centre, inverse, dependent, np.zeros((n_empty, len(centre))))
+    dependent = 1 + np.flatnonzero(spreads[1:] == 0)
+    return Basis(centre, inverse, dependent, np.zeros((len(dependent), len(centre))))
 
 
 def basis_from_moments(products: Array, columns: Columns) -> Basis | None:
     """The basis by Cholesky's method, or None if the columns are too correlated to trust it."""
-    square = products.copy()
-    n_empty = _fill_empty(square, columns.spreads)
+    square = _with_unit_diagonal(products, columns.spreads)
     lower, failed = lapack.dpotrf(square.T, lower=True, overwrite_a=True)
-    return None if failed else _if_independent(lower.T, columns, n_empty, MOST_INFLATION)
+    return None if failed else _if_independent(lower.T, columns, MOST_INFLATION)
 
 
 def basis_from_factor(factor: Array, columns: Columns) -> Basis:
     """The basis from the R of a QR decomposition, which may be singular."""
-    filled, lengths, width = factor.copy(), row_norms(factor.T), len(factor)
-    columns = columns._replace(spreads=lengths)
-    if basis := _if_independent(filled, columns, _fill_empty(filled, lengths), np.inf):
+    columns, width = columns._replace(spreads=row_norms(factor.T)), len(factor)
+    if basis := _if_independent(_with_unit_diagonal(factor, columns.spreads), columns, np.inf):
         return basis
     is_kept, inverse = np.zeros(width, bool), np.zeros((width, width))
     work, amounts = factor.copy(), np.empty(width)
@@ -205,13 +179,13 @@ def _keep_in_order(
             share, cells = work[row, column], inverse[row]
             for at in range(column):
                 relation[at] -= share * cells[at]
-        rest, doubt, cancelled = 0.0, noise[column] ** 2, 0.0
+        rest, bound, cancelled = 0.0, noise[column] ** 2, 0.0
         for row in range(rank, column + 1):
             rest += work[row, column] ** 2
         for at in range(column):
-            doubt += (relation[at] * noise[at]) ** 2
+            bound += (relation[at] * noise[at]) ** 2
             cancelled += (relation[at] * spreads[at]) ** 2 if at else 0.0
-        if rest > doubt:
+        if rest > bound:
             diagonal = _fold_column(work, rank, column, np.sqrt(rest), amounts)
             relation[column] = 1.0
             for at in range(column + 1):
@@ -228,8 +202,8 @@ def _by_pivoting(factor: Array, noise: Array) -> Array:
     scaled = factor[1:, 1:] / np.where(noise > 0, noise, 1.0)[1:]
     triangle, order = qr(scaled, mode="r", pivoting=True)
     clear = np.count_nonzero(np.abs(triangle.diagonal()) > 1)
-    doubts = row_norms(_inverse(triangle[:clear, :clear].copy()).T)
-    rank = np.logical_and.accumulate(doubts < 1).sum()
+    bounds = row_norms(_inverse(triangle[:clear, :clear].copy()).T)
+    rank = np.logical_and.accumulate(bounds < 1).sum()
     is_kept = np.zeros(len(factor), bool)
     is_kept[0], is_kept[1 + order[:rank]] = factor[0, 0] != 0, True
     return is_kept
@@ -245,9 +219,9 @@ def _basis_of(is_kept: Array, factor: Array, columns: Columns) -> Basis:
     relations[:, kept] = blas.dtrsm(1.0, triangle, rest).T
     inverse[kept[:, None], kept] = _inverse(triangle)
     # A share that noise could explain is no share, unless the relation fails without it.
-    doubts = np.hypot(noise[dependent], row_norms(relations * noise))
-    slight = relations * (np.abs(relations) <= doubts[:, None] * row_norms(inverse))
-    harmless = row_norms(slight @ factor.T) <= doubts + 1e-4 * spreads[dependent]
+    bounds = np.hypot(noise[dependent], row_norms(relations * noise))
+    slight = relations * (np.abs(relations) <= bounds[:, None] * row_norms(inverse))
+    harmless = row_norms(slight @ factor.T) <= bounds + 1e-4 * spreads[dependent]
     return Basis(centre, inverse, dependent, relations - slight * harmless[:, None])
 
 
@@ -262,6 +236,6 @@ def undetermined(basis: Basis, noise: Array) -> Array:
         constants = (
             basis.centre[basis.dependent] + basis.relations[:, 0] - slopes @ basis.centre[1:]
         )
-        doubts = noise[basis.dependent] + np.abs(basis.relations) @ noise
-        unknown[0] |= not (np.abs(constants) <= doubts * basis.intercept_unit_error).all()
+        bounds = noise[basis.dependent] + np.abs(basis.relations) @ noise
+        unknown[0] |= not (np.abs(constants) <= bounds * np.linalg.norm(basis.intercept_row)).all()
     return unknown

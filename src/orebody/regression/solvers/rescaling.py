@@ -6,24 +6,11 @@ The moments show which columns could be such, or could hold NaN or infinity. Onl
 import numpy as np
 
 from orebody._base.arrays import Array, require_finite
-from orebody._base.compile.jit import inline, lean_kernel
 from orebody._base.parallel.partitions import Partitions
 from orebody.regression.blocks import Block, dense_pieces
 from orebody.regression.kernels.moments import Moments
-from orebody.regression.kernels.sparse_rows import SparseRows
 from orebody.regression.solvers.rank import is_safe_size
-
-_is_safe_size = inline(is_safe_size)
-
-
-@lean_kernel
-def _list_suspects(shift: Array, products: Array, suspects: Array) -> int:
-    count = 0
-    for column in range(1, len(shift)):
-        size = abs(shift[column]) + np.sqrt(products[column, column] / products[0, 0])
-        suspects[count] = column
-        count += not _is_safe_size(size)
-    return count
+from orebody.regression.sparse_rows import SparseRows
 
 
 def _largest_in(matrix: Array, columns: Array, name: str, first_row: int) -> Array:
@@ -50,8 +37,9 @@ def _largest(block: Block, columns: Array) -> Array:
 
 def safe_exponents(blocks: Partitions[Block], moments: Moments) -> Array | None:
     """For each column, the power of two that brings its squares in range; None if all are."""
-    suspects = np.empty(len(moments.shift), np.intp)
-    suspects = suspects[: _list_suspects(moments.shift, moments.products, suspects)]
+    with np.errstate(all="ignore"):
+        sizes = np.abs(moments.shift) + np.sqrt(moments.products.diagonal() / moments.weight)
+    suspects = 1 + np.flatnonzero(~is_safe_size(sizes[1:]))
     if not len(suspects):
         return None
     exponents = np.zeros(len(moments.shift), np.int32)

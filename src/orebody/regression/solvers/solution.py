@@ -15,7 +15,7 @@ from orebody._base.compile.jit import lean_kernel
 from orebody._base.parallel.partitions import Partitions
 from orebody.regression.blocks import Block
 from orebody.regression.kernels.moments import Moments
-from orebody.regression.kernels.residuals import merge_misfits, summarise_misfit
+from orebody.regression.kernels.residuals import merge_residuals, summarise_residuals
 from orebody.regression.kernels.two_floats import add_product, two_sum
 from orebody.regression.solvers.rank import FACTOR_ERROR, Basis, row_norms
 
@@ -23,7 +23,7 @@ _EPSILON = float(np.finfo(np.float64).eps)
 _ALWAYS_EXACT_CELLS = 500_000  # Below this another pass costs well under a millisecond.
 _STANDARD_ERRORS_OFF = 1e-9  # How far from exact the coefficients of a larger input may be.
 _MOST_CORRECTIONS = 20
-_NOTHING = 1e-26  # Beside the target's length, too small for even two floats to resolve.
+_NEGLIGIBLE = 1e-26  # Beside the target's length, too small for even two floats to resolve.
 
 
 @lean_kernel
@@ -38,39 +38,6 @@ def _move(coefficients: Array, change: Array, centre: Array) -> None:
             intercept = add_product(intercept, -centre[column], change[target, column], 0.0)
 
 
-@lean_kernel
-def _is_finished(
-    coefficients: Array,
-    unit_errors: Array,
-    limits: tuple[float, float, Array],
-    moves: tuple[Array, Array],
-    squares: Array,
-) -> bool:
-    """Whether, for every target, another step could change nothing or the steps have stalled."""
-    shrinkage, tolerance, dust = limits
-    for target in range(len(squares)):
-        before, moved = moves[0][target], moves[1][target]
-        doubt, exact = shrinkage * moved, True
-        for column in range(len(unit_errors)):
-            size = abs(coefficients[target, column, 0])
-            exact &= doubt * unit_errors[column] <= _EPSILON / 4 * size
-        precise = exact or doubt <= tolerance * np.sqrt(squares[target])
-        settled = precise and moved * moved <= 1e3 * squares[target]
-        if not (settled or moved <= dust[target] or moved > before / 2):
-            return False
-    return True
-
-
-@lean_kernel
-def _sweep(coefficients: Array, norms: Array, unit_errors: Array, dust: Array) -> None:
-    for target in range(len(dust)):
-        if norms[target] <= dust[target]:
-            norms[target] = 0.0
-        for column in range(len(unit_errors)):
-            if abs(coefficients[target, column, 0]) <= dust[target] * unit_errors[column]:
-                coefficients[target, column, 0] = coefficients[target, column, 1] = 0.0
-
-
 class Solution:
     """Coefficients and their sums of squared residuals, as corrections improve them."""
 
@@ -83,9 +50,10 @@ class Solution:
         self.spreads, self.target_spreads = spreads[:width], spreads[width:]
         self.unit_errors = row_norms(basis.inverse)
         self.inflation = np.square(self.spreads * self.unit_errors)
-        self.unit_errors[0] = basis.intercept_unit_error
-        self.dust = _NOTHING * np.hypot(self.target_spreads, spreads[0] * moments.shift[width:])
-        # The moments are already the misfit of predicting each target's mean.
+        self.unit_errors[0] = np.linalg.norm(basis.intercept_row)
+        lengths = np.hypot(self.target_spreads, spreads[0] * moments.shift[width:])
+        self.zero_tolerance = _NEGLIGIBLE * lengths
+        # The moments are already the residual sums of predicting each target's mean.
         self.coefficients = np.zeros((len(self.target_spreads), width, 2))
         self.coefficients[:, 0, 0] = moments.shift[width:]
         self._correct(moments.products[:width, width:].T, moments.products.diagonal()[width:])
@@ -118,15 +86,19 @@ class Solution:
         return bound
 
     def refine(self, blocks: Partitions[Block]) -> None:
-        limits, moved = (self._shrinkage(), self.tolerance, self.dust), self.squares + np.inf
+        """Correct until, for every target, a step could change nothing or the steps stall."""
+        shrinkage, moved = self._shrinkage(), self.squares + np.inf
         for _ in range(_MOST_CORRECTIONS):
-            misfit = blocks.reduce(
-                summarise_misfit, merge_misfits, self.coefficients, self.basis.centre
+            sums = blocks.reduce(
+                summarise_residuals, merge_residuals, self.coefficients, self.basis.centre
             )
-            before, moved = moved, self._correct(misfit.gradient, misfit.squares)
+            before, moved = moved, self._correct(sums[:, :-1, 0], sums[:, -1, 0])
             self.corrections += 1
-            moves = (before, moved)
-            if _is_finished(self.coefficients, self.unit_errors, limits, moves, self.squares):
+            bound, sizes = shrinkage * moved, np.abs(self.coefficients[:, :, 0])
+            exact = (np.outer(bound, self.unit_errors) <= _EPSILON / 4 * sizes).all(axis=1)
+            precise = exact | (bound <= self.tolerance * np.sqrt(self.squares))
+            settled = precise & (moved**2 <= 1e3 * self.squares)
+            if (settled | (moved <= self.zero_tolerance) | (moved > before / 2)).all():
                 return
 
     def shorten(self, blocks: Partitions[Block]) -> None:
@@ -145,8 +117,8 @@ class Solution:
         worse = self.squares > 1.0001 * squares + 1e-10 * self.target_spreads**2
         self.coefficients[worse], self.squares[worse] = before[worse], squares[worse]
 
-    def without_dust(self) -> tuple[Array, Array]:
+    def with_exact_zeros(self) -> tuple[Array, Array]:
         """The coefficients and residual lengths, with those of an exact fit exactly zero."""
-        norms = np.sqrt(self.squares)
-        _sweep(self.coefficients, norms, self.unit_errors, self.dust)
-        return self.coefficients, norms
+        norms, limits = np.sqrt(self.squares), np.outer(self.zero_tolerance, self.unit_errors)
+        self.coefficients[np.abs(self.coefficients[:, :, 0]) <= limits] = 0.0
+        return self.coefficients, np.where(norms <= self.zero_tolerance, 0.0, norms)

@@ -9,12 +9,8 @@ import numpy as np
 from scipy.linalg import lapack
 
 from orebody._base.arrays import Array
-from orebody._base.compile.jit import lean_kernel
 from orebody._base.parallel.partitions import Partitions
-from orebody._base.parallel.signals import stopped
 from orebody.regression.blocks import Block
-from orebody.regression.kernels.sparse_rows import Entries
-from orebody.regression.kernels.tiles import element, kernel_weights
 from orebody.regression.solvers.rank import (
     MOST_INFLATION,
     Basis,
@@ -26,24 +22,10 @@ from orebody.regression.solvers.rank import (
 _UNSEEN_SHARE = 1e-10  # Of a column's sum of squares; less may be the moments' rounding.
 
 
-@lean_kernel
-def _add_gaps(x: Entries, weights: Array, amounts: Array, squares: Array, signal: Array) -> None:
-    for row in range(len(x.starts) - 1):
-        if stopped(signal):
-            return
-        weight = element(weights, row) if len(weights) else 1.0
-        for relation in range(len(squares)):
-            gap, slopes = amounts[relation, 0], amounts[relation, 1:]
-            for at in range(element(x.starts, row), element(x.starts, row + 1)):
-                gap += element(x.values, at) * slopes[element(x.columns, at)]
-            squares[relation] += weight * gap * gap
-
-
-def _summarise_gaps(block: Block, amounts: Array) -> Array:
+def _summarise_errors(block: Block, amounts: Array) -> Array:
     """For each row of `amounts`, the weighted sum of squares of its product with (1, x)."""
-    squares = np.zeros(len(amounts))
-    _add_gaps(block.x.entries, kernel_weights(block), amounts, squares, block.signal)
-    return squares
+    x, weights = block.x.tocsr(), 1.0 if block.weights is None else block.weights
+    return np.array([(weights * np.square(x @ own[1:] + own[0])).sum() for own in amounts])
 
 
 def _proposed(products: Array, columns: Columns) -> Basis:
@@ -64,7 +46,7 @@ def sparse_basis(blocks: Partitions[Block], products: Array, columns: Columns) -
         return None
     amounts = basis.relations.copy()
     amounts[np.arange(len(amounts)), basis.dependent] = -1.0
-    doubts = row_norms(amounts * columns.noise)
+    bounds = row_norms(amounts * columns.noise)
     amounts[:, 0] -= amounts @ columns.centre
-    gaps = np.sqrt(np.sum(blocks.collect(_summarise_gaps, amounts), axis=0))
-    return basis if (gaps <= doubts).all() else None
+    errors = np.sqrt(np.sum(blocks.collect(_summarise_errors, amounts), axis=0))
+    return basis if (errors <= bounds).all() else None

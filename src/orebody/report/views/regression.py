@@ -23,6 +23,8 @@ _FIGURES = (
 
 
 def view(result: Regression, example_rows: bool = False) -> View:
+    hidden = set() if example_rows else result.lone_terms
+    is_shown = ~pl.col("term").is_in(list(hidden))
     plots = regression_plots.plots(result)
     checks = result.coefficients.select(
         "term",
@@ -32,12 +34,22 @@ def view(result: Regression, example_rows: bool = False) -> View:
             [None] * result.design.intercept + result.vif["vif"].to_list(), dtype=pl.Float64
         ),
     )
-    tables = [_coefficients(result), _figures(result), *_inputs(result), _checks(checks)]
+    tables = [
+        _coefficients(result, is_shown),
+        _figures(result),
+        *_inputs(result),
+        _checks(checks.filter(is_shown)),
+    ]
     settings = {**result.record.settings, "level": result.level}
     return View(
         title=f"Linear regression of {result.target}",
-        findings=[*_quality(result), *_effects(result), *_cautions(result), result.equation(6, 12)],
-        sections=[*plots[:1], *tables, *plots[1:], *_influential(result)],
+        findings=[
+            *_quality(result),
+            *_effects(result),
+            *_cautions(result),
+            *[result.equation(6, 12)] * (not hidden),
+        ],
+        sections=[*plots[:1], *tables, *plots[1:], *_influential(result) * example_rows],
         summary={
             "target": result.target,
             "equation": result.equation(),
@@ -99,7 +111,9 @@ def _effect(result: Regression, column: Input, terms: pl.DataFrame) -> str:
         return f"For each {step} {column.name}, {result.target} is {change}"
     if not column.has_reference:
         return f"Each value of {column.name} has its own baseline {result.target}"
-    clearest = int(np.argmax(terms["t"].abs().fill_null(0).to_numpy()))
+    sizes = terms["t"].abs().fill_null(0) * ~terms["term"].is_in(list(result.lone_terms))
+    if not sizes[clearest := int(np.argmax(sizes.to_numpy()))]:
+        return f"{result.target} differs between the values of {column.name}"
     return (
         f"Where {column.name} is {column.levels[1 + clearest]} rather than {column.levels[0]}, "
         f"{result.target} is {_change(terms.row(clearest, named=True), result.level)}"
@@ -158,7 +172,7 @@ def _coding(column: Input) -> str | None:
     return f"{column.name} is in {column.unit}s." if column.unit else None
 
 
-def _coefficients(result: Regression) -> Table:
+def _coefficients(result: Regression, is_shown: pl.Expr) -> Table:
     level = percent(result.level)
     columns = [
         Column("Term"),
@@ -170,7 +184,7 @@ def _coefficients(result: Regression) -> Table:
         Column(f"{level} high", number),
     ]
     caption = " ".join(filter(None, map(_coding, result.design.inputs)))
-    rows = result.coefficients.head(_MOST_TERMS).rows()
+    rows = result.coefficients.filter(is_shown).head(_MOST_TERMS).rows()
     return Table("Coefficients", columns, rows, caption, len(result.terms), _BRIEF_TERMS)
 
 

@@ -6,7 +6,7 @@ values that takes O(k n log n) time and O(k n) memory. The other methods cost on
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -159,18 +159,26 @@ def _short_edges(cuts: Sequence[float], distinct: Array) -> Array:
     """Edges with few digits that part the values as `cuts` do, so labels are short and true."""
     low, high = float(distinct[0]), float(distinct[-1])
 
-    def shortest(edge: float, holds: Callable[[float], Any]) -> float:
-        scale = min(abs(edge) or math.inf, high - low, 1e308)
-        start = max(0, 3 - math.floor(math.log10(scale)))
-        rounded = (round(edge, decimals) for decimals in range(start, start + 17))
-        return next(filter(holds, rounded), edge)
-
     def shortest_cut(cut: float) -> float:
-        above = np.searchsorted(distinct, cut)
-        return shortest(float(cut), lambda edge: distinct[above - 1] < edge <= distinct[above])
+        above, scale = np.searchsorted(distinct, cut), min(abs(cut) or math.inf, high - low, 1e308)
+        start = max(0, 3 - math.floor(math.log10(scale)))
+        rounded = (round(float(cut), decimals) for decimals in range(start, start + 17))
+        return next((e for e in rounded if distinct[above - 1] < e <= distinct[above]), cut)
 
     inner = sorted({shortest_cut(cut) for cut in cuts if low < cut <= high})
-    return np.array([shortest(low, low.__ge__), *inner, shortest(high, high.__le__)])
+    first, last = rounded_range(low, high)
+    return np.array([first, *inner, high if inner[-1:] == [high] else last])
+
+
+def rounded_range(low: float, high: float) -> tuple[float, float]:
+    """The ends, moved outwards to two digits of their distance, so that they are no row's own."""
+    decimals = 1 - math.floor(math.log10(min(high - low, 1e308) or 1))
+
+    def rounded_up(end: float) -> float:
+        near = np.round(end, decimals) if abs(end) < 1e300 else end
+        return float(near if near >= end else np.round(near + 10.0**-decimals, decimals))
+
+    return min(low, 0.0 - rounded_up(-low)), max(high, rounded_up(high))
 
 
 def optimal_starts(distinct: Array, weights: Array, n_bins: int) -> Array:

@@ -62,7 +62,7 @@ class Input:
         return [self.name, *(f"{self.name}^{power}" for power in range(2, self.degree + 1))]
 
     def code(self, values: pl.Series) -> Array:
-        """Floats with NaN for gaps or, for a category, positions in `levels` or negative marks."""
+        """Floats, NaN where missing; for a category, positions in `levels` or negative marks."""
         if self.kind == "category":
             return match_labels(values, self.levels, self.exact_text)
         if kind_of(values.dtype) != self.kind and values.null_count() < len(values):
@@ -73,7 +73,7 @@ class Input:
         return floats - self.origin if self.origin else floats
 
     def unusable_rows(self, coded: Array) -> Array:
-        """The positions of gaps, unseen categories and numbers whose powers would overflow."""
+        """Where values are missing or unseen, or so large that their powers would overflow."""
         most = sys.float_info.max ** (1 / self.degree) / 2
         least = 0 if self.kind == "category" else -most
         if not len(coded) or (coded.min() >= least and coded.max() <= most):

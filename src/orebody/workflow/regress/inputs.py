@@ -1,7 +1,7 @@
 """Which columns of a table could be inputs of a regression, and their cells as numbers."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -10,14 +10,16 @@ import polars as pl
 
 from orebody._base.arrays import Array
 from orebody._base.errors import InputError, LimitError
+from orebody._base.parallel.partitions import Partitions
+from orebody.distributed.data.inputs import Table
 from orebody.tables.cells import as_floats, require_workable_size
-from orebody.tables.encoding.categories import MISSING, Categories, match_text
+from orebody.tables.encoding.categories import MISSING
 from orebody.tables.encoding.roles import mixed_notes, unusable_role
 from orebody.tables.source import Source
 from orebody.workflow.regress.design import Input, kind_of
 
 MOST_TERMS = 5_000
-MOST_SPELLINGS = 50_000  # Of a category, in a table that is read in parts.
+MOST_SPELLINGS = 50_000  # Of a category.
 
 
 @dataclass(frozen=True)
@@ -41,13 +43,14 @@ class Candidates(NamedTuple):
     notes: dict[str, list[str]]  # On each input, should it be used.
     left_out: dict[str, str]  # Columns, with the reason.
     names: list[str]  # Of the inputs and the columns left out, in order.
+    codes: dict[str, Array]  # Of each category; empty unless the table is in memory.
 
 
 class Coded(NamedTuple):
     """A column as `Input.code` gives it, with the number and range of the values that it has."""
 
     values: Array
-    present: Array | None  # A flag for each row, unless there is no gap.
+    present: Array | None  # A flag for each row, unless none is missing.
     n_present: int
     low: float
     high: float
@@ -71,50 +74,32 @@ class Cells(NamedTuple):
     first_row: int = 0
 
 
-def read_whole(source: Source, choices: Choices, n_jobs: int | None) -> tuple[Candidates, Cells]:
-    """The candidates and cells of a table in memory."""
-    codes: dict[str, Array] = {}
-
-    def categories(names: Sequence[str]) -> dict[str, Categories]:
-        found = {name: match_text(source.column(name), choices.exact_text) for name in names}
-        codes.update({name: matched.codes for name, matched in found.items()})
-        return found
-
-    found = find_candidates(source, choices, categories, n_jobs)
-    columns = [
-        Coded.of(codes[c.name]) if c.levels else _finite(source, source.column(c.name))
-        for c in found.inputs
-    ]
-    return found, Cells(columns, read_target(source, found.target))
+def read_cells(table: Table, found: Candidates) -> Partitions[Cells]:
+    """The cells of each part."""
+    return table.parts.map_each(_read_part, table.starts[:-1].tolist(), found).keep()
 
 
-def read_part(source: Source, first_row: int, target: str, inputs: Sequence[Input]) -> Cells:
-    """The cells of one part of a table whose candidates are known."""
-    columns = [
-        Coded.of(c.code(source.column(c.name)))
-        if c.levels
-        else _finite(source, source.column(c.name))
-        for c in inputs
-    ]
-    return Cells(columns, read_target(source, target), first_row)
+def _read_part(source: Source, first_row: int, found: Candidates) -> Cells:
+    def read(column: Input) -> Coded:
+        if len(codes := found.codes.get(column.name, ())):
+            return Coded.of(np.asarray(codes))
+        values = source.column(column.name)
+        return Coded.of(column.code(values)) if column.levels else _finite(source, values)
+
+    return Cells(list(map(read, found.inputs)), read_target(source, found.target), first_row)
 
 
-def find_candidates(
-    source: Source,
-    choices: Choices,
-    categories: Callable[[Sequence[str]], Mapping[str, Categories | None]],
-    n_jobs: int | None = None,
-) -> Candidates:
-    """`source` need only show the table's types; `categories` speaks for all its rows."""
+def find_candidates(table: Table, choices: Choices) -> Candidates:
+    source = table.outline
     target, asked = source.resolve(choices.target), choices.columns is not None
     if source.column(target).null_count() == source.height:
         raise InputError(f"The target {target!r} is empty. Choose a column of numbers.")
     read_target(source, target)
-    table = source.columns(_names(source, target, choices), n_jobs=n_jobs)
+    table.require(names := _names(source, target, choices))
     left_out: dict[str, str] = {}
     inputs: dict[str, Input] = {}
-    for values in table.iter_columns():
-        name = values.name
+    for name in names:
+        values = source.column(name)
         if (role := unusable_role(source, values, asked)) is None:
             inputs[name] = _input(source, values)
         elif asked:
@@ -124,17 +109,18 @@ def find_candidates(
         else:
             left_out[name] = role.reason
 
-    notes = {}
-    for name, found in categories([n for n, c in inputs.items() if c.kind == "category"]).items():
+    notes, codes = {}, {}
+    texts = [name for name, column in inputs.items() if column.kind == "category"]
+    for name, found in table.categories(texts, choices.exact_text, MOST_SPELLINGS).items():
         if found is not None:
             inputs[name] = replace(inputs[name], levels=tuple(found.labels), exact_text=found.exact)
-            notes[name] = found.notes + mixed_notes(name, found.labels)
+            notes[name], codes[name] = found.notes + mixed_notes(name, found.labels), found.codes
             continue
         left_out[name] = why = f"it is text with more than {MOST_SPELLINGS:,} different values"
         if asked:
             raise LimitError(f"{name!r} cannot be an input: {why}. Group them, or leave it out.")
         del inputs[name]
-    return Candidates(target, list(inputs.values()), notes, left_out, table.columns)
+    return Candidates(target, list(inputs.values()), notes, left_out, names, codes)
 
 
 def _names(source: Source, target: str, choices: Choices) -> list[str]:
@@ -158,7 +144,7 @@ def _finite(source: Source, values: pl.Series) -> Coded:
 
 
 def read_target(source: Source, name: str) -> Coded:
-    """The column to predict as floats, with NaN for gaps."""
+    """The column to predict as floats, with NaN where it is missing."""
     values = source.column(name)
     if not (values.dtype.is_numeric() or values.dtype in (pl.Boolean, pl.Duration)):
         kind = "dates or times" if values.dtype.is_temporal() else "text"

@@ -22,15 +22,10 @@ from orebody.tables.encoding.categories import match_labels
 from orebody.tables.encoding.roles import most_categories, too_varied_role
 from orebody.tables.source import Source
 from orebody.workflow.regress.design import MOST_DEGREE, Design, Input, Terms
-from orebody.workflow.regress.inputs import (
-    MOST_TERMS,
-    Candidates,
-    Cells,
-    Choices,
-    Coded,
-)
+from orebody.workflow.regress.inputs import MOST_TERMS, Candidates, Cells, Choices, Coded
 
 Value = TypeVar("Value")
+Lone = dict[int, Array]  # For a candidate, the codes of its levels that one fitted row has.
 
 _FEW_LEVELS = 20
 _NO_VALUES = np.empty(0)
@@ -42,18 +37,26 @@ class Learnt(NamedTuple):
     design: Design
     used: list[int]  # The inputs' positions among the candidates.
     renumberings: list[Array | None]  # From a candidate's codes to its input's.
-    heights: list[int]  # The rows of each part that have no gaps.
+    heights: list[int]  # The rows of each part that have no missing value.
     left_out: dict[str, str]  # Columns, with the reason.
     notes: list[str]
+    lone: Lone
+
+    def lone_terms(self, candidates: Candidates) -> set[str]:
+        inputs = ((candidates.inputs[i], codes) for i, codes in self.lone.items())
+        return {
+            f"{column.name}={column.levels[code]}" for column, codes in inputs for code in codes
+        }
 
 
 class _Tally(NamedTuple):
-    """A column in some rows. `values` are a category's codes, or enough numbers for any degree."""
+    """A column in some rows. `values` are enough different numbers for any degree."""
 
     n_rows: int
     low: float
     high: float
     values: Array
+    counts: Array  # Of each level.
 
 
 def learn_design(
@@ -70,15 +73,15 @@ def learn_design(
     used = [i for i, column in enumerate(candidates.inputs) if column.name not in left_out]
     columns = [candidates.inputs[i] for i in used]
 
-    has_powers = choices.degree != 1
-    tallies, gaps, sizes = zip(*parts.collect(_tally_complete, used, has_powers), strict=True)
+    wanted = used, [len(column.levels) for column in columns], choices.degree != 1
+    tallies, missing, sizes = zip(*parts.collect(_tally_complete, *wanted), strict=True)
     y, *complete = _merged(tallies)
     names = [target, *(column.name for column in columns)]
-    gap_notes = _gap_notes(
-        dict(zip(names, map(sum, zip(*gaps, strict=True)), strict=True)), sum(sizes), y.n_rows
+    missing_notes = _missing_notes(
+        dict(zip(names, map(sum, zip(*missing, strict=True)), strict=True)), sum(sizes), y.n_rows
     )
     if y.n_rows < 2 + choices.fit_intercept:
-        raise _too_few_rows(y.n_rows, 1 + choices.fit_intercept, gap_notes)
+        raise _too_few_rows(y.n_rows, 1 + choices.fit_intercept, missing_notes)
     if y.low == y.high:
         raise InputError(
             f"The target {target!r} is {number(y.low)} in every usable row, so there is nothing to "
@@ -90,7 +93,7 @@ def learn_design(
 
     inputs, renumberings = zip(*_settled(source, columns, complete, choices), strict=True)
     design = Design(target, inputs, choices.fit_intercept)
-    _check_size(design, y.n_rows, gap_notes)
+    _check_size(design, y.n_rows, missing_notes)
     notes = [note for column in inputs for note in candidates.notes.get(column.name, ())]
     notes += [
         f"{column.name!r} is {column.levels[0]!r} in every fitted row, so it has no coefficient."
@@ -98,14 +101,28 @@ def learn_design(
         if not column.width
     ]
     heights = [own[0].n_rows for own in tallies]
-    notes = [*source.notes, *notes, *gap_notes]
-    return Learnt(design, used, list(renumberings), heights, left_out, notes)
+    notes = [*source.notes, *notes, *missing_notes]
+    lone = {
+        i: np.flatnonzero(t.counts == 1)
+        for i, t in zip(used, complete, strict=True)
+        if 1 in t.counts
+    }
+    return Learnt(design, used, list(renumberings), heights, left_out, notes, lone)
 
 
-def table_rows(cells: Cells, used: Sequence[int], fitted_rows: Array) -> Array:
-    """Where some of the complete rows are among all the rows."""
-    rows = _complete_rows([cells.y, *(cells.columns[i] for i in used)])
-    return cells.first_row + (fitted_rows if rows is None else rows[fitted_rows])
+def table_rows(cells: Cells, first: int, fitted: Array, used: Sequence[int]) -> Array:
+    """Where some fitted rows are in the table; -1 for those of other parts."""
+    complete = _complete_rows([cells.y, *(cells.columns[i] for i in used)])
+    own, rows = fitted - first, np.full(len(fitted), -1)
+    here = (own >= 0) & (own < len(cells.y.values if complete is None else complete))
+    rows[here] = cells.first_row + (own[here] if complete is None else complete[own[here]])
+    return rows
+
+
+def without_levels(cells: Cells, levels: Lone) -> Cells:
+    """The cells with the target missing in each row that has one of the levels."""
+    found = np.any([np.isin(cells.columns[i].values, codes) for i, codes in levels.items()], axis=0)
+    return cells._replace(y=Coded.of(np.where(found, np.nan, cells.y.values)))
 
 
 def fitted_block(cells: Cells, first_row: int, learnt: Learnt) -> Block:
@@ -123,34 +140,35 @@ def fitted_block(cells: Cells, first_row: int, learnt: Learnt) -> Block:
 
 
 def _complete_rows(columns: Sequence[Coded]) -> Array | None:
-    """The positions of the rows with no gap in any of the columns; None if that is every row."""
+    """The positions of the rows with a value in every column; None if all rows have."""
     flags = [column.present for column in columns if column.present is not None]
     return functools.reduce(np.logical_and, flags).nonzero()[0] if flags else None
 
 
-def _tally(column: Coded, rows: Array | None, with_values: bool = False) -> _Tally:
+def _tally(
+    column: Coded, rows: Array | None, n_levels: int = 0, has_powers: bool = False
+) -> _Tally:
     """Of the values that the column has in `rows`, or in all its rows."""
     if rows is not None:
         column = Coded.of(column.values[rows])
-    distinct = _distinct(column.values) if with_values else _NO_VALUES
-    return _Tally(column.n_present, column.low, column.high, distinct)
+    values = _distinct(column.values) if has_powers and not n_levels else _NO_VALUES
+    counts = np.bincount(column.values, minlength=n_levels) if n_levels else _NO_VALUES
+    return _Tally(column.n_present, column.low, column.high, values, counts)
 
 
 def _distinct(values: Array) -> Array:
-    if values.dtype.kind != "f":
-        return np.flatnonzero(np.bincount(values))
     if len(found := np.unique(values[: 10 * MOST_DEGREE])) <= MOST_DEGREE:
         found = np.unique(values)
     return found[: MOST_DEGREE + 1].copy()
 
 
 def _merged(parts: Sequence[list[_Tally]]) -> list[_Tally]:
-    if len(parts) == 1:
-        return parts[0]
     columns = (zip(*own, strict=True) for own in zip(*parts, strict=True))
     return [
-        _Tally(sum(sizes), min(lows), max(highs), np.unique(np.concatenate(values)))
-        for sizes, lows, highs, values in columns
+        _Tally(
+            sum(sizes), min(lows), max(highs), np.unique(np.concatenate(values)), np.sum(counts, 0)
+        )
+        for sizes, lows, highs, values, counts in columns
     ]
 
 
@@ -161,14 +179,14 @@ def _tally_known(cells: Cells) -> list[_Tally]:
 
 
 def _tally_complete(
-    cells: Cells, used: Sequence[int], has_powers: bool
+    cells: Cells, used: Sequence[int], n_levels: list[int], has_powers: bool
 ) -> tuple[list[_Tally], list[int], int]:
-    """The target and each used column in the complete rows; their gaps; and all the rows."""
+    """The target and used columns in the complete rows; their missing values; and all the rows."""
     columns, n_rows = [cells.columns[i] for i in used], len(cells.y.values)
     rows = _complete_rows([cells.y, *columns])
-    tallies = [_tally(c, rows, has_powers or c.values.dtype.kind != "f") for c in columns]
-    gaps = [n_rows - column.n_present for column in (cells.y, *columns)]
-    return [_tally(cells.y, rows), *tallies], gaps, n_rows
+    tallies = [_tally(c, rows, n, has_powers) for c, n in zip(columns, n_levels, strict=True)]
+    missing = [n_rows - column.n_present for column in (cells.y, *columns)]
+    return [_tally(cells.y, rows), *tallies], missing, n_rows
 
 
 def _why_idle(column: Input, known: _Tally, n_rows: int, intercept: bool) -> str | None:
@@ -182,17 +200,17 @@ def _why_idle(column: Input, known: _Tally, n_rows: int, intercept: bool) -> str
     return None
 
 
-def _gap_notes(gaps: Mapping[str, int], n_rows: int, n_used: int) -> list[str]:
-    """`gaps` begins with the target."""
+def _missing_notes(missing: Mapping[str, int], n_rows: int, n_used: int) -> list[str]:
+    """`missing` begins with the target."""
     if n_used == n_rows:
         return []
-    worst = sorted(filter(gaps.__getitem__, gaps), key=lambda name: -gaps[name])
+    worst = sorted(filter(missing.__getitem__, missing), key=lambda name: -missing[name])
     note = (
         f"{n_rows - n_used:,} of {n_rows:,} rows ({percent(1 - n_used / n_rows)}) "
-        f"{'was' if n_rows - n_used == 1 else 'were'} left out of the fit for gaps: "
-        f"{listed(f'{gaps[name]:,} in {name!r}' for name in worst)}."
+        f"{'was' if n_rows - n_used == 1 else 'were'} left out of the fit for missing values: "
+        f"{listed(f'{missing[name]:,} in {name!r}' for name in worst)}."
     )
-    if gaps[worst[0]] > n_rows / 4 and worst[0] != next(iter(gaps)):
+    if missing[worst[0]] > n_rows / 4 and worst[0] != next(iter(missing)):
         note += f" Excluding {worst[0]!r} would bring rows back."
     return [note]
 
@@ -225,7 +243,9 @@ def _settled(
             # With no intercept, the first category's levels stand in for it.
             has_reference = choices.fit_intercept or column.name != categories[0]
             column = replace(column, has_reference=has_reference)
-            settled.append(_with_levels(column, tally.values, references.get(column.name)))
+            settled.append(
+                _with_levels(column, np.flatnonzero(tally.counts), references.get(column.name))
+            )
         else:
             degree = degrees.get(column.name, 1)
             settled.append((_with_degree(column, tally, degree, only_useful), None))
@@ -252,6 +272,9 @@ def _with_degree(column: Input, tally: _Tally, degree: int, only_useful: bool) -
     if degree > 1 and only_useful:  # A curve through k points needs no power above k - 1.
         degree = max(1, min(degree, len(tally.values) - 1))
     origin = float(math.floor(tally.low)) if column.kind == "date" else 0.0
+    if origin and tally.high - tally.low > 7 * tally.n_rows:
+        # Among sparse dates, such as birthdays, the earliest is one row's own: use its New Year.
+        origin = float(np.datetime64(int(origin), "D").astype("M8[Y]").astype("M8[D]").astype(int))
     if degree > 1 or origin:
         column = replace(column, degree=degree, origin=origin)
     if degree > 1 and len(column.unusable_rows(np.array([tally.low, tally.high]))):
@@ -267,12 +290,12 @@ def _too_few_rows(n_rows: int, n_coefficients: int, hints: list[str]) -> InputEr
     )
 
 
-def _check_size(design: Design, n_rows: int, gap_notes: list[str]) -> None:
+def _check_size(design: Design, n_rows: int, missing_notes: list[str]) -> None:
     n_terms = sum(column.width for column in design.inputs)
     widest = max(design.inputs, key=lambda column: column.width)
     hints = [f"{widest.name!r} alone gives {widest.width:,} terms."] if widest.width > 1 else []
     if n_rows <= n_terms + design.intercept:
-        raise _too_few_rows(n_rows, n_terms + design.intercept, gap_notes + hints)
+        raise _too_few_rows(n_rows, n_terms + design.intercept, missing_notes + hints)
     if n_terms > MOST_TERMS:
         raise LimitError(
             f"The regression has {n_terms:,} terms, and the limit is {MOST_TERMS:,}. "

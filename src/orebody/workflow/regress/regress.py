@@ -1,26 +1,31 @@
 """`regress`: from a raw table to a fitted, explained linear regression."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from orebody._base.checks import flag, real_number, whole_number
 from orebody._base.errors import InputError
-from orebody._base.parallel.partitions import LocalPartitions, Partitions
-from orebody._base.parallel.scale_out import scaled
+from orebody._base.parallel.partitions import Partitions
 from orebody._base.parallel.threads import Job
 from orebody._base.text import counted, listed
 from orebody._base.trace import Trace
-from orebody.distributed.data.inputs import in_parts
+from orebody.distributed.data.inputs import Table, open_input
 from orebody.regression.blocks import Block, local_blocks
 from orebody.regression.explain import explain_fit
 from orebody.regression.influence import measure_influence
 from orebody.regression.solvers.least_squares import Fit, require_room, solve
-from orebody.tables.source import open_table
 from orebody.workflow.regress.design import MOST_DEGREE, Design
-from orebody.workflow.regress.inputs import Choices, read_whole
-from orebody.workflow.regress.learning import fitted_block, learn_design, table_rows
+from orebody.workflow.regress.inputs import Candidates, Cells, Choices, find_candidates, read_cells
+from orebody.workflow.regress.learning import (
+    Lone,
+    fitted_block,
+    learn_design,
+    table_rows,
+    without_levels,
+)
 from orebody.workflow.regress.result import Record, Regression
 
 
@@ -40,8 +45,8 @@ def regress(
 ) -> Regression:
     """Fit a linear regression of one column of a table on the others.
 
-    Text columns are coded as categories and dates as days. Rows with gaps are left out of the
-    fit, and counted in the result's `notes`.
+    Text columns are coded as categories and dates as days. Rows with missing values are left
+    out of the fit, and counted in the result's `notes`.
 
     Parameters
     ----------
@@ -84,18 +89,43 @@ def regress(
         flag("fit_intercept", fit_intercept),
         flag("exact_text", exact_text),
     )
-    if in_parts(table):
-        return scaled().regress_parts(table, choices, float(level), explain, n_jobs)
-    source = open_table(table)
-    candidates, cells = read_whole(source, choices, n_jobs)
+    opened = open_input(table, n_jobs=n_jobs)
+    found = find_candidates(opened, choices)
+    request = _Request(opened, found, choices, float(level), n_jobs)
+    return _fit_cells(read_cells(opened, found), request, explain)
+
+
+class _Request(NamedTuple):
+    table: Table
+    candidates: Candidates
+    choices: Choices
+    level: float
+    n_jobs: int | None
+
+
+def _fit_cells(cells: Partitions[Cells], request: _Request, explain: bool = False) -> Regression:
+    table, candidates, choices, level, n_jobs = request
+    learnt = learn_design(cells, table.outline, candidates, choices)
+    record = Record(table.height, learnt.left_out, learnt.notes, vars(choices), level)
+    firsts = np.cumsum([0, *learnt.heights[:-1]]).tolist()
+    blocks = cells.map_each(fitted_block, firsts, learnt).only(
+        np.flatnonzero(learnt.heights).tolist()
+    )
     with Job("Fitting", n_jobs) as job:
-        learnt = learn_design(LocalPartitions([cells], job, 0), source, candidates, choices)
-        record = Record(source.height, learnt.left_out, learnt.notes, vars(choices), float(level))
-        blocks = local_blocks(fitted_block(cells, 0, learnt), job)
-        result = fit_design(blocks, learnt.design, record, explain)
-    rows = table_rows(cells, learnt.used, result.influence.strongest["row"])
-    result.place_rows(rows, list(map(source.place, rows.tolist())))
+        if len(blocks) == 1:
+            blocks = local_blocks(blocks.gather()[0], job)
+        result = _fit_design(blocks, learnt.design, record, explain)
+    fitted = result.influence.strongest["row"]
+    rows = np.max(cells.map_each(table_rows, firsts, fitted, learnt.used).gather(), axis=0)
+    result.rows, result.places = rows, table.places(rows)
+    if learnt.lone:
+        result.lone_terms = learnt.lone_terms(candidates)
+        result.refit = partial(_without_lone_rows, cells, request, learnt.lone)
     return result
+
+
+def _without_lone_rows(cells: Partitions[Cells], request: _Request, lone: Lone) -> Regression:
+    return _fit_cells(cells.map(without_levels, lone), request)
 
 
 def _names(given: object) -> list[str] | str | None:
@@ -117,7 +147,7 @@ def _degrees(given: object) -> int | dict[str, int]:
     return checked(given)
 
 
-def fit_design(
+def _fit_design(
     blocks: Partitions[Block], design: Design, record: Record, explain: bool = False
 ) -> Regression:
     """Fit blocks of a design's terms, wherever they live. Their `first_row`s must run on."""

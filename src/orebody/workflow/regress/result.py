@@ -1,5 +1,6 @@
 """The result of `regress`: its tables and figures, its predictions, and its saved form."""
 
+from collections.abc import Callable
 from functools import cached_property, partial
 from typing import Any, NamedTuple, Self
 
@@ -9,13 +10,13 @@ import polars as pl
 from orebody._base.archive import saved_array
 from orebody._base.arrays import Array
 from orebody._base.checks import one_of, real_number, whole_number
-from orebody._base.parallel.scale_out import scaled
+from orebody._base.errors import InputError, warn
 from orebody._base.parallel.threads import Job
 from orebody._base.reportable import Reportable
 from orebody._base.saveable import Saveable
 from orebody._base.text import counted, listed, number
 from orebody._base.trace import Trace
-from orebody.distributed.data.inputs import in_parts
+from orebody.distributed.data.inputs import in_parts, map_rows
 from orebody.regression import inference
 from orebody.regression.blocks import Block, local_blocks
 from orebody.regression.influence import NO_POINTS, Influence
@@ -50,7 +51,7 @@ class Regression(Reportable, Saveable):
     target, terms
         The column predicted, and the names of the coefficients.
     n_rows, n_dropped
-        The rows fitted, and those left out for gaps.
+        The rows fitted, and those left out for missing values.
     r_squared, adjusted_r_squared
         The share of the target's variation that is explained: about its mean or, with no
         intercept, about zero.
@@ -99,12 +100,11 @@ class Regression(Reportable, Saveable):
         self.residual_sd = float(fit.residual_sd[0])
         self.rmse = float(fit.residual_norms[0]) / fit.n_rows**0.5
         self.loo_rmse = (influence.left_out_squares / (fit.n_rows - influence.n_pinned)) ** 0.5
-        self._rows = influence.strongest["row"]
-        self._places = [f"fitted row {row}" for row in self._rows.tolist()]
-
-    def place_rows(self, rows: Array, places: list[str]) -> None:
-        """Number and name the influential rows as their table does."""
-        self._rows, self._places = rows, places
+        # What only a model that was fitted in this process has.
+        self.rows: Array = np.empty(0, np.int64)  # The influential rows' numbers in the table.
+        self.places: list[str] = []
+        self.lone_terms: set[str] = set()  # Levels of one row, whose values they would give away.
+        self.refit: Callable[[], Regression] | None = None  # The same fit without those rows.
 
     def without_rows(self) -> "Regression":
         """The model alone, which is small enough to send to workers."""
@@ -157,8 +157,8 @@ class Regression(Reportable, Saveable):
         scale = (self.model_df + self.design.intercept) * self.residual_sd**2
         return _frame(
             {
-                "row": self._rows,
-                "place": pl.Series(self._places, dtype=pl.String),
+                "row": self.rows,
+                "place": pl.Series(self.places, dtype=pl.String),
                 "actual": points["y"],
                 "predicted": points["y"] - points["residual"],
                 "residual": points["residual"],
@@ -200,7 +200,7 @@ class Regression(Reportable, Saveable):
     ) -> pl.DataFrame:
         """prediction, low, high and reason, for each row of a table.
 
-        A row with a gap, or with a category that the fit never saw, has nulls and the reason.
+        A row with a missing value, or a category that the fit never saw, has nulls and the reason.
 
         Parameters
         ----------
@@ -214,34 +214,36 @@ class Regression(Reportable, Saveable):
         n_jobs
             Threads to use; by default, every core.
         """
-        own_scatter = one_of("interval", interval, ("prediction", "confidence")) == "prediction"
+        one_of("interval", interval, ("prediction", "confidence"))
         level = self.level if level is None else real_number("level", level, 0, 1, above=True)
-        if in_parts(new_table):
-            predict = partial(self.without_rows().predict, interval=interval, level=level, n_jobs=1)
-            return scaled().score_rows(new_table, predict, n_jobs)
-        source = open_table(new_table)
+        table = new_table if in_parts(new_table) else open_table(new_table)
+        answer = partial(self.without_rows().answers, n_jobs=n_jobs, interval=interval, level=level)
+        predicted = map_rows(table, answer, n_jobs)
+        if isinstance(table, Source):
+            warn(table.notes)
+        return predicted
+
+    def answers(
+        self,
+        source: Source,
+        n_jobs: int | None = None,
+        interval: str = "prediction",
+        level: float = 0,
+    ) -> pl.DataFrame:
+        """`predict` for a table in memory, with no warnings."""
         terms = self.design.read(source, n_jobs)
         reasons = _reasons(source, terms)
-        rows: slice | Array = slice(0, source.height)
-        if reasons.null_count() < source.height:
-            rows = np.flatnonzero(reasons.is_null().to_numpy())
-        values, margins, broken = self.forecast(terms[rows], n_jobs)
-        margins += own_scatter
-        np.sqrt(margins, out=margins)
-        margins *= inference.t_multiplier(self.fit, level) * self.residual_sd
-        values, margins = (
-            _placed(values, rows, source.height),
-            _placed(margins, rows, source.height),
-        )
+        is_whole = reasons.null_count() == source.height
+        rows = slice(None) if is_whole else np.flatnonzero(reasons.is_null().to_numpy())
+        forecast = self.forecast(terms[rows], n_jobs)
+        values, leverages, broken = (_placed(own, rows, source.height) for own in forecast)
         for position in self.fit.basis.dependent:
-            if len(breaking := np.flatnonzero(broken == position)):
-                breaking, term = (
-                    np.arange(source.height)[rows][breaking],
-                    self.design.terms[position - 1],
-                )
-                why = f"{term!r} does not follow the other inputs as it did in every fitted row"
-                reasons.scatter(breaking, why)
-                values[breaking] = np.nan
+            why = "does not follow the other inputs as it did in every fitted row"
+            breaking = np.flatnonzero(broken == position)
+            reasons.scatter(breaking, f"{self.design.terms[position - 1]!r} {why}")
+            values[breaking] = np.nan
+        margins = np.sqrt(leverages + (interval == "prediction"))
+        margins *= inference.t_multiplier(self.fit, level or self.level) * self.residual_sd
         bounds = {"low": values - margins, "high": values + margins}
         return _frame({"prediction": values, **bounds, "reason": reasons})
 
@@ -255,12 +257,26 @@ class Regression(Reportable, Saveable):
         self, source: Source, typed: bool = False, n_jobs: int | None = None
     ) -> pl.DataFrame:
         """The cells of a table that has the target, followed by predictions and residuals."""
-        predicted = self.predict(source, n_jobs=n_jobs)
+        predicted = self.answers(source, n_jobs)
         actual = pl.Series(read_target(source, self.target).values, nan_to_null=True)
         residual = (actual - predicted["prediction"]).alias("residual")
         return source.with_columns(predicted.insert_column(3, residual), typed)
 
+    def without_lone_levels(self) -> "Regression":
+        """The model fitted again until no level has a single row, whose values it would hold."""
+        model, way_out = self, "keep_rows=True saves the model as it is."
+        try:
+            while model.refit:
+                model = model.refit()
+        except InputError:
+            raise InputError(f"The model holds rows that are alone in a level. {way_out}") from None
+        rows = counted(self.n_rows - model.n_rows, "row")
+        warn([f"The saved model leaves out {rows} with a level that no other row has. {way_out}"])
+        return model
+
     def to_state(self, keep_rows: bool) -> dict[str, Any]:
+        if self.refit and not keep_rows:
+            return self.without_lone_levels().to_state(keep_rows)
         fit = {**self.fit._asdict(), "basis": self.fit.basis._asdict()}
         variances, squares, n_pinned, _, _ = self.influence
         state = {"design": self.design.to_json(), "fit": fit, "record": self.record._asdict()}

@@ -1,5 +1,6 @@
 import datetime
 import json
+import re
 import zipfile
 from pathlib import Path
 
@@ -326,7 +327,7 @@ def test_the_sample_is_even_and_ties_in_influence_keep_table_order():
     result = ob.regress(table, "y")
     assert list(result.influential["row"]) == list(range(20))
     sample = result.influence.sample
-    assert_allclose(np.bincount(sample["row"] // 9_000), 2_000, atol=5)
+    assert_allclose(np.bincount(sample["row"] // 9_000), 1_800, atol=5)
     assert_allclose([sample["x"], sample["y"]], [sample["row"] % 2, sample["row"] % 4])
 
 
@@ -335,3 +336,37 @@ def test_reasons_land_on_their_own_rows_among_gaps():
     predicted = ob.regress(table, "y").predict(pl.DataFrame({"x1": [None, 5, 5], "x2": [1, 9, 7]}))
     assert list(predicted["prediction"]) == [None, None, 11]
     assert [reason and reason[:4] for reason in predicted["reason"]] == ["'x1'", "'x2'", None]
+
+
+def test_a_level_of_one_row_is_kept_out_of_models_and_reports(tmp_path):
+    table = pl.concat([PLANS, PLANS, pl.DataFrame({"plan": ["Chief"], "y": [987_656]})])
+    result = ob.regress(table, "y")
+    result.report(tmp_path / "page.html")
+    assert not re.search("Chief|987,65", (tmp_path / "page.html").read_text())
+    result.report(tmp_path / "page.html", rows=True)
+    assert "987,656" in (tmp_path / "page.html").read_text()
+    with pytest.warns(ob.OrebodyWarning, match="leaves out 1 row"):
+        result.save(tmp_path / "model")
+    assert b"Chief" not in zipfile.ZipFile(tmp_path / "model").read("model.json")
+    assert list(ob.load(tmp_path / "model").predict(table[6:])["prediction"]) == [11, 11, None]
+    result.save(tmp_path / "model", keep_rows=True)
+    assert ob.load(tmp_path / "model").predict(table)["prediction"][8] == 987_656
+
+
+def test_a_model_of_nothing_but_single_rows_needs_leave_to_keep_them(tmp_path):
+    result = ob.regress(pl.DataFrame({"plan": [*"AABC"], "y": [1, 2, 3, 4]}), "y")
+    with pytest.raises(ob.InputError, match="keep_rows=True"):
+        result.save(tmp_path / "model")
+
+
+def test_sparse_dates_are_not_counted_from_the_earliest_birthday():
+    born = [datetime.date(1961 + 3 * n, 7, 19) for n in range(5)]
+    (column,) = ob.regress(LINE.with_columns(x=pl.Series(born)), "y").design.inputs
+    assert column.origin == (datetime.date(1961, 1, 1) - datetime.date(1970, 1, 1)).days
+
+
+def test_predict_warns_of_a_skipped_row(tmp_path):
+    (path := tmp_path / "new.csv").write_text("shop,x\na,1\nb,2\nc,4\nTotal,7\n")
+    with pytest.warns(ob.OrebodyWarning, match="(?i)total"):
+        predicted = ob.regress(LINE, "y").predict(path)
+    assert list(predicted["prediction"]) == pytest.approx([2.8, 3.4, 4.6])

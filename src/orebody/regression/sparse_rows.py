@@ -4,8 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from orebody._base.arrays import Array, kernel_array
-from orebody._base.compile.jit import lean_kernel
+from orebody._base.arrays import Array, kernel_array, require_finite
 from orebody._base.errors import InputError
 
 
@@ -15,13 +14,6 @@ class Entries(NamedTuple):
     starts: Array
     columns: Array
     values: Array
-
-
-@lean_kernel
-def _spread_out(entries: Entries, dense: Array) -> None:
-    for row in range(len(dense)):
-        for at in range(entries.starts[row], entries.starts[row + 1]):
-            dense[row, entries.columns[at]] += entries.values[at]
 
 
 class SparseRows:
@@ -53,24 +45,22 @@ class SparseRows:
         entries = Entries(starts[rows.start : rows.stop + 1], columns, values)
         return SparseRows(entries, self.shape[1], self.dtype)
 
-    def require_finite(self, first_row: int = 0) -> None:
+    def tocsr(self) -> Any:
+        from scipy.sparse import csr_array
+
         starts, columns, values = self.entries
+        own = slice(starts[0], starts[-1])
+        return csr_array((values[own], columns[own], starts - starts[0]), self.shape)
+
+    def toarray(self) -> Array:
+        return self.tocsr().toarray().astype(self.dtype, copy=False)
+
+    def require_finite(self, first_row: int = 0) -> None:
+        starts, _, values = self.entries
         if not (finite := np.isfinite(values[starts[0] : starts[-1]])).all():
-            at = starts[0] + finite.argmin()
-            row = first_row + np.searchsorted(starts, at, side="right") - 1
-            kind = "NaN" if np.isnan(values[at]) else "infinity"
-            raise InputError(
-                f"X holds {kind} at row {row}, column {columns[at]}; fill or drop such values."
-            )
+            row = int(np.searchsorted(starts, starts[0] + finite.argmin(), side="right")) - 1
+            require_finite(self[row : row + 1].toarray(), "X", first_row + row)
 
     def largest(self) -> Array:
         """The greatest size in each column."""
-        starts, columns, values = self.entries
-        own, largest = slice(starts[0], starts[-1]), np.zeros(self.shape[1])
-        np.maximum.at(largest, columns[own], np.abs(values[own]))
-        return largest
-
-    def toarray(self) -> Array:
-        dense = np.zeros(self.shape)
-        _spread_out(self.entries, dense)
-        return dense.astype(self.dtype, copy=False)
+        return abs(self.tocsr().copy()).max(axis=0).toarray()

@@ -81,3 +81,8 @@ def test_values_beyond_given_edges_get_open_ended_bins():
 def test_senseless_edges_are_refused(edges):
     with pytest.raises(InputError, match="'age'"):
         given_bins(np.ones(3), edges, "age")
+
+
+def test_the_outer_edges_are_no_row_s_own_value():
+    bins = learn_bins(np.array([21_350, 30_000, 41_000, 52_000, 60_500, 187_654.0]), 2, "quantile")
+    assert (bins.lows[0], bins.highs[-1]) == (20_000, 190_000)
