@@ -24,7 +24,6 @@ INTERNAL = {
     "Rules": "from_state|recommendations",
     "Segmentation": "from_state|most_unusual|placed|rows|scored|shown|verdicts|with_originals"
     "|without_rows",
-    "Sequences": "holders|ids_at|median_waits|n_holders",
     "Transactions": "count|from_pairs|holding|ids_of",
 }
 

@@ -30,7 +30,6 @@ from .estimators.kmeans import KMeans as KMeans
 from .estimators.kmedoids import KMedoids as KMedoids
 from .estimators.linear_regression import LinearRegression as LinearRegression
 from .estimators.mixture import GaussianMixture as GaussianMixture
-from .sequential.data.sequences import Sequences as Sequences
 from .sequential.gsp.steps import gsp_candidates as gsp_candidates
 from .sequential.gsp.steps import gsp_join as gsp_join
 from .sequential.gsp.steps import gsp_prune as gsp_prune
@@ -38,6 +37,7 @@ from .sequential.gsp.steps import is_contiguous_subsequence as is_contiguous_sub
 from .sequential.mine import frequent_sequences as frequent_sequences
 from .sequential.result import FrequentSequences as FrequentSequences
 from .sequential.rules import SequenceRules as SequenceRules
+from .sequential.sequences import Sequences as Sequences
 from .tables.read import read_table as read_table
 from .workflow.regress.regress import regress as regress
 from .workflow.regress.result import Regression as Regression

@@ -12,7 +12,7 @@ from orebody.cli.options import Reading, names
 if TYPE_CHECKING:
     from orebody.association.baskets.attributes import BinsArgument
     from orebody.association.baskets.transactions import Transactions
-    from orebody.sequential.data.sequences import Sequences
+    from orebody.sequential.sequences import Sequences
     from orebody.tables.source import Source
 
 BasketFile = Annotated[

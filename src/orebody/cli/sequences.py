@@ -12,7 +12,7 @@ from orebody.cli.options import Explain, Output, Reading, Threads, names
 from orebody.cli.pattern_search import PATTERNS, PatternSearch
 
 if TYPE_CHECKING:
-    from orebody.sequential.data.sequences import Sequences
+    from orebody.sequential.sequences import Sequences
 
 EventFile = Annotated[Path, Parameter(help="A table with one event a row, or an SPMF file.")]
 
@@ -34,14 +34,14 @@ class EventLog:
 
 @Parameter(name="*", group=PATTERNS)
 @dataclass(frozen=True)
-class Search(PatternSearch):
+class SequenceSearch(PatternSearch):
     algorithm: Literal["auto", "prefixspan", "gsp"] = "auto"
     """Both give the same patterns. Auto is prefixspan, or gsp with --explain."""
 
 
 @Parameter(name="*", group=Group.create_ordered("Timing (a number, or 7d, 12h, 30m)", sort_key=-2))
 @dataclass(frozen=True)
-class Gaps:
+class Constraints:
     min_gap: str | None = None
     """Each step must come more than this after the one before."""
     max_gap: str | None = None
@@ -72,8 +72,8 @@ def sequences(
     /,
     *,
     log: EventLog = EventLog(),
-    search: Search = Search(),
-    gaps: Gaps = Gaps(),
+    search: SequenceSearch = SequenceSearch(),
+    constraints: Constraints = Constraints(),
     rule_options: RuleOptions = RuleOptions(),
     explain: Explain = False,
     n_jobs: Threads = None,
@@ -88,8 +88,8 @@ def sequences(
     from orebody.sequential.mine import frequent_sequences
 
     check_destinations(output, inputs=[file])
-    data = _read(file, log, reading, n_jobs)
-    keywords = {**asdict(search), "has": item_names(search.has, data), **gaps.keywords()}
+    data = read_events(file, log, reading, n_jobs)
+    keywords = {**asdict(search), "has": item_names(search.has, data), **constraints.keywords()}
     found = frequent_sequences(data, **keywords, explain=explain, n_jobs=n_jobs)
     if rule_options == RuleOptions():
         deliver(found, output, rows=found.to_polars)
@@ -98,8 +98,8 @@ def sequences(
         deliver(rules, output, rows=rules.to_polars)
 
 
-def _read(file: Path, log: EventLog, reading: Reading, n_jobs: int | None) -> "Sequences":
-    from orebody.sequential.data.sequences import Sequences
+def read_events(file: Path, log: EventLog, reading: Reading, n_jobs: int | None) -> "Sequences":
+    from orebody.sequential.sequences import Sequences
     from orebody.tables.encoding.likely_columns import likely_columns
     from orebody.tables.write import ENDINGS
 

@@ -10,12 +10,6 @@ __getattr__, __dir__, __all__ = lazy_loader.attach(
         "jobs.patterns.tables": ["baskets_of_flags", "baskets_of_table"],
         "jobs.patterns.baskets": ["baskets_of_lists", "baskets_of_rows"],
         "jobs.patterns.itemsets": ["mine_baskets"],
-        "jobs.patterns.sequences": [
-            "count_events",
-            "mine_events",
-            "sequences_of_lists",
-            "sequences_of_rows",
-        ],
         "data.rows": ["score_rows"],
         "jobs.segments": ["segment_parts"],
         "data.table": ["open_parts"],

@@ -1,9 +1,9 @@
 """Closed and maximal patterns, picked from a tree of frequent ones.
 
-Each pattern beats those that it yields by losing one item: always for maximal patterns, and at an
-equal count for closed ones. That takes about `length ** 2` look-ups a pattern. The tree may lack
-patterns that cannot be closed, so where the shorter pattern is missing, further items are dropped
-until one turns up. With `contiguous`, a middle element may shrink but not vanish.
+A pattern subsumes the sub-patterns that have one item fewer: always for maximal patterns, and if
+their counts are equal for closed ones. Finding them takes about `length ** 2` look-ups a pattern.
+The search may have skipped patterns that cannot be closed, so where a sub-pattern is missing, more
+items are deleted until one is found. With `contiguous`, a middle element may shrink but not vanish.
 """
 
 from typing import NamedTuple
@@ -32,35 +32,35 @@ class _Tree(NamedTuple):
     offsets: Array
     children: Array
     child_steps: Array
-    passed_over: Array  # Beaten by its only child, which does its work as well.
+    redundant: Array  # Subsumed by its only child, which subsumes its sub-patterns too.
     contiguous: bool
 
 
-def unbeaten(store: PatternStore, kind: str, contiguous: bool, n_jobs: int | None) -> Array:
-    """Which nodes are of `kind`. They must be in dictionary order and include every closed one."""
+def is_condensed(store: PatternStore, kind: str, contiguous: bool, n_jobs: int | None) -> Array:
+    """Which nodes are of `kind`. The store holds every closed pattern, in dictionary order."""
     parents, steps = kernel_array(store.parents), kernel_array(store.items)
     counts = kernel_array(store.counts) if kind == "closed" else np.zeros_like(parents)
     offsets, children = grouped(parents + 1, len(parents) + 1)
-    beaten = np.diff(offsets[1:]) == 1
-    beaten[beaten] = counts[beaten] == counts[children[offsets[1:-1][beaten]]]
+    subsumed = np.diff(offsets[1:]) == 1
+    subsumed[subsumed] = counts[subsumed] == counts[children[offsets[1:-1][subsumed]]]
     tree = _Tree(
-        parents, steps, counts, offsets, children, steps[children], beaten.copy(), contiguous
+        parents, steps, counts, offsets, children, steps[children], subsumed.copy(), contiguous
     )
     longest = int(store.row_lengths().max(initial=0))
     memo_size = 1 << min((4 * longest * longest).bit_length(), _MOST_MEMO_BITS)
 
-    def judge(block: slice) -> None:
+    def mark(block: slice) -> None:
         path, stack = np.empty(longest, np.int32), np.empty((longest + 2, 3), np.int64)
         nodes = np.arange(*block.indices(len(parents)))
-        _mark_beaten(tree, nodes, path, stack, np.full((memo_size, 2), -1), beaten, job.signal)
+        _mark_subsumed(tree, nodes, path, stack, np.full((memo_size, 2), -1), subsumed, job.signal)
 
     with Job(f"Picking {kind} patterns", n_jobs) as job:
-        job.map(judge, row_blocks(len(parents)))
-    return ~beaten
+        job.map(mark, row_blocks(len(parents)))
+    return ~subsumed
 
 
 @inline
-def _take(tree: _Tree, node: int, step: int, skipped: int) -> int:
+def _child(tree: _Tree, node: int, step: int, skipped: int) -> int:
     """The child for `step`, after `skipped` elements were opened by items that were dropped."""
     opened = skipped + (step & OPENS)
     if tree.contiguous and opened > 1 and node != ROOT:
@@ -86,12 +86,18 @@ def _is_new(memo: Array, pattern: int, key: int) -> bool:
 
 
 @lean_kernel
-def _mark_beaten(
-    tree: _Tree, nodes: Array, path: Array, stack: Array, memo: Array, beaten: Array, signal: Array
+def _mark_subsumed(
+    tree: _Tree,
+    nodes: Array,
+    path: Array,
+    stack: Array,
+    memo: Array,
+    subsumed: Array,
+    signal: Array,
 ) -> None:
     end = len(path)
     for pattern in nodes:
-        if tree.passed_over[pattern]:
+        if tree.redundant[pattern]:
             continue
         node, start = pattern, end
         while node != ROOT:
@@ -103,18 +109,18 @@ def _mark_beaten(
             height -= 1
             node, position, skipped = stack[height, 0], stack[height, 1], stack[height, 2]
             if position + 1 < end:
-                child = _take(tree, node, path[position], skipped)
+                child = _child(tree, node, path[position], skipped)
                 stack[height, 0], stack[height, 1], stack[height, 2] = child, position + 1, 0
                 height += child != _MISSING
             skipped = min(2, skipped + (path[position] & OPENS))
             shorter = node
             for later in range(position + 1, end):
-                shorter = _take(tree, shorter, path[later], skipped * (later == position + 1))
+                shorter = _child(tree, shorter, path[later], skipped * (later == position + 1))
                 if shorter == _MISSING:
                     break
-            if shorter >= 0 and not tree.passed_over[shorter]:
+            if shorter >= 0 and not tree.redundant[shorter]:
                 if tree.counts[shorter] == tree.counts[pattern]:
-                    beaten[shorter] = True
+                    subsumed[shorter] = True
             elif position + 1 < end and _is_new(
                 memo, pattern, (node * end + position) * 3 + skipped
             ):

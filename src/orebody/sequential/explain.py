@@ -10,20 +10,31 @@ from orebody._base.trace import MOST_ROWS, MOST_STEPS, Trace
 from orebody.patterns.grouping import grouped
 from orebody.patterns.store import ROOT, PatternStore
 from orebody.patterns.vocabulary import Vocabulary
+from orebody.sequential.data.events import Timing
 from orebody.sequential.gsp import search as gsp
-from orebody.sequential.patterns import bracketed, pattern_of, row_steps
+from orebody.sequential.patterns import bracket_text, pattern_of, row_steps
 
 
-def opening(algorithm: str, n_sequences: int, min_count: int) -> Trace:
+def start_trace(algorithm: str, n_sequences: int, min_count: int) -> Trace:
     name = "GSP" if algorithm == "gsp" else "Pattern growth"
     return Trace(f"{name} on {counted(n_sequences, 'sequence')}, min count {min_count:,}")
 
 
 def _text(steps: Iterable[int], vocabulary: Vocabulary) -> str:
-    return bracketed(pattern_of(steps, vocabulary))
+    return bracket_text(pattern_of(steps, vocabulary))
 
 
-def add_pass(
+def record_passes(
+    trace: Trace, passes: Iterator[gsp.Pass], timing: Timing, vocabulary: Vocabulary
+) -> Iterator[gsp.Pass]:
+    before = None
+    for done in passes:
+        _add_pass(trace, done, before, timing.max_gap is not None, vocabulary)
+        before, _ = done.frequent()
+        yield done
+
+
+def _add_pass(
     trace: Trace, done: gsp.Pass, before: Array | None, contiguous: bool, vocabulary: Vocabulary
 ) -> None:
     """Record one pass of GSP; `before` holds the frequent patterns of the pass before."""
@@ -43,18 +54,15 @@ def add_pass(
             pruned=len(pruned),
         )
     if len(survivors):
+        outcomes = (
+            "frequent" if count >= done.min_count else "eliminated" for count in done.counts
+        )
+        texts = (_text(steps, vocabulary) for steps in survivors)
         trace.add(
             f"Pass {length}: count and eliminate",
             f"Frequent: {n_frequent:,} of {counted(len(survivors), 'candidate')}.",
             ("candidate", "count", "outcome"),
-            (
-                (
-                    _text(steps, vocabulary),
-                    int(count),
-                    "frequent" if count >= done.min_count else "eliminated",
-                )
-                for steps, count in zip(survivors, done.counts, strict=True)
-            ),
+            zip(texts, map(int, done.counts), outcomes, strict=True),
             n_rows=len(survivors),
             counted=len(survivors),
             frequent=n_frequent,
@@ -78,17 +86,11 @@ def add_growth(trace: Trace, tree: PatternStore, vocabulary: Vocabulary) -> None
     prefixes = np.flatnonzero(np.diff(offsets)) - 1
     for node in prefixes[:MOST_STEPS]:
         grown = children[offsets[node + 1] : offsets[node + 2]]
-        if node == ROOT:
-            title = "Frequent items"
-        else:
+        title = "Frequent items"
+        if node != ROOT:
             title = f"Grow {_text(row_steps(tree.select(np.array([node])))[0], vocabulary)}"
-        trace.add(
-            title,
-            "",
-            ("pattern", "count"),
-            _rows(tree._replace(rows=grown), vocabulary),
-            len(grown),
-        )
+        rows = _rows(tree._replace(rows=grown), vocabulary)
+        trace.add(title, "", ("pattern", "count"), rows, len(grown))
     trace.steps_left_out += len(prefixes[MOST_STEPS:])
 
 

@@ -1,4 +1,4 @@
-"""Where one pattern occurs: the sequences that hold it, and the times of its elements.
+"""Where one pattern occurs: the sequences that contain it, and the times of its elements.
 
 This joins the occurrence lists of the pattern's items, as SPADE does (Zaki, 2001), in time
 `m log m` for their m events. The states and zones are those of `timed_growth`.
@@ -10,27 +10,46 @@ import numpy as np
 
 from orebody._base.arrays import Array
 from orebody.sequential.data.events import Events, Timing
-from orebody.sequential.data.reach import AFTER, GAP_END, OWNER, SPAN_END, WINDOW_END, reach_table
+from orebody.sequential.data.reach import (
+    AFTER,
+    GAP_END,
+    SEQUENCE,
+    SPAN_END,
+    WINDOW_END,
+    reach_table,
+)
 
 
 class Matches(NamedTuple):
     """For each place where a match ends, in order, the match that starts latest.
 
-    Element j of match i lasts from `starts[j, i]` to `ends[j, i]`.
+    Match i is in sequence `sequences[i]`. Its element j lasts from `starts[j, i]` to `ends[j, i]`.
     """
 
-    owners: Array
+    sequences: Array
     starts: Array
     ends: Array
 
-    def earliest(self) -> "Matches":
-        """The first match that each sequence completes."""
-        first = np.flatnonzero(np.diff(self.owners, prepend=np.int32(-1)) > 0)
-        return Matches(self.owners[first], self.starts.take(first, 1), self.ends.take(first, 1))
+    def first(self) -> Array:
+        """The numbers of the first match that each sequence completes."""
+        return np.flatnonzero(np.diff(self.sequences, prepend=np.int32(-1)) > 0)
 
-    def waits(self) -> Array:
-        """A row for each element but the first: how long after the one before it starts."""
-        return self.starts[1:] - self.ends[:-1]
+
+def supporting_rows(events: Events, timing: Timing, elements: list[list[int]]) -> Array:
+    """The sequences that contain a pattern."""
+    matches = find_matches(events, timing, elements)
+    return matches.sequences[matches.first()]
+
+
+def support_count(events: Events, timing: Timing, elements: list[list[int]]) -> int:
+    return len(find_matches(events, timing, elements).first())
+
+
+def step_waits(events: Events, timing: Timing, elements: list[list[int]]) -> Array:
+    """A row for each element but the first: the wait before it, in each sequence's first match."""
+    matches = find_matches(events, timing, elements)
+    first = matches.first()
+    return matches.starts[1:].take(first, 1) - matches.ends[:-1].take(first, 1)
 
 
 def find_matches(events: Events, timing: Timing, elements: list[list[int]]) -> Matches:
@@ -55,7 +74,7 @@ def find_matches(events: Events, timing: Timing, elements: list[list[int]]) -> M
     for index, (firsts, lasts, zones) in reversed(list(enumerate(trail))):
         starts[index], ends[index] = events.times[firsts[chosen]], events.times[lasts[chosen]]
         chosen = zones[chosen]
-    return Matches(reach[last, OWNER], starts, ends)
+    return Matches(reach[last, SEQUENCE], starts, ends)
 
 
 def _states(items: Array, reach: Array, element: list[int]) -> tuple[Array, Array]:

@@ -1,26 +1,20 @@
 """`frequent_sequences`: from a user's request to a miner's query, and from its tree to rows."""
 
 from collections.abc import Iterable
-from typing import Any
 
-from orebody._base.arrays import Array
 from orebody._base.checks import one_of, whole_number
 from orebody._base.parallel.scale_out import refuse_parts
 from orebody._base.parallel.threads import thread_count
-from orebody._base.trace import Trace
 from orebody.patterns.limits import MAX_RESULTS, result_limit
-from orebody.patterns.store import PatternStore
 from orebody.patterns.thresholds import required_count
 from orebody.patterns.vocabulary import Item
 from orebody.sequential import explain as worked
-from orebody.sequential.data.events import Events, Timing
-from orebody.sequential.data.sequences import Sequences
 from orebody.sequential.data.times import Gap
-from orebody.sequential.growth.search import Query
 from orebody.sequential.gsp import search as gsp
 from orebody.sequential.patterns import PatternLike
 from orebody.sequential.result import FrequentSequences
-from orebody.sequential.selection import Grower, checked_selection, settle_threshold
+from orebody.sequential.selection import Trials, checked_selection, choose_threshold
+from orebody.sequential.sequences import Sequences
 
 ALGORITHMS = ("auto", "prefixspan", "gsp")
 
@@ -59,11 +53,11 @@ def frequent_sequences(
     min_count
         The same threshold as a number of sequences.
     kind
-        `"all"`; `"closed"`, which no longer pattern matches in count; or `"maximal"`, which
-        no longer pattern is frequent beyond.
+        `"all"`, `"closed"` or `"maximal"`. A pattern is closed if every super-pattern has a
+        lower count, and maximal if no super-pattern is frequent.
     algorithm
         `"prefixspan"` (pattern growth) or `"gsp"`; the results are identical. `"auto"`
-        is pattern growth, except that it explains with GSP.
+        is pattern growth, or GSP with `explain=True`.
     max_len
         The most items in a pattern.
     min_gap
@@ -89,7 +83,7 @@ def frequent_sequences(
     """
     data = data if isinstance(data, Sequences) else Sequences.from_lists(data)
     if explain:
-        refuse_parts(data, "explain", "Explain a small example instead.")
+        refuse_parts(data.database, "explain", "Explain a small example instead.")
     timing = data.scale.timing(min_gap, max_gap, window, max_span)
     selection = checked_selection(kind, min_len, max_len, data.vocabulary.require(has, "has"))
     if one_of("algorithm", algorithm, ALGORITHMS) == "auto":
@@ -98,19 +92,22 @@ def frequent_sequences(
     top_k = None if top_k is None else whole_number("top_k", top_k)
     thread_count(n_jobs)
 
-    # Sequences that lack a required item count towards no wanted pattern, nor any that beats one.
-    events = data.events.holding(selection.required) if len(selection.required) else data.events
-    grower, count, notes = settle_threshold(Grower(events, timing, selection, n_jobs), count, top_k)
-    selection = grower.selection
+    # A sequence that lacks a required item supports no wanted pattern, nor any super-pattern.
+    trials = Trials(data.database.containing(selection.required), timing, selection, n_jobs)
+    trials, count, notes = choose_threshold(trials, count, top_k)
+    selection = trials.selection
     # The limit is on rows. The tree that they are picked from gets at least the default.
     filtered = kind != "all" or min_len > 1 or top_k or len(selection.required)
     query = selection.query(count, max(limit, MAX_RESULTS) if filtered else limit)
 
-    trace = worked.opening(algorithm, len(data), count) if explain else None
+    trace = worked.start_trace(algorithm, len(data), count) if explain else None
     if algorithm == "gsp":
-        tree = _run_gsp(data, events, timing, query._replace(closed=False), trace, n_jobs)
+        passes = gsp.passes(trials.database, timing, query._replace(closed=False), n_jobs)
+        if trace:
+            passes = worked.record_passes(trace, passes, timing, data.vocabulary)
+        tree = gsp.as_store([done.frequent() for done in passes])
     else:
-        tree = grower.tree(query)
+        tree = trials.tree(query)
         if trace:
             worked.add_growth(trace, tree, data.vocabulary)
     store = selection.rows(tree, timing, n_jobs).select(slice(top_k))
@@ -119,7 +116,7 @@ def frequent_sequences(
     if trace:
         worked.add_conclusion(trace, store, data.vocabulary, kind)
 
-    settings: dict[str, Any] = {
+    settings = {
         "min_count": count,
         "kind": kind,
         "algorithm": algorithm,
@@ -134,20 +131,3 @@ def frequent_sequences(
     }
     given = {name: value for name, value in settings.items() if value is not None}
     return FrequentSequences(data, store, timing, given, [*data.notes, *notes], trace)
-
-
-def _run_gsp(
-    data: Sequences,
-    events: Events,
-    timing: Timing,
-    query: Query,
-    trace: Trace | None,
-    n_jobs: int | None,
-) -> PatternStore:
-    levels: list[tuple[Array, Array]] = []
-    for done in gsp.passes(events, timing, query, n_jobs):
-        if trace:
-            before = levels[-1][0] if levels else None
-            worked.add_pass(trace, done, before, timing.max_gap is not None, data.vocabulary)
-        levels.append(done.frequent())
-    return gsp.as_store(levels)

@@ -42,7 +42,7 @@ def as_patterns(patterns: Any) -> list[Pattern]:
     return list(map(as_pattern, patterns))
 
 
-def selected(store: PatternStore, rows: Any) -> PatternStore:
+def select_rows(store: PatternStore, rows: Any) -> PatternStore:
     """`store.select` for a user's choice of rows."""
     try:
         picked = store.select(rows)
@@ -77,6 +77,11 @@ def elements_of(steps: Iterable[int]) -> list[list[int]]:
     return elements
 
 
+def coded_elements(pattern: Any, vocabulary: Vocabulary) -> list[list[int]]:
+    """The codes in each element of a user's pattern; empty if the vocabulary lacks an item."""
+    return elements_of(steps_of(as_pattern(pattern), vocabulary) or ())
+
+
 def pattern_of(steps: Iterable[int], vocabulary: Vocabulary) -> Pattern:
     return [vocabulary.decode(element) for element in elements_of(steps)]
 
@@ -93,12 +98,12 @@ def row_steps(store: PatternStore) -> list[Array]:
     return rows
 
 
-def bracketed(pattern: Sequence[Sequence[Item]]) -> str:
+def bracket_text(pattern: Sequence[Sequence[Item]]) -> str:
     """`<{a,b}{c}>`, as textbooks write it."""
     return "<" + "".join("{" + ",".join(map(str, element)) + "}" for element in pattern) + ">"
 
 
-def arrowed(pattern: Sequence[Sequence[Item]]) -> str:
+def arrow_text(pattern: Sequence[Sequence[Item]]) -> str:
     """`a + b → c`."""
     return " → ".join(" + ".join(map(str, element)) for element in pattern)
 
@@ -110,13 +115,13 @@ def pattern_column(name: str, store: PatternStore, vocabulary: Vocabulary) -> pl
         f"A table of {counted(store.n_rows, 'pattern')}",
         "Raise min_support or min_count, set max_len or top_k, or ask for kind='closed'.",
     )
-    rows, elements, codes = _spelt_out(store)
+    rows, elements, codes = _flatten(store)
     return list_column(name, rows, item_lists("", elements, codes, vocabulary))
 
 
-def listed_patterns(store: PatternStore, vocabulary: Vocabulary) -> list[Pattern]:
+def pattern_lists(store: PatternStore, vocabulary: Vocabulary) -> list[Pattern]:
     """`pattern_column` as Python lists."""
-    rows, elements, codes = _spelt_out(store)
+    rows, elements, codes = _flatten(store)
     with collector_paused():
         lists = list(made_lists(elements, codes, vocabulary.items))
         return list(made_lists(rows, np.arange(len(lists)), lists))
@@ -124,7 +129,7 @@ def listed_patterns(store: PatternStore, vocabulary: Vocabulary) -> list[Pattern
 
 def pattern_keys(store: PatternStore, vocabulary: Vocabulary) -> Iterator[tuple[Any, ...]]:
     """The store's rows as tuples of frozensets. Equal elements are one object."""
-    rows, elements, codes = _spelt_out(store)
+    rows, elements, codes = _flatten(store)
     firsts, numbers = Vocabulary.of_integers(codes.take(elements[:-1]))
     sets = [frozenset([item]) for item in vocabulary.decode(firsts.labels.to_list())]
     if len(numbers) < len(codes):
@@ -137,7 +142,7 @@ def pattern_keys(store: PatternStore, vocabulary: Vocabulary) -> Iterator[tuple[
     return map(tuple, made_lists(rows, numbers, sets))
 
 
-def _spelt_out(store: PatternStore) -> tuple[Array, Array, Array]:
+def _flatten(store: PatternStore) -> tuple[Array, Array, Array]:
     """Where each row's elements start, where each element's items start, and the items' codes."""
     offsets, steps = store.paths()
     opens = np.ones(len(steps) + 1, np.bool_)

@@ -12,26 +12,27 @@ from orebody._base.arrays import Array
 from orebody._base.errors import InputError
 from orebody._base.text import counted, percent
 from orebody._base.trace import Trace
+from orebody.patterns.parts.medians import medians
 from orebody.patterns.python_lists import collector_paused
 from orebody.patterns.result import PatternResult
 from orebody.patterns.store import PatternStore
 from orebody.patterns.vocabulary import Item
 from orebody.sequential.data.events import Timing
-from orebody.sequential.data.sequences import Sequences
+from orebody.sequential.matches import step_waits
 from orebody.sequential.patterns import (
     Pattern,
     PatternLike,
-    arrowed,
+    arrow_text,
     as_pattern,
-    elements_of,
-    listed_patterns,
+    coded_elements,
     pattern_column,
     pattern_keys,
+    pattern_lists,
     row_elements,
-    selected,
-    steps_of,
+    select_rows,
 )
 from orebody.sequential.rules import SequenceRules, rules_of
+from orebody.sequential.sequences import Sequences
 
 
 class FrequentSequences(PatternResult):
@@ -72,6 +73,11 @@ class FrequentSequences(PatternResult):
         return int(self.settings["min_count"])
 
     @property
+    def constraints(self) -> dict[str, Any]:
+        """The timing constraints among `settings`, as keywords for `Sequences.count`."""
+        return {name: self.settings[name] for name in Timing._fields if name in self.settings}
+
+    @property
     def counts(self) -> Array:
         """How many sequences contain each pattern."""
         return self.store.row_counts().astype(np.int64)
@@ -83,14 +89,14 @@ class FrequentSequences(PatternResult):
 
     def select(self, rows: Array | slice) -> "FrequentSequences":
         """The patterns that `rows` picks: a mask, row numbers or a slice."""
-        picked = selected(self.store, rows)
+        picked = select_rows(self.store, rows)
         return FrequentSequences(
             self.data, picked, self.timing, self.settings, self.notes, self.trace
         )
 
     def patterns(self) -> list[Pattern]:
         """Each pattern as a list of elements, each a sorted list of items."""
-        return listed_patterns(self.store, self.data.vocabulary)
+        return pattern_lists(self.store, self.data.vocabulary)
 
     def to_dict(self) -> dict[tuple[frozenset[Item], ...], int]:
         """`{(frozenset, frozenset, ...): count}`."""
@@ -107,7 +113,7 @@ class FrequentSequences(PatternResult):
 
     def matching(self, pattern: PatternLike) -> list[Any]:
         """The ids of the sequences that contain `pattern`, under this search's constraints."""
-        return self.data.ids_at(self.data.holders(pattern, self.timing))
+        return self.data.matching(pattern, **self.constraints)
 
     def typical_gaps(self, pattern: PatternLike) -> list[float | datetime.timedelta]:
         """The median time from the end of each element of `pattern` to the start of the next.
@@ -115,12 +121,12 @@ class FrequentSequences(PatternResult):
         Each sequence that contains the pattern under this search's constraints gives one match:
         the first that it completes, with the earlier elements as late as they can be.
         """
-        steps = steps_of(elements := as_pattern(pattern), self.data.vocabulary)
-        if steps is not None:
-            medians = self.data.median_waits(elements_of(steps), self.timing)
-            if medians is not None:
-                return list(map(self.data.scale.elapsed, medians))
-        raise InputError(f"No sequence contains {arrowed(elements)}, so it has no typical gaps.")
+        if elements := coded_elements(pattern, self.data.vocabulary):
+            waits = medians(self.data.database.parts.map(step_waits, self.timing, elements))
+            if waits is not None:
+                return list(map(self.data.scale.elapsed, waits))
+        text = arrow_text(as_pattern(pattern))
+        raise InputError(f"No sequence contains {text}, so it has no typical gaps.")
 
     def rules(
         self, min_confidence: float = 0.0, min_lift: float | None = None, n_jobs: int | None = None
@@ -159,6 +165,6 @@ class FrequentSequences(PatternResult):
     def _preview(self, n: int) -> tuple[list[str], list[tuple[object, ...]]]:
         shown = self.select(slice(n))
         return ["pattern", "count", "support"], [
-            (arrowed(pattern), count, percent(count / len(self.data)))
+            (arrow_text(pattern), count, percent(count / len(self.data)))
             for pattern, count in zip(shown.patterns(), shown.counts.tolist(), strict=True)
         ]

@@ -1,8 +1,8 @@
-"""Sequential rules: sequences that hold a pattern's prefix tend to go on to its last element."""
+"""Sequential rules: sequences that contain a pattern's prefix tend to reach its last element."""
 
 import operator
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import numpy as np
 import polars as pl
@@ -11,6 +11,7 @@ from orebody._base.arrays import Array
 from orebody._base.checks import whole_number
 from orebody._base.errors import InputError
 from orebody._base.text import number, percent
+from orebody._base.trace import Trace
 from orebody.patterns.columns import item_lists
 from orebody.patterns.measures import RuleCounts, measure
 from orebody.patterns.result import PatternResult
@@ -18,27 +19,35 @@ from orebody.patterns.store import ROOT, PatternStore, merged_paths
 from orebody.patterns.thresholds import exact_ratio
 from orebody.patterns.vocabulary import Item
 from orebody.sequential.data.events import Events, Timing, sorted_events
-from orebody.sequential.data.reach import outlasts
-from orebody.sequential.data.sequences import Sequences
+from orebody.sequential.data.lists import read_lists
+from orebody.sequential.data.reach import is_open_after
 from orebody.sequential.growth.search import count_store
 from orebody.sequential.growth.walk import OPENS
 from orebody.sequential.matches import find_matches
 from orebody.sequential.patterns import (
     Pattern,
     PatternLike,
-    arrowed,
+    arrow_text,
     elements_of,
-    listed_patterns,
     pattern_column,
+    pattern_lists,
     row_steps,
-    selected,
+    select_rows,
 )
-
-if TYPE_CHECKING:
-    from orebody.sequential.result import FrequentSequences
+from orebody.sequential.sequences import Sequences
 
 _MEASURES = ("count", "support", "confidence", "lift")
-_CONSTRAINTS = ("min_gap", "max_gap", "window", "max_span")
+
+
+class Mined(Protocol):
+    """What rules need of `FrequentSequences`."""
+
+    data: Sequences
+    store: PatternStore
+    timing: Timing
+    settings: dict[str, Any]
+    notes: list[str]
+    trace: Trace | None
 
 
 class SequenceRules(PatternResult):
@@ -56,7 +65,7 @@ class SequenceRules(PatternResult):
 
     def __init__(
         self,
-        source: "FrequentSequences",
+        source: Mined,
         antecedents: PatternStore,
         consequents: PatternStore,
         both: Array,
@@ -83,7 +92,7 @@ class SequenceRules(PatternResult):
 
     def select(self, rows: Array | slice) -> "SequenceRules":
         """The rules that `rows` picks: a mask, row numbers or a slice."""
-        sides = selected(self._antecedents, rows), self._consequents.select(rows)
+        sides = select_rows(self._antecedents, rows), self._consequents.select(rows)
         picked = SequenceRules(self.source, *sides, self._both[rows], {})
         picked.settings = self.settings
         return picked
@@ -91,7 +100,7 @@ class SequenceRules(PatternResult):
     def patterns(self) -> list[Pattern]:
         """Each rule as one pattern, whose last element is the consequent."""
         sides, vocabulary = (self._antecedents, self._consequents), self.source.data.vocabulary
-        return list(map(operator.add, *(listed_patterns(side, vocabulary) for side in sides)))
+        return list(map(operator.add, *(pattern_lists(side, vocabulary) for side in sides)))
 
     def to_polars(self) -> pl.DataFrame:
         """A frame of `antecedent`, `consequent`, `count`, `support`, `confidence` and `lift`."""
@@ -124,15 +133,15 @@ class SequenceRules(PatternResult):
             The most items to return.
         """
         n = whole_number("n", n)
-        events, timing, now = self._in_progress(sequence, times)
-        held = count_store(events, timing, self._antecedents, n_jobs=1).row_counts()
+        events, timing = self._in_progress(sequence, times)
+        held = count_store(events, timing, self._antecedents, n_jobs=1)
         suggested: dict[int, None] = {}
-        for row in np.flatnonzero(held):
+        for row in np.flatnonzero(held.take(self._antecedents.row_nodes())):
             rule = slice(row, row + 1)
             codes = (row_steps(self._consequents.select(rule))[0] >> 1).tolist()
             if not suggested.keys() >= set(codes):
                 (steps,) = row_steps(self._antecedents.select(rule))
-                if _leaves_time(events, timing, steps, now):
+                if _leaves_time(events, timing, steps):
                     suggested |= dict.fromkeys(codes)
             if len(suggested) >= n:
                 break
@@ -140,53 +149,58 @@ class SequenceRules(PatternResult):
 
     def _in_progress(
         self, sequence: PatternLike, times: Iterable[Any] | None
-    ) -> tuple[Events, Timing, Any]:
-        """The sequence in the data's codes, the constraints in its ticks, and its last time."""
+    ) -> tuple[Events, Timing]:
+        """The sequence in the data's codes, and the constraints in its ticks."""
         data = self.source.data
         if times is None and data.scale.dated and not self.source.timing.free:
             raise InputError("These rules have timing constraints on dates; give times as well.")
-        own = Sequences.from_lists([sequence], None if times is None else [times])
-        known = [data.vocabulary.code(item) for item in own.vocabulary.items]
-        codes = np.array([-1 if code is None else code for code in known], np.int32)
-        recoded = own.events._replace(items=codes[own.events.items])
-        kept = recoded.where(recoded.items >= 0)
-        events = sorted_events(kept.starts, kept.items, kept.times, len(data.vocabulary))
-        if not len(events.items):
-            return events, Timing(), None
-        timing = own.scale.timing(*map(self.settings.get, _CONSTRAINTS))
-        return events, timing, own.events.times[-1]
+        own, vocabulary, scale = read_lists([sequence], None if times is None else [times])
+        known, unseen = map(data.vocabulary.code, vocabulary.items), len(data.vocabulary)
+        codes = np.array([unseen if code is None else code for code in known], np.int32)
+        events = sorted_events(own.as_lists()._replace(codes=codes[own.items]), unseen + 1)
+        if (events.items == unseen).all():
+            return events, Timing()
+        return events, scale.timing(*map(self.settings.get, Timing._fields))
 
     def _preview(self, n: int) -> tuple[list[str], list[tuple[object, ...]]]:
         shown = self.select(slice(n))
         measures = (shown.measure(name).tolist() for name in ("count", "confidence", "lift"))
         return ["after", "comes", "count", "confidence", "lift"], [
-            (arrowed(pattern[:-1]), arrowed(pattern[-1:]), count, percent(share), number(lift, 3))
+            (
+                arrow_text(pattern[:-1]),
+                arrow_text(pattern[-1:]),
+                count,
+                percent(share),
+                number(lift, 3),
+            )
             for pattern, count, share, lift in zip(shown.patterns(), *measures, strict=True)
         ]
 
 
-def _leaves_time(events: Events, timing: Timing, steps: Array, now: Any) -> bool:
-    """Whether an element after `now` could extend the latest match of a pattern."""
+def _leaves_time(events: Events, timing: Timing, steps: Array) -> bool:
+    """Whether an element after the last event could extend the latest match of a pattern."""
     starts = find_matches(events, timing, elements_of(steps)).starts[:, -1]
     limits = ((starts[-1], timing.max_gap), (starts[0], timing.max_span))
-    return all(outlasts(events, start, allowance, now) for start, allowance in limits)
+    return all(
+        is_open_after(events, start, allowance, events.times[-1]) for start, allowance in limits
+    )
 
 
 def rules_of(
-    found: "FrequentSequences", min_confidence: float, min_lift: float | None, n_jobs: int | None
+    found: Mined, min_confidence: float, min_lift: float | None, n_jobs: int | None
 ) -> SequenceRules:
     least_confidence = float(exact_ratio("min_confidence", min_confidence))
     least_lift = 0.0 if min_lift is None else float(exact_ratio("min_lift", min_lift, np.inf))
-    tree, events = found.store, found.data.events
+    tree, database = found.store, found.data.database
     prefixes, last_elements = _split(tree)
     whole = prefixes != ROOT
     if "has" in found.settings:  # That search counted only the sequences with the required items.
-        tree = count_store(events, found.timing, tree, n_jobs)
+        tree = database.count(found.timing, tree, n_jobs)
     rules = SequenceRules(
         found,
         tree._replace(rows=prefixes[whole]),
-        count_store(events, found.timing, last_elements.select(whole), n_jobs),
-        found.counts[whole],
+        database.count(found.timing, last_elements.select(whole), n_jobs),
+        found.store.row_counts()[whole],
         {"min_confidence": min_confidence, "min_lift": min_lift},
     )
     # Each measure is one rounded division, as each threshold is, so a rule on the line is kept.

@@ -1,13 +1,16 @@
 """What to show about sequential rules."""
 
+from typing import cast
+
 from orebody._base.text import counted
 from orebody.report.view import Plot, Table, View
 from orebody.report.views import sequences
+from orebody.sequential.result import FrequentSequences
 from orebody.sequential.rules import SequenceRules
 
 
 def view(rules: SequenceRules, example_rows: bool = False) -> View:
-    found = rules.source
+    found = cast(FrequentSequences, rules.source)
     findings = [
         f"{sequences.scope(found)} They give {counted(len(rules), 'rule')}.",
         *sequences.rule_findings(rules),

@@ -10,7 +10,7 @@ from orebody._base.text import counted, listed, number, percent
 from orebody.report.path_tree import Path, Stop, draw_tree
 from orebody.report.view import Column, Plot, Table, View
 from orebody.sequential.data.times import elapsed_text
-from orebody.sequential.patterns import Pattern, arrowed
+from orebody.sequential.patterns import Pattern, arrow_text
 from orebody.sequential.result import FrequentSequences
 from orebody.sequential.rules import SequenceRules
 
@@ -60,7 +60,7 @@ def summary(found: FrequentSequences) -> dict[str, Any]:
     n = len(found.data)
     return {
         "sequences": n,
-        "events": found.data.events.n_events,
+        "events": found.data.database.n_events,
         "items": len(found.data.vocabulary),
         "patterns": len(found),
         "min_support": found.min_count / max(n, 1),
@@ -90,7 +90,7 @@ def rule_findings(rules: SequenceRules) -> list[str]:
     telling = rules.select(rules.measure("lift") > 1).select(slice(1))
     return [
         f"After {before}, {percent(confidence)} of sequences go on to {after}, "
-        f"which {percent(confidence / lift)} of all sequences hold."
+        f"which {percent(confidence / lift)} of all sequences contain."
         for before, after, _, confidence, lift in _rule_rows(telling)
     ]
 
@@ -102,7 +102,7 @@ def rules_table(rules: SequenceRules, brief_rows: int, among: str = "") -> Table
         [Column("after"), Column("comes"), COUNT, *measures],
         _rule_rows(rules.select(slice(PAGE_ROWS))),
         f"The most confident rules{among}. Confidence is the share of sequences that go on; "
-        "lift divides it by the share of all sequences that hold the last step.",
+        "lift divides it by the share of all sequences that contain the last step.",
         len(rules),
         brief_rows,
     )
@@ -111,20 +111,20 @@ def rules_table(rules: SequenceRules, brief_rows: int, among: str = "") -> Table
 def _rule_rows(rules: SequenceRules) -> list[tuple[Any, ...]]:
     measures = (rules.measure(name).tolist() for name in ("count", "confidence", "lift"))
     return [
-        (arrowed(pattern[:-1]), arrowed(pattern[-1:]), *values)
+        (arrow_text(pattern[:-1]), arrow_text(pattern[-1:]), *values)
         for pattern, *values in zip(rules.patterns(), *measures, strict=True)
     ]
 
 
 def _pattern_rows(found: FrequentSequences) -> list[tuple[str, int, float]]:
     rows = zip(found.patterns(), found.counts.tolist(), strict=True)
-    return [(arrowed(pattern), count, count / len(found.data)) for pattern, count in rows]
+    return [(arrow_text(pattern), count, count / len(found.data)) for pattern, count in rows]
 
 
 def _leading_paths(paths: FrequentSequences, total: int) -> Table:
     shown = paths.select(slice(BRIEF_ROWS))
     with Job("Timing the commonest paths") as job:
-        cost = 20 * len(shown) * paths.data.events.n_events
+        cost = 20 * len(shown) * paths.data.database.n_events
         gaps = job.map(shown.typical_gaps, shown.patterns(), cost)
     waits = [", then ".join(map(elapsed_text, own)) for own in gaps]
     return Table(
@@ -150,7 +150,7 @@ def paths_plot(paths: FrequentSequences) -> Plot:
 
     def draw(figure: "Figure") -> None:
         waits = [paths.typical_gaps(path)[-1:] if len(path) > 1 else [] for path in chosen]
-        counts = paths.data.n_holders_of_each(chosen, paths.timing).tolist()
+        counts = paths.data.count_each(chosen, **paths.constraints).tolist()
         stops = {
             path: Stop(count, "".join(map(elapsed_text, wait)))
             for path, count, wait in zip(chosen, counts, waits, strict=True)

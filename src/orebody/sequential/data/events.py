@@ -3,11 +3,13 @@
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
+import polars as pl
 
 from orebody._base.arrays import Array, kernel_array
 from orebody._base.compile.jit import lean_kernel
 from orebody._base.errors import LimitError
 from orebody.patterns.grouping import kept_entries
+from orebody.patterns.parts.lists import Lists
 
 Ticks: TypeAlias = int | float
 
@@ -25,6 +27,7 @@ class Events(NamedTuple):
     items: Array
     times: Array
     n_items: int
+    ids: pl.DataFrame | None = None  # A row for each sequence, if they came from a table.
 
     @property
     def n_sequences(self) -> int:
@@ -34,19 +37,21 @@ class Events(NamedTuple):
     def n_events(self) -> int:
         return len(self.items)
 
-    def owners(self) -> Array:
-        """The sequence of each event."""
-        return np.repeat(np.arange(self.n_sequences, dtype=np.int32), np.diff(self.starts))
+    def as_lists(self) -> Lists:
+        return Lists(*self[:3])
+
+    def rows(self) -> Array:
+        return np.arange(self.n_sequences, dtype=np.int32)
 
     def item_counts(self) -> Array:
-        """How many sequences hold each item."""
+        """How many sequences contain each item."""
         counts, latest = np.zeros(self.n_items, np.int32), np.full(self.n_items, -1, np.int32)
         _count_items(self.starts, self.items, latest, counts)
         return counts
 
     def where(self, mask: Array) -> "Events":
         """The events that `mask` picks. Sequences keep their numbers, even if left empty."""
-        return Events(*kept_entries(self.starts, self.items, self.times, mask), self.n_items)
+        return Events(*kept_entries(self.starts, self.items, self.times, mask), *self[3:])
 
     def of_items(self, codes: Array) -> "Events":
         """Only the events of some items, given as codes or as a mask over codes."""
@@ -54,9 +59,12 @@ class Events(NamedTuple):
         wanted[codes] = True
         return self.where(wanted.take(self.items))
 
-    def holding(self, codes: Array) -> "Events":
-        """Only the events of sequences that hold every one of `codes`."""
-        owners, held = self.owners(), np.zeros(self.n_sequences, np.int32)
+    def containing(self, codes: Array) -> "Events":
+        """Only the events of sequences that contain every one of `codes`."""
+        owners, held = (
+            self.rows().repeat(np.diff(self.starts)),
+            np.zeros(self.n_sequences, np.int32),
+        )
         for code in codes:
             held[owners[self.items == code]] += 1  # An index that repeats adds once.
         return self.where((held == len(codes)).take(owners))
@@ -76,24 +84,24 @@ class Timing(NamedTuple):
         return self == Timing()
 
 
-def sorted_events(starts: Array, items: Array, times: Array, n_items: int) -> Events:
-    """`Events` from arrays that are grouped by sequence, but in any order within one."""
-    if len(items) > MOST_EVENTS or n_items > MOST_ITEMS:
+def sorted_events(lists: Lists, n_items: int) -> Events:
+    """`Events` from lists whose entries come in any order, and may repeat."""
+    assert lists.times is not None
+    if len(lists.codes) > MOST_EVENTS or n_items > MOST_ITEMS:
         raise LimitError(
             f"There are more than {MOST_EVENTS:,} events or {MOST_ITEMS:,} different items; "
             "split the sequences up."
         )
-    starts, items = kernel_array(starts, np.int64), kernel_array(items, np.int32)
-    events = Events(starts, items, kernel_array(times), n_items)
-    if _advancing(events).all():
+    starts, items = kernel_array(lists.offsets, np.int64), kernel_array(lists.codes, np.int32)
+    events = Events(starts, items, kernel_array(lists.times), n_items, lists.ids)
+    if _is_in_order(events).all():
         return events
-    items, times = items.copy(), np.array(times)
-    _sort_sequences(starts, times, items)
-    events = Events(starts, items, times, n_items)
-    return events.where(_advancing(events))
+    events = events._replace(items=items.copy(), times=np.array(lists.times))
+    _sort_sequences(starts, events.times, events.items)
+    return events.where(_is_in_order(events))
 
 
-def _advancing(events: Events) -> Array:
+def _is_in_order(events: Events) -> Array:
     """Whether each event opens a sequence, or comes strictly after the one before it."""
     times, items = events.times, events.items
     mask = np.empty(len(items) + 1, np.bool_)

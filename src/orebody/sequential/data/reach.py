@@ -6,13 +6,13 @@ from orebody._base.arrays import Array
 from orebody._base.compile.jit import lean_kernel
 from orebody.sequential.data.events import Events, Ticks, Timing
 
-# Columns of `reach_table`. All but OWNER are event numbers within the event's own sequence.
+# Columns of `reach_table`. All but SEQUENCE are event numbers within the event's own sequence.
 AFTER = 0  # The first event more than min_gap later.
 GAP_END = 1  # The first event more than max_gap later.
 SPAN_END = 2  # The first event more than max_span later.
 WINDOW_END, WINDOW_START = 3, 5  # The events no further than the window on either side.
 ELEMENT_END, ELEMENT_START = 4, 6  # The events at the same time.
-OWNER = 7  # The sequence.
+SEQUENCE = 7  # The event's sequence.
 
 _LATEST = int(np.iinfo(np.int64).max)
 _NO_LIMIT = -1
@@ -27,7 +27,7 @@ def reach_table(events: Events, timing: Timing) -> Array:
     return table
 
 
-def outlasts(events: Events, start: Ticks, allowance: Ticks | None, now: Ticks) -> bool:
+def is_open_after(events: Events, start: Ticks, allowance: Ticks | None, now: Ticks) -> bool:
     """Whether a time after `now` can be within `allowance` of `start`, in the events' ticks."""
     return allowance is None or _deadline(start, _allowances(events, allowance)[0]) > now
 
@@ -66,4 +66,4 @@ def _fill_table(starts: Array, times: Array, allowances: Array, table: Array) ->
             if table[element_start, ELEMENT_END] <= event:
                 element_start = np.uint64(event)
             table[event, WINDOW_START], table[event, ELEMENT_START] = window_start, element_start
-            table[event, OWNER] = sequence
+            table[event, SEQUENCE] = sequence

@@ -14,6 +14,7 @@ from orebody._base.errors import InputError
 from orebody._base.files import PathLike, as_path
 from orebody._base.text import shortened
 from orebody.patterns.grouping import joined_runs
+from orebody.patterns.parts.lists import Lists
 from orebody.patterns.rows import plain_integers
 from orebody.patterns.vocabulary import Vocabulary
 from orebody.sequential.data.events import Events, sorted_events
@@ -123,7 +124,7 @@ def parse_spmf(content: bytes, name: str) -> tuple[Events, Vocabulary, TimeScale
         ticks, scale = item_words - np.arange(-1, len(item_words) - 1), TimeScale()
         ticks -= (first_words - starts)[:-1].repeat(starts[1:] - starts[:-1])
     vocabulary, codes = words.coded(item_words)
-    return sorted_events(starts, codes, ticks, len(vocabulary)), vocabulary, scale
+    return sorted_events(Lists(starts, codes, ticks), len(vocabulary)), vocabulary, scale
 
 
 def _written_times(words: _Words, is_time: Array, ends_element: Array) -> tuple[Array, TimeScale]:

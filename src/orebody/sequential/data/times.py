@@ -142,7 +142,7 @@ def elapsed_text(length: float | datetime.timedelta) -> str:
 
 
 def as_ticks(times: pl.Series, place: Callable[[int], str]) -> tuple[Array, TimeScale]:
-    """Numbers, dates, timestamps or durations, with no gaps. `place` names a row for errors."""
+    """Numbers, dates, timestamps or durations, none missing. `place` names a row for errors."""
     kind = times.dtype
     if kind.is_temporal():
         unit = getattr(kind, "time_unit", "ns")
@@ -181,7 +181,7 @@ def _decimal_ticks(values: Array) -> tuple[Array, TimeScale]:
     """Floats as whole numbers of the largest decimal place that spells every one exactly."""
     wide, largest = values.astype(np.float64), float(np.abs(values).max())
 
-    def spelt(rows: slice, rate: int) -> bool:
+    def is_exact(rows: slice, rate: int) -> bool:
         return bool(
             ((np.rint(wide[rows] * rate) / rate).astype(values.dtype) == values[rows]).all()
         )
@@ -189,6 +189,6 @@ def _decimal_ticks(values: Array) -> tuple[Array, TimeScale]:
     for rate in (10**places for places in range(19)):
         if not _has_room(largest, rate):
             break
-        if spelt(slice(_PROBE), rate) and spelt(slice(None), rate):
+        if is_exact(slice(_PROBE), rate) and is_exact(slice(None), rate):
             return np.rint(wide * rate).astype(np.int64), TimeScale(Fraction(rate))
     return wide, TimeScale(whole=False)

@@ -31,7 +31,7 @@ from orebody.sequential.growth.walk import (
     ZONES,
     Goal,
     Walk,
-    tally,
+    count_step,
 )
 
 # A node in such a subtree has these set. `STATES` locates two columns of its parent: where its
@@ -55,9 +55,9 @@ def words_if_dense(walk: Walk, goal: Goal, n_touched: int, n_tokens: int) -> int
     """The most room that columns for the node's children are worth; 0 if they would not pay."""
     n, count = 0, wide(walk.node[COUNT])
     for step in walk.touched[:n_touched]:
-        n += walk.tallies[step] & (OCCURRENCE - 1) >= goal.min_count
+        n += walk.counters[step] & (OCCURRENCE - 1) >= goal.min_count
     dense = count * n <= goal.min_count * (_SPARSEST * n + _SPARSEST_COLUMNS)
-    if not n or not dense or len(goal.guide.offsets):
+    if not n or not dense or len(goal.candidates.offsets):
         return 0
     # A child may read about as many vectors as it would have read tokens.
     n_blocks = aligned(2 * count) // LANES
@@ -166,8 +166,8 @@ def _count(walk: Walk, room: int, column: int) -> int:
 
 
 @inline
-def tally_steps(walk: Walk, at: int, joining: bool) -> int:
-    """Write the node's two columns at `at`, and tally the steps that may extend it."""
+def count_steps(walk: Walk, at: int, joining: bool) -> int:
+    """Write the node's two columns at `at`, and count the steps that may extend it."""
     node, arena, n = walk.node, walk.arena, wide(0)
     own, width, block_words = wide(node[STEP]), wide(node[COLUMN_WORDS]), wide(node[BLOCK_WORDS])
     room, column = node[STATES] + (own & OPENS) * width, wide(walk.columns[own >> 1])
@@ -182,7 +182,7 @@ def tally_steps(walk: Walk, at: int, joining: bool) -> int:
     for step in arena[node[START] : node[STOP]]:
         column = wide(walk.columns[step >> 1])
         if step & OPENS:
-            n = tally(walk, np.uint64(step), _count(walk, at + width, column), n)
+            n = count_step(walk, np.uint64(step), _count(walk, at + width, column), n)
         if joining and step > own and (step ^ own) & OPENS == 0:
-            n = tally(walk, np.uint64(step & ~OPENS), _count(walk, at, column), n)
+            n = count_step(walk, np.uint64(step & ~OPENS), _count(walk, at, column), n)
     return n

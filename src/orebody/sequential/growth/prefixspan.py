@@ -17,12 +17,11 @@ import numpy as np
 from orebody._base.arrays import Array
 from orebody._base.compile.integers import wide
 from orebody._base.compile.jit import inline, lean_kernel
-from orebody._base.simd import bits, load, prefetch, store, trailing_zeros
+from orebody._base.simd import bits, load, store, trailing_zeros
 from orebody.sequential.data.events import Events
 from orebody.sequential.growth import bitmaps
 from orebody.sequential.growth.bitmaps import COLUMN_WORDS, LANES
 from orebody.sequential.growth.walk import (
-    AHEAD,
     CLOCK,
     LENGTH,
     MOST_WORDS,
@@ -37,14 +36,12 @@ from orebody.sequential.growth.walk import (
     Walk,
     branch,
     can_grow,
+    count_step,
+    end_delivery,
     has_room,
-    is_hopeless,
-    next_pause,
-    retire,
-    seal,
-    survives,
+    is_still_common,
+    pop_node,
     take_next,
-    tally,
 )
 
 # A token is a step above two flags. _FINAL marks an item's last occurrence in its sequence.
@@ -55,7 +52,7 @@ _BORDER = -_OPENS  # Stands on both sides of a sequence. It opens an element, an
 _JOINS, _ONLY_JOINS = 2, -(2**31)
 
 
-class Stream(NamedTuple):
+class TokenStream(NamedTuple):
     """Sequences as tokens. Item i occurs at `occurrences[starts[i]:stops[i]]`.
 
     An occurrence is a token's position if it is the first in its sequence. A later one matters only
@@ -69,20 +66,24 @@ class Stream(NamedTuple):
     joining: bool  # Whether any element has two items.
 
 
-def lay_out(events: Events) -> Stream:
+def lay_out(events: Events) -> TokenStream:
     sizes = np.bincount(events.items, minlength=events.n_items)
     starts = np.cumsum(sizes) - sizes
     tokens = np.empty(len(events.items) + events.n_sequences + 1 + LANES, np.int32)
     opens = np.ones(len(events.items) + 1, np.bool_)
     np.not_equal(events.times[1:], events.times[:-1], out=opens[1:-1])
     opens[events.starts] = True
-    stream = Stream(starts, starts.copy(), np.empty_like(events.items), tokens, not opens.all())
+    stream = TokenStream(
+        starts, starts.copy(), np.empty_like(events.items), tokens, not opens.all()
+    )
     _write_stream(events.starts, events.items, opens, np.zeros_like(starts), stream)
     return stream
 
 
 @lean_kernel
-def _write_stream(starts: Array, items: Array, opens: Array, latest: Array, out: Stream) -> None:
+def _write_stream(
+    starts: Array, items: Array, opens: Array, latest: Array, out: TokenStream
+) -> None:
     out.tokens[0] = _BORDER
     for sequence in range(len(starts) - 1):
         for event in range(starts[sequence], starts[sequence + 1]):
@@ -99,12 +100,12 @@ def _write_stream(starts: Array, items: Array, opens: Array, latest: Array, out:
 
 
 @lean_kernel
-def grow(stream: Stream, goal: Goal, walk: Walk, signal: Array) -> None:
+def grow(stream: TokenStream, goal: Goal, walk: Walk, signal: Array) -> None:
     """Visit the pending nodes and all that grow from them."""
     node = walk.node
     while take_next(walk, signal):
         if goal.closed and _is_redundant(stream, walk):
-            retire(walk, signal)
+            pop_node(walk, signal)
             continue
         start = stop = bitmaps.aligned(wide(node[TOP]))
         width, n_touched, reserved = wide(node[COLUMN_WORDS]), wide(0), wide(0)
@@ -112,11 +113,11 @@ def grow(stream: Stream, goal: Goal, walk: Walk, signal: Array) -> None:
             if width:
                 stop, reserved = start + 2 * width, 2 * (node[STOP] - node[START])
                 if has_room(walk, stop):
-                    n_touched = bitmaps.tally_steps(walk, start, stream.joining)
+                    n_touched = bitmaps.count_steps(walk, start, stream.joining)
             else:
                 stop, n_touched = _gather(stream, walk, start)
                 if has_room(walk, stop + LANES):
-                    n_touched = _tally_openings(walk, goal, start, stop, n_touched)
+                    n_touched = _count_openings(walk, start, stop, n_touched)
                     reserved = bitmaps.words_if_dense(walk, goal, n_touched, stop - start)
         # If the arena was too short, `branch` finds that too, and asks for more.
         columns = bitmaps.aligned(stop)
@@ -133,7 +134,7 @@ def grow(stream: Stream, goal: Goal, walk: Walk, signal: Array) -> None:
                 steps = bitmaps.clear_columns(walk, n_children, longest, columns, reserved)
             if not steps:
                 _deliver(walk, start, stop)
-            seal(walk, n_children)
+            end_delivery(walk, n_children)
             if steps:
                 _fill_columns(walk, start, stop, columns)
                 bitmaps.hand_down(walk, n_children, columns, steps)
@@ -167,7 +168,7 @@ def _fill_columns(walk: Walk, start: int, stop: int, own_column: int) -> None:
 
 
 @inline
-def _is_redundant(stream: Stream, walk: Walk) -> bool:
+def _is_redundant(stream: TokenStream, walk: Walk) -> bool:
     """Whether no closed pattern can grow from the node."""
     if walk.node[COLUMN_WORDS]:
         return bitmaps.is_redundant(walk)
@@ -180,22 +181,18 @@ def _is_redundant(stream: Stream, walk: Walk) -> bool:
 
 
 @inline
-def _gather(stream: Stream, walk: Walk, top: int) -> tuple[int, int]:
-    """Lay the suffixes end to end from `top` on, and tally the items that may join.
+def _gather(stream: TokenStream, walk: Walk, top: int) -> tuple[int, int]:
+    """Lay the suffixes end to end from `top` on, and count the items that may join.
 
     Returns where they end, or would if the arena were long enough, and how many steps were met.
     """
     arena, clock, n = walk.arena, walk.registers[CLOCK], wide(0)
     at_root = walk.node[LENGTH] == 1
     tokens, listed = (stream.tokens, stream.occurrences) if at_root else (arena, arena)
-    occurrences = listed[walk.node[START] : walk.node[STOP]]
     shift, end = wide(0), len(arena) - LANES
     arena[top] = _BORDER
     top += 1
-    for index, occurrence in enumerate(occurrences):
-        upcoming = occurrences[np.uint64(min(index + AHEAD, len(occurrences) - 1))]
-        prefetch(tokens, max(upcoming, ~upcoming))
-        prefetch(tokens, max(upcoming, ~upcoming) + LANES)
+    for occurrence in listed[walk.node[START] : walk.node[STOP]]:
         position = wide(max(occurrence, ~occurrence) + 1)
         if occurrence >= 0:
             clock, shift = clock + 1, top - position
@@ -203,7 +200,7 @@ def _gather(stream: Stream, walk: Walk, top: int) -> tuple[int, int]:
         while not tokens[np.uint64(position)] & _OPENS and top <= end:
             arena[position + shift] |= _JOINS | _ONLY_JOINS * (occurrence >= 0)
             step = np.uint64(tokens[position] >> _STEP_SHIFT)
-            n = tally(walk, step, OCCURRENCE + (walk.stamps[step] != clock), n)
+            n = count_step(walk, step, OCCURRENCE + (walk.stamps[step] != clock), n)
             walk.stamps[step] = clock
             position += 1
     walk.registers[CLOCK] = clock
@@ -225,19 +222,14 @@ def _copy_suffix(tokens: Array, position: int, arena: Array, top: int) -> int:
 @inline
 def _opening(walk: Walk, token: int) -> np.uint64:
     """The step by which a token opens an element; the spare step for one that cannot."""
-    return min(np.uint64(token >> _STEP_SHIFT | OPENS), np.uint64(len(walk.tallies) - 1))
+    return min(np.uint64(token >> _STEP_SHIFT | OPENS), np.uint64(len(walk.counters) - 1))
 
 
 @inline
-def _tally_openings(walk: Walk, goal: Goal, start: int, stop: int, n: int) -> int:
-    walk.tallies[-1] = 1  # So the spare step is never listed as met.
-    done, n_finished = wide(0), wide(-1)  # A border comes first.
-    while start + done < stop and not is_hopeless(walk, goal, n, n_finished):
-        pause = next_pause(walk, goal, stop - start, done)
-        for token in walk.arena[start + done : start + pause]:
-            n = tally(walk, _opening(walk, token), OCCURRENCE + (token & _FINAL), n)
-            n_finished += token == _BORDER
-        done = pause
+def _count_openings(walk: Walk, start: int, stop: int, n: int) -> int:
+    walk.counters[-1] = 1  # So the spare step is never listed as met.
+    for token in walk.arena[start:stop]:
+        n = count_step(walk, _opening(walk, token), OCCURRENCE + (token & _FINAL), n)
     return n
 
 
@@ -297,7 +289,7 @@ def _always_accompanied(tokens: Array, occurrences: Array, walk: Walk) -> bool:
         for other in range(_element_start(tokens, position), position):
             item = tokens[other] >> _STEP_SHIFT + 1
             if item >= lowest:
-                alive |= survives(walk.stamps, item, walk.registers[CLOCK], opening)
+                alive |= is_still_common(walk.stamps, item, walk.registers[CLOCK], opening)
         if not alive:
             break
     return alive
@@ -320,7 +312,7 @@ def _always_preceded(tokens: Array, occurrences: Array, walk: Walk) -> bool:
         for other in range(start, stop):
             opened |= tokens[other] >> _STEP_SHIFT & OPENS
             step = tokens[other] >> _STEP_SHIFT | opened
-            alive |= survives(walk.stamps, step, walk.registers[CLOCK], opening)
+            alive |= is_still_common(walk.stamps, step, walk.registers[CLOCK], opening)
         if not alive:
             break
     return alive

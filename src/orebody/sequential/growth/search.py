@@ -12,7 +12,6 @@ import numpy as np
 
 from orebody._base.arrays import Array, aligned_empty, kernel_array
 from orebody._base.parallel.memory import memory_budget
-from orebody._base.parallel.scale_out import InParts, scaled
 from orebody._base.parallel.threads import STOP as INTERRUPTED
 from orebody._base.parallel.threads import Job
 from orebody.patterns.grouping import equal_runs, grouped
@@ -20,17 +19,14 @@ from orebody.patterns.limits import MAX_RESULTS, TooManyResults, too_many
 from orebody.patterns.store import ROOT, PatternStore, joined
 from orebody.sequential.data.events import Events, Timing
 from orebody.sequential.growth import prefixspan, timed_growth, walk
-from orebody.sequential.growth.walk import Goal, Guide, Walk
+from orebody.sequential.growth.walk import Candidates, Goal, Walk
 
 _UNLIMITED = 2**31 - 1
 _NODES_A_FLUSH = 1 << 15
 _FIRST_ARENA_WORDS = 1 << 18
 _FIRST_PENDING_NODES = 1 << 10
 _TASKS_A_THREAD = 12
-_ENDLESS_LENGTH = 64
-_LEAST_TASK_COST = 1e6
-_SUBSEQUENCE_NANOSECONDS = 5
-_NO_GUIDE = Guide(np.empty(0, np.int64), *np.empty((3, 0), np.int32))
+_NO_CANDIDATES = Candidates(np.empty(0, np.int64), *np.empty((3, 0), np.int32))
 
 
 class Query(NamedTuple):
@@ -54,16 +50,14 @@ def find_frequent(
     n_jobs: int | None = None,
 ) -> PatternStore:
     """The frequent patterns; with `first_items`, those that start with one of these codes."""
-    if isinstance(events, InParts):
-        return scaled().mine_events(events, timing, query, n_jobs)
     counts = events.item_counts()
     frequent = counts >= min(query.min_count, _UNLIMITED)
     firsts = np.flatnonzero(frequent)
     if first_items is not None:
         firsts = np.intersect1d(firsts, first_items)
     max_len = min(query.max_len or _UNLIMITED, _UNLIMITED)
-    goal = Goal(min(query.min_count, _UNLIMITED), max_len, query.closed, _NO_GUIDE)
-    search = _Search(events.of_items(frequent), None if timing.free else timing, goal, query)
+    goal = Goal(min(query.min_count, _UNLIMITED), max_len, query.closed, _NO_CANDIDATES)
+    search = _Growth(events.of_items(frequent), None if timing.free else timing, goal, query)
     with Job("Mining sequences", n_jobs) as job:
         return joined(search.run(search.roots(firsts, counts), job))
 
@@ -75,40 +69,38 @@ def count_store(
     n_jobs: int | None = None,
     *,
     complete: bool = False,
-) -> PatternStore:
-    """`store` with every node counted in `events`. Patterns that share a prefix share its work.
+) -> Array:
+    """The count of each node of `store` in `events`. Patterns that share a prefix share its work.
 
     `complete` promises that the store holds every subsequence of its patterns, as a union of
     frequent patterns does. Without constraints, that allows a faster search.
     """
-    if isinstance(events, InParts):
-        return scaled().count_events(events, timing, store, complete)
     steps = kernel_array(store.items, np.int32)
     offsets, children = grouped(store.parents + 1, len(steps) + 1)
-    guide = Guide(offsets[1:], children, steps, np.zeros(len(steps), np.int32))
+    candidates = Candidates(offsets[1:], children, steps, np.zeros(len(steps), np.int32))
     counts = events.item_counts()
     nodes = children[: offsets[1]]
-    guide.counts[nodes] = counts[steps[nodes] >> 1]
-    nodes = nodes[guide.counts[nodes] > 0]
+    candidates.counts[nodes] = counts[steps[nodes] >> 1]
+    nodes = nodes[candidates.counts[nodes] > 0]
 
-    goal = Goal(1, _UNLIMITED, False, guide)
-    search = _Search(
+    goal = Goal(1, _UNLIMITED, False, candidates)
+    search = _Growth(
         events.of_items(steps >> 1), None if complete and timing.free else timing, goal
     )
     roots = search.roots(steps[nodes] >> 1, counts)
-    roots[:, walk.GUIDE] = nodes
+    roots[:, walk.CANDIDATE] = nodes
     with Job("Counting patterns", n_jobs) as job:
         search.run(roots, job)
-    return store._replace(counts=guide.counts)
+    return candidates.counts
 
 
-class _Search:
-    """One walk over `events`, shared among threads by first item. No `query` keeps no nodes."""
+class _Growth:
+    """One search, shared among threads by first item. With no `query` it only counts."""
 
     def __init__(
         self, events: Events, timing: Timing | None, goal: Goal, query: Query | None = None
     ) -> None:
-        self.layout: prefixspan.Stream | timed_growth.Timeline
+        self.layout: prefixspan.TokenStream | timed_growth.Timeline
         self.grow: Callable[[Walk, Array], None]
         if timing is None:
             self.layout = prefixspan.lay_out(events)
@@ -116,8 +108,8 @@ class _Search:
         else:
             self.layout = timed_growth.lay_out(events, timing)
             self.grow = functools.partial(timed_growth.grow, self.layout, goal)
-        self.events, self.query, self.n_steps = events, query, 2 * events.n_items + 1
-        offsets = goal.guide.offsets
+        self.query, self.n_steps = query, 2 * events.n_items + 1
+        offsets = goal.candidates.offsets
         self.most_children = int((offsets[1:] - offsets[:-1]).max(initial=self.n_steps))
         self.idle: list[Walk] = []
         self.flushed: list[int] = []
@@ -138,12 +130,11 @@ class _Search:
         if not len(roots):
             return []
         counts = roots[:, walk.COUNT]
-        job.total, cost = int(counts.sum()), _most_cost(self.events)
-        most_tasks = 1 if job.threads == 1 else _TASKS_A_THREAD * job.threads
-        runs = equal_runs(counts, int(min(most_tasks, 1 + cost / _LEAST_TASK_COST)))
+        job.total = int(counts.sum())
+        runs = equal_runs(counts, 1 if job.threads == 1 else _TASKS_A_THREAD * job.threads)
         # The commonest items have by far the largest trees, so they must not start last.
         runs.sort(key=lambda run: -counts[run].max())
-        parts = job.map(lambda run: self._walk(roots[run], job.signal), runs, cost)
+        parts = job.map(lambda run: self._walk(roots[run], job.signal), runs)
         return [part for _, part in sorted(zip(runs, parts, strict=True), key=lambda x: x[0].start)]
 
     def _walk(self, roots: Array, signal: Array) -> PatternStore:
@@ -192,12 +183,6 @@ class _Search:
         return buffers
 
 
-def _most_cost(events: Events) -> float:
-    """Nanoseconds that no search of `events` exceeds by much: it meets each subsequence once."""
-    lengths = np.minimum(events.starts[1:] - events.starts[:-1], _ENDLESS_LENGTH)
-    return _SUBSEQUENCE_NANOSECONDS * float(np.exp2(lengths).sum())
-
-
 def _new_walk(n_steps: int, most_children: int) -> Walk:
     return Walk(
         registers=np.zeros(walk.N_REGISTERS, np.int64),
@@ -205,7 +190,7 @@ def _new_walk(n_steps: int, most_children: int) -> Walk:
         pending=np.empty((_FIRST_PENDING_NODES, walk.NODE_FIELDS), np.int32),
         found=np.empty((_NODES_A_FLUSH, 3), np.int32),
         arena=aligned_empty(_FIRST_ARENA_WORDS + walk.HEADROOM, np.int32),
-        tallies=np.zeros(n_steps, np.int64),
+        counters=np.zeros(n_steps, np.int64),
         stamps=np.zeros(n_steps, np.int64),
         cursors=np.zeros(n_steps, np.int32),
         columns=np.empty(n_steps // 2, np.int32),

@@ -27,14 +27,13 @@ from orebody.sequential.data.reach import (
     ELEMENT_END,
     ELEMENT_START,
     GAP_END,
-    OWNER,
+    SEQUENCE,
     SPAN_END,
     WINDOW_END,
     WINDOW_START,
     reach_table,
 )
 from orebody.sequential.growth.walk import (
-    AHEAD,
     CLOCK,
     LENGTH,
     N_PENDING,
@@ -52,14 +51,12 @@ from orebody.sequential.growth.walk import (
     Walk,
     branch,
     can_grow,
+    count_step,
+    end_delivery,
     has_room,
-    is_hopeless,
-    next_pause,
-    retire,
-    seal,
-    survives,
+    is_still_common,
+    pop_node,
     take_next,
-    tally,
 )
 
 # Records in the arena. A stretch is a run of events to scan for steps of one kind; its tag
@@ -68,6 +65,7 @@ _FIRST, _LAST, _ZONE, _STATE_WORDS = 0, 1, 2, 3
 _FLOOR, _CEILING, _LIMIT, _ZONE_WORDS = 0, 1, 2, 3
 _FROM, _TO, _TAG, _STRETCH_WORDS = 0, 1, 3, 4
 _WORDS_A_STATE = _STATE_WORDS + 2 * _ZONE_WORDS + 2 * _STRETCH_WORDS
+_AHEAD = 12  # Occurrences lie far apart in large data, so each is prefetched this many turns early.
 
 
 class Timeline(NamedTuple):
@@ -104,19 +102,19 @@ def grow(line: Timeline, goal: Goal, walk: Walk, signal: Array) -> None:
                 return
             always = _always_within(line, walk) if goal.closed else 0
             if always < 0 or (goal.closed and _always_preceded(line, walk)):
-                retire(walk, signal)
+                pop_node(walk, signal)
                 continue
             zones = wide(node[TOP])
             start = zones + node[STATES_END] - node[STATES]
             stop = _find_stretches(line, walk, start, always == 0)
             node[TOP] = stop
-            n_touched = _tally(line, goal, walk, start, stop)
+            n_touched = _count_steps(line, walk, start, stop)
         n_children = branch(walk, goal, n_touched, _STATE_WORDS, signal)
         if n_children < 0:
             return
         if n_children:
             _deliver(line, walk, start, stop)
-            seal(walk, n_children)
+            end_delivery(walk, n_children)
             _hand_down_zones(walk, n_children, zones)
 
 
@@ -135,15 +133,14 @@ def _write(arena: Array, at: int, first: int, second: int, third: int) -> int:
 
 
 @inline
-def _fetch_ahead(line: Timeline, arena: Array, state: int, stop: int) -> None:
-    event = arena[np.uint64(min(state + AHEAD * _STATE_WORDS, stop - _STATE_WORDS))]
+def _prefetch_reach(line: Timeline, arena: Array, state: int, stop: int) -> None:
+    event = arena[np.uint64(min(state + _AHEAD * _STATE_WORDS, stop - _STATE_WORDS))]
     prefetch(line.reach, event * line.reach.shape[1])
 
 
 @inline
-def _scanned(line: Timeline, arena: Array, stretch: int, stop: int) -> range:
-    """The events of a stretch."""
-    upcoming = min(stretch + AHEAD * _STRETCH_WORDS, stop - _STRETCH_WORDS)
+def _stretch_events(line: Timeline, arena: Array, stretch: int, stop: int) -> range:
+    upcoming = min(stretch + _AHEAD * _STRETCH_WORDS, stop - _STRETCH_WORDS)
     prefetch(line.items, arena[np.uint64(upcoming + _FROM)])
     return range(wide(arena[np.uint64(stretch + _FROM)]), arena[np.uint64(stretch + _TO)])
 
@@ -175,10 +172,10 @@ def _first_states(line: Timeline, walk: Walk) -> None:
     node[STATES] = state = free + _ZONE_WORDS * (node[STOP] - node[START])
     end, occurrences = wide(0), line.occurrences[node[START] : node[STOP]]
     for index, event in enumerate(occurrences):
-        upcoming = occurrences[min(index + AHEAD, len(occurrences) - 1)]
+        upcoming = occurrences[min(index + _AHEAD, len(occurrences) - 1)]
         prefetch(line.reach, upcoming * line.reach.shape[1])
         if event >= end:
-            owner = line.reach[event, OWNER]
+            owner = line.reach[event, SEQUENCE]
             end = line.sequence_starts[owner + 1]
             free = _write(arena, free, line.sequence_starts[owner], end, end)
         state = _write(arena, state, wide(event), wide(event), free - _ZONE_WORDS)
@@ -211,7 +208,7 @@ def _widened_states(line: Timeline, walk: Walk) -> None:
             state_first, last = wide(arena[state + _FIRST]), wide(arena[state + _LAST])
             state += _STATE_WORDS
         else:
-            _fetch_ahead(line, arena, occurrence, node[STOP])
+            _prefetch_reach(line, arena, occurrence, node[STOP])
             item_at = last = wide(arena[occurrence])
             occurrence += _STATE_WORDS
         first = min(state_first, item_at)
@@ -232,9 +229,9 @@ def _find_stretches(line: Timeline, walk: Walk, stretch: int, may_open: bool) ->
     free, open_stretch = wide(node[TOP]), wide(0)
     scanned = old_ceiling = old_limit = wide(0)
     for state in range(node[STATES], node[STATES_END], _STATE_WORDS):
-        _fetch_ahead(line, arena, state, node[STATES_END])
+        _prefetch_reach(line, arena, state, node[STATES_END])
         first, last = wide(arena[state + _FIRST]), wide(arena[state + _LAST])
-        zone, tag = wide(arena[state + _ZONE]), 2 * reach[first, OWNER]
+        zone, tag = wide(arena[state + _ZONE]), 2 * reach[first, SEQUENCE]
         low, high = last + 1, wide(min(reach[first, WINDOW_END], arena[zone + _CEILING]))
         if line.windowed:
             earliest = _earliest_zone_above(walk, zone, _CEILING, last)
@@ -255,23 +252,17 @@ def _find_stretches(line: Timeline, walk: Walk, stretch: int, may_open: bool) ->
 
 
 @inline
-def _tally(line: Timeline, goal: Goal, walk: Walk, start: int, stop: int) -> int:
+def _count_steps(line: Timeline, walk: Walk, start: int, stop: int) -> int:
     arena, stamps, n = walk.arena, walk.stamps, wide(0)
     clock, after_last = walk.registers[CLOCK] + 1, walk.node[STEP] + 1
-    pause, stamp, n_finished = start, clock - 1, wide(-1)
     for stretch in range(start, stop, _STRETCH_WORDS):
-        if stretch >= pause:
-            if is_hopeless(walk, goal, n, n_finished):
-                break
-            pause = start + next_pause(walk, goal, stop - start, stretch - start)
         tag = arena[np.uint64(stretch + _TAG)]
-        n_finished += stamp != clock + (tag >> 1)
         opens, stamp = tag & OPENS, clock + (tag >> 1)
         lowest = 0 if opens else after_last  # An element takes its items in order.
-        for event in _scanned(line, arena, stretch, stop):
+        for event in _stretch_events(line, arena, stretch, stop):
             item = line.items[np.uint64(event)]
             step, allowed = np.uint64(2 * item + opens), 2 * item >= lowest
-            n = tally(walk, step, (OCCURRENCE + (stamps[step] != stamp)) * allowed, n)
+            n = count_step(walk, step, (OCCURRENCE + (stamps[step] != stamp)) * allowed, n)
             stamps[step] = stamp
     walk.registers[CLOCK] = clock + len(line.sequence_starts)
     return n
@@ -282,7 +273,7 @@ def _deliver(line: Timeline, walk: Walk, start: int, stop: int) -> None:
     arena, cursors = walk.arena, walk.cursors
     for stretch in range(start, stop, _STRETCH_WORDS):
         opens, zone = arena[stretch + _TAG] & OPENS, wide(arena[stretch + _ZONE])
-        for event in _scanned(line, arena, stretch, stop):
+        for event in _stretch_events(line, arena, stretch, stop):
             item = line.items[np.uint64(event)]
             step = np.uint64(2 * item + opens)
             cursor = wide(cursors[step])
@@ -304,7 +295,7 @@ def _always_within(line: Timeline, walk: Walk) -> int:
         earlier, later = -node[WIDTH], 0
         start = reach[arena[state + _FIRST], ELEMENT_START]
         for item in line.items[start : reach[arena[state + _LAST], ELEMENT_END]]:
-            if survives(walk.stamps, item, walk.registers[CLOCK], opening):
+            if is_still_common(walk.stamps, item, walk.registers[CLOCK], opening):
                 later += item > node[STEP] >> 1
                 earlier += item <= node[STEP] >> 1
         if not earlier + later:
@@ -327,7 +318,7 @@ def _always_preceded(line: Timeline, walk: Walk) -> bool:
         zone, alive = arena[state + _ZONE], False
         event = arena[zone + _FLOOR]
         while line.reach[event, AFTER] <= arena[state + _FIRST]:
-            alive |= survives(walk.stamps, line.items[event], walk.registers[CLOCK], opening)
+            alive |= is_still_common(walk.stamps, line.items[event], walk.registers[CLOCK], opening)
             event += 1
         if not alive:
             break

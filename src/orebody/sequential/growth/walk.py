@@ -1,12 +1,12 @@
 """The depth-first walk over patterns that both growth kernels take.
 
 A pattern is a list of steps. A step is `2 * item + OPENS` if the item opens a new element, and
-`2 * item` if it joins the last one. Children are visited in the order of their steps.
+`2 * item` if it joins the last one: SPAM's S-step and I-step. Children are visited in step order.
 
-A kernel visits a node in three moves: it tallies the steps that extend it, calls `branch` to choose
-the children, and delivers each child's occurrences to the place in the arena that `branch` set
-aside. The arena is a stack, so it holds only what the nodes on the current path delivered. Kernels
-allocate nothing: they return when a buffer is short, and carry on when called again.
+A kernel visits a node in three moves: it counts the steps that extend it, calls `branch` to choose
+the children, and delivers each child's occurrences (as LCM does) to the room that `branch` set
+aside in the arena. The arena is a stack, so it holds only the projections on the current path.
+Kernels allocate nothing: they return when a buffer is too short, and resume when called again.
 """
 
 from typing import NamedTuple
@@ -23,7 +23,7 @@ OPENS = 1
 PARENT, STEP, COUNT, LENGTH = 0, 1, 2, 3
 START, STOP = 4, 5  # Its occurrences.
 TOP = 6  # The arena is free from here.
-GUIDE = 7  # Its node in the guide.
+CANDIDATE = 7  # Its node in the tree of candidates.
 PREVIOUS = 8  # The step before.
 WIDTH = 9  # Items in its last element.
 STATES, STATES_END, ZONES = 10, 11, 12  # What a kernel hands down from parent to child.
@@ -38,13 +38,8 @@ ARENA_FLOOR = 4
 MOST_WORDS = 2**31 - 1
 HEADROOM = 64  # Words past the top of the arena that a kernel may use without asking.
 
-# Occurrences lie far apart in large data, so each is fetched this many turns before it is read.
-AHEAD = 12
-
-# A tally holds occurrences in its upper half and sequences in its lower half.
+# A counter holds occurrences in its upper half and sequences in its lower half.
 OCCURRENCE = 1 << 32
-
-_PAUSE_GROWTH = 1.4
 
 
 class Walk(NamedTuple):
@@ -55,15 +50,15 @@ class Walk(NamedTuple):
     pending: Array  # A stack of nodes.
     found: Array  # Rows of parent, step and count, since the last flush.
     arena: Array
-    tallies: Array  # By step, with one spare; zero between visits.
+    counters: Array  # By step, with one spare; zero between visits.
     stamps: Array  # By step: the clock when it was last seen, so that a sequence counts once.
     cursors: Array  # By step: where its next occurrence goes; zero if it was not chosen.
     columns: Array  # By item: where its bitmaps are, in a subtree that uses them.
-    touched: Array  # The steps with a tally.
-    chosen: Array  # Steps, or nodes of the guide.
+    touched: Array  # The steps whose counter is not zero.
+    chosen: Array  # Steps, or nodes of the candidates.
 
 
-class Guide(NamedTuple):
+class Candidates(NamedTuple):
     """A tree of given patterns to count. Node i has `children[offsets[i]:offsets[i + 1]]`."""
 
     offsets: Array
@@ -73,12 +68,12 @@ class Guide(NamedTuple):
 
 
 class Goal(NamedTuple):
-    """What to find: every pattern that is frequent, or with a guide, the counts of its own."""
+    """What to find: the counts of the candidates or, if there are none, every frequent pattern."""
 
     min_count: int
     max_len: int
     closed: bool  # Whether to skip patterns from which no closed pattern can grow.
-    guide: Guide
+    candidates: Candidates
 
 
 @inline
@@ -93,7 +88,7 @@ def take_next(walk: Walk, signal: Array) -> bool:
 
 
 @inline
-def retire(walk: Walk, signal: Array) -> None:
+def pop_node(walk: Walk, signal: Array) -> None:
     """Take the node being visited off the stack."""
     walk.registers[N_PENDING] -= 1
     if walk.node[LENGTH] == 1:
@@ -107,36 +102,15 @@ def has_room(walk: Walk, arena_needed: int) -> bool:
 
 
 @inline
-def tally(walk: Walk, step: np.uint64, amount: int, n_touched: int) -> int:
-    """Add to a step's tally, and return how many steps now have one."""
-    before = walk.tallies[step]
-    walk.tallies[step], walk.touched[np.uint64(n_touched)] = before + amount, step
+def count_step(walk: Walk, step: np.uint64, amount: int, n_touched: int) -> int:
+    """Add to a step's counter, and return how many counters are not zero."""
+    before = walk.counters[step]
+    walk.counters[step], walk.touched[np.uint64(n_touched)] = before + amount, step
     return n_touched + ((before == 0) & (amount != 0))
 
 
 @inline
-def next_pause(walk: Walk, goal: Goal, size: int, done: int) -> int:
-    """How far to tally, of `size` in all, before asking whether the rest `is_hopeless`."""
-    count = walk.node[COUNT]
-    may_lack = (count - goal.min_count + 1) / count  # The share of sequences that a child may.
-    return min(size, 1 + int(_PAUSE_GROWTH * max(done, may_lack * size)))
-
-
-@inline
-def is_hopeless(walk: Walk, goal: Goal, n_touched: int, n_finished: int) -> bool:
-    """Whether no step can be frequent, even if every sequence not yet finished holds it.
-
-    Most nodes are barely frequent and have no child, which shows after a few of their sequences.
-    """
-    needed = goal.min_count - (walk.node[COUNT] - n_finished)
-    for step in walk.touched[: n_touched * (needed > 0)]:
-        if walk.tallies[np.uint64(step)] & (OCCURRENCE - 1) >= needed:
-            return False
-    return needed > 0
-
-
-@inline
-def survives(stamps: Array, key: int, clock: int, opening: int) -> bool:
+def is_still_common(stamps: Array, key: int, clock: int, opening: int) -> bool:
     """One step of an intersection: whether `key` was met at every tick from `opening` to now."""
     if stamps[key] == clock or (clock != opening and stamps[key] != clock - 1):
         return False
@@ -150,7 +124,7 @@ def _choose_frequent(walk: Walk, min_count: int, n_touched: int) -> int:
     for index in range(n_touched):
         step = walk.touched[index]
         chosen[n] = step
-        n += walk.tallies[np.uint64(step)] & (OCCURRENCE - 1) >= min_count
+        n += walk.counters[np.uint64(step)] & (OCCURRENCE - 1) >= min_count
     stride = 1
     while 9 * stride < n:
         stride = 3 * stride + 1
@@ -166,22 +140,22 @@ def _choose_frequent(walk: Walk, min_count: int, n_touched: int) -> int:
 
 
 @inline
-def _choose_guided(walk: Walk, guide: Guide) -> int:
+def _choose_candidates(walk: Walk, candidates: Candidates) -> int:
     """Record the counts of the node's children, and choose those that occur if any goes deeper."""
-    node, n, deeper = walk.node[GUIDE], 0, False
-    for index in range(guide.offsets[node], guide.offsets[node + 1]):
-        child = guide.children[index]
-        guide.counts[child] = walk.tallies[guide.steps[child]] & (OCCURRENCE - 1)
-        if guide.counts[child]:
+    node, n, deeper = walk.node[CANDIDATE], 0, False
+    for index in range(candidates.offsets[node], candidates.offsets[node + 1]):
+        child = candidates.children[index]
+        candidates.counts[child] = walk.counters[candidates.steps[child]] & (OCCURRENCE - 1)
+        if candidates.counts[child]:
             walk.chosen[n] = child
             n += 1
-            deeper |= guide.offsets[child] < guide.offsets[child + 1]
+            deeper |= candidates.offsets[child] < candidates.offsets[child + 1]
     return n * deeper
 
 
 @inline
 def can_grow(walk: Walk, goal: Goal) -> bool:
-    offsets, node = goal.guide.offsets, walk.node[GUIDE]
+    offsets, node = goal.candidates.offsets, walk.node[CANDIDATE]
     if len(offsets):
         return offsets[node] < offsets[node + 1]
     return walk.node[LENGTH] < goal.max_len
@@ -193,26 +167,28 @@ def branch(walk: Walk, goal: Goal, n_touched: int, words: int, signal: Array) ->
 
     Returns how many children await delivery, or -1 if a buffer is short and nothing was done.
     """
-    node, registers, guided = walk.node, walk.registers, len(goal.guide.offsets) > 0
-    if guided:
-        n = _choose_guided(walk, goal.guide)
+    node, registers, counting = walk.node, walk.registers, len(goal.candidates.offsets) > 0
+    if counting:
+        n = _choose_candidates(walk, goal.candidates)
     else:
         n = _choose_frequent(walk, goal.min_count, n_touched)
     deliver = node[LENGTH] + 1 < goal.max_len
     needed = node[TOP] + HEADROOM
     for index in range(n * deliver):
-        step = goal.guide.steps[walk.chosen[index]] if guided else walk.chosen[index]
-        needed += words * ((walk.tallies[step] >> 32) + 1)
+        step = goal.candidates.steps[walk.chosen[index]] if counting else walk.chosen[index]
+        needed += words * ((walk.counters[step] >> 32) + 1)
     registers[PENDING_NEEDED] = registers[N_PENDING] + n
     fits = has_room(walk, needed) and registers[PENDING_NEEDED] <= len(walk.pending)
     if fits:
-        retire(walk, signal)
+        pop_node(walk, signal)
         _record(walk)
         for index in range(n):
             choice = walk.chosen[index]
-            _stack(walk, goal.guide.steps[choice] if guided else choice, choice, words * deliver)
+            _stack(
+                walk, goal.candidates.steps[choice] if counting else choice, choice, words * deliver
+            )
     for index in range(n_touched):
-        walk.tallies[np.uint64(walk.touched[index])] = 0
+        walk.counters[np.uint64(walk.touched[index])] = 0
     return n * deliver if fits else -1
 
 
@@ -226,25 +202,25 @@ def _record(walk: Walk) -> None:
 
 @inline
 def _stack(walk: Walk, step: int, choice: int, words: int) -> None:
-    node, registers, tallied = walk.node, walk.registers, walk.tallies[step]
-    if words and not walk.cursors[step]:  # A guide may name a step twice.
+    node, registers, counter = walk.node, walk.registers, walk.counters[step]
+    if words and not walk.cursors[step]:  # Two candidates may be equal.
         walk.cursors[step] = node[TOP]
-        node[TOP] += words * ((tallied >> 32) + 1)
+        node[TOP] += words * ((counter >> 32) + 1)
     child = walk.pending[registers[N_PENDING]]
     registers[N_PENDING] += 1
     for field in range(STATES, NODE_FIELDS):
         child[field] = node[field]
     child[PARENT] = registers[N_FLUSHED] + registers[N_FOUND] - 1
-    child[STEP], child[PREVIOUS], child[GUIDE] = step, node[STEP], choice
-    child[COUNT], child[LENGTH] = tallied & (OCCURRENCE - 1), node[LENGTH] + 1
+    child[STEP], child[PREVIOUS], child[CANDIDATE] = step, node[STEP], choice
+    child[COUNT], child[LENGTH] = counter & (OCCURRENCE - 1), node[LENGTH] + 1
     child[WIDTH] = 1 if step & OPENS else node[WIDTH] + 1
     child[START] = child[STOP] = walk.cursors[step]
     child[TOP] = node[TOP]
 
 
 @inline
-def seal(walk: Walk, n_children: int) -> None:
-    """End a delivery."""
+def end_delivery(walk: Walk, n_children: int) -> None:
+    """Record where each child's occurrences end, and clear the cursors."""
     last = walk.registers[N_PENDING]
     for row in range(last - n_children, last):
         walk.pending[row, STOP] = walk.cursors[walk.pending[row, STEP]]

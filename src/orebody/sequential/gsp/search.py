@@ -16,14 +16,16 @@ from orebody._base.arrays import Array
 from orebody._base.errors import LimitError
 from orebody._base.parallel.memory import require_memory
 from orebody._base.text import counted
-from orebody.patterns.store import PatternStore, from_paths
-from orebody.sequential.data.events import Events, Timing
-from orebody.sequential.growth.search import Query, count_store
+from orebody.patterns.store import PatternStore, from_paths, merged_paths
+from orebody.sequential.data.events import Timing
+from orebody.sequential.database import Database
+from orebody.sequential.growth.search import Query
 from orebody.sequential.growth.walk import OPENS
 
 MOST_CANDIDATE_ITEMS = 120_000_000
 
 _BYTES_A_STEP = 48  # At the peak of a pass, for each item of each candidate.
+_NO_STEPS = np.empty(0, np.int32)
 
 
 class Pass(NamedTuple):
@@ -39,10 +41,11 @@ class Pass(NamedTuple):
         return self.candidates.take(np.flatnonzero(self.kept)[enough], 0), self.counts[enough]
 
 
-def passes(events: Events, timing: Timing, query: Query, n_jobs: int | None) -> Iterator[Pass]:
+def passes(database: Database, timing: Timing, query: Query, n_jobs: int | None) -> Iterator[Pass]:
     """Each pass, until one has no candidates."""
-    candidates = 2 * np.arange(events.n_items, dtype=np.int32)[:, None] + OPENS
-    kept, counts = np.ones(len(candidates), np.bool_), events.item_counts()
+    counts = database.item_counts
+    candidates = 2 * np.arange(len(counts), dtype=np.int32)[:, None] + OPENS
+    kept = np.ones(len(candidates), np.bool_)
     n_found = 0
     while len(candidates):
         yield (done := Pass(candidates, kept, counts, query.min_count))
@@ -56,9 +59,7 @@ def passes(events: Events, timing: Timing, query: Query, n_jobs: int | None) -> 
         # Without its first item or its last, a candidate is one of the two that it was joined from.
         inner = range(1, frequent.shape[1])
         kept = prune(candidates, inner, frequent, contiguous=timing.max_gap is not None)
-        counts = count_store(
-            events, timing, _tree(candidates.compress(kept, 0)), n_jobs
-        ).row_counts()
+        counts = database.count(timing, _tree(candidates.compress(kept, 0)), n_jobs).row_counts()
 
 
 def join(left: Array, right: Array) -> Array:
@@ -107,7 +108,7 @@ def stays_contiguous(patterns: Array, position: int) -> Array:
 
 
 def is_ruled_out(candidates: Array, position: int, frequent: Array, contiguous: bool) -> Array:
-    """Whether deleting the item at `position` gives what would have to be frequent, but is not."""
+    """Whether each candidate's subsequence without `position` is infrequent, which prunes it."""
     wanted, known = _keys(without(candidates, position), frequent)
     if not len(known):
         missing = np.ones(len(wanted), np.bool_)
@@ -127,16 +128,11 @@ def prune(candidates: Array, positions: range, frequent: Array, contiguous: bool
 
 
 def as_store(levels: list[tuple[Array, Array]]) -> PatternStore:
-    """The patterns and counts of every pass as one tree, in dictionary order."""
-    counts = np.concatenate([np.empty(0, np.int32), *(own for _, own in levels)])
-    matrix, filled = np.full((len(counts), len(levels) or 1), -1, np.int32), 0
-    for patterns, _ in levels:
-        matrix[filled : filled + len(patterns), : patterns.shape[1]] = patterns
-        filled += len(patterns)
-    order = np.lexsort(matrix.T[::-1])
-    used = (matrix := matrix.take(order, 0)) >= 0
-    offsets = np.append(0, used.sum(axis=1).cumsum())
-    return from_paths(offsets, matrix[used], counts[order])._replace(rows=None)
+    """The patterns and counts of every pass as one tree, whose nodes are in the same order."""
+    steps, counts = zip((_NO_STEPS, _NO_STEPS), *levels, strict=True)
+    lengths = np.repeat(np.arange(len(counts)), list(map(len, counts)))
+    tree = merged_paths(np.append(0, lengths.cumsum()), np.concatenate(steps, axis=None))
+    return tree._replace(counts=np.concatenate(counts, dtype=np.int32), rows=None)
 
 
 def _tree(patterns: Array) -> PatternStore:
@@ -147,9 +143,5 @@ def _tree(patterns: Array) -> PatternStore:
 
 def _keys(*matrices: Array) -> list[Array]:
     """One value for each row that sorts as the row does, comparable across the matrices."""
-    width = matrices[0].shape[1]
-    bits = max(int(matrix.max(initial=1)) for matrix in matrices).bit_length()
-    if bits * width < 64:
-        weights = 1 << bits * np.arange(width - 1, -1, -1)
-        return [matrix @ weights for matrix in matrices]
-    return [np.ascontiguousarray(matrix, ">u4").view(f"S{4 * width}")[:, 0] for matrix in matrices]
+    key = f"S{4 * matrices[0].shape[1]}"
+    return [np.ascontiguousarray(matrix, ">u4").view(key)[:, 0] for matrix in matrices]

@@ -16,7 +16,7 @@ from orebody.patterns.parts import search
 from orebody.patterns.parts.lists import Lists
 from orebody.patterns.sorted_paths import sorted_paths
 from orebody.patterns.store import ROOT, PatternStore, joined
-from orebody.sequential.condense import unbeaten
+from orebody.sequential.condense import is_condensed
 from orebody.sequential.growth.walk import OPENS
 
 
@@ -109,6 +109,6 @@ def _wanted_rows(tree: PatternStore, request: Request) -> PatternStore:
     wanted = (request.min_len <= lengths) & (lengths <= request.max_len)
     if request.kind != "all":  # An itemset is a sequential pattern of one element.
         steps = (2 * tree.items + OPENS * (tree.parents == ROOT)).astype(np.int32)
-        wanted &= unbeaten(tree._replace(items=steps), request.kind, False, request.n_jobs)
+        wanted &= is_condensed(tree._replace(items=steps), request.kind, False, request.n_jobs)
         wanted &= tree.row_hits(request.without) == 0
     return tree if wanted.all() else tree.select(wanted)

@@ -4,9 +4,6 @@ import numpy as np
 import pytest
 
 import orebody as ob
-from orebody.patterns.store import joined
-from orebody.sequential.data.events import Timing
-from orebody.sequential.growth.search import Query, count_store, find_frequent
 from tests.naive import sequences as naive
 from tests.sequential.samples import TEXTBOOK, of_pairs, pattern, random_case, timed
 
@@ -76,26 +73,3 @@ def test_an_absent_pattern_has_no_typical_gaps():
 def test_a_malformed_pattern_is_refused(bad):
     with pytest.raises(ob.InputError, match="pattern"):
         timed("a@1").count(bad)
-
-
-@pytest.mark.parametrize("timing", [Timing(), Timing(max_gap=1, window=1)])
-def test_searches_by_first_item_join_into_the_whole(timing):
-    events = ob.Sequences.from_lists(TEXTBOOK).events
-    whole = find_frequent(events, timing, Query(2))
-    parts = [
-        find_frequent(events, timing, Query(2), np.array(run)) for run in ([0], [1, 2], [3, 4])
-    ]
-    np.testing.assert_array_equal(joined(parts)[:3], whole[:3])
-
-
-@pytest.mark.parametrize("complete", [False, True])
-def test_a_union_of_stores_is_counted_in_other_data(complete):
-    for seed in range(420, 450):
-        sequences, _, _ = random_case(seed)
-        data = of_pairs(sequences)
-        halves = [data.events.where(data.events.owners() % 2 == side) for side in (0, 1)]
-        union = joined([find_frequent(half, Timing(), Query(1)) for half in halves])
-        counted = count_store(data.events, Timing(), union, complete=complete)
-        found = ob.FrequentSequences(data, counted, Timing(), {}, [])
-        assert found.to_dict() == naive.frequent(sequences, 1)
-        assert found.counts.tolist() == data.count_each(found.patterns()).tolist()

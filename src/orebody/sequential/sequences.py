@@ -4,32 +4,32 @@ from collections.abc import Iterable, Sequence
 from typing import Any, Self
 
 import numpy as np
-import polars as pl
 
 from orebody._base.arrays import Array
 from orebody._base.errors import InputError
 from orebody._base.files import PathLike, is_glob
-from orebody._base.parallel.scale_out import is_bag, refuse_parts, scaled
+from orebody._base.parallel.partitions import Partitions
+from orebody._base.parallel.scale_out import is_bag, refuse_parts
 from orebody._base.text import counted
-from orebody.distributed.data.inputs import in_parts
+from orebody.distributed.data.inputs import open_input
+from orebody.patterns.parts.lists import one_part
 from orebody.patterns.rows import LongColumns
 from orebody.patterns.store import merged_paths
 from orebody.patterns.vocabulary import Vocabulary
-from orebody.sequential.data import inputs
-from orebody.sequential.data.events import Events, Timing
+from orebody.sequential.data.event_log import read_event_log
+from orebody.sequential.data.events import Events
+from orebody.sequential.data.lists import read_bag, read_lists
 from orebody.sequential.data.spmf import read_spmf
 from orebody.sequential.data.times import Gap, TimeScale
-from orebody.sequential.growth.search import count_store
-from orebody.sequential.matches import find_matches
+from orebody.sequential.matches import support_count, supporting_rows
+from orebody.sequential.parts import database_of
 from orebody.sequential.patterns import (
     PatternLike,
-    as_pattern,
     as_patterns,
-    elements_of,
+    coded_elements,
     steps_of,
 )
 from orebody.tables.options import ReadOptions
-from orebody.tables.source import open_table
 
 
 class Sequences:
@@ -45,14 +45,13 @@ class Sequences:
 
     def __init__(
         self,
-        events: Events,
+        parts: Partitions[Events],
         vocabulary: Vocabulary,
         scale: TimeScale,
-        ids: pl.DataFrame | None = None,
-        notes: Sequence[str] = (),
+        notes: Iterable[str] = (),
     ) -> None:
-        self.events, self.vocabulary, self.scale = events, vocabulary, scale
-        self._ids, self.notes = ids, list(notes)
+        self.database, self.vocabulary, self.scale = database_of(parts), vocabulary, scale
+        self.notes = list(notes)
 
     @classmethod
     def from_lists(
@@ -69,8 +68,9 @@ class Sequences:
             By default 1, 2, 3, ... Elements at the same time are merged.
         """
         if is_bag(sequences):
-            return scaled().sequences_of_lists(sequences, times)
-        return cls(*inputs.from_lists(sequences, times))
+            return cls(*read_bag(sequences, times), TimeScale())
+        events, vocabulary, scale = read_lists(sequences, times)
+        return cls(one_part(events), vocabulary, scale)
 
     @classmethod
     def from_events(
@@ -104,11 +104,9 @@ class Sequences:
         """
         if time is None:
             raise InputError("time must name a column. If the rows are in order, number them.")
-        if in_parts(table):
-            return scaled().sequences_of_rows(table, (sequence, item, quantity, time), exact_text)
-        source = open_table(table)
-        columns = LongColumns.of(source, sequence, item, quantity, time)
-        return cls(*inputs.from_events(source, columns, exact_text))
+        table = open_input(table)
+        columns = LongColumns.of(table.outline, sequence, item, quantity, time)
+        return cls(*read_event_log(table, columns, exact_text))
 
     @classmethod
     def read(cls, path: PathLike, encoding: str | None = None) -> Self:
@@ -125,14 +123,15 @@ class Sequences:
         """
         if is_glob(path):
             refuse_parts(path, "An SPMF file", "For data in parts, use a table of events.")
-        return cls(*read_spmf(path, ReadOptions(encoding=encoding).encoding))
+        events, vocabulary, scale = read_spmf(path, ReadOptions(encoding=encoding).encoding)
+        return cls(one_part(events), vocabulary, scale)
 
     def __len__(self) -> int:
-        return self.events.n_sequences
+        return self.database.n_sequences
 
     def __repr__(self) -> str:
         return (
-            f"<{counted(len(self), 'sequence')}: {counted(self.events.n_events, 'event')} "
+            f"<{counted(len(self), 'sequence')}: {counted(self.database.n_events, 'event')} "
             f"of {counted(len(self.vocabulary), 'item')}>"
         )
 
@@ -144,13 +143,7 @@ class Sequences:
     @property
     def ids(self) -> list[Any]:
         """The id of each sequence."""
-        return self.ids_at(np.arange(len(self)))
-
-    def ids_at(self, rows: Array) -> list[Any]:
-        if self._ids is None:
-            return rows.tolist()
-        ids = self._ids[rows]
-        return ids.rows() if ids.width > 1 else ids.to_series().to_list()
+        return self.database.ids(Events.rows)
 
     def count(
         self,
@@ -169,7 +162,9 @@ class Sequences:
         min_gap, max_gap, window, max_span
             The timing constraints of `frequent_sequences`.
         """
-        return self.n_holders(pattern, self.scale.timing(min_gap, max_gap, window, max_span))
+        timing = self.scale.timing(min_gap, max_gap, window, max_span)
+        elements = coded_elements(pattern, self.vocabulary)
+        return sum(self.database.parts.collect(support_count, timing, elements)) if elements else 0
 
     def matching(
         self,
@@ -189,7 +184,8 @@ class Sequences:
             The timing constraints of `frequent_sequences`.
         """
         timing = self.scale.timing(min_gap, max_gap, window, max_span)
-        return self.ids_at(self.holders(pattern, timing))
+        elements = coded_elements(pattern, self.vocabulary)
+        return self.database.ids(supporting_rows, timing, elements) if elements else []
 
     def count_each(
         self,
@@ -212,31 +208,11 @@ class Sequences:
             Threads to use; by default, every core.
         """
         timing = self.scale.timing(min_gap, max_gap, window, max_span)
-        return self.n_holders_of_each(patterns, timing, n_jobs)
-
-    def n_holders_of_each(
-        self, patterns: Iterable[PatternLike], timing: Timing, n_jobs: int | None = None
-    ) -> Array:
-        spelt = [steps_of(pattern, self.vocabulary) for pattern in as_patterns(patterns)]
-        known = [steps for steps in spelt if steps is not None]
+        coded = [steps_of(pattern, self.vocabulary) for pattern in as_patterns(patterns)]
+        known = [steps for steps in coded if steps is not None]
         flat = np.array([step for steps in known for step in steps], np.int32)
         store = merged_paths(np.cumsum([0, *map(len, known)]), flat)
-        counts = np.zeros(len(spelt), np.int64)
-        rows = np.flatnonzero([steps is not None for steps in spelt])
-        counts[rows] = count_store(self.events, timing, store, n_jobs).row_counts()
+        counts = np.zeros(len(coded), np.int64)
+        rows = np.flatnonzero([steps is not None for steps in coded])
+        counts[rows] = self.database.count(timing, store, n_jobs).row_counts()
         return counts
-
-    def holders(self, pattern: PatternLike, timing: Timing) -> Array:
-        """The row numbers of the sequences that contain `pattern`."""
-        steps = steps_of(as_pattern(pattern), self.vocabulary)
-        if steps is None:
-            return np.empty(0, np.int32)
-        return find_matches(self.events, timing, elements_of(steps)).earliest().owners
-
-    def n_holders(self, pattern: PatternLike, timing: Timing) -> int:
-        return len(self.holders(pattern, timing))
-
-    def median_waits(self, elements: list[list[int]], timing: Timing) -> list[float] | None:
-        """The median ticks between each element and the next; None if no sequence holds them."""
-        waits = find_matches(self.events, timing, elements).earliest().waits()
-        return np.median(waits, axis=1).tolist() if waits.shape[1] else None

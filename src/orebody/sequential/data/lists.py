@@ -1,4 +1,4 @@
-"""From Python lists and event tables to `Events`."""
+"""From Python lists, or a Dask bag of them, to `Events`."""
 
 import contextlib
 import datetime
@@ -13,19 +13,22 @@ import polars as pl
 
 from orebody._base.arrays import Array
 from orebody._base.errors import InputError
+from orebody._base.parallel.partitions import Partitions
+from orebody._base.parallel.threads import Job
 from orebody._base.text import counted, shortened
-from orebody.patterns.grouping import grouped
+from orebody.distributed.data.table import row_blocks
+from orebody.distributed.runtime.lazy import lazy_parts
+from orebody.patterns.parts.lists import Lists, with_one_vocabulary
 from orebody.patterns.python_lists import offsets_of
-from orebody.patterns.rows import LongColumns, coded_items, tally_notes
 from orebody.patterns.vocabulary import Vocabulary, as_items, flattened
 from orebody.sequential.data.events import Events, sorted_events
 from orebody.sequential.data.times import TimeScale, as_ticks
-from orebody.tables.source import Source, open_table
+from orebody.tables.source import open_table
 
 _GROUPS = (list, tuple, set, frozenset, np.ndarray, range)
 
 
-def from_lists(
+def read_lists(
     sequences: Iterable[Any], times: Iterable[Any] | None
 ) -> tuple[Events, Vocabulary, TimeScale]:
     if hasattr(sequences, "columns") or isinstance(sequences, str | os.PathLike):
@@ -46,7 +49,7 @@ def from_lists(
     vocabulary, codes, offsets = _coded_elements(sequences)
     if offsets is not None:
         starts, ticks = offsets.take(starts), np.repeat(ticks, np.diff(offsets))
-    return sorted_events(starts, codes, ticks, len(vocabulary)), vocabulary, scale
+    return sorted_events(Lists(starts, codes, ticks), len(vocabulary)), vocabulary, scale
 
 
 def _plain_offsets(groups: Any) -> Array | None:
@@ -143,30 +146,16 @@ def _from_numpy(times: Array) -> pl.Series:
     return pl.Series(times if unit in ("us", "ns") else times.astype(f"{times.dtype.kind}8[ms]"))
 
 
-def from_events(
-    source: Source, columns: LongColumns, exact_text: bool
-) -> tuple[Events, Vocabulary, TimeScale, pl.DataFrame, list[str]]:
-    frame = columns.read(source)
-    rows, tallies = columns.usable(frame)
-    ticks, scale = row_ticks(source, frame[str(columns.time)], rows[str(columns.time)])
-    vocabulary, codes, merged = coded_items(rows[columns.item], exact_text)
-    starts, order = _by_id(ids := rows[list(columns.ids)])
-    events = sorted_events(starts, codes.take(order), ticks.take(order), len(vocabulary))
-    notes = [*source.notes, *tally_notes(tallies), *merged]
-    return events, vocabulary, scale, ids[order[starts[:-1]]], notes
+def read_bag(bag: Any, times: Any) -> tuple[Partitions[Events], Vocabulary]:
+    if times is not None:
+        raise InputError(
+            "Sequences in a Dask bag take no times. Pass a Dask frame of events to from_events."
+        )
+    parts = lazy_parts(row_blocks(bag), Job("Reading sequences")).map(_read_block)
+    lists, vocabulary = with_one_vocabulary(parts)
+    return lists.map(sorted_events, len(vocabulary)), vocabulary
 
 
-def row_ticks(source: Source, column: pl.Series, used: pl.Series) -> tuple[Array, TimeScale]:
-    """`as_ticks` for the times that are `used` of a column of `source`."""
-    return as_ticks(used, lambda row: source.place(column.index_of(used[row]) or 0))
-
-
-def _by_id(ids: pl.DataFrame) -> tuple[Array, Array]:
-    """The rows of each id, the ids sorted, so that the order of the rows changes nothing."""
-    numbers, n_ids = np.zeros(ids.height, np.int64), 1
-    for column in ids:
-        distinct, codes = Vocabulary.of_column(column)
-        if n_ids > 1:
-            distinct, codes = Vocabulary.of_integers(numbers * len(distinct) + codes)
-        numbers, n_ids = codes.astype(np.int64), len(distinct)
-    return grouped(numbers, n_ids)
+def _read_block(sequences: Any) -> tuple[Lists, Vocabulary]:
+    events, vocabulary, _ = read_lists(list(sequences), None)
+    return events.as_lists(), vocabulary

@@ -39,7 +39,7 @@ def test_pruning_spares_more_candidates_under_a_gap_limit():
     )
 
 
-def test_patterns_too_long_to_pack_into_a_word_join_and_prune():
+def test_long_patterns_join_and_prune():
     run = list(range(300, 340))
     assert ob.gsp_candidates([run[1:], run[:-1]]) == [[[item] for item in run]]
     assert ob.gsp_prune([run], [run[1:], run[:-1]]) == []
