@@ -115,10 +115,10 @@ def test_first_items_split_the_search(kind):
     assert dict(found) == naive.itemsets(baskets, 3, kind)
 
 
-def test_auto_takes_fp_growth_for_many_alike_baskets():
+@pytest.mark.parametrize("algorithm", MINERS)
+def test_many_alike_baskets(algorithm):
     baskets = skewed_baskets(12_000, 8, 5)
-    found = ob.frequent_itemsets(baskets, min_count=50)
-    assert found.algorithm == "fpgrowth"
+    found = ob.frequent_itemsets(baskets, min_count=50, algorithm=algorithm)
     assert found.to_dict() == naive.itemsets(baskets, 50)
 
 

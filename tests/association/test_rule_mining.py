@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import orebody as ob
-from orebody.association.itemsets.counting import count_itemsets
+from orebody.association.baskets.counting import count_itemsets
 from orebody.patterns.ranking import greatest_first
 from tests.association.rule_helpers import arrows, confidences, random_baskets, sides, spelt
 from tests.naive import rules as naive
@@ -94,7 +94,7 @@ def test_arguments_override_what_itemsets_pass_on(options):
 
 def test_complete_itemsets_need_no_baskets():
     itemsets = ob.frequent_itemsets(spelt("abc abc ab cd cd c"), min_count=2)
-    itemsets.transactions.codes = None
+    itemsets.transactions.lists.parts = None
     assert len(ob.association_rules(itemsets, min_confidence=0.6)) == 10
 
 
@@ -202,7 +202,7 @@ def test_threads_change_nothing(skewed):
 @pytest.mark.parametrize("n_jobs", [1, 2, 8])
 def test_counting_given_itemsets_agrees_with_mining_them(skewed, n_jobs):
     store = ob.frequent_itemsets(skewed, min_count=30).store
-    assert (count_itemsets(store, skewed.offsets, skewed.codes, n_jobs) == store.counts).all()
+    assert (count_itemsets(skewed.whole(), store, n_jobs) == store.counts).all()
 
 
 near_ties = st.sampled_from([0.0, -0.0, 1.0, 1 + 2**-52, -1.0, -1 - 2**-52, math.inf, math.nan])

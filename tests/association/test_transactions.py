@@ -133,7 +133,7 @@ def test_one_hot_text_is_refused_unless_it_is_the_id():
 @pytest.mark.parametrize(
     ("name", "text", "baskets"),
     [
-        ("a.dat", "3 1  1 \r\n\r\n2\t10", [[1, 3], [], [2, 10]]),
+        ("a.dat", "3 1  1 \r\n\r\n2\t10", [[1, 3], [2, 10]]),
         ("a.txt", "3 1\n2\n", [[1, 3], [2]]),
         ("a.dat", "7 007\nb B\n", [["007", "7"], ["B", "b"]]),
         ("a.dat", "", []),
@@ -199,7 +199,7 @@ def test_a_pandas_frame_of_one_type_reads_as_any_other_does():
 def test_a_fimi_file_is_its_lines_split_at_spaces(tmp_path_factory, text, newline):
     path = tmp_path_factory.getbasetemp() / "numbers.dat"
     path.write_bytes(text.replace("\n", newline).encode())
-    lines = [line.split() for line in text.splitlines()]
+    lines = [line.split() for line in text.splitlines() if line.strip()]
     data = ob.Transactions.read(path)
     assert [set(map(str, basket)) for basket in data.to_lists()] == list(map(set, lines))
     if all(word == str(int(word)) and int(word) < 2**63 for word in text.split()):

@@ -57,7 +57,7 @@ def test_each_layout_is_read(command, text, options, expected):
         (ORDERS, ["--transaction", "Invoice"], "--item Product"),
         (ORDERS, ["--transaction", "Invoice", "--item", "Prodct"], "Did you mean 'Product'"),
         (ORDERS, [*COLUMNS, "--bins", "3"], "different kinds of file"),
-        (ORDERS, [*COLUMNS, "--min-support", "5"], "min_count"),
+        (ORDERS, [*COLUMNS, "--min-support", "5"], "--min-count 5"),
         ("a,tea\na,jam\nb,tea\n", [], "--layout baskets"),
         (PEOPLE, ["--bins", "age=young"], "--bins age=young"),
     ],

@@ -43,7 +43,7 @@ def test_a_large_basket_file_is_cut_between_baskets(tmp_path, monkeypatch, words
     whole = ob.Transactions.read(path)
     monkeypatch.setenv("OREBODY_MEMORY_MB", "1")
     parts = ob.Transactions.read(path)
-    assert len(parts.spread.parts) > 10
+    assert len(parts.lists.parts) > 10
     assert_same_baskets(parts, whole)
 
 
@@ -88,8 +88,8 @@ def test_an_ordinary_table_gets_the_bins_of_the_whole(people, options, engine):
 
 
 def test_too_many_values_to_bin_are_refused_unless_edges_are_given(people, monkeypatch):
-    monkeypatch.setattr("orebody.distributed.jobs.patterns.tables._LEAST_VALUES", 100)
-    monkeypatch.setattr("orebody.distributed.jobs.patterns.tables._BYTES_A_VALUE", 10**15)
+    monkeypatch.setattr("orebody.association.baskets.ordinary_table._LEAST_VALUES", 100)
+    monkeypatch.setattr("orebody.association.baskets.ordinary_table._BYTES_A_VALUE", 10**15)
     with pytest.raises(ob.LimitError, match=r"'pay' has more than 100 different values.*edges"):
         ob.Transactions.from_table(people[1])
     whole, parts = (ob.Transactions.from_table(path, {"pay": [1, 2]}) for path in people)

@@ -10,7 +10,7 @@ from orebody._base.errors import InputError
 from orebody.cli.options import Reading, names
 
 if TYPE_CHECKING:
-    from orebody.association.baskets.attributes import BinsArgument
+    from orebody.association.baskets.ordinary_table import BinsArgument
     from orebody.association.baskets.transactions import Transactions
     from orebody.sequential.sequences import Sequences
     from orebody.tables.source import Source
@@ -37,6 +37,10 @@ class BasketInput:
     """The column that names the item."""
     quantity: str | None = None
     """A column whose rows of zero or less, such as returns, are left out."""
+    item_separator: str | None = None
+    """The mark between items that are listed in one cell, or '' if no cell lists several."""
+    row_ids: bool | None = None
+    """Whether each line of a basket file starts with a row number or an id."""
     layout: Literal["auto", "baskets", "onehot", "table"] = "auto"
     """Without --item: one basket a line, a column per item, or an ordinary table."""
     exact_text: bool = False
@@ -76,7 +80,8 @@ class BasketInput:
         """The layout that the options imply, or "auto"; "long" is a row for each item bought."""
         binned = self.bins or self.binning or self.merge_intervals
         implied = {
-            "long": self.item or self.quantity,
+            "long": self.item or self.quantity or self.item_separator,
+            "baskets": self.row_ids is not None,
             "table": binned or self.columns or self.exclude,
         }
         layouts = {layout for layout, given in implied.items() if given} | (
@@ -90,20 +95,12 @@ class BasketInput:
         return layouts.pop() if layouts else "auto"
 
     def _of_lines(self, file: Path, reading: Reading, n_jobs: int | None) -> "Transactions":
-        from orebody._base.parallel.scale_out import scaled
+        from orebody.association.baskets.files import read_basket_files
         from orebody.association.baskets.transactions import Transactions
 
-        options = reading.options()
-        if reading.in_parts(file):
-            reading.connect(file, n_jobs)
-            return scaled().baskets_of_files(file, options, self.exact_text)
-        return Transactions.read(
-            file,
-            separator=options.separator,
-            encoding=options.encoding,
-            header=options.header,
-            exact_text=self.exact_text,
-        )
+        reading.connect(file, n_jobs)
+        how = reading.options(), self.exact_text, self.row_ids, reading.in_parts(file)
+        return Transactions.from_parts(*read_basket_files(file, *how))
 
     def _of_table(self, source: "Source", layout: str, ids: list[str]) -> "Transactions":
         from orebody.association.baskets.transactions import Transactions
@@ -112,7 +109,12 @@ class BasketInput:
             if not (ids and self.item):
                 raise self._missing_columns(telling_rows(source), ids)
             return Transactions.from_long(
-                source, ids, self.item, self.quantity, exact_text=self.exact_text
+                source,
+                ids,
+                self.item,
+                self.quantity,
+                item_separator=self.item_separator,
+                exact_text=self.exact_text,
             )
         if layout == "onehot":
             if len(ids) > 1:
@@ -143,12 +145,11 @@ class BasketInput:
 
 def _is_basket_file(file: Path, reading: Reading) -> bool:
     from orebody.association.baskets.layouts import is_basket_file
+    from orebody.distributed.data.table import matching_files
 
-    if not reading.in_parts(file):
-        return is_basket_file(file, reading.options())
-    from orebody.distributed.jobs.patterns.basket_files import are_basket_files
-
-    return are_basket_files(file, reading.options())
+    if reading.in_parts(file):  # The largest file shows the most.
+        file = max(matching_files(file), key=lambda path: path.stat().st_size)
+    return is_basket_file(file, reading.options())
 
 
 def telling_rows(table: Any) -> "Source":

@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from orebody._base.arrays import Array
-from orebody.association.itemsets.counting import count_itemsets
 from orebody.compat.onehot_frames import matrix_baskets, present_and_missing
 from orebody.patterns.store import from_paths
 from orebody.patterns.vocabulary import flattened
@@ -30,7 +29,7 @@ class GappyFrame:
         paths = [[*present, *(width + column for column in known)] for present, known in conditions]
         offsets, codes = flattened(paths)
         store = from_paths(offsets, np.array(codes, np.int32), np.zeros(len(paths), np.int32))
-        return count_itemsets(store, self._baskets.offsets, self._baskets.codes)[store.rows]
+        return self._baskets.count(store)[store.rows]
 
     def known(self, itemsets: Iterable[Columns]) -> Array:
         return self.count(((), itemset) for itemset in itemsets)

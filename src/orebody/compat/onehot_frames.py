@@ -6,7 +6,7 @@ import polars as pl
 
 from orebody._base.arrays import Array
 from orebody._base.errors import InputError
-from orebody.association.baskets.onehot import present_cells
+from orebody.association.baskets.onehot import matrix_cells
 from orebody.association.baskets.transactions import Transactions
 from orebody.patterns.vocabulary import Vocabulary
 
@@ -21,8 +21,8 @@ def frame_baskets(frame: pd.DataFrame) -> Transactions:
 
 
 def matrix_baskets(present: Array) -> Transactions:
-    cells = present_cells(present)
-    return Transactions(cells.offsets, cells.columns, _positions(present.shape[1]))
+    cells = matrix_cells(present)
+    return Transactions(cells.offsets, cells.codes, _positions(present.shape[1]))
 
 
 def present_and_missing(frame: pd.DataFrame) -> tuple[Array, Array]:

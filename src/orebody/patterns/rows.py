@@ -1,5 +1,6 @@
 """The rows of an order file or an event log: their ids and items, and which of them count."""
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -7,12 +8,16 @@ import polars as pl
 
 from orebody._base.arrays import Array
 from orebody._base.errors import InputError
-from orebody._base.text import counted
+from orebody._base.text import counted, listed
+from orebody.patterns.item_lists import find_item_separator, split_items
 from orebody.patterns.vocabulary import Vocabulary, as_items
-from orebody.tables.cells import without_nan
+from orebody.tables.cells import as_text, without_blanks, without_nan
 from orebody.tables.encoding.categories import match_text
 from orebody.tables.source import Source
 from orebody.tables.types.column_format import ColumnFormat
+
+HEAD_ROWS = 5000
+_RARELY = 10  # One time in this many.
 
 # Numbers of rows, by the words that a note puts before and after each.
 Tallies: TypeAlias = dict[tuple[str, str], int]
@@ -26,9 +31,10 @@ def label_column(source: Source, name: str) -> pl.Series:
     if cells.dtype.is_integer():
         return cells
     text = source.text(name)
-    if plain_integers(text.head(100)) is not None and (whole := plain_integers(text)) is not None:
-        return whole if source.column(name).dtype.is_numeric() else text
-    return text
+    if plain_integers(text.head(100).str.strip_chars()) is None:
+        return text
+    whole = plain_integers(text.str.strip_chars())
+    return whole if whole is not None and source.column(name).dtype.is_numeric() else text
 
 
 def plain_integers(text: pl.Series) -> pl.Series | None:
@@ -75,22 +81,34 @@ def numbered_ids(ids: pl.DataFrame) -> tuple[Array, pl.DataFrame]:
     return np.repeat(numbers, np.diff(starts, append=ids.height)), runs
 
 
-def _gaps(column: pl.Series) -> Array:
+def _are_missing(column: pl.Series) -> Array:
     column = without_nan(column) if column.dtype.is_float() else column
     return column.is_null().to_numpy() if column.has_nulls() else np.zeros(len(column), np.bool_)
 
 
 class LongColumns(NamedTuple):
-    """The columns of a table with a row for each item. With a `time`, the ids name sequences."""
+    """The columns of a table with a row for each item. With a `time`, the ids name sequences.
+
+    `item_separator` parts the items of a cell that lists several; None is not yet worked out.
+    The `filled_down` columns are written only on the first of the rows that share their value.
+    """
 
     ids: tuple[str, ...]
     item: str
     quantity: str | None = None
     time: str | None = None
+    item_separator: str | None = None
+    filled_down: tuple[str, ...] = ()
 
     @classmethod
     def of(
-        cls, source: Source, ids: Any, item: str, quantity: str | None, time: str | None = None
+        cls,
+        source: Source,
+        ids: Any,
+        item: str,
+        quantity: str | None,
+        time: str | None = None,
+        item_separator: str | None = None,
     ) -> "LongColumns":
         """The columns that a user named, as `source` spells them."""
         own_ids = tuple(dict.fromkeys(map(source.resolve, as_items(ids))))
@@ -102,44 +120,121 @@ class LongColumns(NamedTuple):
         if not own_ids or len(set(names)) < len(names):
             roles = "transaction" if time is None else "sequence, time"
             raise InputError(f"{roles}, item and quantity must each name a column of their own.")
-        return found
+        if not isinstance(item_separator, str | None):
+            raise InputError(f"item_separator={item_separator!r} must be text, such as ';'.")
+        return found._replace(item_separator=item_separator)
 
-    def read(self, source: Source, time_format: ColumnFormat | None = None) -> pl.DataFrame:
+    def laid_out_as(self, source: Source) -> "LongColumns":
+        """These columns, with the layout that a table's first `HEAD_ROWS` show.
+
+        Merged cells and pivot tables name a basket on its first row only. That is the layout if
+        ids are followed by blanks far more often than they are repeated.
+        """
+        keys = [*self.ids, *filter(None, [self.time])]
+        head = pl.DataFrame(
+            [without_blanks(as_text(source.cells(n).head(HEAD_ROWS))) for n in keys]
+        )
+        lacks_id = np.any([_are_missing(head[name]) for name in self.ids], axis=0)
+        if self.time and (_are_missing(head[self.time]) < lacks_id).any():
+            keys.pop()  # Each row has a time of its own.
+        named = head.filter(~lacks_id).select(keys)
+        n_repeats = named.height - named.n_unique()
+        is_filled = source.origin != "frame" and not lacks_id[:1].any()
+        is_filled &= _RARELY * n_repeats < int(np.sum(lacks_id[1:] > lacks_id[:-1]))
+        found = self._replace(filled_down=tuple(keys) if is_filled else ())
+        items = source.cells(self.item).head(HEAD_ROWS)
+        if self.item_separator is not None or items.dtype != pl.String:
+            return found
+        one_row_each = not (self.time or is_filled) and _RARELY * n_repeats < named.height
+        return found._replace(item_separator=find_item_separator(items, one_row_each))
+
+    def layout_notes(self) -> list[str]:
+        notes = []
+        if self.filled_down:
+            notes.append(
+                f"Only the first row of each group has its {listed(map(repr, self.filled_down))}, "
+                "so a blank cell was taken to repeat the one above it."
+            )
+        if self.item_separator:
+            notes.append(
+                f"The cells of {self.item!r} were split into items at {self.item_separator!r}; "
+                "item_separator='' keeps them whole."
+            )
+        return notes
+
+    def last_filled(self, source: Source, time_format: ColumnFormat | None) -> dict[str, pl.Series]:
+        """What the blank cells at the top of the next part repeat."""
+        frame = self.read(source, time_format)
+        return {name: frame[name].tail(1) for name in self.filled_down if source.text(name).count()}
+
+    def read(
+        self,
+        source: Source,
+        time_format: ColumnFormat | None = None,
+        above: Mapping[str, pl.Series] | None = None,
+    ) -> pl.DataFrame:
         """Every row. The time is read as `source` sees fit, unless `time_format` says how."""
-        columns = {name: label_column(source, name) for name in (*self.ids, self.item)}
+        columns = {name: label_column(source, name) for name in self.ids}
+        items = source.cells(self.item)
+        is_listed = isinstance(items.dtype, pl.List | pl.Array)
+        columns[self.item] = items if is_listed else label_column(source, self.item)
         if self.quantity is not None:
             columns[self.quantity] = source.as_numbers(self.quantity)
         if self.time is not None:
             time_format = time_format or source.time_format(self.time)
             columns[self.time] = source.column(self.time, time_format)
+        for name in self.filled_down:
+            first = (above or {}).get(name, columns[name].clear(1))
+            values = pl.concat([first.to_frame(), columns[name].to_frame()], how="vertical_relaxed")
+            written = np.arange(1, source.height + 1) * ~_are_missing(source.text(name))
+            columns[name] = values.to_series().gather(np.maximum.accumulate(written))
         return pl.DataFrame(columns)
 
     def usable(self, frame: pl.DataFrame) -> tuple[pl.DataFrame, Tallies]:
         """The rows of `read` with an id, a time and an item, and no quantity of zero or less.
 
-        A row that is left out is counted once, under the first reason that applies.
+        A cell that lists several items gives a row for each. A row that is left out is counted
+        once, under the first reason that applies.
         """
+        frame, n_trimmed = self._trim_ids(self._one_item_a_row(frame))
         needed = [
             ("transaction" if self.time is None else "sequence id", name) for name in self.ids
         ]
         needed += [("time", self.time)] if self.time is not None else []
         reasons = {
-            f"having no {role} ({name})": _gaps(frame[name])
+            f"having no {role} ({name})": _are_missing(frame[name])
             for role, name in [*needed, ("item", self.item)]
         }
         if (quantity := self.quantity) is not None:
             amounts = frame[quantity].cast(pl.Float64)
             reasons[f"a quantity of zero or less ({quantity})"] = amounts.to_numpy() <= 0
-        kept, tallies = np.ones(frame.height, np.bool_), {}
+        kept = np.ones(frame.height, np.bool_)
+        tallies = {("Trimmed", "whose id has spaces around it"): n_trimmed}
         for reason, applies in reasons.items():
             before = np.count_nonzero(kept)
             if applies.any():
                 kept &= ~applies
             tallies["Left out", f"for {reason}"] = int(before - np.count_nonzero(kept))
         if quantity is not None:
-            blank = int(np.count_nonzero(_gaps(amounts) & kept))
+            blank = int(np.count_nonzero(_are_missing(amounts) & kept))
             tallies["Kept", f"whose quantity ({quantity}) is blank"] = blank
         return frame if kept.all() else frame.filter(kept), tallies
+
+    def _one_item_a_row(self, frame: pl.DataFrame) -> pl.DataFrame:
+        items = frame[self.item]
+        if self.item_separator and items.dtype == pl.String:
+            items = split_items(items, self.item_separator)
+        if not items.dtype.is_nested():
+            return frame
+        frame = frame.with_columns(items).explode(self.item)
+        text = without_blanks(as_text(frame[self.item]))
+        return frame.with_columns(text if (whole := plain_integers(text)) is None else whole)
+
+    def _trim_ids(self, frame: pl.DataFrame) -> tuple[pl.DataFrame, int]:
+        texts = [frame[name] for name in self.ids if frame[name].dtype == pl.String]
+        trimmed = [text.str.strip_chars() for text in texts]
+        n = sum(int((a != b).sum()) for a, b in zip(texts, trimmed, strict=True))
+        return frame.with_columns(trimmed) if n else frame, n
 
 
 def tally_notes(*parts: Tallies) -> list[str]:

@@ -6,7 +6,7 @@ from pathlib import Path
 import polars as pl
 
 from orebody._base.errors import InputError
-from orebody.association.baskets.files import has_fimi_name, is_fimi
+from orebody.association.baskets.files import HEAD_BYTES, has_fimi_name, head_of, is_fimi
 from orebody.tables.encoding.likely_columns import LikelyColumns, is_named_for, likely_columns
 from orebody.tables.formats.content import read_bytes, read_start
 from orebody.tables.formats.ragged import split_ragged
@@ -15,7 +15,6 @@ from orebody.tables.formats.text_file import as_utf8, unfenced
 from orebody.tables.options import ReadOptions
 from orebody.tables.source import Source
 
-_SAMPLE_BYTES = 1 << 17
 _FEW_COLUMNS = 3
 _MOST_CATEGORIES = 20
 
@@ -28,13 +27,13 @@ def is_basket_file(path: Path, options: ReadOptions) -> bool:
         return False
     if path.exists() and not path.is_file():
         raise InputError(f"{path} can be read only once, so say what it holds with --layout.")
-    data = read_start(path, _SAMPLE_BYTES)
+    data = read_start(path, HEAD_BYTES)
     if not data or sniff(data, path.name) is not DELIMITED:
         return False
     if b"\0" in data or not data.endswith(b"\n"):  # Only the whole can be decoded.
         data = read_bytes(path)
     text = unfenced(as_utf8(data, path.name, options.encoding)[0])
-    head = text[: text.find(b"\n", _SAMPLE_BYTES) + 1 or None]
+    head = head_of(text)
     return is_fimi(path, head) or _lines_are_baskets(split_ragged(head, options)[0], path.name)
 
 

@@ -42,7 +42,8 @@ def new_baskets(
     if origin.form == "table" and (_is_table(data) or _is_path(data)):
         return _cut_alike(open_table(data), origin, vocabulary, needed)
     baskets = _read(data, origin, exact_text=not vocabulary.loose)
-    refuse_parts(baskets, "Using rules on new baskets", _IN_PARTS)  # A very large file.
+    if not baskets.lists.in_memory:
+        raise InputError(f"These baskets are too many to hold at once. {_IN_PARTS}")
     _require_same_bins(baskets.origin, origin)
     return _recoded(baskets, vocabulary)
 
@@ -65,7 +66,9 @@ def _read(data: Any, origin: Origin, exact_text: bool) -> Transactions:
     tabular = _is_table(data) or _is_path(data)
     if origin.form == "long" and tabular:
         columns = origin.transaction, str(origin.item), origin.quantity
-        return Transactions.from_long(data, *columns, exact_text=exact_text)
+        return Transactions.from_long(
+            data, *columns, item_separator=origin.item_separator, exact_text=exact_text
+        )
     if origin.form == "onehot" and (tabular or _is_matrix(data)):
         return Transactions.from_onehot(data, transaction=next(iter(origin.transaction), None))
     if _is_path(data):

@@ -1,47 +1,63 @@
 """Which cells of a one-hot table or matrix mean "present"."""
 
 from collections.abc import Sequence
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
-from orebody._base.arrays import Array, kernel_array
-from orebody._base.compile.jit import lean_kernel
+from orebody._base.arrays import Array
 from orebody._base.errors import InputError
+from orebody._base.parallel.partitions import Partitions
 from orebody._base.parallel.threads import Job
-from orebody._base.simd import bits, lanes, load, load_first, trailing_zeros
+from orebody.distributed.data.arrays import Matrix
+from orebody.distributed.data.inputs import Table, WholeTable, in_parts, open_input
 from orebody.patterns.grouping import grouped
+from orebody.patterns.parts.lists import Lists, one_part
+from orebody.patterns.parts.shuffle import with_one_type
 from orebody.patterns.rows import label_column
 from orebody.patterns.vocabulary import Item
+from orebody.tables.cells import as_text, is_gap
 from orebody.tables.layout.body import distinct_names
-from orebody.tables.source import Source, open_table
+from orebody.tables.source import Source
+
+PRESENT = ["1", "1.0", "true", "t", "yes", "y", "x", "✓"]
+ABSENT = ["0", "0.0", "false", "f", "no", "n"]
 
 _CELLS_A_BLOCK = 1 << 19
 _LEAST_RUN = 1024  # Cells of one column; shorter runs are read from memory much more slowly.
 
 
-class Cells(NamedTuple):
-    """Row r has the columns `columns[offsets[r]:offsets[r + 1]]`."""
+class OneHot(NamedTuple):
+    """Baskets whose codes are the positions of columns, and the columns' `names`."""
 
-    offsets: Array
-    columns: Array
-    names: list[Item]
-    ids: pl.DataFrame | None = None
-    notes: tuple[str, ...] = ()
+    parts: Partitions[Lists]
+    names: Sequence[Item]
+    notes: Sequence[str] = ()
+    id_columns: tuple[str, ...] = ()
 
 
-def present_cells(table: Any, id_column: str | None = None) -> Cells:
+def onehot_baskets(data: Any, id_column: str | None) -> OneHot:
     """The cells that are above 0 or True."""
-    if id_column is None and _is_one_matrix(table):
-        names, notes = distinct_names(list(map(str, table.columns.tolist())))
-        return Cells(*_dense_cells(table.to_numpy()), list(names), None, tuple(notes))
-    if not (hasattr(table, "tocsr") or isinstance(table, np.ndarray | list | tuple)):
-        return _of_table(open_table(table), id_column)
+    if id_column is None and _is_one_matrix(data):
+        names = distinct_names(list(map(str, data.columns.tolist())))
+        return OneHot(one_part(matrix_cells(data.to_numpy())), *names)
+    if not (hasattr(data, "dtype") or isinstance(data, list | tuple)):
+        return _table_baskets(open_input(data), id_column)
     if id_column is not None:
         raise InputError("transaction names a column, and a matrix has no column names; drop it.")
+    parts: Partitions[Any]
+    if in_parts(data):
+        parts = Matrix(data, Job("Reading baskets")).parts.map(attrgetter("x"))
+    else:
+        parts = one_part(data := _checked_matrix(data))
+    return OneHot(parts.map(matrix_cells), range(data.shape[1]))
+
+
+def _checked_matrix(data: Any) -> Any:
     try:
-        matrix = table if hasattr(table, "ndim") else np.array(table, np.float64)
+        matrix = data if hasattr(data, "ndim") else np.array(data, np.float64)
         if matrix.dtype == object:
             matrix = matrix.astype(np.float64)
     except (TypeError, ValueError) as error:
@@ -51,14 +67,12 @@ def present_cells(table: Any, id_column: str | None = None) -> Cells:
             "A one-hot matrix needs rows and columns of numbers or booleans; this has shape "
             f"{matrix.shape} and type {matrix.dtype}."
         )
-    cells = _sparse_cells(matrix) if hasattr(matrix, "tocsr") else _dense_cells(matrix)
-    return Cells(*cells, list(range(matrix.shape[1])))
+    return matrix
 
 
-def _by_rows(rows: Sequence[Array], height: int) -> tuple[Array, Array]:
-    """Offsets and columns, from the rows that are present in each column."""
-    columns = np.repeat(np.arange(len(rows), dtype=np.int32), list(map(len, rows)))
-    return grouped(np.concatenate([np.empty(0, np.uint32), *rows]), height, columns)
+def matrix_cells(matrix: Any) -> Lists:
+    """The columns that are above 0 in each row of a dense or sparse matrix."""
+    return Lists(*(_sparse_cells(matrix) if hasattr(matrix, "tocsr") else _dense_cells(matrix)))
 
 
 def _is_one_matrix(table: Any) -> bool:
@@ -87,9 +101,9 @@ def _dense_cells(matrix: Array) -> tuple[Array, Array]:
     def scan(start: int) -> Array:
         block = matrix[start : start + step]
         lines = block.T if by_columns else block
-        flags = kernel_array(lines if lines.dtype == np.bool_ else lines > 0).view(np.uint8)
-        line_of, place = np.empty((2, np.count_nonzero(flags)), np.int32)
-        _find_flags(flags.ravel(), flags.shape[1], line_of, place)
+        found = np.flatnonzero(lines if lines.dtype == np.bool_ else lines > 0)
+        line_of = found // max(lines.shape[1], 1)
+        place = found - line_of * lines.shape[1]
         rows, columns = (place, line_of) if by_columns else (line_of, place)
         own_offsets, columns = grouped(rows, len(block), columns)
         offsets[start + 1 : start + step + 1] = own_offsets[1:] - own_offsets[:-1]
@@ -100,42 +114,53 @@ def _dense_cells(matrix: Array) -> tuple[Array, Array]:
     return offsets.cumsum(), np.concatenate(found)
 
 
-@lean_kernel
-def _find_flags(flags: Array, length: int, line_of: Array, place: Array) -> None:
-    """The line, and the place in it, of each flag that is set, in lines of `length`."""
-    n = line = 0
-    for start in range(0, len(flags), lanes(flags)):
-        left = len(flags) - start
-        vector = load(flags, start) if left >= lanes(flags) else load_first(flags, start, left)
-        found = np.uint64(bits(vector != 0))
-        while found and n < len(place):
-            position = start + trailing_zeros(found)
-            while position >= (line + 1) * length:
-                line += 1
-            line_of[n], place[n] = line, position - line * length
-            found &= found - np.uint64(1)
-            n += 1
+def _table_baskets(table: Table, id_column: str | None) -> OneHot:
+    ids = tuple(table.outline.resolve_all(id_column))
+    names = [name for name in table.outline.names if name not in ids]
+    if not isinstance(table, WholeTable):
+        table.require(names)
+    parts = table.parts.map_each(_part_cells, table.starts[:-1].tolist(), names, ids).keep()
+    if ids:
+        parts = parts.map(_with_id_types, with_one_type(parts.collect(_no_ids))[0].schema)
+    return OneHot(parts, names, table.notes, ids)
 
 
-def _of_table(source: Source, id_column: str | None) -> Cells:
-    ids = None if id_column is None else label_column(source, id_column).to_frame()
-    names = [name for name in source.names if ids is None or name not in ids.columns]
-    is_text = source.origin == "delimited"  # Known without reading a large file's cells again.
-    stored = map(source.column if is_text else source.cells, names)
-    typed = (source.column(cells.name) if cells.dtype == pl.String else cells for cells in stored)
-    cells = _by_rows(list(map(_present_rows, typed)), source.height)
-    return Cells(*cells, list(names), ids, tuple(source.notes))
+def _part_cells(source: Source, first_row: int, names: list[str], ids: tuple[str, ...]) -> Lists:
+    rows = [_present_rows(source, name) for name in names]
+    columns = np.repeat(np.arange(len(rows), dtype=np.int32), list(map(len, rows)))
+    cells = Lists(*grouped(np.concatenate([np.empty(0, np.uint32), *rows]), source.height, columns))
+    if not ids:
+        return cells
+    labels = label_column(source, ids[0]).to_frame()
+    return cells._replace(ids=labels, firsts=first_row + np.arange(source.height))
 
 
-def _present_rows(column: pl.Series) -> Array:
+def _no_ids(part: Lists) -> pl.DataFrame:
+    return pl.DataFrame(part.ids).clear()
+
+
+def _with_id_types(part: Lists, types: pl.Schema) -> Lists:
+    return part._replace(ids=pl.DataFrame(part.ids).cast(types))
+
+
+def _present_rows(source: Source, name: str) -> Array:
+    column = source.cells(name)
+    column = source.column(name) if column.dtype == pl.String else column
     if column.dtype.is_numeric():
         column = (column.fill_nan(None) if column.dtype.is_float() else column) > 0
     elif column.dtype != pl.Boolean:
-        if column.null_count() == len(column):
-            return np.empty(0, np.uint32)
-        raise InputError(
-            f"Column {column.name!r} holds values such as {column.drop_nulls()[0]!r}, but a "
-            "one-hot table holds numbers or True and False. If it is the baskets' id, name it as "
-            "the transaction; for an ordinary table, use Transactions.from_table."
-        )
+        words = flag_words(column)
+        if len(others := column.filter(~words.is_in(PRESENT + ABSENT))):
+            raise InputError(
+                f"Column {name!r} holds values such as {others[0]!r}, but a one-hot table holds "
+                "numbers, or marks such as True and False. If it is the baskets' id, name it as "
+                "the transaction; for an ordinary table, use Transactions.from_table."
+            )
+        column = words.is_in(PRESENT)
     return column.arg_true().to_numpy()
+
+
+def flag_words(cells: pl.Series) -> pl.Series:
+    """The cells as they are looked up in `PRESENT` and `ABSENT`; null for a missing value."""
+    text = as_text(cells)
+    return text.set(is_gap(text), None).str.strip_chars().str.to_lowercase()

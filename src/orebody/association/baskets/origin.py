@@ -19,6 +19,7 @@ class Origin:
     item: str | None = None
     quantity: str | None = None
     attributes: tuple[Attribute, ...] = ()
+    item_separator: str = ""
 
     @property
     def has_merged_intervals(self) -> bool:
@@ -43,4 +44,4 @@ class Origin:
         if not known or not all(isinstance(name, str) for name in names):
             raise ValueError("the saved origin of the baskets is misshapen")
         attributes = tuple(map(Attribute.from_state, state["attributes"]))
-        return cls(form, transaction, item, quantity, attributes)
+        return cls(form, transaction, item, quantity, attributes, str(state["item_separator"]))

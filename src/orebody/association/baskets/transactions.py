@@ -1,6 +1,7 @@
 """Baskets of items, from whatever form they come in."""
 
 from collections.abc import Iterable, Sequence
+from operator import itemgetter
 from typing import Any, Self
 
 import numpy as np
@@ -9,27 +10,33 @@ import polars as pl
 from orebody._base.arrays import Array
 from orebody._base.errors import InputError
 from orebody._base.files import PathLike
-from orebody._base.parallel.scale_out import is_bag, is_dask, scaled
+from orebody._base.parallel.partitions import Partitions
+from orebody._base.parallel.scale_out import is_bag, is_dask
+from orebody._base.parallel.threads import Job
 from orebody._base.text import counted
-from orebody.association.baskets.attributes import (
+from orebody.association.baskets.counting import count_itemsets, rows_holding
+from orebody.association.baskets.files import read_basket_files
+from orebody.association.baskets.onehot import onehot_baskets
+from orebody.association.baskets.ordinary_table import (
     DEFAULT_BINS,
     BinsArgument,
-    Reading,
-    learn_attributes,
+    ItemOptions,
+    table_baskets,
 )
-from orebody.association.baskets.files import read_baskets
-from orebody.association.baskets.onehot import present_cells
 from orebody.association.baskets.origin import Origin
-from orebody.association.baskets.tidying import tidied
-from orebody.association.itemsets.counting import count_itemsets
-from orebody.distributed.data.inputs import in_parts
+from orebody.association.baskets.sorting import sort_baskets
+from orebody.distributed.data.inputs import open_input
+from orebody.distributed.data.table import row_blocks
+from orebody.distributed.runtime.lazy import lazy_parts
 from orebody.patterns.grouping import grouped
+from orebody.patterns.parts.lists import Lists, PartitionedLists, one_part, with_one_vocabulary
+from orebody.patterns.parts.shuffle import join_runs, read_runs
+from orebody.patterns.parts.workers import sum_counts
 from orebody.patterns.python_lists import collector_paused, made_lists
-from orebody.patterns.rows import LongColumns, coded_items, numbered_ids, tally_notes
+from orebody.patterns.rows import LongColumns
 from orebody.patterns.store import PatternStore
 from orebody.patterns.vocabulary import Item, Vocabulary, as_items, flattened
 from orebody.tables.options import ReadOptions
-from orebody.tables.source import open_table
 
 
 class Transactions:
@@ -37,14 +44,10 @@ class Transactions:
 
     Attributes
     ----------
-    offsets, codes
-        Basket b holds the items `codes[offsets[b]:offsets[b + 1]]`, rising and without repeats.
+    lists
+        The baskets as item codes: one part in memory, or many that are never held together.
     vocabulary
         The item that each code stands for.
-    item_counts
-        How many baskets hold each of `items`.
-    ids
-        A frame with each basket's id, or None where baskets are known by their position.
     notes
         Sentences on what was left out or merged.
     origin
@@ -62,8 +65,25 @@ class Transactions:
         notes: Iterable[str] = (),
     ) -> None:
         """Take baskets laid end to end. Their codes may come in any order, and may repeat."""
-        self.offsets, self.codes, self.item_counts = tidied(offsets, codes, len(vocabulary))
-        self.vocabulary, self.ids, self.notes = vocabulary, ids, list(notes)
+        self._keep(one_part(Lists(offsets, codes, ids=ids)), vocabulary, notes)
+
+    def _keep(self, parts: Partitions[Lists], vocabulary: Vocabulary, notes: Iterable[str]) -> None:
+        self.lists = PartitionedLists(parts.map(sort_baskets, len(vocabulary)).keep())
+        self.vocabulary, self.notes = vocabulary, list(notes)
+
+    @classmethod
+    def from_parts(
+        cls,
+        parts: Partitions[Lists],
+        vocabulary: Vocabulary,
+        notes: Iterable[str] = (),
+        origin: Origin = origin,
+    ) -> Self:
+        """Baskets from `parts` whose codes may come in any order, and may repeat."""
+        data = cls.__new__(cls)
+        data._keep(parts, vocabulary, notes)
+        data.origin = origin
+        return data
 
     @classmethod
     def from_pairs(
@@ -93,7 +113,8 @@ class Transactions:
             A list of baskets, or a column of lists.
         """
         if is_bag(baskets):
-            return scaled().baskets_of_lists(baskets)
+            blocks = lazy_parts(row_blocks(baskets), Job("Reading baskets"))
+            return cls.from_parts(*with_one_vocabulary(blocks.map(_coded_lists)))
         is_matrix = hasattr(baskets, "tocsr") or _is_flags(baskets) or is_dask(baskets)
         if hasattr(baskets, "columns") or is_matrix:
             raise InputError(
@@ -112,6 +133,7 @@ class Transactions:
         item: str,
         quantity: str | None = None,
         *,
+        item_separator: str | None = None,
         exact_text: bool = False,
     ) -> Self:
         """Baskets from a table with a row for each item bought, in any order.
@@ -129,20 +151,18 @@ class Transactions:
             The column that names the item.
         quantity
             A column of amounts, by which returns are left out.
+        item_separator
+            The mark between items that are listed in one cell, or "" if no cell lists several.
+            By default it is worked out.
         exact_text
             Keep items apart that differ only in letter case or outer spaces.
         """
-        if in_parts(table):
-            return scaled().baskets_of_rows(table, (transaction, item, quantity), exact_text)
-        source = open_table(table)
-        columns = LongColumns.of(source, transaction, item, quantity)
-        rows, tallies = columns.usable(columns.read(source))
-        baskets, ids = numbered_ids(rows[list(columns.ids)])
-        vocabulary, codes, merged = coded_items(rows[columns.item], exact_text)
-        notes = [*source.notes, *tally_notes(tallies), *merged]
-        data = cls.from_pairs(baskets, codes, ids.height, vocabulary, ids, notes)
-        data.origin = Origin("long", *columns[:3])
-        return data
+        table = open_input(table)
+        named = LongColumns.of(table.outline, transaction, item, quantity, None, item_separator)
+        runs = read_runs(table, named, exact_text)
+        parts = join_runs(runs.parts.map(itemgetter(0)), runs.n_rows)
+        origin = Origin("long", *named[:3], item_separator=runs.columns.item_separator or "")
+        return cls.from_parts(parts, runs.vocabulary, runs.notes, origin)
 
     @classmethod
     def from_onehot(
@@ -165,16 +185,13 @@ class Transactions:
         transaction
             A table's column of basket ids, if it has one.
         """
-        if in_parts(table_or_sparse):
-            return scaled().baskets_of_flags(table_or_sparse, items, transaction)
-        cells = present_cells(table_or_sparse, transaction)
-        names = cells.names if items is None else flattened([items])[1]
+        cells = onehot_baskets(table_or_sparse, transaction)
+        names = list(cells.names) if items is None else flattened([items])[1]
         vocabulary, codes = Vocabulary.of_values(names)
         if not len(names) == len(vocabulary) == len(cells.names):
             raise InputError(f"items must hold {len(cells.names):,} different names, one a column.")
-        data = cls(cells.offsets, codes.take(cells.columns), vocabulary, cells.ids, cells.notes)
-        data.origin = Origin("onehot", () if cells.ids is None else tuple(cells.ids.columns))
-        return data
+        parts = cells.parts.map(Lists.recoded, codes)
+        return cls.from_parts(parts, vocabulary, cells.notes, Origin("onehot", cells.id_columns))
 
     @classmethod
     def from_table(
@@ -191,7 +208,7 @@ class Transactions:
     ) -> Self:
         """A basket for each row of an ordinary table, with items such as `sex=F`, `age=[30, 40)`.
 
-        A gap gives no item. Ids, free text and timestamps are left out, and named in `notes`.
+        A missing value gives no item. `notes` names the ids, free text and timestamps left out.
 
         Parameters
         ----------
@@ -210,14 +227,8 @@ class Transactions:
         n_jobs
             Threads to use; by default, every core.
         """
-        how = Reading(bins, binning, merge_intervals, exact_text)
-        if in_parts(table):
-            return scaled().baskets_of_table(table, how, columns, exclude, n_jobs)
-        found = learn_attributes(open_table(table), how, columns, exclude, n_jobs)
-        vocabulary = found.vocabulary()
-        data = cls(*found.baskets(vocabulary), vocabulary, notes=found.notes)
-        data.origin = Origin("table", attributes=tuple(found.attributes))
-        return data
+        options = ItemOptions(bins, binning, merge_intervals, exact_text, columns, exclude)
+        return cls.from_parts(*table_baskets(open_input(table, None, n_jobs), options, n_jobs))
 
     @classmethod
     def read(
@@ -227,6 +238,7 @@ class Transactions:
         separator: str | None = None,
         encoding: str | None = None,
         header: bool | int | None = None,
+        row_ids: bool | None = None,
         exact_text: bool = False,
     ) -> Self:
         """Baskets from a file, also gzipped, with one basket a line.
@@ -237,17 +249,17 @@ class Transactions:
             A FIMI file, whose items are parted by spaces, or a CSV file with lines of any length.
         separator, encoding, header
             As for `read_table`; by default they are worked out.
+        row_ids
+            Whether each line starts with a row number or an id, which is no item. By default
+            that is worked out for a CSV file.
         exact_text
             Keep a CSV file's items apart that differ only in letter case or outer spaces.
         """
         options = ReadOptions(separator=separator, encoding=encoding, header=header)
-        if in_parts(path):
-            return scaled().baskets_of_files(path, options, exact_text)
-        offsets, codes, vocabulary, notes = read_baskets(path, options, exact_text)
-        return cls(offsets, codes, vocabulary, notes=notes)
+        return cls.from_parts(*read_basket_files(path, options, exact_text, row_ids))
 
     def __len__(self) -> int:
-        return len(self.offsets) - 1
+        return self.lists.n_lists
 
     def __repr__(self) -> str:
         return f"<Transactions: {counted(len(self), 'basket')}, {counted(len(self.items), 'item')}>"
@@ -257,6 +269,39 @@ class Transactions:
         """The distinct items, in sorted order."""
         return list(self.vocabulary.items)
 
+    @property
+    def item_counts(self) -> Array:
+        """How many baskets hold each of `items`."""
+        return self.lists.entries(len(self.vocabulary))
+
+    @property
+    def offsets(self) -> Array:
+        """Basket b holds the items `codes[offsets[b]:offsets[b + 1]]`."""
+        return self.whole().offsets
+
+    @property
+    def codes(self) -> Array:
+        """The baskets' item codes, end to end. Within a basket they rise."""
+        return self.whole().codes
+
+    @property
+    def ids(self) -> pl.DataFrame | None:
+        """A frame with each basket's id, or None where baskets are known by their position."""
+        return self.whole().ids
+
+    def whole(self) -> Lists:
+        """All the baskets at once, which is refused if they are in parts."""
+        if not self.lists.in_memory:
+            raise InputError(
+                "These baskets are in parts, and are never brought together. Mine them, or ask for "
+                "`item_counts` or for the ids that are `matching` some items."
+            )
+        return self.lists.parts.gather()[0]
+
+    def each_part(self) -> Partitions["Transactions"]:
+        """The baskets of each part, on their own."""
+        return self.lists.parts.map(_with_items, self.vocabulary)
+
     def highest_count(self, required: Array) -> int:
         """A count that no itemset with the `required` item codes exceeds."""
         counts = self.item_counts
@@ -264,7 +309,7 @@ class Transactions:
 
     def count(self, store: PatternStore, n_jobs: int | None = None) -> Array:
         """How many baskets hold the itemset of each node of `store`."""
-        return count_itemsets(store, self.offsets, self.codes, n_jobs)
+        return sum_counts(self.lists.parts, count_itemsets, store, n_jobs)
 
     def to_lists(self) -> list[list[Item]]:
         """Each basket as a sorted list of its items."""
@@ -282,17 +327,11 @@ class Transactions:
 
     def holding(self, codes: Iterable[int]) -> Array:
         """The positions of the baskets that hold every one of these item codes."""
-        wanted = np.zeros(len(self.vocabulary), np.bool_)
-        wanted[list(codes)] = True
-        hits = np.searchsorted(self.offsets, np.flatnonzero(wanted[self.codes]), side="right") - 1
-        return np.flatnonzero(np.bincount(hits, minlength=len(self)) == wanted.sum())
+        return self.lists.positions(rows_holding, list(codes), len(self.vocabulary))
 
     def ids_of(self, positions: Array) -> list[Any]:
         """The ids of the baskets at these positions."""
-        if self.ids is None:
-            return positions.tolist()
-        found = self.ids[positions]
-        return found.rows() if found.width > 1 else found.to_series().to_list()
+        return self.lists.ids_at(positions, by_id=False)
 
 
 def as_transactions(data: Any) -> Transactions:
@@ -307,3 +346,12 @@ def as_transactions(data: Any) -> Transactions:
 
 def _is_flags(data: Any) -> bool:
     return isinstance(data, np.ndarray) and data.dtype == np.bool_
+
+
+def _coded_lists(baskets: Iterable[Iterable[Item]]) -> tuple[Lists, Vocabulary]:
+    vocabulary, codes, offsets = Vocabulary.of_lists(baskets)
+    return Lists(offsets, codes), vocabulary
+
+
+def _with_items(part: Lists, vocabulary: Vocabulary) -> Transactions:
+    return Transactions(part.offsets, part.codes, vocabulary, part.ids)

@@ -9,10 +9,9 @@ import numpy as np
 from orebody._base.arrays import Array
 from orebody._base.text import counted, listed
 from orebody._base.trace import Trace
-from orebody.association.baskets.tidying import Baskets
 from orebody.association.baskets.transactions import Transactions
-from orebody.association.itemsets.apriori import hash_buckets
 from orebody.association.itemsets.apriori import search as apriori
+from orebody.association.itemsets.apriori import tree_arrays as hash_buckets
 from orebody.association.itemsets.depth_first import fpgrowth
 from orebody.association.itemsets.depth_first import search_stack as slots
 from orebody.association.itemsets.depth_first.search import Miner, Watcher
@@ -28,7 +27,7 @@ Entry = tuple[int, int]  # An item's code and its count.
 
 class Working:
     def __init__(self, data: Transactions, kind: str) -> None:
-        self._data, self._kind, self._items = data, kind, data.vocabulary.items
+        self.data, self._kind, self._items = data, kind, data.vocabulary.items
         self._required: list[int] = []
         self._steps_watched = 0
         self.trace = Trace(
@@ -41,8 +40,8 @@ class Working:
     def _entries(self, entries: Iterable[Entry]) -> str:
         return listed((f"{self._items[code]} {count:,}" for code, count in entries), _MOST_LISTED)
 
-    def count_items(self, baskets: Baskets, min_count: int, required: Array) -> None:
-        counts, text = baskets.counts, f"An itemset needs a count of {min_count:,}."
+    def count_items(self, counts: Array, min_count: int, required: Array) -> None:
+        text = f"An itemset needs a count of {min_count:,}."
         if len(required):
             text += f" Only the baskets that hold {self._set(required)} are searched."
             self._required = required.tolist()
@@ -144,9 +143,9 @@ class Working:
 
     def _intersections(self, step: "_Step") -> list[str]:
         lines = []
-        if len(self._data) <= 2 * _MOST_LISTED:
-            holders = self._data.ids_of(self._data.holding([*self._required, *step.chosen]))
-            heading = "Baskets, numbered from 0" if self._data.ids is None else "Baskets"
+        if len(self.data) <= 2 * _MOST_LISTED:
+            holders = self.data.ids_of(self.data.holding([*self._required, *step.chosen]))
+            heading = "Baskets, numbered from 0" if self.data.ids is None else "Baskets"
             lines.append(f"{heading}: {', '.join(map(str, holders))}")
         if step.perfect:
             lines.append(f"In every one of its baskets: {self._entries(step.perfect)}")

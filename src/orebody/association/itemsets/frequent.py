@@ -9,12 +9,12 @@ import numpy as np
 from orebody._base.arrays import Array
 from orebody._base.checks import one_of, whole_number
 from orebody._base.errors import InputError
-from orebody._base.parallel.scale_out import refuse_parts
 from orebody._base.parallel.threads import thread_count
 from orebody._base.text import counted
 from orebody.association.baskets.transactions import Transactions, as_transactions
+from orebody.association.itemsets.algorithms import ALGORITHMS, ANY_LENGTH, KINDS, Request
 from orebody.association.itemsets.explain import Working
-from orebody.association.itemsets.mining import ALGORITHMS, ANY_LENGTH, KINDS, Request, mine
+from orebody.association.itemsets.mining import mine
 from orebody.association.itemsets.result import ADJECTIVES, Itemsets, in_reading_order, leading
 from orebody.patterns import limits
 from orebody.patterns.limits import MAX_RESULTS, TooManyResults, Trial
@@ -94,8 +94,8 @@ def frequent_itemsets(
         raise InputError(f"min_len={min_len} is above max_len={max_len}; lower it.")
     top_k = None if top_k is None else whole_number("top_k", top_k)
     data = as_transactions(data)
-    if explain:
-        refuse_parts(data, "explain", "Explain a small example instead.")
+    if explain and not data.lists.in_memory:
+        raise InputError("explain needs all the rows in memory at once. Explain a small example.")
     request = _with_items(request, data, has, without)
     count, notes = required_count(len(data), min_support, min_count), list(data.notes)
     if count is None and (top_k is None or kind == "maximal"):

@@ -77,19 +77,18 @@ def child_starts(store: PatternStore) -> Array:
 
 def with_subsets(store: PatternStore, nodes: Array | slice) -> Array:
     """A mask of `nodes` and all their subsets, in a canonical store."""
-    marked = np.zeros(len(store.parents), np.bool_)
-    marked[nodes] = True
-    if not _mark_subsets(indexed(store), marked):
+    marked = np.zeros(len(store.parents), np.int32)
+    marked[nodes] = 1
+    if not _pass_to_subsets(indexed(store), marked, marked):
         raise NotALattice
-    return marked
+    return marked > 0
 
 
-def restricted(store: PatternStore, kept: Array) -> tuple[PatternStore, Array]:
-    """The nodes in the mask `kept`, which holds their parents too, and each node's new number."""
-    numbers = np.append(np.cumsum(kept) - 1, ROOT).astype(np.int32)
-    return PatternStore(
-        numbers[store.parents[kept]], store.items[kept], store.counts[kept]
-    ), numbers
+def superset_counts(store: PatternStore) -> Array:
+    """For each node, the highest count of an itemset with one item more; 0 if there is none."""
+    highest = np.zeros(len(store.counts), np.int32)
+    _pass_to_subsets(indexed(store), store.counts.astype(np.int32), highest)
+    return highest
 
 
 @inline
@@ -135,13 +134,14 @@ def _split_off_last_item(lattice: Lattice, prefixes: Array, last_items: Array) -
 
 
 @lean_kernel
-def _mark_subsets(lattice: Lattice, marked: Array) -> bool:
-    for node in range(len(marked) - 1, -1, -1):
-        step = node if marked[node] and lattice.parents[node] != ROOT else ROOT
+def _pass_to_subsets(lattice: Lattice, values: Array, highest: Array) -> bool:
+    """Raise `highest` to each node's value, for the itemsets that it holds with one item less."""
+    for node in range(len(values) - 1, -1, -1):
+        step = node if values[node] and lattice.parents[node] != ROOT else ROOT
         while step != ROOT:
             subset = find(lattice, lattice.hashes[node] ^ lattice.keys[lattice.items[step]])
             if subset == ABSENT:
                 return False
-            marked[subset] = True
+            highest[subset] = max(highest[subset], values[node])
             step = lattice.parents[step]
     return True

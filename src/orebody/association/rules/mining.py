@@ -16,16 +16,17 @@ from orebody._base.parallel.threads import thread_count
 from orebody._base.text import percent
 from orebody._base.trace import Trace
 from orebody.association.baskets.transactions import Transactions, as_transactions
+from orebody.association.itemsets.algorithms import ALGORITHMS, ANY_LENGTH, Request
 from orebody.association.itemsets.frequent import frequent_itemsets
-from orebody.association.itemsets.lattice import MOST_ITEMS, canonical, restricted
-from orebody.association.itemsets.mining import ALGORITHMS, ANY_LENGTH, Request, mine
+from orebody.association.itemsets.lattice import MOST_ITEMS, canonical
+from orebody.association.itemsets.mining import mine
 from orebody.association.itemsets.result import Itemsets
-from orebody.association.itemsets.targeted import subsets_around
 from orebody.association.rules.explain import rule_trace
 from orebody.association.rules.redundancy import are_redundant
 from orebody.association.rules.result import Items, Rules
 from orebody.association.rules.splitting import WHOLE, Criteria, split_itemsets
 from orebody.association.rules.table import RuleTable
+from orebody.association.rules.targeted import subsets_around
 from orebody.patterns.limits import (
     MAX_RESULTS,
     MOST_NODES,
@@ -35,7 +36,7 @@ from orebody.patterns.limits import (
     too_many,
 )
 from orebody.patterns.ranking import greatest_first
-from orebody.patterns.store import PatternStore
+from orebody.patterns.store import PatternStore, keep_nodes
 from orebody.patterns.thresholds import exact_ratio, required_count
 from orebody.patterns.vocabulary import Vocabulary
 
@@ -229,7 +230,7 @@ def _shortest_if_risky(store: PatternStore, limit: int) -> PatternStore | None:
     sizes = sizes[np.cumsum(sizes) <= len(lengths) // 8]
     if sizes @ 2.0 ** np.arange(len(sizes)) <= limit:
         return None
-    return restricted(store, lengths < len(sizes))[0]
+    return keep_nodes(store, lengths < len(sizes))
 
 
 def _checked_settings(vocabulary: Vocabulary, **given: Any) -> dict[str, Any]:
@@ -277,4 +278,4 @@ def _suffices(itemsets: Itemsets, count: int, max_len: int | None) -> bool:
 def _narrowed(itemsets: Itemsets, count: int, max_len: int | None) -> PatternStore:
     store = itemsets.store._replace(rows=None)
     kept = (store.counts >= count) & (store.row_lengths() <= (max_len or np.inf))
-    return store if kept.all() else restricted(store, kept)[0]
+    return store if kept.all() else keep_nodes(store, kept)

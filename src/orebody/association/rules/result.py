@@ -329,6 +329,15 @@ class Rules(PatternResult, Saveable):
             dict(state["descriptions"])
         )
 
+    @classmethod
+    def migrate_format_1(cls, state: dict[str, Any]) -> dict[str, Any]:
+        """A `state` of format 1, in which only a note told of a recount."""
+        return {
+            **state,
+            "origin": {**state["origin"], "item_separator": ""},
+            "recounted": any("recounted on" in note for note in state["notes"][:1]),
+        }
+
     def _side(self, name: str, column: int) -> pl.Series:
         return itemset_column(name, self.table.side(column), self.vocabulary, self.n_jobs)
 

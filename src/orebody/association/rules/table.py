@@ -9,10 +9,10 @@ from orebody._base.archive import saved_array
 from orebody._base.arrays import Array
 from orebody._base.parallel.partitions import spans
 from orebody._base.parallel.threads import Job
-from orebody.association.itemsets.lattice import canonical, indexed, restricted, with_subsets
+from orebody.association.itemsets.lattice import canonical, indexed, with_subsets
 from orebody.association.rules.splitting import ANTECEDENT, CONSEQUENT, WHOLE
 from orebody.patterns.measures import RuleCounts, log_p_value, measures
-from orebody.patterns.store import ROOT, PatternStore
+from orebody.patterns.store import ROOT, PatternStore, keep_nodes
 
 _MEASURE_COST = 15
 _LEAST_IS_BEST = ("p_value", "imbalance_ratio")
@@ -68,8 +68,9 @@ class RuleTable(NamedTuple):
 
     def trimmed(self) -> Self:
         """The same rules, with no itemsets but the subsets of theirs."""
-        store, numbers = restricted(self.store, with_subsets(self.store, self.nodes[:, WHOLE]))
-        return self._replace(store=store, nodes=numbers[self.nodes])
+        kept = with_subsets(self.store, self.nodes[:, WHOLE])
+        numbers = np.cumsum(kept, dtype=np.int32) - 1
+        return self._replace(store=keep_nodes(self.store, kept), nodes=numbers[self.nodes])
 
     def state(self) -> dict[str, Any]:
         (parents, items, counts, _), nodes, n_baskets = self.trimmed()

@@ -9,10 +9,11 @@ import numpy as np
 import polars as pl
 
 from orebody._base.errors import InputError
+from orebody.association.baskets.files import read_basket_files
+from orebody.association.baskets.transactions import Transactions
 from orebody.distributed.data.part import Part, Settled
 from orebody.distributed.data.rows import PartitionedRows, score_rows
 from orebody.distributed.data.table import PartitionedTable, matching_files, open_parts
-from orebody.distributed.jobs.patterns.basket_files import baskets_of_files
 from orebody.distributed.runtime.lazy import LazyPartitions, part_bytes
 from orebody.patterns.parts.shuffle import IdHash
 from orebody.tables.cells import as_text
@@ -45,7 +46,7 @@ def recommend_parts(
     rules: Any, file: Path, options: ReadOptions, top: int, n_jobs: int | None
 ) -> Applied:
     """Recommendations for each basket."""
-    parts: LazyPartitions[Any]
+    parts: Any
     files, notes = matching_files(file), []
     if rules.origin.form in TABLE_FORMS:
         table = open_parts(file, options, n_jobs)
@@ -53,7 +54,9 @@ def recommend_parts(
         if rules.origin.form == "long":
             parts = _by_basket(table, [table.resolve(name) for name in rules.origin.transaction])
     else:
-        baskets = baskets_of_files(file, options, exact_text=not rules.vocabulary.loose)
+        baskets = Transactions.from_parts(
+            *read_basket_files(file, options, not rules.vocabulary.loose, parted=True)
+        )
         parts, notes = baskets.each_part(), baskets.notes
     offers = parts.map(_offers, rules, top).keep()
     sizes, heights, own_notes = zip(*offers.collect(_extent), strict=True)

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Sequence
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -55,6 +56,9 @@ class Lists(NamedTuple):
     def bare(self) -> "Lists":
         """Without the ids, which a search has no use for."""
         return Lists(*self[:3])
+
+    def recoded(self, code_of: Array) -> "Lists":
+        return self._replace(codes=code_of.take(self.codes), counts=None)
 
     def dealt(self, groups: Array, n_groups: int) -> list["Lists"]:
         """The lists of each group, in order."""
@@ -148,12 +152,9 @@ def with_one_vocabulary(
     parts = parts.keep()
     items = parts.collect(_items)
     vocabulary, codes = Vocabulary.of_values([*itertools.chain(*items)])
-    return parts.map_each(recoded, by_part(codes, list(map(len, items)))), vocabulary
+    tables = by_part(codes, list(map(len, items)))
+    return parts.map(itemgetter(0)).map_each(Lists.recoded, tables), vocabulary
 
 
 def _items(part: tuple[Lists, Vocabulary]) -> list[Any]:
     return part[1].items
-
-
-def recoded(part: tuple[Lists, Any], table: Array) -> Lists:
-    return part[0]._replace(codes=table.take(part[0].codes))

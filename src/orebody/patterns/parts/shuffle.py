@@ -4,6 +4,8 @@ Each part is read once into runs of rows with one id. Its item spellings and the
 settled with the others', and then a hash of the id sends each run to its new part.
 """
 
+import itertools
+import operator
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
@@ -19,6 +21,7 @@ from orebody.patterns.grouping import grouped
 from orebody.patterns.parts.lists import Lists, by_part, concatenated
 from orebody.patterns.parts.workers import available_workers
 from orebody.patterns.rows import (
+    HEAD_ROWS,
     LongColumns,
     Tallies,
     coded_items,
@@ -40,6 +43,7 @@ class Runs(NamedTuple):
     """Each part's runs of rows with one id, beside what the `TimeReader` gave for it."""
 
     parts: Partitions[tuple[Lists, Any]]
+    columns: LongColumns
     vocabulary: Vocabulary
     notes: list[str]
     n_rows: int
@@ -76,18 +80,22 @@ def read_runs(
 ) -> Runs:
     """The table's usable rows, with one vocabulary and one type of id."""
     time_format = None if columns.time is None else table.outline.time_format(columns.time)
+    head = table.outline
     if isinstance(table.parts, LazyPartitions):
         columns.read(table.outline, time_format)  # For its errors and notes.
-    numbers = range(len(table.parts))
-    read = table.parts.map_each(_read, numbers, columns, time_format, read_times).keep()
-    spellings, repeats, tallies, no_ids = zip(*read.collect(_summary), strict=True)
+        head = table.take(np.arange(min(table.height, HEAD_ROWS)))
+    columns, lasts = columns.laid_out_as(head), [dict[str, pl.Series]()] * len(table.parts)
+    if columns.filled_down and len(table.parts) > 1:
+        lasts = table.parts.collect(_last_filled, columns, time_format)
+    places = list(enumerate(itertools.accumulate([{}, *lasts[:-1]], operator.or_)))
+    read = table.parts.map_each(_read, places, columns, time_format, read_times).keep()
+    spellings, repeats, tallies, no_ids = zip(*read.collect(operator.itemgetter(2)), strict=True)
     items, n_rows = pl.concat(with_one_type(spellings)).to_series(), np.concatenate(repeats)
     vocabulary, codes, merged = coded_items(items.alias(columns.item), exact_text, n_rows)
     tables = by_part(codes, list(map(len, repeats)))
     parts = read.map_each(_recode, tables, with_one_type(no_ids)[0].schema)
-    return Runs(
-        parts, vocabulary, [*table.notes, *tally_notes(*tallies), *merged], int(n_rows.sum())
-    )
+    notes = [*table.notes, *columns.layout_notes(), *tally_notes(*tallies), *merged]
+    return Runs(parts, columns, vocabulary, notes, int(n_rows.sum()))
 
 
 def join_runs(parts: Partitions[Lists], n_rows: int) -> Partitions[Lists]:
@@ -111,12 +119,13 @@ def with_one_type(frames: Sequence[pl.DataFrame]) -> list[pl.DataFrame]:
 
 def _read(
     part: Source,
-    number: int,
+    place: tuple[int, dict[str, pl.Series]],
     columns: LongColumns,
     time_format: ColumnFormat | None,
     read_times: TimeReader | None,
 ) -> _Read:
-    frame = columns.read(part, time_format)
+    number, above = place
+    frame = columns.read(part, time_format, above)
     rows, tallies = columns.usable(frame)
     own, codes = Vocabulary.of_column(rows[columns.item])
     starts = run_starts(ids := rows[list(columns.ids)])
@@ -126,14 +135,14 @@ def _read(
     return runs, times, _Summary(own.labels.to_frame(), repeats, tallies, ids.clear())
 
 
-def _summary(read: _Read) -> _Summary:
-    return read[2]
+def _last_filled(part: Source, columns: LongColumns, time_format: ColumnFormat | None) -> Any:
+    return columns.last_filled(part, time_format)
 
 
 def _recode(read: _Read, code_of: Array, id_types: pl.Schema) -> tuple[Lists, Any]:
     runs, times, _ = read
     assert runs.ids is not None
-    return runs._replace(codes=code_of.take(runs.codes), ids=runs.ids.cast(id_types)), times
+    return runs.recoded(code_of)._replace(ids=runs.ids.cast(id_types)), times
 
 
 def _split(runs: Lists, hashing: IdHash) -> list[Lists]:

@@ -20,8 +20,8 @@ _FEWEST_FOR_A_COLUMN = 10  # Fewer lines end alike by chance.
 def split_ragged(data: bytes, options: ReadOptions) -> tuple[pl.Series, list[str]]:
     """A list of text for each line, without its blank cells, and notes on lines left out.
 
-    A blank line is no basket. Unless `options.header` says where the
-    baskets start, comments, a title and numbered headings (`Item 1, Item 2`) are skipped.
+    Unless `options.header` says where the baskets start, comments, a title and numbered headings
+    (`Item 1, Item 2`) are skipped.
     """
     separator = options.separator or shown_separator(data) or ","
     data, _ = without_separator_line(data)
@@ -47,14 +47,10 @@ def _only_baskets(rows: pl.Series, header: bool | int | None) -> tuple[pl.Series
         rows = rows.slice(int(header) + (not isinstance(header, bool)))
     elif skipped := _rows_above_baskets(rows):
         notes.append(
-            f"Skipped {counted(skipped, 'line')} above the baskets, from "
-            f"{shortened(', '.join(rows[0]), 40)!r}. header=False (--header none) keeps them."
+            f"Skipped {counted(skipped, 'line')} above the baskets; header=False keeps them."
         )
         rows = rows.slice(skipped)
-    baskets = rows.filter(rows.list.len() > 0)
-    if n_empty := len(rows) - len(baskets):
-        notes.append(f"Skipped {counted(n_empty, 'empty line')}.")
-    return baskets, notes + _last_column_notes(baskets)
+    return rows, notes + _last_column_notes(rows.filter(rows.list.len() > 0))
 
 
 def _last_column_notes(baskets: pl.Series) -> list[str]:
@@ -65,7 +61,7 @@ def _last_column_notes(baskets: pl.Series) -> list[str]:
         return []
     return [
         f"The lines end in {shortened(last, 40)!r} throughout, which was counted as an item. If "
-        "it is a column of something else, such as remarks, delete that column."
+        "it is a column of something else, such as remarks, name it in without=."
     ]
 
 
@@ -87,19 +83,20 @@ def _rows_above_baskets(rows: pl.Series) -> int:
         start = 1
     while 0 < start < len(head) and not head[start]:
         start += 1
-    if start + 1 < len(head) and _are_numbered(head[start]) and not _recurs(rows, start):
+    if start + 1 < len(head) and _are_headings(head[start]) and not _recurs(rows, start):
         return start + 1
     return start
 
 
-def _are_numbered(cells: list[str]) -> bool:
-    """Whether cells are headings such as `Item 1, Item 2`."""
+def _are_headings(cells: list[str]) -> bool:
+    """Whether cells are headings such as `Item 1, Item 2`, perhaps after one for ids."""
     found = [
         re.fullmatch(r"(?:item|product|article|column)[ _]?(\d{1,6})", cell.strip(), re.I)
         for cell in cells
     ]
     numbers = [int(match[1]) if match else -1 for match in found]
-    return len(cells) > 1 and numbers in ([*range(len(cells))], [*range(1, len(cells) + 1)])
+    numbers = numbers[numbers[:1] == [-1] :]
+    return len(numbers) > 1 and numbers in ([*range(len(numbers))], [*range(1, len(numbers) + 1)])
 
 
 def _recurs(rows: pl.Series, row: int) -> bool:

@@ -16,7 +16,7 @@ from orebody._base.compile.jit import inline, lean_kernel
 from orebody._base.parallel.signals import stopped
 from orebody._base.parallel.threads import Job
 from orebody._base.simd import VECTOR_BYTES
-from orebody.association.itemsets.apriori.hash_buckets import Weighted
+from orebody.association.itemsets.apriori.tree_arrays import Weighted
 
 MOST_BUCKETS = 1 << 27
 FULL_BUCKET = 255

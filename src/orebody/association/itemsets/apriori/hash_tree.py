@@ -1,6 +1,6 @@
 """Apriori's hash tree on its own, to build from a list of candidates and to look into."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,11 +11,11 @@ from orebody._base.parallel.threads import Job
 from orebody._base.trace import text_table
 from orebody.association.baskets.transactions import Transactions
 from orebody.association.itemsets.apriori.dhp import trimmed
-from orebody.association.itemsets.apriori.hash_buckets import Path, Weighted, build, count, leaves
+from orebody.association.itemsets.apriori.tree_arrays import Path, Weighted, build, count, leaves
 from orebody.patterns.vocabulary import Item, Vocabulary, as_items, braced, flattened
 
 
-def hash_function(items: list[Item], branches: int) -> Callable[[Any], int | None]:
+def hash_function(items: Sequence[Item], branches: int) -> Callable[[Any], int | None]:
     """Integers hash by their value, and text by its place among `items`; None if it has none."""
     if all(isinstance(item, int) for item in items):
         return lambda item: None if isinstance(item, str) else item % branches

@@ -19,8 +19,9 @@ from orebody._base.compile.jit import inline, lean_kernel
 from orebody._base.parallel.memory import require_memory
 from orebody._base.parallel.threads import STOP, Job
 from orebody._base.simd import bits, lanes, load, trailing_zeros
-from orebody.association.itemsets.apriori import dhp, hash_buckets
-from orebody.association.itemsets.apriori.hash_buckets import Buckets, Weighted
+from orebody.association.itemsets.apriori import dhp
+from orebody.association.itemsets.apriori import tree_arrays as hash_buckets
+from orebody.association.itemsets.apriori.tree_arrays import Buckets, Weighted
 
 # So few candidates go in the textbook's tree; for more, each item gets a branch of its own,
 # and candidates that differ only in their last item share a leaf.

@@ -22,7 +22,7 @@ from orebody._base.arrays import Array, aligned_empty
 from orebody._base.compile.integers import wide
 from orebody._base.compile.jit import inline, lean_kernel
 from orebody._base.parallel.signals import stopped
-from orebody.association.itemsets.bitsets import (
+from orebody.association.itemsets.depth_first.bitsets import (
     count_common,
     intersect,
     list_common,
@@ -62,7 +62,7 @@ from orebody.association.itemsets.depth_first.search_stack import (
     next_step,
     worth_extending,
 )
-from orebody.association.itemsets.ranked import Ranked
+from orebody.association.itemsets.depth_first.tid_lists import Ranked
 
 # A frame's own columns. WIDTH is that of its bitset, or 0 if it has occurrences instead.
 # AT is the offset of the bitset, or of the next extension's occurrences.

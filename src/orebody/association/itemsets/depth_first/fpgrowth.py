@@ -41,7 +41,7 @@ from orebody.association.itemsets.depth_first.search_stack import (
     next_step,
     worth_extending,
 )
-from orebody.association.itemsets.ranked import Ranked
+from orebody.association.itemsets.depth_first.tid_lists import Ranked
 
 # Columns of a tree's nodes. A root's item is 0. CHILD is the child that was added last.
 PARENT, ITEM, COUNT, CHILD = range(4)

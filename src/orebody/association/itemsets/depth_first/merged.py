@@ -10,7 +10,7 @@ import numpy as np
 
 from orebody._base.arrays import Array
 from orebody._base.compile.jit import lean_kernel
-from orebody.association.itemsets.ranked import Ranked
+from orebody.association.itemsets.depth_first.tid_lists import Ranked
 
 _MOST_ITEMS = 512
 _FEWEST_ENTRIES = 20_000

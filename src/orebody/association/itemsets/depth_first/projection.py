@@ -14,7 +14,7 @@ from orebody._base.compile.integers import wide
 from orebody._base.compile.jit import inline, lean_kernel
 from orebody._base.simd import bits, lanes, load, prefetch, store, trailing_zeros
 from orebody.association.itemsets.depth_first.search_stack import ITEM_BITS, Stack
-from orebody.association.itemsets.ranked import Ranked
+from orebody.association.itemsets.depth_first.tid_lists import Ranked
 
 PADDING = 16  # A vector's lanes: copies read and write whole vectors.
 

@@ -19,7 +19,7 @@ from orebody._base.parallel.threads import DONE, STOP, Job
 from orebody.association.itemsets.depth_first import search_stack as slots
 from orebody.association.itemsets.depth_first.families import Log, expand
 from orebody.association.itemsets.depth_first.search_stack import Query, Stack, new_stack
-from orebody.association.itemsets.ranked import Ranked
+from orebody.association.itemsets.depth_first.tid_lists import Ranked
 from orebody.patterns.limits import MOST_NODES, TooManyResults
 from orebody.patterns.store import PatternStore
 

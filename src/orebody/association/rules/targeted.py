@@ -8,7 +8,8 @@ import numpy as np
 
 from orebody._base.parallel.memory import require_memory
 from orebody.association.baskets.transactions import Transactions
-from orebody.association.itemsets.mining import Request, mine
+from orebody.association.itemsets.algorithms import Request
+from orebody.association.itemsets.mining import mine
 from orebody.patterns.limits import TooManyResults
 from orebody.patterns.store import ROOT, PatternStore, joined
 

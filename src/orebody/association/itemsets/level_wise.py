@@ -1,8 +1,7 @@
-"""Frequent itemsets over merged intervals (Srikant and Agrawal, 1996).
+"""Frequent itemsets by counting candidates, one length at a time, in every part.
 
-Intervals of one column overlap, so an ordinary miner would return every combination of them. This
-search goes level by level and never joins two items of one column. Each level costs one pass of
-`count_itemsets` over the candidates and their prefixes.
+The search never joins two items of one column, so it also serves merged intervals, which overlap
+(Srikant and Agrawal, 1996). Each level costs one pass of `count_itemsets` over the candidates.
 """
 
 from collections.abc import Iterator
@@ -10,32 +9,35 @@ from collections.abc import Iterator
 import numpy as np
 
 from orebody._base.arrays import Array
-from orebody.association.baskets.transactions import Transactions
+from orebody.association.baskets.counting import count_itemsets
 from orebody.patterns.limits import TooManyResults
+from orebody.patterns.parts.lists import PartitionedLists
+from orebody.patterns.parts.workers import sum_counts
 from orebody.patterns.store import ROOT, PatternStore
 
 _CANDIDATES_AT_ONCE = 1 << 20
 
 
-def mine_across_columns(
-    data: Transactions,
+def count_by_levels(
+    baskets: PartitionedLists,
     items: Array,
+    columns: Array,
     min_count: int,
     max_len: int,
     limit: int,
     n_jobs: int | None = None,
 ) -> PatternStore:
     """The frequent itemsets of the frequent `items` that have at most one from each column."""
-    items, columns = items.astype(np.int32), data.origin.groups(data.vocabulary)
+    items, counts = items.astype(np.int32), baskets.entries(len(columns))
     if len(items) > limit:
         raise TooManyResults
-    store = PatternStore(np.full(len(items), ROOT, np.int32), items, data.item_counts[items])
+    store = PatternStore(np.full(len(items), ROOT, np.int32), items, counts[items])
     first, length = 0, 1
     while first < len(store.items) and length < max_len:
         grown, total = [], len(store.items)
         for candidates in _joined_siblings(store, first, columns):
             tree = _appended(store, [candidates])
-            counts = data.count(tree, n_jobs)[len(store.items) :]
+            counts = sum_counts(baskets.parts, count_itemsets, tree, n_jobs)[len(store.items) :]
             kept = counts >= min_count
             grown.append(
                 PatternStore(candidates.parents[kept], candidates.items[kept], counts[kept])

@@ -7,7 +7,7 @@ import numpy as np
 from orebody._base.arrays import Array
 from orebody._base.compile.jit import lean_kernel
 from orebody._base.errors import LimitError
-from orebody.association.baskets.tidying import Baskets
+from orebody.patterns.parts.lists import Lists
 
 MOST_ENTRIES = 2**31 - 1
 
@@ -31,11 +31,11 @@ def rarest_first(counts: Array, min_count: int) -> Array:
     return frequent[(counts[frequent] * len(counts) - frequent).argsort()]
 
 
-def ranked(baskets: Baskets, order: Array) -> Ranked:
+def ranked(baskets: Lists, counts: Array, order: Array) -> Ranked:
     """The items of `order`, ranked in that order."""
-    codes, counts = np.empty(len(order) + 1, np.int32), baskets.counts[order]
+    codes = np.empty(len(order) + 1, np.int32)
     codes[0], codes[1:], starts = -1, order, np.zeros(len(order) + 2, np.int64)
-    counts.cumsum(out=starts[2:])
+    counts[order].cumsum(out=starts[2:])
     sizes = np.empty(len(baskets.offsets) - 1, np.int64)
     if starts[-1] + len(sizes) > MOST_ENTRIES:
         raise LimitError(
@@ -43,7 +43,7 @@ def ranked(baskets: Baskets, order: Array) -> Ranked:
             "machine. Raise the support, or mine a sample."
         )
     items = Ranked(codes, starts, np.empty(starts[-1] + 1, np.uint32), sizes)
-    rank_of, cursors = np.zeros(len(baskets.counts), np.uint32), np.empty(len(codes), np.uint32)
+    rank_of, cursors = np.zeros(len(counts), np.uint32), np.empty(len(codes), np.uint32)
     _list_holders(baskets.offsets, baskets.codes, items, rank_of, cursors)
     return items
 

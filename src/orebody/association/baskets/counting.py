@@ -14,6 +14,7 @@ from orebody._base.arrays import Array, aligned_empty, kernel_array
 from orebody._base.compile.jit import inline, lean_kernel
 from orebody._base.parallel.signals import advance, stopped
 from orebody._base.parallel.threads import Job
+from orebody.patterns.parts.lists import Lists
 from orebody.patterns.store import ROOT, PatternStore
 
 _WORDS = 64
@@ -36,15 +37,20 @@ class _Block(NamedTuple):
     path: Array
 
 
-def count_itemsets(
-    store: PatternStore, offsets: Array, codes: Array, n_jobs: int | None = None
-) -> Array:
+def rows_holding(baskets: Lists, codes: Array | list[int], n_items: int) -> Array:
+    """The positions of the baskets that hold every one of these item codes."""
+    wanted = np.zeros(n_items, np.bool_)
+    wanted[codes] = True
+    hits = np.searchsorted(baskets.offsets, np.flatnonzero(wanted[baskets.codes]), side="right") - 1
+    return np.flatnonzero(np.bincount(hits, minlength=baskets.size) == wanted.sum())
+
+
+def count_itemsets(baskets: Lists, store: PatternStore, n_jobs: int | None = None) -> Array:
     """For each node of `store`, how many baskets hold all its items, as int64.
 
-    Basket i is `codes[offsets[i]:offsets[i + 1]]`, in any order and in the store's item codes.
-    Other codes, negative ones too, are ignored. Counts of separate sets of baskets add up.
+    Codes that the store lacks are ignored. Counts of separate sets of baskets add up.
     """
-    n_nodes, n_baskets = len(store.parents), len(offsets) - 1
+    n_nodes, n_baskets = len(store.parents), baskets.size
     if not n_nodes or not n_baskets:
         return np.zeros(n_nodes, np.int64)
     used = np.bincount(store.items) > 0
@@ -53,7 +59,7 @@ def count_itemsets(
     tree = _Tree(first_child, next_sibling, row_of_item[store.items])
     _link_children(kernel_array(store.parents, np.int32), tree)
     depth = int(store._replace(rows=None).row_lengths().max())
-    offsets, codes = kernel_array(offsets, np.int64), kernel_array(codes, np.int32)
+    offsets, codes = kernel_array(baskets.offsets, np.int64), kernel_array(baskets.codes, np.int32)
 
     def count(blocks: Array) -> Array:
         item_bits = aligned_empty(used.sum() * _WORDS, np.uint64)

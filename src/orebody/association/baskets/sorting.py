@@ -1,7 +1,5 @@
 """From items in any order, with repeats, to baskets whose codes rise."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from orebody._base.arrays import Array, kernel_array
@@ -9,39 +7,32 @@ from orebody._base.compile.integers import wide
 from orebody._base.compile.jit import inline, lean_kernel
 from orebody._base.errors import InputError
 from orebody._base.simd import bits, lanes, load, popcount, splat_like, store
+from orebody.patterns.parts.lists import Lists
 
 _MOST_PLACED = 128  # Past this many items, NumPy sorts a basket sooner.
 _PAST_EVERY_CODE = 2**31 - 1
-_MISSHAPEN, _TIDY, _CHANGED, _LONG_UNSORTED = range(4)
+_MISSHAPEN, _UNCHANGED, _CHANGED, _LONG_UNSORTED = range(4)
 
 
-class Baskets(NamedTuple):
-    """Basket b holds `codes[offsets[b]:offsets[b + 1]]`, rising; `counts` are the items' counts."""
-
-    offsets: Array
-    codes: Array
-    counts: Array
-
-
-def tidied(offsets: Array, codes: Array, n_items: int) -> Baskets:
-    """Baskets laid end to end, each sorted and without repeats."""
-    offsets, codes = kernel_array(offsets, np.int64), kernel_array(codes, np.int32)
+def sort_baskets(baskets: Lists, n_items: int) -> Lists:
+    """The baskets, each sorted and without repeats, with their items' counts."""
+    offsets, codes = kernel_array(baskets.offsets, np.int64), kernel_array(baskets.codes, np.int32)
     new_offsets, new_codes = np.empty_like(offsets), np.empty_like(codes)
     counts, last_holder = np.zeros(n_items, np.int64), np.zeros(n_items, np.int64)
     spare = np.empty(2 * _MOST_PLACED, np.int32)
-    outcome = _tidy(offsets, codes, new_offsets, new_codes, counts, last_holder, spare)
+    outcome = _sort_each(offsets, codes, new_offsets, new_codes, counts, last_holder, spare)
     if outcome == _MISSHAPEN:
         raise InputError("The offsets must rise within the codes, and each code must be an item's.")
-    if outcome == _TIDY:
-        return Baskets(offsets, codes, counts)
+    if outcome == _UNCHANGED:
+        return baskets._replace(offsets=offsets, codes=codes, counts=counts)
     if outcome == _LONG_UNSORTED:
         for basket in np.flatnonzero(np.diff(new_offsets) > _MOST_PLACED).tolist():
             new_codes[new_offsets[basket] : new_offsets[basket + 1]].sort()
-    return Baskets(new_offsets, new_codes[: new_offsets[-1]], counts)
+    return baskets._replace(offsets=new_offsets, codes=new_codes[: new_offsets[-1]], counts=counts)
 
 
 @lean_kernel
-def _tidy(
+def _sort_each(
     offsets: Array,
     codes: Array,
     new_offsets: Array,
@@ -52,7 +43,7 @@ def _tidy(
 ) -> int:
     if not len(offsets) or offsets[0] != 0 or offsets[-1] != len(codes):
         return _MISSHAPEN
-    outcome, end, new_offsets[0] = _TIDY, 0, 0
+    outcome, end, new_offsets[0] = _UNCHANGED, 0, 0
     for basket in range(1, len(offsets)):
         if not offsets[basket - 1] <= offsets[basket] <= len(codes):
             return _MISSHAPEN

@@ -1,0 +1,177 @@
+"""Running one of the itemset algorithms on baskets in memory."""
+
+import functools
+import itertools
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from orebody._base.arrays import Array
+from orebody._base.parallel.threads import Job
+from orebody.association.itemsets import brute
+from orebody.association.itemsets.apriori import search as apriori
+from orebody.association.itemsets.apriori.hash_tree import hash_function
+from orebody.association.itemsets.apriori.tree_arrays import Weighted
+from orebody.association.itemsets.depth_first.eclat import Eclat
+from orebody.association.itemsets.depth_first.fpgrowth import FPGrowth
+from orebody.association.itemsets.depth_first.merged import (
+    basket_masks,
+    baskets_by_digit,
+    worth_merging,
+)
+from orebody.association.itemsets.depth_first.search import Search
+from orebody.association.itemsets.depth_first.search_stack import ALL, CLOSED, MAXIMAL, Query
+from orebody.association.itemsets.depth_first.tid_lists import (
+    ranked,
+    rarest_first,
+    repeats_earlier,
+)
+from orebody.association.itemsets.explain import Working
+from orebody.patterns.limits import MAX_RESULTS, TooManyResults
+from orebody.patterns.parts.lists import Lists
+from orebody.patterns.store import ROOT, PatternStore, joined
+
+KINDS = {"all": ALL, "closed": CLOSED, "maximal": MAXIMAL}
+ALGORITHMS = ("auto", "eclat", "fpgrowth", "apriori", "brute")
+ANY_LENGTH = 2**31 - 1
+
+_MANY_JOINS = 5_000_000
+_LONG_BASKET = 2000
+
+
+def _no_codes() -> Array:
+    return np.empty(0, np.int32)
+
+
+@dataclass(frozen=True)
+class Request:
+    """What to mine. Items are given as codes.
+
+    With `first_items`, only the itemsets whose rarest item is one of them are mined, ties in count
+    going to the later code. The results for any partition of the items add up to the whole.
+    """
+
+    min_count: int
+    kind: str = "all"
+    algorithm: str = "auto"
+    min_len: int = 1
+    max_len: int = ANY_LENGTH
+    has: Array = field(default_factory=_no_codes)
+    without: Array = field(default_factory=_no_codes)
+    limit: int = MAX_RESULTS
+    n_jobs: int | None = None
+    first_items: Array | None = None
+
+    def beyond_required(self) -> "Request":
+        """The request for what can be added to the required items."""
+        if not (n_has := len(self.has)):
+            return self
+        min_len, max_len = max(1, self.min_len - n_has), self.max_len - n_has
+        return replace(self, has=_no_codes(), min_len=min_len, max_len=max_len)
+
+    @property
+    def method(self) -> str:
+        """The algorithm that runs. Closed and maximal itemsets come from Eclat's search."""
+        is_named = self.algorithm == "brute" or (self.kind == "all" and self.algorithm != "auto")
+        return self.algorithm if is_named else "eclat"
+
+
+def run_algorithm(
+    baskets: Lists, counts: Array, request: Request, working: Working | None = None
+) -> PatternStore:
+    """The itemsets among the items whose `counts` are not zeroed."""
+    if request.method == "brute":
+        return _by_brute_force(baskets, len(counts), request, working)
+    if request.method == "apriori":
+        return _by_levels(baskets, counts, request, working)
+    search, first_ranks = _search(baskets, counts, request, working)
+    return search.store(first_ranks)
+
+
+def _search(
+    baskets: Lists, counts: Array, request: Request, working: Working | None
+) -> tuple[Search, Array]:
+    """A search that is ready to run, and the ranks for it to start from."""
+    order = rarest_first(counts, request.min_count)
+    n_barred = 0
+    if len(request.without):  # They rank first and start no search, so are only tested against.
+        barred = np.isin(order, request.without)
+        order, n_barred = np.concatenate([order[barred], order[~barred]]), barred.sum()
+    items = ranked(baskets, counts, order)
+    first_ranks = np.arange(1 + n_barred, len(items.codes) if request.max_len > 0 else 0)
+    if request.first_items is not None:
+        first_ranks = first_ranks[np.isin(items.codes[first_ranks], request.first_items)]
+    if request.kind != "all" and items.sizes.max(initial=0) >= _LONG_BASKET:
+        # The search would reject these too, but each only after reading its long baskets.
+        first_ranks = first_ranks[~repeats_earlier(items)[first_ranks]]
+    query = Query(request.min_count, KINDS[request.kind], request.min_len, request.max_len)
+    miner = (FPGrowth if request.method == "fpgrowth" else Eclat)(items, query)
+    watcher = working.watcher(miner) if working else None
+    return Search(miner, request.limit, request.n_jobs, watcher), first_ranks
+
+
+def _by_levels(
+    baskets: Lists, counts: Array, request: Request, working: Working | None
+) -> PatternStore:
+    frequent = np.flatnonzero(counts >= request.min_count).astype(np.int32)
+    items = working.data.vocabulary.decode(frequent) if working else frequent.tolist()
+    branch_of = np.array([*map(hash_function(items, apriori.FEW_BRANCHES), items)], np.int32)
+
+    @functools.cache
+    def check_total() -> None:
+        """Apriori would meet the limit only after filling memory, so let Eclat count ahead."""
+        limit = request.limit if request.min_len == 1 else max(request.limit, MAX_RESULTS)
+        search, first_ranks = _search(
+            baskets, counts, replace(request, min_len=1, limit=limit), None
+        )
+        search.logs(first_ranks)
+
+    def before_joining(n_joins: int) -> None:
+        if n_joins + len(store.counts) > _MANY_JOINS:
+            check_total()
+
+    level = apriori.first_level(counts[frequent].astype(np.int32))
+    store = PatternStore(np.full(len(frequent), ROOT, np.int32), frequent, level.counts)
+    with Job("Mining itemsets", request.n_jobs) as job:
+        numbered = _weighted(baskets, counts, frequent)
+        passes = apriori.passes(numbered, level, request.min_count, branch_of, before_joining, job)
+        for done in itertools.islice(passes, max(0, request.max_len - 1)):
+            if working:
+                working.apriori_pass(level, done, frequent)
+            parents = done.frequent.subsets[:, -1] + (len(store.counts) - len(level.counts))
+            level = done.frequent
+            added = parents, frequent[level.sets[:, -1]], level.counts
+            store = PatternStore(*map(np.append, store[:3], added))
+            job.advance()
+    if request.max_len < 1:
+        return joined([])
+    return store.select(store.row_lengths() >= request.min_len) if request.min_len > 1 else store
+
+
+def _weighted(baskets: Lists, counts: Array, frequent: Array) -> Weighted:
+    """The baskets with their items numbered as in `frequent`, or -1, and merged if that helps."""
+    number_of = np.full(len(counts), -1, np.int32)
+    number_of[frequent] = np.arange(len(frequent))
+    offsets, codes, n = baskets.offsets, baskets.codes, len(baskets.offsets) - 1
+    if not worth_merging(n, len(frequent), counts[frequent].sum()):
+        return Weighted(offsets, number_of.take(codes), np.ones(n, np.int32))
+    by_digit = baskets_by_digit(basket_masks(ranked(baskets, counts, frequent)))
+    offsets, codes = baskets.bare().picked(np.concatenate(by_digit))[:2]
+    weights = np.repeat(1 << np.arange(len(by_digit), dtype=np.int32), list(map(len, by_digit)))
+    return Weighted(offsets, number_of.take(codes), weights)
+
+
+def _by_brute_force(
+    baskets: Lists, n_items: int, request: Request, working: Working | None
+) -> PatternStore:
+    counts = brute.lattice_counts(baskets.offsets, baskets.codes, n_items)
+    if working:
+        working.lattice(counts, request.min_count)
+    masks = brute.wanted_masks(counts, request.min_count, request.kind)
+    has, without = (int((1 << codes).sum()) for codes in (request.has, request.without))
+    sizes = np.bitwise_count(masks).astype(np.int64)
+    fits = (request.min_len <= sizes) & (sizes <= request.max_len)
+    masks = masks[fits & (masks & (has | without) == has)]
+    if len(masks) > request.limit:
+        raise TooManyResults
+    return brute.store_of_masks(masks, counts)

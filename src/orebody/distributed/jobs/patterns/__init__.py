@@ -1,1 +1,0 @@
-"""Itemsets, rules and sequential patterns on data in parts."""
