@@ -5,8 +5,8 @@ import pytest
 from sklearn.metrics import adjusted_rand_score
 
 import orebody as ob
+from orebody.cluster.methods.table import METHODS
 from orebody.workflow.samples import customers
-from orebody.workflow.segment.model import METHODS
 
 TABLE, TRUTH = customers(400)
 
@@ -22,7 +22,7 @@ def test_no_options_give_described_segments_and_every_decision(command, file):
     shown = command("cluster", file)
     assert shown.status == 0
     assert "The 400 rows fall into 4 segments" in shown.out and "high spend" in shown.out
-    assert "named like an id" in shown.out and "k=4 was chosen" in shown.err
+    assert "named like an id" in shown.out and "--k 4 was chosen" in shown.err
 
 
 def test_out_keeps_every_cell_as_it_was_typed(command, tmp_path):
@@ -99,7 +99,7 @@ def test_narrow_tables_and_loaded_models_have_reports(columns, method, tmp_path)
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        (["--k", "many"], "k='many'"),
+        (["--k", "many"], "--k many"),
         (["--columns", "spned"], "Did you mean 'spend'"),
         (["--out", "customers.csv"], "would overwrite an input"),
         (["--out", "x.csv", "--save", "x.csv"], "same file"),

@@ -4,8 +4,9 @@ import pytest
 from scipy.spatial.distance import cdist
 
 import orebody as ob
-from orebody.cluster.choose_k.paths import PATHS
+from orebody.cluster.methods.table import METHODS
 
+GIVEN_K = [name for name, method in METHODS.items() if not method.by_density]
 SIPU = ["a1", "a2", "a3", "birch1", "birch2", "d31", "r15", "s1", "s2", "s3", "s4", "unbalance"]
 
 
@@ -15,7 +16,7 @@ def planted(n=400, k=4, seed=0):
     return 9 * np.eye(k)[truth] + rng.normal(size=(n, k)), truth
 
 
-@pytest.mark.parametrize("method", PATHS)
+@pytest.mark.parametrize("method", GIVEN_K)
 def test_every_method_finds_planted_clusters(method):
     x, truth = planted()
     choice = ob.choose_k(x, range(2, 8), method)
@@ -29,7 +30,7 @@ def test_every_method_finds_planted_clusters(method):
     assert ("bic" if method == "gmm" else "gap") in table
 
 
-@pytest.mark.parametrize("method", PATHS)
+@pytest.mark.parametrize("method", GIVEN_K)
 def test_one_cloud_has_no_clear_clusters(method):
     x = np.random.default_rng(1).normal(size=(500, 3)) * [1, 2, 3]
     choice = ob.choose_k(x, range(2, 7), method)
@@ -40,7 +41,7 @@ def test_one_cloud_has_no_clear_clusters(method):
     assert ob.choose_k(x, range(1, 5), method).k == 1
 
 
-@pytest.mark.parametrize("method", PATHS)
+@pytest.mark.parametrize("method", GIVEN_K)
 def test_ks_beyond_the_distinct_rows_are_noted(method):
     x = np.tile([[1.0], [9.0]], (30, 1))
     choice = ob.choose_k(x, method=method)

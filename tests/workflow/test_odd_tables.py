@@ -86,11 +86,11 @@ def test_a_forked_child_refuses_a_table_instead_of_hanging():
         child.apply_async(ob.regress, (columns, "y")).get(120)
 
 
-@pytest.mark.parametrize("listed_in", ["amounts", "decisions"])
+@pytest.mark.parametrize("listed_in", ["numeric", "decisions"])
 def test_a_saved_segmentation_whose_columns_disagree_is_refused(tmp_path, listed_in):
     ob.segment(table_with(NOISE[2]), k=2).save(path := tmp_path / "model")
     kind, state, _ = read_archive(path)
-    state["preparation"][listed_in][0]["name" if listed_in == "amounts" else "column"] = {}
+    state["preparation"][listed_in][0]["name" if listed_in == "numeric" else "column"] = {}
     write_archive(path, kind, state)
     with pytest.raises(ob.InputError, match="damaged"):
         ob.load(path)

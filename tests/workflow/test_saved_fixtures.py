@@ -12,8 +12,8 @@ from polars.testing import assert_frame_equal
 
 import orebody as ob
 from orebody._base.archive import VERSION
+from orebody.cluster.methods.table import METHODS
 from orebody.workflow import samples
-from orebody.workflow.segment.model import METHODS
 
 FIXTURES = Path(__file__).parents[1] / "fixtures" / "models"
 NAMES = {*METHODS, "gower", "regression", "basket_rules", "table_rules"}
@@ -61,7 +61,7 @@ def fitted_models():
 if __name__ == "__main__":
     (FIXTURES / str(VERSION)).mkdir(parents=True)
     for name, model, table in fitted_models():
-        model.save(path := FIXTURES / str(VERSION) / f"{name}.orebody")
+        model.save(path := FIXTURES / str(VERSION) / f"{name}.orebody", keep_rows=True)
         table.write_csv(path.with_suffix(".csv"))
         contents(model).write_parquet(path.with_suffix(".contents.parquet"))
         answers(model, table).write_parquet(path.with_suffix(".answers.parquet"))

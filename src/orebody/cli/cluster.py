@@ -1,16 +1,45 @@
 """`orebody cluster`."""
 
-from typing import Annotated, Any, Literal
+from dataclasses import asdict, make_dataclass
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Group, Parameter
 
 from orebody._base.errors import InputError
+from orebody._base.text import listed
 from orebody.cli import options
 from orebody.cli.options import Explain, File, Output, Reading, Save, Seed, Threads, pairs
+from orebody.cluster.methods.table import METHODS
 
-METHOD = Parameter(group=Group.create_ordered("The method"))
+METHOD = Group.create_ordered("The method")
 PREPARING = Parameter(group=Group.create_ordered("Preparing columns"))
 Names = Annotated[list[str] | None, PREPARING]
+
+
+def _method_options() -> type:
+    """`--metric`, and an option for each one that the table of methods describes."""
+    helps = {
+        "metric": "euclidean, manhattan or cosine; methods without centres also take gower, "
+        "haversine, chebyshev, correlation, hamming, jaccard, or minkowski:3 and the like."
+    }
+    for method in METHODS.values():
+        for option, text in method.options.items():
+            takers = listed(name for name, other in METHODS.items() if option in other.options)
+            helps.setdefault(option, f"For {takers}: {text}.")
+    fields = []
+    for option, text in helps.items():
+        parameter = Parameter(help=text, alias=f"-{option}" if len(option) == 1 else None)
+        fields.append((option, Annotated[str | None, parameter], None))
+    return Parameter(name="*", group=METHOD, accepts_keys=True)(
+        make_dataclass("MethodOptions", fields, frozen=True)
+    )
+
+
+if TYPE_CHECKING:
+    MethodName = str
+    MethodOptions = Any
+else:
+    MethodName, MethodOptions = Literal[*METHODS], _method_options()
 
 
 def _number(text: str | None) -> Any:
@@ -36,7 +65,7 @@ def cluster(
     /,
     *,
     k: Annotated[str, Parameter(name=("--k", "-k"))] = "auto",
-    method: Literal["kmeans", "pam", "agnes", "diana", "dbscan", "fuzzy", "gmm"] = "kmeans",
+    method: MethodName = "kmeans",
     names: list[str] | None = None,
     drop_anomalies: bool = False,
     random_state: Seed = 0,
@@ -51,12 +80,7 @@ def cluster(
     fill: Names = None,
     cap: Annotated[bool | None, PREPARING, Parameter(negative="--no-cap")] = None,
     exact_text: Annotated[bool, PREPARING] = False,
-    metric: Annotated[str | None, METHOD] = None,
-    linkage: Annotated[str | None, METHOD] = None,
-    eps: Annotated[str | None, METHOD] = None,
-    min_samples: Annotated[int | None, METHOD] = None,
-    m: Annotated[float | None, METHOD, Parameter(name=("--m", "-m"))] = None,
-    covariance_type: Annotated[str | None, METHOD] = None,
+    for_method: MethodOptions = None,
     save: Save = None,
     explain: Explain = False,
     reading: Reading = Reading(),
@@ -89,24 +113,11 @@ def cluster(
     weights
         How much columns count, such as spend=2,age=0.5.
     fill
-        Values for gaps, such as spend=0. Otherwise gaps follow similar rows.
+        Values to impute, such as spend=0. Otherwise missing values follow similar rows.
     cap
         Whether to cap extreme values; by default, only with --scale auto.
     exact_text
         Keep categories apart that differ only in letter case or outer spaces.
-    metric
-        euclidean, manhattan or cosine; for pam, agnes, diana and dbscan also gower, haversine,
-        chebyshev, correlation, hamming, jaccard, or minkowski with its order, as in minkowski:3.
-    linkage
-        For agnes: ward, single, complete, average, centroid or medoid.
-    eps
-        For dbscan: the reach of a neighbourhood, in prepared units, or auto.
-    min_samples
-        For dbscan: the rows within eps that make a core.
-    m
-        For fuzzy: how soft the memberships are, above 1.
-    covariance_type
-        For gmm: full, tied, diag or spherical.
     """
     from orebody.cli.deliver import check_destinations, deliver
     from orebody.workflow.segment.segment import segment
@@ -115,14 +126,7 @@ def cluster(
     logs = dict.fromkeys(options.names(log) or (), True)
     if both := set(logs) & set(options.names(no_log) or ()):
         raise InputError(f"--log and --no-log both name {both.pop()!r}.")
-    for_method = {
-        "metric": metric,
-        "linkage": linkage,
-        "eps": _number(eps),
-        "min_samples": min_samples,
-        "m": m,
-        "covariance_type": covariance_type,
-    }
+    given = asdict(for_method) if for_method else {}
     result = segment(
         reading.open(file, n_jobs),
         _number(k),
@@ -140,6 +144,6 @@ def cluster(
         drop_anomalies=drop_anomalies,
         explain=explain,
         n_jobs=n_jobs,
-        **{name: value for name, value in for_method.items() if value is not None},
+        **{name: _number(text) for name, text in given.items() if text is not None},
     ).rename(_cluster_names(names))
     deliver(result, output, rows=lambda: result.rows(output.has_types), save=save)

@@ -7,7 +7,6 @@ __getattr__, __dir__, __all__ = lazy_loader.attach(
     submod_attrs={
         "jobs.applying": ["apply_parts", "recommend_parts"],
         "data.rows": ["score_rows"],
-        "jobs.segments": ["segment_parts"],
         "data.table": ["open_parts"],
     },
 )

@@ -5,6 +5,7 @@ import functools
 import hashlib
 import importlib
 import math
+from dataclasses import replace
 from numbers import Real
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
@@ -63,9 +64,10 @@ def page_html(view: View) -> str:
     from orebody.report import figures
 
     templates = _templates()
+    sections = [s for s in view.sections if isinstance(s, Plot) or not s.terminal_only]
     script = templates.get_template("tables.js").render()
     return templates.get_template("page.html").render(
-        view=view,
+        view=replace(view, sections=sections),
         svg=figures.svg,
         version=orebody.__version__,
         script=script,

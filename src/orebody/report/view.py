@@ -36,6 +36,7 @@ class Table:
     caption: str = ""
     total_rows: int | None = None  # How many exist, when `rows` holds only the leading ones.
     brief_rows: int | None = None  # How many a terminal or notebook shows; None is all, 0 none.
+    terminal_only: bool = False  # For single rows, which a page must not hold unasked.
 
     def is_numeric(self, column: int) -> bool:
         values = [row[column] for row in self.rows if row[column] is not None]

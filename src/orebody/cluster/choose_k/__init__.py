@@ -1,1 +1,1 @@
-"""The parts of `cluster.choose_k`."""
+"""Choosing the number of clusters."""

@@ -1,7 +1,7 @@
 """How many clusters there are: one fit for each k, measured in several ways, and a verdict.
 
-`choosing/paths.py` makes the fits, `choosing/references.py` the rows without clusters that they are
-compared with, and `choosing/verdict.py` the choice.
+Each method's `path` makes the fits, `references.py` the rows without clusters that they are
+compared with, and `verdict.py` the choice.
 """
 
 from collections.abc import Iterable
@@ -18,11 +18,12 @@ from orebody._base.parallel.threads import Job
 from orebody._base.reportable import Reportable
 from orebody._base.text import counted, listed
 from orebody._base.trace import text_table
-from orebody.cluster.choose_k.curves import measured, with_gap
-from orebody.cluster.choose_k.paths import PATHS, Fitter
+from orebody.cluster.choose_k.curves import measure_curves, with_gap
 from orebody.cluster.choose_k.verdict import verdict
 from orebody.cluster.common.distinct import distinct_rows, too_few_rows
 from orebody.cluster.common.numbering import number_by_size
+from orebody.cluster.methods.base import make_clusterer
+from orebody.cluster.methods.table import METHODS
 from orebody.cluster.quality.silhouette import silhouette_samples
 from orebody.distance.metrics import Points, subset
 from orebody.distance.registry import metric_of
@@ -33,7 +34,6 @@ if TYPE_CHECKING:
 
 MOST_KS = 1000
 _PROBE = 3  # One fit at this multiple of the largest k shows whether the range stops short.
-_SAMPLE_ROWS = {"pam": 2000, "diana": 2000, "gmm": 20_000}  # BIC undercounts on few rows.
 
 
 @dataclass(frozen=True, repr=False)
@@ -106,7 +106,7 @@ def choose_k(
     ks : iterable of int
         The numbers of clusters to try.
     method : str
-        kmeans, pam, agnes, diana, fuzzy or gmm.
+        Any method of `segment` that is given a k, such as kmeans, pam, agnes or gmm.
     metric : str
         Any metric that the method takes.
     sample_size : int, optional
@@ -121,27 +121,32 @@ def choose_k(
     **options
         Passed to the method: `linkage` for agnes, `m` for fuzzy, `covariance_type` for gmm.
     """
-    asked, method = _checked(ks), one_of("method", method, PATHS)
+    asked = _checked(ks)
+    one_of("method", method, [name for name, other in METHODS.items() if not other.by_density])
+    if unknown := [name for name in options if name not in (known := METHODS[method].options)]:
+        takes = f"takes only {listed(known)}" if known else "takes no further options"
+        raise InputError(f"choose_k with method={method!r} {takes}, not {listed(unknown)}.")
     n_references = whole_number("n_references", n_references, least=0)
-    every, rng = as_points(X, metric), generator(random_state)
-    usual = max(_SAMPLE_ROWS.get(method, 5000), 50 * asked[-1])
+    every, rng = as_points(X, metric), generator(random_state, "choose_k")
+    metric, seed = metric_of(every).name, int(rng.integers(2**31))
+    clusterer = make_clusterer(method, metric, options, seed, False, n_jobs)
+    usual = max(clusterer.choice_rows, 50 * asked[-1])
     size = usual if sample_size is None else whole_number("sample_size", sample_size, asked[-1] + 1)
     rows, notes = _sampled(every, size, asked[-1], rng)
     points = as_points(subset(every, rows))
-    tried, fitted = _feasible(points, asked, notes, probes=method != "gmm")
+    tried, fitted = _feasible(points, asked, notes, probes=not clusterer.has_bic)
     with Job("Choosing k", n_jobs) as job:
-        fitter = Fitter.checked(method, options, int(rng.integers(2**31)), job)
-        fits = fitter.path(points, fitted)
-        curves = measured(points, fits, job)
-        if method != "gmm":
-            curves = with_gap(curves, points, fitter, n_references, rng)
+        fits = clusterer.path(points, fitted)
+        curves = measure_curves(points, fits, job)
+        if not clusterer.has_bic:
+            curves = with_gap(curves, points, clusterer, n_references, rng, job)
     found = verdict(curves, tried, len(rows))
     labels, _ = number_by_size(fits[found.k].labels)
     widths = silhouette_samples(points, labels, n_jobs=n_jobs) if labels.any() else 0.0 * labels
     settings = {
         "ks": asked,
         "method": method,
-        "metric": metric_of(points).name,
+        "metric": metric,
         "sample_size": size,
         "n_references": n_references,
         "random_state": random_state,

@@ -7,8 +7,8 @@ import polars as pl
 
 from orebody._base.arrays import Array
 from orebody._base.parallel.threads import Job
-from orebody.cluster.choose_k.paths import Fit, Fitter
 from orebody.cluster.choose_k.references import references
+from orebody.cluster.methods.base import Candidate, Clusterer
 from orebody.cluster.quality.groups import as_groups
 from orebody.cluster.quality.scatter import scatter
 from orebody.cluster.quality.silhouette import silhouette_score
@@ -20,7 +20,7 @@ _BLOCK = 256  # Rows whose distances are held at once.
 _NOISE_ROWS = 1000  # Uniform rows are alike, so this many give their silhouette closely enough.
 
 
-def measured(points: Points, fits: dict[int, Fit], job: Job) -> pl.DataFrame:
+def measure_curves(points: Points, fits: dict[int, Candidate], job: Job) -> pl.DataFrame:
     """A row for each k, in order, from k = 1."""
     ks, n = np.array(list(fits)), len(points.ids)
     squares = np.array([_wsse(points, fit.labels) for fit in fits.values()])
@@ -36,17 +36,22 @@ def measured(points: Points, fits: dict[int, Fit], job: Job) -> pl.DataFrame:
 
 
 def with_gap(
-    curves: pl.DataFrame, points: Points, fitter: Fitter, count: int, rng: np.random.Generator
+    curves: pl.DataFrame,
+    points: Points,
+    clusterer: Clusterer,
+    count: int,
+    rng: np.random.Generator,
+    job: Job,
 ) -> pl.DataFrame:
     """Add the gap statistic, its error, and the silhouette that rows without clusters get."""
     ks, logs, widths = curves["k"].to_list(), [], []
     # With a cluster for each distinct row nothing is left to compare.
     for noise in references(points, count if len(points.ids) > ks[-1] > 1 else 0, rng):
-        fits = fitter.path(noise, ks, rough=True)
+        fits = clusterer.path(noise, ks, rough=True)
         logs.append(np.log(np.minimum.accumulate([_wsse(noise, f.labels) for f in fits.values()])))
         few = np.arange(min(len(noise.ids), max(_NOISE_ROWS, 15 * ks[-1])))
-        some = {k: Fit(fit.labels[few]) for k, fit in fits.items()}
-        widths.append(_silhouettes(subset(noise, few), some, fitter.job))
+        some = {k: Candidate(fit.labels[few]) for k, fit in fits.items()}
+        widths.append(_silhouettes(subset(noise, few), some, job))
     if not logs:
         return curves
     return curves.with_columns(
@@ -56,7 +61,7 @@ def with_gap(
     ).fill_nan(None)
 
 
-def _silhouettes(points: Points, fits: dict[int, Fit], job: Job) -> Array:
+def _silhouettes(points: Points, fits: dict[int, Candidate], job: Job) -> Array:
     widths = np.full(len(fits), np.nan)
     for index, fit in enumerate(fits.values()):
         if np.ptp(fit.labels):

@@ -25,7 +25,7 @@ from orebody.workflow.applying import TABLE_FORMS, Applied, Digest
 def apply_parts(model: Any, table: PartitionedTable) -> Applied:
     """A segmentation's or a regression's answer for each row."""
     lean = model.without_rows()
-    answer = partial(lean.placed if model.saved_kind == "segmentation" else lean.predict, n_jobs=1)
+    answer = partial(lean.answers if model.saved_kind == "segmentation" else lean.predict, n_jobs=1)
     rows = score_rows(table, partial(_with_answers, answer))
     digest = Digest.merge(table.parts.collect(_digest, answer, model.saved_kind), model.saved_kind)
     notes = list(table.notes)

@@ -1,5 +1,6 @@
 """What `orebody apply` found in a new file."""
 
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
@@ -12,7 +13,10 @@ _BRIEF_ROWS = 8
 
 
 def view(result: Applied, example_rows: bool = False) -> View:
-    return _VIEWS[result.model.saved_kind](result)
+    found = _VIEWS[result.model.saved_kind](result)
+    *summaries, listing = found.sections
+    assert isinstance(listing, Table)
+    return replace(found, sections=[*summaries, replace(listing, terminal_only=not example_rows)])
 
 
 def _listing(title: str, shown: pl.DataFrame, total: int, caption: str) -> Table:

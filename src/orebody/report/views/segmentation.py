@@ -1,12 +1,15 @@
 """A segmentation: who the segments are, how they were found, and which rows do not fit."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from orebody._base.text import counted, listed, number, percent, shortened
+from orebody.cluster.methods.mixture import LikeliestComponent
+from orebody.cluster.methods.table import METHODS
 from orebody.report import style
 from orebody.report.view import Column, Plot, Table, View
 from orebody.report.views.segmentation_plots import (
@@ -17,35 +20,28 @@ from orebody.report.views.segmentation_plots import (
     row_map,
 )
 from orebody.tables.cells import as_text, off_calendar
-from orebody.workflow.segment.result import NOISE, Run, Segmentation
+from orebody.workflow.segment.result import Run, Segmentation
+from orebody.workflow.segment.scoring import NOISE
 
 _SILHOUETTE_ROWS = 3000
 _PAGE_ROWS = 200
 _BRIEF_SEGMENTS = 6
-_METHOD_NAMES = {
-    "kmeans": "k-means",
-    "pam": "k-medoids",
-    "agnes": "merging rows into a tree (AGNES)",
-    "diana": "splitting rows into a tree (DIANA)",
-    "dbscan": "density (DBSCAN)",
-    "fuzzy": "fuzzy c-means",
-    "gmm": "a Gaussian mixture",
-}
 # Kaufman and Rousseeuw's reading of the mean silhouette.
 _SEPARATION = ((0.7, "very distinct"), (0.5, "distinct"), (0.25, "only loosely separated"))
 
 
 def view(result: Segmentation, example_rows: bool = False) -> View:
-    result = result.shown
+    if not example_rows:
+        result = replace(result, profiles=result.profiles.without_lone_rows())
     run = result.run
-    silhouettes = _silhouettes(result, run) if run and result.k > 1 else None
+    silhouettes = _silhouettes(run) if run and result.k > 1 else None
     score = float(np.nanmean(silhouettes[0])) if silhouettes else None
     sections: list[Table | Plot] = [_segments(result)]
     if run:
         sections.append(row_map(result, run))
     sections += [heat_map(result), _typical_values(result)]
     if run:
-        sections += _example_rows(result, run)
+        sections += _example_rows(result, run) if example_rows else []
         sections += _method_plots(result, run)
     if silhouettes:
         from orebody.report.plots.silhouette import silhouette_plot
@@ -73,12 +69,12 @@ def view(result: Segmentation, example_rows: bool = False) -> View:
     )
 
 
-def _silhouettes(result: Segmentation, run: Run) -> tuple[Any, Any] | None:
+def _silhouettes(run: Run) -> tuple[Any, Any] | None:
     from orebody.cluster.quality.silhouette import silhouette_samples
     from orebody.distance.metrics import subset
 
-    rows = style.shown_rows(len(result.labels), _SILHOUETTE_ROWS)
-    labels = result.labels[rows]
+    rows = style.shown_rows(len(run.scored.labels), _SILHOUETTE_ROWS)
+    labels = run.scored.labels[rows]
     if not 1 < len(np.unique(labels[labels >= 0])) < np.count_nonzero(labels >= 0):
         return None
     return silhouette_samples(subset(run.points, rows), labels), labels
@@ -88,7 +84,7 @@ def _findings(result: Segmentation, score: float | None) -> Iterator[str]:
     sizes, n_used = result.profiles.sizes, len(result.steps.names)
     yield (
         f"The {sizes[-1]:,} rows fall into {counted(result.k, 'segment')}, found by "
-        f"{_METHOD_NAMES[result.model.method]} on {counted(n_used, 'column')}."
+        f"{METHODS[result.model.method].title} on {counted(n_used, 'column')}."
     )
     choice = result.run.details.get("choice") if result.run else None
     if choice is not None and not choice.clear:
@@ -131,9 +127,11 @@ def _typical_values(result: Segmentation) -> Table:
     for cluster in shown[:-1]:
         columns.append(Column(result.names[cluster], _value_text, cluster >= _BRIEF_SEGMENTS))
     columns.append(Column("all rows", _value_text))
-    medians = zip(result.steps.amounts, result.profiles.medians[:, -1], strict=True)
+    medians = zip(result.steps.numeric, result.profiles.medians[:, -1], strict=True)
     years = {
-        amount.name for amount, median in medians if not amount.is_date and amount.is_year(median)
+        feature.name
+        for feature, median in medians
+        if not feature.is_date and feature.is_year(median)
     }
     rows = [
         (values.name, *(values.round().cast(int) if values.name in years else values).gather(shown))
@@ -175,7 +173,7 @@ def _method_plots(result: Segmentation, run: Run) -> Iterator[Plot]:
     if "tree" in details:
         from orebody.report.plots.dendrogram import dendrogram
 
-        yield dendrogram(details["tree"], result.labels[details["rows"]], result.names)
+        yield dendrogram(details["tree"], run.scored.labels[details["rows"]], result.names)
     if details.get("k_distances") is not None:
         from orebody.report.plots.k_distance import k_distance
 
@@ -184,8 +182,8 @@ def _method_plots(result: Segmentation, run: Run) -> Iterator[Plot]:
         )
     if "soft" in details:
         yield membership_plot(result, run)
-    if result.model.mixture is not None:
-        yield components_plot(result, run)
+    if isinstance(result.model.placer, LikeliestComponent):
+        yield components_plot(result, run, result.model.placer.gaussians)
 
 
 def _preparation(result: Segmentation) -> Table:

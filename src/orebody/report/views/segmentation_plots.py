@@ -6,11 +6,14 @@ import numpy as np
 
 from orebody._base.arrays import Array
 from orebody._base.text import listed, number, percent
+from orebody.cluster.mixture.covariances import Gaussians
 from orebody.cluster.soft.passes import answer_all
 from orebody.report import style
 from orebody.report.view import Plot
-from orebody.workflow.segment.features import Amount
-from orebody.workflow.segment.result import NOISE, Run, Segmentation
+from orebody.workflow.segment.prepare.features import NumericFeature
+from orebody.workflow.segment.prepare.skew import undo_asinh
+from orebody.workflow.segment.result import Run, Segmentation
+from orebody.workflow.segment.scoring import NOISE
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -23,11 +26,14 @@ _MOST_COLUMNS = 24
 _DEEPEST = 2.5  # Standard deviations at which the heat map's colour is full.
 
 
-def _own_units(axis: "Axis", amount: Amount) -> None:
-    """Label an axis that holds a column's tamed values with the column's own."""
-    axis.set_label_text(style.label(amount.name) + " (log scale)" * (amount.knee is not None))
-    if amount.knee is not None or amount.is_date:
-        axis.set_major_formatter(lambda value, _: amount.text(amount.untamed(value), digits=2))
+def _own_units(axis: "Axis", feature: NumericFeature) -> None:
+    """Label an axis that holds a column's transformed values with the column's own."""
+    scale = feature.asinh_scale
+    axis.set_label_text(style.label(feature.name) + " (log scale)" * (scale is not None))
+    if scale is not None or feature.is_date:
+        axis.set_major_formatter(
+            lambda value, _: feature.text(float(undo_asinh(np.array(value), scale)), digits=2)
+        )
         axis.get_major_locator().set_params(nbins=5)  # type: ignore[call-arg]
 
 
@@ -62,26 +68,32 @@ def _scatter(axes: "Axes", result: Segmentation, plane: Array, labels: Array, od
 
 
 def row_map(result: Segmentation, run: Run) -> Plot:
-    amounts, n_rows = result.steps.amounts, len(result.labels)
-    direct = len(amounts) <= 2 and not result.steps.categories
+    numeric, n_rows = result.steps.numeric, len(run.scored.labels)
+    direct = len(numeric) <= 2 and not result.steps.categories
     rows = style.shown_rows(n_rows, _MOST_POINTS)
 
     def draw(figure: "Figure") -> None:
-        axes, cells, labels = figure.subplots(), run.scored.cells.take(rows), result.labels[rows]
+        axes, cells, labels = (
+            figure.subplots(),
+            run.scored.cells.take(rows),
+            run.scored.labels[rows],
+        )
         odd = run.scored.scores[rows] > 1
-        if direct and len(amounts) == 1:
+        if direct and len(numeric) == 1:
             jitter = np.random.default_rng(0).uniform(-0.3, 0.3, len(rows))
-            _scatter(axes, result, np.column_stack([cells.tamed[0], labels + jitter]), labels, odd)
+            _scatter(
+                axes, result, np.column_stack([cells.transformed[0], labels + jitter]), labels, odd
+            )
             axes.set_yticks([])
             axes.invert_yaxis()
         elif direct:
-            _scatter(axes, result, cells.tamed.T, labels, odd)
+            _scatter(axes, result, cells.transformed.T, labels, odd)
         else:
             plane, titles = _principal_plane(result, result.steps.coordinates(cells))
             _scatter(axes, result, plane, labels, odd)
             axes.set(xlabel=titles[0], ylabel=titles[1], xticks=[], yticks=[])
-        for axis, amount in zip((axes.xaxis, axes.yaxis), amounts if direct else (), strict=False):
-            _own_units(axis, amount)
+        for axis, feature in zip((axes.xaxis, axes.yaxis), numeric if direct else (), strict=False):
+            _own_units(axis, feature)
         for handle in figure.legend(loc="outside right upper").legend_handles:
             handle.set(alpha=1, sizes=[30])  # type: ignore[union-attr]
 
@@ -97,9 +109,9 @@ def row_map(result: Segmentation, run: Run) -> Plot:
 def heat_map(result: Segmentation) -> Plot:
     steps, profiles, k = result.steps, result.profiles, min(result.k, MOST_SEGMENTS)
     rows = [
-        (amount.name, differences[:k], [amount.text(median, 3) for median in medians[:k]])
-        for amount, differences, medians in zip(
-            steps.amounts, profiles.differences, profiles.medians, strict=True
+        (feature.name, differences[:k], [feature.text(median, 3) for median in medians[:k]])
+        for feature, differences, medians in zip(
+            steps.numeric, profiles.differences, profiles.medians, strict=True
         )
     ]
     for c, category in enumerate(steps.categories):
@@ -146,11 +158,11 @@ def membership_plot(result: Segmentation, run: Run) -> Plot:
     """How surely the rows of a soft method belong to their segments."""
 
     def draw(figure: "Figure") -> None:
-        rows, axes = style.shown_rows(len(result.labels)), figure.subplots()
+        rows, axes = style.shown_rows(len(run.scored.labels)), figure.subplots()
         shares = answer_all(run.points.rows[rows], run.details["soft"], None, True).memberships
         clusters = range(min(result.k, MOST_SEGMENTS))
         axes.hist(
-            [shares.max(1)[result.labels[rows] == cluster].clip(0, 1) for cluster in clusters],
+            [shares.max(1)[run.scored.labels[rows] == cluster].clip(0, 1) for cluster in clusters],
             np.linspace(1 / max(shares.shape[1], 2), 1, 26).tolist(),
             histtype="barstacked",
             color=[style.colour(cluster) for cluster in clusters],
@@ -163,16 +175,15 @@ def membership_plot(result: Segmentation, run: Run) -> Plot:
     return Plot("memberships", "How surely rows belong", draw, caption, (7.5, 3.2))
 
 
-def components_plot(result: Segmentation, run: Run) -> Plot:
+def components_plot(result: Segmentation, run: Run, gaussians: Gaussians) -> Plot:
     """A mixture over the two prepared coordinates in which its means differ most."""
     from orebody.cluster.mixture.fit import MixtureOver
     from orebody.report.views.mixture import mixture_plot
 
-    assert result.model.mixture is not None
-    mixture = result.model.mixture.take(np.argsort(result.model.anchor_labels))
+    mixture = gaussians.take(np.argsort(result.model.anchor_labels))
     names = [f"{result.steps.names[owner]}, as prepared" for owner in result.steps.owners]
-    is_amount = result.steps.owners < len(result.steps.amounts)
-    ranked = np.lexsort(np.array([-mixture.means.var(0), ~is_amount]))
+    is_numeric = result.steps.owners < len(result.steps.numeric)
+    ranked = np.lexsort(np.array([-mixture.means.var(0), ~is_numeric]))
     pair = int(ranked[0]), int(ranked[1 % len(ranked)])
-    over = MixtureOver(mixture, run.points.rows, result.labels, names, pair)
+    over = MixtureOver(mixture, run.points.rows, run.scored.labels, names, pair)
     return mixture_plot(over, result.names)

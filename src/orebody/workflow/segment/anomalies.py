@@ -16,10 +16,12 @@ from orebody._base.archive import saved_array
 from orebody._base.arrays import Array
 from orebody._base.parallel.partitions import spans
 from orebody._base.parallel.threads import Job
-from orebody.workflow.segment.features import Cells
-from orebody.workflow.segment.ranks import median, quantile
-from orebody.workflow.segment.skew import resolution
+from orebody.workflow.segment.prepare.features import Cells
+from orebody.workflow.segment.prepare.preparation import Preparation
+from orebody.workflow.segment.prepare.skew import resolution
+from orebody.workflow.segment.profiles import median
 
+_SAMPLE_ROWS = 10_000
 _ORDINARY_SHARE = 0.995
 _NORMAL_QUANTILE = 3.09  # One normal row in a thousand lies past the least limit.
 _GROSS = 2.0  # Rows this many times past the limit are not ordinary, however many there are.
@@ -30,9 +32,9 @@ _DAYS_AHEAD = 2 * 366
 
 def _middle_and_spread(values: Array) -> tuple[float, float]:
     """The median, and a standard deviation about it that strays do not inflate."""
-    if not len(values):
+    if np.isnan(middle := median(values)):
         return np.nan, 0.0
-    middle = median(values)
+    values = values[~np.isnan(values)]
     apart = np.sort(np.abs(values - middle))
     # Where most rows share one value, as with refunds of zero, the others are not strays.
     if apart[len(apart) // 2] > 0:
@@ -50,7 +52,7 @@ def _limit(scores: Array, n_columns: int) -> float:
         scores = np.sort(scores)
         low, high = (scores[int(share * (len(scores) - 1))] for share in (0.25, 0.75))
         limit = max(limit, high + (1.5 + 30 / len(scores)) * (high - low))
-        limit = max(limit, quantile(scores[scores <= _GROSS * limit], _ORDINARY_SHARE))
+        limit = max(limit, np.quantile(scores[scores <= _GROSS * limit], _ORDINARY_SHARE))
     return float(limit)
 
 
@@ -58,24 +60,27 @@ def _limit(scores: Array, n_columns: int) -> float:
 class Spreads:
     """What is ordinary in each cluster. Arrays have a column for each cluster."""
 
-    middles: Array  # A row per amount.
+    middles: Array  # A row per numeric feature.
     spreads: Array
     surprises: list[Array]  # For each category, a row per label, then one for UNSEEN and MISSING.
     limits: Array
-    horizons: Array  # For each amount: up to this, no value is too high.
+    horizons: Array  # For each numeric feature: up to this, no value is too high.
 
     @classmethod
-    def learn(
-        cls, members: Sequence[Cells], is_date: Sequence[bool], n_labels: Sequence[int]
-    ) -> Self:
-        """Measure the clusters from their rows, or from samples of them."""
-        n_amounts, k = len(members[0].tamed), len(members)
-        middles, spreads = np.empty((2, n_amounts, k))
-        sizes = np.array([cells.n_rows for cells in members])
-        horizons = np.full(n_amounts, -np.inf)
-        for j in range(n_amounts):
-            columns = [cells.tamed[j][~np.isnan(cells.tamed[j])] for cells in members]
-            middles[j], spreads[j] = np.transpose([_middle_and_spread(v) for v in columns])
+    def learn(cls, steps: Preparation, cells: Cells, rows_of: Sequence[Array]) -> Self:
+        """Measure each cluster from a sample of its rows."""
+        members = [cells.take(rows[:: -(-len(rows) // _SAMPLE_ROWS) or 1]) for rows in rows_of]
+        is_date = [feature.is_date and feature.asinh_scale is None for feature in steps.numeric]
+        n_labels = [len(category.labels) for category in steps.categories]
+        n_numeric, k = len(members[0].transformed), len(members)
+        middles, spreads = np.empty((2, n_numeric, k))
+        sizes = np.array([own.n_rows for own in members])
+        horizons = np.full(n_numeric, -np.inf)
+        for j in range(n_numeric):
+            columns = [own.transformed[j][~np.isnan(own.transformed[j])] for own in members]
+            middles[j], spreads[j] = np.transpose(
+                [_middle_and_spread(m.transformed[j]) for m in members]
+            )
             usual = (spreads[j] * sizes).sum() / sizes.sum()
             few = np.array([len(column) < _TOO_FEW_TO_JUDGE for column in columns])
             spreads[j, few] = np.maximum(spreads[j, few], usual)
@@ -91,13 +96,13 @@ class Spreads:
         unlimited = cls(middles, spreads, surprises, np.ones(k), horizons)
         together = Cells(*map(np.hstack, zip(*members, strict=True)))
         scores = unlimited.scores(together, np.repeat(np.arange(k), sizes), n_jobs=1)
-        n_columns = n_amounts + len(n_labels)
+        n_columns = n_numeric + len(n_labels)
         limits = [_limit(own, n_columns) for own in np.split(scores, sizes.cumsum()[:-1])]
         return cls(middles, spreads, surprises, np.array(limits), horizons)
 
     def _terms(self, cells: Cells, rows: slice | Array, clusters: Array) -> Iterator[Array]:
-        """Each column's part in the squared scores of `rows`; a gap has none."""
-        for j, values in enumerate(cells.tamed):
+        """Each column's part in the squared scores of `rows`; a missing value has none."""
+        for j, values in enumerate(cells.transformed):
             apart = values[rows] - self.middles[j].take(clusters)
             if self.horizons[j] > -np.inf:
                 apart = np.where(values[rows] > self.horizons[j], apart, np.minimum(apart, 0))
@@ -120,7 +125,7 @@ class Spreads:
             rows = slice(*span)
             return against(rows, clusters[rows].astype(np.intp))
 
-        row_cost = 5 * (len(cells.tamed) + len(cells.codes))
+        row_cost = 5 * (len(cells.transformed) + len(cells.codes))
         with Job("Checking for anomalies", n_jobs) as job:
             parts = job.map(score, spans(cells.n_rows, row_cost), cells.n_rows * row_cost)
         scores, noise = np.concatenate(parts), np.flatnonzero(clusters < 0)
@@ -138,8 +143,8 @@ class Spreads:
             clusters[noise] = np.argmin(fits, axis=0)
         terms = np.transpose(list(self._terms(cells, rows, clusters)))
         sides = np.zeros(terms.shape, int)
-        above = cells.tamed[:, rows] > self.middles[:, clusters]
-        sides[:, : len(cells.tamed)] = np.where(above, 1, -1).T
+        above = cells.transformed[:, rows] > self.middles[:, clusters]
+        sides[:, : len(cells.transformed)] = np.where(above, 1, -1).T
         worst = np.argsort(-terms, axis=1, kind="stable")[:, :_MOST_CAUSES]
         ranked = np.take_along_axis(terms, worst, axis=1)
         blamed = (ranked >= ranked[:, :1] / 3).tolist()
@@ -150,12 +155,12 @@ class Spreads:
         ]
 
     @classmethod
-    def from_state(cls, state: Any, k: int, n_amounts: int, n_labels: Sequence[int]) -> Self:
+    def from_state(cls, state: Any, k: int, n_numeric: int, n_labels: Sequence[int]) -> Self:
         tables = zip(state["surprises"], n_labels, strict=True)
         return cls(
-            saved_array(state["middles"], np.float64, n_amounts, k),
-            saved_array(state["spreads"], np.float64, n_amounts, k),
+            saved_array(state["middles"], np.float64, n_numeric, k),
+            saved_array(state["spreads"], np.float64, n_numeric, k),
             [saved_array(table, np.float64, n + 2, k) for table, n in tables],
             saved_array(state["limits"], np.float64, k),
-            saved_array(state["horizons"], np.float64, n_amounts),
+            saved_array(state["horizons"], np.float64, n_numeric),
         )

@@ -1,32 +1,24 @@
 """What a fitted method keeps in order to place rows, in one form for all methods."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
 from orebody._base.archive import saved_array
 from orebody._base.arrays import Array
-from orebody._base.checks import one_of, real_number
 from orebody._base.compile.jit import lean_kernel
 from orebody._base.parallel.partitions import spans
 from orebody._base.parallel.threads import Job
-from orebody.cluster.common.numbering import relabelled
-from orebody.cluster.mixture.covariances import Gaussians
-from orebody.cluster.soft.passes import answer_all
+from orebody.cluster.common.numbering import members_of, relabelled
+from orebody.cluster.methods.base import Clusterer, Clustering, Placer
+from orebody.cluster.methods.table import METHODS
 from orebody.distance.metrics import Points, raw_distance, subset, true_distance
-from orebody.distance.neighbours.search import RowIndex
-from orebody.distance.pairwise import nearest
-from orebody.distance.spaces import Space
+from orebody.distance.pairwise import distance_matrix, nearest
+from orebody.distance.registry import metric_of
+from orebody.distance.spaces import Space, as_points
 
-METHODS = ("kmeans", "pam", "agnes", "diana", "dbscan", "fuzzy", "gmm")
-KEEPS_ROWS = {
-    "pam": "its medoids",
-    "agnes": "the fitted rows",
-    "diana": "the fitted rows",
-    "dbscan": "its core rows",
-}
+_MEDOID_ROWS = 500
 
 
 @lean_kernel
@@ -38,41 +30,46 @@ def _measure(
             out[row] = true_distance(points.metric, raw_distance(points, row, centres, labels[row]))
 
 
+def _centres(points: Points, labels: Array, metric: str) -> Points:
+    """Each cluster's mean; where a mean makes no sense, the medoid of a spread of its rows."""
+    members = members_of(labels, int(labels.max()) + 1)
+    if metric in ("euclidean", "sqeuclidean", "manhattan"):
+        return as_points([points.rows[rows].mean(0) for rows in members], metric)
+    medoids = []
+    for rows in members:
+        some = subset(points, rows := rows[:: -(-len(rows) // _MEDOID_ROWS)])
+        medoids.append(rows[distance_matrix(some, some).sum(1).argmin()])
+    return subset(points, medoids)
+
+
 @dataclass(frozen=True)
 class Model:
-    """A row joins the cluster of its nearest anchor: a centre, a fitted row or a core.
-
-    DBSCAN looks only within `eps`. A mixture has an anchor for each component, and picks the
-    likeliest instead of the nearest.
-    """
+    """A row joins the cluster of the anchor that the `placer` picks for it."""
 
     method: str
     space: Space
-    anchors: Points
+    placer: Placer
     anchor_labels: Array
     centres: Points  # One for each cluster, from which distances are reported.
-    eps: float | None = None
-    mixture: Gaussians | None = None
+
+    @classmethod
+    def of(cls, clusterer: Clusterer, fit: Clustering, points: Points) -> Self:
+        """The model of a fit to `points`."""
+        metric, centres, labels = clusterer.metric, fit.centres, fit.anchor_labels
+        if centres is None:
+            assert fit.labels is not None
+            centres = _centres(points, fit.labels, metric)
+        labels = np.arange(len(centres.ids)) if labels is None else labels.astype(np.int64)
+        space = Space(metric, points.rows.shape[1] - metric_of(points).added_columns)
+        return cls(clusterer.name, space, fit.placer, labels, centres)
 
     @property
     def k(self) -> int:
         return len(self.centres.ids)
 
-    @cached_property
-    def _index(self) -> RowIndex:
-        return RowIndex(self.anchors)
-
     def place(self, points: Points, n_jobs: int | None = None) -> Array:
         """Each point's cluster, or -1 for noise."""
-        if self.eps is not None:
-            from orebody.cluster.dbscan import result as dbscan
-
-            return dbscan.place(points, self._index, self.anchor_labels, self.eps, n_jobs)[0]
-        if self.method in ("agnes", "diana"):
-            return self.anchor_labels.take(self._index.nearest(points, n_jobs)[0])
-        if self.mixture is not None:
-            return self.anchor_labels.take(answer_all(points.rows, self.mixture, n_jobs).labels)
-        return self.anchor_labels.take(nearest(points, self.anchors, n_jobs)[0])
+        return np.append(self.anchor_labels, -1).take(self.placer.place(points, n_jobs))
 
     def distances(self, points: Points, labels: Array, n_jobs: int | None = None) -> Array:
         """From each point to its cluster's centre; for noise, to the nearest centre."""
@@ -93,29 +90,15 @@ class Model:
         return replace(self, anchor_labels=labels, centres=subset(self.centres, order))
 
     def state(self) -> dict[str, Any]:
-        def anonymous(points: Points) -> dict[str, Any]:
-            return self.space.state(points._replace(ids=np.arange(len(points.ids))))
-
-        return {
-            "method": self.method,
-            "anchor_labels": self.anchor_labels.astype(np.int64),
-            "eps": self.eps,
-            "mixture": self.mixture and self.mixture.state(),
-            "anchors": anonymous(self.anchors),
-            "centres": anonymous(self.centres),
-        }
+        centres = self.space.state(self.centres._replace(ids=np.arange(self.k)))
+        own = {"method": self.method, "anchor_labels": self.anchor_labels, "centres": centres}
+        return own | self.placer.state(self.space)
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
-        space, anchors = Space.restored(state["anchors"])
-        same_space, centres = Space.restored(state["centres"])
-        labels = saved_array(state["anchor_labels"], np.int64, len(anchors.ids))
-        in_range = labels.min() >= 0 and labels.max() < len(centres.ids)
-        if same_space != space or space.metric == "precomputed" or not in_range:
+        space, centres = Space.restored(state["centres"])
+        labels = saved_array(state["anchor_labels"], np.int64, None)
+        if space.metric == "precomputed" or labels.min() < -1 or labels.max() >= len(centres.ids):
             raise ValueError("the anchors do not match the centres")
-        eps = None if state["eps"] is None else real_number("eps", state["eps"])
-        mixture = state["mixture"]
-        if mixture is not None:
-            mixture = Gaussians.from_state(mixture, *anchors.rows.shape)
-        method = one_of("method", state["method"], METHODS)
-        return cls(method, space, anchors, labels, centres, eps, mixture)
+        placer = METHODS[state["method"]].clusterer.placer.from_state(state, space, len(labels))
+        return cls(state["method"], space, placer, labels, centres)

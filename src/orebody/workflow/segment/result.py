@@ -1,10 +1,8 @@
 """The result of `segment`: clusters that can be read, named, saved and applied."""
 
-import copy
-import warnings
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
-from functools import partial
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
@@ -13,50 +11,52 @@ import polars as pl
 from orebody._base.archive import saved_array
 from orebody._base.arrays import Array
 from orebody._base.checks import whole_number
-from orebody._base.errors import InputError, OrebodyWarning
+from orebody._base.errors import InputError, warn
 from orebody._base.files import PathLike
-from orebody._base.parallel.scale_out import scaled
+from orebody._base.parallel.scale_out import is_dask
 from orebody._base.reportable import Reportable
 from orebody._base.saveable import Saveable
 from orebody._base.text import counted, percent, printable
 from orebody._base.trace import Trace, text_table
+from orebody.cluster.methods.table import METHODS
 from orebody.distance.metrics import Points
-from orebody.distributed.data.inputs import in_parts
-from orebody.tables.source import Source, open_table
+from orebody.distributed.data.arrays import joined_array
+from orebody.distributed.data.inputs import Table, in_parts, map_rows, open_input
+from orebody.tables.source import Source
 from orebody.tables.write import has_types, write_table
 from orebody.workflow.segment.anomalies import Spreads
-from orebody.workflow.segment.features import Cells
-from orebody.workflow.segment.model import KEEPS_ROWS, Model
-from orebody.workflow.segment.preparation import Preparation
+from orebody.workflow.segment.model import Model
+from orebody.workflow.segment.prepare.preparation import Preparation
 from orebody.workflow.segment.profiles import Profiles
+from orebody.workflow.segment.scoring import Scored, Scorer
 
 if TYPE_CHECKING:
     import pandas as pd
-
-NOISE = "Noise"
-
-
-class Scored(NamedTuple):
-    """A table's rows, placed and judged."""
-
-    source: Source
-    cells: Cells
-    labels: Array
-    distances: Array
-    scores: Array  # Above 1 is an anomaly.
-
-    def most_unusual(self, n: int | None) -> Array:
-        rows = np.flatnonzero(self.scores > 1)
-        return rows[np.argsort(-self.scores[rows], kind="stable")][:n]
 
 
 class Run(NamedTuple):
     """What only the fit itself has, and a saved model leaves behind."""
 
-    scored: Scored
+    table: Table
+    is_dask: bool
+    scored: Scored  # The sample, which in memory is the whole table.
     points: Points
     details: dict[str, Any]  # The method's own results, for the report.
-    n_anomalies: int | None = None  # In the whole table, if these rows are a sample of it.
+    n_anomalies: int
+
+
+def _on_part(
+    function: Callable[[Scored], Any], scorer: Scorer, known: Scored | None, part: Source
+) -> Any:
+    return function(known or scorer.score(part))
+
+
+def _labels(scored: Scored) -> Array:
+    return scored.labels
+
+
+def _anomalies(scored: Scored) -> Array:
+    return scored.scores > 1
 
 
 @dataclass(repr=False, eq=False)
@@ -65,8 +65,6 @@ class Segmentation(Reportable, Saveable):
 
     Attributes
     ----------
-    labels : array
-        Each input row's cluster, in input order; -1 is DBSCAN's noise.
     names : list of str
         Each cluster's name.
     settings : dict
@@ -80,16 +78,24 @@ class Segmentation(Reportable, Saveable):
     view_name = "segmentation"
     saved_kind = "segmentation"
 
-    labels: Array
-    names: list[str]
-    settings: dict[str, Any]
-    notes: list[str]
     steps: Preparation
     model: Model
     spreads: Spreads
+    names: list[str]
     profiles: Profiles
+    settings: dict[str, Any]
+    notes: list[str]
     run: Run | None = None
-    trace: Trace | None = field(default=None)
+    trace: Trace | None = None
+    saved_labels: Array | None = None
+
+    def without_rows(self) -> Scorer:
+        return Scorer(self.steps, self.model, self.spreads, self.names)
+
+    @cached_property
+    def labels(self) -> Any:
+        """Each input row's cluster, in input order; -1 is noise. Lazy for a Dask frame."""
+        return self._per_row(_labels, np.int64) if self.run else self.saved_labels
 
     @property
     def k(self) -> int:
@@ -140,55 +146,39 @@ class Segmentation(Reportable, Saveable):
         return pl.DataFrame(rows, schema, orient="row")
 
     @property
-    def anomalies(self) -> Array:
+    def anomalies(self) -> Any:
         """Whether each input row is far from its cluster, by that cluster's own spread."""
-        return self._fitted().scores > 1
+        return self._per_row(_anomalies, np.bool_)
 
     @property
     def n_anomalies(self) -> int:
         """How many input rows are `anomalies`."""
-        if self.run and self.run.n_anomalies is not None:
-            return self.run.n_anomalies
-        return int(self.anomalies.sum())
-
-    @property
-    def shown(self) -> "Segmentation":
-        """What a report draws: this or, for a table in parts, the same on a sample of its rows."""
-        return self
-
-    def without_rows(self) -> "Segmentation":
-        """The model alone, which is small enough to send to workers."""
-        return replace(self, labels=np.empty(0, np.int64), run=None, trace=None)
+        return self._fitted().n_anomalies
 
     def typical_rows(self, n: int = 3) -> pl.DataFrame:
         """Each cluster's `n` complete rows nearest its centre, as in `to_polars`."""
-        fitted, n = self._fitted(), whole_number("n", n)
-        rows = []
-        for cluster in range(self.k):
-            members = np.flatnonzero(fitted.labels == cluster)
-            if len(members) > (most := 20 * n):
-                members = np.sort(members[np.argpartition(fitted.distances[members], most)[:most]])
-            cells = fitted.cells.take(members)
-            gaps = np.isnan(cells.amounts).sum(0) + (cells.codes < 0).sum(0)
-            rows.append(members[np.lexsort((fitted.distances[members], gaps))[:n]])
-        return self.with_originals(fitted, np.concatenate(rows))
+        return self.without_rows().typical_rows(self._fitted().scored, whole_number("n", n))
 
     def unusual_rows(self, n: int | None = None) -> pl.DataFrame:
         """The anomalies, or the `n` most extreme, as in `to_polars`."""
-        fitted, n = self._fitted(), n if n is None else whole_number("n", n, least=0)
-        return self.with_originals(fitted, fitted.most_unusual(n))
+        n = n if n is None else whole_number("n", n, least=0)
+        unusual = self._for_parts(partial(self.without_rows().unusual_rows, n=n))
+        frames, scores = zip(*self._fitted().table.parts.collect(unusual), strict=True)
+        return pl.concat(frames)[np.argsort(-np.concatenate(scores), kind="stable")[:n]]
 
     def rows(self, typed: bool = True) -> Any:
         """`to_polars` or, for a table in parts, the same as `PartitionedRows`."""
-        return self.to_polars(typed=typed)
+        labelled = self._for_parts(partial(self.without_rows().labelled_rows, typed=typed))
+        return map_rows(self._fitted().table, labelled)
 
     def to_polars(self, *, typed: bool = True) -> pl.DataFrame:
         """Every input row as it was given, then its cluster, name, distance and anomaly flag.
 
-        A file's columns are numbers or dates where that changes no cell; all text if not `typed`.
+        A file's columns are numbers or dates where that changes no cell. They are all text if not
+        `typed`, or if the file was read in parts.
         """
-        fitted = self._fitted()
-        return fitted.source.with_columns(self.verdicts(fitted), typed)
+        rows = self.rows(typed)
+        return rows if isinstance(rows, pl.DataFrame) else rows.to_polars()
 
     def to_pandas(self) -> "pd.DataFrame":
         """`to_polars` as a pandas frame."""
@@ -196,12 +186,14 @@ class Segmentation(Reportable, Saveable):
 
     def write(self, path: PathLike) -> None:
         """Write `to_polars` to `path` as csv, tsv, xlsx, parquet or jsonl, by its suffix."""
-        write_table(self.to_polars(typed=has_types(path)), path)
+        if in_parts(rows := self.rows(has_types(path))):
+            rows.write(path)
+        else:
+            write_table(rows, path, self._fitted().scored.source.write_options)
 
     def rename(self, names: Mapping[int, str] | Mapping[str, str] | Sequence[str]) -> Self:
         """A copy with new names: by cluster number or present name, or a list in cluster order."""
-        renamed = copy.copy(self)
-        renamed.names = list(self.names)
+        renamed = replace(self, names=list(self.names))
         names = names if isinstance(names, Iterable) and not isinstance(names, str) else [names]
         for key, name in names.items() if isinstance(names, Mapping) else enumerate(names):
             cluster = self.names.index(key) if key in self.names else key
@@ -215,9 +207,9 @@ class Segmentation(Reportable, Saveable):
     def assign(self, new_table: object, *, n_jobs: int | None = None) -> pl.DataFrame:
         """Place each row of a new table, whose columns are matched by name.
 
-        Returns a row for each input row: `cluster`, `name`, `distance` to the cluster's centre,
-        `anomaly`, the columns that make an anomaly `unusual`, and a `note` naming any unseen
-        category. Unseen categories also raise one `OrebodyWarning` for each column.
+        Returns a row for each row that `read_table` gives, in order: `cluster`, `name`, `distance`
+        to the cluster's centre, `anomaly`, the columns that make an anomaly `unusual`, and a `note`
+        naming any unseen category. Those, and any skipped lines, also raise an `OrebodyWarning`.
 
         Parameters
         ----------
@@ -227,63 +219,51 @@ class Segmentation(Reportable, Saveable):
         n_jobs
             Threads to use; by default, every core.
         """
-        if in_parts(new_table):
-            place = partial(self.without_rows().placed, n_jobs=1)
-            return scaled().score_rows(new_table, place, n_jobs)
-        return self.placed(open_table(new_table), n_jobs, warn=True)
+        table = open_input(new_table, n_jobs=n_jobs)
+        if in_parts(table):
+            answers, notes = map_rows(table, self.without_rows().answers), list[str]()
+            answers = answers.to_dask() if is_dask(new_table) else answers
+        else:
+            answers, notes = self.without_rows().answers_with_notes(table.outline, n_jobs)
+        warn([*table.notes, *notes])
+        return answers
 
-    def placed(self, source: Source, n_jobs: int | None, warn: bool = False) -> pl.DataFrame:
-        """`assign`, for an open table or one part of one."""
-        scored = self.scored(source, n_jobs)
-        remarks, notes = self.steps.unseen(source, scored.cells)
-        for note in notes * warn:
-            warnings.warn(note, OrebodyWarning, stacklevel=3)
-        return self.verdicts(scored).with_columns(note=remarks)
-
-    def scored(self, source: Source, n_jobs: int | None) -> Scored:
-        cells = self.steps.read(source, n_jobs)
-        labels, distances, scores = np.empty(0, np.int64), np.empty(0), np.empty(0)
-        if cells.n_rows:
-            points = self.steps.points(cells, self.model.space.metric, n_jobs)
-            labels = self.model.place(points, n_jobs)
-            distances = self.model.distances(points, labels, n_jobs)
-            scores = self.spreads.scores(cells, labels, n_jobs)
-        return Scored(source, cells, labels, distances, scores)
-
-    def _fitted(self) -> Scored:
+    def _fitted(self) -> Run:
         if self.run is None:
             raise InputError("This segmentation does not hold its table; pass that to `assign`.")
-        return self.run.scored
+        return self.run
 
-    def verdicts(self, scored: Scored, rows: Array | None = None) -> pl.DataFrame:
-        chosen = slice(None) if rows is None else rows
-        labels, anomaly = scored.labels[chosen], scored.scores[chosen] > 1
-        flagged = np.flatnonzero(anomaly)
-        causes = self.spreads.causes(
-            scored.cells, flagged if rows is None else rows[flagged], labels[flagged]
-        )
-        sides = [("rare {}", "high {}", "low {}")] * len(self.steps.names)
-        for column, amount in enumerate(self.steps.amounts):
-            sides[column] = ("", "late {}", "early {}") if amount.is_date else sides[column]
-        used = self.steps.names
-        words = [", ".join(sides[c][side].format(used[c]) for c, side in row) for row in causes]
-        blank = pl.Series(dtype=pl.String).clear(len(labels))
-        return pl.DataFrame(
-            {
-                "cluster": labels,
-                "name": pl.Series([NOISE, *self.names]).gather(labels + 1),
-                "distance": scored.distances[chosen],
-                "anomaly": anomaly,
-                "unusual": blank.scatter(flagged, pl.Series(words, dtype=pl.String)),
-            }
+    def _for_parts(self, function: Callable[[Scored], Any]) -> Callable[[Source], Any]:
+        """`function`, for each part of the fitted table. One in memory is scored already."""
+        run = self._fitted()
+        return partial(
+            _on_part, function, self.without_rows(), None if in_parts(run.table) else run.scored
         )
 
-    def with_originals(self, scored: Scored, rows: Array) -> pl.DataFrame:
-        return open_table(scored.source.original()[rows]).with_columns(self.verdicts(scored, rows))
+    def _per_row(self, function: Callable[[Scored], Array], dtype: type) -> Any:
+        table, lazy = self._fitted()[:2]
+        parts: Any = table.parts.map(self._for_parts(function))
+        return joined_array(parts, np.diff(table.starts).tolist(), dtype, lazy=lazy)
+
+    def _require_no_rows(self) -> None:
+        method, advice = self.model.method, "Pass keep_rows=True to save it anyway"
+        if kept := METHODS[method].keeps_rows:
+            raise InputError(
+                f"A {method} model places new rows by the coordinates of {kept}, from which "
+                f"their values can be worked out. {advice}, or use a method such as kmeans."
+            )
+        if (sizes := self.profiles.sizes[:-1]).min() == 1:
+            raise InputError(
+                f"{self.names[sizes.argmin()]} is a single row, so the model holds that row's "
+                f"values. {advice}, or ask for fewer segments."
+            )
 
     def to_state(self, keep_rows: bool) -> dict[str, Any]:
-        state = {
-            "labels": self.labels.astype(np.min_scalar_type(-self.k)),
+        if not keep_rows:
+            self._require_no_rows()
+        labels = np.empty(0) if self.run and in_parts(self.run.table) else self.labels
+        return {
+            "labels": labels.astype(np.min_scalar_type(-self.k)),
             "names": self.names,
             "settings": self.settings,
             "notes": self.notes,
@@ -292,35 +272,29 @@ class Segmentation(Reportable, Saveable):
             "spreads": asdict(self.spreads),
             "profiles": asdict(self.profiles),
         }
-        if (kept := KEEPS_ROWS.get(self.model.method)) and not keep_rows:
-            raise InputError(
-                f"A {self.model.method} model places new rows by the coordinates of {kept}, from "
-                "which their values can be worked out. Pass keep_rows=True to save it all the "
-                "same, and share the file as you would the data."
-            )
-        return state
+
+    @classmethod
+    def migrate_format_1(cls, state: dict[str, Any]) -> dict[str, Any]:
+        return {**state, "preparation": Preparation.migrate_format_1(state["preparation"])}
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
-        """The segmentation that `save` described."""
-        steps, model = (
-            Preparation.from_state(state["preparation"]),
-            Model.from_state(state["model"]),
-        )
-        shape = (model.k, len(steps.amounts), [len(c.labels) for c in steps.categories])
+        steps = Preparation.from_state(state["preparation"])
+        model = Model.from_state(state["model"])
+        shape = (model.k, len(steps.numeric), [len(c.labels) for c in steps.categories])
         labels = saved_array(state["labels"], np.min_scalar_type(-model.k), None).astype(np.int64)
         width = len(steps.names) if model.space.metric == "gower" else steps.width
         if len(state["names"]) != model.k or model.space.n_columns != width:
             raise ValueError("the model does not match its preparation")
         return cls(
-            labels,
-            [*map(str, state["names"])],
-            dict(state["settings"]),
-            [*map(str, state["notes"])],
             steps,
             model,
             Spreads.from_state(state["spreads"], *shape),
+            [*map(str, state["names"])],
             Profiles.from_state(state["profiles"], *shape),
+            dict(state["settings"]),
+            [*map(str, state["notes"])],
+            saved_labels=labels,
         )
 
     def __repr__(self) -> str:

@@ -1,28 +1,42 @@
-"""From a raw table to segments: prepare, choose k, cluster, then describe."""
+"""From a raw table to segments: prepare, choose k, cluster, then describe.
+
+All is first learnt from a sample, which for a table in memory is every row. If the sample leaves
+rows out, the clusters are then fitted to all of them, and all count in the profiles.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from numbers import Integral
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from orebody._base.arrays import Array, Seed, generator
 from orebody._base.checks import whole_number
-from orebody._base.parallel.scale_out import scaled
-from orebody._base.parallel.threads import Job
-from orebody._base.text import counted
-from orebody.cluster.common.numbering import members_of, number_by_size
-from orebody.distributed.data.inputs import in_parts
-from orebody.tables.source import open_table
+from orebody._base.errors import InputError
+from orebody._base.parallel.partitions import Partitions
+from orebody._base.parallel.scale_out import is_dask
+from orebody._base.text import counted, listed
+from orebody.cluster.common.numbering import members_of
+from orebody.cluster.methods.base import Clusterer, PartPoints, make_clusterer
+from orebody.cluster.methods.table import METHODS
+from orebody.distance.metrics import Points
+from orebody.distance.registry import METRICS
+from orebody.distance.spaces import metric_name
+from orebody.distributed.data.inputs import Table, in_parts, open_input
+from orebody.tables.source import Source
 from orebody.workflow.segment.anomalies import Spreads
-from orebody.workflow.segment.choices import Choices
-from orebody.workflow.segment.features import Cells
-from orebody.workflow.segment.methods import Fit, Request, fit_method
-from orebody.workflow.segment.planning import SAMPLE_ROWS, plan
-from orebody.workflow.segment.preparation import Preparation
-from orebody.workflow.segment.profiles import Profiles
-from orebody.workflow.segment.result import Run, Scored, Segmentation
+from orebody.workflow.segment.fitting import Fit, fit_sample, fit_whole
+from orebody.workflow.segment.prepare.choices import Choices
+from orebody.workflow.segment.prepare.features import Cells
+from orebody.workflow.segment.prepare.planning import plan
+from orebody.workflow.segment.prepare.preparation import Preparation
+from orebody.workflow.segment.profiles import Profiles, Totals, medians_of, middles_of
+from orebody.workflow.segment.result import Run, Segmentation
+from orebody.workflow.segment.scoring import Scorer
+
+SAMPLE_ROWS = 100_000  # Of a table in parts.
+_METRICS = [name for name in METRICS if name != "precomputed"]
 
 
 def segment(
@@ -71,7 +85,7 @@ def segment(
     weights : dict, optional
         How much columns count, where 1 is usual.
     fill : dict, optional
-        A value for a column's gaps, which otherwise follow similar rows.
+        A value to impute where a column has none; otherwise missing values follow similar rows.
     cap : bool, optional
         Whether to cap extreme values; by default, only when `scale` is "auto".
     exact_text : bool
@@ -89,83 +103,129 @@ def segment(
     if isinstance(random_state, Integral):
         seed = whole_number("random_state", random_state, least=0)
     else:
-        seed = int(generator(random_state).integers(2**31))
-    request = Request.checked(method, k, options, seed, explain, n_jobs)
-    given = {
-        "columns": columns,
-        "exclude": exclude,
-        "scale": scale,
-        "metric": request.metric,
-        "method": request.method,
-        "roles": roles,
-        "log": log,
-        "weights": weights,
-        "fill": fill,
-        "cap": cap,
-        "exact_text": exact_text,
-    }
-    if in_parts(table):
-        return scaled().segment_parts(table, request, given, drop_anomalies)
-    source = open_table(table)
-    choices = Choices.checked(source, **given)
-    steps, cells, merged = plan(source, choices, seed, n_jobs)
-    points = steps.points(cells, request.metric, n_jobs)
-    fit, members = _numbered(fit_method(request, points, np.arange(cells.n_rows)))
-    spreads = spreads_of(steps, cells, members)
-    scores = spreads.scores(cells, fit.labels, n_jobs)
-    if drop_anomalies and (n_flagged := int((scores > 1).sum())):
-        ordinary = scores <= 1
-        fit, members = _numbered(fit_method(request, points, np.flatnonzero(ordinary)))
-        fit.notes.append(
-            f"The clusters were fitted again without {counted(n_flagged, 'anomaly', 'anomalies')}."
+        seed = int(generator(random_state, "segment").integers(2**31))
+    metric = metric_name(options.pop("metric", "euclidean"), _METRICS, options.pop("p", None))
+    clusterer = make_clusterer(method, metric, options, seed, explain, n_jobs)
+    n_clusters = None if isinstance(k, str) and k == "auto" else whole_number("k", k)
+    if in_parts(table) and not clusterer.runs_in_parts:
+        able = [name for name, other in METHODS.items() if other.in_parts and name != method]
+        raise InputError(
+            f"{method} with the {metric} metric needs all the rows in memory at once, so it "
+            f"cannot run on data in parts. Use {listed(able, joiner='or')}, or pass a sample."
         )
-        spreads = spreads_of(steps, cells, members)
-        scores = spreads.scores(cells, fit.labels, n_jobs)
-    with Job("Describing segments", n_jobs) as job:
-        profiles = Profiles.learn(steps, cells, members, job)
+    opened = open_input(table, n_jobs=n_jobs)
+    choices = Choices.checked(
+        opened.outline,
+        columns=columns,
+        exclude=exclude,
+        scale=scale,
+        roles=roles,
+        log=log,
+        weights=weights,
+        fill=fill,
+        cap=cap,
+        exact_text=exact_text,
+    )
+    data = _prepare(opened, choices, clusterer, is_dask(table))
+    result = _learn(data, clusterer, n_clusters)
+    if drop_anomalies and result.n_anomalies:
+        n_dropped = counted(result.n_anomalies, "anomaly", "anomalies")
+        result = _learn(data, clusterer, n_clusters, judge=result.without_rows())
+        result.notes.append(f"The clusters were fitted again without {n_dropped}.")
+    given = {**asdict(choices), "drop_anomalies": drop_anomalies}
+    result.settings |= {name: v for name, v in given.items() if v or (name == "cap" and v is False)}
+    return result
 
-    distances = fit.model.distances(points, fit.labels, n_jobs)
+
+class _Prepared(NamedTuple):
+    cells: Cells
+    points: Points  # Under their row numbers in the table.
+
+
+class _Data(NamedTuple):
+    table: Table
+    is_dask: bool
+    steps: Preparation
+    source: Source  # The sample's.
+    sample: _Prepared
+    parts: Partitions[_Prepared] | None  # Unless the sample is the whole table.
+    notes: list[str]
+
+
+def _prepare(table: Table, choices: Choices, clusterer: Clusterer, lazy: bool) -> _Data:
+    table.require(name for name in table.outline.names if not choices.why_not(name))
+    rows = table.sample_rows(SAMPLE_ROWS, clusterer.seed)
+    source, parts = table.take(rows), None
+    steps, cells, notes = plan(table, source, choices, clusterer)
+    points = steps.points(cells, clusterer.metric, clusterer.n_jobs)._replace(ids=rows)
+    if len(rows) < table.height:
+        parts = table.parts.map_each(
+            _read_part, table.starts[:-1].tolist(), steps, clusterer.metric
+        )
+        parts = parts.only(np.flatnonzero(np.diff(table.starts)).tolist()).keep()
+        notes.append(
+            f"A seeded random sample of {len(rows):,} of the {table.height:,} rows decided the "
+            "preparation, and gave its counts of missing and extreme values, the medians, the "
+            "plots and the example rows. The clusters were fitted to, and count, every row."
+        )
+    return _Data(table, lazy, steps, source, _Prepared(cells, points), parts, notes)
+
+
+def _learn(
+    data: _Data, clusterer: Clusterer, k: int | None, judge: Scorer | None = None
+) -> Segmentation:
+    """Fit and describe the segments, leaving out of the fit the rows that `judge` flags."""
+    steps, (cells, points), n_jobs = data.steps, data.sample, clusterer.n_jobs
+    fit = fit_sample(clusterer, k, _rows_to_fit(data.sample, judge))
+    if data.parts is not None:
+        parts = data.parts.map(_rows_to_fit, judge)
+        fit = fit_whole(clusterer, fit, points, parts, data.table.height)
+    members, middles = members_of(fit.labels, fit.model.k), middles_of(steps, cells)
+    names = [f"Segment {cluster}" for cluster in range(fit.model.k)]
+    scorer = Scorer(steps, fit.model, Spreads.learn(steps, cells, members), names)
+    scored = scorer.judge(data.source, cells, points, fit.labels, n_jobs)
+    if data.parts is None:
+        totals = Totals.of(steps, cells, members, middles, n_jobs)
+        n_anomalies = int(np.count_nonzero(scored.scores > 1))
+    else:
+        each, counts = zip(*data.parts.collect(_count_part, scorer, middles), strict=True)
+        totals, n_anomalies = Totals.merge(each), sum(counts)
     return Segmentation(
-        labels=fit.labels,
-        names=[f"Segment {cluster}" for cluster in range(fit.model.k)],
-        settings=settings_of(choices, request, fit, drop_anomalies),
-        notes=[*source.notes, *merged, *fit.notes],
-        steps=steps,
-        model=fit.model,
-        spreads=spreads,
-        profiles=profiles,
-        run=Run(Scored(source, cells, fit.labels, distances, scores), points, fit.details),
-        trace=fit.trace,
+        *scorer,
+        profiles=Profiles.of(totals, medians_of(cells, members, n_jobs)),
+        settings=_method_settings(clusterer, fit),
+        notes=[*data.table.notes, *data.notes, *fit.clustering.notes],
+        run=Run(data.table, data.is_dask, scored, points, fit.clustering.details, n_anomalies),
+        trace=fit.clustering.trace,
     )
 
 
-def settings_of(
-    choices: Choices, request: Request, fit: Fit, drop_anomalies: bool
-) -> dict[str, Any]:
-    """The arguments of `segment` that give this fit."""
-    given = {**asdict(choices), "metric": None, "method": None, "drop_anomalies": drop_anomalies}
-    settings = {
-        "k": fit.model.k,
-        "method": request.method,
-        **fit.options,
-        "random_state": request.seed,
+def _method_settings(clusterer: Clusterer, fit: Fit) -> dict[str, Any]:
+    return {
+        **({} if clusterer.finds_k else {"k": fit.model.k}),
+        "method": clusterer.name,
+        "metric": clusterer.metric,
+        **clusterer.options,
+        **fit.clustering.options,
+        "random_state": clusterer.seed,
     }
-    settings |= {name: value for name, value in given.items() if value}
-    if "distance_threshold" in settings or request.method == "dbscan":
-        del settings["k"]
-    if choices.cap is False:
-        settings["cap"] = False
-    return settings
 
 
-def _numbered(fit: Fit) -> tuple[Fit, list[Array]]:
-    """The fit with its largest cluster first, and the rows of each cluster."""
-    labels, order = number_by_size(fit.labels, fit.model.k)
-    members = members_of(labels, fit.model.k)
-    return fit._replace(model=fit.model.renumbered(order), labels=labels), members
+def _read_part(part: Source, first_row: int, steps: Preparation, metric: str) -> _Prepared:
+    cells = steps.read(part)
+    points = steps.points(cells, metric)
+    return _Prepared(cells, points._replace(ids=points.ids + first_row))
 
 
-def spreads_of(steps: Preparation, cells: Cells, members: list[Array]) -> Spreads:
-    samples = [cells.take(rows[:: -(-len(rows) // SAMPLE_ROWS) or 1]) for rows in members]
-    is_date = [amount.is_date and amount.knee is None for amount in steps.amounts]
-    return Spreads.learn(samples, is_date, [len(category.labels) for category in steps.categories])
+def _rows_to_fit(part: _Prepared, judge: Scorer | None) -> PartPoints:
+    if judge is None:
+        return PartPoints(part.points)
+    scores = judge.spreads.scores(part.cells, judge.model.place(part.points))
+    return PartPoints(part.points, scores <= 1)
+
+
+def _count_part(part: _Prepared, scorer: Scorer, middles: Array) -> tuple[Totals, int]:
+    """The sums behind the profiles, and the number of anomalies."""
+    labels = scorer.model.place(part.points)
+    totals = Totals.of(scorer.steps, part.cells, members_of(labels, scorer.model.k), middles)
+    return totals, int(np.count_nonzero(scorer.spreads.scores(part.cells, labels) > 1))

@@ -12,8 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from orebody._base.arrays import Array
-from orebody.workflow.segment.ranks import quantile
-from orebody.workflow.segment.skew import dithered
+from orebody.workflow.segment.prepare.skew import dither
 
 LEAST_WEIGHT = 0.1
 
@@ -31,7 +30,7 @@ class Relevance(NamedTuple):
 
 
 def _binned(column: Array, is_category: bool, n_bins: int) -> Array:
-    """Codes from 0, with -1 for a gap: the commonest categories, or slices of equal counts."""
+    """Codes from 0, or -1 if missing: the commonest categories, or slices of equal counts."""
     present = ~np.isnan(column)
     values, codes = column[present], np.full(len(column), -1)
     distinct, places, counts = np.unique(values, return_inverse=True, return_counts=True)
@@ -67,12 +66,12 @@ def _dependence(a: Array, b: Array) -> tuple[float, bool]:
 
 
 def _valley_depth(column: Array, rng: np.random.Generator) -> float:
-    """How far the density surely falls between two peaks: 0 for one peak, near 1 for a gap."""
-    values = np.sort(dithered(column[~np.isnan(column)], rng))
+    """How far the density surely falls between two peaks: 0 for one peak, near 1 for a void."""
+    values = np.sort(dither(column[~np.isnan(column)], rng))
     if len(values) < 2:
         return 0.0
-    values -= quantile(values, 0.5)  # Far from zero, the bins' edges would round to one another.
-    edges = np.linspace(quantile(values, 0.005), quantile(values, 0.995), _HISTOGRAM_BINS + 1)
+    values -= np.median(values)  # Far from zero, the bins' edges would round to one another.
+    edges = np.linspace(np.quantile(values, 0.005), np.quantile(values, 0.995), _HISTOGRAM_BINS + 1)
     edges[-1] = np.nextafter(edges[-1], np.inf)  # The last bin includes its end.
     counts = np.diff(values.searchsorted(edges))
     depth = 0.0
@@ -87,17 +86,10 @@ def _valley_depth(column: Array, rng: np.random.Generator) -> float:
     return depth
 
 
-def _ranks(values: Array) -> Array:
-    """How many values lie below each."""
-    order, ranks = values.argsort(), np.empty(len(values), np.intp)
-    ranks[order] = np.searchsorted(values[order], values[order])
-    return ranks
-
-
 def _is_copy(a: Array, b: Array) -> bool:
     both = np.flatnonzero(~np.isnan(a + b))
     rows = both[:: 1 + len(both) // _ROWS_TO_RANK]
-    ranks = [_ranks(side[rows]) for side in (a, b)]
+    ranks = [np.sort(side).searchsorted(side) for side in (a[rows], b[rows])]
     if not (ranks[0].any() and ranks[1].any()):
         return False
     return bool(abs(np.corrcoef(ranks[0], ranks[1])[0, 1]) > _COPY_CORRELATION)
@@ -115,7 +107,7 @@ def _pairs(n_columns: int, rng: np.random.Generator) -> list[tuple[int, int]]:
 def relevance(
     columns: Sequence[Array], is_category: Sequence[bool], rng: np.random.Generator
 ) -> list[Relevance]:
-    """A weight from `LEAST_WEIGHT` to 1 for each column; categories are codes, and gaps NaN."""
+    """A weight from `LEAST_WEIGHT` to 1 for each column; categories are codes; missing is NaN."""
     n_rows = len(columns[0])
     n_bins = int(np.clip(np.sqrt(n_rows / 10), 3, _MOST_BINS))
     kinds = list(zip(columns, is_category, strict=True))
@@ -126,8 +118,8 @@ def relevance(
     copies: list[list[int]] = [[] for _ in columns]
     for i, j in _pairs(len(columns), rng):
         strength, nested = _dependence(codes[i], codes[j])
-        amounts = not (is_category[i] or is_category[j])
-        copy = amounts and strength > 0.7 and _is_copy(columns[i], columns[j])
+        numeric = not (is_category[i] or is_category[j])
+        copy = numeric and strength > 0.7 and _is_copy(columns[i], columns[j])
         if copy:
             copies[i].append(j)
             copies[j].append(i)

@@ -10,10 +10,8 @@ from polars.testing import assert_frame_equal
 from sklearn.metrics import adjusted_rand_score
 
 import orebody as ob
+from orebody.cluster.methods.table import METHODS
 from orebody.workflow.samples import customers
-from orebody.workflow.segment.model import KEEPS_ROWS, METHODS
-
-pytestmark = pytest.mark.filterwarnings("ignore:.*prepared coordinates")
 
 TABLE, TRUTH = customers(600)
 NEXT_MONTH, NEXT_TRUTH = customers(400, seed=1)
@@ -43,18 +41,12 @@ def test_every_method_segments_and_scores_new_rows_after_a_reload(method, option
     assert fitted.profile["size"].is_sorted(descending=True)
     assert fitted.assign(TABLE)["cluster"].to_list() == fitted.labels.tolist()
 
-    fitted.save(tmp_path / "model")
+    fitted.save(tmp_path / "model", keep_rows=bool(METHODS[method].keeps_rows))
     loaded = ob.load(tmp_path / "model")
     assert_frame_equal(loaded.assign(NEXT_MONTH), placed, check_exact=True)
     assert_frame_equal(loaded.profile, fitted.profile, check_exact=True)
     assert_frame_equal(loaded.preparation, fitted.preparation)
     np.testing.assert_array_equal(loaded.labels, fitted.labels)
-
-
-@pytest.mark.parametrize("method", KEEPS_ROWS)
-def test_saving_says_when_it_stores_rows(method, tmp_path):
-    with pytest.warns(ob.OrebodyWarning, match="prepared coordinates"):
-        ob.segment(TABLE, 4, method).save(tmp_path / "model")
 
 
 def test_a_saved_model_holds_no_ids(found, tmp_path):
@@ -66,7 +58,9 @@ def test_a_saved_model_holds_no_ids(found, tmp_path):
 
 def test_dbscan_places_rows_by_their_nearest_core(tmp_path):
     table = pl.DataFrame({"x": [0, 1, 2, 6, 14, 21, 25, 26, 27]})
-    ob.segment(table, method="dbscan", scale="none", eps=8, min_samples=4).save(tmp_path / "model")
+    ob.segment(table, method="dbscan", scale="none", eps=8, min_samples=4).save(
+        tmp_path / "model", keep_rows=True
+    )
     placed = ob.load(tmp_path / "model").assign(pl.DataFrame({"x": [3, 28, 60]}))
     assert placed["cluster"].to_list() == [1, 0, -1]
     assert placed.select("name", "anomaly").row(2) == ("Noise", True)
@@ -194,7 +188,7 @@ def _places(value, path=()):
 @pytest.mark.parametrize("method", ["kmeans", "gmm", "dbscan"])
 def test_a_tampered_model_is_refused_or_still_answers(method, tmp_path):
     path, rng = tmp_path / "model", np.random.default_rng(0)
-    ob.segment(TABLE, 4, method).save(path)
+    ob.segment(TABLE, 4, method).save(path, keep_rows=True)
     with zipfile.ZipFile(path) as archive:
         members = {name: archive.read(name) for name in archive.namelist()}
     wrong = [None, -1, 10**9, "text", [], {}, {"$array": 0}, {"$array": 3}]

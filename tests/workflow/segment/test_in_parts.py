@@ -36,7 +36,7 @@ def customers(tmp_path):
 
 @pytest.fixture
 def small_sample(monkeypatch):
-    monkeypatch.setattr("orebody.distributed.jobs.segments.SAMPLE_ROWS", 600)
+    monkeypatch.setattr("orebody.workflow.segment.segment.SAMPLE_ROWS", 600)
 
 
 @pytest.mark.parametrize("drop_anomalies", [False, True])
@@ -58,10 +58,10 @@ def test_a_sample_only_starts_the_fit_and_says_so(customers, small_sample, metho
     assert adjusted_rand_score(GROUPS, found.labels) > 0.99
     assert found.profile["size"].to_list() == np.bincount(found.labels).tolist()
     assert any("600 of the 3,000 rows" in note for note in found.notes)
-    assert found.steps.categories[0].labels == ["Basic", "Gold", "Rare", "Team"]
+    assert found.steps.categories[0].labels == ["Basic", "Gold", "Team", "(other)"]
     assert found.preparation.row(0)[:2] == ("n", "id")
     if method == "kmeans":
-        rows = found.steps.coordinates(found.without_rows().scored(_whole(customers), 1).cells)
+        rows = found.steps.coordinates(found.without_rows().score(_whole(customers), 1).cells)
         means = [rows[found.labels == cluster].mean(0) for cluster in range(3)]
         np.testing.assert_allclose(found.model.centres.rows, means, atol=1e-9)
 

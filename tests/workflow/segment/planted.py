@@ -14,7 +14,7 @@ def _noisy_copy(rng, truth, k, fidelity):
     return np.where(rng.random(len(truth)) < fidelity, truth, rng.integers(k, size=len(truth)))
 
 
-def _with_gaps(rng, table, share):
+def _with_missing(rng, table, share):
     return table.with_columns(
         pl.when(pl.Series(rng.random(table.height) > share)).then(name) for name in table.columns
     )
@@ -66,13 +66,13 @@ def categories_only(seed):
     return pl.DataFrame(columns), truth
 
 
-def full_of_gaps(seed):
+def full_of_missing(seed):
     """Six segments, with a tenth of every column missing."""
     rng = np.random.default_rng(seed)
     truth = rng.integers(6, size=2000)
     centres = np.transpose([rng.permutation(6) for _ in range(6)]) * 3.0
     table = pl.DataFrame(rng.normal(centres[truth]) * 10.0 ** np.arange(6))
-    return _with_gaps(rng, table, 0.1), truth
+    return _with_missing(rng, table, 0.1), truth
 
 
 def by_date(seed):
@@ -97,4 +97,12 @@ def many_segments(seed):
     return pl.DataFrame(rng.normal(5 * rng.normal(size=(20, 8))[truth])), truth
 
 
-TABLES = [many_segments, shop, drowned_in_noise, money_only, categories_only, full_of_gaps, by_date]
+TABLES = [
+    many_segments,
+    shop,
+    drowned_in_noise,
+    money_only,
+    categories_only,
+    full_of_missing,
+    by_date,
+]

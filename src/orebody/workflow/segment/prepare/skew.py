@@ -1,10 +1,12 @@
-"""Taming amounts: whether a column is better seen on a log scale, and where its extremes start.
+"""Whether a column is better seen on a log scale, and where its extremes start.
 
-The log scale is `asinh(x / knee)`, which is a logarithm for amounts well above the knee and stays
-defined for zeros and refunds. Skewness alone cannot make the choice: two groups spending about 20
-and about 2,000 are symmetric, and one small group far from the rest is skewed on any scale. So the
-test is the one that clustering cares about: on which scale do a few equally wide groups describe
-the values better (Box and Cox's likelihood, with groups in place of one mean)?
+The log scale is the asinh transform, `asinh(x / scale)`: a logarithm for values well above the
+scale, which stays defined for zeros and refunds.
+
+Skewness alone cannot make the choice: two groups spending about 20 and about 2,000 are symmetric,
+and one small group far from the rest is skewed on any scale. So the test is the one that clustering
+cares about: on which scale do a few equally wide groups describe the values better (Box and Cox's
+likelihood, with groups in place of one mean)?
 """
 
 import math
@@ -13,41 +15,40 @@ from itertools import pairwise
 import numpy as np
 
 from orebody._base.arrays import Array
-from orebody.workflow.segment.ranks import median, quantile
 
 _MOST_GROUPS = 5
 _LLOYD_STEPS = 12
 _LEAST_GAIN = 0.06  # Nats a row; a smaller gain is not worth leaving the user's own units for.
 _LEAST_ROWS = 10
-_LEAST_KNEE = 1e-150  # As a share of the largest amount, whose ratio to it must not overflow.
+_LEAST_SCALE = 1e-150  # As a share of the largest value, whose ratio to it must not overflow.
 
 
-def tamed(values: Array, knee: float | None) -> Array:
-    return values if knee is None else np.arcsinh(values / knee)
+def asinh(values: Array, scale: float | None) -> Array:
+    return values if scale is None else np.arcsinh(values / scale)
 
 
-def untamed(values: Array, knee: float | None) -> Array:
-    return values if knee is None else np.sinh(values) * knee
+def undo_asinh(values: Array, scale: float | None) -> Array:
+    return values if scale is None else np.sinh(values) * scale
 
 
 def resolution(ordered: Array) -> float:
     """The usual step between neighbouring distinct values: 1 for counts, tiny for measurements."""
     steps = ordered[1:] - ordered[:-1]
-    return median(steps[steps > 0]) if steps.any() else 0.0
+    return float(np.median(steps[steps > 0])) if steps.any() else 0.0
 
 
-def dithered(values: Array, rng: np.random.Generator) -> Array:
+def dither(values: Array, rng: np.random.Generator) -> Array:
     """Each value spread over its step, so that counts and ratings do not look like peaks."""
     return values + resolution(np.sort(values)) * (rng.random(len(values)) - 0.5)
 
 
-def knee_of(values: Array) -> float:
-    """Where the log scale turns straight: below nearly all of the amounts that are not zero."""
+def asinh_scale(values: Array) -> float:
+    """Where the log scale turns straight: below nearly all of the values that are not zero."""
     sizes = np.sort(np.abs(values[values != 0]))
     if not len(sizes):
         return 1.0
-    knee = quantile(sizes, 0.01) / 2 if values.min() > 0 else quantile(sizes, 0.1)
-    return float(max(knee, sizes[-1] * _LEAST_KNEE))
+    scale = np.quantile(sizes, 0.01) / 2 if values.min() > 0 else np.quantile(sizes, 0.1)
+    return float(max(scale, sizes[-1] * _LEAST_SCALE))
 
 
 def _settled_groups(ordered: Array, sums: Array, means: list[float]) -> list[tuple[int, float]]:
@@ -83,17 +84,17 @@ def wants_log(values: Array, rng: np.random.Generator) -> bool:
     if len(values) < _LEAST_ROWS or np.count_nonzero(np.diff(ordered)) < _LEAST_ROWS - 3:
         return False
     # The extremes are capped later on either scale, so they must not decide this.
-    ordered = ordered.clip(*fences(ordered))
+    ordered = ordered.clip(*winsorising_bounds(ordered))
     if ordered[-1] < 3 * ordered[0] or ordered[len(ordered) // 4] < 0 or not np.ptp(ordered):
         return False
-    knee = knee_of(ordered)
-    ordered = np.sort(dithered(ordered, rng))
-    stretch = -np.log(np.hypot(ordered, knee)).mean()
-    gain = _grouped_likelihood(tamed(ordered, knee)) + stretch - _grouped_likelihood(ordered)
+    scale = asinh_scale(ordered)
+    ordered = np.sort(dither(ordered, rng))
+    stretch = -np.log(np.hypot(ordered, scale)).mean()
+    gain = _grouped_likelihood(asinh(ordered, scale)) + stretch - _grouped_likelihood(ordered)
     return bool(gain > _LEAST_GAIN)
 
 
-def fences(values: Array) -> tuple[float, float]:
+def winsorising_bounds(values: Array) -> tuple[float, float]:
     """Bounds a little outside the bulk of the values. Capped there, a stray row wins no cluster."""
     ordered = np.sort(values)
     strays = max(1 + (len(values) >= 50), len(values) // 200)
@@ -101,3 +102,11 @@ def fences(values: Array) -> tuple[float, float]:
         return -np.inf, np.inf
     low, high = float(ordered[strays]), float(ordered[-1 - strays])
     return low - (high - low) / 4, high + (high - low) / 4
+
+
+def round_outwards(low: float, high: float) -> tuple[float, float]:
+    """Bounds to three digits of their distance apart, which then give away no row's value."""
+    if not 0 < high - low < np.inf:
+        return low, high
+    step = 10.0 ** (math.floor(math.log10(high - low)) - 2)
+    return math.floor(round(low / step, 6)) * step, math.ceil(round(high / step, 6)) * step

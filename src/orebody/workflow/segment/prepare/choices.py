@@ -6,7 +6,6 @@ from typing import Any, Self
 
 from orebody._base.checks import one_of, real_number
 from orebody._base.errors import InputError
-from orebody.distance.registry import find_metric
 from orebody.tables.encoding.roles import USED_ROLES
 from orebody.tables.source import Source
 
@@ -26,8 +25,6 @@ class Choices:
     fill: dict[str, Any] = field(default_factory=dict)
     cap: bool | None = None
     exact_text: bool = False
-    metric: str = "euclidean"
-    method: str = "kmeans"
 
     @classmethod
     def checked(cls, source: Source, **given: Any) -> Self:
@@ -50,21 +47,7 @@ class Choices:
             by_column("fill"),
             given["cap"],
             bool(given["exact_text"]),
-            given["metric"],
-            given["method"],
         )
-
-    @property
-    def scaling(self) -> str:
-        """The scale to apply: some metrics bring their own."""
-        own = "none" if find_metric(self.metric).keeps_units else "auto"
-        own = "minmax" if self.metric == "gower" else own
-        return own if self.scale == "auto" else self.scale
-
-    @property
-    def tames(self) -> bool:
-        """Whether logs and caps are applied unasked."""
-        return self.scale == "auto" and not find_metric(self.metric).keeps_units
 
     def why_not(self, name: str) -> str | None:
         """Why the user's choices leave a column out, if they do."""

@@ -11,7 +11,7 @@ import orebody as ob
 from orebody.tables.source import open_table
 from orebody.workflow.samples import customers
 from tests.naive import preparation as naive
-from tests.workflow.planted import TABLES
+from tests.workflow.segment.planted import TABLES
 
 
 def decided(segmentation):
@@ -62,7 +62,7 @@ def test_each_decision_is_shown_with_its_reason(shop):
     rows = decided(ob.segment(shop, 4))
     assert rows["customer_id"]["action"] == "left out"
     assert "log scale" in rows["spend"]["action"] and "log" not in rows["age"]["action"]
-    assert f"{shop['age'].null_count()} gaps filled" in rows["age"]["action"]
+    assert f"{shop['age'].null_count()} missing values imputed" in rows["age"]["action"]
     assert rows["last_order"]["role"] == "date"
     assert rows["region"]["weight"] < 0.2 < 0.9 < rows["spend"]["weight"]
     assert "little sign of groups" in rows["region"]["reason"]
@@ -166,11 +166,12 @@ def steps(shop):
 def test_coordinates_match_their_definition(steps, rows):
     table = pl.DataFrame(rows, {"age": float, "spend": float, "plan": str, "region": str})
     state = steps.state()
-    parts = state["amounts"], state["categories"], steps.stand_ins.T.tolist()
+    parts = state["numeric"], state["categories"], steps.centroids.T.tolist()
     expected = np.reshape([naive.coordinates(row, *parts) for row in rows], (-1, steps.width))
     np.testing.assert_allclose(steps.coordinates(steps.read(open_table(table))), expected, 1e-12)
 
 
+@pytest.mark.filterwarnings("ignore:.*does not know")
 @given(
     st.lists(
         st.tuples(

@@ -15,11 +15,16 @@ from orebody._base.text import counted, listed
 from orebody.distance.metrics import Points
 from orebody.distance.registry import METRICS
 from orebody.distance.spaces import as_points
-from orebody.tables.encoding.categories import MISSING, UNSEEN, match_labels
+from orebody.tables.encoding.categories import MISSING, UNSEEN
 from orebody.tables.source import Source
-from orebody.workflow.segment import features
-from orebody.workflow.segment.coordinates import Layout, write_coordinates
-from orebody.workflow.segment.features import Amount, Category, Cells, finite_floats
+from orebody.workflow.segment.prepare.coordinates import Layout, write_coordinates
+from orebody.workflow.segment.prepare.features import (
+    CategoryFeature,
+    Cells,
+    NumericFeature,
+    feature_state,
+    finite_floats,
+)
 
 
 class Decision(NamedTuple):
@@ -39,20 +44,20 @@ def _saved_decision(column: str, role: str, weight: Any, action: str, reason: st
 
 @dataclass(frozen=True)
 class Preparation:
-    amounts: list[Amount]
-    categories: list[Category]
-    stand_ins: Array  # See `coordinates.Layout`.
+    numeric: list[NumericFeature]
+    categories: list[CategoryFeature]
+    centroids: Array  # For imputation: see `coordinates.Layout`.
     decisions: list[Decision]
 
     @property
     def names(self) -> list[str]:
         """The used columns, in the order of `Cells`."""
-        return [amount.name for amount in self.amounts] + [c.name for c in self.categories]
+        return [feature.name for feature in self.numeric] + [c.name for c in self.categories]
 
     @property
     def owners(self) -> Array:
         """For each coordinate, the position in `names` of its column."""
-        widths = [1] * len(self.amounts) + [category.width for category in self.categories]
+        widths = [1] * len(self.numeric) + [category.width for category in self.categories]
         return np.repeat(np.arange(len(widths)), widths)
 
     @property
@@ -64,45 +69,45 @@ class Preparation:
         for name in self.names:
             source.resolve(name)
 
-        def values(feature: Amount | Category) -> Array:
+        def values(feature: NumericFeature | CategoryFeature) -> Array:
             typed = source.column(feature.name, feature.format)
-            if isinstance(feature, Amount):
+            if isinstance(feature, NumericFeature):
                 return finite_floats(typed)
-            return match_labels(typed, feature.labels, feature.exact)
+            return feature.encode(typed)
 
-        used: list[Amount | Category] = [*self.amounts, *self.categories]
+        used: list[NumericFeature | CategoryFeature] = [*self.numeric, *self.categories]
         with Job("Reading columns", n_jobs) as job:
             return self.cells(job.map(values, used, 30 * source.height * len(used)), n_jobs)
 
     def cells(self, columns: list[Array], n_jobs: int | None = None) -> Cells:
-        """Gather each amount's floats and each category's codes, given in the order of `names`."""
-        n_rows, n_amounts = len(columns[0]), len(self.amounts)
-        amounts, tamed = np.empty((2, n_amounts, n_rows))
+        """Gather the features' floats or codes, which are given in the order of `names`."""
+        n_rows, n_numeric = len(columns[0]), len(self.numeric)
+        numbers, transformed = np.empty((2, n_numeric, n_rows))
         codes = np.empty((len(self.categories), n_rows), np.int32)
 
         def gather(j: int) -> None:
-            if j < n_amounts:
-                amounts[j], tamed[j] = columns[j], self.amounts[j].tamed(columns[j])
+            if j < n_numeric:
+                numbers[j], transformed[j] = columns[j], self.numeric[j].transform(columns[j])
                 return
-            row = codes[j - n_amounts]
+            row = codes[j - n_numeric]
             row[:] = columns[j]
-            if (fill := self.categories[j - n_amounts].fill) is not None:
+            if (fill := self.categories[j - n_numeric].fill) is not None:
                 row[row == MISSING] = fill
 
         with Job("Preparing columns", n_jobs) as job:
             job.map(gather, range(len(columns)), 5 * n_rows * len(columns))
-        return Cells(amounts, tamed, codes)
+        return Cells(numbers, transformed, codes)
 
     def _layout(self) -> Layout:
         widths = np.array([category.width for category in self.categories], np.int64)
         labels = np.array([len(category.slots) for category in self.categories], np.int64)
-        starts = len(self.amounts) + widths.cumsum() - widths
+        starts = len(self.numeric) + widths.cumsum() - widths
         return Layout(
-            np.array([(a.low, a.high, a.centre, a.factor) for a in self.amounts]).reshape(-1, 4),
+            np.array([(a.low, a.high, a.centre, a.factor) for a in self.numeric]).reshape(-1, 4),
             np.stack([starts, widths, labels.cumsum() - labels], axis=1),
             np.array([slot for c in self.categories for slot in c.slots], np.int64),
-            np.array([category.height for category in self.categories], np.float64),
-            kernel_array(self.stand_ins),
+            np.array([category.one_hot_scale for category in self.categories], np.float64),
+            kernel_array(self.centroids),
         )
 
     def coordinates(self, cells: Cells, n_jobs: int | None = None) -> Array:
@@ -113,10 +118,12 @@ class Preparation:
             "Leave out some columns, or give the file as a glob so that it is streamed.",
         )
         matrix, layout = np.empty((cells.n_rows, self.width)), self._layout()
-        tamed, codes = kernel_array(cells.tamed), kernel_array(cells.codes)
+        transformed, codes = kernel_array(cells.transformed), kernel_array(cells.codes)
 
         def write(span: tuple[int, int]) -> None:
-            write_coordinates(tamed, codes, layout, span, np.empty(self.stand_ins.shape[1]), matrix)
+            write_coordinates(
+                transformed, codes, layout, span, np.empty(self.centroids.shape[1]), matrix
+            )
 
         with Job("Preparing rows", n_jobs) as job:
             job.map(write, spans(cells.n_rows, 3 * self.width), 3 * matrix.size)
@@ -126,50 +133,62 @@ class Preparation:
         """The rows, ready to be measured by `metric`."""
         if metric != "gower":
             return as_points(self.coordinates(cells, n_jobs), metric)
-        # Gower's distance skips gaps and compares category codes itself.
+        # Gower's distance skips missing values and compares category codes itself.
         low, high, centre, factor = self._layout().scales.T
-        scaled = (cells.tamed.T.clip(low, high) - centre) * factor
+        scaled = (cells.transformed.T.clip(low, high) - centre) * factor
         codes = np.where(cells.codes == MISSING, np.nan, cells.codes)
         rows = kernel_array(np.hstack([scaled, codes.T]))
-        return Points(rows, np.arange(cells.n_rows), METRICS["gower"].formula, len(self.amounts))
+        return Points(rows, np.arange(cells.n_rows), METRICS["gower"].formula, len(self.numeric))
 
     def unseen(self, source: Source, cells: Cells) -> tuple[pl.Series, list[str]]:
-        """Categories that fitting never saw: a remark for each such row, and for each column."""
+        """Categories that the model does not know: a remark for each row, and for each column."""
         remarks, notes = pl.Series(dtype=pl.String).clear(cells.n_rows), []
         for category, codes in zip(self.categories, cells.codes, strict=True):
-            if not len(rows := np.flatnonzero(codes == UNSEEN)):
+            if not len(rows := np.flatnonzero(codes == category.unseen)):
                 continue
             values = source.text(category.name).gather(rows)
             earlier = (remarks.gather(rows) + "; ").fill_null("")
             remarks = remarks.scatter(
                 rows, earlier + f"{category.name} has the unseen value '" + values + "'"
             )
+            fate = "set aside" if category.unseen == UNSEEN else "pooled with its rare values"
             notes.append(
-                f"{category.name!r} holds {listed(map(repr, values.unique().sort()), 5)}, "
-                f"which the model has not seen, so that column was set aside in "
-                f"{counted(len(rows), 'row')}."
+                f"{category.name!r} holds {listed(map(repr, values.unique().sort()), 5)}, which "
+                f"the model does not know, so that was {fate} in {counted(len(rows), 'row')}."
             )
         return remarks, notes
 
     def state(self) -> dict[str, Any]:
         return {
-            "amounts": [features.feature_state(amount) for amount in self.amounts],
-            "categories": [features.feature_state(category) for category in self.categories],
-            "stand_ins": self.stand_ins,
+            "numeric": [feature_state(feature) for feature in self.numeric],
+            "categories": [feature_state(category) for category in self.categories],
+            "centroids": self.centroids,
             "decisions": [decision._asdict() for decision in self.decisions],
+        }
+
+    @staticmethod
+    def migrate_format_1(state: dict[str, Any]) -> dict[str, Any]:
+        categories = state["categories"]
+        return {
+            "numeric": [{**old, "asinh_scale": old["knee"]} for old in state["amounts"]],
+            "categories": [
+                {**c, "one_hot_scale": c["height"], "unseen": UNSEEN} for c in categories
+            ],
+            "centroids": state["stand_ins"],
+            "decisions": state["decisions"],
         }
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
         preparation = cls(
-            [features.amount_from_state(amount) for amount in state["amounts"]],
-            [features.category_from_state(category) for category in state["categories"]],
-            state["stand_ins"],
+            [NumericFeature.from_state(feature) for feature in state["numeric"]],
+            [CategoryFeature.from_state(category) for category in state["categories"]],
+            state["centroids"],
             [_saved_decision(**decision) for decision in state["decisions"]],
         )
         used = [d.column for d in preparation.decisions if d.weight is not None]
         if sorted(set(used)) != sorted(preparation.names):
             raise ValueError("the decisions are not about the used columns")
-        if not saved_array(preparation.stand_ins, np.float64, preparation.width, None).size:
+        if not saved_array(preparation.centroids, np.float64, preparation.width, None).size:
             raise ValueError("the preparation is empty")
         return preparation

@@ -1,0 +1,169 @@
+"""What a clustering method provides. Only `fit` is required."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar, NamedTuple, Protocol, Self
+
+import numpy as np
+
+from orebody._base.arrays import Array
+from orebody._base.checks import one_of
+from orebody._base.errors import InputError
+from orebody._base.parallel.partitions import Partitions
+from orebody._base.parallel.threads import Job
+from orebody._base.text import listed, suggestion
+from orebody._base.trace import Trace
+from orebody.cluster.common.blocks import Block
+from orebody.cluster.methods.table import METHODS, Method
+from orebody.distance.metrics import Points
+from orebody.distance.pairwise import nearest
+from orebody.distance.registry import METRICS
+from orebody.distance.spaces import Space, metric_name
+
+
+class Placer(Protocol):
+    """The part of a model that picks one of its anchors, such as a centre, for any row."""
+
+    def place(self, points: Points, n_jobs: int | None) -> Array:
+        """Each point's anchor, or -1 for noise."""
+
+    def state(self, space: Space) -> dict[str, Any]:
+        """JSON values and arrays. `method`, `centres` and `anchor_labels` are taken as keys."""
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any], space: Space, n_anchors: int) -> Self:
+        """The reverse of `state`, with everything checked that a kernel will trust."""
+
+
+@dataclass(frozen=True)
+class NearestAnchor:
+    anchors: Points
+
+    def place(self, points: Points, n_jobs: int | None) -> Array:
+        return nearest(points, self.anchors, n_jobs)[0]
+
+    def state(self, space: Space) -> dict[str, Any]:
+        return {"anchors": space.state(self.anchors._replace(ids=np.arange(len(self.anchors.ids))))}
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any], space: Space, n_anchors: int) -> Self:
+        own_space, anchors = Space.restored(state["anchors"])
+        if own_space != space or len(anchors.ids) != n_anchors:
+            raise ValueError("the anchors do not match the centres")
+        return cls(anchors)
+
+
+@dataclass
+class Clustering:
+    """A fit, which gives either a centre for each anchor or the cluster of each anchor."""
+
+    placer: Placer
+    centres: Points | None = None
+    anchor_labels: Array | None = None
+    labels: Array | None = None  # Of the fitted rows. They go with `anchor_labels`.
+    trace: Trace | None = None
+    options: dict[str, Any] = field(default_factory=dict)  # Those that were chosen.
+    details: dict[str, Any] = field(default_factory=dict)  # For the report's plots.
+    notes: list[str] = field(default_factory=list)
+
+
+class Candidate(NamedTuple):
+    """The clustering for one k, with any measures of the method's own."""
+
+    labels: Array
+    measures: Mapping[str, float] = {}
+
+
+class PartPoints(NamedTuple):
+    """One part of a table, under its row numbers there. Only rows that are `included` count."""
+
+    points: Points
+    included: Array | None = None  # Unless all are.
+
+    def block(self) -> Block:
+        weights = None if self.included is None else self.included.astype(np.float64)
+        return Block(self.points.rows, weights, first_row=int(self.points.ids[0]))
+
+
+@dataclass(frozen=True)
+class Clusterer(ABC):
+    """A method with its settings."""
+
+    placer: ClassVar[type[Placer]] = NearestAnchor
+    k_chosen_by: ClassVar[str | None] = None  # For `segment`: another method, if not itself.
+    choice_rows: ClassVar[int] = 5000  # The sample on which k is chosen.
+    has_bic: ClassVar[bool] = False  # Whether its candidates measure that.
+
+    name: str
+    metric: str
+    options: dict[str, Any]
+    seed: int
+    explain: bool = False
+    n_jobs: int | None = None
+
+    @property
+    def method(self) -> Method:
+        return METHODS[self.name]
+
+    @property
+    def keywords(self) -> dict[str, Any]:
+        """The options, with the keywords that every method's function takes."""
+        return {**self.options, "explain": self.explain, "n_jobs": self.n_jobs}
+
+    @property
+    def finds_k(self) -> bool:
+        return self.method.by_density
+
+    @property
+    def runs_in_parts(self) -> bool:
+        return self.method.in_parts
+
+    def default_options(self) -> dict[str, Any]:
+        return {}
+
+    def most_rows(self, points: Points) -> int:
+        """How many of `points` to fit. The others are placed afterwards."""
+        return len(points.ids)
+
+    @abstractmethod
+    def fit(self, points: Points, k: int | None) -> Clustering:
+        """Cluster the points. `k` is None only if the method `finds_k`."""
+
+    def path(self, points: Points, ks: list[int], rough: bool = False) -> dict[int, Candidate]:
+        """A fit for each of `ks`, which rise from 1. `rough` saves effort on reference rows."""
+        fits = {k: self.fit(points, k) for k in ks}
+        return {
+            k: Candidate(
+                fit.placer.place(points, self.n_jobs) if fit.labels is None else fit.labels
+            )
+            for k, fit in fits.items()
+        }
+
+    def refine(
+        self, fit: Clustering, parts: Partitions[PartPoints], n_rows: int, job: Job
+    ) -> Clustering:
+        """Carry a sample's fit on over all the rows. By default they are only placed."""
+        return fit
+
+    def refining_options(self, fit: Clustering) -> dict[str, Any]:
+        """The options for `refine`, which has its start already."""
+        options = {**fit.options, **self.options, "explain": self.explain}
+        own = {n: v for n, v in options.items() if not n.startswith(("init", "n_init"))}
+        return {**own, "random_state": self.seed}
+
+
+def make_clusterer(
+    name: str, metric: str, options: dict[str, Any], seed: int, explain: bool, n_jobs: int | None
+) -> Clusterer:
+    """The method called `name`, once its metric and options are checked."""
+    method = METHODS[one_of("method", name, METHODS)]
+    known = [*method.options, *method.tuning]
+    for option in options.keys() - known:
+        raise InputError(
+            f"{option} is not an option of {name}, which takes {listed(['metric', *known])}."
+            f"{suggestion(option, known)}"
+        )
+    metric = metric_name(metric, method.metrics or METRICS)
+    made = method.clusterer(name, metric, options, seed, explain, n_jobs)
+    return replace(made, options={**made.default_options(), **options})

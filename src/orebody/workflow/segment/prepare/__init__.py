@@ -1,0 +1,1 @@
+"""From the columns of a raw table to the coordinates that are clustered."""

@@ -1,0 +1,138 @@
+"""The columns that a segmentation uses, and how each is read from any table."""
+
+import dataclasses
+import datetime
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import polars as pl
+
+from orebody._base.arrays import Array
+from orebody._base.text import number
+from orebody.tables.cells import FIRST_DAY, LAST_DAY, as_floats
+from orebody.tables.encoding.categories import UNSEEN, match_labels
+from orebody.tables.encoding.column_names import name_words
+from orebody.tables.types.column_format import ColumnFormat
+from orebody.workflow.segment.prepare.skew import asinh
+
+OTHER = "(other)"
+
+_EPOCH = datetime.date(1970, 1, 1)
+_YEAR_WORDS = {"year", "yr", "born", "birth", "built", "founded", "since", "vintage"}
+
+
+def finite_floats(values: pl.Series) -> Array:
+    """`as_floats`, with infinite values as missing."""
+    floats = as_floats(values)
+    infinite = np.isinf(floats)
+    return np.where(infinite, np.nan, floats) if infinite.any() else floats
+
+
+@dataclass(frozen=True)
+class NumericFeature:
+    """A number or a date. Its coordinate is `(clip(transform(x), low, high) - centre) * factor`."""
+
+    name: str
+    format: ColumnFormat
+    is_date: bool
+    asinh_scale: float | None  # If it is on a log scale.
+    low: float  # With `high`, the winsorising bounds.
+    high: float
+    centre: float
+    factor: float
+    fill: float | None  # What the user wants imputed; otherwise similar rows decide.
+
+    @property
+    def directions(self) -> tuple[str, str]:
+        return ("early", "late") if self.is_date else ("low", "high")
+
+    def transform(self, values: Array) -> Array:
+        if self.fill is not None:
+            values = np.where(np.isnan(values), self.fill, values)
+        return asinh(values, self.asinh_scale)
+
+    def coordinate(self, transformed: Array) -> Array:
+        return (transformed.clip(self.low, self.high) - self.centre) * self.factor
+
+    def text(self, value: float, digits: int = 4) -> str:
+        shown = self.shown(value)
+        if not isinstance(shown, float):
+            return str(shown or "")
+        return f"{shown:.0f}" if self.is_year(shown) else number(shown, digits)
+
+    def is_year(self, value: float) -> bool:
+        """Whether to write `value` as 2008, not as 2,008."""
+        return 1700 < value < 2200 and not _YEAR_WORDS.isdisjoint(name_words(self.name))
+
+    def shown(self, value: float) -> float | datetime.date | None:
+        """One value in the column's own units."""
+        if np.isnan(value):
+            return None
+        if not self.is_date:
+            return float(value)
+        return _EPOCH + datetime.timedelta(np.floor(value).clip(FIRST_DAY, LAST_DAY))
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> Self:
+        reals = {name: float(state[name]) for name in ("low", "high", "centre", "factor")}
+        scale, fill = (
+            None if state[n] is None else float(state[n]) for n in ("asinh_scale", "fill")
+        )
+        if not np.isfinite([reals["centre"], reals["factor"], scale or 1]).all() or scale == 0:
+            raise ValueError("a numeric feature cannot be scaled")
+        format = ColumnFormat.from_json(state["format"])
+        return cls(str(state["name"]), format, bool(state["is_date"]), scale, fill=fill, **reals)
+
+
+@dataclass(frozen=True)
+class CategoryFeature:
+    """Label `i` sets coordinate `slots[i]` to the `one_hot_scale`; a slot of -1 sets none."""
+
+    name: str
+    format: ColumnFormat
+    labels: list[str]
+    exact: bool
+    slots: list[int]
+    one_hot_scale: float
+    fill: int | None
+    unseen: int  # The code of any other value: the label `OTHER` if there is one, or `UNSEEN`.
+
+    @property
+    def width(self) -> int:
+        return max(self.slots) + 1
+
+    def encode(self, values: pl.Series) -> Array:
+        codes = match_labels(values, self.labels, self.exact)
+        return np.where(codes == UNSEEN, self.unseen, codes)
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> Self:
+        labels, slots = [*map(str, state["labels"])], [*map(int, state["slots"])]
+        code = range(len(labels)).index
+        fill = None if state["fill"] is None else code(state["fill"])
+        unseen = UNSEEN if state["unseen"] == UNSEEN else code(state["unseen"])
+        if len(slots) != len(labels) or min(slots) < -1 or max(slots) >= len(slots):
+            raise ValueError("a category's slots do not match its labels")
+        format, scale = ColumnFormat.from_json(state["format"]), float(state["one_hot_scale"])
+        name, exact = str(state["name"]), bool(state["exact"])
+        return cls(name, format, labels, exact, slots, scale, fill, unseen)
+
+
+def feature_state(feature: NumericFeature | CategoryFeature) -> dict[str, Any]:
+    return {**dataclasses.asdict(feature), "format": feature.format.to_json()}
+
+
+class Cells(NamedTuple):
+    """A table's used columns, one to a row of each array."""
+
+    numbers: Array  # float64 in the original units, NaN if missing.
+    transformed: Array  # The same on each column's own scale, not yet winsorised.
+    codes: Array  # int32 positions among a category's labels, or MISSING or UNSEEN.
+
+    @property
+    def n_rows(self) -> int:
+        return self.codes.shape[1]
+
+    def take(self, rows: Array) -> Self:
+        return type(self)(*(array.take(rows, axis=1) for array in self))
