@@ -28,7 +28,7 @@ def test_new_rows_come_back_with_their_segments(command, segments):
     scored = pl.read_parquet("scored.parquet")
     assert scored["cluster"].head(50).equals(ob.load("model").assign(segments)["cluster"])
     assert scored.select("anomaly", "unusual").row(-1) == (True, "high age")
-    assert "Big spenders" in shown.out and "'plan' holds 'Z'" in shown.err
+    assert "Big spenders" in shown.out and "plan has the unseen value 'Z'" in shown.err
 
 
 def test_a_missing_column_or_a_foreign_file_exits_2(command, segments):

@@ -29,7 +29,7 @@ def test_out_keeps_every_cell_as_it_was_typed(command, tmp_path):
     rows = [f"00{i};{1 + 9 * (i % 2)},50;=x{i % 2}; A" for i in range(30)]
     (tmp_path / "in.csv").write_text("\n".join(["code;price;cluster;plan", *rows]))
     command("cluster", tmp_path / "in.csv", "--k", 2, "--out", tmp_path / "out.csv")
-    written = pl.read_csv(tmp_path / "out.csv", infer_schema=False)
+    written = pl.read_csv(tmp_path / "out.csv", separator=";", infer_schema=False)
     assert written.select("code", "price", "plan", "cluster_2").row(1) == (
         "001",
         "10,50",
@@ -120,3 +120,12 @@ def test_bad_input_exits_2_with_one_message(command, file, arguments, cause):
 def test_raw_penguins_work_untouched(command, data_dir):
     shown = command("cluster", data_dir / "tables" / "penguins_raw.csv", "--k", 3)
     assert all(name in shown.out for name in ("Adelie", "Gentoo", "Chinstrap", "5,000"))
+
+
+def test_cluster_and_apply_write_with_their_inputs_marks(command, tmp_path):
+    rows = [f"{n % 7 + 40 * (n % 2)},5;{n % 5 + 9 * (n % 2)}" for n in range(60)]
+    (file := tmp_path / "in.csv").write_text("\n".join(["price;visits", *rows]))
+    model, out = tmp_path / "model", tmp_path / "out.csv"
+    for arguments in (("cluster", file, "--k", 2, "--save", model), ("apply", model, file)):
+        assert command(*arguments, "--out", out).status == 0
+        assert out.read_text().splitlines()[1].startswith("0,5;0;")

@@ -29,11 +29,15 @@ def apply(
         With rules, the most items to recommend for a basket.
     """
     from orebody.cli.deliver import check_destinations, deliver
-    from orebody.workflow.applying import apply_model
+    from orebody.distributed.data.inputs import open_input
+    from orebody.workflow.applying import apply_model, apply_rules
     from orebody.workflow.saved import load
 
     check_destinations(output, inputs=[model, file])
-    loaded, parted = load(model), reading.in_parts(file)
-    reading.connect(file, n_jobs)
-    result = apply_model(loaded, file, reading.options(), top, n_jobs, parted)
+    loaded = load(model)
+    if loaded.saved_kind == "rules":
+        reading.connect(file, n_jobs)
+        result = apply_rules(loaded, file, reading.options(), top, n_jobs, reading.in_parts(file))
+    else:
+        result = apply_model(loaded, open_input(reading.open(file, n_jobs), n_jobs=n_jobs), n_jobs)
     deliver(result, output, rows=lambda: result.rows(output.has_types))

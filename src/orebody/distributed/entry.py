@@ -5,8 +5,6 @@ import lazy_loader
 __getattr__, __dir__, __all__ = lazy_loader.attach(
     "orebody.distributed",
     submod_attrs={
-        "jobs.applying": ["apply_parts", "recommend_parts"],
-        "data.rows": ["score_rows"],
-        "data.table": ["open_parts"],
+        "jobs.applying": ["recommend_parts"],
     },
 )

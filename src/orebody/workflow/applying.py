@@ -1,6 +1,5 @@
 """Any saved model, used on a new file."""
 
-import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -9,11 +8,12 @@ from typing import Any, NamedTuple, Self
 
 import polars as pl
 
-from orebody._base.errors import OrebodyWarning
 from orebody._base.parallel.scale_out import scaled
 from orebody._base.reportable import Reportable
-from orebody.tables.options import ReadOptions
-from orebody.tables.source import open_table
+from orebody._base.text import counted
+from orebody.distributed.data.inputs import Table, in_parts, map_rows
+from orebody.tables.options import ReadOptions, WriteOptions
+from orebody.tables.source import Source, open_table
 
 SHOWN_ROWS = 200
 TABLE_FORMS = ("long", "onehot", "table")
@@ -29,13 +29,13 @@ class Digest(NamedTuple):
     shown: pl.DataFrame
 
     @classmethod
-    def of(cls, answers: pl.DataFrame, kind: str, first_row: int = 0) -> Self:
+    def of(cls, answers: pl.DataFrame, first_row: int, kind: str) -> Self:
         sorts: list[Any] = ["rank"]
         if kind != "rules":
             rows = pl.int_range(first_row + 1, first_row + 1 + answers.height, eager=True)
             answers, sorts = answers.select(rows.alias("row"), pl.all()), ["reason"]
         if kind == "segmentation":
-            sorts = ["cluster", "anomaly", pl.col("note").is_not_null().alias("unseen")]
+            sorts = ["cluster", "anomaly", "note"]
         counts = answers.group_by(sorts).len().cast({"len": pl.Int64})
         return cls(counts, _listed(answers, kind))
 
@@ -69,31 +69,40 @@ class Applied(Reportable):
     digest: Digest
     notes: list[str]
     rows: Callable[[bool], Any]
+    write_options: WriteOptions | None = None
 
 
-def apply_model(
-    model: Any,
-    file: Path,
-    options: ReadOptions,
-    top: int,
-    n_jobs: int | None,
-    parted: bool = False,
+def apply_model(model: Any, table: Table, n_jobs: int | None) -> Applied:
+    """A segmentation's or a regression's answer for each row."""
+    kind, answer = model.saved_kind, partial(model.without_rows().answers, n_jobs=n_jobs)
+    answers = table.parts.map(answer)  # In parts, each use works them out afresh.
+
+    def rows(typed: bool) -> Any:
+        if in_parts(table):
+            return map_rows(table, partial(_with_answers, answer))
+        return table.outline.with_columns(answers.gather()[0], typed)
+
+    digests = answers.map_each(Digest.of, table.starts[:-1].tolist(), kind).gather()
+    digest, notes = Digest.merge(digests, kind), list(table.notes)
+    if kind == "segmentation":
+        remarks = digest.counts.drop_nulls("note").group_by("note").agg(pl.sum("len"))
+        commonest = remarks.sort(-pl.col("len"), "note").head(5).rows()
+        notes += [f"In {counted(n, 'row')}, {remark}." for remark, n in commonest]
+    return Applied(
+        model, table.name, table.height, digest, notes, rows, table.outline.write_options
+    )
+
+
+def _with_answers(answer: Callable[[Source], pl.DataFrame], part: Source) -> pl.DataFrame:
+    return part.with_columns(answer(part))
+
+
+def apply_rules(
+    rules: Any, file: Path, options: ReadOptions, top: int, n_jobs: int | None, parted: bool
 ) -> Applied:
-    """`parted` says that the file is to be read in parts."""
-    if model.saved_kind == "rules":
-        if parted:
-            return scaled().recommend_parts(model, file, options, top, n_jobs)
-        return _recommended(model, file, options, top)
     if parted:
-        return scaled().apply_parts(model, scaled().open_parts(file, options, n_jobs))
-    source = open_table(file, options)
-    answer = model.assign if model.saved_kind == "segmentation" else model.predict
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", OrebodyWarning)
-        answers = answer(source, n_jobs=n_jobs)
-    notes = [*source.notes, *(str(warning.message) for warning in caught)]
-    digest, rows = Digest.of(answers, model.saved_kind), partial(source.with_columns, answers)
-    return Applied(model, file.name, source.height, digest, notes, rows)
+        return scaled().recommend_parts(rules, file, options, top, n_jobs)
+    return _recommended(rules, file, options, top)
 
 
 def read_baskets(file: Path, rules: Any, options: ReadOptions) -> Any:
@@ -114,5 +123,5 @@ def _recommended(rules: Any, file: Path, options: ReadOptions, top: int) -> Appl
     data = open_table(file, options) if is_table else read_baskets(file, rules, options)
     baskets = rules.baskets(data)
     answers = rules.recommendations(baskets, top)
-    digest, notes = Digest.of(answers, "rules"), list(baskets.notes)
+    digest, notes = Digest.of(answers, 0, "rules"), list(baskets.notes)
     return Applied(rules, file.name, len(baskets), digest, notes, lambda typed: answers)

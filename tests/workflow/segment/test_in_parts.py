@@ -72,6 +72,7 @@ def _whole(customers):
     return open_table(customers / "all.csv")
 
 
+@pytest.mark.filterwarnings("ignore:.*does not know")
 def test_a_dask_frame_is_segmented_saved_and_scored(customers, client, small_sample):
     frame = ob.read_table(customers / "all.csv")
     lazy = dd.from_pandas(frame.to_pandas(), npartitions=3)

@@ -1,7 +1,6 @@
-"""`orebody apply` for a table in parts: one pass for the summary, and one more to write."""
+"""`orebody apply` for baskets in parts: one pass for the summary, and one more to write."""
 
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,8 +10,8 @@ import polars as pl
 from orebody._base.errors import InputError
 from orebody.association.baskets.files import read_basket_files
 from orebody.association.baskets.transactions import Transactions
-from orebody.distributed.data.part import Part, Settled
-from orebody.distributed.data.rows import PartitionedRows, score_rows
+from orebody.distributed.data.part import Settled
+from orebody.distributed.data.rows import PartitionedRows
 from orebody.distributed.data.table import PartitionedTable, matching_files, open_parts
 from orebody.distributed.runtime.lazy import LazyPartitions, part_bytes
 from orebody.patterns.parts.shuffle import IdHash
@@ -20,26 +19,6 @@ from orebody.tables.cells import as_text
 from orebody.tables.options import ReadOptions, WriteOptions
 from orebody.tables.source import Source
 from orebody.workflow.applying import TABLE_FORMS, Applied, Digest
-
-
-def apply_parts(model: Any, table: PartitionedTable) -> Applied:
-    """A segmentation's or a regression's answer for each row."""
-    lean = model.without_rows()
-    answer = partial(lean.answers if model.saved_kind == "segmentation" else lean.predict, n_jobs=1)
-    rows = score_rows(table, partial(_with_answers, answer))
-    digest = Digest.merge(table.parts.collect(_digest, answer, model.saved_kind), model.saved_kind)
-    notes = list(table.notes)
-    if model.saved_kind == "segmentation" and (n := digest.count("unseen")):
-        notes.append(f"{n:,} of the rows hold a category that the model has not seen; see `note`.")
-    return Applied(model, table.name, table.height, digest, notes, lambda typed: rows)
-
-
-def _with_answers(answer: Any, part: Source) -> pl.DataFrame:
-    return part.with_columns(answer(part))
-
-
-def _digest(part: Part, answer: Any, kind: str) -> Digest:
-    return Digest.of(answer(part), kind, part.first_row)
 
 
 def recommend_parts(
@@ -63,7 +42,7 @@ def recommend_parts(
     if not (filled := np.flatnonzero(sizes).tolist()):
         raise InputError(f"{file.name} holds no basket.")
     frames = offers.map_each(_numbered, np.cumsum([0, *sizes[:-1]]).tolist()).only(filled)
-    digest = Digest.merge(frames.collect(Digest.of, "rules"), "rules")
+    digest = Digest.merge(frames.collect(Digest.of, 0, "rules"), "rules")
     rows = PartitionedRows(
         frames, [heights[i] for i in filled], digest.shown, WriteOptions(tuple(files))
     )

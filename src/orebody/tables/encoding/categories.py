@@ -47,10 +47,10 @@ def match_text(
     rows, distinct = _distinct(values, ordered=True)  # Python then has little left to sort.
     exact, spellings = exact_text or _are_generated_codes(distinct), distinct.to_list()
     n_rows, notes = np.bincount(rows, repeats, len(spellings) + 1)[:-1], []
-    labels = _tidied(spellings, exact)
-    if not exact and (shared := _shared(labels)):
+    labels = _normalise(spellings, exact)
+    if not exact and (shared := _case_twins(labels)):
         sizes = n_rows[shared].tolist()
-        merged = _commonest([labels[place] for place in shared], sizes)
+        merged = _commonest_spellings([labels[place] for place in shared], sizes)
         for place, label in zip(shared, merged, strict=True):
             labels[place] = label
         notes = [_merge_note(values.name, [spellings[place] for place in shared], merged, sizes)]
@@ -62,7 +62,7 @@ def match_text(
     return Categories(codes.take(rows), names, counts, notes, exact)
 
 
-def _shared(labels: list[str]) -> list[int]:
+def _case_twins(labels: list[str]) -> list[int]:
     """The places of the labels that equal another, whatever their case."""
     keys = list(map(str.lower, labels))
     if len(set(keys)) == len(keys):
@@ -71,7 +71,7 @@ def _shared(labels: list[str]) -> list[int]:
     return [place for place, key in enumerate(keys) if key and counts[key] > 1]
 
 
-def _commonest(labels: list[str], n_rows: list[float]) -> list[str]:
+def _commonest_spellings(labels: list[str], n_rows: list[float]) -> list[str]:
     """For each label, the one with the most rows of those that equal it but for case."""
     totals: dict[str, float] = dict.fromkeys(labels, 0)
     for label, n in zip(labels, n_rows, strict=True):
@@ -84,7 +84,7 @@ def _commonest(labels: list[str], n_rows: list[float]) -> list[str]:
 def match_labels(
     values: pl.Series, labels: Sequence[str], exact: bool = False
 ) -> NDArray[np.int32]:
-    """The position in `labels` of each value, `MISSING` for a gap and `UNSEEN` for a new value."""
+    """The position in `labels` of each value, or else `MISSING`, or `UNSEEN` for a new value."""
     rows, distinct = _distinct(values)
     spellings = distinct.to_list()
     codes = _positions(spellings, labels)  # Labels may differ from each other only in case.
@@ -97,7 +97,7 @@ def match_labels(
 def _distinct(
     values: pl.Series, ordered: bool = False
 ) -> tuple[NDArray[np.unsignedinteger], pl.Series]:
-    """The distinct values as text, and each row's place among them; a gap is one past the end."""
+    """The distinct values as text, and each row's place among them; null is one past the end."""
     cells = values if values.dtype.is_integer() else as_text(values)
     distinct = without_nulls(cells.unique())
     distinct = distinct.sort() if ordered else distinct
@@ -111,7 +111,7 @@ def _distinct(
     return places.to_numpy(), as_text(distinct)
 
 
-def _tidied(spellings: Sequence[str], exact: bool) -> list[str]:
+def _normalise(spellings: Sequence[str], exact: bool) -> list[str]:
     """Each spelling as a label; "" for a blank."""
     if exact:
         return [text if text.strip(SPACES) else "" for text in spellings]
@@ -122,7 +122,7 @@ def _tidied(spellings: Sequence[str], exact: bool) -> list[str]:
 
 def _keys(spellings: Sequence[str], exact: bool) -> list[str]:
     """What is compared; "" for a blank."""
-    labels = _tidied(spellings, exact)
+    labels = _normalise(spellings, exact)
     return labels if exact else list(map(str.lower, labels))
 
 

@@ -92,6 +92,9 @@ class Segmentation(Reportable, Saveable):
     def without_rows(self) -> Scorer:
         return Scorer(self.steps, self.model, self.spreads, self.names)
 
+    def __post_init__(self) -> None:
+        self.write_options = self.run.table.outline.write_options if self.run else None
+
     @cached_property
     def labels(self) -> Any:
         """Each input row's cluster, in input order; -1 is noise. Lazy for a Dask frame."""
@@ -189,7 +192,7 @@ class Segmentation(Reportable, Saveable):
         if in_parts(rows := self.rows(has_types(path))):
             rows.write(path)
         else:
-            write_table(rows, path, self._fitted().scored.source.write_options)
+            write_table(rows, path, self.write_options)
 
     def rename(self, names: Mapping[int, str] | Mapping[str, str] | Sequence[str]) -> Self:
         """A copy with new names: by cluster number or present name, or a list in cluster order."""
