@@ -132,25 +132,20 @@ def pattern_keys(store: PatternStore, vocabulary: Vocabulary) -> Iterator[tuple[
     rows, elements, codes = _flatten(store)
     firsts, numbers = Vocabulary.of_integers(codes.take(elements[:-1]))
     sets = [frozenset([item]) for item in vocabulary.decode(firsts.labels.to_list())]
-    if len(numbers) < len(codes):
-        sizes = np.diff(elements)
-        several = sizes > 1
-        numbers[several] = len(sets) + np.arange(np.count_nonzero(several))
-        offsets = np.append(0, sizes[several].cumsum())
-        lists = made_lists(offsets, codes[several.repeat(sizes)], vocabulary.items)
-        sets += map(functools.cache(frozenset), map(tuple, lists))
+    sizes = np.diff(elements)
+    several = sizes > 1
+    numbers[several] = len(sets) + np.arange(np.count_nonzero(several))
+    offsets = np.append(0, sizes[several].cumsum())
+    lists = made_lists(offsets, codes[several.repeat(sizes)], vocabulary.items)
+    sets += map(functools.cache(frozenset), map(tuple, lists))
     return map(tuple, made_lists(rows, numbers, sets))
 
 
 def _flatten(store: PatternStore) -> tuple[Array, Array, Array]:
     """Where each row's elements start, where each element's items start, and the items' codes."""
     offsets, steps = store.paths()
-    opens = np.ones(len(steps) + 1, np.bool_)
-    np.bitwise_and(steps, OPENS, out=opens[:-1], casting="unsafe")
-    (elements,) = opens.nonzero()
-    if len(elements) <= len(steps):
-        offsets = opens.cumsum().take(offsets) - 1
-    return offsets, elements, steps >> 1
+    elements = np.append(np.flatnonzero(steps & OPENS), len(steps))
+    return elements.searchsorted(offsets), elements, steps >> 1
 
 
 def row_elements(store: PatternStore) -> Array:

@@ -7,7 +7,7 @@ import numpy as np
 
 from orebody._base.arrays import Array
 from orebody._base.errors import InputError
-from orebody._base.files import PathLike, is_glob
+from orebody._base.files import PathLike, as_path, is_glob
 from orebody._base.parallel.partitions import Partitions
 from orebody._base.parallel.scale_out import is_bag, refuse_parts
 from orebody._base.text import counted
@@ -19,16 +19,12 @@ from orebody.patterns.vocabulary import Vocabulary
 from orebody.sequential.data.event_log import read_event_log
 from orebody.sequential.data.events import Events
 from orebody.sequential.data.lists import read_bag, read_lists
-from orebody.sequential.data.spmf import read_spmf
+from orebody.sequential.data.spmf import parse_spmf
 from orebody.sequential.data.times import Gap, TimeScale
 from orebody.sequential.matches import support_count, supporting_rows
 from orebody.sequential.parts import database_of
-from orebody.sequential.patterns import (
-    PatternLike,
-    as_patterns,
-    coded_elements,
-    steps_of,
-)
+from orebody.sequential.patterns import PatternLike, as_patterns, coded_elements, steps_of
+from orebody.tables.formats.text_file import read_text
 from orebody.tables.options import ReadOptions
 
 
@@ -123,7 +119,8 @@ class Sequences:
         """
         if is_glob(path):
             refuse_parts(path, "An SPMF file", "For data in parts, use a table of events.")
-        events, vocabulary, scale = read_spmf(path, ReadOptions(encoding=encoding).encoding)
+        content = read_text(as_path(path), ReadOptions(encoding=encoding).encoding)
+        events, vocabulary, scale = parse_spmf(content, as_path(path).name)
         return cls(one_part(events), vocabulary, scale)
 
     def __len__(self) -> int:

@@ -2,7 +2,6 @@
 
 import contextlib
 import datetime
-import itertools
 import os
 from collections.abc import Callable, Iterable, Iterator
 from numbers import Integral, Number
@@ -37,37 +36,26 @@ def read_lists(
             "and for an SPMF file Sequences.read."
         )
     sequences = list(sequences) if isinstance(sequences, Iterator) else sequences
-    if (starts := _plain_offsets(sequences)) is None:
-        starts, elements = flattened(sequences, "sequence")
-        if not {set, frozenset}.isdisjoint(map(type, sequences)):
-            raise InputError("A sequence is given as a set, which has no order; use a list.")
-        sequences = [elements]
+    starts, elements = flattened(sequences, "sequence")
+    if not {set, frozenset}.isdisjoint(map(type, sequences)):
+        raise InputError("A sequence is given as a set, which has no order; use a list.")
     if times is None:
         ticks, scale = _positions(starts), TimeScale()
     else:
         ticks, scale = _listed_times(times, starts)
-    vocabulary, codes, offsets = _coded_elements(sequences)
+    vocabulary, codes, offsets = _coded_elements(elements)
     if offsets is not None:
         starts, ticks = offsets.take(starts), np.repeat(ticks, np.diff(offsets))
     return sorted_events(Lists(starts, codes, ticks), len(vocabulary)), vocabulary, scale
 
 
-def _plain_offsets(groups: Any) -> Array | None:
-    """Where each group starts, if all are lists or tuples, which need no copying to be read."""
-    return offsets_of(groups) if isinstance(groups, list | tuple) else None
-
-
-def _coded_elements(runs: Iterable[Any]) -> tuple[Vocabulary, Array, Array | None]:
-    """The codes in runs of elements, and where each element's start (None if all are bare)."""
-    if not isinstance(next(itertools.chain.from_iterable(runs), None), _GROUPS):
-        with contextlib.suppress(InputError):  # A later element may be a list after all.
-            return *Vocabulary.of_lists(runs)[:2], None
-    elements = flattened(runs)[1]
-    if _plain_offsets(elements) is not None:
-        return Vocabulary.of_lists(elements)
-    elements = [element if isinstance(element, _GROUPS) else (element,) for element in elements]
-    offsets, items = flattened(elements, "element")
-    return *Vocabulary.of_values(items), offsets
+def _coded_elements(elements: list[Any]) -> tuple[Vocabulary, Array, Array | None]:
+    """The codes in the elements, and where each element's start (None if all are bare items)."""
+    if offsets_of(elements) is None:
+        with contextlib.suppress(InputError):  # Some element is a group after all.
+            return *Vocabulary.of_values(elements), None
+        elements = [element if isinstance(element, _GROUPS) else [element] for element in elements]
+    return Vocabulary.of_lists(elements)
 
 
 def _positions(starts: Array) -> Array:

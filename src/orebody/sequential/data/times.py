@@ -38,7 +38,6 @@ _SECONDS = {
 }
 _AMOUNT = r"(?:[0-9]{1,30}(?:\.[0-9]{0,30})?|\.[0-9]{1,30})"
 _PART = re.compile(rf"\s*({_AMOUNT})\s*([A-Za-z]+)\s*")
-_PROBE = 1000
 _LONGEST = 1e300  # A length that can still be added to a time.
 
 
@@ -166,29 +165,32 @@ def as_ticks(times: pl.Series, place: Callable[[int], str]) -> tuple[Array, Time
     raise InputError(f"The time at {place(ticks.is_null().arg_true()[0])} is too large to be one.")
 
 
-def common_scale(scales: Sequence[TimeScale], largest: float) -> TimeScale:
-    """The scale of floats in parts, from each part's own and the largest magnitude in any."""
-    rate = max(scale.rate for scale in scales)
-    whole = all(scale.whole for scale in scales) and _has_room(largest, int(rate))
-    return TimeScale(rate) if whole else TimeScale(whole=False)
+def common_scale(parts: Sequence[tuple[TimeScale, float]]) -> TimeScale:
+    """The scale of times in parts, from each part's own and the largest magnitude of its ticks."""
+    scales = {scale for scale, _ in parts} or {TimeScale()}
+    if len({scale.dated for scale in scales}) > 1:
+        raise InputError("The parts hold times that cannot be compared: dates and numbers.")
+    finest = max(scales)
+    if len(scales) == 1 or all(
+        scale.whole and _has_room(largest / scale.rate, finest) for scale, largest in parts
+    ):
+        return finest
+    return TimeScale(dated=finest.dated, whole=False)
 
 
-def _has_room(largest: float, rate: int) -> bool:
-    return largest * rate < (2**51 if rate > 1 else 2**63)
+def _has_room(largest: float, scale: TimeScale) -> bool:
+    """Whether times up to `largest` have exact ticks. Decimal places pass through a float."""
+    return largest * scale.rate < (2**51 if scale.rate > 1 and not scale.dated else 2**63)
 
 
 def _decimal_ticks(values: Array) -> tuple[Array, TimeScale]:
     """Floats as whole numbers of the largest decimal place that spells every one exactly."""
     wide, largest = values.astype(np.float64), float(np.abs(values).max())
 
-    def is_exact(rows: slice, rate: int) -> bool:
-        return bool(
-            ((np.rint(wide[rows] * rate) / rate).astype(values.dtype) == values[rows]).all()
-        )
-
     for rate in (10**places for places in range(19)):
-        if not _has_room(largest, rate):
+        if not _has_room(largest, scale := TimeScale(Fraction(rate))):
             break
-        if is_exact(slice(_PROBE), rate) and is_exact(slice(None), rate):
-            return np.rint(wide * rate).astype(np.int64), TimeScale(Fraction(rate))
+        ticks = np.rint(wide * rate)
+        if ((ticks / rate).astype(values.dtype) == values).all():
+            return ticks.astype(np.int64), scale
     return wide, TimeScale(whole=False)

@@ -111,9 +111,7 @@ class _Growth:
         self.query, self.n_steps = query, 2 * events.n_items + 1
         offsets = goal.candidates.offsets
         self.most_children = int((offsets[1:] - offsets[:-1]).max(initial=self.n_steps))
-        self.idle: list[Walk] = []
         self.flushed: list[int] = []
-        self.added_words: list[int] = []
 
     def roots(self, items: Array, counts: Array) -> Array:
         """A node for each one-item pattern."""
@@ -134,21 +132,18 @@ class _Growth:
         runs = equal_runs(counts, 1 if job.threads == 1 else _TASKS_A_THREAD * job.threads)
         # The commonest items have by far the largest trees, so they must not start last.
         runs.sort(key=lambda run: -counts[run].max())
-        parts = job.map(lambda run: self._walk(roots[run], job.signal), runs)
+        parts = job.map(lambda run: self._walk(roots[run], job), runs)
         return [part for _, part in sorted(zip(runs, parts, strict=True), key=lambda x: x[0].start)]
 
-    def _walk(self, roots: Array, signal: Array) -> PatternStore:
-        try:
-            buffers = self.idle.pop()
-        except IndexError:
-            buffers = _new_walk(self.n_steps, self.most_children)
+    def _walk(self, roots: Array, job: Job) -> PatternStore:
+        buffers = _new_walk(self.n_steps, self.most_children)
         registers = buffers.registers
-        registers[walk.N_FLUSHED], registers[walk.PENDING_NEEDED] = 0, len(roots)
-        buffers = self._with_room(buffers)
+        registers[walk.PENDING_NEEDED] = len(roots)
+        buffers = _with_room(buffers, job.threads)
         buffers.pending[: len(roots)], registers[walk.N_PENDING] = roots[::-1], len(roots)
         found = [buffers.found[:0]]
-        while registers[walk.N_PENDING] and not signal[INTERRUPTED]:
-            self.grow(buffers, signal)
+        while registers[walk.N_PENDING] and not job.signal[INTERRUPTED]:
+            self.grow(buffers, job.signal)
             n = int(registers[walk.N_FOUND])
             registers[walk.N_FOUND] = 0
             if self.query is not None and n:
@@ -157,30 +152,29 @@ class _Growth:
                 self.flushed.append(n)
                 if sum(self.flushed) > self.query.limit:
                     raise self.query.overflow()
-            buffers = self._with_room(buffers)
-        self.idle.append(buffers)
+            buffers = _with_room(buffers, job.threads)
         return PatternStore(*np.concatenate(found).T)
 
-    def _with_room(self, buffers: Walk) -> Walk:
-        """`buffers`, enlarged to what the kernel last asked for."""
-        registers, n_pending = buffers.registers, buffers.registers[walk.N_PENDING]
-        if (rows := int(registers[walk.PENDING_NEEDED])) > len(buffers.pending):
-            pending = np.empty((2 * rows, walk.NODE_FIELDS), np.int32)
-            pending[:n_pending] = buffers.pending[:n_pending]
-            buffers = buffers._replace(pending=pending)
-        if (words := int(registers[walk.ARENA_NEEDED])) > len(buffers.arena):
-            size = min(2 * words, walk.MOST_WORDS)
-            self.added_words.append(size - len(buffers.arena))
-            if words > size or 4 * sum(self.added_words) > memory_budget():
-                raise TooManyResults(
-                    "The matches of these patterns do not fit in the memory budget, which "
-                    "OREBODY_MEMORY_MB sets. Set max_len, max_gap or max_span, raise min_support "
-                    "or min_count, or lower n_jobs."
-                )
-            arena, used = aligned_empty(size, np.int32), buffers.pending[n_pending - 1, walk.TOP]
-            arena[:used] = buffers.arena[:used]
-            buffers = buffers._replace(arena=arena)
-        return buffers
+
+def _with_room(buffers: Walk, n_threads: int) -> Walk:
+    """`buffers`, enlarged to what the kernel last asked for."""
+    registers, n_pending = buffers.registers, buffers.registers[walk.N_PENDING]
+    if (rows := int(registers[walk.PENDING_NEEDED])) > len(buffers.pending):
+        pending = np.empty((2 * rows, walk.NODE_FIELDS), np.int32)
+        pending[:n_pending] = buffers.pending[:n_pending]
+        buffers = buffers._replace(pending=pending)
+    if (words := int(registers[walk.ARENA_NEEDED])) > len(buffers.arena):
+        size = min(2 * words, walk.MOST_WORDS)
+        if words > size or 4 * size * n_threads > memory_budget():
+            raise TooManyResults(
+                "The matches of these patterns do not fit in the memory budget, which "
+                "OREBODY_MEMORY_MB sets. Set max_len, max_gap or max_span, raise min_support "
+                "or min_count, or lower n_jobs."
+            )
+        arena, used = aligned_empty(size, np.int32), buffers.pending[n_pending - 1, walk.TOP]
+        arena[:used] = buffers.arena[:used]
+        buffers = buffers._replace(arena=arena)
+    return buffers
 
 
 def _new_walk(n_steps: int, most_children: int) -> Walk:
