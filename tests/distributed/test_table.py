@@ -43,11 +43,11 @@ def awkward_cells():
 
 
 @pytest.fixture
-def few_witnesses(monkeypatch):
-    monkeypatch.setattr("orebody.distributed.data.table._WITNESSES", 1)
+def small_samples(monkeypatch):
+    monkeypatch.setattr("orebody.distributed.data.table._SCHEMA_ROWS", 1)
 
 
-def test_a_glob_reads_as_the_joined_file_does(tmp_path, engine, few_witnesses):
+def test_a_glob_reads_as_the_joined_file_does(tmp_path, engine, small_samples):
     cells = awkward_cells()
     cells.write_csv(tmp_path / "all.txt")
     for i, part in enumerate(cells.iter_slices(1500)):
@@ -61,7 +61,7 @@ def test_a_glob_reads_as_the_joined_file_does(tmp_path, engine, few_witnesses):
 
 
 @pytest.mark.parametrize("ending", ["\n", "\r\n"])
-def test_a_large_file_is_cut_between_records(tmp_path, monkeypatch, few_witnesses, ending):
+def test_a_large_file_is_cut_between_records(tmp_path, monkeypatch, small_samples, ending):
     path = tmp_path / "big.csv"
     text = awkward_cells().write_csv(separator=";", line_terminator=ending)
     text = text.replace("plain", '7" nail é', 500)

@@ -76,7 +76,7 @@ class Matrix:
                 for n in [*beside]
                 if is_dask(beside[n])
             }
-            parts = lazy_parts(_bundles_of(row_blocks(X), lazy), job)
+            parts = lazy_parts(_zip_blocks({"X": row_blocks(X), **lazy}), job)
         elif isinstance(X, np.ndarray):
             dtypes, step = [X.dtype], max(1, part_bytes() // (8 * width))
             heights = [min(step, len(X) - start) for start in range(0, len(X), step)]
@@ -84,11 +84,8 @@ class Matrix:
             parts = streamed_parts(views, job).map(_copy_rows)
         else:
             table = open_parts(X, n_jobs=job.threads)
-            self.names, width, heights = (
-                table.names,
-                len(table.names),
-                np.diff(table.starts).tolist(),
-            )
+            self.names, width = table.names, len(table.names)
+            heights = np.diff(table.starts).tolist()
             dtypes, parts = [np.float64], table.parts.map(_numbers)
 
         self.dtype = np.dtype(np.float32 if all(d == np.float32 for d in dtypes) else np.float64)
@@ -203,22 +200,12 @@ def _as_row_values(name: str, values: Any, n_rows: int) -> Array:
     return array
 
 
-class _Bundle(NamedTuple):
-    x: Any
-    beside: dict[str, Any]
-
-
-def _bundle(x: Any, **beside: Any) -> _Bundle:
-    return _Bundle(x, beside)
-
-
-def _bundles_of(blocks: list[Any], beside: dict[str, list[Any]]) -> list[Any]:
-    if not beside:
-        return blocks
+def _zip_blocks(blocks: dict[str, list[Any]]) -> list[Any]:
+    """For each part, a `Delayed` dict of its block of each collection."""
     import dask
 
-    bundle = dask.delayed(_bundle, pure=False)
-    return [bundle(x, **{name: v[i] for name, v in beside.items()}) for i, x in enumerate(blocks)]
+    parts = zip(*blocks.values(), strict=True)
+    return [dask.delayed(dict(zip(blocks, own, strict=True))) for own in parts]
 
 
 def _copy_rows(view: np.memmap) -> Array:
@@ -237,8 +224,9 @@ def _numbers(part: Source) -> Array:
 
 def _matrix_part(block: Any, extra: tuple[int, dict[str, Array]], dtype: np.dtype) -> MatrixPart:
     first_row, beside = extra
-    if isinstance(block, _Bundle):
-        block, beside = block.x, beside | block.beside
+    if isinstance(block, dict):
+        beside = beside | block
+        block = beside.pop("X")
     x = kernel_array(as_matrix(block), dtype)
     floats = {}
     for name, values in beside.items():

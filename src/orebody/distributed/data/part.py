@@ -15,7 +15,7 @@ from orebody.tables.source import SavedFormat, Source
 from orebody.tables.types.column_format import ColumnFormat, Conventions, Typed
 
 
-class Settled(NamedTuple):
+class TableFormat(NamedTuple):
     """What all the parts share. A column that cannot be read has the reason for a format."""
 
     name: str
@@ -36,30 +36,30 @@ def read_piece(piece: Any, number: int, options: ReadOptions) -> Grid:
     if isinstance(piece, Grid):
         return piece
     if isinstance(piece, Piece):
-        grid, whose = piece.read(options), piece.path.name
+        grid, label = piece.read(options), piece.path.name
     else:
-        grid, whose = from_frame(piece), f"partition {number}"
+        grid, label = from_frame(piece), f"partition {number}"
     cells = grid.cells.with_columns(pl.col(pl.Enum).cast(pl.String).cast(pl.Categorical))
-    return grid._replace(cells=cells, place=lambda row: f"{grid.place(row)} of {whose}")
+    return grid._replace(cells=cells, place=lambda row: f"{grid.place(row)} of {label}")
 
 
 class Part(Source):
     """The rows of a table from `first_row` on, which are its part `number`."""
 
-    def __init__(self, piece: Any, position: tuple[int, int], settled: Settled) -> None:
+    def __init__(self, piece: Any, position: tuple[int, int], table: TableFormat) -> None:
         self.number, self.first_row = position
-        grid = read_piece(piece, self.number, settled.options)
+        grid = read_piece(piece, self.number, table.options)
         if grid.cells.is_empty():
-            cells = pl.DataFrame(schema=settled.schema)
+            cells = pl.DataFrame(schema=table.schema)
         else:
-            cells = pl.DataFrame([grid.cells[n].cast(dtype) for n, dtype in settled.schema.items()])
-        super().__init__(grid._replace(cells=cells), settled.name, settled.options)
-        self._settled = settled
+            cells = pl.DataFrame([grid.cells[n].cast(dtype) for n, dtype in table.schema.items()])
+        super().__init__(grid._replace(cells=cells), table.name, table.options)
+        self._table = table
         self._context = replace(self._context, conventions=Conventions)
 
     def _read(self, name: str, format: SavedFormat | None = None) -> Typed:
         name = self.resolve(name)
-        own = self._settled.formats[name]
+        own = self._table.formats[name]
         if isinstance(format, Mapping):
             format = ColumnFormat.from_json(format)
         if format is None:
@@ -68,7 +68,7 @@ class Part(Source):
             format = own
         elif not isinstance(own, str):
             # What the table shows beyond doubt comes before what a model remembers.
-            if format.decimal is None or own.decimal in self._settled.conventions.decimals:
+            if format.decimal is None or own.decimal in self._table.conventions.decimals:
                 format = replace(format, decimal=own.decimal, separator=own.separator)
             format = replace(format, dates=own.dates or format.dates)
         if format.decimal and format.separator != self._context.separator and format == own:

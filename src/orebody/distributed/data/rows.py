@@ -50,7 +50,7 @@ class PartitionedRows(InParts):
     def to_polars(self) -> pl.DataFrame:
         """All the rows in this process's memory, if they fit."""
         n_bytes = self._example.estimated_size() * self.height / max(1, self._example.height)
-        require_memory(n_bytes, "Gathering the rows", "Write them to files with write().")
+        require_memory(n_bytes, "Gathering the rows", "Write them to a CSV or Parquet file.")
         return pl.concat(self._parts.gather(), how="vertical_relaxed")
 
     def to_dask(self) -> Any:

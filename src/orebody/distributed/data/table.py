@@ -1,4 +1,4 @@
-"""A table in parts, whose column formats and category spellings are settled once for all."""
+"""A table in parts, whose column formats and category spellings are decided once for all."""
 
 import itertools
 import os
@@ -15,34 +15,32 @@ from orebody._base.files import expanded
 from orebody._base.parallel.scale_out import InParts, is_dask
 from orebody._base.parallel.threads import Job
 from orebody._base.text import counted, listed
-from orebody.distributed.data.part import Part, Settled, read_piece
-from orebody.distributed.data.witnesses import witness_rows
+from orebody.distributed.data.part import Part, TableFormat, read_piece
+from orebody.distributed.data.schema_sample import schema_rows
 from orebody.distributed.runtime.lazy import (
     LazyPartitions,
     at_rows,
-    identity,
     lazy_parts,
     part_bytes,
 )
 from orebody.tables.cells import as_text
 from orebody.tables.encoding.categories import Categories, match_text
 from orebody.tables.files import Piece, cut
-from orebody.tables.files import unpacked_size as unpacked_size
 from orebody.tables.layout.body import Grid
 from orebody.tables.options import ReadOptions
 from orebody.tables.source import Source
 from orebody.tables.types.column_format import ColumnFormat, Context
 from orebody.tables.types.inference import find_conventions
 
-_WITNESSES = 10_000
-_LEAST_WITNESSES = 24  # Of a part.
+_SCHEMA_ROWS = 10_000
+_LEAST_SCHEMA_ROWS = 24  # Of a part.
 _MOST_NOTES = 10
 
 
-class _Survey(NamedTuple):
-    """A part's size and its witnesses, whose `place` is not set."""
+class _PartSample(NamedTuple):
+    """A part's size and its schema sample, whose `place` is not set."""
 
-    whose: str
+    label: str
     height: int
     grid: Grid
     rows: Array
@@ -68,23 +66,23 @@ class PartitionedTable(InParts):
         self.name, self.options = name, options
         self.files = list(dict.fromkeys(p.path for p in pieces if isinstance(p, Piece)))
         raw, numbers = lazy_parts(pieces, job), range(len(pieces))
-        n_sampled = max(_LEAST_WITNESSES, _WITNESSES // len(pieces))
-        surveys = raw.map_each(_survey, numbers, options, n_sampled).collect(identity)
-        self.starts = np.cumsum([0, *(survey.height for survey in surveys)])
+        n_sampled = max(_LEAST_SCHEMA_ROWS, _SCHEMA_ROWS // len(pieces))
+        samples = raw.map_each(_sample_part, numbers, options, n_sampled).gather()
+        self.starts = np.cumsum([0, *(sample.height for sample in samples)])
         self.height = int(self.starts[-1])
 
-        grid = _joined(surveys)
-        rows = np.concatenate([s.rows + at for s, at in zip(surveys, self.starts, strict=False)])
+        grid = _join_samples(samples)
+        rows = np.concatenate([s.rows + at for s, at in zip(samples, self.starts, strict=False)])
         self._places: dict[int, str] = {}
         unplaced = Source(grid, name, options)
         formats = {column: _format_or_reason(unplaced, column) for column in unplaced.names}
         conventions = find_conventions(grid.cells)
         schema = dict(grid.cells.schema)
-        self.settled = settled = Settled(
+        self.format = TableFormat(
             name, options, schema, formats, conventions, grid.origin, grid.separator
         )
         positions = list(zip(numbers, self.starts.tolist(), strict=False))
-        self.parts: LazyPartitions[Part] = raw.map_each(Part, positions, settled)
+        self.parts: LazyPartitions[Part] = raw.map_each(Part, positions, self.format)
 
         # Naming a row reads its part again, so only the notes and errors that are shown do it.
         self.outline = Source(grid._replace(place=lambda i: self.place(rows[i])), name, options)
@@ -115,11 +113,11 @@ class PartitionedTable(InParts):
     def take(self, rows: Array) -> Source:
         """The table's `rows`, which must ascend, as a `Source` with the table's formats."""
         cells = at_rows(self.parts, self.starts, rows, _cells) or [self.outline.original().clear()]
-        return self.settled.source(pl.concat(cells), lambda i: self.place(rows[i]))
+        return self.format.source(pl.concat(cells), lambda i: self.place(rows[i]))
 
     def outline_part(self) -> Source:
         """The `outline`, read as the parts are."""
-        return self.settled.source(self.outline.original(), self.outline.place)
+        return self.format.source(self.outline.original(), self.outline.place)
 
     def sample_rows(self, size: int, random_state: Seed = 0) -> Array:
         """Up to `size` rows for `take`, drawn evenly, whatever the parts' boundaries are."""
@@ -187,27 +185,27 @@ def matching_files(pattern: str | os.PathLike[str]) -> list[Path]:
     return files
 
 
-def _survey(piece: Any, number: int, options: ReadOptions, n_sampled: int) -> _Survey:
+def _sample_part(piece: Any, number: int, options: ReadOptions, n_sampled: int) -> _PartSample:
     grid = read_piece(piece, number, options)
     stored = grid.origin not in ("delimited", "workbook")
-    rows = witness_rows(grid.cells, Context(options, grid.separator), stored, n_sampled)
-    whose = piece.path.name if isinstance(piece, Piece) else f"partition {number}"
-    witnesses = Grid(grid.cells[rows], grid.origin, grid.notes, separator=grid.separator)
-    return _Survey(whose, grid.cells.height, witnesses, rows)
+    rows = schema_rows(grid.cells, Context(options, grid.separator), stored, n_sampled)
+    label = piece.path.name if isinstance(piece, Piece) else f"partition {number}"
+    sample = Grid(grid.cells[rows], grid.origin, grid.notes, separator=grid.separator)
+    return _PartSample(label, grid.cells.height, sample, rows)
 
 
-def _joined(surveys: list[_Survey]) -> Grid:
-    """All the witnesses, once the parts have proved to be of one table."""
-    filled = [survey for survey in surveys if survey.height] or surveys[:1]
+def _join_samples(samples: list[_PartSample]) -> Grid:
+    """All the samples, once the parts have proved to be of one table."""
+    filled = [sample for sample in samples if sample.height] or samples[:1]
     first, names = filled[0], filled[0].grid.cells.columns
     for other in filled:
         if odd := set(names).symmetric_difference(other.grid.cells.columns):
             raise InputError(
-                f"{first.whose} and {other.whose} have different columns: only one of them has "
+                f"{first.label} and {other.label} have different columns: only one of them has "
                 f"{listed(map(repr, sorted(odd)))}. Give every part the same columns."
             )
         if other.grid.origin != first.grid.origin:
-            raise InputError(f"{first.whose} and {other.whose} are different kinds of file.")
+            raise InputError(f"{first.label} and {other.label} are different kinds of file.")
     try:
         cells = pl.concat([s.grid.cells.select(names) for s in filled], how="vertical_relaxed")
     except pl.exceptions.PolarsError as error:
@@ -216,17 +214,17 @@ def _joined(surveys: list[_Survey]) -> Grid:
     if first.grid.origin == "delimited":
         unnamed = [c for i, c in enumerate(cells, 1) if c.name == f"column_{i}"]
         cells = cells.drop(c.name for c in unnamed if c.null_count() == len(c))
-    return first.grid._replace(cells=cells, notes=_notes(surveys))
+    return first.grid._replace(cells=cells, notes=_notes(samples))
 
 
-def _notes(surveys: list[_Survey]) -> tuple[str, ...]:
+def _notes(samples: list[_PartSample]) -> tuple[str, ...]:
     where: dict[str, list[str]] = {}
-    for survey in surveys:
-        for note in survey.grid.notes:
-            where.setdefault(note, []).append(survey.whose)
+    for sample in samples:
+        for note in sample.grid.notes:
+            where.setdefault(note, []).append(sample.label)
     notes = [
-        f"In {whose[0] if len(whose) == 1 else f'each of {len(whose):,} parts'}: {note}"
-        for note, whose in where.items()
+        f"In {label[0] if len(label) == 1 else f'each of {len(label):,} parts'}: {note}"
+        for note, label in where.items()
     ]
     return tuple(leading_notes(notes))
 

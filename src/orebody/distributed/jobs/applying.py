@@ -10,7 +10,7 @@ import polars as pl
 from orebody._base.errors import InputError
 from orebody.association.baskets.files import read_basket_files
 from orebody.association.baskets.transactions import Transactions
-from orebody.distributed.data.part import Settled
+from orebody.distributed.data.part import TableFormat
 from orebody.distributed.data.rows import PartitionedRows
 from orebody.distributed.data.table import PartitionedTable, matching_files, open_parts
 from orebody.distributed.runtime.lazy import LazyPartitions, part_bytes
@@ -55,7 +55,7 @@ def _by_basket(table: PartitionedTable, ids: list[str]) -> LazyPartitions[Source
     cells = table.outline.original()
     n_bytes = int(cells.estimated_size()) * table.height // max(1, cells.height)
     count = max(n_bytes // part_bytes() + 1, min(len(table.parts), 8))
-    return table.parts.regroup(_dealt, count, ids, IdHash(count)).map(_joined, table.settled)
+    return table.parts.regroup(_dealt, count, ids, IdHash(count)).map(_joined, table.format)
 
 
 def _dealt(part: Source, ids: list[str], hashing: IdHash) -> list[pl.DataFrame]:
@@ -64,7 +64,7 @@ def _dealt(part: Source, ids: list[str], hashing: IdHash) -> list[pl.DataFrame]:
     return [part.original().filter(groups == group) for group in range(hashing.n_groups)]
 
 
-def _joined(pieces: list[pl.DataFrame], settled: Settled) -> Source:
+def _joined(pieces: list[pl.DataFrame], settled: TableFormat) -> Source:
     return settled.source(pl.concat(pieces), "row {} of a group of baskets".format)
 
 

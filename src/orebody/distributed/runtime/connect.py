@@ -11,6 +11,7 @@ from multiprocessing import resource_tracker
 from typing import Any
 
 from orebody._base.errors import InputError
+from orebody._base.extras import import_extra
 from orebody._base.parallel.memory import memory_budget
 from orebody._base.parallel.threads import thread_count
 
@@ -23,10 +24,7 @@ _LEAST_WORKER_BYTES = 600_000_000  # The libraries alone take about half of this
 @contextlib.contextmanager
 def connected(scheduler: str, n_jobs: int | None = None) -> Iterator[Any]:
     """Make a client current: of new workers if `scheduler` is "local", or else of that address."""
-    try:
-        import distributed
-    except ImportError:
-        raise InputError("--scheduler needs Dask: pip install 'orebody[dask]'.") from None
+    distributed = import_extra("distributed", "dask", "--scheduler")
     with contextlib.ExitStack() as stack:
         if scheduler == "local":
             scheduler = stack.enter_context(local_cluster(n_jobs))

@@ -21,11 +21,6 @@ _PARTS_IN_BUDGET = 48  # Reading and typing a part takes about ten times its siz
 _WORKING_PARTS = 16  # A thread's share of the budget, in parts.
 
 
-def identity(part: Any) -> Any:
-    """For `collect`, where a `map` has already made the summary."""
-    return part
-
-
 def paired(part: Part, extra: Result) -> tuple[Part, Result]:
     """For `map_each`, where a later `regroup` needs each part's extra."""
     return part, extra

@@ -53,7 +53,7 @@ class _Held:
         return self.size
 
 
-class _Refusal:
+class _Failure:
     """An error meant for the user, as a result: Dask would log a raised one with a traceback."""
 
     def __init__(self, error: Exception) -> None:
@@ -69,40 +69,40 @@ def _stop_if_cancelled(*_: object) -> None:
 
 
 def _run(source: Any, steps: _Steps) -> Any:
-    if isinstance(source, _Refusal):
+    if isinstance(source, _Failure):
         return source
     try:
         with progress.reporting_to(_stop_if_cancelled), single_threaded():
             return steps(source.part if isinstance(source, _Held) else source)
     except (InputError, LimitError) as error:
-        return _Refusal(error)
+        return _Failure(error)
 
 
-def _run_each(held: list[_Held | _Refusal], steps: _Steps) -> list[Any] | _Refusal:
+def _run_each(held: list[_Held | _Failure], steps: _Steps) -> list[Any] | _Failure:
     results = []
     for part in held:
         _stop_if_cancelled()
         results.append(result := _run(part, steps))
-        if isinstance(result, _Refusal):
+        if isinstance(result, _Failure):
             return result
     return results
 
 
-def _size(held: _Held | _Refusal) -> int | _Refusal:
-    return held if isinstance(held, _Refusal) else held.size
+def _size(held: _Held | _Failure) -> int | _Failure:
+    return held if isinstance(held, _Failure) else held.size
 
 
-def _share(shares: _Held | _Refusal, group: int) -> _Held | _Refusal:
-    return shares if isinstance(shares, _Refusal) else _Held(shares.part[group])
+def _share(shares: _Held | _Failure, group: int) -> _Held | _Failure:
+    return shares if isinstance(shares, _Failure) else _Held(shares.part[group])
 
 
-def _joined(*shares: Any) -> _Held | _Refusal:
-    refusals = (share for share in shares if isinstance(share, _Refusal))
-    return next(refusals, None) or _Held([share.part for share in shares])
+def _joined(*shares: Any) -> _Held | _Failure:
+    failures = (share for share in shares if isinstance(share, _Failure))
+    return next(failures, None) or _Held([share.part for share in shares])
 
 
 def _or_raise(result: Any) -> Any:
-    if isinstance(result, _Refusal):
+    if isinstance(result, _Failure):
         raise result.error
     return result
 
@@ -118,15 +118,15 @@ class _Plan(NamedTuple):
         return self._replace(steps=self.steps.then(function, *args))
 
 
-class _Described:
+class _Opaque:
     """Hides a source's insides from Dask, which would search them for tasks."""
 
     def __init__(self, source: Any) -> None:
         self.source = source
 
 
-def _description(described: _Described) -> Any:
-    return described.source
+def _unwrap(opaque: _Opaque) -> Any:
+    return opaque.source
 
 
 class ClusterPartitions(LazyPartitions[Part]):
@@ -141,7 +141,7 @@ class ClusterPartitions(LazyPartitions[Part]):
         def plan(source: Any) -> _Plan:
             if isinstance(source, Delayed):
                 return _Plan(source, _Steps())
-            return _Plan(_Described(source), _Steps().then(_description))
+            return _Plan(_Opaque(source), _Steps().then(_unwrap))
 
         return cls([plan(source) for source in sources], client, job)
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from orebody._base.parallel.threads import Job
 from orebody._base.text import counted, listed, number, percent
-from orebody.report.path_tree import Path, Stop, draw_tree
+from orebody.report.plots.path_tree import Path, Stop, draw_tree
 from orebody.report.view import Column, Plot, Table, View
 from orebody.sequential.data.times import elapsed_text
 from orebody.sequential.patterns import Pattern, arrow_text
