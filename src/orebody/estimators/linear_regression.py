@@ -25,8 +25,8 @@ from orebody.regression.linear_model import (
     fit_blocks,
     fit_linear_model,
     predict_linear,
+    r_squared,
 )
-from orebody.regression.scoring import Scatter, r_squared, summarise_scatter
 
 
 class LinearRegression(MultiOutputMixin, RegressorMixin, Estimator):
@@ -122,7 +122,9 @@ class LinearRegression(MultiOutputMixin, RegressorMixin, Estimator):
         """R² about the mean of `y`, averaged over the targets."""
         if in_parts(X):
             parts = self._new_matrix(X, y=y, sample_weight=sample_weight).parts
-            return r_squared(parts.collect(_scatter_of_part, self._lean_copy()))
+            return r_squared(
+                parts.map(_predicted_block, self._lean_copy()), np.size(self.intercept_)
+            )
         predicted = self.predict(X)
         n_rows = len(predicted)
         predicted, y = predicted.reshape(n_rows, -1), _targets(y, n_rows).reshape(n_rows, -1)
@@ -135,7 +137,7 @@ class LinearRegression(MultiOutputMixin, RegressorMixin, Estimator):
             return math.nan
         whole = Block(predicted, y, as_weights(sample_weight, n_rows))
         with Job("Scoring", self.n_jobs) as job:
-            return r_squared(local_blocks(whole, job, square=False).collect(summarise_scatter))
+            return r_squared(local_blocks(whole, job, square=False), y.shape[1])
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -147,9 +149,9 @@ def block_of_part(part: MatrixPart) -> Block:
     return Block(part.x, part.beside["y"], part.weights(), part.first_row)
 
 
-def _scatter_of_part(part: MatrixPart, estimator: LinearRegression) -> Scatter:
+def _predicted_block(part: MatrixPart, estimator: LinearRegression) -> Block:
     predicted = estimator.predict(part.finite()).reshape(len(part.x), -1)
-    return summarise_scatter(block_of_part(part)._replace(x=predicted))
+    return block_of_part(part)._replace(x=predicted)
 
 
 def _targets(y: Any, n_rows: int) -> Array:

@@ -10,6 +10,7 @@ from orebody._base.parallel.threads import Job
 from orebody._base.trace import Trace
 from orebody.regression.blocks import Block, local_blocks
 from orebody.regression.explain import explain_fit
+from orebody.regression.kernels.moments import Moments, merge_moments, summarise_moments
 from orebody.regression.kernels.residuals import evaluate
 from orebody.regression.solvers.least_squares import Fit, require_room, solve
 from orebody.regression.solvers.rank import is_safe_size
@@ -95,3 +96,26 @@ def predict_linear(x: Any, coefficients: Array, n_jobs: int | None = None) -> Ar
         blocks = local_blocks(Block(x, np.empty((len(x), 0))), job, square=False)
         blocks.collect(_predict_into, coefficients, out)
     return out
+
+
+def r_squared(blocks: Partitions[Block], n_targets: int) -> float:
+    """The average over the targets, about their means. Each block's `x` predicts its `y`."""
+    shares = []
+    for target in range(n_targets):
+        moments = blocks.reduce(_summarise_errors, merge_moments, target)
+        if not np.isfinite(moments.shift).all():
+            blocks.collect(_require_finite_targets)
+        weight, errors, spread = moments.products.diagonal()
+        missed = errors + weight * moments.shift[1] ** 2
+        # As in scikit-learn, a constant target scores 1 if it is met exactly, and otherwise 0.
+        shares.append(missed / spread if spread else np.sign(missed))
+    return float(1 - np.mean(shares))
+
+
+def _summarise_errors(block: Block, target: int) -> Moments:
+    y = block.y[:, target, None]
+    return summarise_moments(block._replace(x=y - block.x[:, target, None], y=y))
+
+
+def _require_finite_targets(block: Block) -> None:
+    require_finite(block.y, "y", block.first_row)

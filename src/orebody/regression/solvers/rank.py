@@ -9,18 +9,15 @@ by Householder transformations", 1965).
 """
 
 import math
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.linalg import blas, lapack, qr
 
 from orebody._base.arrays import Array
-from orebody._base.compile.jit import lean_kernel
 
 FACTOR_ERROR = 1e-13  # A bound on what factoring does to a column, relative to its spread.
 _MOST_CANCELLATION = 1e3  # How many times larger than a dependent column its parts may be.
-_COLUMNS_AT_ONCE = 32  # Python takes Ctrl-C between calls.
 MOST_INFLATION = 1e6  # Up to here the moments give standard errors to about ten digits.
 
 
@@ -124,77 +121,38 @@ def basis_from_moments(products: Array, columns: Columns) -> Basis | None:
 
 def basis_from_factor(factor: Array, columns: Columns) -> Basis:
     """The basis from the R of a QR decomposition, which may be singular."""
-    columns, width = columns._replace(spreads=row_norms(factor.T)), len(factor)
+    columns = columns._replace(spreads=row_norms(factor.T))
     if basis := _if_independent(_with_unit_diagonal(factor, columns.spreads), columns, np.inf):
         return basis
-    is_kept, inverse = np.zeros(width, bool), np.zeros((width, width))
-    work, amounts = factor.copy(), np.empty(width)
-    runs = pairwise([*range(0, width, _COLUMNS_AT_ONCE), width])
-    if not all(_keep_in_order(work, columns, run, inverse, amounts, is_kept) for run in runs):
+    is_kept = _in_order(factor, columns)
+    if is_kept is None:
         is_kept = _by_pivoting(factor, columns.noise)
     return _basis_of(is_kept, factor, columns)
 
 
-@lean_kernel
-def _fold_column(work: Array, rank: Any, column: int, length: float, amounts: Array) -> float:
-    """Reflect a column's cells from row `rank` on into that row; return what it then holds."""
-    diagonal = -length if work[rank, column] >= 0 else length
-    work[rank, column] -= diagonal
-    scale, amounts = 1 / (diagonal * work[rank, column]), amounts[column + 1 :]
-    for at in range(len(amounts)):
-        amounts[at] = 0.0
-    for row in range(rank, column + 1):
-        mirror, cells = work[row, column], work[row, column + 1 :]
-        for at in range(len(cells)):
-            amounts[at] += mirror * cells[at]
-    for row in range(rank, column + 1):
-        mirror, cells = work[row, column] * scale, work[row, column + 1 :]
-        for at in range(len(cells)):
-            cells[at] += mirror * amounts[at]
-    return diagonal
-
-
-@lean_kernel
-def _keep_in_order(
-    work: Array,
-    columns: Columns,
-    run: tuple[int, int],
-    inverse: Array,
-    amounts: Array,
-    is_kept: Array,
-) -> bool:
-    """Mark the columns of a run that add to the earlier ones; False if those make a shaky basis.
+def _in_order(factor: Array, columns: Columns) -> Array | None:
+    """Which columns add to the earlier ones; None if those make a shaky basis.
 
     `work` is kept triangular in them, and `inverse` is the transpose of that triangle's inverse.
     """
-    _, spreads, noise = columns
-    rank = np.intp(0)
-    for column in range(run[0]):
-        rank += is_kept[column]
-    for column in range(run[0], run[1]):
-        relation = inverse[rank]  # Negated: how the columns so far make up this one.
-        for at in range(column):
-            relation[at] = 0.0
-        for row in range(rank):
-            share, cells = work[row, column], inverse[row]
-            for at in range(column):
-                relation[at] -= share * cells[at]
-        rest, bound, cancelled = 0.0, noise[column] ** 2, 0.0
-        for row in range(rank, column + 1):
-            rest += work[row, column] ** 2
-        for at in range(column):
-            bound += (relation[at] * noise[at]) ** 2
-            cancelled += (relation[at] * spreads[at]) ** 2 if at else 0.0
-        if rest > bound:
-            diagonal = _fold_column(work, rank, column, np.sqrt(rest), amounts)
-            relation[column] = 1.0
-            for at in range(column + 1):
-                relation[at] /= diagonal
-            is_kept[column] = True
+    work, inverse, rank = factor.copy(), np.zeros(factor.shape), 0
+    is_kept = np.zeros(len(factor), bool)
+    for column, spread in enumerate(columns.spreads):
+        end = column + 1
+        relation = -work[:rank, column] @ inverse[:rank, :end]
+        relation[column] = 1.0
+        rest = work[rank:end, column:]
+        length, rounding = blas.dnrm2(rest[:, 0]), blas.dnrm2(relation * columns.noise[:end])
+        if length > rounding:
+            if len(rest) > 1:
+                mirror = rest[:, 0] / math.copysign(length, rest[0, 0])
+                mirror[0] += 1
+                rest -= np.outer(mirror, mirror @ rest / mirror[0])
+            inverse[rank, :end], is_kept[column] = relation / rest[0, 0], True
             rank += 1
-        elif np.sqrt(cancelled) > _MOST_CANCELLATION * spreads[column]:
-            return False
-    return True
+        elif math.hypot(*(relation * columns.spreads[:end])[1:-1]) > _MOST_CANCELLATION * spread:
+            return None
+    return is_kept
 
 
 def _by_pivoting(factor: Array, noise: Array) -> Array:
