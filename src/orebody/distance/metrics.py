@@ -66,10 +66,9 @@ def sliced(points: Points, start: int, stop: int) -> Points:
 
 def joined(parts: Sequence[Points]) -> Points:
     """Parts of one set of points, end to end."""
-    first = parts[0]
-    rows = (
-        first.rows if first.metric.reduction == LOOKUP else np.concatenate([p.rows for p in parts])
-    )
+    first, rows = parts[0], parts[0].rows
+    if first.metric.reduction != LOOKUP:
+        rows = np.concatenate([part.rows for part in parts])
     return first._replace(rows=rows, ids=np.concatenate([part.ids for part in parts]))
 
 
@@ -166,9 +165,3 @@ def raw_distance(points: Points, i: int, others: Points, j: int) -> float:
     else:
         summed = simd.lane(reduce_columns(points, i, others.rows, j * width, 1), 0)
     return summed
-
-
-@inline
-def distance(points: Points, i: int, j: int) -> float:
-    """The true distance between two of the points."""
-    return true_distance(points.metric, raw_distance(points, i, points, j))

@@ -26,9 +26,7 @@ from orebody.distance.metrics import (
 )
 from orebody.distance.precomputed import require_no_negatives
 
-_LARGEST_VALUE = (
-    1e140  # Sums of the squares of larger values could overflow, and of 1 / this, vanish.
-)
+_LARGEST_VALUE = 1e140  # Sums of larger squares could overflow, and those of 1 / this, vanish.
 _ANGLE_LIMITS = np.array([np.pi / 2, 2 * np.pi]) + 1e-6  # Latitude and longitude, with rounding.
 _LEAST_P = 0.1  # A distance can be d ** (1 / p) times the largest difference, and must stay finite.
 

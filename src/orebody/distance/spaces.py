@@ -56,10 +56,8 @@ class Space:
     @classmethod
     def restored(cls, state: dict[str, Any]) -> tuple[Self, Points]:
         """The reverse of `state`. Damage raises ValueError, KeyError or TypeError."""
-        record, n_columns = (
-            find_metric(state["metric"]),
-            whole_number("n_columns", state["n_columns"]),
-        )
+        record = find_metric(state["metric"])
+        n_columns = whole_number("n_columns", state["n_columns"])
         metric, width = record.name, n_columns + record.added_columns
         ids, encoding = saved_array(state["ids"], np.int64, None), None
         if not len(ids) or ids.min() < 0 or (metric == "precomputed" and ids.max() >= n_columns):
@@ -79,10 +77,8 @@ class Space:
 
     def _as_points(self, rows: Array) -> Points:
         n_ranged = self.encoding.n_ranged if self.encoding else 0
-        ids = np.arange(len(rows), dtype=np.int64)
-        return Points(
-            kernel_array(rows, np.float64), ids, find_metric(self.metric).formula, n_ranged
-        )
+        ids, formula = np.arange(len(rows), dtype=np.int64), find_metric(self.metric).formula
+        return Points(kernel_array(rows, np.float64), ids, formula, n_ranged)
 
 
 def metric_name(metric: object, allowed: Collection[str] = METRICS, p: object = None) -> str:

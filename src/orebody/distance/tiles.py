@@ -185,12 +185,13 @@ def _store_column(out: Array, at: int, sums: Any) -> None:
 
 
 @inline
-def _add_to_four(sums: Any, theirs: Any, mine: Any, squares: bool) -> Any:
+def add_to_four(sums: Any, one: Any, four: Any, squares: bool) -> Any:
+    """Add to four sums the differences of `one` value or vector from `four` others."""
     return (
-        add_difference(sums[0], theirs - mine[0], squares),
-        add_difference(sums[1], theirs - mine[1], squares),
-        add_difference(sums[2], theirs - mine[2], squares),
-        add_difference(sums[3], theirs - mine[3], squares),
+        add_difference(sums[0], one - four[0], squares),
+        add_difference(sums[1], one - four[1], squares),
+        add_difference(sums[2], one - four[2], squares),
+        add_difference(sums[3], one - four[3], squares),
     )
 
 
@@ -215,12 +216,12 @@ def _summed_tile(
         p, q = rows[four[0], column], rows[four[1], column]
         r, s = rows[four[2], column], rows[four[3], column]
         mine, first = (p, q, r, s), slot * width + column * LANES
-        a = _add_to_four(a, simd.load(values, first), mine, squares)
+        a = add_to_four(a, simd.load(values, first), mine, squares)
         if strip:
             simd.prefetch(values, first + ahead)
-            b = _add_to_four(b, simd.load(values, first + step), mine, squares)
-            c = _add_to_four(c, simd.load(values, first + 2 * step), mine, squares)
-            d = _add_to_four(d, simd.load(values, first + 3 * step), mine, squares)
+            b = add_to_four(b, simd.load(values, first + step), mine, squares)
+            c = add_to_four(c, simd.load(values, first + 2 * step), mine, squares)
+            d = add_to_four(d, simd.load(values, first + 3 * step), mine, squares)
     _store_column(out, at, a)
     if strip:
         _store_column(out, at + LANES, b)

@@ -4,6 +4,7 @@ import contextlib
 import copy
 import dataclasses
 import functools
+import os
 from collections.abc import Callable, Iterator
 from typing import Any, Self, TypeVar, cast
 
@@ -21,7 +22,7 @@ from orebody.distributed.data.arrays import Matrix, MatrixPart
 from orebody.distributed.data.inputs import in_parts
 from orebody.tables.encoding.matrix import numeric_rows
 
-Method = TypeVar("Method", bound=Callable[..., Any])
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 _FLOATS = (np.float64, np.float32)
 
@@ -43,7 +44,7 @@ def input_errors() -> Iterator[None]:
         raise InputError(str(error)) from error
 
 
-def row_wise(method: Method) -> Method:
+def row_wise(method: Function) -> Function:
     """Let a method that gives something for each row, such as `predict`, take rows in parts."""
 
     @functools.wraps(method)
@@ -55,7 +56,7 @@ def row_wise(method: Method) -> Method:
         parts = matrix.parts.map(_call_on_part, getattr(self._lean_copy(), method.__name__))
         return matrix.per_row(parts, example.dtype, *example.shape[1:])
 
-    return cast(Method, routed)
+    return cast(Function, routed)
 
 
 def _call_on_part(part: MatrixPart, method: Callable[..., Any]) -> Any:
@@ -156,3 +157,28 @@ class Estimator(BaseEstimator):
                 dtype=np.float32 if single else _FLOATS,
                 ensure_all_finite=False,
             )
+
+
+class MetricEstimator(Estimator):
+    """An estimator whose rows may be numbers, a mixed table (gower) or a matrix of distances."""
+
+    metric: str
+    _model: Any
+
+    def _rows_to_fit(self, X: Any) -> Any:
+        if str(self.metric) != "gower":
+            return self._fit_rows(X)
+        if not isinstance(X, str | os.PathLike):
+            self._note_columns(X, reset=True)
+        return X
+
+    def _rows_to_place(self, X: Any) -> Any:
+        """A mixed table is left as it is, since `Space.points` matches its columns by name."""
+        self._require_fitted()
+        return X if self._model.space.metric == "gower" else self._new_rows(X)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = tags.input_tags.positive_only = self.metric == "precomputed"
+        tags.input_tags.allow_nan = tags.input_tags.string = self.metric == "gower"
+        return tags

@@ -1,5 +1,6 @@
 """The DBSCAN estimator."""
 
+from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from typing import Any, Self
 
@@ -10,9 +11,10 @@ from orebody._base.arrays import Array
 from orebody.cluster.dbscan.fit import dbscan
 from orebody.cluster.in_parts.dbscan import dbscan_in_parts, labels_in_parts
 from orebody.distributed.data.inputs import in_parts
-from orebody.estimators.metric_base import MetricEstimator
+from orebody.estimators.base import MetricEstimator
 
 
+@dataclass(eq=False, repr=False)
 class DBSCAN(ClusterMixin, MetricEstimator):
     """Clusters of any shape, as connected dense regions; rows in sparse regions are noise.
 
@@ -49,43 +51,24 @@ class DBSCAN(ClusterMixin, MetricEstimator):
         With `eps="auto"`, the k-distance curve, ascending.
     """
 
-    def __init__(
-        self,
-        eps: float | str = 0.5,
-        min_samples: int = 5,
-        metric: str = "euclidean",
-        *,
-        p: float | None = None,
-        explain: bool = False,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.eps = eps
-        self.min_samples = min_samples
-        self.metric = metric
-        self.p = p
-        self.explain = explain
-        self.n_jobs = n_jobs
+    eps: float | str = 0.5
+    min_samples: int = 5
+    metric: str = "euclidean"
+    _: KW_ONLY
+    p: float | None = None
+    explain: bool = False
+    n_jobs: int | None = None
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Find the clusters.
-
-        Parameters
-        ----------
-        X
-            Rows of numbers; a mixed table under gower; a square matrix if precomputed.
-        y
-            Ignored.
-        sample_weight
-            How many rows each row stands for.
-        """
+        """Find the clusters of `X`. Each row stands for `sample_weight` rows."""
         if in_parts(X):
             tiled = dbscan_in_parts(partial(self._fit_matrix, X), sample_weight, **self._settings())
-            self._model: Any = tiled
+            self._model = tiled
             self.labels_, self.core_sample_indices_ = tiled.labels, tiled.core_rows
             self.eps_ = tiled.eps
             self.k_distances_ = self.trace_ = self.components_ = None
             return self
-        rows = self._metric_rows(X, self.metric, reset=True)
+        rows = self._rows_to_fit(X)
         self._model = model = dbscan(rows, sample_weight=sample_weight, **self.get_params())
         self.labels_, self.core_sample_indices_ = model.labels, model.cores.ids
         self.eps_, self.k_distances_, self.trace_ = model.eps, model.k_distances, model.trace
@@ -101,8 +84,8 @@ class DBSCAN(ClusterMixin, MetricEstimator):
 
     def predict(self, X: Any) -> Array:
         """For each row of `X`, the cluster of its nearest core within eps, or -1."""
-        self._require_fitted()
         if in_parts(X):
-            return labels_in_parts(self._model, partial(self._new_matrix, X))
-        rows = self._metric_rows(X, self._model.space.metric, reset=False)
+            matrix = self._new_matrix(X)
+            return labels_in_parts(self._model, matrix)
+        rows = self._rows_to_place(X)
         return self._model.assign(rows, self.n_jobs)[0]

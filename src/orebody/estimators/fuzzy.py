@@ -1,6 +1,6 @@
 """The fuzzy c-means estimator."""
 
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
 from typing import Any, Self
 
@@ -15,6 +15,7 @@ from orebody.distributed.data.inputs import in_parts
 from orebody.estimators.base import Estimator, row_wise
 
 
+@dataclass(eq=False, repr=False)
 class FuzzyCMeans(ClusterMixin, Estimator):
     """Clusters to which each row belongs by degrees that sum to 1.
 
@@ -56,39 +57,18 @@ class FuzzyCMeans(ClusterMixin, Estimator):
         The steps taken.
     """
 
-    def __init__(
-        self,
-        n_clusters: int = 3,
-        m: float = 2.0,
-        init: Any = "k-means++",
-        max_iter: int = 300,
-        tol: float = 1e-6,
-        *,
-        explain: bool = False,
-        random_state: Seed = 0,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.n_clusters = n_clusters
-        self.m = m
-        self.init = init
-        self.max_iter = max_iter
-        self.tol = tol
-        self.explain = explain
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    n_clusters: int = 3
+    m: float = 2.0
+    init: Any = "k-means++"
+    max_iter: int = 300
+    tol: float = 1e-6
+    _: KW_ONLY
+    explain: bool = False
+    random_state: Seed = 0
+    n_jobs: int | None = None
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Find the centres.
-
-        Parameters
-        ----------
-        X
-            Rows of numbers.
-        y
-            Ignored.
-        sample_weight
-            How many rows each row stands for.
-        """
+        """Find the centres of `X`. Each row stands for `sample_weight` rows."""
         if in_parts(X):
             open_rows = partial(self._fit_matrix, X, sample_weight=sample_weight)
             model = fuzzy_in_parts(open_rows, FuzzySettings(**self._settings()))
@@ -124,7 +104,5 @@ class FuzzyCMeans(ClusterMixin, Estimator):
 
     def _current_model(self) -> FuzzyClusters:
         """The fit, with any change that the user has made to `cluster_centers_`."""
-        centres = given_centres(
-            "cluster_centers_", self.cluster_centers_, None, self.n_features_in_
-        )
+        centres = given_centres("cluster_centers_", self.cluster_centers_, self.n_features_in_)
         return replace(self._model, centres=centres)

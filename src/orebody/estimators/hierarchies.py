@@ -1,6 +1,7 @@
 """The AGNES and DIANA estimators."""
 
 from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 from sklearn.base import ClusterMixin
@@ -10,7 +11,7 @@ from orebody._base.parallel.scale_out import refuse_hierarchy
 from orebody.cluster.hierarchical.agnes import agnes
 from orebody.cluster.hierarchical.diana import diana
 from orebody.cluster.hierarchical.result import Hierarchy
-from orebody.estimators.metric_base import MetricEstimator
+from orebody.estimators.base import MetricEstimator
 
 
 class _HierarchicalClustering(ClusterMixin, MetricEstimator):
@@ -18,17 +19,9 @@ class _HierarchicalClustering(ClusterMixin, MetricEstimator):
     _build: Callable[..., Hierarchy]
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Build the whole tree and cut it.
-
-        Parameters
-        ----------
-        X
-            Rows of numbers; a mixed table under gower; a square matrix if precomputed.
-        y
-            Ignored.
-        """
+        """Build the whole tree of `X`, and cut it."""
         refuse_hierarchy(X)
-        rows = self._metric_rows(X, self.metric, reset=True)
+        rows = self._rows_to_fit(X)
         self._model = model = type(self)._build(rows, **self.get_params())
         self.linkage_matrix_, self.coefficient_ = model.linkage_matrix, model.coefficient
         self.labels_, self.trace_ = model.labels, model.trace
@@ -39,11 +32,11 @@ class _HierarchicalClustering(ClusterMixin, MetricEstimator):
 
     def predict(self, X: Any) -> Array:
         """For each row of `X`, the cluster of its nearest fitted row."""
-        self._require_fitted()
-        rows = self._metric_rows(X, self._model.space.metric, reset=False)
+        rows = self._rows_to_place(X)
         return self._model.assign(rows, self.n_jobs)[0]
 
 
+@dataclass(eq=False, repr=False)
 class AgglomerativeClustering(_HierarchicalClustering):
     """AGNES: merge the two closest clusters again and again, then cut the tree.
 
@@ -54,8 +47,7 @@ class AgglomerativeClustering(_HierarchicalClustering):
     linkage : str
         The distance between two clusters: ward, single, complete, average, centroid or medoid.
     metric : str
-        Any metric of `pairwise_distances`.
-        Ward and centroid linkage take only euclidean.
+        Any metric of `pairwise_distances`. Ward and centroid linkage take only euclidean.
     p : float, optional
         The order of the minkowski metric; 2 by default.
     distance_threshold : float, optional
@@ -79,26 +71,17 @@ class AgglomerativeClustering(_HierarchicalClustering):
 
     _build = agnes
 
-    def __init__(
-        self,
-        n_clusters: int | None = 2,
-        linkage: str = "ward",
-        metric: str = "euclidean",
-        distance_threshold: float | None = None,
-        *,
-        p: float | None = None,
-        explain: bool = False,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.n_clusters = n_clusters
-        self.linkage = linkage
-        self.metric = metric
-        self.p = p
-        self.distance_threshold = distance_threshold
-        self.explain = explain
-        self.n_jobs = n_jobs
+    n_clusters: int | None = 2
+    linkage: str = "ward"
+    metric: str = "euclidean"
+    distance_threshold: float | None = None
+    _: KW_ONLY
+    p: float | None = None
+    explain: bool = False
+    n_jobs: int | None = None
 
 
+@dataclass(eq=False, repr=False)
 class DivisiveClustering(_HierarchicalClustering):
     """DIANA: split the widest cluster again and again, then cut the tree.
 
@@ -132,19 +115,10 @@ class DivisiveClustering(_HierarchicalClustering):
 
     _build = diana
 
-    def __init__(
-        self,
-        n_clusters: int | None = 2,
-        metric: str = "euclidean",
-        distance_threshold: float | None = None,
-        *,
-        p: float | None = None,
-        explain: bool = False,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.n_clusters = n_clusters
-        self.metric = metric
-        self.p = p
-        self.distance_threshold = distance_threshold
-        self.explain = explain
-        self.n_jobs = n_jobs
+    n_clusters: int | None = 2
+    metric: str = "euclidean"
+    distance_threshold: float | None = None
+    _: KW_ONLY
+    p: float | None = None
+    explain: bool = False
+    n_jobs: int | None = None

@@ -1,6 +1,6 @@
 """The k-means estimator."""
 
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
 from typing import Any, Self
 
@@ -16,6 +16,7 @@ from orebody.distributed.data.inputs import in_parts
 from orebody.estimators.base import Estimator, row_wise
 
 
+@dataclass(eq=False, repr=False)
 class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Estimator):
     """Clusters around centres that make the summed squared distance to them least.
 
@@ -56,43 +57,20 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         The steps that the kept run took over all the rows.
     """
 
-    def __init__(
-        self,
-        n_clusters: int = 8,
-        init: Any = "k-means++",
-        n_init: int | str = "auto",
-        max_iter: int = 300,
-        tol: float = 1e-4,
-        min_moved: float = 0.0,
-        metric: str = "euclidean",
-        random_state: Seed = 0,
-        *,
-        explain: bool = False,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.n_clusters = n_clusters
-        self.init = init
-        self.n_init = n_init
-        self.max_iter = max_iter
-        self.tol = tol
-        self.min_moved = min_moved
-        self.metric = metric
-        self.random_state = random_state
-        self.explain = explain
-        self.n_jobs = n_jobs
+    n_clusters: int = 8
+    init: Any = "k-means++"
+    n_init: int | str = "auto"
+    max_iter: int = 300
+    tol: float = 1e-4
+    min_moved: float = 0.0
+    metric: str = "euclidean"
+    random_state: Seed = 0
+    _: KW_ONLY
+    explain: bool = False
+    n_jobs: int | None = None
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Find the centres.
-
-        Parameters
-        ----------
-        X
-            Rows of numbers, dense or sparse.
-        y
-            Ignored.
-        sample_weight
-            How many rows each row stands for.
-        """
+        """Find the centres of `X`, dense or sparse. Each row stands for `sample_weight` rows."""
         if in_parts(X):
             open_rows = partial(self._fit_matrix, X, sample_weight=sample_weight)
             model, self._dtype = kmeans_in_parts(open_rows, MeansSettings(**self._settings()))
@@ -130,9 +108,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         model = self._model
         if np.array_equal(self.cluster_centers_, model.centres.astype(self._dtype)):
             return model
-        centres = given_centres(
-            "cluster_centers_", self.cluster_centers_, None, self.n_features_in_
-        )
+        centres = given_centres("cluster_centers_", self.cluster_centers_, self.n_features_in_)
         if model.metric == "cosine":
             centres = unit_rows(centres, "cluster_centers_")
         return replace(model, centres=centres, order=np.arange(len(centres)))

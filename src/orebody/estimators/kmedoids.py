@@ -1,6 +1,6 @@
 """The k-medoids estimator."""
 
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
 from typing import Any, Self
 
@@ -11,10 +11,10 @@ from orebody.cluster.in_parts.centres import medoids_in_parts
 from orebody.cluster.kmedoids.fit import Medoids, kmedoids
 from orebody.distance.pairwise import distance_matrix
 from orebody.distributed.data.inputs import in_parts
-from orebody.estimators.base import row_wise
-from orebody.estimators.metric_base import MetricEstimator
+from orebody.estimators.base import MetricEstimator, row_wise
 
 
+@dataclass(eq=False, repr=False)
 class KMedoids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, MetricEstimator):
     """Clusters around medoids: the rows that make the total distance to them least.
 
@@ -56,46 +56,24 @@ class KMedoids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, 
         The swaps made by "pam" or "fasterpam"; otherwise the passes or samples.
     """
 
-    cluster_centers_: Array | None
-
-    def __init__(
-        self,
-        n_clusters: int = 8,
-        metric: str = "euclidean",
-        method: str = "auto",
-        *,
-        p: float | None = None,
-        init: Any = "auto",
-        sample_size: int | None = None,
-        explain: bool = False,
-        random_state: Seed = 0,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.n_clusters = n_clusters
-        self.metric = metric
-        self.p = p
-        self.method = method
-        self.init = init
-        self.sample_size = sample_size
-        self.explain = explain
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    n_clusters: int = 8
+    metric: str = "euclidean"
+    method: str = "auto"
+    _: KW_ONLY
+    p: float | None = None
+    init: Any = "auto"
+    sample_size: int | None = None
+    explain: bool = False
+    random_state: Seed = 0
+    n_jobs: int | None = None
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Choose the medoids.
-
-        Parameters
-        ----------
-        X
-            Rows of numbers; a mixed table under gower; a square matrix if precomputed.
-        y
-            Ignored.
-        """
+        """Choose the medoids among the rows of `X`."""
         if in_parts(X):
             found = medoids_in_parts(partial(self._fit_matrix, X), **self._settings())
             model, self.inertia_, self.cluster_centers_ = found
         else:
-            rows = self._metric_rows(X, self.metric, reset=True)
+            rows = self._rows_to_fit(X)
             model = kmedoids(rows, **self.get_params())
             in_own_units = self.metric not in ("gower", "precomputed")
             self.inertia_ = model.cost
@@ -115,9 +93,8 @@ class KMedoids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, 
     def transform(self, X: Any) -> Array:
         """The distance from each row of `X` to each medoid."""
         rows = self._rows_to_place(X)
-        return distance_matrix(
-            self._model.space.points(rows), self._current_model().centres, self.n_jobs
-        )
+        model = self._current_model()
+        return distance_matrix(model.space.points(rows), model.centres, self.n_jobs)
 
     def score(self, X: Any, y: Any = None) -> float:
         """Minus the summed distance from each row of `X` to its nearest medoid. `y` is ignored."""
@@ -125,10 +102,6 @@ class KMedoids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, 
             return self._summed_score(X)
         rows = self._rows_to_place(X)
         return -float(self._current_model().assign(rows, self.n_jobs)[1].sum())
-
-    def _rows_to_place(self, X: Any) -> Any:
-        self._require_fitted()
-        return self._metric_rows(X, self._model.space.metric, reset=False)
 
     def _current_model(self) -> Medoids:
         """The fit, with any change that the user has made to `cluster_centers_`."""

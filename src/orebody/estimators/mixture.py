@@ -1,5 +1,6 @@
 """The Gaussian mixture estimator."""
 
+from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
@@ -8,15 +9,10 @@ from sklearn.base import DensityMixin
 
 from orebody._base.arrays import Array, Seed, generator
 from orebody._base.checks import whole_number
-from orebody.cluster.common.blocks import given_centres
+from orebody.cluster.common.blocks import given_centres, given_weights
 from orebody.cluster.in_parts.centres import mixture_in_parts
 from orebody.cluster.mixture.covariances import Gaussians
-from orebody.cluster.mixture.fit import (
-    MixtureOver,
-    MixtureSettings,
-    gaussian_mixture,
-    given_weights,
-)
+from orebody.cluster.mixture.fit import MixtureOver, MixtureSettings, gaussian_mixture
 from orebody.cluster.soft.passes import Answers, answer_all
 from orebody.distributed.data.inputs import in_parts
 from orebody.estimators.base import Estimator, row_wise
@@ -37,6 +33,7 @@ def _attributes(model: Gaussians) -> dict[str, Array]:
     }
 
 
+@dataclass(eq=False, repr=False)
 class GaussianMixture(DensityMixin, Estimator):
     """A density made of normal components, fitted by EM.
 
@@ -79,51 +76,26 @@ class GaussianMixture(DensityMixin, Estimator):
         The steps taken.
     """
 
-    def __init__(
-        self,
-        n_components: int = 1,
-        covariance_type: str = "full",
-        *,
-        tol: float = 1e-5,
-        reg_covar: Any = 1e-6,
-        max_iter: int = 300,
-        n_init: int = 1,
-        init_params: str = "kmeans",
-        weights_init: Any = None,
-        means_init: Any = None,
-        precisions_init: Any = None,
-        explain: bool = False,
-        random_state: Seed = 0,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.n_components = n_components
-        self.covariance_type = covariance_type
-        self.tol = tol
-        self.reg_covar = reg_covar
-        self.max_iter = max_iter
-        self.n_init = n_init
-        self.init_params = init_params
-        self.weights_init = weights_init
-        self.means_init = means_init
-        self.precisions_init = precisions_init
-        self.explain = explain
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    n_components: int = 1
+    covariance_type: str = "full"
+    _: KW_ONLY
+    tol: float = 1e-5
+    reg_covar: Any = 1e-6
+    max_iter: int = 300
+    n_init: int = 1
+    init_params: str = "kmeans"
+    weights_init: Any = None
+    means_init: Any = None
+    precisions_init: Any = None
+    explain: bool = False
+    random_state: Seed = 0
+    n_jobs: int | None = None
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Fit the components.
-
-        Parameters
-        ----------
-        X
-            Rows of numbers.
-        y
-            Ignored.
-        """
+        """Fit the components to the rows of `X`."""
         if in_parts(X):
-            fit = mixture_in_parts(
-                partial(self._fit_matrix, X), MixtureSettings(**self._settings())
-            )
+            open_rows = partial(self._fit_matrix, X)
+            fit = mixture_in_parts(open_rows, MixtureSettings(**self._settings()))
         else:
             fit = gaussian_mixture(self._fit_rows(X), **self.get_params())
         self._model = fit.gaussians
@@ -169,9 +141,8 @@ class GaussianMixture(DensityMixin, Estimator):
     def sample(self, n_samples: int = 1) -> tuple[Array, Array]:
         """`n_samples` rows drawn from the mixture, and the component of each."""
         self._require_fitted()
-        return self._current_model().sample(
-            whole_number("n_samples", n_samples), generator(self.random_state)
-        )
+        count = whole_number("n_samples", n_samples)
+        return self._current_model().sample(count, generator(self.random_state, "mixture sample"))
 
     def plot(self, X: Any, columns: tuple[int, int] = (0, 1)) -> "Figure":
         """The densities over a histogram of `X`, or for several columns, ellipses over two."""
@@ -201,5 +172,5 @@ class GaussianMixture(DensityMixin, Estimator):
             precisions = roots @ roots.mT if model.is_square else roots**2
             covariances = model.invert(model.expand("precisions_cholesky_", precisions))
         weights = given_weights("weights_", self.weights_, len(model.weights))
-        means = given_centres("means_", self.means_, len(weights), self.n_features_in_)
+        means = given_centres("means_", self.means_, self.n_features_in_, len(weights))
         return Gaussians(model.kind, weights, means, covariances)

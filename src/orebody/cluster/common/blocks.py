@@ -159,14 +159,22 @@ def robust_variances(variances: Array, rows: Array) -> Array:
     return np.where(inflated, np.maximum((widths / 3) ** 2, variances * 1e-24), variances)
 
 
-def given_centres(name: str, value: Any, k: int | None, n_columns: int) -> Array:
-    """A checked copy of a user's centres: `k` of them, or with None any number."""
+def given_centres(name: str, value: Any, n_columns: int, k: int | None = None) -> Array:
+    """A checked copy of a user's centres: `k` of them, or any number."""
     centres = as_matrix(value, name, keep_float32=False).copy()
     k = k or len(centres)
     if centres.shape != (k, n_columns):
         raise InputError(f"{name} has shape {centres.shape}, but needs ({k}, {n_columns}).")
     require_finite(centres, name)
     return centres
+
+
+def given_weights(name: str, value: Any, k: int) -> Array:
+    """A user's weights for `k` components."""
+    [weights] = given_centres(name, [value], k)
+    if weights.min() <= 0 or abs(weights.sum() - 1) > 1e-6:
+        raise InputError(f"{name} must be above 0, and sum to 1.")
+    return weights
 
 
 def cluster_sizes(block: Block, labels: Array, k: int) -> tuple[Array, Array]:

@@ -27,11 +27,7 @@ from orebody.cluster.dbscan.grid import Grid
 from orebody.cluster.dbscan.result import DenseClusters
 from orebody.distance.metrics import Points, raw_radius, subset, true_distance_array
 from orebody.distance.neighbours.kdtree import KDTree, build_tree
-from orebody.distance.neighbours.search import (
-    detach_points,
-    nearest_within,
-    weighted_radii,
-)
+from orebody.distance.neighbours.search import detach_points, nearest_within, weighted_radii
 from orebody.distance.spaces import fit_space
 
 # Weights become whole multiples of min_samples / 2**this, so their sums ignore row order.
@@ -163,9 +159,8 @@ def _in_order(radii: Array, weights: Array | None) -> Array:
     if weights is None:
         return np.sort(radii)
     order, total = np.argsort(radii), weights.sum()
-    length = int(
-        np.clip(total, np.count_nonzero(weights), max(len(radii), _LONGEST_WEIGHTED_CURVE))
-    )
+    longest = max(len(radii), _LONGEST_WEIGHTED_CURVE)
+    length = int(np.clip(total, np.count_nonzero(weights), longest))
     steps = np.searchsorted(np.cumsum(weights[order]), (np.arange(length) + 0.5) * total / length)
     return radii[order[steps]]
 

@@ -26,7 +26,6 @@ from orebody.distance.neighbours.leaves import (
     inner_limit,
     load_tile,
     outer_limit,
-    rows_near_box,
     rows_of,
     screen,
     slack_of,
@@ -53,11 +52,7 @@ def neighbour_weights(
     tree = build_tree(points, job)
     in_order = np.empty(0, np.int64) if weights is None else weights[tree.order]
     totals = np.zeros(len(tree.order), np.int64)
-
-    def count(span: tuple[int, int], walk: Walk) -> None:
-        _count(tree, span, reach, in_order, enough, np.empty(LEAF, np.int64), totals, walk)
-
-    walk_leaves(count, tree, tree, job)
+    walk_leaves(_count, tree, tree, job, reach, in_order, enough, totals)
     return totals
 
 
@@ -66,9 +61,9 @@ def components(tree: KDTree, reach: float, job: Job) -> Array:
     n = len(tree.order)
     pieces = np.full(len(tree.coordinates) * LEAF, _SCATTERED, np.int32)
     links = _Links(pieces, np.empty(n, np.int32), np.empty(len(tree.nodes), np.int32))
-    walk_leaves(lambda span, walk: _gather_pieces(tree, span, reach, links, walk), tree, tree, job)
+    walk_leaves(_gather_pieces, tree, tree, job, reach, links)
     _anchor_nodes(tree, reach, links)
-    walk_leaves(lambda span, walk: _join_pieces(tree, span, reach, links, walk), tree, tree, job)
+    walk_leaves(_join_pieces, tree, tree, job, reach, links)
     number_sets(links.parents)
     numbers = np.empty(n, np.int64)
     numbers[tree.order] = links.parents
@@ -86,12 +81,9 @@ def _bounds(tree: KDTree, home: int, reach: float, walk: Walk) -> tuple[float, f
 
 
 @inline
-def _within(
-    tree: KDTree, slot: int, leaf: int, bounds: tuple[float, float, float], walk: Walk
-) -> int:
+def _within(walk: Walk, slot: int, leaf: int, bounds: tuple[float, float, float]) -> int:
     """The rows of a leaf that are within reach of a slot."""
-    inner, outer, reach = bounds
-    tile = screen(tree, slot, tree, leaf, walk)
+    (inner, outer, reach), tree, tile = bounds, walk.tree, screen(walk, slot, leaf)
     near = at_most(tile, outer)
     doubtful = near & ~at_most(tile, inner)
     while doubtful:
@@ -102,31 +94,18 @@ def _within(
 
 
 @lean_kernel
-def _count(
-    tree: KDTree,
-    span: tuple[int, int],
-    reach: float,
-    weights: Array,
-    enough: int,
-    sums: Array,
-    totals: Array,
-    walk: Walk,
-) -> None:
-    stack = walk.stack
-    for home in range(span[0], span[1]):
+def _count(walk: Walk, reach: float, weights: Array, enough: int, totals: Array) -> None:
+    tree, sums = walk.tree, walk.counts
+    for home in range(*walk.span):
         start, bounds, pending = home * LEAF, _bounds(tree, home, reach, walk), rows_of(tree, home)
         for lane in range(LEAF):
             sums[lane] = 0
-        stack[0], depth = 0, 1
-        while depth and pending and not stopped(walk.signal):
-            depth -= 1
-            node = stack[depth]
-            leaf = tree.nodes[node, FIRST]
-            rows = rows_near_box(tree, home, tree, node, walk.limits) & pending
-            depth, rows = visit_node(tree, home, tree, node, rows, stack, depth)
+        walk.stack[0], depth = 0, 1
+        while depth and pending:
+            depth, leaf, rows = visit_node(walk, home, pending, depth)
             while rows:
                 lane, rows = take_lane(rows)
-                near = _within(tree, start + lane, leaf, bounds, walk)
+                near = _within(walk, start + lane, leaf, bounds)
                 near |= wide(leaf == home) << lane  # Even if NaNs make it far from itself.
                 if len(weights):
                     while near:
@@ -141,10 +120,9 @@ def _count(
 
 
 @lean_kernel
-def _gather_pieces(
-    tree: KDTree, span: tuple[int, int], reach: float, links: _Links, walk: Walk
-) -> None:
-    for home in range(span[0], span[1]):
+def _gather_pieces(walk: Walk, reach: float, links: _Links) -> None:
+    tree = walk.tree
+    for home in range(*walk.span):
         start, bounds, loose = home * LEAF, _bounds(tree, home, reach, walk), rows_of(tree, home)
         while loose and not stopped(walk.signal):
             seed, loose = take_lane(loose)
@@ -153,7 +131,7 @@ def _gather_pieces(
                 lane, frontier = take_lane(frontier)
                 links.pieces[start + lane] = links.parents[start + lane] = start + seed
                 if loose:
-                    near = _within(tree, start + lane, home, bounds, walk) & loose
+                    near = _within(walk, start + lane, home, bounds) & loose
                     frontier, loose = frontier | near, loose ^ near
 
 
@@ -182,27 +160,22 @@ def _anchor_nodes(tree: KDTree, reach: float, links: _Links) -> None:
 
 
 @lean_kernel
-def _join_pieces(
-    tree: KDTree, span: tuple[int, int], reach: float, links: _Links, walk: Walk
-) -> None:
+def _join_pieces(walk: Walk, reach: float, links: _Links) -> None:
     """Join each home leaf's pieces to those of earlier leaves."""
-    stack, (pieces, parents, anchors) = walk.stack, links
-    for home in range(span[0], span[1]):
+    tree, stack, (pieces, parents, anchors) = walk.tree, walk.stack, links
+    for home in range(*walk.span):
         start, bounds = home * LEAF, _bounds(tree, home, reach, walk)
         home_anchor = _leaf_anchor(tree, pieces, home)
         stack[0], depth = 0, 1
-        while depth and not stopped(walk.signal):
-            depth -= 1
-            node = stack[depth]
-            leaf, anchor = tree.nodes[node, FIRST], anchors[node]
+        while depth:
+            leaf, anchor = tree.nodes[stack[depth - 1], FIRST], anchors[stack[depth - 1]]
             anchored = min(anchor, home_anchor) != _SCATTERED
-            if leaf >= home or (anchored and find(parents, anchor) == find(parents, home_anchor)):
-                continue
-            rows = rows_near_box(tree, home, tree, node, walk.limits) & rows_of(tree, home)
-            depth, rows = visit_node(tree, home, tree, node, rows, stack, depth)
+            joined = anchored and find(parents, anchor) == find(parents, home_anchor)
+            wanted = 0 if leaf >= home or joined else rows_of(tree, home)
+            depth, leaf, rows = visit_node(walk, home, wanted, depth)
             while rows:
                 lane, rows = take_lane(rows)
-                near = _within(tree, start + lane, leaf, bounds, walk)
+                near = _within(walk, start + lane, leaf, bounds)
                 if near and anchor != _SCATTERED:
                     rows &= ~_piece_of(pieces, start + lane)  # One link is all that it needs.
                 while near:

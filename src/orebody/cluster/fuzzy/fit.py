@@ -96,16 +96,13 @@ def fuzzy_cmeans(
 
 def fit_fuzzy(blocks: Partitions[Block], settings: FuzzySettings, job: Job) -> FuzzyClusters:
     """A fit with clusters numbered by size, unless their starting centres were given."""
-    k, m, rng = (
-        settings.n_clusters,
-        float(settings.m),
-        generator(settings.random_state, "fuzzy c-means"),
-    )
+    k, m = settings.n_clusters, float(settings.m)
+    rng = generator(settings.random_state, "fuzzy c-means")
     rows, drawn = summarise_data(blocks, k, rng, job), isinstance(settings.init, str)
     if drawn:
         start = rows.start(settings.init, k, np.ones(1), rng)
     else:
-        start = given_centres("init", settings.init, k, len(rows.variances))
+        start = given_centres("init", settings.init, len(rows.variances), k)
         # Centres that coincide get equal memberships, and could never part.
         if len(distinct := distinct_rows(start, k)) < k:
             start = rows.relocate_empty(start, ~np.isin(np.arange(k), distinct), np.ones(1))
@@ -119,12 +116,9 @@ def fit_fuzzy(blocks: Partitions[Block], settings: FuzzySettings, job: Job) -> F
     objective, squares = sums.objective.tolist()
     closest = float(_separations(centres).min(initial=np.inf))
     if settings.warn and closest < _MERGED * sums.second.sum() / max(sums.totals.sum(), 1e-300):
-        warn(
-            [
-                f"At m={m:g} some centres have merged, so their memberships say little. This is "
-                f"usual in many dimensions; try a smaller m, such as {1 + min(m - 1, 1) / 5:.3g}."
-            ]
-        )
+        merged = f"At m={m:g} some centres have merged, so their memberships say little."
+        advice = f"try a smaller m, such as {1 + min(m - 1, 1) / 5:.3g}."
+        warn([f"{merged} This is usual in many dimensions; {advice}"])
     if trace:
         text = f"After {counted(len(history), 'step')} the objective is {number(objective, 8)}."
         record_parameters(trace, "Result", text, {"centre": centres}, always=True)
@@ -178,17 +172,15 @@ def _descend(
     method = Method(passes.summarise, passes.merge, functools.partial(_update, rows))
     history, tol = [], settings.tol
     near_enough = tol and tol**2 * robust_variances(rows.variances, rows.sample).mean()
-    for count, before, sums, after in iterate(blocks, method, _step(start, settings.m)):
+    for step in iterate(blocks, method, _step(start, settings.m)):
+        count, before, sums, after = step
         job.advance()
         history.append(objective := float(sums.objective[0]))
         if trace:
             text = f"Each row's membership in each cluster. Objective {number(objective, 8)}."
-            title = f"E-step {count}"
-            working.record_memberships(
-                trace, title, text, before, rows.sample, rows.n_rows, objective
-            )
-            text = "Means weighted by membership^m." + working.relocation_text(sums.totals == 0)
-            record_parameters(trace, f"M-step {count}", text, {"centre": after.centres})
+            working.record_e_step(trace, step, text, rows)
+            text = "Means weighted by membership^m."
+            working.record_m_step(trace, count, text, sums.totals == 0, {"centre": after.centres})
         moves = after.centres - before.centres
         if np.vecdot(moves, moves).max() <= near_enough or count == settings.max_iter:
             break

@@ -19,7 +19,7 @@ import numpy as np
 from orebody._base.arrays import Array
 from orebody._base.compile.integers import wide
 from orebody._base.compile.jit import inline, lean_kernel
-from orebody._base.parallel.signals import advance, stopped
+from orebody._base.parallel.signals import advance
 from orebody._base.parallel.threads import Job
 from orebody.cluster.common.union_find import unite
 from orebody.cluster.hierarchical.merges import Merges, empty_merges, pair_number
@@ -34,7 +34,6 @@ from orebody.distance.neighbours.leaves import (
     least_lane,
     load_tile,
     outer_limit,
-    rows_near_box,
     rows_of,
     screen,
     slack_of,
@@ -44,9 +43,6 @@ from orebody.distance.neighbours.leaves import (
 )
 
 _NONE = -1
-
-# With more columns a short search costs nearly as much as a full one, which serves later rounds.
-_MOST_COLUMNS_TO_CUT_SHORT = 6
 
 
 class _Forest(NamedTuple):
@@ -68,14 +64,9 @@ def spanning_edges(points: Points, job: Job) -> Merges:
         np.full(n, np.inf),
     )
     parents, leaving = np.arange(n, dtype=np.int32), np.full(n, _NONE, np.int32)
-    cut_short = points.rows.shape[1] <= _MOST_COLUMNS_TO_CUT_SHORT
-
-    def search(span: tuple[int, int], walk: Walk) -> None:
-        _find_partners(tree, span, forest, cut_short, np.empty(LEAF), walk)
-
     edges, count = empty_merges(n - 1), 0
     while count < n - 1:
-        walk_leaves(search, tree, tree, job)
+        walk_leaves(lambda walk: _find_partners(walk, forest, np.empty(LEAF)), tree, tree, job)
         count = _join(tree.order, forest, parents, leaving, edges, count, job.signal)
         _mark_nodes(tree, forest)
     return edges
@@ -93,15 +84,10 @@ def _rows_to_search(forest: _Forest, start: int) -> int:
 
 
 @lean_kernel
-def _find_partners(
-    tree: KDTree, span: tuple[int, int], forest: _Forest, cut_short: bool, raws: Array, walk: Walk
-) -> None:
-    (components, node_components, partners, lower_bounds, bounds), stack, limits = (
-        forest,
-        walk.stack,
-        walk.limits,
-    )
-    for home in range(span[0], span[1]):
+def _find_partners(walk: Walk, forest: _Forest, raws: Array) -> None:
+    components, node_components, partners, lower_bounds, bounds = forest
+    tree, stack, limits = walk.tree, walk.stack, walk.limits
+    for home in range(*walk.span):
         start = home * LEAF
         searching = rows = _rows_to_search(forest, start)
         if not searching:
@@ -110,21 +96,17 @@ def _find_partners(
         while rows:
             lane, rows = take_lane(rows)
             fetch_row(tree, start + lane)
-            raws[lane] = bounds[components[start + lane]] if cut_short else math.inf
+            raws[lane] = bounds[components[start + lane]]
             limits[lane] = outer_limit(tree, raws[lane], slack)
         own = load_tile(components, start)
         stack[0], depth = 0, 1
-        while depth and not stopped(walk.signal):
-            depth -= 1
-            node = stack[depth]
-            leaf, rows = tree.nodes[node, FIRST], searching & ~equal_to(own, node_components[node])
-            if rows:
-                rows &= rows_near_box(tree, home, tree, node, limits)
-            depth, rows = visit_node(tree, home, tree, node, rows, stack, depth)
+        while depth:
+            wanted = searching & ~equal_to(own, node_components[stack[depth - 1]])
+            depth, leaf, rows = visit_node(walk, home, wanted, depth)
             while rows:
                 lane, rows = take_lane(rows)
                 slot = start + lane
-                tile = screen(tree, slot, tree, leaf, walk)
+                tile = screen(walk, slot, leaf)
                 near = at_most(tile, limits[lane])
                 if near:
                     near &= ~equal_to(load_tile(components, leaf * LEAF), components[slot])
@@ -181,9 +163,7 @@ def _join(
                 edges.heights[count] = lower_bounds[slot]
                 count += 1
             leaving[at], bounds[at] = _NONE, math.inf
-    for slot in range(
-        len(order)
-    ):  # A parent is lower than its child, so it already names its root.
+    for slot in range(len(order)):  # A parent is lower than its child, so it names its root.
         components[slot] = parents[slot] = parents[np.uint32(parents[slot])]
     for slot in range(len(order)):
         root, partner = np.uint32(components[slot]), partners[slot]
@@ -203,9 +183,6 @@ def _mark_nodes(tree: KDTree, forest: _Forest) -> None:
         if is_leaf(tree.nodes, node):
             same = equal_to(load_tile(forest.components, leaf * LEAF), first) == rows_of(tree, leaf)
         else:
-            same = (
-                forest.node_components[node + 1]
-                == first
-                == forest.node_components[right_child(tree.nodes, node)]
-            )
+            right = forest.node_components[right_child(tree.nodes, node)]
+            same = forest.node_components[node + 1] == first == right
         forest.node_components[node] = first if same else _NONE

@@ -32,18 +32,10 @@ from orebody.cluster.hierarchical.active import (
 )
 from orebody.cluster.hierarchical.merges import Merges, empty_merges, pair_numbers
 from orebody.cluster.hierarchical.neighbour_queue import closest_pair, record_merge, update_queue
+from orebody.distance import tiles
 from orebody.distance.metrics import Points, pair_cost, true_distance_array
 from orebody.distance.neighbours.search import nearest_others
-from orebody.distance.tiles import (
-    LANES,
-    TILE_ROWS,
-    Packed,
-    fill_tile,
-    finish,
-    four_from,
-    pack,
-    padded,
-)
+from orebody.distance.tiles import LANES, TILE_ROWS, Packed
 
 _AHEAD = 48  # A column's cells are each a cache miss, so they are asked for this far ahead.
 
@@ -102,9 +94,9 @@ def _pending_rows(points: Points, job: Job) -> _Pending:
         nearest, raws = nearest_others(points, search)
     distances, pairs = true_distance_array(points.metric, raws), pair_numbers(np.arange(n), nearest)
     rows = np.lexsort((pairs, distances))
-    measured = aligned_empty((TILE_ROWS, padded(n)), np.float64)
-    slots = np.full(padded(n), -1, np.int32)
-    return _Pending(rows, distances[rows], pairs[rows], pack(points, rows), measured, slots)
+    measured = aligned_empty((TILE_ROWS, tiles.padded(n)), np.float64)
+    slots = np.full(tiles.padded(n), -1, np.int32)
+    return _Pending(rows, distances[rows], pairs[rows], tiles.pack(points, rows), measured, slots)
 
 
 @inline
@@ -140,22 +132,22 @@ def _is_due(pending: _Pending, joined: int, active: ActiveClusters) -> bool:
 def _join(points: Points, pending: _Pending, joined: int, table: _Table, slot: int) -> None:
     """Fill a new slot's row from the next row's distances to those that joined before it."""
     if joined % TILE_ROWS == 0:
-        a, b, c, d = four_from(joined, len(pending.rows))
+        a, b, c, d = tiles.four_from(joined, len(pending.rows))
         four = pending.rows[a], pending.rows[b], pending.rows[c], pending.rows[d]
-        fill_tile(points, four, pending.packed, wide(0), d, pending.measured)
+        tiles.fill_tile(points, four, pending.packed, wide(0), d, pending.measured)
     distances = pending.measured[joined % TILE_ROWS]
     row = table.cells[_start(slot) :]
     for at in range(0, slot, LANES):
         simd.store(row, at, simd.splat(0.0))
     if table.average:
-        finish(points.metric, distances, wide(0), joined)
+        tiles.finish(points.metric, distances, wide(0), joined)
         for earlier in range(joined):
             row[np.uint32(pending.slots[earlier])] += distances[earlier]
     else:
         for earlier in range(joined):
             other = np.uint32(pending.slots[earlier])
             row[other] = max(row[other], distances[earlier])
-        finish(points.metric, row, wide(0), slot)
+        tiles.finish(points.metric, row, wide(0), slot)
     pending.slots[joined], table.starts[slot] = slot, _start(slot)
 
 

@@ -136,9 +136,8 @@ def _merge(
         slot, partner = closest_pair(active.queue)
         if is_active(active, partner):
             record_merge(active.queue, merges, step)
-            a, b = (
-                (slot, partner) if active.sizes[slot] > active.sizes[partner] else (partner, slot)
-            )
+            is_larger = active.sizes[slot] > active.sizes[partner]
+            a, b = (slot, partner) if is_larger else (partner, slot)
             slot = slot_after(slot, used)
             used = slot + 1
             medoids[slot] = _unite(points, active, members, a, b, signal)

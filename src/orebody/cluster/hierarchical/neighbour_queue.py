@@ -48,9 +48,8 @@ def set_entry(
 def _promote_least(queue: NeighbourQueue, node: int) -> None:
     distances, pairs, left = queue.distances, queue.pairs, 2 * node
     tied = distances[left + 1] == distances[left]
-    least = left + (
-        (distances[left + 1] < distances[left]) | tied & (pairs[left + 1] < pairs[left])
-    )
+    wins_tie = tied & (pairs[left + 1] < pairs[left])
+    least = left + ((distances[left + 1] < distances[left]) | wins_tie)
     distances[node], pairs[node] = distances[least], pairs[least]
     queue.slots[node] = queue.slots[least]
 

@@ -22,13 +22,13 @@ from orebody._base.parallel.partitions import spans
 from orebody._base.parallel.signals import advance, stopped
 from orebody._base.parallel.threads import Job
 from orebody.cluster.hierarchical.merges import Merges, linkage_matrix
-from orebody.distance.metrics import Points, distance, pair_cost
+from orebody.distance.metrics import Points, pair_cost, raw_distance, true_distance
 from orebody.distance.tiles import LANES, Packed, measure, pack, padded, repack
 
 _TIED = 1e-11  # Means this close, as a share of the largest, differ only by rounding.
 _MOST_SHRINKAGE = 2.0**-8  # Totals that subtraction has shrunk further are summed afresh.
 
-# The fields of a split: its range of `_Work.rows`, then a row of each part, and its parent.
+# The fields of a split: its range of `_Tree.rows`, then a row of each part, and its parent.
 _START, _STOP, _FIRST, _OTHER, _PARENT = range(5)
 
 
@@ -39,7 +39,7 @@ class Splits(NamedTuple):
     moves: Array  # (merge, move, 3): a row, its mean distance to the rest and to the group; or NaN.
 
 
-class _Work(NamedTuple):
+class _Tree(NamedTuple):
     rows: Array  # Each cluster is a range of these, in ascending order.
     totals: Array  # Per row: its total distance to its cluster.
     summed: Array  # Per row: that total when it was last summed afresh.
@@ -62,7 +62,7 @@ def split_tree(points: Points, n_jobs: int | None = None, moves_kept: int = 0) -
     """The tree of splits, in SciPy's format. A height is the diameter of the cluster split."""
     n, packed = len(points.ids), pack(points)
     splits, moves = np.zeros((n - 1, 5), np.int64), np.full((n - 1, moves_kept, 3), np.nan)
-    work = _Work(np.arange(n), np.empty(n), np.empty(n), splits, np.zeros(n - 1), moves)
+    work = _Tree(np.arange(n), np.empty(n), np.empty(n), splits, np.zeros(n - 1), moves)
     to_all, to_group, row = np.empty((3, padded(n)))
     cluster = _Cluster(packed, to_all, to_group, row, np.empty(n, np.int64))
     row_cost = n * pair_cost(points)
@@ -83,7 +83,7 @@ def split_tree(points: Points, n_jobs: int | None = None, moves_kept: int = 0) -
 
 @lean_kernel
 def _sum_afresh(
-    points: Points, rows: Array, packed: Packed, size: int, work: _Work, row: Array, signal: Array
+    points: Points, rows: Array, packed: Packed, size: int, work: _Tree, row: Array, signal: Array
 ) -> None:
     for i in rows:
         if stopped(signal):
@@ -92,7 +92,8 @@ def _sum_afresh(
         sums = simd.splat(0.0)
         for at in range(0, size, LANES):
             sums += simd.load_first(row, at, size - at)
-        work.totals[i] = work.summed[i] = simd.total(sums) - distance(points, i, i)
+        to_itself = true_distance(points.metric, raw_distance(points, i, points, i))
+        work.totals[i] = work.summed[i] = simd.total(sums) - to_itself
 
 
 @inline
@@ -120,7 +121,7 @@ def _next_to_move(cluster: _Cluster, size: int, n_moved: int, tolerance: float) 
 
 
 @inline
-def _load(points: Points, rows: Array, work: _Work, cluster: _Cluster, signal: Array) -> float:
+def _load(points: Points, rows: Array, work: _Tree, cluster: _Cluster, signal: Array) -> float:
     """Fill the buffers with a cluster's rows, and return their largest mean distance."""
     repack(cluster.packed, points, rows)
     largest = once = 0.0
@@ -150,7 +151,7 @@ def _move(points: Points, rows: Array, place: int, cluster: _Cluster) -> float:
 
 
 @inline
-def _separate(rows: Array, work: _Work, cluster: _Cluster) -> int:
+def _separate(rows: Array, work: _Tree, cluster: _Cluster) -> int:
     """Put the rest before the group, each with its own totals, and count the rest."""
     n_rest = n_moved = 0
     for place in range(len(rows)):
@@ -169,7 +170,7 @@ def _separate(rows: Array, work: _Work, cluster: _Cluster) -> int:
 
 
 @lean_kernel
-def _split_all(points: Points, work: _Work, cluster: _Cluster, signal: Array) -> None:
+def _split_all(points: Points, work: _Tree, cluster: _Cluster, signal: Array) -> None:
     splits, diameters, moves, n_found = work.splits, work.diameters, work.moves, 1
     if len(splits):
         splits[0, _STOP] = len(work.rows)

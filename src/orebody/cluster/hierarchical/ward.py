@@ -48,6 +48,7 @@ from orebody.distance.neighbours.kdtree import (
 from orebody.distance.neighbours.leaves import (
     NO_LIMIT,
     UNDERFLOW,
+    Walk,
     as_word,
     at_most,
     least_lane,
@@ -60,6 +61,7 @@ from orebody.distance.neighbours.leaves import (
 _GONE = np.iinfo(np.int32).max
 _SHARE_KEPT = 0.6  # Rebuild the tree when this share of its clusters is left.
 _FEWEST_TO_REBUILD = 1200
+_Buffers = tuple[Array, Array]  # A stack of nodes, and room for a mean.
 
 
 class _Clusters(NamedTuple):
@@ -108,20 +110,15 @@ def _merge_some(
     index = _Index(tree.coordinates, tree.nodes, tree.boxes, births, spreads, frame)
     queue = empty_queue(count)
 
-    def new_buffers() -> tuple[Array, Array]:
+    def buffers() -> _Buffers:
         return np.empty(MOST_DEPTH, np.int64), np.zeros(means.shape[1] + LANES, spreads.dtype)
 
-    walk_leaves(
-        lambda span, _: _queue_span(index, clusters, span, queue, new_buffers(), job.signal),
-        tree,
-        tree,
-        job,
-    )
+    walk_leaves(lambda walk: _queue_span(walk, index, clusters, queue, buffers()), tree, tree, job)
     build_queue(queue)
     left = int(count * _SHARE_KEPT) if count > _FEWEST_TO_REBUILD else 1
     steps = n - count, n - left
     job.run(
-        lambda: _merge(index, clusters, queue, steps, merges, new_buffers(), job.signal),
+        lambda: _merge(index, clusters, queue, steps, merges, buffers(), job.signal),
         count * count * pair_cost(points),
     )
     return _take_clusters(clusters, (births[:count] != _GONE).nonzero()[0])
@@ -178,11 +175,7 @@ def _candidates(tile: Any, spreads: Any, rate: float, base: float) -> int:
 
 @lean_kernel
 def _queue_nearest(
-    index: _Index,
-    clusters: _Clusters,
-    slot: int,
-    queue: NeighbourQueue,
-    buffers: tuple[Array, Array],
+    index: _Index, clusters: _Clusters, slot: int, queue: NeighbourQueue, buffers: _Buffers
 ) -> None:
     """Set a cluster's entry to its nearest older cluster."""
     (stack, mean), (coordinates, nodes, boxes, births, spreads, _) = buffers, index
@@ -230,15 +223,10 @@ def _queue_nearest(
 
 @lean_kernel
 def _queue_span(
-    index: _Index,
-    clusters: _Clusters,
-    span: tuple[int, int],
-    queue: NeighbourQueue,
-    buffers: tuple[Array, Array],
-    signal: Array,
+    walk: Walk, index: _Index, clusters: _Clusters, queue: NeighbourQueue, buffers: _Buffers
 ) -> None:
-    for slot in range(span[0] * LEAF, min(span[1] * LEAF, len(clusters.sizes))):
-        if stopped(signal):
+    for slot in range(walk.span[0] * LEAF, min(walk.span[1] * LEAF, len(clusters.sizes))):
+        if stopped(walk.signal):
             return
         _queue_nearest(index, clusters, slot, queue, buffers)
 
@@ -277,7 +265,7 @@ def _merge(
     queue: NeighbourQueue,
     steps: tuple[int, int],
     merges: Merges,
-    buffers: tuple[Array, Array],
+    buffers: _Buffers,
     signal: Array,
 ) -> None:
     births, step = index.births, steps[0]

@@ -116,12 +116,10 @@ def medoids_in_parts(
         trace = Trace(f"{title}, {metric} distance") if explain else None
         start = _start(matrix, kept, space, init, k, rng)
         best, n_steps = best_round(clara.clara(kept, start, size, rng, job), job, trace)
-        centres = subset(
-            best.medoids, row_blocks.order_by_size(kept.collect(_cluster_sizes, best.medoids))
-        )
-        labels = matrix.per_row(
-            matrix.for_results(parts, kept).map(_medoid_labels, centres), np.int64
-        )
+        order = row_blocks.order_by_size(kept.collect(_cluster_sizes, best.medoids))
+        centres = subset(best.medoids, order)
+        placed = matrix.for_results(parts, kept).map(_medoid_labels, centres)
+        labels = matrix.per_row(placed, np.int64)
     fit = Medoids(centres.ids, labels, np.empty(0), "clara", n_steps, space, centres, trace)
     return fit, best.cost, matrix.take(centres.ids)
 

@@ -21,6 +21,7 @@ from orebody._base.checks import real_number, whole_number
 from orebody._base.errors import InputError, LimitError
 from orebody._base.parallel.threads import Job
 from orebody.cluster.common.numbering import first_rows
+from orebody.cluster.common.union_find import number_sets, unite_pairs
 from orebody.cluster.dbscan.fit import label_points
 from orebody.cluster.dbscan.result import POINT_TYPES, place
 from orebody.cluster.in_parts.centres import points_of
@@ -84,11 +85,9 @@ def _boxes(sample: Array, count: int, margin: float) -> list[Box]:
             continue
         is_cut = np.arange(len(cuts)) == near.argmin()
         below = rows[:, near.argmin()] < cuts[near.argmin()]
-        pending.append(
-            (box._replace(high=np.where(is_cut, cuts, box.high)), rows[below], wanted // 2)
-        )
-        above = box._replace(low=np.where(is_cut, cuts, box.low))
-        pending.append((above, rows[~below], wanted - wanted // 2))
+        lower = box._replace(high=np.where(is_cut, cuts, box.high))
+        upper = box._replace(low=np.where(is_cut, cuts, box.low))
+        pending += [(lower, rows[below], wanted // 2), (upper, rows[~below], wanted - wanted // 2)]
     return boxes
 
 
@@ -97,9 +96,8 @@ def _tiles(matrix: Matrix, margin: float) -> list[Box]:
     aim = max(1, part_bytes() // (8 * (d + 1)))
     count = max(math.ceil(n / aim), min(len(matrix.parts), 8))
     size = min(n, _SAMPLED_PER_TILE * count)
-    sample = matrix.take(generator(0, "DBSCAN tiles").choice(n, size, replace=False)).astype(
-        np.float64
-    )
+    drawn = generator(0, "DBSCAN tiles").choice(n, size, replace=False)
+    sample = matrix.take(drawn).astype(np.float64)
     boxes = _boxes(sample, count, margin)
     fullest = max(np.count_nonzero(box.grow(margin).holds(sample)) for box in boxes) * n // size
     if fullest > _MOST_GROWTH * aim:
@@ -134,17 +132,13 @@ def _summarise_tile(tile: _Tile) -> tuple[Array, Array, Array, Array]:
 
 def _final_numbers(summaries: list[tuple[Array, Array, Array, Array]]) -> list[Array]:
     """For each tile, its local clusters' final numbers, and then -1 for noise."""
-    from scipy import sparse
-    from scipy.sparse.csgraph import connected_components
-
     sizes, firsts, ids, labels = zip(*summaries, strict=True)
     starts = np.cumsum([0, *map(len, sizes)])
     linked = np.concatenate([own + start for own, start in zip(labels, starts, strict=False)])
     _, once, inverse = np.unique(np.concatenate(ids), return_index=True, return_inverse=True)
-    links = sparse.coo_array(
-        (np.ones(len(linked)), (linked, linked[once][inverse])), (starts[-1],) * 2
-    )
-    count, clusters = connected_components(links, directed=False)
+    clusters = np.arange(starts[-1])
+    unite_pairs(clusters, linked, linked[once][inverse])
+    count = number_sets(clusters)
     first = np.full(count, np.iinfo(np.int64).max)
     np.minimum.at(first, clusters, np.concatenate(firsts))
     order = np.lexsort((first, -np.bincount(clusters, np.concatenate(sizes), count)))
@@ -157,9 +151,8 @@ def _assignments(tile: _Tile, numbers: Array) -> Array:
 
 
 def _by_part(assignments: Array, starts: Array) -> list[Array]:
-    return [
-        own.copy() for own in np.split(assignments, assignments[:, 0].searchsorted(starts[1:-1]))
-    ]
+    cuts = assignments[:, 0].searchsorted(starts[1:-1])
+    return [own.copy() for own in np.split(assignments, cuts)]
 
 
 def _in_order(shares: list[Array]) -> tuple[Array, Array]:
@@ -247,18 +240,16 @@ class TiledClusters:
                 "These clusters and X must both be on the Dask cluster, or both on this machine. "
                 "Pass X in the form that was fitted, or in memory."
             )
-        routed = matrix.parts.map(points_of, self.space).regroup(
-            _split_by_tile, len(self.boxes), self.boxes
-        )
+        points = matrix.parts.map(points_of, self.space)
+        routed = points.regroup(_split_by_tile, len(self.boxes), self.boxes)
         assignments = self.tiles.beside(routed).map_each(_new_assignments, self.numbers, self.eps)
         return _in_parts_of(matrix, assignments).map(_labels)
 
 
-def labels_in_parts(model: Any, open_rows: OpenMatrix) -> Any:
+def labels_in_parts(model: Any, matrix: Matrix) -> Any:
     """The cluster of each new row in parts, by a model that was fitted in memory or in parts."""
     if (metric := model.space.metric) in ("gower", "precomputed"):
         raise InputError(f"With metric={metric!r}, DBSCAN predicts only for rows in memory.")
-    matrix = open_rows()
     if isinstance(model, TiledClusters):
         return matrix.per_row(model.labels_of(matrix), np.int64)
     known = model.cores, model.core_labels, model.eps

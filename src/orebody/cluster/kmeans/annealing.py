@@ -57,24 +57,18 @@ def anneal_borders(sample: Block, centres: Array, rng: np.random.Generator) -> A
     part = Part(sample, len(centres), ("sums", "runners-up", "distances"))
     model = Centroids.at(centres, "euclidean")
     own, n = part.cluster_costs(model).distances, sample.n_rows
-    labels, seconds, totals = (
-        part.known_labels,
-        part.assignments.seconds[:n],
-        part.assignments.totals[0],
-    )
+    found = part.assignments
+    labels, seconds, totals = found.labels[:n], found.seconds[:n], found.totals[0]
     if not totals.all():
         return centres
     origin, weights = model.anchor[: centres.shape[1]], sample.weights
-    means = part.assignments.sums[:, : len(origin)] / totals[:, None]
+    means = found.sums[:, : len(origin)] / totals[:, None]
     apart = sample.rows - centres.take(seconds, axis=0)
     other = np.einsum("ij,ij->i", apart, apart)
     border = np.flatnonzero((other < _WIDEST_BORDER * own) & (seconds != labels))
     if len(border) > (most := int(n * _BORDER_SHARE) + 1):
         border = border[np.argpartition(other[border] / own[border], most)[:most]]
-    data = (
-        sample.rows[border] - origin,
-        np.ones(len(border)) if weights is None else weights[border],
-    )
+    data = sample.rows[border] - origin, (np.ones(n) if weights is None else weights)[border]
     best = np.c_[labels[border], seconds[border]], means.T.copy(), totals.copy()
     # Moving a row shifts its mean by about this much of its cost, which is the barrier to cross.
     temperature = _TEMPERATURE * data[1] ** 2 * own[border] / totals[labels[border]]

@@ -9,12 +9,9 @@ import numpy as np
 from orebody._base.arrays import Array
 from orebody.cluster.kmeans.assign.sparse import by_column
 from orebody.cluster.kmeans.assign.state import take_means
+from orebody.distance.tiles import padded
 
-_LANES = 16  # Points are padded to whole vectors of float32.
-
-
-def padded(n: int) -> int:
-    return n + -n % _LANES
+LANES = 16  # Points are padded to whole vectors of float32.
 
 
 @dataclass(eq=False)
@@ -30,7 +27,7 @@ class Centroids:
     def at(cls, centres: Array, metric: str) -> Self:
         """The start of a run."""
         k, d = centres.shape
-        points = np.zeros((k, padded(d)))
+        points = np.zeros((k, padded(d, LANES)))
         points[:, :d] = centres
         low, high = np.minimum.reduce(points), np.maximum.reduce(points)
         return cls(points, d, metric, np.minimum(np.maximum(low, 0), high))

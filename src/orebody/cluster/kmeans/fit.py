@@ -27,12 +27,7 @@ from orebody.cluster.kmeans.annealing import anneal_borders
 from orebody.cluster.kmeans.breathing import breathe
 from orebody.cluster.kmeans.centroids import Centroids
 from orebody.cluster.kmeans.explain import record_step
-from orebody.cluster.kmeans.inputs import (
-    as_block,
-    refuse_unsquarable,
-    require_finite_rows,
-    sparse_squares,
-)
+from orebody.cluster.kmeans.inputs import as_block, refuse_unsquarable, require_finite_rows
 from orebody.cluster.kmeans.lloyd import Run, Stopping, correct_rounding, lloyd
 from orebody.cluster.kmeans.parts import Part, local_blocks, nearest_centres, summed_cost
 from orebody.cluster.kmeans.seeding import coreset, kmeans_plus_plus
@@ -123,7 +118,8 @@ class Means:
         if block.is_dense:
             return pairwise_distances(block.rows, self.centres, self.metric, n_jobs=n_jobs)
         squares = block.rows @ (-2 * self.centres.T)
-        squares += sparse_squares(block.rows)[:, None]
+        with np.errstate(over="ignore"):
+            squares += (block.rows.power(2) @ np.ones(block.rows.shape[1]))[:, None]
         squares += np.einsum("ij,ij->i", self.centres, self.centres)
         if not np.isfinite(np.maximum(squares, 0, out=squares).max()):
             refuse_unsquarable(block)
@@ -183,12 +179,8 @@ def fit_means(
     if trace:
         steps = counted(run.n_steps, "step")
         text = f"Stopped by {run.stopped_by} after {steps}, at a cost of {number(fit.cost, 8)}."
-        shown = {
-            "was": order,
-            "size": run.summary.totals[0][order],
-            "centre": fit.centres,
-            "cost": costs,
-        }
+        sizes = run.summary.totals[0][order]
+        shown = {"was": order, "size": sizes, "centre": fit.centres, "cost": costs}
         record_parameters(trace, "Result", text, shown, always=True)
     return fit, run
 
@@ -219,9 +211,8 @@ def _mean_variance(blocks: Partitions[Block], sample: Block) -> float:
     if not np.isfinite(variances.sum()):
         blocks.collect(require_finite_rows)
         refuse_unsquarable()
-    return float(
-        (row_blocks.robust_variances(variances, rows) if sample.is_dense else variances).mean()
-    )
+    variances = row_blocks.robust_variances(variances, rows) if sample.is_dense else variances
+    return float(variances.mean())
 
 
 def _sparse_variances(rows: Any) -> Array:
@@ -242,7 +233,7 @@ def _starts(
     """The centres that each run starts from, and where they came from."""
     k, metric, init = settings.n_clusters, settings.metric, settings.init
     if not isinstance(init, str):
-        centres = row_blocks.given_centres("init", init, k, sample.rows.shape[1])
+        centres = row_blocks.given_centres("init", init, sample.rows.shape[1], k)
         return [(unit_rows(centres, "init") if metric == "cosine" else centres, "As given.")]
     attempts = range(_RANDOM_STARTS if settings.n_init == "auto" else int(settings.n_init))
     if init == "random":
@@ -255,10 +246,8 @@ def _starts(
         how = "Rows chosen by k-means++."
         return [(kmeans_plus_plus(sample, k, rng, job), how) for _ in attempts]
     how = "Found by k-means++ and a search; n_init=1 shows the steps from k-means++ alone."
-    if sample.is_dense and hartigan.affordable_passes(
-        sample, k
-    ):  # Copies of a row must move together.
-        sample = row_blocks.merge_copies(sample)
+    if sample.is_dense and hartigan.affordable_passes(sample, k):
+        sample = row_blocks.merge_copies(sample)  # Copies of a row must move together.
     start = Centroids.at(kmeans_plus_plus(sample, k, rng, job), metric)
     return [(_improve_start(sample, start, is_whole, rng, job), how)]
 
@@ -288,6 +277,6 @@ def _cluster_sizes(part: Part, model: Centroids) -> tuple[Array, Array]:
 
 def _largest_first(run: Run) -> Array:
     sizes = run.summary.totals[0]
-    if len(set(sizes.astype(np.float32).tolist())) == len(sizes):
+    if len(np.unique(sizes.astype(np.float32))) == len(sizes):  # No tie needs the rows' order.
         return np.argsort(-sizes)
     return row_blocks.order_by_size(run.parts.collect(_cluster_sizes, run.model))

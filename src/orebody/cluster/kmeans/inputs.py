@@ -46,12 +46,6 @@ def refuse_unsquarable(*blocks: Block) -> NoReturn:
     raise InputError("X holds values too large to square; divide it by a constant.")
 
 
-def sparse_squares(rows: Any) -> Array:
-    """The squared length of each row of a CSR matrix."""
-    with np.errstate(over="ignore"):
-        return _with_values(rows, rows.data**2) @ np.ones(rows.shape[1])
-
-
 def _stays_sparse(X: Any, metric: str) -> bool:
     if X.ndim != 2 or 0 in X.shape:
         raise InputError(f"X has shape {X.shape}; it needs a row and a column at least.")
@@ -91,7 +85,8 @@ def _directions(rows: Array, first_row: int) -> tuple[Array, Array | None]:
 
 
 def _sparse_directions(rows: Any, first_row: int) -> Any:
-    squares = sparse_squares(rows)
+    with np.errstate(over="ignore"):
+        squares = _with_values(rows, rows.data**2) @ np.ones(rows.shape[1])
     if (bad := ~np.isfinite(squares) | (squares == 0)).any():  # The dense checks name the cause.
         row = int(bad.argmax())
         _directions(rows[[row]].toarray(), first_row + row)

@@ -15,13 +15,13 @@ from orebody.cluster.kmeans.assign.quantise import TILE, QuantisedRows, quantise
 from orebody.cluster.kmeans.assign.screen import Centres
 from orebody.cluster.kmeans.assign.state import Assignments, ClusterCosts, DenseRows, measure_costs
 from orebody.cluster.kmeans.assign.sweep import Work, assign_by_sweep
-from orebody.cluster.kmeans.centroids import Centroids, padded
+from orebody.cluster.kmeans.centroids import LANES, Centroids
 from orebody.cluster.kmeans.inputs import refuse_unsquarable
+from orebody.distance.tiles import padded
 
 Kept: TypeAlias = Literal["sums", "runners-up", "distances"]
 
 _NOTHING = np.empty(0)
-_MOST_SWEPT_COLUMNS = 2048
 _CHEAP_SWEEP = 1500  # Vector operations for each vector of rows; bounds cannot do much better.
 _STILL_STEPS = 3  # Setting up bounds costs about this many sweeps.
 _WORTH_SPLITTING = 4e5  # Nanoseconds in a step.
@@ -35,8 +35,7 @@ def _sweep_cost(k: int, d: int) -> int:
 def local_blocks(whole: Block, k: int, job: Job, *, once: bool = False) -> LocalPartitions[Block]:
     """Blocks large enough that merging their k x d sums is a small part of a step.
 
-    DenseRows that are read only `once` keep no sums, but cost more, since they must first be
-    rounded.
+    Rows that are read only `once` keep no sums, but cost more, since they must first be rounded.
     """
     n, d = whole.rows.shape
     if whole.is_dense:
@@ -59,8 +58,6 @@ class StepSums(NamedTuple):
 
     @classmethod
     def merge(cls, summaries: list[Self]) -> Self:
-        if len(summaries) == 1:
-            return summaries[0]
         sums, totals, moved, anchored = zip(*summaries, strict=True)
         return cls(add_arrays(sums), add_arrays(totals), sum(moved), anchored[0])
 
@@ -98,11 +95,11 @@ class Part:
 
     def __init__(self, block: Block, k: int, keep: tuple[Kept, ...] = ("sums",)) -> None:
         (n, d), self.block, self.k, self._keep = block.rows.shape, block, k, keep
-        tiled = n + -n % TILE
+        tiled = padded(n, TILE)
         self.assignments = Assignments(
             np.empty(tiled, np.int32),
             np.zeros(tiled * ("runners-up" in keep), np.int32),
-            np.zeros((k * ("sums" in keep), padded(d))),
+            np.zeros((k * ("sums" in keep), padded(d, LANES))),
             np.zeros((2, k)),
             np.zeros(k),
         )
@@ -112,7 +109,7 @@ class Part:
             values = kernel_array(block.rows)
             lengths = np.empty(0, values.dtype) if block.lengths is None else block.lengths
             self._rows = DenseRows(values, self._weights, lengths)
-        self._sweeps = n > 0 and d <= _MOST_SWEPT_COLUMNS
+        self._sweeps = n > 0
         self._grid: QuantisedRows | None = None
         self._work: Work | None = None
         self._bounds: Hamerly | None = None
@@ -162,11 +159,9 @@ class Part:
         self.step(model)
         if not self.block.is_dense:
             return self._sparse_costs
-        measured = self._empty_costs()
+        measured, manhattan = self._empty_costs(), model.metric == "manhattan"
         if not self.block.signal[STOP]:
-            measure_costs(
-                self._rows, model.points, model.metric == "manhattan", self.assignments, measured
-            )
+            measure_costs(self._rows, model.points, manhattan, self.assignments, measured)
         return measured
 
     def summarise(self, model: Centroids) -> RunSummary:
@@ -175,18 +170,15 @@ class Part:
         return RunSummary(self.assignments.totals, *measured[:4], rows)
 
     def _is_assigned_to(self, model: Centroids) -> bool:
-        return self._assigned_to is not None and np.array_equal(
-            self._assigned_to.points, model.points
-        )
+        last = self._assigned_to
+        return last is not None and np.array_equal(last.points, model.points)
 
     def _sweep(self, model: Centroids) -> float:
         n, k = self.block.n_rows, self.k
         grid = self._grid = self._grid or quantise_rows(self._rows, model.origin)
         work = self._work = self._work or Work.of(k, grid)
-        centres, signal = (model.points, model.anchor), self.block.signal
-        moved, n_measured = assign_by_sweep(
-            (self._rows, grid), centres, self.assignments, work, signal
-        )
+        data, centres, signal = (self._rows, grid), (model.points, model.anchor), self.block.signal
+        moved, n_measured = assign_by_sweep(data, centres, self.assignments, work, signal)
         # Hamerly's bounds win if the grid is too coarse, or sweeps are costly and few rows move.
         if (cost := _sweep_cost(k, model.n_columns)) > _CHEAP_SWEEP:
             self._still_steps += moved < self.assignments.totals[0].sum() * min(cost / 4e6, 0.01)
@@ -196,26 +188,21 @@ class Part:
 
     def _hamerly_step(self, model: Centroids) -> float:
         if self._bounds is None:
-            self.assignments = self.assignments._replace(
-                seconds=np.zeros_like(self.assignments.labels)
-            )
+            seconds = np.zeros_like(self.assignments.labels)
+            self.assignments = self.assignments._replace(seconds=seconds)
             manhattan = model.metric == "manhattan"
             centres = Centres.of(model.points, model.n_columns, model.origin, manhattan)
             self._bounds = Hamerly.of(self.block.n_rows, self.assignments, centres)
-        places = model.points, model.anchor
-        return assign_by_hamerly(
-            self._rows, places, self.assignments, self._bounds, self.block.signal
-        )
+        places, signal = (model.points, model.anchor), self.block.signal
+        return assign_by_hamerly(self._rows, places, self.assignments, self._bounds, signal)
 
     def _sparse_step(self, model: Centroids) -> float:
         """It measures every distance, so it finds the clusters' costs too."""
         rows, scores = self.block.rows, np.empty_like(model.by_column[1])
         offsets, columns, values = map(kernel_array, (rows.indptr, rows.indices, rows.data))
-        data = offsets, columns, values, self._weights
+        data, signal = (offsets, columns, values, self._weights), self.block.signal
         measured = self._sparse_costs = self._empty_costs()
-        return sparse.assign(
-            data, model.by_column, self.assignments, measured, scores, self.block.signal
-        )
+        return sparse.assign(data, model.by_column, self.assignments, measured, scores, signal)
 
     def _empty_costs(self) -> ClusterCosts:
         k, width = self.k, self.assignments.sums.shape[1]

@@ -87,9 +87,8 @@ def _small_floats(rows: Array, rng: np.random.Generator) -> Array:
 
 def kmeans_plus_plus(sample: Block, k: int, rng: np.random.Generator, job: Job) -> Array:
     width = sample.rows.shape[1] if sample.is_dense else _PROJECTED_COLUMNS
-    if sample.n_rows > (
-        most := max(_LEAST_ROWS_PER_CENTRE * k, min(_MOST_CELLS, _BUDGET // k) // width)
-    ):
+    most = max(_LEAST_ROWS_PER_CENTRE * k, min(_MOST_CELLS, _BUDGET // k) // width)
+    if sample.n_rows > most:
         sample = sample.take(rng.choice(sample.n_rows, most, replace=False))
     rows, chosen = _small_floats(sample.rows, rng), np.zeros(k, np.int64)
     weights, given = np.zeros((2, len(rows))), sample.weights

@@ -105,9 +105,8 @@ def _sample(
     placed: Partitions[_Placed], totals: _Totals, size: int, rng: np.random.Generator
 ) -> tuple[Points, Array]:
     """About `size` rows, and how many rows each stands for."""
-    points, weights = zip(
-        *placed.collect(_draw, totals, size, int(rng.integers(2**63))), strict=True
-    )
+    drawn = placed.collect(_draw, totals, size, int(rng.integers(2**63)))
+    points, weights = zip(*drawn, strict=True)
     return joined(points), np.concatenate(weights)
 
 

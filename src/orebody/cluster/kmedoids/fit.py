@@ -91,12 +91,8 @@ def kmedoids(
     title = f"k-medoids ({method}) on {counted(n, 'row')}, k = {k}, {space.metric} distance"
     with Job("Choosing medoids", n_jobs) as job:
         problem = Problem(_tabulate_distances(points, method, job), np.ones(n), job)
-        run = _Fitting(
-            problem,
-            generator(random_state, "k-medoids"),
-            Trace(title) if explain else None,
-            sample_size,
-        )
+        trace = Trace(title) if explain else None
+        run = _Fitting(problem, generator(random_state, "k-medoids"), trace, sample_size)
         if method == "exact":
             medoids, n_steps = best_medoids(problem, k), 1
         else:
@@ -190,10 +186,8 @@ def _run_search(run: _Fitting, medoids: Array) -> tuple[Array, int]:
     for number, solution in enumerate(search(run.problem, medoids, run.rng), 1):
         run.problem.job.advance()
         if run.trace:
-            text = "Many swaps were tried; method='pam' shows each swap."
-            explain.record_medoids(
-                run.trace, f"Pass {number}", solution.medoids, solution.cost, text
-            )
+            title, text = f"Pass {number}", "Many swaps were tried; method='pam' shows each swap."
+            explain.record_medoids(run.trace, title, solution.medoids, solution.cost, text)
     if run.trace:
         explain.record_end(run.trace, solution)
     return solution.medoids, number

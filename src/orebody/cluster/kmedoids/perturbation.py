@@ -48,12 +48,9 @@ class State(NamedTuple):
     def copy(self) -> "State":
         table = aligned_empty(self.table.shape, np.float64)
         table[:] = self.table
-        nearest_two = NearestMedoids(
-            self.nearest_two.places.copy(), self.nearest_two.distances.copy()
-        )
-        return State(
-            self.columns.copy(), nearest_two, table, self.lower_bounds.copy(), self.stale.copy()
-        )
+        places, distances = self.nearest_two
+        nearest_two, bounds = NearestMedoids(places.copy(), distances.copy()), self.lower_bounds
+        return State(self.columns.copy(), nearest_two, table, bounds.copy(), self.stale.copy())
 
 
 class Outcome(NamedTuple):
@@ -135,15 +132,13 @@ def _swap(matrix: Array, weights: Array, state: State, place: int, column: int) 
 
 @inline
 def _update_bounds(state: State, pinned: int) -> None:
-    width = len(state.lower_bounds)
+    bounds, width = state.lower_bounds, len(state.lower_bounds)
     for place in range(len(state.columns)):
         if state.stale[place] & _BOUNDS and place != pinned:
             state.stale[place] ^= _BOUNDS
             for at in range(0, width, LANES):
                 loss = simd.load(state.table, place * width + at)
-                simd.store(
-                    state.lower_bounds, at, simd.minimum(loss, simd.load(state.lower_bounds, at))
-                )
+                simd.store(bounds, at, simd.minimum(loss, simd.load(bounds, at)))
 
 
 @inline

@@ -23,9 +23,7 @@ from orebody.distance.tiles import LANES, padded
 
 _CHAINS = 2  # Lists of perturbations that are tried side by side, whatever the number of threads.
 _MOST_ROUNDS = 4
-_MOST_PERTURBED_CELLS = (
-    40_000_000  # Nudges times cells of the table of swaps; this caps their number.
-)
+_MOST_PERTURBED_CELLS = 40_000_000  # Perturbations times cells of the table of swaps.
 # The shortlist takes rows from four rankings, each at a rate of one over this: by cluster, the
 # best to swap in, the best to add and random members; and the best to swap in overall.
 _TURN_LENGTHS = np.array([1, 1, 2, 0.7])
@@ -62,14 +60,10 @@ class _Shortlist(NamedTuple):
         self, best: Outcome, n_batches: int, effort: _Effort, rng: np.random.Generator
     ) -> Outcome:
         """Try perturbations in several chains; the best then repeats those that helped others."""
-        fruitless = 0
+        fruitless, n_columns = 0, min(self.matrix.shape)
         for _ in range(n_batches):
-            before, perturbations = (
-                best.cost,
-                _propose_perturbations(
-                    best.state, min(self.matrix.shape), effort.perturbations, rng
-                ),
-            )
+            before = best.cost
+            perturbations = _propose_perturbations(best.state, n_columns, effort.perturbations, rng)
             chains = [perturbations[chain::_CHAINS].copy() for chain in range(_CHAINS)]
             best, *rest = self._each(partial(perturb, best.state), chains, 3 * len(perturbations))
             if len(missed := np.concatenate([outcome.improving for outcome in rest])):
@@ -106,26 +100,22 @@ def search(
 ) -> Iterator[Solution]:
     """Yield ever better solutions, the last of which no single swap improves.
 
-    There are up to `n_rounds` n_batches of perturbations; any passes after them only swap.
+    There are up to `n_rounds` batches of perturbations; any passes after them only swap.
     """
     n, k = len(problem.weights), len(medoids)
     size, n_rounds = shortlist_size(n, k), n_rounds if k > 1 else 0
     require_memory(search_bytes(n, k), "The search for medoids", "Ask for fewer clusters.")
-    listed, shuffled = (
-        _Shortlist(problem, aligned_empty((n, size), np.float64), k),
-        rng.permutation(n),
-    )
+    listed = _Shortlist(problem, aligned_empty((n, size), np.float64), k)
+    shuffled, n_sampled = rng.permutation(n), max(1500, 75 * k)
 
     # The first shortlist is random, and so worth perturbing only if it holds every row.
     rows = listed.fill(medoids, shuffled)
-    ends = listed.descents(_start_count(k))
+    ends = listed.descents(_CHAINS * min(max(40 // k, 1), (k + 1) // 2))
     best, effort = ends[0], _effort(n, k, ends)
     if size >= n:
         best, n_rounds = listed.iterate(best, n_rounds, effort, rng), 0
     solution = Solution(problem, rows[best.state.columns])
-    if n >= 2 * (
-        n_sampled := _pricing_sample_size(k)
-    ):  # A sample of the rows will do to choose the next list.
+    if n >= 2 * n_sampled:  # A sample of the rows will do to choose the next list.
         prices, settled = _sampled_prices(solution, np.sort(shuffled[-n_sampled:])), False
     else:
         prices, settled = _price_and_swap(solution)
@@ -161,14 +151,6 @@ def _sampled_prices(solution: Solution, sample: Array) -> Prices:
     excess[sample] += 1
     excess *= solution.problem.weights * solution.nearest_two.distances[:, 0]
     return Prices(added + excess, swapped + excess, places)
-
-
-def _pricing_sample_size(k: int) -> int:
-    return max(1500, 75 * k)
-
-
-def _start_count(k: int) -> int:
-    return _CHAINS * min(max(40 // k, 1), (k + 1) // 2)
 
 
 def _effort(n: int, k: int, ends: list[Outcome]) -> _Effort:

@@ -21,20 +21,10 @@ from orebody._base.compile.jit import inline, lean_kernel
 from orebody._base.parallel.partitions import spans
 from orebody._base.parallel.signals import stopped
 from orebody._base.parallel.threads import Job
+from orebody.distance import tiles
 from orebody.distance.metrics import LOOKUP, Points, pair_cost, subset
 from orebody.distance.pairwise import distance_matrix
-from orebody.distance.tiles import (
-    LANES,
-    STRIP,
-    TILE_ROWS,
-    Packed,
-    fill_tile,
-    four_from,
-    pack,
-    padded,
-    tile_buffer,
-    true_distance_block,
-)
+from orebody.distance.tiles import LANES, STRIP, TILE_ROWS, Packed
 
 # Costs within this share of each other are equal: they differ by the rounding of their sums.
 TIE = 1e-12
@@ -107,7 +97,7 @@ class Solution:
         points, _, job = self.problem
         rows = self._every if candidates is None else candidates
         counted = self._every if sample is None else sample
-        n, size = len(rows), padded(len(rows))
+        n, size = len(rows), tiles.padded(len(rows))
         found = Prices(np.empty(size), np.empty(size), np.empty(size, np.int64))
         cost = len(counted) * (pair_cost(points) + 0.3)
         job.map(
@@ -119,19 +109,11 @@ class Solution:
 
     def _table(self, candidates: Array, counted: Array) -> Array:
         points, weights, job = self.problem
-        packed = pack(points, candidates)
+        packed = tiles.pack(points, candidates)
         table = aligned_empty((max(len(self.medoids), 1) + 1, len(packed.ids)), np.float64)
         table.fill(0)
-        _price(
-            points,
-            weights,
-            counted,
-            self.nearest_two,
-            packed,
-            tile_buffer(points),
-            table,
-            job.signal,
-        )
+        tile = tiles.tile_buffer(points)
+        _price(points, weights, counted, self.nearest_two, packed, tile, table, job.signal)
         return table
 
     def _distances_to(self, rows: Array) -> Array:
@@ -237,19 +219,16 @@ def _price(
             return
         count = min(run, table.shape[1] - start)
         for first in range(0, n, TILE_ROWS):
-            a, b, c, d = four_from(first, n)
+            a, b, c, d = tiles.four_from(first, n)
             four = counted[a], counted[b], counted[c], counted[d]
-            fill_tile(points, four, candidates, start, start + count, tile)
+            tiles.fill_tile(points, four, candidates, start, start + count, tile)
             for r in range(min(TILE_ROWS, n - first)):
-                weight, nearest = (
-                    weights[counted[first + r]],
-                    nearest_of(nearest_two, counted[first + r]),
-                )
+                weight, nearest = weights[four[r]], nearest_of(nearest_two, four[r])
                 later = points.ids[counted[min(first + r + _AHEAD, n - 1)]] * points.rows.shape[1]
                 for at in range(0, count, LANES):
                     if points.metric.reduction == LOOKUP:
                         simd.prefetch(points.rows, later + candidates.ids[start + at])
-                    apart = true_distance_block(points.metric, simd.load(tile, r * run + at))
+                    apart = tiles.true_distance_block(points.metric, simd.load(tile, r * run + at))
                     add_swap_terms(table, start + at, apart, weight, nearest)
 
 

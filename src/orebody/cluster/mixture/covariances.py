@@ -65,9 +65,8 @@ class Gaussians:
         return self.step._replace(extra=(self.step.extra[0], _WHOLLY))
 
     def take(self, chosen: Array) -> Self:
-        return type(self)(
-            self.kind, *(a[chosen] for a in (self.weights, self.means, self.covariances))
-        )
+        parameters = self.weights, self.means, self.covariances
+        return type(self)(self.kind, *(values[chosen] for values in parameters))
 
     def compact(self, values: Array) -> Array:
         """Values shaped like `covariances`, in scikit-learn's shape for this kind."""
@@ -142,9 +141,8 @@ class Gaussians:
 def constrain_covariances(kind: str, scatter: Array, weights: Array, floors: Array) -> Array:
     """The likeliest covariances of a kind, given each component's own, with none below `floors`.
 
-    Raising eigenvalues to a floor, distinct adding to the diagonal, is an exact
-    constrain_covariances M-step: the likelihood still never falls, and a healthy component is not
-    biased at all.
+    Unlike adding to the diagonal, raising eigenvalues to a floor is an exact constrained M-step:
+    the likelihood still never falls, and a healthy component is not biased at all.
     """
     if kind == "diag":
         return np.maximum(scatter, floors)

@@ -41,11 +41,9 @@ def _whitened_distances(tile: Tile, padded: int, means: Array, factors: Array) -
     for c in range(len(means)):
         for r in range(0, padded, 2 * LANES):
             for j in range(means.shape[1]):
-                at = j * STRIDE + r
-                simd.store(apart, 2 * LANES * j, simd.load(tile.x, at) - means[c, j])
-                simd.store(
-                    apart, 2 * LANES * j + LANES, simd.load(tile.x, at + LANES) - means[c, j]
-                )
+                for at in range(0, 2 * LANES, LANES):
+                    values = simd.load(tile.x, j * STRIDE + r + at)
+                    simd.store(apart, 2 * LANES * j + at, values - means[c, j])
             left = right = zero
             for i in range(0, means.shape[1], BLOCK):
                 z0 = z1 = (zero, zero, zero, zero)

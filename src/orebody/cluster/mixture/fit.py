@@ -20,24 +20,15 @@ from orebody._base.parallel.threads import Job
 from orebody._base.reportable import Reportable
 from orebody._base.text import counted, number
 from orebody._base.trace import Trace
-from orebody.cluster.common.blocks import Block, given_centres, robust_variances
+from orebody.cluster.common.blocks import Block, given_centres, given_weights, robust_variances
 from orebody.cluster.common.explain import record_parameters
-from orebody.cluster.mixture.covariances import (
-    COVARIANCE_TYPES,
-    Gaussians,
-    constrain_covariances,
-)
+from orebody.cluster.mixture.covariances import COVARIANCE_TYPES, Gaussians, constrain_covariances
 from orebody.cluster.soft import explain as working
 from orebody.cluster.soft import passes
 from orebody.cluster.soft.summary import DataSummary, summarise_data
 from orebody.cluster.soft.tile import Sums
 
-_STARTS = {
-    "kmeans": "kmeans",
-    "k-means++": "kmeans",
-    "random": "random",
-    "random_from_data": "random",
-}
+_STARTS = ("kmeans", "k-means++", "random", "random_from_data")
 _LEAST_FLOOR = 1e-12  # Of a column's variance; below it, rounding decides.
 _EMPTY = 1e-10  # Of the mean row's weight.
 
@@ -119,7 +110,7 @@ def gaussian_mixture(
 def fit_mixture(blocks: Partitions[Block], settings: MixtureSettings, job: Job) -> Mixture:
     """The best of the starts, with components numbered by size unless their means were given."""
     k, rng = settings.n_components, generator(settings.random_state, "mixture")
-    problem = _Problem.of(summarise_data(blocks, k, rng, job), settings)
+    problem = _MStep.of(summarise_data(blocks, k, rng, job), settings)
     given = settings.means_init is not None
     runs = [
         _run(blocks, problem, _start(blocks, problem, rng, attempt), job)
@@ -130,12 +121,8 @@ def fit_mixture(blocks: Partitions[Block], settings: MixtureSettings, job: Job) 
         order = passes.largest_first(blocks, best.gaussians)
         best = replace(best, gaussians=best.gaussians.take(order))
     if settings.warn and best.history and not best.converged:
-        warn(
-            [
-                f"The mixture had not converged after max_iter={settings.max_iter} steps, so it "
-                "may fit poorly; raise max_iter or tol, or try fewer components."
-            ]
-        )
+        fault = f"The mixture had not converged after max_iter={settings.max_iter} steps"
+        warn([f"{fault}, so it may fit poorly; raise max_iter or tol, or try fewer components."])
     if best.trace:
         ending = "Converged" if best.converged else "Stopped"
         text = f"{ending} after {counted(len(best.history), 'step')}."
@@ -143,14 +130,14 @@ def fit_mixture(blocks: Partitions[Block], settings: MixtureSettings, job: Job) 
     return best
 
 
-class _Problem(NamedTuple):
+class _MStep(NamedTuple):
     rows: DataSummary
     settings: MixtureSettings
     variances: Array  # Each column's own scale.
     floors: Array
 
     @classmethod
-    def of(cls, rows: DataSummary, settings: MixtureSettings) -> "_Problem":
+    def of(cls, rows: DataSummary, settings: MixtureSettings) -> "_MStep":
         k, d = settings.n_components, len(rows.variances)
         if settings.is_square:
             what = f"{k:,} full covariances of {d:,} columns"
@@ -192,50 +179,40 @@ class _Problem(NamedTuple):
 
 
 def _start(
-    blocks: Partitions[Block], problem: _Problem, rng: np.random.Generator, attempt: int
+    blocks: Partitions[Block], problem: _MStep, rng: np.random.Generator, attempt: int
 ) -> Gaussians:
     """What was given, with the rest estimated from the rows nearest each starting mean."""
     settings, k, d = problem.settings, problem.settings.n_components, len(problem.variances)
     given: dict[str, Array] = {}
     if settings.means_init is not None:
-        means = given["means"] = given_centres("means_init", settings.means_init, k, d)
+        means = given["means"] = given_centres("means_init", settings.means_init, d, k)
     else:
         # k-means would give every attempt much the same start.
-        method = "random" if attempt else _STARTS[settings.init_params]
+        method = "random" if attempt or "random" in settings.init_params else "kmeans"
         means = problem.rows.start(method, k, np.sqrt(problem.variances), rng)
     if settings.weights_init is not None:
         given["weights"] = given_weights("weights_init", settings.weights_init, k)
     start = problem.wide_components(means)
     if settings.precisions_init is not None:
-        given["covariances"] = start.invert(
-            start.expand("precisions_init", settings.precisions_init)
-        )
+        precisions = start.expand("precisions_init", settings.precisions_init)
+        given["covariances"] = start.invert(precisions)
     if len(given) < 3:
         sums = blocks.reduce(passes.summarise, passes.merge, start.hard_step())
         start = problem.maximise(sums, start)
     return replace(start, **given)  # type: ignore[arg-type]
 
 
-def given_weights(name: str, value: Any, k: int) -> Array:
-    """A user's weights for `k` components."""
-    weights = np.ravel(given_centres(name, [value], 1, k))
-    if weights.min() <= 0 or abs(weights.sum() - 1) > 1e-6:
-        raise InputError(f"{name} must be above 0, and sum to 1.")
-    return weights
-
-
-def _run(blocks: Partitions[Block], problem: _Problem, start: Gaussians, job: Job) -> Mixture:
+def _run(blocks: Partitions[Block], problem: _MStep, start: Gaussians, job: Job) -> Mixture:
     settings, rows, converged = problem.settings, problem.rows, False
     history: list[float] = []
-    trace = (
-        Trace(f"A Gaussian mixture of {counted(rows.n_rows, 'row')}") if settings.explain else None
-    )
+    title = f"A Gaussian mixture of {counted(rows.n_rows, 'row')}"
+    trace = Trace(title) if settings.explain else None
     if trace:
         record_parameters(trace, "Start", "", _shown(start))
     model = start
     steps = iterate(blocks, Method(passes.summarise, passes.merge, problem.maximise), start)
     while len(history) < settings.max_iter and not converged:
-        count, before, sums, model = next(steps)
+        count, _, sums, model = step = next(steps)
         job.advance()
         history.append(float(sums.objective[0] / rows.weight))
         settled = len(history) > 1 and abs(history[-1] - history[-2]) < settings.tol
@@ -243,12 +220,9 @@ def _run(blocks: Partitions[Block], problem: _Problem, start: Gaussians, job: Jo
         if trace:
             total = float(sums.objective[0])
             text = f"Each row's probability for each component. Log-likelihood {number(total, 8)}."
-            title = f"E-step {count}"
-            working.record_memberships(trace, title, text, before, rows.sample, rows.n_rows, total)
-            text = "Moments weighted by those probabilities." + working.relocation_text(
-                problem.is_empty(sums)
-            )
-            record_parameters(trace, f"M-step {count}", text, _shown(model))
+            working.record_e_step(trace, step, text, rows)
+            text = "Moments weighted by those probabilities."
+            working.record_m_step(trace, count, text, problem.is_empty(sums), _shown(model))
     return Mixture(model, history, converged, trace)
 
 

@@ -17,7 +17,8 @@ from orebody._base.parallel.partitions import spans
 from orebody._base.parallel.signals import advance, stopped
 from orebody._base.parallel.threads import Job
 from orebody.cluster.hierarchical.merges import HEIGHT, RIGHT, SIZE, as_linkage_matrix, first_places
-from orebody.distance.metrics import Points, pair_cost, subset, true_distance_array
+from orebody.distance.metrics import Points, pair_cost, sliced, subset
+from orebody.distance.pairwise import distance_matrix
 from orebody.distance.spaces import as_points
 from orebody.distance.tiles import STRIP, Packed, fill_row, finish, pack
 
@@ -63,7 +64,7 @@ def cophenetic_correlation(
     heights = merges[:, HEIGHT] - (merges[:, HEIGHT] * pairs).sum() / pairs.sum()
     points = subset(points, leaves)
     packed = pack(points)
-    tree = _Tree(between, heights, _typical_distance(points, packed))
+    tree = _Tree(between, heights, float(np.median(distance_matrix(sliced(points, 0, 1), points))))
     row_cost = n * (pair_cost(points) + 1) / 2
     with Job("Comparing the tree with the distances", n_jobs, n) as job:
         parts = job.map(
@@ -88,14 +89,6 @@ def _lay_out(merges: Array) -> tuple[Array, Array, Array]:
     between, on_left = np.zeros(n, np.int64), middles - places[n:]
     between[middles] = np.arange(n - 1)
     return places[:n].argsort(), between, on_left * (merges[:, SIZE] - on_left)
-
-
-def _typical_distance(points: Points, packed: Packed) -> float:
-    """The median of those from the first row."""
-    n, raws = len(points.ids), np.empty(len(packed.ids))
-    fill_row(points, 0, packed, 0, n, raws)
-    raws[:n].partition(n // 2)
-    return float(true_distance_array(points.metric, raws[n // 2]))
 
 
 @lean_kernel

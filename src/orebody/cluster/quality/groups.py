@@ -9,7 +9,6 @@ from orebody._base.errors import InputError
 from orebody._base.text import counted
 
 NOISE = -1
-_SPARE_NUMBERS = 1000  # Integers up to this far past the number of rows need no sorting.
 
 
 class Groups(NamedTuple):
@@ -34,10 +33,7 @@ def as_groups(labels: Any, n_rows: int | None = None, name: str = "labels") -> G
     if values.ndim != 1 or not len(values) or n_rows not in (None, len(values)):
         wanted = "a label for each row" if n_rows is None else counted(n_rows, "label")
         raise InputError(f"{name} has shape {values.shape}, but must be a list of {wanted}.")
-    if (
-        values.dtype.kind in "iu"
-        and NOISE <= values.min() <= values.max() < len(values) + _SPARE_NUMBERS
-    ):
+    if values.dtype.kind in "iu" and NOISE <= values.min() <= values.max() < len(values):
         return _from_small_integers(values)
     if values.dtype.kind in "OUT":
         return _from_objects(values.tolist(), name)
@@ -69,7 +65,7 @@ def _from_objects(labels: list[Any], name: str) -> Groups:
     except InputError:
         raise
     except (TypeError, ValueError) as error:
-        raise InputError(f"{name} must be all numbers or all text, with no missing.") from error
+        raise InputError(f"{name} must be all numbers or all text, with none missing.") from error
     places = {NOISE: NOISE} | {label: place for place, label in enumerate(ordered)}
     codes = np.fromiter(map(places.__getitem__, labels), np.int64, len(labels))
     return _with_sizes(codes, names)

@@ -102,10 +102,8 @@ def davies_bouldin_score(X: Any, labels: Any) -> float:
     """
     found = _scatter_of(X, labels, "The Davies-Bouldin score")
     radii = found.distances / found.sizes
-    means = Points(
-        kernel_array(found.means), np.arange(len(radii)), METRICS["euclidean"].formula, 0
-    )
-    worst = []
+    formula, worst = METRICS["euclidean"].formula, []
+    means = Points(kernel_array(found.means), np.arange(len(radii)), formula, 0)
     for start, stop in spans(len(radii), 2 * len(radii)):
         apart = distance_matrix(sliced(means, start, stop), means)
         np.fill_diagonal(apart[:, start:], np.inf)

@@ -14,26 +14,16 @@ import numpy as np
 
 from orebody._base import simd
 from orebody._base.arrays import Array
+from orebody._base.compile.integers import wide
 from orebody._base.compile.jit import inline, lean_kernel
 from orebody._base.parallel.partitions import spans
 from orebody._base.parallel.signals import advance, stopped
 from orebody._base.parallel.threads import Job
 from orebody.cluster.quality.groups import NOISE, Groups, as_groups
+from orebody.distance import tiles
 from orebody.distance.metrics import LOOKUP, Formula, Points, pair_cost
 from orebody.distance.spaces import as_points
-from orebody.distance.tiles import (
-    BAND,
-    EMPTY,
-    LANES,
-    TILE_ROWS,
-    Packed,
-    fill_tile,
-    four_from,
-    pack,
-    padded,
-    tile_buffer,
-    true_distance_block,
-)
+from orebody.distance.tiles import BAND, EMPTY, LANES, TILE_ROWS, Packed
 
 _MOST_SPANS = 64  # Each holds a number for every later row until all are done.
 
@@ -132,13 +122,11 @@ def _lay_out(points: Points, groups: Groups) -> _Layout:
     ends = lengths.cumsum()
     positions = np.full(ends[-1], EMPTY)
     _assign_slots(groups.codes, ends - lengths, positions)
-    return _Layout(points, positions, pack(points, positions), ends, groups.sizes)
+    return _Layout(points, positions, tiles.pack(points, positions), ends, groups.sizes)
 
 
 def _equal_shares(ends: Array, count: int) -> list[tuple[int, int]]:
     """Spans of slots with equal work, cut again so each is whole clusters or a piece of one."""
-    if count == 1:
-        return [(0, int(ends[-1]))]
     cuts = (ends[-1] * (1 - np.sqrt(np.arange(1, count) / count))).astype(int) // LANES * LANES
     bounds, cut_clusters = np.append(0, ends), ends.searchsorted(cuts, "right")
     edges = {0, ends[-1], *cuts, *bounds[cut_clusters], *bounds[cut_clusters + 1]}
@@ -147,14 +135,14 @@ def _equal_shares(ends: Array, count: int) -> list[tuple[int, int]]:
 
 def _is_piece(layout: _Layout, span: tuple[int, int]) -> bool:
     cluster = layout.ends.searchsorted(span[0], "right")
-    return bool(span[1] - span[0] < padded(layout.sizes[cluster], LANES))
+    return bool(span[1] - span[0] < tiles.padded(layout.sizes[cluster], LANES))
 
 
 def _sweep(layout: _Layout, span: tuple[int, int], sums: _Sums, job: Job) -> Array:
     """Each later slot's sum of distances to a piece, or its least mean one to whole clusters."""
     back = np.zeros(layout.ends[-1] - span[0])
     least = np.empty(0) if _is_piece(layout, span) else np.full(len(back), np.inf)
-    _sum_span(layout, span, tile_buffer(layout.points), sums, (back, least), job.signal)
+    _sum_span(layout, span, tiles.tile_buffer(layout.points), sums, (back, least), job.signal)
     return least if len(least) else back
 
 
@@ -215,7 +203,7 @@ def _add_run(metric: Formula, tile: Array, run: Any, back: Array, to: int) -> fl
     summed = simd.splat(0.0)
     for at in range(0, run[1], LANES):
         raw = simd.load(tile, run[0] + at)
-        apart = true_distance_block(metric, simd.where(raw < math.inf, raw, 0.0))
+        apart = tiles.true_distance_block(metric, simd.where(raw < math.inf, raw, 0.0))
         simd.store(back, to + at, simd.load(back, to + at) + apart)
         summed += apart
     return simd.total(summed)
@@ -236,9 +224,9 @@ def _sum_band(
         while ends[leading] <= start:
             leading += 1
         for first in range(band[0], stop_row, TILE_ROWS):
-            a, b, c, d = four_from(first, stop_row)
+            a, b, c, d = tiles.four_from(first, stop_row)
             four = positions[a], positions[b], positions[c], positions[d]
-            fill_tile(points, four, packed, start, stop, tile)
+            tiles.fill_tile(points, four, packed, start, stop, tile)
             for row in range(first, min(first + TILE_ROWS, stop_row)):
                 cluster, slot = leading, start
                 while slot < stop:
@@ -274,7 +262,7 @@ def _sum_span(
     back, least = columns
     # Rows of a given matrix are read out of order, so only a few of them fit in the cache.
     band_rows = LANES if layout.points.metric.reduction == LOOKUP else BAND
-    cluster, start = int(np.int64(0)), span[0]  # A literal 0 would compile callees twice.
+    cluster, start = wide(0), span[0]
     while start < span[1] and not stopped(signal):
         while layout.ends[cluster] <= start:
             cluster += 1

@@ -48,14 +48,9 @@ def stability(
         The seed for the subsets.
     """
     refuse_parts(X, "Resampling")
-    n_resamples, rng = (
-        whole_number("n_resamples", n_resamples),
-        generator(random_state, "stability"),
-    )
+    n_resamples = whole_number("n_resamples", n_resamples)
     share = real_number("share", share, 0, 1, above=True)
-    if not (hasattr(clusterer, "fit_predict") or callable(clusterer)) or isinstance(
-        clusterer, type
-    ):
+    if isinstance(clusterer, type) or not callable(getattr(clusterer, "fit_predict", clusterer)):
         raise InputError("clusterer must be an estimator, such as KMeans(3), or a function.")
     cluster = getattr(copy.deepcopy(clusterer), "fit_predict", clusterer)
     square = getattr(clusterer, "metric", None) == "precomputed"
@@ -63,7 +58,7 @@ def stability(
     whole = as_groups(cluster(X), _height(X))
     if not len(whole.names):
         raise InputError("The clusterer found only noise, so there is no cluster to test.")
-    n, scores = len(whole.codes), []
+    n, scores, rng = len(whole.codes), [], generator(random_state, "stability")
     for _ in range(n_resamples):
         rows = np.sort(rng.choice(n, max(1, round(share * n)), replace=False))
         again = as_groups(cluster(_take_rows(X, rows, square)), len(rows))

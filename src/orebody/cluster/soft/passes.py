@@ -10,7 +10,7 @@ from orebody._base.parallel.memory import require_memory
 from orebody._base.parallel.partitions import LocalPartitions, Partitions
 from orebody._base.parallel.threads import Job
 from orebody.cluster.common.blocks import Block, add_arrays, cluster_sizes, order_by_size, split
-from orebody.cluster.soft.tile import TILE_ROWS, Answers, Sums, tile_buffer
+from orebody.cluster.soft.tile import TILE_ROWS, Answers, Sums, empty_tile
 
 _NO_WEIGHTS = np.empty(0)
 _NO_SUMS = Sums(np.empty(0), np.empty((0, 0)), np.empty((0, 0, 0)), np.empty(0))
@@ -35,7 +35,7 @@ class Pass(NamedTuple):
         weights = _NO_WEIGHTS if given is None else kernel_array(given)
         parameters = kernel_array(self.centres), kernel_array(self.factors), self.extra
         rows = kernel_array(block.rows)
-        buffer = tile_buffer(len(self.centres), self.factors.shape[2])
+        buffer = empty_tile(len(self.centres), self.factors.shape[2])
         self.kernel(rows, weights, parameters, buffer, (sums, answers), block.signal)
 
 

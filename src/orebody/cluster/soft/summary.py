@@ -28,9 +28,8 @@ class DataSummary(NamedTuple):
             return self.sample[random_rows(Block(self.sample, self.sample_weights), k, rng)]
         origin, seed = self.sample[0], int(rng.integers(2**31))
         scaled = (self.sample - origin) / units
-        fit = kmeans(
-            scaled, k, sample_weight=self.sample_weights, n_jobs=self.n_jobs, random_state=seed
-        )
+        weights = self.sample_weights
+        fit = kmeans(scaled, k, sample_weight=weights, n_jobs=self.n_jobs, random_state=seed)
         return fit.centres * units + origin
 
     def relocate_empty(self, centres: Array, empty: Array, units: Array) -> Array:
@@ -75,12 +74,9 @@ def summarise_data(
     if not (variances < _WIDEST).all():
         raise InputError("X holds values too large to square; divide it by a constant.")
     drawn = sample(blocks, n, max(SAMPLE_ROWS, 50 * k), k, rng)
-    if n == 1 or (k > 1 and variances.max() < 1 / _WIDEST):
-        raise InputError(
-            "X has only 1 sample; it needs more rows."
-            if n == 1
-            else "The rows of X differ too little to square; multiply it by a constant."
-        )
-    return DataSummary(
-        n, weight, variances, drawn.rows.astype(np.float64), drawn.weights, job.threads
-    )
+    if n == 1:
+        raise InputError("X has only 1 sample; it needs more rows.")
+    if k > 1 and variances.max() < 1 / _WIDEST:
+        raise InputError("The rows of X differ too little to square; multiply it by a constant.")
+    rows = drawn.rows.astype(np.float64)
+    return DataSummary(n, weight, variances, rows, drawn.weights, job.threads)

@@ -43,7 +43,7 @@ class Answers(NamedTuple):
     memberships: Array
 
 
-def tile_buffer(k: int, width: int) -> Array:
+def empty_tile(k: int, width: int) -> Array:
     """Room for a `Tile` of `k` clusters and up to `width` columns."""
     buffer = aligned_empty((2 + 2 * (width + k), STRIDE), np.float64)
     buffer[2 + width + k :].fill(0)  # Padding columns are read, and must not be subnormal.

@@ -16,16 +16,17 @@ from orebody._base import simd
 from orebody._base.arrays import Array, aligned_empty
 from orebody._base.compile.jit import inline
 from orebody._base.parallel.partitions import spans
+from orebody._base.parallel.signals import stopped
 from orebody._base.parallel.threads import Job
 from orebody.distance import tiles
 from orebody.distance.metrics import LOOKUP, SQUARES, pair_cost, raw_distance
 from orebody.distance.neighbours.kdtree import (
     COLUMN,
+    FIRST,
     HIGH,
     LANES,
     LEAF,
     LOW,
-    MOST_DEPTH,
     KDTree,
     has_boxes,
     is_leaf,
@@ -47,18 +48,22 @@ _TWO_SUMS = simd.REGISTERS >= 16
 
 
 class Walk(NamedTuple):
-    """One thread's buffers for searching."""
+    """One thread's share of a search, and its buffers."""
 
+    homes: KDTree
+    tree: KDTree
+    span: tuple[int, int]  # Of the home leaves.
     stack: Array  # int64: nodes still to visit.
     limits: Array  # Per home row: the largest screened distance that is still of use.
     spare: Array  # Room for one tile.
+    counts: Array  # int64 per home row, for the kernel's own use.
     signal: Array
 
 
 def walk_leaves(
-    task: Callable[[tuple[int, int], Walk], None], homes: KDTree, tree: KDTree, job: Job
+    kernel: Callable[..., None], homes: KDTree, tree: KDTree, job: Job, *args: Any
 ) -> None:
-    """Run `task(span, walk)` over all the leaves of `homes`, which will search `tree`."""
+    """Run `kernel(walk, *args)` over all the leaves of `homes`, which will search `tree`."""
     n_leaves, width, _ = homes.coordinates.shape
     prunes = has_boxes(tree.points)
     rows_met = min(len(tree.order), LEAF * 2.0 ** min(width, 40) if prunes else math.inf)
@@ -66,7 +71,8 @@ def walk_leaves(
 
     def run(span: tuple[int, int]) -> None:
         limits, spare = aligned_empty((2, LEAF), tree.coordinates.dtype)
-        task(span, Walk(np.empty(MOST_DEPTH, np.int64), limits, spare, job.signal))
+        stack, counts = np.empty((2, LEAF), np.int64)
+        kernel(Walk(homes, tree, span, stack, limits, spare, counts, job.signal), *args)
 
     if n_leaves * leaf_cost < _WORTH_THREADS:
         run((0, n_leaves))
@@ -196,17 +202,8 @@ def _add_column(
     sums: Any, mine: Array, slot: int, theirs: Array, leaf: int, column: int, squares: bool
 ) -> Any:
     value = mine[np.uint64(slot >> 6), np.uint64(column), np.uint64(slot & 63)]
-    p, q, r, s = load_tile(theirs, (leaf * theirs.shape[1] + column) * LEAF)
-    a, b = (
-        tiles.add_difference(sums[0], p - value, squares),
-        tiles.add_difference(sums[1], q - value, squares),
-    )
-    return (
-        a,
-        b,
-        tiles.add_difference(sums[2], r - value, squares),
-        tiles.add_difference(sums[3], s - value, squares),
-    )
+    tile = load_tile(theirs, (leaf * theirs.shape[1] + column) * LEAF)
+    return tiles.add_to_four(sums, value, tile, squares)
 
 
 @inline
@@ -224,12 +221,12 @@ def summed_tile(mine: Array, slot: int, theirs: Array, leaf: int, squares: bool)
 
 
 @inline
-def screen(homes: KDTree, slot: int, tree: KDTree, leaf: int, walk: Walk) -> Any:
+def screen(walk: Walk, slot: int, leaf: int) -> Any:
     """The tile of screened distances from a slot of `homes` to a leaf of `tree`.
 
     If they are all past that row's limit, they may be given as infinite.
     """
-    spare = walk.spare
+    homes, tree, spare = walk.homes, walk.tree, walk.spare
     if tree.frame.byte_scale:
         steps = math.sqrt(walk.limits[slot & 63]) * tree.frame.byte_scale
         if all_beyond(homes.sketches, slot, tree.sketches, leaf, steps):
@@ -238,9 +235,7 @@ def screen(homes: KDTree, slot: int, tree: KDTree, leaf: int, walk: Walk) -> Any
     if not len(tree.packed.ids):
         return summed_tile(homes.coordinates, slot, tree.coordinates, leaf, tree.frame.squares)
     for at in range(0, LEAF, tiles.LANES):
-        if (
-            tree.points.metric.reduction == LOOKUP
-        ):  # Reads from 64 rows in turn, which no CPU sees coming.
+        if tree.points.metric.reduction == LOOKUP:  # No CPU sees reads from 64 rows coming.
             matrix, row = homes.points.rows, homes.points.ids[homes.order[slot]]
             simd.prefetch(matrix, row * matrix.shape[1] + tree.packed.ids[leaf * LEAF + at] + LEAF)
         raw = tiles.general_block(homes.points, homes.order[slot], tree.packed, leaf * LEAF + at)
@@ -255,7 +250,7 @@ def _outside(values: Any, low: float, high: float) -> Any:
 
 
 @inline
-def rows_near_box(homes: KDTree, home: int, tree: KDTree, node: int, limits: Array) -> int:
+def _rows_near_box(homes: KDTree, home: int, tree: KDTree, node: int, limits: Array) -> int:
     """The rows of a home leaf that are within their limits of a node's box."""
     width, squares = homes.coordinates.shape[1], tree.frame.squares
     a = b = c = d = run_of(limits, 0.0)
@@ -280,12 +275,17 @@ def children(homes: KDTree, slot: int, tree: KDTree, node: int) -> tuple[int, in
 
 
 @inline
-def visit_node(
-    homes: KDTree, home: int, tree: KDTree, node: int, rows: int, stack: Array, depth: int
-) -> tuple[int, int]:
-    """Stack the children of a node that `rows` reach; return the depth, and the rows to measure."""
+def visit_node(walk: Walk, home: int, wanted: int, depth: int) -> tuple[int, int, int]:
+    """Take the top node off the stack, for those `wanted` rows of a home leaf that reach its box.
+
+    Return the stack's new depth, and a leaf with the rows to measure against it, if any.
+    """
+    homes, tree, stack, node = walk.homes, walk.tree, walk.stack, walk.stack[depth - 1]
+    if stopped(walk.signal):
+        return 0, 0, 0
+    rows = wanted & _rows_near_box(homes, home, tree, node, walk.limits) if wanted else 0
     if not rows or is_leaf(tree.nodes, node):
-        return depth, rows
+        return depth - 1, tree.nodes[node, FIRST], rows
     slot = home * LEAF + simd.trailing_zeros(rows)
-    stack[depth], stack[depth + 1] = children(homes, slot, tree, node)
-    return depth + 2, 0
+    stack[depth - 1], stack[depth] = children(homes, slot, tree, node)
+    return depth + 1, 0, 0

@@ -8,7 +8,7 @@ import numpy as np
 from orebody._base.arrays import Array
 from orebody._base.compile.integers import wide
 from orebody._base.compile.jit import inline, lean_kernel
-from orebody._base.parallel.signals import advance, stopped
+from orebody._base.parallel.signals import advance
 from orebody._base.parallel.threads import Job
 from orebody.distance.duplicates import first_copies, without_copies
 from orebody.distance.metrics import LOOKUP, Points, subset, true_distance_array
@@ -23,7 +23,6 @@ from orebody.distance.neighbours.leaves import (
     fetch_row,
     least_lane,
     outer_limit,
-    rows_near_box,
     rows_of,
     screen,
     slack_of,
@@ -119,7 +118,7 @@ def _search(
 ) -> tuple[Array, Array]:
     n = len(homes.order)
     found = _Nearest(np.empty(n, np.int64), np.empty(n), reach, by_coordinates, homes is tree)
-    walk_leaves(lambda span, walk: _find_nearest(homes, span, tree, found, walk), homes, tree, job)
+    walk_leaves(_find_nearest, homes, tree, job, found)
     return found.positions, found.raws
 
 
@@ -131,10 +130,10 @@ def weighted_radii(tree: KDTree, weights: Array, wanted: int, job: Job) -> Array
     in_order, radii = weights[tree.order], np.empty(len(weights))
     most_rows = 2 + np.searchsorted(np.cumsum(np.sort(weights[weights > 0]), dtype=float), wanted)
 
-    def search(span: tuple[int, int], walk: Walk) -> None:
+    def search(walk: Walk) -> None:
         shape = LEAF, most_rows + 1
         heaps = _Heaps(np.empty(shape), np.empty(shape, np.int64), *np.empty((2, LEAF), np.int64))
-        _find_radii(tree, span, in_order, wanted, heaps, radii, walk)
+        _find_radii(walk, in_order, wanted, heaps, radii)
 
     walk_leaves(search, tree, tree, job)
     return radii
@@ -150,10 +149,9 @@ def _comes_first(rows: Array, i: int, j: int, by_coordinates: bool) -> bool:
 
 
 @inline
-def _improve(
-    homes: KDTree, slot: int, tree: KDTree, leaf: int, found: _Nearest, slack: float, walk: Walk
-) -> None:
-    tile, mine = screen(homes, slot, tree, leaf, walk), homes.order[slot]
+def _improve(walk: Walk, slot: int, leaf: int, found: _Nearest, slack: float) -> None:
+    homes, tree = walk.homes, walk.tree
+    tile, mine = screen(walk, slot, leaf), homes.order[slot]
     itself = wide(found.others_only and leaf == slot >> 6) << (slot & 63)
     near = at_most(tile, walk.limits[slot & 63]) & ~itself
     while near:
@@ -170,11 +168,9 @@ def _improve(
 
 
 @lean_kernel
-def _find_nearest(
-    homes: KDTree, span: tuple[int, int], tree: KDTree, found: _Nearest, walk: Walk
-) -> None:
-    stack = walk.stack
-    for home in range(span[0], span[1]):
+def _find_nearest(walk: Walk, found: _Nearest) -> None:
+    homes, tree = walk.homes, walk.tree
+    for home in range(*walk.span):
         start, slack = home * LEAF, slack_of(homes, home)
         count = min(LEAF, len(homes.order) - start)
         for slot in range(start, start + count):
@@ -185,16 +181,13 @@ def _find_nearest(
             while not is_leaf(tree.nodes, node):
                 node = children(homes, start + lane, tree, node)[1]
             walk.limits[lane] = outer_limit(tree, found.reach, slack)
-            _improve(homes, start + lane, tree, tree.nodes[node, FIRST], found, slack, walk)
-        stack[0], depth = 0, 1
-        while depth and not stopped(walk.signal):
-            depth -= 1
-            node = stack[depth]
-            rows = rows_near_box(homes, home, tree, node, walk.limits) & rows_of(homes, home)
-            depth, rows = visit_node(homes, home, tree, node, rows, stack, depth)
+            _improve(walk, start + lane, tree.nodes[node, FIRST], found, slack)
+        walk.stack[0], depth = 0, 1
+        while depth:
+            depth, leaf, rows = visit_node(walk, home, rows_of(homes, home), depth)
             while rows:
                 lane, rows = take_lane(rows)
-                _improve(homes, start + lane, tree, tree.nodes[node, FIRST], found, slack, walk)
+                _improve(walk, start + lane, leaf, found, slack)
         advance(walk.signal, count)
 
 
@@ -236,32 +229,20 @@ def _pop(heaps: _Heaps, lane: int) -> None:
 
 
 @lean_kernel
-def _find_radii(
-    tree: KDTree,
-    span: tuple[int, int],
-    weights: Array,
-    wanted: int,
-    heaps: _Heaps,
-    radii: Array,
-    walk: Walk,
-) -> None:
-    stack, limits = walk.stack, walk.limits
-    for home in range(span[0], span[1]):
+def _find_radii(walk: Walk, weights: Array, wanted: int, heaps: _Heaps, radii: Array) -> None:
+    tree, limits = walk.tree, walk.limits
+    for home in range(*walk.span):
         start, slack = home * LEAF, slack_of(tree, home)
         count = min(LEAF, len(tree.order) - start)
         for lane in range(count):
             fetch_row(tree, start + lane)
             limits[lane], heaps.sizes[lane], heaps.totals[lane] = NO_LIMIT, 0, 0
-        stack[0], depth = 0, 1
-        while depth and not stopped(walk.signal):
-            depth -= 1
-            node = stack[depth]
-            leaf = tree.nodes[node, FIRST]
-            rows = rows_near_box(tree, home, tree, node, limits) & rows_of(tree, home)
-            depth, rows = visit_node(tree, home, tree, node, rows, stack, depth)
+        walk.stack[0], depth = 0, 1
+        while depth:
+            depth, leaf, rows = visit_node(walk, home, rows_of(tree, home), depth)
             while rows:
                 lane, rows = take_lane(rows)
-                tile = screen(tree, start + lane, tree, leaf, walk)
+                tile = screen(walk, start + lane, leaf)
                 near = at_most(tile, limits[lane])
                 while near:
                     nearest_lane = least_lane(tile, near)
@@ -269,9 +250,8 @@ def _find_radii(
                     other = leaf * LEAF + nearest_lane
                     if not weights[other]:
                         continue
-                    _push(
-                        heaps, lane, exact_distance(tree, start + lane, tree, other), weights[other]
-                    )
+                    raw = exact_distance(tree, start + lane, tree, other)
+                    _push(heaps, lane, raw, weights[other])
                     while heaps.totals[lane] - heaps.weights[lane, 1] >= wanted:
                         _pop(heaps, lane)
                     if heaps.totals[lane] >= wanted:

@@ -46,11 +46,8 @@ def sketch(coordinates: Array, scale: float) -> Array:
 
 @lean_kernel
 def _fill(coordinates: Array, scale: float, sketches: Array) -> None:
-    (_, width, size), words, zero = (
-        coordinates.shape,
-        sketches.shape[1] - 2,
-        simd.splat(np.int32(0)),
-    )
+    (_, width, size), words = coordinates.shape, sketches.shape[1] - 2
+    zero = simd.splat(np.int32(0))
     for leaf in range(len(sketches)):
         for lane in range(0, size, simd.lanes(zero)):
             squares, sums, to = zero, zero, leaf * (words + 2) * size + lane
@@ -59,9 +56,8 @@ def _fill(coordinates: Array, scale: float, sketches: Array) -> None:
                 for column in range(4 * word, min(4 * word + 4, width)):
                     at = (leaf * width + column) * size + lane
                     values = simd.floor(simd.load_like(coordinates, at, zero) * scale)
-                    steps = simd.convert(
-                        simd.minimum(simd.maximum(values, -_LARGEST), _LARGEST), zero
-                    )
+                    values = simd.minimum(simd.maximum(values, -_LARGEST), _LARGEST)
+                    steps = simd.convert(values, zero)
                     packed |= (steps & 255) << 8 * (column & 3)
                     squares, sums = squares + steps * steps, sums + steps
                 simd.store(sketches, to + word * size, packed)

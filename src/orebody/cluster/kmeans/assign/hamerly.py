@@ -13,7 +13,8 @@ import numpy as np
 from orebody._base.arrays import Array
 from orebody._base.compile.jit import inline, lean_kernel
 from orebody._base.parallel.signals import stopped
-from orebody.cluster.kmeans.assign.screen import BATCH, Batch, Centres, index_mask, move_to, screen
+from orebody.cluster.kmeans.assign import screen
+from orebody.cluster.kmeans.assign.screen import BATCH, Batch, Centres
 from orebody.cluster.kmeans.assign.state import (
     RUN,
     Assignments,
@@ -148,10 +149,10 @@ def _rule_out(
 def _search(
     rows: DenseRows, listed: Array, centres: Centres, known: RowBounds, batch: Batch
 ) -> bool:
-    mask, last, finite = index_mask(centres), len(centres.at) - 1, True
+    mask, last, finite = screen.index_mask(centres), len(centres.at) - 1, True
     for start in range(0, len(listed), BATCH):
         chosen = listed[start : start + BATCH]
-        screen(rows, chosen, centres, batch)
+        screen.screen_batch(rows, chosen, centres, batch)
         for r in range(len(chosen)):
             fetch(rows.values, listed[min(start + BATCH + r, len(listed) - 1)])
             row, pair = chosen[r], (batch.tops[0, r] & mask, min(batch.tops[1, r] & mask, last))
@@ -179,7 +180,7 @@ def assign_by_hamerly(
     Return the weight that moved, or NaN if a row is not finite.
     """
     (points, anchor), (known, centres, batch, lists), moved = places, state, 0.0
-    move_to(points, centres)
+    screen.move_to(points, centres)
     for start in range(0, len(rows.values), RUN):
         if stopped(signal):
             return moved

@@ -213,7 +213,7 @@ def _bound(centres: Centres, batch: Batch, mask: int) -> None:
 
 
 @inline
-def screen(rows: DenseRows, chosen: Array, centres: Centres, batch: Batch) -> None:
+def screen_batch(rows: DenseRows, chosen: Array, centres: Centres, batch: Batch) -> None:
     """Fill `batch.tops` and `batch.bounds` for up to `BATCH` rows; all bounds are 0 if unsure."""
     _gather(rows, chosen, centres, batch)
     if centres.manhattan:

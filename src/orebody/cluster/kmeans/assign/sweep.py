@@ -122,13 +122,11 @@ def _compare(words: Array, tile: int, k: int, work: Work) -> int:
             one, two = _dots(one, x, y[0]), _dots(two, x, y[1])
             if _GROUP == 4:
                 three, four = _dots(three, x, y[2]), _dots(four, x, y[3])
-        least = _keep_two_least(
-            _keep_two_least(least, one, panel[TAG, 0], far), two, panel[TAG, 1], far
-        )
+        least = _keep_two_least(least, one, panel[TAG, 0], far)
+        least = _keep_two_least(least, two, panel[TAG, 1], far)
         if _GROUP == 4 and c + 2 < k:
-            least = _keep_two_least(
-                _keep_two_least(least, three, panel[TAG, 2], far), four, panel[TAG, 3], far
-            )
+            least = _keep_two_least(least, three, panel[TAG, 2], far)
+            least = _keep_two_least(least, four, panel[TAG, 3], far)
         if len(work.scores):
             _keep(work.scores, c, one, two)
             if _GROUP == 4:
@@ -219,11 +217,8 @@ def _label_run(
         changed &= present if len(assignments.sums) else 0
         while changed:
             row, changed = start + simd.trailing_zeros(changed), changed & (changed - 1)
-            work.lists[0, count], work.lists[1, count], count = (
-                row,
-                assignments.labels[row],
-                count + 1,
-            )
+            work.lists[0, count], work.lists[1, count] = row, assignments.labels[row]
+            count += 1
         for at in range(0, TILE, LANES):
             simd.store(assignments.labels, start + at, simd.load(found, _FIRST * TILE + at))
             if len(assignments.seconds):
