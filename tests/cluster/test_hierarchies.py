@@ -68,7 +68,7 @@ def test_ties_hold_across_leaves_and_rebuilds(method, monkeypatch):
 @pytest.mark.parametrize("seed", range(5))
 def test_ties_hold_where_unlike_rows_are_at_distance_zero(seed, monkeypatch):
     x = np.random.default_rng(seed).integers(0, 5, (60, 2)) * 1.0
-    x[::3, 0] = np.nan  # Gower's distance skips gaps.
+    x[::3, 0] = np.nan  # Gower's distance skips missing values.
     distances = ob.pairwise_distances(x, metric="gower").tolist()
     assert_same_tree(tree(x, "complete", metric="gower"), naive_tree(x, distances, "complete"))
 

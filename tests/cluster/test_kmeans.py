@@ -172,11 +172,11 @@ def test_sparse_rows_in_many_blocks_with_repeats_out_of_order(metric):
 def test_bad_sparse_rows_are_named(metric):
     rows = sparse.csr_array(np.eye(60))
     model = ob.KMeans(2, metric=metric).fit(rows)
-    gap, broken = rows.copy(), rows.copy()
-    gap.data[41], broken.indices[5] = np.nan, 60
+    missing, broken = rows.copy(), rows.copy()
+    missing.data[41], broken.indices[5] = np.nan, 60
     for call in (model.predict, model.transform, model.score, model.fit):
         with pytest.raises(ob.InputError, match="NaN at row 41, column 41"):
-            call(gap)
+            call(missing)
         with pytest.raises(ob.InputError, match="not a valid sparse matrix"):
             call(broken)
 

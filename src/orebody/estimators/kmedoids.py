@@ -71,7 +71,8 @@ class KMedoids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, 
         """Choose the medoids among the rows of `X`."""
         if in_parts(X):
             found = medoids_in_parts(partial(self._fit_matrix, X), **self._settings())
-            model, self.inertia_, self.cluster_centers_ = found
+            model, self.inertia_ = found[:2]
+            self.cluster_centers_: Array | None = found[2]
         else:
             rows = self._rows_to_fit(X)
             model = kmedoids(rows, **self.get_params())
