@@ -30,7 +30,7 @@ def awkward_cells():
             "whole": numbers,
             "late_decimal": with_one(numbers, 5432, "1.5"),
             "late_code": with_one(numbers, 3333, "00123"),
-            "late_word": with_one(numbers, 4001, "unknown"),
+            "late_word": with_one(numbers, 4001, "about 2"),
             "day_first": with_one(days, 4567, "13/01/2024"),
             "month_first": with_one(days, 17, "01/13/2024"),
             "comma": with_one([f"{i % 9 + 1},250" for i in range(N)], 2900, "2,5"),
@@ -57,7 +57,7 @@ def test_a_glob_reads_as_the_joined_file_does(tmp_path, engine, small_samples):
     assert table.height == N
     assert_frame_equal(whole(table), expected.columns())
     assert [table.outline.format(n) for n in table.names] == [*map(expected.format, table.names)]
-    assert any("'unknown' (line " in note and "of 2.csv" in note for note in table.notes)
+    assert any("'late_word'" in note and "of 2.csv" in note for note in table.notes)
 
 
 @pytest.mark.parametrize("ending", ["\n", "\r\n"])

@@ -1,3 +1,5 @@
+import warnings
+
 import pytest
 
 import orebody as ob
@@ -18,9 +20,12 @@ def saved(tmp_path):
 @pytest.fixture
 def read(saved):
     """`read(content)` is the file's columns as lists."""
-    return lambda content, **options: ob.read_table(saved(content), **options).to_dict(
-        as_series=False
-    )
+
+    def as_lists(content, **options):
+        with warnings.catch_warnings(action="ignore", category=ob.OrebodyWarning):
+            return ob.read_table(saved(content), **options).to_dict(as_series=False)
+
+    return as_lists
 
 
 @pytest.fixture

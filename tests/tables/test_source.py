@@ -106,7 +106,7 @@ def test_likely_columns_without_telling_names():
 def test_codes_that_a_spreadsheet_rounded_are_noted(saved):
     source = open_table(saved("order,item\n4.00638E+12,tea\n"))
     assert source.text("order").to_list() == ["4.00638E+12"]
-    assert "rounds a long code" in source.notes[0]
+    assert "as a spreadsheet rounds them" in source.notes[0]
 
 
 def test_json_lines(saved):

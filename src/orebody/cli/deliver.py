@@ -19,6 +19,7 @@ from orebody.distributed.data.rows import check_numbered, is_numbered, write_row
 from orebody.report import page, terminal
 from orebody.report.view import View
 from orebody.tables.formats.json_records import json_rows
+from orebody.tables.notes import with_quote
 from orebody.tables.write import check_writable
 
 if TYPE_CHECKING:
@@ -101,7 +102,7 @@ def deliver(
         terminal.print_view(view, terminal.console())
         if view.notes or written:
             messages.print()
-    for note in view.notes:
+    for note in map(with_quote, view.notes):
         messages.print(terminal.plain(f"Note: {in_command_words(note)}", "dim"), soft_wrap=True)
     for line in written:
         messages.print(terminal.plain(line, "green"), soft_wrap=True)

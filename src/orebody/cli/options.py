@@ -75,6 +75,8 @@ class Reading:
     """Whether dates such as 03/04/2024 start with the day or the month."""
     decimal: Literal[".", ","] | None = None
     """The decimal mark."""
+    missing: Annotated[list[str] | None, Parameter(allow_leading_hyphen=True)] = None
+    """Further values that mean no value, such as -1,unknown; '' keeps every value."""
     scheduler: str | None = None
     """Run on Dask: 'local' starts workers on this machine, or give a scheduler's address."""
 
@@ -89,6 +91,7 @@ class Reading:
             types=pairs("--types", self.types) or None,
             dates=self.dates,
             decimal=self.decimal,
+            missing=None if self.missing is None else tuple(names(self.missing) or ()),
         )
 
     def in_parts(self, file: Path) -> bool:

@@ -1,6 +1,5 @@
 """Small operations on a column of cells that reading, matching and writing share."""
 
-import functools
 import math
 import re
 
@@ -14,31 +13,14 @@ _MICROSECONDS_A_DAY, _NANOSECONDS_AN_HOUR = 86_400e6, 3_600e9
 _TICKS_A_DAY = {"day": 1, "ms": 86_400 * 10**3, "us": 86_400 * 10**6, "ns": 86_400 * 10**9}
 FIRST_DAY, LAST_DAY = -719_162, 2_932_896  # Of the years 1 and 9999, counted from 1970.
 _LARGEST = 1e140
-FEW_CELLS = 100
-_SHORT_COLUMN = 1000  # Listing this many cells costs as much as a query.
-NO_ROWS = pl.Series(dtype=pl.get_index_type())
+FEW_CELLS = 100  # A call to Polars costs as much as searching these in Python.
 # Unicode's white space, as Polars takes it. Python would also strip four control characters.
-SPACES = "\t\n\v\f\r \x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000" + "".join(
-    map(chr, range(0x2000, 0x200B))
-)
-
-# What stands for "no value" among numbers and dates, in lower case.
-GAP_WORDS = frozenset(
-    {"", "na", "n/a", "n.a.", "n.a", "nan", "-nan", "nat", "null", "none", "nil", "missing", "<na>"}
-    | {"-", "--", "–", "—", ".", "?", "\\n", "(null)", "(blank)", "0000-00-00"}
-    | {"0000-00-00 00:00:00", "#n/a", "#nv", "#div/0!", "#value!", "#ref!", "#num!", "#name?"}
-    | {"#null!"}
-)
-_IS_GAP = pl.first().str.strip_chars().str.to_lowercase().is_in(sorted(GAP_WORDS)).fill_null(True)
-# Gap words that programs write into every column alike, text columns included.
-GAPS_IN_TEXT = ["NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "<NA>", "#N/A", "\\N", "?"]
+SPACES = "".join(filter(str.isspace, map(chr, [*range(28), *range(32, 0x3001)])))
 
 # A spreadsheet runs a cell that starts like this, unless it is just a signed number.
 FORMULA_START = r"\s*[=+\-@]"
 _NEEDS_GUARD = f"^'*{FORMULA_START}"
 _SIGNED_NUMBER = r"^\s*[+-]\p{Sc}?[.,]?[0-9][0-9.,'\s]*(?:[eE][+-]?[0-9]+)?[%\p{Sc}]?\s*$"
-
-_compiled = functools.cache(re.compile)
 
 
 def off_calendar(values: pl.Series) -> pl.Series | None:
@@ -57,7 +39,7 @@ def off_calendar(values: pl.Series) -> pl.Series | None:
 
 
 def as_text(values: pl.Series) -> pl.Series:
-    """Values as they would be typed: 17850.0 is `17850`, since one gap makes pandas use floats."""
+    """Values as they would be typed: 17850.0 is `17850`, since a null makes pandas use floats."""
     dtype = values.dtype
     if dtype.is_nested() or dtype == pl.Object:
         raise InputError(
@@ -84,7 +66,7 @@ def as_text(values: pl.Series) -> pl.Series:
 
 
 def as_floats(values: pl.Series) -> Array:
-    """Numbers as they are, dates and durations in days, times in hours; a gap is NaN."""
+    """Numbers as they are, dates and durations in days, times in hours; NaN where missing."""
     if values.dtype == pl.Time:
         return as_floats(values.to_physical()) / _NANOSECONDS_AN_HOUR
     if values.dtype == pl.Duration:
@@ -100,8 +82,8 @@ def require_workable_size(floats: Array, name: str) -> None:
     if largest > _LARGEST or 0 < largest < 1 / _LARGEST:
         raise InputError(
             f"The largest value of {name!r} has size {largest:.3g}, and must lie between "
-            f"{1 / _LARGEST:g} and {_LARGEST:g}. Rescale the column, or empty the cells in which "
-            "such a value marks a gap."
+            f"{1 / _LARGEST:g} and {_LARGEST:g}. Rescale the column or, if such a value "
+            "stands for a missing one, name it with missing= (--missing)."
         )
 
 
@@ -112,61 +94,11 @@ def is_blank(cells: pl.Series) -> pl.Series:
     return cells.str.contains(r"^\s*$").fill_null(True)
 
 
-def _starting_below(cells: pl.Series, bound: str) -> list[pl.Series]:
-    """The cells that sort before `bound`, and those that may start with a space beyond ASCII.
-
-    Comparing is several times faster than a pattern, and leaves few cells to search.
-    """
-    found = [cells.filter(cells < bound)]
-    if len(beyond := cells.filter(cells > "\x84")):
-        found += [beyond.filter(beyond < "¡"), beyond.filter(beyond > "\u167f")]
-    return [some for some in found if len(some)]
-
-
-def blank_rows(cells: pl.Series) -> pl.Series:
-    """The rows where `is_blank` holds."""
-    values = without_blanks(cells) if cells.dtype == pl.String else cells
-    return values.is_null().arg_true() if values.has_nulls() else NO_ROWS
-
-
-def is_gap(cells: pl.Series) -> pl.Series:
-    """Whether each cell of text is blank or one of `GAP_WORDS`."""
-    return cells.to_frame().select(_IS_GAP).to_series()
-
-
-def is_gap_word(cell: str | None) -> bool:
-    """`is_gap` for one cell."""
-    return cell is None or cell.strip(SPACES).lower() in GAP_WORDS
-
-
-def first_non_gap(cells: pl.Series) -> int | None:
-    """The first row that is no gap."""
-    first = cells.head(FEW_CELLS).to_list()
-    if others := [cell for cell in dict.fromkeys(first) if not is_gap_word(cell)]:
-        return first.index(others[0])
-    if len(cells) <= FEW_CELLS or cells.is_in([*set(filter(None, first)), ""]).all():
-        return None
-    return first_true(~is_gap(cells))
-
-
 def any_match(cells: pl.Series, pattern: str) -> bool:
-    """Whether any cell has the pattern. A call to Polars costs as much as 100 cells in Python."""
-    if len(cells) <= FEW_CELLS:
-        return any_has(cells.to_list(), pattern)
-    return any_has(cells.head(10).to_list(), pattern) or cells.str.contains(pattern).any()
-
-
-def any_has(cells: list[str | None], pattern: str) -> bool:
-    """`any_match` for a list."""
-    return any(map(_compiled(pattern).search, filter(None, cells)))
-
-
-def words_among(cells: pl.Series, words: list[str]) -> set[str]:
-    """Those of `words` that are in some cell."""
-    if len(cells) > _SHORT_COLUMN:
-        cells = cells.filter(cells.is_in(words))
-    few = cells.unique() if len(cells) > _SHORT_COLUMN else cells
-    return set(words).intersection(few.to_list())
+    """Whether any cell has the pattern."""
+    if any(map(re.compile(pattern).search, filter(None, cells.head(FEW_CELLS).to_list()))):
+        return True
+    return len(cells) > FEW_CELLS and cells.str.contains(pattern).any()
 
 
 def without_nan(values: pl.Series) -> pl.Series:
@@ -182,7 +114,8 @@ def without_nulls(values: pl.Series) -> pl.Series:
 
 def without_blanks(cells: pl.Series) -> pl.Series:
     """Text with null for each cell that is empty or all spaces."""
-    has_blanks = any(is_blank(some).any() for some in _starting_below(cells, "!"))
+    # Comparing is several times faster than a pattern, and leaves few cells to search.
+    has_blanks = is_blank(cells.filter((cells < "!") | (cells > "\x84"))).any()
     return cells.set(is_blank(cells), None) if has_blanks else cells
 
 
@@ -200,11 +133,6 @@ def sampled(cells: pl.Series, size: int) -> list[str | None]:
     return [cells[row] for row in range(0, len(cells), step)]
 
 
-def true_rows(flags: pl.Series) -> pl.Series:
-    """The rows whose flag is set."""
-    return flags.arg_true() if flags.any() else NO_ROWS
-
-
 def first_true(flags: pl.Series) -> int | None:
     """The first row whose flag is set."""
     return flags.arg_true()[0] if flags.any() else None
@@ -213,16 +141,16 @@ def first_true(flags: pl.Series) -> int | None:
 def guarded(cells: pl.Series) -> pl.Series:
     """Text with an apostrophe before whatever a spreadsheet would run as a formula.
 
-    Text that already looks guarded gets one more, so that `unguarded` restores every cell.
+    Text that already looks guarded gets one more, and text that ends in one gets two, so that
+    `unguarded` restores every cell.
     """
-    suspects = (some.filter((some < ".") | (some >= "=")) for some in _starting_below(cells, "A"))
-    if not any(any_match(some, _NEEDS_GUARD) for some in suspects):
-        return cells
     rows = cells.str.contains(_NEEDS_GUARD).arg_true()
     rows = rows.filter(~cells.gather(rows).str.contains(_SIGNED_NUMBER))
-    return cells.clone().scatter(rows, "'" + cells.gather(rows)) if len(rows) else cells
+    safe = "'" + cells.gather(rows).str.replace("(?s)^.*'$", "'${0}")
+    return cells.clone().scatter(rows, safe) if len(rows) else cells
 
 
 def unguarded(cells: pl.Expr) -> pl.Expr:
-    """Text as it was before `guarded`."""
-    return cells.str.replace(f"^'('*{FORMULA_START})", "${1}")
+    """Text as it was before `guarded`. An apostrophe that another one closes is the user's."""
+    start = f"'*{FORMULA_START}"
+    return cells.str.replace(f"(?s)^'({start}(?:.*[^'])?)$|^''({start}.*')$", "${1}${2}")

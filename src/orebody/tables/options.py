@@ -1,7 +1,7 @@
 """What a user may say about a file instead of having it worked out. Imports no Polars."""
 
 import codecs
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -40,18 +40,17 @@ class ReadOptions:
     types: Mapping[str, object] | None = None
     dates: str | None = None
     decimal: str | None = None
+    missing: tuple[str, ...] | None = None
 
     def __post_init__(self) -> None:
         if self.sheet is not None and not isinstance(self.sheet, str):
             whole_number("sheet", self.sheet, least=0)
-        if self.separator is not None:
-            object.__setattr__(self, "separator", _separator(self.separator))
         if self.encoding is not None:
             _check_encoding(self.encoding)
-        if self.header is not None:
-            object.__setattr__(self, "header", _header(self.header))
-        if self.types is not None:
-            object.__setattr__(self, "types", _types(self.types))
+        checks = {"separator": _separator, "header": _header, "types": _types, "missing": _missing}
+        for name, respell in checks.items():
+            if (given := getattr(self, name)) is not None:
+                object.__setattr__(self, name, respell(given))
         if self.dates is not None:
             one_of("dates", self.dates, DATE_ORDERS)
         if self.decimal is not None:
@@ -72,6 +71,11 @@ def _header(given: object) -> bool | int:
         words = {"true": True, "yes": True, "false": False, "no": False, "none": False}
         given = int(given) if given.isdecimal() else words.get(given.lower(), given)
     return given if isinstance(given, bool) else whole_number("header", given, least=0)
+
+
+def _missing(given: object) -> tuple[str, ...]:
+    values = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    return tuple(str(value).strip() for value in values)
 
 
 def _check_encoding(name: str) -> None:

@@ -1,16 +1,19 @@
 """`read_table`: a file as a typed Polars frame."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import polars as pl
 
+from orebody._base.errors import warn
 from orebody._base.files import PathLike
+from orebody.tables.notes import with_quote
 from orebody.tables.options import ReadOptions
 from orebody.tables.source import open_table
 
 
 def read_table(
-    path: PathLike,
+    source: PathLike,
     *,
     sheet: str | int | None = None,
     separator: str | None = None,
@@ -19,16 +22,18 @@ def read_table(
     types: Mapping[str, object] | None = None,
     dates: str | None = None,
     decimal: str | None = None,
+    missing: Any = None,
 ) -> pl.DataFrame:
-    """Read CSV or TSV (also gzipped), xlsx, Parquet or JSON Lines into a Polars frame.
+    """Read a table, such as a CSV file, a workbook or a Parquet file, into a Polars frame.
 
     A column gets a type only if every cell fits it, so codes such as `00123` and `85123A` stay
-    text. Each option left out is worked out from the file.
+    text. Each option left out is worked out from the file. Each note on skipped or altered data is
+    raised as an `OrebodyWarning`.
 
     Parameters
     ----------
-    path
-        The file to read.
+    source
+        A file, a folder of Parquet files, or "-" for standard input.
     sheet
         A worksheet's name, or its position counted from 0.
     separator
@@ -43,6 +48,8 @@ def read_table(
         "dmy" or "mdy", for dates such as 03/04/2024; "ymd" for 24-04-03.
     decimal
         The decimal mark, "." or ",".
+    missing
+        Further values that mean "no value". `[]` keeps every value, even `NA` and -999.
 
     Raises
     ------
@@ -51,12 +58,8 @@ def read_table(
     LimitError
         If the file, unpacked, or one of its lines is past the size limit.
     """
-    options = ReadOptions(sheet, separator, encoding, header, types, dates, decimal)
-    source = open_table(path, options)
-    if not source.stored:
-        return source.columns()
-    # Stored types are kept. JSON has none for dates, and the two options ask for text to be read.
-    stored, named = source.original(), [source.resolve(name) for name in options.types or {}]
-    if source.origin == "json" or dates or decimal:
-        named += [name for name, dtype in stored.schema.items() if dtype == pl.String]
-    return stored.with_columns(source.columns(named)) if named else stored
+    options = ReadOptions(sheet, separator, encoding, header, types, dates, decimal, missing)
+    table = open_table(source, options)
+    frame = table.typed()
+    warn(map(with_quote, table.notes))
+    return frame

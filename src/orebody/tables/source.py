@@ -15,10 +15,11 @@ from orebody._base.files import file_name, input_files
 from orebody._base.parallel.scale_out import refuse_parts
 from orebody._base.parallel.threads import Job
 from orebody._base.text import listed, suggestion
-from orebody.tables.cells import as_text, off_calendar, sampled, without_blanks, without_nulls
+from orebody.tables.cells import as_text, sampled, without_blanks
 from orebody.tables.files import read_file
 from orebody.tables.formats.frames import from_frame
 from orebody.tables.layout.body import Grid, unreserved, unused_name
+from orebody.tables.notes import Note
 from orebody.tables.options import ReadOptions, WriteOptions
 from orebody.tables.types.column_format import ColumnFormat, Context, Typed
 from orebody.tables.types.inference import (
@@ -28,6 +29,7 @@ from orebody.tables.types.inference import (
     decide_format,
     find_conventions,
 )
+from orebody.tables.types.missing import WAY_OUT, without_markers, without_values
 
 SavedFormat = ColumnFormat | Mapping[str, Any]
 
@@ -54,7 +56,7 @@ class Source:
         self._grid, self._notes = grid, list(grid.notes)
         self._cells = {column.name: column for column in grid.cells}
         conventions = functools.cache(functools.partial(find_conventions, grid.cells))
-        self._context = Context(options, grid.separator, grid.place, conventions)
+        self._context = Context(options, grid.separator, grid.place, conventions, bool(name))
         self._typed: dict[tuple[str, ColumnFormat | None], Typed] = {}
         self._types = {self.resolve(c): str(kind) for c, kind in (options.types or {}).items()}
 
@@ -113,28 +115,23 @@ class Source:
         name = self.resolve(name)
         if isinstance(format, Mapping):
             format = ColumnFormat.from_json(format)
-        if (typed := self._typed.get((name, format))) is None:
-            typed = self._in_format(format, self._cells[name])
-            if (far := off_calendar(typed.values)) is not None:
-                note = f"Dates of {name!r} outside the years 1 to 9999 were taken as gaps."
-                typed = Typed(typed.values.set(far, None), typed.format, (*typed.notes, note))
-            typed = Typed(typed.values.alias(name), typed.format, typed.notes)
-            self._typed[name, format] = typed
-        return typed
-
-    def _in_format(self, format: ColumnFormat | None, cells: pl.Series) -> Typed:
-        if format is not None:
-            return apply_format(cells, format, self._context)
-        if cells.name in self._types:
-            return convert(cells, self._types[cells.name], self._context)
-        return decide_format(cells, self._context, self.stored)
+        if (name, format) not in self._typed:
+            cells = self._cells[name]
+            if format is not None:
+                typed = apply_format(cells, format, self._context)
+            elif name in self._types:
+                typed = convert(cells, self._types[name], self._context)
+            else:
+                typed = decide_format(cells, self._context, self.stored)
+            self._typed[name, format] = typed._replace(values=typed.values.alias(name))
+        return self._typed[name, format]
 
     def cells(self, name: str) -> pl.Series:
         """One column of `original`."""
         return self._cells[self.resolve(name)]
 
     def column(self, name: str, format: SavedFormat | None = None) -> pl.Series:
-        """A column's values, with null for gaps; `format` reads it as another table's was read."""
+        """A column's values, null where missing; `format` reads it as another table's was read."""
         return self._read(name, format).values
 
     def columns(
@@ -151,23 +148,39 @@ class Source:
             typed = job.map(lambda name: self.column(name, formats.get(name)), wanted, cost)
         return pl.DataFrame(list({column.name: column for column in typed}.values()))
 
+    def typed(self) -> pl.DataFrame:
+        """Every column's values. Stored types are kept, unless an option has text read."""
+        if not self.stored:
+            return self.columns()
+        options, columns = self._context.options, []
+        reads_text = self.origin == "json" or options.dates or options.decimal  # JSON has no dates.
+        for name, cells in self._cells.items():
+            if name in self._types or (reads_text and cells.dtype == pl.String):
+                cells = self.column(name)
+            elif cells.dtype.is_numeric() or cells.dtype.is_temporal():
+                cells = without_values(cells, self.format(name).missing or ())
+            columns.append(without_values(cells, options.missing or ()))
+        return pl.DataFrame(columns)
+
     def format(self, name: str) -> ColumnFormat:
         """How `column(name)` was read."""
         return self._read(name).format
 
     def text(self, name: str) -> pl.Series:
-        """A column's cells as they were typed, with null for blanks: for ids and items."""
-        return self._as_typed(self.cells(name))
-
-    def _as_typed(self, cells: pl.Series) -> pl.Series:
-        cells = without_blanks(as_text(cells))
+        """Ids or items as they were typed, with null for blanks and for a file's `NULL` or `?`."""
+        cells = without_blanks(as_text(self.cells(name)))
         few = (cell for cell in sampled(cells, 200) if cell and "E+" in cell)
         if rounded := next(filter(_ROUNDED_ID.fullmatch, few), None):
-            self._notes.append(
-                f"Column {cells.name!r} holds {rounded!r}, as a spreadsheet rounds a long code. "
+            note = Note(
+                f"Column {cells.name!r} holds long codes as a spreadsheet rounds them. "
                 "If so, different codes now look alike: export the column again as text."
             )
-        return cells
+            self._notes.append(note.quoting([rounded]))
+        kept = without_markers(cells, self._context.options.missing) if self.name else cells
+        if kept is not cells:
+            spelt = listed(map(repr, cells.filter(kept.is_null()).drop_nulls().unique().sort()))
+            self._notes.append(f"In {cells.name!r}, {spelt} was read as missing. {WAY_OUT}")
+        return kept
 
     def as_numbers(self, name: str) -> pl.Series:
         """A column that must hold numbers, as Float64; an error names the first other cell."""
@@ -183,10 +196,13 @@ class Source:
         cells = self._cells[name]
         if name in self._types or cells.dtype.is_numeric() or cells.dtype.is_temporal():
             return None
-        few = sampled(without_nulls(self._as_typed(cells)), 24)
+        few = sampled(without_blanks(as_text(cells)).drop_nulls(), 24)
         kinds = count_kinds(few)
         if kinds["number"] > kinds["date"]:
-            return ColumnFormat("integer")
+            is_dated = not self.stored and self.column(name).dtype.is_temporal()
+            return self.format(name) if is_dated else ColumnFormat("integer")
+        if any(re.match(r"\s*(\d+ days?|\d{3}:|[3-9]\d:|2[4-9]:)", cell or "") for cell in few):
+            return ColumnFormat("other")
         is_clock = any(map(_CLOCK.match, filter(None, few)))
         return ColumnFormat("time" if is_clock else "date")
 

@@ -18,9 +18,10 @@ from orebody.patterns.parts.lists import Lists, one_part
 from orebody.patterns.parts.shuffle import with_one_type
 from orebody.patterns.rows import label_column
 from orebody.patterns.vocabulary import Item
-from orebody.tables.cells import as_text, is_gap
+from orebody.tables.cells import as_text
 from orebody.tables.layout.body import distinct_names
 from orebody.tables.source import Source
+from orebody.tables.types.missing import are_markers
 
 PRESENT = ["1", "1.0", "true", "t", "yes", "y", "x", "✓"]
 ABSENT = ["0", "0.0", "false", "f", "no", "n"]
@@ -163,4 +164,4 @@ def _present_rows(source: Source, name: str) -> Array:
 def flag_words(cells: pl.Series) -> pl.Series:
     """The cells as they are looked up in `PRESENT` and `ABSENT`; null for a missing value."""
     text = as_text(cells)
-    return text.set(is_gap(text), None).str.strip_chars().str.to_lowercase()
+    return text.set(are_markers(text), None).str.strip_chars().str.to_lowercase()

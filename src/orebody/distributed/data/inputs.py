@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from orebody._base.arrays import Array, Seed
+from orebody._base.errors import warn
 from orebody._base.files import expanded, is_glob, is_standard_input
 from orebody._base.parallel.partitions import LocalPartitions, Partitions
 from orebody._base.parallel.scale_out import InParts, is_dask, most_whole_bytes
@@ -20,6 +21,7 @@ from orebody.distributed.data.table import open_parts
 from orebody.tables.cells import as_text
 from orebody.tables.encoding.categories import Categories, match_text
 from orebody.tables.files import unpacked_size
+from orebody.tables.notes import with_quote
 from orebody.tables.options import ReadOptions
 from orebody.tables.source import Source, open_table
 
@@ -124,4 +126,7 @@ def map_rows(data: Any, answer: Callable[[Source], pl.DataFrame], n_jobs: int | 
     """
     if in_parts(data):
         return score_rows(data, answer, n_jobs)
-    return answer(open_input(data).outline)
+    source = open_input(data).outline
+    answers = answer(source)
+    warn(map(with_quote, source.notes if isinstance(data, str | os.PathLike) else ()))
+    return answers

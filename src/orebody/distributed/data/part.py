@@ -55,7 +55,7 @@ class Part(Source):
             cells = pl.DataFrame([grid.cells[n].cast(dtype) for n, dtype in table.schema.items()])
         super().__init__(grid._replace(cells=cells), table.name, table.options)
         self._table = table
-        self._context = replace(self._context, conventions=Conventions)
+        self._context = replace(self._context, conventions=Conventions, finds_sentinels=False)
 
     def _read(self, name: str, format: SavedFormat | None = None) -> Typed:
         name = self.resolve(name)
@@ -71,6 +71,8 @@ class Part(Source):
             if format.decimal is None or own.decimal in self._table.conventions.decimals:
                 format = replace(format, decimal=own.decimal, separator=own.separator)
             format = replace(format, dates=own.dates or format.dates)
+            if own.missing and format.missing != () and "text" not in (own.type, format.type):
+                format = replace(format, missing=(*(format.missing or ()), *own.missing))
         if format.decimal and format.separator != self._context.separator and format == own:
             format = replace(format, separator=self._context.separator)
         typed = super()._read(name, format)

@@ -11,9 +11,10 @@ import polars as pl
 
 from orebody._base.arrays import Array
 from orebody._base.errors import InputError
-from orebody.tables.cells import GAPS_IN_TEXT, first_true, is_gap
+from orebody.tables.cells import first_true
 from orebody.tables.types.column_format import ColumnFormat, Context
 from orebody.tables.types.inference import decide_format
+from orebody.tables.types.missing import TEXT_MARKERS, could_be_sentinel, first_non_marker
 
 FIRST_ROWS = 8
 _MOST_DECIDING_ROWS = 8
@@ -28,6 +29,7 @@ def schema_rows(cells: pl.DataFrame, context: Context, stored: bool, n_sampled: 
     sample = np.union1d(drawn, np.arange(FIRST_ROWS))
     rows = sample.tolist()
     for column in cells:
+        rows += _extremes(column, context, stored)
         if column.dtype == pl.String:
             rows += _deciding_rows(column, sample, context, stored) + _missing_markers(column)
         else:
@@ -36,12 +38,29 @@ def schema_rows(cells: pl.DataFrame, context: Context, stored: bool, n_sampled: 
     return np.unique(rows)
 
 
+def _extremes(cells: pl.Series, context: Context, stored: bool) -> list[int]:
+    """Two rows of each end of a column's range and of the next, which show any sentinel."""
+    try:
+        values = decide_format(cells, context, stored).values
+    except InputError:
+        return []
+    rows: list[int] = []
+    for _ in range(3 if values.dtype.is_numeric() or values.dtype in (pl.Date, pl.Datetime) else 0):
+        ticks = values.to_physical()
+        ends = [ticks == end for end in (ticks.min(), ticks.max()) if end is not None]
+        rows += [row for at_end in ends for row in at_end.arg_true().head(2)]
+        if not ends or not any(map(could_be_sentinel, (values.min(), values.max()))):
+            break
+        values = values.set((ends[0] | ends[1]).fill_null(False), None)
+    return rows
+
+
 def _outcome(cells: pl.Series, context: Context, stored: bool) -> ColumnFormat | str:
     try:
         format = decide_format(cells, context, stored).format
     except InputError as error:
         return str(error)[:12]  # Enough to tell an ambiguity from a contradiction.
-    if format.type == "text" and is_gap(cells.head(100)).all() and is_gap(cells).all():
+    if format.type == "text" and first_non_marker(cells) is None:
         return "empty"
     return format
 
@@ -68,5 +87,5 @@ def _deciding_rows(cells: pl.Series, sample: Array, context: Context, stored: bo
 
 def _missing_markers(cells: pl.Series) -> list[int]:
     """The first row of each word such as `NA`, which one column can show to mean missing in all."""
-    rows = cells.is_in(GAPS_IN_TEXT).arg_true()
+    rows = cells.is_in(TEXT_MARKERS).arg_true()
     return rows.gather(cells.gather(rows).arg_unique()).to_list()

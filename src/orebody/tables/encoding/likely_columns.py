@@ -73,7 +73,7 @@ def _has_word(name: str, word: str) -> bool:
 
 
 def _is(cells: pl.Series, kind: str) -> bool:
-    return {cell_kind(cell) for cell in cells.head(20)} - {"gap"} == {kind}
+    return {cell_kind(cell) for cell in cells.head(20)} - {"missing"} == {kind}
 
 
 def _best(columns: dict[str, pl.Series], score: Callable[[pl.Series], int]) -> str | None:

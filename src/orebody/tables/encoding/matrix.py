@@ -4,7 +4,8 @@ import os
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from orebody._base.errors import InputError
+from orebody._base.errors import InputError, warn
+from orebody.tables.encoding.column_names import names_index
 
 Rows = TypeVar("Rows")
 
@@ -15,6 +16,9 @@ def numeric_rows(X: Any, convert: Callable[[Any], Rows]) -> Rows:
         from orebody.tables.read import read_table
 
         X = read_table(X)
+        if X.width > 1 and (index := [n for n in X.columns if names_index(n, X.columns)]):
+            warn([f"Left out {index[0]!r}, which only names the rows."])
+            X = X.drop(index)
     try:
         return convert(X)
     except InputError as error:

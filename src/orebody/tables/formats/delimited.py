@@ -4,7 +4,7 @@ import codecs
 import itertools
 import re
 from collections import Counter
-from collections.abc import Callable
+from functools import cache, partial
 from typing import NamedTuple
 
 import polars as pl
@@ -15,9 +15,11 @@ from orebody._base.text import counted, shortened
 from orebody.tables.cells import FORMULA_START, unguarded
 from orebody.tables.formats.quoting import QUOTED, end_of_match, with_regular_quotes
 from orebody.tables.formats.text_file import as_utf8, unfenced
-from orebody.tables.layout.body import Grid, trimmed
-from orebody.tables.layout.header import HEAD_ROWS, MOST_COLUMNS, Layout, find_layout
+from orebody.tables.layout.body import Grid, find_body
+from orebody.tables.layout.header import HEAD_ROWS, MOST_COLUMNS, RULE, Layout, find_layout
 from orebody.tables.options import ReadOptions
+from orebody.tables.types.column_format import Context
+from orebody.tables.types.inference import find_conventions
 
 SEPARATORS = "\t;|,"  # In a tie the comma loses, since it also occurs in numbers and prose.
 HEAD_BYTES = 200_000
@@ -25,12 +27,14 @@ _SEPARATOR_LINE = re.compile(rb'"?sep=([^\r\n"])"?[,;]*\r?\n', re.I)
 # The quote comes before the look behind it, so that the search skips from quote to quote.
 _QUOTED_FIELD = re.compile(rb'"(?<![^\n\t;|, ]")' + QUOTED[1:])
 _RECORD = re.compile(rb'(?:[^"\n]++|"[^"]*+"?)*+')
-_GUARD = re.compile(f"'{FORMULA_START}".encode())
+# Guarded cells are always written in quotes.
+_GUARD = re.compile(rf""""(?:''+{FORMULA_START}|'{FORMULA_START}(?![^"]*'"[^"]))""".encode())
+_VALUE = re.compile(r"[-+]?\d*\.?\d+([eE][-+]?\d+)?|q|NA")  # `q` stands for a quoted field.
 _CELL_BYTES = 16
 
 
 class Dialect(NamedTuple):
-    """How fields are set apart. `padded` says that a space follows every separator."""
+    """How fields are set apart. `padded` says that spaces line the fields up."""
 
     separator: str
     padded: bool = False
@@ -53,23 +57,67 @@ def find_head(data: bytes, name: str, options: ReadOptions) -> tuple[bytes, Head
     data = regularised(data, dialect.separator)
     rows, starts = _first_rows(data, dialect.separator, options, name)
     layout = find_layout(rows, options.header, name)
-    if any(name.startswith("'") for name in layout.names):
+    start = starts[layout.start]
+    first_line = 1 + data.count(b"\n", 0, starts[layout.body])
+    if _GUARD.search(data, start, starts[layout.body]):
         names = pl.select(unguarded(pl.lit(pl.Series(layout.names)))).to_series()
         layout = layout._replace(names=names.to_list())
-    first_line = 1 + data.count(b"\n", 0, starts[layout.body])
-    return data, Head(dialect, layout, starts[layout.start], first_line)
+    if dialect.separator != "," and _have_row_names(rows[layout.body :], len(layout.names)):
+        note = "The header is one name short, so the first column was taken for row names."
+        layout = layout._replace(names=["", *layout.names], notes=(*layout.notes, note))
+        data = data[:start] + dialect.separator.encode() + data[start:]
+    return data, Head(dialect, layout, start, first_line)
+
+
+def _have_row_names(rows: list[list[str]], n_names: int) -> bool:
+    """Whether each row has one more field than there are names, and its own first, as R writes."""
+    rows = [row for row in rows if "".join(row).strip()]
+    is_longer = all(len(row) == n_names + 1 for row in rows) and any(r[-1].strip() for r in rows)
+    return is_longer and len({row[0] for row in rows}) == len(rows) > 1
 
 
 def read_delimited(data: bytes, name: str, options: ReadOptions) -> Grid:
     """Every cell of the table in `data` as text, under its column's name."""
-    data, decoding_notes = as_utf8(data, name, options.encoding)
+    data, notes = as_utf8(data, name, options.encoding)
     data = unfenced(data, first_line=b"\n")  # So that lines keep their numbers.
-    data, (dialect, layout, start, first_line) = find_head(data, name, options)
-    cells = split_cells(data, start, len(layout.names), dialect, name)
-    grid = trimmed(cells.slice(layout.body - layout.start), layout, "delimited", first_line)
-    last = grid.cells.to_series(-1) if grid.cells.width else pl.Series()
-    notes = grid.notes + _short_line_notes(data, start, last, cells.width, dialect.separator)
-    return grid._replace(separator=dialect.separator, notes=(*decoding_notes, *notes))
+    data, head = find_head(data, name, options)
+    grid = read_rows(data, head, name, options)
+    return grid._replace(notes=(*notes, *grid.notes, *_short_line_notes(data, head, grid.cells)))
+
+
+def read_rows(
+    data: bytes, head: Head, name: str, options: ReadOptions, ends: tuple[bool, bool] = (True, True)
+) -> Grid:
+    """The rows of regular text. `ends` says whether it holds the table's start, and its end.
+
+    A short line is filled with nulls. A long one is an error, unless its extra fields are empty
+    or it is a closing remark.
+    """
+    (separator, _), layout, start, first_line = head
+    width, long_line = len(layout.names), len(data)
+    if len(data) * width > 1e9:  # Short lines under a wide header take far more than their bytes.
+        n_lines = data.count(b"\n", -(1 << 24)) * max(1, len(data) / (1 << 24))
+        require_memory(_CELL_BYTES * width * n_lines, f"Reading {name}", "Split the file.")
+    try:
+        cells = _split(data, head, cut_long_lines=False)
+    except pl.exceptions.PolarsError:
+        cells = _split(data, head, cut_long_lines=True)
+        long_line = _first_other_line(data, head, rb'{0,%d}+(?:[ \r%b]|"")*+')
+    cells = cells.slice(layout.body - layout.start)
+    context = Context(options, separator, conventions=cache(partial(find_conventions, cells)))
+    grid = find_body(cells, layout, "delimited", first_line, context, ends)
+    if long_line < len(data):
+        above = cells.head(max(0, cells.height - len(data[long_line:].splitlines())))
+        if find_body(above, layout, "delimited", 1, context).cells.height < grid.cells.height:
+            text = data[long_line : long_line + 400].partition(b"\n")[0].decode(errors="ignore")
+            line = first_line - layout.body + layout.start + data.count(b"\n", start, long_line)
+            raise InputError(
+                f"Line {line:,} of {name} has more than the {counted(width, 'field')} of the first "
+                f"row: {shortened(text, 70)!r}. Put quotes around a value that holds {separator!r},"
+                " give row names a heading, or name the separator or the header row (--separator,"
+                " --header)."
+            )
+    return grid
 
 
 def without_separator_line(data: bytes) -> tuple[bytes, str | None]:
@@ -83,7 +131,8 @@ def first_lines(data: bytes) -> list[str]:
     end = data.find(b"\n", HEAD_BYTES)
     end = data.find(b"\n", end + 1) if end >= 0 else end
     head = _QUOTED_FIELD.sub(b"q", data[: end if end >= 0 else None]).decode().lstrip("\r\n")
-    return [line.rstrip("\r") for line in head.split("\n", HEAD_ROWS)[:HEAD_ROWS] if line.strip()]
+    lines = [line.rstrip("\r") for line in head.split("\n", HEAD_ROWS)[:HEAD_ROWS] if line.strip()]
+    return [line for line in lines if not re.fullmatch(RULE, line)] or lines
 
 
 def find_dialect(data: bytes, separator: str | None = None) -> Dialect:
@@ -94,7 +143,8 @@ def find_dialect(data: bytes, separator: str | None = None) -> Dialect:
     padded = len(split) > 1 and not any(
         re.search(f"{re.escape(separator)}[^ ]", line) for line in split
     )
-    return Dialect(separator, padded and separator != " ")
+    is_ruled = separator == "|" and any(re.search(r"\| | \|", line) for line in split[:2])
+    return Dialect(separator, is_ruled or (padded and separator != " "))
 
 
 def _likeliest_separator(lines: list[str]) -> str:
@@ -110,11 +160,12 @@ def _likeliest_separator(lines: list[str]) -> str:
         return ";" if is_one_column else ","  # Of numbers with decimal commas.
     if agreeing(best):
         return best
-    widths = {len(line.split()) for line in lines}
-    is_matrix = body and all(re.fullmatch(r"[-+.\deE\s]+", line) for line in body)
+    fields = [line.split() for line in body]
+    widths = {*map(len, fields)}
+    n_values = min((sum(map(bool, map(_VALUE.fullmatch, row))) for row in fields), default=0)
     is_grouped = all(re.fullmatch(r"-?\d{1,3}( \d{3})*(\.\d+)?", line.strip()) for line in body)
-    is_dated = any(re.match(r"\d+[-.]\d+[-.]\d", line) for line in body)
-    return " " if is_matrix and len(widths) == 1 and not (is_grouped or is_dated) else ","
+    is_even = len(widths) == 1 and widths.pop() - len(lines[0].split()) in (0, 1)
+    return " " if is_even and n_values > 1 and " " in lines[0] and not is_grouped else ","
 
 
 def regularised(data: bytes, separator: str) -> bytes:
@@ -158,94 +209,48 @@ def _fields(record: str, separator: str) -> list[str]:
     ]
 
 
-def split_cells(data: bytes, start: int, width: int, dialect: Dialect, name: str) -> pl.DataFrame:
-    """Regular text from `start`, where a row of `width` fields begins, as columns of text.
-
-    A short line is filled with gaps. A long one is an error, unless its extra fields are empty.
-    """
-    require_room(len(data), width, lambda: _line_count(data), name)
-
-    def split(cut_long_lines: bool) -> pl.DataFrame:
-        return pl.read_csv(
-            # Polars takes text that starts with `x^` for a zlib stream.
-            codecs.BOM_UTF8 + data if data[:2] in (b"x^", b"x\x01") else data,
-            has_header=False,
-            separator=dialect.separator,
-            skip_lines=data.count(b"\n", 0, start),
-            schema={str(column): pl.String for column in range(width)},
-            missing_columns="insert",
-            truncate_ragged_lines=cut_long_lines,
-            raise_if_empty=False,
-        )
-
-    try:
-        cells = split(cut_long_lines=False)
-    except pl.exceptions.PolarsError:
-        _refuse_long_line(data, start, width, dialect.separator, name)
-        cells = split(cut_long_lines=True)
-    if dialect.padded:
-        cells = cells.with_columns(pl.exclude("0").str.strip_prefix(" ").replace("", None))
-    return cells.select(unguarded(pl.all())) if b"'" in data and _GUARD.search(data) else cells
+def _split(data: bytes, head: Head, cut_long_lines: bool) -> pl.DataFrame:
+    cells = pl.read_csv(
+        # Polars takes text that starts with `x^` for a zlib stream.
+        codecs.BOM_UTF8 + data if data[:2] in (b"x^", b"x\x01") else data,
+        has_header=False,
+        separator=head.dialect.separator,
+        skip_lines=data.count(b"\n", 0, head.start),
+        schema={str(column): pl.String for column in range(len(head.layout.names))},
+        missing_columns="insert",
+        truncate_ragged_lines=cut_long_lines,
+        raise_if_empty=False,
+    )
+    if head.dialect.padded:
+        cells = cells.select(pl.all().str.strip_chars(" ").replace("", None))
+    if data.find(b'"=""', 0, HEAD_BYTES) >= 0:  # `="007"` makes a spreadsheet keep the zeros.
+        cells = cells.select(pl.all().str.replace(r'^="([^"]*)"$', "${1}").replace("", None))
+    is_guarded = b"'" in data and _GUARD.search(data)
+    return cells.select(unguarded(pl.all())) if is_guarded else cells
 
 
-def require_room(n_bytes: int, width: int, height: Callable[[], int], name: str) -> None:
-    """Refuse a text whose cells would not fit in memory, as short lines under a wide header can."""
-    if n_bytes * width > 1e9:
-        needed = _CELL_BYTES * width * height()
-        require_memory(needed, f"Reading {name}", "Split the file, or drop some columns.")
-
-
-def _line_count(data: bytes) -> int:
-    """About how many lines there are, from 64 evenly spread stretches of a large text."""
-    if len(data) < 1 << 24:
-        return data.count(b"\n")
-    step, stretch = len(data) // 64, 1 << 16
-    seen = sum(data.count(b"\n", i * step, i * step + stretch) for i in range(64))
-    return seen * step // stretch
-
-
-def _refuse_long_line(data: bytes, start: int, width: int, separator: str, name: str) -> None:
-    s = re.escape(separator.encode())
-    field = _field(s)
-    row = rb'%b(?:%b%b){0,%d}+(?:[ \r%b]|"")*+(?:\n|\Z)' % (field, s, field, width - 1, s)
-    if (end := _end_of_run(row, data, start)) < len(data):
-        line = 1 + data.count(b"\n", 0, end)
-        text = data[end : end + 400].partition(b"\n")[0].decode(errors="ignore")
-        raise InputError(
-            f"Line {line:,} of {name} has more than the {counted(width, 'field')} of the first "
-            f"row: {shortened(text, 70)!r}. Put quotes around a value that holds {separator!r}, "
-            "or name the separator or the header row (--separator, --header)."
-        )
-
-
-def _short_line_notes(
-    data: bytes, start: int, last: pl.Series, width: int, separator: str
-) -> tuple[str, ...]:
+def _short_line_notes(data: bytes, head: Head, cells: pl.DataFrame) -> list[str]:
     """A note on the first line that lacks fields, unless so many do that it is the file's style.
 
-    Such a line leaves a gap in the `last` column, so most files need no search.
+    Such a line leaves a null in the last column, so most files need no search.
     """
-    gaps, mark = last.null_count(), separator.encode()
-    if width < 2 or not 0 < gaps <= 1 + len(last) // 1000:
-        return ()
-    if data.count(mark + (b"\r\n" if data.endswith(b"\r\n") else b"\n"), start) >= gaps:
-        return ()
-    s = re.escape(mark)
-    field = _field(s)
-    row = rb"(?:%b(?:%b%b){%d,}+|[ \r%b]*+)(?:\n|\Z)" % (field, s, field, width - 1, s)
-    if (end := _end_of_run(row, data, start)) == len(data):
-        return ()
+    if cells.width < 2 or not 0 < (nulls := cells[:, -1].null_count()) <= 1 + len(cells) // 1000:
+        return []
+    ending = head.dialect.separator + ("\r\n" if data.endswith(b"\r\n") else "\n")
+    if data.count(ending.encode(), head.start) >= nulls:
+        return []
+    if (end := _first_other_line(data, head, rb"{%d,}+|[ \r%b]*+")) == len(data):
+        return []
     line = data.count(b"\n", 0, end) + 1
-    return (
-        f"Line {line:,} has fewer than {width} fields, so its last cells are gaps. "
-        "Check that it was not cut short or broken in two.",
-    )
+    return [
+        f"Line {line:,} has fewer than {len(head.layout.names)} fields, so its last cells are "
+        "missing. Check that it was not cut short or broken in two."
+    ]
 
 
-def _field(escaped_separator: bytes) -> bytes:
-    return rb"(?>%b\r?|[^\n%b]*+)" % (QUOTED, escaped_separator)
-
-
-def _end_of_run(row: bytes, data: bytes, start: int) -> int:
-    """Where the rows from `start` stop matching the pattern `row`."""
-    return end_of_match(re.compile(rb"(?:%b)*+" % row), data, start)
+def _first_other_line(data: bytes, head: Head, further_fields: bytes) -> int:
+    """Where lines stop matching. The pattern takes a full line's separators, and the separator."""
+    s = re.escape(head.dialect.separator.encode())
+    field = rb"(?>%b\r?|[^\n%b]*+)" % (QUOTED, s)
+    line = rb"%b(?:%b%b)" % (field, s, field) + further_fields % (len(head.layout.names) - 1, s)
+    return end_of_match(re.compile(rb"(?:(?:%b)(?:\n|\Z))*+" % line), data, head.start)

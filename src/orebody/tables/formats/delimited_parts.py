@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from orebody._base.errors import InputError
-from orebody.tables.formats.delimited import Head, find_head, regularised, split_cells
+from orebody.tables.formats.delimited import Head, find_head, read_rows, regularised
 from orebody.tables.formats.quoting import QUOTED, are_regular, end_of_match
 from orebody.tables.formats.text_file import MOST_LINE_BYTES, as_utf8
-from orebody.tables.layout.body import Grid, distinct_names, trimmed
+from orebody.tables.layout.body import Grid, distinct_names
 from orebody.tables.options import ReadOptions
 
 _HEAD_BYTES = 1 << 20
@@ -25,7 +25,7 @@ class TextLines(NamedTuple):
     start: int
     stop: int
     first_line: int
-    is_last: bool
+    ends: tuple[bool, bool]  # Whether they hold the table's start, and its end.
 
     def read(self, options: ReadOptions) -> Grid:
         with self.path.open("rb") as file:
@@ -39,10 +39,9 @@ class TextLines(NamedTuple):
         data = regularised(data, dialect.separator)
         # A first record of the full width, so that a short or blank one cannot mislead Polars.
         data = dialect.separator.join("x" * len(layout.names)).encode() + b"\n" + data
-        counted_from = f"{name}, counting line {self.first_line - 1:,} as line 1,"
-        cells = split_cells(data, 0, len(layout.names), dialect, counted_from).slice(1)
-        grid = trimmed(cells, layout, "delimited", self.first_line, has_end=self.is_last)
-        return grid._replace(separator=dialect.separator, notes=(*notes, *grid.notes))
+        head = Head(dialect, layout._replace(start=0, body=1), 0, self.first_line)
+        grid = read_rows(data, head, name, options, self.ends)
+        return grid._replace(notes=(*notes, *grid.notes))
 
 
 def start_of(path: Path) -> bytes:
@@ -72,8 +71,7 @@ def cut_text(path: Path, options: ReadOptions, size: int) -> list[TextLines]:
 def is_plain_text(start: bytes, options: ReadOptions) -> bool:
     """Whether the byte 10 ends the lines of a text."""
     is_wide = codecs.lookup(options.encoding or "utf-8").name.startswith(_WIDE_ENCODINGS)
-    is_text = b"\0" not in start[:4096] and b"\n" in start[:-1] and not is_wide
-    return is_text
+    return b"\0" not in start[:4096] and b"\n" in start[:-1] and not is_wide
 
 
 def _cut_text(path: Path, start: bytes, options: ReadOptions, size: int) -> Iterator[TextLines]:
@@ -91,7 +89,9 @@ def _cut_text(path: Path, start: bytes, options: ReadOptions, size: int) -> Iter
             stop = offset + len(records)
             if total - stop < min(size // 4, 4096):  # A footer stays with the rows above it.
                 stop = total
-            yield TextLines(path, head, offset, stop, line, stop == total)
+            yield TextLines(
+                path, head, offset, stop, line, (line == head.first_line, stop == total)
+            )
             offset, line = stop, line + records.count(b"\n")
 
 

@@ -1,27 +1,25 @@
 """A table's cells, cleared of what people put among them: blank rows, totals and remarks."""
 
-import functools
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple
 
+import numpy as np
 import polars as pl
 
-from orebody._base.errors import InputError
+from orebody._base.arrays import Array
 from orebody._base.text import counted, listed
-from orebody.tables.cells import NO_ROWS, blank_rows, is_blank, true_rows
-from orebody.tables.layout.header import Layout, filled, shown
-from orebody.tables.types.column_format import Context, Typed
-from orebody.tables.types.inference import cell_kind
-from orebody.tables.types.numbers import read_numbers
+from orebody.tables.cells import is_blank, sampled
+from orebody.tables.layout.header import RULE, Layout, filled
+from orebody.tables.layout.summaries import find_summaries
+from orebody.tables.notes import Note
+from orebody.tables.types.column_format import Context
+from orebody.tables.types.inference import cell_kind, count_kinds
 
-_MOST_FOOTER_ROWS = 8
-_TOTAL = re.compile(
-    r"(grand |overall )?(totals?|sum|summe|gesamt|gesamtergebnis|totale|totaal|合计|合計)"
-    r"( g[eé]n[eé]ral| \(.*\))?:?",
-    re.I,
+_MOST_REMARKS = 50
+_REMARK = re.compile(
+    r"[#*©†¹²³]|```|[(\[]\d+[)\] ]|\d+ (rows?|records?)\b|[^\W\d][\w ]{0,30}:( |$)"
 )
-_FOOTER = re.compile(r"# .*|```|\(\d+ rows?( affected)?\)")
 
 Origin = Literal["delimited", "workbook", "json", "parquet", "frame"]
 
@@ -36,66 +34,54 @@ class Grid(NamedTuple):
     separator: str | None = None
 
 
-def trimmed(
-    cells: pl.DataFrame, layout: Layout, origin: Origin, first: int, has_end: bool = True
+def find_body(
+    cells: pl.DataFrame,
+    layout: Layout,
+    origin: Origin,
+    first: int,
+    context: Context,
+    ends: tuple[bool, bool] = (True, True),
 ) -> Grid:
-    """The cells under a header, named, without blank rows, footers and empty unnamed columns.
+    """The text under a header, named, without empty unnamed columns and rows that are no data.
 
-    The first row of `cells` is line or row `first` of the file, counted from 1. Without
-    `has_end`, more rows follow these, so the last are no footer.
+    The first row of `cells` is line or row `first` of the file, counted from 1. `ends` says
+    whether these rows hold the table's start, and its end.
     """
-    names, notes = column_names(cells, layout)
-    cells = renamed(cells, names)
-    repeats = _repeats_of_header(cells, filled(layout.names))
-    blank, positions = pl.concat([_empty_rows(cells), repeats]), None
-    if len(repeats):
-        notes.append(f"Skipped {counted(len(repeats), 'repeat')} of the header row.")
-    if len(blank):
-        positions = pl.int_range(cells.height, eager=True)
-        positions = positions.filter(~positions.is_in(blank.cast(pl.Int64).implode()))
-        cells = cells[positions]
-    cells, footer_notes = _without_footer(cells, positions) if has_end else (cells, [])
-    within = 0 if positions is None or cells.is_empty() else positions[len(cells) - 1] + 1
-    if (n_empty := within - len(cells) - len(repeats)) > 0:
-        notes.append(f"Skipped {counted(n_empty, 'empty row')}.")
-    place = placer(cells, positions, origin, first)
-    return Grid(cells, origin, (*layout.notes, *notes, *footer_notes), place)
-
-
-def column_names(cells: pl.DataFrame, layout: Layout) -> tuple[dict[str, str], list[str]]:
-    """The new name of each column that has a name or a value, and notes on those names."""
-    used = {
-        column: name
-        for column, name in zip(cells.columns, layout.names, strict=True)
-        if name or not is_blank(cells[column]).all()
-    }
-    names, notes = distinct_names(list(used.values()))
-    return dict(zip(used, names, strict=True)), notes
-
-
-def renamed(cells: pl.DataFrame, names: Mapping[str, str]) -> pl.DataFrame:
-    """Only the columns in `names`, under their new names."""
-    return pl.DataFrame([cells[column].alias(name) for column, name in names.items()])
-
-
-def placer(
-    cells: pl.DataFrame, positions: pl.Series | None, origin: Origin, first: int
-) -> Callable[[int], str]:
-    """From a row to its line or row in the file. `positions` count rows that were skipped too."""
-
-    @functools.cache
-    def multiline() -> list[pl.Series]:
-        found = cells.select(pl.col(pl.String).str.contains("\n", literal=True).any())
-        return [cells[flag.name] for flag in found if flag.item()]
+    every, positions, notes = cells, None, []
 
     def place(row: int) -> str:
-        number = first + (row if positions is None else positions[row])
-        if origin == "delimited":
-            number += sum(int(c.head(row).str.count_matches("\n").sum()) for c in multiline())
-            return f"line {number:,}"
-        return f"row {number:,}"
+        position = row if positions is None else int(positions[row])
+        if origin != "delimited":
+            return f"row {first + position:,}"
+        breaks = sum(int(c.head(position).str.count_matches("\n").sum()) for c in every)
+        return f"line {first + position + breaks:,}"
 
-    return place
+    def skip(rows: Sequence[int] | Array, noun: str, is_noted: bool = True) -> None:
+        nonlocal cells, positions
+        if not len(rows):
+            return
+        if is_noted:
+            places = listed([*map(place, map(int, rows[:3])), *[""] * (len(rows) - 3)], 3)
+            note = Note(f"Skipped {counted(len(rows), noun)} ({places}).")
+            notes.append(note.quoting(*(cells.row(int(row)) for row in rows[:2])))
+        kept = np.ones(cells.height, np.bool_)
+        kept[rows] = False
+        positions = np.flatnonzero(kept) if positions is None else positions[kept]
+        cells = cells.filter(kept)
+
+    empty = _empty_rows(cells)
+    n_closing = int((empty == np.arange(cells.height - len(empty), cells.height)).sum()) * ends[1]
+    skip(empty[len(empty) - n_closing :], "", is_noted=False)
+    skip(empty[: len(empty) - n_closing], "empty row")
+    skip(_ruled_lines(cells), "ruled line")
+    skip(_repeats_of_header(cells, layout.names), "repeated header")
+    if ends[1]:
+        skip(np.arange(_start_of_remarks(cells, positions), cells.height), "closing remark")
+    used = [(c, n) for c, n in zip(cells, layout.names, strict=True) if n or not is_blank(c).all()]
+    names, name_notes = distinct_names([name for _, name in used])
+    cells = pl.DataFrame([c.alias(name) for (c, _), name in zip(used, names, strict=True)])
+    skip(find_summaries(cells, context, *ends), "summary row")
+    return Grid(cells, origin, (*layout.notes, *name_notes, *notes), place, context.separator)
 
 
 def unreserved(name: str) -> str:
@@ -130,102 +116,61 @@ def unused_name(name: str, taken: set[str]) -> str:
     return new
 
 
-def _empty_rows(cells: pl.DataFrame) -> pl.Series:
-    """Blank rows, except within a table of one column, where they are its gaps."""
-    if cells.width != 1:
-        return _blank_rows(cells)
-    blank = is_blank(cells.to_series())
-    return (blank.cum_min() | blank.cum_min(reverse=True)).arg_true()
+def _empty_rows(cells: pl.DataFrame) -> Array:
+    """Blank rows, except within a table of one column, where they are missing values."""
+    first, *others = sorted(cells.get_columns(), key=pl.Series.null_count)
+    blank = is_blank(first)
+    rows = (blank if others else blank.cum_min() | blank.cum_min(reverse=True)).arg_true()
+    for column in others:
+        rows = rows.filter(is_blank(column.gather(rows))) if len(rows) else rows
+    return rows.to_numpy()
 
 
-def _blank_rows(cells: pl.DataFrame) -> pl.Series:
-    columns = sorted(
-        cells.get_columns(), key=lambda column: (column.dtype == pl.String, column.null_count())
-    )
-    if not columns:
-        return NO_ROWS
-    rows = blank_rows(columns[0])
-    for column in columns[1:]:
-        if rows.is_empty():
-            break
-        rows = rows.filter(is_blank(column.gather(rows)))
-    return rows
+def _ruled_lines(cells: pl.DataFrame) -> list[int]:
+    """Rows of dashes and the like, if the table's first or last rows have one."""
+    if cells.width < 2:
+        return []
+    for column in cells[:, :2]:
+        if pl.concat([column.head(100), column.tail(100)]).str.contains(f"^{RULE}$").any():
+            rows = column.str.contains(f"^{RULE}$").arg_true()
+            return [r for r in rows if re.fullmatch(RULE, "".join(filled(cells.row(r))))]
+    return []
 
 
-def _repeats_of_header(cells: pl.DataFrame, names: list[str]) -> pl.Series:
-    """The rows that joining files leaves."""
-    rows = _rows_like_header(cells, cells.row(0), names) if cells.height else NO_ROWS
-    if rows.is_empty():
-        return rows
-    is_header = [[*map(str.strip, filled(row))] == names for row in cells[rows].rows()]
-    return rows.filter(pl.Series(is_header, dtype=pl.Boolean))
+def _repeats_of_header(cells: pl.DataFrame, names: list[str]) -> list[int]:
+    """The rows that joining files leaves. Only among numbers or dates can a name be no value."""
+    for column, name in zip(cells[:, :200], names, strict=False):
+        if cell_kind(name) == "text" and len(column) and cell_kind(column[0]) in ("number", "date"):
+            rows = (column == name).arg_true()
+            return [r for r in rows if [*map(str.strip, filled(cells.row(r)))] == filled(names)]
+    return []
 
 
-def _rows_like_header(cells: pl.DataFrame, first: Sequence[str], names: list[str]) -> pl.Series:
-    """The rows with a name where row `first` has a number or date. Other names could be data."""
-    if len(names) == cells.width:
-        for column, name, cell in zip(cells, names, first, strict=True):
-            if cell_kind(name) == "text" and cell_kind(cell) in ("number", "date"):
-                return true_rows(column == name) if column.dtype == pl.String else NO_ROWS
-    return NO_ROWS
-
-
-def _without_footer(
-    cells: pl.DataFrame, positions: pl.Series | None
-) -> tuple[pl.DataFrame, list[str]]:
-    """Drop closing remarks, then a row of totals."""
-    if cells.width < 2 or cells.height < 2:
-        return cells, []
+def _start_of_remarks(cells: pl.DataFrame, positions: Array | None) -> int:
+    """Where the closing rows start that hold a sentence, or a word among numbers, and no values."""
     end = cells.height
-    for row in range(end - 1, max(0, end - 1 - _MOST_FOOTER_ROWS), -1):
-        first, *rest = cells.row(row)
-        if filled(rest) or not first:
-            break
+    for row in range(end - 1, max(0, end - _MOST_REMARKS), -1) if cells.width > 1 else ():
+        values = cells.row(row)
+        text, *rest = filled(values)
+        above = filled(sampled(cells[: min(row, cells.height // 2), values.index(text)], 24))
+        is_marked = bool(_REMARK.match(text.strip())) and not any(map(_REMARK.match, above))
+        is_wordy = len(text.split()) > max((len(cell.split()) for cell in above), default=0)
         is_set_off = positions is not None and positions[row] > positions[row - 1] + 1
-        is_prose = " " in first.strip() and cell_kind(first) == "text"
-        if (is_set_off and is_prose) or (row == end - 1 and _FOOTER.fullmatch(first.strip())):
+        kinds = count_kinds(above)
+        is_foreign = cell_kind(text) == "text" and kinds.total() > 2 * kinds["text"]
+        # A comma in a sentence cuts it into cells, which then start with a space.
+        is_one_text = all(re.match(r" [^\W\d]", cell) for cell in rest) and not (
+            rest and cells[0, -1] and cells[0, -1].startswith(" ")
+        )
+        has_no_value = len(rest) < 2 or {*map(cell_kind, rest)} == {"text"}
+        if (is_marked and (is_one_text or has_no_value)) or (
+            is_one_text
+            and cell_kind(text) == "text"
+            and (
+                is_wordy or is_foreign or (is_set_off and (" " in text.strip() or end < len(cells)))
+            )
+        ):
             end = row
-    notes = [f"Skipped {shown(row)} below the table." for row in cells[end:].head(1).rows()]
-    cells = cells.head(end)
-    if end > 1 and _ends_with_totals(cells):
-        return cells.head(-1), [f"Skipped a row of totals: {shown(cells.row(-1))}.", *notes]
-    return cells, notes
-
-
-def _ends_with_totals(cells: pl.DataFrame) -> bool:
-    """Whether the last row says Total, and either sums a column or has no place among the data."""
-    last, before = cells.row(-1), cells.row(-2)
-    kinds = list(map(cell_kind, last))
-    words = [
-        cell.strip()
-        for cell, kind in zip(last, kinds, strict=True)
-        if kind not in ("number", "gap")
-    ]
-    sums = [column for column, kind in zip(cells, kinds, strict=True) if kind == "number"]
-    if not words and cells.height > 5:  # With no label, it lacks a cell that all other rows have.
-        return _lacks_last_cell(cells) and bool(sums) and all(map(_last_is_sum, sums))
-    if len(words) != 1 or not _TOTAL.fullmatch(words[0]):
-        return False
-    for column, cell, above in zip(cells, last, before, strict=True):
-        if cell and cell.strip() == words[0]:
-            if (column == cell).sum() > 1:
-                return False  # A category, as in Male, Female, Total.
-            if cell_kind(above) in ("number", "date"):
-                return True
-    return any(map(_last_is_sum, sums))
-
-
-def _lacks_last_cell(cells: pl.DataFrame) -> bool:
-    return any(column.null_count() == 1 and column[-1] is None for column in cells)
-
-
-def _last_is_sum(cells: pl.Series) -> bool:
-    try:
-        typed = read_numbers(cells, Context())
-    except InputError:
-        return False
-    if not isinstance(typed, Typed):
-        return False
-    values = typed.values.cast(pl.Float64)
-    parts, total = values.head(-1), values[-1]
-    return (parts != 0).sum() > 1 and abs(parts.sum() - total) < 1e-3 * abs(total)
+        elif rest:
+            break
+    return end

@@ -7,14 +7,17 @@ from itertools import zip_longest
 from typing import NamedTuple
 
 from orebody._base.errors import InputError
-from orebody._base.text import counted, listed, shortened
+from orebody._base.text import counted
+from orebody.tables.notes import Note
 from orebody.tables.types.inference import cell_kind, count_kinds
 from orebody.tables.types.numbers import UNIT
 
 HEAD_ROWS = 100
 MOST_COLUMNS = 100_000
 _UNIT_CELL = re.compile(rf"[(\[]\D.{{0,20}}[)\]]|{UNIT}|units?|-")
-_RULE_CELL = re.compile(r":?(-+|–+|—+|==+):?")
+RULE = r"[\s+|:┌├└]*[-–—=_~*─━═]{3}[-–—=_~*─━═\s+|:┬┼┴┐┤┘]*"
+_DASHES = re.compile(r":?(-+|–+|—+|==+):?")
+_MOST_SUBHEADINGS = 3
 _NAME_WORD = re.compile(r"(\w+[ _])?id|name|code|customer|user|item|product|country", re.I)
 Row = Sequence[str]
 
@@ -32,6 +35,8 @@ def find_layout(rows: Sequence[Row], header: bool | int | None, name: str) -> La
     """The layout that a file's first rows show; `header` is the option of `read_table`."""
     rows = [list(map(str.strip, row)) for row in rows]
     used = [index for index, row in enumerate(rows) if any(row)]
+    if header is None and max(map(len, rows), default=0) > 1:
+        used = [i for i in used if not re.fullmatch(RULE, "".join(rows[i]))] or used
     if not used:
         raise InputError(f"{name} is empty. Export it again.")
     if header is False:
@@ -44,12 +49,14 @@ def find_layout(rows: Sequence[Row], header: bool | int | None, name: str) -> La
 
     body = [rows[index] for index in used[len(used) // 2 :]]
     kinds = _column_kinds(body)
-    start, notes = _first_table_row(rows, used, body, kinds), []
-    if titles := [shown(rows[index]) for index in used if index < start]:
-        notes.append(
-            f"Skipped {counted(len(titles), 'row')} above the table: {listed(titles, 2)}. "
+    start = _first_table_row(rows, used, body, kinds)
+    notes: list[str] = []
+    if titles := [rows[index] for index in used if index < start]:
+        note = Note(
+            f"Skipped {counted(len(titles), 'row')} above the table; "
             "header= (--header) names the row of column names."
         )
+        notes.append(note.quoting(*titles))
     below = [rows[index] for index in used if index > start]
     if _is_data(rows[start], below, kinds):
         notes.append(
@@ -57,9 +64,20 @@ def find_layout(rows: Sequence[Row], header: bool | int | None, name: str) -> La
             "on. header=0 (--header 0) takes it as their names."
         )
         return Layout(start, start, [""] * len(rows[start]), tuple(notes))
-    if subheading := len(below) > 1 and _subheading(rows[start + 1], below[1:], kinds):
-        notes.append(f"Skipped a row of {subheading} under the header: {shown(rows[start + 1])}.")
-    return Layout(start, start + 1 + bool(subheading), list(rows[start]), tuple(notes))
+    under = [index for index in used if index > start][: min(_MOST_SUBHEADINGS, len(below) - 1)]
+    n_more = 0
+    for count, row in enumerate(below[: len(under)], 1):
+        if _has_value(row, kinds):
+            break
+        n_more = count if _is_subheading(row, below[count:], kinds) else n_more
+    if n_more:
+        note = Note(
+            f"Skipped {counted(n_more, 'further header row')}; "
+            f"header={start} (--header {start}) keeps them as data."
+        )
+        notes.append(note.quoting(*below[:n_more]))
+    first = under[n_more - 1] + 1 if n_more else start + 1
+    return Layout(start, first, list(rows[start]), tuple(notes))
 
 
 def _off_by_one_notes(rows: Sequence[Row], header: int) -> tuple[str, ...]:
@@ -72,11 +90,6 @@ def _off_by_one_notes(rows: Sequence[Row], header: int) -> tuple[str, ...]:
 def filled(row: Iterable[str | None]) -> list[str]:
     """The cells of a row that are not blank."""
     return [cell for cell in row if cell and cell.strip()]
-
-
-def shown(row: Iterable[str | None]) -> str:
-    """A row as a note quotes it."""
-    return repr(shortened(", ".join(filled(row)), 40))
 
 
 def _column_kinds(body: Sequence[Row]) -> dict[int, str]:
@@ -93,7 +106,11 @@ def _column_kinds(body: Sequence[Row]) -> dict[int, str]:
 def _odd_cells(row: Row, kinds: dict[int, str]) -> list[str]:
     """The cells that could not be values of their columns."""
     cells = ((row[column], kind) for column, kind in kinds.items() if column < len(row))
-    return [cell for cell, kind in cells if cell_kind(cell) not in (kind, "gap")]
+    return [cell for cell, kind in cells if cell_kind(cell) not in (kind, "missing")]
+
+
+def _has_value(row: Row, kinds: dict[int, str]) -> bool:
+    return any(cell_kind(row[column]) == kinds[column] for column in kinds if column < len(row))
 
 
 def _first_table_row(
@@ -101,7 +118,7 @@ def _first_table_row(
 ) -> int:
     """The first full row if it reads as names; otherwise the top of its block, titles aside."""
     usual = statistics.median_low(len(row) - row.count("") for row in body)
-    last_column = max(map(_last_filled, body))
+    last_column = max(column for row in body for column, cell in enumerate(row) if cell)
 
     def is_title(row: Row) -> bool:
         cells = list(filter(None, row))
@@ -110,12 +127,9 @@ def _first_table_row(
         is_alone = len(cells) == 1 and usual > 1 and not any(row[last_column:])
         return is_remark or is_labelled or is_alone
 
-    def is_values(row: Row) -> bool:
-        return any(cell_kind(row[column]) == kinds[column] for column in kinds if column < len(row))
-
     # Details of the export may be as wide as a narrow table; then an empty row sets them off.
     for index in used[1:12]:
-        if is_values(rows[index]):
+        if _has_value(rows[index], kinds):
             break
         if not any(rows[index - 1]) and _are_names(rows[index], kinds, usual):
             return index
@@ -137,13 +151,6 @@ def _first_table_row(
     return next((i for i in thinner if _odd_cells(rows[i], kinds) and any(rows[i + 1])), thinner[0])
 
 
-def _last_filled(row: Row) -> int:
-    column = len(row) - 1
-    while not row[column]:
-        column -= 1
-    return column
-
-
 def _are_names(row: Row, kinds: dict[int, str], usual: int) -> bool:
     return len(filled(row)) >= usual and 2 * len(_odd_cells(row, kinds)) > len(kinds)
 
@@ -161,7 +168,7 @@ def _is_data(row: Row, below: Sequence[Row], kinds: dict[int, str]) -> bool:
             )
         )
     cells = filled(row[column] for column in kinds if column < len(row))
-    if _odd_cells(row, kinds) or not any(cell_kind(cell) != "gap" for cell in cells):
+    if _odd_cells(row, kinds) or not any(cell_kind(cell) != "missing" for cell in cells):
         return False
     if _NAME_WORD.fullmatch(row[0]) and not any(other[0] == row[0] for other in below):
         return False
@@ -186,15 +193,22 @@ def _are_numbered_names(row: Row, cells: list[str], values: set[str]) -> bool:
     )
 
 
-def _subheading(row: Row, below: Sequence[Row], kinds: dict[int, str]) -> str | None:
-    """What a row holds if it belongs to the header above it: "dashes" or "units"."""
-    cells = filled(row)
-    # In a table of one column, a short dash is a gap; and a dash that recurs is a gap or a value.
-    if (
-        cells
-        and all(map(_RULE_CELL.fullmatch, cells))
-        and (len(row) > 1 or len(cells[0]) > 2)
-        and not any(a and a == b for other in below for a, b in zip(row, other, strict=False))
-    ):
-        return "dashes"
-    return "units" if _odd_cells(row, kinds) and all(map(_UNIT_CELL.fullmatch, cells)) else None
+def _is_subheading(row: Row, below: Sequence[Row], kinds: dict[int, str]) -> bool:
+    """Whether a row with no number or date in its place holds dashes, units or further names."""
+    cells, odd = filled(row), _odd_cells(row, kinds)
+    recurring = {a for other in below for a, b in zip(row, other, strict=False) if a and a == b}
+    if all(map(_DASHES.fullmatch, cells)):  # Alone, or if it recurs, a dash is a missing value.
+        return (len(row) > 1 or len(cells[0]) > 2) and not recurring
+    if odd and all(map(_UNIT_CELL.fullmatch, cells)):
+        return True
+    if all(cell.startswith('{"') for cell in cells):  # Survey tools add a row of their own ids.
+        return not below[-1][0].startswith("{")
+    words = [
+        cell for cell in odd if cell not in recurring and not re.match(r"\W*\d\S*( \S+)?$", cell)
+    ]
+    if len(set(words)) > 1 or any(len(word.split()) > 2 for word in words):
+        return True
+    # Options of a question stand beside the blanks under a respondent's id and dates.
+    always = [c for c in kinds if all(c < len(other) and other[c] for other in below)]
+    is_blank_there = not any(row[c] for c in (0, *kinds) if c < len(row))
+    return is_blank_there and len(always) > 1 and not recurring.issuperset(cells)

@@ -1,6 +1,6 @@
 """How a column's cells are spelt, and what is known when that is decided."""
 
-from collections.abc import Callable, Container, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any, NamedTuple, Self
 
@@ -17,8 +17,8 @@ class ColumnFormat:
 
     `type` is one of `TYPES`, or "other" for lists, durations and the like. `decimal` and `dates`
     are None where no cell showed a convention. `unit` is the currency or unit typed beside the
-    numbers, `separator` is that of the file which showed `decimal`, and `gap` is a word that
-    stands for a missing value in a text column.
+    numbers, and `separator` is that of the file which showed `decimal`. `missing` holds the
+    column's own markers and sentinels; if it is empty, not None, every value is to be kept.
     """
 
     type: str = "text"
@@ -26,24 +26,28 @@ class ColumnFormat:
     dates: str | None = None
     unit: str | None = None
     separator: str | None = None
-    gap: str | None = None
+    missing: tuple[str, ...] | None = None
 
-    def to_json(self) -> dict[str, str]:
+    def to_json(self) -> dict[str, Any]:
         """The fields that are set, for a saved model."""
-        return {key: value for key, value in asdict(self).items() if value is not None}
+        fields = {key: value for key, value in asdict(self).items() if value is not None}
+        return fields | {"missing": None if self.missing is None else list(self.missing)}
 
     @classmethod
     def from_json(cls, fields: Mapping[str, Any]) -> Self:
-        """The format that `to_json` described."""
+        """The format that `to_json` described. Format 1 had no sentinels, and one marker."""
+        fields = dict(fields)
+        missing = fields.pop("missing", [fields.pop("gap")] if "gap" in fields else [])
         if not (
             set(fields) <= set(cls.__dataclass_fields__)
-            and all(value is None or isinstance(value, str) for value in fields.values())
+            and isinstance(missing, list | tuple | None)
+            and all(isinstance(value, str | None) for value in [*fields.values(), *(missing or ())])
             and fields.get("type") in (*TYPES, "other")
             and fields.get("decimal") in (None, ".", ",")
             and fields.get("dates") in (None, *DATE_ORDERS)
         ):
-            raise InputError(f"{dict(fields)} is not the format of a column.")
-        return cls(**fields)
+            raise InputError(f"{fields} is not the format of a column.")
+        return cls(**fields, missing=None if missing is None else tuple(missing))
 
 
 class Typed(NamedTuple):
@@ -63,11 +67,11 @@ class Misfit(NamedTuple):
 
 @dataclass(frozen=True)
 class Conventions:
-    """The decimal marks, date orders and gap words that a table's columns leave no doubt about."""
+    """The decimal marks, date orders and markers that a table's columns leave no doubt about."""
 
     decimals: frozenset[str] = frozenset()
     dates: frozenset[str] = frozenset()
-    gaps: frozenset[str] = frozenset()
+    markers: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True)
@@ -75,14 +79,14 @@ class Context:
     """What the user and the rest of a table say about one of its columns.
 
     `conventions` reads other columns, so it is called only when the cells could mean two things.
-    The `tidy` columns are known to hold no blank text and none of `GAPS_IN_TEXT`.
+    `finds_sentinels` is off for a frame, which is taken as it is, and for one part of a table.
     """
 
     options: ReadOptions = field(default_factory=ReadOptions)
     separator: str | None = None
     place: Callable[[int], str] = "row {}".format
     conventions: Callable[[], Conventions] = Conventions
-    tidy: Container[str] = ()
+    finds_sentinels: bool = False
 
     def cell(self, cells: pl.Series, row: int) -> str:
         """`'1,5' (line 7)`."""

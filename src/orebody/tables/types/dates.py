@@ -11,8 +11,17 @@ from typing import NamedTuple
 import polars as pl
 
 from orebody._base.errors import InputError
-from orebody.tables.cells import as_text, first_non_gap, first_true, is_gap, sample
+from orebody.tables.cells import as_text, first_true, sample, sampled
 from orebody.tables.types.column_format import ColumnFormat, Context, Misfit, Typed, keep_as_text
+from orebody.tables.types.missing import are_markers, first_non_marker
+from orebody.tables.types.numbers import is_named_as_code
+from orebody.tables.types.times import (
+    ELAPSED,
+    NAMED_ZONE,
+    read_durations,
+    read_zoned,
+    with_nanoseconds,
+)
 
 _MOST_PATTERNS = 200
 _START_OF_1000 = -30_610_224_000 * 10**6  # In microseconds since 1970.
@@ -41,6 +50,8 @@ _STAMP = re.compile(
     rf"(?:(?P<joint> ?t|,? +| at |_)(?P<clock>{_CLOCK}))?",
     re.I,
 )
+_LIKE_ELAPSED = ELAPSED.replace("[0-5]", "[0-9]")
+_COMPACT = re.compile(r"(19\d\d|20\d\d|9999)(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(\d{6})?")
 _YEAR_FIRST = re.compile(r"\d{4}([-/.])\d\d?\1\d\d?")
 _YEAR_LAST = re.compile(r"\d\d?([-/]|\. ?)\d\d?\1(\d{4}|\d\d)")
 _NAMED = [
@@ -60,8 +71,14 @@ class _Reading(NamedTuple):
 
 
 def is_date(cell: str) -> bool:
-    """Whether one cell is spelt like a date, a timestamp or a time of day."""
-    return not cell.strip().isdecimal() and _pattern(cell.strip(), "dmy") is not None
+    """Whether one cell is spelt like a date, a timestamp, a time of day or an elapsed time."""
+    cell = re.sub(NAMED_ZONE, "", cell.strip())
+    return not cell.isdecimal() and bool(_pattern(cell, "dmy") or re.match(_LIKE_ELAPSED, cell))
+
+
+def are_compact_dates(cells: list[str]) -> bool:
+    """Whether there are cells, and all are spelt like `20240131` or `20240131093000`."""
+    return bool(cells) and all(_COMPACT.fullmatch(cell.strip()) for cell in cells)
 
 
 def _pattern(cell: str, order: str) -> str | None:
@@ -93,7 +110,7 @@ def _date_pattern(date: str, order: str) -> str | None:
             first, second = (day, month) if day_first else (month, day)
             year = "%Y" if len(found["year"]) == 4 else "%y"
             return first + found["a"] + second + found["b"] + year
-    return "%Y%m%d" if len(date) == 8 and date.isdecimal() else None
+    return {8: "%Y%m%d", 14: "%Y%m%d%H%M%S"}.get(len(date)) if date.isdecimal() else None
 
 
 def _clock_pattern(clock: re.Match[str]) -> str:
@@ -115,7 +132,7 @@ def _kind(pattern: str) -> str:
     return "zoned" if pattern.lower().endswith(("z", "utc", "gmt")) else "datetime"
 
 
-def _parsed(cells: pl.Series, pattern: str) -> pl.Series:
+def _parse(cells: pl.Series, pattern: str) -> pl.Series:
     """Timestamps without a zone (in UTC if the cells had one); null where `pattern` fails."""
     if "%.f" in pattern and cells.str.contains(",", literal=True).any():
         cells = cells.str.replace(r"(:\d\d),(\d)", "${1}.${2}")
@@ -133,8 +150,8 @@ def _read_in_order(cells: pl.Series, order: str) -> _Reading | int:
     """The reading, or else the first row that cannot be read."""
     patterns: dict[str, int] = {}
     first = cells[0] if len(cells) else None
-    if first and first[0] != " " and is_date(first) and (pattern := _pattern(first.strip(), order)):
-        values = _parsed(cells, pattern)  # Most columns have one spelling, and no gap words.
+    if first and first[0] != " " and (pattern := _pattern(first.strip(), order)):
+        values = _parse(cells, pattern)  # Most columns have one spelling, and no markers.
         if values[0] is None and first == first.strip():
             return 0
         patterns[pattern] = 0
@@ -143,16 +160,16 @@ def _read_in_order(cells: pl.Series, order: str) -> _Reading | int:
     else:
         values = cells.clear(len(cells)).cast(pl.Null).cast(pl.Datetime("us"))
     is_unread = values.is_null()
-    if first_non_gap(rest := cells.filter(is_unread)) is None:
+    if first_non_marker(rest := cells.filter(is_unread)) is None:
         return _Reading(values, patterns)
-    present = ~is_gap(rest)
+    present = ~are_markers(rest)
     rows, rest = is_unread.arg_true().filter(present), rest.filter(present).str.strip_chars()
     rest = rest.str.replace_all("[\u00a0\u202f]", " ")
     while len(rest):
         pattern = _pattern(rest[0].strip(), order)
         if pattern is None or len(patterns) == _MOST_PATTERNS:
             return int(rows[0])
-        if (parsed := _parsed(rest, pattern))[0] is None:
+        if (parsed := _parse(rest, pattern))[0] is None:
             return int(rows[0])
         values = parsed if len(parsed) == len(cells) else values.scatter(rows, parsed)
         patterns.setdefault(pattern, rows[0])
@@ -193,14 +210,26 @@ def evident_order(cells: pl.Series) -> str | None:
 def read_dates(
     cells: pl.Series, context: Context, saved: ColumnFormat | None = None
 ) -> Typed | Misfit:
-    """Text as dates, times of day or timestamps (in UTC if they have offsets)."""
+    """Text as dates, times of day, durations or timestamps (in UTC if they have zones)."""
+    typed = _read_patterns(cells, context, saved)
+    if isinstance(typed, Misfit):
+        zoned = read_zoned(cells, lambda local: _read_patterns(local, context, saved))
+        typed = zoned or read_durations(cells) or typed
+    if isinstance(typed, Typed) and typed.format.type == "datetime":
+        return with_nanoseconds(cells, typed, saved)
+    return typed
+
+
+def _read_patterns(
+    cells: pl.Series, context: Context, saved: ColumnFormat | None
+) -> Typed | Misfit:
     readings = _readings(cells, context.options.dates)
     fitting = {order: got for order, got in readings.items() if isinstance(got, _Reading)}
     if not fitting:
         return _misfit(cells, {o: r for o, r in readings.items() if isinstance(r, int)}, context)
     order = _chosen_order(cells, fitting, context, saved.dates if saved else None)
     reading = fitting[order or next(iter(fitting))]
-    typed = _typed(cells, reading, context)
+    typed = _as_one_type(cells, reading, context)
     if isinstance(typed, Misfit) or not _depends_on_order(cells, reading):
         return typed
     return typed._replace(format=replace(typed.format, dates=order))
@@ -209,7 +238,7 @@ def read_dates(
 def read_serial_dates(cells: pl.Series) -> Typed | None:
     """Days since 30 December 1899, as a spreadsheet saves dates that have lost their format."""
     days = cells.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
-    if not (days.is_between(*_SERIAL_RANGE).fill_null(False) | is_gap(cells)).all():
+    if not (days.is_between(*_SERIAL_RANGE).fill_null(False) | are_markers(cells)).all():
         return None
     seconds = ((days.fill_nan(None) - _SERIAL_OF_1970) * 86_400).round().cast(pl.Int64)
     values = (seconds * 10**6).cast(pl.Datetime("us"))
@@ -220,12 +249,20 @@ def read_serial_dates(cells: pl.Series) -> Typed | None:
 
 
 def dates_among_numbers(name: str, typed: Typed) -> Typed:
-    """A column of numbers, or the dates that its name and its range show it to be.
+    """A column of numbers, or the dates that its name and its values show it to be.
 
     Where they only suggest dates, the numbers stay, with a note.
     """
     is_named = bool(_DATE_NAME.search(name))
-    if typed.format.unit or not (is_named or _DATE_HINT.search(name)):
+    is_hinted = is_named or bool(_DATE_HINT.search(name))
+    few = [f"{value:.15g}" for value in sampled(typed.values, 24) if value]
+    # One number in thirty is a date by chance, but ids that count up stay within a month.
+    is_evident = len({*few}) > 5 and len({cell[:6] for cell in few}) > 1
+    if are_compact_dates(few) and (is_hinted or (is_evident and not is_named_as_code(name))):
+        dates = read_dates(as_text(typed.values).replace("0", None), Context())
+        if isinstance(dates, Typed):
+            return dates._replace(notes=(f"The numbers in {name!r} were read as yyyymmdd dates.",))
+    if typed.format.unit or not is_hinted:
         return typed
 
     def lie_in(bounds: tuple[int, int]) -> bool:
@@ -281,7 +318,7 @@ def _misfit(cells: pl.Series, failures: dict[str, int], context: Context) -> Mis
     )
 
 
-def _typed(cells: pl.Series, reading: _Reading, context: Context) -> Typed | Misfit:
+def _as_one_type(cells: pl.Series, reading: _Reading, context: Context) -> Typed | Misfit:
     kinds = {_kind(pattern): row for pattern, row in reversed(reading.patterns.items())}
     values, notes = reading.values, []
     if any("%y" in pattern for pattern in reading.patterns):

@@ -11,23 +11,20 @@ from typing import NamedTuple
 import polars as pl
 
 from orebody._base.errors import InputError
-from orebody.tables.cells import (
-    FEW_CELLS,
-    GAP_WORDS,
-    any_has,
-    any_match,
-    first_non_gap,
-    first_true,
-    without_nan,
-)
+from orebody.tables.cells import FEW_CELLS, any_match, first_true, sampled, without_nan
+from orebody.tables.notes import Note
 from orebody.tables.types.column_format import ColumnFormat, Context, Misfit, Typed, keep_as_text
+from orebody.tables.types.missing import first_non_marker, is_marker
 
 _CURRENCY = (
     r"(?:US|AU|CA|NZ|HK|[ACRS])?\$|[€£¥￥₹₩₽₺₪₫฿₴₦₱]|kr\.?|zł|Kč|Rs\.?"
     r"|(?:USD|EUR|GBP|JPY|CHF|CAD|AUD|NZD|CNY|INR|SEK|NOK|DKK|PLN|BRL|MXN|ZAR)(?= |$)"
 )
 # A single letter counts only after a space: `82494L` is a code.
-UNIT = rf"{_CURRENCY}|%|°[CF]?|[kcm]m|[km]g|ml|lbs?|oz|kWh|min|ms|pcs|years|days|\b(?:[gmlLsh]|ft)"
+UNIT = (
+    rf"{_CURRENCY}|%|°[CF]?|[kcm]m|[km]g|ml|lbs?|oz|kWh|min|ms|pcs|years|yrs|days|hrs"
+    r"|\b(?:[gmlLsh]|ft)"
+)
 _SHAPE = re.compile(
     rf"(?P<before>[(+-]? ?(?:(?P<prefix>{_CURRENCY}) ?)?[(+-]?)"
     r"(?P<body>[.,]?9(?:[9.,' ]*9)?\.?)(?P<exponent>[eE][+-]?9+)?"
@@ -47,6 +44,11 @@ _INFINITIES = {"inf", "+inf", "-inf", "infinity", "+infinity", "-infinity"}
 _CUSTOMARY_MARK = {",": ".", ";": ","}  # By separator.
 
 _CODE = r"^\s*(?:[+-]?0[0-9]|\+[0-9 ]{8,}$)"  # A leading zero, or a telephone number.
+_CODE_NAME = re.compile(
+    r"(?i:code|zip|postal|phone|sku|isbn|plz|fips|icd|invoice|account)|I[dD]\b"
+    r"|(?i:(?<![a-z])(?:id|no|nr|key|ref|order|item|house)(?![a-z]))"
+)
+_PADDED = r"^\s*[+-]?0[1-9][0-9]?\s*$"
 _LETTERED = r"^\s*(?:[0-9]+E|[0-9]{2,}e)[0-9]+\s*$"  # No program writes an exponent so.
 _EXACT = 2.0**53  # Floats hold every whole number below it.
 _LONG = r"^\s*-?[0-9]{15,}[1-9]0*(?:\.0*)?\s*$"
@@ -87,13 +89,51 @@ def _shape(text: str) -> Shape | None:
 def decimal_marks(cell: str) -> str:
     """The decimal marks under which one cell is a number: ".", ",", both or neither."""
     shape = _shape(cell.translate(_SHAPE_OF).strip())
+    if shape and (zero := re.match(r"[^0-9.,]*0([.,])[0-9]", cell)) and zero[1] in shape.marks:
+        return zero[1]  # No number starts with a group of thousands that is 0.
     return shape.marks if shape else "." * (cell.strip().lower() in _INFINITIES)
 
 
-def are_codes(cells: pl.Series, values: pl.Series) -> bool:
-    """Whether reading `cells` as these numbers would lose something, as it does for `00123`."""
-    if any_match(_could_be_codes(cells), _CODE):
+def is_named_as_code(name: str) -> bool:
+    """Whether a column's name speaks of codes, as `zip` and `CustomerID` do."""
+    return bool(_CODE_NAME.search(name))
+
+
+def zero_padded(cells: pl.Series) -> pl.Series:
+    """The cells with a leading zero, and telephone numbers."""
+    low = cells.filter(cells < "1")  # Comparing is several times faster than searching.
+    if len(low) > FEW_CELLS:
+        low = low.filter((low < "-") | ((low >= "-00") & (low < "-1")) | (low >= "00"))
+    return low.filter(low.str.contains(_CODE)) if len(low) else low
+
+
+def are_codes(padded: pl.Series, values: pl.Series) -> bool:
+    """Whether a column's `zero_padded` cells make it one of codes, as `007` and `02134` do.
+
+    An amount with decimals may be padded, and so may one small number in twenty: `09`.
+    """
+    if is_named_as_code(padded.name):
         return True
+    if values.dtype.is_float() and padded.str.contains(r"[0-9][.,][0-9]").all():
+        return False
+    return len(padded) > (values.count() + 10) // 20 or not padded.str.contains(_PADDED).all()
+
+
+def are_choice_lists(cells: pl.Series) -> bool:
+    """Whether the likes of `1,3` are the boxes ticked in a survey, rather than decimals.
+
+    They then stand among single choices, repeat, ascend, and are not all halves.
+    """
+    few = [cell.strip() for cell in sampled(cells, 500) if cell and not is_marker(cell)]
+    if not all(re.fullmatch(r"[1-9][0-9]?(,[1-9][0-9]?)?", cell) for cell in few):
+        return False
+    pairs = {tuple(map(int, cell.split(","))) for cell in few if "," in cell}
+    ascend = all(first < second <= 20 for first, second in pairs)
+    return ascend and len(pairs) < len({*few}) < len(few) and bool({p[1] for p in pairs} - {5})
+
+
+def are_rounded(cells: pl.Series, values: pl.Series) -> bool:
+    """Whether floats would lose something of these cells, as of `12E3` or of twenty digits."""
     if values.dtype.is_integer():
         return False
     if not any_match(cells, "[.,]") and any_match(cells, _LETTERED):
@@ -103,25 +143,16 @@ def are_codes(cells: pl.Series, values: pl.Series) -> bool:
     return not values.is_finite().any() or any_match(cells.filter(values.abs() >= _EXACT), _LONG)
 
 
-def _could_be_codes(cells: pl.Series) -> pl.Series:
-    """The cells that sort where `_CODE` can match, which spares searching `0.5` and `-2`."""
-    low = cells.filter(cells < "1")
-    if len(low) <= FEW_CELLS:
-        return low
-    return low.filter((low < "-") | ((low >= "-00") & (low < "-1")) | (low >= "00"))
-
-
 def read_numbers(
     cells: pl.Series, context: Context, saved: ColumnFormat | None = None
 ) -> Typed | Misfit:
-    """Text as Int64 if it is all whole numbers, or else as Float64, with null for gaps."""
-    head = cells.head(100).to_list()
-    marks = "".join(filter(None, head))
-    if "," in marks and any_has(head, _SHOWS_COMMA) and not any_match(cells, r"\."):
+    """Text as Int64 if it is all whole numbers, or else as Float64, with null for markers."""
+    head = cells.head(FEW_CELLS)
+    if any_match(head, _SHOWS_COMMA) and not any_match(cells, r"\."):
         plain = _cast(cells.str.replace(",", ".", literal=True), pl.Float64)
         if isinstance(plain, pl.Series):
             return Typed(without_nan(plain), ColumnFormat("number", ","))
-    pointed = "." in marks and any_has(head, _SHOWS_POINT)
+    pointed = any_match(head, _SHOWS_POINT)
     if not pointed and isinstance(whole := _cast(cells, pl.Int64), pl.Series):
         return Typed(whole, ColumnFormat("integer"))
     plain = _cast(cells, pl.Float64)
@@ -134,12 +165,12 @@ def read_numbers(
 
 
 def _cast(cells: pl.Series, dtype: type[pl.DataType]) -> pl.Series | int:
-    """The cells if they are all gaps or written as a program writes, or else the first other."""
+    """The cells if they are all markers or written as a program writes, or else the first other."""
     values = cells.cast(dtype, strict=False)
     if values.null_count() == cells.null_count():
         return values
     is_unread = values.is_null()
-    first = first_non_gap(cells.filter(is_unread))
+    first = first_non_marker(cells.filter(is_unread))
     return values if first is None else int(is_unread.arg_true()[first])
 
 
@@ -152,7 +183,7 @@ def _read_by_shape(cells: pl.Series, context: Context, saved: ColumnFormat) -> T
     shapes: dict[int, Shape] = {}  # By the first row that has each.
     firsts = outlines.arg_unique()
     for row, outline in zip(firsts, outlines.gather(firsts), strict=True):
-        if outline is None or outline.lower() in GAP_WORDS | _INFINITIES:
+        if is_marker(text[row]) or outline.lower() in _INFINITIES:
             continue
         if (shape := _shape(outline)) is None:
             return Misfit(row, "is not a number")
@@ -167,6 +198,15 @@ def _read_by_shape(cells: pl.Series, context: Context, saved: ColumnFormat) -> T
             return Misfit(row, "could be a share or a percentage")
     mark, notes = _decimal_mark(text, shapes, context, saved)
     values = _values(text, outlines, shapes, mark or ".").alias(cells.name)
+    # 5% is 0.05, as a workbook stores it, unless most numbers do without the sign.
+    if (
+        "%" in units
+        and not saved.unit
+        and 2 * text.str.count_matches("%").sum() > (values != 0).sum()
+    ):
+        shifted = (values.cast(pl.String) + "e-2").cast(pl.Float64, strict=False)
+        values, unit = shifted.fill_null(values / 100), None  # Dividing would round twice.
+        notes += (f"In {cells.name!r}, percentages were read as shares: 5% is 0.05.",)
     kind = "integer" if values.dtype.is_integer() else "number"
     return Typed(values, ColumnFormat(kind, mark, unit=unit), notes)
 
@@ -213,19 +253,19 @@ def _decimal_mark(
         return context.options.decimal, ()
 
     example, body = context.cell(text, doubtful[0]), shapes[doubtful[0]].body
-    if (guess := _mark_from_outside(body, context, saved)) is None:
+    if (guess := _mark_from_outside(context, saved)) is None:
         raise InputError(
             f"In column {text.name!r}, the mark in {example} could set off decimals or thousands. "
             "Name the decimal mark: decimal='.' or decimal=',' (--decimal)."
         )
-    note = (
-        f"In {text.name!r}, the mark in {example} was taken to set off thousands; "
+    note = Note(
+        f"In {text.name!r}, a mark was taken to set off thousands; "
         "decimal= (--decimal) names the decimal mark."
-    )
+    ).quoting([text[doubtful[0]]])
     return guess, () if guess in body or guess == saved.decimal else (note,)
 
 
-def _mark_from_outside(body: str, context: Context, saved: ColumnFormat) -> str | None:
+def _mark_from_outside(context: Context, saved: ColumnFormat) -> str | None:
     """The decimal mark for a column of `1,234` or `1.234`, from the file or the saved format."""
     elsewhere = context.conventions().decimals
     if len(elsewhere) == 1:
@@ -234,6 +274,4 @@ def _mark_from_outside(body: str, context: Context, saved: ColumnFormat) -> str 
     if saved.decimal:
         same_kind_of_file = context.separator == saved.separator
         return saved.decimal if same_kind_of_file or customary in (None, saved.decimal) else None
-    if context.separator in (",", None) or ("." in body and context.separator != ";"):
-        return "."
-    return None
+    return "." if context.separator in (",", " ", None) else None

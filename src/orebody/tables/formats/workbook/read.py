@@ -5,7 +5,7 @@ import re
 import zipfile
 import zlib
 from collections.abc import Sequence
-from datetime import timedelta
+from datetime import date, datetime, timedelta
 from typing import Any, NamedTuple
 from xml.etree import ElementTree
 
@@ -15,13 +15,14 @@ from orebody._base.errors import InputError
 from orebody._base.text import counted, listed, suggestion
 from orebody.tables.cells import as_text
 from orebody.tables.formats.workbook.sheet_xml import Markup, check_extent, read_markup
-from orebody.tables.layout.body import Grid, trimmed
+from orebody.tables.layout.body import Grid, find_body
 from orebody.tables.layout.header import HEAD_ROWS, find_layout
 from orebody.tables.options import ReadOptions
+from orebody.tables.types.column_format import Context
+from orebody.tables.types.times import read_durations
 
 _ABOUT = re.compile(r"notes?|read ?me|about|cover|info|contents|instructions|metadata|legend", re.I)
 _DAMAGE = (zipfile.BadZipFile, zlib.error, ElementTree.ParseError, EOFError, NotImplementedError)
-_ELAPSED = r"^(?<sign>-?)(?<hours>\d+):(?<minutes>\d\d):(?<seconds>[\d.]+)$"
 
 
 class _Sheet(NamedTuple):
@@ -53,9 +54,9 @@ def read_workbook(data: bytes, name: str, options: ReadOptions) -> Grid:
     first_rows = cells.head(HEAD_ROWS + max(top, int(options.header or 0))).rows()
     head = [[cell or "" for cell in row] for row in first_rows]
     layout = find_layout(head, options.header, f"Sheet {sheet.name!r} of {name}")
-    grid = trimmed(cells.slice(layout.body), layout, "workbook", layout.body + 1)
+    grid = find_body(cells.slice(layout.body), layout, "workbook", layout.body + 1, Context())
     durations = {layout.names[position] for position in sheet.durations}
-    columns = [_as_durations(c) if c.name in durations else _as_entered(c) for c in grid.cells]
+    columns = [_as_entered(column, column.name in durations) for column in grid.cells]
     notes = (*sheet.notes, *grid.notes)
     if options.sheet is None and (others := [repr(s) for s in book.sheet_names if s != sheet.name]):
         choice = f"Read sheet {sheet.name!r}; sheet= (--sheet) picks {listed(others, 5, 'or')}."
@@ -131,7 +132,9 @@ def _column_text(values: Sequence[Any], kinds: set[type]) -> pl.Series:
         own: list[Any] = [value if type(value) is kind else None for value in values]
         if kind is timedelta:
             own = [None if value is None else _elapsed_text(value) for value in own]
-        text = text.fill_null(as_text(pl.Series(own)))
+        # The reader gives midnight as a date.
+        dtype = pl.Datetime if kind is date and datetime in kinds else None
+        text = text.fill_null(as_text(pl.Series(own, dtype=dtype)))
     return text.replace("", None)
 
 
@@ -142,30 +145,12 @@ def _elapsed_text(duration: timedelta) -> str:
     return f"{sign}{minutes // 60}:{minutes % 60:02}:{seconds.removesuffix('.000')}"
 
 
-def _as_durations(text: pl.Series) -> pl.Series:
-    parts = text.str.extract_groups(_ELAPSED).struct.unnest()
-    if parts["hours"].null_count() > text.null_count():
-        return text
-    hours, minutes, seconds = (parts[unit].cast(pl.Float64) for unit in parts.columns[1:])
-    ticks = ((3600 * hours + 60 * minutes + seconds) * 1e6).round().cast(pl.Int64)
-    return (-ticks).zip_with(parts["sign"] == "-", ticks).cast(pl.Duration("us")).alias(text.name)
-
-
-def _as_entered(text: pl.Series) -> pl.Series:
-    """A column of only numbers, dates or times as such, provided that gives the same text back."""
-    if text.dtype != pl.String or not (present := text.drop_nulls()).len():
-        return text
-    if re.match(r"\d{4}-\d\d-", present[0]):
-        if present.str.contains(r"^\d{4}-\d\d-\d\d$").all():
-            values = text.str.to_date("%Y-%m-%d", strict=False)
-        else:  # The reader gives midnight as a date.
-            stamps = text.str.replace(r"^(\d{4}-\d\d-\d\d)$", "${1} 00:00:00")
-            values = stamps.str.to_datetime("%Y-%m-%d %H:%M:%S%.f", time_unit="us", strict=False)
-        return values if values.null_count() == text.null_count() else text
-    if present.str.contains(r"^([01]\d|2[0-3]):[0-5]\d:[0-5]\d(\.\d+)?$").all():
-        return text.str.to_time("%H:%M:%S%.f")
+def _as_entered(text: pl.Series, has_durations: bool) -> pl.Series:
+    """Durations and numbers as such, so that no decimal mark is in doubt; the rest as text."""
+    if has_durations and (durations := read_durations(text)):
+        return durations.values
     for dtype in (pl.Int64, pl.Float64):
         values = text.cast(dtype, strict=False)
-        if values.null_count() == text.null_count() and as_text(values).equals(text):
+        if 0 < values.count() == text.count() and as_text(values).equals(text):
             return values
     return text

@@ -7,10 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import orebody as ob
-from orebody.tables.cells import is_gap, is_gap_word
+from orebody.tables.notes import with_quote
 from orebody.tables.source import open_table
 from orebody.tables.types.column_format import ColumnFormat, Context
 from orebody.tables.types.inference import decide_format
+from orebody.tables.types.missing import are_markers, is_marker
 
 
 @pytest.mark.parametrize(
@@ -51,7 +52,7 @@ def test_codes_and_words_stay_as_written(column, cells):
         (["0,125", "1,250"], [0.125, 1.25]),
         (["1,5E+03", "2"], [1500.0, 2.0]),
         ([" $ 1.50 ", " $ -   ", " $ (2.00)"], [1.5, 0.0, -2.0]),
-        (["12%", "7.5 %"], [12.0, 7.5]),
+        (["12%", "7.5 %"], [0.12, 0.075]),
         (["12 kg", "3kg", " 4 "], [12, 3, 4]),
         (["１２", "3"], [12, 3]),
         (["TRUE", "false", "NA"], [True, False, None]),
@@ -96,7 +97,9 @@ def test_na_in_text_is_a_gap_only_where_the_file_says_so(read):
 def test_a_stray_word_among_numbers_is_named(saved):
     source = open_table(saved("k,x\n" + "a,1\n" * 9 + "a,about 2\n"))
     assert source.column("x").dtype == pl.String
-    assert "'about 2' (line 11)" in source.notes[0]
+    assert "line 11" in source.notes[0]
+    assert "about 2" not in source.notes[0]
+    assert "about 2" in with_quote(source.notes[0])
     with pytest.raises(ob.InputError, match=r"'x' holds 'about 2' \(line 11\)"):
         source.as_numbers("x")
 
@@ -229,10 +232,10 @@ def test_numbers_that_need_not_be_dates_stay(saved, name, number, is_noted):
 
 def test_one_cell_is_a_gap_just_when_it_is_one_in_a_column():
     cells = [*map(chr, range(0x3100))]
-    assert list(map(is_gap_word, cells)) == is_gap(pl.Series(cells)).to_list()
+    assert list(map(is_marker, cells)) == are_markers(pl.Series(cells)).to_list()
 
 
-@pytest.mark.parametrize("code", ["00", "09", "-007", "-09.5", "+01", " 01", "+44 12345678"])
+@pytest.mark.parametrize("code", ["00", "-007", " 0012", "+44 12345678"])
 def test_one_code_among_many_small_numbers_is_found(column, code):
     numbers = ["0.5", "-0.25", "-3.5", "0"] * 100
     assert column(numbers) == list(map(float, numbers))

@@ -1,0 +1,124 @@
+"""Missing values under other names: markers such as `NA` and `..`, and sentinels such as -999."""
+
+import re
+from collections.abc import Collection, Sequence
+from datetime import date
+
+import polars as pl
+
+from orebody.tables.cells import SPACES, first_true
+
+# What programs write for a missing value in every column alike. The first kind is never a word.
+NULLS = ["NULL", "null", "(null)", "NaN", "nan", "<NA>", "#N/A", "\\N"]
+TEXT_MARKERS = [*NULLS, "NA", "N/A", "n/a", "?"]
+WAY_OUT = "missing=[] (--missing '') keeps every value."
+# Among numbers and dates also: punctuation, a spreadsheet's errors, footnote letters and phrases.
+_MARKER = (
+    r"[-–—._:*?/#…†]*|#[a-z/0]+[!?]|#n/?[av]|[(\[](?:[a-z]|na|blank|null)[)\]]"
+    r"|n[./]?[ad]\.?|-?nan|nat|null|none|nil|missing|unknown|undefined|refused|suppressed|tb[acd]"
+    r"|no (?:data|answer|value)|not [a-z]+(?:ed|able|own)|0000-00-00(?: 00:00:00)?"
+    r"|: [a-z]{1,2}|<na>|\\n|don.?t know|prefer not to [a-z]+"
+)
+_IS_MARKER = re.compile(_MARKER, re.I).fullmatch
+_SENTINEL = re.compile(r"(-9+|99+)(\.9+)?|9999-.*|2999-12-31|(0001|1753|1900)-01-01|1899-12-3[01]")
+_FEWEST_OTHERS = 8  # Fewer values show no range for a sentinel to lie outside.
+_FAR_OUT = 3  # Ranges beyond the other values, after Tukey's far-out fence.
+
+
+def is_marker(cell: str | None) -> bool:
+    """Whether a cell among numbers or dates is blank or stands for a missing value."""
+    return cell is None or bool(_IS_MARKER(cell.strip(SPACES)))
+
+
+def are_markers(cells: pl.Series) -> pl.Series:
+    """`is_marker` for each cell."""
+    return cells.str.contains(rf"(?i)^\s*(?:{_MARKER})\s*$").fill_null(True)
+
+
+def first_non_marker(cells: pl.Series) -> int | None:
+    """The first row that holds something other than a marker."""
+    first = cells.head(100).to_list()
+    if others := [cell for cell in dict.fromkeys(first) if not is_marker(cell)]:
+        return first.index(others[0])
+    if len(cells) <= 100 or cells.is_in([*set(filter(None, first)), ""]).all():
+        return None
+    return first_true(~are_markers(cells))
+
+
+def markers_in_text(cells: pl.Series) -> list[str]:
+    """Those of `TEXT_MARKERS` that the cells hold. Among codes like `US`, `NA` is one of them."""
+    found = cells.filter(cells.is_in(TEXT_MARKERS)).unique().sort().to_list()
+    if "NA" in found:
+        words = cells.unique().drop_nulls()
+        if 2 * (words.str.contains(r"^\s*[A-Z]{2,3}\s*$").sum() - 1) > len(words) - len(found):
+            found.remove("NA")
+    return found
+
+
+def without_markers(text: pl.Series, missing: Sequence[str] | None = None) -> pl.Series:
+    """Ids or items with null for `NULL`, `NA` and the like. `missing` is `read_table`'s option."""
+    found = [] if missing is not None and not missing else markers_in_text(text)
+    return without_values(text, [*found, *(missing or ())])
+
+
+def without_values(column: pl.Series, spellings: Collection[str]) -> pl.Series:
+    """The column with null for each value that is spelt so, or is that number or day."""
+    if not spellings:
+        return column
+    keys, wanted = column, pl.Series(list(spellings), dtype=pl.String)
+    if column.dtype in (pl.String, pl.Categorical, pl.Enum):
+        keys = column.cast(pl.String).str.strip_chars()
+    elif column.dtype.is_numeric():
+        wanted = wanted.cast(column.dtype, strict=False)
+    elif column.dtype in (pl.Date, pl.Datetime):
+        keys, wanted = column.cast(pl.Date), wanted.str.to_date("%Y-%m-%d", strict=False)
+    else:
+        return column
+    found = keys.is_in(wanted.drop_nulls().implode()).fill_null(False)
+    return column.set(found, None) if found.any() else column
+
+
+def lone_marker(cells: pl.Series) -> tuple[str, bool] | None:
+    """The only word among cells with digits, and whether it is surely no one's own remark."""
+    words = cells.filter(~cells.str.contains(r"\d") & ~are_markers(cells)).str.strip_chars()
+    if words.n_unique() != 1 or len(words[0]) > 20 or "@" in words[0]:
+        return None
+    return words[0], len(words) > 1 or sum(map(str.isalpha, words[0])) <= 2
+
+
+def _spelt(value: object) -> str:
+    return str(value)[:10] if isinstance(value, date) else f"{value:.15g}"
+
+
+def could_be_sentinel(value: object) -> bool:
+    """Whether a number is all nines, or a day is at an end of some program's calendar."""
+    return bool(_SENTINEL.fullmatch(_spelt(value)))
+
+
+def find_sentinels(values: pl.Series) -> list[str]:
+    """The extremes of a column that stand for a missing value, spelt for `without_values`."""
+    is_dated = values.dtype in (pl.Date, pl.Datetime)
+    if (is_dated or values.dtype.is_numeric()) and values.count():
+        for spelt in map(_spelt, filter(could_be_sentinel, (values.min(), values.max()))):
+            others = without_values(values, [spelt])
+            if _is_far_day(others, spelt) if is_dated else _is_far_number(values, others, spelt):
+                return [spelt, *find_sentinels(others)]
+    return []
+
+
+def _is_far_number(values: pl.Series, others: pl.Series, spelt: str) -> bool:
+    number, others = float(spelt), others.drop_nulls().cast(pl.Float64)
+    if len(others) < _FEWEST_OTHERS or (abs(number) < 100 and values.count() - len(others) < 2):
+        return False  # One -9 or 99 is an ordinary number.
+    low, high = others.to_numpy().min(), others.to_numpy().max()
+    if number < 0 <= low:
+        return True
+    are_prices = 2 * (others.floor() % 10 == 9).sum() > len(others)  # 49, 199, 999.
+    return not are_prices and max(low - number, number - high) > _FAR_OUT * (high - low) > 0
+
+
+def _is_far_day(others: pl.Series, spelt: str) -> bool:
+    year = int(spelt[:4])
+    return year in (1, 9999) or (
+        others.count() > 0 and ((others.dt.year() - year).abs() > 10).all()
+    )

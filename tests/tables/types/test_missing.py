@@ -1,0 +1,78 @@
+from datetime import date
+
+import polars as pl
+import pytest
+
+import orebody as ob
+from orebody.distributed.data import table as in_parts
+from orebody.tables.options import ReadOptions
+from orebody.tables.source import open_table
+from orebody.tables.types.column_format import ColumnFormat
+
+AGES = [18 + n * 7 % 53 for n in range(40)]
+
+
+MARKERS = ".. ... : x * n.v. (D) k.A. withheld #SPILL! -999 -9999.0 999 9999 -99"
+
+
+@pytest.mark.parametrize("marker", ["not asked", *MARKERS.split()])
+def test_a_marker_or_sentinel_among_numbers_is_missing(saved, marker):
+    source = open_table(saved("k,x\n" + "".join(f"a,{x}\n" for x in [marker, *AGES, marker])))
+    assert source.column("x").to_list() == [None, *AGES, None]
+    assert "read as missing" in source.notes[-1]
+
+
+@pytest.mark.parametrize(
+    "numbers",
+    [[*AGES, 99], [*range(-1200, 900, 67), -999], [9, 19, 49, 99, 149, 29, 39, 59, 999], [1, -999]],
+)
+def test_nines_in_their_range_are_numbers(column, numbers):
+    assert column(numbers) == numbers
+
+
+@pytest.mark.parametrize("far", ["9999-12-31", "0001-01-01", "1900-01-01"])
+def test_the_ends_of_calendars_are_missing(column, far):
+    assert column(["2021-03-04", far]) == [date(2021, 3, 4), None]
+    assert column(["1901-03-04", "1900-01-01"])[1] == date(1900, 1, 1)
+
+
+def test_missing_names_further_values_or_none(column):
+    assert column([*AGES, -1, "off", "on"], missing=[-1, "off", "on"]) == [*AGES, None, None, None]
+    assert column(["red", "other"], missing="other") == ["red", None]
+    assert column([*AGES, -999], missing=[]) == [*AGES, -999]
+    assert column(["NULL", "red"], missing=[]) == ["NULL", "red"]
+
+
+@pytest.mark.parametrize("marker", ["NULL", "NA", "?", "\\N"])
+def test_a_marker_is_no_id_and_no_item(saved, marker):
+    path = saved(f"order,item\n1,tea\n1,jam\n2,{marker}\n2,tea\n{marker},pen\n{marker},ink\n")
+    found = ob.frequent_itemsets(ob.Transactions.from_long(path, "order", "item"), min_count=1)
+    assert set().union(*found.to_dict()) == {"tea", "jam"}
+    assert open_table(path, ReadOptions(missing=())).text("item")[2] == marker
+
+
+def test_stored_files_have_sentinels_and_frames_are_taken_as_they_are(tmp_path):
+    frame = pl.DataFrame({"x": [*AGES, -999]})
+    frame.write_parquet(tmp_path / "t.parquet")
+    with pytest.warns(ob.OrebodyWarning, match="-999"):
+        assert ob.read_table(tmp_path / "t.parquet")["x"][-1] is None
+    assert open_table(frame).column("x")[-1] == -999
+
+
+def test_a_model_remembers_sentinels_unless_it_is_of_format_1(saved):
+    content = "k,x\n" + "".join(f"a,{x}\n" for x in [-999, *AGES])
+    format = open_table(saved(content)).format("x").to_json()
+    assert open_table(saved("k,x\na,-999\n")).column("x", format)[0] is None
+    assert open_table(saved(content)).column("x", {"type": "integer"})[0] == -999
+    old = ColumnFormat.from_json({"type": "integer", "unit": "%"})
+    assert open_table(saved("k,x\na,5%\n")).column("x", old)[0] == 5
+
+
+@pytest.mark.parametrize(("late", "n_missing"), [(30, 1), (-600, 0)])
+def test_parts_agree_with_the_whole_on_a_sentinel(saved, monkeypatch, late, n_missing):
+    monkeypatch.setattr(in_parts, "part_bytes", lambda: 3000)
+    monkeypatch.setattr(in_parts, "_SCHEMA_ROWS", 10)
+    numbers = [*AGES * 9, -999, *AGES * 50, late, *AGES]
+    path = saved("k,x\n" + "".join(f"a,{x}\n" for x in numbers))
+    parts = in_parts.open_parts(path).parts.collect(lambda part: part.column("x"))
+    assert pl.concat(parts).null_count() == open_table(path).column("x").null_count() == n_missing
