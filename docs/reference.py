@@ -21,10 +21,10 @@ PAGES = {
 # Members through which orebody's own layers talk to each other.
 INTERNAL = {
     "Regression": "forecast|from_state|place_rows|scored|without_rows",
-    "Rules": "from_state|recommendations",
+    "Rules": "from_state|offers_to|recommendations",
     "Segmentation": "from_state|most_unusual|placed|rows|scored|shown|verdicts|with_originals"
     "|without_rows",
-    "Transactions": "count|from_pairs|holding|ids_of",
+    "Transactions": "count|from_parts|highest_count|holding|ids_of|whole",
 }
 
 

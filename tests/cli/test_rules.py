@@ -89,3 +89,13 @@ def test_a_raw_shop_export_gives_the_rules_that_its_rows_bear_out(data_dir, caps
 def test_bad_options_exit_with_the_cause(orders, capsys, options, message):
     assert run(["rules", orders, *options]) == 2
     assert message in capsys.readouterr().err
+
+
+def test_sort_orders_the_terminal_too(tmp_path, capsys):
+    (file := tmp_path / "baskets.csv").write_text("tea,jam\n" * 2 + "rye,ham\n" * 9)
+    for by, first, second in (("lift", "tea", "rye"), ("count", "rye", "tea")):
+        assert (
+            run(["rules", str(file), "--min-count", "2", "--layout", "baskets", "--sort", by]) == 0
+        )
+        table = capsys.readouterr().out.partition("Lift")[2]
+        assert table.index(first) < table.index(second)

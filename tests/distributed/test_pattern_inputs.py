@@ -142,4 +142,5 @@ def test_rules_recommend_for_a_large_basket_file_in_parts(tmp_path, command, mon
     assert len(list(tmp_path.glob("*.parquet"))) > 5
     assert_frame_equal(pl.read_parquet(tmp_path / "*.parquet"), expected)
     with pytest.raises(ob.InputError, match="orebody apply"):
-        rules.recount(path)
+        rules.recommend(path)
+    assert_frame_equal(rules.recount(path).to_polars(), rules.to_polars())

@@ -1,3 +1,4 @@
+import math
 from fractions import Fraction
 
 import numpy as np
@@ -7,17 +8,14 @@ from hypothesis import strategies as st
 
 import orebody as ob
 from orebody.patterns.limits import TooManyResults, count_giving
-from orebody.patterns.thresholds import required_count, simplest_fraction
+from orebody.patterns.thresholds import required_count
 
 
-@given(st.integers(0, 10**6), st.integers(1, 10**6))
-def test_a_float_stands_for_the_fraction_that_was_typed(top, bottom):
-    assert simplest_fraction(top / bottom) == Fraction(top, bottom)
-
-
-@given(st.floats(0, 1e20))
-def test_the_fraction_rounds_back_to_the_float(value):
-    assert float(simplest_fraction(value)) == value
+@given(st.integers(1, 10**6), st.integers(0, 10**6), st.integers(1, 10**6))
+def test_a_float_stands_for_the_fraction_that_was_typed(top, rest, n):
+    support = Fraction(top, top + rest)
+    for baskets in (n, top + rest):
+        assert required_count(baskets, float(support), None) == math.ceil(support * baskets)
 
 
 @pytest.mark.parametrize(

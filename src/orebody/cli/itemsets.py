@@ -12,7 +12,7 @@ from orebody.cli.pattern_search import PATTERNS, PatternSearch
 
 @Parameter(name="*", group=PATTERNS)
 @dataclass(frozen=True)
-class Search(PatternSearch):
+class ItemsetOptions(PatternSearch):
     without: list[str] | None = None
     """Items that no pattern may hold."""
     algorithm: Literal["auto", "eclat", "fpgrowth", "apriori", "brute"] = "auto"
@@ -24,7 +24,7 @@ def itemsets(
     /,
     *,
     baskets: BasketInput = BasketInput(),
-    search: Search = Search(),
+    search: ItemsetOptions = ItemsetOptions(),
     explain: Explain = False,
     n_jobs: Threads = None,
     reading: Reading = Reading(),

@@ -15,7 +15,7 @@ class PatternSearch:
     min_count: int | None = None
     """The same threshold as a number of them."""
     kind: Literal["all", "closed", "maximal"] = "all"
-    """Closed drops a pattern if a larger one is as common; maximal, if one is frequent."""
+    """Closed patterns have no superpattern with the same count; maximal have no frequent one."""
     min_len: int = 1
     """The fewest items in a pattern."""
     max_len: int | None = None

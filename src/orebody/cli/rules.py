@@ -21,7 +21,7 @@ _DESCRIBING_WORDS = {"description", "desc", "name", "title", "label"}
 
 @Parameter(name="*", group=Group.create_ordered("Rules", sort_key=-3))
 @dataclass(frozen=True)
-class Search:
+class RuleOptions:
     min_support: float | None = None
     """The share of baskets that must hold both sides; by default, chosen from the data."""
     min_count: int | None = None
@@ -75,7 +75,7 @@ def rules(
     /,
     *,
     baskets: BasketInput = BasketInput(),
-    search: Search = Search(),
+    search: RuleOptions = RuleOptions(),
     selection: Selection = Selection(),
     save: Save = None,
     explain: Explain = False,

@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Callable, Sequence
+from fractions import Fraction
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,13 +11,12 @@ import pandas as pd
 
 from orebody._base.arrays import Array
 from orebody._base.errors import InputError, LimitError
-from orebody.association.itemsets.lattice import NotALattice, canonical, with_subsets
+from orebody.association.itemsets.lattice import NotALattice, canonical_store, with_subsets
 from orebody.association.rules.splitting import CONSEQUENT, WHOLE, Criteria, split_itemsets
-from orebody.compat.missing_cells import GappyFrame
+from orebody.compat.missing_cells import IncompleteFrame
 from orebody.patterns.limits import MAX_RESULTS
 from orebody.patterns.measures import RuleCounts, measure
 from orebody.patterns.store import ROOT, PatternStore
-from orebody.patterns.thresholds import simplest_fraction
 
 # mlxtend's columns, and the measure behind each.
 METRICS = {
@@ -52,13 +52,13 @@ class Splits(NamedTuple):
 
 
 def splits(
-    supports: dict[Itemset, float], criteria: Criteria, gappy: pd.DataFrame | None
+    supports: dict[Itemset, float], criteria: Criteria, incomplete: pd.DataFrame | None
 ) -> Splits:
-    """The rules that meet `criteria`; `gappy` is the one-hot frame, if it has missing cells."""
+    """The rules that meet `criteria`; `incomplete` is a one-hot frame with missing cells."""
     itemsets = np.fromiter(supports, object, len(supports))
     counts, n = _as_counts(np.fromiter(supports.values(), np.float64, len(supports)))
     try:
-        numbered = canonical(_numbered_store(list(supports)))
+        numbered = canonical_store(_numbered_store(list(supports)))
         with_subsets(numbered, slice(None))
     except (KeyError, NotALattice):
         raise MissingSubset(
@@ -72,8 +72,8 @@ def splits(
     wholes, lefts, rights = rows[np.argsort(order, kind="stable")].T
     sides = itemsets[lefts], itemsets[rights]
     rule_counts = RuleCounts(counts[wholes], counts[lefts], counts[rights], n)
-    if gappy is not None:
-        return Splits(*sides, _metric_with_gaps(rule_counts, *sides, gappy))
+    if incomplete is not None:
+        return Splits(*sides, _metric_with_missing(rule_counts, *sides, incomplete))
     return Splits(*sides, lambda name: _metric(name, rule_counts))
 
 
@@ -126,7 +126,7 @@ def _as_counts(supports: Array) -> tuple[Array, float]:
         counts = np.rint(supports * n)
         if not len(misfits := supports[counts / n != supports]):
             return counts, n
-        n = max(math.lcm(n, simplest_fraction(misfits[0]).denominator), 2 * n)
+        n = max(math.lcm(n, Fraction(misfits[0]).limit_denominator(10**8).denominator), 2 * n)
     return supports, 1
 
 
@@ -135,10 +135,10 @@ def _metric(name: str, counts: RuleCounts) -> Array:
     return np.ones(len(counts.both)) if own_name is None else measure(own_name, counts)
 
 
-def _metric_with_gaps(
+def _metric_with_missing(
     counts: RuleCounts, lefts: Array, rights: Array, frame: pd.DataFrame
 ) -> Callable[[str], Array]:
-    gappy = GappyFrame(frame)
+    incomplete = IncompleteFrame(frame)
     position = {name: column for column, name in enumerate(frame.columns)}
     if not all(item in position for side in lefts for item in side):
         position = {column: column for column in range(frame.shape[1])}
@@ -146,12 +146,12 @@ def _metric_with_gaps(
         left, right = ([[position[item] for item in s] for s in side] for side in (lefts, rights))
     except KeyError as error:
         raise InputError(f"df_orig has no column for the item {error}.") from None
-    forward, backward = gappy.confidences(left, right), gappy.confidences(right, left)
+    forward, backward = incomplete.confidences(left, right), incomplete.confidences(right, left)
     judged = counts._replace(antecedent=counts.both / forward)
     adjusted = {
         **{name: measure(name, judged) for name in ("lift", "conviction", "certainty")},
         "confidence": forward,
         "kulczynski": (forward + backward) / 2,
-        "representativity": gappy.known(map(list.__add__, left, right)) / len(frame),
+        "representativity": incomplete.known(map(list.__add__, left, right)) / len(frame),
     }
     return lambda name: adjusted[name] if name in adjusted else _metric(name, counts)

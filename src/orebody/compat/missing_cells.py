@@ -16,7 +16,7 @@ from orebody.patterns.vocabulary import flattened
 Columns = Collection[int]
 
 
-class GappyFrame:
+class IncompleteFrame:
     """Counts the rows in which some columns are present and others are at least known."""
 
     def __init__(self, frame: pd.DataFrame) -> None:

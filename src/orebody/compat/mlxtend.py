@@ -19,10 +19,10 @@ from orebody.association.baskets.transactions import Transactions
 from orebody.association.itemsets.frequent import frequent_itemsets
 from orebody.association.rules.splitting import Criteria
 from orebody.compat.itemset_frames import METRICS, splits, splits_by_support
-from orebody.compat.missing_cells import GappyFrame
+from orebody.compat.missing_cells import IncompleteFrame
 from orebody.compat.onehot_frames import frame_baskets, matrix_baskets
 from orebody.patterns.python_lists import collector_paused, made_lists
-from orebody.patterns.row_order import ordered_rows
+from orebody.patterns.ranking import ordered_rows
 from orebody.patterns.sorted_paths import sorted_paths
 from orebody.patterns.vocabulary import as_items, flattened
 
@@ -66,14 +66,14 @@ def fpgrowth(
     max_len: int | None = None,
     verbose: int = 0,
 ) -> pd.DataFrame:
-    """The frequent itemsets of a one-hot frame, which may have gaps.
+    """The frequent itemsets of a one-hot frame, which may have missing cells.
 
     Parameters
     ----------
     df, min_support, use_colnames, max_len, verbose
         As for `apriori`.
     null_values
-        Allow gaps; support is then among the rows where the items are known.
+        Allow missing cells; support is then among the rows where the items are known.
     """
     return _itemsets(df, min_support, use_colnames, null_values, max_len=max_len or None)
 
@@ -93,7 +93,7 @@ def fpmax(
     df, min_support, use_colnames, max_len, verbose
         As for `apriori`.
     null_values
-        Allow gaps; support is then among the rows where the items are known.
+        Allow missing cells; support is then among the rows where the items are known.
     """
     search = {"kind": "maximal", "max_len": max_len or None}
     return _itemsets(df, min_support, use_colnames, null_values, **search)
@@ -188,16 +188,20 @@ class TransactionEncoder:
 
 
 def _itemsets(
-    df: pd.DataFrame, min_support: float, use_colnames: bool, gaps: bool = False, **search: Any
+    df: pd.DataFrame,
+    min_support: float,
+    use_colnames: bool,
+    null_values: bool = False,
+    **search: Any,
 ) -> pd.DataFrame:
     if not isinstance(df, pd.DataFrame):
         raise InputError(f"Expected a one-hot pandas frame, not a {type(df).__name__}.")
     min_support = real_number("min_support", min_support, 0, 1, above=True)
     labels = df.columns.tolist() if use_colnames else [*range(df.shape[1])]
-    if gaps:
-        gappy = GappyFrame(df)
-        frequent = gappy.supports([[column] for column in range(df.shape[1])]) >= min_support
-        baskets = matrix_baskets((gappy.present | gappy.missing) & frequent)
+    if null_values:
+        incomplete = IncompleteFrame(df)
+        frequent = incomplete.supports([[column] for column in range(df.shape[1])]) >= min_support
+        baskets = matrix_baskets((incomplete.present | incomplete.missing) & frequent)
     else:
         baskets = frame_baskets(df)
     store = frequent_itemsets(baskets, min_support, **search).store
@@ -205,8 +209,8 @@ def _itemsets(
     order = ordered_rows(store.row_lengths(), offsets, codes)
     supports = store.row_counts() / len(df)
     with collector_paused():
-        if gaps:
-            supports = gappy.supports(list(made_lists(offsets, codes, [*range(len(labels))])))
+        if null_values:
+            supports = incomplete.supports(list(made_lists(offsets, codes, [*range(len(labels))])))
         itemsets = np.fromiter(map(frozenset, made_lists(offsets, codes, labels)), object)
     rows = order[supports[order] >= min_support]
     return pd.DataFrame({"support": supports[rows], "itemsets": itemsets[rows]}, copy=False)

@@ -8,15 +8,14 @@ from orebody._base.arrays import Array
 from orebody._base.errors import InputError
 from orebody.association.baskets.onehot import matrix_cells
 from orebody.association.baskets.transactions import Transactions
+from orebody.patterns.grouping import grouped
 from orebody.patterns.vocabulary import Vocabulary
 
 
 def frame_baskets(frame: pd.DataFrame) -> Transactions:
     """The baskets of a dense or sparse frame with no missing cell."""
     if frame.size and all(isinstance(kind, pd.SparseDtype) for kind in frame.dtypes):
-        return Transactions.from_pairs(
-            *_sparse_cells(frame), len(frame), _positions(frame.shape[1])
-        )
+        return Transactions(*_sparse_cells(frame), _positions(frame.shape[1]))
     return matrix_baskets(_flags(frame.to_numpy()))
 
 
@@ -46,7 +45,7 @@ def _sparse_cells(frame: pd.DataFrame) -> tuple[Array, Array]:
             rows[position], values[position] = np.arange(len(frame)), array.to_dense()
     present = _flags(np.concatenate(values))
     columns = np.repeat(np.arange(len(arrays), dtype=np.int32), list(map(len, rows)))
-    return np.concatenate(rows)[present], columns[present]
+    return grouped(np.concatenate(rows)[present], len(frame), columns[present])
 
 
 def _flags(values: Array) -> Array:

@@ -7,6 +7,8 @@ import numpy as np
 
 from orebody._base.arrays import Array, kernel_array
 from orebody._base.compile.jit import lean_kernel
+from orebody._base.parallel.threads import Job
+from orebody.patterns.store import row_blocks
 
 
 def grouped(keys: Array, n_keys: int, values: Array | None = None) -> tuple[Array, Array]:
@@ -57,8 +59,14 @@ def _keep_entries(lists: tuple[Array, ...], mask: Array, out: tuple[Array, ...])
 
 def joined_runs(values: Array, starts: Array, offsets: Array) -> Array:
     """The runs of `values` from each of `starts`, laid end to end at `offsets`."""
-    out = np.empty(offsets[-1], values.dtype)
-    _copy_runs(kernel_array(values), starts, offsets, out)
+    values, out = kernel_array(values), np.empty(offsets[-1], values.dtype)
+    with Job("Copying lists") as job:
+        blocks = row_blocks(len(starts))
+        job.map(
+            lambda rows: _copy_runs(values, starts[rows], offsets[rows.start :], out),
+            blocks,
+            len(out),
+        )
     return out
 
 

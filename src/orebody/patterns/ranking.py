@@ -1,8 +1,19 @@
-"""Stable ordering by measures, several times quicker than NumPy's stable sort."""
+"""Putting patterns in order: by their measures, or by their items."""
 
 import numpy as np
+import pyarrow as pa
 
 from orebody._base.arrays import Array
+
+
+def ordered_rows(keys: Array, offsets: Array, codes: Array) -> Array:
+    """Row numbers by rising key, then by the rows' codes."""
+    import pyarrow.compute as pc
+
+    buffers = [None, pa.py_buffer(4 * offsets), pa.py_buffer(codes.astype(">u4"))]
+    spelt = pa.Array.from_buffers(pa.large_binary(), len(keys), buffers)
+    table = pa.table({"key": keys, "codes": spelt})
+    return pc.sort_indices(table, [("key", "ascending"), ("codes", "ascending")]).to_numpy()
 
 
 def greatest_first(*keys: Array) -> Array:

@@ -13,6 +13,7 @@ from orebody._base.compile.jit import inline, lean_kernel
 from orebody._base.parallel.threads import Job
 from orebody._base.simd import lane_numbers, lanes, load, maximum, minimum, splat_like, store, where
 from orebody.patterns.columns import item_lists, list_column
+from orebody.patterns.grouping import joined_runs
 from orebody.patterns.store import ROOT, PatternStore, row_blocks
 from orebody.patterns.vocabulary import Vocabulary
 
@@ -27,8 +28,8 @@ def sorted_paths(
         keys = np.arange(patterns.items.max(initial=-1) + 1, dtype=np.int32)
     offsets, nodes = patterns.row_offsets(), patterns.row_nodes()
     if len(nodes) > len(patterns.parents):  # Rows repeat nodes, as the sides of rules do.
-        lists = sorted_paths(patterns._replace(rows=None), keys, n_jobs)
-        return offsets, _gathered(*lists, nodes, offsets, n_jobs)
+        starts, flat = sorted_paths(patterns._replace(rows=None), keys, n_jobs)
+        return offsets, joined_runs(flat, starts.take(nodes), offsets)
     row_of_node = nodes
     if patterns.rows is not None:
         row_of_node = np.full(len(patterns.parents), -1, np.int32)
@@ -52,37 +53,9 @@ def itemset_column(
 ) -> pl.Series:
     """A list column of each row's items, sorted."""
     if vocabulary.labels.dtype == pl.String:
-        return item_lists(name, *sorted_paths(patterns, None, n_jobs), vocabulary, n_jobs)
+        return item_lists(name, *sorted_paths(patterns, None, n_jobs), vocabulary)
     items = vocabulary.labels.to_numpy(writable=True)
     return list_column(name, *sorted_paths(patterns, items, n_jobs))
-
-
-def _gathered(
-    starts: Array, flat: Array, picks: Array, offsets: Array, n_jobs: int | None
-) -> Array:
-    """The lists that `picks` numbers, laid end to end at `offsets`."""
-    out = np.empty(offsets[-1], flat.dtype)
-
-    def copy(rows: slice) -> None:
-        _copy_lists(starts, flat, picks[rows], offsets[rows.start : rows.stop + 1], out)
-
-    with Job("Listing itemsets", n_jobs) as job:
-        job.map(copy, row_blocks(len(picks)), cost=len(out))
-    return out
-
-
-@lean_kernel
-def _copy_lists(starts: Array, flat: Array, picks: Array, offsets: Array, out: Array) -> None:
-    reach = 2 * lanes(out)
-    for row in range(len(picks)):
-        source, target = starts[picks[row]], offsets[row]
-        length = offsets[row + 1] - target
-        if length <= reach and target + reach <= offsets[-1] and source + reach <= len(flat):
-            store(out, target, load(flat, source))  # The next row overwrites the excess.
-            store(out, target + lanes(out), load(flat, source + lanes(out)))
-        else:
-            for position in range(length):
-                out[target + position] = flat[source + position]
 
 
 @lean_kernel

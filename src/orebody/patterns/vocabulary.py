@@ -49,13 +49,13 @@ class Vocabulary:
         offsets, lists = _measured(groups, "basket")
         kind = type(next(itertools.chain.from_iterable(lists), 0))
         if kind is str and (texts := python_lists.texts_of(lists, offsets)):
-            vocabulary, code_of = cls._of_distinct(texts[0])
+            vocabulary, code_of = cls._of_objects(texts[0])
             return vocabulary, code_of.take(texts[1]), offsets
         if kind in python_lists.INTEGERS:
             integers = python_lists.integers_of(lists, offsets, kind)
             if integers is not None:
                 return *cls.of_integers(integers), offsets
-        return *cls._of_mixed(_chained(lists)), offsets
+        return *cls._of_objects(flattened(lists)[1]), offsets
 
     @classmethod
     def of_values(cls, values: list[Any]) -> tuple[Self, Array]:
@@ -73,9 +73,8 @@ class Vocabulary:
             n = _number_integers(values, low, code_of, distinct, codes)
             return cls(pl.Series(distinct[:n].copy())), codes
         encoded = pa.array(values, pa.int64()).dictionary_encode()
-        distinct = encoded.dictionary.to_numpy()
-        order = distinct.argsort()
-        return cls(pl.Series(distinct[order])), _inverse(order).take(encoded.indices.to_numpy())
+        distinct, places = np.unique(encoded.dictionary.to_numpy(), return_inverse=True)
+        return cls(pl.Series(distinct)), places.astype(np.int32).take(encoded.indices.to_numpy())
 
     @classmethod
     def of_column(cls, column: pl.Series) -> tuple[Self, Array]:
@@ -96,42 +95,32 @@ class Vocabulary:
         a_row = np.full(int(numbers.max(initial=0)) + 1, -1, np.int64)
         a_row[numbers] = np.arange(len(numbers))
         used = np.flatnonzero(a_row >= 0)
-        vocabulary, codes = cls._of_distinct(texts.gather(a_row[used]).to_list())
+        vocabulary, codes = cls._of_objects(texts.gather(a_row[used]).to_list())
         code_of = np.empty(len(a_row), np.int32)
         code_of[used] = codes
         return vocabulary, code_of.take(numbers)
 
     @classmethod
-    def _of_distinct(cls, texts: list[str]) -> tuple[Self, Array]:
-        """The vocabulary of distinct texts, and the code of each."""
-        order = sorted(range(len(texts)), key=texts.__getitem__)
-        items: list[Any] = list(map(texts.__getitem__, order))
-        return cls(_text_labels(items), items=items), _inverse(order)
-
-    @classmethod
-    def _of_mixed(cls, values: list[Any]) -> tuple[Self, Array]:
-        """For subclasses, huge integers, and numbers among text. Frames show the last as text."""
-        kinds = set(map(type, values))
-        for kind in kinds:
-            if not issubclass(kind, str | Integral):
-                value = next(value for value in values if type(value) is kind)
+    def _of_objects(cls, values: list[Any]) -> tuple[Self, Array]:
+        """For text, subclasses, huge integers, and numbers among text, which they sort before."""
+        if set(map(type, values)) <= {str}:
+            items = sorted(dict.fromkeys(values))
+        else:
+            values = list(map(_as_item, values))
+            if not any(isinstance(value, str) for value in values):
+                with contextlib.suppress(OverflowError):
+                    return cls.of_integers(np.array(values, np.int64))
+            items = sorted({*values}, key=lambda item: (isinstance(item, str), item))
+            if twice := {str(item) for item in items if type(item) is int}.intersection(items):
                 raise InputError(
-                    f"The item {shortened(repr(value), 40)} is of type {kind.__name__}; items must "
-                    "be str or int. Convert it, or leave out missing values."
+                    f"The item {min(twice)} is given both as a number and as text; use one form."
                 )
-        if not any(issubclass(kind, str) for kind in kinds):
-            with contextlib.suppress(OverflowError):
-                return cls.of_integers(np.fromiter(map(int, values), np.int64, len(values)))
-        items = [str.__str__(v) if isinstance(v, str) else int(v) for v in {*values}]
-        items.sort(key=lambda item: (isinstance(item, str), item))
-        labels = _text_labels(list(map(str, items)))
-        if twice := sorted({str(item) for item in items if type(item) is int}.intersection(items)):
-            raise InputError(
-                f"The item {twice[0]} is given both as a number and as text; use one form for it."
-            )
-        code_of = {item: code for code, item in enumerate(items)}
-        codes = np.fromiter(map(code_of.__getitem__, values), np.int32, len(values))
-        return cls(labels, items=items), codes
+        try:
+            labels = pl.Series(list(map(str, items)), dtype=pl.String)
+        except ValueError as error:
+            raise InputError(f"An item is not valid text ({error}).") from error
+        code_of = dict(zip(items, itertools.count()))
+        return cls(labels, items=items), np.fromiter(map(code_of.get, values), np.int32)
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -191,24 +180,16 @@ def as_items(items: Item | Iterable[Item] | None) -> list[Any]:
 def flattened(groups: Iterable[Any], noun: str = "basket") -> tuple[Array, list[Any]]:
     """Lists laid end to end: int64 offsets, one more than there are lists, and the values."""
     offsets, lists = _measured(groups, noun)
-    return offsets, _chained(lists)
+    return offsets, functools.reduce(operator.iconcat, lists, [])
 
 
-def _chained(lists: Sequence[Any]) -> list[Any]:
-    return functools.reduce(operator.iconcat, lists, [])
-
-
-def _inverse(order: Array | list[int]) -> Array:
-    places = np.empty(len(order), np.int32)
-    places[order] = np.arange(len(order), dtype=np.int32)
-    return places
-
-
-def _text_labels(texts: list[str]) -> pl.Series:
-    try:
-        return pl.Series(texts, dtype=pl.String)
-    except ValueError as error:
-        raise InputError(f"An item is not valid text ({error}).") from error
+def _as_item(value: Any) -> Item:
+    if not isinstance(value, str | Integral):
+        raise InputError(
+            f"The item {shortened(repr(value), 40)} is of type {type(value).__name__}; items must "
+            "be str or int. Convert it, or leave out missing values."
+        )
+    return str.__str__(value) if isinstance(value, str) else int(value)
 
 
 @lean_kernel

@@ -1,22 +1,26 @@
 """Any saved model, used on a new file."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import polars as pl
 
-from orebody._base.parallel.scale_out import scaled
+from orebody._base.files import input_files
 from orebody._base.reportable import Reportable
 from orebody._base.text import counted
+from orebody.association.baskets.files import read_basket_files
+from orebody.association.baskets.transactions import Transactions
 from orebody.distributed.data.inputs import Table, in_parts, map_rows
+from orebody.distributed.data.rows import PartitionedRows
+from orebody.distributed.data.table import open_parts
+from orebody.distributed.runtime.lazy import LazyPartitions
 from orebody.tables.options import ReadOptions, WriteOptions
 from orebody.tables.source import Source, open_table
 
 SHOWN_ROWS = 200
-TABLE_FORMS = ("long", "onehot", "table")
 
 
 class Digest(NamedTuple):
@@ -100,28 +104,20 @@ def _with_answers(answer: Callable[[Source], pl.DataFrame], part: Source) -> pl.
 def apply_rules(
     rules: Any, file: Path, options: ReadOptions, top: int, n_jobs: int | None, parted: bool
 ) -> Applied:
-    if parted:
-        return scaled().recommend_parts(rules, file, options, top, n_jobs)
-    return _recommended(rules, file, options, top)
-
-
-def read_baskets(file: Path, rules: Any, options: ReadOptions) -> Any:
-    """A file with a basket on each line."""
-    from orebody.association.baskets.transactions import Transactions
-
-    return Transactions.read(
-        file,
-        separator=options.separator,
-        encoding=options.encoding,
-        header=options.header,
-        exact_text=not rules.vocabulary.loose,
-    )
-
-
-def _recommended(rules: Any, file: Path, options: ReadOptions, top: int) -> Applied:
-    is_table = rules.origin.form in TABLE_FORMS
-    data = open_table(file, options) if is_table else read_baskets(file, rules, options)
+    """Up to `top` recommendations for each basket."""
+    data: Any
+    if rules.origin.form == "lists":
+        exact = not rules.vocabulary.loose
+        data = Transactions.from_parts(*read_basket_files(file, options, exact, parted=parted))
+    else:
+        data = open_parts(file, options, n_jobs) if parted else open_table(file, options)
     baskets = rules.baskets(data)
-    answers = rules.recommendations(baskets, top)
-    digest, notes = Digest.of(answers, 0, "rules"), list(baskets.notes)
-    return Applied(rules, file.name, len(baskets), digest, notes, lambda typed: answers)
+    starts, rules = baskets.lists.starts[:-1].tolist(), replace(rules, n_jobs=n_jobs)
+    frames = baskets.lists.parts.map_each(rules.offers_to, starts, top).keep()
+    digest = Digest.merge(frames.collect(Digest.of, 0, "rules"), "rules")
+    written = getattr(data, "write_options", None) or WriteOptions(input_files(file))
+    if isinstance(frames, LazyPartitions):
+        rows: Any = PartitionedRows(frames, frames.collect(len), digest.shown, written)
+    else:
+        (rows,) = frames.gather()
+    return Applied(rules, file.name, len(baskets), digest, baskets.notes, lambda _: rows, written)

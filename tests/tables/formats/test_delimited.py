@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import orebody as ob
+from orebody.association.baskets.ragged import split_ragged
 from orebody.tables.formats import quoting, text_file
 from orebody.tables.formats.delimited import read_delimited
-from orebody.tables.formats.ragged import split_ragged
 from orebody.tables.options import ReadOptions
 from orebody.tables.source import open_table
 
@@ -214,8 +214,9 @@ def test_one_basket_a_line(separator, typed, meant):
     text = "tea|@||\r\n\r\nbun\r\n007| |'=x\r\n\r\n".replace("|", separator).replace("@", typed)
     assert split_ragged(text.encode(), ReadOptions())[0].to_list() == [
         ["tea", meant],
+        [],
         ["bun"],
-        ["007", "=x"],
+        ["007", "'=x"],
     ]
 
 
@@ -233,9 +234,7 @@ def test_lines_above_the_baskets_are_skipped(above):
     "text", ["I1,I2\nI3\n", "item1,item2\nitem2\n", "rye bread\n\nrye bread\n", ""]
 )
 def test_first_baskets_are_not_taken_for_titles(text):
-    assert len(split_ragged(text.encode(), ReadOptions())[0]) == len(
-        text.replace("\n\n", "\n").splitlines()
-    )
+    assert len(split_ragged(text.encode(), ReadOptions())[0]) == len(text.splitlines())
 
 
 def test_a_dash_under_one_name_is_a_gap(read):

@@ -1,10 +1,4 @@
-"""Telling data that must be worked on in parts from data that fits, and handing it over.
-
-This is the one place where a lower layer calls up to `orebody.distributed`, and only on demand:
-data in memory never imports Dask.
-"""
-
-from typing import Any
+"""Telling data that must be worked on in parts from data that fits."""
 
 from orebody._base.errors import InputError
 from orebody._base.files import is_glob
@@ -29,13 +23,6 @@ def is_bag(data: object) -> bool:
 
 def most_whole_bytes() -> int:
     return memory_budget() // _WHOLE_SHARE
-
-
-def scaled() -> Any:
-    """The entry points for data in parts: `scaled().regress(table, ...)`."""
-    from orebody.distributed import entry
-
-    return entry
 
 
 def refuse_parts(data: object, what: str, instead: str = "") -> None:

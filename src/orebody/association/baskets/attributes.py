@@ -4,8 +4,8 @@ With merged intervals (Srikant and Agrawal, 1996) a row holds an item for every 
 around its value, short of the whole range, so a pattern that straddles an edge is still found.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Container, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -14,14 +14,16 @@ import polars as pl
 from orebody._base.arrays import Array
 from orebody._base.errors import InputError
 from orebody._base.parallel.memory import require_memory
-from orebody._base.text import counted, listed
-from orebody.patterns.vocabulary import Vocabulary
+from orebody.patterns.parts.lists import Lists
+from orebody.patterns.rows import Tallies
+from orebody.patterns.vocabulary import Item, Vocabulary
 from orebody.tables.encoding.categories import UNSEEN, match_labels
 from orebody.tables.encoding.discretize import MOST_BINS, Bins
 from orebody.tables.source import Source
 from orebody.tables.types.column_format import ColumnFormat
 
 MOST_MERGED_BINS = 50
+OTHER = "(any other)"
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,7 @@ class Attribute:
     exact: bool = False
     bins: Bins | None = None
     merged: bool = False
+    pooled: bool = False  # The last category stands for every value that is not listed.
 
     def runs(self) -> list[tuple[int, int]]:
         """The first and last level of each item."""
@@ -46,29 +49,30 @@ class Attribute:
             return [f"{self.name}={category}" for category in self.categories]
         return [f"{self.name}={self.bins.label(*run)}" for run in self.runs()]
 
-    def levels(self, source: Source) -> tuple[Array, list[str]]:
-        """Each row's level in another table, negative for none, and notes on unfamiliar values."""
+    def levels(self, source: Source) -> tuple[Array, Tallies]:
+        """Each row's level in another table, negative for none, and how many are unfamiliar."""
         column = source.column(self.name, self.format)
         if self.bins is None:
             levels = match_labels(column, self.categories, self.exact)
-            strange, beyond = levels == UNSEEN, 0
+            unknown, beyond = levels == UNSEEN, 0
+            levels = np.where(unknown & self.pooled, len(self.categories) - 1, levels)
         else:
             numbers = exact_numbers(source, column)
             levels = self.bins.assign(numbers)
-            strange = (levels < 0) & ~np.isnan(numbers)
+            unknown = (levels < 0) & ~np.isnan(numbers)
             outside = (numbers < self.bins.lows[0]) | (numbers > self.bins.highs[-1])
-            beyond = int((outside & ~strange).sum())
-        notes = []
-        if strange.any():
-            values = listed(map(repr, column.filter(strange).unique(maintain_order=True)[:6]), 5)
-            rows = counted(int(strange.sum()), "row")
-            notes.append(
-                f"In {self.name!r}, {rows} gave no item, for a value not seen before: {values}."
-            )
-        if beyond:
-            rows = counted(beyond, "row")
-            notes.append(f"In {self.name!r}, {rows} lay beyond the bins and joined the nearest.")
-        return levels, notes
+            beyond = int((outside & ~unknown).sum())
+        return levels, {
+            (f"In {self.name!r},", "held a value that the model does not know"): int(unknown.sum()),
+            (f"In {self.name!r},", "lay beyond the bins and joined the nearest"): beyond,
+        }
+
+    def limited_to(self, items: Container[Item]) -> Self:
+        """This attribute with the categories that are not among `items` pooled, and unnamed."""
+        kept = [c for c in self.categories if c != OTHER and f"{self.name}={c}" in items]
+        if len(kept) == len(self.categories):
+            return self
+        return replace(self, categories=[*kept, OTHER], pooled=True)
 
     def codes_by_level(self, vocabulary: Vocabulary) -> Array:
         """A row of item codes for each level, padded with -1, and a last row for no level."""
@@ -94,7 +98,8 @@ class Attribute:
         if not sized or not all(isinstance(text, str) for text in (name, *categories)):
             raise ValueError("a saved column is misshapen")
         format = ColumnFormat.from_json(state["format"])
-        return cls(name, format, categories, bool(state["exact"]), bins, bool(state["merged"]))
+        exact, merged, pooled = (bool(state.get(flag)) for flag in ("exact", "merged", "pooled"))
+        return cls(name, format, categories, exact, bins, merged, pooled)
 
 
 @dataclass
@@ -134,15 +139,13 @@ class TableItems:
         return np.append(0, np.cumsum(present.sum(axis=1))), cells[present]
 
 
-def read_attributes(source: Source, attributes: Sequence[Attribute]) -> TableItems:
-    """Another table, cut as the first one was."""
-    found = TableItems(source.height, list(attributes))
-    for attribute in attributes:
-        levels, notes = attribute.levels(source)
-        found.levels.append(levels)
-        found.notes += notes
-    found.notes[:0] = source.notes
-    return found
+def read_attributes(
+    source: Source, attributes: list[Attribute], vocabulary: Vocabulary
+) -> tuple[Lists, Tallies]:
+    """The baskets of another table, cut as the first one was."""
+    read = [attribute.levels(source) for attribute in attributes]
+    found = TableItems(source.height, attributes, [levels for levels, _ in read])
+    return Lists(*found.baskets(vocabulary)), {why: n for _, own in read for why, n in own.items()}
 
 
 def columns_of_items(attributes: Sequence[Attribute], vocabulary: Vocabulary) -> Array:

@@ -21,6 +21,7 @@ from orebody._base.parallel.partitions import Partitions
 from orebody._base.parallel.threads import Job
 from orebody._base.text import counted
 from orebody.association.baskets.fimi import plain_baskets
+from orebody.association.baskets.ragged import shown_separator, split_ragged
 from orebody.association.baskets.row_ids import has_row_ids, without_row_ids
 from orebody.distributed.data.inputs import in_parts
 from orebody.distributed.data.table import leading_notes, matching_files
@@ -37,7 +38,6 @@ from orebody.tables.formats.delimited_parts import (
     start_of,
     whole_lines,
 )
-from orebody.tables.formats.ragged import shown_separator, split_ragged
 from orebody.tables.formats.text_file import as_utf8, read_text
 from orebody.tables.options import ReadOptions
 
@@ -125,7 +125,10 @@ def _without_spmf_comments(text: bytes) -> tuple[bytes, list[str]]:
 
 def _examine(path: PathLike, text: bytes, options: ReadOptions, row_ids: bool | None) -> _Piece:
     if not options.header and options.separator is None and is_fimi(path, text):
-        return _Piece(path, text, True, "\t" if b"\t" in head_of(text) else None, bool(row_ids))
+        head = _without_spmf_comments(head_of(text))[0]
+        if row_ids is None:  # A file that is named as FIMI holds nothing but items.
+            row_ids = not has_fimi_name(path) and has_row_ids(_words(head))
+        return _Piece(path, text, True, "\t" if b"\t" in head else None, row_ids)
     separator = options.separator or shown_separator(text)
     lines = split_ragged(head_of(text), replace(options, separator=separator))[0]
     has_ids = has_row_ids(lines) if row_ids is None else row_ids

@@ -4,12 +4,17 @@ from collections import defaultdict
 from pathlib import Path
 
 import polars as pl
+import polars.selectors as cs
 
 from orebody._base.errors import InputError
 from orebody.association.baskets.files import HEAD_BYTES, has_fimi_name, head_of, is_fimi
+from orebody.association.baskets.onehot import PRESENT, flag_words
+from orebody.association.baskets.ragged import split_ragged
+from orebody.patterns.item_lists import find_item_separator
+from orebody.patterns.rows import HEAD_ROWS, run_starts
+from orebody.tables.cells import as_text, without_blanks
 from orebody.tables.encoding.likely_columns import LikelyColumns, is_named_for, likely_columns
 from orebody.tables.formats.content import read_bytes, read_start
-from orebody.tables.formats.ragged import split_ragged
 from orebody.tables.formats.registry import DELIMITED, sniff
 from orebody.tables.formats.text_file import as_utf8, unfenced
 from orebody.tables.options import ReadOptions
@@ -17,6 +22,7 @@ from orebody.tables.source import Source
 
 _FEW_COLUMNS = 3
 _MOST_CATEGORIES = 20
+_BITS = ["0", "1", "0.0", "1.0", "true", "false"]
 
 
 def is_basket_file(path: Path, options: ReadOptions) -> bool:
@@ -67,9 +73,26 @@ def _lines_are_baskets(cells: pl.Series, name: str) -> bool:
 def likely_order_columns(source: Source) -> LikelyColumns:
     """As `likely_columns`, but two columns are an id and an item, whatever they are called."""
     likely = likely_columns(source)
+    if not is_named_for(likely.transaction or "", "transaction") and (pair := _order_lines(source)):
+        return likely._replace(transaction=pair[0], item=pair[1])
     if len(source.names) == 2 and not (likely.transaction and likely.item):
         return likely._replace(transaction=source.names[0], item=source.names[1], quantity=None)
     return likely
+
+
+def _order_lines(source: Source) -> tuple[str, str] | None:
+    """The id and the item, if some column is filled on just the first line of each id."""
+    head = source.original().head(HEAD_ROWS).select(~cs.nested())
+    head = pl.DataFrame([without_blanks(as_text(column)) for column in head])
+    firsts = {tuple(c.is_not_null().arg_true()) for c in head if c.null_count() > _FEW_COLUMNS}
+    full = [column for column in head if firsts and not column.has_nulls()]
+    for ids in full:
+        starts = run_starts(ids.to_frame())
+        if len(starts) == ids.n_unique() > _FEW_COLUMNS and tuple(starts) in firsts:
+            words = (column for column in full if not column.str.contains(r"^\W*\d").all())
+            items = [c for c in words if len(c.rle()) > len(starts) and c.is_duplicated().any()]
+            return (ids.name, max(items, key=pl.Series.n_unique).name) if items else None
+    return None
 
 
 def likely_basket_id(likely: LikelyColumns) -> str | None:
@@ -98,7 +121,11 @@ def _is_order_file(source: Source) -> bool:
     if likely.transaction is None or likely.item is None:
         return False
     if max(_variety(source, likely.transaction), _variety(source, likely.item)) >= 0.9:
-        return False
+        items = source.text(likely.item).head(HEAD_ROWS)
+        may_list = len(source.names) == 2 or is_named_for(likely.item, "item")
+        return may_list and bool(find_item_separator(items, one_row_each=False))
+    if _order_lines(source):
+        return True
     is_named = is_named_for(likely.transaction, "transaction", "sequence")
     if len(source.names) > _FEW_COLUMNS:  # Among many columns, some will recur by chance.
         return is_named and is_named_for(likely.item, "item")
@@ -109,8 +136,9 @@ def _is_order_file(source: Source) -> bool:
 
 
 def _is_flag(source: Source, name: str) -> bool:
-    spellings = source.text(name).drop_nulls().unique().str.strip_chars().str.to_lowercase()
-    return bool(spellings.is_in(["0", "1", "0.0", "1.0", "true", "false"]).all())
+    """Whether a column holds 0 and 1, True and False, or ticks. Yes and no are categories."""
+    words = flag_words(source.text(name).unique()).drop_nulls()
+    return words.is_in(_BITS).all() or words.is_in(PRESENT).all()
 
 
 def _variety(source: Source, name: str) -> float:

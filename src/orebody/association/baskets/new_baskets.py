@@ -3,20 +3,22 @@
 import os
 import warnings
 from collections.abc import Collection, Iterable
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
 
 from orebody._base.errors import InputError, OrebodyWarning
-from orebody._base.parallel.scale_out import refuse_parts
+from orebody._base.parallel.scale_out import InParts
 from orebody._base.text import counted, listed
 from orebody.association.baskets.attributes import read_attributes
 from orebody.association.baskets.origin import Origin
-from orebody.association.baskets.transactions import Transactions
+from orebody.association.baskets.transactions import Transactions, as_transactions
+from orebody.distributed.data.inputs import Table, open_input
+from orebody.patterns.parts.lists import Lists
+from orebody.patterns.rows import tally_notes
 from orebody.patterns.vocabulary import Vocabulary, as_items
-from orebody.tables.source import Source, open_table
-
-_IN_PARTS = "To recommend for such baskets, save the rules and run `orebody apply`."
+from orebody.tables.source import Source
 
 
 def as_one_basket(data: Any, vocabulary: Vocabulary) -> tuple[list[int] | None, Any]:
@@ -38,18 +40,24 @@ def new_baskets(
 
     An ordinary table must have the columns of the `needed` item codes; the rest are optional.
     """
-    refuse_parts(data, "Using rules on new baskets", _IN_PARTS)
-    if origin.form == "table" and (_is_table(data) or _is_path(data)):
-        return _cut_alike(open_table(data), origin, vocabulary, needed)
-    baskets = _read(data, origin, exact_text=not vocabulary.loose)
-    if not baskets.lists.in_memory:
-        raise InputError(f"These baskets are too many to hold at once. {_IN_PARTS}")
-    _require_same_bins(baskets.origin, origin)
-    return _recoded(baskets, vocabulary)
+    exact, mark = not vocabulary.loose, origin.item_separator
+    is_tabular = _is_table(data) or _is_path(data)
+    if origin.form == "table" and is_tabular:
+        return _cut_alike(open_input(data), origin, vocabulary, needed)
+    if isinstance(data, Transactions):
+        _require_same_bins(data.origin, origin)
+    elif origin.form == "long" and is_tabular:
+        columns = origin.transaction, str(origin.item), origin.quantity
+        data = Transactions.from_long(data, *columns, item_separator=mark, exact_text=exact)
+    elif origin.form == "onehot" and (is_tabular or _is_matrix(data)):
+        data = Transactions.from_onehot(data, transaction=next(iter(origin.transaction), None))
+    elif _is_path(data):
+        data = Transactions.read(data, exact_text=exact)
+    return _recoded(as_transactions(data), vocabulary)
 
 
 def _is_table(data: Any) -> bool:
-    return isinstance(data, Source) or hasattr(data, "columns")
+    return isinstance(data, Source | InParts) or hasattr(data, "columns")
 
 
 def _is_matrix(data: Any) -> bool:
@@ -60,33 +68,18 @@ def _is_path(data: Any) -> bool:
     return isinstance(data, str | os.PathLike)
 
 
-def _read(data: Any, origin: Origin, exact_text: bool) -> Transactions:
-    if isinstance(data, Transactions):
-        return data
-    tabular = _is_table(data) or _is_path(data)
-    if origin.form == "long" and tabular:
-        columns = origin.transaction, str(origin.item), origin.quantity
-        return Transactions.from_long(
-            data, *columns, item_separator=origin.item_separator, exact_text=exact_text
-        )
-    if origin.form == "onehot" and (tabular or _is_matrix(data)):
-        return Transactions.from_onehot(data, transaction=next(iter(origin.transaction), None))
-    if _is_path(data):
-        return Transactions.read(data, exact_text=exact_text)
-    return Transactions.from_lists(data)
-
-
 def _cut_alike(
-    source: Source, origin: Origin, vocabulary: Vocabulary, needed: Collection[int]
+    table: Table, origin: Origin, vocabulary: Vocabulary, needed: Collection[int]
 ) -> Transactions:
     labels = set(vocabulary.decode(needed))
     attributes = [
         attribute
         for attribute in origin.attributes
-        if source.find(attribute.name) or not labels.isdisjoint(attribute.labels())
+        if table.outline.find(attribute.name) or not labels.isdisjoint(attribute.labels())
     ]
-    found = read_attributes(source, attributes)
-    return Transactions(*found.baskets(vocabulary), vocabulary, notes=found.notes)
+    parts = table.parts.map(read_attributes, attributes, vocabulary).keep()
+    notes = tally_notes(*parts.collect(itemgetter(1)))
+    return Transactions.from_parts(parts.map(itemgetter(0)), vocabulary, table.notes + notes)
 
 
 def _require_same_bins(new: Origin, old: Origin) -> None:
@@ -98,7 +91,7 @@ def _require_same_bins(new: Origin, old: Origin) -> None:
             continue
         if not (np.array_equal(known.lows, fresh.lows) and known.highs[-1] == fresh.highs[-1]):
             raise InputError(
-                f"These baskets cut {attribute.name!r} into other bins than the rules use; "
+                f"These baskets cut {attribute.name!r} into other bins than the model uses; "
                 "pass the table itself, and it is cut as the first one was."
             )
 
@@ -108,15 +101,15 @@ def _recoded(baskets: Transactions, vocabulary: Vocabulary) -> Transactions:
         return baskets
     items = baskets.vocabulary.items
     found = [vocabulary.code(item) for item in items]
-    codes = np.array([-1 if code is None else code for code in found], np.int32)[baskets.codes]
-    offsets, notes = baskets.offsets, list(baskets.notes)
+    notes = list(baskets.notes)
     if unknown := [item for item, code in zip(items, found, strict=True) if code is None]:
-        offsets = offsets - np.searchsorted(np.flatnonzero(codes < 0), offsets)
-        codes = codes[codes >= 0]
         notes.append(
-            f"Ignored {counted(len(unknown), 'item')} not seen when the rules were found: "
+            f"Ignored {counted(len(unknown), 'item')} that the model does not know: "
             f"{listed(map(repr, unknown), 5)}."
         )
         if len(unknown) == len(items) > 1:
-            warnings.warn(f"The rules know no item of this data. {notes[-1]}", OrebodyWarning, 5)
-    return Transactions(offsets, codes, vocabulary, baskets.ids, notes)
+            warnings.warn(f"The model knows no item of this data. {notes[-1]}", OrebodyWarning, 5)
+    code_of = np.array([-1 if code is None else code for code in found], np.int32)
+    return Transactions.from_parts(
+        baskets.lists.parts.map(Lists.recoded, code_of), vocabulary, notes
+    )

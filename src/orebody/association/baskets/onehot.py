@@ -26,9 +26,6 @@ from orebody.tables.types.missing import are_markers
 PRESENT = ["1", "1.0", "true", "t", "yes", "y", "x", "✓"]
 ABSENT = ["0", "0.0", "false", "f", "no", "n"]
 
-_CELLS_A_BLOCK = 1 << 19
-_LEAST_RUN = 1024  # Cells of one column; shorter runs are read from memory much more slowly.
-
 
 class OneHot(NamedTuple):
     """Baskets whose codes are the positions of columns, and the columns' `names`."""
@@ -92,27 +89,14 @@ def _sparse_cells(matrix: Any) -> tuple[Array, Array]:
 
 
 def _dense_cells(matrix: Array) -> tuple[Array, Array]:
-    """Scan a cache-sized block of rows at a time, in the order of memory."""
     matrix = np.asarray(np.ma.filled(matrix, 0))
-    height, width = matrix.shape
     by_columns = abs(matrix.strides[0]) < abs(matrix.strides[1])
-    step = max(_CELLS_A_BLOCK // max(width, 1), _LEAST_RUN if by_columns else 1)
-    offsets = np.zeros(height + 1, np.int64)
-
-    def scan(start: int) -> Array:
-        block = matrix[start : start + step]
-        lines = block.T if by_columns else block
-        found = np.flatnonzero(lines if lines.dtype == np.bool_ else lines > 0)
-        line_of = found // max(lines.shape[1], 1)
-        place = found - line_of * lines.shape[1]
-        rows, columns = (place, line_of) if by_columns else (line_of, place)
-        own_offsets, columns = grouped(rows, len(block), columns)
-        offsets[start + 1 : start + step + 1] = own_offsets[1:] - own_offsets[:-1]
-        return columns
-
-    with Job("Reading baskets") as job:
-        found = job.map(scan, range(0, max(height, 1), step), cost=matrix.size / 2)
-    return offsets.cumsum(), np.concatenate(found)
+    lines = matrix.T if by_columns else matrix  # It is scanned in the order of memory.
+    found = np.flatnonzero(lines if lines.dtype == np.bool_ else lines > 0)
+    line_of = found // max(lines.shape[1], 1)
+    place = found - line_of * lines.shape[1]
+    rows, columns = (place, line_of) if by_columns else (line_of, place)
+    return grouped(rows, len(matrix), columns)
 
 
 def _table_baskets(table: Table, id_column: str | None) -> OneHot:

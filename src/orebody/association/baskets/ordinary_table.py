@@ -6,6 +6,7 @@ so they are those of the whole table.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from operator import itemgetter
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -143,7 +144,7 @@ def table_baskets(
     if is_whole:
         parts = one_part(Lists(*found.baskets(vocabulary)))
     else:
-        parts = table.parts.map(_part_baskets, found.attributes, vocabulary)
+        parts = table.parts.map(read_attributes, found.attributes, vocabulary).map(itemgetter(0))
     return parts, vocabulary, found.notes, Origin("table", attributes=tuple(found.attributes))
 
 
@@ -246,7 +247,3 @@ def _distinguishing_values(column: Candidate, part: Source) -> pl.Series:
     numbers = values.drop_nans().to_numpy()
     places = np.searchsorted(edges, numbers) + np.searchsorted(edges, numbers, "right")
     return pl.Series(numbers[np.unique(places, return_index=True)[1]])
-
-
-def _part_baskets(part: Source, attributes: list[Attribute], vocabulary: Vocabulary) -> Lists:
-    return Lists(*read_attributes(part, attributes).baskets(vocabulary))

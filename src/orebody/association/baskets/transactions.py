@@ -28,7 +28,6 @@ from orebody.association.baskets.sorting import sort_baskets
 from orebody.distributed.data.inputs import open_input
 from orebody.distributed.data.table import row_blocks
 from orebody.distributed.runtime.lazy import lazy_parts
-from orebody.patterns.grouping import grouped
 from orebody.patterns.parts.lists import Lists, PartitionedLists, one_part, with_one_vocabulary
 from orebody.patterns.parts.shuffle import join_runs, read_runs
 from orebody.patterns.parts.workers import sum_counts
@@ -84,22 +83,6 @@ class Transactions:
         data._keep(parts, vocabulary, notes)
         data.origin = origin
         return data
-
-    @classmethod
-    def from_pairs(
-        cls,
-        baskets: Array,
-        codes: Array,
-        n_baskets: int,
-        vocabulary: Vocabulary,
-        ids: pl.DataFrame | None = None,
-        notes: Iterable[str] = (),
-    ) -> Self:
-        """Baskets from arrays that say "basket `baskets[i]` holds the item `codes[i]`"."""
-        in_range = not len(baskets) or 0 <= np.min(baskets) <= np.max(baskets) < n_baskets
-        if len(baskets) != len(codes) or not in_range:
-            raise InputError(f"Each code needs a basket's number, from 0 and below {n_baskets:,}.")
-        return cls(*grouped(baskets, n_baskets, codes), vocabulary, ids, notes)
 
     @classmethod
     def from_lists(cls, baskets: Iterable[Iterable[Item]]) -> Self:
@@ -251,7 +234,7 @@ class Transactions:
             As for `read_table`; by default they are worked out.
         row_ids
             Whether each line starts with a row number or an id, which is no item. By default
-            that is worked out for a CSV file.
+            that is worked out, except in a .dat or .fimi file.
         exact_text
             Keep a CSV file's items apart that differ only in letter case or outer spaces.
         """
@@ -298,10 +281,6 @@ class Transactions:
             )
         return self.lists.parts.gather()[0]
 
-    def each_part(self) -> Partitions["Transactions"]:
-        """The baskets of each part, on their own."""
-        return self.lists.parts.map(_with_items, self.vocabulary)
-
     def highest_count(self, required: Array) -> int:
         """A count that no itemset with the `required` item codes exceeds."""
         counts = self.item_counts
@@ -331,7 +310,7 @@ class Transactions:
 
     def ids_of(self, positions: Array) -> list[Any]:
         """The ids of the baskets at these positions."""
-        return self.lists.ids_at(positions, by_id=False)
+        return self.lists.ids_at(positions)
 
 
 def as_transactions(data: Any) -> Transactions:
@@ -351,7 +330,3 @@ def _is_flags(data: Any) -> bool:
 def _coded_lists(baskets: Iterable[Iterable[Item]]) -> tuple[Lists, Vocabulary]:
     vocabulary, codes, offsets = Vocabulary.of_lists(baskets)
     return Lists(offsets, codes), vocabulary
-
-
-def _with_items(part: Lists, vocabulary: Vocabulary) -> Transactions:
-    return Transactions(part.offsets, part.codes, vocabulary, part.ids)

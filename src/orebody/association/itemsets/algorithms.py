@@ -11,7 +11,7 @@ from orebody._base.parallel.threads import Job
 from orebody.association.itemsets import brute
 from orebody.association.itemsets.apriori import search as apriori
 from orebody.association.itemsets.apriori.hash_tree import hash_function
-from orebody.association.itemsets.apriori.tree_arrays import Weighted
+from orebody.association.itemsets.apriori.tree_arrays import WeightedBaskets
 from orebody.association.itemsets.depth_first.eclat import Eclat
 from orebody.association.itemsets.depth_first.fpgrowth import FPGrowth
 from orebody.association.itemsets.depth_first.merged import (
@@ -19,14 +19,14 @@ from orebody.association.itemsets.depth_first.merged import (
     baskets_by_digit,
     worth_merging,
 )
-from orebody.association.itemsets.depth_first.search import Search
+from orebody.association.itemsets.depth_first.search import DepthFirstSearch
 from orebody.association.itemsets.depth_first.search_stack import ALL, CLOSED, MAXIMAL, Query
 from orebody.association.itemsets.depth_first.tid_lists import (
-    ranked,
+    build_tid_lists,
     rarest_first,
     repeats_earlier,
 )
-from orebody.association.itemsets.explain import Working
+from orebody.association.itemsets.explain import ItemsetTracer
 from orebody.patterns.limits import MAX_RESULTS, TooManyResults
 from orebody.patterns.parts.lists import Lists
 from orebody.patterns.store import ROOT, PatternStore, joined
@@ -77,27 +77,27 @@ class Request:
 
 
 def run_algorithm(
-    baskets: Lists, counts: Array, request: Request, working: Working | None = None
+    baskets: Lists, counts: Array, request: Request, tracer: ItemsetTracer | None = None
 ) -> PatternStore:
     """The itemsets among the items whose `counts` are not zeroed."""
     if request.method == "brute":
-        return _by_brute_force(baskets, len(counts), request, working)
+        return _by_brute_force(baskets, len(counts), request, tracer)
     if request.method == "apriori":
-        return _by_levels(baskets, counts, request, working)
-    search, first_ranks = _search(baskets, counts, request, working)
+        return _by_levels(baskets, counts, request, tracer)
+    search, first_ranks = _search(baskets, counts, request, tracer)
     return search.store(first_ranks)
 
 
 def _search(
-    baskets: Lists, counts: Array, request: Request, working: Working | None
-) -> tuple[Search, Array]:
+    baskets: Lists, counts: Array, request: Request, tracer: ItemsetTracer | None
+) -> tuple[DepthFirstSearch, Array]:
     """A search that is ready to run, and the ranks for it to start from."""
     order = rarest_first(counts, request.min_count)
     n_barred = 0
     if len(request.without):  # They rank first and start no search, so are only tested against.
         barred = np.isin(order, request.without)
         order, n_barred = np.concatenate([order[barred], order[~barred]]), barred.sum()
-    items = ranked(baskets, counts, order)
+    items = build_tid_lists(baskets, counts, order)
     first_ranks = np.arange(1 + n_barred, len(items.codes) if request.max_len > 0 else 0)
     if request.first_items is not None:
         first_ranks = first_ranks[np.isin(items.codes[first_ranks], request.first_items)]
@@ -106,15 +106,15 @@ def _search(
         first_ranks = first_ranks[~repeats_earlier(items)[first_ranks]]
     query = Query(request.min_count, KINDS[request.kind], request.min_len, request.max_len)
     miner = (FPGrowth if request.method == "fpgrowth" else Eclat)(items, query)
-    watcher = working.watcher(miner) if working else None
-    return Search(miner, request.limit, request.n_jobs, watcher), first_ranks
+    watcher = tracer.watcher(miner) if tracer else None
+    return DepthFirstSearch(miner, request.limit, request.n_jobs, watcher), first_ranks
 
 
 def _by_levels(
-    baskets: Lists, counts: Array, request: Request, working: Working | None
+    baskets: Lists, counts: Array, request: Request, tracer: ItemsetTracer | None
 ) -> PatternStore:
     frequent = np.flatnonzero(counts >= request.min_count).astype(np.int32)
-    items = working.data.vocabulary.decode(frequent) if working else frequent.tolist()
+    items = tracer.data.vocabulary.decode(frequent) if tracer else frequent.tolist()
     branch_of = np.array([*map(hash_function(items, apriori.FEW_BRANCHES), items)], np.int32)
 
     @functools.cache
@@ -136,8 +136,8 @@ def _by_levels(
         numbered = _weighted(baskets, counts, frequent)
         passes = apriori.passes(numbered, level, request.min_count, branch_of, before_joining, job)
         for done in itertools.islice(passes, max(0, request.max_len - 1)):
-            if working:
-                working.apriori_pass(level, done, frequent)
+            if tracer:
+                tracer.apriori_pass(level, done, frequent)
             parents = done.frequent.subsets[:, -1] + (len(store.counts) - len(level.counts))
             level = done.frequent
             added = parents, frequent[level.sets[:, -1]], level.counts
@@ -148,25 +148,25 @@ def _by_levels(
     return store.select(store.row_lengths() >= request.min_len) if request.min_len > 1 else store
 
 
-def _weighted(baskets: Lists, counts: Array, frequent: Array) -> Weighted:
+def _weighted(baskets: Lists, counts: Array, frequent: Array) -> WeightedBaskets:
     """The baskets with their items numbered as in `frequent`, or -1, and merged if that helps."""
     number_of = np.full(len(counts), -1, np.int32)
     number_of[frequent] = np.arange(len(frequent))
     offsets, codes, n = baskets.offsets, baskets.codes, len(baskets.offsets) - 1
     if not worth_merging(n, len(frequent), counts[frequent].sum()):
-        return Weighted(offsets, number_of.take(codes), np.ones(n, np.int32))
-    by_digit = baskets_by_digit(basket_masks(ranked(baskets, counts, frequent)))
+        return WeightedBaskets(offsets, number_of.take(codes), np.ones(n, np.int32))
+    by_digit = baskets_by_digit(basket_masks(build_tid_lists(baskets, counts, frequent)))
     offsets, codes = baskets.bare().picked(np.concatenate(by_digit))[:2]
     weights = np.repeat(1 << np.arange(len(by_digit), dtype=np.int32), list(map(len, by_digit)))
-    return Weighted(offsets, number_of.take(codes), weights)
+    return WeightedBaskets(offsets, number_of.take(codes), weights)
 
 
 def _by_brute_force(
-    baskets: Lists, n_items: int, request: Request, working: Working | None
+    baskets: Lists, n_items: int, request: Request, tracer: ItemsetTracer | None
 ) -> PatternStore:
     counts = brute.lattice_counts(baskets.offsets, baskets.codes, n_items)
-    if working:
-        working.lattice(counts, request.min_count)
+    if tracer:
+        tracer.lattice(counts, request.min_count)
     masks = brute.wanted_masks(counts, request.min_count, request.kind)
     has, without = (int((1 << codes).sum()) for codes in (request.has, request.without))
     sizes = np.bitwise_count(masks).astype(np.int64)

@@ -11,7 +11,7 @@ from orebody._base.text import counted, listed
 from orebody._base.trace import Trace
 from orebody.association.baskets.transactions import Transactions
 from orebody.association.itemsets.apriori import search as apriori
-from orebody.association.itemsets.apriori import tree_arrays as hash_buckets
+from orebody.association.itemsets.apriori import tree_arrays
 from orebody.association.itemsets.depth_first import fpgrowth
 from orebody.association.itemsets.depth_first import search_stack as slots
 from orebody.association.itemsets.depth_first.search import Miner, Watcher
@@ -25,7 +25,7 @@ _MOST_LISTED = 12
 Entry = tuple[int, int]  # An item's code and its count.
 
 
-class Working:
+class ItemsetTracer:
     def __init__(self, data: Transactions, kind: str) -> None:
         self.data, self._kind, self._items = data, kind, data.vocabulary.items
         self._required: list[int] = []
@@ -89,10 +89,10 @@ class Working:
         columns = ["candidate", "count", "verdict"]
         self.trace.add(f"Level {size}", text, columns, rows, done.n_joins, size=size)
 
-    def _hash_tree(self, tree: hash_buckets.Buckets, codes: Array) -> None:
+    def _hash_tree(self, tree: tree_arrays.TreeArrays, codes: Array) -> None:
         rows = [
             (", ".join(map(str, path)) or "root", " ".join(self._set(codes[s]) for s in sets))
-            for path, sets in hash_buckets.leaves(tree)
+            for path, sets in tree_arrays.leaves(tree)
         ]
         text = (
             f"Depth d branches on the d-th item modulo {apriori.FEW_BRANCHES} (text counts as its "

@@ -13,7 +13,7 @@ from orebody._base.parallel.threads import thread_count
 from orebody._base.text import counted
 from orebody.association.baskets.transactions import Transactions, as_transactions
 from orebody.association.itemsets.algorithms import ALGORITHMS, ANY_LENGTH, KINDS, Request
-from orebody.association.itemsets.explain import Working
+from orebody.association.itemsets.explain import ItemsetTracer
 from orebody.association.itemsets.mining import mine
 from orebody.association.itemsets.result import ADJECTIVES, Itemsets, in_reading_order, leading
 from orebody.patterns import limits
@@ -102,10 +102,10 @@ def frequent_itemsets(
         count, note = _automatic_count(data, request)
         notes.append(note)
     request = replace(request, min_count=min(count or 1, ANY_LENGTH))
-    working = Working(data, kind) if explain else None
+    tracer = ItemsetTracer(data, kind) if explain else None
     try:
         if top_k is None:
-            store, ran = mine(data, request, working)
+            store, ran = mine(data, request, tracer)
             store = in_reading_order(store) if store.n_rows <= MOST_SORTED else store
         else:
             if kind != "maximal":  # What is maximal depends on the count, so that must stay.
@@ -113,7 +113,7 @@ def frequent_itemsets(
                     top_k, _trial(data, request), data.highest_count(request.has), request.min_count
                 )
                 request = replace(request, min_count=min(count, ANY_LENGTH))
-            store, ran = _top(data, request, top_k, working, notes)
+            store, ran = _top(data, request, top_k, tracer, notes)
     except TooManyResults:
         ways_out = _WAYS_OUT if kind == "all" else "ask for kind='maximal'" * (kind == "closed")
         noun = f"{ADJECTIVES[kind]} itemset"
@@ -126,7 +126,7 @@ def frequent_itemsets(
     narrowing = _narrowing(data, request, top_k)
     complete = kind == "all" and set(narrowing) <= {"max_len"}
     found = Itemsets(store, data, count or 1, kind, ran, narrowing, complete, notes, None, n_jobs)
-    return replace(found, trace=working.conclude(found)) if working else found
+    return replace(found, trace=tracer.conclude(found)) if tracer else found
 
 
 def _with_items(request: Request, data: Transactions, has: Any, without: Any) -> Request:
@@ -168,12 +168,12 @@ def _automatic_count(data: Transactions, request: Request) -> tuple[int, str]:
 
 
 def _top(
-    data: Transactions, request: Request, k: int, working: Working | None, notes: list[str]
+    data: Transactions, request: Request, k: int, tracer: ItemsetTracer | None, notes: list[str]
 ) -> tuple[PatternStore, str]:
     """The first `k` itemsets in reading order."""
     roomy = replace(request, limit=max(request.limit, limits.trial_limit(k)))
     if request.kind == "maximal" or limits.is_modest(_trial(data, request), request.min_count, k):
-        store, ran = mine(data, roomy, working)
+        store, ran = mine(data, roomy, tracer)
     else:
         store, ran = _with_shortest_ties(data, roomy, k)
     if min(store.n_rows, k) > request.limit:

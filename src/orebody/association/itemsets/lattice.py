@@ -34,7 +34,7 @@ class Lattice(NamedTuple):
     slots: Array
 
 
-def indexed(store: PatternStore) -> Lattice:
+def build_lattice(store: PatternStore) -> Lattice:
     parents, items = (kernel_array(part, np.int32) for part in (store.parents, store.items))
     hashes = np.empty(len(items), np.uint64)
     for seed in range(3):
@@ -46,7 +46,7 @@ def indexed(store: PatternStore) -> Lattice:
     raise NotALattice
 
 
-def canonical(store: PatternStore) -> PatternStore:
+def canonical_store(store: PatternStore) -> PatternStore:
     """Every node of `store` by length, then in order of its items, with each path ascending.
 
     So the order that a miner worked in leaves no mark, and a node's children lie side by side.
@@ -56,7 +56,7 @@ def canonical(store: PatternStore) -> PatternStore:
     if lengths.max(initial=0) >= MOST_ITEMS:
         raise NotALattice
     prefixes, last_items = np.empty((2, len(lengths)), np.int32)
-    if not _split_off_last_item(indexed(store), prefixes, last_items):
+    if not _split_off_last_item(build_lattice(store), prefixes, last_items):
         raise NotALattice
     order = np.argsort(lengths.astype(np.uint8), kind="stable")
     places = np.full(len(order) + 1, ROOT, np.int64)  # The spare entry is where ROOT indexes.
@@ -79,7 +79,7 @@ def with_subsets(store: PatternStore, nodes: Array | slice) -> Array:
     """A mask of `nodes` and all their subsets, in a canonical store."""
     marked = np.zeros(len(store.parents), np.int32)
     marked[nodes] = 1
-    if not _pass_to_subsets(indexed(store), marked, marked):
+    if not _pass_to_subsets(build_lattice(store), marked, marked):
         raise NotALattice
     return marked > 0
 
@@ -87,7 +87,7 @@ def with_subsets(store: PatternStore, nodes: Array | slice) -> Array:
 def superset_counts(store: PatternStore) -> Array:
     """For each node, the highest count of an itemset with one item more; 0 if there is none."""
     highest = np.zeros(len(store.counts), np.int32)
-    _pass_to_subsets(indexed(store), store.counts.astype(np.int32), highest)
+    _pass_to_subsets(build_lattice(store), store.counts.astype(np.int32), highest)
     return highest
 
 

@@ -6,7 +6,7 @@ from orebody._base.arrays import Array
 from orebody.association.baskets.counting import rows_holding
 from orebody.association.baskets.transactions import Transactions
 from orebody.association.itemsets.algorithms import Request, run_algorithm
-from orebody.association.itemsets.explain import Working
+from orebody.association.itemsets.explain import ItemsetTracer
 from orebody.association.itemsets.in_parts import search_parts
 from orebody.association.itemsets.level_wise import count_by_levels
 from orebody.patterns.limits import TooManyResults
@@ -15,25 +15,25 @@ from orebody.patterns.store import ROOT, PatternStore
 
 
 def mine(
-    data: Transactions, request: Request, working: Working | None = None
+    data: Transactions, request: Request, tracer: ItemsetTracer | None = None
 ) -> tuple[PatternStore, str]:
     """The itemsets and the name of the method that ran; `TooManyResults` past the limit."""
     if request.kind == "all" and data.origin.has_merged_intervals:
         return _across_columns(data, request), "apriori"
     baskets, n_items = data.lists, len(data.vocabulary)
     if request.method == "brute" and baskets.in_memory:  # It applies every definition itself.
-        return run_algorithm(data.whole(), data.item_counts, request, working), "brute"
+        return run_algorithm(data.whole(), data.item_counts, request, tracer), "brute"
     if len(request.has):
         baskets = PartitionedLists(baskets.parts.map(_holding, request.has, n_items))
     counts = baskets.entries(n_items).copy()
     counts[request.has] = 0
     if request.kind == "all":  # Closed and maximal are judged with every item present.
         counts[request.without] = 0
-    if working:
-        working.count_items(counts, request.min_count, request.has)
+    if tracer:
+        tracer.count_items(counts, request.min_count, request.has)
     rest, method = request.beyond_required(), request.method
     if baskets.in_memory:
-        store = run_algorithm(baskets.parts.gather()[0], counts, rest, working)
+        store = run_algorithm(baskets.parts.gather()[0], counts, rest, tracer)
     else:
         store, method = search_parts(baskets, counts, rest)
     if len(request.has):

@@ -13,8 +13,8 @@ from orebody._base.text import counted, percent
 from orebody._base.trace import Trace
 from orebody.association.baskets.transactions import Transactions
 from orebody.patterns.python_lists import collector_paused, made_lists
+from orebody.patterns.ranking import ordered_rows
 from orebody.patterns.result import PatternResult
-from orebody.patterns.row_order import ordered_rows
 from orebody.patterns.sorted_paths import itemset_column, sorted_paths
 from orebody.patterns.store import PatternStore
 from orebody.patterns.vocabulary import Item, braced
@@ -117,19 +117,19 @@ class Itemsets(PatternResult):
         return ["items", "count", "support"], list(shown)
 
 
-def _standing(store: PatternStore) -> Array:
+def _reading_key(store: PatternStore) -> Array:
     """A number for each row that rises as its count falls and then as its length rises."""
     return store.row_lengths() - (store.row_counts().astype(np.int64) << 32)
 
 
 def in_reading_order(store: PatternStore) -> PatternStore:
     """The rows by falling count, then rising length, then item codes."""
-    return store.select(ordered_rows(_standing(store), *sorted_paths(store)))
+    return store.select(ordered_rows(_reading_key(store), *sorted_paths(store)))
 
 
 def leading(store: PatternStore, n: int) -> PatternStore:
     """The first `n` rows in reading order, found without sorting the rest."""
     if n < store.n_rows:
-        standing = _standing(store)
-        store = store.select(standing <= np.partition(standing, n)[n])
+        key = _reading_key(store)
+        store = store.select(key <= np.partition(key, n)[n])
     return in_reading_order(store).select(slice(n))

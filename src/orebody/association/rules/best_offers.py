@@ -22,20 +22,20 @@ class _Rules(NamedTuple):
 
     starts: Array
     nodes: Array
-    standings: Array
+    sort_keys: Array
     parents: Array  # By node, as are the next two.
     items: Array
     counts: Array
 
 
-def best_offers(table: RuleTable, standings: Array, groups: Array) -> tuple[Array, Array]:
+def best_offers(table: RuleTable, sort_keys: Array, groups: Array) -> tuple[Array, Array]:
     """Rows of `table`, rising, and an item of each. Of one group, an antecedent offers one item.
 
-    The best rule has the greatest standing, then confidence and lift, and then is the shortest.
+    The best rule has the greatest sort key, then confidence and lift, and then is the shortest.
     """
     store, n = table.store, len(table.nodes)
     starts, rows = grouped(table.nodes[:, ANTECEDENT], len(store.items))
-    by_antecedent = table.select(rows).nodes, kernel_array(standings.take(rows), np.float64)
+    by_antecedent = table.select(rows).nodes, kernel_array(sort_keys.take(rows), np.float64)
     counts = kernel_array(store.counts, np.int64)
     rules = _Rules(starts, *by_antecedent, store.parents, store.items, counts)
     offers = np.empty(table.side(CONSEQUENT).row_lengths().sum(), np.int64)
@@ -52,8 +52,8 @@ def best_offers(table: RuleTable, standings: Array, groups: Array) -> tuple[Arra
 def _beats(rules: _Rules, row: int, other: int) -> bool:
     """With one antecedent, confidence follows the count, and lift then the rarer consequent."""
     nodes, counts = rules.nodes, rules.counts
-    if rules.standings[row] != rules.standings[other]:
-        return rules.standings[row] > rules.standings[other]
+    if rules.sort_keys[row] != rules.sort_keys[other]:
+        return rules.sort_keys[row] > rules.sort_keys[other]
     if counts[nodes[row, WHOLE]] != counts[nodes[other, WHOLE]]:
         return counts[nodes[row, WHOLE]] > counts[nodes[other, WHOLE]]
     if counts[nodes[row, CONSEQUENT]] != counts[nodes[other, CONSEQUENT]]:

@@ -25,17 +25,17 @@ def rule_trace(
     trace = Trace("Association rules" + (f", from: {mining.title}" if mining else ""))
     if mining is not None:
         trace.steps, trace.steps_left_out = list(mining.steps), mining.steps_left_out
-    working = _Working(table, criteria, vocabulary)
-    for whole in working.counts:
+    tracer = _RuleTracer(table, criteria, vocabulary)
+    for whole in tracer.counts:
         if len(whole) > 1:
-            title = f"Rules from {working.name(whole)}, count {working.counts[whole]:,}"
-            trace.add(title, "", _COLUMNS, list(working.splits(whole)), always=True)
+            title = f"Rules from {tracer.name(whole)}, count {tracer.counts[whole]:,}"
+            trace.add(title, "", _COLUMNS, list(tracer.splits(whole)), always=True)
 
     lengths = table.store.row_lengths()
     itemsets = np.bincount(lengths).tolist()
     rules = np.bincount(lengths[table.nodes[:, WHOLE]], minlength=len(itemsets)).tolist()
     totals = [(k, itemsets[k], itemsets[k] * (2**k - 2), rules[k]) for k in range(2, len(itemsets))]
-    candidates, unshown = sum(row[2] for row in totals), len(lengths) - len(working.counts)
+    candidates, unshown = sum(row[2] for row in totals), len(lengths) - len(tracer.counts)
     text = (
         f"An itemset of k items splits in 2^k - 2 ways: {counted(candidates, 'candidate rule')}, "
         f"and {len(table.nodes):,} kept at min_confidence={number(criteria.min_confidence)}."
@@ -48,7 +48,7 @@ def rule_trace(
     return trace
 
 
-class _Working:
+class _RuleTracer:
     """The first itemsets, which hold all their own subsets, and the rules that the run kept."""
 
     def __init__(self, table: RuleTable, criteria: Criteria, vocabulary: Vocabulary) -> None:

@@ -62,14 +62,14 @@ class Offers(NamedTuple):
     rules: Array
 
 
-class Recommender:
+class RuleIndex:
     """An index of rules, ranked first by the measure `by`. `groups` numbers each item's group."""
 
     def __init__(self, table: RuleTable, by: str, groups: Array, n_jobs: int | None) -> None:
         store, groups = table.store, kernel_array(groups, np.int32)
-        rules, items = best_offers(table, table.standings([by], n_jobs)[0], groups)
+        rules, items = best_offers(table, table.sort_keys([by], n_jobs)[0], groups)
         kept = table.select(rules)
-        measures = kept.standings([*dict.fromkeys([by, "confidence", "lift", "count"])], n_jobs)
+        measures = kept.sort_keys([*dict.fromkeys([by, "confidence", "lift", "count"])], n_jobs)
         order = greatest_first(*measures, -kept.nodes[:, WHOLE])
         self._offer_rules, self._offer_items = rules.take(order), items.take(order)
         offer_groups = groups.take(self._offer_items)

@@ -18,7 +18,7 @@ from orebody._base.trace import Trace
 from orebody.association.baskets.transactions import Transactions, as_transactions
 from orebody.association.itemsets.algorithms import ALGORITHMS, ANY_LENGTH, Request
 from orebody.association.itemsets.frequent import frequent_itemsets
-from orebody.association.itemsets.lattice import MOST_ITEMS, canonical
+from orebody.association.itemsets.lattice import MOST_ITEMS, canonical_store
 from orebody.association.itemsets.mining import mine
 from orebody.association.itemsets.result import Itemsets
 from orebody.association.rules.explain import rule_trace
@@ -111,7 +111,7 @@ def association_rules(
     )
     limit, criteria = result_limit(max_results), _criteria(baskets.vocabulary, settings)
     algorithm, threads = one_of("algorithm", algorithm, ALGORITHMS), thread_count(n_jobs)
-    search = _Search(baskets, criteria, settings.get("max_len"), algorithm, threads)
+    search = _RuleMiner(baskets, criteria, settings.get("max_len"), algorithm, threads)
     notes = list(baskets.notes if itemsets is None else itemsets.notes)
     is_automatic = count is None
     if count is None:
@@ -137,7 +137,7 @@ def association_rules(
 
 
 @dataclass(frozen=True)
-class _Search:
+class _RuleMiner:
     baskets: Transactions
     criteria: Criteria
     max_len: int | None
@@ -189,7 +189,7 @@ class _Search:
                 split_itemsets(shortest, n, self.criteria, check_total, self.n_jobs)
             ways_out = "Raise the support or set max_len."
             require_memory(_BYTES_AN_ITEMSET * len(store.counts), "Finding the rules", ways_out)
-        store = canonical(store)
+        store = canonical_store(store)
         nodes, lifts = split_itemsets(store, n, self.criteria, check_total, self.n_jobs)
         return RuleTable(store, nodes, n), lifts
 
@@ -241,12 +241,12 @@ def _checked_settings(vocabulary: Vocabulary, **given: Any) -> dict[str, Any]:
             f"min_confidence={confidence} is above 1; for {percent(confidence / 100)}, "
             f"pass {confidence / 100:g}."
         )
-    settings: dict[str, Any] = {"min_confidence": float(exact_ratio("min_confidence", confidence))}
+    settings: dict[str, Any] = {"min_confidence": exact_ratio("min_confidence", confidence)}
     for name, value in given.items():
         if value is None:
             continue
         if name == "min_lift":
-            settings[name] = float(exact_ratio(name, value, math.inf))
+            settings[name] = exact_ratio(name, value, math.inf)
         elif name.endswith("_len"):
             settings[name] = whole_number(name, value)
         else:

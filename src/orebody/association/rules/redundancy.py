@@ -12,7 +12,7 @@ from orebody._base.parallel.partitions import spans
 from orebody._base.parallel.signals import advance, stopped
 from orebody._base.parallel.threads import Job
 from orebody._base.simd import trailing_zeros
-from orebody.association.itemsets.lattice import MOST_ITEMS, Lattice, find, indexed
+from orebody.association.itemsets.lattice import MOST_ITEMS, Lattice, build_lattice, find
 from orebody.association.rules.splitting import ANTECEDENT, WHOLE
 from orebody.patterns.store import ROOT, PatternStore
 
@@ -21,7 +21,7 @@ _RULE_COST = 200
 
 def are_redundant(store: PatternStore, rules: Array, n_jobs: int | None = None) -> Array:
     """For each rule, whether a part of its antecedent gives its consequent as much confidence."""
-    lattice, counts = indexed(store), kernel_array(store.counts, np.int64)
+    lattice, counts = build_lattice(store), kernel_array(store.counts, np.int64)
     redundant = np.empty(len(rules), np.bool_)
 
     def judge(span: tuple[int, int]) -> None:

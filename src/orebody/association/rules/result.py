@@ -18,12 +18,13 @@ from orebody._base.trace import Trace
 from orebody.association.baskets.new_baskets import as_one_basket, new_baskets
 from orebody.association.baskets.origin import Origin
 from orebody.association.baskets.transactions import Transactions
-from orebody.association.rules.lookup import Recommender
+from orebody.association.rules.lookup import RuleIndex
 from orebody.association.rules.redundancy import are_redundant
 from orebody.association.rules.significance import log_critical_values
 from orebody.association.rules.splitting import ANTECEDENT, CONSEQUENT, WHOLE
 from orebody.association.rules.table import RuleTable
 from orebody.patterns.measures import MEASURES, STANDARD_MEASURES, log_p_value
+from orebody.patterns.parts.lists import Lists
 from orebody.patterns.ranking import greatest_first
 from orebody.patterns.result import PatternResult
 from orebody.patterns.sorted_paths import itemset_column
@@ -52,6 +53,10 @@ class Rules(PatternResult, Saveable):
         The baskets that were counted. A saved file does not hold them.
     descriptions
         Text to show beside an item, by item.
+    recounted
+        Whether the counts are from other baskets, where the thresholds need not hold.
+    order
+        The measures that `sort` was last given.
     """
 
     table: RuleTable
@@ -64,6 +69,9 @@ class Rules(PatternResult, Saveable):
     notes: list[str] = field(default_factory=list)
     trace: Trace | None = None
     n_jobs: int | None = None
+    recounted: bool = False
+    n_unsaved_items: int = 0
+    order: tuple[str, ...] = ()
 
     noun = "rule"
     view_name = "rules"
@@ -86,6 +94,11 @@ class Rules(PatternResult, Saveable):
     def n_baskets(self) -> int:
         """The number of baskets that supports are shares of."""
         return self.table.n_baskets
+
+    @property
+    def n_items(self) -> int:
+        """The number of distinct items in the baskets that the rules were found in."""
+        return len(self.vocabulary) + self.n_unsaved_items
 
     @property
     def min_count(self) -> int:
@@ -148,14 +161,15 @@ class Rules(PatternResult, Saveable):
         Best is least for `p_value` and `imbalance_ratio` and greatest for the others, unless
         `descending` says which. Ties keep their order.
         """
-        return self[greatest_first(*self._keys(by, descending))]
+        order = tuple(name for given in by for name in as_items(given))
+        return replace(self[greatest_first(*self._keys(order, descending))], order=order)
 
     def top(self, n: int = 10, *by: str) -> Self:
         """The first `n` rows of `sort(*by)`, found without sorting the rest."""
         if whole_number("n", n, least=0) >= len(self):
             return self.sort(*by)
-        standing = -np.nan_to_num(self._keys((by or _STRENGTH)[:1])[0], nan=-np.inf)
-        return self[standing <= np.partition(standing, n)[n]].sort(*by)[:n]
+        key = -np.nan_to_num(self._keys((by or _STRENGTH)[:1])[0], nan=-np.inf)
+        return self[key <= np.partition(key, n)[n]].sort(*by)[:n]
 
     def filter(
         self,
@@ -214,7 +228,7 @@ class Rules(PatternResult, Saveable):
         lengths = self.table.side(WHOLE).row_lengths()
         limits = self.settings.get("max_len"), self.settings.get("max_consequent_len")
         longest = int(lengths.max(initial=0))
-        critical = log_critical_values(alpha, longest, len(self.vocabulary), *limits)
+        critical = log_critical_values(alpha, longest, self.n_items, *limits)
         return self[log_p_value(self.table.counts(n_jobs=self.n_jobs)) <= critical[lengths]]
 
     def matching(self, row: int, data: Any = None, *, exceptions: bool = False) -> list[Any]:
@@ -249,12 +263,13 @@ class Rules(PatternResult, Saveable):
         baskets, table = self._baskets(data, WHOLE), self.table.trimmed()
         counts = baskets.count(table.store, self.n_jobs)
         table = RuleTable(table.store._replace(counts=counts), table.nodes, len(baskets))
-        note = (
-            f"These rules were found earlier, and recounted on {counted(len(baskets), 'basket')}; "
-            "they may no longer meet their thresholds."
+        notes = [
+            "These rules were recounted on other baskets, so no threshold holds.",
+            *baskets.notes,
+        ]
+        return replace(
+            self, table=table, transactions=baskets, notes=notes, trace=None, recounted=True
         )
-        notes = [note, *baskets.notes]
-        return replace(self, table=table, transactions=baskets, notes=notes, trace=None)
 
     def recommend(self, basket: Any, n: int = 5, *, by: str = "confidence") -> Any:
         """Up to `n` items that are not in the basket, best first, as a list.
@@ -267,7 +282,7 @@ class Rules(PatternResult, Saveable):
         if known is None:
             return self.recommendations(basket, n, by=by)
         offsets, codes = np.array([0, len(known)]), np.array(known, np.int32)
-        return self.vocabulary.decode(self._recommender(by).offers(offsets, codes, n, 1).items)
+        return self.vocabulary.decode(self._index(by).offers(offsets, codes, n, 1).items)
 
     def recommendations(self, data: Any, n: int = 5, *, by: str = "confidence") -> pl.DataFrame:
         """`recommend` for every basket, with a row for each item offered.
@@ -276,7 +291,13 @@ class Rules(PatternResult, Saveable):
         `antecedent`, `confidence` and `lift` of the rule that offers it.
         """
         baskets = self.baskets(data)
-        offers = self._recommender(by).offers(baskets.offsets, baskets.codes, n, self.n_jobs)
+        if not baskets.lists.in_memory:
+            raise InputError("For baskets in parts, save the rules and run `orebody apply`.")
+        return self.offers_to(baskets.whole(), 0, n, by)
+
+    def offers_to(self, baskets: Lists, first: int, n: int, by: str = "confidence") -> pl.DataFrame:
+        """`recommendations` for one part, whose baskets are numbered from `first`."""
+        offers = self._index(by).offers(baskets.offsets, baskets.codes, n, self.n_jobs)
         reasons = self[offers.rules]
         confidence, lift = reasons.table.measures(["confidence", "lift"], self.n_jobs)
         found = pl.DataFrame(
@@ -288,7 +309,7 @@ class Rules(PatternResult, Saveable):
             reasons._side("antecedent", ANTECEDENT), confidence=confidence, lift=lift
         )
         if baskets.ids is None:
-            return found.insert_column(0, pl.Series("basket", offers.baskets))
+            return found.insert_column(0, pl.Series("basket", first + offers.baskets))
         taken = baskets.ids.columns
         found = found.rename(lambda name: f"{name}_2" if name in taken else name)
         return baskets.ids[offers.baskets].hstack(found)
@@ -298,17 +319,24 @@ class Rules(PatternResult, Saveable):
         return self._baskets(data, ANTECEDENT)
 
     def to_state(self, keep_rows: bool) -> dict[str, Any]:
-        state = {
-            **self.table.state(),
-            "vocabulary": self.vocabulary.items,
+        """Only frequent items are named: a rare one may be a person's name or remark."""
+        named = set(self.vocabulary.decode(np.unique(self.table.store.items)))
+        attributes = tuple(one.limited_to(named) for one in self.origin.attributes)
+        vocabulary = Vocabulary.of_values([*named, *(x for a in attributes for x in a.labels())])[0]
+        code_of = np.array([vocabulary.code(item) or 0 for item in self.vocabulary.items], np.int32)
+        store = self.table.store._replace(items=code_of.take(self.table.store.items))
+        return {
+            **self.table._replace(store=store).state(),
+            "vocabulary": vocabulary.items,
+            "n_items": self.n_items,
             "loose": self.vocabulary.loose,
             "settings": dict(self.settings),
-            "origin": self.origin.state(),
-            "descriptions": list(self.descriptions.items()),
+            "origin": replace(self.origin, attributes=attributes).state(),
+            "descriptions": [pair for pair in self.descriptions.items() if pair[0] in named],
             "measures": self.measures,
             "notes": self.notes,
+            "recounted": self.recounted,
         }
-        return state
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
@@ -324,7 +352,9 @@ class Rules(PatternResult, Saveable):
             whole_number(name, settings.get(name, least), least)
         if not np.array_equal(codes, np.arange(len(codes))):
             raise ValueError("the saved items are out of order")
+        unsaved = whole_number("n_items", state["n_items"], int(longest > 1) * longest) - len(codes)
         rules = cls(table, vocabulary, settings, origin, notes=list(map(str, state["notes"])))
+        rules = replace(rules, recounted=bool(state["recounted"]), n_unsaved_items=unsaved)
         return rules.with_measures(*state["measures"]).with_descriptions(
             dict(state["descriptions"])
         )
@@ -335,6 +365,7 @@ class Rules(PatternResult, Saveable):
         return {
             **state,
             "origin": {**state["origin"], "item_separator": ""},
+            "n_items": len(state["vocabulary"]),
             "recounted": any("recounted on" in note for note in state["notes"][:1]),
         }
 
@@ -348,7 +379,7 @@ class Rules(PatternResult, Saveable):
     def _keys(self, by: Iterable[str], descending: bool | None = None) -> list[Array]:
         """For each measure, numbers whose greatest comes first."""
         names = [one_of("measure", name, MEASURES) for given in by for name in as_items(given)]
-        return self.table.standings(names or _STRENGTH, self.n_jobs, descending)
+        return self.table.sort_keys(names or _STRENGTH, self.n_jobs, descending)
 
     def _within(self, keyword: str, bound: float) -> Array:
         end, _, name = keyword.partition("_")
@@ -366,17 +397,18 @@ class Rules(PatternResult, Saveable):
         return new_baskets(data, self.origin, self.vocabulary, needed.tolist())
 
     @functools.cached_property
-    def _recommenders(self) -> dict[str, Recommender]:
+    def _indexes(self) -> dict[str, RuleIndex]:
         return {}
 
-    def _recommender(self, by: str) -> Recommender:
-        if one_of("by", by, MEASURES) not in self._recommenders:
+    def _index(self, by: str) -> RuleIndex:
+        if one_of("by", by, MEASURES) not in self._indexes:
             groups = self.origin.groups(self.vocabulary)
-            self._recommenders[by] = Recommender(self.table, by, groups, self.n_jobs)
-        return self._recommenders[by]
+            self._indexes[by] = RuleIndex(self.table, by, groups, self.n_jobs)
+        return self._indexes[by]
 
     def _headline(self) -> str:
-        return f"{counted(len(self), 'rule')} in {counted(self.n_baskets, 'basket')}"
+        link = "recounted on" if self.recounted else "in"
+        return f"{counted(len(self), 'rule')} {link} {counted(self.n_baskets, 'basket')}"
 
     def _preview(self, n: int) -> tuple[list[str], list[tuple[object, ...]]]:
         rows: list[tuple[object, ...]] = [

@@ -16,7 +16,7 @@ from orebody._base.compile.jit import inline, lean_kernel
 from orebody._base.parallel.partitions import spans
 from orebody._base.parallel.signals import advance, stopped
 from orebody._base.parallel.threads import STOP, Job
-from orebody.association.itemsets.lattice import MOST_ITEMS, Lattice, find, indexed
+from orebody.association.itemsets.lattice import MOST_ITEMS, Lattice, build_lattice, find
 from orebody.patterns.store import ROOT, PatternStore
 
 WHOLE, ANTECEDENT, CONSEQUENT = range(3)  # The columns of a rule: three nodes of the lattice.
@@ -39,7 +39,7 @@ class Criteria(NamedTuple):
         return np.sort(np.concatenate([self.antecedent_has, self.consequent_has]))
 
 
-class _Search(NamedTuple):
+class _Splitter(NamedTuple):
     lattice: Lattice
     counts: Array
     n: float
@@ -65,10 +65,10 @@ def split_itemsets(
 
     `check_total` is told how many rules there are at least, and raises to end the search.
     """
-    lattice = indexed(store)
+    lattice = build_lattice(store)
     sides = np.zeros(max(len(lattice.keys), criteria.required().max(initial=0) + 1), np.int8)
     sides[criteria.antecedent_has], sides[criteria.consequent_has] = ANTECEDENT, CONSEQUENT
-    search = _Search(lattice, kernel_array(store.counts, np.float64), float(n), criteria, sides)
+    search = _Splitter(lattice, kernel_array(store.counts, np.float64), float(n), criteria, sides)
     sizes: list[int] = []
 
     def split_span(span: tuple[int, int]) -> list[tuple[Array, Array]]:
@@ -101,7 +101,7 @@ def _cost(store: PatternStore) -> float:
 
 
 @inline
-def _movable_items(search: _Search, node: int, movable: Array) -> tuple[int, int, np.uint64]:
+def _movable_items(search: _Splitter, node: int, movable: Array) -> tuple[int, int, np.uint64]:
     """Fill `movable`; return its length, the itemset's, and the hash of the bound consequent.
 
     The first is -1 if the itemset lacks an item that a side must have.
@@ -125,7 +125,7 @@ def _movable_items(search: _Search, node: int, movable: Array) -> tuple[int, int
 
 @inline
 def _try_split(
-    search: _Search, node: int, consequent: np.uint64, out: _Scratch, size: int
+    search: _Splitter, node: int, consequent: np.uint64, out: _Scratch, size: int
 ) -> tuple[bool, int]:
     """Whether the split is confident enough, and the number of rules once it is judged.
 
@@ -147,7 +147,7 @@ def _try_split(
 
 
 @inline
-def _split_itemset(search: _Search, node: int, out: _Scratch, size: int) -> int:
+def _split_itemset(search: _Splitter, node: int, out: _Scratch, size: int) -> int:
     """Add one itemset's rules and return the new total, which is past the capacity if they are."""
     movable, choices = out.movable, out.choices
     n_movable, length, consequent = _movable_items(search, node, movable)
@@ -187,7 +187,7 @@ def _split_itemset(search: _Search, node: int, out: _Scratch, size: int) -> int:
 
 @lean_kernel
 def _split_until_full(
-    search: _Search, start: int, stop: int, out: _Scratch, signal: Array
+    search: _Splitter, start: int, stop: int, out: _Scratch, signal: Array
 ) -> tuple[int, int]:
     """Return the first itemset whose rules were not written, and how many rules were."""
     node, size = start, 0

@@ -9,7 +9,7 @@ from orebody._base.archive import saved_array
 from orebody._base.arrays import Array
 from orebody._base.parallel.partitions import spans
 from orebody._base.parallel.threads import Job
-from orebody.association.itemsets.lattice import canonical, indexed, with_subsets
+from orebody.association.itemsets.lattice import build_lattice, canonical_store, with_subsets
 from orebody.association.rules.splitting import ANTECEDENT, CONSEQUENT, WHOLE
 from orebody.patterns.measures import RuleCounts, log_p_value, measures
 from orebody.patterns.store import ROOT, PatternStore, keep_nodes
@@ -52,7 +52,7 @@ class RuleTable(NamedTuple):
             job.map(fill, spans(n, cost), n * cost)
         return columns
 
-    def standings(
+    def sort_keys(
         self, names: Sequence[str], n_jobs: int | None = None, descending: bool | None = None
     ) -> list[Array]:
         """For each measure, numbers whose greatest comes first; by default, that is the best."""
@@ -88,11 +88,11 @@ class RuleTable(NamedTuple):
         _require(items >= 0, items < n_items, counts >= 0, nodes >= 0, nodes < len(parents))
         _require(counts <= np.append(counts, n)[parents])
         store = PatternStore(parents, items, counts)
-        ordered = canonical(store)
+        ordered = canonical_store(store)
         _require(ordered.parents == parents, ordered.items == items)
         _require((parents == ROOT) | (items > items[parents]))
         with_subsets(store, slice(None))
-        hashes, lengths = indexed(store).hashes[nodes], store.row_lengths()[nodes]
+        hashes, lengths = build_lattice(store).hashes[nodes], store.row_lengths()[nodes]
         _require(hashes[:, WHOLE] == hashes[:, ANTECEDENT] ^ hashes[:, CONSEQUENT])
         _require(lengths[:, WHOLE] == lengths[:, ANTECEDENT] + lengths[:, CONSEQUENT])
         both, left, right = counts[nodes.T]

@@ -58,7 +58,11 @@ class Lists(NamedTuple):
         return Lists(*self[:3])
 
     def recoded(self, code_of: Array) -> "Lists":
-        return self._replace(codes=code_of.take(self.codes), counts=None)
+        """The lists in other codes, without the items whose new code is negative."""
+        offsets, codes, times = self.offsets, code_of.take(self.codes), self.times
+        if code_of.min(initial=0) < 0:
+            offsets, codes, times = kept_entries(offsets, codes, times, codes >= 0)
+        return Lists(offsets, codes, times, self.ids, self.firsts)
 
     def dealt(self, groups: Array, n_groups: int) -> list["Lists"]:
         """The lists of each group, in order."""
@@ -112,17 +116,15 @@ class PartitionedLists:
         found = zip(self.parts.collect(find, *args), self.starts, strict=False)
         return np.concatenate([rows.astype(np.int64) + start for rows, start in found])
 
-    def ids_at(self, positions: Array, by_id: bool) -> list[Any]:
-        """The ids of the lists at rising `positions`: sorted, or in order of first appearance."""
+    def ids_at(self, positions: Array) -> list[Any]:
+        """The ids of the lists at rising `positions`, in order of first appearance."""
         edges = itertools.pairwise(np.searchsorted(positions, self.starts))
         rows = [positions[a:b] - start for (a, b), start in zip(edges, self.starts, strict=False)]
         ids, firsts = zip(*self.parts.map_each(_ids_at, rows).gather(), strict=True)
         if ids[0] is None:
             return positions.tolist()
         found = pl.concat(ids)
-        if by_id:
-            found = found.sort(pl.all())
-        elif len(ids) > 1:
+        if len(ids) > 1:
             found = found[np.argsort(np.concatenate(firsts))]
         return found.rows() if found.width > 1 else found.to_series().to_list()
 

@@ -29,7 +29,10 @@ def view(rules: Rules, example_rows: bool = False) -> View:
     candidates = (
         simplest if len(simplest) <= _LEADING else _without_constants(significant or simplest)
     )
-    leading = _unlike(_shown(candidates.top(_SEARCHED)))
+    leading = (
+        _shown(rules[:_LEADING]) if rules.order else _unlike(_shown(candidates.top(_SEARCHED)))
+    )
+    settings = {} if rules.recounted else rules.settings
     sections: list[Table | Plot] = []
     if leading:
         sections += [
@@ -49,14 +52,14 @@ def view(rules: Rules, example_rows: bool = False) -> View:
         sections,
         summary={
             "baskets": rules.n_baskets,
-            "items": len(rules.vocabulary),
+            "items": rules.n_items,
             "rules": len(rules),
             "non_redundant": len(simplest),
             "significant_non_redundant": len(significant),
-            "min_support": rules.min_count / max(rules.n_baskets, 1),
-            **rules.settings,
+            **({"min_support": rules.min_count / max(rules.n_baskets, 1)} if settings else {}),
+            **settings,
         },
-        settings=rules.settings,
+        settings=settings,
         notes=rules.notes,
         trace=rules.trace,
     )
@@ -104,9 +107,14 @@ def _findings(rules: Rules, simplest: int, significant: int, leading: list[Shown
         f"of at least {percent(rules.settings['min_confidence'])}"
     )
     baskets = counted(rules.n_baskets, "basket")
-    if not len(rules):
+    if not len(rules) and not rules.recounted:
         return [f"No rule in {baskets} has {thresholds}.", "Lower either threshold to find some."]
-    findings = [f"{counted(len(rules), 'rule')} in {baskets}, found at {thresholds}."]
+    scope = (
+        f"found earlier, recounted on {baskets}"
+        if rules.recounted
+        else f"in {baskets}, found at {thresholds}"
+    )
+    findings = [f"{counted(len(rules), 'rule')} {scope}."]
     share = "each" if significant == simplest else f"{significant:,}"
     verb = "is" if significant in (1, simplest) else "are"
     chance = (

@@ -15,8 +15,7 @@ from orebody._base.arrays import Array
 from orebody._base.compile.jit import inline, lean_kernel
 from orebody._base.parallel.signals import stopped
 from orebody._base.parallel.threads import Job
-from orebody._base.simd import VECTOR_BYTES
-from orebody.association.itemsets.apriori.tree_arrays import Weighted
+from orebody.association.itemsets.apriori.tree_arrays import WeightedBaskets
 
 MOST_BUCKETS = 1 << 27
 FULL_BUCKET = 255
@@ -26,7 +25,7 @@ _SUBSET_COST = 3
 _MANY_SUBSETS = 100_000
 
 
-class Filter(NamedTuple):
+class HashBuckets(NamedTuple):
     """A subset's bucket is the masked sum of its items' salts, but the last item adds itself.
 
     The extensions of one prefix so lie side by side. The first item also picks one of a few
@@ -41,7 +40,7 @@ class Filter(NamedTuple):
 
 
 @inline
-def first_bucket(hashed: Filter, sets: Array, row: int) -> int:
+def first_bucket(hashed: HashBuckets, sets: Array, row: int) -> int:
     """The bucket of `sets[row]` extended by item 0."""
     salted = 0
     for column in range(sets.shape[1]):
@@ -49,9 +48,9 @@ def first_bucket(hashed: Filter, sets: Array, row: int) -> int:
     return hashed.regions[sets[row, 0]] + (salted & hashed.mask)
 
 
-def no_filter(n_items: int) -> Filter:
+def no_buckets(n_items: int) -> HashBuckets:
     zeros = np.zeros(n_items, np.int64)
-    return Filter(zeros, zeros, 0, np.zeros(n_items, np.uint8), 0)
+    return HashBuckets(zeros, zeros, 0, np.zeros(n_items, np.uint8), 0)
 
 
 def n_subsets(offsets: Array, size: int) -> float:
@@ -62,19 +61,19 @@ def n_subsets(offsets: Array, size: int) -> float:
     return float(baskets.sum())
 
 
-def buckets_needed(baskets: Weighted, size: int, min_count: int) -> float:
+def buckets_needed(baskets: WeightedBaskets, size: int, min_count: int) -> float:
     """Enough buckets that few reach `min_count` by chance."""
     weight = baskets.weights.sum() / max(len(baskets.weights), 1)
     return 4 * n_subsets(baskets.offsets, size) * weight / min(min_count, FULL_BUCKET)
 
 
-def hash_subsets(baskets: Weighted, pairs: Filter, size: int, min_count: int, job: Job) -> Filter:
+def hash_subsets(
+    baskets: WeightedBaskets, pairs: HashBuckets, size: int, min_count: int, job: Job
+) -> HashBuckets:
     """Count in buckets the subsets of `size` items whose first passes `pairs` with each other."""
     n_items, subsets = len(pairs.salts), n_subsets(baskets.offsets, size)
     n_regions, items = _REGIONS if subsets > _MANY_SUBSETS else 1, np.arange(n_items)
-    if (
-        size == 2
-    ):  # A region's pairs are numbered in order, so if there is room, none share a bucket.
+    if size == 2:  # A region's pairs are numbered in order: given room, none share a bucket.
         later, salts = n_items - 1 - items, np.empty(n_items, np.int64)
         for own in (slice(region, None, n_regions) for region in range(n_regions)):
             salts[own] = later[own].cumsum() + 1
@@ -83,9 +82,9 @@ def hash_subsets(baskets: Weighted, pairs: Filter, size: int, min_count: int, jo
         salts = np.random.default_rng(0).integers(MOST_BUCKETS, size=n_items)
         wanted = buckets_needed(baskets, size, min_count) / n_regions
     mask = (1 << int(min(wanted, MOST_BUCKETS // n_regions - 1)).bit_length()) - 1
-    buckets = np.zeros((n_regions, mask + n_items + VECTOR_BYTES), np.uint8)
+    buckets = np.zeros((n_regions, mask + n_items), np.uint8)
     regions = items % n_regions * buckets.shape[1]
-    hashed = Filter(regions, salts, mask, buckets.ravel(), min(min_count, FULL_BUCKET))
+    hashed = HashBuckets(regions, salts, mask, buckets.ravel(), min(min_count, FULL_BUCKET))
 
     def fill(region: int) -> None:
         scratch = np.empty(n_items, np.uint32), np.empty((2, size), np.int64)
@@ -97,9 +96,9 @@ def hash_subsets(baskets: Weighted, pairs: Filter, size: int, min_count: int, jo
 
 @lean_kernel
 def _hash_subsets(
-    baskets: Weighted,
-    pairs: Filter,
-    hashed: Filter,
+    baskets: WeightedBaskets,
+    pairs: HashBuckets,
+    hashed: HashBuckets,
     region: int,
     scratch: tuple[Array, Array],
     signal: Array,
@@ -122,7 +121,9 @@ def _hash_subsets(
 
 
 @inline
-def _hash_picks(hashed: Filter, buckets: Array, partners: Array, picks: Array, weight: int) -> None:
+def _hash_picks(
+    hashed: HashBuckets, buckets: Array, partners: Array, picks: Array, weight: int
+) -> None:
     """Count each way to complete a subset from `partners`.
 
     For each item of the subset, `picks` holds the next partner to try and the salts before it.
@@ -142,16 +143,16 @@ def _hash_picks(hashed: Filter, buckets: Array, partners: Array, picks: Array, w
         picks[0, depth], picks[1, depth] = position + 1, salted + hashed.salts[partners[position]]
 
 
-def trimmed(baskets: Weighted, useful: Array, size: int) -> Weighted:
+def trim_baskets(baskets: WeightedBaskets, useful: Array, size: int) -> WeightedBaskets:
     """The useful items of the baskets that have at least `size` of them."""
     offsets, items, weights = baskets
-    new = Weighted(np.zeros_like(offsets), np.empty_like(items), np.empty_like(weights))
+    new = WeightedBaskets(np.zeros_like(offsets), np.empty_like(items), np.empty_like(weights))
     n = _trim(baskets, useful, size, new)
-    return Weighted(new.offsets[: n + 1], new.items[: new.offsets[n]], new.weights[:n])
+    return WeightedBaskets(new.offsets[: n + 1], new.items[: new.offsets[n]], new.weights[:n])
 
 
 @lean_kernel
-def _trim(baskets: Weighted, useful: Array, size: int, new: Weighted) -> int:
+def _trim(baskets: WeightedBaskets, useful: Array, size: int, new: WeightedBaskets) -> int:
     n = 0
     for basket in range(len(baskets.weights)):
         end = new.offsets[n]

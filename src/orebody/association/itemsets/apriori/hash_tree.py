@@ -10,8 +10,14 @@ from orebody._base.errors import InputError
 from orebody._base.parallel.threads import Job
 from orebody._base.trace import text_table
 from orebody.association.baskets.transactions import Transactions
-from orebody.association.itemsets.apriori.dhp import trimmed
-from orebody.association.itemsets.apriori.tree_arrays import Path, Weighted, build, count, leaves
+from orebody.association.itemsets.apriori.dhp import trim_baskets
+from orebody.association.itemsets.apriori.tree_arrays import (
+    Path,
+    WeightedBaskets,
+    build,
+    count,
+    leaves,
+)
 from orebody.patterns.vocabulary import Item, Vocabulary, as_items, braced, flattened
 
 
@@ -98,8 +104,8 @@ class HashTree:
         data = Transactions.from_lists(baskets)
         code_of = {item: code for code, item in enumerate(self._vocabulary.items)}
         codes = np.array([code_of.get(item, -1) for item in data.items], np.int32)[data.codes]
-        every = Weighted(data.offsets, codes, np.ones(len(data), np.int32))
-        weighted = trimmed(every, codes >= 0, self._size)
+        every = WeightedBaskets(data.offsets, codes, np.ones(len(data), np.int32))
+        weighted = trim_baskets(every, codes >= 0, self._size)
         with Job("Counting candidates") as job:
             counts, _ = count(self._tree, weighted, job)
         return dict(zip(map(self._decoded, self._matrix), counts.tolist(), strict=True))

@@ -9,7 +9,6 @@ Pairs are always hashed first, and longer subsets where that costs less than the
 
 import math
 from collections.abc import Callable, Iterator
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -18,17 +17,14 @@ from orebody._base.arrays import Array
 from orebody._base.compile.jit import inline, lean_kernel
 from orebody._base.parallel.memory import require_memory
 from orebody._base.parallel.threads import STOP, Job
-from orebody._base.simd import bits, lanes, load, trailing_zeros
-from orebody.association.itemsets.apriori import dhp
-from orebody.association.itemsets.apriori import tree_arrays as hash_buckets
-from orebody.association.itemsets.apriori.tree_arrays import Buckets, Weighted
+from orebody.association.itemsets.apriori import dhp, tree_arrays
+from orebody.association.itemsets.apriori.tree_arrays import TreeArrays, WeightedBaskets
 
 # So few candidates go in the textbook's tree; for more, each item gets a branch of its own,
 # and candidates that differ only in their last item share a leaf.
 FEW_CANDIDATES, FEW_BRANCHES, LEAF_SIZE = 60, 3, 3
 
 _SETS_A_TASK = 1 << 13
-_ITEMS_AT_ONCE = 256  # Between calls, Python checks the memory budget and takes Ctrl-C.
 _SURELY_FITS = 10**6
 
 
@@ -47,7 +43,7 @@ class Pass(NamedTuple):
     hashed: bool
     candidates: Level
     frequent: Level
-    tree: Buckets
+    tree: TreeArrays
     n_baskets: int  # What was left to read after trimming.
     n_entries: int
 
@@ -67,7 +63,7 @@ def first_level(counts: Array) -> Level:
 
 
 def passes(
-    baskets: Weighted,
+    baskets: WeightedBaskets,
     level: Level,
     min_count: int,
     few_branch_of: Array,
@@ -80,14 +76,14 @@ def passes(
     `before_joining` is told each level's number of joins, and may refuse it.
     """
     useful, n_below, own_branch = baskets.items >= 0, 1, level.sets[:, 0]
-    pairs = unhashed = dhp.no_filter(len(level.sets))
+    pairs = unhashed = dhp.no_buckets(len(level.sets))
     while True:
         size = level.sets.shape[1] + 1
         families = np.searchsorted(level.subsets[:, -1], np.arange(n_below + 1))
         if not (n_joins := _pairs_within(families)):
             return
         before_joining(n_joins)
-        baskets = dhp.trimmed(baskets, useful, size)
+        baskets = dhp.trim_baskets(baskets, useful, size)
         if is_hashed := size == 2:
             pairs = dhp.hash_subsets(baskets, unhashed, size, min_count, job)
             joined: tuple[Array, Array] | None = _pairs(pairs)
@@ -103,8 +99,8 @@ def passes(
         branch_of, depth = (
             (few_branch_of, size) if len(sets) <= FEW_CANDIDATES else (own_branch, size - 1)
         )
-        tree = hash_buckets.build(sets, branch_of, LEAF_SIZE, depth)
-        counts, useful = hash_buckets.count(tree, baskets, job)
+        tree = tree_arrays.build(sets, branch_of, LEAF_SIZE, depth)
+        counts, useful = tree_arrays.count(tree, baskets, job)
         candidates, n_below = Level(sets, subsets, counts), len(level.sets)
         level, kept = candidates, np.flatnonzero(counts >= min_count)
         if len(kept) < len(counts):
@@ -117,11 +113,11 @@ def _pairs_within(offsets: Array) -> int:
     return int((sizes * (sizes - 1) // 2).sum())
 
 
-def _most_unhashed(baskets: Weighted, size: int, min_count: int) -> float:
+def _most_unhashed(baskets: WeightedBaskets, size: int, min_count: int) -> float:
     """The number of candidates past which hashing the baskets' subsets pays."""
     if dhp.buckets_needed(baskets, size, min_count) > 2 * dhp.MOST_BUCKETS:
         return math.inf
-    n_batches = 1 + len(baskets.weights) / hash_buckets.BATCH
+    n_batches = 1 + len(baskets.weights) / tree_arrays.BATCH
     return _SETS_A_TASK + dhp.n_subsets(baskets.offsets, size) / n_batches
 
 
@@ -131,36 +127,21 @@ def _require_room(n_candidates: int, size: int) -> None:
         require_memory(n_candidates * (20 * size + 40), what, "Use algorithm='auto'.")
 
 
-def _pairs(hashed: dhp.Filter) -> tuple[Array, Array]:
+def _pairs(hashed: dhp.HashBuckets) -> tuple[Array, Array]:
     """The pairs whose bucket is frequent, and their subsets."""
-    n_items, ends, no_room = len(hashed.salts), [0], np.empty((0, 2), np.int32)
-    runs = list(pairwise([*range(0, n_items, _ITEMS_AT_ONCE), n_items]))
-    for firsts in runs:
-        ends.append(ends[-1] + _list_pairs(hashed, firsts, no_room))
-        _require_room(ends[-1], 2)
-    sets = np.empty((ends[-1], 2), np.int32)
-    for firsts, start in zip(runs, ends, strict=False):
-        _list_pairs(hashed, firsts, sets[start:])
+    starts, seconds, n = hashed.regions + (hashed.salts & hashed.mask), [], len(hashed.salts)
+    total = 0
+    for first, start in enumerate(starts.tolist()):
+        buckets = hashed.buckets[start + first + 1 : start + n]
+        seconds.append((buckets >= hashed.least).nonzero()[0] + (first + 1))
+        _require_room(total := total + len(seconds[-1]), 2)
+    firsts = np.repeat(np.arange(n), list(map(len, seconds)))
+    sets = np.stack([firsts, np.concatenate(seconds)], axis=1).astype(np.int32)
     return sets, sets[:, ::-1].copy()
 
 
-@lean_kernel
-def _list_pairs(hashed: dhp.Filter, firsts: tuple[int, int], sets: Array) -> int:
-    """Write as many pairs of a run of first items as `sets` has room for, and count them all."""
-    n, n_items, buckets = 0, len(hashed.salts), hashed.buckets
-    for first in range(firsts[0], firsts[1]):
-        start = hashed.regions[first] + (hashed.salts[first] & hashed.mask)
-        for block in range(first + 1, n_items, lanes(buckets)):
-            found = np.uint64(bits(load(buckets, start + block) >= hashed.least))
-            while found and block + trailing_zeros(found) < n_items:
-                if n < len(sets):
-                    sets[n, 0], sets[n, 1] = first, block + trailing_zeros(found)
-                n, found = n + 1, found & (found - np.uint64(1))
-    return n
-
-
 def _joined(
-    level: Level, families: Array, hashed: dhp.Filter, most: float, job: Job
+    level: Level, families: Array, hashed: dhp.HashBuckets, most: float, job: Job
 ) -> tuple[Array, Array] | None:
     """The joins whose subsets and bucket are frequent, and their subsets; None if over `most`.
 
@@ -189,7 +170,7 @@ def _joined(
 
 @lean_kernel
 def _join(
-    lists: _Lists, hashed: dhp.Filter, rows: tuple[int, int], cursors: Array, out: Array
+    lists: _Lists, hashed: dhp.HashBuckets, rows: tuple[int, int], cursors: Array, out: Array
 ) -> tuple[int, int]:
     """Write sets and subsets; return the first row that there was no room for, and how many.
 

@@ -20,7 +20,7 @@ from orebody._base.parallel.signals import stopped
 from orebody._base.parallel.threads import Job
 from orebody._base.simd import bits, lane_popcounts, load, splat, store, total
 
-# Columns of `Buckets.nodes`, which are in preorder. A node covers candidates FIRST to END, and
+# Columns of `TreeArrays.nodes`, which are in preorder. A node covers candidates FIRST to END, and
 # AFTER is the first node that is not below it.
 DEPTH, BRANCH, FIRST, END, AFTER = range(5)
 
@@ -31,7 +31,7 @@ _MATCHES_AT_ONCE = 64
 Path = tuple[int, ...]
 
 
-class Weighted(NamedTuple):
+class WeightedBaskets(NamedTuple):
     """Basket b holds `items[offsets[b]:offsets[b + 1]]`, and stands for `weights[b]` baskets.
 
     Baskets of equal weight should be adjacent, since only they can share a batch.
@@ -42,7 +42,7 @@ class Weighted(NamedTuple):
     weights: Array
 
 
-class Buckets(NamedTuple):
+class TreeArrays(NamedTuple):
     """A hash tree in arrays, over items numbered from 0."""
 
     nodes: Array
@@ -52,7 +52,7 @@ class Buckets(NamedTuple):
     exact: bool  # Whether each item has a branch of its own.
 
 
-def build(candidates: Array, branch_of: Array, leaf_size: int, most_depth: int) -> Buckets:
+def build(candidates: Array, branch_of: Array, leaf_size: int, most_depth: int) -> TreeArrays:
     """The tree of `candidates`, which are distinct rising rows in lexicographic order."""
     n, k = candidates.shape
     exact = bool(np.array_equal(branch_of, np.arange(len(branch_of))))
@@ -65,7 +65,7 @@ def build(candidates: Array, branch_of: Array, leaf_size: int, most_depth: int) 
     nodes[0] = 0, 0, 0, n, 1
     if n > leaf_size:
         _split(hashes, leaf_size, nodes, np.zeros(most_depth, np.int64))
-    return Buckets(nodes[: nodes[0, AFTER]], candidates, order, branch_of, exact)
+    return TreeArrays(nodes[: nodes[0, AFTER]], candidates, order, branch_of, exact)
 
 
 @lean_kernel
@@ -102,7 +102,7 @@ class _Masks(NamedTuple):
     matches: Array
 
 
-def count(tree: Buckets, baskets: Weighted, job: Job) -> tuple[Array, Array]:
+def count(tree: TreeArrays, baskets: WeightedBaskets, job: Job) -> tuple[Array, Array]:
     """Each candidate's count, and for each item of each basket whether it was part of a match."""
     useful, n_items = np.empty(len(baskets.items), np.bool_), len(tree.branch_of)
     n_branches = tree.branch_of.max(initial=0) + 1
@@ -145,8 +145,8 @@ def _no_baskets(n_masks: int) -> Array:
 
 @lean_kernel
 def _count(
-    tree: Buckets,
-    baskets: Weighted,
+    tree: TreeArrays,
+    baskets: WeightedBaskets,
     batches: Array,
     masks: _Masks,
     results: tuple[Array, Array],
@@ -174,7 +174,7 @@ def _count(
 
 
 @inline
-def _walk(tree: Buckets, masks: _Masks, counts: Array, weight: int) -> None:
+def _walk(tree: TreeArrays, masks: _Masks, counts: Array, weight: int) -> None:
     """Which nodes and candidates a batch reaches is unpredictable, so none is branched on."""
     nodes, candidates, n_pending, n_matches = tree.nodes, tree.candidates, 1, wide(0)
     masks.pending[0] = 0
@@ -214,7 +214,7 @@ def _count_matches(candidates: Array, masks: _Masks, n: int, counts: Array, weig
             store(masks.matched, at, load(masks.matched, at) | holders)
 
 
-def leaves(tree: Buckets) -> Iterator[tuple[Path, list[list[int]]]]:
+def leaves(tree: TreeArrays) -> Iterator[tuple[Path, list[list[int]]]]:
     """Each leaf's path of hashes and its candidates."""
     path: list[int] = []
     for node, row in enumerate(tree.nodes):

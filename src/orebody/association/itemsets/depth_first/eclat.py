@@ -29,15 +29,15 @@ from orebody.association.itemsets.depth_first.bitsets import (
     set_bits,
     width_for,
 )
-from orebody.association.itemsets.depth_first.merged import Merged, merged_bitsets
+from orebody.association.itemsets.depth_first.merged import MergedBitsets, merged_bitsets
 from orebody.association.itemsets.depth_first.projection import (
-    NO_ROWS,
-    Rows,
+    NO_PROJECTION,
+    Projection,
     gather,
     index_rows,
     keep_listed,
     list_frequent,
-    rows_of,
+    project_all,
 )
 from orebody.association.itemsets.depth_first.search import Miner, doubled
 from orebody.association.itemsets.depth_first.search_stack import (
@@ -62,7 +62,7 @@ from orebody.association.itemsets.depth_first.search_stack import (
     next_step,
     worth_extending,
 )
-from orebody.association.itemsets.depth_first.tid_lists import Ranked
+from orebody.association.itemsets.depth_first.tid_lists import TidLists
 
 # A frame's own columns. WIDTH is that of its bitset, or 0 if it has occurrences instead.
 # AT is the offset of the bitset, or of the next extension's occurrences.
@@ -79,12 +79,12 @@ class Scratch(NamedTuple):
 
 
 class Eclat(Miner):
-    def __init__(self, items: Ranked, query: Query) -> None:
+    def __init__(self, items: TidLists, query: Query) -> None:
         super().__init__(items, query)
         self.merged = merged_bitsets(items)
-        self.rows = NO_ROWS
+        self.rows = NO_PROJECTION
         if (self.counts[1:] < self.merged.least_count).any():
-            self.rows = rows_of(items, self.numbers, whole=query.kind != ALL)
+            self.rows = project_all(items, self.numbers, whole=query.kind != ALL)
 
     def for_one_thread(self) -> Self:
         miner = super().for_one_thread()
@@ -106,7 +106,7 @@ class Eclat(Miner):
 
 @lean_kernel
 def _search(
-    data: tuple[Rows, Merged],
+    data: tuple[Projection, MergedBitsets],
     query: Query,
     stack: Stack,
     scratch: Scratch,
@@ -161,7 +161,7 @@ def _reached_before(stack: Stack, start: int, first: int, count: int) -> bool:
 
 
 @inline
-def _choose_start(merged: Merged, stack: Stack, words: Array, count: int) -> None:
+def _choose_start(merged: MergedBitsets, stack: Stack, words: Array, count: int) -> None:
     """Start a first item of this count from the merged bitsets, or else from its own baskets."""
     frames = stack.frames
     if count < merged.least_count:
@@ -199,7 +199,9 @@ def _extend_by_bits(query: Query, stack: Stack, words: Array) -> tuple[int, int]
 
 
 @inline
-def _extend_by_rows(rows: Rows, query: Query, stack: Stack, arena: Array) -> tuple[int, int, int]:
+def _extend_by_rows(
+    rows: Projection, query: Query, stack: Stack, arena: Array
+) -> tuple[int, int, int]:
     """The same by a pass over the extension's baskets. First comes their end, or -1 if no room."""
     frames, depth = stack.frames, stack.state[DEPTH]
     entry, top = stack.lists[frames[depth, NEXT]], frames[depth, TOP]

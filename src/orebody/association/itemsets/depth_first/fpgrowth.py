@@ -21,7 +21,7 @@ from orebody._base.arrays import Array
 from orebody._base.compile.integers import wide
 from orebody._base.compile.jit import inline, lean_kernel
 from orebody._base.parallel.signals import stopped
-from orebody.association.itemsets.depth_first.projection import gather, rows_of
+from orebody.association.itemsets.depth_first.projection import gather, project_all
 from orebody.association.itemsets.depth_first.search import Miner, doubled
 from orebody.association.itemsets.depth_first.search_stack import (
     ARENA_FULL,
@@ -41,7 +41,7 @@ from orebody.association.itemsets.depth_first.search_stack import (
     next_step,
     worth_extending,
 )
-from orebody.association.itemsets.depth_first.tid_lists import Ranked
+from orebody.association.itemsets.depth_first.tid_lists import TidLists
 
 # Columns of a tree's nodes. A root's item is 0. CHILD is the child that was added last.
 PARENT, ITEM, COUNT, CHILD = range(4)
@@ -55,7 +55,7 @@ _FIRST_ARENA = 1 << 15
 class Tree(NamedTuple):
     nodes: Array
     last_nodes: Array  # The last node of each item.
-    sources: Array  # For each node, the place in `Ranked.holders` of a basket that reaches it.
+    sources: Array  # For each node, the place in `TidLists.tids` of a basket that reaches it.
 
 
 class Paths(NamedTuple):
@@ -69,29 +69,29 @@ class Scratch(NamedTuple):
     nodes: Array  # The conditional trees of the open frames.
     paths: Array  # The items of one item's prefix paths, each path ending in 0.
     weights: Array  # Each path's count.
-    holders: Array  # The paths that hold each item, item by item.
+    tids: Array  # The paths that hold each item, item by item.
     tips: Array  # The node that each path has reached in the tree being built.
 
 
 class FPGrowth(Miner):
-    def __init__(self, items: Ranked, query: Query) -> None:
+    def __init__(self, items: TidLists, query: Query) -> None:
         super().__init__(items, query)
         # Items are numbered in reverse alphabetical order, so that sorted entries break ties so.
         by_number = np.append(0, np.argsort(-items.codes[1:]) + 1)
         self.codes, self.numbers = items.codes[by_number], np.argsort(by_number)
-        nodes = np.empty((len(items.holders), 4), np.uint32)
+        nodes = np.empty((len(items.tids), 4), np.uint32)
         self.tree = Tree(
             nodes, np.zeros(len(self.codes), np.int64), np.zeros(len(nodes), np.uint32)
         )
         nodes[0], n = 0, len(items.sizes)
         paths = np.ones(n, np.uint32), np.zeros(n, np.uint32)
-        _build_first_tree(self.tree, self.numbers, items.starts, items.holders, *paths)
+        _build_first_tree(self.tree, self.numbers, items.starts, items.tids, *paths)
         self.n_nodes = int(self.tree.last_nodes.max()) + 1
         self._items = items
 
     @functools.cached_property
     def paths(self) -> Paths:
-        rows = rows_of(self._items, self.numbers, whole=False)
+        rows = project_all(self._items, self.numbers, whole=False)
         return Paths(rows.entries, rows.occurrences.take(self.tree.sources[: self.n_nodes]))
 
     def for_one_thread(self) -> Self:
@@ -122,26 +122,26 @@ def _scratch(nodes: Array) -> Scratch:
 
 @lean_kernel
 def _build_first_tree(
-    tree: Tree, numbers: Array, starts: Array, holders: Array, weights: Array, tips: Array
+    tree: Tree, numbers: Array, starts: Array, tids: Array, weights: Array, tips: Array
 ) -> None:
     n = wide(1)
     for rank in range(len(numbers) - 1, 0, -1):
         span = (starts[rank], starts[rank + 1])
-        n = _add_item(tree.nodes, n, numbers[rank], (holders, weights, tips), span)
+        n = _add_item(tree.nodes, n, numbers[rank], (tids, weights, tips), span)
         tree.last_nodes[numbers[rank]] = n - 1
         for index in range(span[0], span[1]):
-            tree.sources[tips[holders[index]]] = index
+            tree.sources[tips[tids[index]]] = index
 
 
 @inline
 def _add_item(
     nodes: Array, n: int, item: int, paths: tuple[Array, Array, Array], span: tuple[int, int]
 ) -> int:
-    """Extend the paths `holders[span]` by `item`, with new nodes from `n`; return the next free."""
-    holders, weights, tips = paths
+    """Extend the paths `tids[span]` by `item`, with new nodes from `n`; return the next free."""
+    tids, weights, tips = paths
     first = n
     for index in range(span[0], span[1]):
-        path = holders[index]
+        path = tids[index]
         parent = tips[path]
         if nodes[parent, CHILD] < first:
             nodes[n, PARENT], nodes[n, ITEM], nodes[n, COUNT], nodes[n, CHILD] = parent, item, 0, 0
@@ -264,7 +264,7 @@ def _build_conditional_tree(stack: Stack, scratch: Scratch, n_entries: int) -> N
     path = 0
     for position in range(n_entries):
         item = scratch.paths[position]
-        scratch.holders[cursors[item]], scratch.tips[path] = path, root
+        scratch.tids[cursors[item]], scratch.tips[path] = path, root
         cursors[item] += cursors[item] != 0
         path += item == 0
     nodes[root, ITEM] = nodes[root, CHILD] = 0
@@ -272,7 +272,7 @@ def _build_conditional_tree(stack: Stack, scratch: Scratch, n_entries: int) -> N
     for index in range(end - 1, first - 1, -1):
         item = lists[index] & ITEM_BITS
         span = (start, wide(cursors[item]))
-        n = _add_item(nodes, n, item, (scratch.holders, scratch.weights, scratch.tips), span)
+        n = _add_item(nodes, n, item, (scratch.tids, scratch.weights, scratch.tips), span)
         is_chain &= (n == root + 1 + end - index) & (nodes[n - 1, PARENT] == n - 2)
         start, cursors[item] = span[1], 0
     frames[depth, SINGLE_PATH], frames[depth, LAST_NODE], frames[depth, TOP] = is_chain, n - 1, n

@@ -10,14 +10,14 @@ import numpy as np
 
 from orebody._base.arrays import Array
 from orebody._base.compile.jit import lean_kernel
-from orebody.association.itemsets.depth_first.tid_lists import Ranked
+from orebody.association.itemsets.depth_first.tid_lists import TidLists
 
 _MOST_ITEMS = 512
 _FEWEST_ENTRIES = 20_000
 _BITS_A_BASKET = 1.25  # Past this, bitsets over a first item's own baskets are better.
 
 
-class Merged(NamedTuple):
+class MergedBitsets(NamedTuple):
     words: Array  # Each word's shift, a bitset for each rank from 1, and one of all the baskets.
     width: int
     least_count: int  # First items that are this common do better here than in their own baskets.
@@ -35,18 +35,18 @@ def baskets_by_digit(masks: Array) -> list[Array]:
     return [baskets[weights >> digit & 1 == 1] for digit in range(int(weights.max()).bit_length())]
 
 
-def basket_masks(items: Ranked) -> Array:
+def basket_masks(items: TidLists) -> Array:
     """A column of words for each basket, with a bit for each rank that it holds."""
     masks = np.zeros((-(-len(items.codes) // 64), len(items.sizes)), np.uint64)
-    _set_masks(items.starts, items.holders, masks)
+    _set_masks(items.starts, items.tids, masks)
     return masks
 
 
-def merged_bitsets(items: Ranked) -> Merged:
+def merged_bitsets(items: TidLists) -> MergedBitsets:
     """Bitsets over all the baskets, or none where the data would not gain by them."""
     n_ranks = len(items.codes)
-    if not worth_merging(len(items.sizes), n_ranks, len(items.holders)):
-        return Merged(np.empty(0, np.uint64), 0, 2**31)
+    if not worth_merging(len(items.sizes), n_ranks, len(items.tids)):
+        return MergedBitsets(np.empty(0, np.uint64), 0, 2**31)
     masks = basket_masks(items)
     by_digit = baskets_by_digit(masks)
     n_words = [-(-len(baskets) // 64) for baskets in by_digit]
@@ -56,7 +56,7 @@ def merged_bitsets(items: Ranked) -> Merged:
     words[-1] = ~np.uint64(0)
     for baskets, first_word in zip(by_digit, np.cumsum([0, *n_words]), strict=False):
         _transpose(masks, baskets, words, first_word)
-    return Merged(words.ravel(), width, int(64 * width / _BITS_A_BASKET))
+    return MergedBitsets(words.ravel(), width, int(64 * width / _BITS_A_BASKET))
 
 
 def _distinct(masks: Array) -> tuple[Array, Array]:
@@ -71,10 +71,10 @@ def _distinct(masks: Array) -> tuple[Array, Array]:
 
 
 @lean_kernel
-def _set_masks(starts: Array, holders: Array, masks: Array) -> None:
+def _set_masks(starts: Array, tids: Array, masks: Array) -> None:
     for rank in range(1, len(starts) - 1):
         for index in range(starts[rank], starts[rank + 1]):
-            masks[rank >> 6, holders[index]] |= np.uint64(1) << np.uint64(rank & 63)
+            masks[rank >> 6, tids[index]] |= np.uint64(1) << np.uint64(rank & 63)
 
 
 @lean_kernel

@@ -14,7 +14,7 @@ from orebody._base.compile.integers import wide
 from orebody._base.compile.jit import inline, lean_kernel
 from orebody._base.simd import bits, lanes, load, prefetch, store, trailing_zeros
 from orebody.association.itemsets.depth_first.search_stack import ITEM_BITS, Stack
-from orebody.association.itemsets.depth_first.tid_lists import Ranked
+from orebody.association.itemsets.depth_first.tid_lists import TidLists
 
 PADDING = 16  # A vector's lanes: copies read and write whole vectors.
 
@@ -22,20 +22,20 @@ _CACHED_ENTRIES = 1 << 15
 _ENTRIES_A_VISIT = 32  # The fewest of a rank, on average, that make a block worth its visit.
 
 
-class Rows(NamedTuple):
+class Projection(NamedTuple):
     entries: Array
     occurrences: Array
     starts: Array  # Where each rank's occurrences start.
 
 
-NO_ROWS = Rows(np.empty(0, np.uint32), np.empty(0, np.uint32), np.empty(0, np.int64))
+NO_PROJECTION = Projection(np.empty(0, np.uint32), np.empty(0, np.uint32), np.empty(0, np.int64))
 
 
-def rows_of(items: Ranked, numbers: Array, whole: bool) -> Rows:
+def project_all(items: TidLists, numbers: Array, whole: bool) -> Projection:
     """All the baskets, with rank r written as `numbers[r]`; `whole` is for reading all of each."""
-    n_entries, n_baskets = len(items.holders) - 1, len(items.sizes)
+    n_entries, n_baskets = len(items.tids) - 1, len(items.sizes)
     entries = np.empty(n_entries + n_baskets + PADDING, np.uint32)
-    rows = Rows(entries, np.empty(n_entries, np.uint32), items.starts)
+    rows = Projection(entries, np.empty(n_entries, np.uint32), items.starts)
     n_blocks = 1 + n_entries // max(_CACHED_ENTRIES, _ENTRIES_A_VISIT * len(items.codes))
     bounds = np.empty((2, 1 + n_baskets // n_blocks), np.uint32)
     _fill_rows(rows, items, numbers, items.starts.copy(), bounds, whole)
@@ -44,13 +44,13 @@ def rows_of(items: Ranked, numbers: Array, whole: bool) -> Rows:
 
 @lean_kernel
 def _fill_rows(
-    rows: Rows, items: Ranked, numbers: Array, unread: Array, bounds: Array, whole: bool
+    rows: Projection, items: TidLists, numbers: Array, unread: Array, bounds: Array, whole: bool
 ) -> None:
     """Write a block of baskets at a time, rank by rank, so that they stay in the cache.
 
     `bounds` takes where each basket of the block starts, and where its next rank goes.
     """
-    (entries, occurrences, starts), holders, sizes, end = rows, items.holders, items.sizes, 0
+    (entries, occurrences, starts), tids, sizes, end = rows, items.tids, items.sizes, 0
     for first in range(0, len(sizes), bounds.shape[1]):
         stop = min(first + bounds.shape[1], len(sizes))
         for basket in range(first, stop):
@@ -59,8 +59,8 @@ def _fill_rows(
             entries[end - 1] = 0
         for rank in range(1, len(starts) - 1):
             index, last, number = np.uint64(unread[rank]), starts[rank + 1], numbers[rank]
-            while wide(index) < last and holders[index] < stop:
-                place = np.uint64(holders[index] - first)
+            while wide(index) < last and tids[index] < stop:
+                place = np.uint64(tids[index] - first)
                 position = bounds[1, place]
                 entries[position], bounds[1, place] = number, position + 1
                 occurrences[index] = bounds[0, place] if whole else position + 1

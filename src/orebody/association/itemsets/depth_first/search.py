@@ -5,7 +5,6 @@ The parts share nothing, so any subset of first items can be mined alone, on any
 
 import copy
 import functools
-import itertools
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -19,13 +18,12 @@ from orebody._base.parallel.threads import DONE, STOP, Job
 from orebody.association.itemsets.depth_first import search_stack as slots
 from orebody.association.itemsets.depth_first.families import Log, expand
 from orebody.association.itemsets.depth_first.search_stack import Query, Stack, new_stack
-from orebody.association.itemsets.depth_first.tid_lists import Ranked
+from orebody.association.itemsets.depth_first.tid_lists import TidLists
+from orebody.patterns.grouping import equal_runs
 from orebody.patterns.limits import MOST_NODES, TooManyResults
 from orebody.patterns.store import PatternStore
 
 _TASKS_A_THREAD = 12
-_FEW_ENTRIES, _FEW_STEPS = 10_000, 4000
-_NANOSECONDS_AN_ENTRY = 20
 _UNTIL_PAUSED = 2**62
 _SURELY_FITS = 10**7
 _BYTES_A_NODE = 24  # In the log, and again in the store that is made from it.
@@ -37,7 +35,7 @@ class Miner(ABC):
 
     stack: Stack
 
-    def __init__(self, items: Ranked, query: Query) -> None:
+    def __init__(self, items: TidLists, query: Query) -> None:
         self.query, self.counts = query, items.counts
         self.longest = int(items.sizes.max(initial=0))
         self.codes = items.codes  # The item that each number in the stack stands for.
@@ -74,7 +72,7 @@ def doubled(array: Array) -> Array:
     return grown
 
 
-class Search:
+class DepthFirstSearch:
     """One run of a miner. It raises `TooManyResults` as soon as it has found more than `limit`."""
 
     def __init__(
@@ -92,13 +90,11 @@ class Search:
         return expand(self.logs(first_ranks), self.miner.codes, lengths, self._n_jobs)
 
     def logs(self, first_ranks: Array) -> list[Log]:
-        work = self.miner.counts[first_ranks].cumsum()
-        if not len(work):
+        if not len(first_ranks):
             return []
-        with Job("Mining itemsets", 1 if self._watcher else self._n_jobs, len(work)) as job:
-            is_small = work[-1] <= _FEW_ENTRIES and not self._watcher
-            logs = self._if_brief(first_ranks, job.signal) if is_small else []
-            logs = logs or self._in_tasks(first_ranks, work, job)
+        with Job("Mining itemsets", 1 if self._watcher else self._n_jobs, len(first_ranks)) as job:
+            runs = equal_runs(self.miner.counts[first_ranks], _TASKS_A_THREAD * job.threads)
+            logs = job.map(lambda run: self._mine(first_ranks[run], job.signal), runs)
         self._idle.clear()
         if self._is_over():
             del logs  # A traceback would keep them alive.
@@ -110,33 +106,13 @@ class Search:
     def _is_over(self) -> bool:
         return self._results > self._limit or self._nodes > self._most_nodes
 
-    def _if_brief(self, ranks: Array, signal: Array) -> list[Log]:
-        """The search's length cannot be foreseen, so try whether a few steps finish it."""
-        miner = self._started(ranks)
-        if miner.advance(_FEW_STEPS, signal) == slots.FINISHED:
-            return [self._emptied(miner.stack, signal)]
-        self._idle.append(miner)
-        return []
-
-    def _in_tasks(self, ranks: Array, work: Array, job: Job) -> list[Log]:
-        n_tasks = _TASKS_A_THREAD * job.threads
-        starts = sorted({*work.searchsorted(np.arange(n_tasks) * work[-1] // n_tasks).tolist()})
-        tasks = [ranks[start:stop] for start, stop in itertools.pairwise([*starts, None])]
-        # Short baskets make a search surely brief.
-        cost = _NANOSECONDS_AN_ENTRY * float(work[-1]) * 2.0 ** min(self.miner.longest, 64)
-        return job.map(lambda ranks: self._mine(ranks, job.signal), tasks, cost)
-
-    def _started(self, ranks: Array) -> Miner:
+    def _mine(self, ranks: Array, signal: Array) -> Log:
         with self._lock:
             miner = self._idle.pop() if self._idle else self.miner.for_one_thread()
         state, root = miner.stack.state, miner.stack.frames[0]
         state[:], root[slots.NEXT], root[slots.END] = 0, 0, len(ranks)
         miner.stack.lists[: len(ranks)] = miner.first_entries[ranks]
-        return miner
-
-    def _mine(self, ranks: Array, signal: Array) -> Log:
-        miner = self._started(ranks)
-        logs, status = [], slots.PAUSED
+        pieces, n_nodes, status = [], 0, slots.PAUSED
         while status != slots.FINISHED and not signal[STOP]:
             status = miner.advance(1 if self._watcher else _UNTIL_PAUSED, signal)
             if status == slots.LISTS_FULL:
@@ -145,20 +121,15 @@ class Search:
                 miner.grow_arena()
             elif status == slots.PAUSED and self._watcher and not self._watcher(miner):
                 self._watcher = None
-            logs.append(self._emptied(miner.stack, signal))
+            pieces.append(miner.stack.records[: state[slots.N_RECORDS]].copy())
+            n_nodes += int(state[slots.NODES])
+            with self._lock:
+                self._results += int(state[slots.RESULTS])
+                self._nodes += int(state[slots.NODES])
+                if self._is_over():
+                    signal[STOP] = 1
+            state[slots.N_RECORDS] = state[slots.RESULTS] = state[slots.NODES] = 0
         with self._lock:
             self._idle.append(miner)
             signal[DONE] += len(ranks)
-        return Log([log.pieces[0] for log in logs], sum(log.n_nodes for log in logs))
-
-    def _emptied(self, stack: Stack, signal: Array) -> Log:
-        """Take what the stack has logged, and count it towards the limits."""
-        state = stack.state
-        log = Log([stack.records[: state[slots.N_RECORDS]].copy()], int(state[slots.NODES]))
-        with self._lock:
-            self._results += int(state[slots.RESULTS])
-            self._nodes += log.n_nodes
-            if self._is_over():
-                signal[STOP] = 1
-        state[slots.N_RECORDS] = state[slots.RESULTS] = state[slots.NODES] = 0
-        return log
+        return Log(pieces, n_nodes)

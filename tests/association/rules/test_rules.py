@@ -13,7 +13,7 @@ from orebody._base.archive import read_archive, write_archive
 from tests.association.rule_helpers import arrows, confidences, random_baskets, sides, spelt
 from tests.naive import rules as naive
 
-pytestmark = pytest.mark.filterwarnings("ignore:The rules know no item")
+pytestmark = pytest.mark.filterwarnings("ignore:The model knows no item")
 
 
 @pytest.fixture
@@ -123,7 +123,7 @@ def test_many_baskets_are_told_from_one_in_any_form(certain, tmp_path):
         assert certain.recommend(many)["item"].to_list() == ["c", "a"]
     for one in ({"a"}, iter("ab"), pl.Series(["a"]), np.array(["a", "unheard of"])):
         assert certain.recommend(one) == ["c"]
-    with pytest.warns(ob.OrebodyWarning, match="know no item"):
+    with pytest.warns(ob.OrebodyWarning, match="knows no item"):
         certain.recommend([[1, 2]])
 
 
@@ -250,3 +250,11 @@ def test_rules_refuse_keys_and_descriptions_of_the_wrong_type():
         rules["lift"]
     with pytest.raises(ob.InputError, match="dict"):
         rules.with_descriptions(["apple"])
+
+
+def test_a_recounted_report_claims_no_threshold(certain, tmp_path):
+    certain.recount(spelt("ac a a c")).save(tmp_path / "model")
+    ob.load(tmp_path / "model").report(tmp_path / "page.html")
+    page = (tmp_path / "page.html").read_text()
+    assert "recounted on 4 baskets" in page
+    assert "at least" not in page and "min_confidence" not in page

@@ -5,7 +5,6 @@ import re
 import polars as pl
 
 from orebody._base.text import counted, shortened
-from orebody.tables.cells import unguarded
 from orebody.tables.formats.delimited import (
     SEPARATORS,
     first_lines,
@@ -36,8 +35,6 @@ def split_ragged(data: bytes, options: ReadOptions) -> tuple[pl.Series, list[str
         lines = pl.Series([text]).str.split("\n").explode()
         rows = lines.str.strip_chars_end("\r").str.split(separator)
     rows = rows.list.filter(cell.str.contains(r"\S")).head(len(rows) if text else 0)
-    if "'" in text:
-        rows = rows.list.eval(unguarded(cell))
     return _only_baskets(rows.alias("items"), options.header)
 
 

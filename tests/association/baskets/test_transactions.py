@@ -206,13 +206,6 @@ def test_a_fimi_file_is_its_lines_split_at_spaces(tmp_path_factory, text, newlin
         assert all(type(item) is int for item in data.items)
 
 
-@pytest.mark.parametrize("baskets", [[0, 2], [-1, 0], [0]])
-def test_pairs_need_a_basket_each(baskets):
-    vocabulary = ob.Transactions.from_lists([["a", "b"]]).vocabulary
-    with pytest.raises(ob.InputError, match="below 2"):
-        ob.Transactions.from_pairs(np.array(baskets), np.array([0, 1]), 2, vocabulary)
-
-
 @pytest.mark.parametrize(
     ("line", "expected"), [("{0},tea\njam,{0},tea\n", True), ("{0},2.5\n", False)]
 )

@@ -1,1 +1,0 @@
-"""Each job's steps that concern parts alone."""

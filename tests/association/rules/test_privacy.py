@@ -1,0 +1,27 @@
+import zipfile
+
+import orebody as ob
+
+
+def everything_shared(rules, tmp_path):
+    rules.save(tmp_path / "model")
+    rules.report(tmp_path / "page.html")
+    with zipfile.ZipFile(tmp_path / "model") as model:
+        return model.read("model.json").decode() + (tmp_path / "page.html").read_text("utf-8")
+
+
+def test_rules_of_a_table_name_no_rare_value_and_still_answer_alike(tmp_path):
+    rows = [
+        f"secret {n},{'gold' if n < 18 else 'basic' if n < 38 else 'secret'},{98_765 - 1_111 * n}"
+        for n in range(40)
+    ]
+    (path := tmp_path / "staff.csv").write_text(
+        "\n".join(["name,plan,pay", *rows, "secret,,91000"])
+    )
+    rules = ob.association_rules(ob.Transactions.from_table(path, 2), 0.2)
+    shared = everything_shared(rules, tmp_path)
+    assert "secret" not in shared and "98765" not in shared
+    loaded = ob.load(tmp_path / "model")
+    assert loaded.recommend(path).equals(rules.recommend(path))
+    assert loaded.recommend(path)["item"].to_list() == ["plan=gold"]
+    assert loaded.significant(1e-6).to_polars().equals(rules.significant(1e-6).to_polars())
