@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
-from orebody._base.errors import InputError
+from orebody.tables.formats.content import read_start
 from orebody.tables.formats.delimited import Head, find_head, read_rows, regularised
 from orebody.tables.formats.quoting import QUOTED, are_regular, end_of_match
 from orebody.tables.formats.text_file import MOST_LINE_BYTES, as_utf8
@@ -45,11 +45,7 @@ class TextLines(NamedTuple):
 
 
 def start_of(path: Path) -> bytes:
-    try:
-        with path.open("rb") as file:
-            return file.read(_HEAD_BYTES)
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror or error}.") from None
+    return read_start(path, _HEAD_BYTES)
 
 
 def whole_lines(start: bytes) -> bytes:

@@ -9,7 +9,6 @@ from orebody._base.text import byte_size
 from orebody.tables.formats.content import read_bytes
 
 MOST_LINE_BYTES = 64_000_000
-_CACHED = 1 << 16  # Bytes that stay in cache while they are checked.
 _LINE_END = re.compile(rb"\r{0,2}\n|\r")
 _FENCE = re.compile(rb"(`{3,}+|~{3,}+)[\w ]*+\r?\n")
 
@@ -31,7 +30,7 @@ def unfenced(text: bytes, first_line: bytes = b"") -> bytes:
 def as_utf8(data: bytes, name: str, encoding: str | None = None) -> tuple[bytes, list[str]]:
     """`read_text` for the content of the file called `name`, with a note on any guess."""
     notes = []
-    if encoding is None and not _is_utf8(data):
+    if encoding is None and (_is_binary(data) or not _is_utf8(data)):
         encoding = _guessed_encoding(data, name)
         if encoding == "cp1252":
             notes.append(
@@ -58,17 +57,10 @@ def _with_plain_lines(data: bytes) -> bytes:
 
 def _is_utf8(data: bytes) -> bool:
     """Whether the bytes can go on as they are, which spares large files two conversions."""
-    if _is_binary(data):
-        return False
-    if data.isascii():
-        return True
-    decoder, view = codecs.getincrementaldecoder("utf-8")(), memoryview(data)
     try:
-        for start in range(0, len(data), _CACHED):
-            decoder.decode(view[start : start + _CACHED], final=start + _CACHED >= len(data))
+        return data.isascii() or bool(data.decode())
     except UnicodeDecodeError:
         return False
-    return True
 
 
 def _is_binary(data: bytes) -> bool:

@@ -9,7 +9,7 @@ import polars as pl
 
 from orebody._base.arrays import Array
 from orebody._base.text import counted, listed
-from orebody.tables.cells import is_blank, sampled
+from orebody.tables.cells import is_blank, sampled, without_blanks
 from orebody.tables.layout.header import RULE, Layout, filled
 from orebody.tables.layout.summaries import find_summaries
 from orebody.tables.notes import Note
@@ -119,7 +119,7 @@ def unused_name(name: str, taken: set[str]) -> str:
 def _empty_rows(cells: pl.DataFrame) -> Array:
     """Blank rows, except within a table of one column, where they are missing values."""
     first, *others = sorted(cells.get_columns(), key=pl.Series.null_count)
-    blank = is_blank(first)
+    blank = without_blanks(first).is_null()
     rows = (blank if others else blank.cum_min() | blank.cum_min(reverse=True)).arg_true()
     for column in others:
         rows = rows.filter(is_blank(column.gather(rows))) if len(rows) else rows

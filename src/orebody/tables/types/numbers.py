@@ -101,10 +101,10 @@ def is_named_as_code(name: str) -> bool:
 
 def zero_padded(cells: pl.Series) -> pl.Series:
     """The cells with a leading zero, and telephone numbers."""
-    low = cells.filter(cells < "1")  # Comparing is several times faster than searching.
-    if len(low) > FEW_CELLS:
-        low = low.filter((low < "-") | ((low >= "-00") & (low < "-1")) | (low >= "00"))
-    return low.filter(low.str.contains(_CODE)) if len(low) else low
+    # Comparing is several times faster than searching. The colon follows the digit 9.
+    low = (cells < "-") | ((cells >= "-00") & (cells < "-0:")) | ((cells >= "00") & (cells < "0:"))
+    few = cells.filter(low)
+    return few.filter(few.str.contains(_CODE)) if len(few) else few
 
 
 def are_codes(padded: pl.Series, values: pl.Series) -> bool:
