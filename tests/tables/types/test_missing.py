@@ -43,7 +43,7 @@ def test_missing_names_further_values_or_none(column):
     assert column(["NULL", "red"], missing=[]) == ["NULL", "red"]
 
 
-@pytest.mark.parametrize("marker", ["NULL", "NA", "?", "\\N"])
+@pytest.mark.parametrize("marker", ["NULL", "NA", "?", "\\N", "#REF!"])
 def test_a_marker_is_no_id_and_no_item(saved, marker):
     path = saved(f"order,item\n1,tea\n1,jam\n2,{marker}\n2,tea\n{marker},pen\n{marker},ink\n")
     found = ob.frequent_itemsets(ob.Transactions.from_long(path, "order", "item"), min_count=1)

@@ -77,3 +77,10 @@ def test_an_estimator_warns_and_leaves_out_an_index(saved):
     with pytest.warns(ob.OrebodyWarning) as caught:
         assert ob.KMeans(2).fit(path).cluster_centers_.tolist() == [[2], [8.5]]
     assert len(caught) == 2
+
+
+def test_full_width_characters_match_and_a_full_stop_is_noted(saved):
+    path = saved("order,item\n７,tea\n7,jam\n8,ｔｅａ\n8,jam\n9,jam.\n")
+    data = ob.Transactions.from_long(path, "order", "item")
+    assert len(data.matching(["tea", "jam"])) == 2
+    assert any("full stop" in note for note in data.notes)

@@ -12,9 +12,11 @@ from numpy.typing import NDArray
 
 from orebody._base.text import counted, listed
 from orebody.tables.cells import SPACES, any_match, as_text, is_blank, without_nulls
+from orebody.tables.notes import Note
 
 MISSING, UNSEEN = -1, -2
 
+_NARROW = {wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)}
 _WORD = r"(?:[A-Z0-9]*|[a-z0-9]*|[A-Z][a-z]+[0-9]*)"
 _TYPED_WORDS = rf"^{_WORD}(?:[_+/=-]{_WORD})*$"  # 85123A, Item_12
 _CAMEL_CASE = r"^[a-z]*(?:[A-Z]+[a-z]+[0-9]*)+[A-Z]*$"  # addToCart, iPhone7
@@ -46,7 +48,8 @@ def match_text(
     """
     rows, distinct = _distinct(values, ordered=True)  # Python then has little left to sort.
     exact, spellings = exact_text or _are_generated_codes(distinct), distinct.to_list()
-    n_rows, notes = np.bincount(rows, repeats, len(spellings) + 1)[:-1], []
+    n_rows = np.bincount(rows, repeats, len(spellings) + 1)[:-1]
+    notes: list[str] = []
     labels = _normalise(spellings, exact)
     if not exact and (shared := _case_twins(labels)):
         sizes = n_rows[shared].tolist()
@@ -55,6 +58,9 @@ def match_text(
             labels[place] = label
         notes = [_merge_note(values.name, [spellings[place] for place in shared], merged, sizes)]
     names = [label for label, _ in groupby(sorted(labels)) if label]
+    if dotted := sorted({name[:-1] for name in names if name[-1] == "."}.intersection(names)):
+        note = Note(f"In {values.name!r}, values that differ only by a full stop were kept apart.")
+        notes.append(note.quoting([dotted[0]], [f"{dotted[0]}."]))
     if names == spellings and not values.has_nulls():
         return Categories(rows.astype(np.int32), names, n_rows.astype(np.int64), notes, exact)
     codes = _positions(labels, names)
@@ -62,9 +68,14 @@ def match_text(
     return Categories(codes.take(rows), names, counts, notes, exact)
 
 
+def _folded(label: str) -> str:
+    """In lower case, and with the usual letters and digits for full-width ones."""
+    return (label if label.isascii() else label.translate(_NARROW)).lower()
+
+
 def _case_twins(labels: list[str]) -> list[int]:
     """The places of the labels that equal another, whatever their case."""
-    keys = list(map(str.lower, labels))
+    keys = list(map(_folded, labels))
     if len(set(keys)) == len(keys):
         return []
     counts = Counter(keys)
@@ -77,8 +88,8 @@ def _commonest_spellings(labels: list[str], n_rows: list[float]) -> list[str]:
     for label, n in zip(labels, n_rows, strict=True):
         totals[label] += n
     ranked = sorted(totals, key=lambda label: (-totals[label], label))
-    best = {label.lower(): label for label in reversed(ranked)}
-    return [best[label.lower()] for label in labels]
+    best = {_folded(label): label for label in reversed(ranked)}
+    return [best[_folded(label)] for label in labels]
 
 
 def match_labels(
@@ -123,7 +134,7 @@ def _normalise(spellings: Sequence[str], exact: bool) -> list[str]:
 def _keys(spellings: Sequence[str], exact: bool) -> list[str]:
     """What is compared; "" for a blank."""
     labels = _normalise(spellings, exact)
-    return labels if exact else list(map(str.lower, labels))
+    return labels if exact else list(map(_folded, labels))
 
 
 def _positions(keys: list[str], known: Sequence[str]) -> NDArray[np.int32]:

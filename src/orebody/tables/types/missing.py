@@ -9,7 +9,8 @@ import polars as pl
 from orebody.tables.cells import SPACES, first_true
 
 # What programs write for a missing value in every column alike. The first kind is never a word.
-NULLS = ["NULL", "null", "(null)", "NaN", "nan", "<NA>", "#N/A", "\\N"]
+NULLS = ["NULL", "null", "(null)", "NaN", "nan", "<NA>", "\\N"]
+NULLS += ["#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!"]
 TEXT_MARKERS = [*NULLS, "NA", "N/A", "n/a", "?"]
 WAY_OUT = "missing=[] (--missing '') keeps every value."
 # Among numbers and dates also: punctuation, a spreadsheet's errors, footnote letters and phrases.
