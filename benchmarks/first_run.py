@@ -7,8 +7,8 @@ import sys
 import tempfile
 import time
 
-from orebody.cli.demo import among_samples
-from orebody.cli.warmup import EVERY_JOB
+from orebody.cli.commands.demo import among_samples
+from orebody.cli.commands.warmup import EVERY_JOB
 from orebody.workflow.samples import customers
 
 # A large file needs more kernels than a small one.

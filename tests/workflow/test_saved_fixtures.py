@@ -31,11 +31,11 @@ def contents(model):
 
 
 def test_the_present_format_has_a_fixture_of_every_kind():
-    assert {path.stem for path in FIXTURES.glob(f"{VERSION}/*.orebody")} == NAMES
+    assert {path.stem for path in FIXTURES.glob(f"{VERSION}/*/*.orebody")} == NAMES
 
 
 @pytest.mark.parametrize(
-    "path", sorted(FIXTURES.glob("*/*.orebody")), ids=lambda path: f"{path.parent.name}-{path.stem}"
+    "path", sorted(FIXTURES.glob("*/*/*.orebody")), ids=lambda path: f"{path.parts[-3]}-{path.stem}"
 )
 def test_a_saved_model_opens_whole_and_answers_as_it_did(path):
     model = ob.load(path)
@@ -59,9 +59,9 @@ def fitted_models():
 
 
 if __name__ == "__main__":
-    (FIXTURES / str(VERSION)).mkdir(parents=True)
     for name, model, table in fitted_models():
-        model.save(path := FIXTURES / str(VERSION) / f"{name}.orebody", keep_rows=True)
+        (folder := FIXTURES / str(VERSION) / name).mkdir(parents=True)
+        model.save(path := folder / f"{name}.orebody", keep_rows=True)
         table.write_csv(path.with_suffix(".csv"))
         contents(model).write_parquet(path.with_suffix(".contents.parquet"))
         answers(model, table).write_parquet(path.with_suffix(".answers.parquet"))

@@ -20,7 +20,7 @@ from orebody._base.errors import InputError, LimitError
 from orebody._base.text import printable
 from orebody.cli.wording import COMMAND_OPTIONS, in_command_words
 
-# `orebody NAME` runs the function NAME of `orebody.cli.NAME`, which is imported only then.
+# `orebody NAME` runs the function NAME of `orebody.cli.commands.NAME`, imported only then.
 COMMANDS = {
     "demo": "Take the whole tour on generated data.",
     "cluster": "Split the rows of a table into segments, and describe them.",
@@ -47,7 +47,8 @@ def application() -> App:
         suppress_keyboard_interrupt=False,
     )
     for position, (name, summary) in enumerate(COMMANDS.items()):
-        app.command(f"orebody.cli.{name}:{name}", name=name, help=summary, sort_key=position)
+        function = f"orebody.cli.commands.{name}:{name}"
+        app.command(function, name=name, help=summary, sort_key=position)
     return app
 
 

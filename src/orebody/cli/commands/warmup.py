@@ -5,7 +5,7 @@ import io
 import shlex
 import time
 
-from orebody.cli.demo import TOUR, among_samples
+from orebody.cli.commands.demo import TOUR, among_samples
 
 _ORDERS = "orders.csv --transaction order --item product"
 _EVENTS = "events.csv --sequence user --time when --item event --min-support 0.2"
