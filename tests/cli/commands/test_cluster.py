@@ -104,7 +104,7 @@ def test_narrow_tables_and_loaded_models_have_reports(columns, method, tmp_path)
         (["--out", "customers.csv"], "would overwrite an input"),
         (["--out", "x.csv", "--save", "x.csv"], "same file"),
         (["--report", "nowhere/page.html"], "no folder nowhere"),
-        (["--eps", "1"], "not an option of kmeans"),
+        (["--method", "kmeans", "--eps", "1"], "not an option of kmeans"),
         (["--k", "2", "--names", "a,b,c"], "no cluster 2"),
         (["--weights", "age"], "NAME=VALUE"),
         (["--colour"], "--colour"),

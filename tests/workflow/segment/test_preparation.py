@@ -136,7 +136,8 @@ def test_a_listed_id_is_used(shop):
         ({"k": 0}, "k=0"),
         ({"k": 4, "columns": ["plan"]}, "3 distinct rows"),
         ({"method": "kmean"}, "Did you mean 'kmeans'"),
-        ({"linkage": "ward"}, "linkage"),
+        ({"method": "kmeans", "linkage": "ward"}, "linkage"),
+        ({"linkge": "ward"}, "linkge"),
         ({"columns": []}, "No column"),
     ],
 )

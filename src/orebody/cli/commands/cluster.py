@@ -65,7 +65,7 @@ def cluster(
     /,
     *,
     k: Annotated[str, Parameter(name=("--k", "-k"))] = "auto",
-    method: MethodName = "kmeans",
+    method: MethodName = "auto",
     names: list[str] | None = None,
     drop_anomalies: bool = False,
     random_state: Seed = 0,
@@ -93,7 +93,7 @@ def cluster(
     k
         The number of segments, or auto.
     method
-        The clustering method.
+        The clustering method. auto chooses among kmeans, ellipses and shapes.
     names
         Names for the segments, largest first (Loyal,New) or by number (0=Loyal,2=New).
     drop_anomalies

@@ -31,15 +31,20 @@ class _Outside(NamedTuple):
     raws: Array  # The shortest edge into the tree.
     sources: Array  # Its other end.
     fresh: Array  # Distances from the row added last.
+    cores: Array
 
 
-def spanning_edges(points: Points, job: Job) -> Merges:
-    """The tree's edges in no particular order, with raw lengths."""
+def spanning_edges(points: Points, job: Job, cores: Array | None = None) -> Merges:
+    """The tree's edges in no particular order, with raw lengths.
+
+    With each row's raw core distance, no edge is shorter than those of its ends.
+    """
     n, packed = len(points.ids), pack(points)
     size = len(packed.ids)
-    outside = _Outside(
-        packed, np.arange(size), np.full(size, np.inf), np.zeros(size, np.int64), np.empty(size)
-    )
+    raws, sources = np.full(size, np.inf), np.zeros(size, np.int64)
+    outside = _Outside(packed, np.arange(size), raws, sources, np.empty(size), np.zeros(size))
+    if cores is not None:
+        outside.cores[:n] = cores
     edges = empty_merges(n - 1)
     job.run(lambda: _grow(points, outside, edges, job.signal), n * n * pair_cost(points))
     return edges
@@ -49,17 +54,18 @@ def spanning_edges(points: Points, job: Job) -> Merges:
 def _remove(outside: _Outside, slot: int, last: int, points: Points) -> None:
     put(outside.packed, slot, points, outside.rows[last])
     outside.rows[slot], outside.sources[slot] = outside.rows[last], outside.sources[last]
-    outside.raws[slot] = outside.raws[last]
+    outside.raws[slot], outside.cores[slot] = outside.raws[last], outside.cores[last]
     clear(outside.packed, last)
     outside.raws[last] = math.inf
 
 
 @inline
-def _relax(outside: _Outside, count: int, added: int) -> float:
+def _relax(outside: _Outside, count: int, added: int, core: float) -> float:
     """Give each row the edge from `added` if that is shorter, and return the shortest of all."""
     least = simd.splat(math.inf)
     for at in range(0, count, LANES):
         fresh, known = simd.load(outside.fresh, at), simd.load(outside.raws, at)
+        fresh = simd.maximum(fresh, simd.maximum(simd.load(outside.cores, at), core))
         sources = simd.load(outside.sources, at)
         better = (fresh < known) | ((fresh == known) & (sources > added))
         simd.store(outside.sources, at, simd.where(better, added, sources))
@@ -89,10 +95,10 @@ def _grow(points: Points, outside: _Outside, edges: Merges, signal: Array) -> No
     for count in range(len(edges.heights), 0, -1):
         if stopped(signal):
             return
-        added = outside.rows[slot]
+        added, core = outside.rows[slot], outside.cores[slot]
         _remove(outside, slot, count, points)
         fill_row(points, added, outside.packed, start, count, outside.fresh)
-        slot = _first_edge(outside, count, _relax(outside, count, added))
+        slot = _first_edge(outside, count, _relax(outside, count, added, core))
         edges.left[count - 1], edges.right[count - 1] = outside.rows[slot], outside.sources[slot]
         edges.heights[count - 1] = outside.raws[slot]
         advance(signal, 1)

@@ -1,7 +1,7 @@
 """What a clustering method provides. Only `fit` is required."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
@@ -14,6 +14,7 @@ from orebody._base.parallel.partitions import Partitions
 from orebody._base.parallel.threads import Job
 from orebody._base.text import listed, suggestion
 from orebody._base.trace import Trace
+from orebody.cluster.auto.axes import Axes
 from orebody.cluster.common.blocks import Block
 from orebody.cluster.methods.table import METHODS, Method
 from orebody.distance.metrics import Points
@@ -66,6 +67,7 @@ class Clustering:
     options: dict[str, Any] = field(default_factory=dict)  # Those that were chosen.
     details: dict[str, Any] = field(default_factory=dict)  # For the report's plots.
     notes: list[str] = field(default_factory=list)
+    method: str | None = None  # The one that was used, if the clusterer chose another.
 
 
 class Candidate(NamedTuple):
@@ -91,6 +93,7 @@ class Clusterer(ABC):
     """A method with its settings."""
 
     placer: ClassVar[type[Placer]] = NearestAnchor
+    chooses_k: ClassVar[bool] = False  # Whether it has a `fit_best`.
     k_chosen_by: ClassVar[str | None] = None  # For `segment`: another method, if not itself.
     choice_rows: ClassVar[int] = 5000  # The sample on which k is chosen.
     has_bic: ClassVar[bool] = False  # Whether its candidates measure that.
@@ -101,6 +104,7 @@ class Clusterer(ABC):
     seed: int
     explain: bool = False
     n_jobs: int | None = None
+    axes: Axes | None = None  # If the rows were prepared from a table.
 
     @property
     def method(self) -> Method:
@@ -130,6 +134,10 @@ class Clusterer(ABC):
     def fit(self, points: Points, k: int | None) -> Clustering:
         """Cluster the points. `k` is None only if the method `finds_k`."""
 
+    def fit_best(self, points: Points, ks: Sequence[int] | None) -> Clustering:
+        """Cluster the points with the best of `ks`, or of any k, by a criterion of its own."""
+        raise NotImplementedError
+
     def path(self, points: Points, ks: list[int], rough: bool = False) -> dict[int, Candidate]:
         """A fit for each of `ks`, which rise from 1. `rough` saves effort on reference rows."""
         fits = {k: self.fit(points, k) for k in ks}
@@ -153,10 +161,22 @@ class Clusterer(ABC):
         return {**own, "random_state": self.seed}
 
 
+def _closest_method(options: dict[str, Any]) -> str:
+    """The method that takes most of the options, whose refusal will then be the clearest."""
+    names = [name for name in METHODS if name != "auto"]
+    return max(names, key=lambda n: len(options.keys() & {*METHODS[n].options, *METHODS[n].tuning}))
+
+
 def make_clusterer(
     name: str, metric: str, options: dict[str, Any], seed: int, explain: bool, n_jobs: int | None
 ) -> Clusterer:
-    """The method called `name`, once its metric and options are checked."""
+    """The method called `name`, once its metric and options are checked.
+
+    "auto" gives way to the first method that takes the metric and all the options.
+    """
+    if name == "auto":
+        takers = (name for name, method in METHODS.items() if method.takes(metric, options))
+        name = next(takers, None) or _closest_method(options)
     method = METHODS[one_of("method", name, METHODS)]
     known = [*method.options, *method.tuning]
     for option in options.keys() - known:

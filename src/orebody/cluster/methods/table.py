@@ -1,7 +1,7 @@
 """The table of clustering methods. It imports nothing numeric, so that `--help` stays quick."""
 
 import pkgutil
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -25,8 +25,13 @@ class Method:
         found: type[Clusterer] = pkgutil.resolve_name(f"orebody.cluster.{self.location}")
         return found
 
+    def takes(self, metric: str, options: Iterable[str]) -> bool:
+        takes_metric = self.metrics is None or metric in self.metrics
+        return takes_metric and {*self.options, *self.tuning}.issuperset(options)
+
 
 METHODS = {
+    "auto": Method("whichever method fits", "methods.auto:AutoClusterer", metrics=("euclidean",)),
     "kmeans": Method(
         "k-means",
         "methods.kmeans:KMeansClusterer",
@@ -79,4 +84,8 @@ METHODS = {
         tuning=("tol", "reg_covar", "max_iter", "n_init", "init_params"),
         metrics=("euclidean",),
     ),
+    "ellipses": Method(
+        "a regularised Gaussian mixture", "methods.auto:EllipsesClusterer", metrics=("euclidean",)
+    ),
+    "shapes": Method("valleys of density", "methods.auto:ShapesClusterer", metrics=("euclidean",)),
 }

@@ -12,6 +12,7 @@ from orebody._base.checks import one_of
 from orebody._base.errors import InputError
 from orebody.cluster.mixture import e_step as gaussian
 from orebody.cluster.soft.passes import Pass
+from orebody.cluster.soft.tile import Sums
 
 COVARIANCE_TYPES = ("full", "tied", "diag", "spherical")
 
@@ -136,6 +137,16 @@ class Gaussians:
         if not np.isfinite(restored.step.extra[0]).all():
             raise ValueError("a component has no density")
         return restored
+
+
+def weighted_moments(sums: Sums, totals: Array, before: Gaussians) -> tuple[Array, Array]:
+    """Each component's mean and scatter, from the sums of an E-step under `before`."""
+    shifts, d = sums.first / totals[:, None], before.means.shape[1]
+    if not before.is_square:
+        return before.means + shifts, sums.second[:, 0] / totals[:, None] - shifts**2
+    products = sums.second[:, :d, :d] / totals[:, None, None]
+    products = np.where(np.tri(d, dtype=bool), products, products.mT)
+    return before.means + shifts, products - shifts[:, :, None] * shifts[:, None, :]
 
 
 def constrain_covariances(kind: str, scatter: Array, weights: Array, floors: Array) -> Array:

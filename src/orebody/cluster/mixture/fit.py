@@ -22,7 +22,12 @@ from orebody._base.text import counted, number
 from orebody._base.trace import Trace
 from orebody.cluster.common.blocks import Block, given_centres, given_weights, robust_variances
 from orebody.cluster.common.explain import record_parameters
-from orebody.cluster.mixture.covariances import COVARIANCE_TYPES, Gaussians, constrain_covariances
+from orebody.cluster.mixture.covariances import (
+    COVARIANCE_TYPES,
+    Gaussians,
+    constrain_covariances,
+    weighted_moments,
+)
 from orebody.cluster.soft import explain as working
 from orebody.cluster.soft import passes
 from orebody.cluster.soft.summary import DataSummary, summarise_data
@@ -161,16 +166,9 @@ class _MStep(NamedTuple):
         return sums.totals < _EMPTY * self.rows.weight / self.rows.n_rows
 
     def maximise(self, sums: Sums, before: Gaussians) -> Gaussians:
-        empty, d = self.is_empty(sums), len(self.variances)
+        empty = self.is_empty(sums)
         totals = np.where(empty, self.rows.weight / self.rows.n_rows, sums.totals)
-        shifts = sums.first / totals[:, None]
-        if before.is_square:
-            products = sums.second[:, :d, :d] / totals[:, None, None]
-            products = np.where(np.tri(d, dtype=bool), products, products.mT)
-            scatter = products - shifts[:, :, None] * shifts[:, None, :]
-        else:
-            scatter = sums.second[:, 0] / totals[:, None] - shifts**2
-        means, weights = before.means + shifts, totals / totals.sum()
+        (means, scatter), weights = weighted_moments(sums, totals, before), totals / totals.sum()
         if empty.any():
             means = self.rows.relocate_empty(means, empty, np.sqrt(self.variances))
             scatter[empty] = np.average(scatter[~empty], axis=0, weights=weights[~empty])

@@ -8,6 +8,8 @@ import numpy as np
 import polars as pl
 
 from orebody._base.text import counted, listed, number, percent, shortened
+from orebody.cluster.auto.search import Choice
+from orebody.cluster.choose_k.choose import KChoice
 from orebody.cluster.methods.mixture import LikeliestComponent
 from orebody.cluster.methods.table import METHODS
 from orebody.report import style
@@ -89,11 +91,13 @@ def _findings(result: Segmentation, score: float | None) -> Iterator[str]:
     choice = result.run.details.get("choice") if result.run else None
     if choice is not None and not choice.clear:
         yield "The rows form no clear groups, so these segments are one division among many."
-    elif score is not None:
+    elif score is not None and result.method != "shapes":  # A ring has a poor silhouette.
         words = next((words for least, words in _SEPARATION if score > least), "not well separated")
         others = [k for k in choice.plausible if k != result.k] if choice is not None else []
         rivals = f" {listed(others, 4, 'or')} segments would fit nearly as well." if others else ""
         yield f"They are {words}: the mean silhouette is {score:.2f}, where 1 is best.{rivals}"
+    if isinstance(choice, Choice) and choice.clear and choice.reason:
+        yield choice.reason
     if n_noise := sizes[-1] - sizes[:-1].sum():
         yield f"{counted(n_noise, 'row lies', 'rows lie')} in no dense region or segment."
     if result.run and (n_odd := result.n_anomalies):
@@ -166,10 +170,14 @@ def _example_rows(result: Segmentation, run: Run) -> Iterator[Table]:
 
 def _method_plots(result: Segmentation, run: Run) -> Iterator[Plot]:
     details = run.details
-    if "choice" in details:
+    if isinstance(details.get("choice"), KChoice):
         from orebody.report.views.choose_k import curves_plot
 
         yield curves_plot(details["choice"])
+    if isinstance(choice := details.get("choice"), Choice) and len(choice.scores) > 1:
+        from orebody.report.plots.evidence import evidence_plot
+
+        yield evidence_plot(choice)
     if "tree" in details:
         from orebody.report.plots.dendrogram import dendrogram
 

@@ -51,12 +51,14 @@ def fit_sample(clusterer: Clusterer, k: int | None, sample: PartPoints) -> Fit:
         )
         rows = np.sort(generator(clusterer.seed, "fitted rows").choice(rows, most, replace=False))
     points = every if len(rows) == len(every.ids) else subset(every, rows)
-    if k is None and not clusterer.finds_k:
+    if k is None and not (clusterer.finds_k or clusterer.chooses_k):
         details["choice"] = choice = _choose_k(clusterer, points)
         k = choice.k
         notes += [f"k={k} was chosen. {choice.reason}", *choice.notes]
     found = clusterer.fit(points, k)
     model = Model.of(clusterer, found, points)
+    if k is None and clusterer.chooses_k:
+        notes.append(f"k={model.k} was chosen. {found.details['choice'].reason}".strip())
     if points is every and found.labels is not None:
         labels = found.labels.astype(np.int64)
     else:

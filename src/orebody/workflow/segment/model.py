@@ -61,7 +61,7 @@ class Model:
             centres = _centres(points, fit.labels, metric)
         labels = np.arange(len(centres.ids)) if labels is None else labels.astype(np.int64)
         space = Space(metric, points.rows.shape[1] - metric_of(points).added_columns)
-        return cls(clusterer.name, space, fit.placer, labels, centres)
+        return cls(fit.method or clusterer.name, space, fit.placer, labels, centres)
 
     @property
     def k(self) -> int:

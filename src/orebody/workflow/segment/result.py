@@ -106,6 +106,11 @@ class Segmentation(Reportable, Saveable):
         return self.model.k
 
     @property
+    def method(self) -> str:
+        """The method that was used; never "auto"."""
+        return self.model.method
+
+    @property
     def preparation(self) -> pl.DataFrame:
         """A row for each input column: its role and weight, what was done with it, and why."""
         schema = {

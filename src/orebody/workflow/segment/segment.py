@@ -5,7 +5,7 @@ rows out, the clusters are then fitted to all of them, and all count in the prof
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -42,7 +42,7 @@ _METRICS = [name for name in METRICS if name != "precomputed"]
 def segment(
     table: object,
     k: int | str = "auto",
-    method: str = "kmeans",
+    method: str = "auto",
     columns: Sequence[str] | None = None,
     exclude: Sequence[str] | None = None,
     scale: str = "auto",
@@ -69,7 +69,9 @@ def segment(
     k : int or "auto"
         The number of segments. DBSCAN finds its own.
     method : str
-        kmeans, pam, agnes, diana, dbscan, fuzzy or gmm.
+        "auto" chooses among kmeans, ellipses and shapes. The others are pam, agnes, diana, dbscan,
+        fuzzy and gmm. An option or a metric that "auto" does not take selects the first method
+        that does, and `weights` select kmeans.
     columns, exclude : list of str, optional
         The only columns to use, and columns not to use. A listed column is used even if it
         looks like an id.
@@ -106,12 +108,16 @@ def segment(
         seed = int(generator(random_state, "segment").integers(2**31))
     metric = metric_name(options.pop("metric", "euclidean"), _METRICS, options.pop("p", None))
     clusterer = make_clusterer(method, metric, options, seed, explain, n_jobs)
+    if weights and clusterer.name == "auto":  # An ellipse would stretch to undo them.
+        clusterer = make_clusterer("kmeans", metric, options, seed, explain, n_jobs)
     n_clusters = None if isinstance(k, str) and k == "auto" else whole_number("k", k)
     if in_parts(table) and not clusterer.runs_in_parts:
-        able = [name for name, other in METHODS.items() if other.in_parts and name != method]
+        able = [
+            name for name, other in METHODS.items() if other.in_parts and name != clusterer.name
+        ]
         raise InputError(
-            f"{method} with the {metric} metric needs all the rows in memory at once, so it "
-            f"cannot run on data in parts. Use {listed(able, joiner='or')}, or pass a sample."
+            f"{clusterer.name} with the {metric} metric needs all the rows in memory at once, so "
+            f"it cannot run on data in parts. Use {listed(able, joiner='or')}, or pass a sample."
         )
     opened = open_input(table, n_jobs=n_jobs)
     choices = Choices.checked(
@@ -127,6 +133,7 @@ def segment(
         exact_text=exact_text,
     )
     data = _prepare(opened, choices, clusterer, is_dask(table))
+    clusterer = replace(clusterer, axes=data.steps.axes)
     result = _learn(data, clusterer, n_clusters)
     if drop_anomalies and result.n_anomalies:
         n_dropped = counted(result.n_anomalies, "anomaly", "anomalies")
@@ -166,7 +173,7 @@ def _prepare(table: Table, choices: Choices, clusterer: Clusterer, lazy: bool) -
         notes.append(
             f"A seeded random sample of {len(rows):,} of the {table.height:,} rows decided the "
             "preparation, and gave its counts of missing and extreme values, the medians, the "
-            "plots and the example rows. The clusters were fitted to, and count, every row."
+            "plots and the example rows. Every row is placed, and counts in the profiles."
         )
     return _Data(table, lazy, steps, source, _Prepared(cells, points), parts, notes)
 
@@ -203,7 +210,7 @@ def _learn(
 def _method_settings(clusterer: Clusterer, fit: Fit) -> dict[str, Any]:
     return {
         **({} if clusterer.finds_k else {"k": fit.model.k}),
-        "method": clusterer.name,
+        "method": fit.model.method,
         "metric": clusterer.metric,
         **clusterer.options,
         **fit.clustering.options,

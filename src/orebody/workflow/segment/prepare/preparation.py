@@ -12,6 +12,7 @@ from orebody._base.parallel.memory import require_memory
 from orebody._base.parallel.partitions import spans
 from orebody._base.parallel.threads import Job
 from orebody._base.text import counted, listed
+from orebody.cluster.auto.axes import Axes
 from orebody.distance.metrics import Points
 from orebody.distance.registry import METRICS
 from orebody.distance.spaces import as_points
@@ -63,6 +64,18 @@ class Preparation:
     @property
     def width(self) -> int:
         return len(self.owners)
+
+    @property
+    def axes(self) -> Axes:
+        weights = {decision.column: decision.weight for decision in self.decisions}
+        units = np.full(self.width, np.nan)
+        units[: len(self.numeric)] = [
+            1 / feature.factor if feature.asinh_scale is None else np.nan
+            for feature in self.numeric
+        ]
+        owners = self.owners
+        weighed = np.array([weights[name] for name in self.names])[owners]
+        return Axes(owners, weighed, owners < len(self.numeric), units)
 
     def read(self, source: Source, n_jobs: int | None = None) -> Cells:
         """The used columns of another table, found by name and read as they were when fitting."""

@@ -1,0 +1,1 @@
+"""Automatic clustering: which kind of groups a table has, and how many."""
