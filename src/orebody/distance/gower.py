@@ -23,6 +23,7 @@ from orebody._base.errors import InputError
 from orebody._base.text import counted
 from orebody.tables.cells import as_text
 from orebody.tables.encoding.categories import MISSING, UNSEEN, match_labels, match_text
+from orebody.tables.notes import warn_of
 from orebody.tables.source import Source, open_table
 
 KINDS = ("numeric", "ordinal", "nominal", "asymmetric_binary")
@@ -243,6 +244,7 @@ def _open(X: Any) -> _Table:
         table = _Table(open_table(X), True, types)
     elif isinstance(X, str | os.PathLike | Source):
         table = _Table(open_table(X), True, {})
+        warn_of(() if isinstance(X, Source) else table.source.notes)
     else:
         table = _Table(open_table(_array_frame(X)), False, {})
     if not table.source.height or not table.source.names:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Self
 
+from orebody._base.errors import warn
 from orebody._base.text import listed, shortened
 
 
@@ -13,6 +14,7 @@ class Note(str):
     """
 
     quote = ""
+    was_asked_for = False  # Then it is no cause for a warning.
 
     def quoting(self, *rows: Iterable[object]) -> Self:
         """This note, about the first two of these rows of cells."""
@@ -24,3 +26,8 @@ class Note(str):
 def with_quote(note: str) -> str:
     """A note for the eyes of whoever has the file."""
     return f"{note} See {note.quote}." if isinstance(note, Note) and note.quote else note
+
+
+def warn_of(notes: Iterable[str]) -> None:
+    """Raise a table's notes as warnings, for a caller who gets a bare frame or array."""
+    warn(with_quote(note) for note in notes if not getattr(note, "was_asked_for", False))

@@ -5,9 +5,8 @@ from typing import Any
 
 import polars as pl
 
-from orebody._base.errors import warn
 from orebody._base.files import PathLike
-from orebody.tables.notes import with_quote
+from orebody.tables.notes import warn_of
 from orebody.tables.options import ReadOptions
 from orebody.tables.source import open_table
 
@@ -61,5 +60,5 @@ def read_table(
     options = ReadOptions(sheet, separator, encoding, header, types, dates, decimal, missing)
     table = open_table(source, options)
     frame = table.typed()
-    warn(map(with_quote, table.notes))
+    warn_of(table.notes)
     return frame

@@ -144,7 +144,9 @@ def _why_not_numbers(cells: pl.Series, typed: Typed, context: Context) -> tuple[
     way_out = f"types={{{cells.name!r}: 'number'}} (--types) reads it as numbers."
     if typed.format.decimal == "," and not context.options.decimal and are_choice_lists(cells):
         return (f"Column {cells.name!r} was read as lists of choices, such as 1,3; {way_out}",)
-    if len(padded := zero_padded(cells)) and are_codes(padded, typed.values):
+    # Among decimals, a padded value too rare for a sample to show is a number.
+    padded = zero_padded(sample(cells, 2000) if typed.values.dtype.is_float() else cells)
+    if len(padded) and are_codes(padded := zero_padded(cells), typed.values):
         is_plain = 2 * len(padded) > typed.values.count() or is_named_as_code(cells.name)
         note = Note(f"Column {cells.name!r} was read as codes because of a leading zero; {way_out}")
         return () if is_plain else (note.quoting([padded[0]]),)
