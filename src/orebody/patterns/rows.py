@@ -11,7 +11,7 @@ from orebody._base.errors import InputError
 from orebody._base.text import counted, listed
 from orebody.patterns.item_lists import find_item_separator, split_items
 from orebody.patterns.vocabulary import Vocabulary, as_items
-from orebody.tables.cells import as_text, without_blanks, without_nan
+from orebody.tables.cells import as_text, is_blank, without_blanks, without_nan
 from orebody.tables.encoding.categories import match_text
 from orebody.tables.source import Source
 from orebody.tables.types.column_format import ColumnFormat
@@ -186,7 +186,7 @@ class LongColumns(NamedTuple):
         for name in self.filled_down:
             first = (above or {}).get(name, columns[name].clear(1))
             values = pl.concat([first.to_frame(), columns[name].to_frame()], how="vertical_relaxed")
-            written = np.arange(1, source.height + 1) * ~_are_missing(source.text(name))
+            written = np.arange(1, source.height + 1) * ~is_blank(source.cells(name)).to_numpy()
             columns[name] = values.to_series().gather(np.maximum.accumulate(written))
         return pl.DataFrame(columns)
 

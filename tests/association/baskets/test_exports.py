@@ -36,6 +36,9 @@ ORDER_FILES = {
     "ids with spaces": order_lines(
         lambda number, place: f"{' ' * (place // 2)}A{number}{' ' * place}"
     ),
+    "NULL ids": order_lines(noise=["NULL,pen", "NULL,ink", "?,pen", "NA,ink"]),
+    "NULL among numbers": order_lines(lambda number, _: number, ["NULL,pen", "NULL,ink"]),
+    "NULL items": order_lines(noise=["A3,NULL", "A4,?", "A5,NA"]),
     "commas": listed(", ".join),
     "bars": listed("|".join),
     "lines": listed("\n".join),
@@ -46,6 +49,7 @@ BASKET_FILES = {
     "pandas' index": [",0,1,2,3", *(",".join([str(n), *cart]) for n, cart in enumerate(CARTS))],
     "ids and a header": ["id,items", *(",".join([f"T{7 * n}", *c]) for n, c in enumerate(CARTS))],
     "item counts": [",".join([str(len(cart)), *cart]) for cart in CARTS],
+    "padding": [",".join([*cart, "NA", "NULL", "?"][:4]) for cart in CARTS],
     "blank lines": [line for cart in CARTS for line in ("\t".join(cart), "")],
     "one cell": [f'"{", ".join(cart)}"' for cart in CARTS],
     "question marks": marked("t", "?"),
@@ -105,7 +109,7 @@ def test_order_numbers_in_merged_cells(tmp_path):
 
 
 def test_an_export_with_order_fields_on_the_first_line_is_an_order_file(command, mined, tmp_path):
-    lines = ["Name,Email,Status,Total,Lineitem quantity,Lineitem name,Lineitem price,City,Id"]
+    lines = ["Name,Email,Status,Paid at,Lineitem quantity,Lineitem name,Lineitem price,City,Id"]
     for n, cart in enumerate(CARTS):
         for place, item in enumerate(cart):
             paid, tail = (",", ",") if place else (f"paid,{n}.5", f"Town {n % 5},{977 * n + 10**9}")
@@ -118,3 +122,12 @@ def test_an_export_with_order_fields_on_the_first_line_is_an_order_file(command,
 def test_listed_items_are_not_taken_for_categories(command, tmp_path):
     (path := tmp_path / "orders.csv").write_text("\n".join(ORDER_FILES["commas"]))
     assert "--transaction order --item item" in command("rules", path).err
+
+
+def test_names_that_hold_a_comma_or_an_apostrophe_stay_whole(tmp_path):
+    names = ["nuts, salted", "'-quoted-'", "rice, brown", "jam"]
+    rows = [f'{n // 2},"{names[n % 4]}"' for n in range(40)]
+    (path := tmp_path / "orders.csv").write_text("\n".join(["order,item", *rows]))
+    assert ob.Transactions.from_long(path, "order", "item").items == sorted(names)
+    path.write_text(('"' + '","'.join(names) + '"\n') * 3)
+    assert ob.Transactions.read(path).items == sorted(names)

@@ -10,6 +10,17 @@ def everything_shared(rules, tmp_path):
         return model.read("model.json").decode() + (tmp_path / "page.html").read_text("utf-8")
 
 
+def test_rules_of_an_order_file_hold_no_id_and_no_stray_cell(tmp_path):
+    rows = [f"secret{n},{item}" for n in range(30) for item in ("tea", "jam")]
+    rows += ["secret3,Gift for secret", "secret4,gift for secret", "secret5 ,tea"]
+    lines = ["Exported by secret", "", "order,item", *rows, "", "Ask the secret desk"]
+    (path := tmp_path / "orders.csv").write_text("\n".join(lines))
+    rules = ob.association_rules(ob.Transactions.from_long(path, "order", "item"), 0.5)
+    assert "secret" not in everything_shared(rules, tmp_path)
+    later = rules.recount([["tea", "jam"], ["tea", "a secret remark"]])
+    assert "secret" not in everything_shared(later, tmp_path)
+
+
 def test_rules_of_a_table_name_no_rare_value_and_still_answer_alike(tmp_path):
     rows = [
         f"secret {n},{'gold' if n < 18 else 'basic' if n < 38 else 'secret'},{98_765 - 1_111 * n}"

@@ -35,7 +35,7 @@ def test_spaces_are_those_that_make_a_cell_blank():
 def test_merges_are_noted_and_can_be_turned_off():
     values = pl.Series("item", ["Tea", "tea ", "Tea", "café", "cafe\u0301"])
     assert match_text(values).labels == ["Tea", "café"]
-    assert "'tea ' as 'Tea'" in match_text(values).notes[0]
+    assert "'tea, Tea'" in match_text(values).notes[0].quote
     assert len(match_text(values, exact_text=True).labels) == 4
 
 

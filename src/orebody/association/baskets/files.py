@@ -19,7 +19,7 @@ from orebody._base.errors import InputError
 from orebody._base.files import PathLike, file_name
 from orebody._base.parallel.partitions import Partitions
 from orebody._base.parallel.threads import Job
-from orebody._base.text import counted
+from orebody._base.text import counted, listed
 from orebody.association.baskets.fimi import plain_baskets
 from orebody.association.baskets.ragged import shown_separator, split_ragged
 from orebody.association.baskets.row_ids import has_row_ids, without_row_ids
@@ -40,6 +40,7 @@ from orebody.tables.formats.delimited_parts import (
 )
 from orebody.tables.formats.text_file import as_utf8, read_text
 from orebody.tables.options import ReadOptions
+from orebody.tables.types.missing import WAY_OUT, without_markers
 
 HEAD_BYTES = 1 << 17  # The start of a file, from which its layout is worked out.
 
@@ -199,6 +200,12 @@ def _split_lines(
     if piece.item_separator:
         lines = split_items(lines.list.join(piece.item_separator), piece.item_separator)
         notes.append(f"Each line's one cell was split into items at {piece.item_separator!r}.")
+    cells = lines.explode().drop_nulls().unique()
+    if markers := cells.filter(
+        without_markers(cells.str.strip_chars(), options.missing).is_null()
+    ).to_list():
+        lines = lines.list.filter(~pl.element().is_in(markers))
+        notes.append(f"{listed(map(repr, sorted(markers)))} stood for no item. {WAY_OUT}")
     return lines, notes
 
 

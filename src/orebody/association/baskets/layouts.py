@@ -74,7 +74,7 @@ def likely_order_columns(source: Source) -> LikelyColumns:
     """As `likely_columns`, but two columns are an id and an item, whatever they are called."""
     likely = likely_columns(source)
     if not is_named_for(likely.transaction or "", "transaction") and (pair := _order_lines(source)):
-        return likely._replace(transaction=pair[0], item=pair[1])
+        return likely._replace(transaction=pair[0], item=pair[1], time=None)
     if len(source.names) == 2 and not (likely.transaction and likely.item):
         return likely._replace(transaction=source.names[0], item=source.names[1], quantity=None)
     return likely

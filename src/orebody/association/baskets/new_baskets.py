@@ -10,7 +10,7 @@ import numpy as np
 
 from orebody._base.errors import InputError, OrebodyWarning
 from orebody._base.parallel.scale_out import InParts
-from orebody._base.text import counted, listed
+from orebody._base.text import listed
 from orebody.association.baskets.attributes import read_attributes
 from orebody.association.baskets.origin import Origin
 from orebody.association.baskets.transactions import Transactions, as_transactions
@@ -19,6 +19,8 @@ from orebody.patterns.parts.lists import Lists
 from orebody.patterns.rows import tally_notes
 from orebody.patterns.vocabulary import Vocabulary, as_items
 from orebody.tables.source import Source
+
+UNKNOWN_ITEMS = "Ignored the items that the model does not know"
 
 
 def as_one_basket(data: Any, vocabulary: Vocabulary) -> tuple[list[int] | None, Any]:
@@ -103,10 +105,7 @@ def _recoded(baskets: Transactions, vocabulary: Vocabulary) -> Transactions:
     found = [vocabulary.code(item) for item in items]
     notes = list(baskets.notes)
     if unknown := [item for item, code in zip(items, found, strict=True) if code is None]:
-        notes.append(
-            f"Ignored {counted(len(unknown), 'item')} that the model does not know: "
-            f"{listed(map(repr, unknown), 5)}."
-        )
+        notes.append(f"{UNKNOWN_ITEMS}: {listed(map(repr, unknown), 5)}.")
         if len(unknown) == len(items) > 1:
             warnings.warn(f"The model knows no item of this data. {notes[-1]}", OrebodyWarning, 5)
     code_of = np.array([-1 if code is None else code for code in found], np.int32)

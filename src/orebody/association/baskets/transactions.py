@@ -221,6 +221,7 @@ class Transactions:
         separator: str | None = None,
         encoding: str | None = None,
         header: bool | int | None = None,
+        missing: Any = None,
         row_ids: bool | None = None,
         exact_text: bool = False,
     ) -> Self:
@@ -230,7 +231,7 @@ class Transactions:
         ----------
         path
             A FIMI file, whose items are parted by spaces, or a CSV file with lines of any length.
-        separator, encoding, header
+        separator, encoding, header, missing
             As for `read_table`; by default they are worked out.
         row_ids
             Whether each line starts with a row number or an id, which is no item. By default
@@ -238,7 +239,9 @@ class Transactions:
         exact_text
             Keep a CSV file's items apart that differ only in letter case or outer spaces.
         """
-        options = ReadOptions(separator=separator, encoding=encoding, header=header)
+        options = ReadOptions(
+            separator=separator, encoding=encoding, header=header, missing=missing
+        )
         return cls.from_parts(*read_basket_files(path, options, exact_text, row_ids))
 
     def __len__(self) -> int:

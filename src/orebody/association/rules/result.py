@@ -15,7 +15,7 @@ from orebody._base.errors import InputError
 from orebody._base.saveable import Saveable
 from orebody._base.text import counted, number, percent, suggestion
 from orebody._base.trace import Trace
-from orebody.association.baskets.new_baskets import as_one_basket, new_baskets
+from orebody.association.baskets.new_baskets import UNKNOWN_ITEMS, as_one_basket, new_baskets
 from orebody.association.baskets.origin import Origin
 from orebody.association.baskets.transactions import Transactions
 from orebody.association.rules.lookup import RuleIndex
@@ -263,10 +263,8 @@ class Rules(PatternResult, Saveable):
         baskets, table = self._baskets(data, WHOLE), self.table.trimmed()
         counts = baskets.count(table.store, self.n_jobs)
         table = RuleTable(table.store._replace(counts=counts), table.nodes, len(baskets))
-        notes = [
-            "These rules were recounted on other baskets, so no threshold holds.",
-            *baskets.notes,
-        ]
+        notes = ["The rules were recounted, and need not meet any threshold."]
+        notes += [f"{UNKNOWN_ITEMS}." if n.startswith(UNKNOWN_ITEMS) else n for n in baskets.notes]
         return replace(
             self, table=table, transactions=baskets, notes=notes, trace=None, recounted=True
         )

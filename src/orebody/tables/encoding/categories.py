@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from orebody._base.text import counted, listed
+from orebody._base.text import counted
 from orebody.tables.cells import SPACES, any_match, as_text, is_blank, without_nulls
 from orebody.tables.notes import Note
 
@@ -163,9 +163,8 @@ def _are_generated_codes(spellings: pl.Series) -> bool:
 
 def _merge_note(column: str, spellings: list[str], labels: list[str], n_rows: list[float]) -> str:
     others = sorted((-n, a, b) for a, b, n in zip(spellings, labels, n_rows, strict=True) if a != b)
-    examples = [f"{a[:40]!r} as {b[:40]!r}" for _, a, b in others[:3]]
-    return (
+    return Note(
         f"{f'In {column!r}, s' if column else 'S'}pellings that differ only in letter case or "
-        f"outer spaces were merged for {counted(len(set(labels)), 'value')}, counting "
-        f"{listed(examples)}. exact_text=True (--exact-text) keeps them apart."
-    )
+        f"outer spaces were merged for {counted(len(set(labels)), 'value')}. "
+        "exact_text=True (--exact-text) keeps them apart."
+    ).quoting(*(pair for _, *pair in others[:2]))
