@@ -63,6 +63,11 @@ def test_the_first_column_of_a_file_with_no_header_is_data(tmp_path):
     assert ob.regress(path, "column_3").terms[1:] == ["column_1", "column_2"]
 
 
+def test_the_second_column_of_a_frame_made_from_an_array_is_data():
+    table = pl.DataFrame({"column_0": X, "column_1": SAMPLED})
+    assert ob.regress(table, "column_0").terms[1:] == ["column_1"]
+
+
 @pytest.mark.parametrize(
     ("others", "is_noted"),
     [([], False), (["unknown"], True), (["12.5 b", "7*"], True), (["a", "b", "c"], False)],

@@ -52,7 +52,7 @@ def names_postcode(name: str) -> bool:
 
 def names_index(name: str, all_names: list[str]) -> bool:
     """Whether the column is a frame's index: so named, or the first and only one with no name."""
-    is_unnamed = name == "column_1" and "column_2" not in all_names
+    is_unnamed = name == all_names[0] == "column_1" and "column_2" not in all_names
     return is_unnamed or bool(_INDEX.fullmatch(name))
 
 
