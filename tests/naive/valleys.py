@@ -23,6 +23,6 @@ def excess_masses(edges, radii):
     for i, j, length in edges:
         sides = [next(group for group in groups if end in group) for end in (i, j)]
         held = [sum(level[row] <= length for row in side for level in radii) for side in sides]
-        masses.append(min(held) / len(radii))
+        masses.append(min(held))
         groups = [group for group in groups if group not in sides] + [sides[0] | sides[1]]
     return masses

@@ -24,8 +24,10 @@ from orebody.distance.pairwise import distance_matrix
 from orebody.distance.spaces import as_points
 
 # A row on a pass has five neighbours within its length. Having twice, four and eight times as many
-# each add a third to a row's mass. These and `_CHANCE_MASS` were set on the `shapes` suite.
-_NEIGHBOURS = (5, 10, 20, 40)
+# each add a third to a row's mass. So does each multiple of its own radius that the pass spans,
+# which lets a small group behind a void outweigh the chance dips in a large one. These and
+# `_CHANCE_MASS` were set on the `shapes` suite.
+_NEIGHBOURS, _MULTIPLES, _LEVELS_A_ROW = (5, 10, 20, 40), (3, 4, 6, 8, 12, 16), 3
 _CHANCE_MASS = 1.5
 _BARE_MASS = 1e-4  # Of any row, so that passes with no excess mass rank by size.
 _BLOCK_ROWS = 64
@@ -51,7 +53,8 @@ class Valleys:
         edges = spanning_edges(points, job, cores=radii[0] ** 2)
         order = np.argsort(edges.heights, kind="stable")
         edges = Merges(edges.left[order], edges.right[order], np.sqrt(edges.heights[order]))
-        masses = excess_masses(edges, radii[1:])
+        levels = np.vstack([radii[1:], np.outer(_MULTIPLES, radii[1])])
+        masses = excess_masses(edges, levels) / _LEVELS_A_ROW
         best = np.argsort(-masses, kind="stable")
         passes = Merges(*(column[best] for column in edges))
         return cls(projection, points.rows, passes, masses[best], radii[1])
@@ -108,14 +111,14 @@ def _neighbour_radii(points: Points, job: Job) -> Array:
 def excess_masses(edges: Merges, radii: Array) -> Array:
     """For each edge, shortest first, the mass of the lighter of the two groups that it joins.
 
-    A row's mass is the share of its `radii` that are no longer than the edge.
+    A row's mass is the number of its `radii` that are no longer than the edge.
     """
-    levels, n = radii.shape
+    n = radii.shape[1]
     order = np.argsort(radii, axis=None, kind="stable")
     reached = radii.ravel()[order].searchsorted(edges.heights, "right")
-    held, masses = np.full(n, _BARE_MASS * levels), np.empty(n - 1)
+    held, masses = np.full(n, _BARE_MASS), np.empty(n - 1)
     _join_in_order(edges, order % n, reached, np.arange(n), held, masses)
-    return masses / levels
+    return masses
 
 
 @lean_kernel
