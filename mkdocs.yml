@@ -16,6 +16,7 @@ nav:
       - Frequent itemsets: itemsets.md
       - Sequential patterns: sequences.md
       - Linear regression: regression.md
+      - Subgroups: subgroups.md
   - Clustering methods:
       - k-means: kmeans.md
       - Fuzzy c-means and mixtures: mixtures.md

@@ -7,6 +7,8 @@ from .association.itemsets.frequent import frequent_itemsets as frequent_itemset
 from .association.itemsets.result import Itemsets as Itemsets
 from .association.rules.mining import association_rules as association_rules
 from .association.rules.result import Rules as Rules
+from .association.subgroups.discover import subgroups as subgroups
+from .association.subgroups.result import Subgroups as Subgroups
 from .cluster.choose_k.choose import choose_k as choose_k
 from .cluster.hierarchical.agnes import linkage as linkage
 from .cluster.hierarchical.result import cut_tree as cut_tree

@@ -28,6 +28,7 @@ COMMANDS = {
     "rules": "Find association rules: baskets with X tend to hold Y.",
     "sequences": "Find what follows what in an event log.",
     "regress": "Fit a linear regression of one column on the others.",
+    "subgroups": "Find the kinds of row in which a rate or a mean is highest.",
     "apply": "Use a saved model on a new file.",
     "warmup": "Compile everything now, so that no later run has to.",
 }

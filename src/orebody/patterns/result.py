@@ -78,7 +78,7 @@ class PatternResult(Reportable, ABC):
         """
         from orebody.tables.write import write_table
 
-        write_table(self.to_polars(), path)
+        write_table(self.to_polars(), path, self.write_options)
 
     def __repr__(self) -> str:
         lines = [printable(self._headline())]

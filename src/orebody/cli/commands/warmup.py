@@ -17,6 +17,7 @@ EVERY_JOB = (
     *(f"itemsets {_ORDERS} --kind {kind} --json" for kind in ("all", "closed", "maximal")),
     *(f"itemsets {_ORDERS} --algorithm {name}" for name in ("fpgrowth", "apriori")),
     f"rules {_ORDERS} --significant --json --save rules.orebody",
+    "subgroups deliveries.csv --target minutes",
     "apply rules.orebody orders.csv",
     f"sequences {_EVENTS} --kind closed --json",
     f"sequences {_EVENTS} --algorithm gsp --rules",

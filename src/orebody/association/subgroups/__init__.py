@@ -1,0 +1,1 @@
+"""Subgroup discovery: the conjunctions of conditions under which a target is highest."""

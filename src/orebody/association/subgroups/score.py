@@ -1,0 +1,132 @@
+"""What makes a conjunction a subgroup, and how subgroups are ranked.
+
+For n rows whose standardised targets add up to `excess`, the score is the squared z-score,
+excess² / n (Klösgen, 1996). Tests use `evidence` instead, since with a skewed target a few rare
+events or large amounts give a high z-score by chance.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from orebody._base import simd
+from orebody._base.arrays import Array
+from orebody._base.compile.integers import wide
+from orebody._base.compile.jit import inline, lean_kernel
+from orebody.association.itemsets.depth_first.bitsets import count_common, intersect
+
+MIN_ROWS = 10  # Of those searched, so that about five held-out rows can test them.
+LEAST_GAIN = 0.01  # Of a score. In a large table, a trifle is significant.
+MOST_OVERLAP = 0.5  # Rows in both of two subgroups, over rows in either.
+
+LANES = simd.VECTOR_BYTES // 8
+_LEAST_SKEW = 0.01  # As good as none, and it can be divided by.
+
+
+class Criteria(NamedTuple):
+    """What a conjunction is judged by."""
+
+    values: Array  # The standardised target, descending, padded to whole vectors of bits.
+    skew: float
+    critical: float  # The squared z-score that counts as significant.
+    sizes: Array  # Of the subgroups listed so far, the first being the whole table.
+    effects: Array  # Row j is the least-squares fit of `values` on the first j + 1 of them.
+
+
+def evidence(n: float, excess: float, skew: float) -> float:
+    """The likelihood-ratio statistic of a Poisson law with this skew (Bennett, 1962).
+
+    Without skew it is the squared z-score, and it is never more.
+    """
+    lift = skew * max(excess, 0.0) / n
+    return 2 * n * ((1 + lift) * math.log1p(lift) - lift) / (skew * skew)
+
+
+_evidence = inline(evidence)
+
+
+def standardise(y: Array) -> tuple[Array, float]:
+    """The values with mean 0 and variance 1, and the skew that `evidence` takes."""
+    centred = y - y.mean()
+    centred /= np.abs(centred).max() or 1
+    centred /= centred.std() or 1
+    return centred, max(float((centred * centred * centred).mean()), _LEAST_SKEW)
+
+
+def p_value(values: Array, skew: float, inside: Array) -> float:
+    """The chance that as many rows drawn at random would have as high a mean as those `inside`."""
+    n, total, excess = int(np.count_nonzero(inside)), len(values), (values * inside).sum()
+    if not 0 < n < total or excess <= 0:
+        return 1.0
+    squared = max(evidence(n, excess, skew), 0) * (total - 1) / (total - n)
+    return math.erfc(math.sqrt(squared / 2)) / 2
+
+
+@lean_kernel
+def judge(words: Array, members: Array, length: int, criteria: Criteria, shared: Array) -> float:
+    """The score of the conjunction of the first `length` members, or 0 if it is no subgroup.
+
+    `words` holds a bitset to work in, then one for each listed subgroup; `members` are the offsets
+    of conditions' bitsets further on. `shared` has room for a number for each listed subgroup.
+    """
+    width = len(criteria.values) // 64
+    _meet(words, members, 2**length - 1, width)
+    for j in range(len(criteria.sizes)):
+        shared[j] = count_common(words, wide(0), (j + 1) * width, width, False)
+        if j and shared[j] > MOST_OVERLAP * (shared[0] + criteria.sizes[j] - shared[j]):
+            return 0.0
+
+    n, excess, _ = _add_up(words, criteria.values)
+    if n < MIN_ROWS or _evidence(n, excess, criteria.skew) < length * criteria.critical:
+        return 0.0
+    score = excess * excess / n
+    for j in range(1, len(criteria.sizes)):  # It must be higher than earlier subgroups explain.
+        unexplained = excess
+        for i in range(j + 1):
+            unexplained -= criteria.effects[j, i] * shared[i]
+        if _evidence(n, unexplained, criteria.skew) < max(criteria.critical, LEAST_GAIN * score):
+            return 0.0
+
+    for kept in range(2**length - 2, 0, -1):  # Each condition must matter.
+        _meet(words, members, kept, width)
+        n_wider, wider, squares = _add_up(words, criteria.values)
+        if wider > 0 and score < (1 + LEAST_GAIN) * wider * wider / n_wider:
+            return 0.0
+        mean = wider / n_wider
+        variance = (squares / n_wider - mean * mean) * n * (n_wider - n) / n_wider
+        if (excess - n * mean) ** 2 < criteria.critical * variance:
+            return 0.0
+    return score
+
+
+@inline
+def _meet(words: Array, members: Array, kept: int, width: int) -> None:
+    """Make the first bitset the rows that meet the members whose bits are set in `kept`."""
+    source = members[simd.trailing_zeros(kept)]
+    while True:
+        kept &= kept - 1
+        other = members[simd.trailing_zeros(kept)] if kept else source
+        intersect(words, source, other, wide(0), width)
+        if not kept & (kept - 1):
+            return
+        source = wide(0)
+
+
+@inline
+def _add_up(words: Array, values: Array) -> tuple[float, float, float]:
+    """The number, sum and sum of squares of the values in the first bitset."""
+    n = total = squares = 0.0
+    for start in range(0, len(values) // 64, LANES):
+        count, first = simd.total(simd.lane_popcounts(simd.load(words, start))), values[64 * start]
+        n += count
+        if first == values[64 * (start + LANES) - 1]:
+            total, squares = total + count * first, squares + count * first * first
+            continue
+        for word in range(start, start + LANES):
+            bits = words[word]
+            while bits:
+                value = values[64 * word + simd.trailing_zeros(bits)]
+                total, squares = total + value, squares + value * value
+                bits &= bits - np.uint64(1)
+    return n, total, squares
