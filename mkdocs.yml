@@ -22,7 +22,7 @@ nav:
       - Fuzzy c-means and mixtures: mixtures.md
       - k-medoids and distances: medoids.md
       - Hierarchies: hierarchies.md
-      - DBSCAN: dbscan.md
+      - DBSCAN and HDBSCAN: dbscan.md
       - Quality and choosing k: cluster-quality.md
   - Data and models:
       - Files and tables: files.md

@@ -20,6 +20,7 @@ AREAS = {
     "medoids": "k-medoids",
     "hierarchy": "Hierarchies",
     "dbscan": "DBSCAN",
+    "hdbscan": "HDBSCAN",
     "mixtures": "Fuzzy c-means, mixtures",
     "quality": "Cluster quality",
     "itemsets": "Itemsets",

@@ -26,6 +26,7 @@ from .distance.gower import MixedTable as MixedTable
 from .distance.pairwise import pairwise_distances as pairwise_distances
 from .estimators.dbscan import DBSCAN as DBSCAN
 from .estimators.fuzzy import FuzzyCMeans as FuzzyCMeans
+from .estimators.hdbscan import HDBSCAN as HDBSCAN
 from .estimators.hierarchies import AgglomerativeClustering as AgglomerativeClustering
 from .estimators.hierarchies import DivisiveClustering as DivisiveClustering
 from .estimators.kmeans import KMeans as KMeans

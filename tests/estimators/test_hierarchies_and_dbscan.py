@@ -12,12 +12,15 @@ ESTIMATORS = [
     ob.AgglomerativeClustering(linkage="average"),
     ob.DivisiveClustering(),
     ob.DBSCAN(eps=0.3, min_samples=2),
+    ob.HDBSCAN(3, 2),
 ]
 ROWS = np.array([0, 1, 2, 10, 11, 12, 13.0])[:, None] / 10
 LABELS = [1, 1, 1, 0, 0, 0, 0]
 
 
-@parametrize_with_checks([ob.AgglomerativeClustering(), ob.DivisiveClustering(), ob.DBSCAN()])
+@parametrize_with_checks(
+    [ob.AgglomerativeClustering(), ob.DivisiveClustering(), ob.DBSCAN(), ob.HDBSCAN()]
+)
 def test_scikit_learn_conventions(estimator, check):
     check(estimator)
 

@@ -1,5 +1,7 @@
 """Identical rows, found by hashing. Searches that must visit every tie set them aside first."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from orebody._base import simd
@@ -12,6 +14,14 @@ _HALF = np.uint64(32)
 _AHEAD = 16  # Rows whose place in the table is fetched early.
 
 
+class DistinctPoints(NamedTuple):
+    points: Points
+    kept: Array  # Their positions among all the points.
+    sizes: Array  # How many each stands for.
+    copies: Array  # The other positions, ascending.
+    originals: Array  # For each of those, the first point that equals it.
+
+
 def first_copies(rows: Array) -> Array:
     """For each float64 row, the first row that equals it. A row with NaN equals no other."""
     first = np.empty(len(rows), np.int64)
@@ -20,12 +30,15 @@ def first_copies(rows: Array) -> Array:
     return first
 
 
-def without_copies(points: Points) -> tuple[Points, Array]:
-    """The first of each set of identical points, and the positions of those."""
-    kept = np.arange(len(points.ids))
-    if points.metric.reduction != LOOKUP:
-        kept = kept[first_copies(points.rows) == kept]
-    return (points if len(kept) == len(points.ids) else subset(points, kept)), kept
+def find_copies(points: Points) -> DistinctPoints:
+    """Set aside each point that equals an earlier one. Precomputed points all count as distinct."""
+    positions = np.arange(len(points.ids))
+    firsts = positions if points.metric.reduction == LOOKUP else first_copies(points.rows)
+    if not len(copies := np.flatnonzero(firsts != positions)):
+        return DistinctPoints(points, positions, np.ones_like(positions), copies, copies)
+    kept = np.flatnonzero(firsts == positions)
+    sizes = np.bincount(firsts)[kept]
+    return DistinctPoints(subset(points, kept), kept, sizes, copies, firsts[copies])
 
 
 @inline

@@ -12,7 +12,7 @@ _EVENTS = "events.csv --sequence user --time when --item event --min-support 0.2
 EVERY_JOB = (
     *(command for _, command, _ in TOUR),
     *(f"cluster customers.csv --method {m}" for m in ("pam", "agnes", "diana", "dbscan")),
-    *(f"cluster customers.csv --method {m}" for m in ("fuzzy", "gmm")),
+    *(f"cluster customers.csv --method {m}" for m in ("hdbscan", "fuzzy", "gmm")),
     "cluster customers.csv --metric manhattan",
     *(f"itemsets {_ORDERS} --kind {kind} --json" for kind in ("all", "closed", "maximal")),
     *(f"itemsets {_ORDERS} --algorithm {name}" for name in ("fpgrowth", "apriori")),

@@ -17,11 +17,11 @@ from orebody.cluster.hierarchical import boruvka, prim
 from orebody.cluster.hierarchical.explain import explain_merges
 from orebody.cluster.hierarchical.lance_williams import lance_williams_merges
 from orebody.cluster.hierarchical.medoid import medoid_merges
-from orebody.cluster.hierarchical.merges import Merges, linkage_matrix, pair_numbers
+from orebody.cluster.hierarchical.merges import Merges, linkage_matrix, pair_numbers, sorted_edges
 from orebody.cluster.hierarchical.result import Hierarchy, checked_cut, cut_hierarchy
 from orebody.cluster.hierarchical.ward import centre_merges
-from orebody.distance.duplicates import first_copies
-from orebody.distance.metrics import Formula, Points, subset, true_distance_array
+from orebody.distance.duplicates import find_copies
+from orebody.distance.metrics import Formula, Points, true_distance_array
 from orebody.distance.neighbours.kdtree import has_boxes
 from orebody.distance.precomputed import square_matrix
 from orebody.distance.spaces import as_points, fit_space, metric_name
@@ -113,33 +113,23 @@ def _merge_tree(points: Points, method: str, n_jobs: int | None) -> Array:
 
 def _copies_first(points: Points, method: str, job: Job) -> Merges:
     """Merge identical rows at height 0, so that the k-d tree sees each once."""
-    firsts = first_copies(points.rows)
-    is_copy = firsts != np.arange(len(firsts))
-    if not len(copies := is_copy.nonzero()[0]):
-        return _tree_merges(points, np.ones(len(firsts)), method, job)
-    kept = (~is_copy).nonzero()[0]
-    merges = _tree_merges(subset(points, kept), np.bincount(firsts)[kept] * 1.0, method, job)
-    copies = copies[np.argsort(firsts[copies], kind="stable")]
-    return Merges(
-        np.concatenate([firsts[copies], kept[merges.left]]),
-        np.concatenate([copies, kept[merges.right]]),
-        np.concatenate([np.zeros(len(copies)), merges.heights]),
-    )
-
-
-def _tree_merges(points: Points, sizes: Array, method: str, job: Job) -> Merges:
+    distinct, kept, sizes, copies, originals = find_copies(points)
     if method == "single":
-        return _shortest_first(boruvka.spanning_edges(points, job), points.metric)
-    return centre_merges(points, sizes, method == "ward", job)
+        edges = boruvka.spanning_tree(distinct, sizes, 1, job).edges
+        merges = _shortest_first(edges, points.metric)
+    else:
+        merges = centre_merges(distinct, sizes * 1.0, method == "ward", job)
+    if not len(copies):
+        return merges
+    order = np.argsort(originals, kind="stable")
+    return Merges(
+        np.append(originals[order], kept[merges.left]),
+        np.append(copies[order], kept[merges.right]),
+        np.append(np.zeros(len(copies)), merges.heights),
+    )
 
 
 def _shortest_first(edges: Merges, metric: Formula) -> Merges:
     """A spanning tree's edges, in order, are the merges of single linkage."""
-    left, right, raws = edges
-    order = raws.argsort()
-    raws = raws.take(order)
-    if np.count_nonzero(tied := raws[1:] == raws[:-1]):
-        places = (np.append(tied, False) | np.append(False, tied)).nonzero()[0]
-        pairs = pair_numbers(left.take(order[places]), right.take(order[places]))
-        order[places] = order[places[np.lexsort((pairs, raws[places]))]]
-    return Merges(left.take(order), right.take(order), true_distance_array(metric, raws))
+    edges, _ = sorted_edges(edges, pair_numbers(edges.left, edges.right))
+    return edges._replace(heights=true_distance_array(metric, edges.heights))

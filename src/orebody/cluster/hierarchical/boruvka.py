@@ -5,32 +5,43 @@ applications", KDD (2010). In each of at most log n rounds, every component take
 edge out. Time is about O(n log n) in few dimensions and a few times O(n² d) in many, on all
 threads; memory is O(n d).
 
-The paper pairs nodes with nodes. Here a leaf's rows search together, and each remembers its
-nearest outside row, or a lower bound on that distance, so most rows skip most rounds.
-Edges compare as in `prim`, so both give the same tree. Rows should be distinct, as every tie is
-looked at.
+The paper pairs nodes with nodes. Here most edges come from lists of nearest neighbours. For the
+rest a leaf's rows search together, and each remembers its best edge out, or a lower bound on its
+length, so most rows skip most rounds.
+
+An edge's length is the distance between its ends, or for HDBSCAN their mutual reachability: that
+or either end's core distance, whichever is greatest. Edges compare by length, then by distance,
+then as in `prim`. Rows should be distinct, as every tie is looked at.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from orebody._base.arrays import Array
 from orebody._base.compile.integers import wide
 from orebody._base.compile.jit import inline, lean_kernel
+from orebody._base.parallel.partitions import spans
 from orebody._base.parallel.signals import advance
 from orebody._base.parallel.threads import Job
-from orebody.cluster.common.union_find import unite
+from orebody.cluster.common.union_find import find
 from orebody.cluster.hierarchical.merges import Merges, empty_merges, pair_number
 from orebody.distance.metrics import Points
-from orebody.distance.neighbours.kdtree import FIRST, LEAF, KDTree, build_tree, is_leaf, right_child
+from orebody.distance.neighbours.kdtree import (
+    FIRST,
+    LEAF,
+    KDTree,
+    build_tree,
+    in_leaf_order,
+    is_leaf,
+    right_child,
+)
 from orebody.distance.neighbours.leaves import (
     Walk,
     at_most,
     equal_to,
     exact_distance,
-    fetch_row,
     least_lane,
     load_tile,
     outer_limit,
@@ -41,63 +52,147 @@ from orebody.distance.neighbours.leaves import (
     visit_node,
     walk_leaves,
 )
+from orebody.distance.neighbours.lists import NeighbourLists, neighbour_lists
 
 _NONE = -1
+_ROOT, _PARENT, _LEAVING = range(3)  # See `_join`.
+_FEW_COLUMNS = 6  # In so few, searches are quicker than making lists for their sake alone.
+
+
+class SpanningTree(NamedTuple):
+    """Edges in no particular order. All distances are raw."""
+
+    edges: Merges
+    distances: Array  # Between each edge's ends.
+    cores: Array  # For each point.
 
 
 class _Forest(NamedTuple):
+    positions: Array  # Per slot: its position among the given points.
+    lists: NeighbourLists
     components: Array  # int32 per slot: the root slot of its component.
     node_components: Array  # int32 per node: the component of all its rows, or _NONE.
-    partners: Array  # int32 per slot: its nearest row outside its component, or _NONE.
-    lower_bounds: Array  # Per slot: the raw distance to that row; without one, a lower bound.
+    partners: Array  # int32 per slot: the other end of its best edge out, or _NONE.
+    lengths: Array  # Per slot: the length of that edge; without one, a lower bound.
     bounds: Array  # Per root: the length of some edge out. Threads may overwrite a shorter one.
 
 
-def spanning_edges(points: Points, job: Job) -> Merges:
-    """The tree's edges in no particular order, with raw lengths."""
+def spanning_tree(points: Points, sizes: Array, min_samples: int, job: Job) -> SpanningTree:
+    """The tree of points that each stand for `sizes` rows; `min_samples=1` is single linkage."""
     tree, n = build_tree(points, job), len(points.ids)
+    positions, tree, n_slots = tree.order, in_leaf_order(tree), len(tree.coordinates) * LEAF
+    lists = NeighbourLists(np.empty((n, 0), np.int32), np.zeros(n), np.zeros(n))
+    if min_samples > 1 or points.rows.shape[1] > _FEW_COLUMNS:
+        with Job("Finding nearest neighbours", job.threads, n) as search:
+            lists = neighbour_lists(tree, sizes.take(positions), min_samples, search)
+    found = SpanningTree(empty_merges(n - 1), np.empty(n - 1), np.empty(n))
+    found.cores[positions] = lists.cores
     forest = _Forest(
-        np.arange(len(tree.coordinates) * LEAF, dtype=np.int32),
+        positions,
+        lists._replace(cores=np.pad(lists.cores, (0, n_slots - n))),
+        np.arange(n_slots, dtype=np.int32),
         np.full(len(tree.nodes), _NONE, np.int32),
-        np.full(n, _NONE, np.int32),
-        np.zeros(n),
-        np.full(n, np.inf),
+        np.full(n_slots, _NONE, np.int32),
+        np.pad(lists.cores, (0, n_slots - n)),
+        np.full(n_slots, np.inf),
     )
-    parents, leaving = np.arange(n, dtype=np.int32), np.full(n, _NONE, np.int32)
-    edges, count = empty_merges(n - 1), 0
-    while count < n - 1:
+    roots, n_roots = np.empty((3, n), np.int32), n
+    roots[_ROOT], roots[_PARENT], roots[_LEAVING] = tree.order, tree.order, _NONE
+    while n_roots > 1:
+        job.map(lambda span: _read_lists(tree, span, forest), spans(n_slots // LEAF, 300), 5 * n)
         walk_leaves(lambda walk: _find_partners(walk, forest, np.empty(LEAF)), tree, tree, job)
-        count = _join(tree.order, forest, parents, leaving, edges, count, job.signal)
-        _mark_nodes(tree, forest)
-    return edges
+        n_roots = _join(tree, forest, roots, n_roots, found, job.signal)
+    return found
 
 
 @inline
-def _rows_to_search(forest: _Forest, start: int) -> int:
+def _wins_tie(tree: KDTree, positions: Array, edge: Any, other: Any) -> bool:
+    """Whether one pair of slots comes before another whose edge is as long."""
+    mine = exact_distance(tree, edge[0], tree, edge[1])
+    theirs = exact_distance(tree, other[0], tree, other[1])
+    if mine != theirs:
+        return mine < theirs
+    pair = pair_number(wide(positions[edge[0]]), wide(positions[edge[1]]))
+    return pair < pair_number(wide(positions[other[0]]), wide(positions[other[1]]))
+
+
+@inline
+def _best_listed(tree: KDTree, forest: _Forest, slot: int) -> tuple[int, float]:
+    """The other end and the length of the best edge out among a slot's listed neighbours."""
+    (listed, _, cores), components = forest.lists, forest.components
+    partner, best, farthest = _NONE, math.inf, math.inf
+    for place in range(listed.shape[1]):
+        other = wide(listed[slot, place])
+        if components[np.uint32(other)] == components[slot]:
+            continue
+        raw = exact_distance(tree, slot, tree, other)
+        if raw > farthest:
+            break
+        length = max(raw, cores[slot], cores[np.uint32(other)])
+        if length < best or (
+            length == best and _wins_tie(tree, forest.positions, (slot, other), (slot, partner))
+        ):
+            partner, best, farthest = other, length, raw if length == cores[slot] else length
+    return partner, best
+
+
+@inline
+def _with_partners(forest: _Forest, leaf: int) -> int:
+    return ~equal_to(load_tile(forest.partners, leaf * LEAF), _NONE)
+
+
+@inline
+def _rows_to_search(tree: KDTree, forest: _Forest, leaf: int) -> int:
     """The rows of a leaf that have no partner, and might find their component's shortest edge."""
-    rows = 0
-    for lane in range(min(LEAF, len(forest.partners) - start)):
-        slot = np.uint64(start + lane)
-        may_improve = forest.lower_bounds[slot] <= forest.bounds[np.uint32(forest.components[slot])]
-        rows |= wide(may_improve & (forest.partners[slot] == _NONE)) << lane
-    return rows
+    start, components, rows = leaf * LEAF, forest.components, 0
+    if equal_to(load_tile(components, start), components[start]) == -1:
+        rows = at_most(load_tile(forest.lengths, start), forest.bounds[components[start]])
+    else:
+        for slot in range(start, start + LEAF):
+            bound = forest.bounds[np.uint32(components[np.uint64(slot)])]
+            rows |= wide(forest.lengths[np.uint64(slot)] <= bound) << slot - start
+    return rows & ~_with_partners(forest, leaf) & rows_of(tree, leaf)
 
 
 @lean_kernel
-def _find_partners(walk: Walk, forest: _Forest, raws: Array) -> None:
-    components, node_components, partners, lower_bounds, bounds = forest
+def _read_lists(tree: KDTree, span: tuple[int, int], forest: _Forest) -> None:
+    """Replace partners that have joined a row's own component, as far as its list can tell."""
+    _, lists, components, _, partners, lengths, bounds = forest
+    for leaf in range(span[0], span[1]):
+        rows = _with_partners(forest, leaf)
+        while rows:
+            lane, rows = take_lane(rows)
+            slot = np.uint64(leaf * LEAF + lane)
+            root, partner = np.uint32(components[slot]), partners[slot]
+            is_outside = components[np.uint32(partner)] != root
+            partners[slot] = partner if is_outside else _NONE
+            bounds[root] = min(bounds[root], lengths[slot] if is_outside else math.inf)
+        rows = _rows_to_search(tree, forest, leaf) if lists.slots.size else 0
+        while rows:
+            lane, rows = take_lane(rows)
+            at = leaf * LEAF + lane
+            if lengths[at] <= bounds[components[at]]:
+                other, length = _best_listed(tree, forest, at)
+                unlisted = max(lists.cores[at], lists.reaches[at])  # No such edge is shorter.
+                partners[at] = other if length <= unlisted else _NONE
+                lengths[at] = max(lengths[at], min(length, unlisted))
+                bounds[components[at]] = min(bounds[components[at]], length)
+
+
+@lean_kernel
+def _find_partners(walk: Walk, forest: _Forest, best: Array) -> None:
+    positions, (_, _, cores), components, node_components, partners, lengths, bounds = forest
     tree, stack, limits = walk.tree, walk.stack, walk.limits
     for home in range(*walk.span):
         start = home * LEAF
-        searching = rows = _rows_to_search(forest, start)
+        searching = rows = _rows_to_search(tree, forest, home)
         if not searching:
             continue
         slack = slack_of(tree, home)
         while rows:
             lane, rows = take_lane(rows)
-            fetch_row(tree, start + lane)
-            raws[lane] = bounds[components[start + lane]]
-            limits[lane] = outer_limit(tree, raws[lane], slack)
+            best[lane] = bounds[components[start + lane]]
+            limits[lane] = outer_limit(tree, best[lane], slack)
         own = load_tile(components, start)
         stack[0], depth = 0, 1
         while depth:
@@ -110,72 +205,80 @@ def _find_partners(walk: Walk, forest: _Forest, raws: Array) -> None:
                 near = at_most(tile, limits[lane])
                 if near:
                     near &= ~equal_to(load_tile(components, leaf * LEAF), components[slot])
+                if near and forest.lists.slots.size:
+                    near &= at_most(load_tile(cores, leaf * LEAF), best[lane])
                 while near:
                     nearest = least_lane(tile, near)
-                    other, known = leaf * LEAF + nearest, partners[slot]
+                    other, known = leaf * LEAF + nearest, wide(partners[slot])
                     raw = exact_distance(tree, slot, tree, other)
-                    if raw < raws[lane] or (
-                        raw == raws[lane]
-                        and (known == _NONE or tree.order[other] < tree.order[known])
+                    length = max(raw, cores[slot], cores[other])
+                    if length < best[lane] or (
+                        length == best[lane]
+                        and (known < 0 or _wins_tie(tree, positions, (slot, other), (slot, known)))
                     ):
-                        raws[lane], partners[slot] = raw, other
-                        limits[lane] = outer_limit(tree, raw, slack)
+                        best[lane], partners[slot] = length, other
+                        farthest = raw if length == cores[slot] else length
+                        limits[lane] = outer_limit(tree, farthest, slack)
                     near = (near ^ 1 << nearest) & at_most(tile, limits[lane])
         while searching:
             lane, searching = take_lane(searching)
-            lower_bounds[start + lane] = raws[lane]
-            if raws[lane] < bounds[components[start + lane]] and partners[start + lane] != _NONE:
-                bounds[components[start + lane]] = raws[lane]
+            lengths[start + lane] = best[lane]
+            if best[lane] < bounds[components[start + lane]] and partners[start + lane] != _NONE:
+                bounds[components[start + lane]] = best[lane]
 
 
 @inline
-def _pair(order: Array, partners: Array, slot: int) -> int:
-    return pair_number(wide(order[slot]), wide(order[partners[slot]]))
+def _choose_edges(tree: KDTree, forest: _Forest, leaving: Array) -> None:
+    positions, _, components, _, partners, lengths, bounds = forest
+    for leaf in range(len(tree.coordinates)):
+        rows = _with_partners(forest, leaf)
+        while rows:
+            lane, rows = take_lane(rows)
+            slot = leaf * LEAF + lane
+            root, length = np.uint32(components[np.uint64(slot)]), lengths[np.uint64(slot)]
+            best, wins = wide(leaving[root]), length <= bounds[root]
+            if (length == bounds[root]) & (best != _NONE):
+                wins = _wins_tie(tree, positions, _edge(partners, slot), _edge(partners, best))
+            leaving[root], bounds[root] = slot if wins else best, min(length, bounds[root])
 
 
 @lean_kernel
 def _join(
-    order: Array,
-    forest: _Forest,
-    parents: Array,
-    leaving: Array,
-    edges: Merges,
-    count: int,
-    signal: Array,
+    tree: KDTree, forest: _Forest, roots: Array, n_roots: int, found: SpanningTree, signal: Array
 ) -> int:
-    """Add each component's shortest edge, and return the new number of edges."""
-    (components, _, partners, lower_bounds, bounds), before = forest, count
-    for slot in range(len(order)):
-        root = np.uint32(components[slot])
-        if (partners[slot] != _NONE) & (lower_bounds[slot] <= bounds[root]):
-            best = wide(leaving[root])
-            if (
-                best == _NONE
-                or lower_bounds[slot] < bounds[root]
-                or _pair(order, partners, slot) < _pair(order, partners, best)
-            ):
-                leaving[root], bounds[root] = slot, lower_bounds[slot]
-    for at in range(len(order)):
-        slot = leaving[at]
-        if slot != _NONE:
-            if unite(parents, at, wide(components[partners[slot]])):
-                edges.left[count], edges.right[count] = order[slot], order[partners[slot]]
-                edges.heights[count] = lower_bounds[slot]
-                count += 1
-            leaving[at], bounds[at] = _NONE, math.inf
-    for slot in range(len(order)):  # A parent is lower than its child, so it names its root.
-        components[slot] = parents[slot] = parents[np.uint32(parents[slot])]
-    for slot in range(len(order)):
-        root, partner = np.uint32(components[slot]), partners[slot]
-        outside = (partner != _NONE) & (components[np.uint32(max(partner, 0))] != root)
-        partners[slot] = partner if outside else _NONE
-        if outside & (lower_bounds[slot] < bounds[root]):
-            bounds[root] = lower_bounds[slot]
-    advance(signal, count - before)
-    return count
+    """Add each component's shortest edge, and return how many components are left.
+
+    `roots` lists them, and for each root slot has its parent and the slot that its edge leaves.
+    """
+    (positions, _, components, _, partners, lengths, bounds), edges = forest, found.edges
+    listed, parents, leaving = roots[_ROOT, :n_roots], roots[_PARENT], roots[_LEAVING]
+    _choose_edges(tree, forest, leaving)
+    count, n_left = len(positions) - n_roots, 0
+    for root in listed:
+        if leaving[root] != _NONE and count < len(edges.heights):
+            slot, other = _edge(partners, wide(leaving[root]))
+            edges.left[count], edges.right[count] = positions[slot], positions[other]
+            edges.heights[count] = lengths[slot]
+            found.distances[count] = exact_distance(tree, slot, tree, other)
+            a, b = find(parents, wide(root)), find(parents, wide(components[other]))
+            parents[max(a, b)], count = min(a, b), count + (a != b)
+        leaving[root], bounds[root] = _NONE, math.inf
+    for root in listed:  # A parent is lower than its child, so it already names its root.
+        parents[root], listed[n_left] = parents[parents[root]], root
+        n_left += parents[root] == root
+    for slot in range(len(positions)):
+        components[slot] = parents[np.uint32(components[slot])]
+    _mark_nodes(tree, forest)
+    advance(signal, n_roots - n_left)
+    return n_left
 
 
-@lean_kernel
+@inline
+def _edge(partners: Array, slot: int) -> tuple[int, int]:
+    return slot, wide(partners[slot])
+
+
+@inline
 def _mark_nodes(tree: KDTree, forest: _Forest) -> None:
     for node in range(len(tree.nodes) - 1, -1, -1):
         leaf = tree.nodes[node, FIRST]

@@ -45,6 +45,19 @@ def pair_numbers(a: Array, b: Array) -> Array:
     return np.minimum(a, b) << ROW_BITS | np.maximum(a, b)
 
 
+def sorted_edges(edges: Merges, ties: Array) -> tuple[Merges, Array]:
+    """Edges by height and then by `ties`, and that order. Three plain sorts beat one `lexsort`."""
+    order = edges.heights.argsort()
+    heights = edges.heights.take(order)
+    tied = heights[1:] == heights[:-1]
+    places = (np.append(tied, False) | np.append(False, tied)).nonzero()[0]
+    ranks = np.empty_like(places)
+    ranks[ties.take(order[places]).argsort()] = np.arange(len(places))
+    runs = np.append(0, ~tied[places[:-1]]).cumsum()[: len(places)]
+    order[places] = order[places[(runs << ROW_BITS | ranks).argsort()]]
+    return Merges(edges.left.take(order), edges.right.take(order), heights), order
+
+
 def linkage_matrix(merges: Merges) -> Array:
     """The matrix of merges that join every row."""
     n = len(merges.heights) + 1

@@ -70,6 +70,19 @@ METHODS = {
         in_parts=False,
         keeps_rows="its core rows",
     ),
+    "hdbscan": Method(
+        "density at every scale (HDBSCAN)",
+        "methods.hdbscan:HdbscanClusterer",
+        {
+            "min_cluster_size": "the fewest rows that make a segment",
+            "min_samples": "the rows in the neighbourhood of a core row",
+            "cluster_selection_method": "eom for the most stable segments, or leaf for the finest",
+        },
+        tuning=("cluster_selection_epsilon", "max_cluster_size", "allow_single_cluster"),
+        by_density=True,
+        in_parts=False,
+        keeps_rows="the fitted rows",
+    ),
     "fuzzy": Method(
         "fuzzy c-means",
         "methods.fuzzy:FuzzyClusterer",

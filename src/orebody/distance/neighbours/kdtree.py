@@ -26,7 +26,7 @@ from orebody._base.parallel.partitions import spans
 from orebody._base.parallel.signals import stopped
 from orebody._base.parallel.threads import Job
 from orebody._base.simd.compress import store_lanes
-from orebody.distance.metrics import Points
+from orebody.distance.metrics import Points, subset
 from orebody.distance.neighbours.sketches import byte_scale, sketch
 from orebody.distance.tiles import EMPTY, Packed, pack, padded
 
@@ -132,6 +132,12 @@ def build_tree(points: Points, job: Job, frame: Frame | None = None) -> KDTree:
         packed = pack(points, np.append(order, np.full(n_leaves * LEAF - n, EMPTY)))
     sketches = sketch(coordinates, frame.byte_scale)
     return KDTree(points, order, coordinates, nodes, boxes, frame, sketches, packed)
+
+
+def in_leaf_order(tree: KDTree) -> KDTree:
+    """The tree of a copy of its points in which a slot is a position, so near rows share caches."""
+    positions = np.arange(len(tree.order), dtype=np.int32)
+    return tree._replace(points=subset(tree.points, tree.order), order=positions)
 
 
 def _split_all(keys: Array, work: Array, nodes: Array, n: int, job: Job) -> None:

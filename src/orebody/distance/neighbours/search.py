@@ -10,8 +10,8 @@ from orebody._base.compile.integers import wide
 from orebody._base.compile.jit import inline, lean_kernel
 from orebody._base.parallel.signals import advance
 from orebody._base.parallel.threads import Job
-from orebody.distance.duplicates import first_copies, without_copies
-from orebody.distance.metrics import LOOKUP, Points, subset, true_distance_array
+from orebody.distance.duplicates import find_copies
+from orebody.distance.metrics import LOOKUP, Points, true_distance_array
 from orebody.distance.neighbours.kdtree import FIRST, LEAF, KDTree, build_tree, has_boxes, is_leaf
 from orebody.distance.neighbours.leaves import (
     DONE,
@@ -75,7 +75,7 @@ class RowIndex:
             return np.full(n, -1), np.full(n, np.inf)
         with Job("Placing rows", n_jobs, n) as job:
             if self._built is None:
-                distinct, kept = without_copies(self._fitted)
+                distinct, kept, *_ = find_copies(self._fitted)
                 self._built = build_tree(distinct, job), np.append(kept, -1)
             tree, kept = self._built
             found, raws = nearest_within(points, tree, reach, job, by_coordinates=by_coordinates)
@@ -96,16 +96,16 @@ def nearest_within(
 
 def nearest_others(points: Points, job: Job) -> tuple[Array, Array]:
     """Each point's nearest among the rest, the first of any that tie, and the raw distance."""
-    positions = np.arange(len(points.ids))
-    firsts = positions if points.metric.reduction == LOOKUP else first_copies(points.rows)
-    kept, copies = positions[firsts == positions], positions[firsts != positions]
-    tree = build_tree(subset(points, kept) if len(copies) else points, job)
+    distinct, kept, _, copies, originals = find_copies(points)
+    tree = build_tree(distinct, job)
     found, distances = _search(tree, tree, math.inf, False, job)
     if not len(copies):
         return found, distances
+    firsts = np.arange(len(points.ids))
+    firsts[copies] = originals
     nearest, raws = firsts.copy(), np.zeros(len(firsts))
     nearest[kept], raws[kept] = kept[found], distances
-    originals, seconds = np.unique(firsts[copies], return_index=True)
+    originals, seconds = np.unique(originals, return_index=True)
     # With missing values, different rows can be at distance 0 too, and may come before a copy.
     tied = np.where(raws == 0, nearest, len(firsts))[firsts]
     nearest[originals], raws[originals] = np.minimum(copies[seconds], tied[originals]), 0.0
@@ -122,12 +122,15 @@ def _search(
     return found.positions, found.raws
 
 
-def weighted_radii(tree: KDTree, weights: Array, wanted: int, job: Job) -> Array:
+def weighted_radii(
+    tree: KDTree, weights: Array, wanted: int, job: Job, radii: Array | None = None
+) -> Array:
     """For each point, the least raw distance that takes in `wanted` weight, its own included.
 
     Weights are integers, one for each point. Where they never add up, the result is infinite.
+    Given `radii`, it fills in only those that are NaN.
     """
-    in_order, radii = weights[tree.order], np.empty(len(weights))
+    in_order, radii = weights[tree.order], np.full(len(weights), np.nan) if radii is None else radii
     most_rows = 2 + np.searchsorted(np.cumsum(np.sort(weights[weights > 0]), dtype=float), wanted)
 
     def search(walk: Walk) -> None:
@@ -233,13 +236,14 @@ def _find_radii(walk: Walk, weights: Array, wanted: int, heaps: _Heaps, radii: A
     tree, limits = walk.tree, walk.limits
     for home in range(*walk.span):
         start, slack = home * LEAF, slack_of(tree, home)
-        count = min(LEAF, len(tree.order) - start)
+        count, unknown = min(LEAF, len(tree.order) - start), 0
         for lane in range(count):
             fetch_row(tree, start + lane)
+            unknown |= wide(math.isnan(radii[tree.order[start + lane]])) << lane
             limits[lane], heaps.sizes[lane], heaps.totals[lane] = NO_LIMIT, 0, 0
         walk.stack[0], depth = 0, 1
         while depth:
-            depth, leaf, rows = visit_node(walk, home, rows_of(tree, home), depth)
+            depth, leaf, rows = visit_node(walk, home, unknown, depth)
             while rows:
                 lane, rows = take_lane(rows)
                 tile = screen(walk, start + lane, leaf)
@@ -258,7 +262,8 @@ def _find_radii(walk: Walk, weights: Array, wanted: int, heaps: _Heaps, radii: A
                         radius = heaps.raws[lane, 1]
                         limits[lane] = outer_limit(tree, radius, slack) if radius > 0 else DONE
                         near &= at_most(tile, limits[lane])
-        for lane in range(count):
+        while unknown:
+            lane, unknown = take_lane(unknown)
             enough = heaps.totals[lane] >= wanted
             radii[tree.order[start + lane]] = heaps.raws[lane, 1] if enough else math.inf
         advance(walk.signal, count)

@@ -188,6 +188,11 @@ def _method_plots(result: Segmentation, run: Run) -> Iterator[Plot]:
         yield k_distance(
             details["k_distances"], result.settings["eps"], result.settings["min_samples"]
         )
+    if "condensed_tree" in details:
+        from orebody.report.views.condensed_tree import condensed_tree_plot
+
+        labels = run.scored.labels[details["rows"]]
+        yield condensed_tree_plot(details["condensed_tree"], labels, result.names)
     if "soft" in details:
         yield membership_plot(result, run)
     if isinstance(result.model.placer, LikeliestComponent):

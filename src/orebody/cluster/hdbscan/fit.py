@@ -1,0 +1,119 @@
+"""HDBSCAN: DBSCAN at every eps at once, keeping the clusters that last longest.
+
+Campello, Moulavi and Sander, "Density-based clustering based on hierarchical density estimates",
+PAKDD (2013). It is single linkage under mutual reachability, on the exact spanning tree from
+`boruvka`. Time is about O(n log n) in few dimensions and O(n² d) in many; memory is O(n d).
+
+Mutual reachabilities often tie, since all the short edges of a sparse row are as long as its core
+distance. Of two such edges, that between the nearer rows holds longer, and edges that tie in this
+too are cut together. So the clusters do not depend on the order of the rows.
+"""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from orebody._base.arrays import Array
+from orebody._base.checks import flag, one_of, real_number, whole_number
+from orebody._base.errors import InputError
+from orebody._base.parallel.threads import Job
+from orebody._base.text import counted
+from orebody._base.trace import Trace
+from orebody.cluster.hdbscan.condense import SELECTIONS, FlatClusters, Selection, flat_clusters
+from orebody.cluster.hdbscan.explain import explain_hdbscan
+from orebody.cluster.hierarchical.boruvka import SpanningTree, spanning_tree
+from orebody.cluster.hierarchical.merges import Merges, linkage_matrix, sorted_edges
+from orebody.distance.duplicates import find_copies
+from orebody.distance.metrics import Points, true_distance_array
+from orebody.distance.neighbours.search import RowIndex, detach_points
+from orebody.distance.spaces import Space, fit_space
+
+
+@dataclass(frozen=True)
+class StableClusters:
+    """An HDBSCAN clustering. Clusters are numbered by size, largest first, and noise is -1."""
+
+    flat: FlatClusters
+    core_distances: Array
+    linkage_matrix: Array = field(repr=False)
+    space: Space = field(repr=False)
+    points: Points = field(repr=False)
+    trace: Trace | None = field(repr=False)
+
+    @cached_property
+    def row_reaches(self) -> Array:
+        """How near a new row must be to each fitted row to join its cluster; -1 for noise."""
+        return np.append(self.flat.reaches, -1).take(self.flat.labels)
+
+    @cached_property
+    def _index(self) -> RowIndex:
+        return RowIndex(self.points)
+
+    def assign(self, X: Any, n_jobs: int | None = None) -> Array:
+        """The cluster of each new row's nearest fitted row, unless that is out of reach."""
+        nearest, distances = self._index.nearest(self.space.points(X), n_jobs)
+        return np.where(distances <= self.row_reaches[nearest], self.flat.labels[nearest], -1)
+
+
+def hdbscan(
+    X: Any,
+    min_cluster_size: int = 5,
+    min_samples: int | None = None,
+    *,
+    metric: str = "euclidean",
+    p: float | None = None,
+    cluster_selection_method: str = "eom",
+    cluster_selection_epsilon: float = 0.0,
+    max_cluster_size: int | None = None,
+    allow_single_cluster: bool = False,
+    explain: bool = False,
+    n_jobs: int | None = None,
+) -> StableClusters:
+    """Cluster the rows of `X` by density. `HDBSCAN` describes the arguments."""
+    min_size = whole_number("min_cluster_size", min_cluster_size, least=2)
+    min_samples = min_size if min_samples is None else whole_number("min_samples", min_samples)
+    space, points = fit_space(X, metric, p)
+    n = len(points.ids)
+    largest = n if max_cluster_size is None else whole_number("max_cluster_size", max_cluster_size)
+    selection = Selection(
+        one_of("cluster_selection_method", cluster_selection_method, SELECTIONS) == "eom",
+        float(real_number("cluster_selection_epsilon", cluster_selection_epsilon)),
+        min(largest, n),
+        flag("allow_single_cluster", allow_single_cluster),
+    )
+    if n == 1:
+        raise InputError("X has only 1 sample; it needs more rows.")
+    if min_samples > n:
+        raise InputError(
+            f"min_samples, which is min_cluster_size unless given, is {min_samples:,}, but the "
+            f"data has only {counted(n, 'row')}; lower it."
+        )
+    with Job("Linking dense regions", n_jobs, n - 1) as job:
+        tree = _reachability_tree(points, min_samples, job)
+    edges, order = sorted_edges(tree.edges, tree.distances)
+    rises = (np.diff(edges.heights) != 0) | (np.diff(tree.distances.take(order)) != 0)
+    edges = edges._replace(heights=true_distance_array(points.metric, edges.heights))
+    matrix, levels = linkage_matrix(edges), np.append(False, rises).cumsum(dtype=np.int32)
+    flat = flat_clusters(matrix, levels, min(min_size, n + 1), selection)
+    cores = true_distance_array(points.metric, tree.cores)
+    trace = explain_hdbscan(flat, cores, edges, min_size, min_samples) if explain else None
+    return StableClusters(flat, cores, matrix, space, detach_points(points), trace)
+
+
+def _reachability_tree(points: Points, min_samples: int, job: Job) -> SpanningTree:
+    """The spanning tree of the distinct rows, with each copy linked to the first of its kind."""
+    distinct = find_copies(points)
+    tree = spanning_tree(distinct.points, distinct.sizes, min_samples, job)
+    if not len(distinct.copies):
+        return tree
+    cores = np.empty(len(points.ids))
+    cores[distinct.kept] = tree.cores
+    cores[distinct.copies] = cores[distinct.originals]
+    edges = Merges(
+        np.append(distinct.originals, distinct.kept[tree.edges.left]),
+        np.append(distinct.copies, distinct.kept[tree.edges.right]),
+        np.append(cores[distinct.copies], tree.edges.heights),
+    )
+    return SpanningTree(edges, np.append(np.zeros(len(distinct.copies)), tree.distances), cores)
