@@ -12,6 +12,7 @@ nav:
   - Coming from other tools: coming-from.md
   - From a table to an answer:
       - Segments: segments.md
+      - From a log to customers: customers.md
       - Association rules: rules.md
       - Frequent itemsets: itemsets.md
       - Sequential patterns: sequences.md
@@ -27,6 +28,7 @@ nav:
   - Data and models:
       - Files and tables: files.md
       - Formats and writing: formats.md
+      - Databases and filters: databases.md
       - Saved models: saved-models.md
       - Larger than memory: scale-out.md
       - Limits: limits.md

@@ -2,6 +2,9 @@ import json
 import os
 import shutil
 import signal
+import socket
+import subprocess
+import tempfile
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -86,6 +89,44 @@ def browser():
 
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture(scope="session")
+def postgres_url():
+    """The URL, with a password, of a PostgreSQL server that is started on localhost."""
+    found = [shutil.which("initdb"), *Path("/usr/lib/postgresql").glob("*/bin/initdb")]
+    if not (initdb := next(filter(None, found), None)):
+        pytest.skip("PostgreSQL is not installed")
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    user = "nobody" if os.geteuid() == 0 else None  # The server refuses to run as root.
+    with tempfile.TemporaryDirectory() as folder:
+
+        def call(program, *arguments):
+            command = [Path(initdb).resolve().with_name(program), "-D", "data", *arguments]
+            subprocess.run(command, cwd=folder, user=user, check=True, capture_output=True)
+
+        Path(folder, "password").write_text("sesame-1234")
+        for path in (folder, Path(folder, "password")) if user else ():
+            shutil.chown(path, user)
+        call(
+            "initdb",
+            "-U",
+            "ann",
+            "--pwfile=password",
+            "-A",
+            "scram-sha-256",
+            "-N",
+            "-E",
+            "UTF8",
+            "--no-locale",
+        )
+        call("pg_ctl", "start", "-w", "-l", "log", "-o", f"-F -h 127.0.0.1 -p {port} -k ''")
+        try:
+            yield f"postgresql://ann:sesame-1234@127.0.0.1:{port}/postgres"
+        finally:
+            call("pg_ctl", "stop", "-m", "immediate")
 
 
 @pytest.fixture(scope="session")

@@ -44,6 +44,7 @@ from .sequential.sequences import Sequences as Sequences
 from .tables.read import read_table as read_table
 from .workflow.regress.regress import regress as regress
 from .workflow.regress.result import Regression as Regression
+from .workflow.rfm import rfm as rfm
 from .workflow.saved import load as load
 from .workflow.segment.result import Segmentation as Segmentation
 from .workflow.segment.segment import segment as segment

@@ -117,3 +117,12 @@ def test_text_is_written_as_its_input_was(saved, tmp_path, content, name, expect
     write_table(rows, tmp_path / name, source.write_options)
     assert (tmp_path / name).read_text(encoding="utf-8") == expected
     assert ob.read_table(tmp_path / name)["score"].to_list() == [0.25]
+
+
+def test_further_sheets_follow_the_rows_in_a_workbook(tmp_path):
+    rows, profile = pl.DataFrame({"a": [1, 2], "b": [3, 4]}), pl.DataFrame({"x": ["=1"], "y": [5]})
+    for name in ("out.xlsx", "out.csv"):
+        write_table(rows, tmp_path / name, sheets={"Profile": profile})
+    assert ob.read_table(tmp_path / "out.xlsx", sheet=0).equals(rows)
+    assert ob.read_table(tmp_path / "out.xlsx", sheet="Profile").equals(profile)
+    assert ob.read_table(tmp_path / "out.csv").equals(rows)

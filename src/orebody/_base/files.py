@@ -8,7 +8,7 @@ import shutil
 import uuid
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 from orebody._base.errors import InputError
 
@@ -16,12 +16,42 @@ PathLike: TypeAlias = str | os.PathLike[str]
 
 # The endings of each kind of file that is no table, and what its first bytes hold.
 _OWN_FILES = {"model": ((".orebody",), b"model.json"), "report": ((".html", ".htm"), b"<html")}
+_URL = re.compile(r"([A-Za-z][\w+]+)://")
+_WEB_SCHEMES = ("http", "https", "ftp", "s3", "gs", "az", "file")
+
+if TYPE_CHECKING:
+    _SystemPath = Path
+else:
+    _SystemPath = type(Path())  # Before Python 3.12, Path itself cannot be extended.
+
+
+class DatabaseUrl(_SystemPath):
+    """A server's database. As a path it is only the database's name, so that it is safe to show."""
+
+    url: str
+
+
+def as_source(source: object) -> Path:
+    """What a table is read from: a path, or a `DatabaseUrl`. `sqlite:///a.db` is a path."""
+    if not isinstance(source, str) or not (found := _URL.match(source)):
+        return source if isinstance(source, Path) else as_path(source)
+    scheme, rest = found[1].lower().partition("+")[0], source[found.end() :]
+    if scheme in ("sqlite", "duckdb"):
+        return Path(rest.removeprefix("/"))
+    if scheme in _WEB_SCHEMES:
+        raise InputError(f"orebody fetches no {scheme}:// address. Name a file on this machine.")
+    name = re.fullmatch(r"(?s)(?:.*@)?[^/@]*/([\w.-]+)(?:\?[^@]*)?", rest.partition("password=")[0])
+    address = DatabaseUrl(f"{scheme}:{name[1] if name else ''}")
+    address.url = source
+    return address
 
 
 def as_path(path: object) -> Path:
     """`path` as a `Path`, if it can name a file at all."""
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"A file is named by text or a Path, not by {type(path).__name__}.")
+    if isinstance(path, str) and _URL.match(path):  # It is not quoted: it may hold a password.
+        raise InputError("A URL was given where a file is needed.")
     return Path(path)
 
 
@@ -39,19 +69,19 @@ def is_standard_input(path: object) -> bool:
 
 def file_name(path: PathLike) -> str:
     """What messages and reports call the file."""
-    return "standard input" if is_standard_input(path) else as_path(path).name or str(path)
+    return "standard input" if is_standard_input(path) else as_source(path).name or str(path)
 
 
 def is_glob(data: object) -> bool:
     """Whether `data` is a path with a wildcard, and not also the name of a file."""
-    if not isinstance(data, str | os.PathLike):
+    if not isinstance(data, str | os.PathLike) or _URL.match(os.fspath(data)):
         return False
     return any(mark in os.fspath(data) for mark in "*?[") and not os.path.lexists(data)
 
 
 def expanded(pattern: PathLike) -> list[Path]:
     """A glob's paths or a folder's Parquet files, in order; any other path stands for itself."""
-    path = located(pattern)
+    path = located(as_source(pattern))
     if is_glob(path):
         return [Path(name) for name in sorted(glob.glob(str(path), recursive=True))]  # noqa: PTH207
     if not path.is_dir():

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from cyclopts import Group, Parameter
 
 from orebody._base.errors import InputError
-from orebody.cli.options import Reading, names
+from orebody.cli.options import SOURCE, Reading, names
 
 if TYPE_CHECKING:
     from orebody.association.baskets.ordinary_table import BinsArgument
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 BasketFile = Annotated[
     Path,
+    SOURCE,
     Parameter(help="An order file, a file with one basket a line, or a one-hot or ordinary table."),
 ]
 
@@ -146,7 +147,10 @@ class BasketInput:
 def _is_basket_file(file: Path, reading: Reading) -> bool:
     from orebody.association.baskets.layouts import is_basket_file
     from orebody.distributed.data.table import matching_files
+    from orebody.tables.formats.database import is_database
 
+    if reading.query or reading.where or is_database(file):
+        return False
     if reading.in_parts(file):  # The largest file shows the most.
         file = max(matching_files(file), key=lambda path: path.stat().st_size)
     return is_basket_file(file, reading.options())

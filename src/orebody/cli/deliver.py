@@ -20,7 +20,7 @@ from orebody.report import page, terminal
 from orebody.report.view import View
 from orebody.tables.formats.json_records import json_rows
 from orebody.tables.notes import with_quote
-from orebody.tables.write import check_writable
+from orebody.tables.write import check_writable, ending_of
 
 if TYPE_CHECKING:
     import polars as pl
@@ -84,7 +84,10 @@ def deliver(
     view, rows = view or page.view_of(result, output.example_rows), functools.cache(rows)
     written = []
     if output.out is not None:
-        write_rows(rows(), output.out, result.write_options)
+        has_sheets = ending_of(output.out) == ".xlsx" and hasattr(result, "sheets")
+        write_rows(
+            rows(), output.out, result.write_options, result.sheets() if has_sheets else None
+        )
         written.append(f"Wrote {rows().height:,} rows to {output.out}")
     if output.report is not None:
         page.write_page(view, output.report)

@@ -7,6 +7,7 @@ import functools
 import gc
 import io
 import os
+import re
 import signal
 import sys
 import threading
@@ -23,6 +24,7 @@ from orebody.cli.wording import COMMAND_OPTIONS, in_command_words
 # `orebody NAME` runs the function NAME of `orebody.cli.commands.NAME`, imported only then.
 COMMANDS = {
     "demo": "Take the whole tour on generated data.",
+    "rfm": "Roll an order log up into a row for each customer.",
     "cluster": "Split the rows of a table into segments, and describe them.",
     "itemsets": "Find the items that often occur together.",
     "rules": "Find association rules: baskets with X tend to hold Y.",
@@ -32,6 +34,9 @@ COMMANDS = {
     "apply": "Use a saved model on a new file.",
     "warmup": "Compile everything now, so that no later run has to.",
 }
+
+# The parser quotes any argument that it cannot place, and that may be a database's URL.
+_LOGIN = re.compile(r"(?<=\w\w:/)\S*:.*(?=@)|(?<=password=)\S+")
 
 BAD_INPUT, INTERRUPTED, PIPE_CLOSED, TERMINATED = 2, 130, 141, 143
 
@@ -67,8 +72,9 @@ def dispatch(arguments: Sequence[str]) -> None:
 
 
 def _complain(message: object, kind: str = "error") -> None:
+    text = _LOGIN.sub("***", in_command_words(str(message)))
     with contextlib.suppress(OSError):
-        print(printable(f"orebody: {kind}: {in_command_words(str(message))}"), file=sys.stderr)
+        print(printable(f"orebody: {kind}: {text}"), file=sys.stderr)
 
 
 def run(arguments: Sequence[str]) -> int:

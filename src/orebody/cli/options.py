@@ -12,13 +12,15 @@ A command's module imports the library inside its function, so that `--help` sta
 """
 
 import contextlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from cyclopts import Group, Parameter
+from cyclopts import Group, Parameter, Token
 
 from orebody._base.errors import InputError
+from orebody._base.files import DatabaseUrl, as_source
 
 if TYPE_CHECKING:
     from orebody.tables.options import ReadOptions
@@ -29,8 +31,16 @@ OUTPUT = Group.create_ordered("Output")
 # What a command has started, such as Dask workers. `main.run` closes it however the command ends.
 STARTED = contextlib.ExitStack()
 
-_FILE_HELP = "A file such as CSV, xlsx or Parquet; a folder; a glob in quotes; or - for a pipe."
-File = Annotated[Path, Parameter(help=_FILE_HELP)]
+
+def _source(_: type, tokens: Sequence[Token]) -> Path:
+    return as_source(tokens[0].value)
+
+
+SOURCE = Parameter(converter=_source)  # A URL does not survive being made a plain path.
+_FILE_HELP = (
+    "A file such as CSV, xlsx or Parquet; a folder; a glob in quotes; - for a pipe; or a database."
+)
+File = Annotated[Path, SOURCE, Parameter(help=_FILE_HELP)]
 Save = Annotated[Path | None, Parameter(group=OUTPUT, help="Save the model, for `orebody apply`.")]
 Explain = Annotated[bool, Parameter(group=OUTPUT, help="Print the working, step by step.")]
 Threads = Annotated[int | None, Parameter(help="Threads to use; by default, every core.")]
@@ -77,6 +87,10 @@ class Reading:
     """The decimal mark."""
     missing: Annotated[list[str] | None, Parameter(allow_leading_hyphen=True)] = None
     """Further values that mean no value, such as -1,unknown; '' keeps every value."""
+    query: str | None = None
+    """For a SQLite or DuckDB file or a database's URL: a SELECT, or the name of a table."""
+    where: str | None = None
+    """An SQL condition that rows must meet, such as "age >= 18 AND country = 'UK'"."""
     scheduler: str | None = None
     """Run on Dask: 'local' starts workers on this machine, or give a scheduler's address."""
 
@@ -91,6 +105,8 @@ class Reading:
             types=pairs("--types", self.types) or None,
             dates=self.dates,
             decimal=self.decimal,
+            query=self.query,
+            where=self.where,
             missing=None if self.missing is None else tuple(names(self.missing) or ()),
         )
 
@@ -102,10 +118,11 @@ class Reading:
 
     def open(self, file: Path, n_jobs: int | None = None) -> Any:
         """A `Source` or, if the file is `in_parts`, a `PartitionedTable`."""
-        from orebody.tables.source import open_table
+        from orebody.distributed.data.inputs import WholeTable, open_input
 
-        if not self.in_parts(file):
-            return open_table(file, self.options())
+        if not self.in_parts(file):  # A query may yet give too many rows to hold.
+            table = open_input(file, self.options(), n_jobs)
+            return table.outline if isinstance(table, WholeTable) else table
         from orebody.distributed.data.table import open_parts
 
         self.connect(file, n_jobs)
@@ -117,7 +134,8 @@ class Reading:
             from orebody.distributed.data.table import matching_files
             from orebody.distributed.runtime.connect import connected
 
-            matching_files(file)  # A misspelt name should not wait for workers to start.
+            if not isinstance(file, DatabaseUrl):
+                matching_files(file)  # A misspelt name should not wait for workers to start.
             STARTED.enter_context(connected(self.scheduler, n_jobs))
 
 

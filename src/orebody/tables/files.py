@@ -12,6 +12,7 @@ from orebody._base.errors import InputError
 from orebody._base.files import PathLike, expanded, file_name, located
 from orebody._base.text import listed
 from orebody.tables.formats.content import check_size, is_packed, read_bytes
+from orebody.tables.formats.database import is_database, join_batches, read_batches
 from orebody.tables.formats.registry import RowRange, format_of, parse
 from orebody.tables.layout.body import Grid
 from orebody.tables.options import ReadOptions
@@ -32,14 +33,26 @@ class Piece(NamedTuple):
 
 
 def read_file(path: PathLike, options: ReadOptions) -> Grid:
-    """The cells of a file, of standard input, or of a folder of Parquet files."""
+    """The cells of a file, of standard input, of a folder of Parquet files or of a query."""
+    if is_database(path):
+        return join_batches(read_batches(path, options), file_name(path))
+    refuse_query(path, options)
     if located(path).is_dir():
         return _read_folder(path, options)
     return parse(read_bytes(path), file_name(path), options)
 
 
+def refuse_query(path: PathLike, options: ReadOptions) -> None:
+    if options.query and located(path).exists():
+        raise InputError(
+            f"{file_name(path)} is not a database, so it takes no query= (--query). "
+            "where= (--where) picks the rows of any table."
+        )
+
+
 def cut(path: Path, options: ReadOptions, size: int) -> list[Piece]:
     """The file's pieces, of about `size` bytes each when unpacked."""
+    refuse_query(path, options)
     cutter = None if is_packed(path) or options.sheet is not None else format_of(path).cut
     ranges = cutter(path, options, size) if cutter else ()
     return [Piece(path, rows) for rows in ranges] or [Piece(path)]

@@ -4,9 +4,13 @@ import codecs
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from orebody._base.checks import one_of, whole_number
 from orebody._base.errors import InputError
+
+if TYPE_CHECKING:
+    from polars import DataFrame
 
 TYPES = ("text", "integer", "number", "boolean", "date", "datetime", "time")
 DATE_ORDERS = ("dmy", "mdy", "ymd")
@@ -41,10 +45,20 @@ class ReadOptions:
     dates: str | None = None
     decimal: str | None = None
     missing: tuple[str, ...] | None = None
+    query: str | None = None
+    where: str | None = None
+
+    def refuse_sql(self, what: str) -> None:
+        """Refuse `query` and `where` for a file that is no table."""
+        if self.query or self.where:
+            raise InputError(f"{what} has no columns, so --query and --where cannot apply to it.")
 
     def __post_init__(self) -> None:
         if self.sheet is not None and not isinstance(self.sheet, str):
             whole_number("sheet", self.sheet, least=0)
+        for name in ("query", "where"):
+            if not isinstance(sql := getattr(self, name), str | None) or (sql and not sql.strip()):
+                raise InputError(f"{name}= takes SQL as text, not {sql!r}.")
         if self.encoding is not None:
             _check_encoding(self.encoding)
         checks = {"separator": _separator, "header": _header, "types": _types, "missing": _missing}
@@ -106,3 +120,4 @@ class WriteOptions:
     separator: str | None = None
     decimal: str | None = None
     header: bool = True
+    sheets: "Mapping[str, DataFrame] | None" = None  # Further sheets of a workbook.

@@ -22,6 +22,8 @@ def read_table(
     dates: str | None = None,
     decimal: str | None = None,
     missing: Any = None,
+    query: str | None = None,
+    where: str | None = None,
 ) -> pl.DataFrame:
     """Read a table, such as a CSV file, a workbook or a Parquet file, into a Polars frame.
 
@@ -32,7 +34,7 @@ def read_table(
     Parameters
     ----------
     source
-        A file, a folder of Parquet files, or "-" for standard input.
+        A file, a folder of Parquet files, "-" for standard input, or a database's file or URL.
     sheet
         A worksheet's name, or its position counted from 0.
     separator
@@ -49,6 +51,10 @@ def read_table(
         The decimal mark, "." or ",".
     missing
         Further values that mean "no value". `[]` keeps every value, even `NA` and -999.
+    query
+        For a database, a SELECT or the name of a table.
+    where
+        An SQL condition, such as `"age >= 18"`, that the rows must meet.
 
     Raises
     ------
@@ -57,7 +63,9 @@ def read_table(
     LimitError
         If the file, unpacked, or one of its lines is past the size limit.
     """
-    options = ReadOptions(sheet, separator, encoding, header, types, dates, decimal, missing)
+    options = ReadOptions(
+        sheet, separator, encoding, header, types, dates, decimal, missing, query, where
+    )
     table = open_table(source, options)
     frame = table.typed()
     warn_of(table.notes)

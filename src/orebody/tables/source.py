@@ -11,17 +11,18 @@ from typing import Any
 import polars as pl
 
 from orebody._base.errors import InputError, LimitError
-from orebody._base.files import file_name, input_files
+from orebody._base.files import as_source, file_name, input_files
 from orebody._base.parallel.scale_out import refuse_parts
 from orebody._base.parallel.threads import Job
 from orebody._base.text import listed, suggestion
 from orebody.tables.cells import as_text, sampled, without_blanks
 from orebody.tables.files import read_file
+from orebody.tables.formats.database import is_database
 from orebody.tables.formats.frames import from_frame
 from orebody.tables.layout.body import Grid, unreserved, unused_name
 from orebody.tables.notes import Note
 from orebody.tables.options import ReadOptions, WriteOptions
-from orebody.tables.types.column_format import ColumnFormat, Context, Typed
+from orebody.tables.types.column_format import ColumnFormat, Context, Conventions, Typed
 from orebody.tables.types.inference import (
     apply_format,
     convert,
@@ -30,6 +31,7 @@ from orebody.tables.types.inference import (
     find_conventions,
 )
 from orebody.tables.types.missing import WAY_OUT, without_markers, without_values
+from orebody.tables.where import options_after_where, rows_where, where_note
 
 SavedFormat = ColumnFormat | Mapping[str, Any]
 
@@ -50,10 +52,10 @@ class Source:
     def __init__(self, grid: Grid, name: str = "", options: ReadOptions | None = None) -> None:
         options = options or ReadOptions()
         self.name, self.origin = name, grid.origin
-        self.stored = grid.origin in ("json", "parquet", "frame")
+        self.stored = grid.origin not in ("delimited", "workbook")
         self.names: list[str] = grid.cells.columns
         self.height: int = grid.cells.height
-        self._grid, self._notes = grid, list(grid.notes)
+        self.grid, self._notes = grid, list(grid.notes)
         self._cells = {column.name: column for column in grid.cells}
         conventions = functools.cache(functools.partial(find_conventions, grid.cells))
         self._context = Context(options, grid.separator, grid.place, conventions, bool(name))
@@ -68,13 +70,23 @@ class Source:
         of_columns = (note for key in used for note in self._typed[key].notes)
         return list(dict.fromkeys([*self._notes, *of_columns]))
 
+    def add_note(self, note: str) -> None:
+        self._notes.append(note)
+
     @property
     def write_options(self) -> WriteOptions:
         """How to write a result of this table: never over its files, and with its marks."""
-        separator, decimal = self._grid.separator, self._context.options.decimal
+        separator, decimal = self.grid.separator, self._context.options.decimal
         if not decimal and separator not in (None, ","):
             decimal = max(self._context.conventions().decimals, default=None)
         return WriteOptions(self.files, separator, decimal)
+
+    def where(self, condition: str) -> "Source":
+        """The rows that meet an SQL condition, as a table."""
+        grid, options = rows_where(self, condition), self._context.options
+        notes = (*self.notes, where_note(grid.cells.height, self.height, condition))
+        shown = Conventions() if self.stored else self._context.conventions()
+        return Source(grid._replace(notes=notes), self.name, options_after_where(options, shown))
 
     def find(self, name: str) -> str | None:
         """The column that `name` means, in any letter case where that is unambiguous, or None."""
@@ -109,7 +121,7 @@ class Source:
 
     def place(self, row: int) -> str:
         """Where a user finds a row, for messages: `line 7` of a file, `row 5` of a frame."""
-        return self._grid.place(row)
+        return self.grid.place(row)
 
     def _read(self, name: str, format: SavedFormat | None = None) -> Typed:
         name = self.resolve(name)
@@ -153,11 +165,13 @@ class Source:
         if not self.stored:
             return self.columns()
         options, columns = self._context.options, []
-        reads_text = self.origin == "json" or options.dates or options.decimal  # JSON has no dates.
+        has_no_dates = self.origin in ("json", "sqlite")
+        reads_text = has_no_dates or options.dates or options.decimal
         for name, cells in self._cells.items():
-            if name in self._types or (reads_text and cells.dtype == pl.String):
+            is_read = name in self._types or cells.dtype.is_temporal()
+            if is_read or (reads_text and cells.dtype == pl.String):
                 cells = self.column(name)
-            elif cells.dtype.is_numeric() or cells.dtype.is_temporal():
+            elif cells.dtype.is_numeric():
                 cells = without_values(cells, self.format(name).missing or ())
             columns.append(without_values(cells, options.missing or ()))
         return pl.DataFrame(columns)
@@ -212,7 +226,7 @@ class Source:
 
     def original(self) -> pl.DataFrame:
         """Every cell as it was typed or stored."""
-        return self._grid.cells.clone()
+        return self.grid.cells.clone()
 
     def with_columns(self, new: pl.DataFrame, typed: bool = False) -> pl.DataFrame:
         """The original cells, then `new`, whose columns get a suffix where their name is taken.
@@ -254,9 +268,17 @@ def open_table(table: object, options: ReadOptions | None = None) -> Source:
             "This process was forked from one that had used tables, and Polars would hang in it. "
             'Use threads, or start processes with multiprocessing.get_context("spawn").'
         )
+    options = options or ReadOptions()
+    files: tuple[Path, ...] = ()
     if isinstance(table, str | os.PathLike):
-        grid = read_file(table, options or ReadOptions())
-        source = Source(grid, file_name(table), options)
-        source.files = input_files(table)
-        return source
-    return Source(from_frame(table), "", options)
+        path = as_source(table)
+        source, files = (
+            Source(read_file(path, options), file_name(path), options),
+            input_files(path),
+        )
+    else:
+        source = Source(from_frame(table), "", options)
+    if options.where and not (files and is_database(path)):  # A database applies it itself.
+        source = source.where(options.where)
+    source.files = files
+    return source

@@ -1,6 +1,7 @@
 """Writing a frame in the format that a path's ending names, whole or not at all."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
@@ -33,12 +34,18 @@ def check_writable(path: PathLike, inputs: Iterable[Path] = ()) -> None:
     ending_of(path)
 
 
-def write_table(frame: pl.DataFrame, path: PathLike, options: WriteOptions | None = None) -> None:
+def write_table(
+    frame: pl.DataFrame,
+    path: PathLike,
+    options: WriteOptions | None = None,
+    sheets: Mapping[str, pl.DataFrame] | None = None,
+) -> None:
     """Write `frame` as CSV or TSV (either with `.gz`), xlsx, Parquet or JSON Lines.
 
-    In CSV and xlsx a list is a JSON array in one cell, and text never becomes a formula.
+    In CSV and xlsx a list is a JSON array in one cell, and text never becomes a formula. `sheets`
+    follow the first sheet of a workbook; other formats have no place for them.
     """
-    options = options or WriteOptions()
+    options = replace(options or WriteOptions(), sheets=sheets)
     check_writable(path, options.inputs)
     # Polars gets an open file, because it would read meaning into some paths.
     with replacing(path) as temporary, temporary.open("wb") as file:

@@ -76,6 +76,7 @@ def read_basket_files(
     parted: bool = False,
 ) -> tuple[Partitions[Lists], Vocabulary, list[str]]:
     """The baskets of a file or a glob, their items, and notes. A blank line is no basket."""
+    options.refuse_sql("A file with a basket on each line")
     if parted or in_parts(path):
         job = Job("Reading baskets")
         cuts = lazy_parts(matching_files(path), job).collect(_cut, options, row_ids, part_bytes())

@@ -120,6 +120,8 @@ def cluster(
         Keep categories apart that differ only in letter case or outer spaces.
     """
     from orebody.cli.deliver import check_destinations, deliver
+    from orebody.distributed.data.inputs import open_input
+    from orebody.workflow.order_logs import pointer_to_rfm
     from orebody.workflow.segment.segment import segment
 
     check_destinations(output, save, inputs=[file])
@@ -127,8 +129,9 @@ def cluster(
     if both := set(logs) & set(options.names(no_log) or ()):
         raise InputError(f"--log and --no-log both name {both.pop()!r}.")
     given = asdict(for_method) if for_method else {}
+    table = open_input(reading.open(file, n_jobs), n_jobs=n_jobs)
     result = segment(
-        reading.open(file, n_jobs),
+        table,
         _number(k),
         method,
         options.names(columns),
@@ -146,4 +149,6 @@ def cluster(
         n_jobs=n_jobs,
         **{name: _number(text) for name, text in given.items() if text is not None},
     ).rename(_cluster_names(names))
+    if pointer := pointer_to_rfm(table):
+        result.notes.insert(0, pointer)
     deliver(result, output, rows=lambda: result.rows(output.has_types), save=save)

@@ -8,13 +8,15 @@ from cyclopts import Group, Parameter
 
 from orebody._base.errors import InputError
 from orebody.cli.basket_input import columns_wanted, item_names, telling_rows
-from orebody.cli.options import Explain, Output, Reading, Threads, names
+from orebody.cli.options import SOURCE, Explain, Output, Reading, Threads, names
 from orebody.cli.pattern_search import PATTERNS, PatternSearch
 
 if TYPE_CHECKING:
     from orebody.sequential.sequences import Sequences
 
-EventFile = Annotated[Path, Parameter(help="A table with one event a row, or an SPMF file.")]
+EventFile = Annotated[
+    Path, SOURCE, Parameter(help="A table with one event a row, or an SPMF file.")
+]
 
 
 @Parameter(name="*", group=Group.create_ordered("Columns of a table", sort_key=-4))
@@ -101,9 +103,11 @@ def sequences(
 def read_events(file: Path, log: EventLog, reading: Reading, n_jobs: int | None) -> "Sequences":
     from orebody.sequential.sequences import Sequences
     from orebody.tables.encoding.likely_columns import likely_columns
+    from orebody.tables.formats.database import is_database
     from orebody.tables.write import ENDINGS
 
-    if log == EventLog() and not file.name.lower().removesuffix(".gz").endswith(ENDINGS):
+    is_table = log != EventLog() or reading.query or reading.where or is_database(file)
+    if not is_table and not file.name.lower().removesuffix(".gz").endswith(ENDINGS):
         if reading.scheduler is not None:
             raise InputError(
                 "An SPMF file is read whole, so --scheduler cannot help. Drop it, or give a table "

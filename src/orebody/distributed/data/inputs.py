@@ -5,23 +5,31 @@ A job calls `open_input` and is then written once, against `Table`. Memory is th
 
 import os
 from collections.abc import Callable, Iterable, Sequence
+from itertools import chain
 from typing import Any, Protocol
 
 import numpy as np
 import polars as pl
 
 from orebody._base.arrays import Array, Seed
-from orebody._base.errors import warn
-from orebody._base.files import expanded, is_glob, is_standard_input
+from orebody._base.files import (
+    PathLike,
+    expanded,
+    file_name,
+    input_files,
+    is_glob,
+    is_standard_input,
+)
 from orebody._base.parallel.partitions import LocalPartitions, Partitions
 from orebody._base.parallel.scale_out import InParts, is_dask, most_whole_bytes
 from orebody._base.parallel.threads import Job
 from orebody.distributed.data.rows import score_rows
-from orebody.distributed.data.table import open_parts
+from orebody.distributed.data.table import open_parts, spool_batches
 from orebody.tables.cells import as_text
 from orebody.tables.encoding.categories import Categories, match_text
 from orebody.tables.files import unpacked_size
-from orebody.tables.notes import with_quote
+from orebody.tables.formats.database import is_database, join_batches, read_batches
+from orebody.tables.notes import warn_of
 from orebody.tables.options import ReadOptions
 from orebody.tables.source import Source, open_table
 
@@ -115,7 +123,23 @@ def open_input(data: Any, options: ReadOptions | None = None, n_jobs: int | None
         return data
     if in_parts(data):
         return open_parts(data, options, n_jobs)
+    if isinstance(data, str | os.PathLike) and is_database(data):
+        return _open_query(data, options or ReadOptions(), n_jobs)
     return WholeTable(open_table(data, options), n_jobs)
+
+
+def _open_query(source: PathLike, options: ReadOptions, n_jobs: int | None) -> Table:
+    """Only the rows themselves show whether a query's result can be held."""
+    batches, held = read_batches(source, options), []
+    for batch in batches:
+        held.append(batch)
+        if sum(some.cells.estimated_size() for some in held) > most_whole_bytes():
+            return spool_batches(
+                chain(held, batches), source, options, Job("Reading parts", n_jobs)
+            )
+    table = Source(join_batches(held, file_name(source)), file_name(source), options)
+    table.files = input_files(source)
+    return WholeTable(table, n_jobs)
 
 
 def map_rows(data: Any, answer: Callable[[Source], pl.DataFrame], n_jobs: int | None = None) -> Any:
@@ -128,5 +152,5 @@ def map_rows(data: Any, answer: Callable[[Source], pl.DataFrame], n_jobs: int | 
         return score_rows(data, answer, n_jobs)
     source = open_input(data).outline
     answers = answer(source)
-    warn(map(with_quote, source.notes if isinstance(data, str | os.PathLike) else ()))
+    warn_of(source.notes if isinstance(data, str | os.PathLike) else ())
     return answers

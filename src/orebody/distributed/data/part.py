@@ -13,6 +13,7 @@ from orebody.tables.layout.body import Grid, Origin
 from orebody.tables.options import ReadOptions
 from orebody.tables.source import SavedFormat, Source
 from orebody.tables.types.column_format import ColumnFormat, Conventions, Typed
+from orebody.tables.where import rows_where
 
 
 class TableFormat(NamedTuple):
@@ -31,10 +32,25 @@ class TableFormat(NamedTuple):
         return Part(Grid(cells, self.origin, (), place, self.separator), (0, 0), self)
 
 
+class RowsWhere(NamedTuple):
+    """The rows of another table's part that meet a condition."""
+
+    piece: Any
+    number: int
+    table: TableFormat
+
+    def read(self) -> Grid:
+        return rows_where(
+            Part(self.piece, (self.number, 0), self.table), self.table.options.where or ""
+        )
+
+
 def read_piece(piece: Any, number: int, options: ReadOptions) -> Grid:
     """The cells of a file's piece or of a Dask partition, whose `place` names which."""
     if isinstance(piece, Grid):
         return piece
+    if isinstance(piece, RowsWhere):
+        return piece.read()
     if isinstance(piece, Piece):
         grid, label = piece.read(options), piece.path.name
     else:

@@ -4,7 +4,7 @@ import codecs
 import itertools
 import shutil
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -24,6 +24,7 @@ from orebody.tables.source import Source
 from orebody.tables.write import check_writable, ending_of, write_table
 
 _DIGITS = 5
+Sheets = Mapping[str, pl.DataFrame] | None  # Those that follow the rows in a workbook.
 
 
 class PartitionedRows(InParts):
@@ -61,7 +62,7 @@ class PartitionedRows(InParts):
         frames = self._parts.map_each(_as_pandas, self._starts).delayed()
         return dask.dataframe.from_delayed(frames, meta, verify_meta=False)
 
-    def write(self, path: PathLike) -> None:
+    def write(self, path: PathLike, sheets: Sheets = None) -> None:
         """Write one file or, if the name has a `*`, a numbered file for each part.
 
         Workers write their own parts, so on a cluster the folder must be one that they share.
@@ -74,7 +75,7 @@ class PartitionedRows(InParts):
         else:
             check_writable(target, self._options.inputs)
             if ending == ".xlsx":
-                return write_table(self._for_one_worksheet(), target)
+                return write_table(self._for_one_worksheet(), target, sheets=sheets)
         with tempfile.TemporaryDirectory(
             prefix=".orebody-", dir=target.parent, ignore_cleanup_errors=True
         ) as folder:
@@ -110,14 +111,20 @@ def score_rows(
 
 
 def write_rows(
-    rows: PartitionedRows | pl.DataFrame, path: Path, options: WriteOptions | None = None
+    rows: PartitionedRows | pl.DataFrame,
+    path: Path,
+    options: WriteOptions | None = None,
+    sheets: Sheets = None,
 ) -> None:
     """`PartitionedRows.write`, for which a frame in memory is a single part."""
     if isinstance(rows, PartitionedRows):
-        rows.write(path)
+        rows.write(path, sheets)
     else:
         write_table(
-            rows, _numbered_names(located(path), 1)[0] if is_numbered(path) else path, options
+            rows,
+            _numbered_names(located(path), 1)[0] if is_numbered(path) else path,
+            options,
+            sheets,
         )
 
 

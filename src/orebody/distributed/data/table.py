@@ -1,8 +1,12 @@
 """A table in parts, whose column formats and category spellings are decided once for all."""
 
+import atexit
 import itertools
 import os
+import shutil
+import tempfile
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,11 +15,11 @@ import polars as pl
 
 from orebody._base.arrays import Array, Seed, generator
 from orebody._base.errors import InputError
-from orebody._base.files import expanded
+from orebody._base.files import PathLike, expanded, file_name, input_files
 from orebody._base.parallel.scale_out import InParts, is_dask
 from orebody._base.parallel.threads import Job
 from orebody._base.text import counted, listed
-from orebody.distributed.data.part import Part, TableFormat, read_piece
+from orebody.distributed.data.part import Part, RowsWhere, TableFormat, read_piece
 from orebody.distributed.data.schema_sample import schema_rows
 from orebody.distributed.runtime.lazy import (
     LazyPartitions,
@@ -26,11 +30,13 @@ from orebody.distributed.runtime.lazy import (
 from orebody.tables.cells import as_text
 from orebody.tables.encoding.categories import Categories, match_text
 from orebody.tables.files import Piece, cut
+from orebody.tables.formats.database import is_database, read_batches
 from orebody.tables.layout.body import Grid
 from orebody.tables.options import ReadOptions
 from orebody.tables.source import Source
-from orebody.tables.types.column_format import ColumnFormat, Context
+from orebody.tables.types.column_format import ColumnFormat, Context, Conventions
 from orebody.tables.types.inference import find_conventions
+from orebody.tables.where import options_after_where, rows_where, where_note
 
 _SCHEMA_ROWS = 10_000
 _LEAST_SCHEMA_ROWS = 24  # Of a part.
@@ -164,8 +170,35 @@ def open_parts(
         return PartitionedTable(row_blocks(table), "", options, job)
     if not isinstance(table, str | os.PathLike):
         raise InputError(f"A table in parts is a glob or a Dask frame, not {type(table).__name__}.")
+    if is_database(table):
+        return spool_batches(read_batches(table, options), table, options, job)
     cuts = lazy_parts(matching_files(table), job).collect(cut, options, part_bytes())
-    return PartitionedTable([*itertools.chain(*cuts)], Path(table).name, options, job)
+    pieces = [*itertools.chain(*cuts)]
+    every = PartitionedTable(pieces, Path(table).name, options, job)
+    if not options.where:
+        return every
+    rows_where(every.outline_part(), options.where)  # A faulty condition fails before long work.
+    chosen = [RowsWhere(piece, number, every.format) for number, piece in enumerate(pieces)]
+    shown = Conventions() if every.stored else every.format.conventions
+    kept = PartitionedTable(chosen, every.name, options_after_where(options, shown), job)
+    kept.outline.add_note(where_note(kept.height, every.height, options.where))
+    kept.files, kept.outline.files = every.files, every.outline.files
+    return kept
+
+
+def spool_batches(
+    batches: Iterable[Grid], source: PathLike, options: ReadOptions, job: Job
+) -> PartitionedTable:
+    """A query's rows, held in temporary files, since jobs read them several times."""
+    folder, pieces = Path(tempfile.mkdtemp(prefix="orebody-")), list[Piece]()
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)  # Results read their parts late.
+    options = replace(options, query=None, where=None)
+    for number, batch in enumerate(batches):
+        batch.cells.write_parquet(file := folder / f"batch {number}.parquet")
+        pieces += cut(file, options, part_bytes())
+    table = PartitionedTable(pieces, file_name(source), options, job)
+    table.outline.files = input_files(source)
+    return table
 
 
 def row_blocks(collection: Any) -> list[Any]:
@@ -189,6 +222,7 @@ def _sample_part(piece: Any, number: int, options: ReadOptions, n_sampled: int) 
     grid = read_piece(piece, number, options)
     stored = grid.origin not in ("delimited", "workbook")
     rows = schema_rows(grid.cells, Context(options, grid.separator), stored, n_sampled)
+    piece = piece.piece if isinstance(piece, RowsWhere) else piece
     label = piece.path.name if isinstance(piece, Piece) else f"partition {number}"
     sample = Grid(grid.cells[rows], grid.origin, grid.notes, separator=grid.separator)
     return _PartSample(label, grid.cells.height, sample, rows)

@@ -21,7 +21,7 @@ _REMARK = re.compile(
     r"[#*©†¹²³]|```|[(\[]\d+[)\] ]|\d+ (rows?|records?)\b|[^\W\d][\w ]{0,30}:( |$)"
 )
 
-Origin = Literal["delimited", "workbook", "json", "parquet", "frame"]
+Origin = Literal["delimited", "workbook", "json", "sqlite", "parquet", "frame"]
 
 
 class Grid(NamedTuple):

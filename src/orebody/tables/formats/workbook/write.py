@@ -1,4 +1,4 @@
-"""Writing an xlsx worksheet in which text stays text and nothing is cut."""
+"""Writing xlsx worksheets in which text stays text and nothing is cut."""
 
 import io
 import math
@@ -29,17 +29,20 @@ CellWriter = Callable[[int, int, Any], object]
 
 
 def write_workbook(frame: pl.DataFrame, file: BinaryIO, options: WriteOptions) -> None:
-    """Write the rows under a frozen header with filters."""
+    """Write the rows, and any further sheets, each under a frozen header with filters."""
     import xlsxwriter
 
-    _check_fits(frame)
-    frame = pl.DataFrame(_storable(flattened(column)) for column in frame)
+    sheets = {"Sheet1": frame, **(options.sheets or {})}
+    for table in sheets.values():
+        _check_fits(table)
+    sheets = {name: pl.DataFrame(_storable(flattened(c)) for c in t) for name, t in sheets.items()}
     # After a failure XlsxWriter leaves its working files behind, and its zip open.
     packed = io.BytesIO()
     with tempfile.TemporaryDirectory(prefix="orebody-", ignore_cleanup_errors=True) as folder:
         settings = {"constant_memory": True, "use_zip64": True, "tmpdir": folder}
         book = xlsxwriter.Workbook(packed, settings)
-        _fill(book, frame)
+        for name, table in sheets.items():
+            _fill(book, name, table)
         try:
             book.close()
         except xlsxwriter.exceptions.FileCreateError as error:
@@ -58,8 +61,8 @@ def _check_fits(frame: pl.DataFrame) -> None:
             )
 
 
-def _fill(book: Any, frame: pl.DataFrame) -> None:
-    sheet, bold = book.add_worksheet(), book.add_format({"bold": True})
+def _fill(book: Any, name: str, frame: pl.DataFrame) -> None:
+    sheet, bold = book.add_worksheet(name), book.add_format({"bold": True})
     writers = [_cell_writer(book, sheet, column.dtype) for column in frame]
     for index, column in enumerate(frame):
         longest = max(map(len, [column.name, *as_text(sample(column)).drop_nulls()]))
