@@ -59,6 +59,8 @@ def layouts(groups):
         "subtotals named as groups": under("{}"),
         "unknown word for a mean": [*every, summary("Keskiarvo", every, mean)],
         "statistics": [*every, *(summary(word, every, f) for word, f in figures.items())],
+        "stale total": [*every, summary("Total", every[2:])],
+        "weighted mean": [*every, summary("Average", every, lambda x: mean(x) * 1.02)],
         "sum beside mean": [*every, ("Firm", summary("", every)[1], summary("", every, mean)[2])],
     }
 

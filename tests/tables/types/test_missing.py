@@ -12,7 +12,7 @@ from orebody.tables.types.column_format import ColumnFormat
 AGES = [18 + n * 7 % 53 for n in range(40)]
 
 
-MARKERS = ".. ... : x * n.v. (D) k.A. withheld #SPILL! -999 -9999.0 999 9999 -99"
+MARKERS = ".. ... : x * n.v. (D) k.A. withheld #SPILL! -999 -9999.0 999 9999 -99 -888 998 -32768"
 
 
 @pytest.mark.parametrize("marker", ["not asked", *MARKERS.split()])
@@ -28,6 +28,11 @@ def test_a_marker_or_sentinel_among_numbers_is_missing(saved, marker):
 )
 def test_nines_in_their_range_are_numbers(column, numbers):
     assert column(numbers) == numbers
+
+
+def test_several_codes_and_a_column_of_mostly_markers(column):
+    assert column([*AGES, -999, -998, "x", "F"]) == [*AGES, None, None, None, None]
+    assert column(["x", "x", *(cell for age in AGES for cell in (age, "x", "x"))])[2::3] == AGES
 
 
 @pytest.mark.parametrize("far", ["9999-12-31", "0001-01-01", "1900-01-01"])

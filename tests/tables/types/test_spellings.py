@@ -9,7 +9,9 @@ from orebody.tables.source import open_table
 NUMBERS = [round(10 + n * 3.7, 1) for n in range(40)]
 
 
-@pytest.mark.parametrize("suffix", [" b", " p", "p", "*", " (e)", " E", "†", " kg", " ep"])
+@pytest.mark.parametrize(
+    "suffix", [" b", " p", "p", "*", " (e)", " E", "†", " kg", " ep", "[1]", "¹"]
+)
 @pytest.mark.parametrize("every", [1, 3, 40])
 def test_flags_and_units_leave_numbers(column, suffix, every):
     cells = [f"{x}{suffix * (n % every == 0)}" for n, x in enumerate(NUMBERS)]

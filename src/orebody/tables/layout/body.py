@@ -18,7 +18,7 @@ from orebody.tables.types.inference import cell_kind, count_kinds
 
 _MOST_REMARKS = 50
 _REMARK = re.compile(
-    r"[#*©†¹²³]|```|[(\[]\d+[)\] ]|\d+ (rows?|records?)\b|[^\W\d][\w ]{0,30}:( |$)"
+    r"[#*©†¹²³]|```|[(\[]\d+[)\] ]|\d+ (rows?|records?)\b|Page \d|[^\W\d][\w ]{0,30}:( |$)"
 )
 
 Origin = Literal["delimited", "workbook", "json", "sqlite", "parquet", "frame"]
@@ -75,8 +75,7 @@ def find_body(
     skip(empty[: len(empty) - n_closing], "empty row")
     skip(_ruled_lines(cells), "ruled line")
     skip(_repeats_of_header(cells, layout.names), "repeated header")
-    if ends[1]:
-        skip(np.arange(_start_of_remarks(cells, positions), cells.height), "closing remark")
+    skip(_remarks(cells, positions, has_end=ends[1]), "remark")
     used = [(c, n) for c, n in zip(cells, layout.names, strict=True) if n or not is_blank(c).all()]
     names, name_notes = distinct_names([name for _, name in used])
     cells = pl.DataFrame([c.alias(name) for (c, _), name in zip(used, names, strict=True)])
@@ -118,9 +117,15 @@ def unused_name(name: str, taken: set[str]) -> str:
 
 def _empty_rows(cells: pl.DataFrame) -> Array:
     """Blank rows, except within a table of one column, where they are missing values."""
+    if cells.width > 1:
+        return _blank_rows(cells)
+    blank = is_blank(cells.to_series())
+    return (blank.cum_min() | blank.cum_min(reverse=True)).arg_true().to_numpy()
+
+
+def _blank_rows(cells: pl.DataFrame) -> Array:
     first, *others = sorted(cells.get_columns(), key=pl.Series.null_count)
-    blank = without_blanks(first).is_null()
-    rows = (blank if others else blank.cum_min() | blank.cum_min(reverse=True)).arg_true()
+    rows = without_blanks(first).is_null().arg_true()
     for column in others:
         rows = rows.filter(is_blank(column.gather(rows))) if len(rows) else rows
     return rows.to_numpy()
@@ -146,31 +151,40 @@ def _repeats_of_header(cells: pl.DataFrame, names: list[str]) -> list[int]:
     return []
 
 
-def _start_of_remarks(cells: pl.DataFrame, positions: Array | None) -> int:
-    """Where the closing rows start that hold a sentence, or a word among numbers, and no values."""
-    end = cells.height
-    for row in range(end - 1, max(0, end - _MOST_REMARKS), -1) if cells.width > 1 else ():
+def _remarks(cells: pl.DataFrame, positions: Array | None, has_end: bool) -> list[int]:
+    """Rows that hold a sentence, or a word among numbers, and no values.
+
+    Within the table a remark must stand alone and be marked as one, since names have words too.
+    """
+
+    def is_remark(row: int, is_closing: bool) -> bool:
         values = cells.row(row)
         text, *rest = filled(values)
-        above = filled(sampled(cells[: min(row, cells.height // 2), values.index(text)], 24))
-        is_marked = bool(_REMARK.match(text.strip())) and not any(map(_REMARK.match, above))
-        is_wordy = len(text.split()) > max((len(cell.split()) for cell in above), default=0)
-        is_set_off = positions is not None and positions[row] > positions[row - 1] + 1
-        kinds = count_kinds(above)
-        is_foreign = cell_kind(text) == "text" and kinds.total() > 2 * kinds["text"]
+        column = cells[: max(1, cells.height // 2), values.index(text)]
+        seen = filled(sampled(column, 24))
+        usual = [cell for cell in seen if not _REMARK.match(cell)]
         # A comma in a sentence cuts it into cells, which then start with a space.
-        is_one_text = all(re.match(r" [^\W\d]", cell) for cell in rest) and not (
-            rest and cells[0, -1] and cells[0, -1].startswith(" ")
+        is_one_text = all(re.match(r" [^\W\d]", cell) for cell in rest) and not (rest and is_padded)
+        if _REMARK.match(text.strip()) and len(usual) > len(seen) / 2:
+            return is_one_text or len(rest) < 2 or {*map(cell_kind, rest)} == {"text"}
+        if not (is_closing and is_one_text and cell_kind(text) == "text"):
+            return False
+        kinds, n_words = count_kinds(usual), len(text.split())
+        is_set_off = positions is not None and positions[row] > positions[row - 1] + 1
+        return (
+            n_words > max((len(cell.split()) for cell in usual), default=0)
+            or kinds.total() > 2 * kinds["text"]
+            or (is_set_off and (n_words > 1 or end < cells.height))
         )
-        has_no_value = len(rest) < 2 or {*map(cell_kind, rest)} == {"text"}
-        if (is_marked and (is_one_text or has_no_value)) or (
-            is_one_text
-            and cell_kind(text) == "text"
-            and (
-                is_wordy or is_foreign or (is_set_off and (" " in text.strip() or end < len(cells)))
-            )
-        ):
+
+    if cells.width < 2 or not (end := cells.height):
+        return []
+    is_padded = (cells[0, -1] or "").startswith(" ")
+    for row in range(end - 1, max(0, end - _MOST_REMARKS), -1) if has_end else ():
+        if is_remark(row, is_closing=True):
             end = row
-        elif rest:
+        elif len(filled(cells.row(row))) > 1:
             break
-    return end
+    alone = _blank_rows(cells[:end, 1:]) if cells.width > 2 else np.arange(0)
+    within = [row for row in map(int, alone[:_MOST_REMARKS]) if is_remark(row, is_closing=False)]
+    return [*within, *range(end, cells.height)]

@@ -206,7 +206,13 @@ def _is_subheading(row: Row, below: Sequence[Row], kinds: dict[int, str]) -> boo
     words = [
         cell for cell in odd if cell not in recurring and not re.match(r"\W*\d\S*( \S+)?$", cell)
     ]
-    if len(set(words)) > 1 or any(len(word.split()) > 2 for word in words):
+    lacks_digit = row[0] and not any(map(str.isdigit, row[0]))  # Where every row has an id.
+    is_no_id = lacks_digit and 0 not in kinds and all(re.search(r"\d", other[0]) for other in below)
+    if (
+        len(set(words)) > 1
+        or any(len(word.split()) > (1 if is_no_id else 2) for word in words)
+        or (is_no_id and len(words) > 1)
+    ):
         return True
     # Options of a question stand beside the blanks under a respondent's id and dates.
     always = [c for c in kinds if all(c < len(other) and other[c] for other in below)]

@@ -155,6 +155,7 @@ def _walk(
             row in known
             or _is_sum(values, runs, bool(label))
             or (is_placed and any(_is_statistic(values, rows, label) for rows in groups))
+            or (is_last and repeats[label] == 1 and _is_roughly_summary(values, data[:row], label))
             or (is_cut and _outgrows(data, row, above, label, is_last and has_end))
         ):
             found.add(row)
@@ -190,6 +191,18 @@ def _is_statistic(values: Array, rows: Array, label: str) -> bool:
     if label:
         return 2 * agree.sum() > len(agree)
     return bool(agree.all() and (spread / places)[telling].prod() >= _ODDS)
+
+
+def _is_roughly_summary(values: Array, rows: Array, label: str) -> bool:
+    """Whether a closing row is too like its label for data: a stale total, or a weighted mean."""
+    if len(rows) < 10:
+        return False
+    if _says(TOTAL, label):
+        return bool(
+            (values > np.fmax(np.nansum(rows, 0) / 2, 2 * np.nanmax(np.abs(rows), 0))).any()
+        )
+    distances = np.abs(values - np.nanmean(rows, 0)) / np.nanstd(rows, 0)
+    return _says(_MEAN, label) and bool(np.nanmax(distances) < 0.1)
 
 
 def _outgrows(data: Array, row: int, above: Array, label: str, is_last: bool) -> bool:

@@ -117,6 +117,8 @@ def _narrowest(cells: pl.Series, context: Context, stored: bool) -> Typed:
     kinds["number"] += (n_suffixed := _count_suffixed(cells) if kinds["text"] else 0)
     kinds["text"] -= n_suffixed
     kind = max(+kinds, key=kinds.__getitem__, default="text")
+    if kind == "text" and kinds["number"] > 3:  # The words may all be one marker.
+        kind = "number"
     if kind == "text":
         return _as_words(cells, context, stored)
     typed = _read_as(kind, cells, context, None)
@@ -246,13 +248,13 @@ def _read_as(
     read = read_numbers if family == "number" else read_dates
     typed = read(cells, context, saved)
     if isinstance(typed, Misfit) and not (family == "number" and is_named_as_code(cells.name)):
-        marker, is_shared = missing.lone_marker(cells) or ("", False)
-        rest = missing.without_values(cells, [marker] if marker else [])
-        again = read(rest, context, saved) if marker else None
+        markers, may_be_saved = missing.own_markers(cells)
+        rest = missing.without_values(cells, markers)
+        again = read(rest, context, saved) if markers else None
         if not isinstance(again, Typed):
             again = read_suffixed(rest, context, saved) if family == "number" else None
-        if again and ((saved and not marker) or _are_measurements(again.values)):
-            kept = (marker,) if is_shared else None
+        if again and ((saved and not markers) or _are_measurements(again.values)):
+            kept = tuple(markers) if markers and may_be_saved else None
             typed = again._replace(format=replace(again.format, missing=kept))
     if isinstance(typed, Typed) and typed.format.decimal:
         return typed._replace(format=replace(typed.format, separator=context.separator))

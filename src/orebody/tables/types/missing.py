@@ -21,7 +21,12 @@ _MARKER = (
     r"|: [a-z]{1,2}|<na>|\\n|don.?t know|prefer not to [a-z]+"
 )
 _IS_MARKER = re.compile(_MARKER, re.I).fullmatch
-_SENTINEL = re.compile(r"(-9+|99+)(\.9+)?|9999-.*|2999-12-31|(0001|1753|1900)-01-01|1899-12-3[01]")
+_SENTINEL = re.compile(
+    r"(-9+|99+)(\.9+)?|-?99+[678]|-(888+|777+|999\.25)"
+    r"|-?(3276[78]|214748364[78]|3\.40282\d*e\+38)"  # The limits of number types.
+    r"|9999-.*|2999-12-31|(0001|1753|1900)-01-01|1899-12-3[01]"
+)
+_MOST_AT_AN_END = 4  # As 996 to 999 stand for different reasons.
 _FEWEST_OTHERS = 8  # Fewer values show no range for a sentinel to lie outside.
 _FAR_OUT = 3  # Ranges beyond the other values, after Tukey's far-out fence.
 
@@ -79,31 +84,42 @@ def without_values(column: pl.Series, spellings: Collection[str]) -> pl.Series:
     return column.set(found, None) if found.any() else column
 
 
-def lone_marker(cells: pl.Series) -> tuple[str, bool] | None:
-    """The only word among cells with digits, and whether it is surely no one's own remark."""
+def own_markers(cells: pl.Series) -> tuple[list[str], bool]:
+    """The only word, or the few letters, among cells with digits; and whether they may be saved.
+
+    A word that occurs once may be someone's remark.
+    """
     words = cells.filter(~cells.str.contains(r"\d") & ~are_markers(cells)).str.strip_chars()
-    if words.n_unique() != 1 or len(words[0]) > 20 or "@" in words[0]:
-        return None
-    return words[0], len(words) > 1 or sum(map(str.isalpha, words[0])) <= 2
+    found = words.unique().sort().head(4).to_list()
+    if len(found) < 4 and all(sum(map(str.isalpha, word)) <= 2 for word in found):
+        return found, True
+    is_lone = len(found) == 1 and len(found[0]) <= 20 and "@" not in found[0]
+    return found * is_lone, len(words) > 1
 
 
 def _spelt(value: object) -> str:
-    return str(value)[:10] if isinstance(value, date) else f"{value:.15g}"
+    return str(value)[:10] if isinstance(value, date) else str(value).removesuffix(".0")
 
 
 def could_be_sentinel(value: object) -> bool:
-    """Whether a number is all nines, or a day is at an end of some program's calendar."""
+    """Whether a number is a customary code, or a day is at an end of some program's calendar."""
     return bool(_SENTINEL.fullmatch(_spelt(value)))
 
 
 def find_sentinels(values: pl.Series) -> list[str]:
     """The extremes of a column that stand for a missing value, spelt for `without_values`."""
     is_dated = values.dtype in (pl.Date, pl.Datetime)
-    if (is_dated or values.dtype.is_numeric()) and values.count():
-        for spelt in map(_spelt, filter(could_be_sentinel, (values.min(), values.max()))):
-            others = without_values(values, [spelt])
+    for end_of in (pl.Series.min, pl.Series.max) if is_dated or values.dtype.is_numeric() else ():
+        others, peeled = values, list[str]()
+        while (
+            len(peeled) < _MOST_AT_AN_END
+            and others.count()
+            and could_be_sentinel(end := end_of(others))
+        ):
+            peeled.append(spelt := _spelt(end))
+            others = without_values(others, [spelt])
             if _is_far_day(others, spelt) if is_dated else _is_far_number(values, others, spelt):
-                return [spelt, *find_sentinels(others)]
+                return [*peeled, *find_sentinels(others)]
     return []
 
 

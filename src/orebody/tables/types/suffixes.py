@@ -8,13 +8,15 @@ import polars as pl
 from orebody.tables.types.column_format import ColumnFormat, Context, Typed
 from orebody.tables.types.numbers import UNIT, read_numbers
 
-SUFFIXED = r"^[^\w]*[0-9][0-9.,']*(\s?(?:[^\W\d_]|[*†‡+°(\[])[^0-9]{0,19}?)\s*$"
+SUFFIXED = (
+    r"^[^\w]*[0-9][0-9.,']*(\s?(?:(?:[^\W\d_]|[*†‡+°(\[])[^0-9]{0,19}?|\[\d\]|[¹²³]|c?m[23]))\s*$"
+)
 _MAGNITUDES = {
     **dict.fromkeys(["k", "K", "thousand"], 1e3),
     **dict.fromkeys(["M", "mn", "Mio", "million"], 1e6),
     **dict.fromkeys(["B", "bn", "billion"], 1e9),
 }
-_FLAG = re.compile(r"\s?(?:[*†‡+]+|[(\[][A-Za-z]{1,2}[)\]]|[epr])|\s[bcdefnprsuz]{1,3}")
+_FLAG = re.compile(r"\s?(?:[*†‡+¹²³]+|[(\[]\w{1,2}[)\]]|[epr])|\s[bcdefnprsuz]{1,3}")
 _UNIT = re.compile(r"\s\S+(?: \S+)?|[^\s]{2,}")
 _MOST_SUFFIXES = 30
 
@@ -60,4 +62,4 @@ def read_suffixed(cells: pl.Series, context: Context, saved: ColumnFormat | None
 
 def _stem(unit: str) -> str:
     """The same for `year` and `Years`."""
-    return unit.lower().removesuffix(".").removesuffix("s")
+    return unit.lower().removesuffix(".").removesuffix("s").replace("yr", "year")
