@@ -37,6 +37,7 @@ from .sequential.gsp.steps import gsp_candidates as gsp_candidates
 from .sequential.gsp.steps import gsp_join as gsp_join
 from .sequential.gsp.steps import gsp_prune as gsp_prune
 from .sequential.gsp.steps import is_contiguous_subsequence as is_contiguous_subsequence
+from .sequential.journeys.funnel import Funnel as Funnel
 from .sequential.mine import frequent_sequences as frequent_sequences
 from .sequential.result import FrequentSequences as FrequentSequences
 from .sequential.rules import SequenceRules as SequenceRules

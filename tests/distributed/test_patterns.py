@@ -15,6 +15,9 @@ from orebody._base.parallel.threads import Job
 from orebody.distributed.runtime.lazy import lazy_parts
 from orebody.patterns.parts import search
 from orebody.patterns.parts.medians import medians
+from orebody.sequential.data.events import Timing
+from orebody.sequential.journeys import evidence
+from orebody.sequential.journeys.directly_follows import directly_follows
 from tests.distributed.parted import write_parts
 
 ITEMS = ["ale", "Ale ", "bun", "cod", "date", "egg", "fig", "gin", "ham", "ice"]
@@ -110,6 +113,8 @@ def test_sequential_patterns_match_those_of_the_whole(sequences, way):
         {"min_count": 15, "kind": "maximal", "max_gap": 2, "max_len": 3},
         {"min_count": 20, "window": 1, "min_gap": 1, "max_span": 4},
         {"min_count": 6, "has": "fig", "min_len": 2},
+        {"min_count": 4, "adjacent": True, "max_len": 3},
+        {"min_count": 6, "ends_with": "cod", "max_gap": 3},
         {"top_k": 25},
     ):
         found, expected = (ob.frequent_sequences(data, **options) for data in (parts, whole))
@@ -130,6 +135,24 @@ def test_sequences_in_parts_answer_questions_about_one_pattern(sequences):
     expected, found = (ob.frequent_sequences(data) for data in sequences)
     assert found.notes == expected.notes
     assert found.typical_gaps(path) == expected.typical_gaps(path)
+
+
+@pytest.mark.parametrize(
+    "shaping", [{"sequence": "user", "session_gap": 1, "collapse_repeats": True}, {}]
+)
+def test_journeys_in_parts_are_those_of_the_whole(log, engine, shaping, monkeypatch):
+    monkeypatch.setattr(evidence, "_MOST_SAMPLE_EVENTS", 1500)
+    answers = []
+    for path in log:
+        data = ob.Sequences.from_events(path, time="day", item="item", **shaping)
+        graph, funnel = directly_follows(data.database), data.funnel(["ale", "bun"], by="amount")
+        sample = evidence.Evidence(data.database, Timing(), 5)
+        hazards = [sample.hazard(((0,), (item,)))[1:] for item in range(5)]
+        waits = graph.median_waits(data.database, data.scale, [(0, 1), (2, 0)])
+        answers.append(
+            (data.ids, funnel.to_polars().rows(), graph.follows.tolist(), waits, hazards)
+        )
+    assert answers[0] == answers[1]
 
 
 def test_data_past_the_budget_is_mined_in_batches(tmp_path, small_budget, monkeypatch):
@@ -191,8 +214,8 @@ def test_ids_items_and_times_are_read_as_in_the_joined_file(tmp_path, first, sec
 def test_medians_of_parts_are_exact(sizes, variety):
     rng = np.random.default_rng(3)
     matrices = [i * variety // 2 + rng.integers(variety, size=(2, n)) for i, n in enumerate(sizes)]
-    expected = np.median(np.hstack(matrices), axis=1).tolist() if sum(sizes) else None
-    assert medians(lazy_parts(matrices, Job("Testing"))) == expected
+    expected = np.median(np.hstack(matrices), axis=1).tolist() if sum(sizes) else [None] * 2
+    assert medians(lazy_parts(list(map(list, matrices)), Job("Testing"))) == expected
 
 
 def test_baskets_on_a_lost_worker_are_rebuilt(log, client):

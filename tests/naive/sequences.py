@@ -7,7 +7,7 @@ import itertools
 import math
 
 
-def matches(sequence, pattern, min_gap=0, max_gap=None, window=0, max_span=None):
+def matches(sequence, pattern, min_gap=0, max_gap=None, window=0, max_span=None, adjacent=False):
     """Every way to give each element an interval (start, end) of the sequence's times."""
     max_gap, max_span = (math.inf if most is None else most for most in (max_gap, max_span))
     times = sorted({time for time, _ in sequence})
@@ -25,6 +25,8 @@ def matches(sequence, pattern, min_gap=0, max_gap=None, window=0, max_span=None)
             if not pattern[len(chosen)] <= items:
                 continue
             if chosen and not (start - chosen[-1][1] > min_gap and end - chosen[-1][0] <= max_gap):
+                continue
+            if chosen and adjacent and any(chosen[-1][1] < time < start for time in times):
                 continue
             if end - (chosen[0][0] if chosen else start) <= max_span:
                 yield from extend([*chosen, (start, end)])

@@ -1,6 +1,9 @@
 """Sequences and patterns written briefly, and random ones."""
 
+import itertools
+
 import numpy as np
+import polars as pl
 
 import orebody as ob
 
@@ -50,4 +53,23 @@ def random_case(seed):
     }
     if "max_gap" in timing and "min_gap" not in timing:
         timing["max_gap"] -= 2
-    return sequences, int(rng.integers(1, 4)), timing
+    min_count = int(rng.integers(1, 4))
+    return sequences, min_count, timing | ({"adjacent": True} if rng.random() < 0.35 else {})
+
+
+def as_table(sequences):
+    """A shuffled table of `id`, `time` and `item`, from lists of (time, item)."""
+    rows = [(row, *event) for row, events in enumerate(sequences) for event in events]
+    table = pl.DataFrame(rows, dict.fromkeys(["id", "time", "item"], pl.Int64), orient="row")
+    return table.sample(fraction=1, shuffle=True, seed=0)
+
+
+def as_pairs(data):
+    """Lists of (time, item) from `Sequences`."""
+    return [
+        list(
+            zip(events.times[a:b].tolist(), data.vocabulary.decode(events.items[a:b]), strict=True)
+        )
+        for events in data.database.parts.gather()
+        for a, b in itertools.pairwise(events.starts)
+    ]

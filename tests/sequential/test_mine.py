@@ -21,7 +21,9 @@ def test_both_miners_agree_with_the_definitions(seeds):
         data, frequent = of_pairs(sequences), naive.frequent(sequences, min_count, **timing)
         for kind in KINDS:
             options = {"min_count": min_count, "kind": kind, **timing}
-            expected = naive.condensed(frequent, kind, contiguous="max_gap" in timing)
+            expected = naive.condensed(
+                frequent, kind, contiguous=timing.keys() & {"max_gap", "adjacent"}
+            )
             grown = ob.frequent_sequences(data, **options)
             assert grown.to_dict() == expected, (seed, kind)
             joined = ob.frequent_sequences(data, algorithm="gsp", **options)
@@ -39,6 +41,23 @@ def test_lengths_and_required_items_filter_the_whole_result(kind):
         for algorithm in ALGORITHMS:
             assert mined(data, min_len=2, max_len=3, algorithm=algorithm, **options) == short
             assert mined(data, has=required, algorithm=algorithm, **options) == holding
+            for last in (data.items[-1:], data.items[1:3]):
+                ending = {p: count for p, count in whole.items() if p[-1] >= set(last)}
+                found = mined(data, ends_with=last, algorithm=algorithm, **options)
+                assert list(found.items()) == list(ending.items()), seed
+
+
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+def test_ends_with_spares_the_patterns_that_end_otherwise(algorithm):
+    data = [[*range(60), 100 + row, 200 + row, "end"] for row in range(2)]
+    found = mined(data, min_count=2, max_gap=2, ends_with="end", max_results=5, algorithm=algorithm)
+    assert found == {(frozenset(["end"]),): 2}
+
+
+def test_adjacent_steps_may_stretch_across_a_window():
+    data = timed("a@1 x@2 b@3")
+    assert pattern("a b") not in mined(data, min_count=1, adjacent=True)
+    assert pattern("a b") in mined(data, min_count=1, adjacent=True, window=1)
 
 
 @pytest.mark.parametrize("kind", ["all", "closed"])
@@ -167,7 +186,9 @@ def clickstreams(n, seed=0):
     return ob.Sequences.from_lists(pages.tolist(), rng.integers(20, size=(n, 14)).tolist())
 
 
-@pytest.mark.parametrize("timing", [{}, {"max_gap": 5, "window": 1}])
+@pytest.mark.parametrize(
+    "timing", [{}, {"max_gap": 5, "window": 1}, {"adjacent": True, "window": 4}]
+)
 def test_threads_and_buffer_sizes_change_nothing(timing, monkeypatch):
     data, options = clickstreams(1500), {"min_count": 12, "kind": "closed", **timing}
     expected = ob.frequent_sequences(data, n_jobs=1, **options).to_polars()

@@ -29,6 +29,7 @@ COMMANDS = {
     "itemsets": "Find the items that often occur together.",
     "rules": "Find association rules: baskets with X tend to hold Y.",
     "sequences": "Find what follows what in an event log.",
+    "funnel": "Count how many sequences reach each of some steps.",
     "regress": "Fit a linear regression of one column on the others.",
     "subgroups": "Find the kinds of row in which a rate or a mean is highest.",
     "apply": "Use a saved model on a new file.",

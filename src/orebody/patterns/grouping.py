@@ -77,6 +77,11 @@ def _copy_runs(values: Array, starts: Array, offsets: Array, out: Array) -> None
             out[np.uint64(offsets[row] + step)] = values[np.uint64(start + step)]
 
 
+def ranges(starts: Array, sizes: Array) -> Array:
+    """The `sizes[i]` whole numbers from each `starts[i]` on, laid end to end."""
+    return np.arange(sizes.sum()) + np.repeat(starts - (np.cumsum(sizes) - sizes), sizes)
+
+
 def equal_runs(weights: Array, n_runs: int) -> list[slice]:
     """At most `n_runs` runs of rows, of about equal weight."""
     totals = weights.cumsum(dtype=np.int64)

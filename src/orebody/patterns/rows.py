@@ -17,6 +17,7 @@ from orebody.tables.source import Source
 from orebody.tables.types.column_format import ColumnFormat
 
 HEAD_ROWS = 5000
+CARRIED = "\0carried"
 _RARELY = 10  # One time in this many.
 
 # Numbers of rows, by the words that a note puts before and after each.
@@ -99,6 +100,7 @@ class LongColumns(NamedTuple):
     time: str | None = None
     item_separator: str | None = None
     filled_down: tuple[str, ...] = ()
+    carried: str | None = None  # A further column, which `read` gives as text named `CARRIED`.
 
     @classmethod
     def of(
@@ -117,7 +119,7 @@ class LongColumns(NamedTuple):
         )
         found = cls(own_ids, source.resolve(item), quantity, time)
         names = [*own_ids, *(name for name in found[1:] if name is not None)]
-        if not own_ids or len(set(names)) < len(names):
+        if not (own_ids or time) or len(set(names)) < len(names):
             roles = "transaction" if time is None else "sequence, time"
             raise InputError(f"{roles}, item and quantity must each name a column of their own.")
         if not isinstance(item_separator, str | None):
@@ -134,12 +136,12 @@ class LongColumns(NamedTuple):
         head = pl.DataFrame(
             [without_blanks(as_text(source.cells(n).head(HEAD_ROWS))) for n in keys]
         )
-        lacks_id = np.any([_are_missing(head[name]) for name in self.ids], axis=0)
+        lacks_id = np.any([_are_missing(head[name]) for name in self.ids or keys], axis=0)
         if self.time and (_are_missing(head[self.time]) < lacks_id).any():
             keys.pop()  # Each row has a time of its own.
         named = head.filter(~lacks_id).select(keys)
         n_repeats = named.height - named.n_unique()
-        is_filled = source.origin != "frame" and not lacks_id[:1].any()
+        is_filled = source.origin != "frame" and bool(self.ids) and not lacks_id[:1].any()
         is_filled &= _RARELY * n_repeats < int(np.sum(lacks_id[1:] > lacks_id[:-1]))
         found = self._replace(filled_down=tuple(keys) if is_filled else ())
         items = source.cells(self.item).head(HEAD_ROWS)
@@ -178,6 +180,8 @@ class LongColumns(NamedTuple):
         items = source.cells(self.item)
         is_listed = isinstance(items.dtype, pl.List | pl.Array)
         columns[self.item] = items if is_listed else label_column(source, self.item)
+        if self.carried is not None:
+            columns[CARRIED] = source.text(self.carried)
         if self.quantity is not None:
             columns[self.quantity] = source.as_numbers(self.quantity)
         if self.time is not None:

@@ -19,17 +19,23 @@ class Database:
     """Answers each question part by part. Only `mine` differs for data that is too large."""
 
     def __init__(self, parts: Partitions[Events]) -> None:
-        self.parts, self._sizes = parts, parts.collect(_size)
-        self.n_sequences, self.n_events = map(sum, zip(*self._sizes, strict=True))
+        self.parts = parts
+        sequences, events, longest = zip(*parts.collect(_sizes), strict=True)
+        self.n_sequences, self.n_events, self.longest = sum(sequences), sum(events), max(longest)
+        self.firsts: list[int] = np.cumsum([0, *sequences[:-1]]).tolist()  # Of each part.
 
     @functools.cached_property
     def item_counts(self) -> Array:
         """How many sequences contain each item."""
         return sum_counts(self.parts, Events.item_counts)
 
+    def map(self, function: Callable[..., Events], *args: Any) -> Self:
+        """The database whose parts are `function(part, *args)`."""
+        return type(self)(self.parts.map(function, *args).keep())
+
     def containing(self, codes: Array) -> Self:
         """The database with every sequence emptied that lacks one of `codes`."""
-        return type(self)(self.parts.map(Events.containing, codes)) if len(codes) else self
+        return self.map(Events.containing, codes) if len(codes) else self
 
     def mine(self, timing: Timing, query: Query, n_jobs: int | None) -> PatternStore:
         """The tree of frequent patterns. Those of one length are in dictionary order."""
@@ -43,16 +49,15 @@ class Database:
 
     def ids(self, find: Callable[..., Array], *args: Any) -> list[Any]:
         """The sorted ids of the sequences that `find(part, *args)` picks in each part."""
-        firsts = np.cumsum([0, *(n_sequences for n_sequences, _ in self._sizes[:-1])])
-        found = self.parts.map_each(_ids, firsts.tolist(), find, *args).gather()
+        found = self.parts.map_each(_ids, self.firsts, find, *args).gather()
         if not isinstance(found[0], pl.DataFrame):
             return np.concatenate(found).tolist()
         ids = pl.concat(found).sort(pl.all())
         return ids.rows() if ids.width > 1 else ids.to_series().to_list()
 
 
-def _size(events: Events) -> tuple[int, int]:
-    return events.n_sequences, events.n_events
+def _sizes(events: Events) -> tuple[int, int, int]:
+    return events.n_sequences, events.n_events, int(np.diff(events.starts).max(initial=0))
 
 
 def _ids(events: Events, first: int, find: Callable[..., Array], *args: Any) -> Any:

@@ -4,14 +4,19 @@ This joins the occurrence lists of the pattern's items, as SPADE does (Zaki, 200
 `m log m` for their m events. The states and zones are those of `timed_growth`.
 """
 
-from typing import NamedTuple
+import functools
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from orebody._base.arrays import Array
+from orebody.patterns.grouping import ranges
 from orebody.sequential.data.events import Events, Timing
 from orebody.sequential.data.reach import (
     AFTER,
+    ELEMENT_END,
     GAP_END,
     SEQUENCE,
     SPAN_END,
@@ -19,74 +24,121 @@ from orebody.sequential.data.reach import (
     reach_table,
 )
 
+Elements: TypeAlias = Sequence[Sequence[int]]  # A pattern, as the item codes of each element.
 
-class Matches(NamedTuple):
-    """For each place where a match ends, in order, the match that starts latest.
 
-    Match i is in sequence `sequences[i]`. Its element j lasts from `starts[j, i]` to `ends[j, i]`.
+class States(NamedTuple):
+    """For each place where a match ends, in order, the last element of the latest such match.
+
+    The element's items lie from event `first` to event `last`. `previous` is the row of the element
+    before, among the prefix's states.
     """
 
-    sequences: Array
-    starts: Array
-    ends: Array
-
-    def first(self) -> Array:
-        """The numbers of the first match that each sequence completes."""
-        return np.flatnonzero(np.diff(self.sequences, prepend=np.int32(-1)) > 0)
-
-
-def supporting_rows(events: Events, timing: Timing, elements: list[list[int]]) -> Array:
-    """The sequences that contain a pattern."""
-    matches = find_matches(events, timing, elements)
-    return matches.sequences[matches.first()]
+    first: Array
+    last: Array
+    previous: Array
+    limit: Array  # The first event that the span rules out.
+    floor: Array  # Where the element's interval starts.
+    ceiling: Array  # The first event that the interval cannot reach.
 
 
-def support_count(events: Events, timing: Timing, elements: list[list[int]]) -> int:
-    return len(find_matches(events, timing, elements).first())
+class Zones(NamedTuple):
+    """Where a next element may lie: from event `floor` up to `ceiling`. Both rise."""
+
+    floor: Array
+    ceiling: Array
+    state: Array  # The row of the state that opens each.
 
 
-def step_waits(events: Events, timing: Timing, elements: list[list[int]]) -> Array:
-    """A row for each element but the first: the wait before it, in each sequence's first match."""
-    matches = find_matches(events, timing, elements)
-    first = matches.first()
-    return matches.starts[1:].take(first, 1) - matches.ends[:-1].take(first, 1)
+class Matcher:
+    """Matches patterns in `events`, one element after another."""
 
+    def __init__(self, events: Events, timing: Timing) -> None:
+        self.events, self.timing, self.reach = events, timing, reach_table(events, timing)
+        self._occurrences = functools.cache(lambda item: np.flatnonzero(events.items == item))
 
-def find_matches(events: Events, timing: Timing, elements: list[list[int]]) -> Matches:
-    """The matches of a pattern, given as the item codes of each element."""
-    events = events.of_items(np.concatenate(elements))
-    reach = reach_table(events, timing)
-    first, last = _states(events.items, reach, elements[0])
-    limit = reach[first, SPAN_END]
-    trail = [(first, last, first)]
-    for element in elements[1:]:
-        floor = reach[last, AFTER]
-        ceiling = np.append(np.minimum(reach[first, GAP_END], limit), 0)  # Zone -1 admits nothing.
-        first, last = _states(events.items, reach, element)
-        zone = np.searchsorted(floor, first, side="right") - 1
-        fits = np.flatnonzero(last < ceiling[zone])
+    @classmethod
+    def of_pattern(cls, events: Events, timing: Timing, elements: Elements) -> "Matcher":
+        return cls(events.needed_for(np.concatenate(elements), timing), timing)
+
+    def trail(self, elements: Elements) -> Iterator[States]:
+        """The states of the first element, of the first two, and so on."""
+        yield (states := self.start(elements[0]))
+        for element in elements[1:]:
+            yield (states := self.advance(states, self.zones(states), element))
+
+    def start(self, element: Sequence[int]) -> States:
+        return self.start_at(*self._runs(element))
+
+    def start_at(self, first: Array, last: Array) -> States:
+        limit = self.reach[first, SPAN_END]
+        return States(first, last, first, limit, first, limit)
+
+    def advance(self, states: States, zones: Zones, element: Sequence[int]) -> States:
+        first, last = self._runs(element)
+        zone = np.searchsorted(zones.floor, first, side="right") - 1
+        fits = np.flatnonzero(last < np.append(zones.ceiling, 0)[zone])  # Zone -1 admits nothing.
         first, last, zone = first[fits], last[fits], zone[fits]
-        limit = limit[zone]
-        trail.append((first, last, zone))
+        previous, floor = zones.state[zone], zones.floor[zone] if self.timing.adjacent else first
+        return States(first, last, previous, states.limit[previous], floor, zones.ceiling[zone])
 
-    starts, ends = np.empty((2, len(elements), len(last)), events.times.dtype)
-    chosen = np.arange(len(last))
-    for index, (firsts, lasts, zones) in reversed(list(enumerate(trail))):
-        starts[index], ends[index] = events.times[firsts[chosen]], events.times[lasts[chosen]]
-        chosen = zones[chosen]
-    return Matches(reach[last, SEQUENCE], starts, ends)
+    def zones(self, states: States) -> Zones:
+        reach = self.reach
+        ceiling = np.minimum(reach[states.floor, GAP_END], states.limit)
+        if not self.timing.adjacent:
+            return Zones(reach[states.last, AFTER], ceiling, np.arange(len(ceiling)))
+        low = reach[states.last, ELEMENT_END]
+        high = np.minimum(reach[states.floor, WINDOW_END], states.ceiling)
+        high = np.minimum(high, np.append(states.last[1:], len(reach) - 1))
+        sizes = np.maximum(high + 1 - low, 0)
+        state, floor = np.arange(len(low)).repeat(sizes), ranges(low, sizes)
+        apart = reach[floor - 1, AFTER] == floor
+        state, floor = state[apart], floor[apart]
+        return Zones(floor, np.minimum(ceiling[state], reach[floor, WINDOW_END]), state)
+
+    def first_matches(self, states: States) -> tuple[Array, Array]:
+        """The sequences with a match, and the row of the first state in each."""
+        sequences = self.reach[states.last, SEQUENCE]
+        rows = np.flatnonzero(np.diff(sequences, prepend=np.int32(-1)))
+        return sequences[rows], rows
+
+    def waits(self, before: States, states: States, rows: Array) -> Array:
+        """The time from the element before to the element of some states."""
+        times = self.events.times
+        return times[states.first[rows]] - times[before.last[states.previous[rows]]]
+
+    def _runs(self, element: Sequence[int]) -> tuple[Array, Array]:
+        """The first and last events of each shortest run that holds `element` within the window."""
+        occurrences = list(map(self._occurrences, element))
+        if len(element) == 1:
+            return occurrences[0], occurrences[0]
+        first = last = np.sort(np.concatenate(occurrences))
+        for events in occurrences:
+            latest = np.append(-1, events)[np.searchsorted(events, last, side="right")]
+            first = np.minimum(first, latest)
+        shortest = np.diff(first, prepend=-1) > 0
+        first, last = first[shortest], last[shortest]
+        fits = last < self.reach[first, WINDOW_END]
+        return first[fits], last[fits]
 
 
-def _states(items: Array, reach: Array, element: list[int]) -> tuple[Array, Array]:
-    """The first and last events of each shortest run that holds `element` within the window."""
-    occurrences = [np.flatnonzero(items == item) for item in element]
-    if len(element) == 1:
-        return occurrences[0], occurrences[0]
-    first = last = np.sort(np.concatenate(occurrences))
-    for events in occurrences:
-        latest = np.append(-1, events)[np.searchsorted(events, last, side="right")]
-        first = np.minimum(first, latest)
-    shortest = np.diff(first, prepend=-1) > 0
-    first, last = first[shortest], last[shortest]
-    fits = last < reach[first, WINDOW_END]
-    return first[fits], last[fits]
+def supporting_rows(events: Events, timing: Timing, elements: Elements) -> Array:
+    """The sequences that contain a pattern."""
+    matcher = Matcher.of_pattern(events, timing, elements)
+    *_, states = matcher.trail(elements)
+    return matcher.first_matches(states)[0]
+
+
+def support_count(events: Events, timing: Timing, elements: Elements) -> int:
+    return len(supporting_rows(events, timing, elements))
+
+
+def step_waits(events: Events, timing: Timing, elements: Elements) -> list[Array]:
+    """For each element but the first, the wait before it in each sequence's first match."""
+    matcher = Matcher.of_pattern(events, timing, elements)
+    trail, waits = list(matcher.trail(elements)), []
+    _, rows = matcher.first_matches(trail[-1])
+    for states, before in itertools.pairwise(reversed(trail)):
+        waits.append(matcher.waits(before, states, rows))
+        rows = states.previous[rows]
+    return waits[::-1]

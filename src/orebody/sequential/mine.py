@@ -8,12 +8,13 @@ from orebody._base.parallel.threads import thread_count
 from orebody.patterns.limits import MAX_RESULTS, result_limit
 from orebody.patterns.thresholds import required_count
 from orebody.patterns.vocabulary import Item
-from orebody.sequential import explain as worked
 from orebody.sequential.data.times import Gap
 from orebody.sequential.gsp import search as gsp
+from orebody.sequential.mining import explain as worked
+from orebody.sequential.mining.selection import checked_selection
+from orebody.sequential.mining.threshold import Trials, choose_threshold
 from orebody.sequential.patterns import PatternLike
 from orebody.sequential.result import FrequentSequences
-from orebody.sequential.selection import Trials, checked_selection, choose_threshold
 from orebody.sequential.sequences import Sequences
 
 ALGORITHMS = ("auto", "prefixspan", "gsp")
@@ -36,6 +37,8 @@ def frequent_sequences(
     min_len: int = 1,
     top_k: int | None = None,
     has: Item | Iterable[Item] | None = None,
+    ends_with: Item | Iterable[Item] | None = None,
+    adjacent: bool = False,
     explain: bool = False,
 ) -> FrequentSequences:
     """Find the patterns, such as "a and b, then c", that enough sequences contain.
@@ -78,26 +81,35 @@ def frequent_sequences(
         Keep only this many of the commonest patterns. It needs no threshold.
     has
         An item, or items, that every pattern must hold.
+    ends_with
+        An item, or items, that the last element of every pattern must hold.
+    adjacent
+        No other element may come between two steps.
     explain
         Record each step of the search in the result's `trace`.
     """
     data = data if isinstance(data, Sequences) else Sequences.from_lists(data)
     if explain:
         refuse_parts(data.database, "explain", "Explain a small example instead.")
-    timing = data.scale.timing(min_gap, max_gap, window, max_span)
-    selection = checked_selection(kind, min_len, max_len, data.vocabulary.require(has, "has"))
+    timing = data.scale.timing(min_gap, max_gap, window, max_span, adjacent)
+    held, ending = (
+        data.vocabulary.require(has, "has"),
+        data.vocabulary.require(ends_with, "ends_with"),
+    )
+    selection = checked_selection(kind, min_len, max_len, held, ending)
+    if explain:  # A worked solution reads forwards.
+        selection = selection._replace(anchor=None)
     if one_of("algorithm", algorithm, ALGORITHMS) == "auto":
         algorithm = "gsp" if explain else "prefixspan"
     count, limit = required_count(len(data), min_support, min_count), result_limit(max_results)
     top_k = None if top_k is None else whole_number("top_k", top_k)
     thread_count(n_jobs)
 
-    # A sequence that lacks a required item supports no wanted pattern, nor any super-pattern.
-    trials = Trials(data.database.containing(selection.required), timing, selection, n_jobs)
+    trials = Trials(selection.searched(data.database), timing, selection, n_jobs)
     trials, count, notes = choose_threshold(trials, count, top_k)
     selection = trials.selection
     # The limit is on rows. The tree that they are picked from gets at least the default.
-    filtered = kind != "all" or min_len > 1 or top_k or len(selection.required)
+    filtered = selection.is_filter or top_k
     query = selection.query(count, max(limit, MAX_RESULTS) if filtered else limit)
 
     trace = worked.start_trace(algorithm, len(data), count) if explain else None
@@ -126,8 +138,10 @@ def frequent_sequences(
         "max_gap": None if timing.max_gap is None else max_gap,
         "window": window if timing.window else None,
         "max_span": None if timing.max_span is None else max_span,
+        "adjacent": timing.adjacent or None,
         "top_k": top_k,
-        "has": [data.vocabulary.items[code] for code in selection.required] or None,
+        "has": data.vocabulary.decode(held) or None,
+        "ends_with": data.vocabulary.decode(ending) or None,
     }
     given = {name: value for name, value in settings.items() if value is not None}
     return FrequentSequences(data, store, timing, given, [*data.notes, *notes], trace)

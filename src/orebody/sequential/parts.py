@@ -44,24 +44,25 @@ class _Miner(search.Miner):
     growth = 1.5
 
     def __init__(self, counts: Array, timing: Timing, query: Query) -> None:
-        frequent = np.flatnonzero(counts >= min(query.min_count, 2**62))
+        # Under `adjacent`, rare items still come between steps.
+        frequent = np.flatnonzero(counts >= (1 if timing.adjacent else min(query.min_count, 2**62)))
         super().__init__(frequent, counts, query.min_count, query.limit)
         self.timing, self.query = timing, query
         self.bytes_an_entry = 64 if timing.free else 128
 
-    def _events(self, lists: Lists) -> Events:
-        assert lists.times is not None
-        return Events(lists.offsets, lists.codes, lists.times, self.n_items)
-
     def grow(self, lists: Lists, first_items: Array | None, n_jobs: int | None) -> PatternStore:
-        return find_frequent(self._events(lists), self.timing, self.query, first_items, n_jobs)
+        return find_frequent(
+            Events.of(lists, self.n_items), self.timing, self.query, first_items, n_jobs
+        )
 
     def candidates(self, lists: Lists, min_count: int, limit: int) -> PatternStore:
-        query = Query(min_count, self.query.max_len, limit=limit)
-        return find_frequent(self._events(lists), self.timing, query)
+        query = self.query._replace(min_count=min_count, closed=False, limit=limit)
+        return find_frequent(Events.of(lists, self.n_items), self.timing, query)
 
     def count(self, lists: Lists, tree: PatternStore) -> Array:
-        return count_store(self._events(lists), self.timing, tree, complete=True)
+        return count_store(
+            Events.of(lists, self.n_items), self.timing, tree, complete=not self.query.anchored
+        )
 
     def first_items(self, store: PatternStore) -> Array:
         return super().first_items(store) >> 1

@@ -13,7 +13,7 @@ from orebody._base.parallel.memory import require_memory
 from orebody._base.text import counted
 from orebody.patterns.columns import item_lists, list_column
 from orebody.patterns.python_lists import collector_paused, made_lists
-from orebody.patterns.store import ROOT, PatternStore, path_totals
+from orebody.patterns.store import ROOT, PatternStore, merged_paths, path_totals
 from orebody.patterns.vocabulary import Item, Vocabulary, as_items
 from orebody.sequential.growth.walk import OPENS
 
@@ -151,3 +151,22 @@ def _flatten(store: PatternStore) -> tuple[Array, Array, Array]:
 def row_elements(store: PatternStore) -> Array:
     """The number of elements in each row's pattern."""
     return path_totals(store, store.items & OPENS).take(store.row_nodes())
+
+
+def split_last_elements(tree: PatternStore) -> tuple[Array, PatternStore]:
+    """For each row, the node before its last element; and a store whose rows are those elements."""
+    nodes = tree.row_nodes().copy()
+    widths = np.zeros(len(nodes), np.int64)
+    backwards, rows = [], np.arange(len(nodes))
+    while len(rows):
+        steps = tree.items[nodes[rows]]
+        backwards.append((rows, steps))
+        nodes[rows] = tree.parents[nodes[rows]]
+        widths[rows] += 1
+        rows = rows[steps & OPENS == 0]
+
+    offsets = np.append(0, np.cumsum(widths))
+    flat = np.empty(offsets[-1], np.int32)
+    for from_end, (rows, steps) in enumerate(backwards, 1):
+        flat[offsets[rows + 1] - from_end] = steps
+    return nodes, merged_paths(offsets, flat)

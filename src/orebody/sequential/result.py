@@ -31,7 +31,7 @@ from orebody.sequential.patterns import (
     row_elements,
     select_rows,
 )
-from orebody.sequential.rules import SequenceRules, rules_of
+from orebody.sequential.rules import SequenceRules, highlighted_rows, rules_of
 from orebody.sequential.sequences import Sequences
 
 
@@ -50,7 +50,7 @@ class FrequentSequences(PatternResult):
         With `explain=True`, the steps of the search.
     """
 
-    noun, view_name = "sequential pattern", "sequences"
+    noun, view_name = "sequential pattern", "sequential.patterns"
 
     def __init__(
         self,
@@ -63,6 +63,7 @@ class FrequentSequences(PatternResult):
     ) -> None:
         self.data, self.store, self.timing = data, store, timing
         self.settings, self.notes, self.trace = settings, notes, trace
+        self.write_options = data.write_options
 
     def __len__(self) -> int:
         return self.store.n_rows
@@ -94,6 +95,14 @@ class FrequentSequences(PatternResult):
             self.data, picked, self.timing, self.settings, self.notes, self.trace
         )
 
+    def highlights(self, n: int = 12) -> "FrequentSequences":
+        """Up to `n` patterns that say something, one for each idea; none, if none holds up.
+
+        Their last step comes clearly more often than their shorter parts and the sequences' lengths
+        predict. With `ends_with`, those that most change the chance of getting there come first.
+        """
+        return self.select(highlighted_rows(self, self.store, n, whole_paths=True))
+
     def patterns(self) -> list[Pattern]:
         """Each pattern as a list of elements, each a sorted list of items."""
         return pattern_lists(self.store, self.data.vocabulary)
@@ -123,8 +132,8 @@ class FrequentSequences(PatternResult):
         """
         if elements := coded_elements(pattern, self.data.vocabulary):
             waits = medians(self.data.database.parts.map(step_waits, self.timing, elements))
-            if waits is not None:
-                return list(map(self.data.scale.elapsed, waits))
+            if None not in waits:
+                return [self.data.scale.elapsed(wait) for wait in waits if wait is not None]
         text = arrow_text(as_pattern(pattern))
         raise InputError(f"No sequence contains {text}, so it has no typical gaps.")
 

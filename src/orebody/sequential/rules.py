@@ -15,15 +15,16 @@ from orebody._base.trace import Trace
 from orebody.patterns.columns import item_lists
 from orebody.patterns.measures import RuleCounts, measure
 from orebody.patterns.result import PatternResult
-from orebody.patterns.store import ROOT, PatternStore, merged_paths
+from orebody.patterns.store import ROOT, PatternStore
 from orebody.patterns.thresholds import exact_ratio
 from orebody.patterns.vocabulary import Item
 from orebody.sequential.data.events import Events, Timing, sorted_events
 from orebody.sequential.data.lists import read_lists
 from orebody.sequential.data.reach import is_open_after
 from orebody.sequential.growth.search import count_store
-from orebody.sequential.growth.walk import OPENS
-from orebody.sequential.matches import find_matches
+from orebody.sequential.journeys.evidence import Evidence
+from orebody.sequential.journeys.highlights import find_highlights
+from orebody.sequential.matches import Matcher
 from orebody.sequential.patterns import (
     Pattern,
     PatternLike,
@@ -33,6 +34,7 @@ from orebody.sequential.patterns import (
     pattern_lists,
     row_steps,
     select_rows,
+    split_last_elements,
 )
 from orebody.sequential.sequences import Sequences
 
@@ -49,6 +51,9 @@ class Mined(Protocol):
     notes: list[str]
     trace: Trace | None
 
+    @property
+    def constraints(self) -> dict[str, Any]: ...
+
 
 class SequenceRules(PatternResult):
     """Rules `antecedent → consequent`, the most confident first, then the commonest.
@@ -61,41 +66,46 @@ class SequenceRules(PatternResult):
         The keywords of that search, and the rules' thresholds.
     """
 
-    noun, view_name = "sequential rule", "sequence_rules"
+    noun, view_name = "sequential rule", "sequential.rules"
 
     def __init__(
         self,
         source: Mined,
         antecedents: PatternStore,
         consequents: PatternStore,
-        both: Array,
+        whole: PatternStore,
         thresholds: dict[str, float | None],
     ) -> None:
         self.source, self.notes, self.trace = source, list(source.notes), source.trace
         given = {name: value for name, value in thresholds.items() if value}
         self.settings = {**source.settings, **given}
-        self._antecedents, self._consequents, self._both = antecedents, consequents, both
+        self._antecedents, self._consequents, self.store = antecedents, consequents, whole
+        self.write_options = source.data.write_options
 
     def __len__(self) -> int:
-        return len(self._both)
+        return self.store.n_rows
 
     @property
     def counts(self) -> Array:
         """How many sequences contain each rule's whole pattern."""
-        return self._both.astype(np.int64)
+        return self.store.row_counts().astype(np.int64)
 
     def measure(self, name: str) -> Array:
         """Each rule's value of the measure `name`: support, confidence or lift."""
-        sides = self._both, self._antecedents.row_counts(), self._consequents.row_counts()
+        sides = self.counts, self._antecedents.row_counts(), self._consequents.row_counts()
         both, antecedent, consequent = (side.astype(np.float64) for side in sides)
         return measure(name, RuleCounts(both, antecedent, consequent, len(self.source.data)))
 
     def select(self, rows: Array | slice) -> "SequenceRules":
         """The rules that `rows` picks: a mask, row numbers or a slice."""
         sides = select_rows(self._antecedents, rows), self._consequents.select(rows)
-        picked = SequenceRules(self.source, *sides, self._both[rows], {})
+        picked = SequenceRules(self.source, *sides, self.store.select(rows), {})
         picked.settings = self.settings
         return picked
+
+    def highlights(self, n: int = 12) -> "SequenceRules":
+        """Up to `n` rules that say something; see `FrequentSequences.highlights`."""
+        return self.select(highlighted_rows(self.source, self.store, n, whole_paths=False))
 
     def patterns(self) -> list[Pattern]:
         """Each rule as one pattern, whose last element is the consequent."""
@@ -152,7 +162,11 @@ class SequenceRules(PatternResult):
     ) -> tuple[Events, Timing]:
         """The sequence in the data's codes, and the constraints in its ticks."""
         data = self.source.data
-        if times is None and data.scale.dated and not self.source.timing.free:
+        if (
+            times is None
+            and data.scale.dated
+            and self.source.timing._replace(adjacent=False) != Timing()
+        ):
             raise InputError("These rules have timing constraints on dates; give times as well.")
         own, vocabulary, scale = read_lists([sequence], None if times is None else [times])
         known, unseen = map(data.vocabulary.code, vocabulary.items), len(data.vocabulary)
@@ -160,12 +174,12 @@ class SequenceRules(PatternResult):
         events = sorted_events(own.as_lists()._replace(codes=codes[own.items]), unseen + 1)
         if (events.items == unseen).all():
             return events, Timing()
-        return events, scale.timing(*map(self.settings.get, Timing._fields))
+        return events, scale.timing(**self.source.constraints)
 
     def _preview(self, n: int) -> tuple[list[str], list[tuple[object, ...]]]:
         shown = self.select(slice(n))
         measures = (shown.measure(name).tolist() for name in ("count", "confidence", "lift"))
-        return ["after", "comes", "count", "confidence", "lift"], [
+        return ["after", "later comes", "count", "confidence", "lift"], [
             (
                 arrow_text(pattern[:-1]),
                 arrow_text(pattern[-1:]),
@@ -179,11 +193,14 @@ class SequenceRules(PatternResult):
 
 def _leaves_time(events: Events, timing: Timing, steps: Array) -> bool:
     """Whether an element after the last event could extend the latest match of a pattern."""
-    starts = find_matches(events, timing, elements_of(steps)).starts[:, -1]
-    limits = ((starts[-1], timing.max_gap), (starts[0], timing.max_span))
-    return all(
-        is_open_after(events, start, allowance, events.times[-1]) for start, allowance in limits
-    )
+    trail, row = list(Matcher(events, timing).trail(elements_of(steps))), -1
+    now, last_start = events.times[-1], events.times[trail[-1].floor[-1]]
+    for states in trail[:0:-1]:
+        row = states.previous[row]
+    limits = (last_start, timing.max_gap), (events.times[trail[0].first[row]], timing.max_span)
+    if timing.adjacent and now - last_start > timing.window:
+        return False
+    return all(is_open_after(events, start, allowance, now) for start, allowance in limits)
 
 
 def rules_of(
@@ -192,15 +209,15 @@ def rules_of(
     least_confidence = float(exact_ratio("min_confidence", min_confidence))
     least_lift = 0.0 if min_lift is None else float(exact_ratio("min_lift", min_lift, np.inf))
     tree, database = found.store, found.data.database
-    prefixes, last_elements = _split(tree)
+    prefixes, last_elements = split_last_elements(tree)
     whole = prefixes != ROOT
-    if "has" in found.settings:  # That search counted only the sequences with the required items.
+    if found.settings.keys() & {"has", "ends_with"}:  # Such a search leaves prefixes uncounted.
         tree = database.count(found.timing, tree, n_jobs)
     rules = SequenceRules(
         found,
         tree._replace(rows=prefixes[whole]),
         database.count(found.timing, last_elements.select(whole), n_jobs),
-        found.store.row_counts()[whole],
+        found.store.select(whole),
         {"min_confidence": min_confidence, "min_lift": min_lift},
     )
     # Each measure is one rounded division, as each threshold is, so a rule on the line is kept.
@@ -209,20 +226,8 @@ def rules_of(
     return rules.select(kept[np.argsort(-confidence[kept], kind="stable")])
 
 
-def _split(tree: PatternStore) -> tuple[Array, PatternStore]:
-    """For each row, the node before its last element; and a store whose rows are those elements."""
-    nodes = tree.row_nodes().copy()
-    widths = np.zeros(len(nodes), np.int64)
-    backwards, rows = [], np.arange(len(nodes))
-    while len(rows):
-        steps = tree.items[nodes[rows]]
-        backwards.append((rows, steps))
-        nodes[rows] = tree.parents[nodes[rows]]
-        widths[rows] += 1
-        rows = rows[steps & OPENS == 0]
-
-    offsets = np.append(0, np.cumsum(widths))
-    flat = np.empty(offsets[-1], np.int32)
-    for from_end, (rows, steps) in enumerate(backwards, 1):
-        flat[offsets[rows + 1] - from_end] = steps
-    return nodes, merged_paths(offsets, flat)
+def highlighted_rows(found: Mined, store: PatternStore, n: int, whole_paths: bool) -> Array:
+    """The rows to lead with, of a `store` of patterns from the search `found`."""
+    evidence = Evidence(found.data.database, found.timing, found.settings["min_count"])
+    to_goal = "ends_with" in found.settings
+    return find_highlights(evidence, store, whole_number("n", n), to_goal, whole_paths)

@@ -1,31 +1,43 @@
 """`Sequences`: what happened to each customer, user or patient, and when."""
 
+import itertools
 from collections.abc import Iterable, Sequence
 from typing import Any, Self
 
 import numpy as np
 
 from orebody._base.arrays import Array
+from orebody._base.checks import flag
 from orebody._base.errors import InputError
-from orebody._base.files import PathLike, as_path, is_glob
+from orebody._base.files import PathLike, as_path, input_files, is_glob
 from orebody._base.parallel.partitions import Partitions
 from orebody._base.parallel.scale_out import is_bag, refuse_parts
 from orebody._base.text import counted
 from orebody.distributed.data.inputs import open_input
 from orebody.patterns.parts.lists import one_part
-from orebody.patterns.rows import LongColumns
 from orebody.patterns.store import merged_paths
-from orebody.patterns.vocabulary import Vocabulary
-from orebody.sequential.data.event_log import read_event_log
+from orebody.patterns.vocabulary import Vocabulary, as_items
+from orebody.sequential.data.event_log import LogOptions, read_event_log
 from orebody.sequential.data.events import Events
 from orebody.sequential.data.lists import read_bag, read_lists
 from orebody.sequential.data.spmf import parse_spmf
-from orebody.sequential.data.times import Gap, TimeScale
+from orebody.sequential.data.times import Gap, TimeScale, plain_length
+from orebody.sequential.database import Database
+from orebody.sequential.journeys.funnel import Funnel, count_stages
 from orebody.sequential.matches import support_count, supporting_rows
 from orebody.sequential.parts import database_of
-from orebody.sequential.patterns import PatternLike, as_patterns, coded_elements, steps_of
+from orebody.sequential.patterns import (
+    PatternLike,
+    arrow_text,
+    as_pattern,
+    as_patterns,
+    coded_elements,
+    steps_of,
+)
+from orebody.tables.formats.registry import format_of
 from orebody.tables.formats.text_file import read_text
-from orebody.tables.options import ReadOptions
+from orebody.tables.formats.xes import STANDARD_COLUMNS, read_xes
+from orebody.tables.options import ReadOptions, WriteOptions
 
 
 class Sequences:
@@ -48,6 +60,8 @@ class Sequences:
     ) -> None:
         self.database, self.vocabulary, self.scale = database_of(parts), vocabulary, scale
         self.notes = list(notes)
+        self.write_options: WriteOptions | None = None
+        self._source: tuple[Any, LogOptions] | None = None
 
     @classmethod
     def from_lists(
@@ -72,43 +86,71 @@ class Sequences:
     def from_events(
         cls,
         table: Any,
-        sequence: str | Sequence[str],
-        time: str,
-        item: str,
+        sequence: str | Sequence[str] | None = None,
+        time: str | None = None,
+        item: str | None = None,
         quantity: str | None = None,
         *,
+        session_gap: Gap | None = None,
+        period: Gap | None = None,
+        collapse_repeats: bool = False,
         exact_text: bool = False,
+        item_separator: str | None = None,
     ) -> Self:
         """Sequences from a table with one event a row, in any order. Equal times form one element.
 
-        Rows with no id, time or item are left out, and counted in `notes`.
+        Rows with no id, time or item are left out, and counted in `notes`. A table with
+        the standard columns of an XES log needs no names.
 
         Parameters
         ----------
         table
             A path, a pandas or Polars frame, or an Arrow table.
         sequence
-            The column, or columns, that say whose event it is.
+            The column, or columns, that say whose event it is. With none, the log is cut by
+            `session_gap` or into windows of a `period`, which is chosen if neither is given.
         time
-            A column of numbers, dates or timestamps.
+            A column of numbers, dates, timestamps, or Unix times in seconds or milliseconds.
         item
             The column that says what happened.
         quantity
             A column whose rows of zero or less, such as returns, are left out.
+        session_gap
+            A pause longer than this, such as `"30m"`, starts a new sequence.
+        period
+            Each window of this length, such as `"1h"`, starts a new sequence.
+        collapse_repeats
+            Drop each element that has the same items as the one before it.
         exact_text
             Keep apart items that differ only in letter case or outer spaces.
+        item_separator
+            The mark between several items in one cell. By default it is worked out; `""` is none.
         """
+        opened = open_input(table)
+        if time is None and item is None and set(STANDARD_COLUMNS) <= set(opened.outline.names):
+            sequence, time, item = sequence or STANDARD_COLUMNS[0], *STANDARD_COLUMNS[1:]
         if time is None:
             raise InputError("time must name a column. If the rows are in order, number them.")
-        table = open_input(table)
-        columns = LongColumns.of(table.outline, sequence, item, quantity, time)
-        return cls(*read_event_log(table, columns, exact_text))
+        if item is None:
+            raise InputError("item must name the column that says what happened.")
+        shaping = session_gap, period, flag("collapse_repeats", collapse_repeats)
+        options = LogOptions(sequence, time, item, quantity, exact_text, item_separator, *shaping)
+        log = read_event_log(opened, options)
+        data = cls(*log[:4])
+        data.write_options, data._source = opened.outline.write_options, (table, log.options)
+        if len(data) == 1 and sequence is not None and session_gap is None and period is None:
+            data.notes.append(
+                "There is one sequence, so every pattern in it has a support of 100%. To find "
+                "episodes, give session_gap or period='1h', or name no sequence column."
+            )
+        return data
 
     @classmethod
     def read(cls, path: PathLike, encoding: str | None = None) -> Self:
-        """Sequences from an SPMF file (also .gz): one a line, as in `1 2 -1 3 -1 -2`.
+        """Sequences from an XES event log or an SPMF file, also .gz.
 
-        An element may open with its time, as in `<10> 1 2 -1`.
+        An SPMF file has a sequence on each line, as in `1 2 -1 3 -1 -2`. An element may open with
+        its time, as in `<10> 1 2 -1`.
 
         Parameters
         ----------
@@ -119,9 +161,14 @@ class Sequences:
         """
         if is_glob(path):
             refuse_parts(path, "An SPMF file", "For data in parts, use a table of events.")
-        content = read_text(as_path(path), ReadOptions(encoding=encoding).encoding)
+        encoding = ReadOptions(encoding=encoding).encoding
+        if format_of(path).read is read_xes:
+            return cls.from_events(path)
+        content = read_text(as_path(path), encoding)
         events, vocabulary, scale = parse_spmf(content, as_path(path).name)
-        return cls(one_part(events), vocabulary, scale)
+        data = cls(one_part(events), vocabulary, scale)
+        data.write_options = WriteOptions(input_files(path))
+        return data
 
     def __len__(self) -> int:
         return self.database.n_sequences
@@ -142,6 +189,15 @@ class Sequences:
         """The id of each sequence."""
         return self.database.ids(Events.rows)
 
+    @property
+    def origin(self) -> dict[str, Any] | None:
+        """The keywords of `from_events` that read another log in the same way, as plain values."""
+        if self._source is None:
+            return None
+        options = self._source[1]
+        lengths = {name: plain_length(getattr(options, name)) for name in ("session_gap", "period")}
+        return options._asdict() | lengths | {"sequence": as_items(options.sequence) or None}
+
     def count(
         self,
         pattern: PatternLike,
@@ -149,6 +205,8 @@ class Sequences:
         max_gap: Gap | None = None,
         window: Gap = 0,
         max_span: Gap | None = None,
+        *,
+        adjacent: bool = False,
     ) -> int:
         """How many sequences contain one pattern.
 
@@ -156,10 +214,10 @@ class Sequences:
         ----------
         pattern
             A list of elements, each an item or a list of items: `["a", ["b", "c"]]`.
-        min_gap, max_gap, window, max_span
+        min_gap, max_gap, window, max_span, adjacent
             The timing constraints of `frequent_sequences`.
         """
-        timing = self.scale.timing(min_gap, max_gap, window, max_span)
+        timing = self.scale.timing(min_gap, max_gap, window, max_span, adjacent)
         elements = coded_elements(pattern, self.vocabulary)
         return sum(self.database.parts.collect(support_count, timing, elements)) if elements else 0
 
@@ -170,6 +228,8 @@ class Sequences:
         max_gap: Gap | None = None,
         window: Gap = 0,
         max_span: Gap | None = None,
+        *,
+        adjacent: bool = False,
     ) -> list[Any]:
         """The ids of the sequences that `count` counts.
 
@@ -177,10 +237,10 @@ class Sequences:
         ----------
         pattern
             A list of elements, each an item or a list of items: `["a", ["b", "c"]]`.
-        min_gap, max_gap, window, max_span
+        min_gap, max_gap, window, max_span, adjacent
             The timing constraints of `frequent_sequences`.
         """
-        timing = self.scale.timing(min_gap, max_gap, window, max_span)
+        timing = self.scale.timing(min_gap, max_gap, window, max_span, adjacent)
         elements = coded_elements(pattern, self.vocabulary)
         return self.database.ids(supporting_rows, timing, elements) if elements else []
 
@@ -192,6 +252,8 @@ class Sequences:
         window: Gap = 0,
         max_span: Gap | None = None,
         n_jobs: int | None = None,
+        *,
+        adjacent: bool = False,
     ) -> Array:
         """The `count` of each of many patterns, found together.
 
@@ -199,12 +261,12 @@ class Sequences:
         ----------
         patterns
             The patterns, each as for `count`.
-        min_gap, max_gap, window, max_span
+        min_gap, max_gap, window, max_span, adjacent
             The timing constraints of `frequent_sequences`.
         n_jobs
             Threads to use; by default, every core.
         """
-        timing = self.scale.timing(min_gap, max_gap, window, max_span)
+        timing = self.scale.timing(min_gap, max_gap, window, max_span, adjacent)
         coded = [steps_of(pattern, self.vocabulary) for pattern in as_patterns(patterns)]
         known = [steps for steps in coded if steps is not None]
         flat = np.array([step for steps in known for step in steps], np.int32)
@@ -213,3 +275,52 @@ class Sequences:
         rows = np.flatnonzero([steps is not None for steps in coded])
         counts[rows] = self.database.count(timing, store, n_jobs).row_counts()
         return counts
+
+    def funnel(
+        self,
+        steps: PatternLike,
+        max_gap: Gap | None = None,
+        max_span: Gap | None = None,
+        *,
+        by: str | None = None,
+    ) -> Funnel:
+        """How many sequences reach each of `steps` in order, and how long they wait for it.
+
+        Other events may come between the steps. Row i has the `count` of the first i steps.
+
+        Parameters
+        ----------
+        steps
+            A list of steps, each an item or a list of items that share a time.
+        max_gap, max_span
+            The most time from one step to the next, and from the first step to the last.
+        by
+            A column of the table that splits the sequences, each by its first value there.
+        """
+        pattern, timing = as_pattern(steps), self.scale.timing(0, max_gap, 0, max_span)
+        coded = [coded_elements([step], self.vocabulary) for step in pattern]
+        elements = [step for (step,) in itertools.takewhile(bool, coded)]
+        notes = self.notes + [
+            f"No sequence has the step {arrow_text([step])!r}."
+            for step, codes in zip(pattern, coded, strict=True)
+            if not codes
+        ]
+        database, groups = (self.database, None) if by is None else self._grouped_by(by)
+        stages = count_stages(database, timing, elements, len(pattern), groups, self.scale)
+        given = {"max_gap": max_gap, "max_span": max_span, "by": by}
+        settings = {name: value for name, value in given.items() if value is not None}
+        names = [arrow_text([step]) for step in pattern]
+        funnel = Funnel(names, stages, settings, notes, self.scale.dated)
+        funnel.write_options = self.write_options
+        return funnel
+
+    def _grouped_by(self, column: str) -> tuple[Database, list[str]]:
+        """The table is read again, since only its events were kept."""
+        if self._source is None:
+            raise InputError("by names a column, so the sequences must come from a table.")
+        table, options = open_input(self._source[0]), self._source[1]
+        log = read_event_log(table, options, table.outline.resolve(column))
+        database = database_of(log.parts)
+        if log.vocabulary.items != self.items or database.n_events != self.database.n_events:
+            raise InputError("The table has changed since these sequences were read from it.")
+        return database, log.groups

@@ -60,8 +60,35 @@ def test_the_report_draws_paths_and_keeps_names_as_text(command, log, tmp_path, 
 
 def test_the_plot_gives_counts_shares_and_waits():
     data = ob.Sequences.from_lists([["a", "b"]] * 3 + [["a"]], [[0, 2], [0, 5], [0, 6], [0]])
-    (axes,) = ob.frequent_sequences(data, min_count=1).plot().axes
+    (axes,) = ob.frequent_sequences(data, min_count=1).plot("paths").axes
     assert {text.get_text() for text in axes.texts} == {"a", "4", "b", "3", "75%\nafter 5"}
+    (axes,) = ob.frequent_sequences(data, min_count=1).plot("flow").axes
+    assert {"a", "b", "3 · 5"} <= {text.get_text() for text in axes.texts}
+
+
+def test_sessions_adjacent_steps_and_a_goal_are_options(command, log):
+    options = ["--session-gap=7d", "--collapse-repeats", "--adjacent", "--ends-with=buy"]
+    answer = json.loads(
+        command("sequences", log, *COLUMNS, *options, "--min-count=1", "--json").out
+    )
+    assert answer["summary"]["sequences"] == 3
+    assert [(len(row["pattern"]), row["count"]) for row in answer["rows"]] == [
+        (1, 2),
+        (2, 1),
+        (3, 1),
+    ]
+
+
+@pytest.mark.parametrize("options", [[], ["--ends-with", "payment_done"]])
+def test_the_shop_shows_that_card_payments_complete_more_often(command, data_dir, options):
+    columns = ["--sequence=client_id", "--time=timestamp", "--item=event"]
+    done = command("sequences", data_dir / "jobs" / "onlineshop.csv.gz", *columns, *options)
+    text = " ".join(done.out.split())
+    assert (
+        "payment_card leads to payment_done in 91% of its sequences, and payment_cash in 57%"
+        in text
+    )
+    assert "catalog → catalog" not in text
 
 
 @pytest.mark.parametrize("options", [["--min-count", 3], ["--max-len", 1], ["--min-lift", 9]])

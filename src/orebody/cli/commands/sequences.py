@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from orebody.sequential.sequences import Sequences
 
 EventFile = Annotated[
-    Path, SOURCE, Parameter(help="A table with one event a row, or an SPMF file.")
+    Path, SOURCE, Parameter(help="A table with one event a row, an XES log or an SPMF file.")
 ]
 
 
@@ -23,13 +23,21 @@ EventFile = Annotated[
 @dataclass(frozen=True)
 class EventLog:
     sequence: list[str] | None = None
-    """The column, or columns, that say whose event it is."""
+    """The column, or columns, that say whose event it is. With none, the log is cut in time."""
     time: str | None = None
-    """The column of numbers, dates or timestamps."""
+    """The column of numbers, dates, timestamps or Unix times."""
     item: str | None = None
     """The column that says what happened."""
     quantity: str | None = None
     """A column whose rows of zero or less, such as returns, are left out."""
+    session_gap: str | None = None
+    """A pause longer than this, such as 30m, starts a new sequence."""
+    period: str | None = None
+    """Each window of this length, such as 1h, starts a new sequence."""
+    collapse_repeats: bool = False
+    """Drop each step that is the same as the one before it."""
+    item_separator: str | None = None
+    """The mark between several items in one cell; by default, worked out."""
     exact_text: bool = False
     """Keep apart items that differ only in letter case or outer spaces."""
 
@@ -39,6 +47,10 @@ class EventLog:
 class SequenceSearch(PatternSearch):
     algorithm: Literal["auto", "prefixspan", "gsp"] = "auto"
     """Both give the same patterns. Auto is prefixspan, or gsp with --explain."""
+    ends_with: list[str] | None = None
+    """The goal: items that the last step of every pattern must hold."""
+    adjacent: bool = False
+    """Nothing may come between two steps."""
 
 
 @Parameter(name="*", group=Group.create_ordered("Timing (a number, or 7d, 12h, 30m)", sort_key=-2))
@@ -53,9 +65,10 @@ class Constraints:
     max_span: str | None = None
     """The most time from a pattern's first item to its last."""
 
-    def keywords(self) -> dict[str, Any]:
-        given = {name: text for name, text in asdict(self).items() if text is not None}
-        return {name: int(text) if text.isdecimal() else text for name, text in given.items()}
+
+def lengths(**given: str | None) -> dict[str, Any]:
+    """The lengths of time that were given, as keywords."""
+    return {name: int(text) if text.isdecimal() else text for name, text in given.items() if text}
 
 
 @Parameter(name="*", group=Group.create_ordered("Rules", sort_key=-1))
@@ -91,7 +104,8 @@ def sequences(
 
     check_destinations(output, inputs=[file])
     data = read_events(file, log, reading, n_jobs)
-    keywords = {**asdict(search), "has": item_names(search.has, data), **constraints.keywords()}
+    items = {"has": item_names(search.has, data), "ends_with": item_names(search.ends_with, data)}
+    keywords: dict[str, Any] = asdict(search) | items | lengths(**asdict(constraints))
     found = frequent_sequences(data, **keywords, explain=explain, n_jobs=n_jobs)
     if rule_options == RuleOptions():
         deliver(found, output, rows=found.to_polars)
@@ -104,10 +118,11 @@ def read_events(file: Path, log: EventLog, reading: Reading, n_jobs: int | None)
     from orebody.sequential.sequences import Sequences
     from orebody.tables.encoding.likely_columns import likely_columns
     from orebody.tables.formats.database import is_database
+    from orebody.tables.formats.xes import STANDARD_COLUMNS
     from orebody.tables.write import ENDINGS
 
     is_table = log != EventLog() or reading.query or reading.where or is_database(file)
-    if not is_table and not file.name.lower().removesuffix(".gz").endswith(ENDINGS):
+    if not is_table and not file.name.lower().removesuffix(".gz").endswith((*ENDINGS, ".xes")):
         if reading.scheduler is not None:
             raise InputError(
                 "An SPMF file is read whole, so --scheduler cannot help. Drop it, or give a table "
@@ -115,13 +130,14 @@ def read_events(file: Path, log: EventLog, reading: Reading, n_jobs: int | None)
             )
         return Sequences.read(file, reading.encoding)
     source, ids = reading.open(file, n_jobs), names(log.sequence)
-    if ids and log.time and log.item:
-        return Sequences.from_events(
-            source, ids, log.time, log.item, log.quantity, exact_text=log.exact_text
-        )
-    likely = likely_columns(telling_rows(source))
+    head = telling_rows(source) if not (log.time and log.item) else None
+    if head is None or (not (log.time or log.item) and set(STANDARD_COLUMNS) <= set(head.names)):
+        keywords = asdict(log) | lengths(session_gap=log.session_gap, period=log.period)
+        keywords["sequence"] = ids
+        return Sequences.from_events(source, **keywords)
+    likely = likely_columns(head)
     guesses: dict[str, str | None] = {
-        "sequence": ",".join(ids or ()) or likely.sequence or "COLUMN",
+        "sequence": ",".join(ids or ()) or likely.sequence,
         "time": log.time or likely.time or "COLUMN",
         "item": log.item or likely.item or "COLUMN",
     }

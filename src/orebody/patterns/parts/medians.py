@@ -1,8 +1,10 @@
-"""Exact medians of numbers in parts, in at most two passes that each send a few of them.
+"""Exact medians of numbers in parts, in two passes that each send a few of them.
 
 Every part sends evenly spaced order statistics. Those bracket the median, and the second pass
 counts the numbers below the bracket and lists the distinct ones within it.
 """
+
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -12,25 +14,29 @@ from orebody._base.parallel.partitions import Partitions
 _MARKS = 2048
 
 
-def medians(parts: Partitions[Array]) -> list[float] | None:
-    """The median of each row of matrices that lie side by side; None if they have no column."""
-    marks, weights = zip(*parts.collect(_marks), strict=True)
-    slack = sum(int(own.max(initial=1)) - 1 for own in weights)
-    values, weight = np.hstack(marks), np.concatenate(weights)
-    if not (n := int(weight.sum())):
-        return None
-    middle = np.array([(n - 1) // 2, n // 2])
-    # A mark stands for the numbers from itself up to the next, so it may lie `slack` too early.
-    ranks = middle + np.array([0, slack])
-    brackets = [_at_ranks(row, weight, ranks) for row in values]
-    if not slack:
-        return [float(bracket.mean()) for bracket in brackets]
-    found = []
-    for row in zip(*parts.collect(_within, brackets), strict=True):
-        below, distinct, counts = zip(*row, strict=True)
-        pair = _at_ranks(np.concatenate(distinct), np.concatenate(counts), middle - sum(below))
-        found.append(float(pair.mean()))
+def medians(parts: Partitions[list[Array]]) -> list[float | None]:
+    """The median of each list of numbers, of which every part has a piece; None if it is empty."""
+    brackets = [_bracket(pieces) for pieces in zip(*parts.collect(_marks), strict=True)]
+    found: list[float | None] = []
+    for pieces in zip(*parts.collect(_within, brackets), strict=True):
+        n, below, distinct, counts = zip(*pieces, strict=True)
+        ranks = _middle(sum(n)) - sum(below)
+        pair = _at_ranks(np.concatenate(distinct), np.concatenate(counts), ranks) if any(n) else ()
+        found.append(float(np.mean(pair)) if any(n) else None)
     return found
+
+
+def _middle(n: int) -> Array:
+    return np.array([(n - 1) // 2, n // 2])
+
+
+def _bracket(pieces: Sequence[tuple[Array, Array]]) -> Array:
+    values, weights = (np.concatenate(column) for column in zip(*pieces, strict=True))
+    if not len(values):
+        return np.zeros(2)
+    # A mark stands for the numbers from itself up to the next, so it may lie `slack` too early.
+    slack = sum(int(own.max(initial=1)) - 1 for _, own in pieces)
+    return _at_ranks(values, weights, _middle(weights.sum()) + np.array([0, slack]))
 
 
 def _at_ranks(values: Array, weights: Array, ranks: Array) -> Array:
@@ -38,14 +44,20 @@ def _at_ranks(values: Array, weights: Array, ranks: Array) -> Array:
     return values[order[np.searchsorted(np.cumsum(weights[order]), ranks, side="right")]]
 
 
-def _marks(matrix: Array) -> tuple[Array, Array]:
-    n = matrix.shape[1]
-    places = np.arange(0, n, max(1, -(-n // _MARKS)))
-    return np.sort(matrix, axis=1)[:, places], np.diff(places, append=n)
-
-
-def _within(matrix: Array, brackets: list[Array]) -> list[tuple[int, Array, Array]]:
+def _marks(lists: list[Array]) -> list[tuple[Array, Array]]:
+    places = [np.arange(0, len(own), max(1, -(-len(own) // _MARKS))) for own in lists]
     return [
-        (int((row < low).sum()), *np.unique(row[(row >= low) & (row <= high)], return_counts=True))
-        for row, (low, high) in zip(matrix, brackets, strict=True)
+        (np.sort(own)[at], np.diff(at, append=len(own)))
+        for own, at in zip(lists, places, strict=True)
+    ]
+
+
+def _within(lists: list[Array], brackets: list[Array]) -> list[tuple[int, int, Array, Array]]:
+    return [
+        (
+            len(own),
+            int((own < low).sum()),
+            *np.unique(own[(own >= low) & (own <= high)], return_counts=True),
+        )
+        for own, (low, high) in zip(lists, brackets, strict=True)
     ]

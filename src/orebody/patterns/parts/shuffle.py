@@ -33,8 +33,8 @@ from orebody.patterns.vocabulary import Vocabulary
 from orebody.tables.source import Source
 from orebody.tables.types.column_format import ColumnFormat
 
-# Given a part, its whole time column and the times of its usable rows.
-TimeReader: TypeAlias = Callable[[Source, pl.Series, pl.Series], Any]
+# Given a part, its whole time column and its usable rows.
+TimeReader: TypeAlias = Callable[[Source, pl.Series, pl.DataFrame], Any]
 
 _BYTES_A_ROW = 120  # At the peak of gathering a new part.
 
@@ -123,9 +123,14 @@ def _read(
     frame = columns.read(part, time_format, above)
     rows, tallies = columns.usable(frame)
     own, codes = Vocabulary.of_column(rows[columns.item])
-    starts = run_starts(ids := rows[list(columns.ids)])
+    ids = (
+        rows[list(columns.ids)]
+        if columns.ids
+        else pl.zeros(rows.height, pl.Int8, eager=True).to_frame()
+    )
+    starts = run_starts(ids)
     runs = Lists(np.append(starts, rows.height), codes, None, ids[starts], starts + (number << 32))
-    times = read_times and read_times(part, frame[str(columns.time)], rows[str(columns.time)])
+    times = read_times and read_times(part, frame[str(columns.time)], rows)
     repeats = np.bincount(codes, minlength=len(own))
     return runs, times, _Summary(own.labels.to_frame(), repeats, tallies, ids.clear())
 

@@ -1,41 +1,169 @@
 """From a table with one event a row, whole or in parts, to `Events`."""
 
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
 import polars as pl
 
 from orebody._base.arrays import Array
+from orebody._base.errors import InputError
 from orebody._base.parallel.partitions import Partitions
 from orebody.distributed.data.inputs import Table
 from orebody.patterns.parts.lists import Lists
 from orebody.patterns.parts.shuffle import join_runs, read_runs
-from orebody.patterns.rows import LongColumns
+from orebody.patterns.rows import CARRIED, LongColumns
 from orebody.patterns.vocabulary import Vocabulary
-from orebody.sequential.data.events import Events, sorted_events
-from orebody.sequential.data.times import TimeScale, as_ticks, common_scale
+from orebody.sequential.data import sessions
+from orebody.sequential.data.events import Events, Ticks, sorted_events
+from orebody.sequential.data.groups import group_codes
+from orebody.sequential.data.times import Gap, TimeScale, as_ticks, common_scale, detect_epoch
 from orebody.tables.source import Source
 
-_Times = tuple[Array, TimeScale]
+
+class LogOptions(NamedTuple):
+    """The keywords of `Sequences.from_events`."""
+
+    sequence: str | Sequence[str] | None
+    time: str
+    item: str
+    quantity: str | None
+    exact_text: bool
+    item_separator: str | None
+    session_gap: Gap | None
+    period: Gap | None
+    collapse_repeats: bool
 
 
-def read_event_log(
-    table: Table, columns: LongColumns, exact_text: bool
-) -> tuple[Partitions[Events], Vocabulary, TimeScale, list[str]]:
-    runs = read_runs(table, columns, exact_text, _read_times)
-    scale = common_scale([own for own in runs.parts.collect(_scale_and_largest) if own])
-    lists = join_runs(runs.parts.map(_with_ticks, scale), runs.n_rows)
-    return lists.map(sorted_events, len(runs.vocabulary)), runs.vocabulary, scale, runs.notes
+class Log(NamedTuple):
+    """A table as sequences. Its `options` leave nothing to be chosen."""
+
+    parts: Partitions[Events]
+    vocabulary: Vocabulary
+    scale: TimeScale
+    notes: list[str]
+    options: LogOptions
+    groups: list[str]  # What `Events.groups` stand for.
 
 
-def _read_times(part: Source, column: pl.Series, used: pl.Series) -> _Times:
-    return as_ticks(used, lambda row: part.place(column.index_of(used[row]) or 0))
+class _Column(NamedTuple):
+    """A part's times, and the values of the column that groups its sequences."""
+
+    ticks: Array
+    scale: TimeScale
+    values: pl.Series | None
 
 
-def _scale_and_largest(part: tuple[Lists, _Times]) -> tuple[TimeScale, float] | None:
-    ticks, scale = part[1]
-    return (scale, max(float(ticks.max()), -float(ticks.min()))) if len(ticks) else None
+def read_event_log(table: Table, options: LogOptions, by: str | None = None) -> Log:
+    """With `by`, each sequence is in the group of its first value in that column."""
+    if options.session_gap is not None and options.period is not None:
+        raise InputError("Give session_gap or period, not both.")
+    named = options.sequence, options.item, options.quantity, options.time, options.item_separator
+    columns = LongColumns.of(table.outline, *named)._replace(carried=by)
+    runs = read_runs(table, columns, options.exact_text, _read_column)
+    extremes = [own for own in runs.parts.collect(_extremes) if own]
+    plain = common_scale([(scale, max(-first, last)) for scale, first, last in extremes])
+    ends = [_rescale(tick, scale, plain) for scale, *ticks in extremes for tick in ticks] or [0]
+    scale, notes, n_items = (
+        detect_epoch(plain, min(ends), max(ends)),
+        runs.notes,
+        len(runs.vocabulary),
+    )
+    if scale.epoch_unit:
+        notes.append(f"The numbers in {columns.time!r} were read as {scale.epoch_unit} since 1970.")
+
+    parts, groups = runs.parts, list[str]()
+    if by is not None:
+        groups, code_of = group_codes(pl.concat(parts.collect(_value_counts)), options.exact_text)
+        parts = parts.map(_with_group_events, code_of, n_items)
+    lists = parts.map(_with_ticks, plain)
+    options = options._replace(item_separator=runs.columns.item_separator)
+    if not columns.ids and options.session_gap is None and options.period is None:
+        chosen = sessions.choose_period(lists, scale, max(ends) - min(ends), runs.n_rows)
+        options = options._replace(period=chosen)
+        notes.append(
+            f"No sequence column was given, so the log was cut into windows of {chosen}; "
+            f"period={chosen!r} sets that length, and session_gap cuts at pauses instead."
+        )
+    gap, period = (
+        scale.ticks("session_gap", options.session_gap),
+        scale.ticks("period", options.period),
+    )
+    if period == 0:
+        raise InputError(f"period={options.period!r} is shorter than the unit of the times.")
+    if period and not columns.ids:
+        lists = lists.map(sessions.by_window, period)
+    shape = _Shape(
+        n_items, by is not None, bool(columns.ids), gap, period, scale, options.collapse_repeats
+    )
+    events = join_runs(lists, runs.n_rows).map(_shaped, shape)
+    return Log(events, runs.vocabulary, scale, notes, options, groups)
 
 
-def _with_ticks(part: tuple[Lists, _Times], scale: TimeScale) -> Lists:
-    runs, (ticks, own) = part
-    if own != scale:
-        ticks = ticks * int(scale.rate / own.rate) if scale.whole else ticks / float(own.rate)
-    return runs._replace(times=ticks)
+def _read_column(part: Source, times: pl.Series, rows: pl.DataFrame) -> _Column:
+    used = rows[times.name]
+    ticks, scale = as_ticks(used, lambda row: part.place(times.index_of(used[row]) or 0))
+    return _Column(ticks, scale, rows.get_column(CARRIED, default=None))
+
+
+def _extremes(part: tuple[Lists, _Column]) -> tuple[TimeScale, Ticks, Ticks] | None:
+    ticks, scale, _ = part[1]
+    return (scale, ticks.min().item(), ticks.max().item()) if len(ticks) else None
+
+
+def _rescale(ticks: Any, own: TimeScale, scale: TimeScale) -> Any:
+    if own == scale:
+        return ticks
+    return ticks * int(scale.rate / own.rate) if scale.whole else ticks / float(own.rate)
+
+
+def _with_ticks(part: tuple[Lists, _Column], scale: TimeScale) -> Lists:
+    runs, column = part
+    return runs._replace(times=_rescale(column.ticks, column.scale, scale))
+
+
+def _value_counts(part: tuple[Lists, _Column]) -> pl.DataFrame:
+    return pl.Series(part[1].values).drop_nulls().value_counts()
+
+
+def _with_group_events(
+    part: tuple[Lists, _Column], code_of: dict[str, int], n_items: int
+) -> tuple[Lists, _Column]:
+    """Give each row a second event that names its group, so that groups follow every move.
+
+    A row with no value repeats its own event, which sorting then drops.
+    """
+    runs, column = part
+    groups = (
+        pl.Series(column.values)
+        .replace_strict(code_of, default=-1, return_dtype=pl.Int32)
+        .to_numpy()
+    )
+    codes = np.column_stack([runs.codes, np.where(groups < 0, runs.codes, groups + n_items)])
+    doubled = runs._replace(offsets=2 * runs.offsets, codes=codes.ravel())
+    return doubled, _Column(column.ticks.repeat(2), column.scale, None)
+
+
+class _Shape(NamedTuple):
+    n_items: int
+    has_groups: bool
+    has_ids: bool
+    session_gap: Ticks | None
+    period: Ticks | None
+    scale: TimeScale
+    collapse_repeats: bool
+
+
+def _shaped(lists: Lists, shape: _Shape) -> Events:
+    events = sorted_events(lists if shape.has_ids else lists.bare(), shape.n_items)
+    if shape.session_gap is not None:
+        events = sessions.cut_sessions(events, shape.session_gap)
+    if shape.period is not None:
+        events = sessions.cut_windows(events, shape.period, shape.scale)
+    if shape.has_groups:
+        is_group = events.items >= shape.n_items
+        named = events.where(is_group)
+        firsts = np.append(named.items - shape.n_items, -1)[named.starts[:-1]]
+        groups = np.where(np.diff(named.starts) > 0, firsts, -1)
+        events = events.where(~is_group)._replace(groups=groups)
+    return sessions.without_repeats(events) if shape.collapse_repeats else events

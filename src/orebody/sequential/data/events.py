@@ -28,6 +28,13 @@ class Events(NamedTuple):
     times: Array
     n_items: int
     ids: pl.DataFrame | None = None  # A row for each sequence, if they came from a table.
+    groups: Array | None = None  # Each sequence's group, or -1, if a column splits them.
+
+    @classmethod
+    def of(cls, lists: Lists, n_items: int) -> "Events":
+        """The events of lists that are in order already."""
+        assert lists.times is not None
+        return cls(lists.offsets, lists.codes, lists.times, n_items)
 
     @property
     def n_sequences(self) -> int:
@@ -43,6 +50,17 @@ class Events(NamedTuple):
     def rows(self) -> Array:
         return np.arange(self.n_sequences, dtype=np.int32)
 
+    def owners(self) -> Array:
+        """The sequence of each event."""
+        return self.rows().repeat(np.diff(self.starts))
+
+    def element_starts(self) -> Array:
+        """A mask of the events that open an element, with one more for the end of the last."""
+        opens = np.ones(self.n_events + 1, np.bool_)
+        np.not_equal(self.times[1:], self.times[:-1], out=opens[1:-1])
+        opens[self.starts] = True
+        return opens
+
     def item_counts(self) -> Array:
         """How many sequences contain each item."""
         counts, latest = np.zeros(self.n_items, np.int32), np.full(self.n_items, -1, np.int32)
@@ -53,35 +71,40 @@ class Events(NamedTuple):
         """The events that `mask` picks. Sequences keep their numbers, even if left empty."""
         return Events(*kept_entries(self.starts, self.items, self.times, mask), *self[3:])
 
-    def of_items(self, codes: Array) -> "Events":
-        """Only the events of some items, given as codes or as a mask over codes."""
+    def needed_for(self, codes: Array, timing: "Timing") -> "Events":
+        """The events that bear on patterns of some items, given as codes or as a mask of them."""
+        if timing.adjacent:  # Any event can part two steps.
+            return self
         wanted = np.zeros(self.n_items, np.bool_)
         wanted[codes] = True
         return self.where(wanted.take(self.items))
 
     def containing(self, codes: Array) -> "Events":
         """Only the events of sequences that contain every one of `codes`."""
-        owners, held = (
-            self.rows().repeat(np.diff(self.starts)),
-            np.zeros(self.n_sequences, np.int32),
-        )
+        owners, held = self.owners(), np.zeros(self.n_sequences, np.int32)
         for code in codes:
             held[owners[self.items == code]] += 1  # An index that repeats adds once.
         return self.where((held == len(codes)).take(owners))
 
 
 class Timing(NamedTuple):
-    """The four constraints, in the unit of `Events.times`. None is no limit."""
+    """The constraints, in the unit of `Events.times`. None is no limit."""
 
     min_gap: Ticks = 0
     max_gap: Ticks | None = None
     window: Ticks = 0
     max_span: Ticks | None = None
+    adjacent: bool = False
 
     @property
     def free(self) -> bool:
         """Whether only the order of events matters."""
         return self == Timing()
+
+    @property
+    def contiguous(self) -> bool:
+        """Whether a pattern can lose matches by losing a middle element."""
+        return self.max_gap is not None or self.adjacent
 
 
 def sorted_events(lists: Lists, n_items: int) -> Events:

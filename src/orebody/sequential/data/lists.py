@@ -21,7 +21,7 @@ from orebody.patterns.parts.lists import Lists, with_one_vocabulary
 from orebody.patterns.python_lists import offsets_of
 from orebody.patterns.vocabulary import Vocabulary, as_items, flattened
 from orebody.sequential.data.events import Events, sorted_events
-from orebody.sequential.data.times import TimeScale, as_ticks
+from orebody.sequential.data.times import TimeScale, as_ticks, detect_epoch
 from orebody.tables.source import open_table
 
 _GROUPS = (list, tuple, set, frozenset, np.ndarray, range)
@@ -87,7 +87,8 @@ def _listed_times(times: Iterable[Any], starts: Array) -> tuple[Array, TimeScale
         row = int(np.searchsorted(starts, index, side="right")) - 1
         return f"element {index - starts[row]} of sequence {row}"
 
-    return as_ticks(_time_column(values, place), place)
+    ticks, scale = as_ticks(_time_column(values, place), place)
+    return ticks, detect_epoch(scale, ticks.min().item(), ticks.max().item()) if values else scale
 
 
 def _time_column(values: list[Any], place: Callable[[int], str]) -> pl.Series:

@@ -32,6 +32,14 @@ def is_open_after(events: Events, start: Ticks, allowance: Ticks | None, now: Ti
     return allowance is None or _deadline(start, _allowances(events, allowance)[0]) > now
 
 
+def are_apart(events: Events, gap: Ticks) -> Array:
+    """For each event but the first, whether it is more than `gap` after the one before."""
+    (allowance,), before, times = _allowances(events, gap), events.times[:-1], events.times[1:]
+    if times.dtype == np.int64:
+        return times > np.minimum(before, _LATEST - allowance) + allowance
+    return times > before + allowance + 2 * np.spacing(abs(before) + allowance)
+
+
 def _allowances(events: Events, *lengths: Ticks | None) -> Array:
     most = _LATEST if events.times.dtype == np.int64 else np.inf
     limited = [_NO_LIMIT if length is None else min(length, most) for length in lengths]

@@ -17,6 +17,7 @@ import numpy as np
 import polars as pl
 
 from orebody._base.arrays import Array
+from orebody._base.checks import flag
 from orebody._base.errors import InputError
 from orebody._base.text import number
 from orebody.sequential.data.events import Ticks, Timing
@@ -36,20 +37,32 @@ _SECONDS = {
     **{unit: Fraction(size) for units, size in _LONG_UNITS.items() for unit in units.split()},
     **{unit: Fraction(1, ticks) for unit, ticks in _PER_SECOND.items()},
 }
+_EPOCH_UNITS = {"seconds": 1, "milliseconds": 10**3, "microseconds": 10**6, "nanoseconds": 10**9}
+_EPOCH_RANGE = 631_152_000, 4_102_444_800  # From 1990 to 2100, in seconds.
 _AMOUNT = r"(?:[0-9]{1,30}(?:\.[0-9]{0,30})?|\.[0-9]{1,30})"
 _PART = re.compile(rf"\s*({_AMOUNT})\s*([A-Za-z]+)\s*")
-_LONGEST = 1e300  # A length that can still be added to a time.
+_LONGEST = Fraction(10**300)  # A length that can still be added to a time.
 
 
 class TimeScale(NamedTuple):
-    """What a tick is: there are `rate` of them in a second if `dated`, else in the number 1."""
+    """What a tick is: there are `rate` of them in a second if `dated`, else in the number 1.
+
+    Times that were written as numbers of an `epoch_unit` since 1970 are dated. A length may
+    still be a plain number of that unit.
+    """
 
     rate: Fraction = Fraction(1)
     dated: bool = False
     whole: bool = True  # False if the ticks are floats.
+    epoch_unit: str = ""
 
     def timing(
-        self, min_gap: Gap | None, max_gap: Gap | None, window: Gap | None, max_span: Gap | None
+        self,
+        min_gap: Gap | None = None,
+        max_gap: Gap | None = None,
+        window: Gap | None = None,
+        max_span: Gap | None = None,
+        adjacent: bool = False,
     ) -> Timing:
         """The user's constraints, checked and turned into ticks."""
         least, most = self._length("min_gap", min_gap), self._length("max_gap", max_gap)
@@ -64,13 +77,18 @@ class TimeScale(NamedTuple):
             None if most is None else self._ticks(most),
             self._ticks(width or 0),
             None if span is None else self._ticks(span),
+            flag("adjacent", adjacent),
         )
 
+    def ticks(self, name: str, length: Gap | None) -> Ticks | None:
+        """The argument `name`, a length of time, checked and turned into ticks."""
+        checked = self._length(name, length)
+        return None if checked is None else self._ticks(checked)
+
     def _ticks(self, length: Fraction | int) -> Ticks:
-        if not length:
-            return 0
         # Whole differences are above a length, or at most it, just when they are so for its floor.
-        return math.floor(length * self.rate) if self.whole else float(min(length, _LONGEST))
+        ticks = min(length * self.rate, _LONGEST)
+        return math.floor(ticks) if self.whole or not ticks else float(ticks)
 
     def _length(self, name: str, value: Any) -> Fraction | int | None:
         if value is None or (
@@ -78,6 +96,8 @@ class TimeScale(NamedTuple):
         ):
             return None
         seconds, plain = _as_seconds(value), _as_number(value)
+        if self.epoch_unit and plain is not None:
+            seconds = plain / Fraction(_EPOCH_UNITS[self.epoch_unit])
         length = plain if seconds is None else seconds
         if length is None or length < 0:
             wanted = "a length of time such as '7d', '12h' or '30m'" if self.dated else "a number"
@@ -99,6 +119,14 @@ class TimeScale(NamedTuple):
         """A number of ticks in the user's terms."""
         amount = float(Fraction(ticks) / self.rate)
         return datetime.timedelta(seconds=amount) if self.dated else amount
+
+    def moments(self, ticks: Array) -> pl.Series:
+        """Times in the user's terms: timestamps, or numbers."""
+        per_tick = (10**6 if self.dated else 1) / self.rate
+        if not self.dated:
+            return pl.Series("start", ticks if per_tick == 1 else ticks / float(self.rate))
+        microseconds = ticks * per_tick.numerator // per_tick.denominator
+        return pl.Series("start", microseconds.astype(np.int64), pl.Datetime("us"))
 
 
 def _as_number(value: Any) -> Fraction | int | None:
@@ -126,6 +154,13 @@ def _as_seconds(value: Any) -> Fraction | None:
     if any(unit == "M" or unit.lower() not in _SECONDS for _, unit in parts):  # M may mean months.
         return None
     return sum((Fraction(amount) * _SECONDS[unit.lower()] for amount, unit in parts), Fraction(0))
+
+
+def plain_length(length: Gap | None) -> str | float | None:
+    """A length of time as text or a number, which JSON can hold."""
+    if isinstance(length, datetime.timedelta | np.timedelta64):
+        return f"{int((_as_seconds(length) or 0) * 10**9)}ns"
+    return length if length is None or isinstance(length, str | int) else float(length)
 
 
 def elapsed_text(length: float | datetime.timedelta) -> str:
@@ -163,6 +198,15 @@ def as_ticks(times: pl.Series, place: Callable[[int], str]) -> tuple[Array, Time
     if kind.is_decimal():
         return _decimal_ticks(times.cast(pl.Float64).to_numpy())
     raise InputError(f"The time at {place(ticks.is_null().arg_true()[0])} is too large to be one.")
+
+
+def detect_epoch(scale: TimeScale, first: Ticks, last: Ticks) -> TimeScale:
+    """`scale`, made dated if numbers from the ticks `first` to `last` can be Unix times."""
+    for unit, per_second in () if scale.dated else _EPOCH_UNITS.items():
+        rate = scale.rate * per_second
+        if _EPOCH_RANGE[0] <= first / rate and last / rate < _EPOCH_RANGE[1]:
+            return TimeScale(rate, True, scale.whole, unit)
+    return scale
 
 
 def common_scale(parts: Sequence[tuple[TimeScale, float]]) -> TimeScale:

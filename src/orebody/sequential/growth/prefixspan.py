@@ -70,9 +70,7 @@ def lay_out(events: Events) -> TokenStream:
     sizes = np.bincount(events.items, minlength=events.n_items)
     starts = np.cumsum(sizes) - sizes
     tokens = np.empty(len(events.items) + events.n_sequences + 1 + LANES, np.int32)
-    opens = np.ones(len(events.items) + 1, np.bool_)
-    np.not_equal(events.times[1:], events.times[:-1], out=opens[1:-1])
-    opens[events.starts] = True
+    opens = events.element_starts()
     stream = TokenStream(
         starts, starts.copy(), np.empty_like(events.items), tokens, not opens.all()
     )

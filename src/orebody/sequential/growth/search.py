@@ -30,12 +30,17 @@ _NO_CANDIDATES = Candidates(np.empty(0, np.int64), *np.empty((3, 0), np.int32))
 
 
 class Query(NamedTuple):
-    """What a miner is asked for. With `closed`, it may leave out patterns that are not closed."""
+    """What a miner is asked for.
+
+    With `closed`, it may leave out patterns that are not closed. With `anchored`, it finds only
+    those that start with item 0.
+    """
 
     min_count: int
     max_len: int | None = None
     closed: bool = False
     limit: int = MAX_RESULTS
+    anchored: bool = False
 
     def overflow(self) -> TooManyResults:
         ways_out = "set max_gap or max_span" + ("" if self.closed else ", ask for kind='closed'")
@@ -52,12 +57,14 @@ def find_frequent(
     """The frequent patterns; with `first_items`, those that start with one of these codes."""
     counts = events.item_counts()
     frequent = counts >= min(query.min_count, _UNLIMITED)
-    firsts = np.flatnonzero(frequent)
+    firsts = np.flatnonzero(frequent[:1] if query.anchored else frequent)
     if first_items is not None:
         firsts = np.intersect1d(firsts, first_items)
     max_len = min(query.max_len or _UNLIMITED, _UNLIMITED)
     goal = Goal(min(query.min_count, _UNLIMITED), max_len, query.closed, _NO_CANDIDATES)
-    search = _Growth(events.of_items(frequent), None if timing.free else timing, goal, query)
+    search = _Growth(
+        events.needed_for(frequent, timing), None if timing.free else timing, goal, query
+    )
     with Job("Mining sequences", n_jobs) as job:
         return joined(search.run(search.roots(firsts, counts), job))
 
@@ -85,7 +92,7 @@ def count_store(
 
     goal = Goal(1, _UNLIMITED, False, candidates)
     search = _Growth(
-        events.of_items(steps >> 1), None if complete and timing.free else timing, goal
+        events.needed_for(steps >> 1, timing), None if complete and timing.free else timing, goal
     )
     roots = search.roots(steps[nodes] >> 1, counts)
     roots[:, walk.CANDIDATE] = nodes
@@ -136,7 +143,9 @@ class _Growth:
         return [part for _, part in sorted(zip(runs, parts, strict=True), key=lambda x: x[0].start)]
 
     def _walk(self, roots: Array, job: Job) -> PatternStore:
-        buffers = _new_walk(self.n_steps, self.most_children)
+        # The limit is checked at each flush, so a low one needs frequent flushes.
+        n_found = min(_NODES_A_FLUSH, 1 + (self.query.limit // 8 if self.query else _UNLIMITED))
+        buffers = _new_walk(self.n_steps, self.most_children, n_found)
         registers = buffers.registers
         registers[walk.PENDING_NEEDED] = len(roots)
         buffers = _with_room(buffers, job.threads)
@@ -177,12 +186,12 @@ def _with_room(buffers: Walk, n_threads: int) -> Walk:
     return buffers
 
 
-def _new_walk(n_steps: int, most_children: int) -> Walk:
+def _new_walk(n_steps: int, most_children: int, n_found: int) -> Walk:
     return Walk(
         registers=np.zeros(walk.N_REGISTERS, np.int64),
         node=np.zeros(walk.NODE_FIELDS, np.int32),
         pending=np.empty((_FIRST_PENDING_NODES, walk.NODE_FIELDS), np.int32),
-        found=np.empty((_NODES_A_FLUSH, 3), np.int32),
+        found=np.empty((n_found, 3), np.int32),
         arena=aligned_empty(_FIRST_ARENA_WORDS + walk.HEADROOM, np.int32),
         counters=np.zeros(n_steps, np.int64),
         stamps=np.zeros(n_steps, np.int64),

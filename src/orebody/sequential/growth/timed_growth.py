@@ -10,6 +10,9 @@ Growth follows Pei, Han and Wang (2007), except that no occurrence is ever match
 Taking the later of two matches, element by element, gives another match. So the latest zone that
 starts before an element also reaches furthest, and is the only one worth trying. A visit therefore
 scans each event once, however many matches overlap, and is linear in the length of a sequence.
+
+Under `adjacent`, an element's interval must start at its zone's floor. So a state opens a zone at
+each time where its interval may end: one, unless a window lets the interval stretch.
 """
 
 from typing import NamedTuple
@@ -80,11 +83,12 @@ class Timeline(NamedTuple):
     windowed: bool
     gapped: bool
     spanned: bool
+    adjacent: bool
 
 
 def lay_out(events: Events, timing: Timing) -> Timeline:
     offsets, occurrences = grouped(events.items, events.n_items)
-    flags = timing.window > 0, timing.max_gap is not None, timing.max_span is not None
+    flags = timing.window > 0, timing.contiguous, timing.max_span is not None, timing.adjacent
     table = reach_table(events, timing)
     return Timeline(
         offsets[:-1], offsets[1:], occurrences, events.items, table, events.starts, *flags
@@ -105,7 +109,10 @@ def grow(line: Timeline, goal: Goal, walk: Walk, signal: Array) -> None:
                 pop_node(walk, signal)
                 continue
             zones = wide(node[TOP])
-            start = zones + node[STATES_END] - node[STATES]
+            n_zones = _most_zones(line, walk)
+            start = zones + _ZONE_WORDS * n_zones
+            if line.adjacent and not has_room(walk, start + 2 * _STRETCH_WORDS * n_zones):
+                return
             stop = _find_stretches(line, walk, start, always == 0)
             node[TOP] = stop
             n_touched = _count_steps(line, walk, start, stop)
@@ -223,6 +230,32 @@ def _widened_states(line: Timeline, walk: Walk) -> None:
 
 
 @inline
+def _interval(line: Timeline, walk: Walk, state: int) -> tuple[int, int, int]:
+    """Under `adjacent`: where a state's interval starts, and the range where it may end.
+
+    The range stops where the next state's starts, since that one reaches further.
+    """
+    node, arena, reach = walk.node, walk.arena, line.reach
+    zone, is_first = arena[state + _ZONE], node[LENGTH] == node[WIDTH]
+    start = wide(arena[state + _FIRST] if is_first else arena[zone + _FLOOR])
+    low, high = reach[arena[state + _LAST], ELEMENT_END], arena[zone + _CEILING]
+    if state + _STATE_WORDS < node[STATES_END]:
+        high = min(high, arena[state + _STATE_WORDS + _LAST])
+    return start, wide(low), wide(min(high, reach[start, WINDOW_END], len(reach) - 1) + 1)
+
+
+@inline
+def _most_zones(line: Timeline, walk: Walk) -> int:
+    """A bound on the zones that the node's states open, and at least one for each state."""
+    node = walk.node
+    n = wide(node[STATES_END] - node[STATES]) // _STATE_WORDS
+    for state in range(node[STATES], node[STATES_END] * line.adjacent, _STATE_WORDS):
+        _, low, high = _interval(line, walk, state)
+        n += max(high - low - 1, 0)
+    return n
+
+
+@inline
 def _find_stretches(line: Timeline, walk: Walk, stretch: int, may_open: bool) -> int:
     """Write the states' zones at the top of the arena, and from `stretch` on, what to scan."""
     node, arena, reach = walk.node, walk.arena, line.reach
@@ -241,13 +274,23 @@ def _find_stretches(line: Timeline, walk: Walk, stretch: int, may_open: bool) ->
             stretch = _write(arena, stretch, low, high, zone) + 1
 
         limit = wide(min(arena[zone + _LIMIT], reach[first, SPAN_END]))
-        floor, ceiling = wide(reach[last, AFTER]), min(reach[first, GAP_END], limit)
-        if may_open and floor < ceiling and (ceiling != old_ceiling or limit != old_limit):
-            arena[open_stretch + _TO] = min(arena[open_stretch + _TO], floor)
-            arena[stretch + _TAG], open_stretch = tag + OPENS, stretch
-            stretch = _write(arena, stretch, floor, ceiling, free) + 1
-            free = _write(arena, free, floor, ceiling, limit)
-            old_ceiling, old_limit = ceiling, limit
+        start, low = first, wide(reach[last, AFTER])
+        high = low + 1
+        if line.adjacent:
+            start, low, high = _interval(line, walk, state)
+        for floor in range(low, high * may_open):
+            ceiling = min(reach[start, GAP_END], limit)
+            if line.adjacent:
+                ceiling = min(ceiling, reach[floor, WINDOW_END])
+                is_new = reach[floor - 1, AFTER] == floor
+            else:
+                is_new = ceiling != old_ceiling or limit != old_limit
+            if is_new and floor < ceiling:
+                arena[open_stretch + _TO] = min(arena[open_stretch + _TO], floor)
+                arena[stretch + _TAG], open_stretch = tag + OPENS, stretch
+                stretch = _write(arena, stretch, floor, ceiling, free) + 1
+                free = _write(arena, free, floor, ceiling, limit)
+                old_ceiling, old_limit = ceiling, limit
     return stretch
 
 

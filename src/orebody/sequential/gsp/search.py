@@ -16,6 +16,7 @@ from orebody._base.arrays import Array
 from orebody._base.errors import LimitError
 from orebody._base.parallel.memory import require_memory
 from orebody._base.text import counted
+from orebody.patterns.grouping import ranges
 from orebody.patterns.store import PatternStore, from_paths, merged_paths
 from orebody.sequential.data.events import Timing
 from orebody.sequential.database import Database
@@ -46,7 +47,9 @@ def passes(database: Database, timing: Timing, query: Query, n_jobs: int | None)
     counts = database.item_counts
     candidates = 2 * np.arange(len(counts), dtype=np.int32)[:, None] + OPENS
     kept = np.ones(len(candidates), np.bool_)
-    n_found = 0
+    n_found, items = 0, candidates[counts >= min(query.min_count, 2**62)]
+    if query.anchored:
+        candidates, kept, counts = candidates[:1], kept[:1], counts[:1]
     while len(candidates):
         yield (done := Pass(candidates, kept, counts, query.min_count))
         frequent, _ = done.frequent()
@@ -55,10 +58,10 @@ def passes(database: Database, timing: Timing, query: Query, n_jobs: int | None)
             raise query.overflow()
         if frequent.shape[1] == query.max_len:
             return
-        candidates = join(frequent, frequent)
+        candidates = extend(frequent, items) if query.anchored else join(frequent, frequent)
         # Without its first item or its last, a candidate is one of the two that it was joined from.
         inner = range(1, frequent.shape[1])
-        kept = prune(candidates, inner, frequent, contiguous=timing.max_gap is not None)
+        kept = prune(candidates, inner, frequent, timing.contiguous)
         counts = database.count(timing, _tree(candidates.compress(kept, 0)), n_jobs).row_counts()
 
 
@@ -67,21 +70,21 @@ def join(left: Array, right: Array) -> Array:
 
     Two single items overlap in nothing, and give both `<{x}{y}>` and, if x < y, `<{x,y}>`.
     """
-    length = left.shape[1]
-    if length == 1:
-        last_steps = np.sort(np.concatenate([right[:, 0] - OPENS, right[:, 0]]))
-        starts, sizes = np.zeros(len(left), np.int64), np.full(len(left), len(last_steps))
-    else:
-        tails, heads = _keys(without(left, 0), right[:, :-1])
-        last_steps, starts = right[:, -1], np.searchsorted(heads, tails)
-        sizes = np.searchsorted(heads, tails, side="right") - starts
-    total = int(sizes.sum())
-    _require_room(total, length + 1)
-    partners = np.arange(total) + np.repeat(starts - (np.cumsum(sizes) - sizes), sizes)
-    joined = np.column_stack([np.repeat(left, sizes, axis=0), last_steps[partners]])
-    if length > 1:
-        return joined
-    return joined.compress((joined[:, 1] & OPENS > 0) | (joined[:, 1] > joined[:, 0]), 0)
+    if left.shape[1] == 1:
+        return extend(left, right)
+    tails, heads = _keys(without(left, 0), right[:, :-1])
+    starts = np.searchsorted(heads, tails)
+    sizes = np.searchsorted(heads, tails, side="right") - starts
+    _require_room(int(sizes.sum()), left.shape[1] + 1)
+    return np.column_stack([np.repeat(left, sizes, axis=0), right[ranges(starts, sizes), -1]])
+
+
+def extend(patterns: Array, items: Array) -> Array:
+    """Each pattern with each one-item pattern added, in its last element and in a new one."""
+    steps = np.sort(np.concatenate([items[:, 0] - OPENS, items[:, 0]]))
+    _require_room(len(patterns) * len(steps), patterns.shape[1] + 1)
+    grown = np.column_stack([patterns.repeat(len(steps), axis=0), np.tile(steps, len(patterns))])
+    return grown.compress((grown[:, -1] & OPENS > 0) | (grown[:, -1] > grown[:, -2]), 0)
 
 
 def _require_room(n_candidates: int, length: int) -> None:

@@ -24,6 +24,7 @@ from orebody.tables.formats.parquet import cut_parquet, parquet_size, read_parqu
 from orebody.tables.formats.statistical import read_arff, read_with_readstat
 from orebody.tables.formats.workbook.read import read_workbook
 from orebody.tables.formats.workbook.write import write_workbook
+from orebody.tables.formats.xes import read_xes
 from orebody.tables.layout.body import Grid
 from orebody.tables.options import ReadOptions, WriteOptions
 
@@ -96,6 +97,12 @@ FORMATS = (
     ),
     Format("an Arrow file", rb"ARROW1\0\0|FEA1\0", read=read_arrow),
     Format("an ARFF file", _TEXT + rb"(?:%[^\n]*+\s*+)*+(?i:@relation)\s", read=read_arff),
+    Format(
+        "an XES event log",
+        _TEXT + rb"(?:<\?.*?\?>\s*+|<!--.*?-->\s*+)*+<log[\s>](?=.*?(?:xes|<trace))",
+        (".xes",),
+        read_xes,
+    ),
     Format("an SPSS file", rb"\$FL[23]@", read=partial(read_with_readstat, "read_sav")),
     Format("an SPSS file", rb".{40}ASCII SPSS PORT", read=partial(read_with_readstat, "read_por")),
     Format(

@@ -29,7 +29,7 @@ def record_passes(
 ) -> Iterator[gsp.Pass]:
     before = None
     for done in passes:
-        _add_pass(trace, done, before, timing.max_gap is not None, vocabulary)
+        _add_pass(trace, done, before, timing.contiguous, vocabulary)
         before, _ = done.frequent()
         yield done
 

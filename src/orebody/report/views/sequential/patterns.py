@@ -1,6 +1,7 @@
-"""What to show about sequential patterns: the main paths, and what tends to come next."""
+"""What to show about sequential patterns: the paths that stand out, and what follows what."""
 
 import itertools
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,10 +10,12 @@ from orebody._base.parallel.threads import Job
 from orebody._base.text import counted, listed, number, percent
 from orebody.report.plots.path_tree import Path, Stop, draw_tree
 from orebody.report.view import Column, Plot, Table, View
+from orebody.report.views.sequential.flow import flow_plot, fork_findings, next_table
 from orebody.sequential.data.times import elapsed_text
+from orebody.sequential.journeys.directly_follows import directly_follows
 from orebody.sequential.patterns import Pattern, arrow_text
 from orebody.sequential.result import FrequentSequences
-from orebody.sequential.rules import SequenceRules
+from orebody.sequential.rules import Mined, SequenceRules
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -26,6 +29,7 @@ _CONSTRAINT_WORDS = {
     "max_gap": "at most {} from one step to the next",
     "window": "items within {} counting as one step",
     "max_span": "at most {} from first to last",
+    "adjacent": "nothing between the steps",
 }
 
 COUNT, SUPPORT = Column("sequences", "{:,}".format), Column("support", percent)
@@ -37,15 +41,19 @@ def view(found: FrequentSequences, example_rows: bool = False) -> View:
     findings = [scope(found)]
     sections: list[Table | Plot] = []
     if len(paths):
-        leading, rules = _leading_paths(paths, len(with_steps)), paths.rules()
-        text, count, support, waits = leading.rows[0]
-        findings.append(
-            f"The commonest path is {text}, in {counted(count, 'sequence')} ({percent(support)}); "
-            f"the typical time between its steps is {waits}."
-        )
-        findings += rule_findings(rules)
+        best, graph = found.highlights(), directly_follows(found.data.database)
+        shown = best if len(best) else paths.select(slice(BRIEF_ROWS))
+        leading = paths_table(found, shown.patterns(), len(best) > 0)
+        findings += [leading_finding(found, leading, len(best) > 0), *fork_findings(found, graph)]
+        rules = paths.rules(min_lift=1)
         among = f", among the {len(paths):,} commonest paths" * (len(paths) < len(with_steps))
-        sections += [paths_plot(paths), leading, rules_table(rules, 5, among)]
+        sections += [
+            leading,
+            flow_plot(found.data, graph),
+            next_table(found.data, graph),
+            paths_plot(best if len(best) else paths),
+            *[rules_table(rules, 0, f" with a lift of 1 or more{among}")] * bool(len(rules)),
+        ]
     elif len(found):
         findings.append("None has a second step. A lower support or looser timing may find some.")
     else:
@@ -72,34 +80,82 @@ def scope(found: FrequentSequences) -> str:
     """A sentence on what was searched for, and how much was found."""
     settings, n = found.settings, len(found.data)
     noun = "pattern" if settings["kind"] == "all" else f"{settings['kind']} pattern"
+    found_text = counted(len(found), noun)
+    if "ends_with" in settings:
+        found_text += f" ending with {arrow_text([settings['ends_with']])}"
+    share = f" ({percent(found.min_count / n)})" if found.min_count <= n else ""
+    return (
+        f"Found {found_text}{', the commonest of those' * ('top_k' in settings)} "
+        f"in at least {found.min_count:,} of {counted(n, 'sequence')}{share}"
+        f"{limits_text(settings)}."
+    )
+
+
+def limits_text(settings: Mapping[str, Any]) -> str:
     limits = [
         words.format(settings[name])
         for name, words in _CONSTRAINT_WORDS.items()
         if name in settings
     ]
-    share = f" ({percent(found.min_count / n)})" if found.min_count <= n else ""
+    return f", with {listed(limits)}" if limits else ""
+
+
+def later(found: Mined) -> str:
+    return "directly" if found.timing.adjacent else "later"
+
+
+def leading_finding(found: FrequentSequences, table: Table, stands_out: bool) -> str:
+    """A sentence on the first row of `paths_table`."""
+    path, count, support, chance, waits = table.rows[0]
+    if not stands_out:
+        return (
+            f"The commonest path is {path}, in {counted(count, 'sequence')} ({percent(support)}); "
+            f"the typical time between its steps is {waits}. No path is clearly commoner than its "
+            "parts and the sequences' lengths predict."
+        )
+    if (goal := found.settings.get("ends_with")) is None:
+        return (
+            f"The path that stands out most is {path}, in {counted(count, 'sequence')} "
+            f"({percent(support)})."
+        )
+    overall = found.data.count([goal], **found.constraints) / len(found.data)
     return (
-        f"Found {counted(len(found), noun)}{', the commonest of those' * ('top_k' in settings)} "
-        f"in at least {found.min_count:,} of {counted(n, 'sequence')}{share}"
-        f"{', with ' * bool(limits)}{listed(limits)}."
+        f"Of all sequences, {percent(overall)} reach {arrow_text([goal])}. After "
+        f"{path.rpartition(' → ')[0]}, {percent(chance)} reach it {later(found)}."
     )
 
 
-def rule_findings(rules: SequenceRules) -> list[str]:
-    """A sentence on the most confident rule whose consequent is likelier than usual, if any."""
-    telling = rules.select(rules.measure("lift") > 1).select(slice(1))
-    return [
-        f"After {before}, {percent(confidence)} of sequences go on to {after}, "
-        f"which {percent(confidence / lift)} of all sequences contain."
-        for before, after, _, confidence, lift in _rule_rows(telling)
-    ]
+def paths_table(found: FrequentSequences, patterns: list[Pattern], stands_out: bool) -> Table:
+    data, prefixes = found.data, [pattern[:-1] for pattern in patterns]
+    counts, before = (
+        data.count_each(patterns + prefixes, **found.constraints).reshape(2, -1).tolist()
+    )
+    with Job("Timing the paths") as job:
+        gaps = job.map(found.typical_gaps, patterns, 20 * len(patterns) * data.database.n_events)
+    waits = [", then ".join(map(elapsed_text, own)) for own in gaps]
+    title, caption = "Commonest paths", ""
+    if stands_out and "ends_with" in found.settings:
+        title = f"What most changes the chance of {arrow_text([found.settings['ends_with']])}"
+    elif stands_out:
+        title = "Highlights"
+        caption = "These paths beat what their parts and the sequences' lengths predict. "
+    return Table(
+        title,
+        [Column("path"), COUNT, SUPPORT, Column("go on", percent), Column("typical wait")],
+        [
+            (arrow_text(pattern), count, count / len(data), count / n_before, wait)
+            for pattern, count, n_before, wait in zip(patterns, counts, before, waits, strict=True)
+        ],
+        f'{caption}→ means "{"directly after" if found.timing.adjacent else "later"}". "Go on" is '
+        "the share that take the last step, of those that took the others. Waits are medians.",
+    )
 
 
 def rules_table(rules: SequenceRules, brief_rows: int, among: str = "") -> Table:
     measures = [Column("confidence", percent), Column("lift", lambda lift: number(lift, 3))]
     return Table(
-        "What comes next",
-        [Column("after"), Column("comes"), COUNT, *measures],
+        "Rules",
+        [Column("after"), Column(f"{later(rules.source)} comes"), COUNT, *measures],
         _rule_rows(rules.select(slice(PAGE_ROWS))),
         f"The most confident rules{among}. Confidence is the share of sequences that go on; "
         "lift divides it by the share of all sequences that contain the last step.",
@@ -119,21 +175,6 @@ def _rule_rows(rules: SequenceRules) -> list[tuple[Any, ...]]:
 def _pattern_rows(found: FrequentSequences) -> list[tuple[str, int, float]]:
     rows = zip(found.patterns(), found.counts.tolist(), strict=True)
     return [(arrow_text(pattern), count, count / len(found.data)) for pattern, count in rows]
-
-
-def _leading_paths(paths: FrequentSequences, total: int) -> Table:
-    shown = paths.select(slice(BRIEF_ROWS))
-    with Job("Timing the commonest paths") as job:
-        cost = 20 * len(shown) * paths.data.database.n_events
-        gaps = job.map(shown.typical_gaps, shown.patterns(), cost)
-    waits = [", then ".join(map(elapsed_text, own)) for own in gaps]
-    return Table(
-        "Commonest paths",
-        [Column("path"), COUNT, SUPPORT, Column("typical wait")],
-        [(*row, wait) for row, wait in zip(_pattern_rows(shown), waits, strict=True)],
-        "Other events may come between the steps. A typical wait is the median.",
-        total,
-    )
 
 
 def _patterns_table(found: FrequentSequences, brief_rows: int) -> Table:
@@ -159,7 +200,7 @@ def paths_plot(paths: FrequentSequences) -> Plot:
 
     caption = (
         "Each box counts the sequences that follow the path up to it. Each link gives the share "
-        "that go on, and their typical wait. A sequence may follow several paths."
+        f"that {later(paths)} go on, and their typical wait. A sequence may follow several paths."
     )
     return Plot("paths", "The main paths", draw, caption, size=(10.0, 0.3 + 0.52 * n_ends))
 

@@ -1,67 +1,22 @@
-"""Selecting and ordering the frequent patterns, and choosing a threshold if none was given."""
+"""Choosing a threshold, for `top_k` or when none was given."""
 
-from typing import NamedTuple
+import math
 
 import numpy as np
 
 from orebody._base.arrays import Array
-from orebody._base.checks import one_of, whole_number
-from orebody._base.errors import InputError
-from orebody.patterns.grouping import grouped
-from orebody.patterns.limits import MAX_RESULTS, READABLE, automatic_count, count_giving
-from orebody.patterns.store import PatternStore, at_least, path_totals
-from orebody.sequential.condense import is_condensed
+from orebody.patterns.limits import MAX_RESULTS, READABLE, Trial, automatic_count, count_giving
+from orebody.patterns.store import PatternStore, at_least
 from orebody.sequential.data.events import Timing
 from orebody.sequential.database import Database
 from orebody.sequential.growth.search import Query
+from orebody.sequential.mining.selection import Selection
 from orebody.sequential.patterns import row_elements
-
-KINDS = ("all", "closed", "maximal")
 
 _OTHERS_A_PATH = 8  # One-element patterns that weigh as much as one longer pattern.
 _MOST_PROBED = 20  # Items in a pattern, when looking for a length limit.
-
-
-class Selection(NamedTuple):
-    """Which of the frequent patterns are rows of the result. `required` holds item codes."""
-
-    kind: str
-    min_len: int
-    max_len: int | None
-    required: Array
-
-    def query(self, min_count: int, limit: int) -> Query:
-        """The smallest search that `rows` can select from."""
-        if self.kind == "all":
-            return Query(min_count, self.max_len, limit=limit)
-        if self.max_len is None:
-            return Query(min_count, closed=True, limit=limit)
-        # Telling whether a pattern is closed or maximal takes the patterns with one more item.
-        return Query(min_count, self.max_len + 1, limit=limit)
-
-    def rows(self, tree: PatternStore, timing: Timing, n_jobs: int | None) -> PatternStore:
-        """The wanted nodes of `tree`: commonest first, then shortest, then in dictionary order."""
-        lengths = tree.row_lengths()
-        wanted = lengths >= self.min_len
-        if self.kind != "all":
-            wanted &= is_condensed(tree, self.kind, timing.max_gap is not None, n_jobs)
-            if self.max_len is not None:
-                wanted &= lengths <= self.max_len
-        for code in self.required:
-            wanted &= path_totals(tree, tree.items >> 1 == code) > 0
-        highest = int(tree.counts.max(initial=0))
-        _, by_length = grouped(lengths, int(lengths.max(initial=0)) + 1)
-        rarity = np.where(wanted, highest - tree.counts, highest).take(by_length)
-        offsets, order = grouped(rarity, highest + 1)
-        return tree._replace(rows=by_length.take(order[: offsets[highest]]))
-
-
-def checked_selection(kind: str, min_len: int, max_len: int | None, required: Array) -> Selection:
-    least = whole_number("min_len", min_len)
-    most = None if max_len is None else whole_number("max_len", max_len)
-    if most is not None and least > most:
-        raise InputError(f"min_len={least} is above max_len={most}; lower it.")
-    return Selection(one_of("kind", kind, KINDS), least, most, required)
+_LEADING_STEPS = 20  # More than a reader is shown.
+_TRIAL_EVENTS = 200_000_000  # Events that a trial may read in the longest sequence: about 1 s.
 
 
 class Trials:
@@ -118,12 +73,45 @@ def choose_threshold(
                 f"Patterns were limited to {max_len} items, since even the highest support "
                 "gives hundreds of them; max_len changes that."
             )
+    if rank is None and selection.anchor is not None and selection.max_len is None:
+        trials, notes = _breadth_first(trials, highest) or (trials, notes)
     if rank is not None:
-        return trials, count_giving(rank, trials.counts, highest, lowest=given or 1), notes
-    n = trials.database.n_sequences
-    highest = int(trials.database.item_counts[selection.required].min(initial=highest))
-    count, note = automatic_count(trials.counts_of_paths, n, highest, "sequence")
+        trial = _Descent(trials, trials.counts, rank, highest)
+        return trials, count_giving(rank, trial, highest, lowest=given or 1), notes
+    trial = _Descent(trials, trials.counts_of_paths, READABLE, highest)
+    count, note = automatic_count(trial, trials.database.n_sequences, highest, "sequence")
     return trials, count, [note, *notes]
+
+
+class _Descent:
+    """A `Trial` that nears a low count in steps, and stops early once it has `wanted` patterns.
+
+    Each pattern costs a pass over the sequences that hold it. Where some are very long, a trial
+    that overshoots would take far longer than the search that it prepares.
+    """
+
+    def __init__(self, trials: Trials, trial: Trial, wanted: int, highest: int) -> None:
+        self.trial, self.wanted = trial, wanted
+        self.reached, self.counts = highest + 1, np.empty(0, np.int32)
+        affordable = _TRIAL_EVENTS // max(trials.database.longest, 1)
+        self.limit = max(affordable, 2 * wanted) + len(trials.database.item_counts)
+        if trials.selection.is_filter:
+            self.limit = MAX_RESULTS
+
+    def __call__(self, min_count: int, limit: int) -> Array:
+        while self.reached > min_count and len(self.counts) < self.wanted:
+            count = max(min_count, self._next_count()) if self.limit < limit else min_count
+            self.counts, self.reached = self.trial(count, min(limit, self.limit)), count
+        return self.counts[self.counts >= min_count]
+
+    def _next_count(self) -> int:
+        """The count at which a power law through the last half of the patterns meets the aim."""
+        n = len(self.counts)
+        if n < 4:
+            return self.reached // 2
+        aim = min(4 * n, 1.15 * self.wanted)
+        halfway = np.partition(self.counts, n // 2)[n // 2] + 0.5
+        return int(self.reached * max((self.reached / halfway) ** math.log2(aim / n), 0.5))
 
 
 def _sufficient_length(trials: Trials, highest: int, wanted: int) -> int | None:
@@ -139,4 +127,26 @@ def _sufficient_length(trials: Trials, highest: int, wanted: int) -> int | None:
         if store.n_rows >= wanted and max_len > 1:
             return max_len
         n_nodes = len(store.counts)
+    return None
+
+
+def _breadth_first(trials: Trials, highest: int) -> tuple[Trials, list[str]] | None:
+    """A length limit that keeps the leading single steps to a goal among `READABLE` patterns.
+
+    Without one, long paths through the commonest items may crowd out every rarer step.
+    """
+    shortest = max(len(trials.selection.required) + 1, trials.selection.min_len)
+    longest = trials.selection.max_len or _MOST_PROBED
+    single_steps = trials.up_to(shortest).counts(math.ceil(math.cbrt(max(highest, 1))), MAX_RESULTS)
+    least = int(single_steps[:_LEADING_STEPS].min(initial=highest + 1))
+    for max_len in range(shortest, longest):
+        lengths = trials.up_to(max_len + 1).rows(least, MAX_RESULTS).row_lengths()
+        if len(lengths) > READABLE:
+            note = (
+                f"Patterns were limited to {max_len} items, so that rarer steps are found too; "
+                "max_len changes that."
+            )
+            return trials.up_to(max_len), [note]
+        if lengths.max(initial=0) <= max_len:
+            break
     return None

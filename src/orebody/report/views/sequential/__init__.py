@@ -1,0 +1,1 @@
+"""What to show about sequential patterns, their rules and funnels."""

@@ -1,0 +1,1 @@
+"""Questions about journeys: funnels, what directly follows what, and what stands out."""

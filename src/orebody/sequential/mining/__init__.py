@@ -1,0 +1,1 @@
+"""From a request to its rows: thresholds, selection and the worked solution."""

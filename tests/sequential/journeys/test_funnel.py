@@ -1,0 +1,70 @@
+import statistics
+
+import polars as pl
+import pytest
+
+import orebody as ob
+from tests.naive import sequences as naive
+from tests.sequential.samples import as_table, of_pairs, random_case
+
+
+def expected_rows(sequences, steps, **timing):
+    rows, before = [], 0
+    for n in range(1, len(steps) + 1):
+        pattern = [{step} for step in steps[:n]]
+        found = [
+            own for events in sequences if (own := [*naive.matches(events, pattern, **timing)])
+        ]
+        firsts = [max(m for m in own if m[-1] == min(m[-1] for m in own)) for own in found]
+        waits = [match[-1][0] - match[-2][1] for match in firsts if n > 1]
+        shares = len(found) / len(sequences), len(found) / before if before else None
+        rows.append(
+            (str(steps[n - 1]), len(found), *shares, statistics.median(waits) if waits else None)
+        )
+        before = len(found)
+    return rows
+
+
+def test_each_row_counts_the_steps_so_far():
+    for seed in range(60):
+        sequences, _, timing = random_case(seed)
+        timing = {name: timing.get(name) for name in ("max_gap", "max_span")}
+        steps = [seed % 3, 0, 1, seed % 7]
+        frame = of_pairs(sequences).funnel(steps, **timing).to_polars()
+        assert frame.columns == ["step", "sequences", "share", "from_previous", "median_wait"]
+        assert frame.rows() == expected_rows(sequences, steps, **timing), seed
+
+
+def test_each_group_has_the_funnel_of_its_own_sequences():
+    for seed in range(15):
+        sequences = [events for events in random_case(seed)[0] if events]
+        first = pl.col("time") == pl.col("time").min().over("id")
+        plan = pl.when(first).then(pl.col("id") % 2).otherwise(9)
+        table = as_table(sequences).with_columns(plan=pl.when(pl.col("id") % 3 < 2).then(plan))
+        frame = ob.Sequences.from_events(table, "id", "time", "item").funnel([0, 1], by="plan")
+        groups = {}
+        for row, events in enumerate(sequences):
+            groups.setdefault(str(row % 2) if row % 3 < 2 else "(no value)", []).append(events)
+        expected = {
+            (name, *row) for name, own in groups.items() for row in expected_rows(own, [0, 1])
+        }
+        assert set(frame.to_polars().rows()) == expected, seed
+
+
+def test_a_session_takes_its_own_value_and_many_numbers_are_cut_at_quartiles():
+    table = pl.DataFrame({"id": 1, "time": range(0, 200, 10), "item": "a", "age": range(20, 40)})
+    data = ob.Sequences.from_events(table, "id", "time", "item", session_gap=5)
+    assert data.funnel(["a"], by="age").to_polars().select("group", "sequences").rows() == [
+        (name, 5) for name in ("up to 24", "over 24 to 29", "over 29 to 34", "over 34")
+    ]
+
+
+def test_a_split_needs_the_table_as_it_was_read(tmp_path):
+    with pytest.raises(ob.InputError, match="from a table"):
+        ob.Sequences.from_lists([["a"]]).funnel(["a"], by="plan")
+    path = tmp_path / "log.csv"
+    path.write_text("id,time,item,plan\n1,1,a,x\n1,2,b,x\n")
+    data = ob.Sequences.from_events(path, "id", "time", "item")
+    path.write_text("id,time,item,plan\n1,1,a,x\n")
+    with pytest.raises(ob.InputError, match="has changed"):
+        data.funnel(["a"], by="plan")
