@@ -15,7 +15,7 @@ import polars as pl
 from orebody._base.errors import InputError
 from orebody._base.reportable import Reportable
 from orebody._base.text import counted
-from orebody.distributed.data.inputs import Table, open_input
+from orebody.distributed.data.inputs import Table, WholeTable, open_input
 from orebody.patterns.rows import label_column
 from orebody.tables.notes import warn_of
 from orebody.tables.options import WriteOptions
@@ -102,7 +102,8 @@ def roll_up(
     if not table.height:
         raise InputError(f"{table.name or 'The table'} has no rows.")
     time_format = outline.time_format(columns.time)
-    _read_log(outline, columns, time_format)  # Raises what is wrong before any long work.
+    if not isinstance(table, WholeTable):
+        _read_log(outline, columns, time_format)  # Raises what is wrong before any long work.
     is_dated = outline.column(columns.time, time_format).dtype.is_temporal()
     last_day = None if as_of is None else _day_number(as_of, is_dated)
 

@@ -59,7 +59,8 @@ def match_text(
         notes = [_merge_note(values.name, [spellings[place] for place in shared], merged, sizes)]
     names = [label for label, _ in groupby(sorted(labels)) if label]
     if dotted := sorted({name[:-1] for name in names if name[-1] == "."}.intersection(names)):
-        note = Note(f"In {values.name!r}, values that differ only by a full stop were kept apart.")
+        whose = f" of {values.name!r}" * bool(values.name)
+        note = Note(f"Values{whose} that differ only by a full stop were kept apart.")
         notes.append(note.quoting([dotted[0]], [f"{dotted[0]}."]))
     if names == spellings and not values.has_nulls():
         return Categories(rows.astype(np.int32), names, n_rows.astype(np.int64), notes, exact)
