@@ -27,6 +27,7 @@ from orebody.distance.metrics import (
 from orebody.distance.precomputed import require_no_negatives
 
 _LARGEST_VALUE = 1e140  # Sums of larger squares could overflow, and those of 1 / this, vanish.
+EARTH_KM = 6371.0088  # The mean radius, by which haversine distances become lengths.
 _ANGLE_LIMITS = np.array([np.pi / 2, 2 * np.pi]) + 1e-6  # Latitude and longitude, with rounding.
 _LEAST_P = 0.1  # A distance can be d ** (1 / p) times the largest difference, and must stay finite.
 

@@ -66,6 +66,7 @@ def test_every_method_explains_itself_and_has_its_plot(command, file, method, tm
         "agnes": "tree",
         "diana": "tree",
         "dbscan": "eps = ",
+        "hdbscan": "How the dense groups part",
         "fuzzy": "How surely rows belong",
         "gmm": "The fitted components",
     }
@@ -93,7 +94,7 @@ def test_narrow_tables_and_loaded_models_have_reports(columns, method, tmp_path)
     for result in (found, ob.load(tmp_path / "model")):
         result.report(tmp_path / "page.html")
         assert "What sets each segment apart" in (tmp_path / "page.html").read_text()
-        assert "Segment 2" in result._repr_html_() and result.plot().axes
+        assert found.names[2] in result._repr_html_() and result.plot().axes
 
 
 @pytest.mark.parametrize(

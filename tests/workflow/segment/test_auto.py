@@ -59,7 +59,7 @@ def test_no_prototype_of_a_shape_is_a_row():
 
 @pytest.mark.parametrize("method", KINDS)
 def test_rows_beyond_the_sample_are_placed_whole_and_in_parts(method, tmp_path, monkeypatch):
-    monkeypatch.setattr("orebody.workflow.segment.segment.SAMPLE_ROWS", 2000)
+    monkeypatch.setattr("orebody.workflow.segment.pipeline.SAMPLE_ROWS", 2000)
     table, truth = table_of(method, 9000)
     for number, part in enumerate(table.iter_slices(3000)):
         part.write_parquet(tmp_path / f"part{number}.parquet")

@@ -36,7 +36,7 @@ def customers(tmp_path):
 
 @pytest.fixture
 def small_sample(monkeypatch):
-    monkeypatch.setattr("orebody.workflow.segment.segment.SAMPLE_ROWS", 600)
+    monkeypatch.setattr("orebody.workflow.segment.pipeline.SAMPLE_ROWS", 600)
 
 
 @pytest.mark.parametrize("drop_anomalies", [False, True])

@@ -90,3 +90,16 @@ def test_assign_warns_of_skipped_lines_and_matches_the_table_as_read(staff, tmp_
     found = ob.segment(plain, 2)
     with pytest.warns(ob.OrebodyWarning, match="Skipped"):
         assert found.assign(file)["cluster"].to_list() == found.labels.tolist()
+
+
+def test_title_lines_and_footers_stay_out_of_models_and_reports(staff, tmp_path):
+    text = f"Exported by clerk@clinic.example\n\n{staff.write_csv()}\nAsk desk@clinic.example\n"
+    (file := tmp_path / "staff.csv").write_text(text)
+    found = ob.segment(file)
+    found.save(tmp_path / "model")
+    found.report(tmp_path / "page.html")
+    assert "@clinic" not in str(read_archive(tmp_path / "model")[1])
+    assert "@clinic" not in (tmp_path / "page.html").read_text()
+    with pytest.raises(ob.InputError, match="input"):
+        found.write(file)
+    assert file.read_text() == text

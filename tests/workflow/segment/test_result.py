@@ -97,7 +97,7 @@ def test_an_unseen_category_is_named_and_set_aside(found):
 
 def test_names_follow_clusters_and_leave_the_original_alone(found):
     renamed = found.rename({"Casual": "Passing"})
-    assert renamed.names == ["Passing", "Segment 1", "Segment 2", "Big spenders"]
+    assert renamed.names == ["Passing", *found.names[1:3], "Big spenders"]
     assert found.names[0] == "Casual"
     big = renamed.assign(NEXT_MONTH.filter(pl.col("spend") > 4000))
     assert set(big["name"]) == {"Big spenders"}

@@ -1,6 +1,7 @@
 """`orebody cluster`."""
 
 from dataclasses import asdict, make_dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Group, Parameter
@@ -50,6 +51,22 @@ def _number(text: str | None) -> Any:
         return text
 
 
+def _ks(text: str) -> Any:
+    """From `5`, `4-7` or `auto`."""
+    first, dash, last = text.partition("-")
+    if dash and first.isdecimal() and last.isdecimal():
+        if int(first) > int(last):
+            raise InputError(f"--k {text} runs backwards; give it as {last}-{first}.")
+        return range(int(first), int(last) + 1)
+    return _number(text)
+
+
+def _roles(values: list[str] | None) -> dict[str, Any]:
+    """From `zip=category,size=S<M<L`."""
+    given = pairs("--roles", values).items()
+    return {n: [v.strip() for v in role.split("<")] if "<" in role else role for n, role in given}
+
+
 def _cluster_names(values: list[str] | None) -> dict[int, str]:
     """From `Loyal,New` or `0=Loyal,2=New`."""
     names = {}
@@ -67,7 +84,10 @@ def cluster(
     k: Annotated[str, Parameter(name=("--k", "-k"))] = "auto",
     method: MethodName = "auto",
     names: list[str] | None = None,
+    describe: list[str] | None = None,
+    like: Path | None = None,
     drop_anomalies: bool = False,
+    probabilities: bool = False,
     random_state: Seed = 0,
     n_jobs: Threads = None,
     columns: Names = None,
@@ -91,11 +111,17 @@ def cluster(
     Parameters
     ----------
     k
-        The number of segments, or auto.
+        The number of segments, a range to choose from such as 4-7, or auto.
     method
         The clustering method. auto chooses among kmeans, ellipses and shapes.
     names
         Names for the segments, largest first (Loyal,New) or by number (0=Loyal,2=New).
+    describe
+        Columns to report on that must not shape the segments, such as churn,revenue.
+    like
+        A model saved earlier, whose numbers and names go to the matching new segments.
+    probabilities
+        Write each segment's probability beside the rows, from gmm or ellipses.
     drop_anomalies
         Fit again without the rows that the first fit flags. They still get labels.
     columns
@@ -105,7 +131,8 @@ def cluster(
     scale
         auto also takes logs, caps extremes and weighs columns; the others only scale.
     roles
-        Treat columns as number, date or category, such as zip=category.
+        Treat columns as number, date, category, ordinal, latitude or longitude, or give the order
+        of their values: zip=category,size=S<M<L.
     log
         Columns to put on a log scale.
     no_log
@@ -132,19 +159,22 @@ def cluster(
     table = open_input(reading.open(file, n_jobs), n_jobs=n_jobs)
     result = segment(
         table,
-        _number(k),
+        _ks(k),
         method,
         options.names(columns),
         options.names(exclude),
         scale,
         random_state,
-        roles=pairs("--roles", roles),
+        describe=options.names(describe),
+        like=like,
+        roles=_roles(roles),
         log=logs | dict.fromkeys(options.names(no_log) or (), False),
         weights={name: _number(text) for name, text in pairs("--weights", weights).items()},
         fill=pairs("--fill", fill),
         cap=cap,
         exact_text=exact_text,
         drop_anomalies=drop_anomalies,
+        probabilities=probabilities,
         explain=explain,
         n_jobs=n_jobs,
         **{name: _number(text) for name, text in given.items() if text is not None},

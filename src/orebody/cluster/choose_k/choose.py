@@ -153,7 +153,7 @@ def choose_k(
         **options,
     }
     table = curves.filter(pl.col("k").is_in(tried)).drop("noise_silhouette", strict=False)
-    if found.more and len(tried) > 1 and fitted[-1] > tried[-1]:
+    if found.more and found.k > tried[0] and fitted[-1] > tried[-1]:
         notes.append(f"{tried[-1]} is the largest k that was tried; a larger one may fit better.")
     return KChoice(*found, rows, labels, widths, notes, settings, table)
 

@@ -1,6 +1,7 @@
 """The automatic method, and the ellipses and dense shapes that it may choose, as `Clusterer`s."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
@@ -8,6 +9,7 @@ import numpy as np
 
 from orebody._base.archive import saved_array
 from orebody._base.arrays import Array
+from orebody._base.errors import InputError
 from orebody._base.parallel.partitions import Partitions
 from orebody._base.parallel.threads import Job
 from orebody.cluster.auto import explain, search
@@ -15,10 +17,17 @@ from orebody.cluster.auto.axes import Axes, Projection
 from orebody.cluster.auto.evidence import MOST_K, Evidence
 from orebody.cluster.auto.models import fit_ellipses, fit_shapes
 from orebody.cluster.common.distinct import distinct_rows, too_few_rows
-from orebody.cluster.methods.base import Clusterer, Clustering, NearestAnchor, PartPoints, Placer
+from orebody.cluster.methods.base import (
+    Clusterer,
+    Clustering,
+    Division,
+    NearestAnchor,
+    PartPoints,
+    Placer,
+)
 from orebody.cluster.methods.kmeans import KMeansClusterer
 from orebody.cluster.methods.mixture import LikeliestComponent
-from orebody.distance.metrics import Points
+from orebody.distance.metrics import Points, subset
 from orebody.distance.spaces import Space, as_points
 
 
@@ -49,6 +58,10 @@ class Projected:
 class LikeliestEllipse(Projected):
     inner_type = LikeliestComponent
 
+    def probabilities(self, rows: Array) -> Array:
+        assert isinstance(self.inner, LikeliestComponent)
+        return self.inner.probabilities(self.projection(rows))
+
 
 class NearestPrototype(Projected):
     inner_type = NearestAnchor
@@ -56,6 +69,7 @@ class NearestPrototype(Projected):
 
 class AutoClusterer(Clusterer):
     chooses_k = True
+    choice_rows = 10_000
 
     def fit(self, points: Points, k: int | None) -> Clustering:
         return self.fit_best(points, [k] if k else None)
@@ -79,6 +93,21 @@ class AutoClusterer(Clusterer):
                 found.trace.steps += steps
         found.method, found.details["choice"] = method, choice
         return found
+
+    def divide(self, points: Points, ks: list[int]) -> tuple[Array, dict[int, Division]]:
+        rows, found = np.arange(len(points.ids)), {}
+        axes = self.axes or Axes.plain(points.rows.shape[1])
+        with Job("Comparing numbers of groups", self.n_jobs) as job:
+            evidence = Evidence(points.rows, axes, self.seed, job)
+            if len(rows) > self.choice_rows:
+                points = subset(points, rows := evidence.order[: len(evidence.rows)])
+            for k in (k for k in ks if k <= evidence.most_k):
+                method = search.simplest_method(evidence, k) if self.name == "auto" else self.name
+                with suppress(InputError):  # The rows do not fill so many of this kind.
+                    fit = self._fit_as(method, evidence, k, points)
+                    labels = fit.placer.place(points, 1) if fit.labels is None else fit.labels
+                    found[k] = Division(method, labels)
+        return rows, found
 
     @property
     def _kmeans(self) -> KMeansClusterer:

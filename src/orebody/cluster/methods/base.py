@@ -7,7 +7,7 @@ from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
 
-from orebody._base.arrays import Array
+from orebody._base.arrays import Array, generator
 from orebody._base.checks import one_of
 from orebody._base.errors import InputError
 from orebody._base.parallel.partitions import Partitions
@@ -16,8 +16,9 @@ from orebody._base.text import listed, suggestion
 from orebody._base.trace import Trace
 from orebody.cluster.auto.axes import Axes
 from orebody.cluster.common.blocks import Block
+from orebody.cluster.common.distinct import distinct_rows
 from orebody.cluster.methods.table import METHODS, Method
-from orebody.distance.metrics import Points
+from orebody.distance.metrics import Points, subset
 from orebody.distance.pairwise import nearest
 from orebody.distance.registry import METRICS
 from orebody.distance.spaces import Space, metric_name
@@ -75,6 +76,13 @@ class Candidate(NamedTuple):
 
     labels: Array
     measures: Mapping[str, float] = {}
+
+
+class Division(NamedTuple):
+    """What `fit` gives for one k."""
+
+    method: str
+    labels: Array
 
 
 class PartPoints(NamedTuple):
@@ -140,11 +148,20 @@ class Clusterer(ABC):
 
     def path(self, points: Points, ks: list[int], rough: bool = False) -> dict[int, Candidate]:
         """A fit for each of `ks`, which rise from 1. `rough` saves effort on reference rows."""
+        return {k: Candidate(labels) for k, labels in self.labels_for(points, ks).items()}
+
+    def divide(self, points: Points, ks: list[int]) -> tuple[Array, dict[int, Division]]:
+        """A sample of the points, and its division for each of `ks` that it can fill."""
+        rows = generator(self.seed, "divided rows").permutation(len(points.ids))
+        sample = subset(points, rows := np.sort(rows[: self.choice_rows]))
+        most = len(distinct_rows(sample.rows, max(ks, default=1)))
+        labels = self.labels_for(sample, [k for k in ks if k <= most])
+        return rows, {k: Division(self.name, own) for k, own in labels.items()}
+
+    def labels_for(self, points: Points, ks: list[int]) -> dict[int, Array]:
         fits = {k: self.fit(points, k) for k in ks}
         return {
-            k: Candidate(
-                fit.placer.place(points, self.n_jobs) if fit.labels is None else fit.labels
-            )
+            k: fit.placer.place(points, self.n_jobs) if fit.labels is None else fit.labels
             for k, fit in fits.items()
         }
 

@@ -14,6 +14,7 @@ from orebody.cluster.dbscan.result import place
 from orebody.cluster.methods.base import Clusterer, Clustering
 from orebody.cluster.methods.hierarchical import NearestRow
 from orebody.distance.metrics import Points
+from orebody.distance.registry import EARTH_KM
 from orebody.distance.spaces import Space
 
 
@@ -44,7 +45,10 @@ class DbscanClusterer(Clusterer):
         setting = f"eps={number(fit.eps)} and min_samples={keywords['min_samples']}"
         if not fit.is_core.any():
             raise InputError(f"With {setting} every row is noise; raise eps or lower min_samples.")
-        notes = [f"DBSCAN used {setting}, with eps in prepared units."]
+        unit = "prepared units"
+        if self.metric == "haversine":
+            unit = f"radians: {number(fit.eps * EARTH_KM, 3)} km on the Earth"
+        notes = [f"DBSCAN used {setting}, with eps in {unit}."]
         if k:
             notes.append(f"k={k} was not used: DBSCAN finds its own number of clusters.")
         return Clustering(

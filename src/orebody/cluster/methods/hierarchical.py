@@ -7,7 +7,7 @@ from orebody._base.arrays import Array
 from orebody.cluster.hierarchical.agnes import agnes
 from orebody.cluster.hierarchical.diana import diana
 from orebody.cluster.hierarchical.result import cut_tree
-from orebody.cluster.methods.base import Candidate, Clusterer, Clustering, NearestAnchor
+from orebody.cluster.methods.base import Clusterer, Clustering, NearestAnchor
 from orebody.distance.metrics import Points
 from orebody.distance.neighbours.search import RowIndex
 
@@ -43,9 +43,9 @@ class _TreeClusterer(Clusterer):
         details = {"tree": fit.linkage_matrix}
         return Clustering(NearestRow(points), None, fit.labels, fit.labels, fit.trace, {}, details)
 
-    def path(self, points: Points, ks: list[int], rough: bool = False) -> dict[int, Candidate]:
+    def labels_for(self, points: Points, ks: list[int]) -> dict[int, Array]:
         tree = self.fit(points, 1).details["tree"]
-        return {k: Candidate(cut_tree(tree, k)) for k in ks}
+        return {k: cut_tree(tree, k) for k in ks}
 
 
 class AgnesClusterer(_TreeClusterer):

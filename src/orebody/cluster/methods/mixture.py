@@ -28,6 +28,9 @@ class LikeliestComponent:
     def place(self, points: Points, n_jobs: int | None) -> Array:
         return answer_all(points.rows, self.gaussians, n_jobs).labels
 
+    def probabilities(self, rows: Array) -> Array:
+        return answer_all(rows, self.gaussians, None, memberships=True).memberships
+
     def state(self, space: Space) -> dict[str, Any]:
         return {"mixture": self.gaussians.state()}
 

@@ -18,6 +18,7 @@ class Method:
     metrics: tuple[str, ...] | None = None  # Unless it takes any.
     by_density: bool = False  # Such a method finds its own k, and calls sparse rows noise.
     in_parts: bool = True
+    has_probabilities: bool = False  # Whether its placer has `probabilities`.
     keeps_rows: str = ""  # The fitted rows that its model needs, if any.
 
     @property
@@ -63,7 +64,7 @@ METHODS = {
         "density (DBSCAN)",
         "methods.dbscan:DbscanClusterer",
         {
-            "eps": "the reach of a neighbourhood, in prepared units, or auto",
+            "eps": "the reach of a neighbourhood, in prepared units or as 500m, or auto",
             "min_samples": "the rows in the neighbourhood of a core row",
         },
         by_density=True,
@@ -95,10 +96,14 @@ METHODS = {
         "methods.mixture:MixtureClusterer",
         {"covariance_type": "full, tied, diag or spherical"},
         tuning=("tol", "reg_covar", "max_iter", "n_init", "init_params"),
+        has_probabilities=True,
         metrics=("euclidean",),
     ),
     "ellipses": Method(
-        "a regularised Gaussian mixture", "methods.auto:EllipsesClusterer", metrics=("euclidean",)
+        "a regularised Gaussian mixture",
+        "methods.auto:EllipsesClusterer",
+        metrics=("euclidean",),
+        has_probabilities=True,
     ),
     "shapes": Method("valleys of density", "methods.auto:ShapesClusterer", metrics=("euclidean",)),
 }

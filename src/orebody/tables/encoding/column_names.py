@@ -13,6 +13,10 @@ _POSTCODE = re.compile(r"(^| )(zip|plz|(zip|post|postal|pin) ?code|code postal|p
 _INDEX = re.compile(r"Unnamed: 0(\.\d+)?|__index_level_\d+__|level_0|\.\.\.1")
 _AXIS_WORDS = {"time", "period", "step", "trial", "cycle", "epoch", "rank", "age", "dose"}
 _AXIS_WORDS |= {"second", "minute", "hour", "day", "week", "month", "quarter", "year", "trend"}
+_OUTCOMES = {"churn", "churned", "attrition", "exited", "response", "responded", "converted"}
+_OUTCOMES |= {"survived", "defaulted", "outcome", "target"}
+_AMOUNT_WORDS = {"spend", "spent", "revenue", "sales", "amount", "amt", "mnt", "total", "monetary"}
+_AMOUNT_WORDS |= {"profit", "charges", "cost", "purchases", "orders", "visits", "frequency"}
 
 
 def name_words(name: str) -> list[str]:
@@ -44,6 +48,16 @@ def names_code(name: str) -> bool:
 def names_kind(name: str) -> bool:
     """Whether a few whole numbers under this name are labels: `region`, `plan_type`."""
     return _last_word(name) in _CODE_WORDS | _KIND_WORDS
+
+
+def names_outcome(name: str) -> bool:
+    """Whether the column records what came of each row: `Churn`, `has_converted`."""
+    return _last_word(name) in _OUTCOMES
+
+
+def names_amount(name: str) -> bool:
+    """Whether the column's sum over rows means something: `revenue`, but not `age`."""
+    return not _AMOUNT_WORDS.isdisjoint(name_words(name))
 
 
 def names_postcode(name: str) -> bool:

@@ -39,6 +39,7 @@ class Role(NamedTuple):
 
 
 COUNTS_ROWS = Role("id", "it only counts the rows")
+FREE_TEXT = Role("text", "it reads as free text")
 _CONSTANT = Role("constant", "every filled cell has the same value")
 
 
@@ -124,7 +125,7 @@ def _text_role(values: pl.Series, present: pl.Series, insisted: bool, exact_text
         probe = sample(present, _PROBED_ROWS).cast(pl.String)
         spellings = probe.unique()
         if len(spellings) > min(6, len(probe) / 2) and _are_sentences(spellings):
-            return Role("text", "it reads as free text")
+            return FREE_TEXT
         if len(spellings) > 4 * MOST_CATEGORIES:
             return too_varied_role(spellings, len(probe))
     found = match_text(values, exact_text)
@@ -134,6 +135,15 @@ def _text_role(values: pl.Series, present: pl.Series, insisted: bool, exact_text
         return too_varied_role(pl.Series(found.labels), len(present))
     found = found._replace(notes=found.notes + mixed_notes(values.name, found.labels))
     return Role("category", f"it holds {counted(len(found.labels), 'different value')}", found)
+
+
+def is_free_text(values: pl.Series) -> bool:
+    """Whether a column holds sentences, too varied to be a category."""
+    if values.dtype != pl.String:
+        return False
+    probe = sample(without_nulls(values), _PROBED_ROWS)
+    spellings = probe.unique()
+    return len(spellings) > max(6, len(probe) / 2) and _are_sentences(spellings)
 
 
 def _are_sentences(spellings: pl.Series) -> bool:

@@ -1,5 +1,6 @@
 """Fitting any method to prepared rows: first to a sample, and then to whatever that left out."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -24,13 +25,13 @@ class Fit(NamedTuple):
     clustering: Clustering
 
 
-def _choose_k(clusterer: Clusterer, points: Points) -> KChoice:
+def _choose_k(clusterer: Clusterer, points: Points, asked: Sequence[int] | None) -> KChoice:
     name, seed = clusterer.k_chosen_by or clusterer.name, clusterer.seed
     shaping = clusterer.method.options if name == clusterer.name else ()
     options = {option: value for option, value in clusterer.options.items() if option in shaping}
-    for ks in (_KS, _MORE_KS):
+    for ks in [asked] if asked else (_KS, _MORE_KS):
         # A cluster needs a few rows, or the silhouette rewards pairs and lone rows.
-        tried = [k for k in ks if k == 2 or 3 * k <= len(points.ids)]
+        tried = [k for k in ks if k == ks[0] or 3 * k <= len(points.ids)]
         choice = choose_k(
             points, tried, name, random_state=seed, n_jobs=clusterer.n_jobs, **options
         )
@@ -39,8 +40,8 @@ def _choose_k(clusterer: Clusterer, points: Points) -> KChoice:
     return choice
 
 
-def fit_sample(clusterer: Clusterer, k: int | None, sample: PartPoints) -> Fit:
-    """Fit the rows that are included, choosing `k` if need be, and label them all."""
+def fit_sample(clusterer: Clusterer, ks: Sequence[int] | None, sample: PartPoints) -> Fit:
+    """Fit the rows that are included, with the best of `ks` or of any k, and label them all."""
     every, included = sample
     rows = np.arange(len(every.ids)) if included is None else np.flatnonzero(included)
     notes, details = [], {}
@@ -51,11 +52,12 @@ def fit_sample(clusterer: Clusterer, k: int | None, sample: PartPoints) -> Fit:
         )
         rows = np.sort(generator(clusterer.seed, "fitted rows").choice(rows, most, replace=False))
     points = every if len(rows) == len(every.ids) else subset(every, rows)
+    k = ks[0] if ks and (len(ks) == 1 or clusterer.finds_k) else None
     if k is None and not (clusterer.finds_k or clusterer.chooses_k):
-        details["choice"] = choice = _choose_k(clusterer, points)
+        details["choice"] = choice = _choose_k(clusterer, points, ks)
         k = choice.k
         notes += [f"k={k} was chosen. {choice.reason}", *choice.notes]
-    found = clusterer.fit(points, k)
+    found = clusterer.fit_best(points, ks) if clusterer.chooses_k else clusterer.fit(points, k)
     model = Model.of(clusterer, found, points)
     if k is None and clusterer.chooses_k:
         notes.append(f"k={model.k} was chosen. {found.details['choice'].reason}".strip())

@@ -71,6 +71,14 @@ class Model:
         """Each point's cluster, or -1 for noise."""
         return np.append(self.anchor_labels, -1).take(self.placer.place(points, n_jobs))
 
+    def probabilities(self, coordinates: Array) -> Array:
+        """A column for each cluster, if the method `has_probabilities`."""
+        if not len(coordinates):
+            return np.empty((0, self.k))
+        placer: Any = self.placer
+        owners = self.anchor_labels[:, None] == np.arange(self.k)
+        return np.asarray(placer.probabilities(coordinates) @ owners)
+
     def distances(self, points: Points, labels: Array, n_jobs: int | None = None) -> Array:
         """From each point to its cluster's centre; for noise, to the nearest centre."""
         out, row_cost = np.empty(len(labels)), 1 + points.rows.shape[1]

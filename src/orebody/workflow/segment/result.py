@@ -1,14 +1,13 @@
 """The result of `segment`: clusters that can be read, named, saved and applied."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import polars as pl
 
-from orebody._base.archive import saved_array
 from orebody._base.arrays import Array
 from orebody._base.checks import whole_number
 from orebody._base.errors import InputError, warn
@@ -18,37 +17,20 @@ from orebody._base.reportable import Reportable
 from orebody._base.saveable import Saveable
 from orebody._base.text import counted, percent, printable
 from orebody._base.trace import Trace, text_table
-from orebody.cluster.methods.table import METHODS
-from orebody.distance.metrics import Points
-from orebody.distributed.data.arrays import joined_array
-from orebody.distributed.data.inputs import Table, in_parts, map_rows, open_input
-from orebody.tables.source import Source
+from orebody.distributed.data.inputs import in_parts, map_rows, open_input
 from orebody.tables.write import has_types, write_table
-from orebody.workflow.segment.anomalies import Spreads
+from orebody.workflow.segment import state as saving
+from orebody.workflow.segment.alternatives import as_frame
+from orebody.workflow.segment.anomalies.detector import Detector
+from orebody.workflow.segment.describe.portrait import Portrait
+from orebody.workflow.segment.describe.profiles import Profiles
 from orebody.workflow.segment.model import Model
 from orebody.workflow.segment.prepare.preparation import Preparation
-from orebody.workflow.segment.profiles import Profiles
-from orebody.workflow.segment.scoring import Scored, Scorer
+from orebody.workflow.segment.run import Run
+from orebody.workflow.segment.scoring import NOISE, Scored, Scorer
 
 if TYPE_CHECKING:
     import pandas as pd
-
-
-class Run(NamedTuple):
-    """What only the fit itself has, and a saved model leaves behind."""
-
-    table: Table
-    is_dask: bool
-    scored: Scored  # The sample, which in memory is the whole table.
-    points: Points
-    details: dict[str, Any]  # The method's own results, for the report.
-    n_anomalies: int
-
-
-def _on_part(
-    function: Callable[[Scored], Any], scorer: Scorer, known: Scored | None, part: Source
-) -> Any:
-    return function(known or scorer.score(part))
 
 
 def _labels(scored: Scored) -> Array:
@@ -61,12 +43,12 @@ def _anomalies(scored: Scored) -> Array:
 
 @dataclass(repr=False, eq=False)
 class Segmentation(Reportable, Saveable):
-    """A table split into clusters, largest first.
+    """A table split into clusters, largest first unless it is `like` an earlier one.
 
     Attributes
     ----------
     names : list of str
-        Each cluster's name.
+        Each cluster's name: a suggestion, until `rename` gives another.
     settings : dict
         The arguments of `segment` that give this result, with what was chosen filled in.
     notes : list of str
@@ -80,17 +62,23 @@ class Segmentation(Reportable, Saveable):
 
     steps: Preparation
     model: Model
-    spreads: Spreads
+    detector: Detector
     names: list[str]
-    profiles: Profiles
+    portrait: Portrait
     settings: dict[str, Any]
     notes: list[str]
     run: Run | None = None
     trace: Trace | None = None
     saved_labels: Array | None = None
+    saved_rules: pl.DataFrame | None = None
 
     def without_rows(self) -> Scorer:
-        return Scorer(self.steps, self.model, self.spreads, self.names)
+        probabilities = bool(self.settings.get("probabilities"))
+        return Scorer(self.steps, self.model, self.detector, self.names, probabilities)
+
+    @property
+    def profiles(self) -> Profiles:
+        return self.portrait.profiles
 
     def __post_init__(self) -> None:
         self.write_options = self.run.table.outline.write_options if self.run else None
@@ -98,7 +86,7 @@ class Segmentation(Reportable, Saveable):
     @cached_property
     def labels(self) -> Any:
         """Each input row's cluster, in input order; -1 is noise. Lazy for a Dask frame."""
-        return self._per_row(_labels, np.int64) if self.run else self.saved_labels
+        return self.run.per_row(_labels, np.int64) if self.run else self.saved_labels
 
     @property
     def k(self) -> int:
@@ -125,38 +113,63 @@ class Segmentation(Reportable, Saveable):
     @property
     def descriptions(self) -> list[str]:
         """Each cluster's most marked differences from the whole table, in words."""
-        return [self.profiles.description(self.steps, cluster) for cluster in range(self.k)]
+        return [self.portrait.description(cluster) for cluster in range(self.k)]
 
     @property
     def profile(self) -> pl.DataFrame:
         """A row for each cluster: its size, each column's median or commonest value, and words."""
-        sizes = self.profiles.sizes
-        own = {
-            "cluster": np.arange(self.k),
-            "name": self.names,
-            "size": sizes[:-1],
-            "share": sizes[:-1] / sizes[-1],
-            "description": self.descriptions,
-        }
-        typical = pl.DataFrame(self.profiles.typical(self.steps)).head(self.k)
-        typical = typical.rename(lambda name: f"{name} (typical)" if name in own else name)
-        return pl.DataFrame(own).hstack(typical).select(pl.exclude("description"), "description")
+        return self.portrait.table(self.names)
 
     @property
     def traits(self) -> pl.DataFrame:
         """What sets each cluster apart; `difference` is in standard deviations of the table."""
-        rows = [
-            (cluster, trait.column, trait.difference, trait.inside, trait.overall)
-            for cluster in range(self.k)
-            for trait in self.profiles.traits(self.steps, cluster)
-        ]
-        schema = {"cluster": int, "column": str, "difference": float, "inside": str, "overall": str}
-        return pl.DataFrame(rows, schema, orient="row")
+        return self.portrait.traits()
+
+    @property
+    def averages(self) -> pl.DataFrame:
+        """cluster, column, value, mean, overall and share_of_total, described columns included.
+
+        A number has one row, with a null `value`. Each value of a category has its own, in which
+        `mean` is its share of the cluster. `share_of_total` is the cluster's part of the table's.
+        """
+        return self.portrait.averages()
+
+    @property
+    def rules(self) -> pl.DataFrame:
+        """For each cluster, a `rule` of up to three conditions, with its precision and recall."""
+        own = pl.DataFrame({"cluster": range(self.k), "name": self.names})
+        return own.hstack(self._fitted().rules if self.saved_rules is None else self.saved_rules)
+
+    @property
+    def alternatives(self) -> pl.DataFrame:
+        """Sensible values of k: method, stability under resampling, smallest_share, chosen."""
+        return as_frame(self._fitted().alternatives)
+
+    def with_k(self, k: int) -> "Segmentation":
+        """The same table in `k` segments, prepared and described in the same way."""
+        if self._fitted().clusterer.finds_k:
+            raise InputError(
+                f"With these settings, {self.method} finds its own number of segments."
+            )
+        found: Segmentation = self._fitted().refit([whole_number("k", k)])
+        return found
+
+    @property
+    def moves(self) -> pl.DataFrame:
+        """With `like`: the `rows` that the earlier model calls `earlier_name`, and this `name`."""
+        run = self._fitted()
+        if run.moves is None or run.scorer.earlier is None:
+            raise InputError("Moves need an earlier segmentation: fit with like=earlier.")
+        before, after = run.moves.nonzero()
+        earlier, names = run.scorer.earlier.named(before - 1), self.without_rows().named(after - 1)
+        return pl.DataFrame(
+            {"earlier_name": earlier, "name": names, "rows": run.moves[before, after]}
+        )
 
     @property
     def anomalies(self) -> Any:
-        """Whether each input row is far from its cluster, by that cluster's own spread."""
-        return self._per_row(_anomalies, np.bool_)
+        """Whether each input row has an `anomaly_score` above 1."""
+        return self._fitted().per_row(_anomalies, np.bool_)
 
     @property
     def n_anomalies(self) -> int:
@@ -170,17 +183,18 @@ class Segmentation(Reportable, Saveable):
     def unusual_rows(self, n: int | None = None) -> pl.DataFrame:
         """The anomalies, or the `n` most extreme, as in `to_polars`."""
         n = n if n is None else whole_number("n", n, least=0)
-        unusual = self._for_parts(partial(self.without_rows().unusual_rows, n=n))
+        unusual = self._fitted().for_parts(partial(self.without_rows().unusual_rows, n=n))
         frames, scores = zip(*self._fitted().table.parts.collect(unusual), strict=True)
         return pl.concat(frames)[np.argsort(-np.concatenate(scores), kind="stable")[:n]]
 
     def rows(self, typed: bool = True) -> Any:
         """`to_polars` or, for a table in parts, the same as `PartitionedRows`."""
-        labelled = self._for_parts(partial(self.without_rows().labelled_rows, typed=typed))
-        return map_rows(self._fitted().table, labelled)
+        run = self._fitted()
+        scorer = run.scorer._replace(names=self.names)
+        return map_rows(run.table, run.for_parts(partial(scorer.labelled_rows, typed=typed)))
 
     def to_polars(self, *, typed: bool = True) -> pl.DataFrame:
-        """Every input row as it was given, then its cluster, name, distance and anomaly flag.
+        """Every input row as it was given, then its cluster, name, distance and anomaly score.
 
         A file's columns are numbers or dates where that changes no cell. They are all text if not
         `typed`, or if the file was read in parts.
@@ -191,6 +205,12 @@ class Segmentation(Reportable, Saveable):
     def to_pandas(self) -> "pd.DataFrame":
         """`to_polars` as a pandas frame."""
         return self.to_polars().to_pandas()
+
+    def sheets(self) -> dict[str, pl.DataFrame]:
+        """The further sheets of a workbook."""
+        sheets = {"Profile": self.profile, "Averages": self.averages, "Rules": self.rules}
+        moves = {"Moves": self.moves} if self._fitted().scorer.earlier else {}
+        return sheets | moves | {"Preparation": self.preparation}
 
     def write(self, path: PathLike) -> None:
         """Write `to_polars` to `path` as csv, tsv, xlsx, parquet or jsonl, by its suffix."""
@@ -216,8 +236,8 @@ class Segmentation(Reportable, Saveable):
         """Place each row of a new table, whose columns are matched by name.
 
         Returns a row for each row that `read_table` gives, in order: `cluster`, `name`, `distance`
-        to the cluster's centre, `anomaly`, the columns that make an anomaly `unusual`, and a `note`
-        naming any unseen category. Those, and any skipped lines, also raise an `OrebodyWarning`.
+        to the cluster's centre, `anomaly`, `anomaly_score`, the columns that make an anomaly
+        `unusual`, and a `note` naming any unseen value. Those and skipped lines raise warnings.
 
         Parameters
         ----------
@@ -241,73 +261,33 @@ class Segmentation(Reportable, Saveable):
             raise InputError("This segmentation does not hold its table; pass that to `assign`.")
         return self.run
 
-    def _for_parts(self, function: Callable[[Scored], Any]) -> Callable[[Source], Any]:
-        """`function`, for each part of the fitted table. One in memory is scored already."""
-        run = self._fitted()
-        return partial(
-            _on_part, function, self.without_rows(), None if in_parts(run.table) else run.scored
-        )
-
-    def _per_row(self, function: Callable[[Scored], Array], dtype: type) -> Any:
-        table, lazy = self._fitted()[:2]
-        parts: Any = table.parts.map(self._for_parts(function))
-        return joined_array(parts, np.diff(table.starts).tolist(), dtype, lazy=lazy)
-
-    def _require_no_rows(self) -> None:
-        method, advice = self.model.method, "Pass keep_rows=True to save it anyway"
-        if kept := METHODS[method].keeps_rows:
-            raise InputError(
-                f"A {method} model places new rows by the coordinates of {kept}, from which "
-                f"their values can be worked out. {advice}, or use a method such as kmeans."
-            )
-        if (sizes := self.profiles.sizes[:-1]).min() == 1:
-            raise InputError(
-                f"{self.names[sizes.argmin()]} is a single row, so the model holds that row's "
-                f"values. {advice}, or ask for fewer segments."
-            )
-
     def to_state(self, keep_rows: bool) -> dict[str, Any]:
         if not keep_rows:
-            self._require_no_rows()
+            saving.require_no_rows(self.without_rows(), self.profiles.sizes[:-1])
         labels = np.empty(0) if self.run and in_parts(self.run.table) else self.labels
         return {
             "labels": labels.astype(np.min_scalar_type(-self.k)),
-            "names": self.names,
             "settings": self.settings,
             "notes": self.notes,
-            "preparation": self.steps.state(),
-            "model": self.model.state(),
-            "spreads": asdict(self.spreads),
-            "profiles": asdict(self.profiles),
+            "rules": [rule and [rule, *scores] for _, _, rule, *scores in self.rules.rows()],
+            **saving.scorer_state(self.without_rows()),
+            **self.portrait.state(),
         }
 
     @classmethod
     def migrate_format_1(cls, state: dict[str, Any]) -> dict[str, Any]:
-        return {**state, "preparation": Preparation.migrate_format_1(state["preparation"])}
+        return saving.migrate_format_1(state)
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
-        steps = Preparation.from_state(state["preparation"])
-        model = Model.from_state(state["model"])
-        shape = (model.k, len(steps.numeric), [len(c.labels) for c in steps.categories])
-        labels = saved_array(state["labels"], np.min_scalar_type(-model.k), None).astype(np.int64)
-        width = len(steps.names) if model.space.metric == "gower" else steps.width
-        if len(state["names"]) != model.k or model.space.n_columns != width:
-            raise ValueError("the model does not match its preparation")
-        return cls(
-            steps,
-            model,
-            Spreads.from_state(state["spreads"], *shape),
-            [*map(str, state["names"])],
-            Profiles.from_state(state["profiles"], *shape),
-            dict(state["settings"]),
-            [*map(str, state["notes"])],
-            saved_labels=labels,
-        )
+        return cls(**saving.restored_fields(state))
 
     def __repr__(self) -> str:
         shown = self.profile.select("cluster", "name", "size", "share", "description").rows()
         rows = [(*row[:3], percent(row[3]), row[4]) for row in shown]
-        title = f"{counted(self.k, 'segment')} of {counted(self.profiles.sizes[-1], 'row')}"
+        n_rows, n_placed = self.profiles.sizes[-1], self.profiles.sizes[:-1].sum()
+        title = f"{counted(self.k, 'segment')} of {counted(n_placed, 'row')}"
+        if n_noise := n_rows - n_placed:
+            rows.append((-1, NOISE, n_noise, percent(n_noise / n_rows), "in no segment"))
         table = text_table(("cluster", "name", "rows", "share", "description"), rows)
         return printable(f"{title}, by {self.model.method}\n{table}")

@@ -1,14 +1,15 @@
 """Placing and judging the rows of any table, or of one part of it."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from orebody._base.arrays import Array
 from orebody.distance.metrics import Points
+from orebody.distance.registry import EARTH_KM
 from orebody.tables.source import Source, open_table
-from orebody.workflow.segment.anomalies import Spreads
+from orebody.workflow.segment.anomalies.detector import Detector
 from orebody.workflow.segment.model import Model
 from orebody.workflow.segment.prepare.features import Cells
 from orebody.workflow.segment.prepare.preparation import Preparation
@@ -26,26 +27,47 @@ class Scored(NamedTuple):
     scores: Array  # Above 1 is an anomaly.
 
 
+def located(steps: Preparation, metric: str, cells: Cells) -> Array | None:
+    """On the Earth, the rows that have a place. An imputed one would pass for a busy spot."""
+    if metric != "haversine" or steps.numeric[0].role != "latitude":
+        return None
+    return np.asarray(~np.isnan(cells.numbers).any(0))
+
+
 class Scorer(NamedTuple):
     """All that new rows need of a segmentation. It is small enough to send to workers."""
 
     steps: Preparation
     model: Model
-    spreads: Spreads
+    detector: Detector
     names: list[str]
+    probabilities: bool = False
+    earlier: "Scorer | None" = None  # The model that this one was fitted to be like.
+
+    def place(self, cells: Cells, points: Points, n_jobs: int | None = None) -> Array:
+        labels = self.model.place(points, n_jobs)
+        has_place = located(self.steps, self.model.space.metric, cells)
+        return labels if has_place is None else np.where(has_place, labels, -1)
+
+    def labels(self, source: Source) -> Array:
+        if not (cells := self.steps.read(source)).n_rows:
+            return np.empty(0, np.int64)
+        return self.place(cells, self.steps.points(cells, self.model.space.metric))
 
     def score(self, source: Source, n_jobs: int | None = None) -> Scored:
         cells = self.steps.read(source, n_jobs)
         if not cells.n_rows:
             return Scored(source, cells, np.empty(0, np.int64), np.empty(0), np.empty(0))
         points = self.steps.points(cells, self.model.space.metric, n_jobs)
-        return self.judge(source, cells, points, self.model.place(points, n_jobs), n_jobs)
+        return self.judge(source, cells, points, self.place(cells, points, n_jobs), n_jobs)
 
     def judge(
         self, source: Source, cells: Cells, points: Points, labels: Array, n_jobs: int | None
     ) -> Scored:
         distances = self.model.distances(points, labels, n_jobs)
-        return Scored(source, cells, labels, distances, self.spreads.scores(cells, labels, n_jobs))
+        if (has_place := located(self.steps, self.model.space.metric, cells)) is not None:
+            distances = np.where(has_place, distances * EARTH_KM, np.nan)
+        return Scored(source, cells, labels, distances, self.detector.scores(cells, labels, n_jobs))
 
     def answers(self, source: Source, n_jobs: int | None = None) -> pl.DataFrame:
         """What `assign` gives for an open table."""
@@ -58,35 +80,40 @@ class Scorer(NamedTuple):
         remarks, notes = self.steps.unseen(source, scored.cells)
         return self.verdicts(scored).with_columns(note=remarks), notes
 
-    def verdicts(self, scored: Scored, rows: Array | None = None) -> pl.DataFrame:
-        """The columns that a segmentation adds to all the rows, or to some."""
-        chosen = slice(None) if rows is None else rows
-        labels, anomaly = scored.labels[chosen], scored.scores[chosen] > 1
+    def verdicts(self, scored: Scored) -> pl.DataFrame:
+        """The columns that a segmentation adds to the rows."""
+        labels, anomaly = scored.labels, scored.scores > 1
         flagged = np.flatnonzero(anomaly)
-        causes = self.spreads.causes(
-            scored.cells, flagged if rows is None else rows[flagged], labels[flagged]
-        )
-        # A side is 0 for a category, 1 above the middle and -1 below it.
-        sides = [("", *feature.directions[::-1]) for feature in self.steps.numeric]
-        sides += [("rare", "", "")] * len(self.steps.categories)
-        used = self.steps.names
-        words = [", ".join(f"{sides[c][side]} {used[c]}" for c, side in row) for row in causes]
+        causes = self.detector.causes(self.steps, scored.cells.take(flagged), labels[flagged])
         blank = pl.Series(dtype=pl.String).clear(len(labels))
-        return pl.DataFrame(
-            {
-                "cluster": labels,
-                "name": pl.Series([NOISE, *self.names]).gather(labels + 1),
-                "distance": scored.distances[chosen],
-                "anomaly": anomaly,
-                "unusual": blank.scatter(flagged, pl.Series(words, dtype=pl.String)),
-            }
-        )
+        columns: dict[str, Any] = {
+            "cluster": labels,
+            "name": self.named(labels),
+            "distance": pl.Series(scored.distances, nan_to_null=True),
+            "anomaly": anomaly,
+            "anomaly_score": scored.scores,
+            "unusual": blank.scatter(flagged, pl.Series(causes, dtype=pl.String)),
+        }
+        if self.probabilities:
+            chances = self.model.probabilities(self.steps.coordinates(scored.cells))
+            columns |= {f"probability_{cluster}": own for cluster, own in enumerate(chances.T)}
+        return pl.DataFrame(columns)
+
+    def named(self, labels: Array) -> pl.Series:
+        return pl.Series([NOISE, *self.names]).gather(labels + 1)
 
     def labelled_rows(self, scored: Scored, typed: bool) -> pl.DataFrame:
-        return scored.source.with_columns(self.verdicts(scored), typed)
+        added = self.verdicts(scored)
+        if earlier := self.earlier:
+            added = added.with_columns(earlier_name=earlier.named(earlier.labels(scored.source)))
+        return scored.source.with_columns(added, typed)
 
     def chosen_rows(self, scored: Scored, rows: Array) -> pl.DataFrame:
-        return open_table(scored.source.original()[rows]).with_columns(self.verdicts(scored, rows))
+        source, cells = open_table(scored.source.original()[rows]), scored.cells.take(rows)
+        own = Scored(
+            source, cells, scored.labels[rows], scored.distances[rows], scored.scores[rows]
+        )
+        return source.with_columns(self.verdicts(own))
 
     def unusual_rows(self, scored: Scored, n: int | None) -> tuple[pl.DataFrame, Array]:
         """Up to `n` anomalies, most extreme first, and their scores."""

@@ -1,60 +1,52 @@
-"""From a raw table to segments: prepare, choose k, cluster, then describe.
+"""The public call, which checks what was asked and hands it to the pipeline."""
 
-All is first learnt from a sample, which for a table in memory is every row. If the sample leaves
-rows out, the clusters are then fitted to all of them, and all count in the profiles.
-"""
-
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, replace
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import islice
 from numbers import Integral
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
-
-from orebody._base.arrays import Array, Seed, generator
-from orebody._base.checks import whole_number
+from orebody._base.arrays import Seed, generator
+from orebody._base.checks import flag, whole_number
 from orebody._base.errors import InputError
-from orebody._base.parallel.partitions import Partitions
+from orebody._base.files import PathLike
 from orebody._base.parallel.scale_out import is_dask
-from orebody._base.text import counted, listed
-from orebody.cluster.common.numbering import members_of
-from orebody.cluster.methods.base import Clusterer, PartPoints, make_clusterer
+from orebody._base.text import listed
+from orebody.cluster.choose_k.choose import MOST_KS
+from orebody.cluster.methods.base import Clusterer, make_clusterer
 from orebody.cluster.methods.table import METHODS
-from orebody.distance.metrics import Points
 from orebody.distance.registry import METRICS
 from orebody.distance.spaces import metric_name
-from orebody.distributed.data.inputs import Table, in_parts, open_input
-from orebody.tables.source import Source
-from orebody.workflow.segment.anomalies import Spreads
-from orebody.workflow.segment.fitting import Fit, fit_sample, fit_whole
+from orebody.distributed.data.inputs import in_parts, open_input
+from orebody.workflow.saved import load
+from orebody.workflow.segment.matching import Earlier
+from orebody.workflow.segment.pipeline import Request, learn, prepare
 from orebody.workflow.segment.prepare.choices import Choices
-from orebody.workflow.segment.prepare.features import Cells
-from orebody.workflow.segment.prepare.planning import plan
-from orebody.workflow.segment.prepare.preparation import Preparation
-from orebody.workflow.segment.profiles import Profiles, Totals, medians_of, middles_of
-from orebody.workflow.segment.result import Run, Segmentation
-from orebody.workflow.segment.scoring import Scorer
+from orebody.workflow.segment.prepare.geography import lengths_as_angles
+from orebody.workflow.segment.result import Segmentation
 
-SAMPLE_ROWS = 100_000  # Of a table in parts.
 _METRICS = [name for name in METRICS if name != "precomputed"]
 
 
 def segment(
     table: object,
-    k: int | str = "auto",
+    k: int | str | Iterable[int] = "auto",
     method: str = "auto",
     columns: Sequence[str] | None = None,
     exclude: Sequence[str] | None = None,
     scale: str = "auto",
     random_state: Seed = 0,
     *,
-    roles: Mapping[str, str] | None = None,
+    describe: Sequence[str] | None = None,
+    like: Segmentation | PathLike | None = None,
+    roles: Mapping[str, str | Sequence[Any]] | None = None,
     log: Mapping[str, bool] | None = None,
     weights: Mapping[str, float] | None = None,
     fill: Mapping[str, Any] | None = None,
     cap: bool | None = None,
     exact_text: bool = False,
     drop_anomalies: bool = False,
+    probabilities: bool = False,
     explain: bool = False,
     n_jobs: int | None = None,
     **options: Any,
@@ -66,8 +58,8 @@ def segment(
     table : path, frame or Arrow table
         One row for each thing to be clustered. Every row gets a label. A glob, a very large file
         or a Dask frame is worked on in parts.
-    k : int or "auto"
-        The number of segments. DBSCAN finds its own.
+    k : int, range or "auto"
+        The number of segments, or the numbers to choose among. Density methods find their own.
     method : str
         "auto" chooses among kmeans, ellipses and shapes. The others are pam, agnes, diana, dbscan,
         fuzzy and gmm. An option or a metric that "auto" does not take selects the first method
@@ -80,8 +72,13 @@ def segment(
         that show no sign of groups. standard, minmax, robust and none only scale.
     random_state : int
         The seed for samples and starts.
+    describe : list of str, optional
+        Columns that are reported on but do not shape the segments, such as churn or revenue.
+    like : Segmentation or path, optional
+        An earlier segmentation, whose numbers and names go to the matching new segments.
     roles : dict, optional
-        Columns to treat as "number", "date" or "category", whatever they look like.
+        Columns to treat as "number", "date", "category", "ordinal", "latitude" or "longitude",
+        whatever they look like. A list of a column's values gives their order.
     log : dict, optional
         True or False for columns that should or should not be put on a log scale.
     weights : dict, optional
@@ -94,32 +91,32 @@ def segment(
         Keep categories apart that differ only in letter case or outer spaces.
     drop_anomalies : bool
         Fit again without the rows that the first fit flags. They still get labels and flags.
+    probabilities : bool
+        Add each segment's probability to the rows. It needs gmm, or ellipses, which "auto" takes.
     explain : bool
         Record the method's working in `.trace`.
     n_jobs : int, optional
         Threads to use; all cores by default. The result does not depend on it.
     **options
         For the method: `metric`, `linkage`, `eps`, `min_samples`, `m`, `covariance_type` and
-        its other parameters. Distances such as `eps` are in prepared units.
+        its other parameters. Distances such as `eps` are in prepared units; a length such as
+        "500m" or "100km" clusters by latitude and longitude.
     """
     if isinstance(random_state, Integral):
         seed = whole_number("random_state", random_state, least=0)
     else:
         seed = int(generator(random_state, "segment").integers(2**31))
-    metric = metric_name(options.pop("metric", "euclidean"), _METRICS, options.pop("p", None))
-    clusterer = make_clusterer(method, metric, options, seed, explain, n_jobs)
-    if weights and clusterer.name == "auto":  # An ellipse would stretch to undo them.
-        clusterer = make_clusterer("kmeans", metric, options, seed, explain, n_jobs)
-    n_clusters = None if isinstance(k, str) and k == "auto" else whole_number("k", k)
-    if in_parts(table) and not clusterer.runs_in_parts:
-        able = [
-            name for name, other in METHODS.items() if other.in_parts and name != clusterer.name
-        ]
-        raise InputError(
-            f"{clusterer.name} with the {metric} metric needs all the rows in memory at once, so "
-            f"it cannot run on data in parts. Use {listed(able, joiner='or')}, or pass a sample."
-        )
-    opened = open_input(table, n_jobs=n_jobs)
+    angles, ks = lengths_as_angles(options), _checked_ks(k)
+    metric = options.pop("metric", "haversine" if angles else "euclidean")
+    metric = metric_name(metric, _METRICS, options.pop("p", None))
+    if angles and metric != "haversine":
+        raise InputError(f"A length on the Earth needs the haversine metric, not {metric}.")
+    clusterer = make_clusterer(method, metric, options | angles, seed, explain, n_jobs)
+    if clusterer.name == "auto" and (weights or probabilities):
+        method = "ellipses" if probabilities else "kmeans"  # An ellipse would undo the weights.
+        clusterer = make_clusterer(method, metric, options, seed, explain, n_jobs)
+    _require_able(clusterer, in_parts(table), flag("probabilities", probabilities))
+    earlier, opened = _earlier(like), open_input(table, n_jobs=n_jobs)
     choices = Choices.checked(
         opened.outline,
         columns=columns,
@@ -131,108 +128,42 @@ def segment(
         fill=fill,
         cap=cap,
         exact_text=exact_text,
+        describe=describe,
     )
-    data = _prepare(opened, choices, clusterer, is_dask(table))
-    clusterer = replace(clusterer, axes=data.steps.axes)
-    result = _learn(data, clusterer, n_clusters)
-    if drop_anomalies and result.n_anomalies:
-        n_dropped = counted(result.n_anomalies, "anomaly", "anomalies")
-        result = _learn(data, clusterer, n_clusters, judge=result.without_rows())
-        result.notes.append(f"The clusters were fitted again without {n_dropped}.")
-    given = {**asdict(choices), "drop_anomalies": drop_anomalies}
-    result.settings |= {name: v for name, v in given.items() if v or (name == "cap" and v is False)}
-    return result
+    request = Request(choices, clusterer, earlier, bool(drop_anomalies), probabilities)
+    return learn(prepare(opened, request, is_dask(table), in_degrees=bool(angles)), ks)
 
 
-class _Prepared(NamedTuple):
-    cells: Cells
-    points: Points  # Under their row numbers in the table.
-
-
-class _Data(NamedTuple):
-    table: Table
-    is_dask: bool
-    steps: Preparation
-    source: Source  # The sample's.
-    sample: _Prepared
-    parts: Partitions[_Prepared] | None  # Unless the sample is the whole table.
-    notes: list[str]
-
-
-def _prepare(table: Table, choices: Choices, clusterer: Clusterer, lazy: bool) -> _Data:
-    table.require(name for name in table.outline.names if not choices.why_not(name))
-    rows = table.sample_rows(SAMPLE_ROWS, clusterer.seed)
-    source, parts = table.take(rows), None
-    steps, cells, notes = plan(table, source, choices, clusterer)
-    points = steps.points(cells, clusterer.metric, clusterer.n_jobs)._replace(ids=rows)
-    if len(rows) < table.height:
-        parts = table.parts.map_each(
-            _read_part, table.starts[:-1].tolist(), steps, clusterer.metric
+def _checked_ks(k: Any) -> list[int] | None:
+    if isinstance(k, str) and k == "auto":
+        return None
+    if isinstance(k, str) or not isinstance(k, Iterable):
+        return [whole_number("k", k)]
+    ks = sorted({whole_number("k", one) for one in islice(k, MOST_KS + 1)})
+    if not 0 < len(ks) <= MOST_KS:
+        raise InputError(
+            f"A range of k must hold from 1 to {MOST_KS:,} values, as range(4, 8) does."
         )
-        parts = parts.only(np.flatnonzero(np.diff(table.starts)).tolist()).keep()
-        notes.append(
-            f"A seeded random sample of {len(rows):,} of the {table.height:,} rows decided the "
-            "preparation, and gave its counts of missing and extreme values, the medians, the "
-            "plots and the example rows. Every row is placed, and counts in the profiles."
+    return [one for one in ks if one > 1] or ks
+
+
+def _require_able(clusterer: Clusterer, parted: bool, probabilities: bool) -> None:
+    name = clusterer.name
+    if parted and not clusterer.runs_in_parts:
+        able = [other for other, method in METHODS.items() if method.in_parts and other != name]
+        raise InputError(
+            f"{name} with the {clusterer.metric} metric needs all the rows in memory at once, so "
+            f"it cannot run on data in parts. Use {listed(able, joiner='or')}, or pass a sample."
         )
-    return _Data(table, lazy, steps, source, _Prepared(cells, points), parts, notes)
+    if probabilities and not clusterer.method.has_probabilities:
+        able = [other for other, method in METHODS.items() if method.has_probabilities]
+        raise InputError(f"{name} gives no probabilities; use {listed(able, joiner='or')}.")
 
 
-def _learn(
-    data: _Data, clusterer: Clusterer, k: int | None, judge: Scorer | None = None
-) -> Segmentation:
-    """Fit and describe the segments, leaving out of the fit the rows that `judge` flags."""
-    steps, (cells, points), n_jobs = data.steps, data.sample, clusterer.n_jobs
-    fit = fit_sample(clusterer, k, _rows_to_fit(data.sample, judge))
-    if data.parts is not None:
-        parts = data.parts.map(_rows_to_fit, judge)
-        fit = fit_whole(clusterer, fit, points, parts, data.table.height)
-    members, middles = members_of(fit.labels, fit.model.k), middles_of(steps, cells)
-    names = [f"Segment {cluster}" for cluster in range(fit.model.k)]
-    scorer = Scorer(steps, fit.model, Spreads.learn(steps, cells, members), names)
-    scored = scorer.judge(data.source, cells, points, fit.labels, n_jobs)
-    if data.parts is None:
-        totals = Totals.of(steps, cells, members, middles, n_jobs)
-        n_anomalies = int(np.count_nonzero(scored.scores > 1))
-    else:
-        each, counts = zip(*data.parts.collect(_count_part, scorer, middles), strict=True)
-        totals, n_anomalies = Totals.merge(each), sum(counts)
-    return Segmentation(
-        *scorer,
-        profiles=Profiles.of(totals, medians_of(cells, members, n_jobs)),
-        settings=_method_settings(clusterer, fit),
-        notes=[*data.table.notes, *data.notes, *fit.clustering.notes],
-        run=Run(data.table, data.is_dask, scored, points, fit.clustering.details, n_anomalies),
-        trace=fit.clustering.trace,
-    )
-
-
-def _method_settings(clusterer: Clusterer, fit: Fit) -> dict[str, Any]:
-    return {
-        **({} if clusterer.finds_k else {"k": fit.model.k}),
-        "method": fit.model.method,
-        "metric": clusterer.metric,
-        **clusterer.options,
-        **fit.clustering.options,
-        "random_state": clusterer.seed,
-    }
-
-
-def _read_part(part: Source, first_row: int, steps: Preparation, metric: str) -> _Prepared:
-    cells = steps.read(part)
-    points = steps.points(cells, metric)
-    return _Prepared(cells, points._replace(ids=points.ids + first_row))
-
-
-def _rows_to_fit(part: _Prepared, judge: Scorer | None) -> PartPoints:
-    if judge is None:
-        return PartPoints(part.points)
-    scores = judge.spreads.scores(part.cells, judge.model.place(part.points))
-    return PartPoints(part.points, scores <= 1)
-
-
-def _count_part(part: _Prepared, scorer: Scorer, middles: Array) -> tuple[Totals, int]:
-    """The sums behind the profiles, and the number of anomalies."""
-    labels = scorer.model.place(part.points)
-    totals = Totals.of(scorer.steps, part.cells, members_of(labels, scorer.model.k), middles)
-    return totals, int(np.count_nonzero(scorer.spreads.scores(part.cells, labels) > 1))
+def _earlier(like: object) -> Earlier | None:
+    if like is None:
+        return None
+    model = load(like) if isinstance(like, str | os.PathLike) else like
+    if not isinstance(model, Segmentation):
+        raise InputError(f"`like` must be a segmentation or its file, not {type(model).__name__}.")
+    return Earlier(model.without_rows(), model.profiles)

@@ -1,6 +1,6 @@
 """What a user may decide about the preparation, checked against the table."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -10,6 +10,16 @@ from orebody.tables.encoding.roles import USED_ROLES
 from orebody.tables.source import Source
 
 SCALES = ("auto", "standard", "minmax", "robust", "none")
+_ROLES = (*USED_ROLES, "ordinal", "latitude", "longitude")
+
+
+def _checked_role(name: str, role: Any) -> str | list[str]:
+    if isinstance(role, str) or not isinstance(role, Iterable):
+        return one_of(f"roles[{name!r}]", role, _ROLES)
+    levels = [*map(str, role)]
+    if not 2 <= len(levels) == len({level.strip().lower() for level in levels}):
+        raise InputError(f"roles[{name!r}] must list two or more values in order, each once.")
+    return levels
 
 
 @dataclass(frozen=True)
@@ -19,12 +29,13 @@ class Choices:
     columns: list[str] | None = None
     exclude: list[str] = field(default_factory=list)
     scale: str = "auto"
-    roles: dict[str, str] = field(default_factory=dict)
+    roles: dict[str, str | list[str]] = field(default_factory=dict)
     log: dict[str, bool] = field(default_factory=dict)
     weights: dict[str, float] = field(default_factory=dict)
     fill: dict[str, Any] = field(default_factory=dict)
     cap: bool | None = None
     exact_text: bool = False
+    describe: list[str] = field(default_factory=list)
 
     @classmethod
     def checked(cls, source: Source, **given: Any) -> Self:
@@ -38,7 +49,7 @@ class Choices:
             None if given["columns"] is None else source.resolve_all(given["columns"]),
             source.resolve_all(given["exclude"]),
             one_of("scale", given["scale"], SCALES),
-            {n: one_of(f"roles[{n!r}]", r, USED_ROLES) for n, r in by_column("roles").items()},
+            {name: _checked_role(name, role) for name, role in by_column("roles").items()},
             {name: bool(wanted) for name, wanted in by_column("log").items()},
             {
                 name: real_number(f"weights[{name!r}]", weight, above=True)
@@ -47,10 +58,13 @@ class Choices:
             by_column("fill"),
             given["cap"],
             bool(given["exact_text"]),
+            source.resolve_all(given["describe"]),
         )
 
     def why_not(self, name: str) -> str | None:
         """Why the user's choices leave a column out, if they do."""
+        if name in self.describe:
+            return "you asked that it describe the segments without shaping them"
         if name in self.exclude:
             return "you excluded it"
         if self.columns is not None and name not in self.columns:

@@ -8,9 +8,9 @@ from orebody._base.compile.jit import inline, lean_kernel
 
 
 class Layout(NamedTuple):
-    """Numeric features take the first coordinates, one each; each category then takes a run."""
+    """Numbers and vectors take the first coordinates; each category then takes a run."""
 
-    scales: Array  # A row per numeric feature: low, high, centre, factor.
+    scales: Array  # A row for each of those: low, high, centre, factor.
     runs: Array  # A row per category: first coordinate, width, where its labels start in `slots`.
     slots: Array
     one_hot_scales: Array

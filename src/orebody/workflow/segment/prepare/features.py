@@ -17,6 +17,7 @@ from orebody.tables.types.column_format import ColumnFormat
 from orebody.workflow.segment.prepare.skew import asinh
 
 OTHER = "(other)"
+COMPASS = {"latitude": ("south", "north"), "longitude": ("west", "east")}
 
 _EPOCH = datetime.date(1970, 1, 1)
 _YEAR_WORDS = {"year", "yr", "born", "birth", "built", "founded", "since", "vintage"}
@@ -29,27 +30,49 @@ def finite_floats(values: pl.Series) -> Array:
     return np.where(infinite, np.nan, floats) if infinite.any() else floats
 
 
+def medians(values: Array) -> Array:
+    """Each row's median of what is not missing. A lone value among missing ones is not typical."""
+    if not values.shape[1]:
+        return np.full(len(values), np.nan)
+    ordered, each = np.sort(values, axis=1), np.arange(len(values))
+    n = np.count_nonzero(ordered == ordered, axis=1)
+    middles = (ordered[each, (n - 1) // 2] + ordered[each, n // 2]) / 2
+    return np.where((n > 1) | (n == values.shape[1]), middles, np.nan)
+
+
+def level_numbers(values: pl.Series, levels: list[str]) -> Array:
+    """Each value's place among the levels, from 1; NaN if it has none."""
+    codes = match_labels(values, levels)
+    return np.where(codes < 0, np.nan, codes + 1.0)
+
+
 @dataclass(frozen=True)
 class NumericFeature:
-    """A number or a date. Its coordinate is `(clip(transform(x), low, high) - centre) * factor`."""
+    """An ordered column, placed at `(clip(transform(x), low, high) - centre) * factor`."""
 
     name: str
     format: ColumnFormat
-    is_date: bool
+    role: str  # number, date, ordinal, latitude or longitude.
     asinh_scale: float | None  # If it is on a log scale.
     low: float  # With `high`, the winsorising bounds.
     high: float
     centre: float
     factor: float
     fill: float | None  # What the user wants imputed; otherwise similar rows decide.
+    levels: list[str]  # If it is ordinal: its values, which count as 1, 2, 3...
+
+    @property
+    def is_date(self) -> bool:
+        return self.role == "date"
 
     @property
     def directions(self) -> tuple[str, str]:
-        return ("early", "late") if self.is_date else ("low", "high")
+        return ("early", "late") if self.is_date else COMPASS.get(self.role, ("low", "high"))
+
+    def encode(self, values: pl.Series) -> Array:
+        return level_numbers(values, self.levels) if self.levels else finite_floats(values)
 
     def transform(self, values: Array) -> Array:
-        if self.fill is not None:
-            values = np.where(np.isnan(values), self.fill, values)
         return asinh(values, self.asinh_scale)
 
     def coordinate(self, transformed: Array) -> Array:
@@ -59,16 +82,20 @@ class NumericFeature:
         shown = self.shown(value)
         if not isinstance(shown, float):
             return str(shown or "")
+        if self.role in COMPASS:
+            return f"{abs(shown):.{digits - 1}f}°{self.directions[shown >= 0][0].upper()}"
         return f"{shown:.0f}" if self.is_year(shown) else number(shown, digits)
 
     def is_year(self, value: float) -> bool:
         """Whether to write `value` as 2008, not as 2,008."""
         return 1700 < value < 2200 and not _YEAR_WORDS.isdisjoint(name_words(self.name))
 
-    def shown(self, value: float) -> float | datetime.date | None:
+    def shown(self, value: float) -> float | datetime.date | str | None:
         """One value in the column's own units."""
         if np.isnan(value):
             return None
+        if self.levels:
+            return self.levels[int(np.clip(value, 1, len(self.levels))) - 1]
         if not self.is_date:
             return float(value)
         return _EPOCH + datetime.timedelta(np.floor(value).clip(FIRST_DAY, LAST_DAY))
@@ -82,7 +109,16 @@ class NumericFeature:
         if not np.isfinite([reals["centre"], reals["factor"], scale or 1]).all() or scale == 0:
             raise ValueError("a numeric feature cannot be scaled")
         format = ColumnFormat.from_json(state["format"])
-        return cls(str(state["name"]), format, bool(state["is_date"]), scale, fill=fill, **reals)
+        name, role, levels = str(state["name"]), str(state["role"]), [*map(str, state["levels"])]
+        return cls(name, format, role, scale, fill=fill, levels=levels, **reals)
+
+
+class VectorFeature(NamedTuple):
+    """Vectors of length 1, whose distances go by their cosines, each scaled by `weight`."""
+
+    name: str
+    width: int
+    weight: float
 
 
 @dataclass(frozen=True)
@@ -127,7 +163,7 @@ class Cells(NamedTuple):
     """A table's used columns, one to a row of each array."""
 
     numbers: Array  # float64 in the original units, NaN if missing.
-    transformed: Array  # The same on each column's own scale, not yet winsorised.
+    transformed: Array  # The same on their own scales, not winsorised; then vectors' dimensions.
     codes: Array  # int32 positions among a category's labels, or MISSING or UNSEEN.
 
     @property

@@ -2,7 +2,8 @@
 
 import dataclasses
 import math
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,97 +11,54 @@ from orebody._base.arrays import Array, generator
 from orebody._base.errors import InputError
 from orebody._base.parallel.threads import Job
 from orebody._base.text import counted, listed, number
+from orebody.cluster.auto.axes import principal_components
 from orebody.cluster.common.distinct import distinct_rows
 from orebody.cluster.kmeans.fit import kmeans
 from orebody.cluster.methods.base import Clusterer
 from orebody.distance.registry import find_metric
 from orebody.distributed.data.inputs import Table
-from orebody.tables.cells import require_workable_size
-from orebody.tables.encoding.categories import MISSING, UNSEEN, Categories, match_labels, match_text
+from orebody.tables.encoding.categories import MISSING, UNSEEN, Categories, match_labels
 from orebody.tables.encoding.missing_values import fill_level, fill_number
-from orebody.tables.encoding.roles import USED_ROLES, Role, find_role
+from orebody.tables.encoding.roles import FREE_TEXT, Role, find_role
 from orebody.tables.source import Source
-from orebody.tables.types.column_format import ColumnFormat
-from orebody.workflow.segment.prepare import skew
+from orebody.workflow.segment.prepare import geography, skew
 from orebody.workflow.segment.prepare.choices import Choices
+from orebody.workflow.segment.prepare.drafts import (
+    HOW_TO_EMBED,
+    NUMERIC_ROLES,
+    Draft,
+    read_column,
+    share_scales,
+)
 from orebody.workflow.segment.prepare.features import (
     OTHER,
     CategoryFeature,
     Cells,
     NumericFeature,
-    finite_floats,
+    VectorFeature,
+    medians,
 )
-from orebody.workflow.segment.prepare.preparation import Decision, Preparation
+from orebody.workflow.segment.prepare.preparation import Preparation
 from orebody.workflow.segment.prepare.relevance import Relevance, relevance
 
 SAMPLE_ROWS = 10_000
 
-_MOST_SLOTS = 20
+_FEWEST_SLOTS, _MOST_SLOTS = 4, 20  # The coordinates of one category.
+_SLOTS_IN_ALL, _SLOT_CELLS = 600, 30_000_000  # Past both, many categories get fewer each.
 _CATEGORY_VARIANCE = 0.5  # Against 1 for a number: a category splits cleanly whatever it means.
 _MOST_ONE_HOT_SCALE = 1.2  # Or a rare value would lie far enough out to win a cluster.
 _MOST_SPELLINGS = 50_000
 _DENSITY_WEIGHT = 0.3
 _MOST_CENTROIDS = 23
 _LEAST_CENTROID_ROWS = 5
+_VECTOR_COMPONENTS = 4
 
 
-@dataclass
-class _Draft:
-    """A column on its way to becoming a feature."""
-
-    name: str
-    role: Role
-    format: ColumnFormat = field(default_factory=ColumnFormat)
-    values: Array = field(default_factory=lambda: np.empty(0))  # Floats, or a category's codes.
-    asinh_scale: float | None = None
-    bounds: tuple[float, float] = (-np.inf, np.inf)
-    weight: float = 1.0
-    n_counted: int = 0  # The rows behind a category's counts, if more than those of `values`.
-    actions: list[str] = field(default_factory=list)
-    reasons: list[str] = field(default_factory=list)
-
-    def did(self, action: str, reason: str = "") -> None:
-        self.actions.append(action)
-        self.reasons += [reason] if reason else []
-
-    def seen(self, rows: Array) -> Array:
-        """Some rows as clustering will see them, scale aside, with NaN where missing."""
-        if self.role.categories:
-            return np.where(self.values[rows] < 0, np.nan, self.values[rows])
-        return skew.asinh(self.values[rows], self.asinh_scale).clip(*self.bounds)
-
-    def decision(self) -> Decision:
-        obvious = self.reasons and self.role.reason.startswith("it holds")
-        reason = "; ".join(self.reasons if obvious else [self.role.reason, *self.reasons])
-        if self.role.name not in USED_ROLES:
-            return Decision(self.name, self.role.name, None, "left out", reason)
-        return Decision(self.name, self.role.name, self.weight, ", ".join(self.actions), reason)
-
-
-def _read(source: Source, name: str, choices: Choices) -> _Draft:
-    if why := choices.why_not(name):
-        return _Draft(name, Role("excluded", why))
-    given = choices.roles.get(name)
-    typed = {"number": source.as_numbers, "date": source.as_times}.get(given or "", source.column)
-    values = typed(name)
-    role = find_role(source, values, choices.insist_on(name), choices.exact_text)
-    if given and role.name in USED_ROLES:
-        if given == "date" != role.name:
-            raise InputError(f"{name!r} cannot be used as a date: {role.reason}.")
-        categories = match_text(values, choices.exact_text) if given == "category" else None
-        role = Role(given, "you gave it this role", categories)
-    if role.name not in USED_ROLES:
-        return _Draft(name, role)
-    format = source.format(name)
-    if given in ("number", "date") and format.type == "text":
-        format = ColumnFormat("datetime" if given == "date" else "number")
-    if role.categories:
-        return _Draft(name, role, format, role.categories.codes)
-    floats = finite_floats(values)
-    if not np.fmin.reduce(floats) < np.fmax.reduce(floats):
-        return _Draft(name, Role("constant", "it has no two different finite values"))
-    require_workable_size(floats, name)
-    return _Draft(name, role, format, floats)
+class Plan(NamedTuple):
+    steps: Preparation
+    cells: Cells  # The sample's.
+    notes: list[str]
+    texts: Sequence[str] = ()  # The columns whose words are to describe the segments.
 
 
 def _sample(values: Array, rng: np.random.Generator) -> Array:
@@ -109,7 +67,7 @@ def _sample(values: Array, rng: np.random.Generator) -> Array:
     return present if len(present) <= SAMPLE_ROWS else rng.choice(present, SAMPLE_ROWS)
 
 
-def _reduce_skew(draft: _Draft, choices: Choices, automatic: bool, seed: int) -> None:
+def _reduce_skew(draft: Draft, choices: Choices, automatic: bool, seed: int) -> None:
     """Decide on the log scale and on winsorising."""
     rng = generator(seed, "skew")
     sample = _sample(draft.values, rng)
@@ -133,20 +91,35 @@ def _is_binary(values: Array) -> bool:
     return not ((values > np.fmin.reduce(values)) & (values < np.fmax.reduce(values))).any()
 
 
-def _weigh(drafts: list[_Draft], choices: Choices, clusterer: Clusterer, rows: Array) -> None:
+def _leading_components(vector: Draft, rows: Array, seed: int) -> list[Array]:
+    """Columns that stand for a vector, and to which other columns may be related."""
+    values = np.nan_to_num(vector.values[:, rows].T)
+    every = np.ones(values.shape[1], bool)
+    projection = principal_components(values, every, generator(seed, "vector components"))
+    return list(projection(values).T[:_VECTOR_COMPONENTS])
+
+
+def _weigh(used: list[Draft], choices: Choices, clusterer: Clusterer, rows: Array) -> None:
+    vectors = [draft for draft in used if draft.role.name == "vector"]
+    drafts = [draft for draft in used if draft.role.name != "vector"]
     found = [Relevance(1.0, [])] * len(drafts)
-    if choices.scale == "auto":
+    for vector in vectors:
+        vector.weight = choices.weights.get(vector.name, 1.0)
+    if choices.scale == "auto" and drafts:
         columns = [draft.seen(rows) for draft in drafts]
         pairs = zip(drafts, columns, strict=True)
         kinds = [bool(draft.role.categories) or _is_binary(column) for draft, column in pairs]
-        found = relevance(columns, kinds, generator(clusterer.seed, "relevance"))
-    mixed = not all(draft.role.categories for draft in drafts)
+        columns += [c for v in vectors for c in _leading_components(v, rows, clusterer.seed)]
+        kinds += [False] * (len(columns) - len(drafts))
+        found = relevance(columns, kinds, generator(clusterer.seed, "relevance"))[: len(drafts)]
+    mixed = not all(draft.role.categories for draft in used)
     softened = clusterer.method.by_density and choices.scale == "auto" and mixed
     for draft, (weight, copies) in zip(drafts, found, strict=True):
         if draft.name in choices.weights:
             draft.weight = choices.weights[draft.name]
             draft.reasons.append("you set its weight")
             continue
+        copies = [index for index in copies if index < len(drafts)]
         share = 1 / np.sqrt(1 + len(copies)).item()
         if draft.role.categories and softened:
             share = _DENSITY_WEIGHT
@@ -170,8 +143,11 @@ def _one_hot_scale(shares: Array, scale: str) -> float:
 
 
 def _centre_and_unit(
-    draft: _Draft, scale: str, rows: Array, exact: bool
+    draft: Draft, scale: str, rows: Array, exact: bool
 ) -> tuple[float, float, str]:
+    if draft.unit:
+        middle = 0.0 if scale == "none" else float(np.nanmean(draft.values.clip(*draft.bounds)))
+        return middle, draft.unit, "measured as a distance on the Earth"
     if scale == "none":
         return 0.0, 1.0, "not scaled"
     values = draft.seen(rows)
@@ -193,16 +169,19 @@ def _centre_and_unit(
     return low + span * shares.mean(), span * shares.std(), "standardised"
 
 
-def _note_missing(draft: _Draft, n_missing: int, fill: object) -> None:
+def _note_missing(draft: Draft, n_missing: int, fill: object) -> None:
     if n_missing:
         how = "imputed from similar rows" if fill is None else f"filled with {fill}"
         draft.did(f"{counted(n_missing, 'missing value')} {how}")
 
 
-def _numeric(draft: _Draft, choices: Choices, rows: Array, exact: bool) -> NumericFeature:
+def _numeric(draft: Draft, choices: Choices, rows: Array, exact: bool) -> NumericFeature:
     given, fill = choices.fill.get(draft.name), None
     _note_missing(draft, int(np.isnan(draft.values).sum()), given)
     if given is not None:
+        if draft.levels:
+            code, levels = fill_level(given, draft.levels, exact=False)
+            given = code + 1 if levels == draft.levels else given
         fill = fill_number(draft.name, given, is_time=draft.role.name == "date")
         draft.values = np.where(np.isnan(draft.values), fill, draft.values)
     centre, unit, action = _centre_and_unit(draft, choices.scale, rows, exact)
@@ -213,17 +192,18 @@ def _numeric(draft: _Draft, choices: Choices, rows: Array, exact: bool) -> Numer
     return NumericFeature(
         name=draft.name,
         format=draft.format,
-        is_date=draft.role.name == "date",
+        role=draft.role.name,
         asinh_scale=draft.asinh_scale,
         low=low,
         high=high,
         centre=float(centre),
         factor=float(draft.weight / unit),
         fill=fill,
+        levels=draft.levels,
     )
 
 
-def _category(draft: _Draft, found: Categories, choices: Choices) -> CategoryFeature:
+def _category(draft: Draft, found: Categories, choices: Choices, most: int) -> CategoryFeature:
     labels, counts, fill, unseen = list(found.labels), found.counts, None, UNSEEN
     n_missing = (draft.n_counted or len(draft.values)) - int(counts.sum())
     draft.did("matched by value")
@@ -237,11 +217,11 @@ def _category(draft: _Draft, found: Categories, choices: Choices) -> CategoryFea
         fill, labels = fill_level(given, labels, found.exact)
         counts = np.pad(counts, (0, len(labels) - len(counts)))
         counts = counts + n_missing * (np.arange(len(counts)) == fill)
-    slots = np.minimum(np.argsort(np.argsort(-counts, kind="stable")), _MOST_SLOTS - 1)
+    slots = np.minimum(np.argsort(np.argsort(-counts, kind="stable")), most - 1)
     scale = draft.weight * _one_hot_scale(np.bincount(slots, counts) / counts.sum(), choices.scale)
     if len(labels) == 2:  # One coordinate gives the same distances as two.
         slots, scale = slots - 1, scale * 2**0.5
-    if (rare := len(labels) - _MOST_SLOTS + 1) > 1:
+    if (rare := len(labels) - most + 1) > 1:
         draft.did(f"the {number(rare)} rarest values share a coordinate")
     _note_missing(draft, n_missing, given)
     name, format = draft.name, draft.format
@@ -251,13 +231,10 @@ def _category(draft: _Draft, found: Categories, choices: Choices) -> CategoryFea
 def _with_centroids(preparation: Preparation, sample: Cells, seed: int) -> Preparation:
     """Learn centroids to impute from: a column's middle often lies between its groups."""
     unfilled = preparation.coordinates(sample)
-    n_numeric = len(preparation.numeric)
-    present = [column[~np.isnan(column)] for column in unfilled.T]
-    middle = [
-        (np.median if j < n_numeric else np.mean)(column) if len(column) else 0.0
-        for j, column in enumerate(present)
-    ]
-    centroids = np.array(middle)[:, None]
+    n_numeric = preparation.n_continuous
+    means = np.nansum(unfilled, 0) / np.count_nonzero(unfilled == unfilled, 0).clip(1)
+    middle = np.nan_to_num(np.append(medians(unfilled.T[:n_numeric]), means[n_numeric:]))
+    centroids = middle[:, None]
     # The second round sees rows that the first has filled.
     for _ in range(1 + int(np.isnan(unfilled).any())):
         filled = dataclasses.replace(preparation, centroids=centroids).coordinates(sample)
@@ -268,7 +245,7 @@ def _with_centroids(preparation: Preparation, sample: Cells, seed: int) -> Prepa
     return dataclasses.replace(preparation, centroids=centroids)
 
 
-def _recode_as_whole(drafts: list[_Draft], table: Table, sample: Source, exact: bool) -> None:
+def _recode_as_whole(drafts: list[Draft], table: Table, sample: Source, exact: bool) -> None:
     """Give categories the labels and counts of the whole table, which has rarer values."""
     coded = {draft.name: draft for draft in drafts if draft.role.categories}
     for name, found in table.categories(list(coded), exact, _MOST_SPELLINGS).items():
@@ -278,48 +255,129 @@ def _recode_as_whole(drafts: list[_Draft], table: Table, sample: Source, exact: 
             coded[name].n_counted = table.height
 
 
+def _draft_columns(
+    table: Table, sample: Source, choices: Choices, n_jobs: int | None, on_globe: bool = False
+) -> list[Draft]:
+    if not on_globe:
+        table.require(name for name in sample.names if not choices.why_not(name))
+
+    def examine(name: str) -> Draft:
+        try:
+            draft = read_column(sample, name, choices)
+        except InputError:
+            if not on_globe or choices.insist_on(name):
+                raise
+            return Draft(name, Role("excluded", "distances on the Earth do not use it"))
+        # A row counter shows in the outline, but not in a random sample.
+        may_count = draft.role.name == "number" and sample.height < table.height
+        if may_count and not choices.insist_on(name):
+            role = find_role(table.outline, table.outline.column(name), False, choices.exact_text)
+            draft = Draft(name, role) if role.name == "id" else draft
+        return draft
+
+    with Job("Examining columns", n_jobs) as job:
+        drafts = job.map(examine, sample.names, 50 * sample.height * len(sample.names))
+    if sample.height < table.height:
+        _recode_as_whole(drafts, table, sample, choices.exact_text)
+    share_scales(drafts, choices)
+    return drafts
+
+
+def _sampled_rows(n_rows: int, seed: int) -> Array:
+    size = min(n_rows, SAMPLE_ROWS)
+    return np.sort(generator(seed, "preparation").choice(n_rows, size, replace=False))
+
+
+def _assemble(
+    drafts: list[Draft], used: list[Draft], choices: Choices, clusterer: Clusterer, rows: Array
+) -> Plan:
+    """Turn the drafts that are `used` into features."""
+    ordered = [draft for draft in used if draft.role.name in NUMERIC_ROLES]
+    vectors = [draft for draft in used if draft.role.name == "vector"]
+    coded = [(draft, draft.role.categories) for draft in used if draft.role.categories]
+    exact = bool(clusterer.method.keeps_rows)  # Then the range gives nothing more away.
+    room = max(_SLOTS_IN_ALL, _SLOT_CELLS // used[0].values.shape[-1])
+    widths = np.array([len(found.labels) for _, found in coded])
+    fitting = (n for n in range(_MOST_SLOTS, _FEWEST_SLOTS, -1) if widths.clip(0, n).sum() <= room)
+    most = next(fitting, _FEWEST_SLOTS)
+    steps = Preparation(
+        [_numeric(draft, choices, rows, exact) for draft in ordered],
+        [VectorFeature(draft.name, len(draft.values), draft.weight) for draft in vectors],
+        [_category(draft, found, choices, most) for draft, found in coded],
+        np.empty((0, 0)),
+        [draft.decision() for draft in drafts],
+    )
+    columns = [draft.values for draft in (*ordered, *vectors, *(draft for draft, _ in coded))]
+    notes = [note for _, found in coded for note in found.notes]
+    return Plan(steps, steps.cells(columns, clusterer.n_jobs), notes)
+
+
+def _nothing_to_cluster(drafts: list[Draft]) -> InputError:
+    why = "; ".join(f"{draft.name!r}: {draft.role.reason}" for draft in drafts[:10])
+    has_text = any(draft.role.name == "text" for draft in drafts)
+    advice = HOW_TO_EMBED if has_text else "Name the ones to use in `columns`."
+    return InputError(f"No column can be clustered ({why}). {advice}")
+
+
 def plan(
-    table: Table, sample: Source, choices: Choices, clusterer: Clusterer
-) -> tuple[Preparation, Cells, list[str]]:
-    """Decide the preparation; return it with the sample's cells and notes on its categories."""
+    table: Table, sample: Source, choices: Choices, clusterer: Clusterer, in_degrees: bool
+) -> Plan:
+    """Decide the preparation. `in_degrees` says that the method was given a length on the Earth."""
     if sample.height < 2:
         raise InputError(f"The table has {counted(sample.height, 'row')}; segments need more.")
     seed, n_jobs, metric = clusterer.seed, clusterer.n_jobs, clusterer.metric
     automatic = choices.scale == "auto" and not find_metric(metric).keeps_units
     if choices.scale == "auto" and (metric == "gower" or not automatic):  # They bring their own.
         choices = dataclasses.replace(choices, scale="minmax" if automatic else "none")
-
-    def examine(name: str) -> _Draft:
-        draft = _read(sample, name, choices)
-        # A row counter shows in the outline, but not in a random sample.
-        may_count = draft.role.name == "number" and sample.height < table.height
-        if may_count and not choices.insist_on(name):
-            role = find_role(table.outline, table.outline.column(name), False, choices.exact_text)
-            draft = _Draft(name, role) if role.name == "id" else draft
-        if draft.role.name in ("number", "date"):
-            _reduce_skew(draft, choices, automatic, seed)
-        return draft
-
-    with Job("Examining columns", n_jobs) as job:
-        drafts = job.map(examine, sample.names, 100 * sample.height * len(sample.names))
-    if sample.height < table.height:
-        _recode_as_whole(drafts, table, sample, choices.exact_text)
-    used = [draft for draft in drafts if draft.role.name in USED_ROLES]
-    if not used:
-        why = "; ".join(f"{draft.name!r}: {draft.role.reason}" for draft in drafts[:10])
-        raise InputError(f"No column can be clustered ({why}). Name the ones to use in `columns`.")
+    on_globe = metric == "haversine"
+    drafts = _draft_columns(table, sample, choices, n_jobs, on_globe)
     order = {name: position for position, name in enumerate(choices.columns or sample.names)}
-    used.sort(key=lambda draft: (draft.role.name == "category", order[draft.name]))
+    used = sorted((draft for draft in drafts if draft.is_used), key=lambda draft: order[draft.name])
+    if not used:
+        raise _nothing_to_cluster(drafts)
+    places = geography.find_places(used, on_globe, in_degrees)
+    used = places[0] if on_globe else sorted(used, key=lambda draft: draft.role.name == "category")
 
-    n_rows = min(sample.height, SAMPLE_ROWS)
-    rows = np.sort(generator(seed, "preparation").choice(sample.height, n_rows, replace=False))
+    ordered = [draft for draft in used if draft.role.name in NUMERIC_ROLES]
+    with Job("Examining columns", n_jobs) as job:
+        cost = 50 * sample.height * len(ordered)
+        job.map(lambda draft: _reduce_skew(draft, choices, automatic, seed), ordered, cost)
+    rows = _sampled_rows(sample.height, seed)
     _weigh(used, choices, clusterer, rows)
-    exact = bool(clusterer.method.keeps_rows)  # Then the range gives nothing more away.
-    numeric = [_numeric(draft, choices, rows, exact) for draft in used if not draft.role.categories]
-    coded = [(draft, draft.role.categories) for draft in used if draft.role.categories]
-    categories = [_category(draft, found, choices) for draft, found in coded]
-    decisions = [draft.decision() for draft in drafts]
-    preparation = Preparation(numeric, categories, np.empty((0, 0)), decisions)
-    cells = preparation.cells([draft.values for draft in used], n_jobs)
-    notes = [note for _, found in coded for note in found.notes]
-    return _with_centroids(preparation, cells.take(rows), seed), cells, notes
+    for pair in places if choices.scale == "auto" else ():
+        geography.scale_alike(*pair)
+        if not any(draft.name in choices.weights for draft in pair):
+            pair[0].weight = pair[1].weight = max(draft.weight for draft in pair)
+    texts = [draft for draft in drafts if draft.role == FREE_TEXT]
+    has_vector = any(draft.role.name == "vector" for draft in used)
+    for draft in texts if has_vector else ():
+        draft.did("its words describe the segments")
+    steps, cells, notes, _ = _assemble(drafts, used, choices, clusterer, rows)
+    if texts and not has_vector and len(used) == 1:
+        notes.append(f"{texts[0].name!r} was left out, as free text. {HOW_TO_EMBED}")
+    names = [draft.name for draft in texts if has_vector]
+    return Plan(_with_centroids(steps, cells.take(rows), seed), cells, notes, names)
+
+
+def plan_described(
+    table: Table, sample: Source, choices: Choices, clusterer: Clusterer
+) -> tuple[Plan | None, list[str], list[str]]:
+    """The columns that only describe the segments: a plan, those of free text, and notes."""
+    if not choices.describe:
+        return None, [], []
+    plain = Choices(choices.describe, scale="standard", roles=choices.roles, fill=choices.fill)
+    choices = dataclasses.replace(plain, exact_text=choices.exact_text)
+    drafts = _draft_columns(table, sample, choices, clusterer.n_jobs)
+    used = [draft for draft in drafts if draft.is_used and draft.role.name != "vector"]
+    used.sort(key=lambda draft: (choices.columns or []).index(draft.name))
+    texts = [draft.name for draft in drafts if draft.role == FREE_TEXT]
+    notes = [
+        f"{draft.name!r} cannot describe the segments: {draft.role.reason}."
+        for draft in drafts
+        if draft.role.name != "excluded" and draft.name not in (*texts, *(d.name for d in used))
+    ]
+    if not used:
+        return None, texts, notes
+    found = _assemble(used, used, choices, clusterer, _sampled_rows(sample.height, clusterer.seed))
+    steps = dataclasses.replace(found.steps, centroids=np.zeros((found.steps.width, 1)))
+    return found._replace(steps=steps), texts, notes + found.notes

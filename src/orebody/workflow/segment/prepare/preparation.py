@@ -1,5 +1,6 @@
 """A settled preparation: the same steps for the fitted table and for any later one."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
@@ -16,15 +17,17 @@ from orebody.cluster.auto.axes import Axes
 from orebody.distance.metrics import Points
 from orebody.distance.registry import METRICS
 from orebody.distance.spaces import as_points
-from orebody.tables.encoding.categories import MISSING, UNSEEN
+from orebody.tables.encoding.categories import MISSING, UNSEEN, match_labels, match_text
+from orebody.tables.encoding.ordinal import is_no_answer
+from orebody.tables.encoding.vectors import unit_vectors
 from orebody.tables.source import Source
 from orebody.workflow.segment.prepare.coordinates import Layout, write_coordinates
 from orebody.workflow.segment.prepare.features import (
     CategoryFeature,
     Cells,
     NumericFeature,
+    VectorFeature,
     feature_state,
-    finite_floats,
 )
 
 
@@ -46,6 +49,7 @@ def _saved_decision(column: str, role: str, weight: Any, action: str, reason: st
 @dataclass(frozen=True)
 class Preparation:
     numeric: list[NumericFeature]
+    vectors: list[VectorFeature]
     categories: list[CategoryFeature]
     centroids: Array  # For imputation: see `coordinates.Layout`.
     decisions: list[Decision]
@@ -53,17 +57,30 @@ class Preparation:
     @property
     def names(self) -> list[str]:
         """The used columns, in the order of `Cells`."""
-        return [feature.name for feature in self.numeric] + [c.name for c in self.categories]
+        return [f.name for kind in (self.numeric, self.vectors, self.categories) for f in kind]
 
     @property
     def owners(self) -> Array:
         """For each coordinate, the position in `names` of its column."""
-        widths = [1] * len(self.numeric) + [category.width for category in self.categories]
+        widths = [1] * len(self.numeric) + [vector.width for vector in self.vectors]
+        widths += [category.width for category in self.categories]
         return np.repeat(np.arange(len(widths)), widths)
 
     @property
     def width(self) -> int:
         return len(self.owners)
+
+    @property
+    def n_continuous(self) -> int:
+        """How many coordinates are not categories'."""
+        return len(self.numeric) + sum(vector.width for vector in self.vectors)
+
+    @property
+    def scales(self) -> Array:
+        """A row for each continuous coordinate: low, high, centre, factor."""
+        rows = [(f.low, f.high, f.centre, f.factor) for f in self.numeric]
+        rows += [(-1.0, 1.0, 0.0, v.weight) for v in self.vectors for _ in range(v.width)]
+        return np.reshape(rows, (-1, 4))
 
     @property
     def axes(self) -> Axes:
@@ -75,37 +92,42 @@ class Preparation:
         ]
         owners = self.owners
         weighed = np.array([weights[name] for name in self.names])[owners]
-        return Axes(owners, weighed, owners < len(self.numeric), units)
+        return Axes(owners, weighed, np.arange(self.width) < self.n_continuous, units)
 
     def read(self, source: Source, n_jobs: int | None = None) -> Cells:
         """The used columns of another table, found by name and read as they were when fitting."""
         for name in self.names:
             source.resolve(name)
 
-        def values(feature: NumericFeature | CategoryFeature) -> Array:
-            typed = source.column(feature.name, feature.format)
-            if isinstance(feature, NumericFeature):
-                return finite_floats(typed)
-            return feature.encode(typed)
+        def values(feature: NumericFeature | VectorFeature | CategoryFeature) -> Array:
+            if isinstance(feature, VectorFeature):
+                return unit_vectors(source.cells(feature.name), feature.width).T
+            return feature.encode(source.column(feature.name, feature.format))
 
-        used: list[NumericFeature | CategoryFeature] = [*self.numeric, *self.categories]
+        used: list[Any] = [*self.numeric, *self.vectors, *self.categories]
         with Job("Reading columns", n_jobs) as job:
             return self.cells(job.map(values, used, 30 * source.height * len(used)), n_jobs)
 
     def cells(self, columns: list[Array], n_jobs: int | None = None) -> Cells:
         """Gather the features' floats or codes, which are given in the order of `names`."""
-        n_rows, n_numeric = len(columns[0]), len(self.numeric)
-        numbers, transformed = np.empty((2, n_numeric, n_rows))
+        n_rows, n_numeric = columns[0].shape[-1], len(self.numeric)
+        first_category, owners = n_numeric + len(self.vectors), self.owners[: self.n_continuous]
+        numbers, transformed = np.empty((n_numeric, n_rows)), np.empty((len(owners), n_rows))
         codes = np.empty((len(self.categories), n_rows), np.int32)
 
         def gather(j: int) -> None:
             if j < n_numeric:
-                numbers[j], transformed[j] = columns[j], self.numeric[j].transform(columns[j])
-                return
-            row = codes[j - n_numeric]
-            row[:] = columns[j]
-            if (fill := self.categories[j - n_numeric].fill) is not None:
-                row[row == MISSING] = fill
+                numbers[j] = columns[j]
+                if (number := self.numeric[j].fill) is not None:
+                    numbers[j, np.isnan(numbers[j])] = number
+                transformed[j] = self.numeric[j].transform(numbers[j])
+            elif j < first_category:
+                transformed[owners == j] = columns[j]
+            else:
+                row = codes[j - first_category]
+                row[:] = columns[j]
+                if (code := self.categories[j - first_category].fill) is not None:
+                    row[row == MISSING] = code
 
         with Job("Preparing columns", n_jobs) as job:
             job.map(gather, range(len(columns)), 5 * n_rows * len(columns))
@@ -114,9 +136,9 @@ class Preparation:
     def _layout(self) -> Layout:
         widths = np.array([category.width for category in self.categories], np.int64)
         labels = np.array([len(category.slots) for category in self.categories], np.int64)
-        starts = len(self.numeric) + widths.cumsum() - widths
+        starts = self.n_continuous + widths.cumsum() - widths
         return Layout(
-            np.array([(a.low, a.high, a.centre, a.factor) for a in self.numeric]).reshape(-1, 4),
+            self.scales,
             np.stack([starts, widths, labels.cumsum() - labels], axis=1),
             np.array([slot for c in self.categories for slot in c.slots], np.int64),
             np.array([category.one_hot_scale for category in self.categories], np.float64),
@@ -147,33 +169,44 @@ class Preparation:
         if metric != "gower":
             return as_points(self.coordinates(cells, n_jobs), metric)
         # Gower's distance skips missing values and compares category codes itself.
-        low, high, centre, factor = self._layout().scales.T
+        low, high, centre, factor = self.scales.T
         scaled = (cells.transformed.T.clip(low, high) - centre) * factor
         codes = np.where(cells.codes == MISSING, np.nan, cells.codes)
         rows = kernel_array(np.hstack([scaled, codes.T]))
-        return Points(rows, np.arange(cells.n_rows), METRICS["gower"].formula, len(self.numeric))
+        return Points(rows, np.arange(cells.n_rows), METRICS["gower"].formula, self.n_continuous)
 
     def unseen(self, source: Source, cells: Cells) -> tuple[pl.Series, list[str]]:
         """Categories that the model does not know: a remark for each row, and for each column."""
         remarks, notes = pl.Series(dtype=pl.String).clear(cells.n_rows), []
-        for category, codes in zip(self.categories, cells.codes, strict=True):
-            if not len(rows := np.flatnonzero(codes == category.unseen)):
+        for name, rows, fate in self._unseen_rows(source, cells):
+            if not len(rows):
                 continue
-            values = source.text(category.name).gather(rows)
+            values = source.text(name).gather(rows)
             earlier = (remarks.gather(rows) + "; ").fill_null("")
             remarks = remarks.scatter(
-                rows, earlier + f"{category.name} has the unseen value '" + values + "'"
+                rows, earlier + f"{name} has the unseen value '" + values + "'"
             )
-            fate = "set aside" if category.unseen == UNSEEN else "pooled with its rare values"
             notes.append(
-                f"{category.name!r} holds {listed(map(repr, values.unique().sort()), 5)}, which "
+                f"{name!r} holds {listed(map(repr, values.unique().sort()), 5)}, which "
                 f"the model does not know, so that was {fate} in {counted(len(rows), 'row')}."
             )
         return remarks, notes
 
+    def _unseen_rows(self, source: Source, cells: Cells) -> Iterator[tuple[str, Array, str]]:
+        for feature in self.numeric:
+            if feature.levels:
+                found = match_text(source.column(feature.name, feature.format))
+                unknown = match_labels(pl.Series(found.labels, dtype=pl.String), feature.levels) < 0
+                unknown[[*map(is_no_answer, found.labels)]] = False
+                yield feature.name, np.flatnonzero(np.append(unknown, 0)[found.codes]), "set aside"
+        for category, codes in zip(self.categories, cells.codes, strict=True):
+            fate = "set aside" if category.unseen == UNSEEN else "pooled with its rare values"
+            yield category.name, np.flatnonzero(codes == category.unseen), fate
+
     def state(self) -> dict[str, Any]:
         return {
             "numeric": [feature_state(feature) for feature in self.numeric],
+            "vectors": [list(vector) for vector in self.vectors],
             "categories": [feature_state(category) for category in self.categories],
             "centroids": self.centroids,
             "decisions": [decision._asdict() for decision in self.decisions],
@@ -183,7 +216,12 @@ class Preparation:
     def migrate_format_1(state: dict[str, Any]) -> dict[str, Any]:
         categories = state["categories"]
         return {
-            "numeric": [{**old, "asinh_scale": old["knee"]} for old in state["amounts"]],
+            "numeric": [
+                {**old, "asinh_scale": old["knee"], "levels": []}
+                | {"role": "date" if old["is_date"] else "number"}
+                for old in state["amounts"]
+            ],
+            "vectors": [],
             "categories": [
                 {**c, "one_hot_scale": c["height"], "unseen": UNSEEN} for c in categories
             ],
@@ -195,10 +233,13 @@ class Preparation:
     def from_state(cls, state: dict[str, Any]) -> Self:
         preparation = cls(
             [NumericFeature.from_state(feature) for feature in state["numeric"]],
+            [VectorFeature(str(n), int(d), float(w)) for n, d, w in state["vectors"]],
             [CategoryFeature.from_state(category) for category in state["categories"]],
             state["centroids"],
             [_saved_decision(**decision) for decision in state["decisions"]],
         )
+        if not all(0 < v.width <= len(preparation.centroids) for v in preparation.vectors):
+            raise ValueError("a vector does not match the centroids")
         used = [d.column for d in preparation.decisions if d.weight is not None]
         if sorted(set(used)) != sorted(preparation.names):
             raise ValueError("the decisions are not about the used columns")

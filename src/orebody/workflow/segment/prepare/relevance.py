@@ -18,6 +18,7 @@ LEAST_WEIGHT = 0.1
 
 _MOST_BINS = 12
 _HISTOGRAM_BINS = 48
+_ENDS = np.array([0.005, 0.995])  # The quantiles between which the histogram lies.
 _COPY_CORRELATION = 0.995
 _ROWS_TO_RANK = 2000
 _NESTED_SHARE = 0.98
@@ -42,27 +43,26 @@ def _binned(column: Array, is_category: bool, n_bins: int) -> Array:
     return codes
 
 
-def _entropy(counts: Array, total: int) -> float:
-    shares = counts[counts > 0] / total
-    return float(-shares @ np.log(shares))
-
-
-def _dependence(a: Array, b: Array) -> tuple[float, bool]:
-    """How related two coded columns are beyond chance, and whether one determines the other.
+def _dependence(codes: list[Array], pairs: list[tuple[int, int]]) -> tuple[Array, Array]:
+    """How related pairs of coded columns are beyond chance, and whether one determines the other.
 
     The measure is Linfoot's, 1 - exp(-2 I), which is the squared correlation of normal columns.
     """
     side = _MOST_BINS + 1
-    table = np.bincount((a + 1) * side + b + 1, minlength=side**2).reshape(side, side)[1:, 1:]
-    rows, columns, n = table.sum(1), table.sum(0), table.sum()
-    freedom = (np.count_nonzero(rows) - 1) * (np.count_nonzero(columns) - 1)
-    if not n or not freedom:
-        return 0.0, False
-    alone = _entropy(rows, n), _entropy(columns, n)
-    information = sum(alone) - _entropy(table, n)
+    firsts = [(own + 1) * side + 1 for own in codes]
+    counts = [np.bincount(firsts[i] + codes[j], minlength=side**2) for i, j in pairs]
+    tables = np.reshape(counts, (-1, side, side))[:, 1:, 1:]
+    rows, columns, n = tables.sum(2), tables.sum(1), tables.sum((1, 2)).clip(1)
+
+    def entropy(counts: Array) -> Array:
+        return np.asarray(np.log(n) - (counts * np.log(counts.clip(1))).sum(1) / n)
+
+    freedom = (np.count_nonzero(rows, 1) - 1).clip(0) * (np.count_nonzero(columns, 1) - 1).clip(0)
+    alone = np.array([entropy(rows), entropy(columns)])
+    information = alone.sum(0) - entropy(tables.reshape(-1, _MOST_BINS**2))
     by_chance = (freedom + 3 * np.sqrt(2 * freedom) + 3) / (2 * n)
-    strength = -np.expm1(-2 * max(information - by_chance, 0))
-    return float(strength), information > _NESTED_SHARE * min(alone)
+    strengths = -np.expm1(-2 * np.maximum(information - by_chance, 0))
+    return strengths, (freedom > 0) & (information > _NESTED_SHARE * alone.min(0))
 
 
 def _valley_depth(column: Array, rng: np.random.Generator) -> float:
@@ -70,8 +70,9 @@ def _valley_depth(column: Array, rng: np.random.Generator) -> float:
     values = np.sort(dither(column[~np.isnan(column)], rng))
     if len(values) < 2:
         return 0.0
-    values -= np.median(values)  # Far from zero, the bins' edges would round to one another.
-    edges = np.linspace(np.quantile(values, 0.005), np.quantile(values, 0.995), _HISTOGRAM_BINS + 1)
+    values -= values[len(values) // 2]  # Far from zero, the bins' edges would round to one another.
+    low, high = np.interp((len(values) - 1) * _ENDS, np.arange(len(values)), values)
+    edges = np.linspace(low, high, _HISTOGRAM_BINS + 1)
     edges[-1] = np.nextafter(edges[-1], np.inf)  # The last bin includes its end.
     counts = np.diff(values.searchsorted(edges))
     depth = 0.0
@@ -116,8 +117,8 @@ def relevance(
     # A town and its region, or a price in two currencies, are related with or without segments.
     restated = np.zeros(len(columns))
     copies: list[list[int]] = [[] for _ in columns]
-    for i, j in _pairs(len(columns), rng):
-        strength, nested = _dependence(codes[i], codes[j])
+    pairs = _pairs(len(columns), rng)
+    for (i, j), strength, nested in zip(pairs, *_dependence(codes, pairs), strict=True):
         numeric = not (is_category[i] or is_category[j])
         copy = numeric and strength > 0.7 and _is_copy(columns[i], columns[j])
         if copy:

@@ -34,7 +34,8 @@ def undo_asinh(values: Array, scale: float | None) -> Array:
 def resolution(ordered: Array) -> float:
     """The usual step between neighbouring distinct values: 1 for counts, tiny for measurements."""
     steps = ordered[1:] - ordered[:-1]
-    return float(np.median(steps[steps > 0])) if steps.any() else 0.0
+    steps = np.sort(steps[steps > 0])
+    return float(steps[(len(steps) - 1) // 2] + steps[len(steps) // 2]) / 2 if len(steps) else 0.0
 
 
 def dither(values: Array, rng: np.random.Generator) -> Array:

@@ -1,18 +1,23 @@
 """The map of a segmentation's rows, and the heat map of its profiles."""
 
+import textwrap
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from orebody._base.arrays import Array
-from orebody._base.text import listed, number, percent
+from orebody._base.arrays import Array, generator
+from orebody._base.text import listed, percent
+from orebody.cluster.auto.axes import principal_components
 from orebody.cluster.mixture.covariances import Gaussians
 from orebody.cluster.soft.passes import answer_all
 from orebody.report import style
 from orebody.report.view import Plot
-from orebody.workflow.segment.prepare.features import NumericFeature
+from orebody.report.views.segmentation.measures import MOST_SEGMENTS, Measure
+from orebody.workflow.segment.prepare.features import COMPASS, NumericFeature
 from orebody.workflow.segment.prepare.skew import undo_asinh
-from orebody.workflow.segment.result import Run, Segmentation
+from orebody.workflow.segment.result import Segmentation
+from orebody.workflow.segment.run import Run
 from orebody.workflow.segment.scoring import NOISE
 
 if TYPE_CHECKING:
@@ -20,41 +25,43 @@ if TYPE_CHECKING:
     from matplotlib.axis import Axis
     from matplotlib.figure import Figure
 
-MOST_SEGMENTS = 20
-_MOST_POINTS = 8000
+_MOST_POINTS, _MOST_CELLS = 8000, 3_000_000
 _MOST_COLUMNS = 24
 _DEEPEST = 2.5  # Standard deviations at which the heat map's colour is full.
 
 
 def _own_units(axis: "Axis", feature: NumericFeature) -> None:
     """Label an axis that holds a column's transformed values with the column's own."""
-    scale = feature.asinh_scale
+    scale, digits = feature.asinh_scale, 2
+    if feature.role in COMPASS:  # Enough decimals to tell the ticks apart.
+        digits = int(np.clip(2.7 - np.log10(np.ptp(axis.get_view_interval())), 1, 6))
     axis.set_label_text(style.label(feature.name) + " (log scale)" * (scale is not None))
-    if scale is not None or feature.is_date:
+    if scale is not None or feature.role != "number":
         axis.set_major_formatter(
-            lambda value, _: feature.text(float(undo_asinh(np.array(value), scale)), digits=2)
+            lambda value, _: feature.text(float(undo_asinh(np.array(value), scale)), digits)
         )
         axis.get_major_locator().set_params(nbins=5)  # type: ignore[call-arg]
 
 
 def _principal_plane(result: Segmentation, coordinates: Array) -> tuple[Array, list[str]]:
     """The rows along the two directions in which they vary most, and a title for each."""
-    centred = coordinates - coordinates.mean(0)
-    variances, directions = np.linalg.eigh(centred.T @ centred)
+    every = np.ones(coordinates.shape[1], bool)
+    origin, directions = principal_components(coordinates, every, generator(0, "map"))
+    centred = coordinates - origin
     plane, titles = np.zeros((len(centred), 2)), ["", ""]
-    for axis, direction in enumerate(directions.T[::-1][:2]):
+    for axis, direction in enumerate(directions.T[:2]):
         plane[:, axis] = centred @ direction * np.sign(direction[np.abs(direction).argmax()])
         parts = np.bincount(result.steps.owners, direction**2)
         main = [column for column in np.argsort(-parts)[:2] if parts[column] > parts.max() / 3]
         names = listed(style.label(result.steps.names[column], 20) for column in main)
-        titles[axis] = f"mostly {names} ({percent(variances[-1 - axis] / variances.sum())})"
+        titles[axis] = f"mostly {names} ({percent(plane[:, axis].var() / centred.var(0).sum())})"
     return plane, titles
 
 
 def _scatter(axes: "Axes", result: Segmentation, plane: Array, labels: Array, odd: Array) -> None:
     cloud = style.cloud(len(plane))
     for cluster in np.unique(labels):
-        name = style.label(result.names[cluster] if cluster >= 0 else NOISE, 22)
+        name = style.label(result.names[cluster] if cluster >= 0 else NOISE, 36)
         axes.scatter(
             *plane[labels == cluster].T,
             color=style.colour(cluster),
@@ -67,10 +74,22 @@ def _scatter(axes: "Axes", result: Segmentation, plane: Array, labels: Array, od
         axes.scatter(*plane[odd].T, label="unusual", **ring)  # type: ignore[arg-type]
 
 
-def row_map(result: Segmentation, run: Run) -> Plot:
-    numeric, n_rows = result.steps.numeric, len(run.scored.labels)
-    direct = len(numeric) <= 2 and not result.steps.categories
-    rows = style.shown_rows(n_rows, _MOST_POINTS)
+def row_maps(result: Segmentation, run: Run) -> Iterator[Plot]:
+    """The rows by their only columns or on their principal plane; and by place, if any."""
+    roles = [feature.role for feature in result.steps.numeric]
+    place = [roles.index(role) for role in ("longitude", "latitude") if role in roles]
+    direct = len(roles) == len(result.steps.names) <= 2
+    columns = place if len(place) == 2 else [*range(len(roles))]
+    yield _row_map(result, run, "map", "The segments on a map", columns if direct else [])
+    if len(place) == 2 and not direct:
+        yield _row_map(result, run, "places", "Where the segments are", place)
+
+
+def _row_map(result: Segmentation, run: Run, name: str, title: str, columns: list[int]) -> Plot:
+    features, n_rows = [result.steps.numeric[j] for j in columns], len(run.scored.labels)
+    rows = style.shown_rows(
+        n_rows, int(np.clip(_MOST_CELLS // result.steps.width, 1000, _MOST_POINTS))
+    )
 
     def draw(figure: "Figure") -> None:
         axes, cells, labels = (
@@ -78,52 +97,36 @@ def row_map(result: Segmentation, run: Run) -> Plot:
             run.scored.cells.take(rows),
             run.scored.labels[rows],
         )
-        odd = run.scored.scores[rows] > 1
-        if direct and len(numeric) == 1:
+        plane = cells.transformed[columns].T
+        if not columns:
+            plane, titles = _principal_plane(result, result.steps.coordinates(cells))
+            axes.set(xlabel=titles[0], ylabel=titles[1], xticks=[], yticks=[])
+        elif len(columns) == 1:
             jitter = np.random.default_rng(0).uniform(-0.3, 0.3, len(rows))
-            _scatter(
-                axes, result, np.column_stack([cells.transformed[0], labels + jitter]), labels, odd
-            )
+            plane = np.column_stack([plane, labels + jitter])
             axes.set_yticks([])
             axes.invert_yaxis()
-        elif direct:
-            _scatter(axes, result, cells.transformed.T, labels, odd)
-        else:
-            plane, titles = _principal_plane(result, result.steps.coordinates(cells))
-            _scatter(axes, result, plane, labels, odd)
-            axes.set(xlabel=titles[0], ylabel=titles[1], xticks=[], yticks=[])
-        for axis, feature in zip((axes.xaxis, axes.yaxis), numeric if direct else (), strict=False):
+        elif features[1].role == "latitude":
+            axes.set_aspect(1 / max(np.cos(np.radians(np.nanmedian(plane[:, 1]))), 0.1), "datalim")
+        _scatter(axes, result, plane, labels, run.scored.scores[rows] > 1)
+        for axis, feature in zip((axes.xaxis, axes.yaxis), features, strict=False):
             _own_units(axis, feature)
-        for handle in figure.legend(loc="outside right upper").legend_handles:
+        legend = figure.legend(loc="outside lower center", ncols=3, fontsize=8.5)
+        for handle in legend.legend_handles:
             handle.set(alpha=1, sizes=[30])  # type: ignore[union-attr]
 
     caption = "Each point is a row." if len(rows) == n_rows else f"A sample of {len(rows):,} rows."
-    if not direct:
+    if not columns:
         caption += (
             " The map shows the two directions in which rows differ most, with their shares of the "
             "variation; segments that overlap here may still be apart in the others."
         )
-    return Plot("map", "The segments on a map", draw, caption, (7.5, 4.6))
+    return Plot(name, title, draw, caption, (7.5, 4.7 + 0.07 * min(result.k, MOST_SEGMENTS)))
 
 
-def heat_map(result: Segmentation) -> Plot:
-    steps, profiles, k = result.steps, result.profiles, min(result.k, MOST_SEGMENTS)
-    rows = [
-        (feature.name, differences[:k], [feature.text(median, 3) for median in medians[:k]])
-        for feature, differences, medians in zip(
-            steps.numeric, profiles.differences, profiles.medians, strict=True
-        )
-    ]
-    for c, category in enumerate(steps.categories):
-        shares, differences = profiles.shares(c)
-        marked = np.argsort(-np.abs(differences).max(1), kind="stable")
-        telling = np.count_nonzero(np.abs(differences).max(1) > 0.3)
-        for label in marked[: np.clip(telling, 1, min(4, category.width))]:
-            cells = [f"{number(round(100 * share))}%" for share in shares[label, :k]]
-            rows.append(
-                (f"{category.name}: {category.labels[label]}", differences[label, :k], cells)
-            )
-    rows = sorted(rows, key=lambda row: -np.sqrt(np.mean(row[1] ** 2)))[:_MOST_COLUMNS]
+def heat_map(result: Segmentation, measures: Sequence[Measure]) -> Plot:
+    k = min(result.k, MOST_SEGMENTS)
+    rows = [(title, apart[:k], texts) for title, texts, apart in measures[:_MOST_COLUMNS]]
 
     def draw(figure: "Figure") -> None:
         axes, values = figure.subplots(), np.array([row[1] for row in rows])
@@ -134,12 +137,13 @@ def heat_map(result: Segmentation) -> Plot:
             ink = "white" if abs(value) > 0.62 * _DEEPEST else style.INK
             size = min(9, 1.6 * 480 / max(k, 6) / max(len(rows[y][2][x]), 7) * 0.75)
             axes.text(x + 0.5, y + 0.5, rows[y][2][x], ha="center", va="center", c=ink, size=size)
-        names = [style.label(name, 16) for name in result.names[:k]]
-        slanted = k * max(map(len, names)) > 55
+        names, slanted = [style.label(name, 36) for name in result.names[:k]], k > 5
+        if not slanted:
+            names = [textwrap.fill(name, 56 // k) for name in names]
         tilt: dict[str, Any] = {"rotation": 35, "ha": "left", "rotation_mode": "anchor"}
         axes.xaxis.tick_top()
-        axes.set_xticks(np.arange(k) + 0.5, names, **(tilt if slanted else {}))
-        axes.set_yticks(np.arange(len(rows)) + 0.5, [style.label(row[0], 28) for row in rows])
+        axes.set_xticks(np.arange(k) + 0.5, names, size=9, **(tilt if slanted else {}))
+        axes.set_yticks(np.arange(len(rows)) + 0.5, [style.label(row[0], 36) for row in rows])
         axes.invert_yaxis()
         axes.tick_params(length=0)
         axes.spines[:].set_visible(False)
@@ -148,9 +152,9 @@ def heat_map(result: Segmentation) -> Plot:
         "profiles",
         "What sets each segment apart",
         draw,
-        "Medians in the table's own units, and shares for categories. Red is above the whole table "
-        "and blue below; the columns that differ most come first.",
-        (7.5, 0.9 + 0.32 * len(rows)),
+        "Medians, means and shares of rows. Red is above the whole table and blue below; the "
+        "columns that differ most come first.",
+        (7.5, 1.2 + 0.6 * (k > 5) + 0.3 * len(rows)),
     )
 
 

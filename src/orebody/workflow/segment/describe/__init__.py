@@ -1,0 +1,1 @@
+"""What each segment is like, in numbers and in words."""

@@ -1,0 +1,130 @@
+"""Each cluster's medians, means and shares, in the table's own units."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+
+from orebody._base.archive import saved_array
+from orebody._base.arrays import Array
+from orebody._base.text import percent
+from orebody.workflow.segment.describe.totals import Totals
+from orebody.workflow.segment.prepare.preparation import Preparation
+
+_AVERAGES = {
+    "cluster": pl.Int64,
+    "column": pl.String,
+    "value": pl.String,
+    **dict.fromkeys(("mean", "overall", "share_of_total"), pl.Float64),
+}
+
+
+@dataclass(frozen=True)
+class Profiles:
+    """Arrays have a column for each cluster, and a last one for the whole table."""
+
+    steps: Preparation
+    sizes: Array
+    medians: Array  # A row per numeric feature, in its own units.
+    means: Array  # Models in format 1 have NaN for these and the sums.
+    sums: Array
+    differences: Array  # Its coordinate's mean, as a z-score in the whole table.
+    is_flag: Array  # Whether its values are all 0 or 1.
+    counts: list[Array]  # For each category, a row per label.
+
+    @classmethod
+    def of(cls, steps: Preparation, totals: Totals, medians: Array) -> Self:
+        n = np.maximum(totals.present, 1)
+        shifts = totals.shifts / n
+        units = np.sqrt(np.maximum(totals.squares / n - shifts**2, 0))[:, -1:]
+        differences = (shifts - shifts[:, -1:]) * (totals.present > 0) / np.where(units, units, 1)
+        sums = np.where(np.isnan(medians), np.nan, totals.sums)  # These would be one row's value.
+        is_flag = totals.not_binary[:, -1] == 0
+        return cls(
+            steps, totals.sizes, medians, sums / n, sums, differences, is_flag, totals.counts
+        )
+
+    @property
+    def k(self) -> int:
+        return len(self.sizes) - 1
+
+    def without_lone_rows(self) -> Self:
+        """With nothing said of a cluster that is a single row."""
+        shown = self.sizes > 1
+        medians, means, sums = (
+            np.where(shown, array, np.nan) for array in (self.medians, self.means, self.sums)
+        )
+        differences, counts = self.differences * shown, [c * shown for c in self.counts]
+        return replace(
+            self, medians=medians, means=means, sums=sums, differences=differences, counts=counts
+        )
+
+    def shares(self, category: int) -> tuple[Array, Array]:
+        """Each label's share of each cluster, and how far that is from its share of the table."""
+        counts = self.counts[category]
+        shares = counts / np.maximum(counts.sum(0), 1)
+        overall = shares[:, -1:]
+        apart = (shares - overall) * counts.any(0)
+        return shares, apart / np.sqrt(np.maximum(overall * (1 - overall), 0.01))
+
+    def statistic(self, j: int, clusters: list[int]) -> str:
+        """What best tells some clusters apart on a numeric feature: its share, mean or median."""
+        medians = self.medians[j]
+        if np.isnan(self.means[j, -1]) or self.steps.numeric[j].role != "number":
+            return "median"
+        if self.is_flag[j]:
+            return "share"
+        return "mean" if medians[-1] == 0 or (medians[clusters] == medians[-1]).all() else "median"
+
+    def text(self, j: int, cluster: int, statistic: str, digits: int = 4) -> str:
+        feature, mean = self.steps.numeric[j], self.means[j, cluster]
+        if statistic == "median":
+            return feature.text(self.medians[j, cluster], digits)
+        return percent(mean) if statistic == "share" and mean >= 0 else feature.text(mean, 3)
+
+    def typical(self) -> list[pl.Series]:
+        """Each column's median or commonest value, by cluster and then overall."""
+        columns = []
+        for feature, medians in zip(self.steps.numeric, self.medians, strict=True):
+            dtype = pl.Date if feature.is_date else pl.String if feature.levels else pl.Float64
+            columns.append(pl.Series(feature.name, map(feature.shown, medians), dtype))
+        for category, counts in zip(self.steps.categories, self.counts, strict=True):
+            commonest = [category.labels[c.argmax()] if c.any() else None for c in counts.T]
+            columns.append(pl.Series(category.name, commonest, pl.String))
+        order = {decision.column: place for place, decision in enumerate(self.steps.decisions)}
+        return sorted(columns, key=lambda column: order[column.name])
+
+    def averages(self) -> pl.DataFrame:
+        """Each number's mean and each value's share, by cluster."""
+        lines: list[tuple[str, str | None, Array, Array]] = [
+            (feature.name, None, means, sums if feature.role == "number" else sums * np.nan)
+            for feature, means, sums in zip(self.steps.numeric, self.means, self.sums, strict=True)
+            if not feature.is_date
+        ]
+        for category, counts in zip(self.steps.categories, self.counts, strict=True):
+            shares = counts / np.where(counts.any(0), counts.sum(0), np.nan)
+            lines += [
+                (category.name, *own) for own in zip(category.labels, shares, counts, strict=True)
+            ]
+        rows = [
+            (cluster, name, label, means[cluster], means[-1], sums[cluster] / (sums[-1] or np.nan))
+            for cluster in range(self.k)
+            for name, label, means, sums in lines
+        ]
+        return pl.DataFrame(rows, _AVERAGES, orient="row").fill_nan(None)
+
+    def state(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "steps"}
+
+    @classmethod
+    def from_state(cls, state: Any, steps: Preparation, k: int) -> Self:
+        tables, n_numeric = zip(state["counts"], steps.categories, strict=True), len(steps.numeric)
+        names = ("medians", "means", "sums", "differences")
+        return cls(
+            steps,
+            saved_array(state["sizes"], np.int64, k + 1),
+            is_flag=saved_array(state["is_flag"], bool, n_numeric),
+            counts=[saved_array(table, np.int64, len(c.labels), k + 1) for table, c in tables],
+            **{name: saved_array(state[name], np.float64, n_numeric, k + 1) for name in names},
+        )
