@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.cluster import hierarchy as scipy_hierarchy
-from scipy.spatial.distance import cdist, squareform
+from scipy.spatial.distance import cdist, pdist, squareform
 
 import orebody as ob
 from orebody.cluster.hierarchical import active, ward
@@ -14,7 +14,7 @@ from orebody.distance.precomputed import square_matrix
 from tests.naive import hierarchies as naive
 
 METHODS = (*LINKAGES, "diana")
-ANY_METRIC = ("single", "complete", "average", "medoid", "diana")
+ANY_METRIC = ("single", "complete", "average", "weighted", "medoid", "diana")
 
 
 def column(*values):
@@ -51,7 +51,7 @@ def lattice_rows(draw):
 @given(x=lattice_rows())
 def test_ties_and_duplicates_follow_the_definition(method, x):
     # Sums of square roots tie only by luck of rounding, so average linkage gets whole distances.
-    metric = "cityblock" if method == "average" else "euclidean"
+    metric = "cityblock" if method in ("average", "weighted") else "euclidean"
     assert_same_tree(tree(x, method, metric=metric), naive_tree(x, cdist(x, x, metric), method))
 
 
@@ -73,12 +73,14 @@ def test_ties_hold_where_unlike_rows_are_at_distance_zero(seed, monkeypatch):
     assert_same_tree(tree(x, "complete", metric="gower"), naive_tree(x, distances, "complete"))
 
 
-@pytest.mark.parametrize("method", ["single", "complete", "average", "centroid", "ward"])
+@pytest.mark.parametrize("method", [name for name in LINKAGES if name != "medoid"])
 @pytest.mark.parametrize("width", [1, 2, 7, 40])
 def test_trees_match_scipy_without_ties(method, width):
     rng = np.random.default_rng(width)
     x = rng.normal(size=(1300, width)) + 4 * rng.normal(size=(5, width)).repeat(260, axis=0)
-    assert_same_tree(ob.linkage(x, method), scipy_hierarchy.linkage(x, method))
+    expected = scipy_hierarchy.linkage(x, method)
+    assert_same_tree(ob.linkage(x, method), expected)
+    assert_same_tree(ob.linkage(pdist(x), method), expected)
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "manhattan", "cosine", "haversine"])
@@ -204,11 +206,16 @@ def test_a_table_that_cannot_fit_is_refused(method, monkeypatch):
         ob.linkage(np.arange(20_000.0)[:, None], method)
 
 
-def test_condensed_distances_must_be_called_precomputed():
-    condensed = np.array([1.0, 5, 3])
-    assert ob.linkage(condensed, metric="precomputed")[:, 2].tolist() == [1, 3]
-    with pytest.raises(ob.InputError, match=r"reshape.*precomputed"):
-        ob.linkage(condensed)
+def test_a_vector_is_taken_as_condensed_distances():
+    assert ob.linkage([1, 5, 3])[:, 2].tolist() == [1, 3]
+    with pytest.raises(ob.InputError, match="reshape"):
+        ob.linkage(np.arange(5.0))
+
+
+def test_optimal_ordering_puts_near_leaves_together():
+    x = column(3, 0, 7, 1, 10)
+    leaves = scipy_hierarchy.leaves_list(ob.linkage(x, "average", optimal_ordering=True))
+    assert x[leaves, 0].tolist() in ([0, 1, 3, 7, 10], [10, 7, 3, 1, 0])
 
 
 @pytest.mark.parametrize("n", [2, 3, 8, 9, 70, 700])

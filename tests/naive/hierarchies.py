@@ -40,7 +40,27 @@ def _priority(rows, distances, method, a, b):
     return factor * _squared_between_means(rows, a, b), *firsts
 
 
+def by_halves(distances, method):
+    """Weighted and median linkage, whose distances depend on the order of the merges."""
+    power, n, matrix = 1 + (method == "median"), len(distances), []
+    clusters = {i: [i] for i in range(n)}
+    known = {(a, b): distances[a][b] for a, b in itertools.combinations(range(n), 2)}
+    known = {pair: round(d**2, 9) if power == 2 else d for pair, d in known.items()}
+    while len(clusters) > 1:
+        pairs = itertools.combinations(clusters, 2)
+        a, b = min(pairs, key=lambda p: (known[p], *sorted(min(clusters[c]) for c in p)))
+        merged, new = clusters.pop(a) + clusters.pop(b), n + len(matrix)
+        for c in clusters:
+            mean = (known[min(a, c), max(a, c)] + known[min(b, c), max(b, c)]) / 2
+            known[c, new] = mean - (power == 2) * known[a, b] / 4
+        clusters[new] = merged
+        matrix.append([a, b, known[a, b] ** (1 / power), len(merged)])
+    return np.array(matrix, float).reshape(-1, 4)
+
+
 def agnes(rows, distances, method):
+    if method in ("weighted", "median"):
+        return by_halves(distances, method)
     clusters, matrix, known = {i: [i] for i in range(len(distances))}, [], {}
     while len(clusters) > 1:
         pairs = list(itertools.combinations(clusters, 2))

@@ -13,6 +13,7 @@ from orebody._base.parallel.memory import require_memory
 from orebody._base.parallel.partitions import spans
 from orebody._base.parallel.signals import advance, stopped
 from orebody._base.parallel.threads import Job
+from orebody.distance.delegated import delegated_metric, with_parameters
 from orebody.distance.metrics import LOOKUP, Formula, Points, pair_cost, true_distance_array
 from orebody.distance.spaces import as_points, joint_points, metric_name
 from orebody.distance.tiles import (
@@ -45,26 +46,32 @@ class _Output(NamedTuple):
 def pairwise_distances(
     X: Any,
     Y: Any = None,
-    metric: str = "euclidean",
+    metric: Any = "euclidean",
     *,
     p: float | None = None,
     n_jobs: int | None = None,
+    **parameters: Any,
 ) -> Array:
     """The distance from each row of `X` to each row of `Y`, as a float64 matrix.
 
     Parameters
     ----------
     X, Y : array or table
-        Rows to compare; `Y` defaults to `X`. Under gower, ranges are taken over both together.
-    metric : str
+        Rows, dense or sparse; `Y` defaults to `X`. Under gower, ranges are taken over both.
+    metric : str or function
         euclidean, sqeuclidean, manhattan, chebyshev, minkowski, cosine, correlation, hamming,
         jaccard, haversine (latitude and longitude in radians), gower (mixed tables, which may have
-        missing values) or precomputed.
+        missing values) or precomputed. SciPy's others and functions of two rows are slow.
     p : float, optional
         The order of the minkowski metric; 2 by default.
     n_jobs : int, optional
         Threads to use; all cores by default.
+    **parameters
+        For such another metric.
     """
+    metric, p = with_parameters(metric, p, parameters)
+    if p is None and (other := delegated_metric(metric, X)):
+        return other.fitted_to(X).measure(X, Y)
     metric = metric_name(metric, p=p)
     if Y is not None and metric == "precomputed":
         raise InputError("With metric='precomputed', X already holds the distances; leave Y out.")

@@ -74,7 +74,7 @@ def square_matrix(condensed: Array) -> Array:
     if n * (n - 1) // 2 != len(values):
         raise InputError(
             f"X holds {len(values):,} distances, which is not the number of pairs of any number "
-            "of rows; pass the square matrix, or all that SciPy's pdist gives."
+            "of rows; for a column of values, pass X.reshape(-1, 1)."
         )
     require_memory(
         8 * n * n,

@@ -1,7 +1,9 @@
 """From a user's rows and the name of a metric to `Points`, when fitting and for new rows."""
 
+import copy
+import math
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -10,8 +12,10 @@ from orebody._base.archive import saved_array
 from orebody._base.arrays import Array, as_matrix, kernel_array
 from orebody._base.checks import whole_number
 from orebody._base.errors import InputError
+from orebody._base.parallel.memory import require_memory
 from orebody._base.parallel.scale_out import refuse_parts
 from orebody._base.text import counted
+from orebody.distance.delegated import DelegatedMetric, delegated_metric
 from orebody.distance.metrics import LOOKUP, Points
 from orebody.distance.precomputed import require_no_negatives, require_symmetric, scan_matrix
 from orebody.distance.registry import METRICS, find_metric, metric_of, require_summable
@@ -25,6 +29,7 @@ class Space:
     metric: str
     n_columns: int  # If precomputed, the number of fitted rows.
     encoding: Any = None  # A `GowerEncoding`, under gower.
+    delegated: tuple[DelegatedMetric, Any] | None = None  # With the fitted rows, as given.
 
     def points(self, X: Any, name: str = "X") -> Points:
         """New rows. If precomputed, `X` holds their distances to every fitted row."""
@@ -33,6 +38,8 @@ class Space:
         refuse_parts(X, "Comparing rows with each other")
         if self.metric == "gower":
             return self._as_points(self.encoding.encode(X))
+        if self.delegated:
+            X = self.delegated[0].measure(X, self.delegated[1])
         matrix = _matrix(X, name)
         if matrix.shape[1] != self.n_columns:
             each = ", one for each fitted row" if self.metric == "precomputed" else ""
@@ -87,10 +94,10 @@ def metric_name(metric: object, allowed: Collection[str] = METRICS, p: object = 
 
 
 def _matrix(X: Any, name: str) -> Array:
-    return numeric_rows(X, lambda rows: as_matrix(rows, name, keep_float32=False))
+    return numeric_rows(densified(X), lambda rows: as_matrix(rows, name, keep_float32=False))
 
 
-def fit_space(X: Any, metric: str, p: float | None = None) -> tuple[Space, Points]:
+def fit_space(X: Any, metric: Any, p: float | None = None) -> tuple[Space, Points]:
     """Check `X` and prepare it for `metric`. The space prepares later rows in the same way.
 
     `X` may already be `Points`, which carry their own metric; later rows must then be `Points` too.
@@ -98,6 +105,10 @@ def fit_space(X: Any, metric: str, p: float | None = None) -> tuple[Space, Point
     if isinstance(X, Points):
         return _renumber_points(X)
     refuse_parts(X, "Comparing rows with each other")
+    if p is None and (other := delegated_metric(metric, X)):
+        other = other.fitted_to(X)
+        space, points = fit_space(other.measure(X), "precomputed")
+        return replace(space, delegated=(other, copy.deepcopy(X))), points
     metric = metric_name(metric, p=p)
     if metric == "gower":
         from orebody.distance.gower import fit_encoding  # Only mixed tables need Polars.
@@ -116,9 +127,17 @@ def fit_space(X: Any, metric: str, p: float | None = None) -> tuple[Space, Point
     return space, space._as_points(matrix)
 
 
-def as_points(X: Any, metric: str = "euclidean", p: float | None = None) -> Points:
+def as_points(X: Any, metric: Any = "euclidean", p: float | None = None) -> Points:
     """Check `X` and prepare it for `metric`, when no new rows will follow."""
     return fit_space(X, metric, p)[1]
+
+
+def densified(X: Any) -> Any:
+    """`X`, or if it is sparse its dense form, for methods that need coordinates."""
+    if not hasattr(X, "tocsr"):
+        return X
+    require_memory(8 * math.prod(X.shape), "The dense form of X", "Use fewer rows or columns.")
+    return X.toarray()
 
 
 def joint_points(X: Any, Y: Any, metric: str) -> tuple[Points, Points]:
@@ -129,7 +148,7 @@ def joint_points(X: Any, Y: Any, metric: str) -> tuple[Points, Points]:
         encoding, rows = fit_encoding(X, Y)
         space = Space("gower", rows.shape[1], encoding)
         return space._as_points(rows), space.points(Y, "Y")
-    space, points = fit_space(X, metric)
+    space, points = fit_space(densified(X), metric)
     return points, space.points(Y, "Y")
 
 

@@ -18,6 +18,7 @@ from orebody._base.arrays import kernel_array, packed_rows, require_finite
 from orebody._base.errors import InputError
 from orebody._base.parallel.scale_out import refuse_parts
 from orebody._base.parallel.threads import Job
+from orebody.distance.delegated import with_parameters
 from orebody.distributed.data.arrays import Matrix, MatrixPart
 from orebody.distributed.data.inputs import in_parts
 from orebody.tables.encoding.matrix import numeric_rows
@@ -25,6 +26,11 @@ from orebody.tables.encoding.matrix import numeric_rows
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _FLOATS = (np.float64, np.float32)
+# All but the first are taken only so that calls written for scikit-learn run.
+_CHANGE_NOTHING = frozenset(
+    {"n_jobs", "algorithm", "leaf_size", "copy", "copy_x", "verbose", "verbose_interval"}
+    | {"memory", "compute_full_tree", "compute_distances"}
+)
 
 
 class InputTypeError(InputError, TypeError):
@@ -120,7 +126,12 @@ class Estimator(BaseEstimator):
 
     def _settings(self) -> dict[str, Any]:
         """The parameters that shape the result."""
-        return {name: value for name, value in self.get_params().items() if name != "n_jobs"}
+        given = self.get_params(deep=False)
+        settings = {name: value for name, value in given.items() if name not in _CHANGE_NOTHING}
+        if "metric_params" in settings:
+            metric = settings["metric"], settings["p"], settings.pop("metric_params")
+            settings["metric"], settings["p"] = with_parameters(*metric)
+        return settings
 
     def _note_columns(self, X: Any, *, reset: bool) -> None:
         """Record or check the columns of a table that is not all numbers, converting nothing."""
@@ -162,12 +173,13 @@ class Estimator(BaseEstimator):
 class MetricEstimator(Estimator):
     """An estimator whose rows may be numbers, a mixed table (gower) or a matrix of distances."""
 
-    metric: str
+    metric: Any
     _model: Any
+    _takes_sparse = False
 
     def _rows_to_fit(self, X: Any) -> Any:
         if str(self.metric) != "gower":
-            return self._fit_rows(X)
+            return self._fit_rows(X, sparse=self._takes_sparse)
         if not isinstance(X, str | os.PathLike):
             self._note_columns(X, reset=True)
         return X
@@ -175,10 +187,12 @@ class MetricEstimator(Estimator):
     def _rows_to_place(self, X: Any) -> Any:
         """A mixed table is left as it is, since `Space.points` matches its columns by name."""
         self._require_fitted()
-        return X if self._model.space.metric == "gower" else self._new_rows(X)
+        is_mixed = self._model.space.metric == "gower"
+        return X if is_mixed else self._new_rows(X, sparse=self._takes_sparse)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.pairwise = tags.input_tags.positive_only = self.metric == "precomputed"
+        tags.input_tags.sparse = self._takes_sparse
         tags.input_tags.allow_nan = tags.input_tags.string = self.metric == "gower"
         return tags

@@ -14,6 +14,10 @@ from orebody.distributed.data.inputs import in_parts
 from orebody.estimators.base import MetricEstimator
 
 
+def _take(rows: Any, chosen: Array) -> Any:
+    return rows.take(chosen, axis=0) if isinstance(rows, np.ndarray) else rows[chosen]
+
+
 @dataclass(eq=False, repr=False)
 class DBSCAN(ClusterMixin, MetricEstimator):
     """Clusters of any shape, as connected dense regions; rows in sparse regions are noise.
@@ -25,14 +29,19 @@ class DBSCAN(ClusterMixin, MetricEstimator):
         the knee of the k-distance curve, and raises eps until the clusters are whole.
     min_samples : int
         The neighbours, or their total weight, that make a row a core.
-    metric : str
-        Any metric of `pairwise_distances`.
+    metric : str or function
+        Any metric of `pairwise_distances`. If precomputed and sparse, only the pairs that are
+        stored can be neighbours.
     p : float, optional
         The order of the minkowski metric; 2 by default.
     explain : bool
         Record neighbourhoods, point types and what reaches what in `trace_`.
     n_jobs : int, optional
         Threads to use; all cores by default. The result does not depend on it.
+    metric_params : dict, optional
+        Further arguments of the metric.
+    algorithm, leaf_size
+        scikit-learn's; they change nothing here.
 
     Attributes
     ----------
@@ -51,13 +60,18 @@ class DBSCAN(ClusterMixin, MetricEstimator):
         With `eps="auto"`, the k-distance curve, ascending.
     """
 
+    _takes_sparse = True
+
     eps: float | str = 0.5
     min_samples: int = 5
-    metric: str = "euclidean"
+    metric: Any = "euclidean"
     _: KW_ONLY
     p: float | None = None
     explain: bool = False
     n_jobs: int | None = None
+    metric_params: dict[str, Any] | None = None
+    algorithm: str = "auto"
+    leaf_size: int = 30
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Find the clusters of `X`. Each row stands for `sample_weight` rows."""
@@ -69,11 +83,13 @@ class DBSCAN(ClusterMixin, MetricEstimator):
             self.k_distances_ = self.trace_ = self.components_ = None
             return self
         rows = self._rows_to_fit(X)
-        self._model = model = dbscan(rows, sample_weight=sample_weight, **self.get_params())
+        self._model = model = dbscan(
+            rows, sample_weight=sample_weight, n_jobs=self.n_jobs, **self._settings()
+        )
         self.labels_, self.core_sample_indices_ = model.labels, model.cores.ids
         self.eps_, self.k_distances_, self.trace_ = model.eps, model.k_distances, model.trace
         in_own_units = self.metric not in ("gower", "precomputed")
-        self.components_ = np.take(rows, model.cores.ids, axis=0) if in_own_units else None
+        self.components_ = _take(rows, model.cores.ids) if in_own_units else None
         return self
 
     @property

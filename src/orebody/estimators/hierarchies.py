@@ -22,7 +22,7 @@ class _HierarchicalClustering(ClusterMixin, MetricEstimator):
         """Build the whole tree of `X`, and cut it."""
         refuse_hierarchy(X)
         rows = self._rows_to_fit(X)
-        self._model = model = type(self)._build(rows, **self.get_params())
+        self._model = model = type(self)._build(rows, n_jobs=self.n_jobs, **self._settings())
         self.linkage_matrix_, self.coefficient_ = model.linkage_matrix, model.coefficient
         self.labels_, self.trace_ = model.labels, model.trace
         self.n_clusters_, self.n_leaves_ = int(model.labels.max()) + 1, len(model.labels)
@@ -45,9 +45,9 @@ class AgglomerativeClustering(_HierarchicalClustering):
     n_clusters : int or None
         The number of clusters to cut the tree into.
     linkage : str
-        The distance between two clusters: ward, single, complete, average, centroid or medoid.
+        The distance between two clusters: ward, or any other `method` of `linkage`.
     metric : str
-        Any metric of `pairwise_distances`. Ward and centroid linkage take only euclidean.
+        Any metric of `pairwise_distances`. Ward, centroid and median take only euclidean.
     p : float, optional
         The order of the minkowski metric; 2 by default.
     distance_threshold : float, optional
@@ -56,6 +56,8 @@ class AgglomerativeClustering(_HierarchicalClustering):
         Record each merge in `trace_`.
     n_jobs : int, optional
         Threads to use; all cores by default. The result does not depend on it.
+    memory, compute_full_tree, compute_distances
+        scikit-learn's; they change nothing here.
 
     Attributes
     ----------
@@ -79,6 +81,9 @@ class AgglomerativeClustering(_HierarchicalClustering):
     p: float | None = None
     explain: bool = False
     n_jobs: int | None = None
+    memory: Any = None
+    compute_full_tree: bool | str = "auto"
+    compute_distances: bool = False
 
 
 @dataclass(eq=False, repr=False)

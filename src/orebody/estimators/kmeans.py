@@ -24,9 +24,10 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
     ----------
     n_clusters : int
         The number of clusters.
-    init : str or array
+    init : str, array or function
         "k-means++", "random" (rows) or the starting centres. From an array only Lloyd's steps
-        are run, and the clusters keep its order.
+        are run, and the clusters keep its order. A function gives such an array for each start,
+        from `(X, n_clusters, random_state)`.
     n_init : int or "auto"
         The number of plain starts, of which the best is kept. "auto" improves one k-means++ start
         by adding and removing centres, or takes ten random starts.
@@ -44,6 +45,8 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         Record the steps in `trace_`.
     n_jobs : int, optional
         Threads to use; all cores by default. The result does not depend on it.
+    algorithm, copy_x, verbose
+        scikit-learn's; they change nothing here.
 
     Attributes
     ----------
@@ -68,6 +71,9 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
     _: KW_ONLY
     explain: bool = False
     n_jobs: int | None = None
+    algorithm: str = "lloyd"
+    copy_x: bool = True
+    verbose: int = 0
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Find the centres of `X`, dense or sparse. Each row stands for `sample_weight` rows."""
@@ -76,7 +82,9 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
             model, self._dtype = kmeans_in_parts(open_rows, MeansSettings(**self._settings()))
         else:
             rows = self._fit_rows(X, sparse=True)
-            model = kmeans(rows, sample_weight=sample_weight, **self.get_params())
+            model = kmeans(
+                rows, sample_weight=sample_weight, n_jobs=self.n_jobs, **self._settings()
+            )
             self._dtype = rows.dtype
         self._model, self.labels_ = model, model.labels
         self.cluster_centers_ = model.centres.astype(self._dtype)

@@ -47,7 +47,7 @@ class KMedoids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, 
     medoid_indices_ : array
         The row number of each cluster's medoid.
     cluster_centers_ : array or None
-        Those rows; None under gower and precomputed. `predict` uses any that you assign.
+        Those rows; None under gower, precomputed and functions. `predict` uses any that you assign.
     labels_ : array
         Each row's cluster. Clusters are numbered by size, largest first.
     inertia_ : float
@@ -57,7 +57,7 @@ class KMedoids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, 
     """
 
     n_clusters: int = 8
-    metric: str = "euclidean"
+    metric: Any = "euclidean"
     method: str = "auto"
     _: KW_ONLY
     p: float | None = None
@@ -76,7 +76,7 @@ class KMedoids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, 
         else:
             rows = self._rows_to_fit(X)
             model = kmedoids(rows, **self.get_params())
-            in_own_units = self.metric not in ("gower", "precomputed")
+            in_own_units = model.space.metric not in ("gower", "precomputed")
             self.inertia_ = model.cost
             self.cluster_centers_ = rows[model.indices] if in_own_units else None
         self._model, self.medoid_indices_, self.labels_ = model, model.indices, model.labels

@@ -1,24 +1,38 @@
 """The Gaussian mixture estimator."""
 
+import warnings
 from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from sklearn.base import DensityMixin
+from sklearn.exceptions import ConvergenceWarning
 
 from orebody._base.arrays import Array, Seed, generator
-from orebody._base.checks import whole_number
+from orebody._base.checks import flag, whole_number
+from orebody._base.errors import OrebodyWarning
 from orebody.cluster.common.blocks import given_centres, given_weights
 from orebody.cluster.in_parts.centres import mixture_in_parts
 from orebody.cluster.mixture.covariances import Gaussians
-from orebody.cluster.mixture.fit import MixtureOver, MixtureSettings, gaussian_mixture
+from orebody.cluster.mixture.fit import (
+    MixtureOver,
+    MixtureSettings,
+    gaussian_mixture,
+    unconverged_note,
+)
 from orebody.cluster.soft.passes import Answers, answer_all
 from orebody.distributed.data.inputs import in_parts
 from orebody.estimators.base import Estimator, row_wise
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+_STARTED_FROM = ("weights_", "means_", "precisions_")
+
+
+class NotConvergedWarning(OrebodyWarning, ConvergenceWarning):
+    """Filters for either library's warnings catch it."""
 
 
 def _attributes(model: Gaussians) -> dict[str, Array]:
@@ -61,6 +75,10 @@ class GaussianMixture(DensityMixin, Estimator):
         The seed.
     n_jobs : int, optional
         Threads to use; all cores by default. The result does not depend on it.
+    warm_start : bool
+        Let each `fit` after the first go on from where the last one ended.
+    verbose, verbose_interval
+        scikit-learn's; they change nothing here.
 
     Attributes
     ----------
@@ -90,20 +108,30 @@ class GaussianMixture(DensityMixin, Estimator):
     explain: bool = False
     random_state: Seed = 0
     n_jobs: int | None = None
+    warm_start: bool = False
+    verbose: int = 0
+    verbose_interval: int = 10
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Fit the components to the rows of `X`."""
+        settings = self._settings()
+        if flag("warm_start", settings.pop("warm_start")) and self.__sklearn_is_fitted__():
+            start = _attributes(self._current_model())
+            settings |= {f"{name}init": start[name] for name in _STARTED_FROM}
+            settings["last_bound"] = self.lower_bound_
         if in_parts(X):
             open_rows = partial(self._fit_matrix, X)
-            fit = mixture_in_parts(open_rows, MixtureSettings(**self._settings()))
+            fit = mixture_in_parts(open_rows, MixtureSettings(**settings, warn=False))
         else:
-            fit = gaussian_mixture(self._fit_rows(X), **self.get_params())
+            fit = gaussian_mixture(self._fit_rows(X), n_jobs=self.n_jobs, warn=False, **settings)
+        if fit.history and not fit.converged:
+            warnings.warn(unconverged_note(self.max_iter), NotConvergedWarning, stacklevel=2)
         self._model = fit.gaussians
         for name, values in _attributes(fit.gaussians).items():
             setattr(self, name, values.copy())
         self.labels_, self.converged_, self.trace_ = fit.labels, fit.converged, fit.trace
         self.lower_bounds_, self.n_iter_ = fit.history, len(fit.history)
-        self.lower_bound_ = fit.history[-1] if fit.history else float("-inf")
+        self.lower_bound_: float = fit.history[-1] if fit.history else float("-inf")
         return self
 
     def fit_predict(self, X: Any, y: Any = None) -> Array:

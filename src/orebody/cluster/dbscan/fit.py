@@ -23,12 +23,14 @@ from orebody.cluster.common.numbering import number_by_size
 from orebody.cluster.dbscan import grid, tree
 from orebody.cluster.dbscan.choose_eps import choose_eps
 from orebody.cluster.dbscan.explain import explain_dbscan
+from orebody.cluster.dbscan.graph import label_graph
 from orebody.cluster.dbscan.grid import Grid
 from orebody.cluster.dbscan.result import DenseClusters
 from orebody.distance.metrics import Points, raw_radius, subset, true_distance_array
 from orebody.distance.neighbours.kdtree import KDTree, build_tree
 from orebody.distance.neighbours.search import detach_points, nearest_within, weighted_radii
-from orebody.distance.spaces import fit_space
+from orebody.distance.registry import METRICS
+from orebody.distance.spaces import Space, fit_space
 
 # Weights become whole multiples of min_samples / 2**this, so their sums ignore row order.
 _WEIGHT_BITS = 44
@@ -48,6 +50,8 @@ def dbscan(
     n_jobs: int | None = None,
 ) -> DenseClusters:
     """Cluster the rows of `X` by density. `DBSCAN` describes the arguments."""
+    if hasattr(X, "tocsr") and metric == "precomputed":
+        return _cluster_graph(X, eps, min_samples, sample_weight, explain)
     space, points = fit_space(X, metric, p)
     n = len(points.ids)
     min_samples, weights = whole_number("min_samples", min_samples), as_weights(sample_weight, n)
@@ -66,6 +70,20 @@ def dbscan(
     if not explain:
         return found
     return replace(found, trace=explain_dbscan(points, found, min_samples, weights))
+
+
+def _cluster_graph(
+    X: Any, eps: float | str, min_samples: int, sample_weight: Any, explain: bool
+) -> DenseClusters:
+    if explain or isinstance(eps, str):
+        raise InputError("Choosing eps and explaining need every distance; pass a dense matrix.")
+    n, eps = X.shape[0], real_number("eps", eps, above=True)
+    weights = as_weights(sample_weight, n)
+    whole, enough = _whole_weights(weights, whole_number("min_samples", min_samples))
+    labels, is_core = label_graph(X, eps, whole, enough)
+    cores = Points(np.empty((0, n)), np.flatnonzero(is_core), METRICS["precomputed"].formula, 0)
+    labels, _ = number_by_size(labels, None, weights)
+    return DenseClusters(labels, is_core, eps, Space("precomputed", n), cores, None)
 
 
 def label_points(

@@ -8,6 +8,7 @@ import numpy as np
 
 from orebody._base.arrays import Array
 from orebody._base.trace import Trace
+from orebody.cluster.dbscan.graph import nearest_labels, pairs_within
 from orebody.distance.metrics import Points, raw_radius
 from orebody.distance.neighbours.search import RowIndex
 from orebody.distance.spaces import Space
@@ -41,6 +42,9 @@ class DenseClusters:
 
     def assign(self, X: Any, n_jobs: int | None = None) -> tuple[Array, Array]:
         """The cluster of each new row, and the distance to its nearest core; see `place`."""
+        if hasattr(X, "tocsr") and self.space == Space("precomputed", len(self.labels)):
+            pairs = pairs_within(X, self.eps, len(self.labels))
+            return nearest_labels(X.shape[0], pairs, np.where(self.is_core, self.labels, -1))
         return place(self.space.points(X), self._index, self.core_labels, self.eps, n_jobs)
 
 

@@ -9,6 +9,7 @@ distance. Of two such edges, that between the nearer rows holds longer, and edge
 too are cut together. So the clusters do not depend on the order of the rows.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -21,12 +22,15 @@ from orebody._base.errors import InputError
 from orebody._base.parallel.threads import Job
 from orebody._base.text import counted
 from orebody._base.trace import Trace
+from orebody.cluster.common.numbering import members_of
 from orebody.cluster.hdbscan.condense import SELECTIONS, FlatClusters, Selection, flat_clusters
 from orebody.cluster.hdbscan.explain import explain_hdbscan
 from orebody.cluster.hierarchical.boruvka import SpanningTree, spanning_tree
 from orebody.cluster.hierarchical.merges import Merges, linkage_matrix, sorted_edges
+from orebody.cluster.kmedoids.pam import build
+from orebody.cluster.kmedoids.swaps import Problem
 from orebody.distance.duplicates import find_copies
-from orebody.distance.metrics import Points, true_distance_array
+from orebody.distance.metrics import Points, subset, true_distance_array
 from orebody.distance.neighbours.search import RowIndex, detach_points
 from orebody.distance.spaces import Space, fit_space
 
@@ -51,6 +55,24 @@ class StableClusters:
     def _index(self) -> RowIndex:
         return RowIndex(self.points)
 
+    def centroids(self, rows: Any) -> Array:
+        """Each cluster's mean of the fitted `rows`, weighted by their probabilities."""
+        means = [weights @ rows[own] / weights.sum() for own, weights in self._members()]
+        return np.reshape(means, (-1, rows.shape[1]))
+
+    def medoid_rows(self, points: Points, n_jobs: int | None = None) -> Array:
+        """For each cluster, the one of `points` with the least weighted distance to the others."""
+        found = []
+        with Job("Finding medoids", n_jobs) as job:
+            for own, weights in self._members():
+                problem = Problem(subset(points, own), weights, job)
+                found.append(own[next(build(problem, 1)).row])
+        return np.array(found, np.int64)
+
+    def _members(self) -> Iterator[tuple[Array, Array]]:
+        for own in members_of(self.flat.labels, len(self.flat.reaches)):
+            yield own, self.flat.probabilities[own]
+
     def assign(self, X: Any, n_jobs: int | None = None) -> Array:
         """The cluster of each new row's nearest fitted row, unless that is out of reach."""
         nearest, distances = self._index.nearest(self.space.points(X), n_jobs)
@@ -74,6 +96,8 @@ def hdbscan(
     """Cluster the rows of `X` by density. `HDBSCAN` describes the arguments."""
     min_size = whole_number("min_cluster_size", min_cluster_size, least=2)
     min_samples = min_size if min_samples is None else whole_number("min_samples", min_samples)
+    if hasattr(X, "tocsr") and metric == "precomputed":
+        raise InputError("HDBSCAN needs every distance, so a precomputed matrix must be dense.")
     space, points = fit_space(X, metric, p)
     n = len(points.ids)
     largest = n if max_cluster_size is None else whole_number("max_cluster_size", max_cluster_size)

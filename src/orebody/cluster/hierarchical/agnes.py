@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from orebody._base.arrays import Array
-from orebody._base.checks import one_of
+from orebody._base.checks import flag, one_of
 from orebody._base.errors import InputError
+from orebody._base.parallel.memory import require_memory
 from orebody._base.parallel.scale_out import refuse_hierarchy
 from orebody._base.parallel.threads import Job
 from orebody.cluster.hierarchical import boruvka, prim
@@ -20,19 +21,23 @@ from orebody.cluster.hierarchical.medoid import medoid_merges
 from orebody.cluster.hierarchical.merges import Merges, linkage_matrix, pair_numbers, sorted_edges
 from orebody.cluster.hierarchical.result import Hierarchy, checked_cut, cut_hierarchy
 from orebody.cluster.hierarchical.ward import centre_merges
+from orebody.distance.delegated import delegated_metric
 from orebody.distance.duplicates import find_copies
 from orebody.distance.metrics import Formula, Points, true_distance_array
 from orebody.distance.neighbours.kdtree import has_boxes
+from orebody.distance.pairwise import distance_matrix
 from orebody.distance.precomputed import square_matrix
-from orebody.distance.spaces import as_points, fit_space, metric_name
+from orebody.distance.spaces import as_points, densified, fit_space, metric_name
 
-LINKAGES = ("single", "complete", "average", "centroid", "medoid", "ward")
+LINKAGES = ("single", "complete", "average", "weighted", "centroid", "median", "medoid", "ward")
+_BY_MEANS = ("ward", "centroid", "median")
 
 
 def linkage(
     X: Any,
     method: str = "single",
-    metric: str = "euclidean",
+    metric: Any = "euclidean",
+    optimal_ordering: bool = False,
     *,
     p: float | None = None,
     n_jobs: int | None = None,
@@ -42,27 +47,37 @@ def linkage(
     Parameters
     ----------
     X : array or table
-        The rows; with `metric="precomputed"`, their distances, square or condensed.
+        The rows, or the distances of all their pairs: as SciPy's `pdist` gives them, or square with
+        `metric="precomputed"`.
     method : str
-        The distance between two clusters: single, complete, average, centroid, medoid or ward.
-    metric : str
-        The distance between two rows: any metric of `pairwise_distances`. Ward and centroid linkage
-        take only euclidean.
+        The distance between two clusters: single, complete, average, weighted, centroid, median,
+        medoid or ward.
+    metric : str or function
+        The distance between two rows: any metric of `pairwise_distances`. Ward, centroid and median
+        linkage take only euclidean, and take the result of `pdist` to be so.
+    optimal_ordering : bool
+        Turn the branches so that neighbouring leaves are as near as can be, by SciPy's slow search.
     p : float, optional
         The order of the minkowski metric; 2 by default.
     n_jobs : int, optional
         Threads to use; all cores by default.
     """
     refuse_hierarchy(X)
-    method = _check_linkage(method, metric_name(metric, p=p), "method")
-    if isinstance(X, np.ndarray) and X.ndim == 1:
-        if metric != "precomputed":
-            raise InputError(
-                "X has one dimension. For a column of values, pass X.reshape(-1, 1); for the "
-                "distances of all pairs, as SciPy's pdist gives them, pass metric='precomputed'."
-            )
-        X = square_matrix(X)
-    return _merge_tree(as_points(X, metric, p), method, n_jobs)
+    if getattr(X, "ndim", 0) == 1 or (isinstance(X, list | tuple) and X and np.isscalar(X[0])):
+        method = one_of("method", method, LINKAGES)
+        points = as_points(square_matrix(np.asarray(X)), "precomputed")
+    else:
+        method = _check_linkage(method, metric, p, "method")
+        points = as_points(densified(X) if method in _BY_MEANS else X, metric, p)
+    matrix = _merge_tree(points, method, n_jobs)
+    if not flag("optimal_ordering", optimal_ordering) or len(matrix) < 2:
+        return matrix
+    from scipy.cluster.hierarchy import optimal_leaf_ordering
+    from scipy.spatial.distance import squareform
+
+    require_memory(40 * len(matrix) ** 2, "optimal_ordering", "Leave it out.")
+    distances = squareform(distance_matrix(points, points, n_jobs), checks=False)
+    return np.asarray(optimal_leaf_ordering(matrix, distances))
 
 
 def agnes(
@@ -70,25 +85,27 @@ def agnes(
     n_clusters: int | None = 2,
     *,
     linkage: str = "ward",
-    metric: str = "euclidean",
+    metric: Any = "euclidean",
     p: float | None = None,
     distance_threshold: float | None = None,
     explain: bool = False,
     n_jobs: int | None = None,
 ) -> Hierarchy:
     """Build the tree of merges and cut it. `AgglomerativeClustering` describes the arguments."""
-    method = _check_linkage(linkage, metric_name(metric, p=p), "linkage")
-    space, points = fit_space(X, metric, p)
+    method = _check_linkage(linkage, metric, p, "linkage")
+    space, points = fit_space(densified(X) if method in _BY_MEANS else X, metric, p)
     cut = checked_cut(points, n_clusters, distance_threshold)
     matrix = _merge_tree(points, method, n_jobs)
     trace = explain_merges(points, matrix, method) if explain else None
     return cut_hierarchy(matrix, cut, space, points, trace)
 
 
-def _check_linkage(method: object, metric: str, name: str) -> str:
+def _check_linkage(method: object, metric: Any, p: float | None, name: str) -> str:
     """The linkage that `method` spells, if it suits the metric."""
     chosen = one_of(name, method, LINKAGES)
-    if chosen in ("ward", "centroid") and metric != "euclidean":
+    if chosen in _BY_MEANS and (
+        delegated_metric(metric) or metric_name(metric, p=p) != "euclidean"
+    ):
         raise InputError(
             f"{chosen.capitalize()} linkage compares means, so it needs metric='euclidean', not "
             f"{metric!r}; for that metric use {name}='average', 'complete', 'single' or 'medoid'."
@@ -100,13 +117,13 @@ def _merge_tree(points: Points, method: str, n_jobs: int | None) -> Array:
     with Job("Merging clusters", n_jobs, len(points.ids) - 1) as job:
         if method == "medoid":
             merges = medoid_merges(points, job)
-        elif method in ("complete", "average"):
-            merges = lance_williams_merges(points, method == "average", job)
-        elif method == "single" and not has_boxes(points):
+        elif method in ("single", *_BY_MEANS) and has_boxes(points):
+            merges = _copies_first(points, method, job)
+        elif method == "single":
             merges = _shortest_first(prim.spanning_edges(points, job), points.metric)
         else:
-            merges = _copies_first(points, method, job)
-    if method in ("complete", "average", "ward"):  # Their heights cannot fall, except by rounding.
+            merges = lance_williams_merges(points, method, job)
+    if method in ("complete", "average", "weighted", "ward"):  # Only rounding lowers their heights.
         np.maximum.accumulate(merges.heights, out=merges.heights)
     return linkage_matrix(merges)
 
@@ -118,7 +135,7 @@ def _copies_first(points: Points, method: str, job: Job) -> Merges:
         edges = boruvka.spanning_tree(distinct, sizes, 1, job).edges
         merges = _shortest_first(edges, points.metric)
     else:
-        merges = centre_merges(distinct, sizes * 1.0, method == "ward", job)
+        merges = centre_merges(distinct, sizes, method, job)
     if not len(copies):
         return merges
     order = np.argsort(originals, kind="stable")

@@ -16,11 +16,14 @@ from orebody.distance.pairwise import distance_matrix
 MOST_MOVES = 20
 _MOST_IN_A_TABLE = 12
 _MOST_NAMED = 8
+_BY_HALVES = ("weighted", "median")
 
 _MEANINGS = {
     "single": "the least distance from a row of one to a row of the other",
     "complete": "the greatest distance from a row of one to a row of the other",
     "average": "the mean distance from a row of one to a row of the other",
+    "weighted": "the mean of the distances to the two parts of the later one",
+    "median": "the distance between their centres, each midway between those of its two parts",
     "centroid": "the distance between their means",
     "medoid": "the distance between their medoids",
     "ward": "the square root of twice the rise in WSSE that merging them causes",
@@ -36,7 +39,7 @@ def explain_merges(points: Points, matrix: Array, method: str) -> Trace:
         "Each row is a cluster, and the two closest clusters merge until one is left.\n"
         f"The distance between two clusters is {_MEANINGS[method]}.",
     )
-    between = _linkage_distance(points, method) if n <= _MOST_IN_A_TABLE else None
+    between = _linkage_distance(points, matrix, method) if n <= _MOST_IN_A_TABLE else None
     standing = list(range(n if between else 0))
     if (skipped := max(0, n - MOST_STEPS)) > 0:  # The last merges shape the clusters.
         trace.add(f"Merges 1 to {skipped + 1:,}", "These join the closest rows, and are not shown.")
@@ -119,9 +122,14 @@ def _table(
     return ("", *map(_name, clusters[:-1])), rows[1:]
 
 
-def _linkage_distance(points: Points, method: str) -> Callable[[Array, Array], float]:
+def _linkage_distance(
+    points: Points, matrix: Array, method: str
+) -> Callable[[Array, Array], float]:
     """The distance between two sets of rows. The run itself never forms most of these."""
-    distances = distance_matrix(points, points)
+    distances, members = distance_matrix(points, points), _members(matrix)
+    shares = np.ones(len(distances))  # A row counts half as much for each merge above it.
+    for cluster in range(len(shares), 2 * len(shares) - 1) if method in _BY_HALVES else ():
+        shares[members(cluster)] /= 2
 
     def medoid(rows: Array) -> int:
         totals = distances[np.ix_(rows, rows)].sum(axis=1)
@@ -130,10 +138,12 @@ def _linkage_distance(points: Points, method: str) -> Callable[[Array, Array], f
     def between(a: Array, b: Array) -> float:
         if method == "medoid":
             return distances[medoid(a), medoid(b)]
-        if method in ("single", "complete", "average"):
-            across = distances[np.ix_(a, b)]
-            return {"single": across.min, "complete": across.max, "average": across.mean}[method]()
-        apart = math.hypot(*(points.rows[a, None] - points.rows[b]).mean(axis=(0, 1)))
+        across, weights = distances[np.ix_(a, b)], np.outer(shares[a], shares[b])
+        if method in ("single", "complete"):
+            return across.min() if method == "single" else across.max()
+        if method in ("average", "weighted"):
+            return float(np.average(across, weights=weights))
+        apart = math.hypot(*np.average(points.rows[a, None] - points.rows[b], (0, 1), weights))
         return apart * (math.sqrt(2 / (1 / len(a) + 1 / len(b))) if method == "ward" else 1)
 
     return between

@@ -1,4 +1,4 @@
-"""Complete and average linkage, which must remember the distances between clusters.
+"""The linkages that must remember the distances between clusters, such as complete and average.
 
 Lance and Williams, "A general theory of classificatory sorting strategies", Computer Journal 9
 (1967). Time is O(n² d) in practice. Memory is at most 5 n² bytes, and usually a fraction of that.
@@ -7,9 +7,12 @@ The usual method starts from all n²/2 distances. But no cluster is closer to a 
 nearest neighbour is, so here a row joins the table only when the merges have reached that height,
 by which time most earlier rows have merged. Average linkage stores sums, so that equal means of
 whole numbers tie exactly.
+
+Ward, centroid and median linkage come here only when they are given distances and no rows. They
+work on squares, and every row joins at once, since a mean can be nearer than any row.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -38,6 +41,9 @@ from orebody.distance.neighbours.search import nearest_others
 from orebody.distance.tiles import LANES, TILE_ROWS, Packed
 
 _AHEAD = 48  # A column's cells are each a cache miss, so they are asked for this far ahead.
+_LEAST_SHARE = 1e-150  # Far below rounding, and far above the slow subnormal numbers.
+_COMPLETE, _AVERAGE, _WEIGHTED, _WARD, _CENTROID, _MEDIAN = range(6)
+_RULES = ("complete", "average", "weighted", "ward", "centroid", "median")
 
 
 class _Pending(NamedTuple):
@@ -49,28 +55,30 @@ class _Pending(NamedTuple):
     packed: Packed
     measured: Array  # The raw distances of the few rows next in turn, to those before them.
     slots: Array  # int32: the slot of the row's cluster, once it has joined.
+    shares: Array  # Under weighted linkage, how much the row counts in that cluster.
 
 
 class _Table(NamedTuple):
     cells: Array  # Each slot's distances to the slots before it. Only the start is ever touched.
     starts: Array  # Per slot: where its row begins; 0, a cell that stays cached, if it has gone.
     spare: Array  # Room for one row.
-    average: bool
+    rule: int
 
 
-def lance_williams_merges(points: Points, average: bool, job: Job) -> Merges:
-    """The merges of average linkage, or else of complete linkage."""
-    n = len(points.ids)
+def lance_williams_merges(points: Points, method: str, job: Job) -> Merges:
+    n, rule = len(points.ids), _RULES.index(method)
     most_slots = slots_for(n, n)
     n_cells = most_slots * (most_slots + 1) // 2
     require_memory(
         8 * n_cells,
-        f"{'Average' if average else 'Complete'} linkage of {n:,} rows",
+        f"{method.capitalize()} linkage of {n:,} rows",
         "Ward, centroid, single and medoid linkage and DIANA need no table of distances; "
         "or cluster a sample and place the other rows with predict.",
     )
     starts, pending = np.zeros(most_slots + _AHEAD, np.int64), _pending_rows(points, job)
-    table = _Table(np.empty(n_cells), starts, np.empty(most_slots), average)
+    if rule >= _WARD:
+        pending.distances.fill(-np.inf)
+    table = _Table(np.empty(n_cells), starts, np.empty(most_slots), rule)
     merges, done = empty_merges(n - 1), np.zeros(2, np.int64)  # Rows joined, and merges made.
 
     def merge_until_full(active: ActiveClusters) -> None:
@@ -85,6 +93,8 @@ def lance_williams_merges(points: Points, average: bool, job: Job) -> Merges:
         active, moved_to = compact_slots(active, n)
         pending.slots[: done[0]] = moved_to[pending.slots[: done[0]]]
         merge_until_full(active)
+    if rule >= _WARD:
+        np.sqrt(merges.heights.clip(0), out=merges.heights)
     return merges
 
 
@@ -96,7 +106,8 @@ def _pending_rows(points: Points, job: Job) -> _Pending:
     rows = np.lexsort((pairs, distances))
     measured = aligned_empty((TILE_ROWS, tiles.padded(n)), np.float64)
     slots = np.full(tiles.padded(n), -1, np.int32)
-    return _Pending(rows, distances[rows], pairs[rows], tiles.pack(points, rows), measured, slots)
+    packed, shares = tiles.pack(points, rows), np.ones(len(slots))
+    return _Pending(rows, distances[rows], pairs[rows], packed, measured, slots, shares)
 
 
 @inline
@@ -139,15 +150,18 @@ def _join(points: Points, pending: _Pending, joined: int, table: _Table, slot: i
     row = table.cells[_start(slot) :]
     for at in range(0, slot, LANES):
         simd.store(row, at, simd.splat(0.0))
-    if table.average:
-        tiles.finish(points.metric, distances, wide(0), joined)
-        for earlier in range(joined):
-            row[np.uint32(pending.slots[earlier])] += distances[earlier]
-    else:
+    if table.rule == _COMPLETE:
         for earlier in range(joined):
             other = np.uint32(pending.slots[earlier])
             row[other] = max(row[other], distances[earlier])
         tiles.finish(points.metric, row, wide(0), slot)
+    else:
+        tiles.finish(points.metric, distances, wide(0), joined)
+        for earlier in range(0 if table.rule == _AVERAGE else joined):
+            apart = distances[earlier]
+            distances[earlier] = apart * (apart if table.rule >= _WARD else pending.shares[earlier])
+        for earlier in range(joined):
+            row[np.uint32(pending.slots[earlier])] += distances[earlier]
     pending.slots[joined], table.starts[slot] = slot, _start(slot)
 
 
@@ -163,8 +177,24 @@ def _read(table: _Table, slot: int, stop: int, row: Array) -> None:
 
 
 @inline
-def _unite(pending: _Pending, table: _Table, a: int, b: int, slot: int) -> None:
+def _to_union(rule: int, to_a: Any, to_b: Any, between: float, sizes: Any) -> Any:
+    """Lance and Williams' formula. `sizes` are those of a, of b and of the other clusters."""
+    a, b, others = sizes
+    if rule == _COMPLETE:
+        return simd.maximum(to_a, to_b)
+    if rule == _AVERAGE:
+        return to_a + to_b
+    if rule == _WARD:
+        return (to_a * (others + a) + to_b * (others + b) - others * between) / (others + (a + b))
+    if rule == _CENTROID:
+        return (to_a * a + to_b * b - between * a * b / (a + b)) / (a + b)
+    return (to_a + to_b) * 0.5 - (between / 4 if rule == _MEDIAN else 0.0)
+
+
+@inline
+def _unite(pending: _Pending, table: _Table, sizes: Array, a: int, b: int, slot: int) -> None:
     """Fill a slot's row from those of two clusters, `a` the younger, and give it their rows."""
+    between = table.cells[_start(a) + b]
     row = table.cells[_start(slot) :]
     table.starts[a] = table.starts[b] = 0
     _read(table, a, slot, row)
@@ -172,10 +202,16 @@ def _unite(pending: _Pending, table: _Table, a: int, b: int, slot: int) -> None:
     table.starts[slot] = _start(slot)
     for at in range(0, slot, LANES):
         mine, theirs = simd.load(row, at), simd.load(table.spare, at)
-        simd.store(row, at, mine + theirs if table.average else simd.maximum(mine, theirs))
+        counts = sizes[a], sizes[b], simd.load(sizes, at)
+        simd.store(row, at, _to_union(table.rule, mine, theirs, between, counts))
     for at in range(0, len(pending.slots), simd.lanes(pending.slots)):
         slots = simd.load(pending.slots, at)
-        simd.store(pending.slots, at, simd.where((slots == a) | (slots == b), slot, slots))
+        is_member = (slots == a) | (slots == b)
+        simd.store(pending.slots, at, simd.where(is_member, slot, slots))
+        if table.rule == _WEIGHTED:
+            shares = simd.load_like(pending.shares, at, slots)
+            halved = simd.maximum(shares * 0.5, _LEAST_SHARE)
+            simd.store(pending.shares, at, simd.where(is_member, halved, shares))
 
 
 @lean_kernel
@@ -198,10 +234,10 @@ def _merge(
         elif is_active(active, partner):
             record_merge(active.queue, merges, step)
             union = slot_after(slot, used)
-            _unite(pending, table, slot, partner, union)
+            _unite(pending, table, active.sizes, slot, partner, union)
             replace_by_union(active, slot, partner, union)
             slot, used, step = union, union + 1, step + 1
             advance(signal, 1)
-        queue_nearest(active, slot, table.cells[_start(slot) :], table.average)
+        queue_nearest(active, slot, table.cells[_start(slot) :], table.rule == _AVERAGE)
         update_queue(active.queue, slot)
     done[0], done[1] = joined, step

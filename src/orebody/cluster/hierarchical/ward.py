@@ -1,11 +1,12 @@
-"""Ward and centroid linkage, which need only each cluster's size and mean.
+"""Ward, centroid and median linkage, which need only each cluster's size and mean.
 
 Ward, "Hierarchical grouping to optimize an objective function", JASA 58 (1963). The means live in
 a k-d tree, whose boxes grow as they move and which is rebuilt as they thin out. Time is about
 O(n log n) in few dimensions and O(n² d) in many; memory is O(n d).
 
 A cluster is held as one of its rows and the sum of its rows' offsets from that one. So a large
-offset costs no accuracy, and on whole numbers, equal distances tie exactly.
+offset costs no accuracy, and on whole numbers, equal distances tie exactly. Under median linkage
+every cluster counts as one row, so a union's mean is midway between those of its parts.
 """
 
 import math
@@ -69,6 +70,7 @@ class _Clusters(NamedTuple):
     sizes: Array
     firsts: Array
     ward: bool
+    median: bool
 
 
 class _Index(NamedTuple):
@@ -82,12 +84,13 @@ class _Index(NamedTuple):
     frame: Frame
 
 
-def centre_merges(points: Points, sizes: Array, ward: bool, job: Job) -> Merges:
-    """The merges of distinct points that each stand for `sizes` (float64) rows."""
+def centre_merges(points: Points, sizes: Array, method: str, job: Job) -> Merges:
+    """The merges of distinct points that each stand for `sizes` rows."""
     n, frame = len(points.ids), frame_of(points)
     rows = np.zeros((n, 2, points.rows.shape[1]))
     rows[:, 0] = points.rows
-    clusters, merges = _Clusters(rows, sizes, np.arange(n), ward), empty_merges(n - 1)
+    sizes, merges = np.ones(n) if method == "median" else sizes * 1.0, empty_merges(n - 1)
+    clusters = _Clusters(rows, sizes, np.arange(n), method == "ward", method == "median")
     while len(clusters.sizes) > 1:
         clusters = _merge_some(points, clusters, frame, merges, job)
     np.sqrt(merges.heights, out=merges.heights)
@@ -125,8 +128,8 @@ def _merge_some(
 
 
 def _take_clusters(clusters: _Clusters, slots: Array) -> _Clusters:
-    rows, sizes, firsts, ward = clusters
-    return _Clusters(rows.take(slots, axis=0), sizes.take(slots), firsts.take(slots), ward)
+    rows, sizes, firsts, *kind = clusters
+    return _Clusters(rows.take(slots, axis=0), sizes.take(slots), firsts.take(slots), *kind)
 
 
 @inline
@@ -234,13 +237,14 @@ def _queue_span(
 @inline
 def _absorb(index: _Index, clusters: _Clusters, kept: int, gone: int) -> None:
     """Move one cluster's rows into another, and its mean to match."""
-    (rows, sizes, firsts, ward), frame = clusters, index.frame
-    sizes[kept] += sizes[gone]
+    (rows, sizes, firsts, ward, median), frame = clusters, index.frame
+    sizes[kept] += 0.0 if median else sizes[gone]
     firsts[kept] = min(firsts[kept], firsts[gone])
     index.spreads[kept] = 0.5 / sizes[kept] if ward else 0.5
     for column in range(rows.shape[2]):
         shift = (rows[gone, 0, column] - rows[kept, 0, column]) * sizes[gone]
         rows[kept, 1, column] += rows[gone, 1, column] + shift
+        rows[kept, 1, column] *= 0.5 if median else 1.0
         mean = (rows[kept, 0, column] - frame.origin[column]) + rows[kept, 1, column] / sizes[kept]
         index.coordinates[kept >> 6, column, kept & 63] = mean * frame.scale
     index.coordinates[gone >> 6, 0, gone & 63] = math.inf

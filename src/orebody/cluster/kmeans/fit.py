@@ -13,7 +13,7 @@ import numpy as np
 from orebody._base.arrays import Array, Seed, generator
 from orebody._base.checks import one_of, real_number, whole_number
 from orebody._base.errors import InputError, LimitError
-from orebody._base.parallel.partitions import Partitions
+from orebody._base.parallel.partitions import LocalPartitions, Partitions
 from orebody._base.parallel.threads import Job
 from orebody._base.text import counted, number
 from orebody._base.trace import Trace
@@ -157,6 +157,8 @@ def fit_means(
     """The best run over blocks from `as_block`, numbered by size unless centres were given."""
     k, drawn = settings.n_clusters, isinstance(settings.init, str)
     rng, size = generator(settings.random_state, "k-means"), _sample_size(n_rows, settings)
+    if callable(settings.init) and isinstance(blocks, LocalPartitions):
+        size = n_rows  # A user's function may pick rows by their numbers.
     sample = row_blocks.sample(blocks, n_rows, size, k, rng)
     variance = _mean_variance(blocks, sample) if drawn or settings.tol else 0.0
     stopping = Stopping(settings.max_iter, settings.tol * variance, settings.min_moved)
@@ -194,7 +196,7 @@ def _sample_size(n_rows: int, settings: MeansSettings) -> int:
     k, drawn = settings.n_clusters, isinstance(settings.init, str)
     if drawn and n_rows <= _searched_rows(k):
         return n_rows
-    is_used = drawn or settings.tol or settings.explain  # Otherwise it only checks for k rows.
+    is_used = drawn or callable(settings.init) or settings.tol or settings.explain
     return max(_PILOT_ROWS if is_used else 0, 4 * k)
 
 
@@ -232,10 +234,14 @@ def _starts(
 ) -> list[tuple[Array, str]]:
     """The centres that each run starts from, and where they came from."""
     k, metric, init = settings.n_clusters, settings.metric, settings.init
-    if not isinstance(init, str):
-        centres = row_blocks.given_centres("init", init, sample.rows.shape[1], k)
-        return [(unit_rows(centres, "init") if metric == "cosine" else centres, "As given.")]
     attempts = range(_RANDOM_STARTS if settings.n_init == "auto" else int(settings.n_init))
+    if not isinstance(init, str):
+        given, d = [init], sample.rows.shape[1]
+        if callable(init):
+            state = np.random.RandomState(rng.integers(2**32))
+            given = [init(sample.rows, k, random_state=state) for _ in attempts]
+        starts = [row_blocks.given_centres("init", centres, d, k) for centres in given]
+        return [(unit_rows(c, "init") if metric == "cosine" else c, "As given.") for c in starts]
     if init == "random":
         return [(_random_centres(sample, k, rng), "Random rows.") for _ in attempts]
     if not (is_whole := n_rows <= _searched_rows(k)):

@@ -48,7 +48,7 @@ METHODS = {
     "agnes": Method(
         "merging rows into a tree (AGNES)",
         "methods.hierarchical:AgnesClusterer",
-        {"linkage": "ward, single, complete, average, centroid or medoid"},
+        {"linkage": "ward, single, complete, average, weighted, centroid, median or medoid"},
         tuning=("distance_threshold",),
         in_parts=False,
         keeps_rows="the fitted rows",

@@ -52,6 +52,7 @@ class MixtureSettings:
     weights_init: Any = None
     means_init: Any = None
     precisions_init: Any = None
+    last_bound: float = -np.inf  # The mean log-likelihood before the step that gave that start.
     explain: bool = False
     random_state: Seed = 0
     warn: bool = True  # If EM does not converge. A warnings filter would act on every thread.
@@ -126,13 +127,19 @@ def fit_mixture(blocks: Partitions[Block], settings: MixtureSettings, job: Job) 
         order = passes.largest_first(blocks, best.gaussians)
         best = replace(best, gaussians=best.gaussians.take(order))
     if settings.warn and best.history and not best.converged:
-        fault = f"The mixture had not converged after max_iter={settings.max_iter} steps"
-        warn([f"{fault}, so it may fit poorly; raise max_iter or tol, or try fewer components."])
+        warn([unconverged_note(settings.max_iter)])
     if best.trace:
         ending = "Converged" if best.converged else "Stopped"
         text = f"{ending} after {counted(len(best.history), 'step')}."
         record_parameters(best.trace, "Result", text, _shown(best.gaussians), always=True)
     return best
+
+
+def unconverged_note(max_iter: int) -> str:
+    return (
+        f"The mixture had not converged after max_iter={max_iter} steps, so it may fit poorly; "
+        "raise max_iter or tol, or try fewer components."
+    )
 
 
 class _MStep(NamedTuple):
@@ -212,8 +219,9 @@ def _run(blocks: Partitions[Block], problem: _MStep, start: Gaussians, job: Job)
     while len(history) < settings.max_iter and not converged:
         count, _, sums, model = step = next(steps)
         job.advance()
+        before = history[-1] if history else settings.last_bound
         history.append(float(sums.objective[0] / rows.weight))
-        settled = len(history) > 1 and abs(history[-1] - history[-2]) < settings.tol
+        settled = abs(history[-1] - before) < settings.tol
         converged = settled and not problem.is_empty(sums).any()
         if trace:
             total = float(sums.objective[0])

@@ -14,7 +14,7 @@ from orebody._base.checks import whole_number
 from orebody._base.errors import InputError
 from orebody.distance.metrics import subset
 from orebody.distance.pairwise import nearest
-from orebody.distance.spaces import as_points
+from orebody.distance.spaces import as_points, densified
 
 
 def hopkins(
@@ -33,7 +33,7 @@ def hopkins(
     n_jobs : int, optional
         Threads to use; all cores by default.
     """
-    points, rng = as_points(X), generator(random_state, "hopkins")
+    points, rng = as_points(densified(X)), generator(random_state, "hopkins")
     rows = points.rows
     low, high = rows.min(axis=0), rows.max(axis=0)
     if not (dimensions := np.count_nonzero(high > low)):

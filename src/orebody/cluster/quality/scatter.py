@@ -19,7 +19,7 @@ from orebody.cluster.quality.groups import NOISE, Groups, as_groups
 from orebody.distance.metrics import Points, sliced
 from orebody.distance.pairwise import distance_matrix
 from orebody.distance.registry import METRICS
-from orebody.distance.spaces import as_points
+from orebody.distance.spaces import as_points, densified
 from orebody.distance.tiles import LANES, padded
 
 _AHEAD = 512  # Values by which rows are fetched early.
@@ -114,7 +114,7 @@ def davies_bouldin_score(X: Any, labels: Any) -> float:
 
 
 def _scatter_of(X: Any, labels: Any, compared_by: str = "") -> Scatter:
-    rows = as_points(X).rows
+    rows = as_points(densified(X)).rows
     groups = as_groups(labels, len(rows))
     if compared_by:
         groups.require_two(compared_by)

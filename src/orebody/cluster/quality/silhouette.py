@@ -13,7 +13,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from orebody._base import simd
-from orebody._base.arrays import Array
+from orebody._base.arrays import Array, Seed, generator
+from orebody._base.checks import whole_number
 from orebody._base.compile.integers import wide
 from orebody._base.compile.jit import inline, lean_kernel
 from orebody._base.parallel.partitions import spans
@@ -49,7 +50,7 @@ class _Sums(NamedTuple):
 def silhouette_samples(
     X: Any,
     labels: Any,
-    metric: str = "euclidean",
+    metric: Any = "euclidean",
     *,
     p: float | None = None,
     n_jobs: int | None = None,
@@ -78,9 +79,11 @@ def silhouette_samples(
 def silhouette_score(
     X: Any,
     labels: Any,
-    metric: str = "euclidean",
+    metric: Any = "euclidean",
     *,
     p: float | None = None,
+    sample_size: int | None = None,
+    random_state: Seed = 0,
     n_jobs: int | None = None,
 ) -> float:
     """The mean of `silhouette_samples`, with noise left out.
@@ -95,12 +98,22 @@ def silhouette_score(
         Any metric of `pairwise_distances`.
     p : float, optional
         The order of the minkowski metric; 2 by default.
+    sample_size : int, optional
+        Score only this many random rows, against each other.
+    random_state : int
+        The seed for that sample.
     n_jobs : int, optional
         Threads to use; all cores by default.
     """
-    widths = silhouette_samples(X, labels, metric, p=p, n_jobs=n_jobs)
-    kept = widths[widths == widths]
-    return float(kept.sum() / len(kept))
+    if sample_size is not None:
+        # Imported here, since only tables need Polars.
+        from orebody.cluster.quality.subsets import count_rows, rows_in_memory, take_rows
+
+        X, size = rows_in_memory(X), whole_number("sample_size", sample_size, least=2)
+        codes = as_groups(labels, count_rows(X)).codes
+        rows = np.sort(generator(random_state, "silhouette").permutation(len(codes))[:size])
+        X, labels = take_rows(X, rows, metric == "precomputed"), codes[rows]
+    return float(np.nanmean(silhouette_samples(X, labels, metric, p=p, n_jobs=n_jobs)))
 
 
 def _widths(points: Points, groups: Groups, n_jobs: int | None) -> Array:
