@@ -16,6 +16,7 @@ nav:
       - Association rules: rules.md
       - Frequent itemsets: itemsets.md
       - Sequential patterns: sequences.md
+      - Recommendations: recommend.md
       - Linear regression: regression.md
       - Subgroups: subgroups.md
   - Clustering methods:
@@ -39,6 +40,7 @@ nav:
           - Segments and regression: api/workflow.md
           - Itemsets and rules: api/association.md
           - Sequences: api/sequential.md
+          - Recommendations: api/recommend.md
           - Estimators: api/estimators.md
           - Distances and cluster quality: api/cluster.md
           - Tables and errors: api/tables.md

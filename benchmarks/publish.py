@@ -25,6 +25,7 @@ AREAS = {
     "quality": "Cluster quality",
     "itemsets": "Itemsets",
     "rules": "Rules",
+    "recommend": "Recommenders",
     "sequences": "Sequences",
     "regression": "Regression",
     "tables": "Reading files",

@@ -13,6 +13,7 @@ PAGES = {
     "workflow": {"workflow"},
     "association": {"association"},
     "sequential": {"sequential"},
+    "recommend": {"recommend"},
     "estimators": {"estimators"},
     "cluster": {"cluster", "distance"},
     "tables": {"tables", "_base", "distributed"},
@@ -20,8 +21,9 @@ PAGES = {
 }
 # Members through which orebody's own layers talk to each other.
 INTERNAL = {
+    "Recommender": "from_state|offers_to|read",
     "Regression": "forecast|from_state|place_rows|scored|without_rows",
-    "Rules": "from_state|offers_to|recommendations",
+    "Rules": "from_state|offers_to|read|recommendations",
     "Segmentation": "from_state|most_unusual|placed|rows|scored|shown|verdicts|with_originals"
     "|without_rows",
     "Transactions": "count|from_parts|highest_count|holding|ids_of|whole",

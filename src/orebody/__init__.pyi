@@ -33,6 +33,8 @@ from .estimators.kmeans import KMeans as KMeans
 from .estimators.kmedoids import KMedoids as KMedoids
 from .estimators.linear_regression import LinearRegression as LinearRegression
 from .estimators.mixture import GaussianMixture as GaussianMixture
+from .recommend.learn import recommender as recommender
+from .recommend.result import Recommender as Recommender
 from .sequential.gsp.steps import gsp_candidates as gsp_candidates
 from .sequential.gsp.steps import gsp_join as gsp_join
 from .sequential.gsp.steps import gsp_prune as gsp_prune

@@ -30,6 +30,7 @@ COMMANDS = {
     "rules": "Find association rules: baskets with X tend to hold Y.",
     "sequences": "Find what follows what in an event log.",
     "funnel": "Count how many sequences reach each of some steps.",
+    "recommend": "Learn what else goes in a basket, or which event comes next.",
     "regress": "Fit a linear regression of one column on the others.",
     "subgroups": "Find the kinds of row in which a rate or a mean is highest.",
     "apply": "Use a saved model on a new file.",

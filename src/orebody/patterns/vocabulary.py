@@ -8,7 +8,7 @@ import contextlib
 import functools
 import itertools
 import operator
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from numbers import Integral
 from typing import Any, Self, TypeAlias
 
@@ -155,6 +155,13 @@ class Vocabulary:
                 )
             codes.add(code)
         return np.array(sorted(codes), np.int32)
+
+    def described(self, descriptions: Mapping[Item, str]) -> dict[Item, str]:
+        """The texts that `descriptions` has for these items, under their own spellings."""
+        if not hasattr(descriptions, "items"):
+            raise InputError(f"descriptions must be a dict, not a {type(descriptions).__name__}.")
+        texts = {self.code(item): text for item, text in descriptions.items() if text}
+        return {self.items[code]: str(text) for code, text in texts.items() if code is not None}
 
     @functools.cached_property
     def _code_by_text(self) -> dict[str, int]:

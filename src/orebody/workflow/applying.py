@@ -101,23 +101,24 @@ def _with_answers(answer: Callable[[Source], pl.DataFrame], part: Source) -> pl.
     return part.with_columns(answer(part))
 
 
-def apply_rules(
-    rules: Any, file: Path, options: ReadOptions, top: int, n_jobs: int | None, parted: bool
+def apply_offers(
+    model: Any, file: Path, options: ReadOptions, top: int, n_jobs: int | None, parted: bool
 ) -> Applied:
-    """Up to `top` recommendations for each basket."""
+    """Up to `top` offers, by rules or by a recommender, for each basket or history."""
     data: Any
-    if rules.origin.form == "lists":
-        exact = not rules.vocabulary.loose
+    if model.origin is None:  # Sequences that came from no table are read from an SPMF file.
+        data = file
+    elif getattr(model.origin, "form", None) == "lists":
+        exact = not model.vocabulary.loose
         data = Transactions.from_parts(*read_basket_files(file, options, exact, parted=parted))
     else:
         data = open_parts(file, options, n_jobs) if parted else open_table(file, options)
-    baskets = rules.baskets(data)
-    starts, rules = baskets.lists.starts[:-1].tolist(), replace(rules, n_jobs=n_jobs)
-    frames = baskets.lists.parts.map_each(rules.offers_to, starts, top).keep()
+    (lists, notes), model = model.read(data), replace(model, n_jobs=n_jobs)
+    frames = lists.parts.map_each(model.offers_to, lists.starts[:-1].tolist(), top).keep()
     digest = Digest.merge(frames.collect(Digest.of, 0, "rules"), "rules")
     written = getattr(data, "write_options", None) or WriteOptions(input_files(file))
     if isinstance(frames, LazyPartitions):
         rows: Any = PartitionedRows(frames, frames.collect(len), digest.shown, written)
     else:
         (rows,) = frames.gather()
-    return Applied(rules, file.name, len(baskets), digest, baskets.notes, lambda _: rows, written)
+    return Applied(model, file.name, lists.n_lists, digest, notes, lambda _: rows, written)

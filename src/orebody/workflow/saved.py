@@ -10,6 +10,7 @@ from orebody._base.saveable import Saveable
 # Each `Saveable` class under its `saved_kind`. Only the one that a file needs is imported.
 KINDS = {
     "rules": "orebody.association.rules.result:Rules",
+    "recommender": "orebody.recommend.result:Recommender",
     "regression": "orebody.workflow.regress.result:Regression",
     "segmentation": "orebody.workflow.segment.result:Segmentation",
 }
@@ -18,7 +19,7 @@ _MISSHAPEN = (ArithmeticError, AttributeError, LookupError, TypeError, ValueErro
 
 
 def load(path: PathLike) -> Any:
-    """Open a saved segmentation, regression or set of rules. No code in the file is run.
+    """Open a saved model of any kind. No code in the file is run.
 
     Parameters
     ----------

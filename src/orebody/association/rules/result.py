@@ -24,7 +24,7 @@ from orebody.association.rules.significance import log_critical_values
 from orebody.association.rules.splitting import ANTECEDENT, CONSEQUENT, WHOLE
 from orebody.association.rules.table import RuleTable
 from orebody.patterns.measures import MEASURES, STANDARD_MEASURES, log_p_value
-from orebody.patterns.parts.lists import Lists
+from orebody.patterns.parts.lists import Lists, PartitionedLists
 from orebody.patterns.ranking import greatest_first
 from orebody.patterns.result import PatternResult
 from orebody.patterns.sorted_paths import itemset_column
@@ -311,6 +311,11 @@ class Rules(PatternResult, Saveable):
         taken = baskets.ids.columns
         found = found.rename(lambda name: f"{name}_2" if name in taken else name)
         return baskets.ids[offers.baskets].hstack(found)
+
+    def read(self, data: Any) -> tuple[PartitionedLists, list[str]]:
+        """What `offers_to` takes a part of, and the notes of `baskets`."""
+        baskets = self.baskets(data)
+        return baskets.lists, baskets.notes
 
     def baskets(self, data: Any) -> Transactions:
         """New data as `recommendations` reads it. Its `notes` name what the rules do not know."""

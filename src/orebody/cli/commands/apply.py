@@ -20,24 +20,24 @@ def apply(
 ) -> None:
     """Use a saved model on a new file.
 
-    A segmentation places each row, a regression predicts for each row, and rules recommend items
-    for each basket. Columns are matched by name.
+    A segmentation places each row, a regression predicts for each row, and a recommender or rules
+    make offers for each basket or history. Columns are matched by name.
 
     Parameters
     ----------
     top
-        With rules, the most items to recommend for a basket.
+        The most offers for each basket or history.
     """
     from orebody.cli.deliver import check_destinations, deliver
     from orebody.distributed.data.inputs import open_input
-    from orebody.workflow.applying import apply_model, apply_rules
+    from orebody.workflow.applying import apply_model, apply_offers
     from orebody.workflow.saved import load
 
     check_destinations(output, inputs=[model, file])
     loaded = load(model)
-    if loaded.saved_kind == "rules":
+    if loaded.saved_kind in ("rules", "recommender"):
         reading.connect(file, n_jobs)
-        result = apply_rules(loaded, file, reading.options(), top, n_jobs, reading.in_parts(file))
+        result = apply_offers(loaded, file, reading.options(), top, n_jobs, reading.in_parts(file))
     else:
         result = apply_model(loaded, open_input(reading.open(file, n_jobs), n_jobs=n_jobs), n_jobs)
     deliver(result, output, rows=lambda: result.rows(output.has_types))

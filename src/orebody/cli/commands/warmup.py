@@ -19,6 +19,8 @@ EVERY_JOB = (
     f"rules {_ORDERS} --significant --json --save rules.orebody",
     "subgroups deliveries.csv --target minutes",
     "apply rules.orebody orders.csv",
+    f"recommend {_ORDERS} --given basil",
+    "recommend events.csv --sequence user --time when --item event",
     f"sequences {_EVENTS} --kind closed --json",
     f"sequences {_EVENTS} --algorithm gsp --rules",
 )

@@ -87,14 +87,22 @@ def _recommendations(result: Applied) -> View:
     digest, n = result.digest, result.n_inputs
     served, n_offers = digest.count(pl.col("rank") == pl.col("rank").min()), digest.count()
     caption = "Each item is offered by a rule whose antecedent is in the basket."
-    items, baskets = counted(n_offers, "item"), counted(n, "basket")
+    noun = "sequence" if getattr(result.model, "predicts_events", False) else "basket"
+    if result.model.saved_kind == "recommender":
+        caption = "The score is a probability; `because` is empty where an offer is only common."
+    items, baskets = counted(n_offers, "item"), counted(n, noun)
     return View(
         f"Recommendations for {result.file_name}",
         [f"Recommended {items} for {served:,} of {baskets}."],
         [_listing("Recommendations", digest.shown, n_offers, caption)],
-        {"baskets": n, "baskets_served": served, "recommendations": n_offers},
+        {f"{noun}s": n, f"{noun}s_served": served, "recommendations": n_offers},
         notes=result.notes,
     )
 
 
-_VIEWS = {"segmentation": _segments, "regression": _predictions, "rules": _recommendations}
+_VIEWS = {
+    "segmentation": _segments,
+    "regression": _predictions,
+    "rules": _recommendations,
+    "recommender": _recommendations,
+}

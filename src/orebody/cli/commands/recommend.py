@@ -1,0 +1,84 @@
+"""`orebody recommend`."""
+
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Annotated, Any
+
+from cyclopts import Group, Parameter
+
+from orebody._base.errors import InputError
+from orebody.cli.basket_input import BasketInput
+from orebody.cli.commands.sequences import EventLog, read_events
+from orebody.cli.options import SOURCE, Output, Reading, Save, Seed, Threads, names
+
+ListFile = Annotated[
+    Path, SOURCE, Parameter(help="Baskets, as `orebody rules` takes them, or an event log.")
+]
+
+
+@Parameter(name="*", group=Group.create_ordered("Baskets or events", sort_key=-4))
+@dataclass(frozen=True)
+class BasketsOrEvents(EventLog, BasketInput):
+    item: str | None = None
+    """The column that names the item, or says what happened."""
+    next_event: bool = False
+    """Predict the next event. --time and --sequence imply it; an XES or SPMF file needs it."""
+
+    def only(self, kind: Any) -> Any:
+        return kind(**{field.name: getattr(self, field.name) for field in fields(kind)})
+
+    def given_of(self, kind: Any, but_not: Any) -> list[str]:
+        """The options that were given, of those that only `kind` has."""
+        own = [field for field in fields(kind) if not hasattr(but_not, field.name)]
+        return [f"--{f.name.replace('_', '-')}" for f in own if getattr(self, f.name) != f.default]
+
+
+def recommend(
+    file: ListFile,
+    /,
+    *,
+    source: BasketsOrEvents = BasketsOrEvents(),
+    given: list[str] | None = None,
+    top: int = 5,
+    random_state: Seed = 0,
+    save: Save = None,
+    n_jobs: Threads = None,
+    reading: Reading = Reading(),
+    output: Output = Output(),
+) -> None:
+    """Learn what else goes in a basket, or which event comes next.
+
+    orebody recommend orders.csv --transaction Invoice --item Code --save offers.orebody
+
+    orebody recommend events.csv --sequence user --time when --item event --given home,search
+
+    Parameters
+    ----------
+    given
+        The items of a basket, or the events of a history in order, to recommend for at once.
+    top
+        With --given, how many to offer.
+    """
+    from orebody._base.checks import whole_number
+    from orebody.cli.deliver import check_destinations, deliver
+    from orebody.recommend.learn import recommender
+    from orebody.report.views.recommender import view
+
+    check_destinations(output, save, inputs=[file])
+    whole_number("top", top)
+    data: Any
+    if source.next_event or source.given_of(EventLog, BasketInput):
+        if others := source.given_of(BasketInput, EventLog):
+            raise InputError(f"{others[0]} is for baskets, but other options are for events.")
+        data = read_events(file, source.only(EventLog), reading, n_jobs)
+    else:
+        data = source.only(BasketInput).read(file, reading, n_jobs)
+    asked = [
+        item
+        for value in given or ()
+        for item in ([value] if data.vocabulary.code(value) is not None else names([value]) or ())
+    ]
+    data.vocabulary.require(asked, "--given")
+    model = recommender(data, random_state=random_state, n_jobs=n_jobs)
+    shown = view(model, asked=(asked, top) if asked else None)
+    deliver(model, output, rows=model.to_polars, save=save, view=shown)

@@ -1,0 +1,1 @@
+"""What else goes in a basket, and which event comes next."""

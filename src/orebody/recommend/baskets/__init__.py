@@ -1,0 +1,1 @@
+"""What else goes in a basket."""

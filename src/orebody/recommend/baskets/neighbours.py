@@ -1,0 +1,228 @@
+"""A ridge regression of each item on its nearest neighbours.
+
+EASE (Steck, 2019) regresses each item on all the others, which takes the cube of their number in
+time and its square in memory. Here an item has a few dozen predictors, so both grow in step with
+the items. The table of all pairs is never held: its rows are counted one at a time, once to pick
+the neighbours and once for their cross-products. A pass costs each basket's size squared.
+"""
+
+import math
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from orebody._base.arrays import Array, kernel_array
+from orebody._base.compile.jit import inline, lean_kernel
+from orebody._base.parallel.partitions import spans
+from orebody._base.parallel.signals import advance, stopped
+from orebody._base.parallel.threads import Job
+from orebody.patterns.grouping import grouped
+from orebody.patterns.parts.lists import Lists
+from orebody.recommend.shortlist import keep_best, owners
+
+LEAST_BASKETS = 2  # That a pair needs. With one, a rare item would give its basket away.
+_MOST_NEIGHBOURS = 64  # On seven shops' baskets, 24 lose 0.003 in hit rate and 100 gain nothing.
+_MOST_PRODUCTS = 2**25  # Large catalogues have fewer neighbours, to fit in 270 MB.
+_UNIT = 1024  # Weights are whole numbers, so sums do not depend on how baskets are parted.
+
+
+class _Baskets(NamedTuple):
+    offsets: Array
+    codes: Array
+    weights: Array
+    holder_starts: Array  # By item: the baskets that hold it.
+    holders: Array
+
+
+class Moments(NamedTuple):
+    """An item's *circle* is itself and its neighbours, rising, after a -1 for each empty place."""
+
+    circles: Array
+    products: Array  # For each circle, the lower triangle of its weighted counts of pairs.
+    together: Array  # Beside `circles`: how many baskets hold both the member and the item.
+    counts: Array  # By item.
+    n_baskets: int
+    unit: float  # The weight that counts as one basket.
+
+
+def _indexed(part: Lists, n_items: int) -> _Baskets:
+    """A basket counts for one over the root of its size: a large one says less of each pair."""
+    offsets, codes = kernel_array(part.offsets, np.int64), kernel_array(part.codes, np.int32)
+    sizes = np.diff(offsets)
+    weights = np.ceil(_UNIT * (sizes > 1) / np.sqrt(sizes.clip(1))).astype(np.int64)
+    return _Baskets(offsets, codes, weights, *grouped(codes, n_items, owners(offsets)))
+
+
+def _for_each_item(
+    kernel: Callable[..., None], baskets: _Baskets, n_jobs: int | None, *args: object
+) -> None:
+    n_items, sizes = len(baskets.holder_starts) - 1, np.diff(baskets.offsets)
+
+    def count(first: int) -> None:
+        sums, met = np.zeros((n_items, 2), np.int64), np.empty(n_items + 1, np.int32)
+        kernel(baskets, np.arange(first, n_items, stride), sums, met, job.signal, *args)
+
+    with Job("Counting pairs", n_jobs, total=len(baskets.codes)) as job:
+        stride = 4 * job.threads
+        job.map(count, range(stride), cost=2.0 * (sizes @ sizes) + 1e4 * n_items)
+
+
+def circles_of(sample: Lists, n_items: int, n_jobs: int | None) -> Array:
+    """Each item's circle. Its neighbours have the greatest cosines with it."""
+    width = max(1, min(_MOST_NEIGHBOURS, math.isqrt(2 * _MOST_PRODUCTS // n_items) - 2, n_items))
+    baskets, neighbours = _indexed(sample, n_items), np.full((n_items, width), -1, np.int32)
+    norms = np.bincount(baskets.codes, baskets.weights.repeat(np.diff(baskets.offsets)), n_items)
+    scales = 1 / np.sqrt(norms + 20 * _UNIT)
+    cosines = np.empty(neighbours.shape, np.float32)
+    _for_each_item(_pick_neighbours, baskets, n_jobs, scales, neighbours, cosines)
+    return np.sort(np.hstack([neighbours, np.arange(n_items, dtype=np.int32)[:, None]]), axis=1)
+
+
+def moments_of(parts: Iterable[Lists], circles: Array, n_jobs: int | None) -> Moments:
+    """The cross-products within each circle, added up over `parts`."""
+    n_items, width = circles.shape
+    seats = np.flatnonzero(circles >= 0)
+    seats_of = grouped(circles.ravel()[seats], n_items, seats)
+    products = np.zeros((n_items, width * (width + 1) // 2), np.int64)
+    together, totals = np.zeros(circles.shape, np.int64), np.zeros(2, np.int64)
+    n_baskets = 0
+    for part in parts:
+        baskets = _indexed(part, n_items)
+        _for_each_item(_add_products, baskets, n_jobs, circles, *seats_of, products, together)
+        shares = baskets.weights * np.diff(baskets.offsets)
+        totals += int(shares @ baskets.weights), int(shares.sum())
+        n_baskets += part.size
+    counts = together[circles == np.arange(n_items)[:, None]]
+    unit = totals[0] / totals[1] if totals[1] else 1.0
+    return Moments(circles, products, together, counts, n_baskets, unit)
+
+
+def ridge_weights(moments: Moments, penalty: float, dropout: float, n_jobs: int | None) -> Array:
+    """Beside `circles`, each neighbour's coefficient in predicting the circle's own item.
+
+    A neighbour is penalised by `penalty` baskets and by the share `dropout` of its own (Steck,
+    2020), so that common items are shrunk too.
+    """
+    circles, products = moments[:2]
+    weights, width = np.zeros(circles.shape), circles.shape[1]
+    shrinking = float(penalty * moments.unit), float(dropout)
+
+    def solve(span: tuple[int, int]) -> None:
+        _solve(circles, products, *span, *shrinking, np.empty((width, width + 1)), weights)
+
+    with Job("Fitting", n_jobs) as job:
+        job.map(solve, spans(len(circles), width**3 / 10), len(circles) * width**3 / 10)
+    return weights
+
+
+@inline
+def _count_row(baskets: _Baskets, item: int, last: int, sums: Array, met: Array) -> int:
+    """Weigh and count the baskets that `item` shares with each item up to `last`; list those."""
+    n_met = 0
+    for basket in baskets.holders[baskets.holder_starts[item] : baskets.holder_starts[item + 1]]:
+        weight = baskets.weights[basket]
+        for code in baskets.codes[baskets.offsets[basket] : baskets.offsets[basket + 1]]:
+            if code > last:
+                break
+            other = np.uint32(code)
+            met[np.uint64(n_met)] = code
+            n_met += sums[other, 1] == 0
+            sums[other, 0] += weight
+            sums[other, 1] += 1
+    return n_met
+
+
+@lean_kernel
+def _pick_neighbours(
+    baskets: _Baskets,
+    items: Array,
+    sums: Array,
+    met: Array,
+    signal: Array,
+    scales: Array,
+    neighbours: Array,
+    cosines: Array,
+) -> None:
+    for item in items:
+        if stopped(signal):
+            return
+        size, best, scores = 0, neighbours[item], cosines[item]
+        n_met = _count_row(baskets, item, len(sums), sums, met)
+        advance(signal, sums[item, 1])
+        for other in met[:n_met]:
+            if sums[other, 1] >= LEAST_BASKETS and other != item:
+                cosine = np.float32(sums[other, 0] * scales[other])
+                size = keep_best(best, scores, size, other, cosine)
+            sums[other, 0] = sums[other, 1] = 0
+
+
+@lean_kernel
+def _add_products(
+    baskets: _Baskets,
+    items: Array,
+    sums: Array,
+    met: Array,
+    signal: Array,
+    circles: Array,
+    seat_starts: Array,
+    seats: Array,
+    products: Array,
+    together: Array,
+) -> None:
+    """An item fills its own row of each circle that it sits in, so threads share no cell."""
+    for item in items:
+        if stopped(signal):
+            return
+        n_met = _count_row(baskets, item, item, sums, met)
+        advance(signal, sums[item, 1])
+        for seat in seats[seat_starts[item] : seat_starts[item + 1]]:
+            owner, row = seat // circles.shape[1], seat % circles.shape[1]
+            for column in range(row + 1):
+                other = circles[owner, column]
+                if other >= 0:
+                    products[owner, row * (row + 1) // 2 + column] += sums[other, 0]
+                    if owner == item:
+                        together[owner, column] += sums[other, 1]
+            if owner < item:
+                together[owner, row] += sums[owner, 1]
+        for code in met[:n_met]:
+            sums[code, 0] = sums[code, 1] = 0
+
+
+@lean_kernel
+def _solve(
+    circles: Array,
+    products: Array,
+    start: int,
+    stop: int,
+    penalty: float,
+    dropout: float,
+    system: Array,
+    weights: Array,
+) -> None:
+    """Gaussian elimination of the upper triangle, which is stable as the penalty is positive."""
+    width = circles.shape[1]
+    for item in range(start, stop):
+        first, own = 0, 0
+        for row in range(width):
+            first += circles[item, row] < 0
+            own += circles[item, row] < item
+        for row in range(first, width):
+            for column in range(first, row + 1):
+                system[column, row] = products[item, row * (row + 1) // 2 + column]
+            system[row, row] += penalty + dropout * system[row, row]
+        for row in range(first, width):  # The item's own column becomes the right-hand side.
+            cell = min(row, own), max(row, own)
+            system[row, width], system[cell] = system[cell], 0.0
+        system[own, own], system[own, width] = 1.0, 0.0
+        for pivot in range(first, width):
+            for row in range(pivot + 1, width):
+                factor = system[pivot, row] / system[pivot, pivot]
+                for column in range(np.uint64(row), np.uint64(width + 1)):
+                    system[row, column] -= factor * system[pivot, column]
+        for row in range(width - 1, first - 1, -1):
+            rest = system[row, width]
+            for column in range(row + 1, width):
+                rest -= system[row, column] * weights[item, column]
+            weights[item, row] = rest / system[row, row]
