@@ -17,6 +17,7 @@ from orebody.distributed.data.inputs import Table, in_parts, map_rows
 from orebody.distributed.data.rows import PartitionedRows
 from orebody.distributed.data.table import open_parts
 from orebody.distributed.runtime.lazy import LazyPartitions
+from orebody.tables.notes import Note
 from orebody.tables.options import ReadOptions, WriteOptions
 from orebody.tables.source import Source, open_table
 
@@ -90,8 +91,11 @@ def apply_model(model: Any, table: Table, n_jobs: int | None) -> Applied:
     digest, notes = Digest.merge(digests, kind), list(table.notes)
     if kind == "segmentation":
         remarks = digest.counts.drop_nulls("note").group_by("note").agg(pl.sum("len"))
-        commonest = remarks.sort(-pl.col("len"), "note").head(5).rows()
-        notes += [f"In {counted(n, 'row')}, {remark}." for remark, n in commonest]
+        commonest = remarks.sort(-pl.col("len"), "note").head(2).rows()
+        if commonest:
+            held = counted(int(remarks["len"].sum()), "row holds", "rows hold")
+            note = Note(f"{held} a value that the model does not know; `note` names each.")
+            notes.append(note.quoting(*([remark] for remark, _ in commonest)))
     return Applied(
         model, table.name, table.height, digest, notes, rows, table.outline.write_options
     )

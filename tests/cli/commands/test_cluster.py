@@ -130,3 +130,23 @@ def test_cluster_and_apply_write_with_their_inputs_marks(command, tmp_path):
     for arguments in (("cluster", file, "--k", 2, "--save", model), ("apply", model, file)):
         assert command(*arguments, "--out", out).status == 0
         assert out.read_text().splitlines()[1].startswith("0,5;0;")
+
+
+def test_a_range_an_order_a_description_and_an_earlier_model(command, tmp_path):
+    TABLE.write_csv(file := tmp_path / "in.csv")
+    common = (
+        "cluster",
+        file,
+        "--k",
+        "3-5",
+        "--roles",
+        "plan=Free<Plus<Business",
+        "--describe",
+        "region",
+    )
+    assert command(*common, "--names", "0=Casual", "--save", tmp_path / "model").status == 0
+    summary = json.loads(command(*common, "--like", tmp_path / "model", "--json").out)["summary"]
+    assert [one["k"] for one in summary["alternatives"]] == [3, 4, 5]
+    assert summary["profile"][0]["name"] == "Casual"
+    assert summary["settings"]["roles"] == {"plan": ["Free", "Plus", "Business"]}
+    assert {row["column"] for row in summary["outcomes"]} == {"region"}

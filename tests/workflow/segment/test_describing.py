@@ -86,6 +86,13 @@ def test_rules_have_the_precision_and_recall_that_they_claim(found, tmp_path):
     assert_frame_equal(ob.load(tmp_path / "model").rules, found.rules)
 
 
+def test_a_workbook_has_the_profile_on_further_sheets(found, tmp_path):
+    found.write(path := tmp_path / "segments.xlsx")
+    assert ob.read_table(path, sheet=1).height == TABLE.height
+    assert ob.read_table(path, sheet="Profile")["name"].to_list() == found.names
+    assert ob.read_table(path, sheet="Rules")["rule"].equals(found.rules["rule"])
+
+
 def test_noise_is_not_counted_as_in_segments():
     table = pl.DataFrame({"x": [0, 1, 2, 3, 50, 100, 101, 102, 103, 200]})
     found = ob.segment(table, scale="none", eps=1.5, min_samples=2)

@@ -79,7 +79,7 @@ def test_the_page_of_apply_lists_rows_only_on_request(staff, command, tmp_path):
     staff.write_csv(file := tmp_path / "staff.csv")
     page = tmp_path / "page.html"
     assert "high pay" in command("apply", model, file, "--report", page).out
-    assert "high pay" not in page.read_text()
+    assert "high pay" not in page.read_text() and "Huntington" not in page.read_text()
     command("apply", model, file, "--report", page, "--example-rows")
     assert "high pay" in page.read_text()
 

@@ -18,7 +18,7 @@ from orebody._base.saveable import Saveable
 from orebody._base.text import counted, percent, printable
 from orebody._base.trace import Trace, text_table
 from orebody.distributed.data.inputs import in_parts, map_rows, open_input
-from orebody.tables.write import has_types, write_table
+from orebody.tables.write import ending_of, has_types, write_table
 from orebody.workflow.segment import state as saving
 from orebody.workflow.segment.alternatives import as_frame
 from orebody.workflow.segment.anomalies.detector import Detector
@@ -214,10 +214,14 @@ class Segmentation(Reportable, Saveable):
 
     def write(self, path: PathLike) -> None:
         """Write `to_polars` to `path` as csv, tsv, xlsx, parquet or jsonl, by its suffix."""
-        if in_parts(rows := self.rows(has_types(path))):
-            rows.write(path)
+        rows, sheets = (
+            self.rows(has_types(path)),
+            self.sheets() if ending_of(path) == ".xlsx" else None,
+        )
+        if in_parts(rows):
+            rows.write(path, sheets)
         else:
-            write_table(rows, path, self.write_options)
+            write_table(rows, path, self.write_options, sheets)
 
     def rename(self, names: Mapping[int, str] | Mapping[str, str] | Sequence[str]) -> Self:
         """A copy with new names: by cluster number or present name, or a list in cluster order."""

@@ -22,7 +22,8 @@ from orebody.workflow.segment.prepare.features import Cells
 from orebody.workflow.segment.prepare.preparation import Preparation
 
 # Both were set on the `anomalies` suite, where a mass of 0.1 and 128 prototypes do no better.
-MASS, _MOST_PROTOTYPES = 0.05, 32
+MASS, _MOST_PROTOTYPES = 0.05, 64
+_FEWEST_PROTOTYPES, _MOST_NUMBERS = 16, 32_000  # Wide tables get fewer, to save time.
 _LEAST_ROWS = 5  # A mean of fewer could give one of them away.
 
 
@@ -74,7 +75,9 @@ def _measure(
 
 def _cover(coordinates: Array, seed: int) -> Array:
     """For each prototype, a column that marks its rows."""
-    most = min(_MOST_PROTOTYPES, 1 + len(coordinates) // (2 * _LEAST_ROWS))
+    n_rows, width = coordinates.shape
+    affordable = max(_FEWEST_PROTOTYPES, _MOST_NUMBERS // width)
+    most = min(_MOST_PROTOTYPES, affordable, 1 + n_rows // (2 * _LEAST_ROWS))
     k = len(distinct_rows(coordinates, most))
     members = np.eye(k)[kmeans(coordinates, k, n_init=1, max_iter=10, random_state=seed).labels]
     sizes = members.sum(0)
@@ -104,15 +107,17 @@ class Remoteness:
 
     @classmethod
     def learn(cls, steps: Preparation, sample: Cells, seed: int) -> Self:
-        members, (low, high, *_) = _cover(steps.coordinates(sample), seed), steps.scales.T
-        values = sample.transformed.clip(low[:, None], high[:, None])
+        values, owners = sample.transformed, steps.owners[: steps.n_continuous]
         present = ~np.isnan(values)
         n_present = np.maximum(present.sum(1, keepdims=True), 1)
         means = np.nansum(values, 1, keepdims=True) / n_present
-        offsets, counts = np.where(present, values - means, 0), present @ members
-        centres = means + (counts >= _LEAST_ROWS) * (offsets @ members) / np.maximum(counts, 1)
-        owners = steps.owners[: len(values)]
+        offsets = np.where(present, values - means, 0)
         units = np.bincount(owners, np.abs(offsets).sum(1) / n_present[:, 0])[owners]
+        factors, coordinates = 1 / np.where(units, units, np.inf), steps.coordinates(sample)
+        coordinates[:, : len(values)] = offsets.T * factors  # Neither weighted nor capped.
+        members = _cover(coordinates, seed)
+        counts = present @ members
+        centres = means + (counts >= _LEAST_ROWS) * (offsets @ members) / np.maximum(counts, 1)
         ceilings = np.full(len(values), np.inf)
         dates = [j for j, feature in enumerate(steps.numeric) if feature.is_date]
         ceilings[dates] = centres[dates].max(1)
@@ -120,8 +125,7 @@ class Remoteness:
             _mismatches(codes, len(category.labels), members)
             for codes, category in zip(sample.codes, steps.categories, strict=True)
         ]
-        factors, masses = 1 / np.where(units, units, np.inf), members.sum(0) / members.sum()
-        return cls(centres, factors, ceilings, mismatches, masses)
+        return cls(centres, factors, ceilings, mismatches, members.sum(0) / members.sum())
 
     def scores(self, cells: Cells, n_jobs: int | None = None) -> Array:
         """Each row's remoteness, as a multiple of the limit."""
