@@ -88,7 +88,7 @@ def test_rules_have_the_precision_and_recall_that_they_claim(found, tmp_path):
 
 def test_a_workbook_has_the_profile_on_further_sheets(found, tmp_path):
     found.write(path := tmp_path / "segments.xlsx")
-    assert ob.read_table(path, sheet=1).height == TABLE.height
+    assert ob.read_table(path, sheet=0).height == TABLE.height
     assert ob.read_table(path, sheet="Profile")["name"].to_list() == found.names
     assert ob.read_table(path, sheet="Rules")["rule"].equals(found.rules["rule"])
 
