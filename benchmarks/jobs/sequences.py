@@ -149,6 +149,54 @@ def _retail() -> Benchmark:
     )
 
 
+def _event_log(users: np.ndarray, items: np.ndarray) -> pl.DataFrame:
+    """A log in order of time, at about ten events a second."""
+    times = np.cumsum(np.random.default_rng(1).integers(1, 200, len(users)))
+    return pl.DataFrame({"user": users, "when": times.astype("M8[ms]"), "page": items})
+
+
+def _skewed_log() -> ob.Sequences:
+    """A million events, of which the five busiest users have half."""
+    users, items = np.random.default_rng(0).zipf(1.3, (2, 1_000_000))
+    return ob.Sequences.from_events(_event_log(users % 50_000, items % 200), "user", "when", "page")
+
+
+def _even_log(n: int) -> pl.DataFrame:
+    rng = np.random.default_rng(0)
+    return _event_log(rng.integers(n // 10, size=n), rng.integers(5, size=n))
+
+
+def _polars_funnel(log: pl.DataFrame) -> list[int]:
+    """Each user's earliest time at each step, after that at the step before."""
+    reached, counts = None, []
+    for step in range(5):
+        events = log.lazy().filter(page=step)
+        if reached is not None:
+            events = events.join(reached.lazy(), on="user").filter(pl.col("when") > pl.col("since"))
+        reached = events.group_by("user").agg(since=pl.col("when").min()).collect()
+        counts.append(reached.height)
+    return counts
+
+
+def _funnel(n: int) -> Benchmark:
+    """The peer gives the counts alone, with no waits."""
+    ours = Tool(
+        "orebody",
+        lambda data: data.funnel(range(5)).to_polars(),
+        lambda frame, _: frame["sequences"].to_list(),
+        lambda log: ob.Sequences.from_events(log, "user", "when", "page"),
+    )
+    peer = Tool("Polars joins", _polars_funnel, lambda counts, _: counts)
+    name = f"Funnel of five steps: {n:,} events, once read"
+    return Benchmark(name, functools.partial(_even_log, n), ours, [peer])
+
+
+def _sessions(log: pl.DataFrame) -> ob.Sequences:
+    return ob.Sequences.from_events(
+        log, "user", "when", "page", session_gap="2h", collapse_repeats=True
+    )
+
+
 JOBS = [
     _unconstrained("BMS1", 42),
     _unconstrained("BMS2", 78),
@@ -175,6 +223,38 @@ JOBS = [
     _maximal("LEVIATHAN", 292),
     _job("GSP", "LEVIATHAN", 583, [_spmf("GSP", 583)], algorithm="gsp"),
     _job("GSP", "SIGN", 73, [], algorithm="gsp"),
+    _job(
+        "Sequences, adjacent",
+        "LEVIATHAN",
+        12,
+        [_spmf("CM-SPAM", 12, 1, NO_LIMIT, "", 1)],
+        adjacent=True,
+    ),
+    Benchmark(
+        "Sequences, ends_with: 100,000 x 10 at 0.02%",
+        functools.partial(clicks, 100_000, 10),
+        _ours(20, ends_with=2),
+    ),
+    Benchmark(
+        "Sequences, support chosen: 1M events, most of a few users",
+        _skewed_log,
+        Tool("orebody", lambda data: ob.frequent_sequences(data).to_polars(), sorted_counts),
+    ),
+    Benchmark(
+        "Sequences, support chosen and highlights: 100,000 x 10",
+        functools.partial(clicks, 100_000, 10),
+        Tool(
+            "orebody",
+            lambda data: ob.frequent_sequences(data).highlights().to_polars(),
+            sorted_counts,
+        ),
+    ),
+    Benchmark(
+        "Sessions without repeats: 1M events",
+        functools.partial(_even_log, 1_000_000),
+        Tool("orebody", _sessions, lambda data, _: len(data)),
+    ),
+    _funnel(10_000_000),
     _retail(),
     Benchmark(
         "Sequences of baskets: cspade_events_large 500",

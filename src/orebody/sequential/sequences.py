@@ -283,6 +283,7 @@ class Sequences:
         max_span: Gap | None = None,
         *,
         by: str | None = None,
+        n_jobs: int | None = None,
     ) -> Funnel:
         """How many sequences reach each of `steps` in order, and how long they wait for it.
 
@@ -296,6 +297,8 @@ class Sequences:
             The most time from one step to the next, and from the first step to the last.
         by
             A column of the table that splits the sequences, each by its first value there.
+        n_jobs
+            Threads to use; by default, every core.
         """
         pattern, timing = as_pattern(steps), self.scale.timing(0, max_gap, 0, max_span)
         coded = [coded_elements([step], self.vocabulary) for step in pattern]
@@ -306,7 +309,7 @@ class Sequences:
             if not codes
         ]
         database, groups = (self.database, None) if by is None else self._grouped_by(by)
-        stages = count_stages(database, timing, elements, len(pattern), groups, self.scale)
+        stages = count_stages(database, timing, elements, len(pattern), groups, self.scale, n_jobs)
         given = {"max_gap": max_gap, "max_span": max_span, "by": by}
         settings = {name: value for name, value in given.items() if value is not None}
         names = [arrow_text([step]) for step in pattern]

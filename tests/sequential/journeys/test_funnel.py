@@ -4,8 +4,14 @@ import polars as pl
 import pytest
 
 import orebody as ob
+from orebody.sequential.journeys import funnel
 from tests.naive import sequences as naive
 from tests.sequential.samples import as_table, of_pairs, random_case
+
+
+@pytest.fixture(autouse=True)
+def small_blocks(monkeypatch):
+    monkeypatch.setattr(funnel, "_BLOCK_EVENTS", 7)
 
 
 def expected_rows(sequences, steps, **timing):

@@ -42,5 +42,5 @@ def funnel(
     )
     path = [step for own in listed for step in own or ()]
     data.vocabulary.require(path, "--steps")
-    result = data.funnel(path, by=by, **lengths(max_gap=max_gap, max_span=max_span))
+    result = data.funnel(path, by=by, n_jobs=n_jobs, **lengths(max_gap=max_gap, max_span=max_span))
     deliver(result, output, rows=result.to_polars)

@@ -100,10 +100,15 @@ def read_runs(
 
 def join_runs(parts: Partitions[Lists], n_rows: int) -> Partitions[Lists]:
     """Parts in which each id has one list, whose entries are in no order yet."""
+    return gather_runs(parts, n_rows).map(_join)
+
+
+def gather_runs(parts: Partitions[Lists], n_rows: int) -> Partitions[Lists]:
+    """Parts that each hold all the runs of their ids."""
     if not isinstance(parts, LazyPartitions):
-        return parts.map(_join)
+        return parts
     n_groups = available_workers().tasks_for(_BYTES_A_ROW * n_rows)
-    return parts.regroup(_split, n_groups, IdHash(n_groups)).map(concatenated).map(_join)
+    return parts.regroup(_split, n_groups, IdHash(n_groups)).map(concatenated)
 
 
 def with_one_type(frames: Sequence[pl.DataFrame]) -> list[pl.DataFrame]:

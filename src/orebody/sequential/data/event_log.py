@@ -10,8 +10,9 @@ from orebody._base.arrays import Array
 from orebody._base.errors import InputError
 from orebody._base.parallel.partitions import Partitions
 from orebody.distributed.data.inputs import Table
+from orebody.patterns.grouping import grouped
 from orebody.patterns.parts.lists import Lists
-from orebody.patterns.parts.shuffle import join_runs, read_runs
+from orebody.patterns.parts.shuffle import gather_runs, read_runs
 from orebody.patterns.rows import CARRIED, LongColumns
 from orebody.patterns.vocabulary import Vocabulary
 from orebody.sequential.data import sessions
@@ -96,7 +97,7 @@ def read_event_log(table: Table, options: LogOptions, by: str | None = None) -> 
     shape = _Shape(
         n_items, by is not None, bool(columns.ids), gap, period, scale, options.collapse_repeats
     )
-    events = join_runs(lists, runs.n_rows).map(_shaped, shape)
+    events = gather_runs(lists, runs.n_rows).map(_shaped, shape)
     return Log(events, runs.vocabulary, scale, notes, options, groups)
 
 
@@ -154,7 +155,34 @@ class _Shape(NamedTuple):
     collapse_repeats: bool
 
 
-def _shaped(lists: Lists, shape: _Shape) -> Events:
+def _join_runs(runs: Lists) -> Lists:
+    """One list for each id. It moves single events, since most logs are sorted by time."""
+    assert runs.ids is not None and runs.times is not None
+    numbers, *others = map(_ranks, runs.ids)
+    for ranks in others:
+        numbers = _ranks(pl.Series(numbers * (np.int64(ranks.max(initial=0)) + 1) + ranks))
+    n_ids = int(numbers.max(initial=-1)) + 1
+    if n_ids >= runs.size:
+        return runs
+    a_run = np.empty(n_ids, np.int32)
+    a_run[numbers] = np.arange(runs.size, dtype=np.int32)
+    starts, order = grouped(numbers.repeat(np.diff(runs.offsets)), n_ids)
+    return Lists(starts, runs.codes.take(order), runs.times.take(order), runs.ids[a_run])
+
+
+def _ranks(ids: pl.Series) -> Array:
+    """Each id's place among the distinct ones. Unlike a vocabulary, it makes no Python object."""
+    if ids.dtype.is_integer():
+        return Vocabulary.of_integers(ids.to_numpy().astype(np.int64, copy=False))[1]
+    coded = ids.cast(pl.String).cast(pl.Categorical(pl.Categories.random()))
+    codes = coded.to_physical().to_numpy()
+    a_row = np.zeros(int(codes.max(initial=0)) + bool(len(codes)), np.int64)
+    a_row[codes] = np.arange(len(codes))
+    return (ids.gather(a_row).rank("dense").to_numpy().astype(np.int32) - 1).take(codes)
+
+
+def _shaped(runs: Lists, shape: _Shape) -> Events:
+    lists = _join_runs(runs)
     events = sorted_events(lists if shape.has_ids else lists.bare(), shape.n_items)
     if shape.session_gap is not None:
         events = sessions.cut_sessions(events, shape.session_gap)

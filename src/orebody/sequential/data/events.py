@@ -67,6 +67,13 @@ class Events(NamedTuple):
         _count_items(self.starts, self.items, latest, counts)
         return counts
 
+    def between(self, start: int, stop: int) -> "Events":
+        """A run of whole sequences, numbered from 0 and without their ids."""
+        starts, groups = self.starts[start : stop + 1], self.groups
+        own = slice(starts[0], starts[-1])
+        events = Events(starts - starts[0], self.items[own], self.times[own], self.n_items)
+        return events if groups is None else events._replace(groups=groups[start:stop])
+
     def where(self, mask: Array) -> "Events":
         """The events that `mask` picks. Sequences keep their numbers, even if left empty."""
         return Events(*kept_entries(self.starts, self.items, self.times, mask), *self[3:])

@@ -58,9 +58,7 @@ def by_window(log: Lists, period: Ticks) -> Lists:
     """A log's events with their window as their id, so that whole windows go to one part."""
     assert log.times is not None
     rows = np.arange(len(log.times) + 1)
-    return Lists(
-        rows, log.codes, log.times, pl.DataFrame({"window": log.times // period}), rows[1:]
-    )
+    return Lists(rows, log.codes, log.times, pl.DataFrame({"window": log.times // period}))
 
 
 def choose_period(parts: Partitions[Lists], scale: TimeScale, span: Ticks, n: int) -> str | float:

@@ -1,6 +1,7 @@
 """Funnels: how many sequences reach each of some steps in order, and how long they wait."""
 
 import datetime
+import itertools
 import operator
 from typing import Any, NamedTuple
 
@@ -8,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from orebody._base.arrays import Array
+from orebody._base.parallel.threads import Job
 from orebody._base.text import counted, percent
 from orebody.patterns.grouping import grouped
 from orebody.patterns.parts.medians import medians
@@ -18,6 +20,7 @@ from orebody.sequential.database import Database
 from orebody.sequential.matches import Elements, Matcher
 
 _NO_VALUE = "(no value)"
+_BLOCK_EVENTS = 1 << 17
 
 
 class Stages(NamedTuple):
@@ -105,13 +108,14 @@ def count_stages(
     n_steps: int,
     groups: list[str] | None,
     scale: TimeScale,
+    n_jobs: int | None,
 ) -> list[Stages]:
     """The funnel of all sequences, then of each group that has any.
 
     `elements` are the leading steps, up to the first that names an item which the data lacks.
     """
     names = [None] if groups is None else [None, _NO_VALUE, *groups]
-    parts = database.parts.map(_stages, timing, elements, len(names) - 1).keep()
+    parts = database.parts.map(_stages, timing, elements, len(names) - 1, n_jobs).keep()
     counts = sum(parts.collect(operator.itemgetter(0)))
     waits = [
         None if own is None else scale.elapsed(own)
@@ -126,6 +130,20 @@ def count_stages(
 
 
 def _stages(
+    events: Events, timing: Timing, elements: Elements, n_groups: int, n_jobs: int | None
+) -> tuple[Array, list[Array]]:
+    """`_block_stages`, over blocks of sequences that fit a core's cache."""
+    cuts = events.starts.searchsorted(np.arange(_BLOCK_EVENTS, events.n_events, _BLOCK_EVENTS))
+    blocks = itertools.starmap(events.between, itertools.pairwise([0, *cuts, events.n_sequences]))
+    with Job("Counting the funnel", n_jobs) as job:
+        found = job.map(
+            lambda block: _block_stages(block, timing, elements, n_groups), list(blocks)
+        )
+    counts, waits = zip(*found, strict=True)
+    return sum(counts), list(map(np.concatenate, zip(*waits, strict=True)))
+
+
+def _block_stages(
     events: Events, timing: Timing, elements: Elements, n_groups: int
 ) -> tuple[Array, list[Array]]:
     """Counts with a row for no step and for each step, and the waits before the later steps.
