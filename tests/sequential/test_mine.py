@@ -3,6 +3,7 @@ import pytest
 
 import orebody as ob
 from orebody.sequential.growth import search
+from orebody.sequential.mining import threshold
 from tests.naive import sequences as naive
 from tests.sequential.samples import TEXTBOOK, counts, of_pairs, pattern, random_case, timed
 
@@ -206,6 +207,14 @@ def test_a_support_is_chosen_and_stated_when_none_is_given():
     assert f"({found.min_count} sequences) was chosen" in found.notes[-1]
     assert 400 < (found.n_elements > 1).sum() < 600
     assert found.to_dict() == mined(data, min_count=found.min_count, max_gap=4)
+
+
+@pytest.mark.parametrize("options", [{}, {"top_k": 300}, {"kind": "closed"}])
+def test_nearing_a_support_in_steps_chooses_the_same_one(options, monkeypatch):
+    data = clickstreams(500)
+    expected = ob.frequent_sequences(data, **options).settings
+    monkeypatch.setattr(threshold, "_TRIAL_EVENTS", 0)
+    assert ob.frequent_sequences(data, **options).settings == expected
 
 
 def test_long_histories_of_few_items_get_a_length_limit_when_no_support_is_given():

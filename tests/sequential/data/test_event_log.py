@@ -123,3 +123,8 @@ def test_a_log_with_no_ids_is_cut_into_windows_that_show_its_episodes():
 def test_senseless_shaping_is_refused(tmp_path, options, message):
     with pytest.raises(ob.InputError, match=message):
         read(tmp_path, ["1,1,a"], **options)
+
+
+@pytest.mark.parametrize("gap", ["30m", 5])
+def test_a_log_with_no_rows_has_no_sessions(tmp_path, gap):
+    assert len(read(tmp_path, [], session_gap=gap)) == 0

@@ -1,6 +1,7 @@
 """From a table with one event a row, whole or in parts, to `Events`."""
 
 from collections.abc import Sequence
+from fractions import Fraction
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -65,31 +66,28 @@ def read_event_log(table: Table, options: LogOptions, by: str | None = None) -> 
     extremes = [own for own in runs.parts.collect(_extremes) if own]
     plain = common_scale([(scale, max(-first, last)) for scale, first, last in extremes])
     ends = [_rescale(tick, scale, plain) for scale, *ticks in extremes for tick in ticks] or [0]
-    scale, notes, n_items = (
-        detect_epoch(plain, min(ends), max(ends)),
-        runs.notes,
-        len(runs.vocabulary),
-    )
+    scale, notes = detect_epoch(plain, min(ends), max(ends)), runs.notes
     if scale.epoch_unit:
         notes.append(f"The numbers in {columns.time!r} were read as {scale.epoch_unit} since 1970.")
+    if not extremes:  # With no times to go by, a length may have a unit or not.
+        scale = TimeScale(Fraction(10**9), dated=True, epoch_unit="seconds")
 
+    n_items = len(runs.vocabulary)
     parts, groups = runs.parts, list[str]()
     if by is not None:
         groups, code_of = group_codes(pl.concat(parts.collect(_value_counts)), options.exact_text)
         parts = parts.map(_with_group_events, code_of, n_items)
     lists = parts.map(_with_ticks, plain)
     options = options._replace(item_separator=runs.columns.item_separator)
-    if not columns.ids and options.session_gap is None and options.period is None:
+    if not columns.ids and options.session_gap is None and options.period is None and extremes:
         chosen = sessions.choose_period(lists, scale, max(ends) - min(ends), runs.n_rows)
         options = options._replace(period=chosen)
         notes.append(
             f"No sequence column was given, so the log was cut into windows of {chosen}; "
             f"period={chosen!r} sets that length, and session_gap cuts at pauses instead."
         )
-    gap, period = (
-        scale.ticks("session_gap", options.session_gap),
-        scale.ticks("period", options.period),
-    )
+    gap = scale.ticks("session_gap", options.session_gap)
+    period = scale.ticks("period", options.period)
     if period == 0:
         raise InputError(f"period={options.period!r} is shorter than the unit of the times.")
     if period and not columns.ids:

@@ -140,7 +140,7 @@ def _stages(
             lambda block: _block_stages(block, timing, elements, n_groups), list(blocks)
         )
     counts, waits = zip(*found, strict=True)
-    return sum(counts), list(map(np.concatenate, zip(*waits, strict=True)))
+    return np.sum(counts, axis=0), list(map(np.concatenate, zip(*waits, strict=True)))
 
 
 def _block_stages(

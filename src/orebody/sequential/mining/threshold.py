@@ -93,14 +93,14 @@ class _Descent:
     def __init__(self, trials: Trials, trial: Trial, wanted: int, highest: int) -> None:
         self.trial, self.wanted = trial, wanted
         self.reached, self.counts = highest + 1, np.empty(0, np.int32)
-        affordable = _TRIAL_EVENTS // max(trials.database.longest, 1)
-        self.limit = max(affordable, 2 * wanted) + len(trials.database.item_counts)
-        if trials.selection.is_filter:
-            self.limit = MAX_RESULTS
+        affordable = max(_TRIAL_EVENTS // max(trials.database.longest, 1), 2 * wanted)
+        self.affordable = affordable + len(trials.database.item_counts)
+        # A limit counts the patterns searched, which a filter may leave few rows of.
+        self.limit = MAX_RESULTS if trials.selection.is_filter else self.affordable
 
     def __call__(self, min_count: int, limit: int) -> Array:
         while self.reached > min_count and len(self.counts) < self.wanted:
-            count = max(min_count, self._next_count()) if self.limit < limit else min_count
+            count = max(min_count, self._next_count()) if self.affordable < limit else min_count
             self.counts, self.reached = self.trial(count, min(limit, self.limit)), count
         return self.counts[self.counts >= min_count]
 
