@@ -23,10 +23,11 @@ PAGES = {
 INTERNAL = {
     "Recommender": "from_state|offers_to|read",
     "Regression": "forecast|from_state|place_rows|scored|without_rows",
-    "Rules": "from_state|offers_to|read|recommendations",
+    "Rules": "from_state|offers_to|read|sheets|simplest_unlike|recommendations",
     "Segmentation": "from_state|most_unusual|placed|rows|scored|shown|verdicts|with_originals"
     "|without_rows",
-    "Transactions": "count|from_parts|highest_count|holding|ids_of|whole",
+    "Transactions": "count|from_parts|highest_count|holding|ids_of"
+    "|overlap|totals|whole|with_items_under",
 }
 
 

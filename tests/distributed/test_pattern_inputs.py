@@ -115,7 +115,7 @@ def test_the_commands_print_and_write_the_same_for_parts(tmp_path, command, clus
     shown = []
     for given in ([whole], [parts], [parts, "--scheduler", cluster.scheduler_address]):
         ran = command(name, *given, *options, "--out", tmp_path / "out.csv")
-        shown.append((ran.status, ran.out, (tmp_path / "out.csv").read_text()))
+        shown.append((ran.status, ran.out.partition("\n")[2], (tmp_path / "out.csv").read_text()))
     assert shown[0] == shown[1] == shown[2]
     assert shown[0][0] == 0
 

@@ -88,3 +88,24 @@ def least_squared_error(values, n_bins):
         squared_error([ordered[a:b] for a, b in itertools.pairwise((0, *cuts, len(ordered)))])
         for cuts in itertools.combinations(range(1, len(ordered)), n_bins - 1)
     )
+
+
+def productive_p_value(baskets, left, right):
+    """The greatest p-value of an item, among the baskets with the rest of its side."""
+    p_values = []
+    for side, other in ((left, right), (right, left)):
+        for item in side:
+            among = [basket for basket in baskets if side - {item} <= set(basket)]
+            counts = (count(among, items) for items in (other | {item}, {item}, other))
+            p_values.append(fisher(*counts, len(among)))
+    return max(p_values)
+
+
+def sales(rows, items):
+    """The baskets, customers and money behind `items`, from (basket, customer, item, value)."""
+    holding = {
+        row[0] for row in rows if items <= {other[2] for other in rows if other[0] == row[0]}
+    }
+    own = [row for row in rows if row[0] in holding]
+    owners = {row[1] or ("nobody", row[0]) for row in own}
+    return len(holding), len(owners), sum(row[3] for row in own if row[2] in items)

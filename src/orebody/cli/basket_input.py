@@ -38,6 +38,16 @@ class BasketInput:
     """The column that names the item."""
     quantity: str | None = None
     """A column whose rows of zero or less, such as returns, are left out."""
+    customer: str | None = None
+    """The column that says whose basket it is. Evidence then counts customers."""
+    value: list[str] | None = None
+    """The column of each row's money, or columns to multiply, such as Price,Quantity."""
+    products: Path | None = None
+    """A lookup file that shares the item column, for the items' names and levels."""
+    levels: list[str] | None = None
+    """Columns, such as department, to mine as items too."""
+    describe: str | None = None
+    """The column whose text to show beside each item's code."""
     item_separator: str | None = None
     """The mark between items that are listed in one cell, or '' if no cell lists several."""
     row_ids: bool | None = None
@@ -58,21 +68,26 @@ class BasketInput:
     """Also make an item of each run of adjacent bins, so that no pattern is lost to an edge."""
 
     def read(
-        self, file: Path, reading: Reading, n_jobs: int | None, opened: "Source | None" = None
+        self, file: Path, reading: Reading, n_jobs: int | None, group: str | None = None
     ) -> "Transactions":
-        """The baskets in `file`. If their layout had to be worked out, a note names it."""
+        """The baskets in `file`. If their layout had to be worked out, a note names it.
+
+        The column `group` joins their ids.
+        """
         from orebody.association.baskets.layouts import table_layout
 
         layout: str = self._stated_layout()
-        if layout == "auto" and not self.transaction and _is_basket_file(file, reading):
+        if layout == "auto" and not (self.transaction or group) and _is_basket_file(file, reading):
             layout = "baskets"
         if layout == "baskets":
+            if group:
+                raise InputError("A file with one basket a line has no column to compare by.")
             data = self._of_lines(file, reading, n_jobs)
         else:
-            source, ids = opened or reading.open(file, n_jobs), names(self.transaction) or []
+            source, ids = reading.open(file, n_jobs), names(self.transaction) or []
             if layout == "auto":
-                layout, ids = table_layout(telling_rows(source), ids)
-            data = self._of_table(source, layout, ids)
+                layout, ids = table_layout(telling_rows(source), ids, group)
+            data = self._of_table(source, layout, ids, group)
         if self._stated_layout() == "auto":
             data.notes.insert(0, f"{_LAYOUT_NOTES[layout]}; --layout changes that.")
         return data
@@ -80,8 +95,9 @@ class BasketInput:
     def _stated_layout(self) -> str:
         """The layout that the options imply, or "auto"; "long" is a row for each item bought."""
         binned = self.bins or self.binning or self.merge_intervals
+        of_orders = self.customer, self.value, self.products, self.levels, self.describe
         implied = {
-            "long": self.item or self.quantity or self.item_separator,
+            "long": any((self.item, self.quantity, self.item_separator, *of_orders)),
             "baskets": self.row_ids is not None,
             "table": binned or self.columns or self.exclude,
         }
@@ -97,39 +113,65 @@ class BasketInput:
 
     def _of_lines(self, file: Path, reading: Reading, n_jobs: int | None) -> "Transactions":
         from orebody.association.baskets.files import read_basket_files
+        from orebody.association.baskets.origin import InputFile
         from orebody.association.baskets.transactions import Transactions
 
         reading.connect(file, n_jobs)
         how = reading.options(), self.exact_text, self.row_ids, reading.in_parts(file)
-        return Transactions.from_parts(*read_basket_files(file, *how))
+        return Transactions.from_parts(*read_basket_files(file, *how), file=InputFile.of_path(file))
 
-    def _of_table(self, source: "Source", layout: str, ids: list[str]) -> "Transactions":
+    def _of_table(
+        self, source: Any, layout: str, ids: list[str], group: str | None
+    ) -> "Transactions":
+        from orebody.association.baskets.groups import with_group_column
         from orebody.association.baskets.transactions import Transactions
 
+        groups = [group] if group else []
         if layout == "long":
             if not (ids and self.item):
                 raise self._missing_columns(telling_rows(source), ids)
-            return Transactions.from_long(
-                source,
-                ids,
-                self.item,
-                self.quantity,
-                item_separator=self.item_separator,
-                exact_text=self.exact_text,
-            )
+            return self._of_orders(source, ids + groups, self.item)
         if layout == "onehot":
-            if len(ids) > 1:
-                raise InputError("A one-hot table has one column of ids; name only that.")
+            if len(ids := ids + groups) > 1:
+                raise InputError("A one-hot table has one column of ids or groups; name only that.")
             return Transactions.from_onehot(source, transaction=ids[0] if ids else None)
-        return Transactions.from_table(
+        data = Transactions.from_table(
             source,
             _bins(self.bins or []),
             self.binning or "quantile",
             merge_intervals=self.merge_intervals,
             columns=names(self.columns),
-            exclude=names(self.exclude),
+            exclude=(names(self.exclude) or []) + groups,
             exact_text=self.exact_text,
         )
+        return with_group_column(data, source, group) if group else data
+
+    def _of_orders(self, source: Any, ids: list[str], item: str) -> "Transactions":
+        import shlex
+
+        from orebody.association.baskets.products import naming_column
+        from orebody.association.baskets.transactions import Transactions
+
+        data = Transactions.from_long(
+            source,
+            ids,
+            item,
+            self.quantity,
+            customer=self.customer,
+            value=names(self.value),
+            products=self.products,
+            levels=names(self.levels),
+            describe=self.describe,
+            item_separator=self.item_separator,
+            exact_text=self.exact_text,
+        )
+        codes = data.vocabulary.labels.cast(str).str.contains(r"^\S*\d\S*$")
+        likely = naming_column(source, str(data.origin.item))
+        if likely and not data.descriptions and 2 * codes.sum() > len(codes):
+            data.notes.append(
+                f"The items are codes; --describe {shlex.quote(likely)} may name them."
+            )
+        return data
 
     def _missing_columns(self, source: "Source", ids: list[str]) -> InputError:
         from orebody.association.baskets.layouts import likely_basket_id, likely_order_columns
@@ -141,7 +183,9 @@ class BasketInput:
             "quantity": self.quantity or likely.quantity,
         }
         otherwise = " If each row is a basket, use --layout table."
-        return columns_wanted(source, "the basket and the item", guesses, otherwise)
+        return columns_wanted(
+            source, "the basket and the item of an order file", guesses, otherwise
+        )
 
 
 def _is_basket_file(file: Path, reading: Reading) -> bool:

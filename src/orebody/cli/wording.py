@@ -14,7 +14,7 @@ _LITERAL = _QUOTED + r"|\{[^{}]*\}|\[[^][]*\]|True|False|-?\d+(?:[,.]\d+)*(?:e[-
 _KEYWORD = re.compile(
     rf"""(?<!\w)(?:{_QUOTED})  # The user's own text, which is passed over.
     | (?<![-\w./]) (?P<name>[a-z_]+)
-      (?: =(?P<value>{_LITERAL}) (?: \ \( (?: --\S+ | (?P<given>--[^)]+) ) \) )?  # `a=1 (--a)`
+      (?: =(?P<value>{_LITERAL}) (?: \ \( (?: --[-\w]+ | (?P<given>--[^)]+) ) \) )?  # `a=1 (--a)`
         | (?![-\w=/]|\.\w) )  # A name alone, but not within a path.
     """,
     re.VERBOSE,

@@ -1,11 +1,13 @@
 """Polars list columns built on flat arrays, with no Python object for a row or an item."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import polars as pl
 import pyarrow as pa
 
 from orebody._base.arrays import Array
-from orebody.patterns.vocabulary import Vocabulary
+from orebody.patterns.vocabulary import Item, Vocabulary
 from orebody.tables.arrow import as_series
 
 
@@ -26,6 +28,11 @@ def list_parts(column: pl.Series) -> tuple[Array, pl.Series]:
 def item_lists(name: str, offsets: Array, codes: Array, vocabulary: Vocabulary) -> pl.Series:
     """A list column of the items that `codes` stand for."""
     return list_column(name, offsets, vocabulary.labels.gather(codes.view(np.uint32)))
+
+
+def described(items: pl.Expr, descriptions: Mapping[Item, str]) -> pl.Expr:
+    """Each item's description, or else the item itself, as text."""
+    return items.cast(pl.String).replace({str(item): text for item, text in descriptions.items()})
 
 
 def _as_arrow(values: pl.Series) -> pa.Array:

@@ -32,19 +32,24 @@ _SMALL_ERRORS = tuple(
 
 
 def log_p_values(
-    both: Array, left: Array, right: Array, n: int, n_jobs: int | None = None
+    both: Array, left: Array, right: Array, n: Array | float, n_jobs: int | None = None
 ) -> Array:
     """The natural log of the chance that independent sides would meet at least `both` times.
 
     `left` and `right` count each side among `n` cases. Logs keep their meaning below 1e-308.
     """
-    both, left, right = (kernel_array(counts, np.float64) for counts in (both, left, right))
+    tables = np.broadcast_arrays(both, left, right, n)
+    both, left, right, totals = (kernel_array(counts.astype(np.float64)) for counts in tables)
     logs = np.empty(len(both) + _LANES)
 
     def test(span: tuple[int, int]) -> None:
         rows = slice(*span)
-        _log_tails(both[rows], left[rows], right[rows], float(n), logs[rows.start :], job.signal)
-        below_mean = rows.start + np.flatnonzero(both[rows] * n <= left[rows] * right[rows])
+        _log_tails(
+            both[rows], left[rows], right[rows], totals[rows], logs[rows.start :], job.signal
+        )
+        below_mean = rows.start + np.flatnonzero(
+            both[rows] * totals[rows] <= left[rows] * right[rows]
+        )
         logs[below_mean] = np.log1p(-np.exp(logs[below_mean]))
 
     with Job("Testing rules", n_jobs) as job:
@@ -99,7 +104,7 @@ def _tail_ratio(a: Any, b: Any, c: Any, d: Any) -> Any:
 
 @lean_kernel
 def _log_tails(
-    both: Array, left: Array, right: Array, n: float, logs: Array, signal: Array
+    both: Array, left: Array, right: Array, n: Array, logs: Array, signal: Array
 ) -> None:
     """Terms fall only away from the mean, so at or below it, sum the tail that is left out."""
     for row in range(0, len(both), _LANES):
@@ -108,7 +113,7 @@ def _log_tails(
         a = simd.load_first(both, row, len(both) - row)
         b = simd.load_first(left, row, len(both) - row) - a
         c = simd.load_first(right, row, len(both) - row) - a
-        d = n - a - b - c
+        d = simd.load_first(n, row, len(both) - row) - a - b - c
         above, certain = a * d > b * c, a * d == 0.0
         a, b = simd.where(above, a, b + 1.0), simd.where(above, b, simd.maximum(a - 1.0, 0.0))
         d, c = simd.where(above, d, c + 1.0), simd.where(above, c, simd.maximum(d - 1.0, 0.0))

@@ -52,7 +52,7 @@ def _either(counts: RuleCounts) -> Array:
 
 
 def log_p_value(counts: RuleCounts) -> Array:
-    return log_p_values(*counts[:3], int(counts.n), counts.n_jobs)
+    return log_p_values(*counts[:3], counts.n, counts.n_jobs)
 
 
 MEASURES: dict[str, Callable[[RuleCounts], Array]] = {

@@ -74,11 +74,16 @@ class PatternResult(Reportable, ABC):
     def write(self, path: PathLike) -> None:
         """Write every row to `path`: a .csv, .xlsx, .parquet or .jsonl file.
 
-        In CSV and xlsx, a list of items is a JSON array in one cell.
+        In CSV a list of items is a JSON array in one cell; a workbook has `tea + jam`.
         """
-        from orebody.tables.write import write_table
+        from orebody.tables.write import ending_of, write_table
 
-        write_table(self.to_polars(), path, self.write_options)
+        sheets = self.sheets() if ending_of(path) == ".xlsx" else None
+        write_table(self.to_polars(), path, self.write_options, sheets)
+
+    def sheets(self) -> dict[str, pl.DataFrame]:
+        """What follows the rows in a workbook."""
+        return {}
 
     def __repr__(self) -> str:
         lines = [printable(self._headline())]

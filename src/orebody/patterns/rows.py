@@ -1,5 +1,7 @@
 """The rows of an order file or an event log: their ids and items, and which of them count."""
 
+import functools
+import operator
 from collections.abc import Mapping
 from typing import Any, NamedTuple, TypeAlias
 
@@ -17,7 +19,7 @@ from orebody.tables.source import Source
 from orebody.tables.types.column_format import ColumnFormat
 
 HEAD_ROWS = 5000
-CARRIED = "\0carried"
+CARRIED, VALUE = "\0carried", "\0value"
 _RARELY = 10  # One time in this many.
 
 # Numbers of rows, by the words that a note puts before and after each.
@@ -101,6 +103,7 @@ class LongColumns(NamedTuple):
     item_separator: str | None = None
     filled_down: tuple[str, ...] = ()
     carried: str | None = None  # A further column, which `read` gives as text named `CARRIED`.
+    value: tuple[str, ...] = ()  # Columns whose product, a row's money, `read` names `VALUE`.
 
     @classmethod
     def of(
@@ -118,7 +121,7 @@ class LongColumns(NamedTuple):
             name if name is None else source.resolve(name) for name in (quantity, time)
         )
         found = cls(own_ids, source.resolve(item), quantity, time)
-        names = [*own_ids, *(name for name in found[1:] if name is not None)]
+        names = [*own_ids, *(name for name in found[1:4] if name is not None)]
         if not (own_ids or time) or len(set(names)) < len(names):
             roles = "transaction" if time is None else "sequence, time"
             raise InputError(f"{roles}, item and quantity must each name a column of their own.")
@@ -184,6 +187,8 @@ class LongColumns(NamedTuple):
             columns[CARRIED] = source.text(self.carried)
         if self.quantity is not None:
             columns[self.quantity] = source.as_numbers(self.quantity)
+        if self.value:
+            columns[VALUE] = functools.reduce(operator.mul, map(source.as_numbers, self.value))
         if self.time is not None:
             time_format = time_format or source.time_format(self.time)
             columns[self.time] = source.column(self.time, time_format)
@@ -222,6 +227,9 @@ class LongColumns(NamedTuple):
         if quantity is not None:
             blank = int(np.count_nonzero(_are_missing(amounts) & kept))
             tallies["Kept", f"whose quantity ({quantity}) is blank"] = blank
+        if self.value:
+            blank = int(np.count_nonzero(_are_missing(frame[VALUE]) & kept))
+            tallies["Kept", "whose value is blank, and counts as 0"] = blank
         return frame if kept.all() else frame.filter(kept), tallies
 
     def _one_item_a_row(self, frame: pl.DataFrame) -> pl.DataFrame:
@@ -230,6 +238,8 @@ class LongColumns(NamedTuple):
             items = split_items(items, self.item_separator)
         if not items.dtype.is_nested():
             return frame
+        if self.value:  # The items share their row's money.
+            frame = frame.with_columns(frame[VALUE] / items.list.len().clip(1))
         frame = frame.with_columns(items).explode(self.item)
         text = without_blanks(as_text(frame[self.item]))
         return frame.with_columns(text if (whole := plain_integers(text)) is None else whole)

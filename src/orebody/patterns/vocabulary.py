@@ -177,6 +177,11 @@ def braced(items: Iterable[Item]) -> str:
     return "{" + ", ".join(map(str, items)) + "}"
 
 
+def item_names(items: Iterable[Item], descriptions: Mapping[Item, str]) -> list[str]:
+    """Each item as people should read it: `Green tea (A10)`."""
+    return [f"{descriptions[i]} ({i})" if i in descriptions else str(i) for i in items]
+
+
 def as_items(items: Item | Iterable[Item] | None) -> list[Any]:
     """An argument that holds no item, one item or several, as a list."""
     if items is None:

@@ -120,4 +120,5 @@ class WriteOptions:
     separator: str | None = None
     decimal: str | None = None
     header: bool = True
+    joins_lists: bool = False  # Whether a workbook spells a list of items `tea + jam`.
     sheets: "Mapping[str, DataFrame] | None" = None  # Further sheets of a workbook.

@@ -92,9 +92,9 @@ def test_arguments_override_what_itemsets_pass_on(options):
     assert sides(rules) == sides(ob.association_rules(baskets, **{"min_count": 2} | options))
 
 
-def test_complete_itemsets_need_no_baskets():
+def test_complete_itemsets_are_not_mined_again(monkeypatch):
     itemsets = ob.frequent_itemsets(spelt("abc abc ab cd cd c"), min_count=2)
-    itemsets.transactions.lists.parts = None
+    monkeypatch.delattr("orebody.association.rules.search.mine")
     assert len(ob.association_rules(itemsets, min_confidence=0.6)) == 10
 
 
@@ -258,7 +258,8 @@ def test_a_chosen_support_stays_clear_of_chance():
     present = np.random.default_rng(0).random((10_000, 150)) < 0.15 / np.arange(1, 151) ** 0.5
     shoppers = ob.Transactions.from_onehot(present)
     assert len(ob.association_rules(shoppers, min_count=2)) > 500
-    rules = ob.association_rules(shoppers)
+    assert not ob.association_rules(shoppers).highlights()
+    rules = ob.association_rules(shoppers, min_confidence=0.5)
     assert (len(rules), rules.min_count, ob.frequent_itemsets(shoppers, min_len=4).min_count) == (
         0,
         12,
@@ -309,7 +310,8 @@ def test_a_narrow_question_is_answered_where_the_whole_is_too_large():
 def test_groceries_have_no_confident_rule_that_is_not_chance(data_dir):
     path = data_dir / "patterns" / "Groceries_dataset.csv.gz"
     trips = ob.Transactions.from_long(path, ["Member_number", "Date"], "itemDescription")
-    rules = ob.association_rules(trips)
+    assert ob.association_rules(trips) and not ob.association_rules(trips).highlights()
+    rules = ob.association_rules(trips, min_confidence=0.5)
     assert (len(rules), rules.min_count) == (0, 14)
     assert "The best has 25.5%" in rules.notes[-1]
     assert len(ob.association_rules(trips, min_confidence=0.255)) == 1

@@ -258,3 +258,18 @@ def test_a_recounted_report_claims_no_threshold(certain, tmp_path):
     page = (tmp_path / "page.html").read_text()
     assert "recounted on 4 baskets" in page
     assert "at least" not in page and "min_confidence" not in page
+
+
+def test_a_workbook_is_for_people(tmp_path):
+    rules = ob.association_rules([["salt, coarse", "tea", "jam"]] * 50 + [["rye"]] * 50, 0.5)
+    rules.write(path := tmp_path / "rules.xlsx")
+    assert "salt, coarse + tea" in ob.read_table(path, sheet="Sheet1")["antecedent"]
+    assert len(ob.read_table(path, sheet="Highlights")) == len(rules.highlights()) == 3
+    ob.frequent_itemsets([["a + b", "c"]], min_count=1).write(path)
+    assert json.loads(ob.read_table(path)["items"][-1]) == ["a + b", "c"]
+
+
+def test_rules_never_replace_their_input(tmp_path):
+    (path := tmp_path / "baskets.csv").write_text("tea,jam\ntea\n")
+    with pytest.raises(ob.InputError, match=r"baskets\.csv"):
+        ob.association_rules(ob.Transactions.read(path)).write(path)

@@ -99,3 +99,12 @@ def test_sort_orders_the_terminal_too(tmp_path, capsys):
         )
         table = capsys.readouterr().out.partition("Lift")[2]
         assert table.index(first) < table.index(second)
+
+
+def test_a_question_about_a_table_leads_with_that_consequent_alone(data_dir, capsys):
+    file = data_dir / "jobs" / "titanic.csv.gz"
+    leading = printed_json(capsys, file, "--consequent-has", "Survived=1")["summary"]["highlights"]
+    assert leading[0]["antecedent"] == ["Sex=female"]
+    assert all(rule["consequent"] == ["Survived=1"] for rule in leading)
+    run(["rules", str(file), "--consequent-has", "Survived=1"])
+    assert "orebody subgroups FILE --target Survived" in " ".join(capsys.readouterr().out.split())

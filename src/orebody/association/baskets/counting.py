@@ -17,21 +17,23 @@ from orebody._base.parallel.threads import Job
 from orebody.patterns.parts.lists import Lists
 from orebody.patterns.store import ROOT, PatternStore
 
-_WORDS = 64
-_BLOCK = 64 * _WORDS
+WORDS = 64
+BLOCK = 64 * WORDS
 _LANES = simd.VECTOR_BYTES // 8
-_NONE = -1
+NO_NODE = -1
 
 
-class _Tree(NamedTuple):
+class Tree(NamedTuple):
     """The links have a last entry, which ROOT indexes."""
 
     first_child: Array
     next_sibling: Array
-    item_rows: Array
+    item_rows: Array  # By node, the row of bits for its item.
+    row_of_item: Array
+    depth: int
 
 
-class _Block(NamedTuple):
+class Block(NamedTuple):
     item_bits: Array
     path_bits: Array  # Row d: the baskets that hold the first d items of the path.
     path: Array
@@ -53,87 +55,92 @@ def count_itemsets(baskets: Lists, store: PatternStore, n_jobs: int | None = Non
     n_nodes, n_baskets = len(store.parents), baskets.size
     if not n_nodes or not n_baskets:
         return np.zeros(n_nodes, np.int64)
-    used = np.bincount(store.items) > 0
-    row_of_item = np.where(used, np.cumsum(used) - 1, _NONE).astype(np.int32)
-    first_child, next_sibling = np.full((2, n_nodes + 1), _NONE, np.int32)
-    tree = _Tree(first_child, next_sibling, row_of_item[store.items])
-    _link_children(kernel_array(store.parents, np.int32), tree)
-    depth = int(store._replace(rows=None).row_lengths().max())
+    tree = linked_tree(store)
     offsets, codes = kernel_array(baskets.offsets, np.int64), kernel_array(baskets.codes, np.int32)
 
     def count(blocks: Array) -> Array:
-        item_bits = aligned_empty(used.sum() * _WORDS, np.uint64)
-        path_bits = aligned_empty((depth + 1) * _WORDS, np.uint64)
-        block, counts = (
-            _Block(item_bits, path_bits, np.empty(depth, np.int32)),
-            np.zeros(n_nodes, np.int64),
-        )
-        path_bits.fill(~np.uint64(0))
+        block, counts = new_block(tree), np.zeros(n_nodes, np.int64)
         for start in blocks:
-            bounds = offsets[start : start + _BLOCK + 1]
-            _count_block(tree, row_of_item, bounds, codes, block, counts, job.signal)
+            bounds = offsets[start : start + BLOCK + 1]
+            _count_block(tree, bounds, codes, block, counts, job.signal)
         return counts
 
-    starts = np.arange(0, n_baskets, _BLOCK)
+    starts = np.arange(0, n_baskets, BLOCK)
     with Job("Counting itemsets", n_jobs, total=n_baskets) as job:
         shares = np.array_split(starts, min(job.threads, len(starts)))
         return np.add.reduce(job.map(count, shares, 10 * n_nodes * len(starts) + 2 * len(codes)))
 
 
+def linked_tree(store: PatternStore) -> Tree:
+    used = np.bincount(store.items) > 0
+    row_of_item = np.where(used, np.cumsum(used) - 1, NO_NODE).astype(np.int32)
+    first_child, next_sibling = np.full((2, len(store.items) + 1), NO_NODE, np.int32)
+    depth = int(store._replace(rows=None).row_lengths().max())
+    tree = Tree(first_child, next_sibling, row_of_item[store.items], row_of_item, depth)
+    _link_children(kernel_array(store.parents, np.int32), tree)
+    return tree
+
+
+def new_block(tree: Tree) -> Block:
+    item_bits = aligned_empty((tree.row_of_item.max() + 1) * WORDS, np.uint64)
+    path_bits = aligned_empty((tree.depth + 1) * WORDS, np.uint64)
+    path_bits.fill(~np.uint64(0))
+    return Block(item_bits, path_bits, np.empty(tree.depth, np.int32))
+
+
 @lean_kernel
-def _link_children(parents: Array, tree: _Tree) -> None:
+def _link_children(parents: Array, tree: Tree) -> None:
     for node in range(len(parents) - 1, -1, -1):
         tree.next_sibling[node] = tree.first_child[parents[node]]
         tree.first_child[parents[node]] = node
 
 
 @inline
-def _set_bits(row_of_item: Array, bounds: Array, codes: Array, item_bits: Array) -> None:
+def set_item_bits(tree: Tree, bounds: Array, codes: Array, block: Block) -> None:
+    row_of_item, item_bits = tree.row_of_item, block.item_bits
     for word in range(len(item_bits)):
         item_bits[word] = 0
     for basket in range(len(bounds) - 1):
         bit = np.uint64(1) << np.uint64(basket & 63)
         for position in range(bounds[basket], bounds[basket + 1]):
             code = codes[position]
-            if 0 <= code < len(row_of_item) and row_of_item[code] != _NONE:
-                item_bits[row_of_item[code] * _WORDS + (basket >> 6)] |= bit
+            if 0 <= code < len(row_of_item) and row_of_item[code] != NO_NODE:
+                item_bits[row_of_item[code] * WORDS + (basket >> 6)] |= bit
 
 
 @inline
-def _intersect(block: _Block, depth: int, item_row: int) -> int:
+def intersect(block: Block, depth: int, item_row: int) -> int:
     ones = simd.splat(np.uint64(0))
-    for word in range(0, _WORDS, _LANES):
-        bits = simd.load(block.path_bits, depth * _WORDS + word)
-        bits &= simd.load(block.item_bits, item_row * _WORDS + word)
-        simd.store(block.path_bits, (depth + 1) * _WORDS + word, bits)
+    for word in range(0, WORDS, _LANES):
+        bits = simd.load(block.path_bits, depth * WORDS + word)
+        bits &= simd.load(block.item_bits, item_row * WORDS + word)
+        simd.store(block.path_bits, (depth + 1) * WORDS + word, bits)
         ones += simd.lane_popcounts(bits)
     return int(np.int64(simd.total(ones)))
 
 
+@inline
+def next_node(tree: Tree, block: Block, depth: int, node: int, count: int) -> tuple[int, int]:
+    """The next depth and node of the walk, which goes below `node` only if it has a `count`."""
+    if count and tree.first_child[node] != NO_NODE:
+        block.path[depth] = node
+        return depth + 1, tree.first_child[node]
+    while depth and tree.next_sibling[node] == NO_NODE:
+        depth -= 1
+        node = block.path[depth]
+    return depth, tree.next_sibling[node]
+
+
 @lean_kernel
 def _count_block(
-    tree: _Tree,
-    row_of_item: Array,
-    bounds: Array,
-    codes: Array,
-    block: _Block,
-    counts: Array,
-    signal: Array,
+    tree: Tree, bounds: Array, codes: Array, block: Block, counts: Array, signal: Array
 ) -> None:
     if stopped(signal):
         return
-    _set_bits(row_of_item, bounds, codes, block.item_bits)
+    set_item_bits(tree, bounds, codes, block)
     depth, node = 0, tree.first_child[ROOT]
-    while depth or node != _NONE:
-        if node == _NONE:
-            depth -= 1
-            node = tree.next_sibling[block.path[depth]]
-            continue
-        count = _intersect(block, depth, tree.item_rows[node])
+    while node != NO_NODE:
+        count = intersect(block, depth, tree.item_rows[node])
         counts[node] += count
-        if tree.first_child[node] != _NONE and count:
-            block.path[depth] = node
-            depth, node = depth + 1, tree.first_child[node]
-        else:
-            node = tree.next_sibling[node]
+        depth, node = next_node(tree, block, depth, node, count)
     advance(signal, len(bounds) - 1)

@@ -21,8 +21,12 @@ from orebody._base.parallel.partitions import Partitions
 from orebody._base.parallel.threads import Job
 from orebody._base.text import counted, listed
 from orebody.association.baskets.fimi import plain_baskets
-from orebody.association.baskets.ragged import shown_separator, split_ragged
-from orebody.association.baskets.row_ids import has_row_ids, without_row_ids
+from orebody.association.baskets.ragged import (
+    has_row_ids,
+    shown_separator,
+    split_ragged,
+    without_row_ids,
+)
 from orebody.distributed.data.inputs import in_parts
 from orebody.distributed.data.table import leading_notes, matching_files
 from orebody.distributed.runtime.lazy import lazy_parts, part_bytes

@@ -102,10 +102,11 @@ def likely_basket_id(likely: LikelyColumns) -> str | None:
     return likely.transaction
 
 
-def table_layout(source: Source, ids: list[str]) -> tuple[str, list[str]]:
+def table_layout(source: Source, ids: list[str], group: str | None = None) -> tuple[str, list[str]]:
     """Whether a table is "onehot", "long" or an ordinary "table", and its columns of ids."""
     ids = list(map(source.resolve, ids))
-    others = (name for name in source.names if name not in ids and not _is_flag(source, name))
+    taken = [*ids, *source.resolve_all(group)]
+    others = (name for name in source.names if name not in taken and not _is_flag(source, name))
     other, another = next(others, None), next(others, None)
     if other is None:
         return "onehot", ids

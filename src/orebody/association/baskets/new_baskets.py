@@ -12,10 +12,10 @@ from orebody._base.errors import InputError, OrebodyWarning
 from orebody._base.parallel.scale_out import InParts
 from orebody._base.text import listed
 from orebody.association.baskets.attributes import read_attributes
-from orebody.association.baskets.origin import Origin
+from orebody.association.baskets.origin import InputFile, Origin
+from orebody.association.baskets.products import Taxonomy, with_levels
 from orebody.association.baskets.transactions import Transactions, as_transactions
 from orebody.distributed.data.inputs import Table, open_input
-from orebody.patterns.parts.lists import Lists
 from orebody.patterns.rows import tally_notes
 from orebody.patterns.vocabulary import Vocabulary, as_items
 from orebody.tables.source import Source
@@ -42,20 +42,19 @@ def new_baskets(
 
     An ordinary table must have the columns of the `needed` item codes; the rest are optional.
     """
-    exact, mark = not vocabulary.loose, origin.item_separator
+    exact = not vocabulary.loose
     is_tabular = _is_table(data) or _is_path(data)
     if origin.form == "table" and is_tabular:
         return _cut_alike(open_input(data), origin, vocabulary, needed)
     if isinstance(data, Transactions):
         _require_same_bins(data.origin, origin)
     elif origin.form == "long" and is_tabular:
-        columns = origin.transaction, str(origin.item), origin.quantity
-        data = Transactions.from_long(data, *columns, item_separator=mark, exact_text=exact)
+        data = _order_lines(open_input(data), origin, exact)
     elif origin.form == "onehot" and (is_tabular or _is_matrix(data)):
         data = Transactions.from_onehot(data, transaction=next(iter(origin.transaction), None))
     elif _is_path(data):
         data = Transactions.read(data, exact_text=exact)
-    return _recoded(as_transactions(data), vocabulary)
+    return _recoded(as_transactions(data), vocabulary, origin.taxonomy)
 
 
 def _is_table(data: Any) -> bool:
@@ -70,6 +69,21 @@ def _is_path(data: Any) -> bool:
     return isinstance(data, str | os.PathLike)
 
 
+def _order_lines(table: Table, origin: Origin, exact_text: bool) -> Transactions:
+    """The customer and the value are read only if this table has them."""
+    has_column = table.outline.find
+    return Transactions.from_long(
+        table,
+        origin.transaction,
+        str(origin.item),
+        origin.quantity,
+        customer=origin.customer and has_column(origin.customer),
+        value=origin.value if all(map(has_column, origin.value)) else None,
+        item_separator=origin.item_separator,
+        exact_text=exact_text,
+    )
+
+
 def _cut_alike(
     table: Table, origin: Origin, vocabulary: Vocabulary, needed: Collection[int]
 ) -> Transactions:
@@ -81,7 +95,9 @@ def _cut_alike(
     ]
     parts = table.parts.map(read_attributes, attributes, vocabulary).keep()
     notes = tally_notes(*parts.collect(itemgetter(1)))
-    return Transactions.from_parts(parts.map(itemgetter(0)), vocabulary, table.notes + notes)
+    return Transactions.from_parts(
+        parts.map(itemgetter(0)), vocabulary, table.notes + notes, origin, InputFile.of_table(table)
+    )
 
 
 def _require_same_bins(new: Origin, old: Origin) -> None:
@@ -98,17 +114,15 @@ def _require_same_bins(new: Origin, old: Origin) -> None:
             )
 
 
-def _recoded(baskets: Transactions, vocabulary: Vocabulary) -> Transactions:
+def _recoded(baskets: Transactions, vocabulary: Vocabulary, taxonomy: Taxonomy) -> Transactions:
     if baskets.vocabulary is vocabulary:
         return baskets
-    items = baskets.vocabulary.items
-    found = [vocabulary.code(item) for item in items]
-    notes = list(baskets.notes)
-    if unknown := [item for item, code in zip(items, found, strict=True) if code is None]:
+    items, notes = baskets.vocabulary.items, list(baskets.notes)
+    # Levels that the baskets have already would count their money twice.
+    codes = (Taxonomy() if baskets.origin.has_levels else taxonomy).code_table(items, vocabulary)
+    if unknown := baskets.vocabulary.decode(np.flatnonzero(codes.max(axis=1) < 0)):
         notes.append(f"{UNKNOWN_ITEMS}: {listed(map(repr, unknown), 5)}.")
         if len(unknown) == len(items) > 1:
             warnings.warn(f"The model knows no item of this data. {notes[-1]}", OrebodyWarning, 5)
-    code_of = np.array([-1 if code is None else code for code in found], np.int32)
-    return Transactions.from_parts(
-        baskets.lists.parts.map(Lists.recoded, code_of), vocabulary, notes
-    )
+    parts = baskets.lists.parts.map(with_levels, codes)
+    return Transactions.from_parts(parts, vocabulary, notes, baskets.origin, baskets.file)

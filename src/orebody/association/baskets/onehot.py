@@ -11,6 +11,7 @@ from orebody._base.arrays import Array
 from orebody._base.errors import InputError
 from orebody._base.parallel.partitions import Partitions
 from orebody._base.parallel.threads import Job
+from orebody.association.baskets.origin import InputFile
 from orebody.distributed.data.arrays import Matrix
 from orebody.distributed.data.inputs import Table, WholeTable, in_parts, open_input
 from orebody.patterns.grouping import grouped
@@ -34,6 +35,7 @@ class OneHot(NamedTuple):
     names: Sequence[Item]
     notes: Sequence[str] = ()
     id_columns: tuple[str, ...] = ()
+    file: InputFile = InputFile()
 
 
 def onehot_baskets(data: Any, id_column: str | None) -> OneHot:
@@ -107,7 +109,7 @@ def _table_baskets(table: Table, id_column: str | None) -> OneHot:
     parts = table.parts.map_each(_part_cells, table.starts[:-1].tolist(), names, ids).keep()
     if ids:
         parts = parts.map(_with_id_types, with_one_type(parts.collect(_no_ids))[0].schema)
-    return OneHot(parts, names, table.notes, ids)
+    return OneHot(parts, names, table.notes, ids, InputFile.of_table(table))
 
 
 def _part_cells(source: Source, first_row: int, names: list[str], ids: tuple[str, ...]) -> Lists:

@@ -28,7 +28,15 @@ def sort_baskets(baskets: Lists, n_items: int) -> Lists:
     if outcome == _LONG_UNSORTED:
         for basket in np.flatnonzero(np.diff(new_offsets) > _MOST_PLACED).tolist():
             new_codes[new_offsets[basket] : new_offsets[basket + 1]].sort()
-    return baskets._replace(offsets=new_offsets, codes=new_codes[: new_offsets[-1]], counts=counts)
+    new = baskets._replace(offsets=new_offsets, codes=new_codes[: new_offsets[-1]], counts=counts)
+    if baskets.values is None:
+        return new
+    places = _entry_keys(new).searchsorted(_entry_keys(baskets))
+    return new._replace(values=np.bincount(places, baskets.values, len(new.codes)))
+
+
+def _entry_keys(baskets: Lists) -> Array:
+    return np.repeat(np.arange(baskets.size) << 32, np.diff(baskets.offsets)) | baskets.codes
 
 
 @lean_kernel

@@ -1,6 +1,7 @@
 """Baskets of items, from whatever form they come in."""
 
-from collections.abc import Iterable, Sequence
+import functools
+from collections.abc import Iterable, Mapping, Sequence
 from operator import itemgetter
 from typing import Any, Self
 
@@ -23,8 +24,10 @@ from orebody.association.baskets.ordinary_table import (
     ItemOptions,
     table_baskets,
 )
-from orebody.association.baskets.origin import Origin
+from orebody.association.baskets.origin import InputFile, Origin
+from orebody.association.baskets.products import read_catalogue, with_levels
 from orebody.association.baskets.sorting import sort_baskets
+from orebody.association.baskets.totals import TOTALS, by_customer, itemset_totals
 from orebody.distributed.data.inputs import open_input
 from orebody.distributed.data.table import row_blocks
 from orebody.distributed.runtime.lazy import lazy_parts
@@ -51,9 +54,15 @@ class Transactions:
         Sentences on what was left out or merged.
     origin
         How a table became these baskets, so that rules can read another in the same way.
+    file
+        The file that they came from, if any.
+    descriptions
+        Text to show beside an item, by item.
     """
 
     origin: Origin = Origin()
+    file = InputFile()
+    descriptions: Mapping[Item, str] = {}
 
     def __init__(
         self,
@@ -77,11 +86,12 @@ class Transactions:
         vocabulary: Vocabulary,
         notes: Iterable[str] = (),
         origin: Origin = origin,
+        file: InputFile = file,
     ) -> Self:
         """Baskets from `parts` whose codes may come in any order, and may repeat."""
         data = cls.__new__(cls)
         data._keep(parts, vocabulary, notes)
-        data.origin = origin
+        data.origin, data.file = origin, file
         return data
 
     @classmethod
@@ -116,6 +126,11 @@ class Transactions:
         item: str,
         quantity: str | None = None,
         *,
+        customer: str | None = None,
+        value: str | Sequence[str] | None = None,
+        products: Any = None,
+        levels: str | Sequence[str] | None = None,
+        describe: str | None = None,
         item_separator: str | None = None,
         exact_text: bool = False,
     ) -> Self:
@@ -134,6 +149,16 @@ class Transactions:
             The column that names the item.
         quantity
             A column of amounts, by which returns are left out.
+        customer
+            The column that says whose basket it is. Evidence then counts customers.
+        value
+            The column of each row's money, or columns to multiply, such as price and quantity.
+        products
+            A lookup table that shares the item column, for the items' names and levels.
+        levels
+            Columns of `products`, or else of `table`, to mine as items too: `department=DAIRY`.
+        describe
+            The column whose text to show beside an item; with `products`, one is chosen.
         item_separator
             The mark between items that are listed in one cell, or "" if no cell lists several.
             By default it is worked out.
@@ -142,10 +167,25 @@ class Transactions:
         """
         table = open_input(table)
         named = LongColumns.of(table.outline, transaction, item, quantity, None, item_separator)
+        customer = customer and table.outline.resolve(customer)
+        named = named._replace(carried=customer, value=tuple(table.outline.resolve_all(value)))
         runs = read_runs(table, named, exact_text)
-        parts = join_runs(runs.parts.map(itemgetter(0)), runs.n_rows)
-        origin = Origin("long", *named[:3], item_separator=runs.columns.item_separator or "")
-        return cls.from_parts(parts, runs.vocabulary, runs.notes, origin)
+        parts, vocabulary = join_runs(runs.parts.map(itemgetter(0)), runs.n_rows), runs.vocabulary
+        texts, taxonomy, notes = read_catalogue(table, products, item, levels, describe, vocabulary)
+        if taxonomy.levels_by_key:
+            sold = vocabulary.items
+            vocabulary = Vocabulary.of_values(
+                [*sold, *{x for i in sold for x in taxonomy.levels(i)}]
+            )[0]
+            vocabulary.loose = runs.vocabulary.loose
+            parts = parts.map(with_levels, taxonomy.code_table(sold, vocabulary))
+        mark = runs.columns.item_separator or ""
+        origin = Origin("long", *named[:3], (), mark, customer, named.value, taxonomy)
+        data = cls.from_parts(
+            parts, vocabulary, runs.notes + notes, origin, InputFile.of_table(table)
+        )
+        data.descriptions = texts
+        return data
 
     @classmethod
     def from_onehot(
@@ -174,7 +214,8 @@ class Transactions:
         if not len(names) == len(vocabulary) == len(cells.names):
             raise InputError(f"items must hold {len(cells.names):,} different names, one a column.")
         parts = cells.parts.map(Lists.recoded, codes)
-        return cls.from_parts(parts, vocabulary, cells.notes, Origin("onehot", cells.id_columns))
+        origin = Origin("onehot", cells.id_columns)
+        return cls.from_parts(parts, vocabulary, cells.notes, origin, cells.file)
 
     @classmethod
     def from_table(
@@ -211,7 +252,8 @@ class Transactions:
             Threads to use; by default, every core.
         """
         options = ItemOptions(bins, binning, merge_intervals, exact_text, columns, exclude)
-        return cls.from_parts(*table_baskets(open_input(table, None, n_jobs), options, n_jobs))
+        table = open_input(table, None, n_jobs)
+        return cls.from_parts(*table_baskets(table, options, n_jobs), InputFile.of_table(table))
 
     @classmethod
     def read(
@@ -242,7 +284,9 @@ class Transactions:
         options = ReadOptions(
             separator=separator, encoding=encoding, header=header, missing=missing
         )
-        return cls.from_parts(*read_basket_files(path, options, exact_text, row_ids))
+        return cls.from_parts(
+            *read_basket_files(path, options, exact_text, row_ids), file=InputFile.of_path(path)
+        )
 
     def __len__(self) -> int:
         return self.lists.n_lists
@@ -292,6 +336,40 @@ class Transactions:
     def count(self, store: PatternStore, n_jobs: int | None = None) -> Array:
         """How many baskets hold the itemset of each node of `store`."""
         return sum_counts(self.lists.parts, count_itemsets, store, n_jobs)
+
+    def totals(self, store: PatternStore, n_jobs: int | None = None) -> dict[str, Array]:
+        """For each node of `store`, those of `totals.TOTALS` that the data has columns for."""
+        known = [self.origin.customer] * 2 + [self.origin.value]
+        if not any(known):
+            return {}
+        columns = itemset_totals(self._by_customer, store, n_jobs).T
+        return {
+            name: own.copy() for name, own, ok in zip(TOTALS, columns, known, strict=True) if ok
+        }
+
+    @functools.cached_property
+    def _by_customer(self) -> Partitions[Lists]:
+        return by_customer(self.lists.parts)
+
+    def with_items_under(self, codes: Array) -> Array:
+        """These item codes, and those of the items under any level among them."""
+        if not (len(codes) and self.origin.has_levels):
+            return codes
+        named, above = set(self.vocabulary.decode(codes)), self.origin.taxonomy.levels_above
+        under = [not named.isdisjoint([item, *above(item)]) for item in self.vocabulary.items]
+        return np.flatnonzero(under).astype(np.int32)
+
+    def overlap(self, first: Array, second: Array) -> Array:
+        """Whether each two item codes come from one column, or from one product."""
+        if self.origin.has_levels:
+            pairs, wanted = self._overlapping_pairs, first.astype(np.int64) << 32 | second
+            return np.append(pairs, -1).take(pairs.searchsorted(wanted)) == wanted
+        groups = self.origin.groups(self.vocabulary)
+        return groups[first] == groups[second]
+
+    @functools.cached_property
+    def _overlapping_pairs(self) -> Array:
+        return self.origin.taxonomy.overlapping_pairs(self.vocabulary)
 
     def to_lists(self) -> list[list[Item]]:
         """Each basket as a sorted list of its items."""

@@ -70,6 +70,11 @@ class Request:
         return replace(self, has=_no_codes(), min_len=min_len, max_len=max_len)
 
     @property
+    def longest(self) -> int:
+        """The longest itemsets to count: closed and maximal ones are judged by one item more."""
+        return min(self.max_len + (self.kind != "all"), ANY_LENGTH)
+
+    @property
     def method(self) -> str:
         """The algorithm that runs. Closed and maximal itemsets come from Eclat's search."""
         is_named = self.algorithm == "brute" or (self.kind == "all" and self.algorithm != "auto")

@@ -75,7 +75,7 @@ def frequent_itemsets(
     has
         An item, or items, all of which each itemset must hold.
     without
-        An item, or items, that no itemset may hold.
+        An item, or items, that no itemset may hold. A level stands for all that is under it.
     explain
         Record each step of the run in the result's `trace`.
     """
@@ -133,6 +133,7 @@ def _with_items(request: Request, data: Transactions, has: Any, without: Any) ->
     if has is None and without is None:
         return request
     has, without = data.vocabulary.require(has, "has"), data.vocabulary.require(without, "without")
+    without = data.with_items_under(without)
     if len(both := np.intersect1d(has, without)):
         raise InputError(f"{data.items[both[0]]!r} is in both has and without; drop it from one.")
     return replace(request, has=has, without=without)

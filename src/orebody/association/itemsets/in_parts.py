@@ -8,10 +8,9 @@ from orebody._base.arrays import Array
 from orebody._base.errors import LimitError
 from orebody._base.text import counted
 from orebody.association.baskets.counting import count_itemsets
-from orebody.association.itemsets.algorithms import ANY_LENGTH, Request, run_algorithm
+from orebody.association.itemsets.algorithms import Request, run_algorithm
 from orebody.association.itemsets.depth_first.tid_lists import rarest_first
-from orebody.association.itemsets.lattice import superset_counts
-from orebody.association.itemsets.level_wise import count_by_levels
+from orebody.association.itemsets.level_wise import count_by_levels, wanted_rows
 from orebody.patterns.limits import MAX_RESULTS, TooManyResults
 from orebody.patterns.parts import search
 from orebody.patterns.parts.lists import Lists, PartitionedLists
@@ -26,15 +25,15 @@ class _Miner(search.Miner):
         frequent = rarest_first(counts, request.min_count)
         super().__init__(frequent, counts, request.min_count, request.limit)
         self.request, self.can_share = request, request.method in ("eclat", "fpgrowth")
-        # Whether an itemset is closed or maximal shows in those with one item more.
-        self.longest = min(request.max_len + (request.kind != "all"), ANY_LENGTH)
 
     def grow(self, lists: Lists, first_items: Array | None, n_jobs: int | None) -> PatternStore:
         request = replace(self.request, first_items=first_items, n_jobs=n_jobs)
         return run_algorithm(lists, self.counts, request)
 
     def candidates(self, lists: Lists, min_count: int, limit: int) -> PatternStore:
-        request = Request(min_count, "all", self.request.method, max_len=self.longest, limit=limit)
+        request = Request(
+            min_count, "all", self.request.method, max_len=self.request.longest, limit=limit
+        )
         return run_algorithm(lists, np.bincount(lists.codes, minlength=self.n_items), request)
 
     def count(self, lists: Lists, tree: PatternStore) -> Array:
@@ -54,12 +53,13 @@ def search_parts(
     if (n_batches := search.n_batches(counts, miner, request.n_jobs)) == 1:
         return search.by_first_items(baskets.parts, miner, request.n_jobs), request.method
     if (tree := search.by_batches(baskets.parts, miner, n_batches)) is not None:
-        return _wanted_rows(tree, request), request.method
+        return wanted_rows(tree, request), request.method
     is_answer = request.kind == "all" and request.min_len == 1
     limit = request.limit if is_answer else max(request.limit, MAX_RESULTS)
-    items, own_columns = np.sort(miner.frequent), np.arange(len(counts))
     try:
-        tree = count_by_levels(baskets, items, own_columns, request.min_count, miner.longest, limit)
+        tree = count_by_levels(
+            baskets, counts, replace(request, max_len=request.longest, limit=limit)
+        )
     except TooManyResults:
         if is_answer:
             raise
@@ -68,14 +68,4 @@ def search_parts(
             f"ones, and there are more than {counted(limit, 'such itemset')}. Raise min_support or "
             "min_count, set max_len, or give each worker more memory."
         ) from None
-    return _wanted_rows(tree, request), "apriori"
-
-
-def _wanted_rows(tree: PatternStore, request: Request) -> PatternStore:
-    """The rows that were asked for, from a tree of all frequent itemsets."""
-    lengths = tree.row_lengths()
-    wanted = (request.min_len <= lengths) & (lengths <= request.max_len)
-    if request.kind != "all":
-        wanted &= superset_counts(tree) < (tree.counts if request.kind == "closed" else 1)
-        wanted &= tree.row_hits(request.without) == 0
-    return tree if wanted.all() else tree.select(wanted)
+    return wanted_rows(tree, request), "apriori"

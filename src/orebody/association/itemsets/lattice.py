@@ -91,6 +91,13 @@ def superset_counts(store: PatternStore) -> Array:
     return highest
 
 
+def without_items(lattice: Lattice, nodes: Array, items: Array) -> Array:
+    """The node of each of `nodes` without the matching one of `items`; ROOT if nothing is left."""
+    found = np.empty(len(nodes), np.int32)
+    _find_each(lattice, lattice.hashes[nodes] ^ lattice.keys[items], found)
+    return found
+
+
 @inline
 def _slot(lattice: Lattice, wanted: np.uint64) -> int:
     """Where the itemset with this hash is, or the free slot where it would go."""
@@ -105,6 +112,12 @@ def _slot(lattice: Lattice, wanted: np.uint64) -> int:
 def find(lattice: Lattice, wanted: np.uint64) -> int:
     """The node of the itemset with this hash, or `ABSENT`."""
     return lattice.slots[_slot(lattice, wanted)]
+
+
+@lean_kernel
+def _find_each(lattice: Lattice, hashes: Array, found: Array) -> None:
+    for row in range(len(hashes)):
+        found[row] = find(lattice, hashes[row]) if hashes[row] else ROOT
 
 
 @lean_kernel

@@ -1,5 +1,7 @@
 """One request for itemsets at a known count, on baskets in memory or in parts."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from orebody._base.arrays import Array
@@ -8,18 +10,20 @@ from orebody.association.baskets.transactions import Transactions
 from orebody.association.itemsets.algorithms import Request, run_algorithm
 from orebody.association.itemsets.explain import ItemsetTracer
 from orebody.association.itemsets.in_parts import search_parts
-from orebody.association.itemsets.level_wise import count_by_levels
+from orebody.association.itemsets.level_wise import count_by_levels, wanted_rows
 from orebody.patterns.limits import TooManyResults
 from orebody.patterns.parts.lists import Lists, PartitionedLists
 from orebody.patterns.store import ROOT, PatternStore
+
+_MANY_ITEMSETS = 1_000_000
 
 
 def mine(
     data: Transactions, request: Request, tracer: ItemsetTracer | None = None
 ) -> tuple[PatternStore, str]:
     """The itemsets and the name of the method that ran; `TooManyResults` past the limit."""
-    if request.kind == "all" and data.origin.has_merged_intervals:
-        return _across_columns(data, request), "apriori"
+    if data.origin.has_levels or (request.kind == "all" and data.origin.has_merged_intervals):
+        return _without_overlaps(data, request), "apriori"
     baskets, n_items = data.lists, len(data.vocabulary)
     if request.method == "brute" and baskets.in_memory:  # It applies every definition itself.
         return run_algorithm(data.whole(), data.item_counts, request, tracer), "brute"
@@ -64,14 +68,15 @@ def _under_required_items(
     return PatternStore(parents, np.append(request.has, store.items), counts, rows.astype(np.int32))
 
 
-def _across_columns(data: Transactions, request: Request) -> PatternStore:
-    """Merged intervals overlap, so an itemset takes at most one item from each column."""
-    items = np.setdiff1d(np.flatnonzero(data.item_counts >= request.min_count), request.without)
-    bounds = request.min_count, request.max_len, request.limit + len(items) * (request.min_len > 1)
-    columns = data.origin.groups(data.vocabulary)
-    store = count_by_levels(data.lists, items, columns, *bounds, request.n_jobs)
-    if request.min_len == 1 and not len(request.has):
-        return store
-    return store.select(
-        (store.row_lengths() >= request.min_len) & (store.row_hits(request.has) == len(request.has))
-    )
+def _without_overlaps(data: Transactions, request: Request) -> PatternStore:
+    """No itemset holds two intervals of one column, or an item with a level above it."""
+    counts, limit = data.item_counts.copy(), request.limit + len(data.vocabulary)
+    if request.kind == "all":
+        counts[request.without] = 0
+    else:  # They are picked from all the frequent itemsets.
+        limit = max(limit, _MANY_ITEMSETS)
+    every = replace(request, max_len=request.longest, limit=limit)
+    store = wanted_rows(count_by_levels(data.lists, counts, every, data.overlap), request)
+    if store.n_rows > request.limit:
+        raise TooManyResults
+    return store

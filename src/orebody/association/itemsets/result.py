@@ -12,6 +12,7 @@ from orebody._base.checks import whole_number
 from orebody._base.text import counted, percent
 from orebody._base.trace import Trace
 from orebody.association.baskets.transactions import Transactions
+from orebody.patterns.columns import described
 from orebody.patterns.python_lists import collector_paused, made_lists
 from orebody.patterns.ranking import ordered_rows
 from orebody.patterns.result import PatternResult
@@ -58,6 +59,9 @@ class Itemsets(PatternResult):
     noun = "itemset"
     view_name = "itemsets"
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "write_options", self.transactions.file.write_options)
+
     def __len__(self) -> int:
         return self.store.n_rows
 
@@ -77,11 +81,21 @@ class Itemsets(PatternResult):
         return self.min_count / max(len(self.transactions), 1)
 
     def to_polars(self) -> pl.DataFrame:
-        """A frame of `items` (a sorted list), `count` and `support`."""
-        counts = self.counts
-        items = itemset_column("items", self.store, self.transactions.vocabulary, self.n_jobs)
-        support = counts / max(len(self.transactions), 1)
-        return pl.DataFrame([items, pl.Series("count", counts), pl.Series("support", support)])
+        """A frame of `items` (a sorted list), `count` and `support`.
+
+        Where the baskets have them, `customers`, `revenue` and `items_description` follow.
+        """
+        data, counts = self.transactions, self.counts
+        items = itemset_column("items", self.store, data.vocabulary, self.n_jobs)
+        columns = {"items": items, "count": counts, "support": counts / max(len(data), 1)}
+        totals = data.totals(self.store, self.n_jobs)
+        for name, kind in (("customers", np.int64), ("revenue", np.float64)):
+            if name in totals:
+                columns[name] = totals[name][self.store.row_nodes()].astype(kind)
+        if data.descriptions:
+            texts = items.list.eval(described(pl.element(), data.descriptions))
+            columns["items_description"] = texts
+        return pl.DataFrame(columns)
 
     def to_dict(self) -> dict[frozenset[Item], int]:
         """Each itemset, as a frozenset, with its count."""
@@ -112,7 +126,7 @@ class Itemsets(PatternResult):
         )
 
     def _preview(self, n: int) -> tuple[list[str], list[tuple[object, ...]]]:
-        rows = self.top(n).to_polars().iter_rows()
+        rows = self.top(n).to_polars().select("items", "count", "support").iter_rows()
         shown = [(braced(items), count, percent(support)) for items, count, support in rows]
         return ["items", "count", "support"], list(shown)
 

@@ -1,55 +1,45 @@
 """`association_rules`: from baskets or itemsets to `Rules`."""
 
-import functools
+import itertools
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from orebody._base.arrays import Array
 from orebody._base.checks import one_of, whole_number
 from orebody._base.errors import InputError
-from orebody._base.parallel.memory import require_memory
 from orebody._base.parallel.threads import thread_count
-from orebody._base.text import percent
-from orebody._base.trace import Trace
+from orebody._base.text import counted, percent
 from orebody.association.baskets.transactions import Transactions, as_transactions
-from orebody.association.itemsets.algorithms import ALGORITHMS, ANY_LENGTH, Request
-from orebody.association.itemsets.frequent import frequent_itemsets
-from orebody.association.itemsets.lattice import MOST_ITEMS, canonical_store
-from orebody.association.itemsets.mining import mine
+from orebody.association.itemsets.algorithms import ALGORITHMS
+from orebody.association.itemsets.lattice import MOST_ITEMS
 from orebody.association.itemsets.result import Itemsets
 from orebody.association.rules.explain import rule_trace
-from orebody.association.rules.redundancy import are_redundant
-from orebody.association.rules.result import Items, Rules
-from orebody.association.rules.splitting import WHOLE, Criteria, split_itemsets
-from orebody.association.rules.table import RuleTable
-from orebody.association.rules.targeted import subsets_around
+from orebody.association.rules.result import N_HIGHLIGHTS, Items, Rules
+from orebody.association.rules.search import RuleMiner
+from orebody.association.rules.splitting import Criteria
 from orebody.patterns.limits import (
     MAX_RESULTS,
-    MOST_NODES,
-    TooManyResults,
-    automatic_count,
     result_limit,
-    too_many,
 )
-from orebody.patterns.ranking import greatest_first
+from orebody.patterns.measures import STANDARD_MEASURES
 from orebody.patterns.store import PatternStore, keep_nodes
 from orebody.patterns.thresholds import exact_ratio, required_count
 from orebody.patterns.vocabulary import Vocabulary
 
-_FLOOD = 3000
-_MANY_ITEMSETS = 1_000_000
-_BYTES_AN_ITEMSET = 80
+_ITEM_SETTINGS = ("antecedent_has", "consequent_has", "without")
+_USUAL_CONFIDENCE = 0.5
+_PAIRS_SEARCHED = 50_000  # They take about as long to test as a shop's file takes to read.
+_MOST_UNASKED = 50_000  # Itemsets, and rules, at thresholds that were not given.
 
 
 def association_rules(
     data: Any,
     min_support: float | None = None,
     min_count: int | None = None,
-    min_confidence: float = 0.5,
+    min_confidence: float | None = None,
     min_lift: float | None = None,
     max_len: int | None = None,
     max_consequent_len: int | None = None,
@@ -57,6 +47,7 @@ def association_rules(
     consequent_has: Items = None,
     max_results: int | None = MAX_RESULTS,
     *,
+    without: Items = None,
     algorithm: str = "auto",
     explain: bool = False,
     n_jobs: int | None = None,
@@ -71,10 +62,10 @@ def association_rules(
     min_support
         The least share of the baskets that hold X and Y together.
     min_count
-        The least number of them. With neither threshold, a count is chosen to give a readable
-        number of rules, and stated in `notes`.
+        The least number of them. With neither, a count is chosen, and stated in `notes`.
     min_confidence
-        The least share of the baskets with X that also hold Y.
+        The least share of the baskets with X that also hold Y. By default it is 0.5 if a support
+        is given, and otherwise it is chosen too, low enough to keep the `highlights`.
     min_lift
         The least ratio of that share to Y's share of all baskets.
     max_len
@@ -87,6 +78,8 @@ def association_rules(
         An item, or items, all of which Y must hold.
     max_results
         Past this many rules, raise `LimitError`.
+    without
+        An item, or items, that no rule may hold. A level stands for all that is under it.
     algorithm
         The method that finds the itemsets; see `frequent_itemsets`.
     explain
@@ -102,135 +95,77 @@ def association_rules(
         max_len = itemsets.settings.get("max_len") if max_len is None else max_len
     settings = _checked_settings(
         baskets.vocabulary,
-        min_confidence=min_confidence,
+        min_confidence=_USUAL_CONFIDENCE if min_confidence is None else min_confidence,
         min_lift=min_lift,
         max_len=max_len,
         max_consequent_len=max_consequent_len,
         antecedent_has=antecedent_has,
         consequent_has=consequent_has,
+        without=without,
     )
-    limit, criteria = result_limit(max_results), _criteria(baskets.vocabulary, settings)
-    algorithm, threads = one_of("algorithm", algorithm, ALGORITHMS), thread_count(n_jobs)
-    search = _RuleMiner(baskets, criteria, settings.get("max_len"), algorithm, threads)
-    notes = list(baskets.notes if itemsets is None else itemsets.notes)
-    is_automatic = count is None
+    limit, algorithm = result_limit(max_results), one_of("algorithm", algorithm, ALGORITHMS)
+    notes, is_automatic = list(baskets.notes if itemsets is None else itemsets.notes), count is None
     if count is None:
-        count, note = search.automatic_count()
+        if min_confidence is None:
+            settings, count, note = _both_thresholds(baskets, settings, n_jobs)
+        else:
+            count, note = _miner(baskets, settings, n_jobs).automatic_count()
         notes.append(note)
-    if itemsets is not None and _suffices(itemsets, count, search.max_len):
-        store, working = _narrowed(itemsets, count, search.max_len), itemsets.trace
+    miner = replace(_miner(baskets, settings, n_jobs), algorithm=algorithm)
+    if itemsets is not None and _suffices(itemsets, count, miner.max_len):
+        store, mining = _narrowed(itemsets, count, miner), itemsets.trace
     else:
-        store, working = search.itemsets(count, max(limit, MAX_RESULTS), explain)
-    table, lifts = search.rules(store, count, limit)
-    if is_automatic and not len(lifts):
-        notes += search.confidence_to_ask_for(store, count)
+        store, mining = miner.itemsets(count, max(limit, MAX_RESULTS), explain)
+    table = miner.table(store, count, limit)
+    if is_automatic and not len(table.nodes):
+        notes += miner.confidence_to_ask_for(store, count)
     return Rules(
-        table.select(greatest_first(lifts)),
+        table,
         baskets.vocabulary,
         {"min_count": count, **settings},
         baskets.origin,
         baskets,
-        notes=notes,
-        trace=rule_trace(working, table, criteria, baskets.vocabulary) if explain else None,
-        n_jobs=n_jobs,
+        baskets.descriptions,
+        (*STANDARD_MEASURES, *filter(table.has, ("customers", "revenue"))),
+        notes,
+        rule_trace(mining, table, miner.criteria, baskets.vocabulary) if explain else None,
+        n_jobs,
     )
 
 
-@dataclass(frozen=True)
-class _RuleMiner:
-    baskets: Transactions
-    criteria: Criteria
-    max_len: int | None
-    algorithm: str
-    n_jobs: int | None
-
-    def itemsets(
-        self, count: int, limit: int, explain: bool = False
-    ) -> tuple[PatternStore, Trace | None]:
-        try:
-            if not explain:
-                return self._mined(count, limit), None
-            found = frequent_itemsets(
-                self.baskets,
-                min_count=count,
-                algorithm=self.algorithm,
-                max_len=self.max_len,
-                max_results=limit,
-                explain=True,
-                n_jobs=self.n_jobs,
-            )
-        except TooManyResults:
-            raise too_many(limit, "frequent itemset", count) from None
-        return found.store, found.trace
-
-    def _mined(self, count: int, limit: int) -> PatternStore:
-        request = Request(
-            min(count, ANY_LENGTH),
-            algorithm=self.algorithm,
-            max_len=min(self.max_len or ANY_LENGTH, ANY_LENGTH),
-            limit=limit,
-            n_jobs=self.n_jobs,
+def _both_thresholds(
+    baskets: Transactions, settings: dict[str, Any], n_jobs: int | None
+) -> tuple[dict[str, Any], int, str]:
+    """The usual thresholds, lowered as far as the highlights among the shortest rules need."""
+    miner = _miner(baskets, settings | {"min_confidence": 0.0}, n_jobs)
+    shortest = max(2, len(miner.criteria.required()) + 1)
+    miner = replace(miner, max_len=min(shortest, miner.max_len or shortest))
+    store, least = miner.commonest_itemsets(_PAIRS_SEARCHED)
+    table = miner.table(store, least, MAX_RESULTS)
+    rules = Rules(table, baskets.vocabulary, settings, baskets.origin, n_jobs=n_jobs)
+    found, surest = rules.highlights(), rules.top(N_HIGHLIGHTS, "confidence").measure("confidence")
+    lowest = found.measure("confidence").min(initial=_USUAL_CONFIDENCE)
+    if not found and len(surest) and surest[0] < lowest:  # There should be something to look at.
+        lowest = surest[-1]
+    steps = 20 if lowest >= 0.05 else 1000
+    settings = settings | {"min_confidence": math.floor(lowest * steps) / steps}
+    miner = _miner(baskets, settings, n_jobs)
+    count = readable = miner.automatic_count()[0]
+    if len(found) and (needed := int(found.counts.min())) < readable:
+        count = needed
+        for max_len in (shortest + 1, shortest):
+            if not _miner(baskets, settings, n_jobs).stays_within(count, _MOST_UNASKED):
+                settings["max_len"] = min(max_len, miner.max_len or max_len)
+    note = (
+        f"No threshold was given, so a support of {percent(min(1, count / max(len(baskets), 1)))} "
+        f"({counted(count, 'basket')}) and a confidence of {percent(settings['min_confidence'])} "
+        "were chosen."
+    )
+    if settings.get("max_len") != miner.max_len:
+        note += (
+            f" Rules of more than {settings['max_len']} items would be too many, and are left out."
         )
-        required = self.criteria.required()
-        # These two searches find every itemset, whatever is required.
-        is_whole = self.algorithm == "brute" or self.baskets.origin.has_merged_intervals
-        if is_whole or not len(required):
-            return mine(self.baskets, request)[0]
-        return subsets_around(self.baskets, replace(request, has=required))
-
-    def rules(self, store: PatternStore, count: int, limit: int) -> tuple[RuleTable, Array]:
-        def check_total(total: int) -> None:
-            if total > limit:
-                raise too_many(limit, "rule", count, "raise min_confidence, set max_consequent_len")
-
-        n = len(self.baskets)
-        if len(store.counts) > _MANY_ITEMSETS:
-            if (shortest := _shortest_if_risky(store, limit)) is not None:
-                split_itemsets(shortest, n, self.criteria, check_total, self.n_jobs)
-            ways_out = "Raise the support or set max_len."
-            require_memory(_BYTES_AN_ITEMSET * len(store.counts), "Finding the rules", ways_out)
-        store = canonical_store(store)
-        nodes, lifts = split_itemsets(store, n, self.criteria, check_total, self.n_jobs)
-        return RuleTable(store, nodes, n), lifts
-
-    def automatic_count(self) -> tuple[int, str]:
-        """A count that gives a readable number of telling rules, short of a flood of others."""
-        quick = replace(self, algorithm="eclat")
-
-        @functools.cache
-        def counts(count: int, limit: int) -> tuple[Array, Array]:
-            table, lifts = quick.rules(quick.itemsets(count, limit)[0], count, limit)
-            every = table.store.counts[table.nodes[:, WHOLE]]
-            return every, every[(lifts > 1) & ~are_redundant(table.store, table.nodes, self.n_jobs)]
-
-        n, highest = len(self.baskets), self.baskets.highest_count(self.criteria.required())
-        count, note = automatic_count(lambda *trial: counts(*trial)[1], n, highest)
-        if len(counts(count, MAX_RESULTS)[0]) <= _FLOOD:
-            return count, note
-        return automatic_count(lambda *trial: counts(*trial)[0], n, highest, wanted=_FLOOD)
-
-    def confidence_to_ask_for(self, store: PatternStore, count: int) -> list[str]:
-        """A note for a search that found nothing, if a lower confidence would find something."""
-        shortest = min(self.criteria.max_consequent_len, len(self.criteria.consequent_has) or 1)
-        criteria = self.criteria._replace(min_confidence=0.0, max_consequent_len=shortest)
-        table, _ = replace(self, criteria=criteria).rules(store, count, MOST_NODES)
-        if not len(table.nodes):
-            return []
-        best = math.floor(1000 * table.measures(["confidence"])[0].max()) / 1000
-        return [
-            f"No rule at that support has a confidence of {percent(self.criteria.min_confidence)}. "
-            f"The best has {percent(best)}, so lower min_confidence (--min-confidence) to see some."
-        ]
-
-
-def _shortest_if_risky(store: PatternStore, limit: int) -> PatternStore | None:
-    """Up to an eighth of the itemsets, if they could pass the limit alone, and so show it early."""
-    lengths = store._replace(rows=None).row_lengths()
-    sizes = np.bincount(lengths)
-    sizes = sizes[np.cumsum(sizes) <= len(lengths) // 8]
-    if sizes @ 2.0 ** np.arange(len(sizes)) <= limit:
-        return None
-    return keep_nodes(store, lengths < len(sizes))
+    return settings, count, note
 
 
 def _checked_settings(vocabulary: Vocabulary, **given: Any) -> dict[str, Any]:
@@ -251,21 +186,24 @@ def _checked_settings(vocabulary: Vocabulary, **given: Any) -> dict[str, Any]:
             settings[name] = whole_number(name, value)
         else:
             settings[name] = vocabulary.decode(vocabulary.require(value, name))
-    if shared := {*settings.get("antecedent_has", ())} & {*settings.get("consequent_has", ())}:
-        raise InputError(
-            f"antecedent_has and consequent_has both name {min(shared, key=str)!r}, "
-            "but an item is on only one side of a rule."
-        )
+    for first, second in itertools.combinations(_ITEM_SETTINGS, 2):
+        if shared := {*settings.get(first, ())} & {*settings.get(second, ())}:
+            item = min(shared, key=str)
+            raise InputError(f"{first} and {second} both name {item!r}; drop it from one.")
     return settings
 
 
-def _criteria(vocabulary: Vocabulary, settings: Mapping[str, Any]) -> Criteria:
-    return Criteria(
-        settings["min_confidence"],
-        settings.get("min_lift", 0.0),
-        min(settings.get("max_consequent_len", MOST_ITEMS), MOST_ITEMS),
-        vocabulary.require(settings.get("antecedent_has"), "antecedent_has"),
-        vocabulary.require(settings.get("consequent_has"), "consequent_has"),
+def _miner(baskets: Transactions, settings: Mapping[str, Any], n_jobs: int | None) -> RuleMiner:
+    left, right, without = (
+        baskets.vocabulary.require(settings.get(name), name) for name in _ITEM_SETTINGS
+    )
+    longest = min(settings.get("max_consequent_len", MOST_ITEMS), MOST_ITEMS)
+    criteria = Criteria(
+        settings["min_confidence"], settings.get("min_lift", 0.0), longest, left, right
+    )
+    without = baskets.with_items_under(without)
+    return RuleMiner(
+        baskets, criteria, settings.get("max_len"), "auto", thread_count(n_jobs), without
     )
 
 
@@ -275,7 +213,8 @@ def _suffices(itemsets: Itemsets, count: int, max_len: int | None) -> bool:
     return itemsets.complete and itemsets.min_count <= count and long_enough
 
 
-def _narrowed(itemsets: Itemsets, count: int, max_len: int | None) -> PatternStore:
+def _narrowed(itemsets: Itemsets, count: int, miner: RuleMiner) -> PatternStore:
     store = itemsets.store._replace(rows=None)
-    kept = (store.counts >= count) & (store.row_lengths() <= (max_len or np.inf))
+    kept = (store.counts >= count) & (store.row_lengths() <= (miner.max_len or np.inf))
+    kept &= store.row_hits(miner.without) == 0
     return store if kept.all() else keep_nodes(store, kept)

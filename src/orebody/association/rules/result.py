@@ -16,23 +16,31 @@ from orebody._base.saveable import Saveable
 from orebody._base.text import counted, number, percent, suggestion
 from orebody._base.trace import Trace
 from orebody.association.baskets.new_baskets import UNKNOWN_ITEMS, as_one_basket, new_baskets
-from orebody.association.baskets.origin import Origin
+from orebody.association.baskets.origin import InputFile, Origin
 from orebody.association.baskets.transactions import Transactions
+from orebody.association.rules import saving
+from orebody.association.rules.comparison import compare_rules
+from orebody.association.rules.highlights import pick_highlights
 from orebody.association.rules.lookup import RuleIndex
 from orebody.association.rules.redundancy import are_redundant
-from orebody.association.rules.significance import log_critical_values
+from orebody.association.rules.significance import (
+    log_critical_values,
+    log_p_beyond_chance,
+    log_p_productive,
+)
 from orebody.association.rules.splitting import ANTECEDENT, CONSEQUENT, WHOLE
-from orebody.association.rules.table import RuleTable
-from orebody.patterns.measures import MEASURES, STANDARD_MEASURES, log_p_value
+from orebody.association.rules.table import RULE_MEASURES, RuleTable
+from orebody.patterns.columns import described
+from orebody.patterns.measures import STANDARD_MEASURES, log_p_value
 from orebody.patterns.parts.lists import Lists, PartitionedLists
 from orebody.patterns.ranking import greatest_first
 from orebody.patterns.result import PatternResult
 from orebody.patterns.sorted_paths import itemset_column
-from orebody.patterns.thresholds import exact_ratio
 from orebody.patterns.vocabulary import Item, Vocabulary, as_items, braced
 
 Items: TypeAlias = Item | Iterable[Item] | None
 
+N_HIGHLIGHTS = 12
 _STRENGTH = ("lift", "confidence", "count")
 
 
@@ -77,6 +85,10 @@ class Rules(PatternResult, Saveable):
     view_name = "rules"
     saved_kind = "rules"
 
+    def __post_init__(self) -> None:
+        file = InputFile() if self.transactions is None else self.transactions.file
+        object.__setattr__(self, "write_options", file.write_options)
+
     def __len__(self) -> int:
         return len(self.table.nodes)
 
@@ -117,13 +129,14 @@ class Rules(PatternResult, Saveable):
         ----------
         name
             count, support, confidence, lift, leverage, conviction, p_value, antecedent_support,
-            consequent_support, kulczynski, jaccard, zhang, imbalance_ratio, cosine or certainty.
+            consequent_support, kulczynski, jaccard, zhang, imbalance_ratio, cosine, certainty,
+            adjusted_lift, customers, revenue or extra_revenue.
         """
         return self.table.measures([name], self.n_jobs)[0]
 
     def with_measures(self, *names: str) -> Self:
         """The same rules, with a further column in frames and files for each measure in `names`."""
-        more = [one_of("measure", name, MEASURES) for given in names for name in as_items(given)]
+        more = [self.table.require(name) for given in names for name in as_items(given)]
         return replace(self, measures=tuple(dict.fromkeys([*self.measures, *more])))
 
     def with_descriptions(self, descriptions: Mapping[Item, str]) -> Self:
@@ -149,11 +162,18 @@ class Rules(PatternResult, Saveable):
             pl.Series(name, column, nan_to_null=undefined)
             for name, column in zip(self.measures, values, strict=True)
         ]
-        described = [
-            side.list.eval(self._described(pl.element())).alias(f"{side.name}_description")
+        texts = [
+            side.list.eval(described(pl.element(), self.descriptions)).alias(
+                f"{side.name}_description"
+            )
             for side in (sides if self.descriptions else ())
         ]
-        return pl.DataFrame([*sides, *numbers, *described])
+        return pl.DataFrame([*sides, *numbers, *texts])
+
+    def sheets(self) -> dict[str, pl.DataFrame]:
+        """The highlights, which follow the rules in a workbook."""
+        frame = self.highlights().to_polars()
+        return {"Highlights": frame.select("^.*_description$", pl.exclude("^.*_description$"))}
 
     def sort(self, *by: str, descending: bool | None = None) -> Self:
         """The same rules, best first by the measures named; by default lift, confidence, count.
@@ -224,12 +244,72 @@ class Rules(PatternResult, Saveable):
         The test is corrected for every rule that the items could form, frequent or not. So with
         probability `1 - alpha`, no rule between independent sides is kept.
         """
-        alpha = real_number("alpha", alpha, 0, 1, above=True)
-        lengths = self.table.side(WHOLE).row_lengths()
-        limits = self.settings.get("max_len"), self.settings.get("max_consequent_len")
-        longest = int(lengths.max(initial=0))
-        critical = log_critical_values(alpha, longest, self.n_items, *limits)
-        return self[log_p_value(self.table.counts(n_jobs=self.n_jobs)) <= critical[lengths]]
+        logs = log_p_value(self.table.counts(n_jobs=self.n_jobs))
+        return self[self._are_significant(logs, alpha)]
+
+    def productive(self, alpha: float = 0.05) -> Self:
+        """The rules in which each item of either side matters, given the rest of that side.
+
+        Each item gets Fisher's test (Webb, 2007), corrected as for `significant`.
+        """
+        return self[self._are_significant(log_p_productive(self.table, self.n_jobs), alpha)]
+
+    def beyond_chance(self, alpha: float = 0.05) -> Self:
+        """The productive rules that large baskets and repeat customers do not explain.
+
+        Those with the strongest evidence come first.
+        """
+        found = self.significant(alpha).non_redundant().productive(alpha)
+        logs = log_p_beyond_chance(found.table, self.n_jobs)
+        rows = np.flatnonzero(found._are_significant(logs, alpha))
+        return replace(found[rows[greatest_first(-logs[rows])]], order=())
+
+    def highlights(self, n: int = N_HIGHLIGHTS) -> Self:
+        """The rules that the terminal and the report lead with; none, if none holds up.
+
+        They are the simplest of those `beyond_chance`, and up to `n` that differ from each other.
+        The strongest evidence comes first or, with values, the most extra revenue.
+        """
+        return self.beyond_chance().simplest_unlike(n)
+
+    def simplest_unlike(self, n: int) -> Self:
+        """`highlights`, for rules that are `beyond_chance` already."""
+        asked, wanted = (
+            self.settings.get("antecedent_has", []),
+            self.settings.get("consequent_has", []),
+        )
+        found = self.filter(max_consequent_len=len(wanted) or None)
+        given = frozenset(c for c in map(self.vocabulary.code, [*asked, *wanted]) if c is not None)
+        n, origin = whole_number("n", n, least=0), self.origin
+        found = found[pick_highlights(found.table, n, given, origin, self.vocabulary)]
+        more = ["adjusted_lift"] * (self.table.null_model is not None)
+        return found.with_measures(*more, *["extra_revenue"] * ("revenue" in self.table.totals))
+
+    def compare(self, other: Any) -> pl.DataFrame:
+        """Each rule here and in other baskets, with the clearest differences first.
+
+        `other` is as for `recount`; or `Rules` that hold their baskets, and then their rules are
+        compared too. `p_value` is for a change in confidence either way, by Fisher's test with
+        Holm's correction. The other columns are the sides, and `count`, `confidence` and `lift`,
+        each also with `_other`.
+        """
+        if not isinstance(other, Rules):
+            return compare_rules([self._counted(), self.recount(other)._counted()])
+        if self.transactions is None or other.transactions is None:
+            raise InputError("Saved rules hold no baskets; pass the other baskets, not rules.")
+        here = self._counted(), self.recount(other.transactions)._counted()
+        return compare_rules(here, [other.recount(self.transactions)._counted(), other._counted()])
+
+    def _counted(self) -> pl.DataFrame:
+        counts, weights = self.table.counts(), self.table.evidence_weights()
+        return pl.DataFrame(
+            [self._side("antecedent", ANTECEDENT), self._side("consequent", CONSEQUENT)]
+        ).with_columns(
+            count=counts.both,
+            left=counts.antecedent,
+            lift=self.measure("lift"),
+            weight=weights[self.table.nodes[:, ANTECEDENT]],
+        )
 
     def matching(self, row: int, data: Any = None, *, exceptions: bool = False) -> list[Any]:
         """The ids of the baskets behind one rule.
@@ -262,11 +342,18 @@ class Rules(PatternResult, Saveable):
         """
         baskets, table = self._baskets(data, WHOLE), self.table.trimmed()
         counts = baskets.count(table.store, self.n_jobs)
-        table = RuleTable(table.store._replace(counts=counts), table.nodes, len(baskets))
+        table = RuleTable.of(table.store._replace(counts=counts), table.nodes, baskets, self.n_jobs)
+        measures = tuple(name for name in self.measures if table.has(name))
         notes = ["The rules were recounted, and need not meet any threshold."]
         notes += [f"{UNKNOWN_ITEMS}." if n.startswith(UNKNOWN_ITEMS) else n for n in baskets.notes]
         return replace(
-            self, table=table, transactions=baskets, notes=notes, trace=None, recounted=True
+            self,
+            table=table,
+            measures=measures,
+            transactions=baskets,
+            notes=notes,
+            trace=None,
+            recounted=True,
         )
 
     def recommend(self, basket: Any, n: int = 5, *, by: str = "confidence") -> Any:
@@ -279,6 +366,8 @@ class Rules(PatternResult, Saveable):
         known, basket = as_one_basket(basket, self.vocabulary)
         if known is None:
             return self.recommendations(basket, n, by=by)
+        levels = (level for item in basket for level in self.origin.taxonomy.levels(item))
+        known += [code for code in map(self.vocabulary.code, levels) if code is not None]
         offsets, codes = np.array([0, len(known)]), np.array(known, np.int32)
         return self.vocabulary.decode(self._index(by).offers(offsets, codes, n, 1).items)
 
@@ -302,7 +391,7 @@ class Rules(PatternResult, Saveable):
             {"rank": offers.ranks, "item": self.vocabulary.labels.gather(offers.items)}
         )
         if self.descriptions:
-            found = found.with_columns(description=self._described(pl.col("item")))
+            found = found.with_columns(description=described(pl.col("item"), self.descriptions))
         found = found.with_columns(
             reasons._side("antecedent", ANTECEDENT), confidence=confidence, lift=lift
         )
@@ -322,20 +411,10 @@ class Rules(PatternResult, Saveable):
         return self._baskets(data, ANTECEDENT)
 
     def to_state(self, keep_rows: bool) -> dict[str, Any]:
-        """Only frequent items are named: a rare one may be a person's name or remark."""
-        named = set(self.vocabulary.decode(np.unique(self.table.store.items)))
-        attributes = tuple(one.limited_to(named) for one in self.origin.attributes)
-        vocabulary = Vocabulary.of_values([*named, *(x for a in attributes for x in a.labels())])[0]
-        code_of = np.array([vocabulary.code(item) or 0 for item in self.vocabulary.items], np.int32)
-        store = self.table.store._replace(items=code_of.take(self.table.store.items))
         return {
-            **self.table._replace(store=store).state(),
-            "vocabulary": vocabulary.items,
+            **saving.items_state(self.table, self.vocabulary, self.origin, self.descriptions),
             "n_items": self.n_items,
-            "loose": self.vocabulary.loose,
             "settings": dict(self.settings),
-            "origin": replace(self.origin, attributes=attributes).state(),
-            "descriptions": [pair for pair in self.descriptions.items() if pair[0] in named],
             "measures": self.measures,
             "notes": self.notes,
             "recounted": self.recounted,
@@ -344,50 +423,31 @@ class Rules(PatternResult, Saveable):
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
         """The rules that `save` wrote."""
-        vocabulary, codes = Vocabulary.of_values(list(state["vocabulary"]))
-        vocabulary.loose = bool(state["loose"])
-        table, origin = RuleTable.from_state(state, len(codes)), Origin.from_state(state["origin"])
-        origin.groups(vocabulary)
-        settings, longest = dict(state["settings"]), table.store.row_lengths().max(initial=1)
-        whole_number("min_count", settings["min_count"])
-        exact_ratio("min_confidence", settings["min_confidence"])
-        for name, least in (("max_len", longest), ("max_consequent_len", 1)):
-            whole_number(name, settings.get(name, least), least)
-        if not np.array_equal(codes, np.arange(len(codes))):
-            raise ValueError("the saved items are out of order")
-        unsaved = whole_number("n_items", state["n_items"], int(longest > 1) * longest) - len(codes)
-        rules = cls(table, vocabulary, settings, origin, notes=list(map(str, state["notes"])))
-        rules = replace(rules, recounted=bool(state["recounted"]), n_unsaved_items=unsaved)
-        return rules.with_measures(*state["measures"]).with_descriptions(
-            dict(state["descriptions"])
-        )
+        rules = cls(**saving.checked_fields(state)).with_measures(*state["measures"])
+        return rules.with_descriptions(dict(state["descriptions"]))
 
     @classmethod
     def migrate_format_1(cls, state: dict[str, Any]) -> dict[str, Any]:
-        """A `state` of format 1, in which only a note told of a recount."""
-        return {
-            **state,
-            "origin": {**state["origin"], "item_separator": ""},
-            "n_items": len(state["vocabulary"]),
-            "recounted": any("recounted on" in note for note in state["notes"][:1]),
-        }
+        return saving.from_format_1(state)
+
+    def _are_significant(self, log_p_values: Array, alpha: float) -> Array:
+        lengths = self.table.side(WHOLE).row_lengths()
+        limits = self.settings.get("max_len"), self.settings.get("max_consequent_len")
+        alpha, longest = real_number("alpha", alpha, 0, 1, above=True), int(lengths.max(initial=0))
+        return log_p_values <= log_critical_values(alpha, longest, self.n_items, *limits)[lengths]
 
     def _side(self, name: str, column: int) -> pl.Series:
         return itemset_column(name, self.table.side(column), self.vocabulary, self.n_jobs)
 
-    def _described(self, items: pl.Expr) -> pl.Expr:
-        texts = {str(item): text for item, text in self.descriptions.items()}
-        return items.cast(pl.String).replace(texts)
-
     def _keys(self, by: Iterable[str], descending: bool | None = None) -> list[Array]:
         """For each measure, numbers whose greatest comes first."""
-        names = [one_of("measure", name, MEASURES) for given in by for name in as_items(given)]
+        names = [self.table.require(name) for given in by for name in as_items(given)]
         return self.table.sort_keys(names or _STRENGTH, self.n_jobs, descending)
 
     def _within(self, keyword: str, bound: float) -> Array:
         end, _, name = keyword.partition("_")
-        if end not in ("min", "max") or name not in MEASURES:
-            known = [f"{end}_{name}" for end in ("min", "max") for name in MEASURES]
+        if end not in ("min", "max") or name not in RULE_MEASURES:
+            known = [f"{end}_{name}" for end in ("min", "max") for name in RULE_MEASURES]
             raise InputError(f"filter has no condition {keyword!r}.{suggestion(keyword, known)}")
         compare = operator.ge if end == "min" else operator.le
         return compare(self.measure(name), real_number(keyword, bound, -np.inf))
@@ -404,7 +464,7 @@ class Rules(PatternResult, Saveable):
         return {}
 
     def _index(self, by: str) -> RuleIndex:
-        if one_of("by", by, MEASURES) not in self._indexes:
+        if one_of("by", by, RULE_MEASURES) not in self._indexes:
             groups = self.origin.groups(self.vocabulary)
             self._indexes[by] = RuleIndex(self.table, by, groups, self.n_jobs)
         return self._indexes[by]

@@ -3,13 +3,29 @@
 Webb (2007) divides the error rate by the size of the whole search space, frequent or not. That size
 is astronomical without a length limit, so, as in Webb (2008), each length gets its own share: rules
 of k items share 1 / (k (k - 1)) of the rate, and those shares sum to one.
+
+His test asks whether each item matters: among the baskets with the rest of its side, it must go
+with the other side. A rule's p-value is the greatest of those of its items.
 """
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
 from orebody._base.arrays import Array
+from orebody._base.parallel.partitions import spans
+from orebody._base.parallel.threads import Job
+from orebody.association.itemsets.lattice import build_lattice, without_items
+from orebody.association.itemsets.null_model import SHUFFLES
+from orebody.association.rules.splitting import ANTECEDENT, CONSEQUENT, WHOLE
+from orebody.association.rules.table import RuleTable
+from orebody.patterns.fisher import log_p_values
+
+# The null model is approximate, and with enough baskets its error would be significant. This odds
+# ratio silenced both kinds of shuffle of a grocer's 33,000 baskets, by category and by department.
+_MODEL_ERROR = 1.1
+_RULE_COST = 1000
 
 
 def log_critical_values(
@@ -23,4 +39,71 @@ def log_critical_values(
         rules = math.comb(n_items, length) * sum(math.comb(length, size) for size in sizes)
         share = 1 / (length * (length - 1) * (1 - 1 / possible))
         logs[length] = math.log(alpha * share) - math.log(rules)
+    return logs
+
+
+def log_p_productive(table: RuleTable, n_jobs: int | None) -> Array:
+    """Each rule's p-value by Fisher's test of its items."""
+    counts = np.append(table.store.counts, table.n_baskets).astype(np.float64)
+    return _weakest_item(table, lambda nodes: log_p_values(*counts[nodes]), n_jobs)
+
+
+def log_p_beyond_chance(table: RuleTable, n_jobs: int | None) -> Array:
+    """The same against the odds ratios of the null model, and with customers as the evidence."""
+    counts = np.append(table.store.counts, table.n_baskets).astype(np.float64)
+    weights, shuffles = table.evidence_weights(), SHUFFLES if table.null_model else ()
+    expected = np.full((len(shuffles), len(counts)), float(table.n_baskets))
+    needed = np.flatnonzero(table.subsets())
+    for own, shuffle in zip(expected, shuffles, strict=True):
+        own[needed] = table.expected_counts(needed, shuffle)
+
+    def test(nodes: Array) -> Array:
+        a, b, c, d = np.maximum(_cells(*expected[:, nodes].swapaxes(0, 1)), 1e-12)
+        ratios = (_MODEL_ERROR * a * d / (b * c)).max(axis=0, initial=1)
+        return log_tail(counts[nodes], ratios, weights[nodes[0]])
+
+    return _weakest_item(table, test, n_jobs)
+
+
+def log_tail(margins: Array, odds_ratios: Array, weights: Array) -> Array:
+    """The log of the chance of so high a count, for tables whose true odds ratio is 1 or more.
+
+    `margins` are the count, its row's and column's totals and the whole total. One case counts as
+    `weights` of one. The count's own chance is by Stirling's formula, and the terms after it are
+    taken to fall geometrically.
+    """
+    both, row, column, n = margins
+    linear, product = n + (odds_ratios - 1) * (row + column), odds_ratios * row * column
+    root = np.sqrt(np.maximum(linear**2 - 4 * (odds_ratios - 1) * product, 0))
+    with np.errstate(divide="ignore", invalid="ignore"):
+        seen, due = _cells(*margins), _cells(2 * product / (linear + root), row, column, n)
+        deviance = np.where(seen > 0, seen * np.log(seen / due), 0).sum(axis=0)
+        stirling = (np.maximum(seen, 1 / (2 * np.pi * weights)) / due).prod(axis=0)
+        spread = np.sqrt(2 * np.pi * weights * stirling / (1 / due).sum(axis=0))
+        factor = spread * (1 - odds_ratios * seen[1] * seen[2] / (seen[0] * seen[3]))
+        logs = np.minimum(-weights * deviance - np.log(factor), 0)
+    return np.where((both > due[0]) & np.isfinite(logs), logs, 0.0)
+
+
+def _cells(both: Array, row: Array, column: Array, n: Array) -> Array:
+    return np.array([both, row - both, column - both, n - row - column + both])
+
+
+def _weakest_item(table: RuleTable, test: Callable[[Array], Array], n_jobs: int | None) -> Array:
+    """`test` is given four rows of nodes: the rule, one side, and both without one of its items."""
+    lattice, logs = build_lattice(table.store), np.full(len(table.nodes), -np.inf)
+    parents, items = lattice.parents, lattice.items
+
+    def test_rules(span: tuple[int, int]) -> None:
+        for column in (ANTECEDENT, CONSEQUENT):
+            rows = np.arange(*span)
+            steps = table.nodes[rows, column]
+            while len(rows):
+                pair = table.nodes[rows, WHOLE], table.nodes[rows, column]
+                fewer = [without_items(lattice, nodes, items[steps]) for nodes in pair]
+                logs[rows] = np.maximum(logs[rows], test(np.array([*pair, *fewer])))
+                rows, steps = rows[parents[steps] >= 0], parents[steps][parents[steps] >= 0]
+
+    with Job("Testing rules", n_jobs) as job:
+        job.map(test_rules, spans(len(logs), _RULE_COST), len(logs) * _RULE_COST)
     return logs

@@ -1,18 +1,33 @@
 """Rules in arrays: three nodes of a lattice each, from which sides and measures follow."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from orebody._base.archive import saved_array
 from orebody._base.arrays import Array
+from orebody._base.checks import one_of
+from orebody._base.errors import InputError
 from orebody._base.parallel.partitions import spans
 from orebody._base.parallel.threads import Job
+from orebody.association.baskets.totals import TOTALS
+from orebody.association.baskets.transactions import Transactions
 from orebody.association.itemsets.lattice import build_lattice, canonical_store, with_subsets
+from orebody.association.itemsets.null_model import NullModel
 from orebody.association.rules.splitting import ANTECEDENT, CONSEQUENT, WHOLE
-from orebody.patterns.measures import RuleCounts, log_p_value, measures
+from orebody.patterns.measures import MEASURES, RuleCounts, log_p_value, measures
 from orebody.patterns.store import ROOT, PatternStore, keep_nodes
+
+# Measures that need more than a rule's counts, with the total of `Transactions` that each needs.
+_FURTHER = {
+    "adjusted_lift": "",
+    "customers": "customers",
+    "revenue": "revenue",
+    "extra_revenue": "revenue",
+}
+RULE_MEASURES = (*MEASURES, *_FURTHER)
 
 _MEASURE_COST = 15
 _LEAST_IS_BEST = ("p_value", "imbalance_ratio")
@@ -22,6 +37,13 @@ class RuleTable(NamedTuple):
     store: PatternStore  # Canonical, with every subset of every rule's items.
     nodes: Array  # A row for each rule: WHOLE, ANTECEDENT, CONSEQUENT.
     n_baskets: int
+    null_model: NullModel | None = None
+    totals: Mapping[str, Array] = {}  # Those of `Transactions.totals`, by node.
+
+    @classmethod
+    def of(cls, store: PatternStore, nodes: Array, data: Transactions, n_jobs: int | None) -> Self:
+        """The rules of a store that was counted in `data`."""
+        return cls(store, nodes, len(data), NullModel.of(data), data.totals(store, n_jobs))
 
     def select(self, rows: Array | slice) -> Self:
         if isinstance(rows, slice) or rows.dtype == np.bool_:
@@ -38,7 +60,49 @@ class RuleTable(NamedTuple):
         return RuleCounts(both, left, right, float(self.n_baskets), n_jobs)
 
     def measures(self, names: Sequence[str], n_jobs: int | None = None) -> list[Array]:
-        """Each measure for every rule, computed in runs of rows that stay in the cache."""
+        """Each of `RULE_MEASURES` that is named, for every rule."""
+        plain = [name for name in names if self.require(name) not in _FURTHER]
+        found = dict(zip(plain, self._from_counts(plain, n_jobs), strict=True))
+        return [found[name] if name in found else self._further(name) for name in names]
+
+    def has(self, measure: str) -> bool:
+        """Whether the baskets had the columns that a measure needs."""
+        return _FURTHER.get(measure, "") in ("", *self.totals)
+
+    def require(self, measure: str) -> str:
+        if not self.has(one_of("measure", measure, RULE_MEASURES)):
+            column = "customer" if measure == "customers" else "value"
+            raise InputError(
+                f"{measure!r} needs an order file that is read with {column}='COLUMN'."
+            )
+        return measure
+
+    def _further(self, name: str) -> Array:
+        if name in self.totals:
+            totals = self.totals[name][self.nodes[:, WHOLE]]
+            return totals.astype(np.int64) if name == "customers" else totals
+        (lifts,) = self.measures(["lift"])
+        with np.errstate(divide="ignore", invalid="ignore"):
+            if self.null_model is not None:
+                both, left, right = self.expected_counts(self.nodes.T)
+                lifts *= left * right / (both * self.n_baskets)
+            return lifts if name == "adjusted_lift" else self._further("revenue") * (1 - 1 / lifts)
+
+    def expected_counts(self, nodes: Array, shuffle: str = "dealt") -> Array:
+        """The counts of these nodes under the null model."""
+        assert self.null_model is not None
+        store, singles = self.store, self.store.parents == ROOT
+        item_counts = np.bincount(store.items[singles], store.counts[singles])
+        return self.null_model.expected_counts(store, nodes, item_counts, shuffle)
+
+    def evidence_weights(self) -> Array:
+        """By node, what one basket counts for: less than 1 where customers repeat (Kish, 1965)."""
+        if "repeats" not in self.totals:
+            return np.ones(len(self.store.counts))
+        return np.maximum(self.store.counts, 1) / np.maximum(self.totals["repeats"], 1)
+
+    def _from_counts(self, names: Sequence[str], n_jobs: int | None) -> list[Array]:
+        """They are computed in runs of rows that stay in the cache."""
         n = len(self.nodes)
         columns = [np.empty(n, np.int64 if name == "count" else np.float64) for name in names]
 
@@ -66,16 +130,22 @@ class RuleTable(NamedTuple):
             keys.append(key if falling else -key)
         return keys
 
+    def subsets(self) -> Array:
+        """A mask of the nodes that are subsets of some rule's items."""
+        return with_subsets(self.store, self.nodes[:, WHOLE])
+
     def trimmed(self) -> Self:
         """The same rules, with no itemsets but the subsets of theirs."""
-        kept = with_subsets(self.store, self.nodes[:, WHOLE])
+        kept = self.subsets()
         numbers = np.cumsum(kept, dtype=np.int32) - 1
-        return self._replace(store=keep_nodes(self.store, kept), nodes=numbers[self.nodes])
+        store, totals = keep_nodes(self.store, kept), {k: v[kept] for k, v in self.totals.items()}
+        return self._replace(store=store, nodes=numbers[self.nodes], totals=totals)
 
     def state(self) -> dict[str, Any]:
-        (parents, items, counts, _), nodes, n_baskets = self.trimmed()
+        (parents, items, counts, _), nodes, n_baskets, null, totals = self.trimmed()
         itemsets = {"parents": parents, "items": items, "counts": counts.astype(np.int64)}
-        return {**itemsets, "rules": nodes, "n_baskets": n_baskets}
+        more = {"null_model": null and asdict(null), "totals": totals}
+        return {**itemsets, "rules": nodes, "n_baskets": n_baskets, **more}
 
     @classmethod
     def from_state(cls, state: dict[str, Any], n_items: int) -> Self:
@@ -97,7 +167,12 @@ class RuleTable(NamedTuple):
         _require(lengths[:, WHOLE] == lengths[:, ANTECEDENT] + lengths[:, CONSEQUENT])
         both, left, right = counts[nodes.T]
         _require(both <= left, both <= right, left + right - both <= n)
-        return cls(store, nodes, n)
+        totals = {
+            k: saved_array(v, np.float64, len(parents)) for k, v in dict(state["totals"]).items()
+        }
+        _require(set(totals) <= set(TOTALS), *map(np.isfinite, totals.values()))
+        null = None if state["null_model"] is None else NullModel.from_state(state["null_model"])
+        return cls(store, nodes, n, null, totals)
 
 
 def _require(*conditions: Array | bool) -> None:

@@ -37,7 +37,7 @@ def itemsets(
     from orebody.association.itemsets.frequent import frequent_itemsets
     from orebody.cli.deliver import check_destinations, deliver
 
-    check_destinations(output, inputs=[file])
+    check_destinations(output, inputs=[file, *filter(None, [baskets.products])])
     data = baskets.read(file, reading, n_jobs)
     items = {"has": item_names(search.has, data), "without": item_names(search.without, data)}
     found = frequent_itemsets(data, **{**asdict(search), **items}, explain=explain, n_jobs=n_jobs)

@@ -18,6 +18,7 @@ EVERY_JOB = (
     *(f"itemsets {_ORDERS} --algorithm {name}" for name in ("fpgrowth", "apriori")),
     f"rules {_ORDERS} --significant --json --save rules.orebody",
     "subgroups deliveries.csv --target minutes",
+    f"rules {_ORDERS} --customer order",
     "apply rules.orebody orders.csv",
     f"recommend {_ORDERS} --given basil",
     "recommend events.csv --sequence user --time when --item event",

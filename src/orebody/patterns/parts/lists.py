@@ -31,6 +31,8 @@ class Lists(NamedTuple):
     ids: pl.DataFrame | None = None
     firsts: Array | None = None
     counts: Array | None = None  # Each item's number of entries, where that is already known.
+    values: Array | None = None  # The money on each entry.
+    owners: Array | None = None  # For each list, a hash of its customer, or 0 for none.
 
     @property
     def size(self) -> int:
@@ -46,6 +48,8 @@ class Lists(NamedTuple):
             None if self.times is None else joined_runs(self.times, starts, offsets),
             None if self.ids is None else self.ids[rows],
             None if self.firsts is None else self.firsts.take(rows),
+            values=None if self.values is None else joined_runs(self.values, starts, offsets),
+            owners=None if self.owners is None else self.owners.take(rows),
         )
 
     def of_items(self, wanted: Array) -> "Lists":
@@ -59,10 +63,12 @@ class Lists(NamedTuple):
 
     def recoded(self, code_of: Array) -> "Lists":
         """The lists in other codes, without the items whose new code is negative."""
-        offsets, codes, times = self.offsets, code_of.take(self.codes), self.times
-        if code_of.min(initial=0) < 0:
-            offsets, codes, times = kept_entries(offsets, codes, times, codes >= 0)
-        return Lists(offsets, codes, times, self.ids, self.firsts)
+        new = self._replace(codes=code_of.take(self.codes), counts=None)
+        if code_of.min(initial=0) == 0:
+            return new
+        offsets, codes, times = kept_entries(*new[:3], kept := new.codes >= 0)
+        values = None if self.values is None else self.values[kept]
+        return new._replace(offsets=offsets, codes=codes, times=times, values=values)
 
     def dealt(self, groups: Array, n_groups: int) -> list["Lists"]:
         """The lists of each group, in order."""
@@ -78,14 +84,13 @@ def concatenated(pieces: Sequence[Lists]) -> Lists:
         return pieces[0]
     starts = itertools.accumulate((len(piece.codes) for piece in pieces), initial=0)
     ends = (piece.offsets[1:] + start for piece, start in zip(pieces, starts, strict=False))
-    _, codes, times, ids, firsts, _ = zip(*pieces, strict=True)
-    return Lists(
-        np.concatenate([[0], *ends]),
-        np.concatenate(codes),
-        None if times[0] is None else np.concatenate(times),
-        None if ids[0] is None else pl.concat(ids),
-        None if firsts[0] is None else np.concatenate(firsts),
-    )
+    fields = dict(zip(Lists._fields, zip(*pieces, strict=True), strict=True))
+    merged: dict[str, Any] = {
+        name: (pl.concat if name == "ids" else np.concatenate)(own)
+        for name, own in fields.items()
+        if own[0] is not None and name not in ("offsets", "counts")
+    }
+    return Lists(np.concatenate([[0], *ends]), **merged)
 
 
 def one_part(part: Part) -> Partitions[Part]:

@@ -21,7 +21,9 @@ from orebody.patterns.grouping import grouped
 from orebody.patterns.parts.lists import Lists, by_part, concatenated
 from orebody.patterns.parts.workers import available_workers
 from orebody.patterns.rows import (
+    CARRIED,
     HEAD_ROWS,
+    VALUE,
     LongColumns,
     Tallies,
     coded_items,
@@ -135,9 +137,19 @@ def _read(
     )
     starts = run_starts(ids)
     runs = Lists(np.append(starts, rows.height), codes, None, ids[starts], starts + (number << 32))
+    if columns.value:
+        runs = runs._replace(values=rows[VALUE].fill_nan(0).fill_null(0).to_numpy())
+    if columns.carried is not None and columns.time is None:  # The baskets' customers.
+        runs = runs._replace(owners=np.maximum.reduceat(_hashes(rows[CARRIED]), starts))
     times = read_times and read_times(part, frame[str(columns.time)], rows)
     repeats = np.bincount(codes, minlength=len(own))
     return runs, times, _Summary(own.labels.to_frame(), repeats, tallies, ids.clear())
+
+
+def _hashes(ids: pl.Series) -> Array:
+    """A positive number for each id, and 0 where it is missing."""
+    hashes = (ids.str.strip_chars().hash().to_numpy() >> np.uint64(2)).astype(np.int64)
+    return np.where(ids.is_null().to_numpy(), 0, hashes + 1)
 
 
 def _last_filled(part: Source, columns: LongColumns, time_format: ColumnFormat | None) -> Any:
@@ -161,6 +173,7 @@ def _join(runs: Lists) -> Lists:
     if ids.height == runs.size:
         return runs
     leaders, order = grouped(numbers, ids.height)
-    lists = runs.bare().picked(order)
+    lists = runs._replace(ids=None).picked(order)
     firsts = runs.firsts[order[leaders[:-1]]]
-    return lists._replace(offsets=lists.offsets[leaders], ids=ids, firsts=firsts)
+    owners = None if lists.owners is None else np.maximum.reduceat(lists.owners, leaders[:-1])
+    return lists._replace(offsets=lists.offsets[leaders], ids=ids, firsts=firsts, owners=owners)

@@ -1,12 +1,17 @@
 """What to show about itemsets: the commonest combinations, and how many there are of each size."""
 
+from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import polars as pl
 
 from orebody._base.text import counted, listed, number, percent
+from orebody.association.baskets.transactions import Transactions
+from orebody.association.itemsets.null_model import NullModel
 from orebody.association.itemsets.result import ADJECTIVES, Itemsets
-from orebody.patterns.vocabulary import Item
+from orebody.patterns.vocabulary import item_names
 from orebody.report import style
 from orebody.report.view import Column, Plot, Table, View
 
@@ -15,6 +20,7 @@ if TYPE_CHECKING:
 
 PAGE_ROWS, BRIEF_ROWS = 500, 10
 _BARS = 12
+_MOST_VALUED = 20_000  # The commonest combinations among which the most valuable are sought.
 
 _LIMIT_WORDS = {
     "min_len": "with at least {} items",
@@ -24,34 +30,56 @@ _LIMIT_WORDS = {
     "top_k": "keeping the {} commonest",
 }
 
-COUNT, SUPPORT = Column("baskets", "{:,}".format), Column("support", percent)
+COUNT, SUPPORT = Column("Baskets", "{:,}".format), Column("Support", percent)
+CUSTOMERS = Column("Customers", "{:,}".format)
+REVENUE = Column("Revenue", "{:,.0f}".format, page_only=True)
+EXTRA_REVENUE = Column("Extra revenue", "{:,.0f}".format)
 
-Row = tuple[list[Item], int, float]
+_COLUMNS = {
+    "name": Column("Items"),
+    "count": COUNT,
+    "customers": CUSTOMERS,
+    "support": SUPPORT,
+    "lift": Column("Lift", partial(number, digits=3)),
+    "adjusted_lift": Column("Adjusted lift", partial(number, digits=3)),
+    "revenue": replace(REVENUE, page_only=False),
+    "extra_revenue": EXTRA_REVENUE,
+}
 
 
 def view(found: Itemsets, example_rows: bool = False) -> View:
     sizes = np.bincount(found.lengths, minlength=2)
     n_combinations = len(found) - int(sizes[1])
-    combinations = _rows(found.top(PAGE_ROWS, min_len=2))
+    combinations = _measured(found.top(PAGE_ROWS, min_len=2))
     findings, sections = [_scope(found)], list[Table | Plot]()
-    if combinations:
-        items, count, support = combinations[0]
+    if len(combinations):
+        first = combinations.row(0, named=True)
         findings.append(
-            f"The commonest combination is {_name(items)}, in {counted(count, 'basket')} "
-            f"({percent(support)}). The largest has {len(sizes) - 1} items."
+            f"The commonest combination is {first['name']}, in {counted(first['count'], 'basket')} "
+            f"({percent(first['support'])}). The largest has {len(sizes) - 1} items."
         )
+        caption = (
+            "Support is the share of baskets that hold all the items. Lift is how many times "
+            "commoner that is than if the items were unrelated"
+        ) + (
+            "; adjusted lift allows for large baskets." if "adjusted_lift" in combinations else "."
+        )
+        commonest = combinations.drop("extra_revenue", strict=False)
         sections += [
-            _bars_plot(combinations[:_BARS]),
-            _combinations_table(found, combinations, n_combinations),
+            _bars_plot(combinations.head(_BARS).select("name", "count", "support").rows()),
+            _table("Commonest combinations", commonest, caption, n_combinations, BRIEF_ROWS),
         ]
     elif len(found) and found.settings.get("max_len") != 1:
         findings.append("Each is a single item. A lower support may find combinations.")
+    if "extra_revenue" in combinations and n_combinations:
+        valuable = _measured(found.top(_MOST_VALUED, min_len=2)).drop("support", "lift")
+        valuable = valuable.sort("extra_revenue", descending=True, maintain_order=True)
+        caption = "The money on these items in the baskets beyond those that chance would give."
+        sections.append(_table("Most extra revenue", valuable, caption, n_combinations, 5))
     if sizes[1]:
-        singles = _rows(found.top(PAGE_ROWS, max_len=1))
-        rows = [(_name(items), *measures) for items, *measures in singles]
-        brief = 5 if combinations else BRIEF_ROWS
-        columns = [Column("item"), COUNT, SUPPORT]
-        sections.append(Table("Commonest single items", columns, rows, "", int(sizes[1]), brief))
+        singles = _measured(found.top(PAGE_ROWS, max_len=1)).drop("^.*lift$", "^extra.*$")
+        brief = 5 if len(combinations) else BRIEF_ROWS
+        sections.append(_table("Commonest single items", singles, "", int(sizes[1]), brief))
     if np.count_nonzero(sizes) > 1:
         sections.append(_sizes_plot(sizes))
     settings = {
@@ -67,16 +95,37 @@ def view(found: Itemsets, example_rows: bool = False) -> View:
         "min_support": found.min_support,
         **settings,
     }
-    title = f"{ADJECTIVES[found.kind].capitalize()} itemsets"
+    title = titled(f"{ADJECTIVES[found.kind].capitalize()} itemsets", found.transactions)
     return View(title, findings, sections, summary, settings, found.notes, found.trace)
 
 
-def _rows(found: Itemsets) -> list[Row]:
-    return found.to_polars().rows()
+def titled(subject: str, data: Transactions | None) -> str:
+    return f"{subject} in {data.file.name}" if data and data.file.name else subject
 
 
-def _name(items: list[Item]) -> str:
-    return " + ".join(map(str, items))
+def _measured(found: Itemsets) -> pl.DataFrame:
+    """The rows with their `name`, and how they compare with chance."""
+    data, frame = found.transactions, found.to_polars()
+    names = (" + ".join(item_names(items, data.descriptions)) for items in frame["items"].to_list())
+    offsets, codes = found.store.paths()
+    by_chance = np.multiply.reduceat(data.item_counts[codes] / max(len(data), 1), offsets[:-1])
+    frame = frame.with_columns(
+        name=pl.Series(names, dtype=pl.String), lift=frame["support"] / by_chance
+    )
+    if null := NullModel.of(data):
+        expected = null.expected_counts(found.store, found.store.row_nodes(), data.item_counts)
+        frame = frame.with_columns(adjusted_lift=frame["count"] / expected)
+    if null and "revenue" in frame:
+        frame = frame.with_columns(
+            extra_revenue=pl.col("revenue") * (1 - 1 / pl.col("adjusted_lift"))
+        )
+    return frame
+
+
+def _table(title: str, frame: pl.DataFrame, caption: str, total: int, brief: int) -> Table:
+    columns = {name: column for name, column in _COLUMNS.items() if name in frame}
+    rows = frame.head(PAGE_ROWS).select(*columns).rows()
+    return Table(title, list(columns.values()), rows, caption, total, brief)
 
 
 def _scope(found: Itemsets) -> str:
@@ -93,32 +142,12 @@ def _scope(found: Itemsets) -> str:
     return f"Found {counted(len(found), noun)} {scope}"
 
 
-def _combinations_table(found: Itemsets, combinations: list[Row], total: int) -> Table:
-    data = found.transactions
-    shares = data.item_counts / len(data)
-
-    def row(items: list[Item], count: int, support: float) -> tuple[Any, ...]:
-        by_chance = float(shares[data.vocabulary.require(items, "items")].prod())
-        return _name(items), len(items), count, support, support / by_chance if by_chance else None
-
-    lift = Column("lift", lambda value: number(value, 3))
-    return Table(
-        "Commonest combinations",
-        [Column("items"), Column("size", page_only=True), COUNT, SUPPORT, lift],
-        [row(*combination) for combination in combinations],
-        "Support is the share of baskets that hold all the items. Lift is how many times commoner "
-        "that is than if the items were unrelated.",
-        total,
-        BRIEF_ROWS,
-    )
-
-
-def _bars_plot(rows: list[Row]) -> Plot:
+def _bars_plot(rows: list[Any]) -> Plot:
     def draw(figure: "Figure") -> None:
         axes = figure.subplots()
         bars = axes.barh(range(len(rows)), [100 * support for *_, support in rows], height=0.7)
         axes.bar_label(bars, [f"{count:,}" for _, count, _ in rows], padding=3, color=style.MUTED)
-        axes.set_yticks(range(len(rows)), [_label(items) for items, *_ in rows], size=8.5)
+        axes.set_yticks(range(len(rows)), [_label(name) for name, *_ in rows], size=8.5)
         axes.set(xlabel="share of baskets (%)", ylim=(len(rows) - 0.5, -0.5))
         axes.tick_params(axis="y", length=0)
         axes.margins(x=0.1)
@@ -127,12 +156,13 @@ def _bars_plot(rows: list[Row]) -> Plot:
     return Plot("support", "What goes together most", draw, caption, (8.0, 0.8 + 0.36 * len(rows)))
 
 
-def _label(items: list[Item]) -> str:
+def _label(name: str) -> str:
     """The items on one line, or on two if they are long."""
-    if len(whole := _name(items)) <= 44:
-        return style.label(whole, 44)
-    half = (len(items) + 1) // 2
-    return f"{style.label(_name(items[:half]), 44)}\n+ {style.label(_name(items[half:]), 42)}"
+    if len(name) <= 44:
+        return style.label(name, 44)
+    items = name.split(" + ")
+    first, rest = " + ".join(items[: (half := (len(items) + 1) // 2)]), " + ".join(items[half:])
+    return f"{style.label(first, 44)}\n+ {style.label(rest, 42)}"
 
 
 def _sizes_plot(sizes: np.ndarray) -> Plot:

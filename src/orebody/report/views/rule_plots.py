@@ -25,13 +25,6 @@ class ShownRule(NamedTuple):
     def items(self) -> set[str]:
         return {*self.antecedent, *self.consequent}
 
-    def is_near_copy(self, other: "ShownRule") -> bool:
-        """Whether the rules share items and hold in about the same baskets, or in as many."""
-        shared = self.items & other.items
-        nested = shared in (self.items, other.items)
-        fewer, more = sorted(rule.measures["count"] for rule in (self, other))
-        return bool(shared) and fewer >= (0.9 * more if nested else more)
-
 
 def draw_spread(rules: Rules, figure: "Figure") -> None:
     """Support against confidence, with the highest lifts drawn on top."""

@@ -1,61 +1,80 @@
-"""Association rules: the strongest that are not redundant, then where all of them lie."""
+"""Association rules: the highlights, then where all the rules lie."""
 
+import math
+import shlex
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from orebody._base.text import counted, listed, number, percent
-from orebody.association.rules.result import Rules
+from orebody.association.rules.result import N_HIGHLIGHTS, Rules
+from orebody.patterns.vocabulary import item_names
 from orebody.report.view import Column, Plot, Table, View
+from orebody.report.views.itemsets import CUSTOMERS, EXTRA_REVENUE, REVENUE, titled
 from orebody.report.views.rule_plots import ShownRule, draw_graph, draw_spread, graph_size
 
-_LEADING = 12
 _ON_PAGE = 1000
-_SEARCHED = 5000  # The strongest rules among which unlike ones are sought.
+_FEW_BASKETS = 100  # So few are an exercise, whose rules are wanted though none can hold up.
+_DETAILS = ("leverage", "conviction", "p_value")
 
 _MEASURE_COLUMNS = {
     "count": Column("Baskets", "{:,}".format),
+    "customers": CUSTOMERS,
     "support": Column("Support", percent, page_only=True),
     "confidence": Column("Confidence", percent),
     "lift": Column("Lift", partial(number, digits=3)),
+    "adjusted_lift": Column("Adjusted lift", partial(number, digits=3)),
+    "revenue": REVENUE,
+    "extra_revenue": EXTRA_REVENUE,
     "leverage": Column("Leverage", partial(number, digits=2), page_only=True),
     "conviction": Column("Conviction", lambda x: number(x, 3).replace("inf", "∞"), page_only=True),
     "p_value": Column("p-value", lambda p: f"{p:.2g}" if p else "<1e-300", page_only=True),
+}
+_MEANINGS = {
+    "confidence": "Confidence: how often 'Then' comes with 'If'.",
+    "lift": "Lift: how many times more often than usual.",
+    "adjusted_lift": "Adjusted lift: the same, allowing for large baskets, which hold everything.",
+    "extra_revenue": "Extra revenue: the money on these items in the baskets beyond chance.",
 }
 
 
 def view(rules: Rules, example_rows: bool = False) -> View:
     simplest = rules.non_redundant()
-    significant = simplest.significant()
-    candidates = (
-        simplest if len(simplest) <= _LEADING else _without_constants(significant or simplest)
-    )
-    leading = (
-        _shown(rules[:_LEADING]) if rules.order else _unlike(_shown(candidates.top(_SEARCHED)))
-    )
-    settings = {} if rules.recounted else rules.settings
+    holding = simplest.beyond_chance()
+    highlights = holding.simplest_unlike(N_HIGHLIGHTS)
+    leading, title = highlights, "Highlights"
+    if rules.order:
+        leading, title = rules[:N_HIGHLIGHTS], f"Rules by {listed(rules.order)}".replace("_", " ")
+    elif not highlights and rules.n_baskets < _FEW_BASKETS:
+        leading, title = simplest.top(N_HIGHLIGHTS), "Rules by lift, which may all be chance"
     sections: list[Table | Plot] = []
     if leading:
-        sections += [
-            _leading_table(rules, leading, 0 < len(significant) < len(simplest) > _LEADING),
-            _graph(leading),
-        ]
-    if len(rules):
+        sections += [_leading_table(title, leading), _graph(shown_rules(leading))]
+    if len(holding) > len(highlights):
+        caption = "The strongest evidence comes first."
+        columns = [m for m in highlights.measures if m not in _DETAILS]
+        sections.append(_page_table("Rules that hold up", holding, columns, caption))
+    if rules:
         caption = "Each point is a rule. The higher, the surer; the further right, the commoner."
-        sections.append(
-            Plot("spread", "Support and confidence", partial(draw_spread, rules), caption)
-        )
-    if leading:
-        sections.append(_full_table(rules, _shown(simplest.top(_ON_PAGE)), len(simplest)))
+        spread = Plot("spread", "Support and confidence", partial(draw_spread, rules), caption)
+        caption = "Many may be chance: the p-value is not corrected for the number of rules tried."
+        best = simplest if rules.order else simplest.top(_ON_PAGE)
+        table = _page_table("Rules that are not redundant", best, rules.measures, caption)
+        sections += [spread, replace(table, total_rows=len(simplest))]
+    settings = {} if rules.recounted else rules.settings
     return View(
-        "Association rules",
-        _findings(rules, len(simplest), len(significant), leading),
+        titled("Association rules", rules.transactions),
+        [_scope(rules), *_verdict(rules, holding, highlights), *_better_tool(rules)],
         sections,
         summary={
             "baskets": rules.n_baskets,
             "items": rules.n_items,
             "rules": len(rules),
             "non_redundant": len(simplest),
-            "significant_non_redundant": len(significant),
+            "significant_non_redundant": len(simplest.significant()),
+            "beyond_chance": len(holding),
+            "highlights": highlights.to_polars().drop("conviction").to_dicts(),
             **({"min_support": rules.min_count / max(rules.n_baskets, 1)} if settings else {}),
             **settings,
         },
@@ -65,101 +84,86 @@ def view(rules: Rules, example_rows: bool = False) -> View:
     )
 
 
-def _shown(rules: Rules) -> list[ShownRule]:
-    def name(item: Any) -> str:
-        text = rules.descriptions.get(item)
-        return f"{text} ({item})" if text else str(item)
-
+def shown_rules(rules: Rules) -> list[ShownRule]:
+    names = partial(item_names, descriptions=rules.descriptions)
     return [
-        ShownRule([*map(name, row["antecedent"])], [*map(name, row["consequent"])], row)
-        for row in rules.with_descriptions({}).to_polars().iter_rows(named=True)
+        ShownRule(names(row["antecedent"]), names(row["consequent"]), row)
+        for row in replace(rules, descriptions={}).to_polars().iter_rows(named=True)
     ]
 
 
-def _unlike(rules: list[ShownRule]) -> list[ShownRule]:
-    """The strongest rules whose items are mostly new; failing those, any that is no near-copy."""
-    if len(rules) <= _LEADING:
-        return rules
-    chosen: dict[int, ShownRule] = {}
-    seen: set[str] = set()
-    for least_new in (0.51, 0.01, 0.0):
-        for position, rule in enumerate(rules):
-            if len(chosen) == _LEADING:
-                break
-            is_new = len(rule.items - seen) >= least_new * len(rule.items)
-            if is_new and not any(map(rule.is_near_copy, chosen.values())):
-                chosen[position] = rule
-                seen |= rule.items
-    return [chosen[position] for position in sorted(chosen)]
-
-
-def _without_constants(rules: Rules) -> Rules:
-    """An item that every basket holds only pads a consequent, unless no other rule is left."""
-    store = rules.table.store
-    constants = rules.vocabulary.decode(set(store.items[store.counts == rules.n_baskets]))
-    return rules.filter(consequent_lacks=constants) or rules
-
-
-def _findings(rules: Rules, simplest: int, significant: int, leading: list[ShownRule]) -> list[str]:
+def _scope(rules: Rules) -> str:
+    found, baskets = counted(len(rules), "rule"), counted(rules.n_baskets, "basket")
+    if rules.recounted:
+        return f"{found} found earlier, and recounted on {baskets}."
     support = percent(min(1, rules.min_count / max(rules.n_baskets, 1)))
     thresholds = (
         f"a support of at least {support} ({counted(rules.min_count, 'basket')}) and a confidence "
         f"of at least {percent(rules.settings['min_confidence'])}"
     )
-    baskets = counted(rules.n_baskets, "basket")
-    if not len(rules) and not rules.recounted:
-        return [f"No rule in {baskets} has {thresholds}.", "Lower either threshold to find some."]
-    scope = (
-        f"found earlier, recounted on {baskets}"
-        if rules.recounted
-        else f"in {baskets}, found at {thresholds}"
-    )
-    findings = [f"{counted(len(rules), 'rule')} {scope}."]
-    share = "each" if significant == simplest else f"{significant:,}"
-    verb = "is" if significant in (1, simplest) else "are"
-    chance = (
-        f"{share} of those {verb} too strong to be chance"
-        if significant
-        else "none is strong enough to rule out chance, given how many were possible"
-    )
-    findings.append(f"{simplest:,} cannot be matched by a simpler rule, and {chance}.")
-    if leading and (best := leading[0].measures)["lift"]:
-        findings.append(
-            f"The strongest: {percent(best['confidence'])} of the baskets with "
-            f"{listed(leading[0].antecedent)} also hold {listed(leading[0].consequent)}, against "
-            f"{percent(min(1, best['confidence'] / best['lift']))} of all baskets."
+    if not rules:
+        return f"No rule in {baskets} has {thresholds}. Lower either threshold to find some."
+    return f"{found} in {baskets}, found at {thresholds}."
+
+
+def _verdict(rules: Rules, holding: Rules, highlights: Rules) -> list[str]:
+    causes = ["luck"] + ["large baskets"] * (rules.table.null_model is not None)
+    causes += ["a few repeat customers"] * rules.table.has("customers")
+    explained = listed(causes, joiner="or")
+    if not holding:
+        return [f"None holds up: each could be due to {explained}."] if rules else []
+    verb = "holds" if len(holding) == 1 else "hold"
+    verdict = [f"{len(holding):,} {verb} up: every item matters, and not through {explained}."]
+    for antecedent, consequent, best in shown_rules(highlights[:1]):
+        lead = "The most valuable" if "extra_revenue" in best else "The clearest"
+        unit, hold = ("rows", "have") if rules.origin.form == "table" else ("baskets", "hold")
+        against = f"{percent(min(1, best['confidence'] / best['lift']))} of all {unit}"
+        if best.get("adjusted_lift", math.inf) < 0.9 * best["lift"]:
+            against += (
+                f", or {percent(best['confidence'] / best['adjusted_lift'])} of those as large"
+            )
+        verdict.append(
+            f"{lead}: {percent(best['confidence'])} of the {unit} with {listed(antecedent)} also "
+            f"{hold} {listed(consequent)}, against {against}."
         )
-    return findings
+    return verdict
 
 
-def _columns(measures: list[str]) -> list[Column]:
-    further = {name: Column(name.replace("_", " ").capitalize(), number) for name in measures}
-    return [Column("If"), Column("Then"), *(_MEASURE_COLUMNS.get(m, further[m]) for m in measures)]
+def _better_tool(rules: Rules) -> list[str]:
+    """Rules about one value of a table are a question for `subgroups`."""
+    wanted = rules.settings.get("consequent_has", [])
+    targets = [one.name for one in rules.origin.attributes if {*wanted} & {*one.labels()}]
+    return [
+        f"To find the kinds of row where {name} stands out, with the best cuts in numbers, run "
+        f"`orebody subgroups FILE --target {shlex.quote(name)}`."
+        for name in targets[:1]
+    ]
 
 
-def _row(rule: ShownRule, measures: list[str]) -> list[Any]:
-    sides = (" + ".join(side) for side in (rule.antecedent, rule.consequent))
-    return [*sides, *(rule.measures[name] for name in measures)]
+def _grid(rules: Rules, measures: Sequence[str]) -> tuple[list[Column], list[list[Any]]]:
+    known = [name for name in _MEASURE_COLUMNS if name in measures]
+    others = [name for name in measures if name not in known]
+    columns = [Column("If"), Column("Then"), *map(_MEASURE_COLUMNS.__getitem__, known)]
+    columns += [Column(name.replace("_", " ").capitalize(), number) for name in others]
+    rows = [
+        [" + ".join(antecedent), " + ".join(consequent), *(row[name] for name in known + others)]
+        for antecedent, consequent, row in shown_rules(rules.with_measures(*measures))
+    ]
+    return columns, rows
 
 
-def _leading_table(rules: Rules, leading: list[ShownRule], significant: bool) -> Table:
-    measures = [m for m in rules.measures if m not in ("leverage", "conviction", "p_value")]
-    rows = [[rank, *_row(rule, measures)] for rank, rule in enumerate(leading, start=1)]
-    caption = (
-        "Confidence: how often 'Then' comes with 'If'. Lift: how many times more often than usual."
-    )
-    if len(leading) < len(rules):
-        caption += f" Near-copies{' and rules that may be chance' * significant} are passed over."
-    return Table(
-        "The strongest rules", [Column("#"), *_columns(measures)], rows, caption, len(rules)
-    )
+def _leading_table(title: str, leading: Rules) -> Table:
+    measures = [*(name for name in leading.measures if name not in _DETAILS), *leading.order]
+    columns, rows = _grid(leading, list(dict.fromkeys(measures)))
+    sorted_by = [_MEASURE_COLUMNS.get(name) for name in leading.order]
+    columns = [replace(c, page_only=False) if c in sorted_by else c for c in columns]
+    caption = " ".join(meaning for name, meaning in _MEANINGS.items() if name in measures)
+    ranked = [[rank, *row] for rank, row in enumerate(rows, start=1)]
+    return Table(title, [Column("#"), *columns], ranked, caption)
 
 
-def _full_table(rules: Rules, strongest: list[ShownRule], total: int) -> Table:
-    measures = list(rules.measures)
-    rows = [_row(rule, measures) for rule in strongest]
-    caption = "Highest lift first. The p-value is not corrected for the number of rules tried."
-    return Table("Rules that are not redundant", _columns(measures), rows, caption, total, 0)
+def _page_table(title: str, rules: Rules, measures: Sequence[str], caption: str) -> Table:
+    return Table(title, *_grid(rules[:_ON_PAGE], measures), caption, len(rules), 0)
 
 
 def _graph(leading: list[ShownRule]) -> Plot:
@@ -168,4 +172,4 @@ def _graph(leading: list[ShownRule]) -> Plot:
         "it predicts. A thicker arrow is a more confident rule."
     )
     draw = partial(draw_graph, leading)
-    return Plot("graph", "How the strongest rules link items", draw, caption, graph_size(leading))
+    return Plot("graph", "How these rules link items", draw, caption, graph_size(leading))

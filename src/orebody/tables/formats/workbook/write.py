@@ -35,7 +35,8 @@ def write_workbook(frame: pl.DataFrame, file: BinaryIO, options: WriteOptions) -
     sheets = {"Sheet1": frame, **(options.sheets or {})}
     for table in sheets.values():
         _check_fits(table)
-    sheets = {name: pl.DataFrame(_storable(flattened(c)) for c in t) for name, t in sheets.items()}
+    spell = _readable if options.joins_lists else flattened
+    sheets = {name: pl.DataFrame(_storable(spell(c)) for c in t) for name, t in sheets.items()}
     # After a failure XlsxWriter leaves its working files behind, and its zip open.
     packed = io.BytesIO()
     with tempfile.TemporaryDirectory(prefix="orebody-", ignore_cleanup_errors=True) as folder:
@@ -48,6 +49,15 @@ def write_workbook(frame: pl.DataFrame, file: BinaryIO, options: WriteOptions) -
         except xlsxwriter.exceptions.FileCreateError as error:
             raise error.args[0] from None
     file.write(packed.getbuffer())
+
+
+def _readable(column: pl.Series) -> pl.Series:
+    """Lists are joined, unless that would hide where some item ends."""
+    if column.dtype not in (pl.List(pl.String), pl.List(pl.Int64)):
+        return flattened(column)
+    items = column.cast(pl.List(pl.String))
+    is_unclear = items.explode().str.contains(r"(^| )\+( |$)").any()
+    return flattened(column) if is_unclear else items.list.join(" + ")
 
 
 def _check_fits(frame: pl.DataFrame) -> None:
