@@ -79,6 +79,12 @@ def test_rows_without_groups_are_said_to_have_none(draw, shape):
     assert "no clear clusters" in " ".join(ob.segment(pl.DataFrame(rows)).notes)
 
 
+@pytest.mark.parametrize("seed", [0, 1])
+def test_small_groups_are_kept_beside_large_ones(seed):
+    rows, truth = make_blobs([3000, 3000, 60, 60, 30], 6, random_state=seed)
+    assert adjusted_rand_score(truth, ob.segment(pl.DataFrame(rows)).labels) > 0.99
+
+
 def test_many_groups_are_counted():
     grid = 10.0 * np.indices((5, 8)).reshape(2, -1).T
     rows, truth = make_blobs(2000, centers=grid, random_state=0)

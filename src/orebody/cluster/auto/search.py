@@ -122,11 +122,16 @@ def simplest_method(evidence: Evidence, k: int) -> str:
         return "kmeans"
     if needs_shapes(evidence, k):
         return "shapes"
-    fit = best_ellipses(evidence, k)
-    if not fit or (evidence.merit(k) < _CLEAR_MERIT and not has_valleys(evidence, k)):
-        return "kmeans"
-    is_round = _agreement(fit.labels, evidence.kmeans_labels(evidence.rows, k)) >= _SAME
+    is_round = will_do(evidence, k, evidence.kmeans_labels(evidence.rows, k))
     return "kmeans" if is_round else "ellipses"
+
+
+def will_do(evidence: Evidence, k: int, labels: Array) -> bool:
+    """Whether a division of the sample gives the `k` ellipses, if the rows show any."""
+    if not 2 <= k <= evidence.most_k or not (fit := best_ellipses(evidence, k)):
+        return True
+    shows_none = evidence.merit(k) < _CLEAR_MERIT and not has_valleys(evidence, k)
+    return shows_none or _agreement(fit.labels, labels) >= _SAME
 
 
 def _agreement(labels: Array, others: Array) -> float:

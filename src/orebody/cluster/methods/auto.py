@@ -82,10 +82,8 @@ class AutoClusterer(Clusterer):
         with Job("Looking for groups", self.n_jobs) as job:
             evidence = Evidence(points.rows, axes, self.seed, job)
             choice = search.choose(evidence, ks)
-            simplest = search.simplest_method(evidence, choice.k)
-            method = simplest if self.name == "auto" else self.name
-            found = self._fit_as(method, evidence, choice.k, points)
-            if method == simplest:
+            method, found = self._fit_simplest(evidence, choice.k, points)
+            if self.name == "auto":
                 choice = choice._replace(reason=explain.reason(evidence, choice, method))
             if self.explain:
                 steps = found.trace.steps if found.trace else []
@@ -102,9 +100,8 @@ class AutoClusterer(Clusterer):
             if len(rows) > self.choice_rows:
                 points = subset(points, rows := evidence.order[: len(evidence.rows)])
             for k in (k for k in ks if k <= evidence.most_k):
-                method = search.simplest_method(evidence, k) if self.name == "auto" else self.name
                 with suppress(InputError):  # The rows do not fill so many of this kind.
-                    fit = self._fit_as(method, evidence, k, points)
+                    method, fit = self._fit_simplest(evidence, k, points)
                     labels = fit.placer.place(points, 1) if fit.labels is None else fit.labels
                     found[k] = Division(method, labels)
         return rows, found
@@ -112,6 +109,16 @@ class AutoClusterer(Clusterer):
     @property
     def _kmeans(self) -> KMeansClusterer:
         return KMeansClusterer("kmeans", self.metric, {}, self.seed, self.explain, self.n_jobs)
+
+    def _fit_simplest(self, evidence: Evidence, k: int, points: Points) -> tuple[str, Clustering]:
+        method = search.simplest_method(evidence, k) if self.name == "auto" else self.name
+        fit = self._fit_as(method, evidence, k, points)
+        if method != "kmeans":
+            return method, fit
+        # On more rows, k-means may rather split a large group than keep a small one.
+        if search.will_do(evidence, k, fit.placer.place(as_points(evidence.rows), 1)):
+            return method, fit
+        return "ellipses", self._fit_as("ellipses", evidence, k, points)
 
     def _fit_as(self, method: str, evidence: Evidence, k: int, points: Points) -> Clustering:
         if method == "kmeans":
