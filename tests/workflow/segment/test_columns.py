@@ -70,6 +70,8 @@ def test_an_order_that_is_unknown_or_incomplete_is_refused():
         ob.segment(table, 2, roles={"size": "ordinal"})
     with pytest.raises(ob.InputError, match="lacks 1 value: 'L'"):
         ob.segment(table, 2, roles={"size": ["S", "M"]})
+    declared = table.cast({"size": pl.Enum([*"SML"])})
+    assert ob.segment(declared, 2, roles={"size": "ordinal"}).steps.numeric[0].levels == [*"SML"]
 
 
 def tickets():
@@ -105,6 +107,8 @@ def test_a_missing_vector_is_imputed():
 def test_free_text_alone_is_refused_with_how_to_embed_it(columns):
     with pytest.raises(ob.InputError, match=r"free text.*embed them"):
         ob.segment(tickets().select("text"), columns=columns)
+    with pytest.raises(ob.InputError, match="embed them"):
+        ob.segment(pl.DataFrame({"text": [f"item {n} broke" for n in range(40)]}), columns=columns)
 
 
 def places():

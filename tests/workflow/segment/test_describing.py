@@ -69,6 +69,11 @@ def test_reports_show_rates_and_the_means_of_sparse_counts(found):
     assert f"to {rates[1]:.0%} in “{found.names[1]}”" in view.findings[1]
 
 
+def test_an_outcome_that_shaped_the_segments_is_called_circular(found):
+    assert "circular" not in view_of(found).findings[1]
+    assert "circular, as churn helped" in view_of(ob.segment(TABLE, 3)).findings[1]
+
+
 def test_traits_are_distinct_and_give_names(found):
     assert [words.count("spend") for words in found.descriptions] == [1, 0, 1]
     assert found.names[0].startswith("Low spend") and found.names[1].startswith("High age")

@@ -141,3 +141,14 @@ def test_methods_that_keep_their_rows_are_refused(customers, command, method):
     assert ran.status == 2
     assert "in parts" in ran.err
     assert "means" in ran.err
+
+
+def test_described_columns_and_moves_count_every_row(customers, small_sample):
+    earlier = ob.segment(customers / "all.csv", 3, describe=["plan"]).rename([*"ABC"])
+    found = ob.segment(customers / "parts/*.csv", 3, describe=["plan"], like=earlier)
+    assert found.names == [*"ABC"] and found.moves["rows"].sum() == N
+    rows = found.to_polars().cast({"spend": float})
+    spend = rows.group_by("cluster").agg(pl.sum("spend")).sort("cluster")["spend"]
+    shares = found.averages.filter(column="spend")["share_of_total"]
+    np.testing.assert_allclose(shares, spend / spend.sum())
+    assert found.averages.filter(cluster=1, value="Gold")["mean"][0] > 0.99

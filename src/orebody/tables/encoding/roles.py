@@ -23,7 +23,7 @@ _FEW_VALUES = 20
 _FEW_KEYS = 50
 _FIRST_ROWS = 8
 _NEARLY_ALL = 0.9
-_SENTENCE_WORDS = 5
+_PHRASE_WORDS, _SENTENCE_WORDS = 3, 5
 _PROBED_ROWS = 20_000
 _MEASUREMENT = r"^\s*[-+<>~]?\s*[\d.,]*\d([eE][-+]?\d+)?(\s+\p{L}{1,3}|\s*[*†]+)?\s*$"
 _MOST_WORDS = 0.2  # Among numbers, as a share of the different values.
@@ -138,16 +138,16 @@ def _text_role(values: pl.Series, present: pl.Series, insisted: bool, exact_text
 
 
 def is_free_text(values: pl.Series) -> bool:
-    """Whether a column holds sentences, too varied to be a category."""
+    """Whether a column holds phrases that are too varied to be a category."""
     if values.dtype != pl.String:
         return False
     probe = sample(without_nulls(values), _PROBED_ROWS)
     spellings = probe.unique()
-    return len(spellings) > max(6, len(probe) / 2) and _are_sentences(spellings)
+    return len(spellings) > max(6, len(probe) / 2) and _are_sentences(spellings, _PHRASE_WORDS)
 
 
-def _are_sentences(spellings: pl.Series) -> bool:
-    return spellings.str.count_matches(r"\S+").clip(1).sum() >= _SENTENCE_WORDS * len(spellings)
+def _are_sentences(spellings: pl.Series, words: int = _SENTENCE_WORDS) -> bool:
+    return spellings.str.count_matches(r"\S+").clip(1).sum() >= words * len(spellings)
 
 
 def most_categories(n_rows: int, always: int = 2) -> int:

@@ -117,6 +117,9 @@ def segment(
         clusterer = make_clusterer(method, metric, options, seed, explain, n_jobs)
     _require_able(clusterer, in_parts(table), flag("probabilities", probabilities))
     earlier, opened = _earlier(like), open_input(table, n_jobs=n_jobs)
+    for name in earlier.scorer.steps.names if earlier else ():
+        if opened.outline.find(name) is None:
+            raise InputError(f"The earlier segmentation uses {name!r}, which this table lacks.")
     choices = Choices.checked(
         opened.outline,
         columns=columns,

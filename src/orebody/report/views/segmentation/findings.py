@@ -1,5 +1,6 @@
 """The few sentences that head a segmentation."""
 
+import shlex
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -8,6 +9,7 @@ from orebody._base.text import counted, listed, percent
 from orebody.cluster.auto.search import Choice
 from orebody.cluster.methods.table import METHODS
 from orebody.report.views.segmentation.measures import Total, amounts_of, outcomes_of, whole_percent
+from orebody.tables.encoding.column_names import names_outcome
 from orebody.workflow.segment.alternatives import STABLE, Alternative
 from orebody.workflow.segment.describe.traits import differ_only_in_size
 from orebody.workflow.segment.result import Segmentation
@@ -25,13 +27,14 @@ def findings(
     totals = outcomes_of(result.portrait)[:_MOST_OUTCOMES] or amounts_of(result.portrait)[:1]
     yield from (_outcome(result, total) for total in totals if result.k > 1)
     choice = result.run.details.get("choice") if result.run else None
-    if choice is not None and not choice.clear:
+    if choice is not None and not choice.clear and result.k > 1:
         yield "The rows form no clear groups, so these segments are one division among many."
     else:
-        if quality := " ".join(_quality(result, silhouette, alternatives)):
-            yield quality
-        if isinstance(choice, Choice) and choice.reason:
-            yield choice.reason
+        reason = choice.reason if isinstance(choice, Choice) and choice.clear else ""
+        is_noted = any(reason in note for note in result.notes)
+        sentences = [*_quality(result, silhouette, alternatives), *[reason] * (not is_noted)]
+        if sentences:
+            yield " ".join(sentences)
     if alternatives:
         yield from _other_ks(result, alternatives)
     if result.run and result.run.moves is not None:
@@ -67,10 +70,16 @@ def _outcome(result: Segmentation, total: Total) -> str:
     holds = (
         f"holds {whole_percent(sizes[high])} of the rows and {whole_percent(total.shares[high])}"
     )
+    caveat = ""
+    if names_outcome(total.column) and total.column in result.steps.names:
+        caveat = (
+            f" That is partly circular, as {total.column} helped to shape the segments; "
+            f"--describe {shlex.quote(total.column)} keeps it out."
+        )
     return (
         f"{'' if total.is_rate else 'The mean of '}{total.title} runs from {total.texts[low]} in "
         f"“{result.names[low]}” to {total.texts[high]} in “{result.names[high]}”, which {holds} "
-        f"of {'all such cases' if total.is_rate else 'the total'}."
+        f"of {'all such cases' if total.is_rate else 'the total'}.{caveat}"
     )
 
 

@@ -63,6 +63,9 @@ def _label_measures(profiles: Profiles, c: int) -> Iterator[Measure]:
     marks = np.abs(differences).max(1)
     count = np.clip(np.count_nonzero(marks > _TELLING), 1, _MOST_LABELS)
     labels = np.argsort(-marks, kind="stable")[:count].tolist()
+    spelt = {category.labels[label].lower(): label for label in labels}
+    if {"yes", "no"} <= spelt.keys():  # The one implies the other.
+        labels.remove(spelt["no"])
     shares = np.where(profiles.counts[c].any(0), shares, np.nan)
     for label in [_event(profiles, c)] if len(marks) == 2 else labels:
         title = f"{category.name}: {category.labels[label]}"

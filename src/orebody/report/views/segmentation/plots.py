@@ -61,7 +61,7 @@ def _principal_plane(result: Segmentation, coordinates: Array) -> tuple[Array, l
 def _scatter(axes: "Axes", result: Segmentation, plane: Array, labels: Array, odd: Array) -> None:
     cloud = style.cloud(len(plane))
     for cluster in np.unique(labels):
-        name = style.label(result.names[cluster] if cluster >= 0 else NOISE, 36)
+        name = style.label(result.names[cluster] if cluster >= 0 else NOISE, 40)
         axes.scatter(
             *plane[labels == cluster].T,
             color=style.colour(cluster),
@@ -137,9 +137,9 @@ def heat_map(result: Segmentation, measures: Sequence[Measure]) -> Plot:
             ink = "white" if abs(value) > 0.62 * _DEEPEST else style.INK
             size = min(9, 1.6 * 480 / max(k, 6) / max(len(rows[y][2][x]), 7) * 0.75)
             axes.text(x + 0.5, y + 0.5, rows[y][2][x], ha="center", va="center", c=ink, size=size)
-        names, slanted = [style.label(name, 36) for name in result.names[:k]], k > 5
+        names, slanted = [style.label(name, 40) for name in result.names[:k]], k > 5
         if not slanted:
-            names = [textwrap.fill(name, 56 // k) for name in names]
+            names = [textwrap.fill(name, 66 // k) for name in names]
         tilt: dict[str, Any] = {"rotation": 35, "ha": "left", "rotation_mode": "anchor"}
         axes.xaxis.tick_top()
         axes.set_xticks(np.arange(k) + 0.5, names, size=9, **(tilt if slanted else {}))

@@ -37,7 +37,7 @@ class Profiles:
     def of(cls, steps: Preparation, totals: Totals, medians: Array) -> Self:
         n = np.maximum(totals.present, 1)
         shifts = totals.shifts / n
-        units = np.sqrt(np.maximum(totals.squares / n - shifts**2, 0))[:, -1:]
+        units = np.sqrt(np.maximum(totals.squares / n - shifts**2, 0)[:, -1:])
         differences = (shifts - shifts[:, -1:]) * (totals.present > 0) / np.where(units, units, 1)
         sums = np.where(np.isnan(medians), np.nan, totals.sums)  # These would be one row's value.
         is_flag = totals.not_binary[:, -1] == 0

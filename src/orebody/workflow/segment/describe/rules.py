@@ -15,7 +15,7 @@ from orebody.workflow.segment.prepare.features import OTHER, Cells, NumericFeatu
 
 RULES = {"rule": pl.String, "precision": pl.Float64, "recall": pl.Float64}
 
-_SAMPLE_ROWS = 50_000
+_SAMPLE_ROWS = 20_000
 _MOST_COLUMNS = 30
 _LEAST_ROWS = 10  # A rule for fewer would point at people.
 

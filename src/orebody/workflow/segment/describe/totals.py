@@ -37,9 +37,9 @@ class Totals(NamedTuple):
     sizes: Array
     present: Array  # A row per numeric feature: the rows that have it.
     sums: Array  # In its own units.
-    not_binary: Array  # The rows in which it is neither 0 nor 1.
+    not_binary: Array  # The rows in which it is neither 0 nor 1; only for the whole.
     shifts: Array  # The sums of its coordinate, about the middle.
-    squares: Array
+    squares: Array  # Only for the whole.
     counts: list[Array]  # For each category, a row per label.
 
     @classmethod
@@ -58,13 +58,18 @@ class Totals(NamedTuple):
             by_place[..., k] = by_place.sum(-1)
             return by_place
 
+        sizes = np.bincount(places, minlength=k + 1)
+
         def of_numeric(j: int) -> Array:
-            numbers, own = cells.numbers[j], places
+            numbers, own, found = cells.numbers[j], places, np.zeros((5, k + 1))
             shifts = steps.numeric[j].coordinate(cells.transformed[j]) - middles[j]
             if (missing := np.isnan(numbers)).any():
-                own = np.where(missing, k + 1, places)
-            terms = (None, numbers, (numbers != 0) & (numbers != 1), shifts, shifts * shifts)
-            return np.array([np.bincount(own, term, k + 1)[: k + 1] for term in terms])
+                numbers, own, shifts = numbers[~missing], own[~missing], shifts[~missing]
+            found[0] = sizes - np.bincount(places[missing], minlength=k + 1)
+            found[1], found[3] = np.bincount(own, numbers, k + 1), np.bincount(own, shifts, k + 1)
+            found[2, k] = np.count_nonzero((numbers != 0) & (numbers != 1))
+            found[4, k] = np.einsum("i,i", shifts, shifts)
+            return found
 
         def of_category(c: int) -> Array:
             n_codes = len(steps.categories[c].labels) + 2
@@ -75,8 +80,7 @@ class Totals(NamedTuple):
             found = job.map(of_numeric, range(len(cells.numbers)), 10 * cells.numbers.size)
             counts = job.map(of_category, range(len(cells.codes)), 10 * cells.codes.size)
         present, *sums = with_whole(np.reshape(found, (-1, 5, k + 1))).transpose(1, 0, 2)
-        sizes = with_whole(np.bincount(places, minlength=k + 1))
-        return cls(sizes, present, sums[0], sums[1], sums[2], sums[3], counts)
+        return cls(with_whole(sizes), present, sums[0], sums[1], sums[2], sums[3], counts)
 
     @classmethod
     def merge(cls, parts: Sequence[Self]) -> Self:

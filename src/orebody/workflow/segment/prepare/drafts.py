@@ -83,7 +83,7 @@ def read_column(source: Source, name: str, choices: Choices) -> Draft:
     kind = "ordinal" if isinstance(given, list) else given
     typed = dict.fromkeys(("number", *COMPASS), source.as_numbers) | {"date": source.as_times}
     values = typed.get(kind or "", source.column)(name)
-    if choices.insist_on(name) and not given and is_free_text(values):
+    if not given and is_free_text(values):
         return Draft(name, FREE_TEXT)
     role = find_role(source, values, choices.insist_on(name), choices.exact_text)
     if role.name not in USED_ROLES:
@@ -99,6 +99,8 @@ def read_column(source: Source, name: str, choices: Choices) -> Draft:
     format = source.format(name)
     if not role.categories and format.type == "text":
         format = ColumnFormat("datetime" if kind == "date" else "number")
+    if given == "ordinal" and isinstance(cells.dtype, pl.Enum):
+        given = cells.dtype.categories.to_list()
     if found := role.categories:
         if not (levels := _levels(name, found, given)):
             return Draft(name, role, format, found.codes)

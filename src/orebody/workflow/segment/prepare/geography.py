@@ -51,7 +51,7 @@ def _named(drafts: list[Draft], role: str) -> dict[frozenset[str], Draft]:
 def _unnamed(drafts: list[Draft]) -> list[Draft]:
     """The only two columns that could be a latitude and a longitude, in that order."""
     able = [d for d in drafts if d.role.name in ("number", *_WORDS) and _largest(d) <= 360]
-    if len(able) > 2:
+    if len(drafts) > 2:
         able = [draft for draft in able if np.nanmax(draft.values % 1) > 0]
     if len(able) != 2 or min(map(_largest, able)) > 90:
         raise InputError(
