@@ -32,6 +32,7 @@ from .estimators.hierarchies import DivisiveClustering as DivisiveClustering
 from .estimators.kmeans import KMeans as KMeans
 from .estimators.kmedoids import KMedoids as KMedoids
 from .estimators.linear_regression import LinearRegression as LinearRegression
+from .estimators.logistic_regression import LogisticRegression as LogisticRegression
 from .estimators.mixture import GaussianMixture as GaussianMixture
 from .recommend.learn import recommender as recommender
 from .recommend.result import Recommender as Recommender

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.linear_model import LinearRegression
 from sklearn.metrics import r2_score
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
@@ -13,7 +14,7 @@ def column(*values):
     return np.array(values, float)[:, None]
 
 
-@parametrize_with_checks([ob.LinearRegression()])
+@parametrize_with_checks([ob.LinearRegression(), ob.LinearRegression(positive=True)])
 def test_scikit_learn_conventions(estimator, check):
     check(estimator)
 
@@ -118,3 +119,17 @@ def test_score_refuses_targets_that_do_not_match(y, message):
     model = ob.LinearRegression().fit(column(1, 2, 3), [1, 3, 4])
     with pytest.raises(ob.InputError, match=message):
         model.score(column(1, 2, 3), y)
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize("shape", [(200, 7), (6, 9)])
+def test_positive_coefficients_fit_as_scikit_learns(intercept, shape):
+    rng = np.random.default_rng(0)
+    x, y, weights = rng.normal(1, size=shape), rng.normal(size=(shape[0], 2)), rng.random(shape[0])
+    x[:, -1] = -x[:, 0]
+    options = {"fit_intercept": intercept, "positive": True}
+    model = ob.LinearRegression(**options).fit(x, y, weights)
+    assert model.coef_.min() == 0
+    assert_allclose(
+        model.predict(x), LinearRegression(**options).fit(x, y, weights).predict(x), atol=1e-9
+    )

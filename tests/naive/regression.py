@@ -1,5 +1,7 @@
-"""Least squares by definition: exact fractions, and refitting without each row."""
+"""Regression by definition: exact fractions, refitting without each row, terms cell by cell."""
 
+import itertools
+import math
 from fractions import Fraction
 
 import numpy as np
@@ -35,3 +37,35 @@ def without_each_row(design, y):
     whole = np.linalg.lstsq(design, y)[0]
     fits = [np.linalg.lstsq(np.delete(design, i, 0), np.delete(y, i))[0] for i in range(len(y))]
     return y - np.sum(design * fits, axis=1), whole - fits
+
+
+def factor_row(factor, cell):
+    """One coded cell under a factor's basis."""
+    column = factor.input
+    if factor.basis == "missing":
+        return [float(math.isnan(cell))]
+    if factor.basis == "levels":
+        place = {-1: column.fill, -2: column.unseen}.get(cell, cell)
+        return [float(place == level) for level in range(column.has_reference, len(column.levels))]
+
+    def transformed(value):
+        value = min(max(value, column.bounds[0]), column.bounds[1]) if column.bounds else value
+        return value if column.log_offset is None else math.log(value + column.log_offset)
+
+    cell = column.fill if math.isnan(cell) else cell
+    if factor.basis == "power":
+        return [transformed(cell) ** power for power in range(1, factor.degree + 1)]
+    units = np.eye(len(factor.knots))
+    if factor.period:
+        return [
+            np.interp(cell + column.origin, factor.knots, u, period=factor.period) for u in units
+        ]
+    return [np.interp(transformed(cell), list(map(transformed, factor.knots)), u) for u in units]
+
+
+def term_columns(term, coded):
+    """A term's part of the design matrix, a row at a time."""
+    rows = ([factor_row(f, cell) for cell in coded[f.input.name].tolist()] for f in term.factors)
+    return np.array(
+        [list(map(math.prod, itertools.product(*own))) for own in zip(*rows, strict=True)]
+    )

@@ -31,7 +31,7 @@ COMMANDS = {
     "sequences": "Find what follows what in an event log.",
     "funnel": "Count how many sequences reach each of some steps.",
     "recommend": "Learn what else goes in a basket, or which event comes next.",
-    "regress": "Fit a linear regression of one column on the others.",
+    "regress": "Fit a linear or logistic regression of one column on the others.",
     "subgroups": "Find the kinds of row in which a rate or a mean is highest.",
     "apply": "Use a saved model on a new file.",
     "warmup": "Compile everything now, so that no later run has to.",

@@ -39,6 +39,8 @@ class LinearRegression(MultiOutputMixin, RegressorMixin, Estimator):
     ----------
     fit_intercept
         False forces the fit through the origin.
+    positive
+        Whether to allow no negative coefficient. There are then no standard errors.
     n_jobs
         Threads to use; by default, every core. The result does not depend on it.
     explain
@@ -56,19 +58,25 @@ class LinearRegression(MultiOutputMixin, RegressorMixin, Estimator):
     rank_
         The number of independent columns, the intercept aside. None if `method_` is "LSQR".
     dependent_columns_
-        The positions of the columns that earlier ones determine. None if `method_` is "shortest"
-        or "LSQR".
+        The positions of the columns that earlier ones determine. None if `method_` is "shortest",
+        "LSQR" or "NNLS".
     method_
-        "moments", "QR" (correlated columns), "shortest" (more columns than rows) or "LSQR"
-        (large sparse input).
+        "moments", "QR" (correlated columns), "shortest" (more columns than rows), "LSQR"
+        (large sparse input) or "NNLS" (`positive=True`).
     """
 
     _any_layout = True
 
     def __init__(
-        self, fit_intercept: bool = True, *, n_jobs: int | None = None, explain: bool = False
+        self,
+        fit_intercept: bool = True,
+        *,
+        positive: bool = False,
+        n_jobs: int | None = None,
+        explain: bool = False,
     ) -> None:
         self.fit_intercept = fit_intercept
+        self.positive = positive
         self.n_jobs = n_jobs
         self.explain = explain
 
@@ -77,19 +85,24 @@ class LinearRegression(MultiOutputMixin, RegressorMixin, Estimator):
 
         A row's `sample_weight` acts on the coefficients as that many copies of the row would.
         """
-        flag("fit_intercept", self.fit_intercept)
+        intercept, positive = (
+            flag("fit_intercept", self.fit_intercept),
+            flag("positive", self.positive),
+        )
+        if positive and self.explain:
+            raise InputError("explain=True works through the plain fit; drop it or positive=True.")
         trace = Trace("Linear regression by least squares") if self.explain else None
         if y is None:
             raise InputError("LinearRegression requires y to be passed, but the target y is None.")
         if in_parts(X):  # Most fits take one pass, so no part is kept.
             matrix = self._fit_matrix(X, y=y, sample_weight=sample_weight)
             blocks = matrix.parts.map(block_of_part)
-            model = fit_blocks(blocks, matrix.shape[1] + 1, bool(self.fit_intercept), trace)
+            model = fit_blocks(blocks, matrix.shape[1] + 1, intercept, trace, positive)
         else:
             X = self._fit_rows(X, sparse=True)
             y = _targets(y, X.shape[0])
             whole = Block(X, y.reshape(len(y), -1), as_weights(sample_weight, len(y)))
-            model = fit_linear_model(whole, bool(self.fit_intercept), self.n_jobs, trace)
+            model = fit_linear_model(whole, intercept, self.n_jobs, trace, positive)
         self._keep(model, np.ndim(y))
         self.__dict__.pop("trace_", None)
         if trace is not None:

@@ -53,18 +53,27 @@ def local_blocks(whole: Block, job: Job, *, square: bool = True) -> LocalPartiti
     x, (n_rows, n_inputs) = whole.x, whole.x.shape
     width = 1 + n_inputs + whole.y.shape[1]
     row_cost = width / 2 + square * width**2 / 100
-    if not isinstance(x, np.ndarray) and n_rows * n_inputs <= _PIECE_CELLS:
-        x = x.toarray()  # Once, and not in every pass.
-    elif is_very_sparse(x):
+    if is_very_sparse(x):
         row_cost = min(row_cost, 10 + (x.nnz / n_rows) ** 2)
+    elif not isinstance(x, np.ndarray) and n_rows * n_inputs <= _PIECE_CELLS:
+        x = x.toarray()  # Once, and not in every pass.
     whole = Block(x, whole.y, whole.weights, whole.first_row, job.signal)
     ranges = spans(n_rows, row_cost)
     # A square summary of fewer rows would cost more to hold and merge than to compute.
     least_rows = max(min(16 * width, 4096), width) if square else 1
+    if square and is_very_sparse(x):
+        least_rows = max(least_rows, int(16 * width**2 / row_cost))
     while len(ranges) > 1 and n_rows < least_rows * len(ranges):
         edges = [start for start, _ in ranges[::2]] + [n_rows]
         ranges = list(itertools.pairwise(edges))
     return LocalPartitions([whole.between(*rows) for rows in ranges], job, n_rows * row_cost)
+
+
+def linear_predictor(x: Any, estimates: Array) -> Array:
+    """`estimates[0] + x @ estimates[1:]`, in ordinary precision."""
+    values = x @ estimates[1:]
+    values += estimates[0]
+    return values
 
 
 def dense_pieces(block: Block) -> Iterator[Block]:

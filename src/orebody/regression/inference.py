@@ -1,14 +1,16 @@
-"""Tests, intervals and summary figures for a fit of one target, under the usual normal model."""
+"""Tests, intervals and summary figures for a fit of one target, under the usual normal model.
 
+A logistic fit has Wald tests of its terms, and a likelihood-ratio test of them all.
+"""
+
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import special
 
 from orebody._base.arrays import Array
-from orebody.regression.blocks import Block, dense_pieces
-from orebody.regression.influence import factors_of, measure_rows
-from orebody.regression.kernels.tiles import kernel_rows
+from orebody.regression.blocks import linear_predictor
 from orebody.regression.solvers.least_squares import Fit
 from orebody.regression.solvers.rank import row_norms
 
@@ -35,16 +37,20 @@ class FTest(NamedTuple):
     share: float
 
 
+def _test_df(fit: Fit) -> float:
+    return np.inf if fit.is_logistic else fit.residual_df
+
+
 def t_multiplier(fit: Fit, level: float) -> float:
     """How many standard errors each way an interval with this confidence spans."""
-    return float(-special.stdtrit(fit.residual_df, (1 - level) / 2))
+    return float(-special.stdtrit(_test_df(fit), (1 - level) / 2))
 
 
 @np.errstate(all="ignore")  # An exact fit has no error to divide by.
 def t_tests(fit: Fit, std_errors: Array, level: float) -> Tests:
     estimates = fit.estimates[0]
     t, margin = estimates / std_errors, t_multiplier(fit, level) * std_errors
-    p_values = 2 * special.stdtr(fit.residual_df, -np.abs(t))
+    p_values = 2 * special.stdtr(_test_df(fit), -np.abs(t))
     return Tests(estimates, std_errors, t, p_values, estimates - margin, estimates + margin)
 
 
@@ -63,6 +69,9 @@ def f_test(fit: Fit, terms: Array | None = None) -> FTest:
         triangle: Any = np.linalg.qr((fit.basis.inverse[terms] * scales).T, mode="r")
         effects = fit.estimates[0, terms] * scales[:, 0] / fit.spreads[-1]
         share, df = float(np.sum(np.linalg.solve(triangle.T, effects) ** 2)), len(terms)
+    if fit.is_logistic:
+        chi_square = share * fit.spreads[-1] ** 2
+        return FTest(float(chi_square / df), df, float(special.chdtrc(df, chi_square)), share)
     statistic = np.float64(share) / df / (unexplained_share(fit) / fit.residual_df)
     return FTest(float(statistic), df, float(special.fdtrc(df, fit.residual_df, statistic)), share)
 
@@ -73,33 +82,39 @@ def variance_inflation(fit: Fit) -> Array:
     return np.where(np.isnan(fit.unit_errors[1:]), np.inf, row_norms(scaled) ** 2)
 
 
-class Forecast(NamedTuple):
-    """For each row: the model's value, its variance in units of the residual's, and the position
-    of a dependent column that does not follow the others as it did in the fit, or 0."""
+def sequential_shares(fit: Fit, groups: Sequence[Array]) -> Array:
+    """The share of the fitted values' variation that each group of columns adds to those before.
 
-    values: Array
-    leverages: Array
-    broken: Array
+    A group enters as its fitted effect, and the next is always the one that adds most. So, unlike
+    the loss from leaving an input out, this finds the leading ones among inputs that overlap.
+    """
+    factor, estimates = fit.basis.factor()[1:], fit.estimates[0]
+    effects = np.array([factor[:, terms] @ estimates[terms] for terms in groups])
+    shares, whole = np.zeros(len(groups)), factor[:, 1:] @ estimates[1:]
+    if not (length := np.hypot.reduce(whole, initial=0.0)):
+        return shares
+    effects /= length
+    products, with_whole = effects @ effects.T, effects @ (whole / length)
+    own, left, taken = products.diagonal(), products.diagonal().copy(), np.zeros(products.shape)
+    for step in range(len(groups)):
+        gains = np.divide(with_whole**2, left, out=np.zeros(len(left)), where=left > 1e-9 * own)
+        if not gains[best := gains.argmax()]:
+            break
+        shares[best] = gains[best]
+        taken[step] = (products[best] - taken[:step, best] @ taken[:step]) / np.sqrt(left[best])
+        with_whole -= taken[step] * with_whole[best] / np.sqrt(left[best])
+        left -= taken[step] ** 2
+    return shares
 
 
-def _broken_relations(x: Array, fit: Fit) -> Array:
+def broken_relations(x: Any, fit: Fit) -> Array:
+    """For each row, a dependent column that does not follow the others as in the fit, or 0."""
     centre, _, dependent, relations = fit.basis
-    if not len(dependent):
-        return np.zeros(len(x), np.int32)
-    centred = np.insert(x, 0, 1.0, axis=1) - centre
-    errors = np.abs(centred[:, dependent] - centred @ relations.T)
-    spread = fit.spreads[dependent] / np.sqrt(fit.n_rows)
-    broken = errors > _BROKEN_RELATION * spread + 1e-9 * np.abs(x[:, dependent - 1])
-    return np.where(broken.any(axis=1), dependent[broken.argmax(axis=1)], 0).astype(np.int32)
-
-
-def merge_forecasts(parts: list[Forecast]) -> Forecast:
-    return Forecast(*map(np.concatenate, zip(*parts, strict=True)))
-
-
-def summarise_forecast(block: Block, fit: Fit) -> Forecast:
-    factors, parts = factors_of(fit), []
-    for piece in dense_pieces(block._replace(y=block.y[:, :0])):
-        values, leverages, _ = measure_rows(kernel_rows(piece), factors)
-        parts.append(Forecast(values, leverages, _broken_relations(piece.x, fit)))
-    return merge_forecasts(parts)
+    broken = np.zeros(x.shape[0], np.intp)
+    for column, relation in zip(dependent[::-1], relations[::-1], strict=True):
+        amounts = relation - (np.arange(len(centre)) == column)
+        rounding = 1e-9 * np.abs(amounts) @ np.abs(centre)
+        amounts[0] -= amounts @ centre
+        spread = fit.spreads[column] / np.sqrt(fit.n_rows)
+        broken[np.abs(linear_predictor(x, amounts)) > _BROKEN_RELATION * spread + rounding] = column
+    return broken

@@ -1,10 +1,12 @@
 """Fitting and predicting on arrays in memory, by whichever solver suits their shape."""
 
+import contextlib
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from orebody._base.arrays import Array, require_finite
+from orebody._base.errors import InputError
 from orebody._base.parallel.partitions import Partitions
 from orebody._base.parallel.threads import Job
 from orebody._base.trace import Trace
@@ -13,10 +15,16 @@ from orebody.regression.explain import explain_fit
 from orebody.regression.kernels.moments import Moments, merge_moments, summarise_moments
 from orebody.regression.kernels.residuals import evaluate
 from orebody.regression.solvers.least_squares import Fit, require_room, solve
+from orebody.regression.solvers.newton import LogisticFit, fit_logistic
+from orebody.regression.solvers.nonnegative import nonnegative_estimates
 from orebody.regression.solvers.rank import is_safe_size
 from orebody.regression.sparse_rows import SparseRows
 
 _MOST_SPARSE_WORK = 2e10  # Rows times columns squared, up to which a sparse matrix is factored.
+_LAST_GAIN = 1e-5  # Newton's steps square the error, so one that gains this leaves next to none.
+_THINNING = 7  # A prime, so that rows in a repeating order are sampled evenly.
+_LEAST_SAMPLE = 2_000
+_ROWS_PER_INPUT = 40  # In a sample; a quarter of that is the usual ten events for each input.
 
 
 class LinearModel(NamedTuple):
@@ -40,18 +48,28 @@ class LinearModel(NamedTuple):
 
 
 def fit_blocks(
-    blocks: Partitions[Block], n_columns: int, intercept: bool, trace: Trace | None
+    blocks: Partitions[Block],
+    n_columns: int,
+    intercept: bool,
+    trace: Trace | None,
+    positive: bool = False,
 ) -> LinearModel:
     """The fit from the sums of products of `n_columns` inputs and targets."""
     require_room(len(blocks), n_columns)
     fit = solve(blocks, intercept=intercept, shortest=True)
+    if positive:
+        return LinearModel.of_estimates(nonnegative_estimates(fit), fit.basis.rank, "NNLS")
     if trace is not None:
         explain_fit(trace, blocks, fit)
     return LinearModel.of_fit(fit)
 
 
 def fit_linear_model(
-    whole: Block, intercept: bool = True, n_jobs: int | None = None, trace: Trace | None = None
+    whole: Block,
+    intercept: bool = True,
+    n_jobs: int | None = None,
+    trace: Trace | None = None,
+    positive: bool = False,
 ) -> LinearModel:
     """The least-squares fit, with the shortest coefficients if several fit equally well."""
     n_rows, n_inputs = whole.x.shape
@@ -61,23 +79,58 @@ def fit_linear_model(
         whole = whole._replace(weights=whole.weights / whole.weights.max())
     work = n_rows * n_inputs * min(n_rows, n_inputs)
     with Job("Fitting", n_jobs) as job:
-        if is_sparse and work > _MOST_SPARSE_WORK:
+        if is_sparse and not positive and work > _MOST_SPARSE_WORK:
             from orebody.regression.solvers.iterative import solve_iteratively
 
             model = LinearModel.of_estimates(solve_iteratively(whole, intercept, job), None, "LSQR")
         elif n_inputs > n_rows:
             from orebody.regression.solvers.underdetermined import solve_underdetermined
 
-            model = LinearModel.of_estimates(*solve_underdetermined(whole, intercept), "shortest")
+            model = LinearModel.of_estimates(
+                *solve_underdetermined(whole, intercept, positive),
+                "NNLS" if positive else "shortest",
+            )
         else:
             return fit_blocks(
-                local_blocks(whole, job), n_inputs + whole.y.shape[1], intercept, trace
+                local_blocks(whole, job), n_inputs + whole.y.shape[1], intercept, trace, positive
             )
     if trace is not None:
         text = "There are too many columns to solve from their sums; these are the coefficients."
         rows = enumerate(model.coefficients[0, :, 0])
         trace.add("Solution", text, ("column (0 is the intercept)", "value"), rows, n_inputs + 1)
     return model
+
+
+def fit_logistic_model(
+    whole: Block, penalty: float, intercept: bool, job: Job, tolerance: float = _LAST_GAIN
+) -> LogisticFit:
+    """The logistic fit of rows in memory. On many dense rows, it starts from that of a sample."""
+    (n_rows, n_inputs), start = whole.x.shape, None
+    if not isinstance(whole.x, np.ndarray):
+        whole = whole._replace(x=SparseRows.of(whole.x))
+    elif n_rows > _THINNING * max(_LEAST_SAMPLE, _ROWS_PER_INPUT * n_inputs):
+        rows = slice(None, None, _THINNING)
+        weights = None if whole.weights is None else whole.weights[rows].copy()
+        sample = Block(whole.x[rows], whole.y[rows].copy(), weights)
+        events = sample.y[:, 0] if weights is None else sample.y[weights > 0, 0]
+        if min(events.sum(), len(events) - events.sum()) > _ROWS_PER_INPUT / 4 * n_inputs:
+            with contextlib.suppress(InputError):  # All the rows will name the faulty cell.
+                rough = fit_logistic_model(sample, penalty / _THINNING, intercept, job, n_inputs)
+                start = rough.fit.estimates[0]
+    blocks = local_blocks(whole, job)
+    return fit_logistic_blocks(blocks, n_inputs, penalty, intercept, start, tolerance)
+
+
+def fit_logistic_blocks(
+    blocks: Partitions[Block],
+    n_inputs: int,
+    penalty: float,
+    intercept: bool,
+    start: Array | None = None,
+    tolerance: float = _LAST_GAIN,
+) -> LogisticFit:
+    require_room(len(blocks) + 4, n_inputs)
+    return fit_logistic(blocks, n_inputs, np.full(n_inputs, penalty), intercept, start, tolerance)
 
 
 def _predict_into(block: Block, coefficients: Array, out: Array) -> None:

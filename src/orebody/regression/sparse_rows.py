@@ -17,12 +17,22 @@ class Entries(NamedTuple):
 
 
 class SparseRows:
-    """Consecutive rows of a CSR matrix. `dtype` is the type that its values were given in."""
+    """Consecutive rows of a CSR matrix. `dtype` is the type that its values were given in.
 
-    def __init__(self, entries: Entries, n_columns: int, dtype: Any) -> None:
-        self.entries, self.dtype = entries, dtype
+    `full`, if known, lists columns that every row stores once, which can be centred and stay
+    sparse. It promises too that no other column has a mean that dwarfs its spread.
+    """
+
+    def __init__(
+        self, entries: Entries, n_columns: int, dtype: Any, full: Array | None = None
+    ) -> None:
+        self._entries, self.dtype, self.full = entries, dtype, full
         self.shape = (len(entries.starts) - 1, n_columns)
         self.nnz = int(entries.starts[-1] - entries.starts[0])
+
+    @property
+    def entries(self) -> Entries:
+        return self._entries
 
     @classmethod
     def of(cls, matrix: Any) -> "SparseRows":
@@ -43,7 +53,14 @@ class SparseRows:
     def __getitem__(self, rows: slice) -> "SparseRows":
         starts, columns, values = self.entries
         entries = Entries(starts[rows.start : rows.stop + 1], columns, values)
-        return SparseRows(entries, self.shape[1], self.dtype)
+        return SparseRows(entries, self.shape[1], self.dtype, self.full)
+
+    def __matmul__(self, slopes: Array) -> Array:
+        return self.tocsr() @ slopes
+
+    def stored(self) -> "SparseRows":
+        """The same rows, for several passes, if a subclass works out its entries on demand."""
+        return SparseRows(self.entries, self.shape[1], self.dtype, self.full)
 
     def tocsr(self) -> Any:
         from scipy.sparse import csr_array

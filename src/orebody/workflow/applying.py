@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Self
 
 import polars as pl
 
+from orebody._base.errors import InputError
 from orebody._base.files import input_files
 from orebody._base.reportable import Reportable
 from orebody._base.text import counted
@@ -38,7 +39,9 @@ class Digest(NamedTuple):
         sorts: list[Any] = ["rank"]
         if kind != "rules":
             rows = pl.int_range(first_row + 1, first_row + 1 + answers.height, eager=True)
-            answers, sorts = answers.select(rows.alias("row"), pl.all()), ["reason"]
+            answers = answers.select(rows.alias("row"), pl.all())
+        if kind == "regression":
+            sorts = ["reason", pl.col("prediction").is_not_null().alias("answered")]
         if kind == "segmentation":
             sorts = ["cluster", "anomaly", "note"]
         counts = answers.group_by(sorts).len().cast({"len": pl.Int64})
@@ -75,6 +78,7 @@ class Applied(Reportable):
     notes: list[str]
     rows: Callable[[bool], Any]
     write_options: WriteOptions | None = None
+    score: dict[str, float] | None = None  # A regression's, if the file holds the target.
 
 
 def apply_model(model: Any, table: Table, n_jobs: int | None) -> Applied:
@@ -96,9 +100,14 @@ def apply_model(model: Any, table: Table, n_jobs: int | None) -> Applied:
             held = counted(int(remarks["len"].sum()), "row holds", "rows hold")
             note = Note(f"{held} a value that the model does not know; `note` names each.")
             notes.append(note.quoting(*([remark] for remark, _ in commonest)))
-    return Applied(
-        model, table.name, table.height, digest, notes, rows, table.outline.write_options
-    )
+    score = None
+    if kind == "regression" and table.outline.find(model.target):
+        try:
+            score = model.score_table(table, n_jobs)
+        except InputError:  # A column that is still to be filled in must not cost the answers.
+            notes.append(f"{model.target!r} has no usable values here, so nothing was scored.")
+    written = table.outline.write_options
+    return Applied(model, table.name, table.height, digest, notes, rows, written, score)
 
 
 def _with_answers(answer: Callable[[Source], pl.DataFrame], part: Source) -> pl.DataFrame:

@@ -57,3 +57,24 @@ def test_the_command_imports_no_slow_library(file):
         "assert not {'sklearn', 'pandas', 'scipy.stats', 'matplotlib'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], check=True, capture_output=True)
+
+
+def test_options_shape_the_model_and_apply_scores_it(tmp_path, command):
+    n, (data, model, out) = pl.int_range(60), (tmp_path / f for f in ("t.csv", "model", "out.xlsx"))
+    columns = {
+        "a": pl.when(n % 9 > 0).then(1 + n % 7),
+        "g": pl.format("g{}", n % 2),
+        "w": 1 + n % 3,
+    }
+    pl.select(
+        **columns, y=pl.when(n % 5 < 2).then(pl.lit("lost")).otherwise(pl.lit("won"))
+    ).write_csv(data)
+    options = ["--log", "a", "--interactions", "a:g", "--fill", "a=2", "--weights", "w"]
+    options += ["--penalty", "1", "--positive", "won", "--save", model, "--out", out]
+    assert command("regress", data, "--target", "y", *options).status == 0
+    terms = ["(Intercept)", "log(a)", "g=g1", "log(a):g=g1"]
+    assert ob.read_table(out, sheet="Coefficients")["term"].to_list() == terms
+    score = ob.load(model).score(data)
+    assert json.loads(command("apply", model, data, "--json").out)["summary"]["score"] == score
+    assert "the AUC is" in command("apply", model, data).out
+    assert "What each step gained" in command("regress", data, "--target", "y", "--tune").out

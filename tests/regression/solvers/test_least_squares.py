@@ -17,7 +17,7 @@ from orebody._base.parallel.partitions import LocalPartitions
 from orebody._base.parallel.threads import Job
 from orebody.regression import linear_model
 from orebody.regression.blocks import Block, local_blocks
-from orebody.regression.inference import summarise_forecast
+from orebody.regression.inference import broken_relations
 from orebody.regression.influence import measure_influence
 from orebody.regression.linear_model import fit_linear_model
 from orebody.regression.solvers.least_squares import solve
@@ -323,7 +323,7 @@ def test_gradually_dependent_columns_lose_none_of_the_fit(kind, shortest):
     assert np.linalg.norm(misses) == pytest.approx(fit.residual_norms[0])
     assert fit.residual_norms[0] <= 1.001 * np.linalg.norm(y - theirs[0] - x @ theirs[1:])
     assert fit.residual_norms[0] <= 1.0001 * fit_of(x, y).residual_norms[0]
-    assert not summarise_forecast(Block(x, y[:, None]), fit).broken.any()
+    assert not broken_relations(x, fit).any()
 
 
 @pytest.mark.parametrize("size", [1e-290, 1e290])

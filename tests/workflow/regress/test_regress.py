@@ -34,6 +34,11 @@ def matrix_of(table):
     return np.column_stack([np.ones(table.height), table["area"], *zones, table["age"]])
 
 
+def first_levels(path, names):
+    """R's references."""
+    return {c.name: c.min() for c in ob.read_table(path)[names] if c.dtype == pl.String}
+
+
 def test_answers_match_r(data_dir, r_records):
     for record in r_records("lm"):
         given, wanted = record["params"], record["result"]
@@ -42,6 +47,7 @@ def test_answers_match_r(data_dir, r_records):
             given["response"],
             given["predictors"],
             fit_intercept=given["intercept"],
+            reference=first_levels(data_dir / record["data"], given["predictors"]),
         )
         table, new = result.coefficients, pl.DataFrame(given["new"])
         assert [term.replace("=", "") for term in table["term"]] == wanted["terms"]
@@ -79,7 +85,7 @@ def test_certified_polynomials_from_their_files(data_dir):
 @pytest.mark.parametrize(("n", "seed"), [(12, 1), (150, 2), (70_000, 3)])
 def test_figures_match_statsmodels(n, seed):
     table = houses(n, seed)
-    result, x = ob.regress(table, "price", level=0.9), matrix_of(table)
+    result, x = ob.regress(table, "price", level=0.9, reference={"zone": "east"}), matrix_of(table)
     assert result.terms == ["(Intercept)", "area", "zone=North", "zone=west", "age"]
     model = sm.OLS(table["price"].to_numpy(), x)
     plain, robust = model.fit(), model.fit(cov_type="HC3", use_t=True)
@@ -96,7 +102,7 @@ def test_figures_match_statsmodels(n, seed):
 
 def test_leave_one_out_figures_are_those_of_refitting():
     table = houses(40)
-    result = ob.regress(table, "price")
+    result = ob.regress(table, "price", reference={"zone": "east"})
     misses, changes = without_each_row(matrix_of(table), table["price"].to_numpy())
     assert result.loo_rmse == pytest.approx(np.sqrt(np.mean(misses**2)))
     assert_allclose(result.robust_coefficients["std_error"], np.sqrt((changes**2).sum(axis=0)))
@@ -165,7 +171,7 @@ def test_the_reference_level_can_be_chosen():
     assert result.coefficients["term", "estimate"].rows() == [("(Intercept)", 11), ("plan=A", -9)]
 
 
-def test_rows_with_gaps_are_counted_and_give_no_level():
+def test_rows_with_missing_values_are_counted_and_give_no_level():
     table = pl.DataFrame({"plan": ["0", None], "y": [None, 99]}).vstack(PLANS)
     result = ob.regress(table, "y")
     assert (result.n_rows, result.n_dropped, result.references) == (4, 2, {"plan": "A"})
@@ -208,7 +214,21 @@ def test_powers_stop_where_a_column_has_too_few_values():
 @pytest.mark.parametrize(
     ("table", "options", "message"),
     [
-        (PLANS, {"target": "plan"}, "target 'plan' holds text"),
+        (houses(), {"target": "zone"}, "target 'zone' holds text with more than two"),
+        (LINE, {"family": "binomial"}, "needs a target with two values"),
+        (LINE, {"family": "poisson"}, "family"),
+        (PLANS, {"target": "plan", "positive": "C"}, "'C' is not a value of 'plan'"),
+        (PLANS, {"target": "plan", "explain": True}, "ordinary least squares"),
+        (PLANS, {"log": ["plan"]}, "log names 'plan'"),
+        (LINE.with_columns(pl.col("x") - 1), {"log": "x"}, "zero or negative"),
+        (LINE, {"interactions": ["x"]}, "pairs of columns"),
+        (LINE, {"interactions": [("x", "X")]}, "with itself"),
+        (LINE, {"fill": "mean"}, "'auto'"),
+        (LINE, {"fill": {"x": "many"}}, "many"),
+        (LINE.with_columns(w=2 - pl.col("x")), {"weights": "w"}, "negative at row 2"),
+        (LINE, {"penalty": -1}, "penalty=-1"),
+        (LINE, {"tune": True}, "needs 10 rows"),
+        (LINE, {"tune": True, "degree": 2}, "chooses degree itself"),
         (LINE.with_columns(y=7), {}, "'y' is 7 in every usable row"),
         (LINE.head(2), {}, "Too few rows"),
         (LINE, {"degree": 4}, "Too few rows: 5 coefficients"),
@@ -289,7 +309,8 @@ def test_a_saved_model_holds_no_rows(tmp_path):
     ],
 )
 def test_a_misshapen_model_is_refused(tmp_path, damage):
-    kind, state, _ = read_archive(FIXTURE)
+    ob.regress(PLANS, "y").save(tmp_path / "model")
+    kind, state, _ = read_archive(tmp_path / "model")
     damage(state)
     write_archive(tmp_path / "model", kind, state)
     with pytest.raises(ob.InputError, match="not a saved model"):
@@ -327,11 +348,13 @@ def test_the_sample_is_even_and_ties_in_influence_keep_table_order():
     result = ob.regress(table, "y")
     assert list(result.influential["row"]) == list(range(20))
     sample = result.influence.sample
-    assert_allclose(np.bincount(sample["row"] // 9_000), 1_800, atol=5)
-    assert_allclose([sample["x"], sample["y"]], [sample["row"] % 2, sample["row"] % 4])
+    assert_allclose(np.bincount(sample["row"] // 9_000), 2_000, atol=5)
+    assert_allclose(
+        [result.sample.x.columns["x"], sample["y"]], [sample["row"] % 2, sample["row"] % 4]
+    )
 
 
-def test_reasons_land_on_their_own_rows_among_gaps():
+def test_reasons_land_on_their_own_rows_among_missing_values():
     table = pl.DataFrame({"x1": [1, 2, 3, 4], "x2": [3, 4, 5, 6], "y": [3, 5, 7, 9]})
     predicted = ob.regress(table, "y").predict(pl.DataFrame({"x1": [None, 5, 5], "x2": [1, 9, 7]}))
     assert list(predicted["prediction"]) == [None, None, 11]
@@ -370,3 +393,41 @@ def test_predict_warns_of_a_skipped_row(tmp_path):
     with pytest.warns(ob.OrebodyWarning, match="(?i)total"):
         predicted = ob.regress(LINE, "y").predict(path)
     assert list(predicted["prediction"]) == pytest.approx([2.8, 3.4, 4.6])
+
+
+def test_the_commonest_level_is_the_reference():
+    table = pl.DataFrame({"roof": [*"AABBBBCCC"], "y": [90, 92, 1, 2, 3, 4, 5, 6, 7]})
+    assert ob.regress(table, "y").references == {"roof": "B"}
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+def test_of_dependent_columns_the_least_telling_is_dropped(intercept):
+    rng = np.random.default_rng(0)
+    table = pl.DataFrame(rng.random((80, 4)) * [9, 8, 1, 1], schema=["down", "up", "attic", "age"])
+    table = table.with_columns(area=pl.sum_horizontal("down", "up", "attic"))
+    table = table.with_columns(y=5 * pl.col("area") + pl.col("age") + rng.normal(size=80))
+    result = ob.regress(table, "y", fit_intercept=intercept)
+    assert result.notes[0].startswith("'attic' is linearly dependent on 'down', 'up' and 'area'")
+    without = ob.regress(table, "y", exclude="attic", fit_intercept=intercept)
+    kept = result.coefficients.filter(pl.col("term") != "attic")
+    assert_allclose(kept["estimate"], without.coefficients["estimate"])
+    assert_frame_equal(result.predict(table), without.predict(table))
+    assert result.loo_rmse == pytest.approx(without.loo_rmse)
+    assert result.inputs.sort("explains")["column"][-1] == "area"
+
+
+def test_many_levels_give_the_figures_of_the_dense_matrix():
+    rng, n = np.random.default_rng(0), 3000
+    shop, year = np.r_[60, rng.integers(60, size=n - 1)], rng.integers(1990, 2020, n)
+    y, weights = shop % 7 + year / 10 + rng.normal(size=n) * (1 + shop % 2), 1 + rng.random(n)
+    table = pl.DataFrame({"year": year, "shop": [f"s{s:02}" for s in shop], "w": weights, "y": y})
+    result = ob.regress(table, "y", weights="w", reference={"shop": "s00"})
+    assert result.design.full is not None
+    x = np.column_stack([np.ones(n), year, np.eye(61)[shop][:, 1:]])
+    theirs = sm.WLS(y, x, weights / weights.mean()).fit()
+    assert_allclose(result.coefficients["std_error"], theirs.bse, rtol=1e-7)
+    robust = sm.WLS(y[1:], x[1:, :-1], weights[1:]).fit(cov_type="HC3")
+    assert_allclose(result.robust_coefficients["std_error"], [*robust.bse, np.nan], rtol=1e-6)
+    assert_allclose(
+        result.predict(table)["low", "high"], theirs.get_prediction(x).conf_int(obs=True)
+    )

@@ -54,6 +54,12 @@ class Moments(NamedTuple):
     def mean(self) -> Array:
         return self.shift + self.products[0] / self.weight
 
+    def about_zero(self) -> "Moments":
+        """The moments for a fit through the origin, in which the constant column vanishes."""
+        moved = merge_moments([self], shift=np.zeros(len(self.shift)))
+        moved.products[0], moved.products[:, 0], moved.shift[0] = 0.0, 0.0, 1.0
+        return moved
+
 
 @inline
 def _pack(rows: Rows, start: int, stop: int, shift: Array, panels: Array) -> None:
@@ -245,39 +251,44 @@ def _dense_moments(block: Block) -> Moments:
 
 
 @lean_kernel
-def _add_sparse_products(x: Entries, rows: Rows, shift: Array, products: Array) -> None:
-    """Fill the inputs' rows of `products`. `rows` has the targets, and `shift` is theirs."""
-    y, first_target = rows.y, len(products) - len(shift)
-    for row in range(rows.n_rows):
+def _add_sparse_products(x: Entries, rows: Rows, shift: Array, row: Array, products: Array) -> None:
+    """Fill the inputs' rows of `products`, so that it and its transpose add up to the moments.
+
+    `rows` has the targets, and `row` is room for the longest row's values.
+    """
+    y, first_target = rows.y, len(shift) - rows.y.n_columns
+    for index in range(rows.n_rows):
         if stopped(rows.signal):
             return
-        start, stop = element(x.starts, row), element(x.starts, row + 1)
-        weight = element(rows.weights, row) if len(rows.weights) else 1.0
-        for left in range(start, stop):
-            sums = products[1 + np.intp(element(x.columns, left))]
-            weighted = element(x.values, left) * weight
+        start, stop = element(x.starts, index), element(x.starts, index + 1)
+        weight = element(rows.weights, index) if len(rows.weights) else 1.0
+        columns, one = x.columns[start:stop], np.uintp(1)
+        for at in range(len(columns)):
+            row[at] = element(x.values, start + at) - shift[one + columns[at]]
+        for left in range(len(columns)):
+            weighted = row[left] * weight
+            if weighted == 0:
+                continue
+            sums = products[one + columns[left]]
             sums[0] += weighted
-            for right in range(start, stop):
-                cell = np.uintp(1) + element(x.columns, right)
-                sums[cell] += weighted * element(x.values, right)
-            for target in range(len(shift)):
-                value = element(y.values, row * y.row_step + target * y.column_step)
-                sums[first_target + target] += weighted * (value - shift[target])
+            sums[one + columns[left]] += weighted * row[left] / 2
+            for right in range(left):
+                sums[one + columns[right]] += weighted * row[right]
+            for target in range(first_target, len(shift)):
+                cell = index * y.row_step + (target - first_target) * y.column_step
+                sums[target] += weighted * (element(y.values, cell) - shift[target])
 
 
-def _sparse_moments(block: Block) -> Moments:
-    """The inputs stay unshifted, and so sparse; a column that is mostly zeros needs no shift."""
-    n_rows, n_inputs = block.x.shape
-    outer, after = (
-        _dense_moments(block._replace(x=np.empty((n_rows, 0)))),
-        slice(1 + n_inputs, None),
-    )
-    shift = np.concatenate([np.zeros(1 + n_inputs), outer.shift[1:]])
-    products = np.zeros((len(shift), len(shift)))
-    _add_sparse_products(block.x.entries, kernel_targets(block), shift[after], products)
-    products[0] = products[:, 0]
-    products[0, 0], products[0, after] = outer.weight, outer.products[0, 1:]
-    products[after, after] = outer.products[1:, 1:]
+def _sparse_moments(block: Block, input_shift: Array) -> Moments:
+    """Only columns that every row stores may be shifted; one of mostly zeros needs no shift."""
+    (n_rows, n_inputs), entries = block.x.shape, block.x.entries
+    outer, after = _dense_moments(block._replace(x=np.empty((n_rows, 0)))), 1 + n_inputs
+    shift = np.concatenate([[0.0], input_shift, outer.shift[1:]])
+    halves, row = np.zeros((len(shift), len(shift))), np.empty(np.diff(entries.starts).max())
+    _add_sparse_products(entries, kernel_targets(block), shift, row, halves)
+    products = halves + halves.T
+    products[0, 0], products[0, after:] = outer.weight, outer.products[0, 1:]
+    products[after:, after:] = outer.products[1:, 1:]
     return _moments(block, shift, products)
 
 
@@ -285,8 +296,12 @@ def summarise_moments(block: Block) -> Moments:
     """NaN, infinity and overflow show in the result, which the caller must check."""
     if not is_very_sparse(block.x):
         return over_pieces(block, _dense_moments, merge_moments)
-    moments = _sparse_moments(block)
-    if _is_poor_shift(moments.products, len(moments.shift)):
+    shift, full = np.zeros(block.x.shape[1]), block.x.full
+    if full is not None:
+        few = block.x[0 : min(_SAMPLE_ROWS, len(block.y))].toarray()[:, full]
+        shift[full] = few[0] + (few - few[0]).mean(axis=0)
+    moments = _sparse_moments(block, shift)
+    if full is None and _is_poor_shift(moments.products, len(moments.shift)):
         moments = over_pieces(block, _dense_moments, merge_moments)
     return moments._replace(is_sparse=True)
 

@@ -10,7 +10,7 @@ Time is O(n p^2 + p^3), and memory O(p^2) a block.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -47,6 +47,7 @@ class Fit(NamedTuple):
     n_rows: int
     method: str
     corrections: int
+    saved_df: float = 0.0  # The degrees of freedom that a penalty gives back.
 
     @property
     def estimates(self) -> Array:
@@ -54,11 +55,18 @@ class Fit(NamedTuple):
         return self.coefficients[:, :, 0]
 
     @property
-    def residual_df(self) -> int:
-        return self.n_rows - self.basis.rank - self.basis.has_intercept
+    def residual_df(self) -> Any:
+        return self.n_rows - self.basis.rank - self.basis.has_intercept + (self.saved_df or 0)
+
+    @property
+    def is_logistic(self) -> bool:
+        """If so, the target's residual norm and spread are the roots of deviances."""
+        return self.method == "logistic"
 
     @property
     def residual_sd(self) -> Array:
+        if self.is_logistic:
+            return np.ones(1)
         df = self.residual_df
         return self.residual_norms / (math.sqrt(df) if df > 0 else np.nan)
 
@@ -107,8 +115,7 @@ def _solve(blocks: Partitions[Block], moments: Moments, intercept: bool, shortes
         raise InputError("There are no rows to fit, or their weights are not of ordinary size.")
     means = moments.mean
     if not intercept:
-        moments = merge_moments([moments], shift=np.zeros(len(means)))
-        moments.products[0], moments.shift[0] = 0.0, 1.0
+        moments = moments.about_zero()
     width = 1 + moments.n_inputs
     centre, spreads = moments.shift[:width], np.sqrt(np.abs(moments.products.diagonal()))
     columns = Columns.of(centre, spreads[:width], weight, moments.precision)

@@ -18,6 +18,7 @@ from orebody._base.arrays import Array
 
 FACTOR_ERROR = 1e-13  # A bound on what factoring does to a column, relative to its spread.
 _MOST_CANCELLATION = 1e3  # How many times larger than a dependent column its parts may be.
+_UNSEEN_SHARE = 1e-10  # Of a column's sum of squares; less may be the moments' rounding.
 MOST_INFLATION = 1e6  # Up to here the moments give standard errors to about ten digits.
 
 
@@ -52,6 +53,13 @@ class Basis(NamedTuple):
     def intercept_row(self) -> Array:
         # A product by BLAS would leave its threads spinning during the next pass.
         return self.inverse[0] - np.einsum("i,ij->j", self.centre, self.inverse)
+
+    def factor(self) -> Array:
+        """R such that R'R is Z'WZ, the dependent columns included."""
+        factor = _inverse(_with_unit_diagonal(self.inverse, self.inverse.diagonal()))
+        factor[self.inverse.diagonal() == 0] = 0.0
+        factor[:, self.dependent] = factor @ self.relations.T
+        return factor
 
 
 def row_norms(matrix: Array) -> Array:
@@ -117,6 +125,17 @@ def basis_from_moments(products: Array, columns: Columns) -> Basis | None:
     square = _with_unit_diagonal(products, columns.spreads)
     lower, failed = lapack.dpotrf(square.T, lower=True, overwrite_a=True)
     return None if failed else _if_independent(lower.T, columns, MOST_INFLATION)
+
+
+def basis_by_pivoted_moments(products: Array, columns: Columns) -> Basis:
+    """The basis if all that Cholesky's method, with pivoting, cannot see is nothing."""
+    scales = np.where(columns.spreads > 0, columns.spreads, 1.0)
+    pivoted, order, rank, _ = lapack.dpstrf(products / scales / scales[:, None], _UNSEEN_SHARE)
+    root = np.zeros(products.shape)
+    root[:rank, order - 1] = np.triu(pivoted[:rank])
+    return basis_from_factor(
+        np.ascontiguousarray(np.linalg.qr(root * columns.spreads, mode="r")), columns
+    )
 
 
 def basis_from_factor(factor: Array, columns: Columns) -> Basis:

@@ -6,7 +6,6 @@ alone could not: they show a column's own part only down to the root of their ro
 """
 
 import numpy as np
-from scipy.linalg import lapack
 
 from orebody._base.arrays import Array
 from orebody._base.parallel.partitions import Partitions
@@ -15,11 +14,9 @@ from orebody.regression.solvers.rank import (
     MOST_INFLATION,
     Basis,
     Columns,
-    basis_from_factor,
+    basis_by_pivoted_moments,
     row_norms,
 )
-
-_UNSEEN_SHARE = 1e-10  # Of a column's sum of squares; less may be the moments' rounding.
 
 
 def _summarise_errors(block: Block, amounts: Array) -> Array:
@@ -28,20 +25,9 @@ def _summarise_errors(block: Block, amounts: Array) -> Array:
     return np.array([(weights * np.square(x @ own[1:] + own[0])).sum() for own in amounts])
 
 
-def _proposed(products: Array, columns: Columns) -> Basis:
-    """The basis if all that Cholesky's method, with pivoting, cannot see is nothing."""
-    scales = np.where(columns.spreads > 0, columns.spreads, 1.0)
-    pivoted, order, rank, _ = lapack.dpstrf(products / scales / scales[:, None], _UNSEEN_SHARE)
-    root = np.zeros(products.shape)
-    root[:rank, order - 1] = np.triu(pivoted[:rank])
-    return basis_from_factor(
-        np.ascontiguousarray(np.linalg.qr(root * columns.spreads, mode="r")), columns
-    )
-
-
 def sparse_basis(blocks: Partitions[Block], products: Array, columns: Columns) -> Basis | None:
     """The basis of blocks of `SparseRows`, or None if any columns are only nearly dependent."""
-    basis = _proposed(products, columns)
+    basis = basis_by_pivoted_moments(products, columns)
     if not (columns.spreads * row_norms(basis.inverse)).max() ** 2 < MOST_INFLATION:
         return None
     amounts = basis.relations.copy()

@@ -13,6 +13,7 @@ from scipy import linalg
 from orebody._base.arrays import Array, require_finite
 from orebody._base.parallel.memory import require_memory
 from orebody.regression.blocks import Block
+from orebody.regression.solvers.nonnegative import nonnegative_slopes
 from orebody.regression.solvers.rank import MOST_INFLATION, column_noise, is_safe_size, row_norms
 
 # The rank, and a function from centred, weighted targets to slopes.
@@ -47,7 +48,7 @@ def _by_singular_values(z: Array, scales: Array, noise: Array) -> Solver:
     return int(kept.sum()), slopes
 
 
-def solve_underdetermined(whole: Block, intercept: bool) -> tuple[Array, int]:
+def solve_underdetermined(whole: Block, intercept: bool, positive: bool) -> tuple[Array, int]:
     """The estimates, of shape (targets, 1 + inputs), and the rank of the inputs."""
     n_rows, n_columns = whole.x.shape
     what = f"A regression on {n_rows:,} rows and {n_columns:,} columns"
@@ -71,8 +72,11 @@ def solve_underdetermined(whole: Block, intercept: bool) -> tuple[Array, int]:
     rank, slopes_for = _by_inner_products(
         z, np.sqrt(weights / weights.sum()) if intercept else None
     ) or _by_singular_values(z, np.where(varies, spreads, 1.0), noise * varies)
-    slopes = slopes_for(y)
-    slopes += slopes_for(y - np.einsum("ij,jk->ik", z, slopes))
+    if positive:
+        slopes = nonnegative_slopes(z, y).T
+    else:
+        slopes = slopes_for(y)
+        slopes += slopes_for(y - np.einsum("ij,jk->ik", z, slopes))
     slopes[~varies] = 0.0
     return np.vstack([y_mean - x_mean @ slopes, slopes]).T, rank
 

@@ -7,6 +7,7 @@ import polars as pl
 
 from orebody._base.text import counted, listed, number, percent
 from orebody.report.view import Column, Table, View
+from orebody.tables.notes import Note
 from orebody.workflow.applying import Applied
 
 _BRIEF_ROWS = 8
@@ -65,21 +66,54 @@ def _segments(result: Applied) -> View:
     )
 
 
-def _predictions(result: Applied) -> View:
-    model, digest, n = result.model, result.digest, result.n_inputs
-    n_predicted = digest.count(pl.col("reason").is_null())
-    reasons = digest.counts.drop_nulls().sort(-pl.col("len"), "reason")
-    notes = [
-        f"No prediction for {counted(count, 'row')}: {why}."
-        for why, count in reasons.head(5).rows()
+def _reason_notes(result: Applied) -> list[str]:
+    """The commonest reasons. An unseen value is quoted only for whoever has the file."""
+    unseen = r"(?s) is '(.*)', which"
+    cell, why = (
+        pl.col("reason").str.extract(unseen),
+        pl.col("reason").str.replace(unseen, " has a value that"),
+    )
+    counts = result.digest.counts.drop_nulls().sort(-pl.col("len"), "reason")
+    reasons = counts.group_by(why, "answered", maintain_order=True).agg(
+        pl.sum("len"), cell=cell.head(2)
+    )
+    return [
+        Note(f"{'In' if answered else 'No prediction for'} {counted(n, 'row')}: {why}.").quoting(
+            *zip(cells)
+        )
+        for why, answered, n, cells in reasons.sort(-pl.col("len"), maintain_order=True)
+        .head(5)
+        .rows()
     ]
-    caption = f"Each true value lies between low and high with {percent(model.level)} confidence."
+
+
+def _score(model: Any, score: dict[str, float]) -> str:
+    rows = f"On the {counted(int(score['rows']), 'row')} with an actual {model.target},"
+    shown = {name: number(value, 3) for name, value in score.items()}
+    if "auc" in score:
+        return f"{rows} the AUC is {shown['auc']} and the log loss {shown['log_loss']}."
+    return (
+        f"{rows} R² is {shown['r_squared']}, the RMSE {shown['rmse']} and the mean absolute error "
+        f"{shown['mae']}; the {percent(model.level)} intervals hold {percent(score['coverage'])}."
+    )
+
+
+def _predictions(result: Applied) -> View:
+    model, digest, n, score = result.model, result.digest, result.n_inputs, result.score
+    n_predicted = digest.count("answered")
+    what = (
+        "true value"
+        if model.family == "gaussian"
+        else f"probability of {model.design.target.label}"
+    )
+    caption = f"Each {what} lies between low and high with {percent(model.level)} confidence."
+    findings = [f"Predicted {model.target} for {n_predicted:,} of {counted(n, 'row')}."]
     return View(
         f"Predictions for {result.file_name}",
-        [f"Predicted {model.target} for {n_predicted:,} of {counted(n, 'row')}."],
+        [*findings, _score(model, score)] if score else findings,
         [_listing("Predictions", digest.shown, n, caption)],
-        {"rows": n, "predicted": n_predicted, "target": model.target},
-        notes=[*result.notes, *notes],
+        {"rows": n, "predicted": n_predicted, "target": model.target, "score": score},
+        notes=[*result.notes, *_reason_notes(result)],
     )
 
 

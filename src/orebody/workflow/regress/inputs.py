@@ -1,8 +1,7 @@
 """Which columns of a table could be inputs of a regression, and their cells as numbers."""
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -13,32 +12,22 @@ from orebody._base.errors import InputError, LimitError
 from orebody._base.parallel.partitions import Partitions
 from orebody.distributed.data.inputs import Table
 from orebody.tables.cells import as_floats, require_workable_size
-from orebody.tables.encoding.categories import MISSING
+from orebody.tables.encoding.categories import MISSING, match_labels
 from orebody.tables.encoding.roles import mixed_notes, unusable_role
 from orebody.tables.source import Source
-from orebody.workflow.regress.design import Input, kind_of
+from orebody.workflow.regress.choices import Choices
+from orebody.workflow.regress.variables import Input, kind_of, read_numbers
 
 MOST_TERMS = 5_000
 MOST_SPELLINGS = 50_000  # Of a category.
-
-
-@dataclass(frozen=True)
-class Choices:
-    """What the caller of `regress` said about the design, as plain data that can be saved."""
-
-    target: str
-    columns: Sequence[str] | str | None = None
-    exclude: Sequence[str] | str | None = None
-    degree: int | Mapping[str, int] = 1
-    reference: Mapping[str, str] | None = None
-    fit_intercept: bool = True
-    exact_text: bool = False
 
 
 class Candidates(NamedTuple):
     """The columns that their types and names allow, before their rows are looked at."""
 
     target: str
+    labels: list[str]  # The target's two values, if it is text.
+    weights: str | None
     inputs: list[Input]
     notes: dict[str, list[str]]  # On each input, should it be used.
     left_out: dict[str, str]  # Columns, with the reason.
@@ -67,10 +56,11 @@ class Coded(NamedTuple):
 
 
 class Cells(NamedTuple):
-    """Consecutive rows of the candidates and of the target."""
+    """Consecutive rows of the candidates and of the target, which is missing where no weight is."""
 
     columns: list[Coded]
     y: Coded
+    weights: Array | None
     first_row: int = 0
 
 
@@ -84,18 +74,28 @@ def _read_part(source: Source, first_row: int, found: Candidates) -> Cells:
         if len(codes := found.codes.get(column.name, ())):
             return Coded.of(np.asarray(codes))
         values = source.column(column.name)
-        return Coded.of(column.code(values)) if column.levels else _finite(source, values)
+        if column.levels:
+            return Coded.of(column.code(values))
+        return _finite(source, column.name, as_floats(values))
 
-    return Cells(list(map(read, found.inputs)), read_target(source, found.target), first_row)
+    y, weights = _read_target(source, found.target, found.labels), None
+    if found.weights is not None:
+        weights = _finite(source, found.weights, read_numbers(source, found.weights)).values
+        if len(negative := np.flatnonzero(weights < 0)):
+            place = source.place(int(negative[0]))
+            raise InputError(f"The weight {found.weights!r} is negative at {place}.")
+        y = Coded.of(np.where(weights > 0, y.values, np.nan))
+    return Cells(list(map(read, found.inputs)), y, weights, first_row)
 
 
 def find_candidates(table: Table, choices: Choices) -> Candidates:
     source = table.outline
     target, asked = source.resolve(choices.target), choices.columns is not None
-    if source.column(target).null_count() == source.height:
-        raise InputError(f"The target {target!r} is empty. Choose a column of numbers.")
-    read_target(source, target)
-    table.require(names := _names(source, target, choices))
+    weights = None if choices.weights is None else source.resolve(choices.weights)
+    table.require(filter(None, (target, weights)))
+    labels = _target_labels(table, target)
+    _read_target(source, target, labels)
+    table.require(names := _names(source, target, weights, choices))
     left_out: dict[str, str] = {}
     inputs: dict[str, Input] = {}
     for name in names:
@@ -120,42 +120,55 @@ def find_candidates(table: Table, choices: Choices) -> Candidates:
         if asked:
             raise LimitError(f"{name!r} cannot be an input: {why}. Group them, or leave it out.")
         del inputs[name]
-    return Candidates(target, list(inputs.values()), notes, left_out, names, codes)
+    return Candidates(target, labels, weights, list(inputs.values()), notes, left_out, names, codes)
 
 
-def _names(source: Source, target: str, choices: Choices) -> list[str]:
-    excluded = {target, *source.resolve_all(choices.exclude)}
+def _names(source: Source, target: str, weights: str | None, choices: Choices) -> list[str]:
+    excluded = {target, *source.resolve_all(choices.exclude), None if choices.columns else weights}
     names = source.names if choices.columns is None else source.resolve_all(choices.columns)
     if choices.columns is not None and target in names:
         raise InputError(f"{target!r} is the target, so it cannot also be one of the columns.")
     return [name for name in names if name not in excluded]
 
 
-def _finite(source: Source, values: pl.Series) -> Coded:
-    coded = Coded.of(as_floats(values))
+def _finite(source: Source, name: str, floats: Array) -> Coded:
+    coded = Coded.of(floats)
     if coded.low == -math.inf or coded.high == math.inf:
         raise InputError(
-            f"{values.name!r} is infinite at {source.place(int(np.isinf(coded.values).argmax()))}. "
+            f"{name!r} is infinite at {source.place(int(np.isinf(floats).argmax()))}. "
             "Correct the value, or empty the cell to leave its row out."
         )
     if coded.n_present:
-        require_workable_size(np.array([coded.low, coded.high]), values.name)
+        require_workable_size(np.array([coded.low, coded.high]), name)
     return coded
 
 
-def read_target(source: Source, name: str) -> Coded:
-    """The column to predict as floats, with NaN where it is missing."""
-    values = source.column(name)
-    if not (values.dtype.is_numeric() or values.dtype in (pl.Boolean, pl.Duration)):
-        kind = "dates or times" if values.dtype.is_temporal() else "text"
-        try:
-            values = source.as_numbers(name)
-        except InputError as error:
-            raise InputError(
-                f"The target {name!r} holds {kind}, and a regression predicts a number. {error} "
-                "Or choose a column of numbers."
-            ) from error
-    return _finite(source, values)
+def _target_labels(table: Table, name: str) -> list[str]:
+    """The values of a target of text, if it has one or two."""
+    values = table.outline.column(name)
+    if values.null_count() == len(values):
+        raise InputError(f"The target {name!r} is empty. Choose a column with values.")
+    if values.dtype not in (pl.String, pl.Categorical, pl.Enum):
+        return []
+    found = table.categories([name], most=MOST_SPELLINGS)[name]
+    return found.labels if found is not None and len(found.labels) <= 2 else []
+
+
+def _read_target(source: Source, name: str, labels: list[str]) -> Coded:
+    """Numbers, or positions in `labels`, with NaN where the target is missing."""
+    if labels:
+        codes = match_labels(source.column(name), labels)
+        return Coded.of(np.where(codes < 0, np.nan, codes))
+    try:
+        floats = read_numbers(source, name)
+    except InputError as error:
+        values = source.column(name)
+        kind = "dates or times" if values.dtype.is_temporal() else "text with more than two values"
+        raise InputError(
+            f"The target {name!r} holds {kind}. Choose a column of numbers, or one with two "
+            f"values, such as yes and no. If it is meant to hold numbers: {error}"
+        ) from error
+    return _finite(source, name, floats)
 
 
 def _input(source: Source, values: pl.Series) -> Input:

@@ -4,11 +4,9 @@ Each decision rests on a tally that parts of a table add up to, so a table in me
 part, and a table on a cluster get the same design.
 """
 
-import functools
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -16,103 +14,114 @@ import polars as pl
 from orebody._base.arrays import Array
 from orebody._base.errors import InputError, LimitError
 from orebody._base.parallel.partitions import Partitions
-from orebody._base.text import counted, listed, number, percent, suggestion
+from orebody._base.text import counted, listed, percent
 from orebody.regression.blocks import Block
-from orebody.tables.encoding.categories import match_labels
 from orebody.tables.encoding.roles import most_categories, too_varied_role
 from orebody.tables.source import Source
-from orebody.workflow.regress.design import MOST_DEGREE, Design, Input, Terms
-from orebody.workflow.regress.inputs import MOST_TERMS, Candidates, Cells, Choices, Coded
+from orebody.workflow.regress.choices import Choices
+from orebody.workflow.regress.design import Design
+from orebody.workflow.regress.inputs import MOST_TERMS, Candidates, Cells, Coded
+from orebody.workflow.regress.settling import (
+    LEAST_SHARED,
+    settle_category,
+    settle_number,
+    settle_target,
+)
+from orebody.workflow.regress.tallies import (
+    Tally,
+    Wanted,
+    complete_rows,
+    merge_tallies,
+    tally_complete,
+    tally_known,
+)
+from orebody.workflow.regress.terms import DesignMatrix, Factor, Term
+from orebody.workflow.regress.variables import Input
 
-Value = TypeVar("Value")
 Lone = dict[int, Array]  # For a candidate, the codes of its levels that one fitted row has.
 
 _FEW_LEVELS = 20
-_NO_VALUES = np.empty(0)
+_MOST_TUNED_LEVELS = 1_200  # In all. Tuning factors a matrix of this side a few hundred times.
+_LEAST_TUNED_ROWS = 10
 
 
 class Learnt(NamedTuple):
-    """A design, and what `fitted_block` needs to turn cells into its terms."""
+    """A design, and what `fitted_rows` needs to turn cells into its coded columns."""
 
     design: Design
     used: list[int]  # The inputs' positions among the candidates.
-    renumberings: list[Array | None]  # From a candidate's codes to its input's.
-    heights: list[int]  # The rows of each part that have no missing value.
+    required: list[int]  # Those whose missing values cost their rows.
+    renumberings: dict[str, Array]  # From a candidate's codes to its input's.
+    event: float | None  # The target's value that counts as 1, if it has two.
+    weight_unit: float
+    heights: list[int]  # The rows to fit in each part.
     left_out: dict[str, str]  # Columns, with the reason.
     notes: list[str]
     lone: Lone
-
-    def lone_terms(self, candidates: Candidates) -> set[str]:
-        inputs = ((candidates.inputs[i], codes) for i, codes in self.lone.items())
-        return {
-            f"{column.name}={column.levels[code]}" for column, codes in inputs for code in codes
-        }
-
-
-class _Tally(NamedTuple):
-    """A column in some rows. `values` are enough different numbers for any degree."""
-
-    n_rows: int
-    low: float
-    high: float
-    values: Array
-    counts: Array  # Of each level.
+    least_y: float
 
 
 def learn_design(
     parts: Partitions[Cells], source: Source, candidates: Candidates, choices: Choices
 ) -> Learnt:
     """`source` only spells column names and gives notes, so it may be a table's outline."""
-    target, reasons = candidates.target, dict(candidates.left_out)
-    if choices.columns is None:
-        *known, y = _merged(parts.collect(_tally_known))
-        for column, tally in zip(candidates.inputs, known, strict=True):
-            if why := _why_idle(column, tally, y.n_rows, choices.fit_intercept):
-                reasons[column.name] = why
-    left_out = {name: reasons[name] for name in candidates.names if name in reasons}
+    name, left_out = candidates.target, _left_out(parts, source, candidates, choices)
     used = [i for i, column in enumerate(candidates.inputs) if column.name not in left_out]
     columns = [candidates.inputs[i] for i in used]
-
-    wanted = used, [len(column.levels) for column in columns], choices.degree != 1
-    tallies, missing, sizes = zip(*parts.collect(_tally_complete, *wanted), strict=True)
-    y, *complete = _merged(tallies)
-    names = [target, *(column.name for column in columns)]
-    missing_notes = _missing_notes(
-        dict(zip(names, map(sum, zip(*missing, strict=True)), strict=True)), sum(sizes), y.n_rows
+    names = [column.name for column in columns]
+    fills = _by_input(source, "fill", choices.fill_values, names)
+    wanted = [
+        Wanted(i, len(c.levels), choices.fills_all or c.name in fills, choices.degree != 1)
+        for i, c in zip(used, columns, strict=True)
+    ]
+    of_parts, missing, weights = zip(*parts.collect(tally_complete, wanted), strict=True)
+    y, *tallies = merge_tallies(of_parts)
+    label = repr(name) + (
+        f" or {candidates.weights!r} (or a weight of 0)" if candidates.weights else ""
     )
+    lost = dict(zip([label, *map(repr, names)], np.sum(missing, axis=0).tolist(), strict=True))
+    missing_notes = _missing_notes(lost, sum(parts.collect(_height)), y.n_rows)
     if y.n_rows < 2 + choices.fit_intercept:
         raise _too_few_rows(y.n_rows, 1 + choices.fit_intercept, missing_notes)
-    if y.low == y.high:
-        raise InputError(
-            f"The target {target!r} is {number(y.low)} in every usable row, so there is nothing to "
-            "explain. Choose a column that varies."
-        )
+    numbers = [column.name for column in columns if not column.levels]
+    logs = _by_input(source, "log", dict.fromkeys(choices.log or ()), [name, *numbers])
+    dtype = source.column(name).dtype
+    target, event = settle_target(name, candidates.labels, dtype, y, choices, name in logs)
     if not columns:
         why = " ".join(f"{name!r} was left out: {why}." for name, why in left_out.items())
-        raise InputError(f"No column is left to predict {target!r} from. {why}".strip())
+        raise InputError(f"No column is left to predict {name!r} from. {why}".strip())
 
-    inputs, renumberings = zip(*_settled(source, columns, complete, choices), strict=True)
-    design = Design(target, inputs, choices.fit_intercept)
-    _check_size(design, y.n_rows, missing_notes)
-    notes = [note for column in inputs for note in candidates.notes.get(column.name, ())]
-    notes += [
-        f"{column.name!r} is {column.levels[0]!r} in every fitted row, so it has no coefficient."
-        for column in inputs
-        if not column.width
-    ]
-    heights = [own[0].n_rows for own in tallies]
-    notes = [*source.notes, *notes, *missing_notes]
-    lone = {
-        i: np.flatnonzero(t.counts == 1)
-        for i, t in zip(used, complete, strict=True)
-        if 1 in t.counts
-    }
-    return Learnt(design, used, list(renumberings), heights, left_out, notes, lone)
+    settled = _Settled(source, columns, tallies, y.n_rows, choices, fills, list(logs))
+    design = Design(target, tuple(settled.terms), choices.fit_intercept)
+    _check_size(design, y.n_rows, missing_notes, choices)
+    notes = [note for name in names for note in candidates.notes.get(name, ())]
+    return Learnt(
+        design,
+        used,
+        [own.position for own in wanted if not own.is_filled],
+        settled.renumberings,
+        event,
+        # Least squares takes weights as relative precisions, and a logistic fit as counts.
+        1.0 if target.is_binomial else sum(weights) / y.n_rows,
+        [own[0].n_rows for own in of_parts],
+        left_out,
+        [*source.notes, *notes, *settled.notes, *missing_notes],
+        {
+            i: settled.lone[name]
+            for i, name in zip(used, names, strict=True)
+            if name in settled.lone
+        },
+        y.low,
+    )
 
 
-def table_rows(cells: Cells, first: int, fitted: Array, used: Sequence[int]) -> Array:
+def _height(cells: Cells) -> int:
+    return len(cells.y.values)
+
+
+def table_rows(cells: Cells, first: int, fitted: Array, required: Sequence[int]) -> Array:
     """Where some fitted rows are in the table; -1 for those of other parts."""
-    complete = _complete_rows([cells.y, *(cells.columns[i] for i in used)])
+    complete = complete_rows(cells, required)
     own, rows = fitted - first, np.full(len(fitted), -1)
     here = (own >= 0) & (own < len(cells.y.values if complete is None else complete))
     rows[here] = cells.first_row + (own[here] if complete is None else complete[own[here]])
@@ -125,75 +134,42 @@ def without_levels(cells: Cells, levels: Lone) -> Cells:
     return cells._replace(y=Coded.of(np.where(found, np.nan, cells.y.values)))
 
 
-def fitted_block(cells: Cells, first_row: int, learnt: Learnt) -> Block:
-    """The complete rows as terms and target; `first_row` counts the complete rows before them."""
-    used = [cells.y, *(cells.columns[i] for i in learnt.used)]
-    rows = _complete_rows(used)
-    y, *kept = (column.values if rows is None else column.values[rows] for column in used)
-    columns, inputs = [], learnt.design.inputs
-    for values, column, renumbered in zip(kept, inputs, learnt.renumberings, strict=True):
-        if renumbered is not None:
-            columns.append(renumbered[values])
-        else:
-            columns.append(values - column.origin if column.origin else values)
-    return Block(Terms(inputs, columns, len(y)), y[:, None], first_row=first_row)
+def fitted_rows(cells: Cells, first_row: int, learnt: Learnt) -> Block:
+    """The rows to fit, the target not yet transformed; `first_row` counts those before them."""
+    complete = complete_rows(cells, learnt.required)
+    rows, coded = slice(None) if complete is None else complete, {}
+    for position, column in zip(learnt.used, learnt.design.inputs, strict=True):
+        values = cells.columns[position].values[rows]
+        if column.levels:
+            values = learnt.renumberings[column.name][values]
+        coded[column.name] = values - column.origin if column.origin else values
+    y = cells.y.values[rows]
+    y = y if learnt.event is None else (y == learnt.event).astype(np.float64)
+    weights = None if cells.weights is None else cells.weights[rows] / learnt.weight_unit
+    return Block(DesignMatrix(learnt.design.terms, coded), y[:, None], weights, first_row)
 
 
-def _complete_rows(columns: Sequence[Coded]) -> Array | None:
-    """The positions of the rows with a value in every column; None if all rows have."""
-    flags = [column.present for column in columns if column.present is not None]
-    return functools.reduce(np.logical_and, flags).nonzero()[0] if flags else None
+def _left_out(
+    parts: Partitions[Cells], source: Source, candidates: Candidates, choices: Choices
+) -> dict[str, str]:
+    reasons, filled = dict(candidates.left_out), source.resolve_all(choices.fill_values)
+    if choices.columns is None:
+        y, *known = parts.reduce(tally_known, merge_tallies)
+        for column, tally in zip(candidates.inputs, known, strict=True):
+            is_filled = choices.fills_all or column.name in filled
+            if why := _why_idle(column, tally, y.n_rows, choices.fit_intercept, is_filled):
+                reasons[column.name] = why
+    return {name: reasons[name] for name in candidates.names if name in reasons}
 
 
-def _tally(
-    column: Coded, rows: Array | None, n_levels: int = 0, has_powers: bool = False
-) -> _Tally:
-    """Of the values that the column has in `rows`, or in all its rows."""
-    if rows is not None:
-        column = Coded.of(column.values[rows])
-    values = _distinct(column.values) if has_powers and not n_levels else _NO_VALUES
-    counts = np.bincount(column.values, minlength=n_levels) if n_levels else _NO_VALUES
-    return _Tally(column.n_present, column.low, column.high, values, counts)
-
-
-def _distinct(values: Array) -> Array:
-    if len(found := np.unique(values[: 10 * MOST_DEGREE])) <= MOST_DEGREE:
-        found = np.unique(values)
-    return found[: MOST_DEGREE + 1].copy()
-
-
-def _merged(parts: Sequence[list[_Tally]]) -> list[_Tally]:
-    columns = (zip(*own, strict=True) for own in zip(*parts, strict=True))
-    return [
-        _Tally(
-            sum(sizes), min(lows), max(highs), np.unique(np.concatenate(values)), np.sum(counts, 0)
-        )
-        for sizes, lows, highs, values, counts in columns
-    ]
-
-
-def _tally_known(cells: Cells) -> list[_Tally]:
-    """Each column, and then the target, in the rows that have both it and the target."""
-    rows = _complete_rows([cells.y])
-    return [*(_tally(column, rows) for column in cells.columns), _tally(cells.y, None)]
-
-
-def _tally_complete(
-    cells: Cells, used: Sequence[int], n_levels: list[int], has_powers: bool
-) -> tuple[list[_Tally], list[int], int]:
-    """The target and used columns in the complete rows; their missing values; and all the rows."""
-    columns, n_rows = [cells.columns[i] for i in used], len(cells.y.values)
-    rows = _complete_rows([cells.y, *columns])
-    tallies = [_tally(c, rows, n, has_powers) for c, n in zip(columns, n_levels, strict=True)]
-    missing = [n_rows - column.n_present for column in (cells.y, *columns)]
-    return [_tally(cells.y, rows), *tallies], missing, n_rows
-
-
-def _why_idle(column: Input, known: _Tally, n_rows: int, intercept: bool) -> str | None:
+def _why_idle(
+    column: Input, known: Tally, n_rows: int, intercept: bool, is_filled: bool
+) -> str | None:
     """Why a column that nobody asked for cannot help to predict, or None."""
-    if 2 * known.n_rows < n_rows:
+    if 2 * known.n_rows < n_rows and not (is_filled and known.n_rows >= LEAST_SHARED):
         return f"it is empty in {percent(1 - known.n_rows / n_rows)} of rows, which would be lost"
-    if known.low == known.high and (intercept or column.levels or not known.low):
+    is_flag = is_filled and column.levels and n_rows - known.n_rows >= LEAST_SHARED
+    if known.low == known.high and (intercept or column.levels or not known.low) and not is_flag:
         return "it has only one value"
     if len(column.levels) > min(most_categories(known.n_rows, _FEW_LEVELS), known.n_rows - 1):
         return too_varied_role(pl.Series(column.levels), known.n_rows).reason
@@ -208,16 +184,18 @@ def _missing_notes(missing: Mapping[str, int], n_rows: int, n_used: int) -> list
     note = (
         f"{n_rows - n_used:,} of {n_rows:,} rows ({percent(1 - n_used / n_rows)}) "
         f"{'was' if n_rows - n_used == 1 else 'were'} left out of the fit for missing values: "
-        f"{listed(f'{missing[name]:,} in {name!r}' for name in worst)}."
+        f"{listed(f'{missing[name]:,} in {name}' for name in worst)}."
     )
+    if worst != [next(iter(missing))]:
+        note += " fill='auto' keeps the rows that lack only inputs."
     if missing[worst[0]] > n_rows / 4 and worst[0] != next(iter(missing)):
-        note += f" Excluding {worst[0]!r} would bring rows back."
+        note += f" Excluding {worst[0]} would bring rows back."
     return [note]
 
 
 def _by_input(
-    source: Source, option: str, settings: Mapping[str, Value], allowed: Sequence[str]
-) -> dict[str, Value]:
+    source: Source, option: str, settings: Mapping[str, Any], allowed: Sequence[str]
+) -> dict[str, Any]:
     resolved = {source.resolve(name): value for name, value in settings.items()}
     for name in resolved.keys() - set(allowed):
         raise InputError(
@@ -226,60 +204,81 @@ def _by_input(
     return resolved
 
 
-def _settled(
-    source: Source, columns: list[Input], tallies: list[_Tally], choices: Choices
-) -> list[tuple[Input, Array | None]]:
-    """The inputs with their levels, origins and degrees, judged on the rows that will be fitted."""
-    categories = [column.name for column in columns if column.levels]
-    numbers = [column.name for column in columns if not column.levels]
-    references = _by_input(source, "reference", choices.reference or {}, categories)
-    if isinstance(choices.degree, Mapping):
-        degrees, only_useful = _by_input(source, "degree", choices.degree, numbers), False
-    else:
-        degrees, only_useful = dict.fromkeys(numbers, choices.degree), choices.fit_intercept
-    settled: list[tuple[Input, Array | None]] = []
-    for column, tally in zip(columns, tallies, strict=True):
-        if column.levels:
-            # With no intercept, the first category's levels stand in for it.
-            has_reference = choices.fit_intercept or column.name != categories[0]
-            column = replace(column, has_reference=has_reference)
-            settled.append(
-                _with_levels(column, np.flatnonzero(tally.counts), references.get(column.name))
+class _Settled:
+    """The terms, with levels, origins and degrees judged on the rows that will be fitted."""
+
+    def __init__(
+        self,
+        source: Source,
+        columns: list[Input],
+        tallies: list[Tally],
+        n_rows: int,
+        choices: Choices,
+        fills: dict[str, str],
+        logs: list[str],
+    ) -> None:
+        self.terms, self.notes = list[Term](), list[str]()
+        self.renumberings, self.lone = dict[str, Array](), dict[str, Array]()
+        categories = [column.name for column in columns if column.levels]
+        numbers = [column.name for column in columns if not column.levels]
+        references = _by_input(source, "reference", choices.reference or {}, categories)
+        by_name = isinstance(choices.degree, Mapping)
+        degrees = _by_input(source, "degree", choices.degree, numbers) if by_name else {}
+        counts = np.sort(np.concatenate([tally.counts for tally in tallies]))[:-_MOST_TUNED_LEVELS]
+        least = int(max(LEAST_SHARED, counts.max(initial=0) + 1)) if choices.tune else 1
+        for column, tally in zip(columns, tallies, strict=True):
+            name = column.name
+            if column.levels:
+                # With no intercept, the first category's levels stand in for it.
+                stands_in = not choices.fit_intercept and name == categories[0]
+                column = replace(column, has_reference=not (stands_in or choices.tune))
+                options = {"fill": fills.get(name), "reference": references.get(name)}
+                given = {option: value for option, value in options.items() if value is not None}
+                self._add_category(
+                    *settle_category(column, tally, n_rows, choices, given, least),
+                    len(column.levels),
+                )
+                continue
+            column = settle_number(column, tally, choices, fills.get(name), name in logs)
+            degree = degrees.get(name, 1) if by_name else choices.degree
+            if not by_name and choices.fit_intercept:  # k points need no power above k - 1.
+                degree = max(1, min(degree, len(tally.values) - 1))
+            ends = np.array([tally.low, tally.high]) - column.origin
+            if degree > 1 and len(column.unusable_rows(ends, degree)):
+                raise InputError(f"{name!r} to the power {degree} overflows; use a larger unit.")
+            self.terms.append(Term.of(Factor.plain(column, degree)))
+            if name not in fills and n_rows - tally.n_rows >= LEAST_SHARED:
+                self.terms.append(Term.of(Factor(column, "missing")))
+        self._add_interactions(source, choices.interactions or [])
+        filled = [
+            f"{n_rows - t.n_rows:,} in {c.name!r}"
+            for c, t in zip(columns, tallies, strict=True)
+            if t.n_rows < n_rows
+        ]
+        if filled:
+            self.notes.append(f"Missing values were filled: {listed(filled)}.")
+
+    def _add_category(self, column: Input, renumbered: Array, counts: Array, n_labels: int) -> None:
+        self.terms.append(Term.of(Factor.plain(column)))
+        self.renumberings[column.name] = renumbered
+        if not self.terms[-1].width:
+            self.notes.append(
+                f"{column.name!r} is {column.levels[0]!r} in every fitted row, so it has no "
+                "coefficient."
             )
-        else:
-            degree = degrees.get(column.name, 1)
-            settled.append((_with_degree(column, tally, degree, only_useful), None))
-    return settled
+        if len(lone := np.flatnonzero(np.isin(renumbered[:n_labels], np.flatnonzero(counts == 1)))):
+            self.lone[column.name] = lone
 
-
-def _with_levels(column: Input, seen: Array, reference: object) -> tuple[Input, Array]:
-    order = sorted(seen, key=lambda code: column.levels[code].casefold())
-    if reference is not None:
-        labels = [column.levels[code] for code in order]
-        place = match_labels(pl.Series([str(reference)]), labels, column.exact_text)[0]
-        if place < 0:
-            raise InputError(
-                f"The reference {reference!r} is not a value of {column.name!r} in any usable row."
-                f"{suggestion(str(reference), labels)} Its values are {listed(map(repr, labels))}."
-            )
-        order.insert(0, order.pop(place))
-    renumbered = np.zeros(len(column.levels), np.int32)
-    renumbered[order] = np.arange(len(order))
-    return replace(column, levels=tuple(column.levels[i] for i in order)), renumbered
-
-
-def _with_degree(column: Input, tally: _Tally, degree: int, only_useful: bool) -> Input:
-    if degree > 1 and only_useful:  # A curve through k points needs no power above k - 1.
-        degree = max(1, min(degree, len(tally.values) - 1))
-    origin = float(math.floor(tally.low)) if column.kind == "date" else 0.0
-    if origin and tally.high - tally.low > 7 * tally.n_rows:
-        # Among sparse dates, such as birthdays, the earliest is one row's own: use its New Year.
-        origin = float(np.datetime64(int(origin), "D").astype("M8[Y]").astype("M8[D]").astype(int))
-    if degree > 1 or origin:
-        column = replace(column, degree=degree, origin=origin)
-    if degree > 1 and len(column.unusable_rows(np.array([tally.low, tally.high]))):
-        raise InputError(f"{column.name!r} to the power {degree} overflows; use a larger unit.")
-    return column
+    def _add_interactions(self, source: Source, pairs: list[list[str]]) -> None:
+        inputs = {term.inputs[0]: term.factors[0].input for term in self.terms}
+        added = set()
+        for pair in pairs:
+            names = list(_by_input(source, "interactions", dict.fromkeys(pair), list(inputs)))
+            if len(names) < 2:
+                raise InputError(f"interactions pairs {pair[0]!r} with itself; use degree=2.")
+            if frozenset(names) not in added:
+                added.add(frozenset(names))
+                self.terms.append(Term.of(*(Factor.plain(inputs[name]) for name in names)))
 
 
 def _too_few_rows(n_rows: int, n_coefficients: int, hints: list[str]) -> InputError:
@@ -290,11 +289,16 @@ def _too_few_rows(n_rows: int, n_coefficients: int, hints: list[str]) -> InputEr
     )
 
 
-def _check_size(design: Design, n_rows: int, missing_notes: list[str]) -> None:
-    n_terms = sum(column.width for column in design.inputs)
-    widest = max(design.inputs, key=lambda column: column.width)
-    hints = [f"{widest.name!r} alone gives {widest.width:,} terms."] if widest.width > 1 else []
-    if n_rows <= n_terms + design.intercept:
+def _check_size(design: Design, n_rows: int, missing_notes: list[str], choices: Choices) -> None:
+    n_terms, widest = sum(t.width for t in design.terms), max(design.terms, key=lambda t: t.width)
+    name = ":".join(widest.inputs)
+    hints = [f"{name!r} alone gives {widest.width:,} terms."] if widest.width > 1 else []
+    if choices.tune and n_rows < _LEAST_TUNED_ROWS:
+        raise InputError(
+            f"tune=True needs {_LEAST_TUNED_ROWS} rows to cross-validate, and {n_rows} can be used."
+        )
+    if n_rows <= n_terms + design.intercept and not (choices.tune or choices.penalty):
+        hints.append("tune=True or a penalty can fit more terms than rows.")
         raise _too_few_rows(n_rows, n_terms + design.intercept, missing_notes + hints)
     if n_terms > MOST_TERMS:
         raise LimitError(

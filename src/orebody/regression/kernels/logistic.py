@@ -1,0 +1,51 @@
+"""The weights and residuals whose least-squares fit is a Newton step of a logistic regression."""
+
+import numpy as np
+
+from orebody._base.arrays import Array, kernel_array
+from orebody._base.compile.jit import lean_kernel
+from orebody._base.simd import (
+    fma,
+    lane_numbers,
+    load_first,
+    maximum,
+    minimum,
+    splat,
+    store_where,
+    total,
+    where,
+)
+from orebody._base.simd.exp import exp
+from orebody._base.simd.log import log1p
+from orebody.regression.blocks import Block, linear_predictor
+from orebody.regression.kernels.tiles import LANES, kernel_weights
+
+_MOST_LOG_ODDS = 60.0  # Past this a row's variance is held, so that dividing by it is safe.
+
+
+@lean_kernel
+def _reweigh(y: Array, weights: Array, values: Array, working: Array) -> tuple[float, float, float]:
+    """Turn `values` from log odds into working residuals, and fill in their `working` weights."""
+    losses = sizes = events = splat(0.0)
+    for row in range(0, len(y), LANES):
+        count = len(y) - row
+        inside = lane_numbers(splat(0.0)) < count
+        weight = load_first(weights, row, count) if len(weights) else where(inside, splat(1.0), 0.0)
+        event = load_first(y, row, count)
+        sign = event + event - 1.0
+        margin = sign * load_first(values, row, count)
+        odds = exp(-minimum(maximum(margin, -margin), _MOST_LOG_ODDS))  # Of the less likely value.
+        likelier = 1.0 / (1.0 + odds)
+        store_where(working, row, weight * odds * likelier * likelier, inside)
+        store_where(values, row, sign * (1.0 + odds) / where(margin < 0.0, odds, 1.0), inside)
+        losses = fma(weight, log1p(odds) + maximum(-margin, 0.0), losses)
+        sizes, events = sizes + weight, fma(weight, event, events)
+    return 2 * total(losses), total(sizes), total(events)
+
+
+def working_block(block: Block, estimates: Array) -> tuple[Block, tuple[float, float, float]]:
+    """The block with working residuals and weights; and its deviance, weight and events."""
+    with np.errstate(all="ignore"):
+        values, working = linear_predictor(block.x, estimates), np.empty(len(block.y))
+    sums = _reweigh(kernel_array(block.y[:, 0]), kernel_weights(block), values, working)
+    return block._replace(y=values[:, None], weights=working), sums

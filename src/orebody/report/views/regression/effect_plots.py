@@ -1,0 +1,174 @@
+"""The plots of a tuned model: the effect of each input, and of each pair."""
+
+import calendar
+import datetime
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+
+from orebody._base.arrays import Array
+from orebody._base.text import number, percent
+from orebody.report import style
+from orebody.report.view import Plot
+from orebody.workflow.regress.effects import (
+    effect_of,
+    grid_of,
+    in_own_unit,
+    is_ratio,
+    joint_effect,
+    subjects,
+)
+from orebody.workflow.regress.result import Regression
+from orebody.workflow.regress.terms import Factor, Term
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+_ACROSS = 3
+_MOST_PANELS, _MOST_PAIRS = 30, 12
+_MOST_LEVELS, _MOST_LINES = 12, 5
+_EPOCH = datetime.datetime(1970, 1, 1)
+
+
+def value_text(factor: Factor, coded: float) -> str:
+    """A coded value as its column would show it."""
+    column = factor.input
+    if column.levels:
+        return column.levels[int(coded)]
+    if column.kind != "date":
+        return f"{coded:.0f}" if 100 <= abs(coded) < 10_000 else number(coded, 3)  # As for years.
+    moment = _EPOCH + datetime.timedelta(
+        days=min(max(coded + column.origin, -719_000), 2_932_000), seconds=30
+    )
+    if factor.period > 7:
+        return f"1 {calendar.month_abbr[(moment + datetime.timedelta(5)).month]}"
+    return f"{moment:{'%a' if factor.period == 7 else '%H:%M' if factor.period else '%Y-%m-%d'}}"
+
+
+def plots(result: Regression) -> list[Plot]:
+    order = result.inputs.sort("explains", descending=True, maintain_order=True)["column"].to_list()
+    factors = [f for name in order for f in subjects(result.predictor, name)]
+    pairs = [term for term in result.design.terms if len(term.factors) > 1]
+    pairs.sort(key=lambda term: order.index(":".join(term.inputs)))
+    against = f"{_measure(result)}, against the average row"
+    caption = f"{against}, with {percent(result.level)} bands that take the chosen terms as given."
+    if len(factors) > _MOST_PANELS:
+        caption += f" The {_MOST_PANELS} that explain most are drawn."
+    found = [
+        _panels(
+            "effects", "The effect of each input", result, _effect, factors[:_MOST_PANELS], caption
+        )
+    ]
+    if pairs:
+        caption = f"{against}. Lines of different shapes show the interaction."
+        found.append(
+            _panels(
+                "interactions",
+                "Inputs that act together",
+                result,
+                _pair,
+                pairs[:_MOST_PAIRS],
+                caption,
+            )
+        )
+    return found
+
+
+def _measure(result: Regression) -> str:
+    target = result.design.target
+    if target.is_binomial:
+        return f"The factor on the odds of {target.label}"
+    return f"The {'factor on' if is_ratio(result.predictor) else 'change in'} {target.name}"
+
+
+def _panels(
+    name: str, title: str, result: Regression, draw: Any, items: list[Any], caption: str
+) -> Plot:
+    across = min(len(items), _ACROSS if name == "effects" else 2)
+    down = -(-len(items) // across)
+
+    def draw_all(figure: "Figure") -> None:
+        for place, item in enumerate(items, 1):
+            axes = figure.add_subplot(down, across, place)
+            axes.tick_params(labelsize=8)
+            draw(result, item, axes)
+
+    return Plot(
+        name,
+        title,
+        draw_all,
+        caption,
+        (9.0 if across > 1 else 7.0, 0.4 + 7.5 / max(across, 2) * 0.85 * down),
+    )
+
+
+def _effect_axis(result: Regression, axes: "Axes", name: Literal["x", "y"]) -> None:
+    is_factor, axis = is_ratio(result.predictor), getattr(axes, f"{name}axis")
+    (axes.axvline if name == "x" else axes.axhline)(int(is_factor), color=style.FAINT, zorder=0)
+    low, high = axis.get_data_interval()
+    if is_factor and high > 5 * low > 0:
+        axes.set(**{f"{name}scale": "log"})
+        style.plain_ticks(axis)
+    else:
+        axes.locator_params(axis=name, nbins=3 if name == "x" else 5)
+    axis.set_major_formatter(lambda value, _: "×" * is_factor + number(round(value, 12)))
+
+
+def _value_axis(axes: "Axes", factor: Factor, grid: Array) -> None:
+    if factor.input.levels or len(grid) <= 7:
+        axes.set_xticks(grid)
+    elif factor.input.kind == "date":
+        axes.set_xticks(grid[:: len(grid) // 4] if factor.period else grid[[0, -1]])
+    else:
+        axes.locator_params(axis="x", nbins=4)
+        axes.xaxis.set_major_formatter(lambda value, _: number(round(value, 12)))
+        return
+    axes.xaxis.set_major_formatter(lambda value, _: style.label(value_text(factor, value), 12))
+
+
+def _effect(result: Regression, factor: Factor, axes: "Axes") -> None:
+    _, grid, changes, margins = effect_of(result.predictor, factor, result.sample)
+    changes, low, high = in_own_unit(result.predictor, changes + np.outer([0, -1, 1], margins))
+    axes.set_title(style.label(factor.subject, 28))
+    if factor.input.levels:
+        shown = changes.argsort(kind="stable")
+        if len(shown) > _MOST_LEVELS:
+            shown = np.r_[shown[: _MOST_LEVELS // 2], shown[-_MOST_LEVELS // 2 :]]
+            axes.set_title(f"{style.label(factor.subject, 18)}: the extremes")
+        axes.hlines(range(len(shown)), low[shown], high[shown])
+        axes.plot(changes[shown], range(len(shown)), "o", ms=4)
+        axes.set_yticks(range(len(shown)), [style.label(factor.input.levels[i], 14) for i in shown])
+        axes.set_ylim(-0.7, len(shown) - 0.3)
+        _effect_axis(result, axes, "x")
+        return
+    axes.fill_between(grid, low, high, alpha=0.18, linewidth=0)
+    axes.plot(grid, changes, color=style.PRIMARY)
+    _value_axis(axes, factor, grid)
+    _effect_axis(result, axes, "y")
+
+
+def _pair(result: Regression, term: Term, axes: "Axes") -> None:
+    lines, along = sorted(term.factors, key=lambda f: (not f.input.levels, f.width))
+    grid, values = (grid_of(factor, result.sample) for factor in (along, lines))
+    if len(values) > _MOST_LINES and lines.input.levels:
+        means = result.fit.means[result.design.groups[lines.input.name,]]
+        values = np.sort(np.argsort(-means, kind="stable")[:_MOST_LINES])
+    elif len(values) > _MOST_LINES:
+        usual = (
+            values
+            if result.sample is None
+            else lines.input.filled(result.sample.x.columns[lines.input.name])
+        )
+        values = np.unique(np.quantile(usual, [0.1, 0.5, 0.9], method="nearest"))
+    for value in values:
+        columns = {along.input.name: grid, lines.input.name: np.full(len(grid), value)}
+        changes = in_own_unit(result.predictor, joint_effect(result.predictor, columns))
+        label = style.label(value_text(lines, value), 16)
+        axes.plot(grid, changes, "o:" if along.input.levels else "-", label=label)
+    axes.set_xlabel(style.label(along.input.name))
+    axes.legend(title=style.label(lines.input.name, 20), fontsize=8, title_fontsize=8)
+    _value_axis(axes, along, grid)
+    if along.input.levels and len(grid) > 4:
+        axes.tick_params(axis="x", rotation=90)
+    _effect_axis(result, axes, "y")

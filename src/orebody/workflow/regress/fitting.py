@@ -1,0 +1,193 @@
+"""Fitting a design to its rows, wherever they live: plainly, with a penalty, or after tuning."""
+
+import math
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from orebody._base.arrays import Array
+from orebody._base.parallel.blas import serial_blas
+from orebody._base.parallel.partitions import Partitions
+from orebody._base.parallel.threads import Job
+from orebody._base.text import counted, listed
+from orebody._base.trace import Trace
+from orebody.regression.blocks import Block, linear_predictor, local_blocks
+from orebody.regression.explain import explain_fit
+from orebody.regression.influence import SAMPLE_ROWS, Influence, measure_influence, sampled_rows
+from orebody.regression.leverage import PINNED
+from orebody.regression.metrics import Errors, Ranking, merge_scores
+from orebody.regression.solvers.dependence import keep_most_telling
+from orebody.regression.solvers.least_squares import Fit, require_room, solve
+from orebody.regression.solvers.newton import fit_logistic, fit_ridge, variances_of
+from orebody.workflow.regress.choices import Choices
+from orebody.workflow.regress.design import Design, designed
+from orebody.workflow.regress.learning import Learnt
+from orebody.workflow.regress.predictor import Predictor
+from orebody.workflow.regress.terms import DesignMatrix
+from orebody.workflow.regress.tuning.steps import PLAIN, TUNING_ROWS, Step, tune
+
+_TUNED_TOLERANCE = 1e-3  # No standard error needs the last digits.
+
+
+class Fitted(NamedTuple):
+    predictor: Predictor
+    influence: Influence
+    steps: list[Step]
+    scores: Errors | Ranking | None  # Of the fitted rows, unless the fit itself holds them.
+    notes: list[str]
+    sample: Block  # The rows of `influence.sample`.
+    trace: Trace | None = None
+
+
+def fit_rows(
+    rows: Partitions[Block], learnt: Learnt, choices: Choices, explain: bool, job: Job
+) -> Fitted:
+    """`rows` are those of `fitted_rows`."""
+    design, n_rows, tuned, penalty = learnt.design, sum(learnt.heights), None, None
+    if choices.tune:
+        tuned = tune(
+            _sample(rows, n_rows, TUNING_ROWS), design, learnt.least_y, choices.random_state, job
+        )
+        design, penalty = tuned.design, tuned.penalty
+    blocks = rows.map(designed, design)
+    if len(blocks) == 1:
+        blocks = local_blocks(blocks.gather()[0], job)
+    require_room(len(blocks), len(design.names))
+    if choices.penalty:
+        variances = variances_of(blocks)
+        penalty = choices.penalty * np.where(variances > 0, variances, 1.0)
+    fit, notes = _solve(blocks, design, penalty, choices.tune)
+    predictor, scores = Predictor(design, fit, choices.level), None
+    if design.target.log_offset is not None:
+        actual, predicted = np.sum(blocks.collect(_totals, fit.estimates[0]), axis=0)
+        predictor = replace(predictor, scale=float(actual / predicted))
+    if tuned:
+        predictor = replace(
+            predictor, limits=tuned.limits, quantiles=tuned.quantiles, is_tuned=True
+        )
+    if tuned or fit.is_logistic or design.target.log_offset is not None:
+        scores = blocks.reduce(_summarise_scores, merge_scores, predictor)
+    sample = _sample(rows, n_rows, SAMPLE_ROWS)
+    sample = sample._replace(x=DesignMatrix(design.terms, sample.x.columns))
+    if tuned:
+        unknown = Influence(np.full(1 + len(design.names), np.nan), math.nan, 0)
+        return Fitted(predictor, unknown, tuned.steps, scores, notes, sample)
+
+    influence, trace = measure_influence(blocks, fit, design.full), None
+    if influence.n_pinned:
+        notes.append(
+            f"{counted(influence.n_pinned, 'row')} alone decided a coefficient, as the only row of "
+            "a category does. Such a row is not in the leave-one-out error, and that coefficient "
+            "has no robust standard error."
+        )
+    if explain:
+        trace = Trace(f"Linear regression of {design.target.label} by least squares")
+        explain_fit(trace, blocks, fit, [*design.names, design.target.label])
+    return Fitted(
+        predictor, influence, [left_out_step(predictor, influence)], scores, notes, sample, trace
+    )
+
+
+def _solve(
+    blocks: Partitions[Block], design: Design, penalty: Array | None, is_tuned: bool
+) -> tuple[Fit, list[str]]:
+    names, notes = design.names, []
+    if design.target.is_binomial:
+        options = {"tolerance": _TUNED_TOLERANCE} if is_tuned else {}
+        found = fit_logistic(blocks, len(names), penalty, design.intercept, None, **options)
+        fit = found.fit
+        if len(found.separating):
+            notes.append(
+                f"Separation: {listed(repr(names[j]) for j in found.separating)} can tell the "
+                "outcome of some rows without error, so the best odds ratio would be infinite. A "
+                "weak prior keeps it finite: trust its direction more than its size or its test."
+            )
+        if not found.converged:
+            notes.append(f"The fit had not converged after {found.n_passes} passes; try penalty=1.")
+    elif penalty is not None:
+        fit = fit_ridge(blocks, penalty, design.intercept)
+    else:
+        fit = solve(blocks, intercept=design.intercept, precision=design.precision)
+    with serial_blas():
+        fit = keep_most_telling(fit)
+    return fit, notes if is_tuned else notes + _dependence_notes(names, fit)
+
+
+def _sample(rows: Partitions[Block], n_rows: int, size: int) -> Block:
+    """An even sample, which is the same however the rows are cut into parts."""
+    parts = rows.collect(_sample_part, n_rows, size)
+    if len(parts) == 1:
+        return parts[0]
+    xs, ys, weights, *_ = zip(*parts, strict=True)
+    columns = {name: np.concatenate([x.columns[name] for x in xs]) for name in xs[0].columns}
+    joined = None if weights[0] is None else np.concatenate(weights)
+    return Block(DesignMatrix(xs[0].terms, columns), np.concatenate(ys), joined)
+
+
+def _sample_part(block: Block, n_rows: int, size: int) -> Block:
+    rows = sampled_rows(n_rows, block.first_row, len(block.y), size)
+    return Block(
+        block.x[rows], block.y[rows], None if block.weights is None else block.weights[rows]
+    )
+
+
+@serial_blas()
+def _totals(block: Block, estimates: Array) -> Array:
+    """Of a logged target's actual values and its plainly retransformed predictions.
+
+    Their ratio removes the bias (Snowdon, "A ratio estimator for bias correction in logarithmic
+    regressions", 1991) and, unlike smearing, does so too where the scatter is uneven.
+    """
+    values = np.exp([block.y[:, 0], linear_predictor(block.x, estimates)])
+    return values.sum(axis=1) if block.weights is None else values @ block.weights
+
+
+@serial_blas()
+def _summarise_scores(block: Block, predictor: Predictor) -> Errors | Ranking:
+    fitted = linear_predictor(block.x, predictor.fit.estimates[0])
+    return _scores(predictor, block.y[:, 0], fitted, block.weights)
+
+
+def _scores(
+    predictor: Predictor, y: Array, fitted: Array, weights: Array | None
+) -> Errors | Ranking:
+    if predictor.fit.is_logistic:
+        return Ranking.of(y, fitted, weights)
+    return Errors.of(predictor.design.target.untransformed(y), predictor.response(fitted), weights)
+
+
+def left_out_step(predictor: Predictor, influence: Influence) -> Step:
+    """The score of predicting each row from all the others."""
+    fit = predictor.fit
+    if not fit.is_logistic and predictor.design.target.log_offset is None:
+        variance = influence.left_out_squares / max(fit.n_rows - influence.n_pinned, 1)
+        return Step(
+            PLAIN, float(1 - variance * fit.n_rows / fit.spreads[-1] ** 2), True, variance**0.5
+        )
+    points = influence.sample[influence.sample["leverage"] < PINNED]
+    with np.errstate(over="ignore"):
+        figures = _scores(predictor, points["y"], points["held_out"], points["weight"]).figures()
+    score = figures["auc" if fit.is_logistic else "r_squared"]
+    return Step(PLAIN, score, True, figures.get("rmse", math.nan))
+
+
+def _dependence_notes(terms: list[str], fit: Fit, most: int = 5) -> list[str]:
+    notes: list[str] = []
+    for position, relation in zip(fit.basis.dependent[:most], fit.basis.relations, strict=False):
+        name, others = terms[position - 1], [repr(terms[j]) for j in np.flatnonzero(relation[1:])]
+        if others and any("separate effects" in note for note in notes):
+            notes.append(f"{name!r} is likewise dependent on {listed(others)}, and was set to 0.")
+        elif others:
+            notes.append(
+                f"{name!r} is linearly dependent on {listed(others)}, so their separate effects "
+                f"cannot be estimated and have no standard errors. Its coefficient was set to 0, "
+                "which does not change the fit; exclude one of these columns to test the rest."
+            )
+        else:
+            notes.append(
+                f"{name!r} is constant in the fitted rows, so its coefficient was set to 0."
+            )
+    if rest := [repr(terms[position - 1]) for position in fit.basis.dependent[most:]]:
+        notes.append(f"Also dependent on other terms, and set to 0: {listed(rest)}.")
+    return notes

@@ -1,0 +1,1 @@
+"""`tune=True`: building a model step by step, and keeping what cross-validation confirms."""
