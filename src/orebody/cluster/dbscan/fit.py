@@ -27,7 +27,7 @@ from orebody.cluster.dbscan.graph import label_graph
 from orebody.cluster.dbscan.grid import Grid
 from orebody.cluster.dbscan.result import DenseClusters
 from orebody.distance.metrics import Points, raw_radius, subset, true_distance_array
-from orebody.distance.neighbours.kdtree import KDTree, build_tree
+from orebody.distance.neighbours.kdtree import KDTree, build_tree, has_boxes, with_only
 from orebody.distance.neighbours.search import detach_points, nearest_within, weighted_radii
 from orebody.distance.registry import METRICS
 from orebody.distance.spaces import Space, fit_space
@@ -36,6 +36,7 @@ from orebody.distance.spaces import Space, fit_space
 _WEIGHT_BITS = 44
 _MOST_WEIGHT = 1e200  # So that sums of weights stay finite.
 _LONGEST_WEIGHTED_CURVE = 1_000_000
+_WORTH_REUSING = 0.8  # With fewer cores than this share, a tree of their own is quicker to search.
 
 
 def dbscan(
@@ -90,34 +91,29 @@ def label_points(
     points: Points, eps: float, min_samples: int, weights: Array | None, job: Job
 ) -> tuple[Array, Array, Points]:
     """The three steps: labels in no particular order, which points are cores, and those cores."""
-    labels, reach = np.full(len(points.ids), -1), raw_radius(points.metric, eps)
-    is_core, is_alone = _find_cores(points, reach, min_samples, weights, job)
+    reach, (whole, enough) = raw_radius(points.metric, eps), _whole_weights(weights, min_samples)
+    if cells := grid.fitting_grid(points, reach):
+        all_rows, totals = None, grid.neighbour_weights(points, cells, reach, whole, enough, job)
+    else:
+        all_rows = build_tree(points, job)
+        totals = tree.neighbour_weights(all_rows, reach, whole, enough, job)
+    # A point of zero weight is never a core, so it changes no other point's cluster.
+    is_core = totals >= enough if whole is None else (totals >= enough) & (whole > 0)
     cores = subset(points, core_rows := is_core.nonzero()[0])
     if not len(core_rows):
-        return labels, is_core, cores
-    labels[core_rows], searched = _connect(cores, reach, job)
-    if len(rest := (~(is_core | is_alone)).nonzero()[0]):
-        nearest = _nearest_cores(subset(points, rest), cores, searched, reach, job)
-        labels[rest] = np.where(nearest < 0, -1, labels[core_rows[nearest]])
-    return labels, is_core, cores
-
-
-def _find_cores(
-    points: Points, reach: float, min_samples: int, weights: Array | None, job: Job
-) -> tuple[Array, Array]:
-    """Which points are cores, and which have no other weight within reach, and so are noise.
-
-    A point of zero weight is never a core, so it changes no other point's cluster.
-    """
-    whole, enough = _whole_weights(weights, min_samples)
-    if cells := grid.fitting_grid(points, reach):
-        totals = grid.neighbour_weights(points, cells, reach, whole, enough, job)
+        return np.full(len(is_core), -1), is_core, cores
+    searched: Grid | KDTree
+    if all_rows and has_boxes(points) and len(core_rows) >= _WORTH_REUSING * len(is_core):
+        searched = with_only(all_rows, is_core)
+        labels = known = np.where(is_core, tree.components(searched, reach, job), -1)
     else:
-        totals = tree.neighbour_weights(points, reach, whole, enough, job)
-    is_core = totals >= enough
-    if whole is not None:
-        is_core &= whole > 0
-    return is_core, ~is_core & (totals == (1 if whole is None else whole))
+        labels, (known, searched) = np.full(len(is_core), -1), _connect(cores, reach, job)
+        labels[core_rows] = known
+    # Points with no other weight within reach are surely noise.
+    if len(rest := np.flatnonzero(~is_core & (totals != (1 if whole is None else whole)))):
+        nearest = _nearest_cores(subset(points, rest), cores, searched, reach, job)
+        labels[rest] = np.where(nearest < 0, -1, known[nearest])
+    return labels, is_core, cores
 
 
 def _connect(cores: Points, reach: float, job: Job) -> tuple[Array, Grid | KDTree]:
@@ -131,7 +127,7 @@ def _connect(cores: Points, reach: float, job: Job) -> tuple[Array, Grid | KDTre
 def _nearest_cores(
     points: Points, cores: Points, searched: Grid | KDTree, reach: float, job: Job
 ) -> Array:
-    """The position of each point's nearest core within reach, or -1. Ties go as in `place`."""
+    """Each point's nearest core within reach, by its place in `searched`, or -1."""
     if isinstance(searched, KDTree):
         return nearest_within(points, searched, reach, job, by_coordinates=True)[0]
     kept = grid.near_any(cores, searched, points, job)

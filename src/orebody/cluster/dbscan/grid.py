@@ -66,9 +66,10 @@ def neighbour_weights(
     sure = np.minimum((held + beside) * inside, enough)
     totals = sure.astype(np.int64).take(cells)
     rows = np.flatnonzero(_around(grid, (sure < enough) & (counts > 0)).take(cells))
-    chosen = None if weights is None else weights[rows]
-    counted = tree.neighbour_weights(subset(points, rows), reach, chosen, enough, job)
-    totals[rows] = np.maximum(totals[rows], counted)
+    if len(rows):
+        chosen, doubtful = None if weights is None else weights[rows], subset(points, rows)
+        counted = tree.neighbour_weights(build_tree(doubtful, job), reach, chosen, enough, job)
+        totals[rows] = np.maximum(totals[rows], counted)
     return totals
 
 

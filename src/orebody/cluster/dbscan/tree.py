@@ -16,9 +16,9 @@ from orebody._base.compile.jit import inline, lean_kernel
 from orebody._base.parallel.signals import advance, stopped
 from orebody._base.parallel.threads import Job
 from orebody.cluster.common.union_find import find, number_sets, unite
-from orebody.distance.metrics import Points
-from orebody.distance.neighbours.kdtree import FIRST, LEAF, KDTree, build_tree, is_leaf, right_child
+from orebody.distance.neighbours.kdtree import FIRST, LEAF, KDTree, is_leaf, right_child
 from orebody.distance.neighbours.leaves import (
+    NO_LIMIT,
     Walk,
     at_most,
     equal_to,
@@ -44,12 +44,9 @@ class _Links(NamedTuple):
 
 
 def neighbour_weights(
-    points: Points, reach: float, weights: Array | None, enough: int, job: Job
+    tree: KDTree, reach: float, weights: Array | None, enough: int, job: Job
 ) -> Array:
     """The weight within `reach` of each point, its own included; past `enough`, not all of it."""
-    if not len(points.ids):
-        return np.empty(0, np.int64)
-    tree = build_tree(points, job)
     in_order = np.empty(0, np.int64) if weights is None else weights[tree.order]
     totals = np.zeros(len(tree.order), np.int64)
     walk_leaves(_count, tree, tree, job, reach, in_order, enough, totals)
@@ -57,10 +54,13 @@ def neighbour_weights(
 
 
 def components(tree: KDTree, reach: float, job: Job) -> Array:
-    """A number for each point, shared by those that steps of at most `reach` connect."""
+    """A number for each point, shared by those that steps of at most `reach` connect.
+
+    The numbers of points that `with_only` dropped mean nothing, and one number may be unused.
+    """
     n = len(tree.order)
     pieces = np.full(len(tree.coordinates) * LEAF, _SCATTERED, np.int32)
-    links = _Links(pieces, np.empty(n, np.int32), np.empty(len(tree.nodes), np.int32))
+    links = _Links(pieces, np.zeros(n, np.int32), np.empty(len(tree.nodes), np.int32))
     walk_leaves(_gather_pieces, tree, tree, job, reach, links)
     _anchor_nodes(tree, reach, links)
     walk_leaves(_join_pieces, tree, tree, job, reach, links)
@@ -68,6 +68,11 @@ def components(tree: KDTree, reach: float, job: Job) -> Array:
     numbers = np.empty(n, np.int64)
     numbers[tree.order] = links.parents
     return numbers
+
+
+@inline
+def _kept_rows(tree: KDTree, leaf: int) -> int:
+    return at_most(load_tile(tree.coordinates, leaf * tree.coordinates.shape[1] * LEAF), NO_LIMIT)
 
 
 @inline
@@ -123,7 +128,8 @@ def _count(walk: Walk, reach: float, weights: Array, enough: int, totals: Array)
 def _gather_pieces(walk: Walk, reach: float, links: _Links) -> None:
     tree = walk.tree
     for home in range(*walk.span):
-        start, bounds, loose = home * LEAF, _bounds(tree, home, reach, walk), rows_of(tree, home)
+        start, bounds = home * LEAF, _bounds(tree, home, reach, walk)
+        loose = _kept_rows(tree, home)
         while loose and not stopped(walk.signal):
             seed, loose = take_lane(loose)
             frontier = 1 << seed
@@ -143,7 +149,9 @@ def _piece_of(pieces: Array, slot: int) -> int:
 
 @inline
 def _leaf_anchor(tree: KDTree, pieces: Array, leaf: int) -> int:
-    return leaf * LEAF if _piece_of(pieces, leaf * LEAF) == rows_of(tree, leaf) else _SCATTERED
+    rows = _kept_rows(tree, leaf)
+    first = leaf * LEAF + simd.trailing_zeros(rows)
+    return first if rows and _piece_of(pieces, first) == rows else _SCATTERED
 
 
 @lean_kernel
@@ -165,13 +173,13 @@ def _join_pieces(walk: Walk, reach: float, links: _Links) -> None:
     tree, stack, (pieces, parents, anchors) = walk.tree, walk.stack, links
     for home in range(*walk.span):
         start, bounds = home * LEAF, _bounds(tree, home, reach, walk)
-        home_anchor = _leaf_anchor(tree, pieces, home)
+        home_anchor, kept = _leaf_anchor(tree, pieces, home), _kept_rows(tree, home)
         stack[0], depth = 0, 1
         while depth:
             leaf, anchor = tree.nodes[stack[depth - 1], FIRST], anchors[stack[depth - 1]]
             anchored = min(anchor, home_anchor) != _SCATTERED
             joined = anchored and find(parents, anchor) == find(parents, home_anchor)
-            wanted = 0 if leaf >= home or joined else rows_of(tree, home)
+            wanted = 0 if leaf >= home or joined else kept
             depth, leaf, rows = visit_node(walk, home, wanted, depth)
             while rows:
                 lane, rows = take_lane(rows)

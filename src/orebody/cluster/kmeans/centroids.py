@@ -20,6 +20,7 @@ class Centroids:
     n_columns: int
     metric: str
     anchor: Array  # Sums are taken about this: the point nearest zero in the first centres' box.
+    travel: Array  # How far each has moved in this run; then the summed greatest move of each step.
     squared_moves: float = 0.0  # Since the step before.
     previous: "Centroids | None" = None  # Set where a step must count the rows that move.
 
@@ -30,7 +31,7 @@ class Centroids:
         points = np.zeros((k, padded(d, LANES)))
         points[:, :d] = centres
         low, high = np.minimum.reduce(points), np.maximum.reduce(points)
-        return cls(points, d, metric, np.minimum(np.maximum(low, 0), high))
+        return cls(points, d, metric, np.minimum(np.maximum(low, 0), high), np.zeros(k + 1))
 
     @property
     def centres(self) -> Array:
@@ -49,13 +50,16 @@ class Centroids:
         points = np.zeros_like(self.points)
         points[:, : self.n_columns] = centres
         moves = points - self.points
-        return self._next(points, float(np.einsum("ij,ij->", moves, moves)))
+        return self._next(points, np.einsum("ij,ij->i", moves, moves))
 
     def moved_to_means(self, sums: Array, totals: Array, anchored: bool) -> "Centroids":
         points, anchor = np.empty_like(sums), self.anchor if anchored else 0 * self.anchor
-        moves = take_means(sums, totals, anchor, self.metric == "cosine", self.points, points)
-        return self._next(points, moves)
+        found = points, np.empty(len(points))
+        take_means(sums, totals, anchor, self.metric == "cosine", self.points, found)
+        return self._next(*found)
 
-    def _next(self, points: Array, squared_moves: float) -> "Centroids":
+    def _next(self, points: Array, squared_moves: Array) -> "Centroids":
         vars(self).pop("by_column", None)  # As large as the centres, and now of no more use.
-        return Centroids(points, self.n_columns, self.metric, self.anchor, squared_moves)
+        travel = self.travel + np.sqrt(np.append(squared_moves, squared_moves.max()))
+        summed = float(squared_moves.sum())
+        return Centroids(points, self.n_columns, self.metric, self.anchor, travel, summed)

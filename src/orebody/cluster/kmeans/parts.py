@@ -109,6 +109,8 @@ class Part:
             values = kernel_array(block.rows)
             lengths = np.empty(0, values.dtype) if block.lengths is None else block.lengths
             self._rows = DenseRows(values, self._weights, lengths)
+        else:
+            self._safe_until, self._skipped_rows = np.full(n, -np.inf), False
         self._sweeps = n > 0
         self._grid: QuantisedRows | None = None
         self._work: Work | None = None
@@ -158,6 +160,9 @@ class Part:
     def cluster_costs(self, model: Centroids) -> ClusterCosts:
         self.step(model)
         if not self.block.is_dense:
+            if self._skipped_rows:
+                self._safe_until.fill(-np.inf)
+                self._sparse_step(model)
             return self._sparse_costs
         measured, manhattan = self._empty_costs(), model.metric == "manhattan"
         if not self.block.signal[STOP]:
@@ -197,12 +202,16 @@ class Part:
         return assign_by_hamerly(self._rows, places, self.assignments, self._bounds, signal)
 
     def _sparse_step(self, model: Centroids) -> float:
-        """It measures every distance, so it finds the clusters' costs too."""
+        """If it skips no row, it finds the clusters' costs too."""
+        if self._assigned_to and self._assigned_to.travel[-1] > model.travel[-1]:
+            self._safe_until.fill(-np.inf)  # A step is being repeated.
+        self._skipped_rows = self._safe_until.max(initial=0) > 0
         rows, scores = self.block.rows, np.empty_like(model.by_column[1])
         offsets, columns, values = map(kernel_array, (rows.indptr, rows.indices, rows.data))
         data, signal = (offsets, columns, values, self._weights), self.block.signal
         measured = self._sparse_costs = self._empty_costs()
-        return sparse.assign(data, model.by_column, self.assignments, measured, scores, signal)
+        centres, bounds = model.by_column, (model.travel, self._safe_until)
+        return sparse.assign(data, centres, bounds, self.assignments, measured, scores, signal)
 
     def _empty_costs(self) -> ClusterCosts:
         k, width = self.k, self.assignments.sums.shape[1]

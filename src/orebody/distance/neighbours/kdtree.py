@@ -140,6 +140,15 @@ def in_leaf_order(tree: KDTree) -> KDTree:
     return tree._replace(points=subset(tree.points, tree.order), order=positions)
 
 
+def with_only(tree: KDTree, is_kept: Array) -> KDTree:
+    """A tree with boxes, with the other points moved out of every search's reach."""
+    coordinates = aligned_empty(tree.coordinates.shape, tree.coordinates.dtype)
+    coordinates[:] = tree.coordinates
+    dropped = np.flatnonzero(~is_kept.take(tree.order))
+    coordinates[dropped // LEAF, 0, dropped % LEAF] = np.inf
+    return tree._replace(coordinates=coordinates)
+
+
 def _split_all(keys: Array, work: Array, nodes: Array, n: int, job: Job) -> None:
     """Split level by level until every thread has subtrees, then finish each of those."""
 

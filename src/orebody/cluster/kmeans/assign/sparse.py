@@ -1,4 +1,8 @@
-"""The assignment step for sparse rows, in time proportional to their entries times k."""
+"""The assignment step for sparse rows, in time proportional to their entries times k.
+
+A row is skipped until the centres have travelled far enough to close the margin by which its own
+was the nearest, which is Hamerly's two bounds kept as one.
+"""
 
 import math
 from typing import Any
@@ -14,6 +18,7 @@ from orebody.cluster.kmeans.assign.state import Assignments, ClusterCosts, count
 _LANES = 8
 _BAND = 128  # Columns that are transposed while they are in the cache.
 _CANCELLED = 1e-6  # Distances below this share of a row's squared norm have lost too many digits.
+_ROUNDING = 1e-6  # The most that a distance can err, as a share of the norms that it came from.
 
 
 def by_column(points: Array, n_columns: int) -> tuple[Array, Array]:
@@ -93,6 +98,7 @@ def _measure_directly(columns: Array, values: Array, panel: Array, scores: Array
 def assign(
     data: tuple[Array, Array, Array, Array],
     centres: tuple[Array, Array],
+    bounds: tuple[Array, Array],
     assignments: Assignments,
     measured: ClusterCosts,
     scores: Array,
@@ -100,12 +106,17 @@ def assign(
 ) -> float:
     """Bring `assignments` up to date for centres `by_column`, and fill in `measured`.
 
-    Return the weight that moved, or NaN if a row is not finite.
+    `bounds` has the centres' `travel`, and for each row the travel that it is safe for. Only rows
+    that are not safe count in `measured`. Return the weight that moved, or NaN for a bad row.
     """
     (offsets, columns, values, weights), k, moved = data, len(measured.costs), 0.0
+    travel, safe_until = bounds
     for row in range(len(offsets) - 1):
         if stopped(signal):
             break
+        old = assignments.labels[row]
+        if travel[old] + travel[k] < safe_until[row]:
+            continue
         weight = weights[row] if len(weights) else 1.0
         entries = slice(offsets[row], offsets[row + 1])
         _score(columns[entries], values[entries], centres, scores)
@@ -113,13 +124,16 @@ def assign(
         new, first, second = _two_least(scores[:k])
         if not own + first < math.inf:
             return math.nan
+        rounding = _ROUNDING * math.sqrt(own + abs(first))
         if own + second < _CANCELLED * own:
             _measure_directly(columns[entries], values[entries], centres[0], scores)
             own, (new, first, second) = 0.0, _two_least(scores[:k])
         count_row(row, new, max(own + first, 0.0), weight, measured)
         if len(measured.utilities):
             measured.utilities[new] += weight * (second - first)
-        old, assignments.labels[row] = assignments.labels[row], new
+        margin = math.sqrt(max(own + second, 0.0)) - math.sqrt(max(own + first, 0.0))
+        safe_until[row] = (margin + travel[new] + travel[k]) * (1 - _ROUNDING) - rounding
+        assignments.labels[row] = new
         if new != old and len(assignments.sums):
             moved += weight
             count_move(old, new, weight, assignments.totals)

@@ -149,15 +149,15 @@ def refresh_sums(rows: DenseRows, anchor: Array, assignments: Assignments) -> No
 
 @lean_kernel
 def take_means(
-    sums: Array, totals: Array, anchor: Array, spherical: bool, before: Array, after: Array
-) -> float:
-    """Put each cluster's mean, or its direction, in `after`; return the summed squared moves.
+    sums: Array, totals: Array, anchor: Array, spherical: bool, before: Array, found: Any
+) -> None:
+    """Fill `found` with each cluster's mean, or its direction, and with its squared move.
 
     A cluster with no rows, or with no direction, stays as it was `before`.
     """
-    moves, width = simd.splat(0.0), sums.shape[1]
+    (after, squared_moves), width = found, sums.shape[1]
     for c in range(len(sums)):
-        squares = simd.splat(0.0)
+        squares = moves = simd.splat(0.0)
         for j in range(0, width, simd.lanes(sums)):
             mean = simd.load(sums, c * width + j) / totals[0, c] + simd.load(anchor, j)
             simd.store(after, c * width + j, mean)
@@ -169,7 +169,7 @@ def take_means(
                 new = simd.load(after, at) / length
             simd.store(after, at, new)
             moves = simd.fma(new - old, new - old, moves)
-    return simd.total(moves)
+        squared_moves[c] = simd.total(moves)
 
 
 @inline
