@@ -1,14 +1,19 @@
 """Checks on distances that a user measured, which may be untidy in their last digits."""
 
 import math
+from typing import Any
 
 import numpy as np
 
+from orebody._base import simd
 from orebody._base.arrays import Array, as_matrix
+from orebody._base.compile.jit import inline, lean_kernel
 from orebody._base.errors import InputError
 from orebody._base.parallel.memory import require_memory
 from orebody._base.parallel.threads import Job
+from orebody._base.simd.transpose import transposed_square
 from orebody._base.text import number
+from orebody.distance.tiles import LANES
 
 _ROUNDING = 1e-6  # The share of the largest distance by which any other may be off.
 _STRIPE = 64  # Columns that are compared with their mirror image at a time.
@@ -27,25 +32,49 @@ def require_no_negatives(matrix: Array, low: float, high: float, name: str) -> N
 def scan_matrix(matrix: Array) -> tuple[float, float, float]:
     """The least and greatest values, and the most by which a cell differs from its mirror image.
 
-    The first two are NaN if any value is.
+    All are NaN if any value is not finite.
     """
     if matrix.shape[0] != matrix.shape[1]:
         raise InputError(
             f"With metric='precomputed', X must be a square matrix of distances, "
             f"but its shape is {matrix.shape}."
         )
-
-    def scan(start: int) -> tuple[float, float, float]:
-        stripe, stop = matrix[start : start + _STRIPE], start + _STRIPE
-        with np.errstate(all="ignore"):
-            apart = matrix[:stop, start:stop] - stripe[:, :stop].T
-        return stripe.min(), stripe.max(), max(apart.max(), -apart.min())
-
+    if len(matrix) < LANES:
+        matrix = np.pad(matrix, (0, LANES))
     with Job("Checking distances") as job:
-        lows, highs, asymmetries = np.transpose(
-            job.map(scan, range(0, len(matrix), _STRIPE), matrix.size)
-        )
+        starts = range(0, len(matrix), _STRIPE)[::-1]
+        found = job.map(lambda start: _scan_stripe(matrix, start), starts, matrix.size / 2)
+    lows, highs, asymmetries = np.transpose(found)
     return float(lows.min()), float(highs.max()), float(asymmetries.max())
+
+
+@inline
+def _four_rows(matrix: Array, at: int) -> Any:
+    n = len(matrix)
+    a, b = simd.load(matrix, at), simd.load(matrix, at + n)
+    return a, b, simd.load(matrix, at + 2 * n), simd.load(matrix, at + 3 * n)
+
+
+@lean_kernel
+def _scan_stripe(matrix: Array, start: int) -> tuple[float, float, float]:
+    """`scan_matrix` for a stripe of rows, up to the diagonal."""
+    n, stop = len(matrix), min(start + _STRIPE, len(matrix))
+    low, high = simd.splat(math.inf), simd.splat(-math.inf)
+    asymmetry = check = simd.splat(0.0)
+    for left in range(0, stop, LANES):
+        for top in range(start, stop, LANES):
+            row, column = min(top, n - LANES), min(left, n - LANES)  # The last squares overlap.
+            at = column * n + row
+            image = transposed_square(_four_rows(matrix, at) + _four_rows(matrix, at + 4 * n))
+            for lane in range(LANES):
+                simd.prefetch(matrix, at + (lane + 2 * LANES) * n)
+                simd.prefetch(matrix, (row + lane) * n + column + 2 * LANES)
+                values = simd.load(matrix, (row + lane) * n + column)
+                apart = simd.absolute(values - image[lane])
+                low, high = simd.minimum(low, values), simd.maximum(high, values)
+                asymmetry, check = simd.maximum(asymmetry, apart), check + apart * 0.0
+    bad = simd.total(check)  # 0, or NaN.
+    return simd.lowest(low) + bad, simd.highest(high) + bad, simd.highest(asymmetry) + bad
 
 
 def require_symmetric(matrix: Array, high: float, asymmetry: float) -> None:
