@@ -30,7 +30,6 @@ class Tool:
     answer: Callable[[Any, Any], Any]  # From (result, data) to what the job's `agree` compares.
     prepare: Callable[[Any], Any] = lambda data: data  # Untimed: the input form that it needs.
     own_clock: Callable[[Any], float] | None = None  # Seconds by the result's own account.
-    rival: bool = True  # False shows the time without counting it towards the ratio.
     most_rows: float = math.inf  # In a sweep, larger sizes would take it minutes or gigabytes.
 
 
@@ -64,7 +63,7 @@ class Benchmark:
     ours: Tool
     peers: Sequence[Tool] = ()
     agree: Callable[[Any, Any], bool] = same  # Given our answer and a peer's.
-    target: float | None = None  # The least (fastest rival's time) / (ours) that we aim for.
+    target: float | None = None  # The least (fastest peer's time) / (ours) that we aim for.
     rows: int | None = None  # Its size, if it is part of a sweep.
 
 
@@ -74,7 +73,6 @@ class Timing:
     seconds: float
     peak_bytes: int | None
     runs: int
-    rival: bool = True
     agrees: bool = True
 
 
@@ -93,8 +91,7 @@ class Outcome:
 
     @property
     def fastest(self) -> Timing | None:
-        rivals = [peer for peer in self.peers if peer.rival]
-        return min(rivals, key=lambda peer: peer.seconds, default=None)
+        return min(self.peers, key=lambda peer: peer.seconds, default=None)
 
     @property
     def ratio(self) -> float | None:
@@ -161,7 +158,7 @@ def measure(tool: Tool, data: Any, repeats: int, patience: float) -> tuple[Timin
             seconds, result = _timed(tool, prepared)
         walls.append(seconds)
         best = min(best, tool.own_clock(result) if tool.own_clock else seconds)
-    return Timing(tool.name, best, peak, len(walls), tool.rival), tool.answer(result, data)
+    return Timing(tool.name, best, peak, len(walls)), tool.answer(result, data)
 
 
 def run_benchmark(

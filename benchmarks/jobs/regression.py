@@ -76,8 +76,6 @@ OURS = Tool("orebody", _ours, unexplained)
 INTELEX = Tool("scikit-learn-intelex", _intelex, unexplained)
 SCIKIT_LEARN = Tool("scikit-learn", _scikit_learn, unexplained)
 NUMPY = Tool("NumPy normal equations", _normal_equations, unexplained)
-NUMPY_BESIDE = Tool("NumPy normal equations", _normal_equations, unexplained, rival=False)
-_TALL = (INTELEX, NUMPY_BESIDE, SCIKIT_LEARN)
 _ALL = (INTELEX, NUMPY, SCIKIT_LEARN)
 
 
@@ -125,8 +123,8 @@ def _inference(name: str, n: int, p: int) -> Benchmark:
 
 
 JOBS = [
-    _fit("2M x 50", lambda: problem(2_000_000, 50), _TALL, 2),
-    _fit("10M x 4", lambda: problem(10_000_000, 4), _TALL, 2),
+    _fit("2M x 50", lambda: problem(2_000_000, 50), _ALL, 2),
+    _fit("10M x 4", lambda: problem(10_000_000, 4), _ALL, 2),
     _fit("100k x 400", lambda: problem(100_000, 400), _ALL, 1),
     _fit("1M x 20, no noise", lambda: problem(1_000_000, 20, noise=0), _ALL),
     _fit("1M x 20, column-major", _changed(1_000_000, 20, np.asfortranarray), _ALL),
@@ -134,7 +132,7 @@ JOBS = [
     _fit("1M x 20, nearly collinear", _changed(1_000_000, 20, correlated), _ALL),
     _fit("20k x 1,500", lambda: problem(20_000, 1_500), _ALL),
     _fit("10k x 10", lambda: problem(10_000, 10), _ALL),
-    _fit("100 x 3", lambda: problem(100, 3), _TALL),
+    _fit("100 x 3", lambda: problem(100, 3), _ALL),
     _fit("500 x 5,000", lambda: problem(500, 5_000), [SCIKIT_LEARN]),
     _fit("sparse 500k x 100, 5 a row", lambda: sparse_problem(500_000, 100, 5), [SCIKIT_LEARN]),
     _fit(
