@@ -124,3 +124,18 @@ def test_the_encoder_is_mlxtends(sparse):
     expected = TransactionEncoder().fit_transform(baskets, sparse=sparse)
     assert (type(found), found.dtype, (found != expected).sum()) == (type(expected), bool, 0)
     assert encoder.inverse_transform(found) == [["a", "b"], [], ["c"]]
+
+
+def test_the_encoder_is_a_transformer():
+    from sklearn.base import clone
+    from sklearn.naive_bayes import BernoulliNB
+    from sklearn.pipeline import make_pipeline
+
+    baskets = [["tea", "jam"], ["rye"], ["jam"]]
+    found, expected = (
+        clone(kind().set_output(transform="pandas")).fit_transform(baskets)
+        for kind in (ours.TransactionEncoder, TransactionEncoder)
+    )
+    assert found.equals(expected) and list(found) == ["jam", "rye", "tea"]
+    model = make_pipeline(ours.TransactionEncoder(), BernoulliNB()).fit(baskets, [1, 0, 1])
+    assert model.predict([["rye"], ["jam"]]).tolist() == [0, 1]

@@ -5,17 +5,14 @@ mlxtend's `apriori`, and a pattern exactly on a threshold is always kept, where 
 floating-point arithmetic drops some.
 """
 
-import itertools
-from collections.abc import Iterable, Sequence
-from typing import Any, Self
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from orebody._base.arrays import Array
 from orebody._base.checks import one_of, real_number
 from orebody._base.errors import InputError
-from orebody.association.baskets.transactions import Transactions
 from orebody.association.itemsets.frequent import frequent_itemsets
 from orebody.association.rules.splitting import Criteria
 from orebody.compat.itemset_frames import METRICS, splits, splits_by_support
@@ -24,7 +21,10 @@ from orebody.compat.onehot_frames import frame_baskets, matrix_baskets
 from orebody.patterns.python_lists import collector_paused, made_lists
 from orebody.patterns.ranking import ordered_rows
 from orebody.patterns.sorted_paths import sorted_paths
-from orebody.patterns.vocabulary import as_items, flattened
+from orebody.patterns.vocabulary import as_items
+
+if TYPE_CHECKING:
+    from orebody.compat.encoder import TransactionEncoder
 
 __all__ = ["TransactionEncoder", "apriori", "association_rules", "fpgrowth", "fpmax"]
 
@@ -150,41 +150,12 @@ def association_rules(
     return pd.DataFrame(sides | {name: found.metric(name)[kept] for name in columns}, copy=False)
 
 
-class TransactionEncoder:
-    """Lists of items to a boolean matrix and back. `columns_` names the matrix's columns."""
+def __getattr__(name: str) -> Any:
+    if name != "TransactionEncoder":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from orebody.compat.encoder import TransactionEncoder  # scikit-learn takes a second to import.
 
-    def fit(self, X: Iterable[Iterable[Any]]) -> Self:
-        """Learn the distinct items of the baskets `X`."""
-        self.columns_ = sorted(set(itertools.chain.from_iterable(X)))
-        self.columns_mapping_ = {item: column for column, item in enumerate(self.columns_)}
-        return self
-
-    def transform(self, X: Iterable[Iterable[Any]], sparse: bool = False) -> Any:
-        """A row for each basket of `X`: a NumPy array or, if `sparse`, a SciPy CSR matrix."""
-        offsets, items = flattened(X)
-        columns = np.fromiter(map(self.columns_mapping_.__getitem__, items), np.int64, len(items))
-        shape = len(offsets) - 1, len(self.columns_)
-        cells = np.repeat(np.arange(shape[0]), np.diff(offsets)), columns
-        if sparse:
-            from scipy.sparse import csr_matrix
-
-            return csr_matrix((np.ones(len(items), np.bool_), cells), shape)
-        matrix = np.zeros(shape, np.bool_)
-        matrix[cells] = True
-        return matrix
-
-    def fit_transform(self, X: Sequence[Iterable[Any]], sparse: bool = False) -> Any:
-        """`fit` to `X`, then `transform` it, to a SciPy matrix if `sparse`."""
-        return self.fit(X).transform(X, sparse)
-
-    def inverse_transform(self, array: Array) -> list[list[Any]]:
-        """The baskets that the rows of `array` stand for."""
-        baskets = Transactions.from_onehot(array).to_lists()
-        return [[self.columns_[int(column)] for column in basket] for basket in baskets]
-
-    def get_feature_names_out(self, input_features: Any = None) -> Array:
-        """`columns_`, as an array. `input_features` is ignored."""
-        return np.array(self.columns_, object)
+    return TransactionEncoder
 
 
 def _itemsets(

@@ -78,15 +78,19 @@ def count_giving(wanted: int, trial: Trial, highest: int, lowest: int = 1) -> in
     return max(too_low, lowest)
 
 
+def least_trusted_count(n: int, highest: int) -> int:
+    """The least count to choose for `n` baskets or sequences, where no pattern exceeds `highest`.
+
+    Rare patterns are mostly chance, and larger data holds more of them, so it is a cube root.
+    """
+    return max(math.ceil(math.cbrt(highest - 0.5)), 2 if n > 1 else 1)
+
+
 def automatic_count(
     trial: Trial, n: int, highest: int, unit: str = "basket", wanted: int = READABLE
 ) -> tuple[int, str]:
-    """A min count for `n` baskets or sequences that gives about `wanted` patterns, and a note.
-
-    Rare patterns are mostly chance, and larger data holds more of them. So the count is at least
-    the cube root of `highest`, which no pattern exceeds, and at least 2 unless `n` is 1.
-    """
-    lowest = max(math.ceil(math.cbrt(highest - 0.5)), 2 if n > 1 else 1)
+    """A min count for `n` baskets or sequences that gives about `wanted` patterns, and a note."""
+    lowest = least_trusted_count(n, highest)
     count = count_giving(wanted, trial, highest, lowest)
     if count < highest and not is_modest(trial, count, wanted):
         count += 1

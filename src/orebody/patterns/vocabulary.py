@@ -179,7 +179,11 @@ def braced(items: Iterable[Item]) -> str:
 
 def item_names(items: Iterable[Item], descriptions: Mapping[Item, str]) -> list[str]:
     """Each item as people should read it: `Green tea (A10)`."""
-    return [f"{descriptions[i]} ({i})" if i in descriptions else str(i) for i in items]
+    names = []
+    for item in map(str, items):  # Among levels, a frame spells a product's number as text.
+        text = descriptions.get(item) or (item.isdecimal() and descriptions.get(int(item)))
+        names.append(f"{text} ({item})" if text else item)
+    return names
 
 
 def as_items(items: Item | Iterable[Item] | None) -> list[Any]:

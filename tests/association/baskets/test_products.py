@@ -124,3 +124,10 @@ def test_values_are_multiplied_and_a_lookup_must_match():
     assert "1 row whose value is blank" in data.notes[0]
     with pytest.raises(ob.InputError, match="check its 'item'"):
         ob.Transactions.from_long(table, "order", "item", products=PRODUCTS)
+
+
+def test_numbered_products_are_named_beside_levels():
+    rows = pl.DataFrame({"order": [1, 1], "item": [7, 8]})
+    products = pl.DataFrame({"item": [7, 8], "name": ["Tea", "Jam"], "aisle": ["hot", "sweet"]})
+    data = ob.Transactions.from_long(rows, "order", "item", products=products, levels="aisle")
+    assert "Tea (7) + aisle=sweet" in ob.frequent_itemsets(data, min_count=1)._repr_html_()

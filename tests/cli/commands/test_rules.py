@@ -108,3 +108,20 @@ def test_a_question_about_a_table_leads_with_that_consequent_alone(data_dir, cap
     assert all(rule["consequent"] == ["Survived=1"] for rule in leading)
     run(["rules", str(file), "--consequent-has", "Survived=1"])
     assert "orebody subgroups FILE --target Survived" in " ".join(capsys.readouterr().out.split())
+
+
+def test_applied_rules_give_no_probability(orders, tmp_path, capsys):
+    assert run(["rules", orders, *COLUMNS, "--save", str(tmp_path / "model")]) == 0
+    assert run(["apply", str(tmp_path / "model"), orders]) == 0
+    assert "not this row's probability" in " ".join(capsys.readouterr().out.split())
+
+
+def test_no_column_of_a_wide_report_is_clipped(browser, tmp_path):
+    items = [f"product_category={letter * 40}" for letter in "ABC"]
+    rows = pl.DataFrame({"order": [n // 3 for n in range(600)], "item": items * 100 + ["x"] * 300})
+    data = ob.Transactions.from_long(rows, "order", "item", customer="order", value="order")
+    ob.association_rules(data).with_measures("jaccard").report(tmp_path / "page.html")
+    page = browser.new_page(viewport={"width": 1300, "height": 900})
+    page.goto((tmp_path / "page.html").as_uri())
+    spare = page.eval_on_selector_all(".grid", "all => all.map(e => e.clientWidth - e.scrollWidth)")
+    assert spare == [0, 0, 0]

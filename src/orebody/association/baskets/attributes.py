@@ -56,14 +56,16 @@ class Attribute:
             levels = match_labels(column, self.categories, self.exact)
             unknown, beyond = levels == UNSEEN, 0
             levels = np.where(unknown & self.pooled, len(self.categories) - 1, levels)
+            unknown &= len(self.categories) > self.pooled  # Else no rule uses the column.
         else:
             numbers = exact_numbers(source, column)
             levels = self.bins.assign(numbers)
             unknown = (levels < 0) & ~np.isnan(numbers)
             outside = (numbers < self.bins.lows[0]) | (numbers > self.bins.highs[-1])
             beyond = int((outside & ~unknown).sum())
+        kind = "rare or new" if self.pooled else "new"
         return levels, {
-            (f"In {self.name!r},", "held a value that the model does not know"): int(unknown.sum()),
+            (f"In {self.name!r},", f"held a {kind} value, which no rule uses"): int(unknown.sum()),
             (f"In {self.name!r},", "lay beyond the bins and joined the nearest"): beyond,
         }
 

@@ -185,6 +185,8 @@ class Transactions:
             parts, vocabulary, runs.notes + notes, origin, InputFile.of_table(table)
         )
         data.descriptions = texts
+        if customer and (n := sum(data.lists.parts.collect(_n_without_customer))):
+            data.notes.append(f"A basket with no {customer} counts as a customer; there are {n:,}.")
         return data
 
     @classmethod
@@ -402,6 +404,10 @@ def as_transactions(data: Any) -> Transactions:
             "Transactions.from_long (one row per item bought)."
         )
     return data if isinstance(data, Transactions) else Transactions.from_lists(data)
+
+
+def _n_without_customer(part: Lists) -> int:
+    return int(np.sum(part.owners == 0))
 
 
 def _is_flags(data: Any) -> bool:

@@ -13,7 +13,7 @@ from orebody.association.itemsets.in_parts import search_parts
 from orebody.association.itemsets.level_wise import count_by_levels, wanted_rows
 from orebody.patterns.limits import TooManyResults
 from orebody.patterns.parts.lists import Lists, PartitionedLists
-from orebody.patterns.store import ROOT, PatternStore
+from orebody.patterns.store import ROOT, PatternStore, keep_nodes
 
 _MANY_ITEMSETS = 1_000_000
 
@@ -24,6 +24,12 @@ def mine(
     """The itemsets and the name of the method that ran; `TooManyResults` past the limit."""
     if data.origin.has_levels or (request.kind == "all" and data.origin.has_merged_intervals):
         return _without_overlaps(data, request), "apriori"
+    return _mine(data, request, tracer)
+
+
+def _mine(
+    data: Transactions, request: Request, tracer: ItemsetTracer | None
+) -> tuple[PatternStore, str]:
     baskets, n_items = data.lists, len(data.vocabulary)
     if request.method == "brute" and baskets.in_memory:  # It applies every definition itself.
         return run_algorithm(data.whole(), data.item_counts, request, tracer), "brute"
@@ -76,7 +82,16 @@ def _without_overlaps(data: Transactions, request: Request) -> PatternStore:
     else:  # They are picked from all the frequent itemsets.
         limit = max(limit, _MANY_ITEMSETS)
     every = replace(request, max_len=request.longest, limit=limit)
-    store = wanted_rows(count_by_levels(data.lists, counts, every, data.overlap), request)
+    if request.longest == 2:  # Few pairs overlap, and Eclat counts only those that occur.
+        without = np.flatnonzero(counts == 0)
+        pairs = Request(request.min_count, max_len=2, without=without, limit=2 * limit)
+        tree = _mine(data, replace(pairs, n_jobs=request.n_jobs), None)[0]._replace(rows=None)
+        tree = keep_nodes(
+            tree, (tree.parents == ROOT) | ~data.overlap(tree.items[tree.parents], tree.items)
+        )
+    else:
+        tree = count_by_levels(data.lists, counts, every, data.overlap)
+    store = wanted_rows(tree, request)
     if store.n_rows > request.limit:
         raise TooManyResults
     return store

@@ -13,7 +13,7 @@ from orebody._base.errors import InputError
 from orebody._base.parallel.threads import thread_count
 from orebody._base.text import counted, percent
 from orebody.association.baskets.transactions import Transactions, as_transactions
-from orebody.association.itemsets.algorithms import ALGORITHMS
+from orebody.association.itemsets.algorithms import ALGORITHMS, ANY_LENGTH
 from orebody.association.itemsets.lattice import MOST_ITEMS
 from orebody.association.itemsets.result import Itemsets
 from orebody.association.rules.explain import rule_trace
@@ -31,7 +31,6 @@ from orebody.patterns.vocabulary import Vocabulary
 
 _ITEM_SETTINGS = ("antecedent_has", "consequent_has", "without")
 _USUAL_CONFIDENCE = 0.5
-_PAIRS_SEARCHED = 50_000  # They take about as long to test as a shop's file takes to read.
 _MOST_UNASKED = 50_000  # Itemsets, and rules, at thresholds that were not given.
 
 
@@ -105,13 +104,16 @@ def association_rules(
     )
     limit, algorithm = result_limit(max_results), one_of("algorithm", algorithm, ALGORITHMS)
     notes, is_automatic = list(baskets.notes if itemsets is None else itemsets.notes), count is None
+    miner = _miner(baskets, settings, n_jobs)
     if count is None:
         if min_confidence is None:
-            settings, count, note = _both_thresholds(baskets, settings, n_jobs)
+            miner, count, note = _both_thresholds(miner, settings)
+            settings["min_confidence"] = miner.criteria.min_confidence
+            settings |= {"max_len": miner.max_len} if miner.max_len else {}
         else:
-            count, note = _miner(baskets, settings, n_jobs).automatic_count()
+            count, note = miner.automatic_count()
         notes.append(note)
-    miner = replace(_miner(baskets, settings, n_jobs), algorithm=algorithm)
+    miner = replace(miner, algorithm=algorithm)
     if itemsets is not None and _suffices(itemsets, count, miner.max_len):
         store, mining = _narrowed(itemsets, count, miner), itemsets.trace
     else:
@@ -133,39 +135,45 @@ def association_rules(
     )
 
 
-def _both_thresholds(
-    baskets: Transactions, settings: dict[str, Any], n_jobs: int | None
-) -> tuple[dict[str, Any], int, str]:
+def _both_thresholds(miner: RuleMiner, settings: dict[str, Any]) -> tuple[RuleMiner, int, str]:
     """The usual thresholds, lowered as far as the highlights among the shortest rules need."""
-    miner = _miner(baskets, settings | {"min_confidence": 0.0}, n_jobs)
-    shortest = max(2, len(miner.criteria.required()) + 1)
-    miner = replace(miner, max_len=min(shortest, miner.max_len or shortest))
-    store, least = miner.commonest_itemsets(_PAIRS_SEARCHED)
-    table = miner.table(store, least, MAX_RESULTS)
-    rules = Rules(table, baskets.vocabulary, settings, baskets.origin, n_jobs=n_jobs)
-    found, surest = rules.highlights(), rules.top(N_HIGHLIGHTS, "confidence").measure("confidence")
-    lowest = found.measure("confidence").min(initial=_USUAL_CONFIDENCE)
-    if not found and len(surest) and surest[0] < lowest:  # There should be something to look at.
-        lowest = surest[-1]
-    steps = 20 if lowest >= 0.05 else 1000
-    settings = settings | {"min_confidence": math.floor(lowest * steps) / steps}
-    miner = _miner(baskets, settings, n_jobs)
-    count = readable = miner.automatic_count()[0]
-    if len(found) and (needed := int(found.counts.min())) < readable:
-        count = needed
-        for max_len in (shortest + 1, shortest):
-            if not _miner(baskets, settings, n_jobs).stays_within(count, _MOST_UNASKED):
-                settings["max_len"] = min(max_len, miner.max_len or max_len)
+    baskets, asked_len = miner.baskets, miner.max_len
+    shortest = min(max(2, len(miner.criteria.required()) + 1), asked_len or ANY_LENGTH)
+    scout = replace(miner, criteria=miner.criteria._replace(min_confidence=0.0), max_len=shortest)
+    table = scout.table(*scout.promising_itemsets(), MAX_RESULTS)
+    if not len(miner.criteria.required()):  # Only a pair's more confident rule can be a highlight.
+        counts = table.counts()
+        table = table.select(counts.antecedent <= counts.consequent)
+    rules = Rules(table, baskets.vocabulary, settings, baskets.origin, n_jobs=miner.n_jobs)
+    found = rules.highlights()
+    confidence = _confidence_for(found, rules)
+    miner = replace(miner, criteria=miner.criteria._replace(min_confidence=confidence))
+    count = int(found.counts.min(initial=ANY_LENGTH))
+    if miner.stays_within(count, _MOST_UNASKED):
+        count = min(count, miner.automatic_count()[0])
+    else:
+        longer = replace(miner, max_len=min(shortest + 1, asked_len or ANY_LENGTH))
+        miner = (
+            longer
+            if longer.stays_within(count, _MOST_UNASKED)
+            else replace(miner, max_len=shortest)
+        )
     note = (
         f"No threshold was given, so a support of {percent(min(1, count / max(len(baskets), 1)))} "
-        f"({counted(count, 'basket')}) and a confidence of {percent(settings['min_confidence'])} "
-        "were chosen."
+        f"({counted(count, 'basket')}) and a confidence of {percent(confidence)} were chosen."
     )
-    if settings.get("max_len") != miner.max_len:
-        note += (
-            f" Rules of more than {settings['max_len']} items would be too many, and are left out."
-        )
-    return settings, count, note
+    if miner.max_len != asked_len:
+        note += f" Rules of more than {miner.max_len} items would be too many, and are left out."
+    return miner, count, note
+
+
+def _confidence_for(highlights: Rules, rules: Rules) -> float:
+    """A round one that keeps the highlights or, with none, leaves some rules to look at."""
+    lowest = highlights.measure("confidence").min(initial=_USUAL_CONFIDENCE)
+    if rules and not highlights and rules.measure("confidence").max() < lowest:
+        lowest = rules.top(N_HIGHLIGHTS, "confidence").measure("confidence")[-1]
+    steps = 20 if lowest >= 0.05 else 1000
+    return math.floor(lowest * steps) / steps
 
 
 def _checked_settings(vocabulary: Vocabulary, **given: Any) -> dict[str, Any]:

@@ -245,23 +245,25 @@ class Rules(PatternResult, Saveable):
         probability `1 - alpha`, no rule between independent sides is kept.
         """
         logs = log_p_value(self.table.counts(n_jobs=self.n_jobs))
-        return self[self._are_significant(logs, alpha)]
+        return self[logs <= self._critical_values(alpha)]
 
     def productive(self, alpha: float = 0.05) -> Self:
         """The rules in which each item of either side matters, given the rest of that side.
 
         Each item gets Fisher's test (Webb, 2007), corrected as for `significant`.
         """
-        return self[self._are_significant(log_p_productive(self.table, self.n_jobs), alpha)]
+        critical = self._critical_values(alpha)
+        return self[log_p_productive(self.table, critical, self.n_jobs) <= critical]
 
     def beyond_chance(self, alpha: float = 0.05) -> Self:
         """The productive rules that large baskets and repeat customers do not explain.
 
         Those with the strongest evidence come first.
         """
-        found = self.significant(alpha).non_redundant().productive(alpha)
-        logs = log_p_beyond_chance(found.table, self.n_jobs)
-        rows = np.flatnonzero(found._are_significant(logs, alpha))
+        found = self.non_redundant().productive(alpha).significant(alpha)
+        critical = found._critical_values(alpha)
+        logs = log_p_beyond_chance(found.table, critical, self.n_jobs)
+        rows = np.flatnonzero(logs <= critical)
         return replace(found[rows[greatest_first(-logs[rows])]], order=())
 
     def highlights(self, n: int = N_HIGHLIGHTS) -> Self:
@@ -430,11 +432,12 @@ class Rules(PatternResult, Saveable):
     def migrate_format_1(cls, state: dict[str, Any]) -> dict[str, Any]:
         return saving.from_format_1(state)
 
-    def _are_significant(self, log_p_values: Array, alpha: float) -> Array:
+    def _critical_values(self, alpha: float) -> Array:
+        """For each rule, the log of the greatest p-value that is significant."""
         lengths = self.table.side(WHOLE).row_lengths()
         limits = self.settings.get("max_len"), self.settings.get("max_consequent_len")
         alpha, longest = real_number("alpha", alpha, 0, 1, above=True), int(lengths.max(initial=0))
-        return log_p_values <= log_critical_values(alpha, longest, self.n_items, *limits)[lengths]
+        return log_critical_values(alpha, longest, self.n_items, *limits)[lengths]
 
     def _side(self, name: str, column: int) -> pl.Series:
         return itemset_column(name, self.table.side(column), self.vocabulary, self.n_jobs)

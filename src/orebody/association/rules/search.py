@@ -2,7 +2,7 @@
 
 import functools
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -24,12 +24,15 @@ from orebody.patterns.limits import (
     MOST_NODES,
     TooManyResults,
     automatic_count,
+    least_trusted_count,
     too_many,
 )
 from orebody.patterns.ranking import greatest_first
-from orebody.patterns.store import PatternStore, keep_nodes
+from orebody.patterns.store import ROOT, PatternStore, at_least, keep_nodes
 
 _FLOOD = 3000
+_MOST_SCREENED = 3_000_000
+_PAIRS_TESTED = 15_000  # Of each kind. With more, a shop's rules would take a third longer.
 _MANY_ITEMSETS = 1_000_000
 _BYTES_AN_ITEMSET = 80
 
@@ -42,6 +45,8 @@ class RuleMiner:
     algorithm: str
     n_jobs: int | None
     without: Array
+    # By `max_len`, the lowest count mined so far and its itemsets. Copies of a miner share it.
+    mined: dict[int | None, tuple[int, PatternStore]] = field(default_factory=dict)
 
     def itemsets(
         self, count: int, limit: int, explain: bool = False
@@ -64,6 +69,15 @@ class RuleMiner:
         return found.store, found.trace
 
     def _mined(self, count: int, limit: int) -> PatternStore:
+        least, store = self.mined.get(self.max_len, (math.inf, None))
+        if store is None or count < least or self.algorithm != "auto":
+            least, store = self.mined[self.max_len] = count, self._mine(count, limit)
+        store = store if count == least else at_least(store._replace(rows=None), count)
+        if store.n_rows > limit:
+            raise TooManyResults
+        return store
+
+    def _mine(self, count: int, limit: int) -> PatternStore:
         request = Request(
             min(count, ANY_LENGTH),
             algorithm=self.algorithm,
@@ -100,31 +114,31 @@ class RuleMiner:
         (store, nodes, *_), lifts = self.rules(store, count, limit)
         return RuleTable.of(store, nodes, self.baskets, self.n_jobs).select(greatest_first(lifts))
 
-    def commonest_itemsets(self, wanted: int) -> tuple[PatternStore, int]:
-        """About `wanted` itemsets, but none too rare to trust, and the count that they have."""
-        quick = replace(self, algorithm="eclat")
-        stores = functools.cache(lambda count, limit: quick.itemsets(count, limit)[0])
+    def promising_itemsets(self) -> tuple[PatternStore, int]:
+        """The itemsets that are not too rare to trust, and their count. Pairs are screened."""
         highest = self.baskets.highest_count(self.criteria.required())
-        count, _ = automatic_count(
-            lambda *trial: stores(*trial).counts, len(self.baskets), highest, wanted=wanted
-        )
-        return stores(count, MAX_RESULTS), count
+        count = least_trusted_count(len(self.baskets), highest)
+        while not self.stays_within(count, _MOST_SCREENED, count_rules=False):
+            count *= 2
+        store = self.itemsets(count, _MOST_SCREENED)[0]
+        return _screened_pairs(store) if self.max_len == 2 else store, count
 
-    def stays_within(self, count: int, limit: int) -> bool:
+    def stays_within(self, count: int, limit: int, count_rules: bool = True) -> bool:
         """Whether `count` gives no more than `limit` itemsets, and no more rules."""
         try:
-            self.rules(self.itemsets(count, limit)[0], count, limit)
+            store = self.itemsets(count, limit)[0]
+            if count_rules:
+                self.rules(store, count, limit)
         except TooManyResults:
             return False
         return True
 
     def automatic_count(self) -> tuple[int, str]:
         """A count that gives a readable number of telling rules, short of a flood of others."""
-        quick = replace(self, algorithm="eclat")
 
         @functools.cache
         def counts(count: int, limit: int) -> tuple[Array, Array]:
-            table, lifts = quick.rules(quick.itemsets(count, limit)[0], count, limit)
+            table, lifts = self.rules(self.itemsets(count, limit)[0], count, limit)
             every = table.store.counts[table.nodes[:, WHOLE]]
             return every, every[(lifts > 1) & ~are_redundant(table.store, table.nodes, self.n_jobs)]
 
@@ -146,6 +160,20 @@ class RuleMiner:
             f"No rule at that support has a confidence of {percent(self.criteria.min_confidence)}. "
             f"The best has {percent(best)}, so lower min_confidence (--min-confidence) to see some."
         ]
+
+
+def _screened_pairs(store: PatternStore) -> PatternStore:
+    """The single items, the commonest pairs, and the pairs that most exceed the typical lift."""
+    kept = store.parents == ROOT
+    if len(pairs := np.flatnonzero(~kept)) <= 2 * _PAIRS_TESTED:
+        return store
+    item_counts = np.bincount(store.items[kept], store.counts[kept]).astype(np.float32)
+    counts = store.counts[pairs].astype(np.float32)
+    expected = store.counts.take(store.parents[pairs]) * item_counts.take(store.items[pairs])
+    expected *= counts.sum(dtype=np.float64) / expected.sum(dtype=np.float64)
+    for score in (counts, np.sqrt(counts) - np.sqrt(expected)):  # Roots even out the variance.
+        kept[pairs[score >= np.partition(score, -_PAIRS_TESTED)[-_PAIRS_TESTED]]] = True
+    return keep_nodes(store, kept)
 
 
 def _shortest_if_risky(store: PatternStore, limit: int) -> PatternStore | None:

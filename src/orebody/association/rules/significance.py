@@ -21,11 +21,12 @@ from orebody.association.itemsets.null_model import SHUFFLES
 from orebody.association.rules.splitting import ANTECEDENT, CONSEQUENT, WHOLE
 from orebody.association.rules.table import RuleTable
 from orebody.patterns.fisher import log_p_values
+from orebody.patterns.store import ROOT
 
 # The null model is approximate, and with enough baskets its error would be significant. This odds
 # ratio silenced both kinds of shuffle of a grocer's 33,000 baskets, by category and by department.
 _MODEL_ERROR = 1.1
-_RULE_COST = 1000
+_RULE_COST = 200
 
 
 def log_critical_values(
@@ -42,13 +43,13 @@ def log_critical_values(
     return logs
 
 
-def log_p_productive(table: RuleTable, n_jobs: int | None) -> Array:
-    """Each rule's p-value by Fisher's test of its items."""
+def log_p_productive(table: RuleTable, critical: Array, n_jobs: int | None) -> Array:
+    """Each rule's p-value by Fisher's test of its items, as far as it is within `critical`."""
     counts = np.append(table.store.counts, table.n_baskets).astype(np.float64)
-    return _weakest_item(table, lambda nodes: log_p_values(*counts[nodes]), n_jobs)
+    return _weakest_item(table, critical, lambda nodes: log_p_values(*counts[nodes]), n_jobs)
 
 
-def log_p_beyond_chance(table: RuleTable, n_jobs: int | None) -> Array:
+def log_p_beyond_chance(table: RuleTable, critical: Array, n_jobs: int | None) -> Array:
     """The same against the odds ratios of the null model, and with customers as the evidence."""
     counts = np.append(table.store.counts, table.n_baskets).astype(np.float64)
     weights, shuffles = table.evidence_weights(), SHUFFLES if table.null_model else ()
@@ -62,7 +63,7 @@ def log_p_beyond_chance(table: RuleTable, n_jobs: int | None) -> Array:
         ratios = (_MODEL_ERROR * a * d / (b * c)).max(axis=0, initial=1)
         return log_tail(counts[nodes], ratios, weights[nodes[0]])
 
-    return _weakest_item(table, test, n_jobs)
+    return _weakest_item(table, critical, test, n_jobs)
 
 
 def log_tail(margins: Array, odds_ratios: Array, weights: Array) -> Array:
@@ -89,20 +90,24 @@ def _cells(both: Array, row: Array, column: Array, n: Array) -> Array:
     return np.array([both, row - both, column - both, n - row - column + both])
 
 
-def _weakest_item(table: RuleTable, test: Callable[[Array], Array], n_jobs: int | None) -> Array:
+def _weakest_item(
+    table: RuleTable, critical: Array, test: Callable[[Array], Array], n_jobs: int | None
+) -> Array:
     """`test` is given four rows of nodes: the rule, one side, and both without one of its items."""
     lattice, logs = build_lattice(table.store), np.full(len(table.nodes), -np.inf)
     parents, items = lattice.parents, lattice.items
 
     def test_rules(span: tuple[int, int]) -> None:
-        for column in (ANTECEDENT, CONSEQUENT):
-            rows = np.arange(*span)
+        rules = np.arange(*span)
+        is_pair = parents[parents[table.nodes[rules, WHOLE]]] == ROOT  # Both its tests are one.
+        for column, rows in ((ANTECEDENT, rules), (CONSEQUENT, rules[~is_pair])):
             steps = table.nodes[rows, column]
-            while len(rows):
+            while (is_open := (steps != ROOT) & (logs[rows] <= critical[rows])).any():
+                rows, steps = rows[is_open], steps[is_open]
                 pair = table.nodes[rows, WHOLE], table.nodes[rows, column]
                 fewer = [without_items(lattice, nodes, items[steps]) for nodes in pair]
                 logs[rows] = np.maximum(logs[rows], test(np.array([*pair, *fewer])))
-                rows, steps = rows[parents[steps] >= 0], parents[steps][parents[steps] >= 0]
+                steps = parents[steps]
 
     with Job("Testing rules", n_jobs) as job:
         job.map(test_rules, spans(len(logs), _RULE_COST), len(logs) * _RULE_COST)

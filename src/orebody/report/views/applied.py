@@ -125,10 +125,18 @@ def _recommendations(result: Applied) -> View:
     if result.model.saved_kind == "recommender":
         caption = "The score is a probability; `because` is empty where an offer is only common."
     items, baskets = counted(n_offers, "item"), counted(n, noun)
+    findings, shown = [f"Recommended {items} for {served:,} of {baskets}."], digest.shown
+    if result.model.saved_kind == "rules":
+        shown = shown.rename({"confidence": "rule's confidence"}, strict=False)
+        tool = "regress" if result.model.origin.form == "table" else "recommend"
+        findings.append(
+            "A confidence is that of the best rule that applies, among the baskets that it was "
+            f"found in. It is not this row's probability; `orebody {tool}` gives that."
+        )
     return View(
         f"Recommendations for {result.file_name}",
-        [f"Recommended {items} for {served:,} of {baskets}."],
-        [_listing("Recommendations", digest.shown, n_offers, caption)],
+        findings,
+        [_listing("Recommendations", shown, n_offers, caption)],
         {f"{noun}s": n, f"{noun}s_served": served, "recommendations": n_offers},
         notes=result.notes,
     )
