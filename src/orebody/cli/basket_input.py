@@ -74,7 +74,7 @@ class BasketInput:
 
         The column `group` joins their ids.
         """
-        from orebody.association.baskets.layouts import table_layout
+        from orebody.association.baskets.files.layouts import table_layout
 
         layout: str = self._stated_layout()
         if layout == "auto" and not (self.transaction or group) and _is_basket_file(file, reading):
@@ -112,7 +112,7 @@ class BasketInput:
         return layouts.pop() if layouts else "auto"
 
     def _of_lines(self, file: Path, reading: Reading, n_jobs: int | None) -> "Transactions":
-        from orebody.association.baskets.files import read_basket_files
+        from orebody.association.baskets.files.read import read_basket_files
         from orebody.association.baskets.origin import InputFile
         from orebody.association.baskets.transactions import Transactions
 
@@ -174,7 +174,7 @@ class BasketInput:
         return data
 
     def _missing_columns(self, source: "Source", ids: list[str]) -> InputError:
-        from orebody.association.baskets.layouts import likely_basket_id, likely_order_columns
+        from orebody.association.baskets.files.layouts import likely_basket_id, likely_order_columns
 
         likely = likely_order_columns(source)
         guesses = {
@@ -189,7 +189,7 @@ class BasketInput:
 
 
 def _is_basket_file(file: Path, reading: Reading) -> bool:
-    from orebody.association.baskets.layouts import is_basket_file
+    from orebody.association.baskets.files.layouts import is_basket_file
     from orebody.distributed.data.table import matching_files
     from orebody.tables.formats.database import is_database
 

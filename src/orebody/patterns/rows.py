@@ -188,7 +188,8 @@ class LongColumns(NamedTuple):
         if self.quantity is not None:
             columns[self.quantity] = source.as_numbers(self.quantity)
         if self.value:
-            columns[VALUE] = functools.reduce(operator.mul, map(source.as_numbers, self.value))
+            money = functools.reduce(operator.mul, map(source.as_numbers, self.value))
+            columns[VALUE] = money.set(~money.is_finite().fill_null(True), None)
         if self.time is not None:
             time_format = time_format or source.time_format(self.time)
             columns[self.time] = source.column(self.time, time_format)
@@ -229,7 +230,7 @@ class LongColumns(NamedTuple):
             tallies["Kept", f"whose quantity ({quantity}) is blank"] = blank
         if self.value:
             blank = int(np.count_nonzero(_are_missing(frame[VALUE]) & kept))
-            tallies["Kept", "whose value is blank, and counts as 0"] = blank
+            tallies["Kept", "whose value is blank or infinite, and counts as 0"] = blank
         return frame if kept.all() else frame.filter(kept), tallies
 
     def _one_item_a_row(self, frame: pl.DataFrame) -> pl.DataFrame:

@@ -12,7 +12,7 @@ from orebody._base.errors import InputError
 from orebody._base.files import input_files
 from orebody._base.reportable import Reportable
 from orebody._base.text import counted
-from orebody.association.baskets.files import read_basket_files
+from orebody.association.baskets.files.read import read_basket_files
 from orebody.association.baskets.transactions import Transactions
 from orebody.distributed.data.inputs import Table, in_parts, map_rows
 from orebody.distributed.data.rows import PartitionedRows

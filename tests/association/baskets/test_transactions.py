@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 import orebody as ob
-from orebody.association.baskets.layouts import is_basket_file
+from orebody.association.baskets.files.layouts import is_basket_file
 from orebody.tables.options import ReadOptions
 
 NUMBERS = st.integers(-3, 9) | st.sampled_from([2**40, -(2**63), 2**63 - 1])

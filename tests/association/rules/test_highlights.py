@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import orebody as ob
-from orebody.association.rules.significance import log_critical_values, log_tail
+from orebody.association.rules.evidence.significance import log_critical_values, log_tail
 from tests.association.rule_helpers import random_baskets, sides, spelt
 from tests.naive import rules as naive
 

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import orebody as ob
-from orebody.association.baskets.ragged import split_ragged
+from orebody.association.baskets.files.ragged import split_ragged
 from orebody.tables.formats import quoting, text_file
 from orebody.tables.formats.delimited import read_delimited
 from orebody.tables.options import ReadOptions

@@ -16,7 +16,7 @@ from orebody._base.parallel.scale_out import is_bag, is_dask
 from orebody._base.parallel.threads import Job
 from orebody._base.text import counted
 from orebody.association.baskets.counting import count_itemsets, rows_holding
-from orebody.association.baskets.files import read_basket_files
+from orebody.association.baskets.files.read import read_basket_files
 from orebody.association.baskets.onehot import onehot_baskets
 from orebody.association.baskets.ordinary_table import (
     DEFAULT_BINS,

@@ -19,15 +19,15 @@ from orebody.association.baskets.new_baskets import UNKNOWN_ITEMS, as_one_basket
 from orebody.association.baskets.origin import InputFile, Origin
 from orebody.association.baskets.transactions import Transactions
 from orebody.association.rules import saving
-from orebody.association.rules.comparison import compare_rules
-from orebody.association.rules.highlights import pick_highlights
-from orebody.association.rules.lookup import RuleIndex
-from orebody.association.rules.redundancy import are_redundant
-from orebody.association.rules.significance import (
+from orebody.association.rules.evidence.comparison import compare_rules
+from orebody.association.rules.evidence.highlights import pick_highlights
+from orebody.association.rules.evidence.redundancy import are_redundant
+from orebody.association.rules.evidence.significance import (
     log_critical_values,
     log_p_beyond_chance,
     log_p_productive,
 )
+from orebody.association.rules.lookup import RuleIndex
 from orebody.association.rules.splitting import ANTECEDENT, CONSEQUENT, WHOLE
 from orebody.association.rules.table import RULE_MEASURES, RuleTable
 from orebody.patterns.columns import described
@@ -296,21 +296,12 @@ class Rules(PatternResult, Saveable):
         each also with `_other`.
         """
         if not isinstance(other, Rules):
-            return compare_rules([self._counted(), self.recount(other)._counted()])
+            return compare_rules((self.vocabulary, self.table, self.recount(other).table))
         if self.transactions is None or other.transactions is None:
             raise InputError("Saved rules hold no baskets; pass the other baskets, not rules.")
-        here = self._counted(), self.recount(other.transactions)._counted()
-        return compare_rules(here, [other.recount(self.transactions)._counted(), other._counted()])
-
-    def _counted(self) -> pl.DataFrame:
-        counts, weights = self.table.counts(), self.table.evidence_weights()
-        return pl.DataFrame(
-            [self._side("antecedent", ANTECEDENT), self._side("consequent", CONSEQUENT)]
-        ).with_columns(
-            count=counts.both,
-            left=counts.antecedent,
-            lift=self.measure("lift"),
-            weight=weights[self.table.nodes[:, ANTECEDENT]],
+        return compare_rules(
+            (self.vocabulary, self.table, self.recount(other.transactions).table),
+            (other.vocabulary, other.recount(self.transactions).table, other.table),
         )
 
     def matching(self, row: int, data: Any = None, *, exceptions: bool = False) -> list[Any]:

@@ -15,7 +15,7 @@ from orebody.association.itemsets.algorithms import ANY_LENGTH, Request
 from orebody.association.itemsets.frequent import frequent_itemsets
 from orebody.association.itemsets.lattice import canonical_store
 from orebody.association.itemsets.mining import mine
-from orebody.association.rules.redundancy import are_redundant
+from orebody.association.rules.evidence.redundancy import are_redundant
 from orebody.association.rules.splitting import WHOLE, Criteria, split_itemsets
 from orebody.association.rules.table import RuleTable
 from orebody.association.rules.targeted import subsets_around

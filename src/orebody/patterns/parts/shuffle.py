@@ -138,7 +138,7 @@ def _read(
     starts = run_starts(ids)
     runs = Lists(np.append(starts, rows.height), codes, None, ids[starts], starts + (number << 32))
     if columns.value:
-        runs = runs._replace(values=rows[VALUE].fill_nan(0).fill_null(0).to_numpy())
+        runs = runs._replace(values=rows[VALUE].fill_null(0).to_numpy())
     if columns.carried is not None and columns.time is None:  # The baskets' customers.
         runs = runs._replace(owners=np.maximum.reduceat(_hashes(rows[CARRIED]), starts))
     times = read_times and read_times(part, frame[str(columns.time)], rows)

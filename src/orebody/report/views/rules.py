@@ -111,7 +111,9 @@ def _verdict(rules: Rules, holding: Rules, highlights: Rules) -> list[str]:
     causes += ["a few repeat customers"] * rules.table.has("customers")
     explained = listed(causes, joiner="or")
     if not holding:
-        return [f"None holds up: each could be due to {explained}."] if rules else []
+        none = f"None holds up: each could be due to {explained}."
+        is_listed = rules.order or rules.n_baskets < _FEW_BASKETS
+        return [none if is_listed else f"{none} Sort them to see them anyway."] if rules else []
     verb = "holds" if len(holding) == 1 else "hold"
     verdict = [f"{len(holding):,} {verb} up: every item matters, and not through {explained}."]
     for antecedent, consequent, best in shown_rules(highlights[:1]):

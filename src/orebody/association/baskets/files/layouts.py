@@ -7,9 +7,9 @@ import polars as pl
 import polars.selectors as cs
 
 from orebody._base.errors import InputError
-from orebody.association.baskets.files import HEAD_BYTES, has_fimi_name, head_of, is_fimi
+from orebody.association.baskets.files.ragged import split_ragged
+from orebody.association.baskets.files.read import HEAD_BYTES, has_fimi_name, head_of, is_fimi
 from orebody.association.baskets.onehot import PRESENT, flag_words
-from orebody.association.baskets.ragged import split_ragged
 from orebody.patterns.item_lists import find_item_separator
 from orebody.patterns.rows import HEAD_ROWS, run_starts
 from orebody.tables.cells import as_text, without_blanks

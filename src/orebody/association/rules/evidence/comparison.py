@@ -4,23 +4,25 @@ Each rule gets Fisher's test among the baskets with its antecedent: twice the sm
 a change either way counts. Holm's (1979) correction then allows for the number of rules.
 """
 
-from collections.abc import Sequence
-
 import numpy as np
 import polars as pl
 
 from orebody._base.arrays import Array
+from orebody.association.rules.splitting import ANTECEDENT, CONSEQUENT
+from orebody.association.rules.table import RuleTable
 from orebody.patterns.fisher import log_p_values
+from orebody.patterns.sorted_paths import itemset_column
+from orebody.patterns.vocabulary import Vocabulary
 
 SIDES = ["antecedent", "consequent"]
 
 
-def compare_rules(*pairs: Sequence[pl.DataFrame]) -> pl.DataFrame:
-    """Each pair of frames has the same rules' sides, `count`, `left`, `lift` and `weight`.
-
-    `left` counts the antecedent's baskets, and `weight` is what one of them counts for.
-    """
-    frames = [ours.hstack(theirs.drop(SIDES).rename("{}_other".format)) for ours, theirs in pairs]
+def compare_rules(*counted: tuple[Vocabulary, RuleTable, RuleTable]) -> pl.DataFrame:
+    """Each argument is a vocabulary, and its rules as counted here and in the other baskets."""
+    frames = [
+        pl.DataFrame({**_sides(ours, items), **_counts(ours, ""), **_counts(theirs, "_other")})
+        for items, ours, theirs in counted
+    ]
     rules = pl.concat(frames, how="vertical_relaxed").unique(
         SIDES, keep="first", maintain_order=True
     )
@@ -40,6 +42,19 @@ def compare_rules(*pairs: Sequence[pl.DataFrame]) -> pl.DataFrame:
         )
         .fill_nan(None)
     )
+
+
+def _sides(table: RuleTable, vocabulary: Vocabulary) -> dict[str, pl.Series]:
+    sides = zip(SIDES, (ANTECEDENT, CONSEQUENT), strict=True)
+    return {name: itemset_column(name, table.side(column), vocabulary) for name, column in sides}
+
+
+def _counts(table: RuleTable, end: str) -> dict[str, Array]:
+    """`left` counts the antecedent's baskets, and `weight` is what one of them counts for."""
+    counts, weights = table.counts(), table.evidence_weights()[table.nodes[:, ANTECEDENT]]
+    columns = {"count": counts.both, "left": counts.antecedent, "weight": weights}
+    columns["lift"] = table.measures(["lift"])[0]
+    return {name + end: values for name, values in columns.items()}
 
 
 def _log_p_values(rules: pl.DataFrame) -> Array:

@@ -20,8 +20,8 @@ from orebody._base.files import PathLike, file_name
 from orebody._base.parallel.partitions import Partitions
 from orebody._base.parallel.threads import Job
 from orebody._base.text import counted, listed
-from orebody.association.baskets.fimi import plain_baskets
-from orebody.association.baskets.ragged import (
+from orebody.association.baskets.files.fimi import plain_baskets
+from orebody.association.baskets.files.ragged import (
     has_row_ids,
     shown_separator,
     split_ragged,

@@ -1,0 +1,1 @@
+"""Files with one basket a line, and telling them from tables."""
