@@ -74,3 +74,18 @@ def test_a_split_needs_the_table_as_it_was_read(tmp_path):
     path.write_text("id,time,item,plan\n1,1,a,x\n")
     with pytest.raises(ob.InputError, match="has changed"):
         data.funnel(["a"], by="plan")
+
+
+@pytest.mark.parametrize(("column", "n", "n_groups"), [("store", 30, 30), ("store_id", 120, 101)])
+def test_numbers_that_may_be_labels_are_not_cut(column, n, n_groups):
+    table = pl.DataFrame({"id": range(n), "time": 1, "item": "a", column: range(n)})
+    groups = ob.Sequences.from_events(table, "id", "time", "item").funnel(["a"], by=column).groups
+    assert len(groups) == n_groups and [own.group for own in groups[:3]] == ["0", "1", "2"]
+
+
+@pytest.mark.parametrize(("plans", "group"), [("xyy", "x"), ([None] * 3, "(no value)")])
+def test_rows_that_differ_only_in_the_splitting_column_are_one_event(plans, group):
+    table = pl.DataFrame({"id": 1, "time": [1, 1, 2], "item": "a", "plan": list(plans)})
+    data = ob.Sequences.from_events(table, "id", "time", "item", collapse_repeats=True)
+    frame = data.funnel(["a", "a"], by="plan").to_polars()
+    assert frame.select("group", "sequences").rows() == [(group, 1), (group, 0)]
