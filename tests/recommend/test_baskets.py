@@ -148,3 +148,23 @@ def test_damaged_links_are_refused(model, name, damage, tmp_path):
 def test_bad_input_is_named(model, call, named):
     with pytest.raises(ob.InputError, match=named):
         call(model)
+
+
+def test_a_product_lookup_gives_names_and_no_level_is_offered(tmp_path):
+    sales = pl.DataFrame({"order": np.arange(300) // 2, "code": [1, 2, 3, 4, 1, 3] * 50})
+    names, aisles = ["tea", "jam", "soap", "mop"], ["food", "food", "home", "home"]
+    products = pl.DataFrame({"code": [1, 2, 3, 4], "name": names, "aisle": aisles})
+    plain, model = (
+        ob.recommender(ob.Transactions.from_long(sales, "order", "code", **options))
+        for options in ({}, {"products": products, "levels": "aisle"})
+    )
+    model.save(tmp_path / "model.orebody")
+    frame = ob.load(tmp_path / "model.orebody").recommend(sales)
+    assert frame.drop("description").equals(plain.recommend(sales))
+    assert frame["description"].to_list() == [names[code - 1] for code in frame["item"]]
+    assert model.evaluation.equals(plain.evaluation)
+
+
+def test_sequences_are_not_taken_for_a_basket():
+    with pytest.raises(ob.InputError, match="takes baskets"):
+        ob.recommender([["a", "b"]]).recommend(ob.Sequences.from_lists([["a"]]))

@@ -83,3 +83,25 @@ def test_next_to_nothing_still_fills_a_list(sequences):
 def test_a_set_is_no_history(model):
     with pytest.raises(ob.InputError, match="no order"):
         model.recommend({"search", "pay"})
+
+
+def test_a_few_logs_with_nothing_in_common_are_each_learnt():
+    model = learnt([[*"abc" * 50], [*"xyz" * 50]])
+    assert [model.recommend([event], n=1) for event in "ay"] == [["b"], ["z"]]
+
+
+def test_a_history_is_collapsed_as_the_log_was():
+    log = ob.Sequences.from_events(samples.events(), "user", "when", "event", collapse_repeats=True)
+    frame = ob.recommender(log).recommend([["search"], ["search"] * 3, []], n=2).drop("id")
+    assert_frame_equal(frame[:2], frame[2:4])
+
+
+def test_a_tie_with_the_markov_chain_is_admitted(tmp_path):
+    learnt([[*"abc"]] * 100).report(tmp_path / "page.html")
+    assert "no clear gain on the Markov chain" in (tmp_path / "page.html").read_text("utf-8")
+
+
+@pytest.mark.parametrize("given", [{"ann": ["search"]}, ob.Transactions.from_lists([["pay"]])])
+def test_other_kinds_of_data_are_not_taken_for_a_history(model, given):
+    with pytest.raises(ob.InputError, match="takes histories"):
+        model.recommend(given)

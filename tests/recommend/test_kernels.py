@@ -6,12 +6,13 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax
 
 import orebody as ob
+from orebody.patterns.grouping import offsets_of
 from orebody.patterns.parts.lists import Lists, one_part
 from orebody.recommend import ranking
 from orebody.recommend.baskets import neighbours
 from orebody.recommend.events import counting
 from orebody.recommend.events.contexts import KINDS, Steps
-from orebody.recommend.shortlist import Cues, Links, offsets_of, shortlist
+from orebody.recommend.shortlist import Cues, Links, shortlist
 from tests.naive import recommend as naive
 
 N_ITEMS = 7
@@ -74,6 +75,7 @@ def test_followers_are_counted_for_every_kind_of_context(sequences, in_pieces):
     examples = counting.Examples(indexed, indexed.followed())
     sizes = len(data.items), len(indexed.codes), len(data)
     with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(counting, "_FEW_SEQUENCES", 2)  # As in the naive twin.
         if in_pieces:
             patch.setattr(counting, "_CHUNK", 16)
             patch.setattr(counting, "_SLICE", len(indexed.codes))

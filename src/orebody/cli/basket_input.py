@@ -232,8 +232,8 @@ def item_names(values: list[str] | None, data: "Transactions | Sequences") -> li
     """The items in options such as `--has tea,jam`. A value that is an item itself stays whole."""
     if values is None:
         return None
-    whole = [value for value in values if data.vocabulary.code(value) is not None]
-    return whole + (names([value for value in values if value not in whole]) or [])
+    lists = (names([value]) if data.vocabulary.code(value) is None else [value] for value in values)
+    return [item for own in lists for item in own or ()]
 
 
 def _bins(settings: list[str]) -> "BinsArgument":

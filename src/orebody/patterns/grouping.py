@@ -77,6 +77,21 @@ def _copy_runs(values: Array, starts: Array, offsets: Array, out: Array) -> None
             out[np.uint64(offsets[row] + step)] = values[np.uint64(start + step)]
 
 
+def offsets_of(sizes: Any) -> Array:
+    """Where each of some lists starts when they are laid end to end, and where the last ends."""
+    return np.append(0, np.cumsum(sizes, dtype=np.int64))
+
+
+def owners(offsets: Array) -> Array:
+    """The list of each entry."""
+    return np.repeat(np.arange(len(offsets) - 1, dtype=np.int32), np.diff(offsets))
+
+
+def places(offsets: Array) -> Array:
+    """The position of each entry in its list."""
+    return np.arange(offsets[-1]) - np.repeat(offsets[:-1], np.diff(offsets))
+
+
 def ranges(starts: Array, sizes: Array) -> Array:
     """The `sizes[i]` whole numbers from each `starts[i]` on, laid end to end."""
     return np.arange(sizes.sum()) + np.repeat(starts - (np.cumsum(sizes) - sizes), sizes)

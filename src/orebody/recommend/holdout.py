@@ -34,11 +34,8 @@ def latest(parts: Partitions[Lists], most_entries: int) -> Lists:
 def _newest(lists: Lists, most_entries: int) -> Lists:
     order = np.arange(lists.size)
     if lists.ids is not None:
-        order = (
-            lists.ids.select(pl.arg_sort_by(lists.ids.columns, maintain_order=True))
-            .to_numpy()
-            .ravel()
-        )
+        by_ids = pl.arg_sort_by(lists.ids.columns, maintain_order=True)
+        order = lists.ids.select(by_ids).to_series().to_numpy()
     sizes = np.diff(lists.offsets)[order]
     return lists.picked(order[sizes.sum() - sizes.cumsum() < most_entries])
 

@@ -101,7 +101,7 @@ class Trial(NamedTuple):
     hit_rates: dict[str, float | None]  # By method, the model's first; None with no cases.
     n: int  # The offers that a hit must be among.
     n_cases: int = 0
-    margin: float = 0.0  # Two standard errors of the model's lead over best-sellers.
+    margin: float = 0.0  # Two standard errors of the model's lead over the best rival.
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
@@ -150,9 +150,9 @@ def choose_weights(
     hits |= {method: cases.are_right(offers).any(axis=1) for method, offers in rivals.items()}
 
     share = cases.weights / cases.weights.sum()
-    lead = hits["recommender"].astype(np.float64) - hits["best-sellers"]
-    errors = np.bincount(owners, share * (lead - (share * lead).sum()))
-    rates: dict[str, float | None] = {
+    rates: dict[str, Any] = {
         method: float(np.average(own, weights=cases.weights)) for method, own in hits.items()
     }
+    lead = hits["recommender"].astype(np.float64) - hits[max(rivals, key=rates.__getitem__)]
+    errors = np.bincount(owners, share * (lead - (share * lead).sum()))
     return np.mean(fitted, axis=0), Trial(rates, n, n_cases, 2 * float(np.linalg.norm(errors)))

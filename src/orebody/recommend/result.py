@@ -16,7 +16,9 @@ from orebody._base.saveable import Saveable
 from orebody._base.text import counted, number, percent
 from orebody.association.baskets.new_baskets import as_one_basket, new_baskets
 from orebody.association.baskets.origin import Origin
-from orebody.patterns.columns import item_lists
+from orebody.association.baskets.transactions import Transactions
+from orebody.patterns.columns import described, item_lists
+from orebody.patterns.grouping import offsets_of
 from orebody.patterns.parts.lists import Lists, PartitionedLists
 from orebody.patterns.result import PatternResult
 from orebody.patterns.vocabulary import Item, Vocabulary
@@ -24,7 +26,8 @@ from orebody.recommend.baskets.model import BasketModel
 from orebody.recommend.events.histories import as_one_history, checked_origin, new_histories
 from orebody.recommend.events.model import EventModel
 from orebody.recommend.model import Model, Offers, Pairs, Trial
-from orebody.recommend.shortlist import offsets_of
+from orebody.sequential.sequences import Sequences
+from orebody.tables.options import WriteOptions
 
 _LIST_LENGTH = 10
 
@@ -33,7 +36,7 @@ _LIST_LENGTH = 10
 class Recommender(PatternResult, Saveable):
     """What else goes in a basket, or which event comes next, as `recommender` returns it.
 
-    It holds no basket, history or id: only what two or more of them have in common.
+    It holds no basket, history or id: only counts of what recurs in them.
 
     Attributes
     ----------
@@ -51,6 +54,7 @@ class Recommender(PatternResult, Saveable):
     notes: list[str] = field(default_factory=list)
     descriptions: Mapping[Item, str] = field(default_factory=dict)
     n_jobs: int | None = None
+    write_options: WriteOptions | None = None
 
     noun = "pair"
     view_name = "recommender"
@@ -93,6 +97,9 @@ class Recommender(PatternResult, Saveable):
             How many to offer. A basket is offered nothing that it holds; an event may repeat.
         """
         n = whole_number("n", n)
+        if isinstance(items, Mapping | (Transactions if self.predicts_events else Sequences)):
+            wanted = "histories" if self.predicts_events else "baskets"
+            raise InputError(f"This model takes {wanted} as lists, not as {type(items).__name__}.")
         if self.predicts_events:
             is_one, items = as_one_history(items, self.vocabulary)
             one = self.read([items])[0].parts.gather()[0] if is_one else None
@@ -217,26 +224,17 @@ class Recommender(PatternResult, Saveable):
         return ranks[kept], Pairs(*(column[kept] for column in pairs))
 
     def _described(self, frame: pl.DataFrame, columns: dict[str, str]) -> pl.DataFrame:
-        texts = {str(item): text for item, text in self.descriptions.items()}
-        described = [
-            pl.col(of).cast(pl.String).replace(texts).alias(n) for of, n in columns.items()
-        ]
-        return frame.with_columns(described) if texts else frame
+        texts = {name: described(pl.col(of), self.descriptions) for of, name in columns.items()}
+        return frame.with_columns(**texts) if self.descriptions else frame
 
     def _headline(self) -> str:
         source, item = ("sequence", "event") if self.predicts_events else ("basket", "item")
         line = f"A recommender of {counted(len(self.vocabulary), item)}, from "
         line += counted(self.n_learnt, source)
-        rates = [
-            f"{name} {percent(rate)}"
-            for name, rate in self.trial.hit_rates.items()
-            if rate is not None
-        ]
-        return (
-            f"{line}\nHeld-out hit rate in the top {self.trial.n}: {', '.join(rates)}"
-            if rates
-            else line
-        )
+        if not self.trial.n_cases:
+            return line
+        rates = (f"{name} {percent(rate or 0)}" for name, rate in self.trial.hit_rates.items())
+        return f"{line}\nHeld-out hit rate in the top {self.trial.n}: {', '.join(rates)}"
 
     def _preview(self, n: int) -> tuple[list[str], list[tuple[object, ...]]]:
         frame = self.to_polars().filter(rank=1).head(n)

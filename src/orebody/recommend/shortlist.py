@@ -12,7 +12,7 @@ import numpy as np
 from orebody._base.archive import saved_array
 from orebody._base.arrays import Array, kernel_array
 from orebody._base.compile.jit import inline, lean_kernel
-from orebody.patterns.grouping import grouped
+from orebody.patterns.grouping import grouped, offsets_of, owners, places
 from orebody.patterns.parts.lists import Lists
 
 MOST_LINKS = 256  # Of one cue. More gained under 0.001 on the scoreboard's baskets and events.
@@ -90,21 +90,6 @@ class Shortlist(NamedTuple):
     n_links: Array  # By slot, query and candidate, as are the next two: its links from the cues.
     link_sums: Array
     strongest: Array
-
-
-def offsets_of(sizes: Array) -> Array:
-    """Where each of some lists starts when they are laid end to end, and where the last ends."""
-    return np.append(0, np.cumsum(sizes, dtype=np.int64))
-
-
-def owners(offsets: Array) -> Array:
-    """The list of each entry."""
-    return np.repeat(np.arange(len(offsets) - 1, dtype=np.int32), np.diff(offsets))
-
-
-def places(offsets: Array) -> Array:
-    """The position of each entry in its list."""
-    return np.arange(offsets[-1]) - np.repeat(offsets[:-1], np.diff(offsets))
 
 
 def shortlist(

@@ -25,7 +25,7 @@ UNKNOWN_ITEMS = "Ignored the items that the model does not know"
 
 def as_one_basket(data: Any, vocabulary: Vocabulary) -> tuple[list[int] | None, Any]:
     """The known item codes of `data` if it is a single basket, else None; and `data`, unspent."""
-    if isinstance(data, Transactions | os.PathLike) or _is_table(data) or _is_matrix(data):
+    if isinstance(data, Transactions | os.PathLike) or is_table(data) or _is_matrix(data):
         return None, data
     if isinstance(data, str) and vocabulary.code(data) is None and os.path.isfile(data):  # noqa: PTH113
         return None, data
@@ -43,7 +43,7 @@ def new_baskets(
     An ordinary table must have the columns of the `needed` item codes; the rest are optional.
     """
     exact = not vocabulary.loose
-    is_tabular = _is_table(data) or _is_path(data)
+    is_tabular = is_table(data) or _is_path(data)
     if origin.form == "table" and is_tabular:
         return _cut_alike(open_input(data), origin, vocabulary, needed)
     if isinstance(data, Transactions):
@@ -57,7 +57,7 @@ def new_baskets(
     return _recoded(as_transactions(data), vocabulary, origin.taxonomy)
 
 
-def _is_table(data: Any) -> bool:
+def is_table(data: Any) -> bool:
     return isinstance(data, Source | InParts) or hasattr(data, "columns")
 
 

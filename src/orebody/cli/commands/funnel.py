@@ -1,7 +1,8 @@
 """`orebody funnel`."""
 
+from orebody.cli.basket_input import item_names
 from orebody.cli.commands.sequences import EventFile, EventLog, lengths, read_events
-from orebody.cli.options import Output, Reading, Threads, names
+from orebody.cli.options import Output, Reading, Threads
 
 
 def funnel(
@@ -36,11 +37,7 @@ def funnel(
 
     check_destinations(output, inputs=[file])
     data = read_events(file, log, reading, n_jobs)
-    is_item = [data.vocabulary.code(value) is not None for value in steps]
-    listed = (
-        [value] if whole else names([value]) for value, whole in zip(steps, is_item, strict=True)
-    )
-    path = [step for own in listed for step in own or ()]
+    path = item_names(steps, data) or []
     data.vocabulary.require(path, "--steps")
     result = data.funnel(path, by=by, n_jobs=n_jobs, **lengths(max_gap=max_gap, max_span=max_span))
     deliver(result, output, rows=result.to_polars)

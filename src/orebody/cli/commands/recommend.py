@@ -7,9 +7,9 @@ from typing import Annotated, Any
 from cyclopts import Group, Parameter
 
 from orebody._base.errors import InputError
-from orebody.cli.basket_input import BasketInput
+from orebody.cli.basket_input import BasketInput, item_names
 from orebody.cli.commands.sequences import EventLog, read_events
-from orebody.cli.options import SOURCE, Output, Reading, Save, Seed, Threads, names
+from orebody.cli.options import SOURCE, Output, Reading, Save, Seed, Threads
 
 ListFile = Annotated[
     Path, SOURCE, Parameter(help="Baskets, as `orebody rules` takes them, or an event log.")
@@ -22,7 +22,7 @@ class BasketsOrEvents(EventLog, BasketInput):
     item: str | None = None
     """The column that names the item, or says what happened."""
     next_event: bool = False
-    """Predict the next event. --time and --sequence imply it; an XES or SPMF file needs it."""
+    """Predict the next event. --time, --sequence and an XES log imply it; SPMF needs it."""
 
     def only(self, kind: Any) -> Any:
         return kind(**{field.name: getattr(self, field.name) for field in fields(kind)})
@@ -67,17 +67,14 @@ def recommend(
     check_destinations(output, save, inputs=[file])
     whole_number("top", top)
     data: Any
-    if source.next_event or source.given_of(EventLog, BasketInput):
+    is_xes = file.name.lower().removesuffix(".gz").endswith(".xes") and not source.transaction
+    if is_xes or source.next_event or source.given_of(EventLog, BasketInput):
         if others := source.given_of(BasketInput, EventLog):
             raise InputError(f"{others[0]} is for baskets, but other options are for events.")
         data = read_events(file, source.only(EventLog), reading, n_jobs)
     else:
         data = source.only(BasketInput).read(file, reading, n_jobs)
-    asked = [
-        item
-        for value in given or ()
-        for item in ([value] if data.vocabulary.code(value) is not None else names([value]) or ())
-    ]
+    asked = item_names(given, data)
     data.vocabulary.require(asked, "--given")
     model = recommender(data, random_state=random_state, n_jobs=n_jobs)
     shown = view(model, asked=(asked, top) if asked else None)

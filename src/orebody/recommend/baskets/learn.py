@@ -8,13 +8,14 @@ import polars as pl
 
 from orebody._base.arrays import Array
 from orebody._base.parallel.partitions import Partitions
+from orebody.patterns.grouping import offsets_of, owners, places
 from orebody.patterns.parts.lists import Lists
 from orebody.recommend.baskets.model import TREND_RATES, BasketModel
 from orebody.recommend.baskets.neighbours import circles_of, moments_of, ridge_weights
 from orebody.recommend.holdout import each_part, held_out, latest
 from orebody.recommend.model import Cases, Trial, choose_weights
 from orebody.recommend.ranking import usual_weights
-from orebody.recommend.shortlist import Cues, Links, offsets_of, owners, places, shortlist
+from orebody.recommend.shortlist import Cues, Links, shortlist
 
 _SAMPLE_ENTRIES = 10_000_000  # Neighbours and trends come from the latest baskets, up to this.
 _MOST_CASES = 10_000

@@ -17,9 +17,9 @@ from orebody._base.compile.jit import inline, lean_kernel
 from orebody._base.parallel.partitions import spans
 from orebody._base.parallel.signals import advance, stopped
 from orebody._base.parallel.threads import Job
-from orebody.patterns.grouping import grouped
+from orebody.patterns.grouping import grouped, owners
 from orebody.patterns.parts.lists import Lists
-from orebody.recommend.shortlist import keep_best, owners
+from orebody.recommend.shortlist import keep_best
 
 LEAST_BASKETS = 2  # That a pair needs. With one, a rare item would give its basket away.
 _MOST_NEIGHBOURS = 64  # On seven shops' baskets, 24 lose 0.003 in hit rate and 100 gain nothing.

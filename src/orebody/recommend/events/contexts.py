@@ -9,8 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from orebody._base.arrays import Array
+from orebody.patterns.grouping import offsets_of, owners, ranges
 from orebody.patterns.parts.lists import Lists
-from orebody.recommend.shortlist import offsets_of, owners, places
+from orebody.sequential.data.events import Events
 
 
 class Kind(NamedTuple):
@@ -66,9 +67,7 @@ def _running_sums(values: Array) -> Array:
 
 def spread(starts: Array, stops: Array) -> tuple[Array, Array]:
     """Every position of some ranges: the number of its range, and the position."""
-    offsets = offsets_of(stops - starts)
-    ranges = owners(offsets)
-    return ranges, places(offsets) + starts[ranges]
+    return owners(offsets_of(stops - starts)), ranges(starts, stops - starts)
 
 
 class Steps:
@@ -81,12 +80,8 @@ class Steps:
     """
 
     def __init__(self, lists: Lists) -> None:
-        assert lists.times is not None
         self.codes, sequence_of = lists.codes, owners(lists.offsets)
-        is_new = np.ones(len(self.codes) + 1, np.bool_)
-        is_new[1:-1] = lists.times[1:] != lists.times[:-1]
-        is_new[lists.offsets] = True
-        starts = np.flatnonzero(is_new)
+        starts = np.flatnonzero(Events.of(lists, 0).element_starts())
         before = starts.searchsorted(lists.offsets)
         self.starts = np.insert(starts, before[:-1], lists.offsets[:-1])
         self.openings = before + np.arange(len(before))

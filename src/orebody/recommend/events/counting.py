@@ -17,6 +17,7 @@ from orebody.recommend.events.contexts import KINDS, Steps
 _CHUNK = 1 << 15  # Pairs of an event and one of the next step whose contexts are held at once.
 _SLICE = 20_000_000  # Past this many events, contexts are counted a slice of their keys at a time.
 _SEVERAL = -1
+_FEW_SEQUENCES = 10  # Fewer are taken for the logs of machines, which may have nothing in common.
 
 # Keys, their counts, and for each the one sequence that holds it, or `_SEVERAL`.
 _Tally: TypeAlias = tuple[Array, Array, Array]
@@ -52,7 +53,7 @@ def count_followers(
 ) -> Followers:
     """What two sequences or more have in common; so no one sequence can be read back from it.
 
-    Of a single sequence, what happens twice. `sizes` counts the items, events and sequences.
+    Of a few sequences, what happens twice. `sizes` counts the items, events and sequences.
     """
     n_items, n_events, n_sequences = sizes
     bits, n_slices = item_bits(n_items), n_events // _SLICE + 1
@@ -61,17 +62,14 @@ def count_followers(
         source = one_part(recent) if KINDS[task[0]].lately else parts
         each = itertools.chain.from_iterable(in_waves(source, _count, *task, n_slices, bits))
         pairs, counts, holders = _tallied(each) if len(source) > 1 else next(each)
-        kept = np.flatnonzero(holders == _SEVERAL if n_sequences > 1 else counts > 1)
+        kept = np.flatnonzero(counts > 1 if n_sequences < _FEW_SEQUENCES else holders == _SEVERAL)
         contexts, totals, _ = _tallied([(pairs >> bits, counts, holders)])
         order = np.flatnonzero(totals > 1)
         order = order[contexts[order].argsort()]
         kept = kept[pairs[kept].argsort()]
         job.advance()
-        return (
-            pairs[kept],
-            counts[kept],
-            totals[order[contexts[order].searchsorted(pairs[kept] >> bits)]],
-        )
+        own_contexts = order[contexts[order].searchsorted(pairs[kept] >> bits)]
+        return pairs[kept], counts[kept], totals[own_contexts]
 
     tasks = [*np.ndindex(len(KINDS), n_slices)][::-1]  # The slowest first.
     with Job("Counting contexts", n_jobs, total=len(tasks)) as job:
@@ -106,10 +104,8 @@ def _tallied(tallies: Iterable[_Tally]) -> _Tally:
     table, size = np.zeros((1, 3), np.int64), 0
     for keys, counts, holders in tallies:
         if 3 * (size + len(keys)) > 2 * len(table):
-            old, table = (
-                _entries(table),
-                np.zeros((1 << (3 * (size + len(keys)) // 2).bit_length(), 3), np.int64),
-            )
+            n_slots = 1 << (3 * (size + len(keys)) // 2).bit_length()
+            old, table = _entries(table), np.zeros((n_slots, 3), np.int64)
             _add(*old, table)
         size += _add(kernel_array(keys), counts, holders, table)
     return _entries(table)

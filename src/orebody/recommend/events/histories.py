@@ -9,19 +9,20 @@ import numpy as np
 
 from orebody._base.arrays import Array
 from orebody._base.errors import InputError
-from orebody._base.parallel.scale_out import InParts, is_bag
+from orebody._base.parallel.scale_out import is_bag
 from orebody._base.text import counted, listed
+from orebody.association.baskets.new_baskets import is_table
 from orebody.patterns.parts.lists import Lists, PartitionedLists
 from orebody.patterns.vocabulary import Vocabulary, as_items
 from orebody.sequential.data.events import Events
+from orebody.sequential.data.sessions import without_repeats
 from orebody.sequential.sequences import Sequences
-from orebody.tables.source import Source
 
 
 def as_one_history(data: Any, vocabulary: Vocabulary) -> tuple[bool, Any]:
     """Whether `data` is a single history, which has a bare event or none; and `data`, unspent."""
     is_file = isinstance(data, str) and vocabulary.code(data) is None and os.path.isfile(data)  # noqa: PTH113
-    if is_file or isinstance(data, Sequences | os.PathLike) or _is_table(data) or is_bag(data):
+    if is_file or isinstance(data, Sequences | os.PathLike) or is_table(data) or is_bag(data):
         return False, data
     if isinstance(data, set | frozenset):
         raise InputError("The history is given as a set, which has no order; use a list.")
@@ -35,7 +36,7 @@ def new_histories(
 ) -> tuple[PartitionedLists, list[str]]:
     """Read `data` as `origin` describes. An unknown event keeps its place, with the code -1."""
     is_path = isinstance(data, str | os.PathLike)
-    if origin is not None and (is_path or _is_table(data)):
+    if origin is not None and (is_path or is_table(data)):
         data = Sequences.from_events(data, **origin)
     elif not isinstance(data, Sequences):
         data = Sequences.read(data) if is_path else Sequences.from_lists(data)
@@ -47,7 +48,10 @@ def new_histories(
             f"around them: {listed(map(repr, unknown), 5)}."
         )
     code_of = np.array([-1 if code is None else code for code in codes], np.int32)
-    return PartitionedLists(data.database.parts.map(_recoded, code_of)), notes
+    parts = data.database.parts
+    if origin is not None and origin.get("collapse_repeats"):  # Lists too, as the model saw none.
+        parts = parts.map(without_repeats)
+    return PartitionedLists(parts.map(_recoded, code_of)), notes
 
 
 def checked_origin(saved: Any) -> dict[str, Any] | None:
@@ -55,10 +59,6 @@ def checked_origin(saved: Any) -> dict[str, Any] | None:
     if saved is not None:
         inspect.signature(Sequences.from_events).bind(None, **saved)
     return saved
-
-
-def _is_table(data: Any) -> bool:
-    return isinstance(data, Source | InParts) or hasattr(data, "columns")
 
 
 def _recoded(events: Events, code_of: Array) -> Lists:

@@ -123,7 +123,10 @@ def _recommendations(result: Applied) -> View:
     caption = "Each item is offered by a rule whose antecedent is in the basket."
     noun = "sequence" if getattr(result.model, "predicts_events", False) else "basket"
     if result.model.saved_kind == "recommender":
-        caption = "The score is a probability; `because` is empty where an offer is only common."
+        caption = (
+            f"The score is the chance that the item is the next, if the {noun} gets another. "
+            "`because` is empty where an offer is only common."
+        )
     items, baskets = counted(n_offers, "item"), counted(n, noun)
     findings, shown = [f"Recommended {items} for {served:,} of {baskets}."], digest.shown
     if result.model.saved_kind == "rules":

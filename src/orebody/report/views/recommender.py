@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from orebody._base.text import counted, number, percent
+from orebody.patterns.vocabulary import item_names
 from orebody.recommend.result import Recommender
 from orebody.report import style
 from orebody.report.view import Column, Plot, Table, View
@@ -44,7 +45,7 @@ def view(
 def _verdict(model: Recommender) -> list[str]:
     trial = model.trial
     rates = {method: rate or 0.0 for method, rate in trial.hit_rates.items()}
-    ours, best_sellers = rates["recommender"], rates["best-sellers"]
+    ours, best_sellers = rates.pop("recommender"), rates["best-sellers"]
     if model.predicts_events:
         sentences = [
             f"In held-out sequences, its first choice is the very next event {percent(ours)} of "
@@ -57,15 +58,14 @@ def _verdict(model: Recommender) -> list[str]:
             f"An item hidden from a held-out basket is {place} in {percent(ours)} of cases. "
             f"Best-sellers manage {percent(best_sellers)}."
         ]
-    if ours - best_sellers <= trial.margin:
-        sentences.append(
-            f"Over {counted(trial.n_cases, 'case')}, that is no clear gain on best-sellers."
-        )
+    if ours - rates[rival := max(rates, key=rates.__getitem__)] <= trial.margin:
+        name = rival.replace("Markov", "the Markov")
+        sentences.append(f"Over {counted(trial.n_cases, 'case')}, that is no clear gain on {name}.")
     return sentences
 
 
 def _name(model: Recommender, item: Any) -> str:
-    return str(model.descriptions.get(item, item))
+    return item_names([item], model.descriptions)[0]
 
 
 def _offers_table(model: Recommender, given: list[str], offers: pl.DataFrame) -> Table:

@@ -92,7 +92,7 @@ def without_repeats(events: Events) -> Events:
     bounds = np.flatnonzero(events.element_starts())
     starts, sizes = bounds[:-1], np.diff(bounds)
     may_repeat = np.diff(sizes, prepend=0) == 0
-    may_repeat[starts.searchsorted(events.starts[:-1])] = False
+    may_repeat[starts.searchsorted(events.starts[events.starts < events.n_events])] = False
     alike = np.flatnonzero(may_repeat)
     own, elements = ranges(starts[alike], sizes[alike]), alike.repeat(sizes[alike])
     may_repeat[elements[events.items[own] != events.items[own - sizes[elements]]]] = False
