@@ -92,10 +92,8 @@ def frequent_sequences(
     if explain:
         refuse_parts(data.database, "explain", "Explain a small example instead.")
     timing = data.scale.timing(min_gap, max_gap, window, max_span, adjacent)
-    held, ending = (
-        data.vocabulary.require(has, "has"),
-        data.vocabulary.require(ends_with, "ends_with"),
-    )
+    held = data.vocabulary.require(has, "has")
+    ending = data.vocabulary.require(ends_with, "ends_with")
     selection = checked_selection(kind, min_len, max_len, held, ending)
     if explain:  # A worked solution reads forwards.
         selection = selection._replace(anchor=None)
@@ -105,6 +103,7 @@ def frequent_sequences(
     top_k = None if top_k is None else whole_number("top_k", top_k)
     thread_count(n_jobs)
 
+    chooses = count is None and top_k is None
     trials = Trials(selection.searched(data.database), timing, selection, n_jobs)
     trials, count, notes = choose_threshold(trials, count, top_k)
     selection = trials.selection
@@ -144,4 +143,5 @@ def frequent_sequences(
         "ends_with": data.vocabulary.decode(ending) or None,
     }
     given = {name: value for name, value in settings.items() if value is not None}
-    return FrequentSequences(data, store, timing, given, [*data.notes, *notes], trace)
+    notes = [*data.notes_under(timing), *notes]
+    return FrequentSequences(data, store, timing, given, notes, trace, chooses)

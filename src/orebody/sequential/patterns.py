@@ -12,6 +12,7 @@ from orebody._base.errors import InputError
 from orebody._base.parallel.memory import require_memory
 from orebody._base.text import counted
 from orebody.patterns.columns import item_lists, list_column
+from orebody.patterns.grouping import offsets_of
 from orebody.patterns.python_lists import collector_paused, made_lists
 from orebody.patterns.store import ROOT, PatternStore, merged_paths, path_totals
 from orebody.patterns.vocabulary import Item, Vocabulary, as_items
@@ -135,7 +136,7 @@ def pattern_keys(store: PatternStore, vocabulary: Vocabulary) -> Iterator[tuple[
     sizes = np.diff(elements)
     several = sizes > 1
     numbers[several] = len(sets) + np.arange(np.count_nonzero(several))
-    offsets = np.append(0, sizes[several].cumsum())
+    offsets = offsets_of(sizes[several])
     lists = made_lists(offsets, codes[several.repeat(sizes)], vocabulary.items)
     sets += map(functools.cache(frozenset), map(tuple, lists))
     return map(tuple, made_lists(rows, numbers, sets))
@@ -165,7 +166,7 @@ def split_last_elements(tree: PatternStore) -> tuple[Array, PatternStore]:
         widths[rows] += 1
         rows = rows[steps & OPENS == 0]
 
-    offsets = np.append(0, np.cumsum(widths))
+    offsets = offsets_of(widths)
     flat = np.empty(offsets[-1], np.int32)
     for from_end, (rows, steps) in enumerate(backwards, 1):
         flat[offsets[rows + 1] - from_end] = steps

@@ -60,10 +60,11 @@ class FrequentSequences(PatternResult):
         settings: dict[str, Any],
         notes: list[str],
         trace: Trace | None = None,
+        chose_support: bool = False,
     ) -> None:
         self.data, self.store, self.timing = data, store, timing
         self.settings, self.notes, self.trace = settings, notes, trace
-        self.write_options = data.write_options
+        self.write_options, self.chose_support = data.write_options, chose_support
 
     def __len__(self) -> int:
         return self.store.n_rows

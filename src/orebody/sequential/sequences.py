@@ -14,11 +14,12 @@ from orebody._base.parallel.partitions import Partitions
 from orebody._base.parallel.scale_out import is_bag, refuse_parts
 from orebody._base.text import counted
 from orebody.distributed.data.inputs import open_input
+from orebody.patterns.grouping import offsets_of
 from orebody.patterns.parts.lists import one_part
 from orebody.patterns.store import merged_paths
 from orebody.patterns.vocabulary import Vocabulary, as_items
 from orebody.sequential.data.event_log import LogOptions, read_event_log
-from orebody.sequential.data.events import Events
+from orebody.sequential.data.events import Events, Timing
 from orebody.sequential.data.lists import read_bag, read_lists
 from orebody.sequential.data.spmf import parse_spmf
 from orebody.sequential.data.times import Gap, TimeScale, plain_length
@@ -270,7 +271,7 @@ class Sequences:
         coded = [steps_of(pattern, self.vocabulary) for pattern in as_patterns(patterns)]
         known = [steps for steps in coded if steps is not None]
         flat = np.array([step for steps in known for step in steps], np.int32)
-        store = merged_paths(np.cumsum([0, *map(len, known)]), flat)
+        store = merged_paths(offsets_of([*map(len, known)]), flat)
         counts = np.zeros(len(coded), np.int64)
         rows = np.flatnonzero([steps is not None for steps in coded])
         counts[rows] = self.database.count(timing, store, n_jobs).row_counts()
@@ -303,7 +304,7 @@ class Sequences:
         pattern, timing = as_pattern(steps), self.scale.timing(0, max_gap, 0, max_span)
         coded = [coded_elements([step], self.vocabulary) for step in pattern]
         elements = [step for (step,) in itertools.takewhile(bool, coded)]
-        notes = self.notes + [
+        notes = self.notes_under(timing) + [
             f"No sequence has the step {arrow_text([step])!r}."
             for step, codes in zip(pattern, coded, strict=True)
             if not codes
@@ -316,6 +317,15 @@ class Sequences:
         funnel = Funnel(names, stages, settings, notes, self.scale.dated)
         funnel.write_options = self.write_options
         return funnel
+
+    def notes_under(self, timing: Timing) -> list[str]:
+        """`notes`, and one more if windows are shorter than the waits that `timing` allows."""
+        period = None if self._source is None else self._source[1].period
+        longest = timing.max_span or timing.max_gap or timing.min_gap
+        if period is None or longest <= (self.scale.ticks("period", period) or 0):
+            return list(self.notes)
+        note = f"No path leaves its window of {period}, though the timing allows longer ones"
+        return [*self.notes, f"{note}; set a longer period to find those."]
 
     def _grouped_by(self, column: str) -> tuple[Database, list[str]]:
         """The table is read again, since only its events were kept."""

@@ -84,10 +84,7 @@ def test_the_shop_shows_that_card_payments_complete_more_often(command, data_dir
     columns = ["--sequence=client_id", "--time=timestamp", "--item=event"]
     done = command("sequences", data_dir / "jobs" / "onlineshop.csv.gz", *columns, *options)
     text = " ".join(done.out.split())
-    assert (
-        "payment_card leads to payment_done in 91% of its sequences, and payment_cash in 57%"
-        in text
-    )
+    assert "91% of those that take payment_card reach payment_done, against 57%" in text
     assert "catalog → catalog" not in text
 
 
@@ -158,3 +155,15 @@ def check_pairs(rows, events):
             gap > pl.duration(days=0), gap <= pl.duration(days=30)
         )
         assert within["id"].n_unique() == row["count"]
+
+
+def test_what_comes_next_is_each_events_likeliest_successor(command, tmp_path):
+    (path := tmp_path / "log.spmf").write_text("1 -1 1 -1 1 -1 2 -1 3 -1 -2\n" * 2)
+    text = " ".join(command("sequences", path).out.split())
+    assert "1 1 4 66.7% 2 (33.3%) 2 3 2 100%" in text and "right 75% of the time" in text
+
+
+def test_a_window_shorter_than_the_timing_is_pointed_out(command, log):
+    options = "sequences", log, "--time=when", "--item=event", "--period=2d"
+    assert "No path leaves its window of 2d" in command(*options, "--max-span=3d").err
+    assert "No path leaves" not in command(*options, "--max-span=2d").err

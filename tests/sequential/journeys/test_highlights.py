@@ -66,3 +66,14 @@ def test_exposure_is_the_events_where_a_last_step_could_have_come():
             )
         evidence = Evidence(data.database, data.scale.timing(**timing), 1)
         assert evidence.hazard(((0,), (1,))).exposure == exposure, seed
+
+
+@pytest.mark.parametrize("options", [{}, {"kind": "maximal", "min_count": 30, "max_gap": 1}])
+def test_a_report_shows_a_plain_path_that_the_rows_leave_out(options, tmp_path):
+    sequences = np.random.default_rng(0).choice([*"ab"], (1200, 12)).tolist()
+    for events in sequences[:60]:
+        events[4:4] = "a", "warning", "crash", "b"
+    found = ob.frequent_sequences(sequences, **options)
+    assert [["warning"], ["crash"]] not in found.patterns()
+    found.report(tmp_path / "page.html")
+    assert "stands out most is warning → crash" in (tmp_path / "page.html").read_text("utf-8")

@@ -59,3 +59,10 @@ def test_a_damaged_log_is_refused(tmp_path, text, message):
     (path := tmp_path / "log.xes").write_text(text)
     with pytest.raises(ob.InputError, match=message):
         ob.read_table(path)
+
+
+def test_events_with_no_times_are_taken_in_their_order(tmp_path, command):
+    events = "".join(f'<event><string key="concept:name" value="{x}"/></event>' for x in "ba")
+    (path := tmp_path / "log.xes").write_text(f"<log>{f'<trace>{events}</trace>' * 3}</log>")
+    assert ob.Sequences.read(path).count(["b", "a"], max_gap=1) == 3
+    assert "The next event" in command("recommend", path).out

@@ -8,7 +8,7 @@ import polars as pl
 from orebody._base.arrays import Array, kernel_array
 from orebody._base.compile.jit import lean_kernel
 from orebody._base.errors import LimitError
-from orebody.patterns.grouping import kept_entries
+from orebody.patterns.grouping import kept_entries, owners
 from orebody.patterns.parts.lists import Lists
 
 Ticks: TypeAlias = int | float
@@ -52,7 +52,7 @@ class Events(NamedTuple):
 
     def owners(self) -> Array:
         """The sequence of each event."""
-        return self.rows().repeat(np.diff(self.starts))
+        return owners(self.starts)
 
     def element_starts(self) -> Array:
         """A mask of the events that open an element, with one more for the end of the last."""

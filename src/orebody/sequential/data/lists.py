@@ -17,6 +17,7 @@ from orebody._base.parallel.threads import Job
 from orebody._base.text import counted, shortened
 from orebody.distributed.data.table import row_blocks
 from orebody.distributed.runtime.lazy import lazy_parts
+from orebody.patterns.grouping import places
 from orebody.patterns.parts.lists import Lists, with_one_vocabulary
 from orebody.patterns.python_lists import offsets_of
 from orebody.patterns.vocabulary import Vocabulary, as_items, flattened
@@ -40,7 +41,7 @@ def read_lists(
     if not {set, frozenset}.isdisjoint(map(type, sequences)):
         raise InputError("A sequence is given as a set, which has no order; use a list.")
     if times is None:
-        ticks, scale = _positions(starts), TimeScale()
+        ticks, scale = places(starts) + 1, TimeScale()
     else:
         ticks, scale = _listed_times(times, starts)
     vocabulary, codes, offsets = _coded_elements(elements)
@@ -56,13 +57,6 @@ def _coded_elements(elements: list[Any]) -> tuple[Vocabulary, Array, Array | Non
             return *Vocabulary.of_values(elements), None
         elements = [element if isinstance(element, _GROUPS) else [element] for element in elements]
     return Vocabulary.of_lists(elements)
-
-
-def _positions(starts: Array) -> Array:
-    """1, 2, 3, ... within each of the runs that `starts` bounds."""
-    positions = np.arange(1, starts[-1] + 1)
-    positions -= starts[:-1].repeat(starts[1:] - starts[:-1])
-    return positions
 
 
 def _listed_times(times: Iterable[Any], starts: Array) -> tuple[Array, TimeScale]:

@@ -7,6 +7,7 @@ the last item also trades codes with item 0. The patterns that end with it then 
 import numpy as np
 
 from orebody._base.arrays import Array
+from orebody.patterns.grouping import owners
 from orebody.patterns.parts.lists import Lists
 from orebody.patterns.store import PatternStore, merged_paths
 from orebody.sequential.data.events import Events, sorted_events
@@ -23,7 +24,7 @@ def reverse_events(events: Events, last_item: int) -> Events:
 def restore_patterns(tree: PatternStore, last_item: int) -> PatternStore:
     """The patterns of reversed events, read forwards. Their other prefixes have a count of 0."""
     offsets, steps = tree.paths()
-    rows, items = np.arange(tree.n_rows).repeat(np.diff(offsets)), _swap(steps >> 1, last_item)
+    rows, items = owners(offsets), _swap(steps >> 1, last_item)
     elements = np.cumsum(steps & OPENS)
     order = np.lexsort((items, -elements, rows))
     opens = np.diff(elements[order], prepend=0) != 0

@@ -20,6 +20,7 @@ import numpy as np
 import polars as pl
 
 from orebody._base.arrays import Array
+from orebody.patterns.grouping import offsets_of
 from orebody.patterns.parts.lists import Lists, concatenated
 from orebody.sequential.data.events import Events, Timing
 from orebody.sequential.data.reach import ELEMENT_END
@@ -75,7 +76,7 @@ class Evidence:
         states = self._states(prefix)
         zones = self.matcher.zones(states)
         ends = np.minimum(zones.ceiling, np.append(zones.floor[1:], self.events.n_events))
-        return states, zones, np.append(0, np.cumsum(np.maximum(ends - zones.floor, 0)))
+        return states, zones, offsets_of(np.maximum(ends - zones.floor, 0))
 
     def _hazard(self, pattern: Coded) -> _Hazard:
         states, starts = self._states(pattern), self.events.starts
@@ -167,12 +168,10 @@ def _shorter(pattern: Coded) -> Iterator[Coded]:
 
 def _sample(events: Events, first: int, share: float, leading: float) -> Lists:
     """A `share` of the sequences, by a hash of their ids, with the `leading` share of each."""
-    ids = (
-        pl.DataFrame({"row": events.rows() + np.int64(first)}) if events.ids is None else events.ids
-    )
-    rows = (
-        np.flatnonzero(ids.hash_rows().to_numpy() / 2.0**64 < share) if share < 1 else events.rows()
-    )
+    rows = events.rows()
+    if share < 1:
+        ids = pl.DataFrame({"row": rows + np.int64(first)}) if events.ids is None else events.ids
+        rows = rows[ids.hash_rows().to_numpy() / 2.0**64 < share]
     events = Events.of(events.as_lists().picked(rows), events.n_items)
     if leading < 1:
         ends = events.starts[:-1] + np.ceil(leading * np.diff(events.starts))

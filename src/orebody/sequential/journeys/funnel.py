@@ -88,17 +88,12 @@ class Funnel(PatternResult):
         return "\n".join([f"A funnel of {n_steps} in {n}{split}", *self.notes])
 
     def _preview(self, n: int) -> tuple[list[str], list[tuple[object, ...]]]:
-        frame, formats = self.to_polars().head(n), (percent, percent, elapsed_text)
-        return frame.columns, [
-            (
-                *row[:-3],
-                *(
-                    "" if value is None else show(value)
-                    for show, value in zip(formats, row[-3:], strict=True)
-                ),
-            )
-            for row in frame.iter_rows()
-        ]
+        def shown(*measures: Any) -> list[str]:
+            formats = zip((percent, percent, elapsed_text), measures, strict=True)
+            return ["" if value is None else show(value) for show, value in formats]
+
+        frame = self.to_polars().head(n)
+        return frame.columns, [(*row[:-3], *shown(*row[-3:])) for row in frame.iter_rows()]
 
 
 def count_stages(

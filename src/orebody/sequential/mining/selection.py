@@ -68,9 +68,8 @@ class Selection(NamedTuple):
             wanted &= path_totals(tree, tree.items >> 1 == code) > 0
         if len(self.ending):
             _, last = split_last_elements(tree)
-            wanted &= last.row_hits(np.append(2 * self.ending, 2 * self.ending + OPENS)) == len(
-                self.ending
-            )
+            steps = np.append(2 * self.ending, 2 * self.ending + OPENS)
+            wanted &= last.row_hits(steps) == len(self.ending)
         highest = int(tree.counts.max(initial=0))
         _, by_length = grouped(lengths, int(lengths.max(initial=0)) + 1)
         rarity = np.where(wanted, highest - tree.counts, highest).take(by_length)

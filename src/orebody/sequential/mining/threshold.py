@@ -136,10 +136,9 @@ def _breadth_first(trials: Trials, highest: int) -> tuple[Trials, list[str]] | N
     Without one, long paths through the commonest items may crowd out every rarer step.
     """
     shortest = max(len(trials.selection.required) + 1, trials.selection.min_len)
-    longest = trials.selection.max_len or _MOST_PROBED
     single_steps = trials.up_to(shortest).counts(math.ceil(math.cbrt(max(highest, 1))), MAX_RESULTS)
     least = int(single_steps[:_LEADING_STEPS].min(initial=highest + 1))
-    for max_len in range(shortest, longest):
+    for max_len in range(shortest, _MOST_PROBED):
         lengths = trials.up_to(max_len + 1).rows(least, MAX_RESULTS).row_lengths()
         if len(lengths) > READABLE:
             note = (

@@ -34,10 +34,8 @@ class _Log:
         self._open.append(kind)
         if kind == "trace":
             self._n_traces += 1
-            self._trace, self._first_event = (
-                {STANDARD_COLUMNS[0]: f"trace {self._n_traces}"},
-                len(self.events),
-            )
+            self._trace = {STANDARD_COLUMNS[0]: f"trace {self._n_traces}"}
+            self._first_event = len(self.events)
             self.kinds.setdefault(STANDARD_COLUMNS[0], "string")
         elif kind == "event":
             self.events.append({})
@@ -63,6 +61,10 @@ def read_xes(data: bytes, name: str, options: ReadOptions) -> Grid:
         parser.Parse(data, True)
     except (expat.ExpatError, LookupError) as error:
         raise InputError(f"{name} cannot be read as an XES log: {error}.") from None
+    if STANDARD_COLUMNS[1] not in log.kinds:  # Times are optional, and events are in order.
+        log.kinds[STANDARD_COLUMNS[1]] = "int"
+        for position, event in enumerate(log.events, 1):
+            event[STANDARD_COLUMNS[1]] = str(position)
     require_memory(
         2 * VALUE_BYTES * len(log.kinds) * len(log.events), f"Reading {name}", "Split it."
     )

@@ -20,43 +20,36 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _MOST_BOXES, _ARROWS_A_BOX = 14, 1.6
-_PAGE_ROWS, _BRIEF_ROWS = 30, 6
+_BRIEF_ROWS = 6
 _MOST_FORKS = 2
 _NOTABLE = 0.05  # Smaller shares, and differences between shares, are clutter.
 _CLEAR_Z = 3.0  # Standard errors. The pair is the widest of several, so 2 would be too few.
 
 
-def _edges(follows: Array, most: int) -> list[tuple[int, int]]:
-    """The commonest steps from one item to another."""
+def _edges(follows: Array) -> list[tuple[int, int]]:
+    """The steps from one item to another, commonest first."""
     moves = follows * ~np.eye(len(follows), dtype=np.bool_)
-    order = np.argsort(-moves, axis=None, kind="stable")[: min(most, np.count_nonzero(moves))]
+    order = np.argsort(-moves, axis=None, kind="stable")[: np.count_nonzero(moves)]
     return [divmod(cell, len(follows)) for cell in order.tolist()]
 
 
 def next_table(data: Sequences, graph: Graph) -> Table:
-    names, edges = data.vocabulary.decode(graph.codes), _edges(graph.follows, _PAGE_ROWS)
-    return Table(
-        "What comes next",
-        [
-            Column("after"),
-            Column("directly comes"),
-            Column("times", "{:,}".format),
-            Column("share", percent),
-        ],
-        [
-            (
-                str(names[a]),
-                str(names[b]),
-                int(graph.follows[a, b]),
-                graph.follows[a, b] / graph.events[a],
-            )
-            for a, b in edges
-        ],
-        "The share is of the first event's occurrences. Repeats are left out. To predict the next "
-        "event from a whole history, use orebody recommend.",
-        len(_edges(graph.follows, graph.follows.size)),
-        _BRIEF_ROWS,
+    """A first-order Markov chain: each event's likeliest successor, and its next likeliest."""
+    names, rows = [*map(str, data.vocabulary.decode(graph.codes))], []
+    for node in np.flatnonzero(graph.follows.any(axis=1)):
+        times, shares = graph.follows[node], graph.follows[node] / graph.events[node]
+        best, *others = np.argsort(-times, kind="stable")[: min(2, np.count_nonzero(times))]
+        second = "".join(f"{names[other]} ({percent(shares[other])})" for other in others)
+        rows.append((names[node], names[best], int(times[best]), shares[best], second))
+    right = graph.follows.max(axis=1).sum() / max((graph.events - graph.ends).sum(), 1)
+    among = f"Among the {len(names)} commonest events. " * (len(names) < len(data.vocabulary))
+    caption = (
+        f"{among}Where anything follows, the second column is right {percent(right)} of the time. "
+        "orebody recommend predicts from a whole history."
     )
+    counts = Column("times", "{:,}".format), Column("share", percent)
+    columns = [Column("after"), Column("directly comes"), *counts, Column("next likeliest")]
+    return Table("What comes next", columns, rows, caption, brief_rows=_BRIEF_ROWS)
 
 
 def flow_plot(data: Sequences, graph: Graph) -> Plot:
@@ -86,7 +79,7 @@ def _main_edges(graph: Graph, n: int) -> list[tuple[int, int]]:
     """The commonest edges among `n` nodes, after each node's own commonest way in and out."""
     ranked = [
         (a, b)
-        for a, b in _edges(graph.follows[:n, :n], n * n)
+        for a, b in _edges(graph.follows[:n, :n])
         if graph.follows[a, b] >= _NOTABLE * min(graph.events[a], graph.events[b])
     ]
     ways_in, ways_out = ({edge[end]: edge for edge in reversed(ranked)} for end in (1, 0))
@@ -124,8 +117,8 @@ def fork_findings(found: FrequentSequences, graph: Graph) -> list[str]:
             _CLEAR_Z * math.sqrt(pooled * (1 - pooled) * (1 / taken[pair]).sum()), _NOTABLE
         ):
             sentence = (
-                f"Of the ways on from {before}, {ways[pair[0]]} leads to {arrow_text([goal])} in "
-                f"{high:.0%} of its sequences, and {ways[pair[1]]} in {low:.0%}."
+                f"After {before}, {high:.0%} of those that take {ways[pair[0]]} reach "
+                f"{arrow_text([goal])}, against {low:.0%} of those that take {ways[pair[1]]}."
             )
             sentences.append((low - high, sentence))
     return [sentence for _, sentence in sorted(sentences)[:_MOST_FORKS]]

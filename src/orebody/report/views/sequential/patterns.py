@@ -1,7 +1,9 @@
 """What to show about sequential patterns: the paths that stand out, and what follows what."""
 
 import itertools
+import math
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,6 +15,7 @@ from orebody.report.view import Column, Plot, Table, View
 from orebody.report.views.sequential.flow import flow_plot, fork_findings, next_table
 from orebody.sequential.data.times import elapsed_text
 from orebody.sequential.journeys.directly_follows import directly_follows
+from orebody.sequential.mine import frequent_sequences
 from orebody.sequential.patterns import Pattern, arrow_text
 from orebody.sequential.result import FrequentSequences
 from orebody.sequential.rules import Mined, SequenceRules
@@ -22,6 +25,7 @@ if TYPE_CHECKING:
 
 PAGE_ROWS, BRIEF_ROWS = 500, 10
 MOST_CONSIDERED = 5_000
+_ENOUGH_HIGHLIGHTS = 6
 _PATHS_DRAWN, _ELEMENTS_DRAWN, _MOST_BRANCHES = 12, 4, 4
 
 _CONSTRAINT_WORDS = {
@@ -31,6 +35,7 @@ _CONSTRAINT_WORDS = {
     "max_span": "at most {} from first to last",
     "adjacent": "nothing between the steps",
 }
+_PLAIN = "These are too rare, or too short, to be among the patterns that were found."
 
 COUNT, SUPPORT = Column("sequences", "{:,}".format), Column("support", percent)
 
@@ -42,16 +47,21 @@ def view(found: FrequentSequences, example_rows: bool = False) -> View:
     sections: list[Table | Plot] = []
     if len(paths):
         best, graph = found.highlights(), directly_follows(found.data.database)
-        shown = best if len(best) else paths.select(slice(BRIEF_ROWS))
-        leading = paths_table(found, shown.patterns(), len(best) > 0)
-        findings += [leading_finding(found, leading, len(best) > 0), *fork_findings(found, graph)]
+        plain = _plain_paths(found, best)
+        shown = best or plain or paths.select(slice(BRIEF_ROWS))
+        leading = paths_table(found, shown.patterns(), bool(best or plain))
+        findings.append(leading_finding(found, leading, bool(best or plain)))
+        findings += fork_findings(found, graph)
+        sections.append(leading)
+        if best and plain:
+            table = paths_table(found, plain.patterns(), stands_out=True)
+            sections.append(replace(table, title="Other paths that stand out", caption=_PLAIN))
         rules = paths.rules(min_lift=1)
         among = f", among the {len(paths):,} commonest paths" * (len(paths) < len(with_steps))
         sections += [
-            leading,
             flow_plot(found.data, graph),
             next_table(found.data, graph),
-            paths_plot(best if len(best) else paths),
+            paths_plot(best or plain or paths),
             *[rules_table(rules, 0, f" with a lift of 1 or more{among}")] * bool(len(rules)),
         ]
     elif len(found):
@@ -62,6 +72,25 @@ def view(found: FrequentSequences, example_rows: bool = False) -> View:
         sections.append(_patterns_table(found, 0 if len(paths) else BRIEF_ROWS))
     title = "Sequential patterns"
     return View(title, findings, sections, summary(found), found.settings, found.notes, found.trace)
+
+
+def _plain_paths(found: FrequentSequences, best: FrequentSequences) -> FrequentSequences:
+    """Where the highlights are few, the two-step paths that stand out but are no row of `found`.
+
+    Common events in every order can fill the rows at a chosen support, and the plainest form of an
+    idea is seldom closed.
+    """
+    settings, is_whole = found.settings, found.settings["kind"] == "all"
+    if len(best) >= _ENOUGH_HIGHLIGHTS or (is_whole and not found.chose_support):
+        return best.select(slice(0))
+    kept = {name: settings[name] for name in ("has", "ends_with") if name in settings}
+    least = math.ceil(math.cbrt(len(found.data))) if found.chose_support else found.min_count
+    pairs = frequent_sequences(
+        found.data, min_count=least, max_len=2, top_k=MOST_CONSIDERED, **kept, **found.constraints
+    ).highlights()
+    told = [[*pair] for path in best.patterns() for pair in itertools.combinations(path, 2)]
+    is_new = np.array([pair not in told for pair in pairs.patterns()], np.bool_)
+    return pairs.select(is_new & ~(is_whole & (pairs.counts >= found.min_count)))
 
 
 def summary(found: FrequentSequences) -> dict[str, Any]:
