@@ -8,6 +8,7 @@ extra_css: [site.css]
 
 nav:
   - Start: index.md
+  - From an order log to a monthly run: monthly-run.md
   - Choosing a method: choosing-a-method.md
   - Coming from other tools: coming-from.md
   - From a table to an answer:
@@ -31,6 +32,8 @@ nav:
       - Formats and writing: formats.md
       - Databases and filters: databases.md
       - Saved models: saved-models.md
+      - Checking new data: checks.md
+      - Models as SQL: sql.md
       - Larger than memory: scale-out.md
       - Limits: limits.md
   - Reference:

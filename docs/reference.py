@@ -29,6 +29,7 @@ INTERNAL = {
     "Transactions": "count|from_parts|highest_count|holding|ids_of"
     "|overlap|totals|whole|with_items_under",
 }
+CHECKING = ".*baseline.*|check_table|count_sizes|fitted_sizes|require_filled|sampler|used_columns"
 
 
 def _public(page: str) -> list[Any]:
@@ -44,7 +45,7 @@ def _path(thing: Any) -> str:
 
 def _entry(thing: Any) -> str:
     options = {
-        "filters": ["!^_", f"!^({INTERNAL.get(thing.__name__, '')})$"],
+        "filters": ["!^_", f"!^({INTERNAL.get(thing.__name__, '')}|{CHECKING})$"],
         # Results are returned, not built, so their constructors are not shown.
         "merge_init_into_class": "Parameters\n---" in thing.__doc__,
     }

@@ -34,6 +34,7 @@ COMMANDS = {
     "regress": "Fit a linear or logistic regression of one column on the others.",
     "subgroups": "Find the kinds of row in which a rate or a mean is highest.",
     "apply": "Use a saved model on a new file.",
+    "sql": "Write a saved model as one SELECT for a database.",
     "warmup": "Compile everything now, so that no later run has to.",
 }
 
@@ -66,11 +67,11 @@ def _options_of(app: App, arguments: Sequence[str]) -> list[str]:
     return [name for argument in known for name in argument.names]
 
 
-def dispatch(arguments: Sequence[str]) -> None:
-    """Parse one command line and run it, letting errors through."""
+def dispatch(arguments: Sequence[str]) -> int:
+    """Run one command line and return the command's own status, letting errors through."""
     app = application()
     COMMAND_OPTIONS.set(functools.cache(lambda: _options_of(app, arguments)))
-    app(list(arguments), exit_on_error=False, print_error=False)
+    return app(list(arguments), exit_on_error=False, print_error=False) or 0
 
 
 def _complain(message: object, kind: str = "error") -> None:
@@ -87,7 +88,7 @@ def run(arguments: Sequence[str]) -> int:
 
         with warnings.catch_warnings(), progress_bars(), STARTED:
             warnings.showwarning = lambda message, *_, **__: _complain(message, "warning")
-            dispatch(arguments)
+            status = dispatch(arguments)
             sys.stdout.flush()
     except UnusedCliTokensError as error:
         _complain(f"{error} To read several files as one table, give a glob in quotes: '*.csv'.")
@@ -106,7 +107,7 @@ def run(arguments: Sequence[str]) -> int:
     except OSError as error:  # Such as a full disk under redirected output.
         _complain(error)
         return BAD_INPUT
-    return 0
+    return status
 
 
 def _repeat_lost_interrupt(lost: "sys.UnraisableHookArgs") -> None:

@@ -3,7 +3,7 @@
 A logistic fit has Wald tests of its terms, and a likelihood-ratio test of them all.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -107,14 +107,20 @@ def sequential_shares(fit: Fit, groups: Sequence[Array]) -> Array:
     return shares
 
 
-def broken_relations(x: Any, fit: Fit) -> Array:
-    """For each row, a dependent column that does not follow the others as in the fit, or 0."""
+def relation_tests(fit: Fit) -> Iterator[tuple[int, Array, float]]:
+    """Each dependent column, coefficients that give 0 if it follows the others, and a margin."""
     centre, _, dependent, relations = fit.basis
-    broken = np.zeros(x.shape[0], np.intp)
     for column, relation in zip(dependent[::-1], relations[::-1], strict=True):
         amounts = relation - (np.arange(len(centre)) == column)
         rounding = 1e-9 * np.abs(amounts) @ np.abs(centre)
         amounts[0] -= amounts @ centre
         spread = fit.spreads[column] / np.sqrt(fit.n_rows)
-        broken[np.abs(linear_predictor(x, amounts)) > _BROKEN_RELATION * spread + rounding] = column
+        yield column, amounts, _BROKEN_RELATION * spread + rounding
+
+
+def broken_relations(x: Any, fit: Fit) -> Array:
+    """For each row, a dependent column that does not follow the others as in the fit, or 0."""
+    broken = np.zeros(x.shape[0], np.intp)
+    for column, amounts, tolerance in relation_tests(fit):
+        broken[np.abs(linear_predictor(x, amounts)) > tolerance] = column
     return broken

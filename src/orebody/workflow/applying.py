@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
+import numpy as np
 import polars as pl
 
 from orebody._base.errors import InputError
@@ -21,6 +22,7 @@ from orebody.distributed.runtime.lazy import LazyPartitions
 from orebody.tables.notes import Note
 from orebody.tables.options import ReadOptions, WriteOptions
 from orebody.tables.source import Source, open_table
+from orebody.workflow.check.result import Check
 
 SHOWN_ROWS = 200
 
@@ -79,10 +81,12 @@ class Applied(Reportable):
     rows: Callable[[bool], Any]
     write_options: WriteOptions | None = None
     score: dict[str, float] | None = None  # A regression's, if the file holds the target.
+    check: Check | None = None
 
 
 def apply_model(model: Any, table: Table, n_jobs: int | None) -> Applied:
-    """A segmentation's or a regression's answer for each row."""
+    """A segmentation's or a regression's answer for each row, and its check of the table."""
+    model.require_filled(table)
     kind, answer = model.saved_kind, partial(model.without_rows().answers, n_jobs=n_jobs)
     answers = table.parts.map(answer)  # In parts, each use works them out afresh.
 
@@ -92,14 +96,11 @@ def apply_model(model: Any, table: Table, n_jobs: int | None) -> Applied:
         return table.outline.with_columns(answers.gather()[0], typed)
 
     digests = answers.map_each(Digest.of, table.starts[:-1].tolist(), kind).gather()
-    digest, notes = Digest.merge(digests, kind), list(table.notes)
+    digest, sizes = Digest.merge(digests, kind), None
     if kind == "segmentation":
-        remarks = digest.counts.drop_nulls("note").group_by("note").agg(pl.sum("len"))
-        commonest = remarks.sort(-pl.col("len"), "note").head(2).rows()
-        if commonest:
-            held = counted(int(remarks["len"].sum()), "row holds", "rows hold")
-            note = Note(f"{held} a value that the model does not know; `note` names each.")
-            notes.append(note.quoting(*([remark] for remark, _ in commonest)))
+        sizes = np.array([digest.count(pl.col("cluster") == c) for c in range(-1, model.k)])
+    check = model.check_table(table, sizes, n_jobs)
+    notes = [*check.notes, *(_unseen_notes(digest) if kind == "segmentation" else ())]
     score = None
     if kind == "regression" and table.outline.find(model.target):
         try:
@@ -107,7 +108,15 @@ def apply_model(model: Any, table: Table, n_jobs: int | None) -> Applied:
         except InputError:  # A column that is still to be filled in must not cost the answers.
             notes.append(f"{model.target!r} has no usable values here, so nothing was scored.")
     written = table.outline.write_options
-    return Applied(model, table.name, table.height, digest, notes, rows, written, score)
+    return Applied(model, table.name, table.height, digest, notes, rows, written, score, check)
+
+
+def _unseen_notes(digest: Digest) -> list[str]:
+    remarks = digest.counts.drop_nulls("note").group_by("note").agg(pl.sum("len"))
+    commonest = remarks.sort(-pl.col("len"), "note").head(2).rows()
+    held = counted(int(remarks["len"].sum()), "row holds", "rows hold")
+    note = Note(f"{held} a value that the model does not know; `note` names each.")
+    return [note.quoting(*([remark] for remark, _ in commonest))] if commonest else []
 
 
 def _with_answers(answer: Callable[[Source], pl.DataFrame], part: Source) -> pl.DataFrame:

@@ -7,6 +7,7 @@ import polars as pl
 
 from orebody._base.text import counted, listed, number, percent
 from orebody.report.view import Column, Table, View
+from orebody.report.views import check
 from orebody.tables.notes import Note
 from orebody.workflow.applying import Applied
 
@@ -17,7 +18,17 @@ def view(result: Applied, example_rows: bool = False) -> View:
     found = _VIEWS[result.model.saved_kind](result)
     *summaries, listing = found.sections
     assert isinstance(listing, Table)
-    return replace(found, sections=[*summaries, replace(listing, terminal_only=not example_rows)])
+    found = replace(found, sections=[*summaries, replace(listing, terminal_only=not example_rows)])
+    if result.check is None:
+        return found
+    checked = check.view(result.check)
+    findings = [found.findings, checked.findings][:: 1 if result.check.ok else -1]
+    return replace(
+        found,
+        findings=[*findings[0], *findings[1]],
+        sections=[*checked.sections, *found.sections],
+        summary={**found.summary, "check": checked.summary},
+    )
 
 
 def _listing(title: str, shown: pl.DataFrame, total: int, caption: str) -> Table:

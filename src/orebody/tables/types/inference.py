@@ -55,7 +55,10 @@ _DTYPES = {
 _FEW = 12  # Up to this many different numbers may be labels, as months and grades are.
 _LONGEST_KNOWN = 200
 _ONE_DIGIT = bytes.maketrans(b"12345678", b"9" * 8)  # Zeros stay, since 0000-00-00 is missing.
-_TRUE, _FALSE = ["true", "t", "yes", "y", "1", "1.0"], ["false", "f", "no", "n", "0", "0.0"]
+BOOLEAN_WORDS = {
+    "true": ["true", "t", "yes", "y", "1", "1.0"],
+    "false": ["false", "f", "no", "n", "0", "0.0"],
+}
 
 
 def cell_kind(cell: str | None) -> str:
@@ -268,7 +271,7 @@ def _are_measurements(values: pl.Series) -> bool:
 
 def _read_booleans(cells: pl.Series, loosely: bool) -> Typed | Misfit:
     words = cells.str.strip_chars().str.to_lowercase()
-    true, false = (words.is_in(spelt if loosely else spelt[:1]) for spelt in (_TRUE, _FALSE))
+    true, false = (words.is_in(spelt if loosely else spelt[:1]) for spelt in BOOLEAN_WORDS.values())
     if (row := first_true(~(true | false | missing.are_markers(words)))) is not None:
         return Misfit(row, "is not true or false")
     return Typed(true.set(~(true | false).fill_null(False), None), ColumnFormat("boolean"))

@@ -11,6 +11,7 @@ from orebody._base.errors import InputError
 from orebody._base.parallel.partitions import Partitions
 from orebody._base.parallel.threads import Job
 from orebody.distributed.data.inputs import Table, open_input
+from orebody.workflow.check.baseline import sampler
 from orebody.workflow.regress.choices import Choices
 from orebody.workflow.regress.fitting import fit_rows
 from orebody.workflow.regress.inputs import Candidates, Cells, find_candidates, read_cells
@@ -151,6 +152,7 @@ def _fit_cells(cells: Partitions[Cells], request: _Request, explain: bool = Fals
     result = Regression(fitted.predictor, fitted.influence, record)
     result.trace, result.sample, result.scores = fitted.trace, fitted.sample, fitted.scores
     result.write_options = table.outline.write_options
+    result.sampler = sampler(table, result.used_columns)
     if len(strongest := result.influence.strongest["row"]):
         found = cells.map_each(table_rows, firsts, strongest, learnt.required).gather()
         result.rows = np.max(found, axis=0)

@@ -14,27 +14,28 @@ from orebody._base.checks import one_of, whole_number
 from orebody._base.errors import InputError, warn
 from orebody._base.files import PathLike
 from orebody._base.parallel.blas import serial_blas
+from orebody._base.parallel.scale_out import is_dask
 from orebody._base.reportable import Reportable
-from orebody._base.saveable import Saveable
 from orebody._base.text import counted, listed, number
 from orebody._base.trace import Trace
-from orebody.distributed.data.inputs import Table, in_parts, map_rows, open_input
+from orebody.distributed.data.inputs import Table, map_rows, open_input
 from orebody.regression import inference
 from orebody.regression.blocks import Block
 from orebody.regression.influence import Influence
 from orebody.regression.metrics import Errors, Ranking, merge_scores
 from orebody.tables.notes import with_quote
-from orebody.tables.source import Source, open_table
 from orebody.tables.write import write_table
+from orebody.workflow.check.baseline import UsedColumn
 from orebody.workflow.regress import saved
 from orebody.workflow.regress.choices import checked_level
 from orebody.workflow.regress.design import INTERCEPT
 from orebody.workflow.regress.predictor import Predictor, frame_of
+from orebody.workflow.reusable import Reusable
 
 _HANDFUL = 10
 
 
-class Regression(Reportable, Saveable):
+class Regression(Reportable, Reusable):
     """A fitted linear or logistic regression. `regress` and `load` make one.
 
     Attributes
@@ -135,6 +136,10 @@ class Regression(Reportable, Saveable):
         is_level = [all(factor.basis == "levels" for factor in term.factors) for term in terms]
         is_level = np.r_[False, np.repeat(is_level, [term.width for term in terms])]
         return is_level & (shares < min(_HANDFUL / self.n_rows, 0.01))
+
+    @property
+    def used_columns(self) -> list[UsedColumn]:
+        return [UsedColumn(c.name, c.format, c.levels, c.exact_text) for c in self.design.inputs]
 
     def _tests(self, std_errors: Array) -> pl.DataFrame:
         std_errors = std_errors if self.has_tests else np.full_like(std_errors, np.nan)
@@ -294,12 +299,11 @@ class Regression(Reportable, Saveable):
         """
         one_of("interval", interval, ("prediction", "confidence"))
         level = self.level if level is None else checked_level(level)
-        table = new_table if in_parts(new_table) else open_table(new_table)
+        self.require_filled(table := open_input(new_table, n_jobs=n_jobs))
         answer = partial(self.predictor.answers, n_jobs=n_jobs, interval=interval, level=level)
         predicted = map_rows(table, answer, n_jobs)
-        if isinstance(table, Source):
-            warn(map(with_quote, table.notes))
-        return predicted
+        warn(map(with_quote, table.notes))
+        return predicted.to_dask() if is_dask(new_table) else predicted
 
     def score(self, new_table: Any, *, n_jobs: int | None = None) -> dict[str, float]:
         """How well a table that holds the target is predicted, over its rows that have both.
@@ -321,6 +325,7 @@ class Regression(Reportable, Saveable):
 
     def score_table(self, table: Table, n_jobs: int | None = None) -> dict[str, float]:
         """`score` for an opened table, with no warnings."""
+        self.require_filled(table)
         scores = table.parts.reduce(self.predictor.summarise_errors, merge_scores, n_jobs)
         if not scores.n_rows:
             raise InputError(f"No row has both a value of {self.target!r} and a prediction.")
@@ -341,11 +346,12 @@ class Regression(Reportable, Saveable):
     def to_state(self, keep_rows: bool) -> dict[str, Any]:
         if self.refit and not keep_rows:
             return self.without_lone_levels().to_state(keep_rows)
-        return saved.to_state(self.predictor, self.influence, self.record)
+        state = saved.to_state(self.predictor, self.influence, self.record)
+        return state | {"baseline": self.baseline_state()}
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
-        return cls(*saved.from_state(state))
+        return cls(*saved.from_state(state)).with_baseline(state.get("baseline"))
 
     @classmethod
     def migrate_format_1(cls, state: dict[str, Any]) -> dict[str, Any]:

@@ -14,11 +14,12 @@ from orebody._base.errors import InputError, warn
 from orebody._base.files import PathLike
 from orebody._base.parallel.scale_out import is_dask
 from orebody._base.reportable import Reportable
-from orebody._base.saveable import Saveable
 from orebody._base.text import counted, percent, printable
 from orebody._base.trace import Trace, text_table
-from orebody.distributed.data.inputs import in_parts, map_rows, open_input
+from orebody.distributed.data.inputs import Table, in_parts, map_rows, open_input
 from orebody.tables.write import ending_of, has_types, write_table
+from orebody.workflow.check.baseline import UsedColumn, sample_source
+from orebody.workflow.reusable import Reusable
 from orebody.workflow.segment import state as saving
 from orebody.workflow.segment.alternatives import as_frame
 from orebody.workflow.segment.anomalies.detector import Detector
@@ -42,7 +43,7 @@ def _anomalies(scored: Scored) -> Array:
 
 
 @dataclass(repr=False, eq=False)
-class Segmentation(Reportable, Saveable):
+class Segmentation(Reportable, Reusable):
     """A table split into clusters, largest first unless it is `like` an earlier one.
 
     Attributes
@@ -82,6 +83,8 @@ class Segmentation(Reportable, Saveable):
 
     def __post_init__(self) -> None:
         self.write_options = self.run.table.outline.write_options if self.run else None
+        if self.run:
+            self.sampler = partial(sample_source, self.run.scored.source, self.used_columns)
 
     @cached_property
     def labels(self) -> Any:
@@ -251,7 +254,7 @@ class Segmentation(Reportable, Saveable):
         n_jobs
             Threads to use; by default, every core.
         """
-        table = open_input(new_table, n_jobs=n_jobs)
+        self.require_filled(table := open_input(new_table, n_jobs=n_jobs))
         if in_parts(table):
             answers, notes = map_rows(table, self.without_rows().answers), list[str]()
             answers = answers.to_dask() if is_dask(new_table) else answers
@@ -259,6 +262,20 @@ class Segmentation(Reportable, Saveable):
             answers, notes = self.without_rows().answers_with_notes(table.outline, n_jobs)
         warn([*table.notes, *notes])
         return answers
+
+    @property
+    def used_columns(self) -> list[UsedColumn]:
+        steps = self.steps
+        numeric = [UsedColumn(one.name, one.format, one.levels) for one in steps.numeric]
+        categories = [UsedColumn(c.name, c.format, c.labels, c.exact) for c in steps.categories]
+        return numeric + [UsedColumn(vector.name, None) for vector in steps.vectors] + categories
+
+    def fitted_sizes(self) -> tuple[list[str], Array]:
+        *sizes, n_rows = self.profiles.sizes
+        return [NOISE, *self.names], np.array([n_rows - sum(sizes), *sizes])
+
+    def count_sizes(self, table: Table) -> Array:
+        return np.sum(table.parts.collect(self.without_rows().count_labels), axis=0)
 
     def _fitted(self) -> Run:
         if self.run is None:
@@ -273,6 +290,7 @@ class Segmentation(Reportable, Saveable):
             "labels": labels.astype(np.min_scalar_type(-self.k)),
             "settings": self.settings,
             "notes": self.notes,
+            "baseline": self.baseline_state(),
             "rules": [rule and [rule, *scores] for _, _, rule, *scores in self.rules.rows()],
             **saving.scorer_state(self.without_rows()),
             **self.portrait.state(),
@@ -284,7 +302,7 @@ class Segmentation(Reportable, Saveable):
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
-        return cls(**saving.restored_fields(state))
+        return cls(**saving.restored_fields(state)).with_baseline(state.get("baseline"))
 
     def __repr__(self) -> str:
         shown = self.profile.select("cluster", "name", "size", "share", "description").rows()

@@ -54,6 +54,10 @@ class Scorer(NamedTuple):
             return np.empty(0, np.int64)
         return self.place(cells, self.steps.points(cells, self.model.space.metric))
 
+    def count_labels(self, source: Source) -> Array:
+        """The rows that are noise, then those in each cluster."""
+        return np.bincount(self.labels(source) + 1, minlength=self.model.k + 1)
+
     def score(self, source: Source, n_jobs: int | None = None) -> Scored:
         cells = self.steps.read(source, n_jobs)
         if not cells.n_rows:

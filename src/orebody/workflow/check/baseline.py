@@ -1,0 +1,158 @@
+"""What a model remembers of its table: counts for each column, which hold no row's values."""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import polars as pl
+
+from orebody._base.archive import saved_array
+from orebody._base.arrays import Array, generator
+from orebody.distributed.data.inputs import Table, in_parts
+from orebody.tables.cells import as_floats
+from orebody.tables.encoding.categories import UNSEEN, match_labels
+from orebody.tables.encoding.discretize import rounded_range
+from orebody.tables.source import Source
+from orebody.tables.types.column_format import ColumnFormat
+
+# A column's counts start with these. Then a category has a count for each label, and a number has
+# those that are zero, and those of the others that lie below each cut.
+STRANGE, MISSING, ZERO = range(3)  # Strange: an unknown category, or a number out of range.
+FIRST_LABEL, FIRST_CUT = 2, 3
+
+_SAMPLED_ROWS = 20_000  # These fix a share to within a point.
+_LEAST_VALUES = 10  # The cuts and mean of fewer would give them away.
+_QUANTILES = (0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95)
+_MARGIN = 0.1  # Of the range, added on each side of it.
+
+
+class UsedColumn(NamedTuple):
+    """How a model reads a column. Without a format, only whether it has a value is known."""
+
+    name: str
+    format: ColumnFormat | None
+    labels: Sequence[str] = ()  # If it is a category.
+    exact: bool = False
+
+    def read(self, source: Source) -> pl.Series:
+        return source.column(self.name, self.format) if self.format else source.cells(self.name)
+
+
+class Tally(NamedTuple):
+    """One column's counts, which add up over parts."""
+
+    counts: Array
+    total: float = 0.0  # Of its numbers.
+
+
+class Summary(NamedTuple):
+    """One column in the fitted table. `edges` are its range and its cuts, if it has numbers."""
+
+    counts: Array
+    edges: Array
+    mean: float
+
+
+def _numbers(column: UsedColumn, values: pl.Series) -> Array:
+    if column.format is None:
+        return np.where(values.is_null().to_numpy(), np.nan, 0.0)
+    return as_floats(values)
+
+
+def tally(column: UsedColumn, values: pl.Series, edges: Array) -> Tally:
+    if column.labels:
+        codes = match_labels(values, column.labels, column.exact)
+        return Tally(np.bincount(codes - UNSEEN, minlength=FIRST_LABEL + len(column.labels)))
+    numbers = _numbers(column, values)
+    present = numbers[np.isfinite(numbers)]
+    others = present[present != 0]
+    below = [np.count_nonzero(others < edge) for edge in edges]
+    strange = below[0] + len(others) - below[-1] if below else 0
+    counts = [strange, len(numbers) - len(present), len(present) - len(others), *below[1:-1]]
+    return Tally(np.array(counts, np.int64), float(present.sum()))
+
+
+def _summarise(column: UsedColumn, values: pl.Series) -> Summary:
+    edges, mean = np.empty(0), math.nan
+    numbers = np.empty(0) if column.labels else _numbers(column, values)
+    present = numbers[np.isfinite(numbers)]
+    if len(others := np.sort(present[present != 0])) >= _LEAST_VALUES:
+        margin = _MARGIN * (others[-1] - others[0] or abs(others[0]))
+        low, high = rounded_range(others[0] - margin, others[-1] + margin)
+        cuts = np.quantile(others, _QUANTILES)
+        decimals = 2 - math.floor(math.log10(cuts[-1] - cuts[0] or margin))
+        # Half a step to each side, so that a common value is counted apart from its neighbours.
+        half = 0.5 * 10.0**-decimals
+        sides = np.unique(np.round(cuts, decimals)[:, None] + [-half, half])
+        edges, mean = np.r_[low, sides, high], round(float(present.mean()), decimals + 1)
+    return Summary(tally(column, values, edges).counts, edges, mean)
+
+
+class Baseline(NamedTuple):
+    """A `Summary` of each used column, in a sample of `n_rows` fitted rows."""
+
+    n_rows: int
+    summaries: list[Summary]
+
+    def state(self) -> dict[str, Any]:
+        counts, edges, means = zip(*self.summaries, strict=True)
+        return {
+            "rows": self.n_rows,
+            "counts": np.concatenate(counts).astype(np.int64),
+            "edges": np.concatenate(edges),
+            "n_edges": [*map(len, edges)],
+            "means": means,
+        }
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any], columns: Sequence[UsedColumn]) -> Self:
+        n_rows, n_edges = int(state["rows"]), [*map(range(100).index, state["n_edges"])]
+        n_counts = [
+            FIRST_LABEL + len(column.labels) if column.labels else FIRST_CUT + max(n - 2, 0)
+            for column, n in zip(columns, n_edges, strict=True)
+        ]
+        counts = saved_array(state["counts"], np.int64, sum(n_counts))
+        edges = saved_array(state["edges"], np.float64, sum(n_edges))
+        if n_rows < 1 or counts.min() < 0 or counts.max() > n_rows or 1 in n_edges:
+            raise ValueError("no table has these counts")
+        each = np.split(counts, np.cumsum(n_counts[:-1])), np.split(edges, np.cumsum(n_edges[:-1]))
+        return cls(
+            n_rows, [*map(Summary._make, zip(*each, map(float, state["means"]), strict=True))]
+        )
+
+
+Sampler = Callable[[], pl.DataFrame]
+
+
+def sampler(table: Table, columns: Sequence[UsedColumn]) -> Sampler:
+    """What `learn_baseline` needs, so that a fit pays for no summary that is never used.
+
+    Of a table in memory, it keeps only the sample.
+    """
+    if in_parts(table):
+        return partial(_sample_parts, table, columns)
+    return partial(pl.DataFrame.clone, sample_source(table.outline, columns))
+
+
+def _sample_parts(table: Table, columns: Sequence[UsedColumn]) -> pl.DataFrame:
+    return sample_source(table.take(table.sample_rows(_SAMPLED_ROWS)), columns)
+
+
+def sample_source(source: Source, columns: Sequence[UsedColumn]) -> pl.DataFrame:
+    """Some of the rows that were fitted, whose columns the fit has mostly typed already."""
+
+    def read(column: UsedColumn) -> pl.Series:
+        typed = source.column(column.name)
+        is_usable = column.labels or typed.dtype.is_numeric() or typed.dtype.is_temporal()
+        return typed if is_usable and column.format else column.read(source)
+
+    frame = pl.DataFrame([*map(read, columns)])
+    if frame.height <= _SAMPLED_ROWS:
+        return frame
+    return frame[np.sort(generator(0, "baseline").choice(frame.height, _SAMPLED_ROWS, False))]
+
+
+def learn_baseline(sample: pl.DataFrame, columns: Sequence[UsedColumn]) -> Baseline:
+    return Baseline(sample.height, [*map(_summarise, columns, sample)])

@@ -1,0 +1,1 @@
+"""A model, with its preparation, as one SELECT."""
