@@ -45,6 +45,8 @@ class LinearRegression(MultiOutputMixin, RegressorMixin, Estimator):
         Threads to use; by default, every core. The result does not depend on it.
     explain
         Whether to record the sums that give the coefficients in `trace_`.
+    copy_X, tol
+        scikit-learn's; they change nothing here.
 
     Attributes
     ----------
@@ -74,11 +76,15 @@ class LinearRegression(MultiOutputMixin, RegressorMixin, Estimator):
         positive: bool = False,
         n_jobs: int | None = None,
         explain: bool = False,
+        copy_X: bool = True,
+        tol: float = 1e-6,
     ) -> None:
         self.fit_intercept = fit_intercept
         self.positive = positive
         self.n_jobs = n_jobs
         self.explain = explain
+        self.copy_X = copy_X
+        self.tol = tol
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit `y`, one target or a column for each, from `X`, which may be sparse.
