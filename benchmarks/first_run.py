@@ -1,12 +1,19 @@
-"""Each job's first run, with nothing compiled, and its second: `python -m benchmarks.first_run`."""
+"""Each job's first run, with nothing compiled, and its second: `python -m benchmarks.first_run`.
 
+With `--record`, it writes down the kernels that each job calls, which lets a first run compile them
+on every core. Do that after adding a kernel or changing its arguments.
+"""
+
+import json
 import os
 import shlex
 import subprocess
 import sys
 import tempfile
 import time
+from pathlib import Path
 
+from orebody._base.compile.ahead import RECORD
 from orebody.cli.commands.demo import among_samples
 from orebody.cli.commands.warmup import EVERY_JOB
 from orebody.workflow.samples import customers
@@ -16,6 +23,26 @@ _LARGE = (
     "cluster million_customers.csv --report report.html --out placed.csv",
     "cluster million_customers.csv --report report.html --method dbscan --columns spend,visits",
 )
+
+_RECORDED_RUN = """
+import json, pathlib, sys
+from orebody._base.compile.ahead import SCHEDULE
+from orebody.cli.main import dispatch
+dispatch(sys.argv[1:])
+pathlib.Path("calls.json").write_text(json.dumps(SCHEDULE.requested))
+"""
+
+
+def record() -> None:
+    calls, alone = {}, {**os.environ, "OREBODY_COMPILERS": "1"}
+    with among_samples():
+        for line in EVERY_JOB:
+            command = [sys.executable, "-c", _RECORDED_RUN, *shlex.split(line)]
+            subprocess.run(command, check=True, capture_output=True, env=alone)
+            calls[line] = json.loads(Path("calls.json").read_text())
+    kernels = sorted({call for own in calls.values() for call in own})
+    jobs = {line: " ".join(str(kernels.index(call)) for call in calls[line]) for line in calls}
+    RECORD.write_text(json.dumps({"jobs": jobs, "kernels": kernels}, indent=1) + "\n")
 
 
 def _seconds(line: str, cache: str) -> float:
@@ -36,4 +63,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    record() if sys.argv[1:] == ["--record"] else main()

@@ -21,6 +21,7 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("orebody")
+os.environ.setdefault("OREBODY_COMPILERS", "1")  # Tests that run side by side fill the cores.
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -32,8 +32,14 @@ def report(label: str, done: int | None, total: int | None) -> None:
         listener(label, done, total)
 
 
+def _in_notebook() -> bool:
+    """Whether code is being run by an IPython kernel, as in Jupyter, Colab and VS Code."""
+    ipython = sys.modules.get("IPython")
+    return ipython is not None and hasattr(ipython.get_ipython(), "kernel")
+
+
 @functools.cache
 def announce_compiling(kept: bool) -> None:
-    """Explain the first run's pause, once, to a person at a terminal."""
-    if sys.stderr is not None and sys.stderr.isatty():
+    """Explain the first run's pause, once, to a person at a terminal or in a notebook."""
+    if sys.stderr is not None and (sys.stderr.isatty() or _in_notebook()):
         print(f"orebody: {_COMPILING_ONCE if kept else _COMPILING_AGAIN}", file=sys.stderr)

@@ -17,11 +17,17 @@ from typing import Any, TypeVar, cast
 import numba
 
 from orebody._base.compile.kernel_cache import KernelCache
+from orebody._base.compile.pipeline import Compiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Numba lets a callee inherit whatever is left unset from its first caller, so set everything.
-_COMMON = {"error_model": "numpy", "fastmath": False, "no_cfunc_wrapper": True}
+_COMMON = {
+    "error_model": "numpy",
+    "fastmath": False,
+    "no_cfunc_wrapper": True,
+    "pipeline_class": Compiler,
+}
 _ROUTINE = {**_COMMON, "no_cpython_wrapper": True, "forceinline": False, "_nrt": True}
 _INLINE = {**_ROUTINE, "forceinline": True, "_nrt": False}
 

@@ -12,21 +12,14 @@ from typing import Any
 
 from llvmlite import ir
 from numba import config, types
-from numba.core import cgutils, codegen
+from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+from orebody._base.compile.levels import has_feature
 
 VECTOR_BYTES = 64
 
 _I32 = ir.IntType(32)
-
-
-def has_feature(name: str) -> bool:
-    """Whether kernels may use a CPU feature, such as `avx512f`, under Numba's settings."""
-    features = config.CPU_FEATURES
-    if features is None:
-        features = codegen.get_host_cpu_features()
-    return f"+{name}" in features.split(",")
-
 
 # How many vectors fit in the CPU's registers at once; size register tiles by it.
 REGISTERS = 32 if has_feature("avx512f") else 8

@@ -54,6 +54,7 @@ def demo(*, folder: Path | None = None) -> None:
     folder
         A new folder in which to keep the data, the saved model and an HTML report of each job.
     """
+    from orebody._base.compile.ahead import SCHEDULE
     from orebody.cli.main import dispatch
     from orebody.report.terminal import console, plain
 
@@ -64,7 +65,7 @@ def demo(*, folder: Path | None = None) -> None:
             raise InputError(f"Cannot make the new folder {folder}: {error.strerror}.") from error
     screen = console()
     screen.print("A tour of a made-up shop. orebody generates its data; none of it is real.")
-    with among_samples(folder):
+    with among_samples(folder), SCHEDULE.expecting([command for _, command, _ in TOUR]):
         for stop, (question, command, page) in enumerate(TOUR, 1):
             line = f"{command} --report {page}.html" if folder and page else command
             screen.print()

@@ -37,9 +37,10 @@ def warmup() -> None:
     Otherwise a job compiles what it needs on its first run. Rarely used options, such as another
     metric, may still compile a little of their own.
     """
+    from orebody._base.compile.ahead import SCHEDULE
     from orebody.cli.main import dispatch
 
-    with among_samples():
+    with among_samples(), SCHEDULE.expecting(EVERY_JOB):
         for position, line in enumerate(EVERY_JOB, 1):
             print(f"{position:>2} of {len(EVERY_JOB)}: orebody {line}", end="", flush=True)
             start, unseen = time.monotonic(), io.TextIOWrapper(io.BytesIO(), "utf-8")

@@ -18,8 +18,9 @@ from numba.extending import intrinsic
 from orebody._base import simd
 from orebody._base.arrays import Array, aligned_empty
 from orebody._base.compile.jit import inline, lean_kernel
+from orebody._base.compile.levels import has_feature
 
-_HAS_BYTE_DOT = simd.has_feature("avx512vnni")
+_HAS_BYTE_DOT = has_feature("avx512vnni")
 
 _USEFUL_WIDTHS = range(20, 16_000)  # Narrower rows are as quick to measure; wider sums overflow.
 _LARGEST = 127
