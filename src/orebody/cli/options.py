@@ -91,6 +91,8 @@ class Reading:
     """For a SQLite or DuckDB file or a database's URL: a SELECT, or the name of a table."""
     where: str | None = None
     """An SQL condition that rows must meet, such as "age >= 18 AND country = 'UK'"."""
+    all_rows: Annotated[bool, Parameter(negative="")] = False
+    """Keep rows that look like totals, averages, headings or remarks."""
     scheduler: str | None = None
     """Run on Dask: 'local' starts workers on this machine, or give a scheduler's address."""
 
@@ -107,6 +109,7 @@ class Reading:
             decimal=self.decimal,
             query=self.query,
             where=self.where,
+            all_rows=self.all_rows,
             missing=None if self.missing is None else tuple(names(self.missing) or ()),
         )
 

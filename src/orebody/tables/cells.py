@@ -94,6 +94,15 @@ def is_blank(cells: pl.Series) -> pl.Series:
     return cells.str.contains(r"^\s*$").fill_null(True)
 
 
+def blank_rows(cells: pl.DataFrame) -> Array:
+    """The positions of the rows whose cells are all blank."""
+    first, *others = sorted(cells.get_columns(), key=pl.Series.null_count)
+    rows = without_blanks(first).is_null().arg_true()
+    for column in others:
+        rows = rows.filter(is_blank(column.gather(rows))) if len(rows) else rows
+    return rows.to_numpy()
+
+
 def any_match(cells: pl.Series, pattern: str) -> bool:
     """Whether any cell has the pattern."""
     if any(map(re.compile(pattern).search, filter(None, cells.head(FEW_CELLS).to_list()))):

@@ -47,6 +47,7 @@ class ReadOptions:
     missing: tuple[str, ...] | None = None
     query: str | None = None
     where: str | None = None
+    all_rows: bool = False
 
     def refuse_sql(self, what: str) -> None:
         """Refuse `query` and `where` for a file that is no table."""

@@ -24,6 +24,7 @@ def read_table(
     missing: Any = None,
     query: str | None = None,
     where: str | None = None,
+    all_rows: bool = False,
 ) -> pl.DataFrame:
     """Read a table, such as a CSV file, a workbook or a Parquet file, into a Polars frame.
 
@@ -55,6 +56,8 @@ def read_table(
         For a database, a SELECT or the name of a table.
     where
         An SQL condition, such as `"age >= 18"`, that the rows must meet.
+    all_rows
+        Keep rows that look like totals, averages, headings or remarks.
 
     Raises
     ------
@@ -64,7 +67,7 @@ def read_table(
         If the file, unpacked, or one of its lines is past the size limit.
     """
     options = ReadOptions(
-        sheet, separator, encoding, header, types, dates, decimal, missing, query, where
+        sheet, separator, encoding, header, types, dates, decimal, missing, query, where, all_rows
     )
     table = open_table(source, options)
     frame = table.typed()

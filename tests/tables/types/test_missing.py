@@ -81,3 +81,28 @@ def test_parts_agree_with_the_whole_on_a_sentinel(saved, monkeypatch, late, n_mi
     path = saved("k,x\n" + "".join(f"a,{x}\n" for x in numbers))
     parts = in_parts.open_parts(path).parts.collect(lambda part: part.column("x"))
     assert pl.concat(parts).null_count() == open_table(path).column("x").null_count() == n_missing
+
+
+@pytest.mark.parametrize("codes", [["-99", "-98", "-97"], ["1e+30"], ["#¡DIV/0!"]])
+def test_further_codes_among_numbers(read, codes):
+    cells = [*map(str, range(20, 40)), *codes, *codes]
+    assert read("n\n" + "\n".join(cells))["n"] == [*range(20, 40), *[None] * 2 * len(codes)]
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        [*range(100, 1300, 100), 999, -999],
+        [*(n + 0.99 for n in range(5, 25)), 999.99],
+        [*range(40, 200, 10), 450, 800, 1900, 9999],
+    ],
+    ids=["refund", "price", "long tail"],
+)
+def test_nines_that_belong_to_their_column_stay(read, values):
+    assert read("n\n" + "\n".join(map(str, values)))["n"] == values
+
+
+@pytest.mark.parametrize("marker", ["None", "-", " NULL ", "(blank)"])
+def test_any_marker_among_numbered_ids_is_no_id(saved, marker):
+    path = saved(f"order,item\nA1,tea\nA1,jam\nA2,tea\n{marker},pen\n")
+    assert open_table(path).text("order").to_list() == ["A1", "A1", "A2", None]

@@ -86,3 +86,34 @@ def test_full_width_characters_match_and_a_full_stop_is_noted(saved):
     data = ob.Transactions.from_long(path, "order", "item")
     assert len(data.matching(["tea", "jam"])) == 2
     assert any("full stop" in note for note in data.notes)
+
+
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        (["'11.7", "'-3.5", "'120.25", "'8"], [11.7, -3.5, 120.25, 8]),
+        (["11", "'12", "~13", "14", "15"], [11, 12, 13, 14, 15]),
+        (["'007", "'120", "'450"], None),
+        (["'98", "'99"], None),
+        (['"1,3"', '"2,4"', '"1,3"'], ["1,3", "2,4", "1,3"]),
+    ],
+)
+def test_marks_and_ticks(read, cells, values):
+    assert read("k,v\n" + "".join(f"a,{cell}\n" for cell in cells))["v"] == (values or cells)
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["20240131", "20240201", "00000000"],
+        ["31.01.2024", "01.02.2024", "00.00.0000"],
+        ["2024-01-31", "2024-02-01", "4712-12-31"],
+    ],
+)
+def test_dates_that_stand_for_none(read, cells):
+    days = read("date\n" + "\n".join(cells))["date"]
+    assert [day and day.isoformat() for day in days] == ["2024-01-31", "2024-02-01", None]
+
+
+def test_a_zone_named_by_its_hours(read):
+    assert read("at\n2024/03/01 10:00:00 AM GMT+1\n")["at"][0].hour == 9

@@ -21,6 +21,7 @@ from orebody._base.parallel.threads import Job
 from orebody._base.text import counted, listed
 from orebody.distributed.data.part import Part, RowsWhere, TableFormat, read_piece
 from orebody.distributed.data.schema_sample import schema_rows
+from orebody.distributed.data.summaries import with_summaries_marked
 from orebody.distributed.runtime.lazy import (
     LazyPartitions,
     at_rows,
@@ -173,7 +174,7 @@ def open_parts(
     if is_database(table):
         return spool_batches(read_batches(table, options), table, options, job)
     cuts = lazy_parts(matching_files(table), job).collect(cut, options, part_bytes())
-    pieces = [*itertools.chain(*cuts)]
+    pieces = [piece for own in cuts for piece in with_summaries_marked(own, options, job)]
     every = PartitionedTable(pieces, Path(table).name, options, job)
     if not options.where:
         return every

@@ -15,7 +15,7 @@ from orebody._base.text import counted, shortened
 from orebody.tables.cells import FORMULA_START, unguarded
 from orebody.tables.formats.quoting import QUOTED, end_of_match, with_regular_quotes
 from orebody.tables.formats.text_file import as_utf8, unfenced
-from orebody.tables.layout.body import Grid, find_body
+from orebody.tables.layout.body import WHOLE, Extent, Grid, find_body
 from orebody.tables.layout.header import HEAD_ROWS, MOST_COLUMNS, RULE, Layout, find_layout
 from orebody.tables.options import ReadOptions
 from orebody.tables.types.column_format import Context
@@ -30,14 +30,20 @@ _RECORD = re.compile(rb'(?:[^"\n]++|"[^"]*+"?)*+')
 # Guarded cells are always written in quotes.
 _GUARD = re.compile(rf""""(?:''+{FORMULA_START}|'{FORMULA_START}(?![^"]*'"[^"]))""".encode())
 _VALUE = re.compile(r"[-+]?\d*\.?\d+([eE][-+]?\d+)?|q|NA")  # `q` stands for a quoted field.
+# SQL clients underline each name to the width of its column.
+_RULER = re.compile(rb"(?:[^\n]*\n){1,5}?(-++(?: -++)++) *\r?\n")
 _CELL_BYTES = 16
 
 
 class Dialect(NamedTuple):
-    """How fields are set apart. `padded` says that spaces line the fields up."""
+    """How fields are set apart. `padded` says that spaces line the fields up.
+
+    If spaces alone do, `widths` has those of all the fields but the last.
+    """
 
     separator: str
     padded: bool = False
+    widths: tuple[int, ...] = ()
 
 
 class Head(NamedTuple):
@@ -54,7 +60,7 @@ def find_head(data: bytes, name: str, options: ReadOptions) -> tuple[bytes, Head
     data, declared = without_separator_line(data)
     data = b"\n" + data if declared else data  # So that lines keep their numbers.
     dialect = find_dialect(data, options.separator or declared)
-    data = regularised(data, dialect.separator)
+    data = regularised(data, dialect.separator, dialect.widths)
     rows, starts = _first_rows(data, dialect.separator, options, name)
     layout = find_layout(rows, options.header, name)
     start = starts[layout.start]
@@ -86,14 +92,14 @@ def read_delimited(data: bytes, name: str, options: ReadOptions) -> Grid:
 
 
 def read_rows(
-    data: bytes, head: Head, name: str, options: ReadOptions, ends: tuple[bool, bool] = (True, True)
+    data: bytes, head: Head, name: str, options: ReadOptions, extent: Extent = WHOLE
 ) -> Grid:
-    """The rows of regular text. `ends` says whether it holds the table's start, and its end.
+    """The rows of regular text.
 
     A short line is filled with nulls. A long one is an error, unless its extra fields are empty
     or it is a closing remark.
     """
-    (separator, _), layout, start, first_line = head
+    (separator, *_), layout, start, first_line = head
     width, long_line = len(layout.names), len(data)
     if len(data) * width > 1e9:  # Short lines under a wide header take far more than their bytes.
         n_lines = data.count(b"\n", -(1 << 24)) * max(1, len(data) / (1 << 24))
@@ -105,10 +111,13 @@ def read_rows(
         long_line = _first_other_line(data, head, rb'{0,%d}+(?:[ \r%b]|"")*+')
     cells = cells.slice(layout.body - layout.start)
     context = Context(options, separator, conventions=cache(partial(find_conventions, cells)))
-    grid = find_body(cells, layout, "delimited", first_line, context, ends)
+    grid = find_body(cells, layout, "delimited", first_line, context, extent)
     if long_line < len(data):
         above = cells.head(max(0, cells.height - len(data[long_line:].splitlines())))
-        if find_body(above, layout, "delimited", 1, context).cells.height < grid.cells.height:
+        if (
+            find_body(above, layout, "delimited", 1, context, extent).cells.height
+            < grid.cells.height
+        ):
             text = data[long_line : long_line + 400].partition(b"\n")[0].decode(errors="ignore")
             line = first_line - layout.body + layout.start + data.count(b"\n", start, long_line)
             raise InputError(
@@ -137,6 +146,8 @@ def first_lines(data: bytes) -> list[str]:
 
 def find_dialect(data: bytes, separator: str | None = None) -> Dialect:
     """The separator that cuts the most lines into the same number of fields."""
+    if not separator and (ruler := _RULER.match(data, 0, HEAD_BYTES)):
+        return Dialect("\t", True, tuple(map(len, ruler[1].split(b" ")[:-1])))
     lines = first_lines(data)
     separator = separator or _likeliest_separator(lines)
     split = [line for line in map(str.rstrip, lines) if separator in line[:-1]]
@@ -168,8 +179,11 @@ def _likeliest_separator(lines: list[str]) -> str:
     return " " if is_even and n_values > 1 and " " in lines[0] and not is_grouped else ","
 
 
-def regularised(data: bytes, separator: str) -> bytes:
-    """The text with regular quotes and, if spaces separate, just one between fields."""
+def regularised(data: bytes, separator: str, widths: tuple[int, ...] = ()) -> bytes:
+    """The text with regular quotes and, if spaces set fields apart, one separator between them."""
+    if widths:
+        line = re.compile("(?m)^" + "".join(f"(.{{{width}}}) " for width in widths))
+        data = line.sub(lambda found: "\t".join([*found.groups(), ""]), data.decode()).encode()
     if separator == " ":
         data = re.sub(rb"(%b)|^ +| +(?= |\r?$)" % QUOTED, rb"\1", data, flags=re.M)
     return with_regular_quotes(data, separator)

@@ -10,7 +10,7 @@ from orebody.tables.formats.content import read_start
 from orebody.tables.formats.delimited import Head, find_head, read_rows, regularised
 from orebody.tables.formats.quoting import QUOTED, are_regular, end_of_match
 from orebody.tables.formats.text_file import MOST_LINE_BYTES, as_utf8
-from orebody.tables.layout.body import Grid, distinct_names
+from orebody.tables.layout.body import Extent, Grid, distinct_names
 from orebody.tables.options import ReadOptions
 
 _HEAD_BYTES = 1 << 20
@@ -25,7 +25,7 @@ class TextLines(NamedTuple):
     start: int
     stop: int
     first_line: int
-    ends: tuple[bool, bool]  # Whether they hold the table's start, and its end.
+    extent: Extent
 
     def read(self, options: ReadOptions) -> Grid:
         with self.path.open("rb") as file:
@@ -36,11 +36,11 @@ class TextLines(NamedTuple):
         counted_from = f"{name}, counting line {self.first_line:,} as line 1,"
         data, notes = as_utf8(data, counted_from, options.encoding)
         notes = [note.replace(counted_from, name) for note in notes]
-        data = regularised(data, dialect.separator)
+        data = regularised(data, dialect.separator, dialect.widths)
         # A first record of the full width, so that a short or blank one cannot mislead Polars.
         data = dialect.separator.join("x" * len(layout.names)).encode() + b"\n" + data
         head = Head(dialect, layout._replace(start=0, body=1), 0, self.first_line)
-        grid = read_rows(data, head, name, options, self.ends)
+        grid = read_rows(data, head, name, options, self.extent)
         return grid._replace(notes=(*notes, *grid.notes))
 
 
@@ -83,11 +83,10 @@ def _cut_text(path: Path, start: bytes, options: ReadOptions, size: int) -> Iter
         while offset < total:
             records = next_records(file, offset, size, head.dialect.separator.encode())
             stop = offset + len(records)
-            if total - stop < min(size // 4, 4096):  # A footer stays with the rows above it.
+            if total - stop < size // 4:  # A footer stays with the rows above it.
                 stop = total
-            yield TextLines(
-                path, head, offset, stop, line, (line == head.first_line, stop == total)
-            )
+            extent = Extent(line == head.first_line, stop == total)
+            yield TextLines(path, head, offset, stop, line, extent)
             offset, line = stop, line + records.count(b"\n")
 
 

@@ -210,7 +210,7 @@ def _is_subheading(row: Row, below: Sequence[Row], kinds: dict[int, str]) -> boo
     is_no_id = lacks_digit and 0 not in kinds and all(re.search(r"\d", other[0]) for other in below)
     if (
         len(set(words)) > 1
-        or any(len(word.split()) > (1 if is_no_id else 2) for word in words)
+        or any(len(word.split()) > (1 if is_no_id or len(words) > 1 else 2) for word in words)
         or (is_no_id and len(words) > 1)
     ):
         return True

@@ -261,7 +261,9 @@ def dates_among_numbers(name: str, typed: Typed) -> Typed:
     if are_compact_dates(few) and (is_hinted or (is_evident and not is_named_as_code(name))):
         dates = read_dates(as_text(typed.values).replace("0", None), Context())
         if isinstance(dates, Typed):
-            return dates._replace(notes=(f"The numbers in {name!r} were read as yyyymmdd dates.",))
+            no_date = ("0", "0" * 8) if 0 in typed.values else None
+            note = f"The numbers in {name!r} were read as yyyymmdd dates."
+            return Typed(dates.values, replace(dates.format, missing=no_date), (note,))
     if typed.format.unit or not is_hinted:
         return typed
 

@@ -24,6 +24,7 @@ from orebody.tables.options import TYPES
 from orebody.tables.types import missing
 from orebody.tables.types.column_format import ColumnFormat, Context, Conventions, Misfit, Typed
 from orebody.tables.types.dates import (
+    are_compact_dates,
     dates_among_numbers,
     evident_order,
     is_date,
@@ -39,7 +40,7 @@ from orebody.tables.types.numbers import (
     read_numbers,
     zero_padded,
 )
-from orebody.tables.types.suffixes import SUFFIXED, read_suffixed
+from orebody.tables.types.suffixes import AFFIXED, read_suffixed
 from orebody.tables.types.times import read_durations
 
 _FAMILY = {kind: kind for kind in TYPES[1:]} | {"integer": "number", "datetime": "date"}
@@ -139,19 +140,21 @@ def _narrowest(cells: pl.Series, context: Context, stored: bool) -> Typed:
 
 
 def _count_suffixed(cells: pl.Series) -> int:
-    """How many of the sampled cells that count as text are a number with a suffix."""
-    few = (cell for cell in sampled(cells, 24) if cell and re.match(SUFFIXED, cell))
+    """How many of the sampled cells that count as text are a number with a suffix or a mark."""
+    few = (cell for cell in sampled(cells, 24) if cell and re.match(AFFIXED, cell))
     return count_kinds(few)["text"]
 
 
 def _why_not_numbers(cells: pl.Series, typed: Typed, context: Context) -> tuple[str, ...] | None:
     """None if cells that can be read as numbers are numbers; otherwise any note on why not."""
     way_out = f"types={{{cells.name!r}: 'number'}} (--types) reads it as numbers."
-    if typed.format.decimal == "," and not context.options.decimal and are_choice_lists(cells):
+    is_in_doubt = typed.format.decimal == "," and not context.options.decimal
+    if is_in_doubt and are_choice_lists(cells, context.separator):
         return (f"Column {cells.name!r} was read as lists of choices, such as 1,3; {way_out}",)
     # Among decimals, a padded value too rare for a sample to show is a number.
     padded = zero_padded(sample(cells, 2000) if typed.values.dtype.is_float() else cells)
-    if len(padded) and are_codes(padded := zero_padded(cells), typed.values):
+    is_dated = len(padded) and are_compact_dates([str(x) for x in sampled(typed.values, 24) if x])
+    if len(padded) and not is_dated and are_codes(padded := zero_padded(cells), typed.values):
         is_plain = 2 * len(padded) > typed.values.count() or is_named_as_code(cells.name)
         note = Note(f"Column {cells.name!r} was read as codes because of a leading zero; {way_out}")
         return () if is_plain else (note.quoting([padded[0]]),)
@@ -232,6 +235,9 @@ def _as_words(
 
 def _stray_notes(cells: pl.Series, kind: str, misfit: Misfit, context: Context) -> tuple[str, ...]:
     kinds = _kinds(cells, 200)
+    if sum((cell or "").startswith("'") for cell in sampled(cells, 200)) > kinds[kind]:
+        way_out = f"types={{{cells.name!r}: {kind!r}}} (--types) drops them"
+        return (f"Column {cells.name!r} was read as text because of its apostrophes; {way_out}.",)
     if kinds[kind] < 0.75 * kinds.total() or is_named_as_code(cells.name):
         return ()
     note = Note(

@@ -4,9 +4,10 @@ import re
 from collections.abc import Collection, Sequence
 from datetime import date
 
+import numpy as np
 import polars as pl
 
-from orebody.tables.cells import SPACES, first_true
+from orebody.tables.cells import SPACES, first_true, sampled
 
 # What programs write for a missing value in every column alike. The first kind is never a word.
 NULLS = ["NULL", "null", "(null)", "NaN", "nan", "<NA>", "\\N"]
@@ -15,16 +16,17 @@ TEXT_MARKERS = [*NULLS, "NA", "N/A", "n/a", "?"]
 WAY_OUT = "missing=[] (--missing '') keeps every value."
 # Among numbers and dates also: punctuation, a spreadsheet's errors, footnote letters and phrases.
 _MARKER = (
-    r"[-–—._:*?/#…†]*|#[a-z/0]+[!?]|#n/?[av]|[(\[](?:[a-z]|na|blank|null)[)\]]"
+    r"[-–—._:*?/#…†]*|#[^ #]{1,12}[!?]|#n/?[av]|[(\[](?:[a-z]|na|blank|null)[)\]]"
     r"|n[./]?[ad]\.?|-?nan|nat|null|none|nil|missing|unknown|undefined|refused|suppressed|tb[acd]"
-    r"|no (?:data|answer|value)|not [a-z]+(?:ed|able|own)|0000-00-00(?: 00:00:00)?"
+    r"|no (?:data|answer|value)|not [a-z]+(?:ed|able|own)|0+[-./]0+[-./]0+(?: [0:]+)?"
     r"|: [a-z]{1,2}|<na>|\\n|don.?t know|prefer not to [a-z]+"
 )
 _IS_MARKER = re.compile(_MARKER, re.I).fullmatch
 _SENTINEL = re.compile(
-    r"(-9+|99+)(\.9+)?|-?99+[678]|-(888+|777+|999\.25)"
+    r"(-9+|99+)(\.9+)?|-?9+[678]|-(888+|777+|999\.25)"
     r"|-?(3276[78]|214748364[78]|3\.40282\d*e\+38)"  # The limits of number types.
-    r"|9999-.*|2999-12-31|(0001|1753|1900)-01-01|1899-12-3[01]"
+    r"|-?1e\+(20|3[0-8])|9\.9692\d*e\+36"  # What scientific formats fill gaps with.
+    r"|9999-.*|(2[09]99|4712)-12-31|(0001|1753|1900)-01-01|1899-12-3[01]"
 )
 _MOST_AT_AN_END = 4  # As 996 to 999 stand for different reasons.
 _FEWEST_OTHERS = 8  # Fewer values show no range for a sentinel to lie outside.
@@ -53,6 +55,8 @@ def first_non_marker(cells: pl.Series) -> int | None:
 
 def markers_in_text(cells: pl.Series) -> list[str]:
     """Those of `TEXT_MARKERS` that the cells hold. Among codes like `US`, `NA` is one of them."""
+    if any(cell != cell.strip() for cell in sampled(cells, 24) if cell):
+        cells = cells.str.strip_chars()
     found = cells.filter(cells.is_in(TEXT_MARKERS)).unique().sort().to_list()
     if "NA" in found:
         words = cells.unique().drop_nulls()
@@ -63,7 +67,16 @@ def markers_in_text(cells: pl.Series) -> list[str]:
 
 def without_markers(text: pl.Series, missing: Sequence[str] | None = None) -> pl.Series:
     """Ids or items with null for `NULL`, `NA` and the like. `missing` is `read_table`'s option."""
-    found = [] if missing is not None and not missing else markers_in_text(text)
+    if missing is not None and not missing:
+        return text
+    few = [cell for cell in sampled(text, 100) if cell and not is_marker(cell)]
+    if few and all(
+        re.search(r"\d", cell) for cell in few
+    ):  # Among such codes, so is `None` or `-`.
+        words = text.filter(~text.str.contains("[1-9]")).unique()
+        found = words.filter(are_markers(words)).str.strip_chars().to_list()
+    else:
+        found = markers_in_text(text)
     return without_values(text, [*found, *(missing or ())])
 
 
@@ -125,12 +138,16 @@ def find_sentinels(values: pl.Series) -> list[str]:
 
 def _is_far_number(values: pl.Series, others: pl.Series, spelt: str) -> bool:
     number, others = float(spelt), others.drop_nulls().cast(pl.Float64)
-    if len(others) < _FEWEST_OTHERS or (abs(number) < 100 and values.count() - len(others) < 2):
+    is_single = values.count() - len(others) < 2
+    if len(others) < _FEWEST_OTHERS or (is_single and abs(number) < 100):
         return False  # One -9 or 99 is an ordinary number.
-    low, high = others.to_numpy().min(), others.to_numpy().max()
+    low, median, high = np.quantile(others.to_numpy(), [0, 0.5, 1])
     if number < 0 <= low:
-        return True
-    are_prices = 2 * (others.floor() % 10 == 9).sum() > len(others)  # 49, 199, 999.
+        return not (is_single and -number in others)  # That would be a refund.
+    if is_single and 0 < number * median < high**2:
+        return False  # A long tail leads up to it: on a log scale it is no further out.
+    are_prices = 2 * ((others * 100).round() % 100 == 99).sum() > len(others)  # 4.99, 999.99.
+    are_prices |= 2 * (others.floor() % 10 == 9).sum() > len(others)  # 49, 199, 999.
     return not are_prices and max(low - number, number - high) > _FAR_OUT * (high - low) > 0
 
 

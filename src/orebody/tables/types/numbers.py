@@ -119,17 +119,20 @@ def are_codes(padded: pl.Series, values: pl.Series) -> bool:
     return len(padded) > (values.count() + 10) // 20 or not padded.str.contains(_PADDED).all()
 
 
-def are_choice_lists(cells: pl.Series) -> bool:
+def are_choice_lists(cells: pl.Series, separator: str | None = None) -> bool:
     """Whether the likes of `1,3` are the boxes ticked in a survey, rather than decimals.
 
-    They then stand among single choices, repeat, ascend, and are not all halves.
+    They then stand among single choices, repeat, and ascend. Two of these signs are enough where
+    commas separate, since few such files have decimal commas.
     """
     few = [cell.strip() for cell in sampled(cells, 500) if cell and not is_marker(cell)]
     if not all(re.fullmatch(r"[1-9][0-9]?(,[1-9][0-9]?)?", cell) for cell in few):
         return False
     pairs = {tuple(map(int, cell.split(","))) for cell in few if "," in cell}
-    ascend = all(first < second <= 20 for first, second in pairs)
-    return ascend and len(pairs) < len({*few}) < len(few) and bool({p[1] for p in pairs} - {5})
+    if not {second for _, second in pairs} - {5} or any(a == b or max(a, b) > 20 for a, b in pairs):
+        return False
+    signs = [len(pairs) < len({*few}), len({*few}) < len(few), all(a < b for a, b in pairs)]
+    return sum(signs) >= (2 if separator == "," else 3)
 
 
 def are_rounded(cells: pl.Series, values: pl.Series) -> bool:

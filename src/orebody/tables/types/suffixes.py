@@ -1,4 +1,4 @@
-"""Numbers followed by a status flag (`12.5 p`, `7*`), a magnitude (`1.2k`) or any unit."""
+"""Numbers with a mark (`'12`), a status flag (`12.5 p`, `7*`), a magnitude (`1.2k`) or a unit."""
 
 import re
 from dataclasses import replace
@@ -6,24 +6,29 @@ from dataclasses import replace
 import polars as pl
 
 from orebody.tables.types.column_format import ColumnFormat, Context, Typed
-from orebody.tables.types.numbers import UNIT, read_numbers
+from orebody.tables.types.numbers import UNIT, are_rounded, read_numbers, zero_padded
 
-SUFFIXED = (
-    r"^[^\w]*[0-9][0-9.,']*(\s?(?:(?:[^\W\d_]|[*†‡+°(\[])[^0-9]{0,19}?|\[\d\]|[¹²³]|c?m[23]))\s*$"
+_SUFFIXED = (
+    r"^[^\w]*[0-9][0-9.,']*(\s?(?:(?:[^\W\d_]|[*†‡+?°‰(\[])[^0-9]{0,19}?|\[\d\]|[¹²³]|c?m[23]))\s*$"
 )
+# An apostrophe makes a spreadsheet keep a cell as typed, and some programs enclose cells in them.
+_MARKED = r"^\s*(?:['~≈*]|ca\. )\s?([^'\w]*[0-9][^']*)'?\s*$"
+AFFIXED = f"{_SUFFIXED}|{_MARKED}"
 _MAGNITUDES = {
     **dict.fromkeys(["k", "K", "thousand"], 1e3),
     **dict.fromkeys(["M", "mn", "Mio", "million"], 1e6),
     **dict.fromkeys(["B", "bn", "billion"], 1e9),
 }
-_FLAG = re.compile(r"\s?(?:[*†‡+¹²³]+|[(\[]\w{1,2}[)\]]|[epr])|\s[bcdefnprsuz]{1,3}")
-_UNIT = re.compile(r"\s\S+(?: \S+)?|[^\s]{2,}")
+_FLAG = re.compile(r"\s?(?:[*†‡+?¹²³]+|est\.?|[(\[]\w{1,2}[)\]]|[epr])|\s[bcdefnprsuz]{1,3}")
+_UNIT = re.compile(r"\s\S+(?: \S+)?|[^\s]{2,}|‰")
 _MOST_SUFFIXES = 30
 
 
 def read_suffixed(cells: pl.Series, context: Context, saved: ColumnFormat | None) -> Typed | None:
     """The numbers, if all their suffixes are flags, or all magnitudes, or all one unit."""
-    suffixes = cells.str.extract(SUFFIXED)
+    if (is_marked := cells.str.contains(_MARKED)).any():
+        return _read_marked(cells, is_marked, context, saved)
+    suffixes = cells.str.extract(_SUFFIXED)
     spellings = suffixes.drop_nulls().unique().sort().to_list()
     if not 0 < len(spellings) <= _MOST_SUFFIXES:
         return None
@@ -58,6 +63,20 @@ def read_suffixed(cells: pl.Series, context: Context, saved: ColumnFormat | None
     else:
         return None
     return Typed(values, format, (*notes, f"In {cells.name!r}, {done}."))
+
+
+def _read_marked(
+    cells: pl.Series, is_marked: pl.Series, context: Context, saved: ColumnFormat | None
+) -> Typed | None:
+    """The numbers without their marks, unless they are codes (`'007`) or all years (`'98`)."""
+    bare = cells.str.extract(_MARKED).zip_with(is_marked.fill_null(False), cells)
+    if not isinstance(typed := read_numbers(bare, context, saved), Typed):
+        return None
+    are_years = cells.str.contains(r"^'\d\d$").all()
+    if not saved and (are_years or len(zero_padded(bare)) or are_rounded(bare, typed.values)):
+        return None
+    note = f"In {cells.name!r}, marks before the numbers, such as apostrophes, were dropped."
+    return typed._replace(notes=(*typed.notes, note))
 
 
 def _stem(unit: str) -> str:

@@ -11,9 +11,10 @@ from orebody.tables.types.column_format import ColumnFormat, Misfit, Typed
 from orebody.tables.types.missing import are_markers
 
 ELAPSED = r"^\s*(-)?(?:(\d{1,5}) days?,? )?(\d{1,6}):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?\s*$"
-NAMED_ZONE = r"[ \[](UTC|GMT|[A-Z]{1,4}T|MSK|[A-Z][A-Za-z]+/[A-Za-z_/+0-9-]+)\]?\s*$"
+NAMED_ZONE = r"[ \[]((?:UTC|GMT)(?:[+-]\d)?|[A-Z]{1,4}T|MSK|[A-Z][A-Za-z]+/[A-Za-z_/+0-9-]+)\]?\s*$"
 # Hours ahead of UTC. IST is left out, since it names three zones.
 _OFFSETS = {
+    **{f"{name}{hours:+}": hours for name in ("UTC", "GMT") for hours in range(-9, 10)},
     "UTC": 0,
     "GMT": 0,
     "WET": 0,

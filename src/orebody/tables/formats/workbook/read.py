@@ -54,7 +54,8 @@ def read_workbook(data: bytes, name: str, options: ReadOptions) -> Grid:
     first_rows = cells.head(HEAD_ROWS + max(top, int(options.header or 0))).rows()
     head = [[cell or "" for cell in row] for row in first_rows]
     layout = find_layout(head, options.header, f"Sheet {sheet.name!r} of {name}")
-    grid = find_body(cells.slice(layout.body), layout, "workbook", layout.body + 1, Context())
+    body, context = cells.slice(layout.body), Context(ReadOptions(all_rows=options.all_rows))
+    grid = find_body(body, layout, "workbook", layout.body + 1, context)
     durations = {layout.names[position] for position in sheet.durations}
     columns = [_as_entered(column, column.name in durations) for column in grid.cells]
     notes = (*sheet.notes, *grid.notes)
