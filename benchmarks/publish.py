@@ -25,6 +25,7 @@ AREAS = {
     "recommend": "Recommenders",
     "sequences": "Sequences",
     "regression": "Regression",
+    "subgroups": "Subgroups",
     "tables": "Reading files",
     "scale": "Dask: numeric methods",
     "scale_patterns": "Dask: patterns",

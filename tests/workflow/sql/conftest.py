@@ -18,7 +18,7 @@ def in_sqlite(table, sql, request):
         database.executemany(
             f"INSERT INTO {quoted(TABLE)} VALUES ({','.join('?' * table.width)})", rows
         )
-        found = database.execute(sql)
+        found = database.execute(f"SELECT * FROM (SELECT * FROM ({sql}))")  # It must nest.
         return [column[0] for column in found.description], found.fetchall()
 
 

@@ -137,7 +137,9 @@ def test_every_dialect_is_one_select_in_which_names_stay_text(dialect):
     for model in (segmentation("kmeans"), regression("plain")):
         (tree,) = sqlglot.parse(model.to_sql(["shop", "a b"], dialect), dialect)
         assert isinstance(tree, sqlglot.exp.Select)
-        assert [(t.db, t.name) for t in tree.find_all(sqlglot.exp.Table)] == [("shop", "a b")]
+        steps = {step.alias for step in tree.find_all(sqlglot.exp.CTE)}
+        tables = [(t.db, t.name) for t in tree.find_all(sqlglot.exp.Table) if t.name not in steps]
+        assert tables == [("shop", "a b")]
         assert {SPEND, PLAN} <= {column.name for column in tree.find_all(sqlglot.exp.Column)}
         texts = {literal.name for literal in tree.find_all(sqlglot.exp.Literal)}
         assert {label.lower() for label in PLANS.values()} <= texts

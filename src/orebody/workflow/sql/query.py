@@ -172,17 +172,24 @@ class Query:
         return query.sql(self._name, pretty=True, pad=1, indent=1, max_text_width=10**6)
 
     def _inner(self, answers: Mapping[str, Sql]) -> exp.Select:
-        """The answers, from the steps. The first reads the table, or else the enclosing row."""
+        """The answers, from the steps. The first reads the table, or else the enclosing row.
+
+        Steps are listed and not nested, since SQLite's parser has a shallow stack.
+        """
         fence = sqlglot.parse_one(f"SELECT 1 {self.dialect.fence}", self._name).args
         source: Sql = self._table if self.dialect.steps == "except" else None
+        listed = []
         for number, columns in enumerate(self._steps, 1):
             step = exp.Select(expressions=[exp.Star(), *columns] if source else columns)
             step = step.from_(source, copy=False) if source else step
             for clause in ("limit", "offset"):
                 step.set(clause, fence.get(clause))
-            source = exp.Subquery(this=step, alias=_alias(f"step_{number}"))
+            listed.append(exp.CTE(this=step, alias=_alias(f"ob_step{number}")))
+            source = exp.table_(f"ob_step{number}")
+        last = exp.select("*").from_(source)
+        last.set("with_", exp.With(expressions=listed))
         columns = [e.literal(value).as_(name, True, copy=False) for name, value in answers.items()]
-        return exp.Select(expressions=columns).from_(source, copy=False)
+        return exp.Select(expressions=columns).from_(last.subquery("ob_steps", False), copy=False)
 
 
 def _alias(name: str) -> Sql:
