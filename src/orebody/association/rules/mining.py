@@ -150,7 +150,7 @@ def _both_thresholds(miner: RuleMiner, settings: dict[str, Any]) -> tuple[RuleMi
     miner = replace(miner, criteria=miner.criteria._replace(min_confidence=confidence))
     count = int(found.counts.min(initial=ANY_LENGTH))
     if miner.stays_within(count, _MOST_UNASKED):
-        count = min(count, miner.automatic_count()[0])
+        count = count if miner.gives_enough(count) else min(count, miner.automatic_count()[0])
     else:
         longer = replace(miner, max_len=min(shortest + 1, asked_len or ANY_LENGTH))
         miner = (

@@ -22,6 +22,7 @@ from orebody.association.rules.targeted import subsets_around
 from orebody.patterns.limits import (
     MAX_RESULTS,
     MOST_NODES,
+    READABLE,
     TooManyResults,
     automatic_count,
     least_trusted_count,
@@ -135,18 +136,23 @@ class RuleMiner:
 
     def automatic_count(self) -> tuple[int, str]:
         """A count that gives a readable number of telling rules, short of a flood of others."""
-
-        @functools.cache
-        def counts(count: int, limit: int) -> tuple[Array, Array]:
-            table, lifts = self.rules(self.itemsets(count, limit)[0], count, limit)
-            every = table.store.counts[table.nodes[:, WHOLE]]
-            return every, every[(lifts > 1) & ~are_redundant(table.store, table.nodes, self.n_jobs)]
-
+        counts = functools.cache(self._rule_counts)
         n, highest = len(self.baskets), self.baskets.highest_count(self.criteria.required())
         count, note = automatic_count(lambda *trial: counts(*trial)[1], n, highest)
         if len(counts(count, MAX_RESULTS)[0]) <= _FLOOD:
             return count, note
         return automatic_count(lambda *trial: counts(*trial)[0], n, highest, wanted=_FLOOD)
+
+    def gives_enough(self, count: int) -> bool:
+        """Whether `automatic_count` would be no lower than `count`."""
+        every, telling = self._rule_counts(count, MAX_RESULTS)
+        return len(every) >= _FLOOD or len(telling) >= READABLE
+
+    def _rule_counts(self, count: int, limit: int) -> tuple[Array, Array]:
+        """The counts of all the rules, and of the non-redundant ones with a lift over 1."""
+        table, lifts = self.rules(self.itemsets(count, limit)[0], count, limit)
+        every = table.store.counts[table.nodes[:, WHOLE]]
+        return every, every[(lifts > 1) & ~are_redundant(table.store, table.nodes, self.n_jobs)]
 
     def confidence_to_ask_for(self, store: PatternStore, count: int) -> list[str]:
         """A note for a search that found nothing, if a lower confidence would find something."""
