@@ -168,3 +168,25 @@ def test_a_product_lookup_gives_names_and_no_level_is_offered(tmp_path):
 def test_sequences_are_not_taken_for_a_basket():
     with pytest.raises(ob.InputError, match="takes baskets"):
         ob.recommender([["a", "b"]]).recommend(ob.Sequences.from_lists([["a"]]))
+
+
+def test_one_customers_habit_is_not_kept_and_levels_are_not_offered():
+    pairs = [("ann", "gin", "pills")] * 9 + [(name, "tea", "jam") for name in "bcdefghij"]
+    rows = [(n, who, item) for n, (who, *items) in enumerate(pairs) for item in items]
+    table = pl.DataFrame(rows, ["order", "who", "item"], orient="row")
+    products = pl.DataFrame({"item": ["tea", "jam"], "aisle": "food", "name": ["Tea", "Jam"]})
+    known = {"customer": "who", "products": products, "levels": ["aisle"], "describe": "name"}
+    model = ob.recommender(ob.Transactions.from_long(table, "order", "item", **known))
+    assert model.to_polars()["bought_with_description"].to_list() == ["Tea", "Jam"]
+    assert model.recommend(["tea"]) == ["jam", "gin", "pills"]
+    assert set(model.recommend(table)["item"]) == {"tea", "jam", "gin", "pills"}
+
+
+def test_a_category_of_one_row_is_not_saved(tmp_path):
+    table = pl.DataFrame({"plan": ["free", "gold"] * 40 + ["secret"], "left": [*"yn" * 40, "y"]})
+    ob.recommender(ob.Transactions.from_table(table)).save(path := tmp_path / "model.orebody")
+    assert b"secret" not in zipfile.ZipFile(path).read("model.json")
+    assert ob.load(path).recommend(table.select("plan")[:2], n=1)["item"].to_list() == [
+        "left=y",
+        "left=n",
+    ]

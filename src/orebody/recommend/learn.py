@@ -1,8 +1,9 @@
 """`recommender`."""
 
-import itertools
 from dataclasses import replace
 from typing import Any
+
+import numpy as np
 
 from orebody._base.arrays import Seed, generator
 from orebody._base.errors import InputError
@@ -10,7 +11,7 @@ from orebody._base.parallel.threads import thread_count
 from orebody.association.baskets.products import Taxonomy
 from orebody.association.baskets.transactions import Transactions, as_transactions
 from orebody.patterns.parts.lists import Lists
-from orebody.patterns.vocabulary import Vocabulary
+from orebody.patterns.vocabulary import Item, Vocabulary
 from orebody.recommend.baskets.learn import learn_baskets
 from orebody.recommend.events.histories import new_histories
 from orebody.recommend.events.learn import learn_events
@@ -36,36 +37,41 @@ def recommender(data: Any, *, random_state: Seed = 0, n_jobs: int | None = None)
     model: Model
     rng = generator(random_state, "held out")
     thread_count(n_jobs)
-    data = data if isinstance(data, Sequences) else _products_only(as_transactions(data))
+    data = data if isinstance(data, Sequences) else _offerable(as_transactions(data))
     vocabulary, notes = data.vocabulary, list(data.notes)
     if not len(vocabulary):
         raise InputError("The data holds no item, so there is nothing to recommend.")
     if isinstance(data, Sequences):
         sequences = new_histories(data, None, vocabulary)[0]
         model, trial = learn_events(sequences, len(vocabulary), rng, n_jobs)
-        texts, written = {}, data.write_options
+        write_options = data.write_options
     else:
         model, trial = learn_baskets(data.lists.parts, data.origin.groups(vocabulary), rng, n_jobs)
-        texts, written = dict(data.descriptions), data.file.write_options
-        if data.origin.customer or data.origin.value:
-            notes.append("Every basket counts alike here, whoever bought it and whatever it cost.")
+        write_options = data.file.write_options
     if not trial.n_cases:
         notes.append("There is too little data to hold any out, so the model is untested.")
-    return Recommender(
-        model, vocabulary, data.origin, trial, len(data), notes, texts, n_jobs, written
-    )
+    learnt = model, vocabulary, data.origin, trial, len(data), notes
+    return Recommender(*learnt, getattr(data, "descriptions", {}), n_jobs, write_options)
 
 
-def _products_only(data: Transactions) -> Transactions:
-    """A level cannot be bought, and one that is hidden from a basket is given away by the rest."""
-    if not data.origin.has_levels:
+def _offerable(data: Transactions) -> Transactions:
+    """Without levels, which nobody buys, or a category of one row, which may name a person."""
+    origin, left_out = data.origin, set[Item]()
+    if origin.has_levels:
+        left_out.update(*origin.taxonomy.levels_by_key.values())
+        note = "Levels were left out; only the products themselves are offered."
+    elif origin.form == "table":
+        left_out.update(data.vocabulary.decode(np.flatnonzero(data.item_counts < 2)))
+        note = "Values that only one row holds were left out."
+    if not left_out:
         return data
-    levels = set(itertools.chain(*data.origin.taxonomy.levels_by_key.values()))
-    sold = Vocabulary.of_values([item for item in data.vocabulary.items if item not in levels])[0]
-    sold.loose, origin = data.vocabulary.loose, replace(data.origin, taxonomy=Taxonomy())
-    codes = origin.taxonomy.code_table(data.vocabulary.items, sold).ravel()
-    notes = [*data.notes, "Only products are offered, so their levels were not used."]
+    is_kept = np.array([item not in left_out for item in data.items])
+    vocabulary = Vocabulary.of_values(data.vocabulary.decode(np.flatnonzero(is_kept)))[0]
+    vocabulary.loose = data.vocabulary.loose
+    attributes = tuple(one.limited_to(set(vocabulary.items)) for one in origin.attributes)
+    origin = replace(origin, attributes=attributes, taxonomy=Taxonomy())
+    codes = np.where(is_kept, is_kept.cumsum(dtype=np.int32) - 1, -1)
     parts = data.lists.parts.map(Lists.recoded, codes)
-    products = Transactions.from_parts(parts, sold, notes, origin, data.file)
-    products.descriptions = data.descriptions
-    return products
+    kept = Transactions.from_parts(parts, vocabulary, [*data.notes, note], origin, data.file)
+    kept.descriptions = data.descriptions
+    return kept

@@ -141,14 +141,7 @@ class Rules(PatternResult, Saveable):
 
     def with_descriptions(self, descriptions: Mapping[Item, str]) -> Self:
         """The same rules, with `descriptions`, `{item: text}`, in reports and two more columns."""
-        if not hasattr(descriptions, "items"):
-            raise InputError(f"descriptions must be a dict, not a {type(descriptions).__name__}.")
-        codes = {self.vocabulary.code(item): text for item, text in descriptions.items()}
-        items = self.vocabulary.items
-        known = {
-            items[code]: str(text) for code, text in codes.items() if code is not None and text
-        }
-        return replace(self, descriptions=known)
+        return replace(self, descriptions=self.vocabulary.described(descriptions))
 
     def to_polars(self) -> pl.DataFrame:
         """A frame of `antecedent` and `consequent` (sorted lists), then the measures.

@@ -21,6 +21,9 @@ ListFile = Annotated[
 class BasketsOrEvents(EventLog, BasketInput):
     item: str | None = None
     """The column that names the item, or says what happened."""
+    # An order file is read as for rules, but these two change no offer.
+    value: Annotated[list[str] | None, Parameter(show=False)] = None
+    levels: Annotated[list[str] | None, Parameter(show=False)] = None
     next_event: bool = False
     """Predict the next event. --time, --sequence and an XES log imply it; SPMF needs it."""
 
@@ -64,7 +67,7 @@ def recommend(
     from orebody.recommend.learn import recommender
     from orebody.report.views.recommender import view
 
-    check_destinations(output, save, inputs=[file])
+    check_destinations(output, save, inputs=[file, *filter(None, [source.products])])
     whole_number("top", top)
     data: Any
     is_xes = file.name.lower().removesuffix(".gz").endswith(".xes") and not source.transaction

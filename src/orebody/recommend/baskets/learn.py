@@ -45,7 +45,7 @@ def learn_baskets(
 
 def _in_order_of_appearance(part: Lists) -> Lists:
     order = None if part.firsts is None else pl.DataFrame({"first": part.firsts})
-    return Lists(part.offsets, part.codes, ids=order)
+    return Lists(part.offsets, part.codes, ids=order, owners=part.owners)
 
 
 def _fit(sample: Lists, parts: Iterable[Lists], groups: Array, n_jobs: int | None) -> BasketModel:

@@ -21,16 +21,17 @@ from orebody.patterns.grouping import grouped, owners
 from orebody.patterns.parts.lists import Lists
 from orebody.recommend.shortlist import keep_best
 
-LEAST_BASKETS = 2  # That a pair needs. With one, a rare item would give its basket away.
 _MOST_NEIGHBOURS = 64  # On seven shops' baskets, 24 lose 0.003 in hit rate and 100 gain nothing.
 _MOST_PRODUCTS = 2**25  # Large catalogues have fewer neighbours, to fit in 270 MB.
 _UNIT = 1024  # Weights are whole numbers, so sums do not depend on how baskets are parted.
+_SEVERAL = -1
 
 
 class _Baskets(NamedTuple):
     offsets: Array
     codes: Array
     weights: Array
+    buyers: Array  # By basket: the hash of its customer, or else its number from 1.
     holder_starts: Array  # By item: the baskets that hold it.
     holders: Array
 
@@ -51,7 +52,10 @@ def _indexed(part: Lists, n_items: int) -> _Baskets:
     offsets, codes = kernel_array(part.offsets, np.int64), kernel_array(part.codes, np.int32)
     sizes = np.diff(offsets)
     weights = np.ceil(_UNIT * (sizes > 1) / np.sqrt(sizes.clip(1))).astype(np.int64)
-    return _Baskets(offsets, codes, weights, *grouped(codes, n_items, owners(offsets)))
+    buyers = np.arange(1, part.size + 1)
+    if part.owners is not None:
+        buyers = np.where(part.owners, part.owners.astype(np.int64), buyers)
+    return _Baskets(offsets, codes, weights, buyers, *grouped(codes, n_items, owners(offsets)))
 
 
 def _for_each_item(
@@ -69,7 +73,10 @@ def _for_each_item(
 
 
 def circles_of(sample: Lists, n_items: int, n_jobs: int | None) -> Array:
-    """Each item's circle. Its neighbours have the greatest cosines with it."""
+    """Each item's circle. Its neighbours have the greatest cosines with it.
+
+    A pair needs two buyers. With one, a rare item would give its basket away.
+    """
     width = max(1, min(_MOST_NEIGHBOURS, math.isqrt(2 * _MOST_PRODUCTS // n_items) - 2, n_items))
     baskets, neighbours = _indexed(sample, n_items), np.full((n_items, width), -1, np.int32)
     norms = np.bincount(baskets.codes, baskets.weights.repeat(np.diff(baskets.offsets)), n_items)
@@ -117,19 +124,24 @@ def ridge_weights(moments: Moments, penalty: float, dropout: float, n_jobs: int 
 
 
 @inline
-def _count_row(baskets: _Baskets, item: int, last: int, sums: Array, met: Array) -> int:
-    """Weigh and count the baskets that `item` shares with each item up to `last`; list those."""
+def _count_row(baskets: _Baskets, item: int, by_buyer: bool, sums: Array, met: Array) -> int:
+    """Weigh the baskets that `item` shares with each other item, and list those items in `met`.
+
+    Beside each weight goes its one buyer or `_SEVERAL`; or else, for items up to `item`, a count.
+    """
     n_met = 0
     for basket in baskets.holders[baskets.holder_starts[item] : baskets.holder_starts[item + 1]]:
-        weight = baskets.weights[basket]
+        weight, buyer = baskets.weights[basket], baskets.buyers[basket]
         for code in baskets.codes[baskets.offsets[basket] : baskets.offsets[basket + 1]]:
-            if code > last:
+            if code > item and not by_buyer:
                 break
             other = np.uint32(code)
             met[np.uint64(n_met)] = code
-            n_met += sums[other, 1] == 0
+            seen = sums[other, 1]
+            n_met += seen == 0
             sums[other, 0] += weight
-            sums[other, 1] += 1
+            one_buyer = buyer if (seen == 0) | (seen == buyer) else _SEVERAL
+            sums[other, 1] = one_buyer if by_buyer else seen + 1
     return n_met
 
 
@@ -148,10 +160,10 @@ def _pick_neighbours(
         if stopped(signal):
             return
         size, best, scores = 0, neighbours[item], cosines[item]
-        n_met = _count_row(baskets, item, len(sums), sums, met)
-        advance(signal, sums[item, 1])
+        n_met = _count_row(baskets, item, True, sums, met)
+        advance(signal, baskets.holder_starts[item + 1] - baskets.holder_starts[item])
         for other in met[:n_met]:
-            if sums[other, 1] >= LEAST_BASKETS and other != item:
+            if sums[other, 1] == _SEVERAL and other != item:
                 cosine = np.float32(sums[other, 0] * scales[other])
                 size = keep_best(best, scores, size, other, cosine)
             sums[other, 0] = sums[other, 1] = 0
@@ -174,8 +186,8 @@ def _add_products(
     for item in items:
         if stopped(signal):
             return
-        n_met = _count_row(baskets, item, item, sums, met)
-        advance(signal, sums[item, 1])
+        n_met = _count_row(baskets, item, False, sums, met)
+        advance(signal, baskets.holder_starts[item + 1] - baskets.holder_starts[item])
         for seat in seats[seat_starts[item] : seat_starts[item + 1]]:
             owner, row = seat // circles.shape[1], seat % circles.shape[1]
             for column in range(row + 1):
