@@ -24,7 +24,7 @@ def test_the_funnel_says_where_sequences_drop_out_and_which_group_does(command, 
         "funnel", log, *OPTIONS, "--steps=view,cart,buy", "--by=device", "--report", page
     )
     assert "from cart to buy, which loses 50%" in done.out and "10 min" in done.out
-    assert "from 0% for phone to 100% for <b>." in done.out
+    assert "device is <b> (100%), and lowest where it is phone (0%)." in " ".join(done.out.split())
     assert page.read_text().count("<svg") == 2 and "<b>" not in page.read_text()
 
 

@@ -106,7 +106,7 @@ def _pairs_table(model: Recommender, brief_rows: int) -> Table:
 
     def described(others: list[Any], shares: list[float]) -> str:
         pairs = zip(others, shares, strict=True)
-        return ", ".join(f"{_name(model, other)} ({share:.0%})" for other, share in pairs)
+        return "; ".join(f"{_name(model, other)} {percent(share)}" for other, share in pairs)
 
     rows = [(_name(model, item), described(*rest)) for item, *rest in lists.head(_PAGE_ROWS).rows()]
     if model.predicts_events:

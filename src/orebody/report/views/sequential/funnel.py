@@ -78,10 +78,13 @@ def _comparison(column: str, groups: list[Stages]) -> str:
     shares, pooled = done / entered, done.sum() / entered.sum()
     chi_square = entered @ (shares - pooled) ** 2 / (pooled * (1 - pooled) or 1)
     high, low = (
-        f"{percent(shares[i])} for {groups[i].group}" for i in (shares.argmax(), shares.argmin())
+        f"{groups[i].group} ({percent(shares[i])})" for i in (shares.argmax(), shares.argmin())
     )
-    by_chance = ", which could be chance" * bool(chdtrc(len(groups) - 1, chi_square) > 0.05)
-    return f"By {column}, the share that goes all the way runs from {low} to {high}{by_chance}."
+    by_chance = " That could be chance." * bool(chdtrc(len(groups) - 1, chi_square) > 0.05)
+    return (
+        f"The share that goes all the way is highest where {column} is {high}, and lowest where "
+        f"it is {low}.{by_chance}"
+    )
 
 
 def _groups_table(funnel: Funnel, largest: list[Stages]) -> Table:

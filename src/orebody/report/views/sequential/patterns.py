@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 PAGE_ROWS, BRIEF_ROWS = 500, 10
 MOST_CONSIDERED = 5_000
 _ENOUGH_HIGHLIGHTS = 6
+_MOST_EVENTS_SEARCHED = 250_000  # For more highlights. It takes up to 1.5 s a million.
 _PATHS_DRAWN, _ELEMENTS_DRAWN, _MOST_BRANCHES = 12, 4, 4
 
 _CONSTRAINT_WORDS = {
@@ -50,7 +51,7 @@ def view(found: FrequentSequences, example_rows: bool = False) -> View:
         plain = _plain_paths(found, best)
         shown = best or plain or paths.select(slice(BRIEF_ROWS))
         leading = paths_table(found, shown.patterns(), bool(best or plain))
-        findings.append(leading_finding(found, leading, bool(best or plain)))
+        findings.append(leading_finding(found, leading, bool(best or plain), bool(best and plain)))
         findings += fork_findings(found, graph)
         sections.append(leading)
         if best and plain:
@@ -81,7 +82,8 @@ def _plain_paths(found: FrequentSequences, best: FrequentSequences) -> FrequentS
     idea is seldom closed.
     """
     settings, is_whole = found.settings, found.settings["kind"] == "all"
-    if len(best) >= _ENOUGH_HIGHLIGHTS or (is_whole and not found.chose_support):
+    is_large = found.data.database.n_events > _MOST_EVENTS_SEARCHED
+    if is_large or len(best) >= _ENOUGH_HIGHLIGHTS or (is_whole and not found.chose_support):
         return best.select(slice(0))
     kept = {name: settings[name] for name in ("has", "ends_with") if name in settings}
     least = math.ceil(math.cbrt(len(found.data))) if found.chose_support else found.min_count
@@ -133,19 +135,21 @@ def later(found: Mined) -> str:
     return "directly" if found.timing.adjacent else "later"
 
 
-def leading_finding(found: FrequentSequences, table: Table, stands_out: bool) -> str:
+def leading_finding(
+    found: FrequentSequences, table: Table, stands_out: bool, has_others: bool = False
+) -> str:
     """A sentence on the first row of `paths_table`."""
     path, count, support, chance, waits = table.rows[0]
     if not stands_out:
         return (
             f"The commonest path is {path}, in {counted(count, 'sequence')} ({percent(support)}); "
-            f"the typical time between its steps is {waits}. No path is clearly commoner than its "
-            "parts and the sequences' lengths predict."
+            f"the typical time between its steps is {waits}. None found is clearly commoner than "
+            "its parts and the sequences' lengths predict."
         )
     if (goal := found.settings.get("ends_with")) is None:
         return (
-            f"The path that stands out most is {path}, in {counted(count, 'sequence')} "
-            f"({percent(support)})."
+            f"The path that stands out most{' among these' * has_others} is {path}, in "
+            f"{counted(count, 'sequence')} ({percent(support)})."
         )
     overall = found.data.count([goal], **found.constraints) / len(found.data)
     return (
