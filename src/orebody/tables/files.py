@@ -2,6 +2,7 @@
 
 import itertools
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote
@@ -72,20 +73,27 @@ def _read_folder(folder: PathLike, options: ReadOptions) -> Grid:
             f"with a glob: '{Path(folder, '*.csv')}'."
         )
     check_size(sum(file.stat().st_size for file in files), file_name(folder))
-    grids = [Piece(file).read(options) for file in files]
-    names = grids[0].cells.columns
-    for file, grid in zip(files, grids, strict=True):
-        if odd := set(names).symmetric_difference(grid.cells.columns):
+    return join_grids([(str(file), Piece(file).read(options)) for file in files])
+
+
+def join_grids(parts: Sequence[tuple[str, Grid]]) -> Grid:
+    """The rows of all these named parts, once they have proved to be of one table."""
+    first, grid = parts[0]
+    names = grid.cells.columns
+    for name, other in parts:
+        if odd := set(names).symmetric_difference(other.cells.columns):
             raise InputError(
-                f"{files[0]} and {file} have different columns: only one of them has "
-                f"{listed(map(repr, sorted(odd)))}. Name the files of one table with a glob."
+                f"{first} and {name} have different columns: only one of them has "
+                f"{listed(map(repr, sorted(odd)))}. Name only the parts of one table."
             )
+        if other.origin != grid.origin:
+            raise InputError(f"{first} and {name} are different kinds of file.")
     try:
-        cells = pl.concat([grid.cells.select(names) for grid in grids], how="vertical_relaxed")
+        cells = pl.concat([part.cells.select(names) for _, part in parts], how="vertical_relaxed")
     except pl.exceptions.PolarsError as error:
         reason = str(error).partition("\n")[0]
-        raise InputError(f"The files store a column as different types: {reason}.") from None
-    return grids[0]._replace(cells=cells)
+        raise InputError(f"The parts store a column as different types: {reason}.") from None
+    return grid._replace(cells=cells)
 
 
 def _with_folder_keys(grid: Grid, path: Path) -> Grid:

@@ -38,3 +38,4 @@ def test_headings_among_names_are_pointed_out(saved):
 def test_columns_as_wide_as_their_underlines(read):
     text = "town       n\n---------- ---\nSão Paulo   12\nRio        NULL\n\n(2 rows affected)\n"
     assert read(text) == {"town": ["São Paulo", "Rio"], "n": [12, None]}
+    assert read("a    b\n---  --\nx y  1\nz    2\n") == {"a": ["x y", "z"], "b": [1, 2]}

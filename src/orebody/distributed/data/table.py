@@ -18,7 +18,7 @@ from orebody._base.errors import InputError
 from orebody._base.files import PathLike, expanded, file_name, input_files
 from orebody._base.parallel.scale_out import InParts, is_dask
 from orebody._base.parallel.threads import Job
-from orebody._base.text import counted, listed
+from orebody._base.text import counted
 from orebody.distributed.data.part import Part, RowsWhere, TableFormat, read_piece
 from orebody.distributed.data.schema_sample import schema_rows
 from orebody.distributed.data.summaries import with_summaries_marked
@@ -30,7 +30,7 @@ from orebody.distributed.runtime.lazy import (
 )
 from orebody.tables.cells import as_text
 from orebody.tables.encoding.categories import Categories, match_text
-from orebody.tables.files import Piece, cut
+from orebody.tables.files import Piece, cut, join_grids
 from orebody.tables.formats.database import is_database, read_batches
 from orebody.tables.layout.body import Grid
 from orebody.tables.options import ReadOptions
@@ -232,24 +232,12 @@ def _sample_part(piece: Any, number: int, options: ReadOptions, n_sampled: int) 
 def _join_samples(samples: list[_PartSample]) -> Grid:
     """All the samples, once the parts have proved to be of one table."""
     filled = [sample for sample in samples if sample.height] or samples[:1]
-    first, names = filled[0], filled[0].grid.cells.columns
-    for other in filled:
-        if odd := set(names).symmetric_difference(other.grid.cells.columns):
-            raise InputError(
-                f"{first.label} and {other.label} have different columns: only one of them has "
-                f"{listed(map(repr, sorted(odd)))}. Give every part the same columns."
-            )
-        if other.grid.origin != first.grid.origin:
-            raise InputError(f"{first.label} and {other.label} are different kinds of file.")
-    try:
-        cells = pl.concat([s.grid.cells.select(names) for s in filled], how="vertical_relaxed")
-    except pl.exceptions.PolarsError as error:
-        reason = str(error).partition("\n")[0]
-        raise InputError(f"The parts store a column as different types: {reason}.") from None
-    if first.grid.origin == "delimited":
+    grid = join_grids([(sample.label, sample.grid) for sample in filled])
+    cells = grid.cells
+    if grid.origin == "delimited":
         unnamed = [c for i, c in enumerate(cells, 1) if c.name == f"column_{i}"]
         cells = cells.drop(c.name for c in unnamed if c.null_count() == len(c))
-    return first.grid._replace(cells=cells, notes=_notes(samples))
+    return grid._replace(cells=cells, notes=_notes(samples))
 
 
 def _notes(samples: list[_PartSample]) -> tuple[str, ...]:

@@ -31,7 +31,7 @@ _RECORD = re.compile(rb'(?:[^"\n]++|"[^"]*+"?)*+')
 _GUARD = re.compile(rf""""(?:''+{FORMULA_START}|'{FORMULA_START}(?![^"]*'"[^"]))""".encode())
 _VALUE = re.compile(r"[-+]?\d*\.?\d+([eE][-+]?\d+)?|q|NA")  # `q` stands for a quoted field.
 # SQL clients underline each name to the width of its column.
-_RULER = re.compile(rb"(?:[^\n]*\n){1,5}?(-++(?: -++)++) *\r?\n")
+_RULER = re.compile(rb"(?:[^\n]*\n){1,5}?(-++(?: ++-++)++) *\r?\n")
 _CELL_BYTES = 16
 
 
@@ -147,7 +147,7 @@ def first_lines(data: bytes) -> list[str]:
 def find_dialect(data: bytes, separator: str | None = None) -> Dialect:
     """The separator that cuts the most lines into the same number of fields."""
     if not separator and (ruler := _RULER.match(data, 0, HEAD_BYTES)):
-        return Dialect("\t", True, tuple(map(len, ruler[1].split(b" ")[:-1])))
+        return Dialect("\t", True, tuple(map(len, re.findall(rb"-+ *(?= -)", ruler[1]))))
     lines = first_lines(data)
     separator = separator or _likeliest_separator(lines)
     split = [line for line in map(str.rstrip, lines) if separator in line[:-1]]

@@ -22,7 +22,7 @@ def require_no_rows(scorer: Scorer, sizes: Array) -> None:
     method, advice = scorer.model.method, "Pass keep_rows=True to save it anyway"
     if kept := METHODS[method].keeps_rows:
         raise InputError(
-            f"A {method} model places new rows by the coordinates of {kept}, from which "
+            f"A model by {method} places new rows by the coordinates of {kept}, from which "
             f"their values can be worked out. {advice}, or use a method such as kmeans."
         )
     if sizes.min() == 1:
