@@ -27,6 +27,7 @@ EVERY_JOB = (
     "recommend events.csv --sequence user --time when --item event",
     f"sequences {_EVENTS} --kind closed --json",
     f"sequences {_EVENTS} --algorithm gsp --rules",
+    "sequences events.csv --time when --item event",
     "funnel events.csv --sequence user --time when --item event --steps search,pay",
 )
 
