@@ -1,6 +1,7 @@
 import datetime
 import itertools
 import json
+import re
 
 import numpy as np
 import polars as pl
@@ -48,6 +49,13 @@ def test_a_planted_cause_is_found_alone_with_its_exact_thresholds(conditions):
     assert row["rate"] == left.filter(inside).mean() != row["held_out_rate"]
     assert row["held_out_rate"] == pytest.approx(0.8, abs=0.1) and row["p_value"] < 1e-20
     assert any("'customer_id' was left out" in note for note in found.notes)
+
+
+def test_times_of_day_are_cut_at_whole_minutes():
+    clock = (pl.col("score") * 864e11).cast(pl.Int64).cast(pl.Time)
+    table = planted(pl.col("score").fill_null(0) > 0.5)[0].select("left", clock)
+    ((condition,),) = ob.subgroups(table, "left").to_polars()["conditions"]
+    assert re.fullmatch(r"score >= 1[12]:\d\d:00", condition)
 
 
 def test_an_interaction_that_no_single_column_shows():

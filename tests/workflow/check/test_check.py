@@ -62,6 +62,8 @@ def test_fresh_rows_of_the_same_population_raise_no_alarm(model, n):
         (pl.col("plan").replace("Plus", "Free"), "plan", "categories", "'Plus' is 0%"),
         (pl.col("last_order") + datetime.timedelta(30), "last_order", "dates", "fixed days"),
         (pl.lit(None, float), "spend", "empty", "all 1,500 rows"),
+        (pl.lit(np.nan), "spend", "empty", "all 1,500 rows"),
+        (pl.lit(""), "plan", "empty", "all 1,500 rows"),
         (pl.col("plan"), "age", "unreadable", "not a number"),
     ],
 )
@@ -82,7 +84,7 @@ def test_the_lapsed_segment_drains_as_fixed_dates_move_on():
     later = FRESH.with_columns(pl.col("last_order") + datetime.timedelta(365))
     found = model.check(later).to_polars()
     assert found["problem"].to_list() == ["dates", "size", "size"]
-    assert found["detail"].str.starts_with("Lapsed holds 0.").any()
+    assert found["detail"].str.starts_with("'Lapsed' holds 0.").any()
 
 
 def test_an_empty_column_is_an_error_unless_chance_explains_it(model):

@@ -13,7 +13,8 @@ from orebody.tables.encoding.categories import MISSING
 _SAMPLED_VALUES = 20_000
 _TAILS = np.array([0.001, 0.0025, 0.005])
 _SHARES = np.concatenate([np.linspace(0, 1, 101), _TAILS, 1 - _TAILS])
-_DAYS_FOR_DATES = 30  # Times that span more are cut at midnight.
+_DAY = 86_400
+_LEAST_STEPS = 30  # Times are cut at whole days, hours, minutes or seconds, if they span so many.
 
 
 class Attribute(NamedTuple):
@@ -73,9 +74,7 @@ def numeric_attribute(column: pl.Series) -> Attribute:
         rows = rows[generator(0, "cuts").integers(len(rows), size=_SAMPLED_VALUES)]
     rows = _landmark_rows(values, rows)
     if column.dtype.is_temporal():
-        cuts = column.gather(rows[1:])
-        if column.dtype == pl.Datetime and len(rows) and np.ptp(values[rows]) > _DAYS_FOR_DATES:
-            cuts = cuts.dt.truncate("1d").unique(maintain_order=True)
+        cuts = _round_times(column.gather(rows))[1:].unique(maintain_order=True)
     else:
         cuts = pl.Series(_roundest_between(values[rows[:-1]], values[rows[1:]]))
     codes = np.searchsorted(as_floats(cuts), values, "right")
@@ -95,6 +94,19 @@ def _landmark_rows(values: Array, rows: Array) -> Array:
         common = np.flatnonzero(counts > len(rows) / 50)
         firsts = firsts[np.unique(np.r_[kept, common - 1, common + 1].clip(0, len(firsts) - 1))]
     return rows[firsts]
+
+
+def _round_times(times: pl.Series) -> pl.Series:
+    if times.dtype == pl.Date or times.is_empty():
+        return times
+    per_second = {"ms": 10**3, "us": 10**6, "ns": 10**9}[getattr(times.dtype, "time_unit", "ns")]
+    ticks = times.to_physical()
+    span = (ticks[-1] - ticks[0]) / per_second
+    seconds = next((step for step in (_DAY, 3600, 60, 1) if span >= _LEAST_STEPS * step), 0)
+    if seconds == _DAY and times.dtype == pl.Datetime:
+        return times.dt.truncate("1d")  # At midnight in its own zone.
+    step = seconds * per_second or 1
+    return (ticks // step * step).cast(times.dtype)
 
 
 def _roundest_between(lows: Array, highs: Array) -> Array:

@@ -75,7 +75,7 @@ class Comparison:
 
     def sizes(self, names: Sequence[str], before: Array, now: Array) -> Iterator[Problem]:
         for place, was, share, _ in self.changes(before, before.sum(), now, now.sum()):
-            detail = f"{names[place]} holds {share} of the rows, against {was} when fitted."
+            detail = f"{names[place]!r} holds {share} of the rows, against {was} when fitted."
             yield Problem("cluster", "size", detail)
 
     def column(
@@ -110,6 +110,7 @@ class Comparison:
     ) -> tuple[str, str] | None:
         before, now = fitted.counts, new.counts
         n_before, n_now = n_fitted - before[ZERO], n_new - now[ZERO]
+        n_now *= n_now > 1  # The mean would give a lone value away.
         strange = self.changes(before[[STRANGE]], n_before, now[[STRANGE]], n_now, 0)
         moved = self.changes(before[FIRST_CUT:], n_before, now[FIRST_CUT:], n_now)
         mean = new.total / max(n_new, 1)
