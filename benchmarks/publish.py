@@ -26,6 +26,7 @@ AREAS = {
     "sequences": "Sequences",
     "regression": "Regression",
     "subgroups": "Subgroups",
+    "prediction": "Logistic and tuned regression",
     "tables": "Reading files",
     "scale": "Dask: numeric methods",
     "scale_patterns": "Dask: patterns",

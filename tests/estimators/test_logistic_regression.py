@@ -8,6 +8,7 @@ from sklearn import linear_model
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import orebody as ob
+from orebody.regression import logistic_model
 
 
 def problem(n, p):
@@ -66,3 +67,21 @@ def test_rows_in_parts(engine):
     assert_allclose(found.coef_, expected.coef_)
     assert_array_equal(found.predict(lazy).compute(), expected.predict(x))
     assert found.score(lazy, y) == pytest.approx(expected.score(x, y))
+
+
+@pytest.mark.parametrize(
+    "case", ["plain", "column-major", "no intercept", "rare column", "far row"]
+)
+def test_gradient_passes_reach_newtons_answer(monkeypatch, case):
+    x, y = problem(21_003, 17)
+    x, weights = x + np.arange(17) * (case != "no intercept"), 1.0 + np.arange(len(y)) % 3
+    if case == "rare column":
+        x[:, 0] = np.arange(len(y)) % 70 == 1  # In no sampled row.
+    x[1, 1] += 1e5 * (case == "far row")
+    x = np.asfortranarray(x) if case == "column-major" else x
+    model = ob.LogisticRegression(C=0.1, fit_intercept=case != "no intercept")
+    expected = model.fit(sparse.csr_array(x), y, weights).coef_
+    monkeypatch.setattr(logistic_model, "_LEAST_BFGS_CELLS", 0)
+    if case not in ("rare column", "far row"):
+        monkeypatch.delattr(logistic_model, "fit_logistic_blocks")
+    assert_allclose(model.fit(x, y, weights).coef_, expected, atol=1e-7)

@@ -21,14 +21,15 @@ from orebody.distributed.data.arrays import MatrixPart
 from orebody.distributed.data.inputs import in_parts
 from orebody.estimators.base import Estimator, input_errors, row_wise
 from orebody.regression.blocks import Block
-from orebody.regression.linear_model import fit_logistic_blocks, fit_logistic_model, predict_linear
+from orebody.regression.linear_model import predict_linear
+from orebody.regression.logistic_model import fit_logistic_blocks, fit_logistic_model
 
 
 class LogisticRegression(ClassifierMixin, Estimator):
-    """The probability of the second of two classes, fitted to convergence by Newton's method.
+    """The probability of the second of two classes, fitted to convergence.
 
-    Columns need no scaling. Time is n p² a pass, and memory p², so it suits up to a few thousand
-    columns. If columns separate the classes, it warns and gives them a weak penalty.
+    Columns need no scaling. Memory grows with the square of their number, so it suits up to a few
+    thousand. If columns separate the classes, it warns and gives them a weak penalty.
 
     Parameters
     ----------
@@ -76,19 +77,16 @@ class LogisticRegression(ClassifierMixin, Estimator):
             classes = _two_classes(np.concatenate(parts.collect(_labels_of_part)))
             classes = classes.astype(getattr(y, "dtype", classes.dtype))
             blocks = parts.map(_block_of_part, classes[1])
-            found = fit_logistic_blocks(blocks, matrix.shape[1], penalty, intercept)
+            found = fit_logistic_blocks(blocks, np.full(matrix.shape[1], penalty), intercept)
         else:
             X = self._fit_rows(X, sparse=True)
             y, weights = _labels(y, X.shape[0]), as_weights(sample_weight, X.shape[0])
             classes = _two_classes(y if weights is None else y[weights > 0])
             whole = Block(X, (y == classes[1]).astype(np.float64)[:, None], weights)
             with Job("Fitting", self.n_jobs) as job:
-                found = fit_logistic_model(whole, penalty, intercept, job)
+                found = fit_logistic_model(whole, np.full(X.shape[1], penalty), intercept, job)
         self.classes_, self.n_iter_ = classes, np.array([found.n_passes])
-        self.intercept_, self.coef_ = (
-            found.fit.estimates[:, 0].copy(),
-            found.fit.estimates[:, 1:].copy(),
-        )
+        self.intercept_, self.coef_ = found.estimates[:1].copy(), found.estimates[None, 1:].copy()
         if len(found.separating):
             columns = (
                 f"{'columns' if len(found.separating) > 1 else 'column'} {listed(found.separating)}"

@@ -1,12 +1,10 @@
 """Fitting and predicting on arrays in memory, by whichever solver suits their shape."""
 
-import contextlib
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from orebody._base.arrays import Array, require_finite
-from orebody._base.errors import InputError
 from orebody._base.parallel.partitions import Partitions
 from orebody._base.parallel.threads import Job
 from orebody._base.trace import Trace
@@ -15,16 +13,11 @@ from orebody.regression.explain import explain_fit
 from orebody.regression.kernels.moments import Moments, merge_moments, summarise_moments
 from orebody.regression.kernels.residuals import evaluate
 from orebody.regression.solvers.least_squares import Fit, require_room, solve
-from orebody.regression.solvers.newton import LogisticFit, fit_logistic
 from orebody.regression.solvers.nonnegative import nonnegative_estimates
 from orebody.regression.solvers.rank import is_safe_size
 from orebody.regression.sparse_rows import SparseRows
 
 _MOST_SPARSE_WORK = 2e10  # Rows times columns squared, up to which a sparse matrix is factored.
-_LAST_GAIN = 1e-5  # Newton's steps square the error, so one that gains this leaves next to none.
-_THINNING = 7  # A prime, so that rows in a repeating order are sampled evenly.
-_LEAST_SAMPLE = 2_000
-_ROWS_PER_INPUT = 40  # In a sample; a quarter of that is the usual ten events for each input.
 
 
 class LinearModel(NamedTuple):
@@ -99,38 +92,6 @@ def fit_linear_model(
         rows = enumerate(model.coefficients[0, :, 0])
         trace.add("Solution", text, ("column (0 is the intercept)", "value"), rows, n_inputs + 1)
     return model
-
-
-def fit_logistic_model(
-    whole: Block, penalty: float, intercept: bool, job: Job, tolerance: float = _LAST_GAIN
-) -> LogisticFit:
-    """The logistic fit of rows in memory. On many dense rows, it starts from that of a sample."""
-    (n_rows, n_inputs), start = whole.x.shape, None
-    if not isinstance(whole.x, np.ndarray):
-        whole = whole._replace(x=SparseRows.of(whole.x))
-    elif n_rows > _THINNING * max(_LEAST_SAMPLE, _ROWS_PER_INPUT * n_inputs):
-        rows = slice(None, None, _THINNING)
-        weights = None if whole.weights is None else whole.weights[rows].copy()
-        sample = Block(whole.x[rows], whole.y[rows].copy(), weights)
-        events = sample.y[:, 0] if weights is None else sample.y[weights > 0, 0]
-        if min(events.sum(), len(events) - events.sum()) > _ROWS_PER_INPUT / 4 * n_inputs:
-            with contextlib.suppress(InputError):  # All the rows will name the faulty cell.
-                rough = fit_logistic_model(sample, penalty / _THINNING, intercept, job, n_inputs)
-                start = rough.fit.estimates[0]
-    blocks = local_blocks(whole, job)
-    return fit_logistic_blocks(blocks, n_inputs, penalty, intercept, start, tolerance)
-
-
-def fit_logistic_blocks(
-    blocks: Partitions[Block],
-    n_inputs: int,
-    penalty: float,
-    intercept: bool,
-    start: Array | None = None,
-    tolerance: float = _LAST_GAIN,
-) -> LogisticFit:
-    require_room(len(blocks) + 4, n_inputs)
-    return fit_logistic(blocks, n_inputs, np.full(n_inputs, penalty), intercept, start, tolerance)
 
 
 def _predict_into(block: Block, coefficients: Array, out: Array) -> None:

@@ -1,16 +1,21 @@
-"""The weights and residuals whose least-squares fit is a Newton step of a logistic regression."""
+"""A logistic regression's passes: the weights and residuals of a Newton step, or the gradient."""
+
+from typing import Any
 
 import numpy as np
 
 from orebody._base.arrays import Array, kernel_array
-from orebody._base.compile.jit import lean_kernel
+from orebody._base.compile.jit import inline, lean_kernel
+from orebody._base.parallel.signals import stopped
 from orebody._base.simd import (
     fma,
     lane_numbers,
+    load,
     load_first,
     maximum,
     minimum,
     splat,
+    store,
     store_where,
     total,
     where,
@@ -18,7 +23,17 @@ from orebody._base.simd import (
 from orebody._base.simd.exp import exp
 from orebody._base.simd.log import log1p
 from orebody.regression.blocks import Block, linear_predictor
-from orebody.regression.kernels.tiles import LANES, kernel_weights
+from orebody.regression.kernels.tiles import (
+    LANES,
+    PITCH,
+    TILE_ROWS,
+    Rows,
+    fetch,
+    kernel_rows,
+    kernel_weights,
+    load_tile,
+    new_tile,
+)
 
 _MOST_LOG_ODDS = 60.0  # Past this a row's variance is held, so that dividing by it is safe.
 
@@ -49,3 +64,39 @@ def working_block(block: Block, estimates: Array) -> tuple[Block, tuple[float, f
         values, working = linear_predictor(block.x, estimates), np.empty(len(block.y))
     sums = _reweigh(kernel_array(block.y[:, 0]), kernel_weights(block), values, working)
     return block._replace(y=values[:, None], weights=working), sums
+
+
+@inline
+def _pull(tile: Array, width: int, row: int, log_odds: Any) -> Any:
+    """The weighted residuals of a tile's eight rows from `row`."""
+    shares = 1.0 / (1.0 + exp(minimum(-log_odds, _MOST_LOG_ODDS)))
+    return load(tile, len(tile) - PITCH + row) * (load(tile, width * PITCH + row) - shares)
+
+
+@lean_kernel
+def _add_gradient(rows: Rows, estimates: Array, tile: Array, sums: Array) -> None:
+    width = len(estimates)
+    for start in range(0, rows.n_rows, TILE_ROWS):
+        if stopped(rows.signal):
+            return
+        load_tile(rows, start, tile)
+        for row in range(0, TILE_ROWS, 2 * LANES):  # Two vectors at once keep the adders busy.
+            front = back = splat(0.0)
+            for column in range(width):
+                fetch(rows.x, start + TILE_ROWS + row, column)
+                front = fma(estimates[column], load(tile, column * PITCH + row), front)
+                back = fma(estimates[column], load(tile, column * PITCH + row + LANES), back)
+            front, back = _pull(tile, width, row, front), _pull(tile, width, row + LANES, back)
+            for column in range(width):
+                fetch(rows.x, start + TILE_ROWS + row + LANES, column)
+                own = fma(front, load(tile, column * PITCH + row), load(sums, column * LANES))
+                store(
+                    sums, column * LANES, fma(back, load(tile, column * PITCH + row + LANES), own)
+                )
+
+
+def summarise_gradient(block: Block, estimates: Array) -> Array:
+    """Of the log likelihood of dense rows, in one read of them."""
+    rows, sums = kernel_rows(block), np.zeros((len(estimates), LANES))
+    _add_gradient(rows, estimates, new_tile(rows), sums)
+    return sums.sum(axis=1)

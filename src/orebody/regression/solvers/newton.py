@@ -152,16 +152,18 @@ class _Descent:
         self.steps = [*self.steps[-1:], step]
         return estimates + step.change
 
+    @property
+    def unit(self) -> float:
+        """Gains are judged in this, so that the scale of the weights is immaterial."""
+        return self.found.weight / self.found.moments.n_rows
+
     def runaways(self, tolerance: float) -> Array | None:
         """Once the descent is over, a flag for each slope that is heading for infinity."""
         before, last = self.steps[0], self.steps[-1]
-        unit = (
-            self.found.weight / last.moments.n_rows
-        )  # So that the scale of weights is immaterial.
         is_slow = before is not last and last.gain > before.gain / 10
         if last.basis.rank < before.basis.rank:  # The rows that told some columns apart have faded.
             last = before
-        elif last.gain > unit * (_FLAT if is_slow else tolerance):
+        elif last.gain > self.unit * (_FLAT if is_slow else tolerance):
             return None
         elif not is_slow:
             return np.zeros(len(last.change) - 1, bool)
@@ -173,6 +175,7 @@ class LogisticFit(NamedTuple):
     separating: Array  # The inputs that have no finite estimate, and so were given a prior.
     n_passes: int
     converged: bool
+    unit: float  # The mean weight of a row.
 
 
 @serial_blas()
@@ -210,7 +213,9 @@ def fit_logistic(
     )
     squares = np.array([found.deviance, null])
     fit = _as_fit(last, descent.start + last.change, matrix, squares, "logistic")
-    return LogisticFit(fit, np.flatnonzero(separating), n_passes, runaways is not None)
+    return LogisticFit(
+        fit, np.flatnonzero(separating), n_passes, runaways is not None, descent.unit
+    )
 
 
 def _prior_precisions(blocks: Partitions[Block]) -> Array:
