@@ -23,6 +23,7 @@ from orebody.regression.solvers.newton import merge_likelihoods, summarise_likel
 # Variances are in units of the residual's or, for a logistic fit, of squared log odds.
 FLAT_VARIANCE = 1e4  # As good as no penalty.
 _MOST_LOGISTIC_VARIANCE = 25.0  # Separation would raise it without end.
+_LEAST_USE = 0.5  # Of the squares that its variance predicts, for a component that may be dropped.
 _UPDATES = 5  # On the scoreboard's prediction and outcomes sets, more change no score.
 
 
@@ -128,6 +129,8 @@ def shrink(
         squares = np.bincount(groups, draws**2) / unit
         common = (np.bincount(kinds, squares) / np.bincount(kinds, df))[kinds]
         is_kept = (variances > 0) & ((df >= least_df) | (step <= _UPDATES // 2))
+        if step == _UPDATES:  # Pooling lends a variance even to a component that shows no need.
+            is_kept &= (least_df == 0) | (squares >= _LEAST_USE * df * variances)
         variances = ((squares + pooling * common) / (df + pooling)).clip(1e-9, most) * is_kept
     return Shrunk(
         estimates, {c.key: float(v) for c, v in zip(components, variances, strict=True) if v}

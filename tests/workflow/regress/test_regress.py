@@ -1,5 +1,6 @@
 import datetime
 import json
+import pickle
 import re
 import zipfile
 from pathlib import Path
@@ -431,3 +432,16 @@ def test_many_levels_give_the_figures_of_the_dense_matrix():
     assert_allclose(
         result.predict(table)["low", "high"], theirs.get_prediction(x).conf_int(obs=True)
     )
+
+
+def test_a_pickled_model_still_guards_its_single_rows(tmp_path):
+    table = pl.concat([PLANS, pl.DataFrame({"plan": ["Chief"], "y": [900]})])
+    copy = pickle.loads(pickle.dumps(ob.regress(table, "y")))
+    assert copy.predict(table)["prediction"][4] == 900
+    with pytest.raises(ob.InputError, match="keep_rows=True"):
+        copy.save(tmp_path / "model")
+
+
+def test_an_unseen_value_is_named_as_it_was_typed(tmp_path):
+    (path := tmp_path / "new.csv").write_text("plan,n\nA,1\nNA,2\nB,3\n")
+    assert ob.regress(PLANS, "y").predict(path)["reason"][1].startswith("'plan' is 'NA'")

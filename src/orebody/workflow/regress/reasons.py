@@ -7,6 +7,7 @@ import polars as pl
 
 from orebody._base.arrays import Array
 from orebody._base.text import number
+from orebody.tables.cells import as_text
 from orebody.tables.encoding.categories import MISSING, UNSEEN
 from orebody.tables.source import Source
 from orebody.workflow.regress.design import Design
@@ -19,7 +20,7 @@ def _no_reasons(source: Source) -> pl.Series:
 
 def _name_unseen(reasons: pl.Series, source: Source, name: str, rows: Array, how_many: str) -> None:
     if len(rows):
-        cells = source.text(name).gather(rows).fill_null("")
+        cells = as_text(source.cells(name).gather(rows))
         reasons.scatter(rows, f"{name!r} is '" + cells + f"', which {how_many} had")
 
 

@@ -1,5 +1,6 @@
 """The result of `regress`: its tables and figures, its predictions, and its saved form."""
 
+import contextlib
 import itertools
 import math
 from collections.abc import Callable
@@ -334,17 +335,20 @@ class Regression(Reportable, Reusable):
     def without_lone_levels(self) -> "Regression":
         """The model fitted again until no level has a single row, whose values it would hold."""
         model, way_out = self, "keep_rows=True saves the model as it is."
-        try:
+        with contextlib.suppress(InputError):
             while model.refit:
                 model = model.refit()
-        except InputError:
-            raise InputError(f"The model holds rows that are alone in a level. {way_out}") from None
+        if model.lone_levels:
+            raise InputError(f"The model holds rows that are alone in a level. {way_out}")
         rows = counted(self.n_rows - model.n_rows, "row")
         warn([f"The saved model leaves out {rows} with a level that no other row has. {way_out}"])
         return model
 
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"refit": None}  # It holds the whole table.
+
     def to_state(self, keep_rows: bool) -> dict[str, Any]:
-        if self.refit and not keep_rows:
+        if self.lone_levels and not keep_rows:
             return self.without_lone_levels().to_state(keep_rows)
         state = saved.to_state(self.predictor, self.influence, self.record)
         return state | {"baseline": self.baseline_state()}

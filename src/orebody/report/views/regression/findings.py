@@ -1,5 +1,6 @@
 """The sentences that lead a regression: how good it is, what is wrong with it, what matters."""
 
+import itertools
 import math
 from typing import Any
 
@@ -10,9 +11,8 @@ from orebody._base.text import counted, listed, number, percent
 from orebody.report.views.regression.effect_plots import value_text
 from orebody.report.views.regression.tables import HIGH_INFLATION, share_text
 from orebody.workflow.regress.diagnostics import diagnose
-from orebody.workflow.regress.effects import effect_of, in_own_unit, is_ratio, subjects
+from orebody.workflow.regress.effects import Effect, effect_of, in_own_unit, is_ratio, subjects
 from orebody.workflow.regress.result import Regression
-from orebody.workflow.regress.terms import Factor
 from orebody.workflow.regress.variables import Input
 
 _MOST_EFFECTS = 3
@@ -268,9 +268,8 @@ def _tuned(result: Regression, ranked: pl.DataFrame) -> list[str]:
     if score > 1 - 1e-6:
         found.append(f"That is nearly perfect. If an input is worked out from {label}, exclude it.")
     mains = ranked.filter(pl.col("kind") != "interaction", pl.col("explains") > _SLIGHT)["column"]
-    effects = [_shape(result, f) for name in mains for f in subjects(result.predictor, name)[:2]][
-        :_MOST_EFFECTS
-    ]
+    own = (_effects_by_size(result, name) for name in mains[:_MOST_EFFECTS])
+    effects = [_shape(result, effect) for effect in itertools.chain(*own)][:_MOST_EFFECTS]
     return [*found, *_built(result, ranked), *_leaders(result, ranked), *effects]
 
 
@@ -293,9 +292,15 @@ def _built(result: Regression, ranked: pl.DataFrame) -> list[str]:
     return [f"It uses {'; '.join(used)}." if used else "No log, curve or interaction was of use."]
 
 
-def _shape(result: Regression, factor: Factor) -> str:
+def _effects_by_size(result: Regression, name: str) -> list[Effect]:
+    factors = subjects(result.predictor, name)
+    effects = (effect_of(result.predictor, factor, result.sample) for factor in factors)
+    return sorted(effects, key=lambda effect: -np.ptp(effect.changes))[:2]
+
+
+def _shape(result: Regression, effect: Effect) -> str:
     """Where an input's effect is highest and lowest."""
-    _, grid, changes, _ = effect_of(result.predictor, factor, result.sample)
+    factor, grid, changes, _ = effect
     column, ends = factor.input, sorted((changes.argmin(), changes.argmax()))
     is_paired = any(len(own) > 1 and column.name in own for own in result.design.groups)
     rest = "on average" if is_paired else "other inputs being equal"
