@@ -172,7 +172,8 @@ def measure_rows(block: Block, factors: Factors | SparseFactors) -> Measures:
         return _measure_sparse(block, factors)
     if isinstance(factors, SparseFactors):
         return Measures(*np.empty((3, 0)))
-    outcomes, leverages, variances = zip(
-        *(_measure_dense(piece, factors) for piece in dense_pieces(block)), strict=True
-    )
+    first, *rest = (_measure_dense(piece, factors) for piece in dense_pieces(block))
+    if not rest:
+        return first
+    outcomes, leverages, variances = zip(first, *rest, strict=True)
     return Measures(np.concatenate(outcomes), np.concatenate(leverages), np.sum(variances, axis=0))

@@ -22,11 +22,12 @@ from orebody.regression.solvers.least_squares import Fit, require_room, solve
 from orebody.regression.solvers.newton import fit_logistic, fit_ridge, variances_of
 from orebody.workflow.regress.choices import Choices
 from orebody.workflow.regress.design import Design, designed
-from orebody.workflow.regress.learning import Learnt
+from orebody.workflow.regress.learning.learn import Learnt
 from orebody.workflow.regress.predictor import Predictor
 from orebody.workflow.regress.terms import DesignMatrix
 from orebody.workflow.regress.tuning.steps import PLAIN, TUNING_ROWS, Step, tune
 
+_LEAST_SAMPLE, _SAMPLE_CELLS = 5_000, 100_000
 _TUNED_TOLERANCE = 1e-3  # No standard error needs the last digits.
 
 
@@ -36,7 +37,7 @@ class Fitted(NamedTuple):
     steps: list[Step]
     scores: Errors | Ranking | None  # Of the fitted rows, unless the fit itself holds them.
     notes: list[str]
-    sample: Block  # The rows of `influence.sample`.
+    sample: Block  # For plots and diagnosis.
     trace: Trace | None = None
 
 
@@ -68,7 +69,9 @@ def fit_rows(
         )
     if tuned or fit.is_logistic or design.target.log_offset is not None:
         scores = blocks.reduce(_summarise_scores, merge_scores, predictor)
-    sample = _sample(rows, n_rows, SAMPLE_ROWS)
+    sample = _sample(
+        rows, n_rows, min(SAMPLE_ROWS, max(_LEAST_SAMPLE, _SAMPLE_CELLS // len(design.inputs)))
+    )
     sample = sample._replace(x=DesignMatrix(design.terms, sample.x.columns))
     if tuned:
         unknown = Influence(np.full(1 + len(design.names), np.nan), math.nan, 0)

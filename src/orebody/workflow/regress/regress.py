@@ -14,14 +14,14 @@ from orebody.distributed.data.inputs import Table, open_input
 from orebody.workflow.check.baseline import sampler
 from orebody.workflow.regress.choices import Choices
 from orebody.workflow.regress.fitting import fit_rows
-from orebody.workflow.regress.inputs import Candidates, Cells, find_candidates, read_cells
-from orebody.workflow.regress.learning import (
-    Lone,
-    fitted_rows,
-    learn_design,
-    table_rows,
-    without_levels,
+from orebody.workflow.regress.learning.candidates import (
+    Candidates,
+    Cells,
+    find_candidates,
+    read_cells,
 )
+from orebody.workflow.regress.learning.learn import Lone, learn_design
+from orebody.workflow.regress.learning.rows import fitted_rows, table_rows, without_levels
 from orebody.workflow.regress.result import Regression
 from orebody.workflow.regress.saved import Record
 

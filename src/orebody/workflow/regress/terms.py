@@ -13,6 +13,7 @@ A curve's knots are in the column's own unit; between them it is straight in `In
 `period`, it is a curve in the filled value, counted from 1970, modulo that; and its ends join.
 """
 
+import copy
 import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -120,6 +121,17 @@ class Term:
     def n_cells(self) -> int:
         return math.prod(factor.n_cells for factor in self.factors)
 
+    @cached_property
+    def bare_input(self) -> str | None:
+        """The input whose coded column is this term, with nothing to work out."""
+        (factor, *others), column = self.factors, self.factors[0].input
+        is_bare = not others and factor.basis == "power" and factor.degree == 1
+        return (
+            column.name
+            if is_bare and column.fill is column.bounds is column.log_offset is None
+            else None
+        )
+
     @property
     def inputs(self) -> tuple[str, ...]:
         return tuple(factor.input.name for factor in self.factors)
@@ -148,7 +160,8 @@ class DesignMatrix(SparseRows):
         self.terms, self.columns, self.dtype = terms, columns, np.dtype(np.float64)
         self.starts = [0, *itertools.accumulate(term.width for term in terms)]
         self.shape = (len(next(iter(columns.values()))), self.starts[-1])
-        self.nnz = self.shape[0] * sum(term.n_cells for term in terms)
+        self.n_cells = sum(term.n_cells for term in terms)
+        self.nnz = self.shape[0] * self.n_cells
 
     @property
     def full(self) -> Array:  # type: ignore[override]
@@ -157,7 +170,11 @@ class DesignMatrix(SparseRows):
         return np.fromiter(itertools.chain(*runs), np.intp)
 
     def __getitem__(self, rows: slice | Array) -> "DesignMatrix":
-        return DesignMatrix(self.terms, {name: own[rows] for name, own in self.columns.items()})
+        some = copy.copy(self)
+        some.columns = {name: own[rows] for name, own in self.columns.items()}
+        some.shape = (len(next(iter(some.columns.values()))), self.shape[1])
+        some.nnz = some.shape[0] * self.n_cells
+        return some
 
     def __matmul__(self, slopes: Array) -> Array:
         total = np.zeros(self.shape[0])
@@ -172,18 +189,19 @@ class DesignMatrix(SparseRows):
                 yield start, cell
 
     def toarray(self) -> Array:
-        is_full = self.nnz == math.prod(self.shape)
-        matrix, rows = (
-            (np.empty if is_full else np.zeros)(self.shape, order="F"),
-            np.arange(self.shape[0]),
-        )
-        for start, (column, values) in self._cells():
-            matrix[slice(None) if type(column) is int else rows, start + column] = values
+        matrix = (np.empty if self.n_cells == self.shape[1] else np.zeros)(self.shape, order="F")
+        for term, start in zip(self.terms, self.starts, strict=False):
+            if term.bare_input is not None:
+                matrix[:, start] = self.columns[term.bare_input]
+                continue
+            for column, values in term.cells(self.columns):
+                rows = slice(None) if type(column) is int else np.arange(len(matrix))
+                matrix[rows, start + column] = values
         return matrix
 
     @property
     def entries(self) -> Entries:
-        n_rows, n_cells = self.shape[0], sum(term.n_cells for term in self.terms)
+        n_rows, n_cells = self.shape[0], self.n_cells
         columns, values = np.empty((n_cells, n_rows), np.uint32), np.empty((n_cells, n_rows))
         for at, (start, (column, own)) in enumerate(self._cells()):
             columns[at], values[at] = start + column, own

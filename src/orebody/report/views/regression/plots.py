@@ -29,7 +29,7 @@ _BANDS = 12
 def plots(result: Regression) -> list[Plot]:
     inputs, shown = result.design.inputs, []
     n_shown = 0 if result.sample is None or result.fit.is_logistic else len(result.sample.y)
-    sample = f" A sample of {n_shown:,} rows is drawn." if 0 < n_shown < result.n_rows else ""
+    sample = " A sample of the rows is drawn." if 0 < n_shown < result.n_rows else ""
 
     def add(
         name: str, title: str, draw: "Callable[[Regression, Figure], None]", caption: str

@@ -14,7 +14,7 @@ from orebody.tables.encoding.discretize import rounded_range
 from orebody.tables.encoding.missing_values import fill_level, fill_number
 from orebody.tables.encoding.outcomes import find_positive
 from orebody.workflow.regress.choices import Choices
-from orebody.workflow.regress.tallies import Tally
+from orebody.workflow.regress.learning.tallies import Tally
 from orebody.workflow.regress.variables import MISSING_LEVEL, OTHER_LEVEL, Input, Target
 
 LEAST_SHARED = 2  # Rows, for a level or flag that nobody asked for; one row's would give it away.

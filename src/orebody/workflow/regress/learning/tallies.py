@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from orebody._base.arrays import Array
-from orebody.workflow.regress.inputs import Cells, Coded
+from orebody.workflow.regress.learning.candidates import Cells, Coded
 from orebody.workflow.regress.terms import MOST_DEGREE
 
 _NOTHING: Array = np.empty(0)

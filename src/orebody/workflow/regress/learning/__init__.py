@@ -1,0 +1,1 @@
+"""From a table's cells to a design: which columns, which rows, which levels."""
