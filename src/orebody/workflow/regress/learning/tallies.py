@@ -63,6 +63,8 @@ def _distinct(values: Array) -> Array:
 
 
 def merge_tallies(parts: Sequence[list[Tally]]) -> list[Tally]:
+    if len(parts) == 1:
+        return parts[0]
     merged = []
     for own in zip(*parts, strict=True):
         sizes, lows, highs, totals, values, counts = zip(*own, strict=True)

@@ -1,8 +1,7 @@
 """The prior on each term's coefficients, and the penalty that it becomes once its size is known.
 
 Every prior is scaled so that a variance of 1 gives effects of about 1. The figures were set on two
-thirds of the scoreboard's prediction and outcomes sets, whose scores move by under 0.004 when one
-is halved or doubled.
+thirds of the scoreboard's prediction and outcomes sets, whose mean scores hardly change near them.
 """
 
 import functools
