@@ -19,9 +19,9 @@ def write_delimited(frame: pl.DataFrame, file: BinaryIO, options: WriteOptions) 
         separator = options.separator
     else:
         separator = ";" if options.decimal == "," else ","
-    cells, has_guards = _prepared(frame)
+    cells, has_guards, is_ascii = _prepared(frame)
     is_packed = ending.endswith(".gz")
-    if not is_packed and not _is_ascii(cells):
+    if not is_packed and not is_ascii:
         file.write(codecs.BOM_UTF8)  # Without it, Excel takes the text for a Windows code page.
         file.flush()
     cells.write_csv(
@@ -35,27 +35,33 @@ def write_delimited(frame: pl.DataFrame, file: BinaryIO, options: WriteOptions) 
     )
 
 
-def _is_ascii(cells: pl.DataFrame) -> bool:
-    texts = [pl.Series(cells.columns, dtype=pl.String), *cells.select(pl.col(pl.String))]
-    return all(text.str.len_bytes().sum() == text.str.len_chars().sum() for text in texts)
+def _spells_numbers(text: pl.Series) -> bool:
+    """Such text is harmless ASCII, and parsing it is quicker than searching it."""
+    return all(
+        some.cast(pl.Float64, strict=False).is_finite().sum() == some.count()
+        for some in (text.head(100), text)
+    )
 
 
-def _prepared(frame: pl.DataFrame) -> tuple[pl.DataFrame, bool]:
-    """The cells to write, and whether any had to be guarded against running as a formula."""
+def _prepared(frame: pl.DataFrame) -> tuple[pl.DataFrame, bool, bool]:
+    """The cells to write; whether any was guarded as a formula, and whether all are ASCII."""
 
-    def prepare(column: pl.Series) -> tuple[pl.Series, bool]:
+    def prepare(column: pl.Series) -> tuple[pl.Series, bool, bool]:
         flat = flattened(column)
         if flat.dtype in (pl.Datetime, pl.Time, pl.Duration):
-            return as_text(flat), False
-        safe = guarded(flat) if flat.dtype == pl.String and not column.dtype.is_nested() else flat
-        return safe, safe is not flat
+            return as_text(flat), False, True
+        if flat.dtype != pl.String or _spells_numbers(flat):
+            return flat, False, True
+        safe = flat if column.dtype.is_nested() else guarded(flat)
+        return safe, safe is not flat, flat.str.len_bytes().sum() == flat.str.len_chars().sum()
 
     with Job("Preparing cells") as job:
         columns = [pl.Series(frame.columns, dtype=pl.String), *frame]
-        (names, *cells), guards = zip(
+        (names, *cells), guards, are_ascii = zip(
             *job.map(prepare, columns, frame.estimated_size()), strict=True
         )
-    return pl.DataFrame([c.alias(name) for c, name in zip(cells, names, strict=True)]), any(guards)
+    named = [column.alias(name) for column, name in zip(cells, names, strict=True)]
+    return pl.DataFrame(named), any(guards), all(are_ascii)
 
 
 def flattened(column: pl.Series) -> pl.Series:
