@@ -22,7 +22,7 @@ from orebody.workflow.segment.prepare.features import Cells
 from orebody.workflow.segment.prepare.preparation import Preparation
 
 # Both were set on the `anomalies` suite, where a mass of 0.1 and 128 prototypes do no better.
-MASS, _MOST_PROTOTYPES = 0.05, 64
+MASS, _MOST_PROTOTYPES = 0.05, 64  # The kernel needs a power of two.
 _FEWEST_PROTOTYPES, _MOST_NUMBERS = 16, 32_000  # Wide tables get fewer, to save time.
 _LEAST_ROWS = 5  # A mean of fewer could give one of them away.
 
@@ -40,12 +40,13 @@ class _Tables(NamedTuple):
 
 @inline
 def _mean_of_nearest(distances: Array, masses: Array) -> float:
-    total, wanted = 0.0, MASS
+    # Distances sort as their bits do. With the place in the last bits, the search is vectorised.
+    total, wanted, bits = 0.0, MASS, distances.view(np.int64)
     for _ in range(len(masses)):
-        nearest = 0
+        least = bits[0] & -_MOST_PROTOTYPES
         for p in range(len(masses)):
-            if distances[p] < distances[nearest]:
-                nearest = p
+            least = min(least, bits[p] & -_MOST_PROTOTYPES | p)
+        nearest = least & (_MOST_PROTOTYPES - 1)
         taken = min(masses[nearest], wanted)
         total, wanted = total + taken * distances[nearest], wanted - taken
         if wanted <= 0:
@@ -147,8 +148,8 @@ class Remoteness:
     @classmethod
     def from_state(cls, state: Any, steps: Preparation) -> Self:
         masses, width = saved_array(state["masses"], np.float64, None), steps.n_continuous
-        if not len(masses) or not state["limit"] > 0:
-            raise ValueError("the prototypes are empty")
+        if not 0 < len(masses) <= _MOST_PROTOTYPES or not state["limit"] > 0:
+            raise ValueError("the prototypes are too few or too many")
         tables = zip(state["mismatches"], steps.categories, strict=True)
         return cls(
             saved_array(state["centres"], np.float64, width, len(masses)),
