@@ -88,8 +88,12 @@ def join_grids(parts: Sequence[tuple[str, Grid]]) -> Grid:
             )
         if other.origin != grid.origin:
             raise InputError(f"{first} and {name} are different kinds of file.")
+    frames = [part.cells.select(names) for _, part in parts]
+    if unlike := [name for name in names if len({frame[name].dtype for frame in frames}) > 1]:
+        enums = pl.selectors.by_name(unlike) & pl.selectors.enum()  # They share no order.
+        frames = [frame.with_columns(enums.cast(pl.Categorical)) for frame in frames]
     try:
-        cells = pl.concat([part.cells.select(names) for _, part in parts], how="vertical_relaxed")
+        cells = pl.concat(frames, how="vertical_relaxed")
     except pl.exceptions.PolarsError as error:
         reason = str(error).partition("\n")[0]
         raise InputError(f"The parts store a column as different types: {reason}.") from None

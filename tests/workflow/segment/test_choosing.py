@@ -83,3 +83,29 @@ def test_new_segments_get_new_names_and_lost_ones_are_noted():
     shrunk = ob.segment(three, 3, like=ob.segment(four, 4).rename(NAMES))
     assert shrunk.rename({}).to_polars()["name"].unique(maintain_order=True).to_list() == [*"DCB"]
     assert "No new segment continues 'A'." in shrunk.notes
+
+
+def test_a_refit_prepares_columns_as_before_unless_told_otherwise(tmp_path):
+    table, group = buyers([300, 200, 100], 0)
+    table = table.with_columns(churn=group == 1, site=group % 2, gone=group * 2)
+    first = ob.segment(table, 3, exclude=["site", "gone"], describe="churn", log={"spend": True})
+    first.save(tmp_path / "model")
+    again = ob.segment(table.drop("gone"), 3, like=tmp_path / "model")
+    assert again.settings == first.settings | {"exclude": ["site"]}
+    other = ob.segment(table, 3, like=first, describe="site", log={"spend": False})
+    assert other.steps.names == ["last_order", "spend"] and other.settings["log"] == {
+        "spend": False
+    }
+    assert other.settings["describe"] == ["site", "churn"]
+
+
+def test_the_terminal_compares_values_of_k_when_asked(command, tmp_path):
+    buyers([300, 200, 100], 0)[0].write_csv(file := tmp_path / "buyers.csv")
+    plain, ranged = command("cluster", file).out, command("cluster", file, "--k", "2-4").out
+    assert "--k 2-6" in plain and "stability" not in plain and "stability" in ranged
+
+
+def test_noise_is_called_so_at_first_sight():
+    noise = pl.DataFrame(np.random.default_rng(0).normal(size=(300, 3)))
+    assert "no clear groups" in repr(ob.segment(noise))
+    assert "no clear groups" not in repr(ob.segment(buyers([300, 200, 100], 0)[0]))

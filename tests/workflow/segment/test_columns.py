@@ -1,6 +1,7 @@
 """Ordered answers, vectors with their texts, and places on the Earth."""
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
@@ -25,6 +26,11 @@ TOPICS = ["my parcel never arrived", "please refund the payment", "reset my pass
         ["very_dissatisfied", "somewhat_dissatisfied", "satisfied"],
         ["Never", "Rarely", "Sometimes", "Often", "Always"],
         ["poor", "fair", "good", "very good", "excellent"],
+        ["Strongly oppose", "Oppose", "Neutral; no opinion", "Support"],
+        ["Very difficult", "Difficult", "Easy", "Very easy"],
+        ["Not at all", "A little", "Moderately", "Quite a bit", "Extremely"],
+        ["1 - Strongly disagree", "2", "3", "4", "5 - Strongly agree"],
+        ["Always (1)", "Now and then (2)", "Never (3)"],
     ],
 )
 def test_known_scales_are_put_in_order(levels):
@@ -36,6 +42,7 @@ def test_other_labels_have_no_order_unless_their_numbers_are_asked_for():
     assert find_levels(sorted(bands), insisted=True) == bands
     for labels in (bands, ["low", "high", "blue"], ["agree", "unlikely", "happy"], ["low", "high"]):
         assert find_levels(labels) is None
+    assert find_levels(["1 - North", "2 - South", "3 - East"]) is None
 
 
 def survey():
@@ -72,6 +79,23 @@ def test_an_order_that_is_unknown_or_incomplete_is_refused():
         ob.segment(table, 2, roles={"size": ["S", "M"]})
     declared = table.cast({"size": pl.Enum([*"SML"])})
     assert ob.segment(declared, 2, roles={"size": "ordinal"}).steps.numeric[0].levels == [*"SML"]
+
+
+def test_a_type_that_declares_an_order_keeps_it(tmp_path):
+    numbers, words = survey(), ["nil", "few", "some", "many", "all"]
+    worded = numbers.select(pl.all().replace_strict(range(1, 6), words))
+    declared, expected = worded.cast(pl.Enum(words)), ob.segment(numbers, 3).labels
+    declared[:100].write_parquet(tmp_path / "1.parquet")
+    declared[100:].write_parquet(tmp_path / "2.parquet")
+    in_pandas = worded.to_pandas().astype(pd.CategoricalDtype(words, ordered=True))
+    for table in (declared, in_pandas, tmp_path / "*.parquet"):
+        found = ob.segment(table, 3)
+        assert [feature.levels for feature in found.steps.numeric] == [words] * 3
+        np.testing.assert_array_equal(found.labels, expected)
+    alphabetical = worded.cast(pl.Enum(sorted(words)))
+    alphabetical.write_parquet(tmp_path / "3.parquet")
+    for table in (alphabetical, worded.to_pandas().astype("category"), tmp_path / "*.parquet"):
+        assert set(ob.segment(table, 3).preparation["role"]) == {"category"}
 
 
 def tickets():
@@ -139,3 +163,24 @@ def test_named_coordinates_keep_their_proportions_under_any_method():
     assert east / north == pytest.approx(np.cos(np.radians(60)), rel=0.01)
     assert found.descriptions[found.labels[2]].startswith("around 60.0")
     assert found.names[found.labels[2]] == "North-west"
+
+
+def test_vectors_may_be_quantised_or_written_by_numpy():
+    rng = np.random.default_rng(0)
+    whole = rng.normal(20 * rng.normal(size=(3, 32))[GROUPS], 5).astype(int)
+    for cells in (whole.tolist(), [str(row / 8) for row in whole]):
+        found = ob.segment(pl.DataFrame({"vector": cells}), 3)
+        assert adjusted_rand_score(GROUPS, found.labels) == 1
+
+
+@pytest.mark.parametrize("options", [{"k": 3}, {"eps": "20km"}])
+def test_places_lie_together_across_longitude_180(options, tmp_path):
+    rng = np.random.default_rng(0)
+    east = rng.normal(178 + 2 * GROUPS, 0.05)
+    table = pl.DataFrame({"lat": rng.normal(-17, 0.05, 240), "lon": (east + 180) % 360 - 180})
+    ob.segment(table, **options).save(tmp_path / "model", keep_rows=True)
+    found = ob.load(tmp_path / "model")
+    np.testing.assert_array_equal(found.assign(table)["cluster"], GROUPS)
+    assert found.names[::2] == ["West", "East"]
+    assert found.profile["lon"].abs().round().to_list() == [178, 180, 178]
+    assert found.profile["lon"][2] < 0

@@ -114,3 +114,22 @@ def test_probabilities_are_written_in_the_segments_order(method, tmp_path):
     np.testing.assert_array_equal(chances.argmax(1), placed["cluster"])
     with pytest.raises(ob.InputError, match="kmeans gives no probabilities"):
         ob.segment(TABLE, 4, "kmeans", probabilities=True)
+
+
+def test_a_workbook_profile_has_rates_and_means_where_medians_say_nothing(found):
+    sheet = found.sheets()["Profile"]
+    rates = found.averages.filter(column="churn", value="Yes")["mean"]
+    assert sheet["churn = Yes (share)"].to_list() == rates.to_list() and "churn" not in sheet
+    assert (
+        sheet["claims (mean)"].to_list() == found.averages.filter(column="claims")["mean"].to_list()
+    )
+    assert sheet["age"].equals(found.profile["age"])
+
+
+@pytest.mark.parametrize(
+    ("labels", "names"),
+    [("xyz", ["Kind x", "Kind y", "Kind z"]), ("NYY", ["No kind", "Kind"])],
+)
+def test_a_letter_means_yes_only_beside_no(labels, names):
+    table = pl.DataFrame({"kind": np.array([*labels])[GROUPS]})
+    assert ob.segment(table, len(names)).names == names

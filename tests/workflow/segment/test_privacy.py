@@ -103,3 +103,16 @@ def test_title_lines_and_footers_stay_out_of_models_and_reports(staff, tmp_path)
     with pytest.raises(ob.InputError, match="input"):
         found.write(file)
     assert file.read_text() == text
+
+
+@pytest.mark.parametrize("describe", [None, "bonus"])
+def test_a_sum_of_one_value_and_zeros_is_rounded(staff, describe, tmp_path):
+    table = staff.drop("pay").with_columns(bonus=TOP_PAY * (np.arange(200) == 7))
+    found = ob.segment(table, 2, describe=describe)
+    found.save(tmp_path / "model")
+    held = numbers_in(read_archive(tmp_path / "model")[1])
+    assert not np.isclose(held, TOP_PAY, rtol=1e-9).any()
+    for model, total in ((found, TOP_PAY), (ob.load(tmp_path / "model"), 990_000)):
+        own = model.averages.filter(column="bonus")
+        assert (own["mean"] * model.profile["size"]).sum() == pytest.approx(total)
+        assert own["overall"][0] * 200 == pytest.approx(total)

@@ -94,6 +94,14 @@ def test_segments_are_the_librarys(name, in_database):
     assert_frame_equal(in_database(model, NEW, keep_rows=True), expected, check_dtypes=False)
 
 
+def test_places_across_longitude_180_are_the_librarys(in_database):
+    east = np.random.default_rng(0).normal(178 + 2 * (np.arange(90) % 3), 0.1)
+    table = pl.DataFrame({"lat": east[::-1] % 0.1, "lon": (east + 180) % 360 - 180})
+    model = ob.segment(table, 3, "kmeans")
+    expected = model.assign(table).select("cluster", "name")
+    assert_frame_equal(in_database(model, table), expected, check_dtypes=False)
+
+
 @pytest.mark.parametrize("name", REGRESSIONS)
 def test_predictions_are_the_librarys(name, in_database):
     model = regression(name)

@@ -51,16 +51,6 @@ def _number(text: str | None) -> Any:
         return text
 
 
-def _ks(text: str) -> Any:
-    """From `5`, `4-7` or `auto`."""
-    first, dash, last = text.partition("-")
-    if dash and first.isdecimal() and last.isdecimal():
-        if int(first) > int(last):
-            raise InputError(f"--k {text} runs backwards; give it as {last}-{first}.")
-        return range(int(first), int(last) + 1)
-    return _number(text)
-
-
 def _roles(values: list[str] | None) -> dict[str, Any]:
     """From `zip=category,size=S<M<L`."""
     given = pairs("--roles", values).items()
@@ -148,6 +138,7 @@ def cluster(
     """
     from orebody.cli.deliver import check_destinations, deliver
     from orebody.distributed.data.inputs import open_input
+    from orebody.report.views.segmentation import view
     from orebody.workflow.order_logs import pointer_to_rfm
     from orebody.workflow.segment.segment import segment
 
@@ -159,7 +150,7 @@ def cluster(
     table = open_input(reading.open(file, n_jobs), n_jobs=n_jobs)
     result = segment(
         table,
-        _ks(k),
+        _number(k),
         method,
         options.names(columns),
         options.names(exclude),
@@ -181,4 +172,5 @@ def cluster(
     ).rename(_cluster_names(names))
     if pointer := pointer_to_rfm(table):
         result.notes.insert(0, pointer)
-    deliver(result, output, rows=lambda: result.rows(output.has_types), save=save)
+    shown = view(result, output.example_rows, quick=not (output.report or output.json))
+    deliver(result, output, lambda: result.rows(output.has_types), save, shown)

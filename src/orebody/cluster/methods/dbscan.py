@@ -48,9 +48,6 @@ class DbscanClusterer(Clusterer):
         unit = "prepared units"
         if self.metric == "haversine":
             unit = f"radians: {number(fit.eps * EARTH_KM, 3)} km on the Earth"
-        notes = [f"DBSCAN used {setting}, with eps in {unit}."]
-        if k:
-            notes.append(f"k={k} was not used: DBSCAN finds its own number of clusters.")
         return Clustering(
             NearestCore(fit.cores, fit.eps),
             anchor_labels=fit.core_labels,
@@ -58,5 +55,5 @@ class DbscanClusterer(Clusterer):
             trace=fit.trace,
             options={"eps": fit.eps, "min_samples": keywords["min_samples"]},
             details={"k_distances": fit.k_distances},
-            notes=notes,
+            notes=[f"DBSCAN used {setting}, with eps in {unit}."],
         )

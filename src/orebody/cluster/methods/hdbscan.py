@@ -58,8 +58,6 @@ class HdbscanClusterer(Clusterer):
             notes.append("No two dense groups of that size stand apart, so all are one segment.")
         if (labels := fit.flat.labels).max() < 0:
             raise InputError("No dense group is small enough; raise max_cluster_size.")
-        if k:
-            notes.append(f"k={k} was not used: HDBSCAN finds its own number of clusters.")
         return Clustering(
             NearestInReach(points, fit.row_reaches),
             anchor_labels=labels,

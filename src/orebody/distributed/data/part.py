@@ -55,8 +55,7 @@ def read_piece(piece: Any, number: int, options: ReadOptions) -> Grid:
         grid, label = piece.read(options), piece.path.name
     else:
         grid, label = from_frame(piece), f"partition {number}"
-    cells = grid.cells.with_columns(pl.col(pl.Enum).cast(pl.String).cast(pl.Categorical))
-    return grid._replace(cells=cells, place=lambda row: f"{grid.place(row)} of {label}")
+    return grid._replace(place=lambda row: f"{grid.place(row)} of {label}")
 
 
 class Part(Source):

@@ -16,19 +16,27 @@ _LADDERS = (
     "none | mild | moderate | severe | very severe",
     "much worse | worse | somewhat worse | same, the same, about the same, no change"
     " | somewhat better | better | much better",
+    "not at all | several days | more than half the days | nearly every day",
+    "definitely not | probably not | maybe, possibly, might or might not | probably, probably yes"
+    " | definitely, definitely yes",
+    "extra small, very small | small | medium | large | extra large, very large",
 )
 _DEGREES = (
     "not at all | not | not very, not so, not too | slightly, a little, a bit, mildly"
-    " | somewhat, tend to, partly, partially | moderately, fairly, rather | mostly, quite | "
-    " | very, strongly, highly | extremely, completely, totally, entirely, definitely"
+    " | somewhat, tend to, partly, partially | moderately, fairly, rather"
+    " | mostly, quite, quite a bit | | very, very much, a lot, strongly, highly"
+    " | extremely, completely, totally, entirely, definitely"
 )
 _ATTITUDE = re.compile(
     r"(?P<before>.*?) ?\b(?P<against>dis|un|in)?"
     r"(?P<stem>agree|satisfied|likely|accurate|important|happy|useful|helpful|confident|interested"
-    r"|comfortable|familiar|concerned|effective|true|approve|like|characteristic|clear)"
+    r"|comfortable|familiar|concerned|effective|true|approve|like|characteristic|clear"
+    r"|support|easy|positive)"
     r"\b ?(?P<after>.*)"
 )
-_MIDDLE = re.compile(r"neutral|undecided|neither\b.*")
+_OPPOSITES = {"oppose": "unsupport", "difficult": "uneasy", "negative": "unpositive"}
+_MIDDLE = re.compile(r"(neutral|undecided|neither)\b.*")
+_NUMBERED = re.compile(r"(\d)(?: ?[.):=\u2013]? \D+)?|\D+ \((\d)\)")  # "1 = Never"; "Never (1)".
 _NO_ANSWER = re.compile(
     r"(i )?(don't|dont|do not) know|not sure|unsure|no opinion|no answer|not applicable|n/?a"
     r"|prefer not to (say|answer)|refused"
@@ -61,7 +69,7 @@ def _attitude_ranks(answers: list[str]) -> dict[str, float]:
     for answer in answers:
         if _MIDDLE.fullmatch(answer):
             ranks[answer] = _DEGREE_RANKS["slightly"] - 0.5
-        elif parts := _ATTITUDE.fullmatch(answer):
+        elif parts := _ATTITUDE.fullmatch(" ".join(_OPPOSITES.get(w, w) for w in answer.split())):
             stems.add(parts["stem"])
             if (degree := _DEGREE_RANKS.get(parts["before"] + parts["after"])) is not None:
                 ranks[answer] = -degree if parts["against"] else degree
@@ -72,6 +80,21 @@ def _in_order(labels: list[str], ranks: Sequence[float | None]) -> list[str] | N
     """The labels by rank, if each has its own."""
     by_rank = {rank: label for rank, label in zip(ranks, labels, strict=True) if rank is not None}
     return [by_rank[rank] for rank in sorted(by_rank)] if len(by_rank) == len(labels) else None
+
+
+def _numbered_levels(answers: list[str], words: list[str]) -> list[str] | None:
+    """Labels such as "1 - Never", by their numbers, if the two ends lie on a known scale."""
+    numbers = [_NUMBERED.fullmatch(own) for own in words]
+    levels = _in_order(answers, [found and int(found[1] or found[2]) for found in numbers])
+    ends = [re.sub(r"[\d\W]+", " ", levels[end]) for end in (0, -1)] if levels else []
+    return levels if _known_order(ends) else None
+
+
+def _known_order(answers: list[str]) -> list[str] | None:
+    words = [*map(_words, answers)]
+    scales: list[Mapping[str, float]] = [*_LADDER_RANKS, _attitude_ranks(words), _DEGREE_RANKS]
+    orders = (_in_order(answers, [*map(ranks.get, words)]) for ranks in scales)
+    return next(filter(None, orders), None)
 
 
 def _number_rank(words: str) -> float | None:
@@ -90,8 +113,6 @@ def find_levels(labels: Sequence[str], insisted: bool = False) -> list[str] | No
     if len(answers) < (2 if insisted else _LEAST_LEVELS):
         return None
     words = [*map(_words, answers)]
-    scales: list[Mapping[str, float]] = [*_LADDER_RANKS, _attitude_ranks(words), _DEGREE_RANKS]
-    for ranks in scales:
-        if levels := _in_order(answers, [*map(ranks.get, words)]):
-            return levels
+    if levels := _known_order(answers) or _numbered_levels(answers, words):
+        return levels
     return _in_order(answers, [*map(_number_rank, words)]) if insisted else None

@@ -102,7 +102,9 @@ def _from_pandas(column: Any) -> pl.Series:
             for v in column.cat.categories
         )
         names = pl.Series([*levels, None], dtype=pl.String)
-        return names.gather(column.cat.codes.to_numpy()).cast(pl.Categorical)
+        order = names.drop_nulls().unique(maintain_order=True)
+        dtype = pl.Enum(order) if column.cat.ordered else pl.Categorical()
+        return names.gather(column.cat.codes.to_numpy()).cast(dtype)
     if column.dtype.name != "object":
         try:
             return pl.Series(column.rename(None), nan_to_null=True)

@@ -28,9 +28,11 @@ def read_with_readstat(reader: str, data: bytes, name: str, options: ReadOptions
         raise InputError(f"{name} cannot be read as an SPSS, Stata or SAS file: {error}.") from None
     labels = about.variable_value_labels
     columns = [_labelled(_whole_as_integers(c), labels.get(c.name, {})) for c in table]
+    named = [column.name for column in columns if column.dtype == pl.Enum]
+    nominal = [name for name in named if about.variable_measure.get(name) != "ordinal"]
+    columns = [c.cast(pl.Categorical) if c.name in nominal else c for c in columns]
     grid = stored_grid(pl.DataFrame(columns))
-    named = [repr(column.name) for column in columns if column.dtype == pl.Enum]
-    note = f"The codes of {listed(named)} were read as their value labels."
+    note = f"The codes of {listed(map(repr, named))} were read as their value labels."
     return grid._replace(notes=grid.notes + (note,) * bool(named))
 
 

@@ -53,6 +53,10 @@ def fit_sample(clusterer: Clusterer, ks: Sequence[int] | None, sample: PartPoint
         rows = np.sort(generator(clusterer.seed, "fitted rows").choice(rows, most, replace=False))
     points = every if len(rows) == len(every.ids) else subset(every, rows)
     k = ks[0] if ks and (len(ks) == 1 or clusterer.finds_k) else None
+    if k and clusterer.finds_k:
+        notes.append(
+            f"k={k} was not used: {clusterer.name.upper()} finds its own number of clusters."
+        )
     if k is None and not (clusterer.finds_k or clusterer.chooses_k):
         details["choice"] = choice = _choose_k(clusterer, points, ks)
         k = choice.k

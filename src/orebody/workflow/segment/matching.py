@@ -1,6 +1,6 @@
 """Giving a refit's segments the numbers and names of the earlier ones that they continue."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,6 +19,7 @@ class Earlier(NamedTuple):
 
     scorer: Scorer
     profiles: Profiles
+    settings: dict[str, Any]
 
 
 class Match(NamedTuple):
@@ -40,6 +41,7 @@ def _labels_then(earlier: Earlier, source: Source, members: list[Array]) -> Arra
     """
     scorer, steps = earlier.scorer, earlier.scorer.steps
     cells = steps.read(source)
+    cells = cells._replace(transformed=cells.transformed.copy())
     dates = [j for j, feature in enumerate(steps.numeric) if feature.is_date]
     medians = medians_of(cells._replace(numbers=cells.numbers[dates]), members, 1)
     for j, now in zip(dates, medians, strict=True):

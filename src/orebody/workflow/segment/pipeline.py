@@ -24,10 +24,7 @@ from orebody.workflow.segment.anomalies.detector import Detector
 from orebody.workflow.segment.describe.portrait import Portrait
 from orebody.workflow.segment.describe.profiles import Profiles
 from orebody.workflow.segment.describe.totals import Totals, medians_of, middles_of
-from orebody.workflow.segment.describe.traits import (
-    differ_only_in_size,
-    distinct_traits,
-)
+from orebody.workflow.segment.describe.traits import differ_only_in_size, distinct_traits
 from orebody.workflow.segment.describe.words import distinctive_words
 from orebody.workflow.segment.fitting import Fit, fit_sample, fit_whole
 from orebody.workflow.segment.matching import Earlier, match
@@ -132,10 +129,8 @@ def _fit(data: Data, ks: Sequence[int] | None, judge: Scorer | None) -> Fit:
 def _describe(data: Data, ks: Sequence[int] | None, fit: Fit) -> Segmentation:
     _, clusterer, earlier, _, probabilities = data.request
     (model, labels, clustering), steps, cells = fit, data.steps[0], data.sample.cells[0]
-    members, notes = (
-        members_of(labels, model.k),
-        [*data.table.notes, *data.notes, *clustering.notes],
-    )
+    members = members_of(labels, model.k)
+    notes = [*data.table.notes, *data.notes, *clustering.notes]
     kept: Sequence[str | None] = [None] * model.k
     if earlier:
         order, kept, own_notes = match(earlier, data.source, labels, members)

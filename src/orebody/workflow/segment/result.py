@@ -211,17 +211,15 @@ class Segmentation(Reportable, Reusable):
 
     def sheets(self) -> dict[str, pl.DataFrame]:
         """The further sheets of a workbook."""
-        sheets = {"Profile": self.profile, "Averages": self.averages, "Rules": self.rules}
+        profile = self.portrait.table(self.names, rates=True)
+        sheets = {"Profile": profile, "Averages": self.averages, "Rules": self.rules}
         moves = {"Moves": self.moves} if self._fitted().scorer.earlier else {}
         return sheets | moves | {"Preparation": self.preparation}
 
     def write(self, path: PathLike) -> None:
         """Write `to_polars` to `path` as csv, tsv, xlsx, parquet or jsonl, by its suffix."""
-        rows, sheets = (
-            self.rows(has_types(path)),
-            self.sheets() if ending_of(path) == ".xlsx" else None,
-        )
-        if in_parts(rows):
+        sheets = self.sheets() if ending_of(path) == ".xlsx" else None
+        if in_parts(rows := self.rows(has_types(path))):
             rows.write(path, sheets)
         else:
             write_table(rows, path, self.write_options, sheets)
@@ -293,7 +291,7 @@ class Segmentation(Reportable, Reusable):
             "baseline": self.baseline_state(),
             "rules": [rule and [rule, *scores] for _, _, rule, *scores in self.rules.rows()],
             **saving.scorer_state(self.without_rows()),
-            **self.portrait.state(),
+            **(self.portrait if keep_rows else self.portrait.without_lone_rows()).state(),
         }
 
     @classmethod
@@ -312,4 +310,5 @@ class Segmentation(Reportable, Reusable):
         if n_noise := n_rows - n_placed:
             rows.append((-1, NOISE, n_noise, percent(n_noise / n_rows), "in no segment"))
         table = text_table(("cluster", "name", "rows", "share", "description"), rows)
-        return printable(f"{title}, by {self.model.method}\n{table}")
+        doubt = "; the rows form no clear groups" if self.run and self.run.is_unclear else ""
+        return printable(f"{title}, by {self.method}{doubt}\n{table}")

@@ -45,6 +45,16 @@ class Run:
     ks: Sequence[int] | None  # Those that were asked for.
     refit: Callable[[Sequence[int]], Any]  # The segmentation for other values of k.
 
+    @property
+    def k_was_chosen(self) -> bool:
+        return not self.clusterer.finds_k and len(self.ks or ()) != 1
+
+    @property
+    def is_unclear(self) -> bool:
+        """Whether the search for k found no groups, and divided the rows all the same."""
+        choice = self.details.get("choice")
+        return choice is not None and not choice.clear and self.profiles.k > 1
+
     def for_parts(self, function: Callable[[Scored], Any]) -> Callable[[Source], Any]:
         """`function`, for each part of the table. One in memory is scored already."""
         return partial(

@@ -1,6 +1,7 @@
 """The public call, which checks what was asked and hands it to the pipeline."""
 
 import os
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
 from numbers import Integral
@@ -75,7 +76,8 @@ def segment(
     describe : list of str, optional
         Columns that are reported on but do not shape the segments, such as churn or revenue.
     like : Segmentation or path, optional
-        An earlier segmentation, whose numbers and names go to the matching new segments.
+        An earlier segmentation, whose numbers and names go to the matching new segments. Its
+        choices of columns and their preparation carry over, unless they are given anew.
     roles : dict, optional
         Columns to treat as "number", "date", "category", "ordinal", "latitude" or "longitude",
         whatever they look like. A list of a column's values gives their order.
@@ -112,11 +114,13 @@ def segment(
     if angles and metric != "haversine":
         raise InputError(f"A length on the Earth needs the haversine metric, not {metric}.")
     clusterer = make_clusterer(method, metric, options | angles, seed, explain, n_jobs)
-    if clusterer.name == "auto" and (weights or probabilities):
+    earlier = _earlier(like)
+    is_weighted = weights or (earlier and earlier.settings.get("weights"))
+    if clusterer.name == "auto" and (is_weighted or probabilities):
         method = "ellipses" if probabilities else "kmeans"  # An ellipse would undo the weights.
         clusterer = make_clusterer(method, metric, options, seed, explain, n_jobs)
     _require_able(clusterer, in_parts(table), flag("probabilities", probabilities))
-    earlier, opened = _earlier(like), open_input(table, n_jobs=n_jobs)
+    opened = open_input(table, n_jobs=n_jobs)
     for name in earlier.scorer.steps.names if earlier else ():
         if opened.outline.find(name) is None:
             raise InputError(f"The earlier segmentation uses {name!r}, which this table lacks.")
@@ -133,6 +137,8 @@ def segment(
         exact_text=exact_text,
         describe=describe,
     )
+    if earlier:
+        choices = choices.following(earlier.settings, opened.outline)
     request = Request(choices, clusterer, earlier, bool(drop_anomalies), probabilities)
     return learn(prepare(opened, request, is_dask(table), in_degrees=bool(angles)), ks)
 
@@ -140,6 +146,11 @@ def segment(
 def _checked_ks(k: Any) -> list[int] | None:
     if isinstance(k, str) and k == "auto":
         return None
+    if isinstance(k, str) and (ends := re.fullmatch(r"(\d+)-(\d+)", k)):
+        first, last = map(int, ends.groups())
+        if first > last:
+            raise InputError(f"k={k!r} runs backwards; give it as {last}-{first}.")
+        k = range(first, last + 1)
     if isinstance(k, str) or not isinstance(k, Iterable):
         return [whole_number("k", k)]
     ks = sorted({whole_number("k", one) for one in islice(k, MOST_KS + 1)})
@@ -169,4 +180,4 @@ def _earlier(like: object) -> Earlier | None:
     model = load(like) if isinstance(like, str | os.PathLike) else like
     if not isinstance(model, Segmentation):
         raise InputError(f"`like` must be a segmentation or its file, not {type(model).__name__}.")
-    return Earlier(model.without_rows(), model.profiles)
+    return Earlier(model.without_rows(), model.profiles, model.settings)

@@ -74,6 +74,8 @@ def _read_number(query: Query, feature: NumericFeature) -> Sql:
         value = query.number(feature.name, feature.format)
     if feature.fill is not None:
         value = e.call("COALESCE", value, feature.fill)
+    if feature.wraps:
+        value = e.case([(e.less(value, 0), e.plus(value, 360))], value)
     scale = feature.asinh_scale
     return value if scale is None else e.call("ASINH", e.divide(value, scale))
 

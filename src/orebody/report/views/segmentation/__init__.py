@@ -15,20 +15,23 @@ from orebody.report.views.segmentation import plots, tables
 from orebody.report.views.segmentation.findings import findings
 from orebody.report.views.segmentation.measures import measures_of
 from orebody.workflow.segment.alternatives import Alternative, as_frame
+from orebody.workflow.segment.describe.traits import differ_only_in_size
 from orebody.workflow.segment.result import Segmentation
 from orebody.workflow.segment.run import Run
 
 _SILHOUETTE_ROWS = 3000
 
 
-def view(result: Segmentation, example_rows: bool = False) -> View:
+def view(result: Segmentation, example_rows: bool = False, quick: bool = False) -> View:
+    """A `quick` view compares other values of k only if they were asked for, or are needed."""
     if not example_rows:
         result = replace(result, portrait=result.portrait.without_lone_rows())
     run = result.run
     silhouettes = _silhouettes(run) if run and result.k > 1 else None
     score = float(np.nanmean(silhouettes[0])) if silhouettes else None
-    k_was_chosen = run and not run.clusterer.finds_k and len(run.ks or ()) != 1
-    alternatives = run.alternatives if run and k_was_chosen else []
+    alternatives = []
+    if run and run.k_was_chosen and (not quick or run.ks or differ_only_in_size(result.profiles)):
+        alternatives = run.alternatives
     sections = [*_about_segments(result, example_rows), *_about_k(result, alternatives)]
     if run:
         sections += _method_plots(result, run)

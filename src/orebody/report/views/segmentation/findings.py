@@ -27,7 +27,7 @@ def findings(
     totals = outcomes_of(result.portrait)[:_MOST_OUTCOMES] or amounts_of(result.portrait)[:1]
     yield from (_outcome(result, total) for total in totals if result.k > 1)
     choice = result.run.details.get("choice") if result.run else None
-    if choice is not None and not choice.clear and result.k > 1:
+    if result.run and result.run.is_unclear:
         yield "The rows form no clear groups, so these segments are one division among many."
     else:
         reason = choice.reason if isinstance(choice, Choice) and choice.clear else ""
@@ -37,6 +37,9 @@ def findings(
             yield " ".join(sentences)
     if alternatives:
         yield from _other_ks(result, alternatives)
+    elif result.run and result.run.k_was_chosen:
+        nearby = f"{max(2, result.k - 2)}-{result.k + 3}"
+        yield f"To compare other numbers of segments, give a range (--k {nearby}) or --report."
     if result.run and result.run.moves is not None:
         moves = result.moves
         n_moved = moves.filter(moves["earlier_name"] != moves["name"])["rows"].sum()
@@ -104,4 +107,4 @@ def _other_ks(result: Segmentation, alternatives: Sequence[Alternative]) -> Iter
             offer = f" For a finer split, take k={best.k} (stability {best.stability:.2f})."
         yield f"The two differ mainly in overall size: one is higher on nearly everything.{offer}"
     elif stable := [one.k for one in others if (one.stability or 0) >= STABLE]:
-        yield f"A division into {listed(stable, joiner='or')} segments would be stable too."
+        yield f"A division into {listed(stable, joiner='or')} segments would be stable."

@@ -8,7 +8,6 @@ import numpy as np
 from orebody._base.arrays import Array
 from orebody._base.text import number
 from orebody.tables.encoding.column_names import names_amount, names_outcome
-from orebody.tables.encoding.outcomes import find_positive
 from orebody.workflow.segment.describe.portrait import Portrait
 from orebody.workflow.segment.describe.profiles import Profiles
 
@@ -53,11 +52,6 @@ def _numeric_measure(profiles: Profiles, j: int) -> Measure:
     return Measure(name + " (mean)" * (statistic == "mean"), texts, profiles.differences[j])
 
 
-def _event(profiles: Profiles, c: int) -> int:
-    category = profiles.steps.categories[c]
-    return find_positive(category.name, category.labels, profiles.counts[c][:, -1].tolist(), None)
-
-
 def _label_measures(profiles: Profiles, c: int) -> Iterator[Measure]:
     category, (shares, differences) = profiles.steps.categories[c], profiles.shares(c)
     marks = np.abs(differences).max(1)
@@ -66,8 +60,7 @@ def _label_measures(profiles: Profiles, c: int) -> Iterator[Measure]:
     spelt = {category.labels[label].lower(): label for label in labels}
     if {"yes", "no"} <= spelt.keys():  # The one implies the other.
         labels.remove(spelt["no"])
-    shares = np.where(profiles.counts[c].any(0), shares, np.nan)
-    for label in [_event(profiles, c)] if len(marks) == 2 else labels:
+    for label in [profiles.event(c)] if len(marks) == 2 else labels:
         title = f"{category.name}: {category.labels[label]}"
         yield Measure(title, [*map(whole_percent, shares[label])], differences[label])
 
@@ -111,8 +104,8 @@ def _totals(profiles: Profiles, wanted: Callable[[str], bool]) -> Iterator[Total
             yield Total(feature.name, feature.name, means, texts, sums / sums[-1], is_rate)
     for c, category in enumerate(profiles.steps.categories):
         if len(category.labels) == 2 and wanted(category.name):
-            counts, event = profiles.counts[c], _event(profiles, c)
-            rates = counts[event] / np.where(counts.any(0), counts.sum(0), np.nan)
+            counts, event = profiles.counts[c], profiles.event(c)
+            rates = profiles.shares(c)[0][event]
             shares = np.where(np.isnan(rates), np.nan, counts[event] / max(counts[event, -1], 1))
             title = f"{category.name} = {category.labels[event]}"
             yield Total(category.name, title, rates, [*map(whole_percent, rates)], shares, True)

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 
 _MOST_POINTS, _MOST_CELLS = 8000, 3_000_000
 _MOST_COLUMNS = 24
+_SHORT_NAME = 28  # Letters; a legend has room for three such names in a line.
 _DEEPEST = 2.5  # Standard deviations at which the heat map's colour is full.
 
 
@@ -90,6 +91,7 @@ def _row_map(result: Segmentation, run: Run, name: str, title: str, columns: lis
     rows = style.shown_rows(
         n_rows, int(np.clip(_MOST_CELLS // result.steps.width, 1000, _MOST_POINTS))
     )
+    n_across = 3 if max(map(len, result.names)) <= _SHORT_NAME else 2
 
     def draw(figure: "Figure") -> None:
         axes, cells, labels = (
@@ -111,7 +113,7 @@ def _row_map(result: Segmentation, run: Run, name: str, title: str, columns: lis
         _scatter(axes, result, plane, labels, run.scored.scores[rows] > 1)
         for axis, feature in zip((axes.xaxis, axes.yaxis), features, strict=False):
             _own_units(axis, feature)
-        legend = figure.legend(loc="outside lower center", ncols=3, fontsize=8.5)
+        legend = figure.legend(loc="outside lower center", ncols=n_across, fontsize=8.5)
         for handle in legend.legend_handles:
             handle.set(alpha=1, sizes=[30])  # type: ignore[union-attr]
 
@@ -121,12 +123,17 @@ def _row_map(result: Segmentation, run: Run, name: str, title: str, columns: lis
             " The map shows the two directions in which rows differ most, with their shares of the "
             "variation; segments that overlap here may still be apart in the others."
         )
-    return Plot(name, title, draw, caption, (7.5, 4.7 + 0.07 * min(result.k, MOST_SEGMENTS)))
+    return Plot(
+        name, title, draw, caption, (7.5, 4.7 + 0.2 * min(result.k, MOST_SEGMENTS) / n_across)
+    )
 
 
 def heat_map(result: Segmentation, measures: Sequence[Measure]) -> Plot:
     k = min(result.k, MOST_SEGMENTS)
     rows = [(title, apart[:k], texts) for title, texts, apart in measures[:_MOST_COLUMNS]]
+    names = [style.label(name, 40) for name in result.names[:k]]
+    slanted = k > 5 or any(len(word) > 66 // k for name in names for word in name.split())
+    headings = names if slanted else [textwrap.fill(name, 66 // k) for name in names]
 
     def draw(figure: "Figure") -> None:
         axes, values = figure.subplots(), np.array([row[1] for row in rows])
@@ -137,12 +144,9 @@ def heat_map(result: Segmentation, measures: Sequence[Measure]) -> Plot:
             ink = "white" if abs(value) > 0.62 * _DEEPEST else style.INK
             size = min(9, 1.6 * 480 / max(k, 6) / max(len(rows[y][2][x]), 7) * 0.75)
             axes.text(x + 0.5, y + 0.5, rows[y][2][x], ha="center", va="center", c=ink, size=size)
-        names, slanted = [style.label(name, 40) for name in result.names[:k]], k > 5
-        if not slanted:
-            names = [textwrap.fill(name, 66 // k) for name in names]
         tilt: dict[str, Any] = {"rotation": 35, "ha": "left", "rotation_mode": "anchor"}
         axes.xaxis.tick_top()
-        axes.set_xticks(np.arange(k) + 0.5, names, size=9, **(tilt if slanted else {}))
+        axes.set_xticks(np.arange(k) + 0.5, headings, size=9, **(tilt if slanted else {}))
         axes.set_yticks(np.arange(len(rows)) + 0.5, [style.label(row[0], 36) for row in rows])
         axes.invert_yaxis()
         axes.tick_params(length=0)
@@ -154,7 +158,7 @@ def heat_map(result: Segmentation, measures: Sequence[Measure]) -> Plot:
         draw,
         "Medians, means and shares of rows. Red is above the whole table and blue below; the "
         "columns that differ most come first.",
-        (7.5, 1.2 + 0.6 * (k > 5) + 0.3 * len(rows)),
+        (7.5, 1.2 + 0.9 * slanted + 0.3 * len(rows)),
     )
 
 

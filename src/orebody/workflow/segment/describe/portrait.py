@@ -81,7 +81,7 @@ class Portrait:
         names = [name_from(tags[:count]) for count in range(fewest, MOST_TRAITS + 1)]
         return names + [name_from([trait.words]) for trait in traits[:1]]
 
-    def table(self, names: list[str]) -> pl.DataFrame:
+    def table(self, names: list[str], rates: bool = False) -> pl.DataFrame:
         k, sizes = self.profiles.k, self.profiles.sizes
         own = {
             "cluster": range(k),
@@ -93,7 +93,7 @@ class Portrait:
         typical = [
             column.head(k).alias(f"{column.name} (typical)" if column.name in own else column.name)
             for profiles in self.all_profiles
-            for column in profiles.typical()
+            for column in (profiles.telling() if rates else profiles.typical())
         ]
         *before, description = pl.DataFrame(own)
         return pl.DataFrame([*before, *typical, description])

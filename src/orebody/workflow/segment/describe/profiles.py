@@ -9,6 +9,7 @@ import polars as pl
 from orebody._base.archive import saved_array
 from orebody._base.arrays import Array
 from orebody._base.text import percent
+from orebody.tables.encoding.outcomes import find_positive
 from orebody.workflow.segment.describe.totals import Totals
 from orebody.workflow.segment.prepare.preparation import Preparation
 
@@ -32,6 +33,7 @@ class Profiles:
     differences: Array  # Its coordinate's mean, as a z-score in the whole table.
     is_flag: Array  # Whether its values are all 0 or 1.
     counts: list[Array]  # For each category, a row per label.
+    is_lone: Array | bool = False  # Whether a sum is one row's value, the others being 0.
 
     @classmethod
     def of(cls, steps: Preparation, totals: Totals, medians: Array) -> Self:
@@ -40,21 +42,23 @@ class Profiles:
         units = np.sqrt(np.maximum(totals.squares / n - shifts**2, 0)[:, -1:])
         differences = (shifts - shifts[:, -1:]) * (totals.present > 0) / np.where(units, units, 1)
         sums = np.where(np.isnan(medians), np.nan, totals.sums)  # These would be one row's value.
-        is_flag = totals.not_binary[:, -1] == 0
-        return cls(
-            steps, totals.sizes, medians, sums / n, sums, differences, is_flag, totals.counts
-        )
+        is_flag, is_lone = totals.not_binary[:, -1] == 0, totals.non_zero == 1
+        sizes, counts = totals.sizes, totals.counts
+        return cls(steps, sizes, medians, sums / n, sums, differences, is_flag, counts, is_lone)
 
     @property
     def k(self) -> int:
         return len(self.sizes) - 1
 
     def without_lone_rows(self) -> Self:
-        """With nothing said of a cluster that is a single row."""
-        shown = self.sizes > 1
-        medians, means, sums = (
-            np.where(shown, array, np.nan) for array in (self.medians, self.means, self.sums)
-        )
+        """With nothing said of a cluster that is a single row, and two digits of a lone value."""
+        shown, sums = self.sizes > 1, self.sums.copy()
+        lone = np.broadcast_to(self.is_lone, sums.shape)
+        sums[lone] = [float(f"{value:.2g}") for value in sums[lone]]
+        # Or the whole table's sum, less the others, would give the value back.
+        sums[:, -1] = self.sums[:, -1] + np.nansum((sums - self.sums)[:, :-1], axis=1)
+        means = self.means * (sums / np.where(self.sums, self.sums, 1))
+        medians, means, sums = (np.where(shown, a, np.nan) for a in (self.medians, means, sums))
         differences, counts = self.differences * shown, [c * shown for c in self.counts]
         return replace(
             self, medians=medians, means=means, sums=sums, differences=differences, counts=counts
@@ -63,10 +67,10 @@ class Profiles:
     def shares(self, category: int) -> tuple[Array, Array]:
         """Each label's share of each cluster, and how far that is from its share of the table."""
         counts = self.counts[category]
-        shares = counts / np.maximum(counts.sum(0), 1)
+        shares = counts / np.where(counts.any(0), counts.sum(0), np.nan)
         overall = shares[:, -1:]
-        apart = (shares - overall) * counts.any(0)
-        return shares, apart / np.sqrt(np.maximum(overall * (1 - overall), 0.01))
+        spreads = np.sqrt(np.maximum(overall * (1 - overall), 0.01))
+        return shares, np.nan_to_num((shares - overall) / spreads)
 
     def statistic(self, j: int, clusters: list[int]) -> str:
         """What best tells some clusters apart on a numeric feature: its share, mean or median."""
@@ -75,7 +79,8 @@ class Profiles:
             return "median"
         if self.is_flag[j]:
             return "share"
-        return "mean" if medians[-1] == 0 or (medians[clusters] == medians[-1]).all() else "median"
+        tells = (medians[clusters] - medians[-1]) * self.differences[j, clusters] > 0
+        return "median" if tells.any() and medians[[*clusters, -1]].all() else "mean"
 
     def text(self, j: int, cluster: int, statistic: str, digits: int = 4) -> str:
         feature, mean = self.steps.numeric[j], self.means[j, cluster]
@@ -95,18 +100,36 @@ class Profiles:
         order = {decision.column: place for place, decision in enumerate(self.steps.decisions)}
         return sorted(columns, key=lambda column: order[column.name])
 
+    def event(self, c: int) -> int:
+        """The label whose rate tells all, of a category that has two."""
+        category, counts = self.steps.categories[c], self.counts[c][:, -1].tolist()
+        return find_positive(category.name, category.labels, counts, None)
+
+    def telling(self) -> list[pl.Series]:
+        """`typical`, but with a mean or a rate where a median or commonest value says little."""
+        better, clusters = {}, [*range(self.k)]
+        for j, feature in enumerate(self.steps.numeric):
+            if (statistic := self.statistic(j, clusters)) != "median":
+                better[feature.name] = f"{feature.name} ({statistic})", self.means[j]
+        for c, category in enumerate(self.steps.categories):
+            if len(category.labels) == 2:
+                title = f"{category.name} = {category.labels[self.event(c)]} (share)"
+                better[category.name] = title, self.shares(c)[0][self.event(c)]
+        return [
+            pl.Series(*better[column.name], nan_to_null=True) if column.name in better else column
+            for column in self.typical()
+        ]
+
     def averages(self) -> pl.DataFrame:
         """Each number's mean and each value's share, by cluster."""
         lines: list[tuple[str, str | None, Array, Array]] = [
-            (feature.name, None, means, sums if feature.role == "number" else sums * np.nan)
-            for feature, means, sums in zip(self.steps.numeric, self.means, self.sums, strict=True)
-            if not feature.is_date
+            (f.name, None, f.as_given(means), sums if f.role == "number" else sums * np.nan)
+            for f, means, sums in zip(self.steps.numeric, self.means, self.sums, strict=True)
+            if not f.is_date
         ]
-        for category, counts in zip(self.steps.categories, self.counts, strict=True):
-            shares = counts / np.where(counts.any(0), counts.sum(0), np.nan)
-            lines += [
-                (category.name, *own) for own in zip(category.labels, shares, counts, strict=True)
-            ]
+        for c, category in enumerate(self.steps.categories):
+            each = zip(category.labels, self.shares(c)[0], self.counts[c], strict=True)
+            lines += [(category.name, *own) for own in each]
         rows = [
             (cluster, name, label, means[cluster], means[-1], sums[cluster] / (sums[-1] or np.nan))
             for cluster in range(self.k)
@@ -115,7 +138,7 @@ class Profiles:
         return pl.DataFrame(rows, _AVERAGES, orient="row").fill_nan(None)
 
     def state(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "steps"}
+        return {name: v for name, v in vars(self).items() if name not in ("steps", "is_lone")}
 
     @classmethod
     def from_state(cls, state: Any, steps: Preparation, k: int) -> Self:

@@ -24,7 +24,7 @@ def _attribute(feature: NumericFeature, values: Array) -> Attribute:
     if feature.levels:
         codes = np.nan_to_num(values).astype(np.int16) - 1
         return Attribute(feature.name, codes, feature.levels[1:], ordered=True)
-    column = pl.Series(feature.name, values, nan_to_null=True)
+    column = pl.Series(feature.name, feature.as_given(values), nan_to_null=True)
     return numeric_attribute(
         column.floor().cast(pl.Int32).cast(pl.Date) if feature.is_date else column
     )

@@ -37,6 +37,7 @@ class Totals(NamedTuple):
     sizes: Array
     present: Array  # A row per numeric feature: the rows that have it.
     sums: Array  # In its own units.
+    non_zero: Array  # The rows that add to those sums.
     not_binary: Array  # The rows in which it is neither 0 nor 1; only for the whole.
     shifts: Array  # The sums of its coordinate, about the middle.
     squares: Array  # Only for the whole.
@@ -61,14 +62,15 @@ class Totals(NamedTuple):
         sizes = np.bincount(places, minlength=k + 1)
 
         def of_numeric(j: int) -> Array:
-            numbers, own, found = cells.numbers[j], places, np.zeros((5, k + 1))
+            numbers, own, found = cells.numbers[j], places, np.zeros((6, k + 1))
             shifts = steps.numeric[j].coordinate(cells.transformed[j]) - middles[j]
             if (missing := np.isnan(numbers)).any():
                 numbers, own, shifts = numbers[~missing], own[~missing], shifts[~missing]
             found[0] = sizes - np.bincount(places[missing], minlength=k + 1)
-            found[1], found[3] = np.bincount(own, numbers, k + 1), np.bincount(own, shifts, k + 1)
-            found[2, k] = np.count_nonzero((numbers != 0) & (numbers != 1))
-            found[4, k] = np.einsum("i,i", shifts, shifts)
+            found[1], found[4] = np.bincount(own, numbers, k + 1), np.bincount(own, shifts, k + 1)
+            found[2] = found[0] - np.bincount(own[numbers == 0], minlength=k + 1)
+            found[3, k] = found[2].sum() - np.count_nonzero(numbers == 1)
+            found[5, k] = np.einsum("i,i", shifts, shifts)
             return found
 
         def of_category(c: int) -> Array:
@@ -79,8 +81,8 @@ class Totals(NamedTuple):
         with Job("Describing segments", n_jobs) as job:
             found = job.map(of_numeric, range(len(cells.numbers)), 10 * cells.numbers.size)
             counts = job.map(of_category, range(len(cells.codes)), 10 * cells.codes.size)
-        present, *sums = with_whole(np.reshape(found, (-1, 5, k + 1))).transpose(1, 0, 2)
-        return cls(with_whole(sizes), present, sums[0], sums[1], sums[2], sums[3], counts)
+        sums = with_whole(np.reshape(found, (-1, 6, k + 1))).transpose(1, 0, 2)
+        return cls._make([with_whole(sizes), *sums, counts])
 
     @classmethod
     def merge(cls, parts: Sequence[Self]) -> Self:

@@ -10,7 +10,7 @@ import numpy as np
 from orebody._base.arrays import Array
 from orebody._base.text import percent, shortened
 from orebody.workflow.segment.describe.profiles import Profiles
-from orebody.workflow.segment.prepare.features import COMPASS, OTHER, Cells
+from orebody.workflow.segment.prepare.features import COMPASS, OTHER, CategoryFeature, Cells
 
 MOST_TRAITS = 3
 NAME_LENGTH = 38
@@ -21,7 +21,8 @@ _STRONG, _MODERATE = 0.7, 0.3  # Correlations.
 _SAMPLE_ROWS = 5000
 _REPEATED_WORD = re.compile(r"^(high|low) ([^,]+), \1 (?=[^,]+$)")
 _ONE_DIRECTION = 0.8
-_YES, _NO = {"yes", "y", "true", "1"}, {"no", "n", "false", "0", "none"}
+_YES, _NO = {"yes", "true"}, {"no", "false", "none"}
+_SHORT_ANSWERS = ({"n", "y"}, {"0", "1"})  # Among other values, these are mere codes.
 
 
 class Trait(NamedTuple):
@@ -52,7 +53,10 @@ def _numeric_trait(profiles: Profiles, j: int, cluster: int) -> Trait:
     return Trait(name, difference, f"{words} ({inside})", inside, overall, tag, (j, None))
 
 
-def _label_tag(name: str, label: str, share: float) -> str:
+def _label_tag(category: CategoryFeature, label: str, share: float) -> str:
+    name = category.name
+    if {*map(str.lower, category.labels)} in _SHORT_ANSWERS:
+        label = "no" if label.lower() in "n0" else "yes"
     if label.lower() in _YES | _NO:
         tag = f"no {name}" if label.lower() in _NO else name
     else:
@@ -72,7 +76,7 @@ def _category_trait(profiles: Profiles, c: int, cluster: int) -> Trait:
         f"{category.name} = {label} ({percent(inside)})",
         f"{percent(inside)} {label}",
         f"{percent(overall)} {label}",
-        _label_tag(category.name, label, inside),
+        _label_tag(category, label, inside),
         (c, best),
     )
 

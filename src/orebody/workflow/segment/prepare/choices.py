@@ -1,7 +1,7 @@
 """What a user may decide about the preparation, checked against the table."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 from orebody._base.checks import one_of, real_number
@@ -59,6 +59,30 @@ class Choices:
             given["cap"],
             bool(given["exact_text"]),
             source.resolve_all(given["describe"]),
+        )
+
+    def following(self, settings: Mapping[str, Any], source: Source) -> Self:
+        """With an earlier model's `settings` for the columns of which these choices say nothing."""
+        decided = {*(self.columns or ()), *self.exclude, *self.describe}
+
+        def by_column(option: str) -> dict[str, Any]:
+            earlier = settings.get(option, {}).items()
+            return {found: v for name, v in earlier if (found := source.find(name))}
+
+        def names(option: str) -> list[str]:
+            found = filter(None, map(source.find, settings.get(option, ())))
+            return [name for name in found if name not in decided and not self.insist_on(name)]
+
+        listed = [*filter(None, map(source.find, settings.get("columns", ())))]
+        return replace(
+            self,
+            columns=self.columns or listed or None,
+            exclude=self.exclude + names("exclude"),
+            describe=self.describe + names("describe"),
+            scale=settings.get("scale", "auto") if self.scale == "auto" else self.scale,
+            cap=settings.get("cap") if self.cap is None else self.cap,
+            exact_text=self.exact_text or bool(settings.get("exact_text")),
+            **{o: by_column(o) | getattr(self, o) for o in ("roles", "log", "weights", "fill")},
         )
 
     def why_not(self, name: str) -> str | None:

@@ -43,6 +43,7 @@ class Draft:
     bounds: tuple[float, float] = (-np.inf, np.inf)
     weight: float = 1.0
     unit: float | None = None  # If it is not to come from this column's spread alone.
+    wraps: bool = False  # As in `NumericFeature`.
     n_counted: int = 0  # The rows behind a category's counts, if more than those of `values`.
     actions: list[str] = field(default_factory=list)
     reasons: list[str] = field(default_factory=list)
@@ -99,12 +100,12 @@ def read_column(source: Source, name: str, choices: Choices) -> Draft:
     format = source.format(name)
     if not role.categories and format.type == "text":
         format = ColumnFormat("datetime" if kind == "date" else "number")
-    if given == "ordinal" and isinstance(cells.dtype, pl.Enum):
-        given = cells.dtype.categories.to_list()
     if found := role.categories:
-        if not (levels := _levels(name, found, given)):
+        declared = _declared_levels(cells.dtype, bool(given)) if given in (None, "ordinal") else []
+        if not (levels := declared or _levels(name, found, given)):
             return Draft(name, role, format, found.codes)
-        reason = role.reason if given else "its values are answers on a scale"
+        reason = "its type gives their order" if declared else "they are answers on a scale"
+        reason = role.reason if given else f"its values count as numbers, since {reason}"
         numbers = level_numbers(values, levels)
         return Draft(name, Role("ordinal", reason), format, numbers, levels)
     floats = finite_floats(values)
@@ -112,6 +113,14 @@ def read_column(source: Source, name: str, choices: Choices) -> Draft:
         return Draft(name, Role("constant", "it has no two different finite values"))
     require_workable_size(floats, name)
     return Draft(name, role, format, floats)
+
+
+def _declared_levels(dtype: pl.DataType, insisted: bool) -> list[str]:
+    """An Enum's values, if their order was chosen: one that is alphabetical need mean nothing."""
+    values = dtype.categories.to_list() if isinstance(dtype, pl.Enum) else []
+    levels = [value for value in values if value.strip() and not is_no_answer(value)]
+    is_chosen = 2 < len(levels) <= _MOST_LEVELS and values != sorted(values)
+    return levels if insisted or is_chosen else []
 
 
 def _levels(name: str, found: Categories, given: str | list[str] | None) -> list[str] | None:

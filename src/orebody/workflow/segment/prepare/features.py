@@ -60,6 +60,7 @@ class NumericFeature:
     factor: float
     fill: float | None  # What the user wants imputed; otherwise similar rows decide.
     levels: list[str]  # If it is ordinal: its values, which count as 1, 2, 3...
+    wraps: bool  # Whether it is a longitude that is counted from 0 to 360, so as to cross 180.
 
     @property
     def is_date(self) -> bool:
@@ -77,6 +78,9 @@ class NumericFeature:
 
     def coordinate(self, transformed: Array) -> Array:
         return (transformed.clip(self.low, self.high) - self.centre) * self.factor
+
+    def as_given(self, values: Any) -> Any:
+        return (values + 180) % 360 - 180 if self.wraps else values
 
     def text(self, value: float, digits: int = 4) -> str:
         shown = self.shown(value)
@@ -97,7 +101,7 @@ class NumericFeature:
         if self.levels:
             return self.levels[int(np.clip(value, 1, len(self.levels))) - 1]
         if not self.is_date:
-            return float(value)
+            return float(self.as_given(value))
         return _EPOCH + datetime.timedelta(np.floor(value).clip(FIRST_DAY, LAST_DAY))
 
     @classmethod
@@ -108,9 +112,9 @@ class NumericFeature:
         )
         if not np.isfinite([reals["centre"], reals["factor"], scale or 1]).all() or scale == 0:
             raise ValueError("a numeric feature cannot be scaled")
-        format = ColumnFormat.from_json(state["format"])
+        format, wraps = ColumnFormat.from_json(state["format"]), bool(state["wraps"])
         name, role, levels = str(state["name"]), str(state["role"]), [*map(str, state["levels"])]
-        return cls(name, format, role, scale, fill=fill, levels=levels, **reals)
+        return cls(name, format, role, scale, fill=fill, levels=levels, wraps=wraps, **reals)
 
 
 class VectorFeature(NamedTuple):

@@ -84,7 +84,16 @@ def find_places(drafts: list[Draft], on_globe: bool, in_degrees: bool) -> list[l
         for draft, role in zip(pair, _WORDS, strict=True):
             draft.role = Role(role, "it holds degrees")
             draft.unit = math.degrees(1) if on_globe else None
+        _count_eastwards(pair[1])
     return pairs
+
+
+def _count_eastwards(longitude: Draft) -> None:
+    """Count from 0 to 360 if the places then lie closer together, as Fiji's and Samoa's do."""
+    present = longitude.values[~np.isnan(longitude.values)]
+    if np.ptp(present % 360) < np.ptp(present) - 1:  # By more than rounding.
+        longitude.values, longitude.wraps = longitude.values % 360, True
+        longitude.did("counted eastwards across 180°")
 
 
 def scale_alike(latitude: Draft, longitude: Draft) -> None:

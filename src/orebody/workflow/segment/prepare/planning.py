@@ -26,10 +26,7 @@ from orebody.workflow.segment.prepare.drafts import (
     read_column,
     share_scales,
 )
-from orebody.workflow.segment.prepare.features import (
-    Cells,
-    VectorFeature,
-)
+from orebody.workflow.segment.prepare.features import Cells, VectorFeature
 from orebody.workflow.segment.prepare.preparation import Preparation
 from orebody.workflow.segment.prepare.relevance import Relevance, relevance
 from orebody.workflow.segment.prepare.scaling import (

@@ -112,7 +112,9 @@ class Preparation:
         """Gather the features' floats or codes, which are given in the order of `names`."""
         n_rows, n_numeric = columns[0].shape[-1], len(self.numeric)
         first_category, owners = n_numeric + len(self.vectors), self.owners[: self.n_continuous]
-        numbers, transformed = np.empty((n_numeric, n_rows)), np.empty((len(owners), n_rows))
+        numbers = transformed = np.empty((n_numeric, n_rows))
+        if self.vectors or any(feature.asinh_scale for feature in self.numeric):
+            transformed = np.empty((len(owners), n_rows))
         codes = np.empty((len(self.categories), n_rows), np.int32)
 
         def gather(j: int) -> None:
@@ -120,7 +122,10 @@ class Preparation:
                 numbers[j] = columns[j]
                 if (number := self.numeric[j].fill) is not None:
                     numbers[j, np.isnan(numbers[j])] = number
-                transformed[j] = self.numeric[j].transform(numbers[j])
+                if self.numeric[j].wraps:
+                    numbers[j] %= 360
+                if transformed is not numbers:
+                    transformed[j] = self.numeric[j].transform(numbers[j])
             elif j < first_category:
                 transformed[owners == j] = columns[j]
             else:
@@ -217,7 +222,7 @@ class Preparation:
         categories = state["categories"]
         return {
             "numeric": [
-                {**old, "asinh_scale": old["knee"], "levels": []}
+                {**old, "asinh_scale": old["knee"], "levels": [], "wraps": False}
                 | {"role": "date" if old["is_date"] else "number"}
                 for old in state["amounts"]
             ],

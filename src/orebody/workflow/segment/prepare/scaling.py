@@ -14,9 +14,7 @@ from orebody.tables.encoding.categories import MISSING, UNSEEN, Categories
 from orebody.tables.encoding.missing_values import fill_level, fill_number
 from orebody.workflow.segment.prepare import skew
 from orebody.workflow.segment.prepare.choices import Choices
-from orebody.workflow.segment.prepare.drafts import (
-    Draft,
-)
+from orebody.workflow.segment.prepare.drafts import Draft
 from orebody.workflow.segment.prepare.features import (
     OTHER,
     CategoryFeature,
@@ -100,6 +98,7 @@ def numeric_feature(draft: Draft, choices: Choices, rows: Array, exact: bool) ->
         factor=float(draft.weight / unit),
         fill=fill,
         levels=draft.levels,
+        wraps=draft.wraps,
     )
 
 
