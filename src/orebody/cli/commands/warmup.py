@@ -4,6 +4,8 @@ import contextlib
 import io
 import shlex
 import time
+from collections.abc import Callable
+from functools import partial
 
 from orebody.cli.commands.demo import TOUR, among_samples
 
@@ -40,11 +42,17 @@ def warmup() -> None:
     """
     from orebody._base.compile.ahead import SCHEDULE
     from orebody.cli.main import dispatch
+    from orebody.cli.rehearsal import rehearse_matrices, rehearse_patterns
 
+    steps: dict[str, Callable[[], object]] = {
+        **{f"orebody {line}": partial(dispatch, shlex.split(line)) for line in EVERY_JOB},
+        "baskets and sequences in other forms": rehearse_patterns,
+        "matrices of other shapes and types": rehearse_matrices,
+    }
     with among_samples(), SCHEDULE.expecting(EVERY_JOB):
-        for position, line in enumerate(EVERY_JOB, 1):
-            print(f"{position:>2} of {len(EVERY_JOB)}: orebody {line}", end="", flush=True)
+        for position, (name, step) in enumerate(steps.items(), 1):
+            print(f"{position:>2} of {len(steps)}: {name}", end="", flush=True)
             start, unseen = time.monotonic(), io.TextIOWrapper(io.BytesIO(), "utf-8")
             with contextlib.redirect_stdout(unseen), contextlib.redirect_stderr(unseen):
-                dispatch(shlex.split(line))
+                step()
             print(f" ({time.monotonic() - start:.1f} s)")
