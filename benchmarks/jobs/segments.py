@@ -93,7 +93,7 @@ def _against_script(n, d, k, target):
     return Benchmark(
         f"orebody cluster, file to file: {n:,} x {d}, k={k}",
         partial(numbers, n, d, k),
-        cluster_command("--k", k),
+        cluster_command("--k", k, "--method", "kmeans"),
         [script(k)],
         as_good,
         target,
@@ -101,7 +101,7 @@ def _against_script(n, d, k, target):
 
 
 JOBS = [
-    _against_script(1_000_000, 10, 12, 2),
+    _against_script(1_000_000, 10, 12, 3),
     _against_script(1000, 4, 3, None),
     Benchmark(
         "orebody cluster, CSV to labels and report with k chosen: 1,000,000 x 20, mixed",

@@ -7,6 +7,7 @@ import json
 import math
 import sys
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -82,15 +83,17 @@ def deliver(
     `rows` builds the whole result, and is called only for `--out` and `--json`.
     """
     view, rows = view or page.view_of(result, output.example_rows), functools.cache(rows)
-    written = []
+    written, drawing = [], None
     if output.out is not None:
+        if output.report is not None and not in_parts(rows()):  # Plots keep only one core busy.
+            drawing = ThreadPoolExecutor(1).submit(page.page_html, view)
         has_sheets = ending_of(output.out) == ".xlsx" and hasattr(result, "sheets")
         write_rows(
             rows(), output.out, result.write_options, result.sheets() if has_sheets else None
         )
         written.append(f"Wrote {rows().height:,} rows to {output.out}")
     if output.report is not None:
-        page.write_page(view, output.report)
+        page.write_page(view, output.report, drawing.result() if drawing else None)
         written.append(f"Wrote the report to {output.report}")
     if save is not None:
         result.save(save, output.keep_rows)

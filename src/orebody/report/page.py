@@ -75,9 +75,10 @@ def page_html(view: View) -> str:
     )
 
 
-def write_page(view: View, path: PathLike) -> None:
+def write_page(view: View, path: PathLike, html: str | None = None) -> None:
+    """`html` is the view's `page_html`, if that is ready."""
     check_replaceable(path, "report")
-    html = page_html(view)
+    html = html or page_html(view)
     with replacing(path) as temporary:
         temporary.write_text(html, encoding="utf-8", errors="backslashreplace")
 
