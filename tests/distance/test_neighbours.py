@@ -1,3 +1,5 @@
+import threading
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -6,8 +8,9 @@ from scipy.spatial.distance import cdist
 
 from orebody._base.parallel.threads import Job
 from orebody.distance.duplicates import first_copies
+from orebody.distance.neighbours import search
 from orebody.distance.neighbours.kdtree import FIRST, HIGH, LEAF, LOW, STOP, build_tree
-from orebody.distance.neighbours.search import RowIndex
+from orebody.distance.neighbours.search import RowIndex, weighted_radii
 from orebody.distance.spaces import as_points
 
 
@@ -49,3 +52,11 @@ def test_wide_rows_with_long_tails_find_their_nearest(width):
 def test_copies_are_equal_values_not_equal_bits():
     rows = np.array([[0.0, 1], [1, 0], [-0.0, 1], [np.nan, 1], [np.nan, 1], [1, 0]])
     assert first_copies(rows).tolist() == [0, 1, 0, 3, 4, 1]
+
+
+def test_a_search_for_many_neighbours_leaves_the_main_thread_to_hear_ctrl_c(monkeypatch):
+    threads, n, job = set(), 20_000, Job("", 1)
+    monkeypatch.setattr(search, "_find_radii", lambda *_: threads.add(threading.current_thread()))
+    tree = build_tree(as_points(np.random.default_rng(0).normal(size=(n, 2))), job)
+    weighted_radii(tree, np.ones(n, np.int64), n // 2, job)
+    assert threads and threading.main_thread() not in threads

@@ -42,6 +42,7 @@ DONE = -1.0  # The limit of a row that needs no more neighbours.
 
 # Nanoseconds. The estimate is for a full search, and many walks take a fraction of it.
 _WORTH_THREADS = 1e6
+_HEAP_COST = 20  # Nanoseconds to measure a neighbour and keep it.
 
 # Four running sums leave a wide CPU waiting on each; eight keep it busy, if registers allow.
 _TWO_SUMS = simd.REGISTERS >= 16
@@ -61,13 +62,16 @@ class Walk(NamedTuple):
 
 
 def walk_leaves(
-    kernel: Callable[..., None], homes: KDTree, tree: KDTree, job: Job, *args: Any
+    kernel: Callable[..., None], homes: KDTree, tree: KDTree, job: Job, *args: Any, kept: int = 0
 ) -> None:
-    """Run `kernel(walk, *args)` over all the leaves of `homes`, which will search `tree`."""
+    """Run `kernel(walk, *args)` over all the leaves of `homes`, which will search `tree`.
+
+    `kept` is how many neighbours each row keeps in a heap, which adds to its cost.
+    """
     n_leaves, width, _ = homes.coordinates.shape
     prunes = has_boxes(tree.points)
     rows_met = min(len(tree.order), LEAF * 2.0 ** min(width, 40) if prunes else math.inf)
-    leaf_cost = LEAF * (20 + rows_met * pair_cost(tree.points) / 4)
+    leaf_cost = LEAF * (20 + _HEAP_COST * kept + rows_met * pair_cost(tree.points) / 4)
 
     def run(span: tuple[int, int]) -> None:
         limits, spare = aligned_empty((2, LEAF), tree.coordinates.dtype)

@@ -138,7 +138,7 @@ def weighted_radii(
         heaps = _Heaps(np.empty(shape), np.empty(shape, np.int64), *np.empty((2, LEAF), np.int64))
         _find_radii(walk, in_order, wanted, heaps, radii)
 
-    walk_leaves(search, tree, tree, job)
+    walk_leaves(search, tree, tree, job, kept=int(most_rows))
     return radii
 
 
