@@ -70,3 +70,45 @@ def test_damaged_files(tmp_path, ending):
         path.write_bytes(whole[:start] + rng.randbytes(rng.choice([0, 1, 1, 4])) + whole[end:])
         with refusals():
             ob.read_table(path)
+
+
+XES = """<?xml version = " 1.0 " encoding = " UTF-8 "?> <log> <trace>
+<string key=" concept:name " value=" a "/> <event> <int key=" n " value=" 1 "/>
+<date key=" time:timestamp " value=" 2024-02-29T12:30:00Z "/> </event>
+<event> <float key=" n " value=" 1.5 "/> </event> </trace> </log>"""
+ARFF = """@relation r \n @attribute a numeric \n @attribute b { 0 , 1 } \n @attribute c integer
+ @attribute 'd' date \n @data \n 1.5 , 0 , 2 , ? \n { 0 2 , 3 x } \n"""
+
+
+@pytest.mark.parametrize("text", [XES, ARFF], ids=["xes", "arff"])
+@pytest.mark.filterwarnings("ignore::orebody.OrebodyWarning")
+def test_changed_words(saved, text):
+    rng, words = random.Random(0), text.split(" ")
+
+    def read(words):
+        text = " ".join(words).replace('=" ', '="').replace('= " ', '="').replace(' "', '"')
+        return ob.read_table(saved(text.encode()))
+
+    assert read(words).height == 2
+    for _ in range(150):
+        changed = words.copy()
+        for at in rng.sample(range(len(words)), rng.randint(1, 2)):
+            changed[at] = rng.choice(["", *rng.choices(words, k=2), scraps(rng, 2)])
+        with refusals():
+            read(changed)
+
+
+LINES = [
+    *("a,b,c", "x,1,2", "y,3,4.5", "z,-999,5%", "Total,4,6.5", "x Total,1,2", ",4,6.5", "Mean,2,"),
+    *("", ",,", "Sales report", "---,---,---", ",kg,cm", "Source: shop,,", "(3 rows)", "1,2,3,4"),
+    *("Total,1e999,nan", "Total,,", "2023,2024,2025", "# remark"),
+]
+
+
+@pytest.mark.filterwarnings("ignore::orebody.OrebodyWarning")
+def test_lines_in_any_order(saved):
+    rng = random.Random(0)
+    for _ in range(60):
+        lines = rng.choices(LINES + LINES[1:3] * 4, k=rng.randint(1, 12))
+        with refusals():
+            assert ob.read_table(saved("\n".join(lines).encode())).height <= len(lines)

@@ -25,6 +25,12 @@ def test_no_options_give_described_segments_and_every_decision(command, file):
     assert "named like an id" in shown.out and "--k 4 was chosen" in shown.err
 
 
+@pytest.mark.parametrize("option", ["--eps=5mı", "--eps=5 Mİ", "--k=2-" + "9" * 5000], ids=range(3))
+def test_a_garbled_length_or_range_is_refused(command, file, option):
+    shown = command("cluster", file, option)
+    assert shown.status == 2 and "must be" in shown.err
+
+
 def test_out_keeps_every_cell_as_it_was_typed(command, tmp_path):
     rows = [f"00{i};{1 + 9 * (i % 2)},50;=x{i % 2}; A" for i in range(30)]
     (tmp_path / "in.csv").write_text("\n".join(["code;price;cluster;plan", *rows]))

@@ -98,6 +98,7 @@ def _input(fields: State) -> Input:
         _require(fill in places and made.unseen in places, "a level does not exist")
         _require(made.bounds is offset is None, "a category has no scale")
         return replace(made, levels=tuple(made.levels))
+    _require(made.unseen is None, "a number has no levels")
     bounds = None
     if made.bounds is not None:
         low, high = bounds = _number(made.bounds[0]), _number(made.bounds[1])

@@ -146,7 +146,7 @@ def segment(
 def _checked_ks(k: Any) -> list[int] | None:
     if isinstance(k, str) and k == "auto":
         return None
-    if isinstance(k, str) and (ends := re.fullmatch(r"(\d+)-(\d+)", k)):
+    if isinstance(k, str) and (ends := re.fullmatch(r"(\d{1,99})-(\d{1,99})", k)):
         first, last = map(int, ends.groups())
         if first > last:
             raise InputError(f"k={k!r} runs backwards; give it as {last}-{first}.")

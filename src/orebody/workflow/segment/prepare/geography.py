@@ -14,16 +14,16 @@ from orebody.tables.encoding.roles import Role
 from orebody.workflow.segment.prepare.drafts import Draft
 
 _KILOMETRES = {"m": 0.001, "km": 1.0, "mi": 1.609344, "ft": 0.0003048}
-_LENGTH = re.compile(rf"\s*(\d*\.?\d+)\s*({'|'.join(_KILOMETRES)})\s*", re.IGNORECASE)
+_LENGTH = re.compile(rf"\s*(\d*\.?\d+)\s*({'|'.join(_KILOMETRES)})\s*")
 _WORDS = {"latitude": {"lat", "latitude"}, "longitude": {"lon", "lng", "long", "longitude"}}
 _MOST_DEGREES = {"latitude": 90, "longitude": 360}
 
 
 def lengths_as_angles(options: dict[str, Any]) -> dict[str, float]:
     """Those of a method's options that are lengths such as `500m`, in radians on the Earth."""
-    lengths = {name: _LENGTH.fullmatch(str(value)) for name, value in options.items()}
+    lengths = {name: _LENGTH.fullmatch(str(value).lower()) for name, value in options.items()}
     return {
-        name: float(length[1]) * _KILOMETRES[length[2].lower()] / EARTH_KM
+        name: float(length[1]) * _KILOMETRES[length[2]] / EARTH_KM
         for name, length in lengths.items()
         if length
     }
