@@ -8,34 +8,34 @@ extra_css: [site.css]
 
 nav:
   - Start: index.md
-  - From an order log to a monthly run: monthly-run.md
+  - From an order log to a monthly run: models/monthly-run.md
   - Choosing a method: choosing-a-method.md
   - Coming from other tools: coming-from.md
   - From a table to an answer:
-      - Segments: segments.md
-      - From a log to customers: customers.md
-      - Association rules: rules.md
-      - Frequent itemsets: itemsets.md
-      - Sequential patterns: sequences.md
-      - Recommendations: recommend.md
-      - Linear regression: regression.md
-      - Subgroups: subgroups.md
+      - Segments: jobs/segments.md
+      - From a log to customers: jobs/customers.md
+      - Association rules: jobs/rules.md
+      - Frequent itemsets: jobs/itemsets.md
+      - Sequential patterns: jobs/sequences.md
+      - Recommendations: jobs/recommend.md
+      - Linear regression: jobs/regression.md
+      - Subgroups: jobs/subgroups.md
   - Clustering methods:
-      - k-means: kmeans.md
-      - Fuzzy c-means and mixtures: mixtures.md
-      - k-medoids and distances: medoids.md
-      - Hierarchies: hierarchies.md
-      - DBSCAN and HDBSCAN: dbscan.md
-      - Quality and choosing k: cluster-quality.md
+      - k-means: clustering/kmeans.md
+      - Fuzzy c-means and mixtures: clustering/mixtures.md
+      - k-medoids and distances: clustering/medoids.md
+      - Hierarchies: clustering/hierarchies.md
+      - DBSCAN and HDBSCAN: clustering/dbscan.md
+      - Quality and choosing k: clustering/cluster-quality.md
   - Data and models:
-      - Files and tables: files.md
-      - Formats and writing: formats.md
-      - Databases and filters: databases.md
+      - Files and tables: data/files.md
+      - Formats and writing: data/formats.md
+      - Databases and filters: data/databases.md
       - Saved models: saved-models.md
-      - Checking new data: checks.md
-      - Models as SQL: sql.md
-      - Larger than memory: scale-out.md
-      - Limits: limits.md
+      - Checking new data: models/checks.md
+      - Models as SQL: models/sql.md
+      - Larger than memory: data/scale-out.md
+      - Limits: data/limits.md
   - Reference:
       - Commands: commands.md
       - Python:

@@ -52,8 +52,10 @@ def _options() -> argparse.Namespace:
 
 def _chosen(options: argparse.Namespace) -> Iterator[tuple[str, Benchmark]]:
     package = grid if options.grid else jobs
-    for area in options.areas or [found.name for found in pkgutil.iter_modules(package.__path__)]:
-        module = importlib.import_module(f"{package.__name__}.{area}")
+    found = pkgutil.walk_packages(package.__path__, f"{package.__name__}.")
+    modules = {one.name.rpartition(".")[2]: one.name for one in found if not one.ispkg}
+    for area in options.areas or modules:
+        module = importlib.import_module(modules[area])
         listed = (
             [j for sweep in module.SWEEPS for j in sweep.jobs()] if options.grid else module.JOBS
         )

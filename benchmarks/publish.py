@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.harness import Outcome, Timing
+from orebody._base.display import figures, style
+from orebody._base.display.view import Plot
 from orebody._base.text import number
-from orebody.report import figures, style
-from orebody.report.view import Plot
 
 DOCS = Path(__file__).parents[1] / "docs"
 AREAS = {

@@ -8,8 +8,8 @@ import numpy as np
 
 import orebody as ob
 from benchmarks.harness import Tool, close, no_higher
-from benchmarks.jobs import kmeans
-from benchmarks.jobs.mixtures import fuzzy_tools, mixture_tools
+from benchmarks.jobs.cluster import kmeans
+from benchmarks.jobs.cluster.mixtures import fuzzy_tools, mixture_tools
 from benchmarks.sweeps import FORMS, SIZES, Sweep, points
 
 K, STEPS = 6, 10

@@ -6,7 +6,7 @@ import numpy as np
 
 import orebody as ob
 from benchmarks.harness import Tool, close, no_higher
-from benchmarks.jobs.quality import as_it_is, gower_by_numpy, mixed_table
+from benchmarks.jobs.cluster.quality import as_it_is, gower_by_numpy, mixed_table
 from benchmarks.sweeps import FORMS, Sweep, points
 
 K = 6  # The groups in `points`.

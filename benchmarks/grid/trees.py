@@ -10,8 +10,8 @@ from scipy.spatial.distance import cdist, pdist, squareform
 
 import orebody as ob
 from benchmarks.harness import Tool, close
-from benchmarks.jobs import dbscan
-from benchmarks.jobs.hierarchy import (
+from benchmarks.jobs.cluster import dbscan
+from benchmarks.jobs.cluster.hierarchy import (
     QUITEFASTMST,
     R_DIANA,
     fastcluster_tool,

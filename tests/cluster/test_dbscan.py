@@ -18,7 +18,7 @@ from orebody.cluster.dbscan.fit import dbscan
 from orebody.distance.metrics import raw_radius, true_distance
 from orebody.distance.registry import METRICS
 from orebody.distance.spaces import as_points
-from tests.naive import dbscan as naive
+from tests.naive.cluster import dbscan as naive
 
 CONTESTED = np.array([0, 1, 2, 6, 14, 21, 25, 26, 27.0])[:, None]
 

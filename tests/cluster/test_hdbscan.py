@@ -8,7 +8,7 @@ from sklearn.metrics import adjusted_rand_score
 
 import orebody as ob
 from orebody.distance.registry import METRICS
-from tests.naive import hdbscan as naive
+from tests.naive.cluster import hdbscan as naive
 
 
 def blobs(n, d, spread=4, seed=0):

@@ -11,7 +11,7 @@ from orebody.cluster.hierarchical import active, ward
 from orebody.cluster.hierarchical.agnes import LINKAGES, agnes
 from orebody.cluster.hierarchical.diana import diana
 from orebody.distance.precomputed import square_matrix
-from tests.naive import hierarchies as naive
+from tests.naive.cluster import hierarchies as naive
 
 METHODS = (*LINKAGES, "diana")
 ANY_METRIC = ("single", "complete", "average", "weighted", "medoid", "diana")

@@ -13,7 +13,7 @@ from orebody.cluster.common.blocks import Block
 from orebody.cluster.kmeans.centroids import Centroids
 from orebody.cluster.kmeans.fit import kmeans
 from orebody.cluster.kmeans.parts import Part
-from tests.naive import centres as naive
+from tests.naive.cluster import centres as naive
 
 METRICS = ("euclidean", "manhattan", "cosine")
 LINE = np.array([0, 1, 2, 10, 11, 12, 13.0])[:, None]

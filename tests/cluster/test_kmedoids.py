@@ -13,7 +13,7 @@ import orebody as ob
 from orebody._base.parallel.threads import Job
 from orebody.cluster.kmedoids.fit import METHODS, kmedoids
 from orebody.cluster.kmedoids.perturbation import local_optimum, perturb
-from tests.naive import medoids as naive
+from tests.naive.cluster import medoids as naive
 from tests.r_inputs import r_input
 
 LINE = np.array([0.0, 1, 2, 10, 11, 12, 13])[:, None]

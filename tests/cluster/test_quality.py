@@ -10,7 +10,7 @@ from sklearn import metrics
 
 import orebody as ob
 from tests.naive import distances
-from tests.naive import quality as naive
+from tests.naive.cluster import quality as naive
 from tests.r_inputs import r_input
 
 LINE = np.array([0.0, 1, 2, 10, 11, 12, 13])[:, None]

@@ -5,7 +5,7 @@ import pytest
 import orebody as ob
 from orebody.cluster.fuzzy.fit import choose_m, fuzzy_cmeans
 from orebody.cluster.mixture.fit import gaussian_mixture
-from tests.naive import centres as naive
+from tests.naive.cluster import centres as naive
 
 KINDS = ("full", "tied", "diag", "spherical")
 LINE = np.array([0, 1, 2, 10, 11, 12, 13.0])[:, None]

@@ -8,7 +8,7 @@ import pytest
 
 import orebody as ob
 from orebody.association.baskets.files.ragged import split_ragged
-from orebody.tables.encoding.likely_columns import likely_columns
+from orebody.columns.likely_columns import likely_columns
 from orebody.tables.formats.text_file import read_text
 from orebody.tables.options import TYPES, ReadOptions
 from orebody.tables.source import open_table

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 
 import orebody as ob
-from orebody.tables.encoding.likely_columns import likely_columns
+from orebody.columns.likely_columns import likely_columns
 from orebody.tables.source import open_table
 
 

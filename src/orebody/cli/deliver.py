@@ -11,14 +11,14 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from orebody._base.display import page, terminal
+from orebody._base.display.view import View
 from orebody._base.errors import InputError
 from orebody._base.files import check_replaceable, input_files, is_same_file, writable_file
 from orebody.cli.options import Output
 from orebody.cli.wording import in_command_words
 from orebody.distributed.data.inputs import in_parts
 from orebody.distributed.data.rows import check_numbered, is_numbered, write_rows
-from orebody.report import page, terminal
-from orebody.report.view import View
 from orebody.tables.formats.json_records import json_rows
 from orebody.tables.notes import with_quote
 from orebody.tables.write import check_writable, ending_of

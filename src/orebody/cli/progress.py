@@ -37,7 +37,7 @@ class _Bars:
     def _open(self) -> "Progress":
         from rich import progress
 
-        from orebody.report.terminal import console
+        from orebody._base.display.terminal import console
 
         self._display = progress.Progress(
             progress.TextColumn("{task.description}", markup=False),

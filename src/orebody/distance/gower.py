@@ -21,8 +21,8 @@ from orebody._base.arrays import Array, require_finite
 from orebody._base.checks import one_of, real_number
 from orebody._base.errors import InputError
 from orebody._base.text import counted
+from orebody.columns.categories import MISSING, UNSEEN, match_labels, match_text
 from orebody.tables.cells import as_text
-from orebody.tables.encoding.categories import MISSING, UNSEEN, match_labels, match_text
 from orebody.tables.notes import warn_of
 from orebody.tables.source import Source, open_table
 

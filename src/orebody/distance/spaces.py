@@ -15,11 +15,11 @@ from orebody._base.errors import InputError
 from orebody._base.parallel.memory import require_memory
 from orebody._base.parallel.scale_out import refuse_parts
 from orebody._base.text import counted
+from orebody.columns.matrix import numeric_rows
 from orebody.distance.delegated import DelegatedMetric, delegated_metric
 from orebody.distance.metrics import LOOKUP, Points
 from orebody.distance.precomputed import require_no_negatives, require_symmetric, scan_matrix
 from orebody.distance.registry import METRICS, find_metric, metric_of, require_summable
-from orebody.tables.encoding.matrix import numeric_rows
 
 
 @dataclass(frozen=True)

@@ -18,10 +18,10 @@ from orebody._base.arrays import kernel_array, packed_rows, require_finite
 from orebody._base.errors import InputError
 from orebody._base.parallel.scale_out import refuse_parts
 from orebody._base.parallel.threads import Job
+from orebody.columns.matrix import numeric_rows
 from orebody.distance.delegated import with_parameters
 from orebody.distributed.data.arrays import Matrix, MatrixPart
 from orebody.distributed.data.inputs import in_parts
-from orebody.tables.encoding.matrix import numeric_rows
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 
 from orebody._base.arrays import Array
+from orebody._base.display.reportable import Reportable
 from orebody._base.files import PathLike
-from orebody._base.reportable import Reportable
 from orebody._base.text import counted, printable
 from orebody._base.trace import Trace, text_table
 from orebody.patterns.columns import list_parts

@@ -11,10 +11,10 @@ import polars as pl
 from orebody._base.arrays import Array
 from orebody._base.errors import InputError
 from orebody._base.text import counted, listed
+from orebody.columns.categories import match_text
 from orebody.patterns.item_lists import find_item_separator, split_items
 from orebody.patterns.vocabulary import Vocabulary, as_items
 from orebody.tables.cells import as_text, is_blank, without_blanks, without_nan
-from orebody.tables.encoding.categories import match_text
 from orebody.tables.source import Source
 from orebody.tables.types.column_format import ColumnFormat
 

@@ -1,1 +1,1 @@
-"""How each result is shown: in a terminal, on a page and in a notebook."""
+"""What each kind of result says about itself, as a `View` of findings, tables and plots."""

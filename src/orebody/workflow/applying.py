@@ -9,9 +9,9 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import polars as pl
 
+from orebody._base.display.reportable import Reportable
 from orebody._base.errors import InputError
 from orebody._base.files import input_files
-from orebody._base.reportable import Reportable
 from orebody._base.text import counted
 from orebody.association.baskets.files.read import read_basket_files
 from orebody.association.baskets.transactions import Transactions

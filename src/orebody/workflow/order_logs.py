@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from orebody.columns.column_names import name_words
 from orebody.distributed.data.inputs import Table
 from orebody.tables.cells import as_text, sample, sampled
-from orebody.tables.encoding.column_names import name_words
 from orebody.tables.source import Source
 from orebody.tables.types.inference import count_kinds
 

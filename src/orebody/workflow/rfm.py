@@ -12,8 +12,8 @@ from typing import Any, ClassVar, NamedTuple
 
 import polars as pl
 
+from orebody._base.display.reportable import Reportable
 from orebody._base.errors import InputError
-from orebody._base.reportable import Reportable
 from orebody._base.text import counted
 from orebody.distributed.data.inputs import Table, WholeTable, open_input
 from orebody.patterns.rows import label_column

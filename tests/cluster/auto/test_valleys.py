@@ -6,7 +6,7 @@ from orebody._base.parallel.threads import Job
 from orebody.cluster.auto.axes import Projection
 from orebody.cluster.auto.valleys import Valleys, dithered, excess_masses
 from orebody.cluster.hierarchical.merges import Merges
-from tests.naive import valleys as naive
+from tests.naive.cluster import valleys as naive
 
 small = st.integers(0, 6)
 

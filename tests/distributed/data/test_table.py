@@ -6,8 +6,8 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from orebody import InputError
+from orebody.columns.categories import match_text
 from orebody.distributed.data.table import open_parts
-from orebody.tables.encoding.categories import match_text
 from orebody.tables.source import Source, open_table
 
 N = 6000

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import orebody as ob
-from orebody.report import figures, style
+from orebody._base.display import figures, style
 from orebody.report.plots.dendrogram import dendrogram
 from orebody.report.plots.k_distance import k_distance
 

@@ -5,8 +5,8 @@ import polars as pl
 import pytest
 
 import orebody as ob
-from orebody.report.page import view_of
-from orebody.report.view import Plot
+from orebody._base.display.page import view_of
+from orebody._base.display.view import Plot
 
 
 def test_findings_lead_with_the_strongest_effect_and_name_a_wild_row():

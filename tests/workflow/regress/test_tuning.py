@@ -11,7 +11,7 @@ from polars.testing import assert_frame_equal
 
 import orebody as ob
 from orebody._base.archive import read_archive, write_archive
-from orebody.report.page import view_of
+from orebody._base.display.page import view_of
 from tests.naive.regression import term_columns
 
 

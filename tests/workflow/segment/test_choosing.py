@@ -6,7 +6,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import orebody as ob
-from orebody.report.page import view_of
+from orebody._base.display.page import view_of
 from orebody.workflow.samples import customers
 
 TABLE = customers(500)[0]

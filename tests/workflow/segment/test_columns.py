@@ -9,7 +9,7 @@ from sklearn.cluster import DBSCAN
 from sklearn.metrics import adjusted_rand_score
 
 import orebody as ob
-from orebody.tables.encoding.ordinal import find_levels
+from orebody.columns.ordinal import find_levels
 
 AGREE = ["Strongly disagree", "Disagree", "Neither agree nor disagree", "Agree", "Strongly agree"]
 GROUPS = np.arange(240) % 3

@@ -6,7 +6,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import orebody as ob
-from orebody.report.page import view_of
+from orebody._base.display.page import view_of
 from orebody.workflow.segment.describe.traits import first_unique
 
 GROUPS = np.repeat([0, 1, 2], [300, 200, 100])

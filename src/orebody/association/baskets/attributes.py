@@ -14,11 +14,11 @@ import polars as pl
 from orebody._base.arrays import Array
 from orebody._base.errors import InputError
 from orebody._base.parallel.memory import require_memory
+from orebody.columns.categories import UNSEEN, match_labels
+from orebody.columns.discretize import MOST_BINS, Bins
 from orebody.patterns.parts.lists import Lists
 from orebody.patterns.rows import Tallies
 from orebody.patterns.vocabulary import Item, Vocabulary
-from orebody.tables.encoding.categories import UNSEEN, match_labels
-from orebody.tables.encoding.discretize import MOST_BINS, Bins
 from orebody.tables.source import Source
 from orebody.tables.types.column_format import ColumnFormat
 

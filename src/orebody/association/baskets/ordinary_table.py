@@ -26,13 +26,13 @@ from orebody.association.baskets.attributes import (
     read_attributes,
 )
 from orebody.association.baskets.origin import Origin
+from orebody.columns.categories import match_text
+from orebody.columns.discretize import BINNINGS, MOST_BINS, Bins, given_bins, learn_bins
+from orebody.columns.roles import mixed_notes, unusable_role
 from orebody.distributed.data.inputs import Table, WholeTable
 from orebody.patterns.parts.lists import Lists, one_part
 from orebody.patterns.parts.workers import in_waves
 from orebody.patterns.vocabulary import Vocabulary
-from orebody.tables.encoding.categories import match_text
-from orebody.tables.encoding.discretize import BINNINGS, MOST_BINS, Bins, given_bins, learn_bins
-from orebody.tables.encoding.roles import mixed_notes, unusable_role
 from orebody.tables.source import Source
 from orebody.tables.types.column_format import ColumnFormat
 

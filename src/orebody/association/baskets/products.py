@@ -16,10 +16,10 @@ import polars as pl
 from orebody._base.arrays import Array
 from orebody._base.errors import InputError
 from orebody._base.text import counted
+from orebody.columns.column_names import name_words
 from orebody.distributed.data.inputs import Table, open_input
 from orebody.patterns.parts.lists import Lists
 from orebody.patterns.vocabulary import Item, Vocabulary
-from orebody.tables.encoding.column_names import name_words
 from orebody.tables.source import Source
 
 _NAMING_WORDS = {"description", "desc", "name", "title", "label"}

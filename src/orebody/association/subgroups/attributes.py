@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 
 from orebody._base.arrays import Array, generator
+from orebody.columns.categories import MISSING
 from orebody.tables.cells import as_floats, as_text
-from orebody.tables.encoding.categories import MISSING
 
 _SAMPLED_VALUES = 20_000
 _TAILS = np.array([0.001, 0.0025, 0.005])

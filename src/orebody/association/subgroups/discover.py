@@ -20,10 +20,10 @@ from orebody.association.subgroups.attributes import (
 from orebody.association.subgroups.result import Subgroups, Target
 from orebody.association.subgroups.score import MIN_ROWS
 from orebody.association.subgroups.selection import find_subgroups, split_rows
+from orebody.columns.categories import match_text
+from orebody.columns.outcomes import find_positive
+from orebody.columns.roles import USED_ROLES, Role, find_role
 from orebody.tables.cells import as_floats, require_workable_size
-from orebody.tables.encoding.categories import match_text
-from orebody.tables.encoding.outcomes import find_positive
-from orebody.tables.encoding.roles import USED_ROLES, Role, find_role
 from orebody.tables.source import Source, open_table
 
 _MOST_CONDITIONS = 8

@@ -55,8 +55,8 @@ def demo(*, folder: Path | None = None) -> None:
         A new folder in which to keep the data, the saved model and an HTML report of each job.
     """
     from orebody._base.compile.ahead import SCHEDULE
+    from orebody._base.display.terminal import console, plain
     from orebody.cli.main import dispatch
-    from orebody.report.terminal import console, plain
 
     if folder is not None:
         try:

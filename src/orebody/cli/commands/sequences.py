@@ -115,8 +115,8 @@ def sequences(
 
 
 def read_events(file: Path, log: EventLog, reading: Reading, n_jobs: int | None) -> "Sequences":
+    from orebody.columns.likely_columns import likely_columns
     from orebody.sequential.sequences import Sequences
-    from orebody.tables.encoding.likely_columns import likely_columns
     from orebody.tables.formats.database import is_database
     from orebody.tables.formats.xes import STANDARD_COLUMNS
     from orebody.tables.write import ENDINGS

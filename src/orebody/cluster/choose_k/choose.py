@@ -13,9 +13,9 @@ import polars as pl
 
 from orebody._base.arrays import Array, Seed, generator
 from orebody._base.checks import one_of, whole_number
+from orebody._base.display.reportable import Reportable
 from orebody._base.errors import InputError, LimitError
 from orebody._base.parallel.threads import Job
-from orebody._base.reportable import Reportable
 from orebody._base.text import counted, listed
 from orebody._base.trace import text_table
 from orebody.cluster.choose_k.curves import measure_curves, with_gap

@@ -12,7 +12,7 @@ import numpy as np
 
 from orebody._base.arrays import Array
 from orebody._base.compile.jit import inline, lean_kernel
-from orebody._base.reportable import Reportable
+from orebody._base.display.reportable import Reportable
 from orebody.cluster.common.numbering import number_by_size, relabelled
 from orebody.cluster.hierarchical.merges import HEIGHT, SIZE
 

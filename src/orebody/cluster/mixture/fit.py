@@ -13,11 +13,11 @@ import numpy as np
 
 from orebody._base.arrays import Array, Seed, as_matrix, as_weights, generator
 from orebody._base.checks import one_of, real_number, whole_number
+from orebody._base.display.reportable import Reportable
 from orebody._base.errors import InputError, warn
 from orebody._base.parallel.memory import require_memory
 from orebody._base.parallel.partitions import Method, Partitions, iterate
 from orebody._base.parallel.threads import Job
-from orebody._base.reportable import Reportable
 from orebody._base.text import counted, number
 from orebody._base.trace import Trace
 from orebody.cluster.common.blocks import Block, given_centres, given_weights, robust_variances

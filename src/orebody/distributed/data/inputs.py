@@ -23,10 +23,10 @@ from orebody._base.files import (
 from orebody._base.parallel.partitions import LocalPartitions, Partitions
 from orebody._base.parallel.scale_out import InParts, is_dask, most_whole_bytes
 from orebody._base.parallel.threads import Job
+from orebody.columns.categories import Categories, match_text
 from orebody.distributed.data.rows import score_rows
 from orebody.distributed.data.table import open_parts, spool_batches
 from orebody.tables.cells import as_text
-from orebody.tables.encoding.categories import Categories, match_text
 from orebody.tables.files import unpacked_size
 from orebody.tables.formats.database import is_database, join_batches, read_batches
 from orebody.tables.notes import warn_of

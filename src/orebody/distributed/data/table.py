@@ -19,6 +19,7 @@ from orebody._base.files import PathLike, expanded, file_name, input_files
 from orebody._base.parallel.scale_out import InParts, is_dask
 from orebody._base.parallel.threads import Job
 from orebody._base.text import counted
+from orebody.columns.categories import Categories, match_text
 from orebody.distributed.data.part import Part, RowsWhere, TableFormat, read_piece
 from orebody.distributed.data.schema_sample import schema_rows
 from orebody.distributed.data.summaries import with_summaries_marked
@@ -29,7 +30,6 @@ from orebody.distributed.runtime.lazy import (
     part_bytes,
 )
 from orebody.tables.cells import as_text
-from orebody.tables.encoding.categories import Categories, match_text
 from orebody.tables.files import Piece, cut, join_grids
 from orebody.tables.formats.database import is_database, read_batches
 from orebody.tables.layout.body import Grid

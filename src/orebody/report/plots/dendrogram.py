@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from orebody._base.arrays import Array
+from orebody._base.display import style
+from orebody._base.display.view import Plot
 from orebody._base.text import counted
 from orebody.cluster.hierarchical.merges import HEIGHT, SIZE, first_places
-from orebody.report import style
-from orebody.report.view import Plot
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

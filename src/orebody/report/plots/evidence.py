@@ -2,9 +2,9 @@
 
 from typing import TYPE_CHECKING
 
+from orebody._base.display import style
+from orebody._base.display.view import Plot
 from orebody.cluster.auto.search import Choice
-from orebody.report import style
-from orebody.report.view import Plot
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

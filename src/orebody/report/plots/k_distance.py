@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from orebody._base.arrays import Array
+from orebody._base.display import style
+from orebody._base.display.view import Plot
 from orebody._base.text import number, percent
-from orebody.report import style
-from orebody.report.view import Plot
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

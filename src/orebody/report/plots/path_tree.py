@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 import numpy as np
 
+from orebody._base.display import style
 from orebody._base.text import percent
-from orebody.report import style
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from orebody.report import style
+from orebody._base.display import style
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

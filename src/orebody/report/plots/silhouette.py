@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from orebody._base.arrays import Array
-from orebody.report.style import INK, MUTED, colour, label
-from orebody.report.view import Plot
+from orebody._base.display.style import INK, MUTED, colour, label
+from orebody._base.display.view import Plot
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

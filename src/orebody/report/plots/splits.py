@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from orebody._base.arrays import Array
-from orebody.report import style
-from orebody.report.view import Plot
+from orebody._base.display import style
+from orebody._base.display.view import Plot
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

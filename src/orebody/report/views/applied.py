@@ -5,8 +5,8 @@ from typing import Any
 
 import polars as pl
 
+from orebody._base.display.view import Column, Table, View
 from orebody._base.text import counted, listed, number, percent
-from orebody.report.view import Column, Table, View
 from orebody.report.views import check
 from orebody.tables.notes import Note
 from orebody.workflow.applying import Applied

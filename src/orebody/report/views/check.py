@@ -1,6 +1,6 @@
 """How a new table differs from the fitted one."""
 
-from orebody.report.view import Column, Table, View
+from orebody._base.display.view import Column, Table, View
 from orebody.workflow.check.compare import Problem
 from orebody.workflow.check.result import Check
 

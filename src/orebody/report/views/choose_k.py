@@ -3,11 +3,11 @@
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
+from orebody._base.display.style import ACCENT, MUTED, PRIMARY, plain_ticks
+from orebody._base.display.view import Column, Plot, Table, View
 from orebody._base.text import counted, listed, number
 from orebody.cluster.choose_k.choose import KChoice
 from orebody.report.plots.silhouette import silhouette_plot
-from orebody.report.style import ACCENT, MUTED, PRIMARY, plain_ticks
-from orebody.report.view import Column, Plot, Table, View
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from orebody._base.display.view import Column, Plot, Table, View
 from orebody._base.text import counted, number, percent
-from orebody.report.view import Column, Plot, Table, View
 from orebody.workflow.rfm import MEASURES, Customers
 
 if TYPE_CHECKING:

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
+from orebody._base.display import style
+from orebody._base.display.view import Column, Plot, Table, View
 from orebody._base.text import counted, listed, number, percent
 from orebody.association.baskets.transactions import Transactions
 from orebody.association.itemsets.null_model import NullModel
 from orebody.association.itemsets.result import ADJECTIVES, Itemsets
 from orebody.patterns.vocabulary import item_names
-from orebody.report import style
-from orebody.report.view import Column, Plot, Table, View
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from orebody._base.display import style
+from orebody._base.display.view import Plot, View
 from orebody._base.errors import InputError
 from orebody.cluster.mixture.fit import MixtureOver
-from orebody.report import style
-from orebody.report.view import Plot, View
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -4,11 +4,11 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
+from orebody._base.display import style
+from orebody._base.display.view import Column, Plot, Table, View
 from orebody._base.text import counted, number, percent
 from orebody.patterns.vocabulary import item_names
 from orebody.recommend.result import Recommender
-from orebody.report import style
-from orebody.report.view import Column, Plot, Table, View
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

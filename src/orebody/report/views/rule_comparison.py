@@ -6,10 +6,10 @@ from typing import Any
 
 import polars as pl
 
+from orebody._base.display.view import Column, Table, View
 from orebody._base.text import counted, listed, number, percent
 from orebody.association.rules.result import N_HIGHLIGHTS, Rules
 from orebody.patterns.vocabulary import item_names
-from orebody.report.view import Column, Table, View
 from orebody.report.views.itemsets import titled
 
 _ALPHA = 0.05

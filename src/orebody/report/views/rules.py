@@ -7,12 +7,12 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from orebody._base.display.view import Column, Plot, Table, View
 from orebody._base.text import counted, listed, number, percent
 from orebody.association.rules.result import N_HIGHLIGHTS, Rules
 from orebody.patterns.vocabulary import item_names
-from orebody.report.view import Column, Plot, Table, View
+from orebody.report.plots.rules import ShownRule, draw_graph, draw_spread, graph_size
 from orebody.report.views.itemsets import CUSTOMERS, EXTRA_REVENUE, REVENUE, titled
-from orebody.report.views.rule_plots import ShownRule, draw_graph, draw_spread, graph_size
 
 _ON_PAGE = 1000
 _FEW_BASKETS = 100  # So few are an exercise, whose rules are wanted though none can hold up.

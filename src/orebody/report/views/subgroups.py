@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from orebody._base.display import style
+from orebody._base.display.view import Column, Plot, Table, View
 from orebody._base.text import number, percent
 from orebody.association.subgroups.result import Subgroups, Target
-from orebody.report import style
-from orebody.report.view import Column, Plot, Table, View
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -12,11 +12,11 @@ import polars as pl
 
 from orebody._base.arrays import Array
 from orebody._base.text import number
+from orebody.columns.categories import match_text
+from orebody.columns.column_names import names_amount, names_axis, names_id
 from orebody.patterns.parts.lists import by_part
 from orebody.patterns.vocabulary import Vocabulary
 from orebody.sequential.data.events import Events, sorted_events
-from orebody.tables.encoding.categories import match_text
-from orebody.tables.encoding.column_names import names_amount, names_axis, names_id
 
 _MOST_GROUPS = 100  # Rarer values are pooled.
 _MOST_AMOUNTS = 12  # Months and scales keep their values.

@@ -10,10 +10,10 @@ import polars as pl
 
 from orebody._base.archive import saved_array
 from orebody._base.arrays import Array, generator
+from orebody.columns.categories import UNSEEN, match_labels
+from orebody.columns.discretize import rounded_range
 from orebody.distributed.data.inputs import Table, in_parts
 from orebody.tables.cells import as_floats
-from orebody.tables.encoding.categories import UNSEEN, match_labels
-from orebody.tables.encoding.discretize import rounded_range
 from orebody.tables.source import Source
 from orebody.tables.types.column_format import ColumnFormat
 

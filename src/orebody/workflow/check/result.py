@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from orebody._base.display.reportable import Reportable
 from orebody._base.files import PathLike
-from orebody._base.reportable import Reportable
 from orebody._base.text import counted, printable
 from orebody.tables.options import WriteOptions
 from orebody.tables.write import write_table

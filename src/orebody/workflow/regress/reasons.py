@@ -7,8 +7,8 @@ import polars as pl
 
 from orebody._base.arrays import Array
 from orebody._base.text import number
+from orebody.columns.categories import MISSING, UNSEEN
 from orebody.tables.cells import as_text
-from orebody.tables.encoding.categories import MISSING, UNSEEN
 from orebody.tables.source import Source
 from orebody.workflow.regress.design import Design
 from orebody.workflow.regress.variables import MISSING_LEVEL

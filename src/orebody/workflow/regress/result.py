@@ -12,11 +12,11 @@ import polars as pl
 
 from orebody._base.arrays import Array
 from orebody._base.checks import one_of, whole_number
+from orebody._base.display.reportable import Reportable
 from orebody._base.errors import InputError, warn
 from orebody._base.files import PathLike
 from orebody._base.parallel.blas import serial_blas
 from orebody._base.parallel.scale_out import is_dask
-from orebody._base.reportable import Reportable
 from orebody._base.text import counted, listed, number
 from orebody._base.trace import Trace
 from orebody.distributed.data.inputs import Table, map_rows, open_input

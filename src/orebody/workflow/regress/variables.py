@@ -9,8 +9,8 @@ import polars as pl
 from orebody._base.arrays import Array
 from orebody._base.errors import InputError
 from orebody._base.text import number
+from orebody.columns.categories import MISSING, UNSEEN, match_labels
 from orebody.tables.cells import as_floats
-from orebody.tables.encoding.categories import MISSING, UNSEEN, match_labels
 from orebody.tables.source import Source
 from orebody.tables.types.column_format import ColumnFormat
 

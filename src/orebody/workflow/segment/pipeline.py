@@ -16,9 +16,9 @@ from orebody._base.parallel.partitions import Partitions
 from orebody._base.text import counted
 from orebody.cluster.common.numbering import members_of, relabelled
 from orebody.cluster.methods.base import Clusterer, PartPoints
+from orebody.columns.column_names import names_outcome
 from orebody.distance.metrics import Points
 from orebody.distributed.data.inputs import Table
-from orebody.tables.encoding.column_names import names_outcome
 from orebody.tables.source import Source
 from orebody.workflow.segment.anomalies.detector import Detector
 from orebody.workflow.segment.describe.portrait import Portrait

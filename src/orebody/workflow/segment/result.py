@@ -10,10 +10,10 @@ import polars as pl
 
 from orebody._base.arrays import Array
 from orebody._base.checks import whole_number
+from orebody._base.display.reportable import Reportable
 from orebody._base.errors import InputError, warn
 from orebody._base.files import PathLike
 from orebody._base.parallel.scale_out import is_dask
-from orebody._base.reportable import Reportable
 from orebody._base.text import counted, percent, printable
 from orebody._base.trace import Trace, text_table
 from orebody.distributed.data.inputs import Table, in_parts, map_rows, open_input

@@ -9,7 +9,7 @@ from sqlglot import exp
 
 from orebody._base.checks import one_of
 from orebody._base.errors import InputError, LimitError
-from orebody.tables.encoding.categories import MISSING, UNSEEN
+from orebody.columns.categories import MISSING, UNSEEN
 from orebody.tables.layout.body import unused_name
 from orebody.tables.types.column_format import ColumnFormat
 from orebody.tables.types.inference import BOOLEAN_WORDS

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from orebody._base.arrays import Array
+from orebody.columns.categories import MISSING, UNSEEN
 from orebody.regression.inference import relation_tests
-from orebody.tables.encoding.categories import MISSING, UNSEEN
 from orebody.workflow.regress.design import Design
 from orebody.workflow.regress.predictor import Predictor
 from orebody.workflow.regress.terms import Factor

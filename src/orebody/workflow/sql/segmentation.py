@@ -12,8 +12,8 @@ from orebody.cluster.methods.auto import Projected
 from orebody.cluster.methods.base import NearestAnchor, Placer
 from orebody.cluster.methods.mixture import LikeliestComponent
 from orebody.cluster.methods.table import METHODS
+from orebody.columns.categories import MISSING, UNSEEN
 from orebody.distance.registry import metric_of
-from orebody.tables.encoding.categories import MISSING, UNSEEN
 from orebody.workflow.segment.prepare.features import CategoryFeature, NumericFeature
 from orebody.workflow.segment.prepare.preparation import Preparation
 from orebody.workflow.segment.scoring import NOISE

@@ -10,10 +10,10 @@ from orebody._base.errors import InputError
 from orebody.association.baskets.files.ragged import split_ragged
 from orebody.association.baskets.files.read import HEAD_BYTES, has_fimi_name, head_of, is_fimi
 from orebody.association.baskets.onehot import PRESENT, flag_words
+from orebody.columns.likely_columns import LikelyColumns, is_named_for, likely_columns
 from orebody.patterns.item_lists import find_item_separator
 from orebody.patterns.rows import HEAD_ROWS, run_starts
 from orebody.tables.cells import as_text, without_blanks
-from orebody.tables.encoding.likely_columns import LikelyColumns, is_named_for, likely_columns
 from orebody.tables.formats.content import read_bytes, read_start
 from orebody.tables.formats.registry import DELIMITED, sniff
 from orebody.tables.formats.text_file import as_utf8, unfenced

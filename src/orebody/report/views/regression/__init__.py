@@ -1,6 +1,6 @@
 """A regression as findings, tables and plots."""
 
-from orebody.report.view import Plot, Table, View
+from orebody._base.display.view import Plot, Table, View
 from orebody.report.views.regression import effect_plots, findings, plots, tables
 from orebody.workflow.regress.result import Regression
 

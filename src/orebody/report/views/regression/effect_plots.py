@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from orebody._base.arrays import Array
+from orebody._base.display import style
+from orebody._base.display.view import Plot
 from orebody._base.text import number, percent
-from orebody.report import style
-from orebody.report.view import Plot
 from orebody.workflow.regress.effects import (
     effect_of,
     grid_of,

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from orebody._base.display.view import Column, Table
 from orebody._base.text import number, percent
-from orebody.report.view import Column, Table
 from orebody.workflow.regress.result import Regression
 
 HIGH_INFLATION = 10

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from orebody._base.display import style
+from orebody._base.display.view import Plot, Table, View
 from orebody.cluster.auto.search import Choice
 from orebody.cluster.choose_k.choose import KChoice
 from orebody.cluster.methods.mixture import LikeliestComponent
-from orebody.report import style
-from orebody.report.view import Plot, Table, View
 from orebody.report.views.segmentation import plots, tables
 from orebody.report.views.segmentation.findings import findings
 from orebody.report.views.segmentation.measures import measures_of
@@ -124,7 +124,7 @@ def _method_plots(result: Segmentation, run: Run) -> Iterator[Plot]:
             details["k_distances"], result.settings["eps"], result.settings["min_samples"]
         )
     if "condensed_tree" in details:
-        from orebody.report.views.condensed_tree import condensed_tree_plot
+        from orebody.report.plots.condensed_tree import condensed_tree_plot
 
         labels = run.scored.labels[details["rows"]]
         yield condensed_tree_plot(details["condensed_tree"], labels, result.names)

@@ -8,8 +8,8 @@ import numpy as np
 from orebody._base.text import counted, listed, percent
 from orebody.cluster.auto.search import Choice
 from orebody.cluster.methods.table import METHODS
+from orebody.columns.column_names import names_outcome
 from orebody.report.views.segmentation.measures import Total, amounts_of, outcomes_of, whole_percent
-from orebody.tables.encoding.column_names import names_outcome
 from orebody.workflow.segment.alternatives import STABLE, Alternative
 from orebody.workflow.segment.describe.traits import differ_only_in_size
 from orebody.workflow.segment.result import Segmentation

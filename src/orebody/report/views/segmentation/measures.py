@@ -7,7 +7,7 @@ import numpy as np
 
 from orebody._base.arrays import Array
 from orebody._base.text import number
-from orebody.tables.encoding.column_names import names_amount, names_outcome
+from orebody.columns.column_names import names_amount, names_outcome
 from orebody.workflow.segment.describe.portrait import Portrait
 from orebody.workflow.segment.describe.profiles import Profiles
 

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from orebody._base.arrays import Array, generator
+from orebody._base.display import style
+from orebody._base.display.view import Plot
 from orebody._base.text import listed, percent
 from orebody.cluster.auto.axes import principal_components
 from orebody.cluster.mixture.covariances import Gaussians
 from orebody.cluster.soft.passes import answer_all
-from orebody.report import style
-from orebody.report.view import Plot
 from orebody.report.views.segmentation.measures import MOST_SEGMENTS, Measure
 from orebody.workflow.segment.prepare.features import COMPASS, NumericFeature
 from orebody.workflow.segment.prepare.skew import undo_asinh

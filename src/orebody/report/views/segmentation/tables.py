@@ -5,8 +5,8 @@ from typing import Any
 
 import polars as pl
 
+from orebody._base.display.view import Column, Table
 from orebody._base.text import number, percent, shortened
-from orebody.report.view import Column, Table
 from orebody.report.views.segmentation.measures import (
     MOST_SEGMENTS,
     Measure,

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from orebody._base.arrays import Array
+from orebody._base.display.view import Column, Plot, Table
 from orebody._base.text import counted, percent
 from orebody.patterns.vocabulary import Item
 from orebody.report.plots.process_map import ROW_INCHES, Arrow, Box, draw_process_map
-from orebody.report.view import Column, Plot, Table
 from orebody.sequential.data.times import elapsed_text
 from orebody.sequential.journeys.directly_follows import Graph
 from orebody.sequential.patterns import arrow_text

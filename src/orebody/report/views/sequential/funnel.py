@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from orebody._base.display import style
+from orebody._base.display.view import Column, Plot, Table, View
 from orebody._base.text import counted, percent
-from orebody.report import style
-from orebody.report.view import Column, Plot, Table, View
 from orebody.report.views.sequential.patterns import COUNT, limits_text
 from orebody.sequential.data.times import elapsed_text
 from orebody.sequential.journeys.funnel import Funnel, Stages

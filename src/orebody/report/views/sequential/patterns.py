@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from orebody._base.display.view import Column, Plot, Table, View
 from orebody._base.parallel.threads import Job
 from orebody._base.text import counted, listed, number, percent
 from orebody.report.plots.path_tree import Path, Stop, draw_tree
-from orebody.report.view import Column, Plot, Table, View
 from orebody.report.views.sequential.flow import flow_plot, fork_findings, next_table
 from orebody.sequential.data.times import elapsed_text
 from orebody.sequential.journeys.directly_follows import directly_follows

@@ -2,8 +2,8 @@
 
 from typing import cast
 
+from orebody._base.display.view import Plot, Table, View
 from orebody._base.text import counted
-from orebody.report.view import Plot, Table, View
 from orebody.report.views.sequential import patterns
 from orebody.sequential.result import FrequentSequences
 from orebody.sequential.rules import SequenceRules

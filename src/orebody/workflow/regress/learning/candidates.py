@@ -10,10 +10,10 @@ import polars as pl
 from orebody._base.arrays import Array
 from orebody._base.errors import InputError, LimitError
 from orebody._base.parallel.partitions import Partitions
+from orebody.columns.categories import MISSING, match_labels
+from orebody.columns.roles import mixed_notes, unusable_role
 from orebody.distributed.data.inputs import Table
 from orebody.tables.cells import as_floats, require_workable_size
-from orebody.tables.encoding.categories import MISSING, match_labels
-from orebody.tables.encoding.roles import mixed_notes, unusable_role
 from orebody.tables.source import Source
 from orebody.workflow.regress.choices import Choices
 from orebody.workflow.regress.variables import Input, kind_of, read_numbers

@@ -15,7 +15,7 @@ from orebody._base.arrays import Array
 from orebody._base.errors import InputError, LimitError
 from orebody._base.parallel.partitions import Partitions
 from orebody._base.text import counted, listed, percent
-from orebody.tables.encoding.roles import most_categories, too_varied_role
+from orebody.columns.roles import most_categories, too_varied_role
 from orebody.tables.source import Source
 from orebody.workflow.regress.choices import Choices
 from orebody.workflow.regress.design import Design

@@ -9,10 +9,10 @@ import polars as pl
 from orebody._base.arrays import Array
 from orebody._base.errors import InputError
 from orebody._base.text import listed, number, suggestion
-from orebody.tables.encoding.categories import MISSING, UNSEEN, match_labels
-from orebody.tables.encoding.discretize import rounded_range
-from orebody.tables.encoding.missing_values import fill_level, fill_number
-from orebody.tables.encoding.outcomes import find_positive
+from orebody.columns.categories import MISSING, UNSEEN, match_labels
+from orebody.columns.discretize import rounded_range
+from orebody.columns.missing_values import fill_level, fill_number
+from orebody.columns.outcomes import find_positive
 from orebody.workflow.regress.choices import Choices
 from orebody.workflow.regress.learning.tallies import Tally
 from orebody.workflow.regress.variables import MISSING_LEVEL, OTHER_LEVEL, Input, Target

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from orebody._base.arrays import Array
-from orebody.tables.encoding.column_names import name_words
+from orebody.columns.column_names import name_words
 from orebody.workflow.regress.terms import Factor
 from orebody.workflow.regress.variables import Input
 

@@ -13,10 +13,10 @@ import numpy as np
 from orebody._base.arrays import Array, Seed, generator
 from orebody._base.parallel.blas import serial_blas
 from orebody._base.parallel.threads import Job
+from orebody.columns.discretize import rounded_range
 from orebody.regression.blocks import Block
 from orebody.regression.intervals import ErrorQuantiles
 from orebody.regression.metrics import Errors, Ranking, natural_limits
-from orebody.tables.encoding.discretize import rounded_range
 from orebody.workflow.regress.design import Design
 from orebody.workflow.regress.tuning.trials import Recipe, Sample, Trial
 from orebody.workflow.regress.variables import Target

@@ -9,10 +9,10 @@ import numpy as np
 
 from orebody._base.arrays import Array
 from orebody._base.parallel.threads import Job
+from orebody.columns.categories import MISSING
 from orebody.regression.blocks import Block, is_very_sparse, linear_predictor, local_blocks
 from orebody.regression.metrics import binned, score_residuals
 from orebody.regression.shrinkage import shrink
-from orebody.tables.encoding.categories import MISSING
 from orebody.workflow.regress.design import Design, designed
 from orebody.workflow.regress.terms import DesignMatrix, Factor, Term
 from orebody.workflow.regress.tuning.pairs import rank_pairs

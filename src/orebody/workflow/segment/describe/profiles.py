@@ -9,7 +9,7 @@ import polars as pl
 from orebody._base.archive import saved_array
 from orebody._base.arrays import Array
 from orebody._base.text import percent
-from orebody.tables.encoding.outcomes import find_positive
+from orebody.columns.outcomes import find_positive
 from orebody.workflow.segment.describe.totals import Totals
 from orebody.workflow.segment.prepare.preparation import Preparation
 

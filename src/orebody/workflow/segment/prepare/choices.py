@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from orebody._base.checks import one_of, real_number
 from orebody._base.errors import InputError
-from orebody.tables.encoding.roles import USED_ROLES
+from orebody.columns.roles import USED_ROLES
 from orebody.tables.source import Source
 
 SCALES = ("auto", "standard", "minmax", "robust", "none")

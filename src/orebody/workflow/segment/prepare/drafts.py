@@ -8,11 +8,11 @@ import polars as pl
 from orebody._base.arrays import Array
 from orebody._base.errors import InputError
 from orebody._base.text import counted, listed
+from orebody.columns.categories import Categories, match_labels, match_text
+from orebody.columns.ordinal import find_levels, is_no_answer
+from orebody.columns.roles import FREE_TEXT, USED_ROLES, Role, find_role, is_free_text
+from orebody.columns.vectors import unit_vectors, vector_width
 from orebody.tables.cells import require_workable_size
-from orebody.tables.encoding.categories import Categories, match_labels, match_text
-from orebody.tables.encoding.ordinal import find_levels, is_no_answer
-from orebody.tables.encoding.roles import FREE_TEXT, USED_ROLES, Role, find_role, is_free_text
-from orebody.tables.encoding.vectors import unit_vectors, vector_width
 from orebody.tables.source import Source
 from orebody.tables.types.column_format import ColumnFormat
 from orebody.workflow.segment.prepare import skew

@@ -10,9 +10,9 @@ import polars as pl
 
 from orebody._base.arrays import Array
 from orebody._base.text import number
+from orebody.columns.categories import UNSEEN, match_labels
+from orebody.columns.column_names import name_words
 from orebody.tables.cells import FIRST_DAY, LAST_DAY, as_floats
-from orebody.tables.encoding.categories import UNSEEN, match_labels
-from orebody.tables.encoding.column_names import name_words
 from orebody.tables.types.column_format import ColumnFormat
 from orebody.workflow.segment.prepare.skew import asinh
 

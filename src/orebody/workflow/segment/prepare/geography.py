@@ -8,9 +8,9 @@ import numpy as np
 
 from orebody._base.errors import InputError
 from orebody._base.text import listed
+from orebody.columns.column_names import name_words
+from orebody.columns.roles import Role
 from orebody.distance.registry import EARTH_KM
-from orebody.tables.encoding.column_names import name_words
-from orebody.tables.encoding.roles import Role
 from orebody.workflow.segment.prepare.drafts import Draft
 
 _KILOMETRES = {"m": 0.001, "km": 1.0, "mi": 1.609344, "ft": 0.0003048}

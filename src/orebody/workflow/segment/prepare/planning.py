@@ -12,10 +12,10 @@ from orebody._base.parallel.threads import Job
 from orebody._base.text import counted, listed
 from orebody.cluster.auto.axes import principal_components
 from orebody.cluster.methods.base import Clusterer
+from orebody.columns.categories import match_labels
+from orebody.columns.roles import FREE_TEXT, Role, find_role
 from orebody.distance.registry import find_metric
 from orebody.distributed.data.inputs import Table
-from orebody.tables.encoding.categories import match_labels
-from orebody.tables.encoding.roles import FREE_TEXT, Role, find_role
 from orebody.tables.source import Source
 from orebody.workflow.segment.prepare import geography, skew
 from orebody.workflow.segment.prepare.choices import Choices

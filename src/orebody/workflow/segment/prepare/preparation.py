@@ -14,12 +14,12 @@ from orebody._base.parallel.partitions import spans
 from orebody._base.parallel.threads import Job
 from orebody._base.text import counted, listed
 from orebody.cluster.auto.axes import Axes
+from orebody.columns.categories import MISSING, UNSEEN, match_labels, match_text
+from orebody.columns.ordinal import is_no_answer
+from orebody.columns.vectors import unit_vectors
 from orebody.distance.metrics import Points
 from orebody.distance.registry import METRICS
 from orebody.distance.spaces import as_points
-from orebody.tables.encoding.categories import MISSING, UNSEEN, match_labels, match_text
-from orebody.tables.encoding.ordinal import is_no_answer
-from orebody.tables.encoding.vectors import unit_vectors
 from orebody.tables.source import Source
 from orebody.workflow.segment.prepare.coordinates import Layout, write_coordinates
 from orebody.workflow.segment.prepare.features import (

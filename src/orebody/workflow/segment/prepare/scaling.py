@@ -10,8 +10,8 @@ from orebody._base.errors import InputError
 from orebody._base.text import counted, number
 from orebody.cluster.common.distinct import distinct_rows
 from orebody.cluster.kmeans.fit import kmeans
-from orebody.tables.encoding.categories import MISSING, UNSEEN, Categories
-from orebody.tables.encoding.missing_values import fill_level, fill_number
+from orebody.columns.categories import MISSING, UNSEEN, Categories
+from orebody.columns.missing_values import fill_level, fill_number
 from orebody.workflow.segment.prepare import skew
 from orebody.workflow.segment.prepare.choices import Choices
 from orebody.workflow.segment.prepare.drafts import Draft

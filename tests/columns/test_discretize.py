@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from orebody import InputError
-from orebody.tables.encoding.discretize import BINNINGS, NO_BIN, given_bins, learn_bins
+from orebody.columns.discretize import BINNINGS, NO_BIN, given_bins, learn_bins
 from tests.naive import rules as naive
 
 

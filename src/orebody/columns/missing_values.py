@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import polars as pl
 
 from orebody._base.errors import InputError
+from orebody.columns.categories import match_labels
 from orebody.tables.cells import as_floats
-from orebody.tables.encoding.categories import match_labels
 from orebody.tables.source import open_table
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from orebody._base.errors import InputError, warn
-from orebody.tables.encoding.column_names import names_index
+from orebody.columns.column_names import names_index
 
 Rows = TypeVar("Rows")
 

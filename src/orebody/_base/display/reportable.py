@@ -1,7 +1,4 @@
-"""The methods that let any result show itself.
-
-This is the one place where a lower layer calls up to `orebody.report`, and only on demand.
-"""
+"""The methods that let any result show itself."""
 
 from typing import TYPE_CHECKING, ClassVar
 
@@ -25,17 +22,17 @@ class Reportable:
 
         With `rows`, it also shows example rows and their ids.
         """
-        from orebody.report import page
+        from orebody._base.display import page
 
         page.write_page(page.view_of(self, flag("rows", rows)), path)
 
     def plot(self, name: str | None = None) -> "Figure":
         """The report's plot called `name`, as a Matplotlib figure; by default, the first."""
-        from orebody.report import page
+        from orebody._base.display import page
 
         return page.figure_of(page.view_of(self), name)
 
     def _repr_html_(self) -> str:
-        from orebody.report import page
+        from orebody._base.display import page
 
         return page.notebook_html(page.view_of(self))

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from orebody._base.display import style
 from orebody._base.text import percent
 from orebody.association.rules.result import Rules
-from orebody.report import style
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

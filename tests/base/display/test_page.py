@@ -5,8 +5,8 @@ import pytest
 from rich.console import Console
 
 from orebody import InputError
-from orebody.report import page, terminal
-from orebody.report.view import Column, Plot, Table, View
+from orebody._base.display import page, terminal
+from orebody._base.display.view import Column, Plot, Table, View
 
 AWKWARD = "<b>[red]$5 and $6</b><script>document.title='run'</script>"
 

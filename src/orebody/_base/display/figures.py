@@ -9,8 +9,8 @@ from collections.abc import Iterator
 import matplotlib
 from matplotlib.figure import Figure
 
-from orebody.report.style import RC_PARAMS
-from orebody.report.view import Plot
+from orebody._base.display.style import RC_PARAMS
+from orebody._base.display.view import Plot
 
 _RASTER_DPI = 130
 _turn = threading.RLock()  # Matplotlib's settings belong to the whole process.

@@ -5,8 +5,8 @@ from rich.console import Console
 from rich.table import Table as Grid
 from rich.text import Text
 
+from orebody._base.display.view import Table, View
 from orebody._base.text import printable
-from orebody.report.view import Table, View
 
 _WIDTH_WHEN_PIPED = 120
 

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from orebody.columns.categories import MISSING, UNSEEN, match_labels, match_text
 from orebody.tables.cells import is_blank
-from orebody.tables.encoding.categories import MISSING, UNSEEN, match_labels, match_text
 
 
 @given(st.lists(st.none() | st.text("éÉ ß", max_size=3)))

@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 
 import orebody as ob
-from orebody.tables.encoding.roles import find_role, mixed_notes, unusable_role
+from orebody.columns.roles import find_role, mixed_notes, unusable_role
 from orebody.tables.source import open_table
 
 RNG = np.random.default_rng(0)

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from orebody._base.arrays import Array
+from orebody._base.display import style
+from orebody._base.display.view import Plot, View
 from orebody.cluster.hdbscan.condense import CondensedTree
-from orebody.report import style
-from orebody.report.view import Plot, View
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -5,7 +5,7 @@ import numpy as np
 import orebody as ob
 from benchmarks.harness import Benchmark, Tool, no_higher
 from benchmarks.inputs import blobs
-from benchmarks.jobs.quality import gower_by_numpy, mixed_table
+from benchmarks.jobs.cluster.quality import gower_by_numpy, mixed_table
 
 
 def _job(n, d, k, metric="euclidean", spread=1.0, method="auto", target=None):

@@ -11,9 +11,9 @@ from typing import NamedTuple
 import polars as pl
 
 from orebody._base.text import counted
+from orebody.columns import column_names
+from orebody.columns.categories import Categories, match_text
 from orebody.tables.cells import sample, without_nulls
-from orebody.tables.encoding import column_names
-from orebody.tables.encoding.categories import Categories, match_text
 from orebody.tables.source import Source
 
 USED_ROLES = ("number", "date", "category")

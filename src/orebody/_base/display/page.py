@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
 import orebody
 from orebody._base.checks import one_of
+from orebody._base.display.view import Plot, View
 from orebody._base.errors import InputError
 from orebody._base.files import PathLike, check_replaceable, replacing
 from orebody._base.text import printable
-from orebody.report.view import Plot, View
 
 if TYPE_CHECKING:
     from jinja2 import Environment
@@ -48,7 +48,7 @@ def _templates() -> "Environment":
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
     environment = Environment(
-        loader=PackageLoader("orebody.report"),
+        loader=PackageLoader("orebody._base.display"),
         autoescape=True,
         finalize=_shown,
         undefined=StrictUndefined,
@@ -61,7 +61,7 @@ def _templates() -> "Environment":
 
 
 def page_html(view: View) -> str:
-    from orebody.report import figures
+    from orebody._base.display import figures
 
     templates = _templates()
     sections = [s for s in view.sections if isinstance(s, Plot) or not s.terminal_only]
@@ -88,7 +88,7 @@ def notebook_html(view: View) -> str:
 
 
 def figure_of(view: View, name: str | None) -> "Figure":
-    from orebody.report import figures
+    from orebody._base.display import figures
 
     plots = {section.name: section for section in view.sections if isinstance(section, Plot)}
     if not plots:

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import polars as pl
 
+from orebody.columns.column_names import name_words
 from orebody.tables.cells import as_text
-from orebody.tables.encoding.column_names import name_words
 from orebody.tables.source import Source
 from orebody.tables.types.inference import cell_kind
 

@@ -1,0 +1,1 @@
+"""The areas of clustering methods."""
