@@ -6,6 +6,9 @@ _ID_WORDS = {"id", "uuid", "guid", "key", "code", "no", "nr", "num", "number", "
 _ID_NAMES = {"row", "rowid", "rownum", "rownames", "idx", "serial", "sku", "ssn", "email", "phone"}
 _ID_NAMES |= {"order", "obs", "observation", "record", "entry", "instant", "seq", "sn", "pid"}
 _ID_ENDING = re.compile(r"(customer|cust|client|user|member|order|account|product|record|emp)id$")
+_PERSON = re.compile(
+    r"(customer|cust|client|user|member|account|household|patient|employee)(id|no|number)$"
+)
 _CODE_WORDS = {"id", "no", "nr", "number", "code", "phone"}
 _KIND_WORDS = {"category", "channel", "class", "group", "region", "state", "status", "type"}
 _POSTCODE = re.compile(r"(^| )(zip|plz|(zip|post|postal|pin) ?code|code postal|postleitzahl)$")
@@ -38,6 +41,11 @@ def names_key(name: str) -> bool:
     """Whether the name says "id" outright, so that its values may repeat and still be ids."""
     words = name_words(name) or [""]
     return "id" in (words[0], words[-1]) or bool(_ID_ENDING.search(words[-1]))
+
+
+def names_person(name: str) -> bool:
+    """Whether the name is that of a person's id: `CustomerID`, `member_no`."""
+    return bool(_PERSON.search("".join(name_words(name))))
 
 
 def names_code(name: str) -> bool:

@@ -26,6 +26,7 @@ _NEARLY_ALL = 0.9
 _PHRASE_WORDS, _SENTENCE_WORDS = 3, 5
 _PROBED_ROWS = 20_000
 _MEASUREMENT = r"^\s*[-+<>~]?\s*[\d.,]*\d([eE][-+]?\d+)?(\s+\p{L}{1,3}|\s*[*†]+)?\s*$"
+_ADDRESS = r"^\s*[^@\s]+@[^@\s]+\.\p{L}+\s*$"
 _MOST_WORDS = 0.2  # Among numbers, as a share of the different values.
 _MIXED_ADVICE = "name the words that mean no value in missing= (--missing)"
 
@@ -70,9 +71,19 @@ def _why_bookkeeping(present: pl.Series, all_names: list[str]) -> str | None:
             return f"it is named like an id, and {nearly}every value is different"
         if distinct > _FEW_KEYS and column_names.names_key(name):
             return "it is named like an id, and has many different values"
+    if _tells_who(present):
+        return "it says who each row is about"
     # Beside a single other column, 1, 2, 3... is the axis of a series.
     is_axis = len(all_names) <= 2 or column_names.names_axis(name)
     return COUNTS_ROWS.reason if not is_axis and _counts_rows(present) else None
+
+
+def _tells_who(present: pl.Series) -> bool:
+    """Whether these are people's ids or addresses. However often they recur, they stay private."""
+    if column_names.names_person(present.name):
+        return _could_be_labels(present) and present.n_unique() > 2
+    is_text = present.dtype in (pl.String, pl.Categorical, pl.Enum)
+    return is_text and present.head(_FIRST_ROWS).cast(pl.String).str.contains(_ADDRESS).all()
 
 
 def _are_whole(present: pl.Series) -> bool:

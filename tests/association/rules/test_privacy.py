@@ -36,3 +36,11 @@ def test_rules_of_a_table_name_no_rare_value_and_still_answer_alike(tmp_path):
     assert loaded.recommend(path).equals(rules.recommend(path))
     assert loaded.recommend(path)["item"].to_list() == ["plan=gold"]
     assert loaded.significant(1e-6).to_polars().equals(rules.significant(1e-6).to_polars())
+
+
+def test_people_who_recur_in_a_table_are_not_named(tmp_path):
+    rows = [f"secret{n % 6}@example.org,secret{n % 6},{n % 6 < 2},{n % 6 < 1}" for n in range(300)]
+    (path := tmp_path / "visits.csv").write_text("\n".join(["login,CustomerID,gold,left", *rows]))
+    rules = ob.association_rules(ob.Transactions.from_table(path), 0.1)
+    assert rules and "secret" not in everything_shared(rules, tmp_path)
+    assert ob.subgroups(path, "left").to_polars()["conditions"].to_list() == [["gold=true"]]
