@@ -2,9 +2,10 @@
 
 import polars as pl
 
-_LIST_MARKS = ("\n", "|", ";", ",")
-_WORD_MARKS = ("+", "/", " ")  # These are also common within an item's name.
+_LIST_MARKS = ("\n", "\t", "|", ";", ",")
+_WORD_MARKS = ("+", "/", "&", " ")  # These are also common within an item's name.
 _BRACKETED = r"(?s)^\s*[\[{](.*)[\]}]\s*$"
+_QUOTED = r"""(?s)^(?:"(.*)"|'(.*)')$"""
 _ENTRY = r"""\s*(?:"[^"]*"|'[^']*'|[^,]+)"""
 
 
@@ -37,6 +38,7 @@ def split_items(cells: pl.Series, mark: str) -> pl.Series:
     item = pl.element()
     lists = cells.str.split(mark).list.eval(item.str.strip_chars())
     if mark == "," and (inner := cells.str.extract(_BRACKETED)).count():
-        entries = inner.str.extract_all(_ENTRY).list.eval(item.str.strip_chars(" \t\n'\""))
+        unquoted = item.str.strip_chars().str.replace(_QUOTED, "${1}${2}").str.strip_chars()
+        entries = inner.str.extract_all(_ENTRY).list.eval(unquoted)
         lists = entries.zip_with(inner.is_not_null(), lists)
     return lists.list.filter(item != "")

@@ -89,6 +89,13 @@ def _are_missing(column: pl.Series) -> Array:
     return column.is_null().to_numpy() if column.has_nulls() else np.zeros(len(column), np.bool_)
 
 
+def _listed_items(source: Source, cells: pl.Series, mark: str) -> pl.Series:
+    """Each cell's items. One such as NULL is missing, as it would be in a cell of its own."""
+    lists, item = split_items(cells, mark), pl.element()
+    real = source.without_markers(lists.explode().unique(maintain_order=True))
+    return lists.list.eval(pl.when(item.is_in(real.implode())).then(item))
+
+
 class LongColumns(NamedTuple):
     """The columns of a table with a row for each item. With a `time`, the ids name sequences.
 
@@ -183,6 +190,8 @@ class LongColumns(NamedTuple):
         items = source.cells(self.item)
         is_listed = isinstance(items.dtype, pl.List | pl.Array)
         columns[self.item] = items if is_listed else label_column(source, self.item)
+        if self.item_separator and columns[self.item].dtype == pl.String:
+            columns[self.item] = _listed_items(source, columns[self.item], self.item_separator)
         if self.carried is not None:
             columns[CARRIED] = source.text(self.carried)
         if self.quantity is not None:
@@ -235,13 +244,11 @@ class LongColumns(NamedTuple):
 
     def _one_item_a_row(self, frame: pl.DataFrame) -> pl.DataFrame:
         items = frame[self.item]
-        if self.item_separator and items.dtype == pl.String:
-            items = split_items(items, self.item_separator)
         if not items.dtype.is_nested():
             return frame
         if self.value:  # The items share their row's money.
             frame = frame.with_columns(frame[VALUE] / items.list.len().clip(1))
-        frame = frame.with_columns(items).explode(self.item)
+        frame = frame.explode(self.item)
         text = without_blanks(as_text(frame[self.item]))
         return frame.with_columns(text if (whole := plain_integers(text)) is None else whole)
 

@@ -194,6 +194,10 @@ class Source:
                 "If so, different codes now look alike: export the column again as text."
             )
             self._notes.append(note.quoting([rounded]))
+        return self.without_markers(cells)
+
+    def without_markers(self, cells: pl.Series) -> pl.Series:
+        """Ids or items from a file, with null and a note for `NULL` and the like."""
         kept = without_markers(cells, self._context.options.missing) if self.name else cells
         if kept is not cells:
             spelt = listed(map(repr, cells.filter(kept.is_null()).drop_nulls().unique().sort()))

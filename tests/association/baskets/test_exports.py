@@ -43,6 +43,8 @@ ORDER_FILES = {
     "bars": listed("|".join),
     "lines": listed("\n".join),
     "Python lists": listed(str),
+    "ampersands": listed(" & ".join),
+    "NULL in a list": listed(lambda cart: "; ".join([*cart, "NULL"])),
 }
 BASKET_FILES = {
     "row numbers": [",".join([str(n), *cart]) for n, cart in enumerate(CARTS, 1)],
@@ -92,6 +94,43 @@ def test_a_blank_line_is_no_basket_and_a_row_number_no_item(separator, tmp_path)
     path.write_text("\n".join(f"{n}{separator}{line}" for n, line in enumerate(lines, 1)))
     assert len(plain) == len(CARTS)
     assert ob.Transactions.read(path).to_lists() == plain.to_lists()
+
+
+def baskets_in(lines, tmp_path):
+    (path := tmp_path / "orders.csv").write_text("\n".join(lines) + "\n")
+    return ob.Transactions.from_long(path, "order", "item").to_lists()
+
+
+@pytest.mark.parametrize(
+    ("header", "first", "further"),
+    [("order,day,item", "{0},Mon,{1}", ",,{1}"), ("item,order,day", "{1},{0},Mon", "{1},,")],
+)
+def test_an_order_s_further_lines_are_no_remarks(header, first, further, tmp_path):
+    carts = [["figs", "oats"], ["oats"], ["figs"]] * 10 + [["oats", "sea salt in flakes"]]
+    lines = [
+        (further if place else first).format(f"A{n}", item)
+        for n, cart in enumerate(carts)
+        for place, item in enumerate(cart)
+    ]
+    assert baskets_in([header, *lines], tmp_path) == carts
+
+
+def test_a_brand_called_total_is_no_sum_of_the_order_number_above(tmp_path):
+    carts = [["figs", "oats"], ["Total cereal", "oats"], *[["figs", "salt"]] * 9]
+    lines = [f"{5000 + n},{';'.join(cart)}" for n, cart in enumerate(carts)]
+    assert baskets_in(["order,item", *lines], tmp_path) == carts
+
+
+def test_every_order_s_total_is_skipped_though_its_quantities_double(tmp_path):
+    lines = ["order,item,quantity"]
+    for n in range(12):
+        lines += [f"A{n},figs,1", f"A{n},oats,1", f"A{n},salt,{2 + n}", f"A{n},Total,{4 + n}"]
+    assert baskets_in(lines, tmp_path) == [["figs", "oats", "salt"]] * 12
+
+
+def test_an_apostrophe_stays_within_a_quoted_list(tmp_path):
+    lines = ["order,item", """1,"[""'nduja"", 'figs']\"""", """2,"[""kids'"", 'oats']\""""]
+    assert baskets_in(lines, tmp_path) == [["'nduja", "figs"], ["kids'", "oats"]]
 
 
 def test_order_numbers_in_merged_cells(tmp_path):

@@ -67,6 +67,16 @@ def find_remarks(
     def column(position: int) -> _Column:
         return _Column(cells[:, position].filter(~is_blank(cells[:, 0 if position else 1])))
 
+    @cache
+    def runs_on(position: int) -> bool:
+        """Whether the column's values often stand alone, as an order's further items do."""
+        own = cells[:, position]
+        if position:
+            return bool((is_blank(cells[:, 0]) & ~is_blank(own))[: cells.height // 2].any())
+        alone = blank_rows(cells[:, 1:])
+        recurs = own[alone].is_in(own.clone().scatter(alone, None).implode())  # Unlike headings.
+        return 2 * recurs.sum() > max(len(recurs), 2)
+
     def is_remark(row: int, is_closing: bool) -> bool:
         values = cells.row(row)
         text, *rest = filled(values)
@@ -77,9 +87,10 @@ def find_remarks(
         if not (is_one_text and cell_kind(text) == "text"):
             return False
         is_set_off = positions is not None and positions[row] > positions[row - 1] + 1
-        return column(values.index(text)).is_unlike(text, is_closing) or (
-            is_set_off and (len(text.split()) > 1 or row + 1 < cells.height)
-        )
+        if is_set_off and (len(text.split()) > 1 or row + 1 < cells.height):
+            return True
+        position = values.index(text)
+        return column(position).is_unlike(text, is_closing) and not runs_on(position)
 
     for row in range(end - 1, max(0, end - _MOST_CLOSING), -1) if has_end else ():
         if is_remark(row, is_closing=True):

@@ -110,9 +110,10 @@ def _walk(runs: Array, labels: dict[int, str], known: set[int]) -> set[int]:
         groups = [data[group_start:row], data[:row]] * (is_placed or row >= n - EDGE)
         stretches = above - np.array([marks[0], *marks[-_MOST_RUNS:]] if label else marks[:1])
         is_closing = row >= footer >= EDGE and repeats[label] == 1
+        is_series = repeats[label] < EDGE and _doubles(runs[: row + 1, SUM])
         if (
             row in known
-            or (_is_sum(values, stretches, label) and not _doubles(runs[: row + 1, SUM]))
+            or (_is_sum(values, stretches, label) and not is_series)
             or any(_is_statistic(values, group, label, is_placed) for group in groups)
             or (is_closing and _is_roughly_summary(values, data[:footer], runs[footer:], label))
         ):
@@ -147,7 +148,7 @@ def _is_sum(values: Array, runs: Array, label: str) -> bool:
     """Whether values total one of the runs."""
     sums, terms, places = runs[:, SUM], runs[:, TERMS], _last_places(values)
     slack = np.fmin(places * (terms + 1) / 2, np.abs(values) / 1000)  # Each term was rounded.
-    agree = (np.abs(sums - values) <= slack) & (values != 0)
+    agree = (np.abs(sums - values) <= slack * (terms > 1)) & (values != 0)
     rest = np.isnan(values) | (np.abs(sums / terms.clip(1) - values) <= places / 2)
     is_whole = (agree | rest).all(1)
     if says(f"{TOTAL}|all|overall", label):
