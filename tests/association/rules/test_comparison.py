@@ -69,3 +69,12 @@ def test_the_command_compares_groups_of_one_file(command, tmp_path, option):
     assert (
         "--compare 'item=f,e'" in command(*columns[:4], "--item", "store", "--compare", "item").err
     )
+
+
+def test_saved_rules_are_compared_with_rules_that_hold_their_baskets(tmp_path):
+    ob.association_rules(store(0, 0.8), 0.1).save(tmp_path / "model")
+    saved, later = ob.load(tmp_path / "model"), ob.association_rules(store(1, 0.2), 0.1)
+    assert saved.compare(later).equals(saved.compare(store(1, 0.2)))
+    assert later.compare(saved)["count_other"].equals(saved.compare(later)["count"])
+    with pytest.raises(ob.InputError, match="hold no baskets"):
+        saved.compare(saved)

@@ -197,3 +197,10 @@ def test_shuffled_real_baskets_give_no_highlight(data_dir):
     rows = rows.select(basket="basket_id", item="product_category")
     assert len(mined(rows).highlights()) == 12
     assert not mined(rows.with_columns(pl.col("item").shuffle(0))).highlights()
+
+
+def test_a_small_or_sorted_table_leads_with_the_asked_consequent_alone(command, tmp_path):
+    (path := tmp_path / "few.csv").write_text("sex,deck,lived\n" + "f,up,yes\nm,low,no\n" * 3)
+    for order in ([], ["--sort", "lift"]):
+        shown = command("rules", path, "--consequent-has", "lived=yes", *order).out
+        assert "sex=f" in shown and "+ lived=yes" not in shown and "lived=yes +" not in shown

@@ -140,3 +140,9 @@ def test_public_tables_lead_with_what_is_known_of_them(name, target, leading, da
     assert all(text.startswith(start) for text, start in zip(first, leading, strict=True))
     sets = [set(found.matching(row)) for row in range(len(found))]
     assert all(len(a & b) < 0.55 * len(a | b) for a, b in itertools.combinations(sets, 2))
+
+
+def test_a_workbook_spells_a_range_in_reading_order(tmp_path):
+    table, _ = planted(PLANTED["age < 45", "age >= 30", "plan=Gold"])
+    ob.subgroups(table, "left").write(tmp_path / "found.xlsx")
+    assert "age >= 30 + age < 45" in ob.read_table(tmp_path / "found.xlsx")["conditions"][0]

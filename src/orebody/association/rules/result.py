@@ -267,35 +267,37 @@ class Rules(PatternResult, Saveable):
         """
         return self.beyond_chance().simplest_unlike(n)
 
+    def as_asked(self) -> Self:
+        """If the search was given `consequent_has`, the rules that predict nothing else."""
+        return self.filter(max_consequent_len=len(self.settings.get("consequent_has", [])) or None)
+
     def simplest_unlike(self, n: int) -> Self:
         """`highlights`, for rules that are `beyond_chance` already."""
-        asked, wanted = (
-            self.settings.get("antecedent_has", []),
-            self.settings.get("consequent_has", []),
-        )
-        found = self.filter(max_consequent_len=len(wanted) or None)
-        given = frozenset(c for c in map(self.vocabulary.code, [*asked, *wanted]) if c is not None)
-        n, origin = whole_number("n", n, least=0), self.origin
-        found = found[pick_highlights(found.table, n, given, origin, self.vocabulary)]
+        asked = [*self.settings.get("antecedent_has", []), *self.settings.get("consequent_has", [])]
+        given = frozenset(code for code in map(self.vocabulary.code, asked) if code is not None)
+        n, found = whole_number("n", n, least=0), self.as_asked()
+        found = found[pick_highlights(found.table, n, given, self.origin, self.vocabulary)]
         more = ["adjusted_lift"] * (self.table.null_model is not None)
         return found.with_measures(*more, *["extra_revenue"] * ("revenue" in self.table.totals))
 
     def compare(self, other: Any) -> pl.DataFrame:
         """Each rule here and in other baskets, with the clearest differences first.
 
-        `other` is as for `recount`; or `Rules` that hold their baskets, and then their rules are
-        compared too. `p_value` is for a change in confidence either way, by Fisher's test with
-        Holm's correction. The other columns are the sides, and `count`, `confidence` and `lift`,
-        each also with `_other`.
+        `other` is as for `recount`; or `Rules`, and then each one's rules are counted in the
+        other's baskets, which saved rules lack. `p_value` is for a change in confidence either
+        way, by Fisher's test with Holm's correction. The other columns are the sides, and `count`,
+        `confidence` and `lift`, each also with `_other`.
         """
         if not isinstance(other, Rules):
             return compare_rules((self.vocabulary, self.table, self.recount(other).table))
-        if self.transactions is None or other.transactions is None:
+        both = []
+        if (baskets := other.transactions) is not None:
+            both.append((self.vocabulary, self.table, self.recount(baskets).table))
+        if (baskets := self.transactions) is not None:
+            both.append((other.vocabulary, other.recount(baskets).table, other.table))
+        if not both:
             raise InputError("Saved rules hold no baskets; pass the other baskets, not rules.")
-        return compare_rules(
-            (self.vocabulary, self.table, self.recount(other.transactions).table),
-            (other.vocabulary, other.recount(self.transactions).table, other.table),
-        )
+        return compare_rules(*both)
 
     def matching(self, row: int, data: Any = None, *, exceptions: bool = False) -> list[Any]:
         """The ids of the baskets behind one rule.

@@ -1,6 +1,7 @@
 """`subgroups`: from a table and a target to the kinds of row in which the target is highest."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -93,7 +94,7 @@ def subgroups(
         {key: value for key, value in settings.items() if value is not None},
         [*source.notes, *notes],
     )
-    result.write_options = source.write_options
+    result.write_options = replace(source.write_options, joins_lists=True)
     return result
 
 

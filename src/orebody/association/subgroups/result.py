@@ -69,7 +69,8 @@ class Subgroups(PatternResult):
         """
         y, held_out, rows = self.target.values, self.target.held_out, []
         for conditions, p_value in self.found:
-            inside, texts = meeting(conditions, self.attributes), self._texts(conditions)
+            inside = meeting(conditions, self.attributes)
+            texts = [one.text(self.attributes) for one in conditions]
             own, held = y.compress(inside), y[held_out].compress(inside[held_out])
             rows.append((texts, len(own), own.mean(), y.mean(), held.mean(), p_value))
         levels = dict.fromkeys(
@@ -83,17 +84,6 @@ class Subgroups(PatternResult):
         if whole_number("row", row, least=-len(self)) >= len(self):
             raise InputError(f"row={row} is past the last of {counted(len(self), self.noun)}.")
         return self.target.rows[meeting(self.found[row].conditions, self.attributes)]
-
-    def steps(self, row: int) -> list[tuple[str, int, float]]:
-        """One subgroup built up: each condition, and the rows and rate or mean once it is added."""
-        conditions, steps = self.found[row].conditions, []
-        for length, text in enumerate(self._texts(conditions), 1):
-            inside = meeting(conditions[:length], self.attributes)
-            steps.append((text, int(inside.sum()), float(self.target.values[inside].mean())))
-        return steps
-
-    def _texts(self, conditions: Sequence[Any]) -> list[str]:
-        return [condition.text(self.attributes) for condition in conditions]
 
     def _headline(self) -> str:
         target, overall = self.target, self.target.show(self.target.values.mean())

@@ -100,9 +100,8 @@ class Ranking:
         self._listed = np.vstack([self._listed, self._pack(inside)])
         self._sums.append((self._values * inside).sum())
         self._gram, effects = np.pad(self._gram, (0, 1)), np.pad(self._criteria.effects, (0, 1))
-        self._gram[-1] = self._gram[:, -1] = np.bitwise_count(self._listed & self._listed[-1]).sum(
-            1
-        )
+        shared = np.bitwise_count(self._listed & self._listed[-1]).sum(1)
+        self._gram[-1] = self._gram[:, -1] = shared
         effects[-1] = np.linalg.lstsq(self._gram, self._sums)[0]
         sizes = np.append(self._criteria.sizes, np.count_nonzero(inside))
         self._criteria = self._criteria._replace(sizes=sizes, effects=effects)
@@ -156,6 +155,12 @@ def _winsorise(y: Array) -> Array:
     return y.clip(low, high) if low < high else y
 
 
+def _with_ranges_together(conditions: Conjunction) -> Conjunction:
+    """The two ends of a range, lower first, take the place of the stronger."""
+    columns = [one.column for one in conditions]
+    return tuple(sorted(conditions, key=lambda one: (columns.index(one.column), -one.low)))
+
+
 def find_subgroups(
     attributes: Sequence[Attribute],
     y: Array,
@@ -175,5 +180,5 @@ def find_subgroups(
         for conditions in itertools.islice(ranking, top_k):
             if (p := max(p, p_value(*tested, meeting(conditions, held)))) > ALPHA:
                 break
-            found.append(Subgroup(conditions, p))
+            found.append(Subgroup(_with_ranges_together(conditions), p))
     return found

@@ -73,9 +73,11 @@ def view(found: Itemsets, example_rows: bool = False) -> View:
         findings.append("Each is a single item. A lower support may find combinations.")
     if "extra_revenue" in combinations and n_combinations:
         valuable = _measured(found.top(_MOST_VALUED, min_len=2)).drop("support", "lift")
+        valuable = valuable.filter(pl.col("extra_revenue") > 0)
         valuable = valuable.sort("extra_revenue", descending=True, maintain_order=True)
         caption = "The money on these items in the baskets beyond those that chance would give."
-        sections.append(_table("Most extra revenue", valuable, caption, n_combinations, 5))
+        if len(valuable):
+            sections.append(_table("Most extra revenue", valuable, caption, len(valuable), 5))
     if sizes[1]:
         singles = _measured(found.top(PAGE_ROWS, max_len=1)).drop("^.*lift$", "^extra.*$")
         brief = 5 if len(combinations) else BRIEF_ROWS

@@ -45,9 +45,11 @@ def view(rules: Rules, example_rows: bool = False) -> View:
     highlights = holding.simplest_unlike(N_HIGHLIGHTS)
     leading, title = highlights, "Highlights"
     if rules.order:
-        leading, title = rules[:N_HIGHLIGHTS], f"Rules by {listed(rules.order)}".replace("_", " ")
+        leading = rules.as_asked()[:N_HIGHLIGHTS]
+        title = f"Rules by {listed(rules.order)}".replace("_", " ")
     elif not highlights and rules.n_baskets < _FEW_BASKETS:
-        leading, title = simplest.top(N_HIGHLIGHTS), "Rules by lift, which may all be chance"
+        leading = simplest.as_asked().top(N_HIGHLIGHTS)
+        title = "Rules by lift, which may all be chance"
     sections: list[Table | Plot] = []
     if leading:
         sections += [_leading_table(title, leading), _graph(shown_rules(leading))]

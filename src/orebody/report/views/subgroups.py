@@ -1,5 +1,6 @@
 """The kinds of row in which a target stands out."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -8,6 +9,7 @@ import numpy as np
 from orebody._base.display import style
 from orebody._base.display.view import Column, Plot, Table, View
 from orebody._base.text import number, percent
+from orebody.association.subgroups.attributes import Condition, meeting
 from orebody.association.subgroups.result import Subgroups, Target
 
 if TYPE_CHECKING:
@@ -56,17 +58,19 @@ def _findings(result: Subgroups, overall: str) -> list[str]:
     subject = f"The {target.statistic} of {target.label}"
     if not len(result):
         return [f"{subject} is {overall}, and no kind of row stands out by more than chance."]
-    texts, sizes, levels = zip(*result.steps(0), strict=True)
-    findings = [
-        f"{subject} is {target.show(levels[-1])} in the {sizes[-1]:,} rows with "
-        f"{' and '.join(texts)}, against {overall} overall."
-    ]
-    if len(texts) > 1:
-        findings.append(
-            f"With {texts[0]} alone it is {target.show(levels[0])}, in {sizes[0]:,} rows."
-        )
+    conditions, attributes = result.found[0].conditions, result.attributes
+
+    def summary(own: Sequence[Condition]) -> str:
+        values = target.values[meeting(own, attributes)]
+        texts = " and ".join(one.text(attributes) for one in own)
+        return f"{target.show(values.mean())} in the {len(values):,} rows with {texts}"
+
+    findings = [f"{subject} is {summary(conditions)}, against {overall} overall."]
+    strongest = [one for one in conditions if one.column == conditions[0].column]
+    if len(strongest) < len(conditions):
+        findings.append(f"It is {summary(strongest)} alone.")
     if target.positive is not None and not target.lowest:
-        inside = np.isin(target.rows, result.matching(0))
+        inside = meeting(conditions, attributes)
         caught = percent(target.values[inside].sum() / target.values.sum())
         findings.append(
             f"The first subgroup is {percent(inside.mean())} of the rows, and holds {caught} of "
