@@ -135,6 +135,13 @@ def test_free_text_alone_is_refused_with_how_to_embed_it(columns):
         ob.segment(pl.DataFrame({"text": [f"item {n} broke" for n in range(40)]}), columns=columns)
 
 
+def test_a_label_beside_free_text_is_clustered_only_on_request():
+    table = tickets().select("text", topic=pl.Series([*"abc"]).gather(GROUPS))
+    with pytest.raises(ob.InputError, match=r"Only 'topic'.*embed them"):
+        ob.segment(table)
+    assert ob.segment(table, 3, columns=["topic"]).k == 3
+
+
 def places():
     centres = np.array([[60.0, -150.0], [60.0, -149.9], [60.05, -150.0]])[GROUPS]
     return pl.DataFrame(np.random.default_rng(0).normal(centres, 0.003), ["lat", "lon"])

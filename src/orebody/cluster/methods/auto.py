@@ -78,9 +78,8 @@ class AutoClusterer(Clusterer):
         ks = ks or range(2, MOST_K + 1)
         if (n_distinct := len(distinct_rows(points.rows, ks[0]))) < ks[0]:
             raise too_few_rows(n_distinct, ks[0])
-        axes = self.axes or Axes.plain(points.rows.shape[1])
         with Job("Looking for groups", self.n_jobs) as job:
-            evidence = Evidence(points.rows, axes, self.seed, job)
+            evidence = self._evidence(points, job)
             choice = search.choose(evidence, ks)
             method, found = self._fit_simplest(evidence, choice.k, points)
             if self.name == "auto":
@@ -94,9 +93,8 @@ class AutoClusterer(Clusterer):
 
     def divide(self, points: Points, ks: list[int]) -> tuple[Array, dict[int, Division]]:
         rows, found = np.arange(len(points.ids)), {}
-        axes = self.axes or Axes.plain(points.rows.shape[1])
         with Job("Comparing numbers of groups", self.n_jobs) as job:
-            evidence = Evidence(points.rows, axes, self.seed, job)
+            evidence = self._evidence(points, job)
             if len(rows) > self.choice_rows:
                 points = subset(points, rows := evidence.order[: len(evidence.rows)])
             for k in (k for k in ks if k <= evidence.most_k):
@@ -105,6 +103,9 @@ class AutoClusterer(Clusterer):
                     labels = fit.placer.place(points, 1) if fit.labels is None else fit.labels
                     found[k] = Division(method, labels)
         return rows, found
+
+    def _evidence(self, points: Points, job: Job) -> Evidence:
+        return Evidence(points.rows, self.axes or Axes.plain(points.rows.shape[1]), self.seed, job)
 
     @property
     def _kmeans(self) -> KMeansClusterer:

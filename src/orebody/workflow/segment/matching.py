@@ -41,10 +41,8 @@ def _labels_then(earlier: Earlier, source: Source, members: list[Array]) -> Arra
     """
     scorer, steps = earlier.scorer, earlier.scorer.steps
     cells = steps.read(source)
-    cells = cells._replace(transformed=cells.transformed.copy())
-    dates = [j for j, feature in enumerate(steps.numeric) if feature.is_date]
-    medians = medians_of(cells._replace(numbers=cells.numbers[dates]), members, 1)
-    for j, now in zip(dates, medians, strict=True):
+    medians = medians_of(cells._replace(numbers=cells.numbers[steps.dates]), members, 1)
+    for j, now in zip(steps.dates, medians, strict=True):
         elapsed = np.nan_to_num(np.fmax.reduce(now) - np.fmax.reduce(earlier.profiles.medians[j]))
         cells.transformed[j] = steps.numeric[j].transform(cells.numbers[j] - elapsed)
     return scorer.place(cells, steps.points(cells, scorer.model.space.metric))

@@ -269,8 +269,7 @@ class Segmentation(Reportable, Reusable):
         return numeric + [UsedColumn(vector.name, None) for vector in steps.vectors] + categories
 
     def fitted_sizes(self) -> tuple[list[str], Array]:
-        *sizes, n_rows = self.profiles.sizes
-        return [NOISE, *self.names], np.array([n_rows - sum(sizes), *sizes])
+        return [NOISE, *self.names], np.append(self.profiles.n_noise, self.profiles.sizes[:-1])
 
     def count_sizes(self, table: Table) -> Array:
         return np.sum(table.parts.collect(self.without_rows().count_labels), axis=0)
@@ -305,9 +304,9 @@ class Segmentation(Reportable, Reusable):
     def __repr__(self) -> str:
         shown = self.profile.select("cluster", "name", "size", "share", "description").rows()
         rows = [(*row[:3], percent(row[3]), row[4]) for row in shown]
-        n_rows, n_placed = self.profiles.sizes[-1], self.profiles.sizes[:-1].sum()
-        title = f"{counted(self.k, 'segment')} of {counted(n_placed, 'row')}"
-        if n_noise := n_rows - n_placed:
+        n_rows, n_noise = self.profiles.sizes[-1], self.profiles.n_noise
+        title = f"{counted(self.k, 'segment')} of {counted(n_rows - n_noise, 'row')}"
+        if n_noise:
             rows.append((-1, NOISE, n_noise, percent(n_noise / n_rows), "in no segment"))
         table = text_table(("cluster", "name", "rows", "share", "description"), rows)
         doubt = "; the rows form no clear groups" if self.run and self.run.is_unclear else ""

@@ -29,9 +29,9 @@ _SEGMENT = (Column("#", str), Column("segment"))
 
 def segments(result: Segmentation) -> Table:
     rows = result.profile.select("cluster", "name", "size", "share", "description").rows()
-    sizes = result.profiles.sizes
-    if n_noise := int(sizes[-1] - sizes[:-1].sum()):
-        rows.insert(min(result.k, MOST_SEGMENTS - 1), (-1, NOISE, n_noise, n_noise / sizes[-1], ""))
+    if n_noise := result.profiles.n_noise:
+        noise = -1, NOISE, n_noise, n_noise / result.profiles.sizes[-1], ""
+        rows.insert(min(result.k, MOST_SEGMENTS - 1), noise)
     columns = [*_SEGMENT, Column("rows", _COUNT), Column("share", percent)]
     columns.append(Column("what sets it apart"))
     caption = "In brackets: the segment's median or mean, or the share of its rows."

@@ -92,10 +92,8 @@ class Detector:
 
     @classmethod
     def from_state(cls, state: Any, steps: Preparation, k: int) -> Self:
-        established, prototypes = (
-            saved_array(state["established"], bool, k + 1),
-            state["remoteness"],
-        )
+        established = saved_array(state["established"], bool, k + 1)
+        prototypes = state["remoteness"]
         if not established[:-1].any():
             raise ValueError("no segment is established")
         remoteness = None if prototypes is None else Remoteness.from_state(prototypes, steps)

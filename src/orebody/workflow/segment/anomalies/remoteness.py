@@ -120,8 +120,7 @@ class Remoteness:
         counts = present @ members
         centres = means + (counts >= _LEAST_ROWS) * (offsets @ members) / np.maximum(counts, 1)
         ceilings = np.full(len(values), np.inf)
-        dates = [j for j, feature in enumerate(steps.numeric) if feature.is_date]
-        ceilings[dates] = centres[dates].max(1)
+        ceilings[steps.dates] = centres[steps.dates].max(1)
         mismatches = [
             _mismatches(codes, len(category.labels), members)
             for codes, category in zip(sample.codes, steps.categories, strict=True)

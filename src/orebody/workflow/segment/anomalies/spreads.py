@@ -72,7 +72,7 @@ class Spreads:
     @classmethod
     def learn(cls, steps: Preparation, members: Sequence[Cells]) -> Self:
         """Measure each cluster from a sample of its rows."""
-        dates = [j for j, f in enumerate(steps.numeric) if f.is_date and f.asinh_scale is None]
+        dates = [j for j in steps.dates if steps.numeric[j].asinh_scale is None]
         n_labels = [len(category.labels) for category in steps.categories]
         n_numeric, k = len(members[0].transformed), len(members)
         measured = (_middles_and_spreads(own.transformed) for own in members)
@@ -126,10 +126,8 @@ class Spreads:
 
     @classmethod
     def from_state(cls, state: Any, steps: Preparation, k: int) -> Self:
-        tables, n_numeric = (
-            zip(state["surprises"], steps.categories, strict=True),
-            steps.n_continuous,
-        )
+        tables = zip(state["surprises"], steps.categories, strict=True)
+        n_numeric = steps.n_continuous
         return cls(
             saved_array(state["middles"], np.float64, n_numeric, k),
             saved_array(state["spreads"], np.float64, n_numeric, k),

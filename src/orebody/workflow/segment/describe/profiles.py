@@ -1,6 +1,7 @@
 """Each cluster's medians, means and shares, in the table's own units."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -13,6 +14,7 @@ from orebody.columns.outcomes import find_positive
 from orebody.workflow.segment.describe.totals import Totals
 from orebody.workflow.segment.prepare.preparation import Preparation
 
+_BY_FEATURE = ("medians", "means", "sums", "differences")
 _AVERAGES = {
     "cluster": pl.Int64,
     "column": pl.String,
@@ -49,6 +51,16 @@ class Profiles:
     @property
     def k(self) -> int:
         return len(self.sizes) - 1
+
+    @property
+    def n_noise(self) -> int:
+        return int(self.sizes[-1] - self.sizes[:-1].sum())
+
+    @cached_property
+    def marks(self) -> Array:
+        """A row for each numeric feature, then each category: how it marks each cluster."""
+        of_labels = (self.shares(c)[1].max(0) for c in range(len(self.counts)))
+        return np.vstack([np.abs(self.differences), *of_labels])
 
     def without_lone_rows(self) -> Self:
         """With nothing said of a cluster that is a single row, and two digits of a lone value."""
@@ -138,16 +150,17 @@ class Profiles:
         return pl.DataFrame(rows, _AVERAGES, orient="row").fill_nan(None)
 
     def state(self) -> dict[str, Any]:
-        return {name: v for name, v in vars(self).items() if name not in ("steps", "is_lone")}
+        return {name: getattr(self, name) for name in ("sizes", "is_flag", "counts", *_BY_FEATURE)}
 
     @classmethod
     def from_state(cls, state: Any, steps: Preparation, k: int) -> Self:
         tables, n_numeric = zip(state["counts"], steps.categories, strict=True), len(steps.numeric)
-        names = ("medians", "means", "sums", "differences")
         return cls(
             steps,
             saved_array(state["sizes"], np.int64, k + 1),
             is_flag=saved_array(state["is_flag"], bool, n_numeric),
             counts=[saved_array(table, np.int64, len(c.labels), k + 1) for table, c in tables],
-            **{name: saved_array(state[name], np.float64, n_numeric, k + 1) for name in names},
+            **{
+                name: saved_array(state[name], np.float64, n_numeric, k + 1) for name in _BY_FEATURE
+            },
         )

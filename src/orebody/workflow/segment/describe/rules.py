@@ -40,10 +40,8 @@ def segment_rules(
     """A row for each segment, which is null where no rule was found."""
     steps, rows = profiles.steps, np.arange(0, cells.n_rows, 1 + (cells.n_rows - 1) // _SAMPLE_ROWS)
     cells, n_numeric = cells.take(rows), len(steps.numeric)
-    marks = [*np.abs(profiles.differences).max(1)]
-    marks += [profiles.shares(c)[1].max() for c in range(len(steps.categories))]
     attributes = []
-    for j in np.sort(np.argsort(np.negative(marks), kind="stable")[:_MOST_COLUMNS]):
+    for j in np.sort(np.argsort(-profiles.marks.max(1), kind="stable")[:_MOST_COLUMNS]):
         if j < n_numeric:
             attributes.append(_attribute(steps.numeric[j], cells.numbers[j]))
         else:
@@ -53,9 +51,6 @@ def segment_rules(
     lines: list[tuple[object, ...]] = [(None, None, None)] * profiles.k
     for cluster, rule in enumerate(found):
         if rule and profiles.sizes[cluster] >= _LEAST_ROWS and OTHER not in rule.text:
-            lines[cluster] = (
-                " and ".join(sorted(rule.conditions, key=_column_then_lower)),
-                rule.precision,
-                rule.recall,
-            )
+            text = " and ".join(sorted(rule.conditions, key=_column_then_lower))
+            lines[cluster] = text, rule.precision, rule.recall
     return pl.DataFrame(lines, RULES, orient="row")

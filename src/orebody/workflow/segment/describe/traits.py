@@ -83,11 +83,9 @@ def _category_trait(profiles: Profiles, c: int, cluster: int) -> Trait:
 
 def traits_of(profiles: Profiles, cluster: int) -> Iterator[Trait]:
     """Every notable trait, the most marked first."""
-    n_numeric, of_labels = len(profiles.medians), range(len(profiles.counts))
-    sizes = [*np.abs(profiles.differences[:, cluster])]
-    sizes += [profiles.shares(c)[1][:, cluster].max() for c in of_labels]
-    for place in np.argsort(np.negative(sizes), kind="stable").tolist():
-        if sizes[place] < _NOTABLE:
+    n_numeric, marks = len(profiles.medians), profiles.marks[:, cluster]
+    for place in np.argsort(-marks, kind="stable").tolist():
+        if marks[place] < _NOTABLE:
             return
         if place < n_numeric:
             yield _numeric_trait(profiles, place, cluster)

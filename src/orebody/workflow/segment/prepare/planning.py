@@ -189,11 +189,19 @@ def _assemble(
     return Plan(steps, steps.cells(columns, clusterer.n_jobs), notes)
 
 
-def _nothing_to_cluster(drafts: list[Draft]) -> InputError:
+def _require_substance(drafts: list[Draft], used: list[Draft], choices: Choices) -> None:
+    """Refuse a table with no column to use, or with only free text and a label for it."""
     why = "; ".join(f"{draft.name!r}: {draft.role.reason}" for draft in drafts[:10])
     has_text = any(draft.role.name == "text" for draft in drafts)
-    advice = HOW_TO_EMBED if has_text else "Name the ones to use in `columns`."
-    return InputError(f"No column can be clustered ({why}). {advice}")
+    if not used:
+        advice = HOW_TO_EMBED if has_text else "Name the ones to use in `columns`."
+        raise InputError(f"No column can be clustered ({why}). {advice}")
+    only, *others = used
+    if has_text and only.role.categories and not (others or choices.insist_on(only.name)):
+        raise InputError(
+            f"Only {only.name!r} can be clustered, which would just repeat its values ({why}). "
+            f"{HOW_TO_EMBED}"
+        )
 
 
 def plan(
@@ -210,8 +218,7 @@ def plan(
     drafts = _draft_columns(table, sample, choices, n_jobs, on_globe)
     order = {name: position for position, name in enumerate(choices.columns or sample.names)}
     used = sorted((draft for draft in drafts if draft.is_used), key=lambda draft: order[draft.name])
-    if not used:
-        raise _nothing_to_cluster(drafts)
+    _require_substance(drafts, used, choices)
     places = geography.find_places(used, on_globe, in_degrees)
     used = places[0] if on_globe else sorted(used, key=lambda draft: draft.role.name == "category")
 
@@ -242,11 +249,11 @@ def plan_described(
     """The columns that only describe the segments: a plan, those of free text, and notes."""
     if not choices.describe:
         return None, [], []
-    plain = Choices(choices.describe, scale="standard", roles=choices.roles, fill=choices.fill)
-    choices = dataclasses.replace(plain, exact_text=choices.exact_text)
+    names = choices.describe
+    choices = dataclasses.replace(choices, columns=names, exclude=[], describe=[], scale="standard")
     drafts = _draft_columns(table, sample, choices, clusterer.n_jobs)
     used = [draft for draft in drafts if draft.is_used and draft.role.name != "vector"]
-    used.sort(key=lambda draft: (choices.columns or []).index(draft.name))
+    used.sort(key=lambda draft: names.index(draft.name))
     texts = [draft.name for draft in drafts if draft.role == FREE_TEXT]
     notes = [
         f"{draft.name!r} cannot describe the segments: {draft.role.reason}."

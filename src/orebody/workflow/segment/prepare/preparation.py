@@ -60,6 +60,11 @@ class Preparation:
         return [f.name for kind in (self.numeric, self.vectors, self.categories) for f in kind]
 
     @property
+    def dates(self) -> list[int]:
+        """Their positions among the numeric features."""
+        return [j for j, feature in enumerate(self.numeric) if feature.is_date]
+
+    @property
     def owners(self) -> Array:
         """For each coordinate, the position in `names` of its column."""
         widths = [1] * len(self.numeric) + [vector.width for vector in self.vectors]
