@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import polars as pl
 import pytest
@@ -156,3 +157,10 @@ def test_a_range_an_order_a_description_and_an_earlier_model(command, tmp_path):
     assert summary["profile"][0]["name"] == "Casual"
     assert summary["settings"]["roles"] == {"plan": ["Free", "Plus", "Business"]}
     assert {row["column"] for row in summary["outcomes"]} == {"region"}
+
+
+def test_a_report_drawn_while_rows_are_written_is_the_same(command, file):
+    command("cluster", file, "-k", 3, "--report", "alone.html")
+    assert command("cluster", file, "-k", 3, "--report", "both.html", "--out", "o.csv").status == 0
+    assert Path("both.html").read_text() == Path("alone.html").read_text()
+    assert pl.read_csv("o.csv").height == TABLE.height
