@@ -146,3 +146,21 @@ def test_a_workbook_spells_a_range_in_reading_order(tmp_path):
     table, _ = planted(PLANTED["age < 45", "age >= 30", "plan=Gold"])
     ob.subgroups(table, "left").write(tmp_path / "found.xlsx")
     assert "age >= 30 + age < 45" in ob.read_table(tmp_path / "found.xlsx")["conditions"][0]
+
+
+def test_a_small_group_at_the_end_of_a_number_is_not_lost_in_its_decile():
+    inside = (TABLE["spend"] >= 500).to_numpy()
+    left = np.random.default_rng(1).random(N) < np.where(inside, 0.75, 0.3)
+    found = ob.subgroups(TABLE.with_columns(left=left), "left")
+    assert len(np.setxor1d(found.matching(0), np.flatnonzero(inside))) < inside.sum() / 2
+
+
+def test_files_in_parts_are_gathered_if_they_fit(tmp_path, monkeypatch):
+    table, _ = planted(PLANTED["owner=1", "score is missing"])
+    for name, rows in {"all": table, "part-0": table[:2000], "part-1": table[2000:]}.items():
+        rows.write_csv(tmp_path / f"{name}.csv")
+    whole, parted = (ob.subgroups(tmp_path / name, "left") for name in ("all.csv", "part-*.csv"))
+    assert len(whole) and parted.to_polars().equals(whole.to_polars())
+    monkeypatch.setattr("orebody._base.parallel.memory.memory_budget", lambda: 10**6)
+    with pytest.raises(ob.LimitError, match="Pass a sample"):
+        ob.subgroups(tmp_path / "part-*.csv", "left")

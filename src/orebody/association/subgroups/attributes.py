@@ -123,15 +123,15 @@ def _roundest_between(lows: Array, highs: Array) -> Array:
 
 
 def list_conditions(
-    attributes: Sequence[Attribute], counts: Sequence[Array], n_cuts: int, min_rows: int
+    attributes: Sequence[Attribute], counts: Sequence[Array], shares: Array, min_rows: int
 ) -> list[Condition]:
-    """Those that `min_rows` rows meet: each category, and both sides of `n_cuts` even cuts."""
+    """Those that `min_rows` rows meet: each category, and both sides of a cut at each share."""
     found = []
     for column, (_, codes, labels, ordered) in enumerate(attributes):
         before = np.r_[0, counts[column].cumsum()]  # The rows with a code below MISSING, 0, 1...
         ranges = [(MISSING, 0)]
         if ordered:
-            cuts = _even_cuts(counts[column][1:], n_cuts)
+            cuts = _cuts_at(counts[column][1:], shares)
             ranges += [side for cut in cuts for side in ((0, cut), (cut, len(labels) + 1))]
         else:
             ranges += [(code, code + 1) for code in range(len(labels))]
@@ -141,11 +141,11 @@ def list_conditions(
     return found
 
 
-def _even_cuts(counts: Array, n_cuts: int) -> list[int]:
-    """The codes that start the parts of most nearly equal size; all of them, if they are few."""
+def _cuts_at(counts: Array, shares: Array) -> list[int]:
+    """The codes that have most nearly these shares of the rows below them; all, if they are few."""
     cuts = np.flatnonzero(counts)[1:]
-    if len(cuts) > n_cuts:
-        wanted = counts.sum() * np.arange(1, n_cuts + 1) / (n_cuts + 1)
+    if len(cuts) > len(shares):
+        wanted = counts.sum() * shares
         cuts = np.unique(cuts[np.abs(counts.cumsum()[cuts - 1] - wanted[:, None]).argmin(1)])
     return cuts.tolist()
 

@@ -10,7 +10,7 @@ import polars as pl
 from orebody._base.arrays import Array, Seed
 from orebody._base.checks import flag, whole_number
 from orebody._base.errors import InputError, LimitError
-from orebody._base.parallel.scale_out import refuse_parts
+from orebody._base.parallel.memory import require_memory
 from orebody._base.parallel.threads import Job
 from orebody._base.text import counted, listed
 from orebody.association.subgroups.attributes import (
@@ -24,11 +24,13 @@ from orebody.association.subgroups.selection import find_subgroups, split_rows
 from orebody.columns.categories import match_text
 from orebody.columns.outcomes import find_positive
 from orebody.columns.roles import USED_ROLES, Role, find_role
+from orebody.distributed.data.inputs import Table, WholeTable, open_input
 from orebody.tables.cells import as_floats, require_workable_size
-from orebody.tables.source import Source, open_table
+from orebody.tables.source import Source
 
 _MOST_CONDITIONS = 8
 _CELL_COST = 20  # Nanoseconds.
+_BYTES_A_CELL = 40  # As text, as a value and as a code.
 
 
 def subgroups(
@@ -72,8 +74,8 @@ def subgroups(
     max_len, top_k = whole_number("max_len", max_len), whole_number("top_k", top_k)
     if max_len > _MOST_CONDITIONS:
         raise LimitError(f"max_len={max_len} is past the limit of {_MOST_CONDITIONS} conditions.")
-    refuse_parts(table, "The search for subgroups")
-    source = open_table(table)
+    table = open_input(table, None, n_jobs)
+    source = _every_row(table)
     name, notes = source.resolve(target), list[str]()
     y, rows, event = _read_target(source, name, positive)
     if (n_missing := source.height - len(rows)) > 0:
@@ -92,10 +94,17 @@ def subgroups(
         attributes,
         Target(name, event, lowest, y, rows, split[1]),
         {key: value for key, value in settings.items() if value is not None},
-        [*source.notes, *notes],
+        [*dict.fromkeys([*table.notes, *source.notes]), *notes],
     )
-    result.write_options = replace(source.write_options, joins_lists=True)
+    result.write_options = replace(table.outline.write_options, joins_lists=True)
     return result
+
+
+def _every_row(table: Table) -> Source:
+    if not isinstance(table, WholeTable):
+        size = _BYTES_A_CELL * table.height * len(table.outline.names)
+        require_memory(size, "Holding every row for the search", "Pass a sample of the rows.")
+    return table.take(np.arange(table.height))
 
 
 def _read_target(source: Source, name: str, positive: object) -> tuple[Array, Array, str | None]:

@@ -26,9 +26,15 @@ ALPHA = 0.01
 
 _LEAST_CRITICAL = 6.63  # The squared z-score of a two-sided test at 1%.
 _WINSORISED = 0.01  # Of the rows at each end, so that no outlier makes a subgroup.
-# Cuts of each number, and the most vectors that a search with so many may have to read. A core
-# reads about 1e9 a second.
-_GRIDS = ((9, 2e8), (4, 5e9), (2, 2e11))
+_DECILES = np.arange(1, 10) / 10
+# The shares at which each number is cut, and the most vectors that such a search may have to read.
+# A core reads about 1e9 a second. The tails find a small group that its whole decile would hide.
+_GRIDS = (
+    (np.r_[0.02, _DECILES, 0.98], 5e7),
+    (_DECILES, 2e8),
+    (_DECILES[1::2], 5e9),
+    (np.array([1, 2]) / 3, 2e11),
+)
 _BATCH = 500  # Candidates from one search. It changes the time, and no result.
 
 
@@ -129,8 +135,8 @@ class Ranking:
 
     def _affordable_grid(self) -> list[Condition]:
         counts = [attribute.counts() for attribute in self._attributes]
-        for n_cuts, affordable in _GRIDS:
-            grid = list_conditions(self._attributes, counts, n_cuts, MIN_ROWS)
+        for shares, affordable in _GRIDS:
+            grid = list_conditions(self._attributes, counts, shares, MIN_ROWS)
             by_length = np.ones(1)
             for column, n in enumerate(np.bincount([one.column for one in grid])):
                 n_ranges = n * n / 8 if self._attributes[column].ordered else 0
