@@ -204,3 +204,14 @@ def test_a_small_or_sorted_table_leads_with_the_asked_consequent_alone(command, 
     for order in ([], ["--sort", "lift"]):
         shown = command("rules", path, "--consequent-has", "lived=yes", *order).out
         assert "sex=f" in shown and "+ lived=yes" not in shown and "lived=yes +" not in shown
+
+
+def test_one_customer_s_habit_passes_no_test():
+    rows = [(n, "regular", item) for n in range(40) for item in ("ink", "pen")]
+    rows += [(n, f"c{n}", item) for n in range(40, 80) for item in ("jam", "tea")]
+    rows += [(n, f"c{n}", "oats") for n in range(80, 200)]
+    sales = pl.DataFrame(rows, ["order", "who", "item"], orient="row")
+    rules = ob.association_rules(ob.Transactions.from_long(sales, "order", "item", customer="who"))
+    assert len(rules) == 4 and rules.measure("p_value").max() < 1e-30
+    for kept in (rules.significant(), rules.productive()):
+        assert sorted(kept.to_polars()["antecedent"].explode()) == ["jam", "tea"]

@@ -20,10 +20,7 @@ from orebody.association.rules.explain import rule_trace
 from orebody.association.rules.result import N_HIGHLIGHTS, Items, Rules
 from orebody.association.rules.search import RuleMiner
 from orebody.association.rules.splitting import Criteria
-from orebody.patterns.limits import (
-    MAX_RESULTS,
-    result_limit,
-)
+from orebody.patterns.limits import MAX_RESULTS, result_limit
 from orebody.patterns.measures import STANDARD_MEASURES
 from orebody.patterns.store import PatternStore, keep_nodes
 from orebody.patterns.thresholds import exact_ratio, required_count
@@ -152,12 +149,9 @@ def _both_thresholds(miner: RuleMiner, settings: dict[str, Any]) -> tuple[RuleMi
     if miner.stays_within(count, _MOST_UNASKED):
         count = count if miner.gives_enough(count) else min(count, miner.automatic_count()[0])
     else:
-        longer = replace(miner, max_len=min(shortest + 1, asked_len or ANY_LENGTH))
-        miner = (
-            longer
-            if longer.stays_within(count, _MOST_UNASKED)
-            else replace(miner, max_len=shortest)
-        )
+        miner = replace(miner, max_len=min(shortest + 1, asked_len or ANY_LENGTH))
+        if not miner.stays_within(count, _MOST_UNASKED):
+            miner = replace(miner, max_len=shortest)
     note = (
         f"No threshold was given, so a support of {percent(min(1, count / max(len(baskets), 1)))} "
         f"({counted(count, 'basket')}) and a confidence of {percent(confidence)} were chosen."

@@ -26,12 +26,13 @@ from orebody.association.rules.evidence.significance import (
     log_critical_values,
     log_p_beyond_chance,
     log_p_productive,
+    log_p_significant,
 )
 from orebody.association.rules.lookup import RuleIndex
 from orebody.association.rules.splitting import ANTECEDENT, CONSEQUENT, WHOLE
 from orebody.association.rules.table import RULE_MEASURES, RuleTable
 from orebody.patterns.columns import described
-from orebody.patterns.measures import STANDARD_MEASURES, log_p_value
+from orebody.patterns.measures import STANDARD_MEASURES
 from orebody.patterns.parts.lists import Lists, PartitionedLists
 from orebody.patterns.ranking import greatest_first
 from orebody.patterns.result import PatternResult
@@ -237,8 +238,7 @@ class Rules(PatternResult, Saveable):
         The test is corrected for every rule that the items could form, frequent or not. So with
         probability `1 - alpha`, no rule between independent sides is kept.
         """
-        logs = log_p_value(self.table.counts(n_jobs=self.n_jobs))
-        return self[logs <= self._critical_values(alpha)]
+        return self[log_p_significant(self.table, self.n_jobs) <= self._critical_values(alpha)]
 
     def productive(self, alpha: float = 0.05) -> Self:
         """The rules in which each item of either side matters, given the rest of that side.

@@ -43,10 +43,29 @@ def log_critical_values(
     return logs
 
 
+def log_p_significant(table: RuleTable, n_jobs: int | None) -> Array:
+    """Each rule's p-value by Fisher's test of its two sides."""
+    return _fishers_test(table, n_jobs)(np.vstack([table.nodes.T, np.full(len(table.nodes), ROOT)]))
+
+
 def log_p_productive(table: RuleTable, critical: Array, n_jobs: int | None) -> Array:
     """Each rule's p-value by Fisher's test of its items, as far as it is within `critical`."""
+    return _weakest_item(table, critical, _fishers_test(table, n_jobs), n_jobs)
+
+
+def _fishers_test(table: RuleTable, n_jobs: int | None) -> Callable[[Array], Array]:
+    """A test of rows of nodes, in which a customer's repeated baskets count for less."""
     counts = np.append(table.store.counts, table.n_baskets).astype(np.float64)
-    return _weakest_item(table, critical, lambda nodes: log_p_values(*counts[nodes]), n_jobs)
+    weights = table.evidence_weights() if table.has("customers") else None
+
+    def test(nodes: Array) -> Array:
+        both, row, column, n = counts[nodes]
+        if weights is not None:
+            both, b, c, d = np.rint(_cells(both, row, column, n) * weights[nodes[0]])
+            row, column, n = both + b, both + c, both + b + c + d
+        return log_p_values(both, row, column, n, n_jobs)
+
+    return test
 
 
 def log_p_beyond_chance(table: RuleTable, critical: Array, n_jobs: int | None) -> Array:
