@@ -1,6 +1,5 @@
 """What to show about itemsets: the commonest combinations, and how many there are of each size."""
 
-from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -30,20 +29,19 @@ _LIMIT_WORDS = {
     "top_k": "keeping the {} commonest",
 }
 
-COUNT, SUPPORT = Column("Baskets", "{:,}".format), Column("Support", percent)
-CUSTOMERS = Column("Customers", "{:,}".format)
-REVENUE = Column("Revenue", "{:,.0f}".format, page_only=True)
-EXTRA_REVENUE = Column("Extra revenue", "{:,.0f}".format)
-
-_COLUMNS = {
+COLUMNS = {
     "name": Column("Items"),
-    "count": COUNT,
-    "customers": CUSTOMERS,
-    "support": SUPPORT,
+    "count": Column("Baskets", "{:,}".format),
+    "customers": Column("Customers", "{:,}".format),
+    "support": Column("Support", percent),
+    "confidence": Column("Confidence", percent),
     "lift": Column("Lift", partial(number, digits=3)),
     "adjusted_lift": Column("Adjusted lift", partial(number, digits=3)),
-    "revenue": replace(REVENUE, page_only=False),
-    "extra_revenue": EXTRA_REVENUE,
+    "revenue": Column("Revenue", "{:,.0f}".format),
+    "extra_revenue": Column("Extra revenue", "{:,.0f}".format),
+    "leverage": Column("Leverage", partial(number, digits=2)),
+    "conviction": Column("Conviction", lambda x: number(x, 3).replace("inf", "∞")),
+    "p_value": Column("p-value", lambda p: f"{p:.2g}" if p else "<1e-300"),
 }
 
 
@@ -125,7 +123,7 @@ def _measured(found: Itemsets) -> pl.DataFrame:
 
 
 def _table(title: str, frame: pl.DataFrame, caption: str, total: int, brief: int) -> Table:
-    columns = {name: column for name, column in _COLUMNS.items() if name in frame}
+    columns = {name: column for name, column in COLUMNS.items() if name in frame}
     rows = frame.head(PAGE_ROWS).select(*columns).rows()
     return Table(title, list(columns.values()), rows, caption, total, brief)
 

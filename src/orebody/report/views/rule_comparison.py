@@ -1,24 +1,20 @@
 """What differs between the rules of two groups of baskets."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import polars as pl
 
 from orebody._base.display.view import Column, Table, View
-from orebody._base.text import counted, listed, number, percent
+from orebody._base.text import counted, listed, percent
 from orebody.association.rules.result import N_HIGHLIGHTS, Rules
 from orebody.patterns.vocabulary import item_names
-from orebody.report.views.itemsets import titled
+from orebody.report.views.itemsets import COLUMNS, titled
 
 _ALPHA = 0.05
 _ON_PAGE = 1000
-_SHOWN: dict[str, Any] = {
-    "confidence": percent,
-    "count": "{:,}".format,
-    "lift": partial(number, digits=3),
-}
 
 
 def view(compared: pl.DataFrame, groups: Sequence[str], both: Sequence[Rules]) -> View:
@@ -40,11 +36,11 @@ def view(compared: pl.DataFrame, groups: Sequence[str], both: Sequence[Rules]) -
     else:
         findings.append("None differs in confidence by more than chance.")
     keys, columns = [], [Column("If"), Column("Then")]
-    for measure, show in _SHOWN.items():
-        heading = "Baskets" if measure == "count" else measure.capitalize()
+    for measure in ("confidence", "count", "lift"):
+        column = replace(COLUMNS[measure], page_only=measure == "count")
         keys += [measure, f"{measure}_other"]
-        columns += [Column(f"{heading}, {g}", show, page_only=measure == "count") for g in groups]
-    columns.append(Column("p-value", lambda p: f"{p:.2g}" if p else "<1e-300"))
+        columns += [replace(column, title=f"{column.title}, {group}") for group in groups]
+    columns.append(COLUMNS["p_value"])
 
     def cells(row: dict[str, Any]) -> list[Any]:
         sides = (" + ".join(names(row[side])) for side in ("antecedent", "consequent"))

@@ -12,24 +12,15 @@ from orebody._base.text import counted, listed, number, percent
 from orebody.association.rules.result import N_HIGHLIGHTS, Rules
 from orebody.patterns.vocabulary import item_names
 from orebody.report.plots.rules import ShownRule, draw_graph, draw_spread, graph_size
-from orebody.report.views.itemsets import CUSTOMERS, EXTRA_REVENUE, REVENUE, titled
+from orebody.report.views.itemsets import COLUMNS, titled
 
 _ON_PAGE = 1000
 _FEW_BASKETS = 100  # So few are an exercise, whose rules are wanted though none can hold up.
 _DETAILS = ("leverage", "conviction", "p_value")
 
 _MEASURE_COLUMNS = {
-    "count": Column("Baskets", "{:,}".format),
-    "customers": CUSTOMERS,
-    "support": Column("Support", percent, page_only=True),
-    "confidence": Column("Confidence", percent),
-    "lift": Column("Lift", partial(number, digits=3)),
-    "adjusted_lift": Column("Adjusted lift", partial(number, digits=3)),
-    "revenue": REVENUE,
-    "extra_revenue": EXTRA_REVENUE,
-    "leverage": Column("Leverage", partial(number, digits=2), page_only=True),
-    "conviction": Column("Conviction", lambda x: number(x, 3).replace("inf", "∞"), page_only=True),
-    "p_value": Column("p-value", lambda p: f"{p:.2g}" if p else "<1e-300", page_only=True),
+    name: replace(column, page_only=name in ("support", "revenue", *_DETAILS))
+    for name, column in COLUMNS.items()
 }
 _MEANINGS = {
     "confidence": "Confidence: how often 'Then' comes with 'If'.",
