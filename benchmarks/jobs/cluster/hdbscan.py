@@ -22,9 +22,16 @@ def plscan(x):
 
 
 def fast_hdbscan(x):
+    """Past 30 columns its tree is approximate, from pynndescent's neighbours."""
     from fast_hdbscan import HDBSCAN
 
     return HDBSCAN(min_cluster_size=MIN_CLUSTER_SIZE, min_samples=_OTHER_ROWS).fit(x)
+
+
+def _compile_fast_hdbscan(x):
+    """Compiling can outlast the harness's patience, and would then be reported as its time."""
+    fast_hdbscan(x[:5000])
+    return x
 
 
 def _job(n, d):
@@ -34,7 +41,12 @@ def _job(n, d):
         Tool("orebody", orebody, lambda fit, _: fit.linkage_matrix_[:, 2].sum()),
         [
             Tool("fast_plscan", plscan, lambda fit, _: fit._minimum_spanning_tree.distance.sum()),
-            Tool("fast_hdbscan", fast_hdbscan, lambda fit, _: fit._min_spanning_tree[:, 2].sum()),
+            Tool(
+                "fast_hdbscan",
+                fast_hdbscan,
+                lambda fit, _: fit._min_spanning_tree[:, 2].sum(),
+                _compile_fast_hdbscan,
+            ),
         ],
         close(1e-4),
         5,
