@@ -49,6 +49,7 @@ nav:
           - Tables and errors: api/tables.md
           - mlxtend's functions: api/compat.md
   - The project:
+      - Answer quality: scoreboard.md
       - Benchmarks: benchmarks.md
       - Architecture: architecture.md
 

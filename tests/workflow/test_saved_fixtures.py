@@ -16,12 +16,13 @@ from orebody.cluster.methods.table import METHODS
 from orebody.workflow import samples
 
 FIXTURES = Path(__file__).parents[1] / "fixtures" / "models"
-NAMES = {*METHODS, "gower", "regression", "basket_rules", "table_rules"}
+NAMES = {*METHODS, "gower", "described", "regression", "tuned", "logistic", "basket_rules"}
+NAMES |= {"table_rules", "retail_rules", "basket_offers", "next_event"}
 
 
 def answers(model, table):
     use = {ob.Segmentation: "assign", ob.Regression: "predict", ob.Rules: "recommendations"}
-    return getattr(model, use[type(model)])(table)
+    return getattr(model, use.get(type(model), "recommend"))(table)
 
 
 def contents(model):
@@ -51,9 +52,23 @@ def fitted_models():
     for method in METHODS:
         yield method, ob.segment(customers, 4, method).rename({0: "Café"}), later
     yield "gower", ob.segment(customers, 4, "pam", metric="gower"), later
+    ordered = {"plan": ["Free", "Plus", "Business"]}
+    yield "described", ob.segment(customers, describe=["region"], roles=ordered), later
     yield "regression", ob.regress(customers, "spend"), later
+    tuned = ob.regress(samples.customers(600)[0], "spend", tune=True)
+    yield "tuned", tuned, later
+    busy = customers.with_columns(busy=pl.col("visits") > pl.col("visits").median())
+    yield "logistic", ob.regress(busy, "busy", columns=["age", "region"]), later
     baskets = ob.Transactions.from_long(samples.orders(200), "order", "product")
     yield "basket_rules", ob.association_rules(baskets, 0.1), samples.orders(8, seed=1)
+    yield "basket_offers", ob.recommender(baskets), samples.orders(8, seed=1)
+    orders = samples.orders(200).with_columns(buyer=pl.col("order").hash() % 60, paid=2.5)
+    aisles = orders.select("product", aisle=pl.col("product").str.head(1)).unique("product")
+    retail = {"customer": "buyer", "value": "paid", "products": aisles, "levels": ["aisle"]}
+    baskets = ob.Transactions.from_long(orders, "order", "product", **retail)
+    yield "retail_rules", ob.association_rules(baskets, 0.1), samples.orders(8, seed=1)
+    visits = ob.Sequences.from_events(samples.events(200), "user", "when", "event")
+    yield "next_event", ob.recommender(visits), samples.events(8, seed=1)
     rules = ob.association_rules(ob.Transactions.from_table(customers), 0.15)
     yield "table_rules", rules, later.with_columns(plan=pl.lit(None, str))
 
