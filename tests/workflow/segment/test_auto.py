@@ -76,7 +76,7 @@ def test_rows_without_groups_are_said_to_have_none(draw, shape):
     rows = getattr(rng, draw, rng.normal)(size=shape)
     if draw == "correlated":
         rows = rows @ rng.normal(size=(shape[1], shape[1]))
-    assert "no clear clusters" in " ".join(ob.segment(pl.DataFrame(rows)).notes)
+    assert "no clear groups" in " ".join(ob.segment(pl.DataFrame(rows)).notes)
 
 
 @pytest.mark.parametrize("seed", [0, 1])

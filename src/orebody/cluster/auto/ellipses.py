@@ -24,7 +24,9 @@ FEWEST_ROWS = 3  # One or two stray rows are no group.
 
 _PRIOR_ROWS = 5  # The pooled covariance's weight, for each component; set on the `groups` suite.
 _PENALTY = 2  # Nats a parameter: twice Akaike's, which did best on the `groups` suite.
-_LEAST_BLUR = 1e-6
+# Of a column's variance, so that a column that others nearly determine wins no group. On the
+# `groups` suite 1e-6 is too little, and 3e-3 hides thin groups.
+_LEAST_BLUR = 1e-3
 _TOLERANCE = 2e-4  # Nats a row.
 _MOST_STEPS = 60
 _SILHOUETTE_ROWS = 1000

@@ -16,7 +16,7 @@ _WHY_METHOD = {
 def reason(evidence: Evidence, choice: Choice, method: str) -> str:
     if not choice.clear:
         return (
-            "The data has no clear clusters: no division is much better than it would be on rows "
+            "The data has no clear groups: no division is much better than it would be on rows "
             "without any, so this one is a matter of convenience."
         )
     if has_valleys(evidence, choice.k):

@@ -47,11 +47,22 @@ def choose(evidence: Evidence, ks: Sequence[int]) -> Choice:
     merits = _merits(evidence, [k for k in feasible if k >= parted])
     best = max(merits, key=merits.__getitem__)
     if not (parted or is_clear(evidence, best)):
-        return Choice(best, [best], False, "merit", merits)
+        k = _most_beyond_shuffled(evidence, merits) or best
+        return Choice(k, [k], False, "merit", merits)
     # Unless valleys confirm the best, the finest that is as good says most, if it has no sliver.
     finer = [k for k in _near_best(merits, _AS_GOOD) if not _has_sliver(evidence, k)]
-    k = best if _valley_ellipses(evidence, best) else max([best, *finer])
+    k = best if _valley_ellipses(evidence, best) else max(finer, default=best)
     return Choice(k, _near_best(merits, _PLAUSIBLE), True, "merit", merits)
+
+
+def _most_beyond_shuffled(evidence: Evidence, merits: dict[int, float]) -> int | None:
+    """On few rows the penalty hides any k but 2. Against shuffled columns it cancels."""
+    if not (shuffled := evidence.shuffled):
+        return None
+    excess = {k: merit - shuffled.merit(k) for k, merit in merits.items() if shuffled.ellipses(k)}
+    return max(
+        (k for k in excess if excess[k] >= _CLEAR_MERIT), key=excess.__getitem__, default=None
+    )
 
 
 def _has_sliver(evidence: Evidence, k: int) -> bool:
