@@ -20,6 +20,7 @@ from orebody.regression.solvers.least_squares import Fit
 MOST_INFLUENTIAL = 20
 SAMPLE_ROWS = 20_000
 
+_FIRST_ROWS = 8_000  # These set a bar that few of a block's other pulls reach.
 _GOLDEN = (5**0.5 - 1) / 2  # Its multiples, modulo 1, spread evenly and follow no period.
 _FIGURES = ("y", "weight", "fitted", "held_out", "leverage", "pull")
 _POINT = np.dtype([("row", "i8"), *((name, "f8") for name in _FIGURES)])
@@ -50,8 +51,11 @@ def sampled_rows(n_rows: int, first_row: int, count: int, size: int = SAMPLE_ROW
     return rows[(rows >= 0) & (rows < count)]
 
 
-def _strongest(points: Array) -> Array:
-    return points[np.argsort(-points["pull"], kind="stable")[:MOST_INFLUENTIAL]]
+def _strongest(pulls: Array) -> Array:
+    """The positions of the greatest pulls, in order."""
+    least = np.sort(pulls[:_FIRST_ROWS])[-MOST_INFLUENTIAL:][:1]
+    rivals = np.flatnonzero(pulls >= least)
+    return rivals[np.argsort(-pulls[rivals], kind="stable")[:MOST_INFLUENTIAL]]
 
 
 @serial_blas()
@@ -62,19 +66,23 @@ def summarise_influence(block: Block, fit: Fit, factors: Factors | SparseFactors
         working.y[:, 0] += linear_predictor(block.x, fit.estimates[0])
     residuals, leverages, variances = measure_rows(working, factors)
     pinned = np.flatnonzero(~(leverages < PINNED))
-    with np.errstate(all="ignore"):
-        misses = residuals / (1 - leverages)
-    misses[pinned] = 0.0
-    squares = misses**2 if working.weights is None else working.weights * misses**2
-    pulls = squares * leverages
+    # Worked out in one array, since filling fresh memory costs more than the arithmetic does.
+    pulls = 1 - leverages
+    pulls[pinned] = np.inf
+    np.square(np.divide(residuals, pulls, out=pulls), out=pulls)
+    if working.weights is not None:
+        pulls *= working.weights
+    squares = pulls.sum()
+    pulls *= leverages
 
     def points(rows: Array) -> Array:
         found = np.empty(len(rows), _POINT)
         found["row"], found["y"] = block.first_row + rows, block.y[rows, 0]
         found["weight"] = 1.0 if block.weights is None else block.weights[rows]
         found["fitted"] = working.y[rows, 0] - residuals[rows]
-        found["held_out"] = found["fitted"] - misses[rows] * leverages[rows]
-        found["leverage"], found["pull"] = leverages[rows], pulls[rows]
+        found["leverage"], found["pull"] = (own := leverages[rows]), pulls[rows]
+        misses = residuals[rows] / np.where(own < PINNED, 1 - own, np.inf)
+        found["held_out"] = found["fitted"] - misses * own
         return found
 
     if len(pinned):
@@ -82,16 +90,16 @@ def summarise_influence(block: Block, fit: Fit, factors: Factors | SparseFactors
         white = (np.insert(x, 0, 1.0, axis=1) - fit.basis.centre) @ fit.basis.inverse
         reach = np.abs(white @ fit.basis.uncentred_inverse.T).max(axis=0)
         variances[reach > 1e-6 * fit.unit_errors] = np.nan
-    least = np.sort(pulls[:1000])[-MOST_INFLUENTIAL:][:1]
-    strongest = _strongest(points(np.flatnonzero(pulls >= least)))
+    strongest = points(_strongest(pulls))
     sample = points(sampled_rows(fit.n_rows, block.first_row, len(pulls)))
-    return Influence(variances, squares.sum(), len(pinned), strongest, sample)
+    return Influence(variances, squares, len(pinned), strongest, sample)
 
 
 def merge_influences(parts: list[Influence]) -> Influence:
     variances, squares, pinned, strongest, samples = zip(*parts, strict=True)
     rivals, sample = np.concatenate(strongest), np.concatenate(samples)
-    return Influence(np.sum(variances, 0), sum(squares), sum(pinned), _strongest(rivals), sample)
+    rivals = rivals[_strongest(rivals["pull"])]
+    return Influence(np.sum(variances, 0), sum(squares), sum(pinned), rivals, sample)
 
 
 @serial_blas()

@@ -101,11 +101,13 @@ def _measure(rows: Rows, factors: Factors, tile: Array, white: Array, out: Measu
 
 
 def _measure_dense(block: Block, factors: Factors) -> Measures:
-    rows = kernel_rows(block)
-    width, n_rows = len(factors.centre), rows.n_rows
+    width, n_rows, start = len(factors.centre), len(block.y), 0
     outcomes, leverages = np.empty(n_rows + TILE_ROWS), np.empty(n_rows + TILE_ROWS)
     squares, white = np.zeros((width, LANES)), aligned_empty(width * PITCH, np.float64)
-    _measure(rows, factors, new_tile(rows), white, Measures(outcomes, leverages, squares))
+    for rows in map(kernel_rows, dense_pieces(block)):
+        rest = Measures(outcomes[start:], leverages[start:], squares)
+        _measure(rows, factors, new_tile(rows), white, rest)
+        start += rows.n_rows
     return Measures(outcomes[:n_rows], leverages[:n_rows], squares.sum(axis=1))
 
 
@@ -172,8 +174,4 @@ def measure_rows(block: Block, factors: Factors | SparseFactors) -> Measures:
         return _measure_sparse(block, factors)
     if isinstance(factors, SparseFactors):
         return Measures(*np.empty((3, 0)))
-    first, *rest = (_measure_dense(piece, factors) for piece in dense_pieces(block))
-    if not rest:
-        return first
-    outcomes, leverages, variances = zip(first, *rest, strict=True)
-    return Measures(np.concatenate(outcomes), np.concatenate(leverages), np.sum(variances, axis=0))
+    return _measure_dense(block, factors)

@@ -81,6 +81,7 @@ def require_room(n_blocks: int, n_columns: int) -> None:
     require_memory(n_bytes, f"A regression on {n_columns:,} columns", "Use fewer columns.")
 
 
+@serial_blas()  # Once, and not again for each merge.
 def moments_of(blocks: Partitions[Block]) -> Moments:
     return blocks.reduce(summarise_moments, merge_moments)
 

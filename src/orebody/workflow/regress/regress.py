@@ -124,7 +124,8 @@ def regress(
     )
     opened = open_input(table, n_jobs=n_jobs)
     found = find_candidates(opened, choices)
-    return _fit_cells(read_cells(opened, found), _Request(opened, found, choices, n_jobs), explain)
+    cells = read_cells(opened, found, n_jobs)
+    return _fit_cells(cells, _Request(opened, found, choices, n_jobs), explain)
 
 
 class _Request(NamedTuple):

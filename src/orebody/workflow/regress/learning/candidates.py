@@ -10,6 +10,7 @@ import polars as pl
 from orebody._base.arrays import Array
 from orebody._base.errors import InputError, LimitError
 from orebody._base.parallel.partitions import Partitions
+from orebody._base.parallel.threads import Job
 from orebody.columns.categories import MISSING, match_labels
 from orebody.columns.roles import mixed_notes, unusable_role
 from orebody.distributed.data.inputs import Table
@@ -64,12 +65,13 @@ class Cells(NamedTuple):
     first_row: int = 0
 
 
-def read_cells(table: Table, found: Candidates) -> Partitions[Cells]:
+def read_cells(table: Table, found: Candidates, n_jobs: int | None) -> Partitions[Cells]:
     """The cells of each part."""
-    return table.parts.map_each(_read_part, table.starts[:-1].tolist(), found).keep()
+    n_jobs = n_jobs if len(table.parts) == 1 else 1  # Several parts share the threads already.
+    return table.parts.map_each(_read_part, table.starts[:-1].tolist(), found, n_jobs).keep()
 
 
-def _read_part(source: Source, first_row: int, found: Candidates) -> Cells:
+def _read_part(source: Source, first_row: int, found: Candidates, n_jobs: int | None) -> Cells:
     def read(column: Input) -> Coded:
         if len(codes := found.codes.get(column.name, ())):
             return Coded.of(np.asarray(codes))
@@ -85,7 +87,9 @@ def _read_part(source: Source, first_row: int, found: Candidates) -> Cells:
             place = source.place(int(negative[0]))
             raise InputError(f"The weight {found.weights!r} is negative at {place}.")
         y = Coded.of(np.where(weights > 0, y.values, np.nan))
-    return Cells(list(map(read, found.inputs)), y, weights, first_row)
+    with Job("Reading columns", n_jobs) as job:
+        columns = job.map(read, found.inputs, source.height * len(found.inputs))
+    return Cells(columns, y, weights, first_row)
 
 
 def find_candidates(table: Table, choices: Choices) -> Candidates:
