@@ -182,3 +182,17 @@ def test_real_tables(data_dir, name, target, exclude, least, pair):
     result = ob.regress(data_dir / "jobs" / f"{name}.csv.gz", target, exclude=exclude, tune=True)
     assert result.validation.filter("chosen")["score"].item() > least
     assert result.inputs.filter(kind="interaction").sort("explains")["column"][-1] == pair
+
+
+def test_a_far_row_is_scored_as_the_model_would_answer_it():
+    rng = np.random.default_rng(0)
+    x = np.r_[rng.uniform(0, 10, 300), 1000]
+    table = pl.DataFrame({"x": x, "y": x.clip(0, 10) ** 2 + rng.normal(size=301)})
+    scores = ob.regress(table, "y", tune=True).validation["score"]
+    assert scores[0] < 0  # The plain fit does extend its line.
+    assert scores.max() > 0.9
+
+
+def test_the_headline_says_when_the_plain_fit_had_to_guess(tuned):
+    assert "guessing where a value is missing" in view_of(tuned).findings[0]
+    assert "guessing" not in view_of(ob.regress(trips(60, 0), "y", tune=True)).findings[0]

@@ -13,6 +13,7 @@ from orebody.report.views.regression.tables import HIGH_INFLATION, share_text
 from orebody.workflow.regress.diagnostics import diagnose
 from orebody.workflow.regress.effects import Effect, effect_of, in_own_unit, is_ratio, subjects
 from orebody.workflow.regress.result import Regression
+from orebody.workflow.regress.tuning.steps import FILLED
 from orebody.workflow.regress.variables import Input
 
 _MOST_EFFECTS = 3
@@ -246,19 +247,20 @@ def _cautions(result: Regression) -> list[str]:
 
 
 def _tuned(result: Regression, ranked: pl.DataFrame) -> list[str]:
-    label, score, plain = result.target, result.chosen.score, result.record.steps[0].score
-    rows = counted(result.n_rows, "row")
+    label, score, steps = result.target, result.chosen.score, result.record.steps
+    rows, plain = counted(result.n_rows, "row"), f"the plain fit has {steps[0].score:.3f}"
+    if len(steps) > 1 and steps[1].model == FILLED:
+        plain += ", guessing where a value is missing"
     if result.fit.is_logistic:
         found = [
             f"The tuned model ranks a held-out row with {result.design.target.label} above one "
-            f"without it {percent(score)} of the time (AUC {score:.3f}; the plain fit has "
-            f"{plain:.3f}). It was fitted to {rows}{_event_share(result)}."
+            f"without it {percent(score)} of the time (AUC {score:.3f}; {plain}). It was fitted "
+            f"to {rows}{_event_share(result)}."
         ]
     else:
         found = [
             f"The tuned model explains {share_text(max(score, 0))} of the variation in {label} on "
-            f"held-out rows (R² {score:.3f}; the plain fit has {plain:.3f}). It was fitted to "
-            f"{rows}.",
+            f"held-out rows (R² {score:.3f}; {plain}). It was fitted to {rows}.",
             *_error(result),
         ]
     # Twice the standard error that the score has when no input matters.

@@ -22,7 +22,7 @@ from orebody.workflow.regress.tuning.trials import Recipe, Sample, Trial
 from orebody.workflow.regress.variables import Target
 
 TUNING_ROWS = 50_000  # The model is chosen on a sample of this size, then fitted to all the rows.
-PLAIN = "plain fit"
+PLAIN, FILLED = "plain fit", "+ missing values"
 
 _FOLDS = 5
 _ENOUGH_HELD_OUT = 6_000  # Rows, after which further folds are skipped.
@@ -49,7 +49,7 @@ class Tuned(NamedTuple):
 def _changes(sample: Sample, path: list[Recipe]) -> Iterator[tuple[str, dict[str, Any]]]:
     """The steps that could make a difference, given the `path` of recipes kept so far."""
     if not sample.is_complete.all():
-        yield "+ missing values", {"fill": True}
+        yield FILLED, {"fill": True}
     yield "+ penalty", {"penalty": True}
     if sample.logs:
         yield "+ logs of inputs", {"penalty": True, "log_inputs": True}
@@ -134,7 +134,7 @@ def tune(rows: Block, design: Design, least_y: float, random_state: Seed, job: J
         step = folds.step(name, recipe, trials)
         least = max(_LEAST_GAIN, _LEAST_PAIR_GAIN * (1 - score) * bool(recipe.pair_rounds))
         # Every row must get an answer, so missing values are filled whatever that scores.
-        if step.score > score + least or "fill" in change:
+        if step.score > score + least or name == FILLED:
             best, score, step = trials, step.score, step._replace(kept=True)
             path.append(recipe)
         steps.append(step)

@@ -107,13 +107,27 @@ class Sample:
         priors = [
             c for c in components(design.terms, self.spreads) if not known or known.get(c.key) != 0
         ]
-        whole = designed(self.rows._replace(weights=self.weights * used), design)
+        # The plain fit, which has no penalty, extends its lines without limit.
+        x = self.rows.x if known is None else self._clamped(used)
+        whole = designed(Block(x, self.rows.y, self.weights * used), design)
         blocks = local_blocks(whole, self.job).map(_stored)
         start = np.zeros(1 + whole.x.shape[1]) if start is None else start
         estimates, variances = shrink(blocks, priors, start, design.target.is_binomial, known)
         return Trial(
             design, estimates, variances, np.concatenate(blocks.collect(_fitted, estimates))
         )
+
+    def _clamped(self, used: Array) -> DesignMatrix:
+        """The rows, with each number kept within the range of those `used`.
+
+        The finished model treats new rows so, and one far row could otherwise decide a step.
+        """
+        columns = dict(self.columns)
+        for name in self.shapes:
+            seen = columns[name][used]
+            low, high = np.fmin.reduce(seen), np.fmax.reduce(seen)
+            columns[name] = columns[name] if np.isnan(low) else columns[name].clip(low, high)
+        return DesignMatrix(self.design.terms, columns)
 
     def _residuals(self, trial: Trial, used: Array) -> tuple[Array, Array]:
         target = trial.design.target
