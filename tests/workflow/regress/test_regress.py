@@ -445,3 +445,10 @@ def test_a_pickled_model_still_guards_its_single_rows(tmp_path):
 def test_an_unseen_value_is_named_as_it_was_typed(tmp_path):
     (path := tmp_path / "new.csv").write_text("plan,n\nA,1\nNA,2\nB,3\n")
     assert ob.regress(PLANS, "y").predict(path)["reason"][1].startswith("'plan' is 'NA'")
+
+
+def test_the_notes_on_dependence_lead_with_what_touches_most_rows():
+    table = pl.DataFrame(np.random.default_rng(0).random((40, 2)), schema=["a", "y"])
+    rare = pl.Series(["odd"] * 2 + ["usual"] * 38)
+    table = table.select(rare.alias("p"), rare.alias("q"), "a", "y", b=pl.col("a") * 2)
+    assert [note[:3] for note in ob.regress(table, "y").notes] == ["'b'", "'q="]

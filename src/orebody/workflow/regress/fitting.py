@@ -176,8 +176,10 @@ def left_out_step(predictor: Predictor, influence: Influence) -> Step:
 
 
 def _dependence_notes(terms: list[str], fit: Fit, most: int = 5) -> list[str]:
-    notes: list[str] = []
-    for position, relation in zip(fit.basis.dependent[:most], fit.basis.relations, strict=False):
+    # The widest spread first, which leaves rare levels to the closing list.
+    order = np.argsort(-fit.spreads[fit.basis.dependent], kind="stable")
+    dependent, notes = fit.basis.dependent[order], list[str]()
+    for position, relation in zip(dependent[:most], fit.basis.relations[order], strict=False):
         name, others = terms[position - 1], [repr(terms[j]) for j in np.flatnonzero(relation[1:])]
         if others and any("separate effects" in note for note in notes):
             notes.append(f"{name!r} is likewise dependent on {listed(others)}, and was set to 0.")
@@ -191,6 +193,6 @@ def _dependence_notes(terms: list[str], fit: Fit, most: int = 5) -> list[str]:
             notes.append(
                 f"{name!r} is constant in the fitted rows, so its coefficient was set to 0."
             )
-    if rest := [repr(terms[position - 1]) for position in fit.basis.dependent[most:]]:
+    if rest := [repr(terms[position - 1]) for position in dependent[most:]]:
         notes.append(f"Also dependent on other terms, and set to 0: {listed(rest)}.")
     return notes
