@@ -26,7 +26,9 @@ def test_each_row_joins_its_likeliest_ellipse():
 def test_the_gain_of_two_distant_groups_is_what_their_variances_say():
     rows = np.random.default_rng(0).normal(size=(20_000, 1)) + np.repeat([[-10], [10]], 10_000, 0)
     fit = components_of(rows).fit(np.arange(20_000) // 10_000)
-    assert fit.gain == pytest.approx(np.log(101) / 2 - np.log(2), abs=0.02)
+    whole, own, blur = 101, 1, 0.101
+    expected = np.log((whole + blur) / (own + blur)) / 2 - np.log(2)
+    assert fit.gain == pytest.approx(expected, abs=0.02)
 
 
 def test_splitting_on_a_flag_gains_nothing():
