@@ -7,7 +7,7 @@ import numpy as np
 
 from orebody._base.arrays import Array
 from orebody._base.display import style
-from orebody._base.display.view import Plot, View
+from orebody._base.display.view import Plot
 from orebody.cluster.hdbscan.condense import CondensedTree
 
 if TYPE_CHECKING:
@@ -16,10 +16,6 @@ if TYPE_CHECKING:
 _MOST_BRANCHES = 120
 _MOST_IN_LEGEND = 12
 _STEPS = 200  # Distances at which the branches are measured.
-
-
-def view(tree: CondensedTree, example_rows: bool = False) -> View:
-    return View("HDBSCAN's condensed tree", [], [condensed_tree_plot(tree)])
 
 
 def condensed_tree_plot(
