@@ -6,7 +6,7 @@ from scipy.spatial.distance import cdist
 import orebody as ob
 from orebody.cluster.methods.table import METHODS
 
-GIVEN_K = [name for name, method in METHODS.items() if not method.by_density]
+GIVEN_K = [name for name, m in METHODS.items() if not (m.by_density or m.clusterer.chooses_k)]
 SIPU = ["a1", "a2", "a3", "birch1", "birch2", "d31", "r15", "s1", "s2", "s3", "s4", "unbalance"]
 
 
@@ -49,6 +49,11 @@ def test_ks_beyond_the_distinct_rows_are_noted(method):
     assert "only 2 distinct rows" in choice.notes[0]
     with pytest.raises(ob.InputError, match=r"2 distinct rows.*3 clusters"):
         ob.choose_k(x, [3, 4], method)
+
+
+def test_a_method_that_chooses_its_own_k_is_sent_to_segment():
+    with pytest.raises(ob.InputError, match="use `segment`"):
+        ob.choose_k(np.eye(20), method="shapes")
 
 
 def test_finds_the_true_k_of_the_benchmark_sets(data_dir):

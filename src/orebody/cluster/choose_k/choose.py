@@ -130,6 +130,8 @@ def choose_k(
     every, rng = as_points(X, metric), generator(random_state, "choose_k")
     metric, seed = metric_of(every).name, int(rng.integers(2**31))
     clusterer = make_clusterer(method, metric, options, seed, False, n_jobs)
+    if clusterer.chooses_k:
+        raise InputError(f"method={method!r} has its own way to choose k; use `segment` with it.")
     usual = max(clusterer.choice_rows, 50 * asked[-1])
     size = usual if sample_size is None else whole_number("sample_size", sample_size, asked[-1] + 1)
     rows, notes = _sampled(every, size, asked[-1], rng)
