@@ -2,6 +2,7 @@
 
 import contextlib
 import datetime
+import itertools
 import os
 from collections.abc import Callable, Iterable, Iterator
 from numbers import Integral, Number
@@ -37,24 +38,28 @@ def read_lists(
             "and for an SPMF file Sequences.read."
         )
     sequences = list(sequences) if isinstance(sequences, Iterator) else sequences
-    starts, elements = flattened(sequences, "sequence")
-    if not {set, frozenset}.isdisjoint(map(type, sequences)):
-        raise InputError("A sequence is given as a set, which has no order; use a list.")
+    starts = offsets_of(sequences) if isinstance(sequences, list | tuple) else None
+    if starts is None:  # Only lists and tuples can be read with no copy.
+        starts, elements = flattened(sequences, "sequence")
+        if not {set, frozenset}.isdisjoint(map(type, sequences)):
+            raise InputError("A sequence is given as a set, which has no order; use a list.")
+        sequences = [elements]
     if times is None:
         ticks, scale = places(starts) + 1, TimeScale()
     else:
         ticks, scale = _listed_times(times, starts)
-    vocabulary, codes, offsets = _coded_elements(elements)
+    vocabulary, codes, offsets = _coded_elements(sequences)
     if offsets is not None:
         starts, ticks = offsets.take(starts), np.repeat(ticks, np.diff(offsets))
     return sorted_events(Lists(starts, codes, ticks), len(vocabulary)), vocabulary, scale
 
 
-def _coded_elements(elements: list[Any]) -> tuple[Vocabulary, Array, Array | None]:
-    """The codes in the elements, and where each element's start (None if all are bare items)."""
-    if offsets_of(elements) is None:
-        with contextlib.suppress(InputError):  # Some element is a group after all.
-            return *Vocabulary.of_values(elements), None
+def _coded_elements(runs: Iterable[Any]) -> tuple[Vocabulary, Array, Array | None]:
+    """The codes in runs of elements, and where each element's start (None if all are bare)."""
+    if not isinstance(next(itertools.chain.from_iterable(runs), None), _GROUPS):
+        with contextlib.suppress(InputError):  # A later element is a group after all.
+            return *Vocabulary.of_lists(runs)[:2], None
+    if offsets_of(elements := flattened(runs)[1]) is None:
         elements = [element if isinstance(element, _GROUPS) else [element] for element in elements]
     return Vocabulary.of_lists(elements)
 

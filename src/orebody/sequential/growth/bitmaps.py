@@ -152,6 +152,10 @@ def _count(walk: Walk, room: int, column: int) -> int:
     """How many sequences have a bit in both columns."""
     arena, block_words, count = walk.arena, wide(walk.node[BLOCK_WORDS]), 0
     block, width = wide(0), walk.node[COLUMN_WORDS]
+    if block_words == LANES:  # The usual case, in a loop that the compiler can unroll.
+        for block in range(0, width, LANES):
+            count += popcount(bits(_common(arena, room + block, column + block) != 0))
+        return count
     while block < width:
         both = _common(arena, room + block, column + block)
         for offset in range(block + LANES, block + block_words, LANES):

@@ -17,11 +17,12 @@ import numpy as np
 from orebody._base.arrays import Array
 from orebody._base.compile.integers import wide
 from orebody._base.compile.jit import inline, lean_kernel
-from orebody._base.simd import bits, load, store, trailing_zeros
+from orebody._base.simd import bits, load, prefetch, store, trailing_zeros
 from orebody.sequential.data.events import Events
 from orebody.sequential.growth import bitmaps
 from orebody.sequential.growth.bitmaps import COLUMN_WORDS, LANES
 from orebody.sequential.growth.walk import (
+    AHEAD,
     CLOCK,
     LENGTH,
     MOST_WORDS,
@@ -190,7 +191,11 @@ def _gather(stream: TokenStream, walk: Walk, top: int) -> tuple[int, int]:
     shift, end = wide(0), len(arena) - LANES
     arena[top] = _BORDER
     top += 1
-    for occurrence in listed[walk.node[START] : walk.node[STOP]]:
+    occurrences = listed[walk.node[START] : walk.node[STOP]]
+    for index, occurrence in enumerate(occurrences):
+        upcoming = occurrences[np.uint64(min(index + AHEAD, len(occurrences) - 1))]
+        prefetch(tokens, max(upcoming, ~upcoming))
+        prefetch(tokens, max(upcoming, ~upcoming) + LANES)
         position = wide(max(occurrence, ~occurrence) + 1)
         if occurrence >= 0:
             clock, shift = clock + 1, top - position

@@ -119,6 +119,7 @@ class _Growth:
         offsets = goal.candidates.offsets
         self.most_children = int((offsets[1:] - offsets[:-1]).max(initial=self.n_steps))
         self.flushed: list[int] = []
+        self.idle: list[Walk] = []  # New buffers for each task would cost a page fault a page.
 
     def roots(self, items: Array, counts: Array) -> Array:
         """A node for each one-item pattern."""
@@ -145,9 +146,12 @@ class _Growth:
     def _walk(self, roots: Array, job: Job) -> PatternStore:
         # The limit is checked at each flush, so a low one needs frequent flushes.
         n_found = min(_NODES_A_FLUSH, 1 + (self.query.limit // 8 if self.query else _UNLIMITED))
-        buffers = _new_walk(self.n_steps, self.most_children, n_found)
+        try:
+            buffers = self.idle.pop()
+        except IndexError:
+            buffers = _new_walk(self.n_steps, self.most_children, n_found)
         registers = buffers.registers
-        registers[walk.PENDING_NEEDED] = len(roots)
+        registers[walk.N_FLUSHED], registers[walk.PENDING_NEEDED] = 0, len(roots)
         buffers = _with_room(buffers, job.threads)
         buffers.pending[: len(roots)], registers[walk.N_PENDING] = roots[::-1], len(roots)
         found = [buffers.found[:0]]
@@ -162,6 +166,7 @@ class _Growth:
                 if sum(self.flushed) > self.query.limit:
                     raise self.query.overflow()
             buffers = _with_room(buffers, job.threads)
+        self.idle.append(buffers)
         return PatternStore(*np.concatenate(found).T)
 
 

@@ -37,6 +37,7 @@ from orebody.sequential.data.reach import (
     reach_table,
 )
 from orebody.sequential.growth.walk import (
+    AHEAD,
     CLOCK,
     LENGTH,
     N_PENDING,
@@ -68,7 +69,6 @@ _FIRST, _LAST, _ZONE, _STATE_WORDS = 0, 1, 2, 3
 _FLOOR, _CEILING, _LIMIT, _ZONE_WORDS = 0, 1, 2, 3
 _FROM, _TO, _TAG, _STRETCH_WORDS = 0, 1, 3, 4
 _WORDS_A_STATE = _STATE_WORDS + 2 * _ZONE_WORDS + 2 * _STRETCH_WORDS
-_AHEAD = 12  # Occurrences lie far apart in large data, so each is prefetched this many turns early.
 
 
 class Timeline(NamedTuple):
@@ -141,13 +141,13 @@ def _write(arena: Array, at: int, first: int, second: int, third: int) -> int:
 
 @inline
 def _prefetch_reach(line: Timeline, arena: Array, state: int, stop: int) -> None:
-    event = arena[np.uint64(min(state + _AHEAD * _STATE_WORDS, stop - _STATE_WORDS))]
+    event = arena[np.uint64(min(state + AHEAD * _STATE_WORDS, stop - _STATE_WORDS))]
     prefetch(line.reach, event * line.reach.shape[1])
 
 
 @inline
 def _stretch_events(line: Timeline, arena: Array, stretch: int, stop: int) -> range:
-    upcoming = min(stretch + _AHEAD * _STRETCH_WORDS, stop - _STRETCH_WORDS)
+    upcoming = min(stretch + AHEAD * _STRETCH_WORDS, stop - _STRETCH_WORDS)
     prefetch(line.items, arena[np.uint64(upcoming + _FROM)])
     return range(wide(arena[np.uint64(stretch + _FROM)]), arena[np.uint64(stretch + _TO)])
 
@@ -179,7 +179,7 @@ def _first_states(line: Timeline, walk: Walk) -> None:
     node[STATES] = state = free + _ZONE_WORDS * (node[STOP] - node[START])
     end, occurrences = wide(0), line.occurrences[node[START] : node[STOP]]
     for index, event in enumerate(occurrences):
-        upcoming = occurrences[min(index + _AHEAD, len(occurrences) - 1)]
+        upcoming = occurrences[min(index + AHEAD, len(occurrences) - 1)]
         prefetch(line.reach, upcoming * line.reach.shape[1])
         if event >= end:
             owner = line.reach[event, SEQUENCE]

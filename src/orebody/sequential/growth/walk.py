@@ -36,6 +36,7 @@ N_REGISTERS = 6
 # Deliveries for a step that was not chosen land below this, which saves a branch.
 ARENA_FLOOR = 4
 MOST_WORDS = 2**31 - 1
+AHEAD = 12  # Occurrences lie far apart in large data, so each is prefetched this many turns early.
 HEADROOM = 64  # Words past the top of the arena that a kernel may use without asking.
 
 # A counter holds occurrences in its upper half and sequences in its lower half.
