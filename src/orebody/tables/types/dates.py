@@ -295,7 +295,7 @@ def _chosen_order(
     raise InputError(
         f"Every date in column {cells.name!r}, such as {context.cell(cells, row)}, can be read "
         f"{' or '.join(ways[order] for order in fitting)}. Say which with "
-        f"{' or '.join(f'dates={order!r}' for order in fitting)} (--dates {'|'.join(fitting)})."
+        f"{' or '.join(f'dates={order!r}' for order in fitting)}."
     )
 
 
