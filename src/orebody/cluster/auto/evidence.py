@@ -9,7 +9,7 @@ from orebody._base.arrays import Array, generator
 from orebody._base.parallel.threads import Job
 from orebody.cluster.auto.axes import Axes, Projection, principal_components, tie_chances
 from orebody.cluster.auto.ellipses import FEWEST_ROWS, Components, Ellipses
-from orebody.cluster.auto.valleys import Valleys, dithered
+from orebody.cluster.auto.valleys import Cut, Valleys, dithered
 from orebody.cluster.common.distinct import distinct_rows
 from orebody.cluster.kmeans.fit import kmeans
 
@@ -36,6 +36,7 @@ class Evidence:
         self.rows = rows[self.order[:FLAT_ROWS]] if self.is_flat else drawn
         self.most_k = min(len(distinct_rows(self.rows, MOST_K)), len(self.rows) // FEWEST_ROWS)
         self._ellipses: dict[int, Ellipses | None] = {}
+        self._cuts: dict[int, tuple[Cut, Ellipses | None]] = {}
 
     @cached_property
     def components(self) -> Components:
@@ -73,6 +74,15 @@ class Evidence:
     def drop(self, k: int) -> float:
         valleys = self.valleys(k)
         return valleys.drop(k) if valleys else 0.0
+
+    def cut(self, k: int) -> tuple[Cut, Ellipses | None]:
+        """The `k` groups that `valleys(k)` parts, and EM from them."""
+        if k not in self._cuts:
+            valleys = self.valleys(k)
+            assert valleys
+            cut = valleys.cut(k)
+            self._cuts[k] = cut, self.components.fit(cut.labels)
+        return self._cuts[k]
 
     def kmeans_labels(self, rows: Array, k: int) -> Array:
         if len(distinct_rows(rows, k)) < k:

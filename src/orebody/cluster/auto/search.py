@@ -108,10 +108,10 @@ def is_clear(evidence: Evidence, k: int) -> bool:
 
 def _valley_ellipses(evidence: Evidence, k: int) -> Ellipses | None:
     """Ellipses that give the groups that valleys part, if there are both."""
-    if not (has_valleys(evidence, k) and (valleys := evidence.valleys(k))):
+    if not has_valleys(evidence, k):
         return None
-    labels, is_core = valleys.cut(k)
-    for fit in filter(None, (evidence.ellipses(k), evidence.components.fit(labels))):
+    (labels, is_core), from_cut = evidence.cut(k)
+    for fit in filter(None, (evidence.ellipses(k), from_cut)):
         cores_agree = _agreement(fit.labels[is_core], labels[is_core]) >= _SAME
         if cores_agree and _agreement(fit.labels, labels) >= _SIMILAR:
             return fit

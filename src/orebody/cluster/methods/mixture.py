@@ -9,6 +9,7 @@ from orebody._base.arrays import Array
 from orebody._base.parallel.partitions import Partitions
 from orebody._base.parallel.threads import Job
 from orebody._base.trace import Trace
+from orebody.cluster.auto.axes import tie_chances
 from orebody.cluster.kmeans.fit import kmeans
 from orebody.cluster.methods.base import Candidate, Clusterer, Clustering, PartPoints
 from orebody.cluster.methods.fuzzy import PATH_TOLERANCE, claimed_clusters
@@ -44,9 +45,7 @@ def variance_floors(rows: Array) -> Array:
 
     Without that, a component would shrink onto one value of a category or a count.
     """
-    sample = rows[:: -(-len(rows) // _PROBED_ROWS)]
-    shares = [np.unique(column, return_counts=True)[1] / len(column) for column in sample.T]
-    return np.array([max(share @ share, 1e-4) for share in shares])
+    return np.maximum(tie_chances(rows[:: -(-len(rows) // _PROBED_ROWS)]), 1e-4)
 
 
 def _clustering(found: Gaussians, floors: Any, trace: Trace | None, notes: list[str]) -> Clustering:
