@@ -1,9 +1,13 @@
-"""Put recorded outcomes into the manual: `python -m benchmarks.publish outcomes.jsonl`."""
+"""Put recorded outcomes into the manual: `python -m benchmarks.publish outcomes.jsonl MACHINE`.
+
+Jobs that were not run keep their rows.
+"""
 
 import json
 import sys
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from benchmarks.harness import Outcome, Timing
 from orebody._base.display import figures, style
@@ -33,56 +37,83 @@ AREAS = {
 }
 _START, _END = "<!-- results -->", "<!-- end of results -->"
 _FAST_ENOUGH = 0.005  # Seconds.
+_HEADER = "| Job | Seconds | Fastest peer | Ratio | Machine |\n|---|--:|---|--:|---|"
 
 
-def read(path: Path) -> dict[str, list[Outcome]]:
-    """The last outcome of each job that had a peer and a wait, by the title of its area."""
-    records = map(json.loads, path.read_text().splitlines())
-    areas: dict[str, list[Outcome]] = {title: [] for title in AREAS.values()}
-    for name, record in {record["name"]: record for record in records}.items():
-        ours, peers = Timing(**record["ours"]), [Timing(**peer) for peer in record["peers"]]
-        if peers and max(ours.seconds, min(peer.seconds for peer in peers)) >= _FAST_ENOUGH:
-            areas[AREAS[record["area"]]].append(Outcome(name, None, ours, peers))
-    return {title: outcomes for title, outcomes in areas.items() if outcomes}
+class Row(NamedTuple):
+    job: str
+    seconds: str
+    peer: str
+    ratio: str  # In bold if it is a loss.
+    machine: str
 
 
-def _row(outcome: Outcome) -> str:
+Tables = dict[str, dict[str, Row]]  # By the area's title, then by the job.
+
+
+def _published(results: str) -> Tables:
+    tables: Tables = {title: {} for title in AREAS.values()}
+    for section in results.split("### ")[1:]:
+        title, _, _, _, *lines = section.strip().splitlines()
+        rows = (Row(*line[2:-2].split(" | ")) for line in lines)
+        tables[title] = {row.job: row for row in rows}
+    return tables
+
+
+def _row(outcome: Outcome, machine: str) -> Row:
     peer, ratio = outcome.fastest, f"{number(outcome.ratio, 2)}x"
     marks = "†" * (peer.runs < 3) + "‡" * any(not other.agrees for other in outcome.peers)
     shown = ratio if outcome.ratio >= 1 else f"**{ratio}**"
-    return f"| {outcome.name} | {number(outcome.ours.seconds, 2)} | {peer.tool}{marks} | {shown} |"
+    return Row(outcome.name, number(outcome.ours.seconds, 2), peer.tool + marks, shown, machine)
 
 
-def _lines(areas: dict[str, list[Outcome]]) -> Iterator[str]:
-    for title, outcomes in areas.items():
-        yield f"### {title}\n\n| Job | Seconds | Fastest peer | Ratio |\n|---|--:|---|--:|"
-        yield from map(_row, outcomes)
+def _update(tables: Tables, outcomes: Path, machine: str) -> None:
+    """Give each job that had a peer its last outcome, or no row if neither side was a wait."""
+    for record in map(json.loads, outcomes.read_text().splitlines()):
+        ours, peers = Timing(**record["ours"]), [Timing(**peer) for peer in record["peers"]]
+        if not peers:
+            continue
+        outcome, table = Outcome(record["name"], None, ours, peers), tables[AREAS[record["area"]]]
+        if max(ours.seconds, outcome.fastest.seconds) >= _FAST_ENOUGH:
+            table[outcome.name] = _row(outcome, machine)
+        else:
+            table.pop(outcome.name, None)
+
+
+def _lines(tables: Tables) -> Iterator[str]:
+    for title, rows in tables.items():
+        yield f"### {title}\n\n{_HEADER}"
+        yield from (f"| {' | '.join(row)} |" for row in rows.values())
         yield ""
 
 
-def chart(areas: dict[str, list[Outcome]]) -> str:
+def chart(tables: Tables) -> str:
     def draw(figure):
         axes = figure.subplots()
-        for row, outcomes in enumerate(areas.values()):
-            ratios = [outcome.ratio for outcome in outcomes]
+        for place, rows in enumerate(tables.values()):
+            ratios = [float(row.ratio.strip("*x").replace(",", "")) for row in rows.values()]
             colours = [style.PRIMARY if ratio >= 1 else style.ACCENT for ratio in ratios]
-            axes.scatter(ratios, [row] * len(ratios), c=colours, alpha=0.65, linewidths=0)
+            axes.scatter(ratios, [place] * len(ratios), c=colours, alpha=0.65, linewidths=0)
         axes.axvline(1, color=style.INK, linewidth=1)
         axes.axvline(5, color=style.MUTED, linewidth=1, linestyle=":")
         axes.set(xscale="log", xlabel="times as fast as the fastest peer (each point is a job)")
-        axes.set_yticks(range(len(areas)), list(areas))
-        axes.set_ylim(len(areas) - 0.4, -0.6)
+        axes.set_yticks(range(len(tables)), list(tables))
+        axes.set_ylim(len(tables) - 0.4, -0.6)
         axes.grid(axis="y")
         style.plain_ticks(axes.xaxis)
 
-    return figures.svg(Plot("ratios", "", draw, size=(8, 1 + len(areas) / 4)))
+    return figures.svg(Plot("ratios", "", draw, size=(8, 1 + len(tables) / 4)))
 
 
 def main() -> None:
-    areas, page = read(Path(sys.argv[1])), DOCS / "benchmarks.md"
-    before, after = page.read_text().partition(_START)[0], page.read_text().partition(_END)[2]
-    page.write_text("\n".join([before + _START, "", *_lines(areas), _END + after]))
-    (DOCS / "images" / "benchmarks.svg").write_text(chart(areas))
+    outcomes, machine = sys.argv[1:]
+    page = DOCS / "benchmarks.md"
+    before, _, rest = page.read_text().partition(_START)
+    results, _, after = rest.partition(_END)
+    tables = _published(results)
+    _update(tables, Path(outcomes), machine)
+    page.write_text("\n".join([before + _START, "", *_lines(tables), _END + after]))
+    (DOCS / "images" / "benchmarks.svg").write_text(chart(tables))
 
 
 if __name__ == "__main__":
