@@ -4,7 +4,7 @@ strict: true
 use_directory_urls: false # The built site also works when opened from disk.
 exclude_docs: "*.py*"
 watch: [src]
-extra_css: [site.css]
+extra_css: [theme/site.css]
 
 nav:
   - Start: index.md
@@ -71,7 +71,7 @@ markdown_extensions:
 
 plugins:
   - search
-  - macros: { module_name: docs/reference, render_by_default: false, on_error_fail: true }
+  - macros: { module_name: docs/theme/reference, render_by_default: false, on_error_fail: true }
   - mkdocstrings:
       handlers:
         python:

@@ -68,6 +68,18 @@ def r_matrix(data_dir):
     return of_record
 
 
+@pytest.fixture(scope="session")
+def r_input(data_dir, r_matrix):
+    """`r_input(record)` is what R was given, which may be a table of mixed types."""
+    from orebody import MixedTable
+
+    def of_record(record):
+        types = record["params"].get("types")
+        return MixedTable(data_dir / record["data"], types) if types else r_matrix(record)
+
+    return of_record
+
+
 @pytest.fixture
 def command(capsys):
     """`command("rules", path, "--json")` runs orebody here; it has `status`, `out` and `err`."""

@@ -14,7 +14,6 @@ from orebody._base.parallel.threads import Job
 from orebody.cluster.kmedoids.fit import METHODS, kmedoids
 from orebody.cluster.kmedoids.perturbation import local_optimum, perturb
 from tests.naive.cluster import medoids as naive
-from tests.r_inputs import r_input
 
 LINE = np.array([0.0, 1, 2, 10, 11, 12, 13])[:, None]
 
@@ -53,9 +52,9 @@ def test_fasterpam_batches_change_no_swap():
     assert sorted(found.indices) == naive.fasterpam(cdist(x, x, "sqeuclidean").tolist(), start)
 
 
-def test_pam_matches_r_and_the_default_finds_the_optimum(r_records, r_matrix, data_dir):
+def test_pam_matches_r_and_the_default_finds_the_optimum(r_records, r_input):
     for record in r_records("pam"):
-        x, result = r_input(record, data_dir, r_matrix), record["result"]
+        x, result = r_input(record), record["result"]
         k, metric = record["params"]["k"], record["params"]["metric"]
         found = kmedoids(x, k, metric=metric, method="pam", explain=True)
         assert found.cost == pytest.approx(result["objective"], rel=1e-10)

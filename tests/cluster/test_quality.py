@@ -11,7 +11,6 @@ from sklearn import metrics
 import orebody as ob
 from tests.naive import distances
 from tests.naive.cluster import quality as naive
-from tests.r_inputs import r_input
 
 LINE = np.array([0.0, 1, 2, 10, 11, 12, 13])[:, None]
 HALVES = [1, 1, 1, 0, 0, 0, 0]
@@ -57,9 +56,9 @@ def test_silhouettes_of_clusters_of_very_different_sizes():
         np.testing.assert_allclose(ob.silhouette_samples(x, labels), expected, atol=1e-9)
 
 
-def test_silhouettes_match_r(r_records, r_matrix, data_dir):
+def test_silhouettes_match_r(r_records, r_input):
     for record in r_records("silhouette"):
-        x, params = r_input(record, data_dir, r_matrix), record["params"]
+        x, params = r_input(record), record["params"]
         found = ob.silhouette_samples(x, params["labels"], params["metric"])
         np.testing.assert_allclose(found, record["result"]["widths"], atol=1e-12)
 

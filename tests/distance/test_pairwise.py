@@ -15,7 +15,6 @@ from orebody.distance.pairwise import distance_matrix
 from orebody.distance.registry import METRICS
 from orebody.distance.spaces import Space, fit_space
 from tests.naive import distances as naive
-from tests.r_inputs import r_input
 
 number = st.none() | st.integers(-3, 3).map(float)
 word = st.none() | st.sampled_from(["a", "b", "c"])
@@ -44,9 +43,9 @@ def test_gower_with_missing_values_matches_its_definition(rows):
     np.testing.assert_allclose(ob.pairwise_distances(rows, metric="gower"), naive.gower(rows))
 
 
-def test_gower_matches_r(r_records, r_matrix, data_dir):
+def test_gower_matches_r(r_records, r_input):
     for record in r_records("gower"):
-        found = ob.pairwise_distances(r_input(record, data_dir, r_matrix), metric="gower")
+        found = ob.pairwise_distances(r_input(record), metric="gower")
         np.testing.assert_allclose(squareform(found), record["result"]["distances"], 1e-12)
 
 

@@ -32,11 +32,11 @@ def contents(model):
 
 
 def test_the_present_format_has_a_fixture_of_every_kind():
-    assert {path.stem for path in FIXTURES.glob(f"{VERSION}/*/*.orebody")} == NAMES
+    assert {path.stem for path in FIXTURES.glob(f"{VERSION}/**/*.orebody")} == NAMES
 
 
 @pytest.mark.parametrize(
-    "path", sorted(FIXTURES.glob("*/*/*.orebody")), ids=lambda path: f"{path.parts[-3]}-{path.stem}"
+    "path", sorted(FIXTURES.glob("**/*.orebody")), ids=lambda path: f"{path.parts[-4]}-{path.stem}"
 )
 def test_a_saved_model_opens_whole_and_answers_as_it_did(path):
     model = ob.load(path)
@@ -75,7 +75,9 @@ def fitted_models():
 
 if __name__ == "__main__":
     for name, model, table in fitted_models():
-        (folder := FIXTURES / str(VERSION) / name).mkdir(parents=True)
+        (folder := FIXTURES / str(VERSION) / type(model).__name__.lower() / name).mkdir(
+            parents=True
+        )
         model.save(path := folder / f"{name}.orebody", keep_rows=True)
         table.write_csv(path.with_suffix(".csv"))
         contents(model).write_parquet(path.with_suffix(".contents.parquet"))

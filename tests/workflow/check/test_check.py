@@ -143,7 +143,7 @@ def test_a_damaged_baseline_is_refused(model, tmp_path):
 
 @pytest.mark.parametrize("name", ["kmeans", "regression"])
 def test_format_1_checks_what_it_can_and_says_what_it_cannot(name):
-    model = ob.load(FORMAT_1 / name / f"{name}.orebody")
+    model = ob.load(next(FORMAT_1.rglob(f"{name}.orebody")))
     check = model.check(FRESH[:100])
     assert check.ok and "cannot be checked" in check.notes[0]
     assert problems(model.check(FRESH.with_columns(plan=pl.lit("Pro")))) == {("plan", "categories")}

@@ -14,7 +14,7 @@ from urllib.parse import unquote, urlsplit
 import pytest
 from markdown_it import MarkdownIt
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/**/*.md"))]
 SHELLS = {"sh", "bash", "shell", "console"}
 ELSEWHERE = re.compile(r"--scheduler[ =](?!local\b)|\b(tcp|tls)://|Client\([\"']")
