@@ -75,9 +75,7 @@ def fitted_models():
 
 if __name__ == "__main__":
     for name, model, table in fitted_models():
-        (folder := FIXTURES / str(VERSION) / type(model).__name__.lower() / name).mkdir(
-            parents=True
-        )
+        (folder := FIXTURES / str(VERSION) / model.saved_kind / name).mkdir(parents=True)
         model.save(path := folder / f"{name}.orebody", keep_rows=True)
         table.write_csv(path.with_suffix(".csv"))
         contents(model).write_parquet(path.with_suffix(".contents.parquet"))
