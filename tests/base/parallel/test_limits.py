@@ -3,6 +3,7 @@
 import proclimits
 import pytest
 
+from orebody._base import cores
 from orebody._base.parallel import memory, threads
 
 
@@ -10,7 +11,7 @@ from orebody._base.parallel import memory, threads
 def asked_afresh(monkeypatch):
     monkeypatch.delenv("OREBODY_MEMORY_MB", raising=False)
     monkeypatch.setattr(memory, "_machine_bytes", memory._machine_bytes.__wrapped__)
-    monkeypatch.setattr(threads, "_cpu_quota", threads._cpu_quota.__wrapped__)
+    monkeypatch.setattr(cores, "_quota", cores._quota.__wrapped__)
 
 
 def test_the_budget_is_half_of_a_containers_memory(monkeypatch):

@@ -19,6 +19,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from orebody._base.compile.signatures import parsed
+from orebody._base.cores import usable_cores
 
 RECORD = Path(__file__).with_name("first_runs.json")
 
@@ -40,10 +41,8 @@ def _most_helpers() -> int:
     """None for a worker, whose fellows have the other cores, or where Python is embedded."""
     if multiprocessing.parent_process() or not Path(sys.executable or "").name.startswith("python"):
         return 0
-    from joblib import cpu_count
-
     wanted = os.environ.get("OREBODY_COMPILERS", "")
-    return (int(wanted) if wanted.isdecimal() else min(cpu_count(), _MOST_PROCESSES)) - 1
+    return (int(wanted) if wanted.isdecimal() else min(usable_cores(), _MOST_PROCESSES)) - 1
 
 
 def _compile(request: str) -> None:

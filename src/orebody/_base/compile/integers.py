@@ -5,5 +5,5 @@ from typing import Any, cast
 
 import numpy as np
 
-# Numba compiles a function again for each literal, and each width of integer, that it is passed.
+# Numba compiles a function again for each width of integer that it is passed.
 wide = cast(Callable[[Any], int], np.int64)

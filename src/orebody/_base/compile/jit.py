@@ -1,20 +1,16 @@
-"""The ways to compile a function. Every compile option lives here.
+"""The two ways to compile a function. Every compile option lives here.
 
-| decorator     | called from       | may allocate or return arrays |
-|---------------|-------------------|-------------------------------|
-| `kernel`      | Python or kernels | yes                           |
-| `lean_kernel` | Python or kernels | no                            |
-| `routine`     | kernels           | yes                           |
-| `inline`      | kernels           | no                            |
-
-The two that cannot allocate count no references, which otherwise costs an atomic operation for
-each array passed in a hot loop. None may recurse: cached recursive code can crash.
+Compiled code cannot allocate or return arrays. So it counts no references, which would cost an
+atomic operation for each array passed in a hot loop. Nor may it recurse: cached recursive code can
+crash.
 """
 
+import functools
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
-import numba
+from numba import types
+from numba.core.registry import CPUDispatcher
 
 from orebody._base.compile.kernel_cache import KernelCache
 from orebody._base.compile.pipeline import Compiler
@@ -22,37 +18,55 @@ from orebody._base.compile.pipeline import Compiler
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Numba lets a callee inherit whatever is left unset from its first caller, so set everything.
-_COMMON = {
+_OPTIONS = {
+    "nopython": True,
     "error_model": "numpy",
     "fastmath": False,
     "no_cfunc_wrapper": True,
-    "pipeline_class": Compiler,
+    "_nrt": False,
 }
-_ROUTINE = {**_COMMON, "no_cpython_wrapper": True, "forceinline": False, "_nrt": True}
-_INLINE = {**_ROUTINE, "forceinline": True, "_nrt": False}
 
 
-def _entry_point(function: Function, allocates: bool) -> Function:
-    compiled = numba.njit(nogil=True, forceinline=False, _nrt=allocates, **_COMMON)(function)
-    compiled._cache = KernelCache(function)
-    return cast(Function, compiled)
+class _StepDispatcher(CPUDispatcher):
+    def get_call_template(self, arguments: Any, keywords: Any) -> Any:
+        """Numba would compile a step again for each constant that is passed to it."""
+        return super().get_call_template(tuple(map(types.unliteral, arguments)), keywords)
 
 
-def kernel(function: Function) -> Function:
-    """Compile on first call, keep the result on disk, and run without the GIL."""
-    return _entry_point(function, allocates=True)
+class _Step:
+    """A function as kernels see it. Numba hears of it only if a caller has to be compiled."""
+
+    def __init__(self, function: Callable[..., Any], inlined: bool) -> None:
+        self.py_func, self._inlined = function, inlined
+
+    @functools.cached_property
+    def _numba_type_(self) -> Any:
+        options = _OPTIONS | {"no_cpython_wrapper": True, "forceinline": self._inlined}
+        self._dispatcher = _StepDispatcher(self.py_func, None, options, Compiler)
+        return types.Dispatcher(self._dispatcher)  # The type's own reference is weak.
+
+
+class _Kernel(CPUDispatcher):
+    """A function as Python sees it. To another kernel it is a step, which may stay a call."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function, None, _OPTIONS | {"nogil": True, "forceinline": False}, Compiler)
+        self._cache, self._step = KernelCache(function), _Step(function, inlined=False)
+
+    @property
+    def _numba_type_(self) -> Any:
+        return self._step._numba_type_
+
+    def __reduce__(self) -> str:
+        """By name, as a function is pickled. Numba's own way would leave the cache behind."""
+        return self.py_func.__qualname__
 
 
 def lean_kernel(function: Function) -> Function:
-    """A `kernel` whose caller supplies every buffer."""
-    return _entry_point(function, allocates=False)
-
-
-def routine(function: Function) -> Function:
-    """A step of a kernel."""
-    return cast(Function, numba.njit(**_ROUTINE)(function))
+    """Compile on first call, keep the result on disk, and run without the GIL."""
+    return cast(Function, _Kernel(function))
 
 
 def inline(function: Function) -> Function:
-    """A small step of a kernel, merged into each caller."""
-    return cast(Function, numba.njit(**_INLINE)(function))
+    """A small step that only kernels call, merged into each caller."""
+    return cast(Function, _Step(function, inlined=True))

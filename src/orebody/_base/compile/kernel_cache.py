@@ -23,7 +23,6 @@ import llvmlite
 import numba
 import platformdirs
 from numba.core import caching, compiler, serialize
-from numba.core.runtime import rtsys
 
 from orebody._base import IMPORTED_AT
 from orebody._base.compile.ahead import SCHEDULE
@@ -36,7 +35,7 @@ from orebody._base.progress import announce_compiling
 _SOURCE_ROOT = Path(__file__).parents[3]
 _SHIPPED = Path(__file__).with_name("shipped")
 _FEATURE = re.compile(rb'has_feature\("([\w.]+)"\)')
-_IMPORT = re.compile(rb"^(?:from|import) (orebody[\w.]*)(?: import (\([^)]*\)|.*))?", re.MULTILINE)
+_IMPORT = re.compile(rb"\n(?:from|import) (orebody[\w.]*)(?: import (\([^)]*\)|.*))?")
 _UNUSED_SECONDS = 30 * 24 * 3600
 
 
@@ -56,13 +55,17 @@ def _source(module: str) -> bytes:
 
 
 @functools.cache
+def _is_package(name: bytes) -> bool:
+    return _SOURCE_ROOT.joinpath(*name.decode().split(".")).is_dir()
+
+
+@functools.cache
 def _imported(module: str) -> list[str]:
     found = []
-    for package, names in _IMPORT.findall(_source(module)):
+    for package, names in _IMPORT.findall(b"\n" + _source(module)):
         found.append(package)
-        if not _SOURCE_ROOT.joinpath(*package.decode().split(".")).is_dir():
-            continue
-        found += [package + b"." + name for name in re.findall(rb"\w+", names)]
+        if _is_package(package):
+            found += [package + b"." + name for name in re.findall(rb"\w+", names)]
     return [name.decode() for name in found]
 
 
@@ -174,16 +177,14 @@ class KernelCache(caching.NullCache):
                 SCHEDULE.await_helper(request, lambda other: bool(_stored(other, target)))
             if not (payload := _stored(request, target)):
                 return None
-        # Running compiled code needs only the allocator, not the compiler's slow-loading tables.
-        rtsys.initialize(target_context)
-        return compiler.CompileResult._rebuild(target_context, *pickle.loads(payload))
+        return compiler.CompileResult._rebuild(target_context, *pickle.loads(payload), ())
 
     def save_overload(self, sig: Any, cres: Any) -> None:
         folder = _folder(self._module)
         if folder is None or cres.library.has_dynamic_globals:
             return
         name = _file_name(as_request(self._module, self._name, sig), cres.codegen.magic_tuple())
-        # The annotated source is only for `inspect_types`, and names the compiling machine's paths.
-        payload = serialize.dumps(cres._replace(type_annotation="")._reduce())
+        # The steps' environments come last. They are never read, and would import Numba's library.
+        payload = serialize.dumps(cres._reduce()[:-1])
         with contextlib.suppress(InputError), replacing(folder / name) as temporary:
             temporary.write_bytes(hashlib.sha256(payload).digest() + payload)

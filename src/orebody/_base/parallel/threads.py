@@ -5,7 +5,6 @@ the GIL and run on ordinary threads instead.
 """
 
 import contextlib
-import functools
 import math
 import os
 import threading
@@ -15,9 +14,9 @@ from numbers import Integral
 from typing import Any, Self, TypeVar
 
 import numpy as np
-import proclimits
 
 from orebody._base import progress
+from orebody._base.cores import usable_cores
 from orebody._base.errors import InputError
 
 Item = TypeVar("Item")
@@ -47,12 +46,6 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_start_pool)
 
 
-@functools.cache
-def _cpu_quota() -> int:
-    """The cores' worth of time that a container or control group allows."""
-    return math.ceil(proclimits.get_cpu_limit() or _MOST_THREADS)
-
-
 @contextlib.contextmanager
 def single_threaded() -> Iterator[None]:
     """Give one thread to the jobs that this thread starts, as a Dask task has only its own."""
@@ -73,8 +66,7 @@ def thread_count(n_jobs: int | None) -> int:
         return 1
     if n_jobs > 0:
         return min(int(n_jobs), _MOST_THREADS)
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return max(1, min(cores or 1, _cpu_quota(), _MOST_THREADS) + 1 + int(n_jobs))
+    return max(1, min(usable_cores(), _MOST_THREADS) + 1 + int(n_jobs))
 
 
 def work_left_behind() -> bool:
