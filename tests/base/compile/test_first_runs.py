@@ -1,4 +1,5 @@
 import inspect
+import pickle
 import sys
 from types import SimpleNamespace
 
@@ -7,8 +8,10 @@ import numpy as np
 import pytest
 
 from orebody._base.compile.ahead import recorded_jobs
+from orebody._base.compile.jit import inline, lean_kernel
 from orebody._base.compile.signatures import as_request, parsed
 from orebody._base.progress import announce_compiling
+from orebody.cluster.common.union_find import unite_pairs
 from orebody.sequential.data.events import Timing
 
 
@@ -38,3 +41,29 @@ def test_a_notebook_is_told_of_compiling_and_a_log_is_not(shell, monkeypatch, ca
     monkeypatch.setitem(sys.modules, "IPython", SimpleNamespace(get_ipython=lambda: shell))
     announce_compiling.__wrapped__(kept=True)
     assert ("compiling once" in capsys.readouterr().err) == bool(shell)
+
+
+@inline
+def _plus(x, y):
+    return x + y
+
+
+@lean_kernel
+def _sum_of_calls(x):
+    return _plus(x, 1) + _plus(x, 2) + _plus(x, x)
+
+
+def test_a_step_is_compiled_once_whatever_constants_it_is_passed():
+    assert _sum_of_calls(10) == 43
+    assert len(_plus._numba_type_.dispatcher.signatures) == 1
+
+
+def test_a_kernel_is_pickled_by_name():
+    assert pickle.loads(pickle.dumps(unite_pairs)) is unite_pairs
+    assert len(pickle.dumps(unite_pairs)) < 100
+
+
+def test_other_programs_get_numbas_own_compiler():
+    _sum_of_calls(0.5)
+    assert numba.types.BaseFunction.get_call_type.__module__.startswith("numba")
+    assert numba.njit(lambda n: max(n, np.ones(n + 1).size))(3) == 4

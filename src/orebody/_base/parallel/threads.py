@@ -91,6 +91,7 @@ class Job:
         self._inner: list[Job] = []  # Jobs that its tasks are running.
 
     def __enter__(self) -> Self:
+        progress.report(self.label, 0, self.total)
         return self
 
     def __exit__(self, *exception: object) -> None:
