@@ -102,11 +102,6 @@ class Matcher:
         rows = np.flatnonzero(np.diff(sequences, prepend=np.int32(-1)))
         return sequences[rows], rows
 
-    def waits(self, before: States, states: States, rows: Array) -> Array:
-        """The time from the element before to the element of some states."""
-        times = self.events.times
-        return times[states.first[rows]] - times[before.last[states.previous[rows]]]
-
     def _runs(self, element: Sequence[int]) -> tuple[Array, Array]:
         """The first and last events of each shortest run that holds `element` within the window."""
         occurrences = list(map(self._occurrences, element))
@@ -136,9 +131,9 @@ def support_count(events: Events, timing: Timing, elements: Elements) -> int:
 def step_waits(events: Events, timing: Timing, elements: Elements) -> list[Array]:
     """For each element but the first, the wait before it in each sequence's first match."""
     matcher = Matcher.of_pattern(events, timing, elements)
-    trail, waits = list(matcher.trail(elements)), []
+    trail, times, waits = list(matcher.trail(elements)), matcher.events.times, []
     _, rows = matcher.first_matches(trail[-1])
     for states, before in itertools.pairwise(reversed(trail)):
-        waits.append(matcher.waits(before, states, rows))
-        rows = states.previous[rows]
+        later, rows = states.first[rows], states.previous[rows]
+        waits.append(times[later] - times[before.last[rows]])
     return waits[::-1]

@@ -1,5 +1,6 @@
 import statistics
 
+import numpy as np
 import polars as pl
 import pytest
 
@@ -17,25 +18,25 @@ def small_blocks(monkeypatch):
 def expected_rows(sequences, steps, **timing):
     rows, before = [], 0
     for n in range(1, len(steps) + 1):
-        pattern = [{step} for step in steps[:n]]
+        pattern = [{*np.ravel(step)} for step in steps[:n]]
         found = [
             own for events in sequences if (own := [*naive.matches(events, pattern, **timing)])
         ]
         firsts = [max(m for m in own if m[-1] == min(m[-1] for m in own)) for own in found]
         waits = [match[-1][0] - match[-2][1] for match in firsts if n > 1]
         shares = len(found) / len(sequences), len(found) / before if before else None
-        rows.append(
-            (str(steps[n - 1]), len(found), *shares, statistics.median(waits) if waits else None)
-        )
+        name = " + ".join(map(str, np.ravel(steps[n - 1])))
+        rows.append((name, len(found), *shares, statistics.median(waits) if waits else None))
         before = len(found)
     return rows
 
 
-def test_each_row_counts_the_steps_so_far():
+@pytest.mark.parametrize("middle", [(0, 1), (0, 0), ([0, 1], 1), (1, [0, 2])])
+def test_each_row_counts_the_steps_so_far(middle):
     for seed in range(60):
         sequences, _, timing = random_case(seed)
         timing = {name: timing.get(name) for name in ("max_gap", "max_span")}
-        steps = [seed % 3, 0, 1, seed % 7]
+        steps = [seed % 3, *middle, seed % 7]
         frame = of_pairs(sequences).funnel(steps, **timing).to_polars()
         assert frame.columns == ["step", "sequences", "share", "from_previous", "median_wait"]
         assert frame.rows() == expected_rows(sequences, steps, **timing), seed

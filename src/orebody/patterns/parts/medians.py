@@ -7,6 +7,7 @@ counts the numbers below the bracket and lists the distinct ones within it.
 from collections.abc import Sequence
 
 import numpy as np
+import polars as pl
 
 from orebody._base.arrays import Array
 from orebody._base.parallel.partitions import Partitions
@@ -16,6 +17,8 @@ _MARKS = 2048
 
 def medians(parts: Partitions[list[Array]]) -> list[float | None]:
     """The median of each list of numbers, of which every part has a piece; None if it is empty."""
+    if len(parts) == 1:
+        return parts.collect(_own_medians)[0]
     brackets = [_bracket(pieces) for pieces in zip(*parts.collect(_marks), strict=True)]
     found: list[float | None] = []
     for pieces in zip(*parts.collect(_within, brackets), strict=True):
@@ -24,6 +27,10 @@ def medians(parts: Partitions[list[Array]]) -> list[float | None]:
         pair = _at_ranks(np.concatenate(distinct), np.concatenate(counts), ranks) if any(n) else ()
         found.append(float(np.mean(pair)) if any(n) else None)
     return found
+
+
+def _own_medians(lists: list[Array]) -> list[float | None]:
+    return [pl.Series(own).median() for own in lists]  # type: ignore[misc]
 
 
 def _middle(n: int) -> Array:

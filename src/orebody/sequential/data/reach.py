@@ -3,7 +3,7 @@
 import numpy as np
 
 from orebody._base.arrays import Array
-from orebody._base.compile.jit import lean_kernel
+from orebody._base.compile.jit import inline, lean_kernel
 from orebody.sequential.data.events import Events, Ticks, Timing
 
 # Columns of `reach_table`. All but SEQUENCE are event numbers within the event's own sequence.
@@ -22,25 +22,26 @@ def reach_table(events: Events, timing: Timing) -> Array:
     table = np.empty((events.n_events, 8), np.int32)
     # No element can be wider than the whole pattern.
     window = timing.window if timing.max_span is None else min(timing.window, timing.max_span)
-    allowances = _allowances(events, timing.min_gap, timing.max_gap, timing.max_span, window, 0)
-    _fill_table(events.starts, events.times, allowances, table)
+    limits = allowances(events, timing.min_gap, timing.max_gap, timing.max_span, window, 0)
+    _fill_table(events.starts, events.times, limits, table)
     return table
 
 
 def is_open_after(events: Events, start: Ticks, allowance: Ticks | None, now: Ticks) -> bool:
     """Whether a time after `now` can be within `allowance` of `start`, in the events' ticks."""
-    return allowance is None or _deadline(start, _allowances(events, allowance)[0]) > now
+    return allowance is None or _deadline(start, allowances(events, allowance)[0]) > now
 
 
 def are_apart(events: Events, gap: Ticks) -> Array:
     """For each event but the first, whether it is more than `gap` after the one before."""
-    (allowance,), before, times = _allowances(events, gap), events.times[:-1], events.times[1:]
+    (allowance,), before, times = allowances(events, gap), events.times[:-1], events.times[1:]
     if times.dtype == np.int64:
         return times > np.minimum(before, _LATEST - allowance) + allowance
     return times > before + allowance + 2 * np.spacing(abs(before) + allowance)
 
 
-def _allowances(events: Events, *lengths: Ticks | None) -> Array:
+def allowances(events: Events, *lengths: Ticks | None) -> Array:
+    """Lengths of time as kernels take them."""
     most = _LATEST if events.times.dtype == np.int64 else np.inf
     limited = [_NO_LIMIT if length is None else min(length, most) for length in lengths]
     return np.array(limited, events.times.dtype)
@@ -55,11 +56,16 @@ def _deadline(time: Ticks, allowance: Ticks) -> Ticks:
     return min(time, _LATEST - allowance) + allowance
 
 
+@inline
+def is_within(start: Ticks, allowance: Ticks, time: Ticks) -> bool:
+    return allowance == _NO_LIMIT or time <= _deadline(start, allowance)
+
+
 @lean_kernel
-def _fill_table(starts: Array, times: Array, allowances: Array, table: Array) -> None:
+def _fill_table(starts: Array, times: Array, limits: Array, table: Array) -> None:
     for sequence in range(len(starts) - 1):
         start, stop = np.uint64(starts[sequence]), np.uint64(starts[sequence + 1])
-        for column, allowance in enumerate(allowances):
+        for column, allowance in enumerate(limits):
             end = stop if allowance == _NO_LIMIT else start
             for event in range(start, stop):
                 latest = _deadline(times[event], max(allowance, 0))

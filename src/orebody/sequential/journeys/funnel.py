@@ -17,7 +17,8 @@ from orebody.patterns.result import PatternResult
 from orebody.sequential.data.events import Events, Timing
 from orebody.sequential.data.times import TimeScale, elapsed_text
 from orebody.sequential.database import Database
-from orebody.sequential.matches import Elements, Matcher
+from orebody.sequential.journeys.arrivals import FunnelSteps, arrivals
+from orebody.sequential.matches import Elements
 
 _NO_VALUE = "(no value)"
 _BLOCK_EVENTS = 1 << 17
@@ -130,16 +131,15 @@ def _stages(
     """`_block_stages`, over blocks of sequences that fit a core's cache."""
     cuts = events.starts.searchsorted(np.arange(_BLOCK_EVENTS, events.n_events, _BLOCK_EVENTS))
     blocks = itertools.starmap(events.between, itertools.pairwise([0, *cuts, events.n_sequences]))
+    steps = FunnelSteps.of(elements, events.n_items)
     with Job("Counting the funnel", n_jobs) as job:
-        found = job.map(
-            lambda block: _block_stages(block, timing, elements, n_groups), list(blocks)
-        )
+        found = job.map(lambda block: _block_stages(block, timing, steps, n_groups), blocks)
     counts, waits = zip(*found, strict=True)
     return np.sum(counts, axis=0), list(map(np.concatenate, zip(*waits, strict=True)))
 
 
 def _block_stages(
-    events: Events, timing: Timing, elements: Elements, n_groups: int
+    events: Events, timing: Timing, steps: FunnelSteps, n_groups: int
 ) -> tuple[Array, list[Array]]:
     """Counts with a row for no step and for each step, and the waits before the later steps.
 
@@ -152,13 +152,6 @@ def _block_stages(
         offsets, order = grouped(events.groups[sequences] + 1, n_groups)
         return [values, *np.split(values[order], offsets[1:-1])]
 
-    counts, waits, before = [[*map(len, split(events.rows(), events.rows()))]], [], None
-    if elements:
-        matcher = Matcher.of_pattern(events, timing, elements)
-        for states in matcher.trail(elements):
-            sequences, rows = matcher.first_matches(states)
-            counts.append([*map(len, split(sequences, rows))])
-            if before is not None:
-                waits += split(sequences, matcher.waits(before, states, rows))
-            before = states
-    return np.array(counts), waits
+    reached = [(events.rows(), events.rows()), *arrivals(events, timing, steps)]
+    rows = list(itertools.starmap(split, reached))
+    return np.array([[*map(len, row)] for row in rows]), [own for row in rows[2:] for own in row]
