@@ -29,15 +29,18 @@ def as_lists(baskets):
 def test_each_item_is_regressed_on_its_nearest_neighbours(baskets, most, cut):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(neighbours, "_MOST_NEIGHBOURS", most)
-        circles = neighbours.circles_of(as_lists(baskets), N_ITEMS, 1)
-    moments = neighbours.moments_of(map(as_lists, (baskets[:cut], baskets[cut:])), circles, 1)
-    weights = neighbours.ridge_weights(moments, 2, 0.3, 1)
-    for item, circle in enumerate(circles):
-        near, places = naive.neighbours(baskets, item, most), (circle >= 0) & (circle != item)
-        assert circle[places].tolist() == near and not weights[item, ~places].any()
+        members = neighbours.find_neighbourhoods(as_lists(baskets), N_ITEMS, 1)
+    totals = neighbours.cross_products(map(as_lists, (baskets[:cut], baskets[cut:])), members, 1)
+    weights = neighbours.ridge_weights(totals, 2, 0.3, 1)
+    for item, neighbourhood in enumerate(members):
+        near, places = (
+            naive.neighbours(baskets, item, most),
+            (neighbourhood >= 0) & (neighbourhood != item),
+        )
+        assert neighbourhood[places].tolist() == near and not weights[item, ~places].any()
         together = [sum({item, other} <= basket for basket in baskets) for other in near]
-        assert moments.together[item, places].tolist() == together
-        assert moments.counts[item] == sum(item in basket for basket in baskets)
+        assert totals.together[item, places].tolist() == together
+        assert totals.counts[item] == sum(item in basket for basket in baskets)
         if near:
             expected = naive.ridge(baskets, item, near, 2, 0.3)
             np.testing.assert_allclose(weights[item, places], expected, atol=1e-12)

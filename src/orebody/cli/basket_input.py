@@ -21,7 +21,7 @@ BasketFile = Annotated[
     Parameter(help="An order file, a file with one basket a line, or a one-hot or ordinary table."),
 ]
 
-_TELLING_ROWS = 100_000
+_LAYOUT_ROWS = 100_000
 _LAYOUT_NOTES = {
     "baskets": "Each line was read as one basket",
     "onehot": "Each row was read as a basket, and each column as an item",
@@ -86,7 +86,7 @@ class BasketInput:
         else:
             source, ids = reading.open(file, n_jobs), names(self.transaction) or []
             if layout == "auto":
-                layout, ids = table_layout(telling_rows(source), ids, group)
+                layout, ids = table_layout(layout_sample(source), ids, group)
             data = self._of_table(source, layout, ids, group)
         if self._stated_layout() == "auto":
             data.notes.insert(0, f"{_LAYOUT_NOTES[layout]}; --layout changes that.")
@@ -129,7 +129,7 @@ class BasketInput:
         groups = [group] if group else []
         if layout == "long":
             if not (ids and self.item):
-                raise self._missing_columns(telling_rows(source), ids)
+                raise self._missing_columns(layout_sample(source), ids)
             return self._of_orders(source, ids + groups, self.item)
         if layout == "onehot":
             if len(ids := ids + groups) > 1:
@@ -200,7 +200,7 @@ def _is_basket_file(file: Path, reading: Reading) -> bool:
     return is_basket_file(file, reading.options())
 
 
-def telling_rows(table: Any) -> "Source":
+def layout_sample(table: Any) -> "Source":
     """The rows to guess a layout from. Of a table in parts, the first and some from all over."""
     import numpy as np
 
@@ -209,8 +209,8 @@ def telling_rows(table: Any) -> "Source":
     if not isinstance(table, InParts):
         return table
     parted: Any = table
-    first = np.arange(min(parted.height, _TELLING_ROWS))
-    return parted.take(np.union1d(first, parted.sample_rows(_TELLING_ROWS // 10)))
+    first = np.arange(min(parted.height, _LAYOUT_ROWS))
+    return parted.take(np.union1d(first, parted.sample_rows(_LAYOUT_ROWS // 10)))
 
 
 def columns_wanted(
@@ -228,7 +228,7 @@ def columns_wanted(
     )
 
 
-def item_names(values: list[str] | None, data: "Transactions | Sequences") -> list[str] | None:
+def named_items(values: list[str] | None, data: "Transactions | Sequences") -> list[str] | None:
     """The items in options such as `--has tea,jam`. A value that is an item itself stays whole."""
     if values is None:
         return None

@@ -15,7 +15,7 @@ from orebody.patterns.vocabulary import Item, Vocabulary
 from orebody.recommend.baskets.learn import learn_baskets
 from orebody.recommend.events.histories import new_histories
 from orebody.recommend.events.learn import learn_events
-from orebody.recommend.model import Model
+from orebody.recommend.model import OfferModel
 from orebody.recommend.result import Recommender
 from orebody.sequential.sequences import Sequences
 
@@ -34,7 +34,7 @@ def recommender(data: Any, *, random_state: Seed = 0, n_jobs: int | None = None)
     n_jobs
         Threads to use; by default, every core. It changes no result.
     """
-    model: Model
+    model: OfferModel
     rng = generator(random_state, "held out")
     thread_count(n_jobs)
     data = data if isinstance(data, Sequences) else _offerable(as_transactions(data))

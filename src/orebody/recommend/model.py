@@ -17,7 +17,7 @@ from orebody.recommend.shortlist import Links, Shortlist
 _BLOCK_CELLS = 1 << 16  # Candidates in a block of queries, whose features then stay in cache.
 
 
-class Offers(NamedTuple):
+class Recommendations(NamedTuple):
     """An entry for each item offered."""
 
     queries: Array
@@ -38,7 +38,7 @@ class Pairs(NamedTuple):
     lifts: Array
 
 
-class Model(ABC):
+class OfferModel(ABC):
     """Links from cues to items, and the `weights` of the features that rank the candidates."""
 
     features: ClassVar[dict[str, float]]  # Each with its usual weight.
@@ -56,7 +56,7 @@ class Model(ABC):
         """The shortlist, and the `features` of its first `self.width` candidates."""
 
     @abstractmethod
-    def offers(self, lists: Lists, n: int) -> Offers:
+    def offers(self, lists: Lists, n: int) -> Recommendations:
         """The best `n` items for each of some baskets or histories."""
 
     @property
@@ -67,7 +67,7 @@ class Model(ABC):
     def state(self) -> dict[str, Any]: ...
 
     def ranked(self, queries: Any, n: int) -> tuple[Array, tuple[Array, Array, Array, Array]]:
-        """A row of the best `n` items for each query, and the first four fields of `Offers`."""
+        """A row of the best `n` items for each query, and four fields of `Recommendations`."""
         found, features = self.candidates(queries, min(max(n, self.width), len(self.links.prior)))
         places, scores = reranked(found.shares, features, self.weights, n)
         items = np.take_along_axis(found.items, places, axis=1)
@@ -84,7 +84,9 @@ class Model(ABC):
 class Cases(NamedTuple):
     """Held-out questions. Each has one right answer, or more where events share a time."""
 
-    queries: Callable[[Array], Any]  # Given some cases' numbers, what `Model.candidates` takes.
+    queries: Callable[
+        [Array], Any
+    ]  # Given some cases' numbers, what `OfferModel.candidates` takes.
     answers: Array  # `case << 32 | item`, rising.
     owners: Array  # By case: the basket or sequence that it came from.
     weights: Array
@@ -95,7 +97,7 @@ class Cases(NamedTuple):
         return self.answers.take(self.answers.searchsorted(keys), mode="clip") == keys
 
 
-class Trial(NamedTuple):
+class Evaluation(NamedTuple):
     """How the model and its rivals did on held-out cases."""
 
     hit_rates: dict[str, float | None]  # By method, the model's first; None with no cases.
@@ -118,8 +120,8 @@ class Trial(NamedTuple):
 
 
 def choose_weights(
-    model: Model, cases: Cases, rivals: dict[str, Array], n: int, n_jobs: int | None
-) -> tuple[Array, Trial]:
+    model: OfferModel, cases: Cases, rivals: dict[str, Array], n: int, n_jobs: int | None
+) -> tuple[Array, Evaluation]:
     """The weights that suit `cases` best, and the hit rates beside those of `rivals`' offers.
 
     Each half of the cases is judged under the weights fitted to the other, so that choosing does
@@ -127,7 +129,7 @@ def choose_weights(
     """
     n_cases, width = len(cases.owners), min(model.width, len(model.links.prior))
     if not n_cases:
-        return model.weights, Trial(dict.fromkeys(["recommender", *rivals]), n)
+        return model.weights, Evaluation(dict.fromkeys(["recommender", *rivals]), n)
 
     def candidates(block: Array) -> tuple[Array, Array, Array]:
         found, features = model.candidates(cases.queries(block), width)
@@ -155,4 +157,4 @@ def choose_weights(
     }
     lead = hits["recommender"].astype(np.float64) - hits[max(rivals, key=rates.__getitem__)]
     errors = np.bincount(owners, share * (lead - (share * lead).sum()))
-    return np.mean(fitted, axis=0), Trial(rates, n, n_cases, 2 * float(np.linalg.norm(errors)))
+    return np.mean(fitted, axis=0), Evaluation(rates, n, n_cases, 2 * float(np.linalg.norm(errors)))

@@ -25,7 +25,7 @@ from orebody.patterns.vocabulary import Item, Vocabulary
 from orebody.recommend.baskets.model import BasketModel
 from orebody.recommend.events.histories import as_one_history, checked_origin, new_histories
 from orebody.recommend.events.model import EventModel
-from orebody.recommend.model import Model, Offers, Pairs, Trial
+from orebody.recommend.model import Evaluation, OfferModel, Pairs, Recommendations
 from orebody.sequential.sequences import Sequences
 from orebody.tables.options import WriteOptions
 
@@ -46,10 +46,10 @@ class Recommender(PatternResult, Saveable):
         Text to show beside an item, by item.
     """
 
-    model: Model
+    model: OfferModel
     vocabulary: Vocabulary
     origin: Any  # That of the `Transactions` or `Sequences`. New tables are read in the same way.
-    trial: Trial
+    trial: Evaluation
     n_learnt: int
     notes: list[str] = field(default_factory=list)
     descriptions: Mapping[Item, str] = field(default_factory=dict)
@@ -160,14 +160,14 @@ class Recommender(PatternResult, Saveable):
         """`recommend` for one part that `read` gave, whose lists are numbered from `first`."""
         n, bare = whole_number("n", n), lists.bare()
 
-        def serve(block: Array) -> Offers:
+        def serve(block: Array) -> Recommendations:
             offers = self.model.offers(bare.picked(block), n)
             job.signal[DONE] += len(block)  # Only for the progress bar, so a race does no harm.
             return offers._replace(queries=block[offers.queries])
 
         with Job("Recommending", self.n_jobs, total=lists.size) as job:
             blocks = job.map(serve, self.model.blocks(lists.size, n), cost=1e4 * lists.size)
-        offers = Offers(*map(np.concatenate, zip(*blocks, strict=True)))
+        offers = Recommendations(*map(np.concatenate, zip(*blocks, strict=True)))
         reasons = offsets_of(offers.reason_counts), offers.reasons, self.vocabulary
         frame = pl.DataFrame(
             {
@@ -199,7 +199,7 @@ class Recommender(PatternResult, Saveable):
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
-        model: Model
+        model: OfferModel
         origin: Any
         vocabulary, codes = Vocabulary.of_values(list(state["vocabulary"]))
         vocabulary.loose = bool(state["loose"])
@@ -211,7 +211,7 @@ class Recommender(PatternResult, Saveable):
         else:
             origin = Origin.from_state(state["origin"])
             model = BasketModel.from_state(state["model"], origin.groups(vocabulary))
-        trial, notes = Trial.from_state(state["trial"]), list(map(str, state["notes"]))
+        trial, notes = Evaluation.from_state(state["trial"]), list(map(str, state["notes"]))
         found = cls(model, vocabulary, origin, trial, int(state["n_learnt"]), notes)
         return found.with_descriptions(dict(state["descriptions"]))
 

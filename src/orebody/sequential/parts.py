@@ -18,7 +18,10 @@ from orebody.sequential.gsp import search as gsp
 
 class PartedDatabase(Database, InParts):
     def mine(self, timing: Timing, query: Query, n_jobs: int | None) -> PatternStore:
-        lists, miner = self.parts.map(Events.as_lists), _Miner(self.item_counts, timing, query)
+        lists, miner = (
+            self.parts.map(Events.as_lists),
+            _SequenceMiner(self.item_counts, timing, query),
+        )
         if not len(miner.frequent):
             return joined([])
         entries = PartitionedLists(lists).entries(miner.n_items)
@@ -40,7 +43,7 @@ def database_of(parts: Partitions[Events]) -> Database:
     return PartedDatabase(parts.keep()) if isinstance(parts, LazyPartitions) else Database(parts)
 
 
-class _Miner(search.Miner):
+class _SequenceMiner(search.PartMiner):
     growth = 1.5
 
     def __init__(self, counts: Array, timing: Timing, query: Query) -> None:

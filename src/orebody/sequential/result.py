@@ -173,8 +173,12 @@ class FrequentSequences(PatternResult):
         )
 
     def _preview(self, n: int) -> tuple[list[str], list[tuple[object, ...]]]:
-        shown = self.select(slice(n))
-        return ["pattern", "count", "support"], [
-            (arrow_text(pattern), count, percent(count / len(self.data)))
-            for pattern, count in zip(shown.patterns(), shown.counts.tolist(), strict=True)
-        ]
+        rows = pattern_rows(self, n)
+        return ["pattern", "count", "support"], [(*row, percent(share)) for *row, share in rows]
+
+
+def pattern_rows(found: FrequentSequences, n: int) -> list[tuple[str, int, float]]:
+    """The first `n` patterns as text, each with its count and support."""
+    shown = found.select(slice(n))
+    rows = zip(shown.patterns(), shown.counts.tolist(), strict=True)
+    return [(arrow_text(pattern), count, count / len(found.data)) for pattern, count in rows]

@@ -22,7 +22,7 @@ from orebody.sequential.data.events import Events, Timing, sorted_events
 from orebody.sequential.data.lists import read_lists
 from orebody.sequential.data.reach import is_open_after
 from orebody.sequential.growth.search import count_store
-from orebody.sequential.journeys.evidence import Evidence
+from orebody.sequential.journeys.hazards import Hazards
 from orebody.sequential.journeys.highlights import find_highlights
 from orebody.sequential.matches import Matcher
 from orebody.sequential.patterns import (
@@ -177,18 +177,20 @@ class SequenceRules(PatternResult):
         return events, scale.timing(**self.source.constraints)
 
     def _preview(self, n: int) -> tuple[list[str], list[tuple[object, ...]]]:
-        shown = self.select(slice(n))
-        measures = (shown.measure(name).tolist() for name in ("count", "confidence", "lift"))
         return ["after", "later comes", "count", "confidence", "lift"], [
-            (
-                arrow_text(pattern[:-1]),
-                arrow_text(pattern[-1:]),
-                count,
-                percent(share),
-                number(lift, 3),
-            )
-            for pattern, count, share, lift in zip(shown.patterns(), *measures, strict=True)
+            (*sides, count, percent(confidence), number(lift, 3))
+            for *sides, count, confidence, lift in rule_rows(self, n)
         ]
+
+
+def rule_rows(rules: SequenceRules, n: int) -> list[tuple[Any, ...]]:
+    """The first `n` rules: both sides as text, then the count, confidence and lift."""
+    shown = rules.select(slice(n))
+    measures = (shown.measure(name).tolist() for name in ("count", "confidence", "lift"))
+    return [
+        (arrow_text(pattern[:-1]), arrow_text(pattern[-1:]), *values)
+        for pattern, *values in zip(shown.patterns(), *measures, strict=True)
+    ]
 
 
 def _leaves_time(events: Events, timing: Timing, steps: Array) -> bool:
@@ -228,6 +230,6 @@ def rules_of(
 
 def highlighted_rows(found: Mined, store: PatternStore, n: int, whole_paths: bool) -> Array:
     """The rows to lead with, of a `store` of patterns from the search `found`."""
-    evidence = Evidence(found.data.database, found.timing, found.settings["min_count"])
+    hazards = Hazards(found.data.database, found.timing, found.settings["min_count"])
     to_goal = "ends_with" in found.settings
-    return find_highlights(evidence, store, whole_number("n", n), to_goal, whole_paths)
+    return find_highlights(hazards, store, whole_number("n", n), to_goal, whole_paths)

@@ -15,6 +15,7 @@ from distributed import Client
 from orebody import InputError
 from orebody._base.checks import whole_number
 from orebody._base.parallel.threads import STOP, Job
+from orebody.distributed.runtime import on_cluster, workers
 from orebody.distributed.runtime.connect import local_cluster
 from orebody.distributed.runtime.lazy import lazy_parts
 
@@ -114,6 +115,17 @@ def test_a_worker_that_is_slow_to_restart_is_waited_for():
         (first,) = client.run(os.getpid).values()
         os.kill(first, 9)
         assert client.submit(os.getpid).result(timeout=120) != first
+
+
+def test_a_job_ends_when_its_last_worker_is_gone_for_good(monkeypatch):
+    monkeypatch.setattr(on_cluster, "_WORKER_CHECK_SECONDS", 0.1)
+    monkeypatch.setattr(workers, "_WORKER_WAIT_SECONDS", 0.1)
+    with local_cluster(1) as cluster, Client(cluster):
+        assert parts_of([0.3]).collect(time.sleep) == [None]  # A slow task alone is waited for.
+        parts = parts_of([1, 1])
+        cluster.scale(0)
+        with pytest.raises(InputError, match="no workers"):
+            parts.collect(time.sleep)
 
 
 def test_streaming_files_imports_no_dask(tmp_path):

@@ -14,7 +14,7 @@ def tips(figure):
 @pytest.mark.parametrize("n", [1, 2, 50, 5000])
 def test_a_dendrogram_accounts_for_every_row_in_few_branches(n):
     model = ob.AgglomerativeClustering(min(n, 3)).fit(np.random.default_rng(0).normal(size=(n, 2)))
-    names = tips(figures.draw(dendrogram(model.linkage_matrix_, model.labels_)))
+    names = tips(figures.draw(dendrogram(model.linkage_matrix_, model.labels_, [])))
     assert len(names) <= 50
     sizes = [1 if name.startswith("row") else int(name[:-5].replace(",", "")) for name in names]
     assert sum(sizes) == n
@@ -22,10 +22,10 @@ def test_a_dendrogram_accounts_for_every_row_in_few_branches(n):
 
 def test_a_dendrogram_shows_names_colours_and_the_cut():
     matrix = ob.linkage([[0], [10], [1], [3]])
-    plot = dendrogram(matrix, ob.cut_tree(matrix, 2), ["Near", "Far"], ["a", "$b$", "c", "d"])
+    plot = dendrogram(matrix, ob.cut_tree(matrix, 2), ["Near", "$Far$"])
     figure = figures.draw(plot)
-    assert tips(figure) == ["$b$", "d", "a", "c"]
-    assert [text.get_text() for text in figure.legends[0].get_texts()] == ["Cut", "Near", "Far"]
+    assert tips(figure) == ["row 1", "row 3", "row 0", "row 2"]
+    assert [text.get_text() for text in figure.legends[0].get_texts()] == ["Cut", "Near", "$Far$"]
     branches = [line.get_color() for line in figure.axes[0].lines[:6]]
     assert branches.count(style.colour(1)) == 1 and branches.count(style.colour(0)) == 5
     assert 2 < figure.axes[0].lines[6].get_xdata()[0] < 7

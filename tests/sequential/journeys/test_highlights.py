@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import orebody as ob
-from orebody.sequential.journeys.evidence import Evidence
+from orebody.sequential.journeys.hazards import Hazards
 from tests.naive import sequences as naive
 from tests.sequential.samples import of_pairs, random_case
 
@@ -64,8 +64,8 @@ def test_exposure_is_the_events_where_a_last_step_could_have_come():
                 for time, _ in set(events)
                 if time <= end
             )
-        evidence = Evidence(data.database, data.scale.timing(**timing), 1)
-        assert evidence.hazard(((0,), (1,))).exposure == exposure, seed
+        hazards = Hazards(data.database, data.scale.timing(**timing), 1)
+        assert hazards.of(((0,), (1,))).exposure == exposure, seed
 
 
 @pytest.mark.parametrize("options", [{}, {"kind": "maximal", "min_count": 30, "max_gap": 1}])

@@ -1,14 +1,13 @@
 """The look that every plot shares. Importing this does not import Matplotlib."""
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from orebody._base.arrays import Array, generator
+from orebody._base.display.view import Axis, Figure
 from orebody._base.text import number, printable, shortened
-
-if TYPE_CHECKING:
-    from matplotlib.axis import Axis
 
 # Okabe and Ito's colours, then Paul Tol's: both were chosen for readers with colour blindness.
 PALETTE = (
@@ -61,6 +60,14 @@ def label(text: object, most: int = 32) -> str:
     return " " + line if line.startswith("_") else line  # Legends drop labels that start with `_`.
 
 
+def cluster_legend(figure: Figure, names: Sequence[str], linewidth: float) -> None:
+    """Name each cluster's colour, unless there are so many that colours repeat."""
+    if 0 < len(names) <= len(PALETTE):
+        for cluster, name in enumerate(names):
+            figure.axes[0].plot([], color=colour(cluster), linewidth=linewidth, label=label(name))
+        figure.legend(loc="outside right upper")
+
+
 def shown_rows(n_rows: int, most: int = MOST_POINTS) -> Array:
     """The rows that a point cloud draws: all, or a fixed sample of `most`."""
     if n_rows <= most:
@@ -75,7 +82,7 @@ def cloud(n_points: int) -> dict[str, Any]:
     return {"s": size, "alpha": alpha, "linewidths": 0, "rasterized": n_points > 500}
 
 
-def plain_ticks(axis: "Axis") -> None:
+def plain_ticks(axis: Axis) -> None:
     """Write ticks as ordinary numbers. A log axis needs this, as its own labels are mathtext."""
     from matplotlib.ticker import LogLocator, NullFormatter
 

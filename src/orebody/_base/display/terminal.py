@@ -2,7 +2,7 @@
 
 from rich import box
 from rich.console import Console
-from rich.table import Table as Grid
+from rich.table import Table as RichTable
 from rich.text import Text
 
 from orebody._base.display.view import Table, View
@@ -27,8 +27,8 @@ def plain(text: str, style: str = "") -> Text:
     return Text(printable(text), style)
 
 
-def _grid(table: Table) -> Grid:
-    grid = Grid(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+def _grid(table: Table) -> RichTable:
+    grid = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     cells = [
         [plain(column.text(value)) for column, value in zip(table.columns, row, strict=True)]
         for row in table.rows

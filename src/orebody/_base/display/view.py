@@ -11,7 +11,11 @@ from typing import TYPE_CHECKING, Any
 from orebody._base.trace import Trace, cell_text
 
 if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+    from matplotlib.axes import Axes as Axes
+    from matplotlib.axis import Axis as Axis
+    from matplotlib.figure import Figure as Figure
+else:  # Importing Matplotlib is slow, so that waits until something is drawn.
+    Axes = Axis = Figure = Any
 
 
 @dataclass(frozen=True)
@@ -64,7 +68,7 @@ class Plot:
 
     name: str  # What `result.plot(name)` calls it.
     title: str
-    draw: Callable[["Figure"], None]
+    draw: Callable[[Figure], None]
     caption: str = ""
     size: tuple[float, float] = (7.0, 4.2)  # Inches.
 

@@ -29,7 +29,7 @@ from orebody.association.baskets.products import read_catalogue, with_levels
 from orebody.association.baskets.sorting import sort_baskets
 from orebody.association.baskets.totals import TOTALS, by_customer, itemset_totals
 from orebody.distributed.data.inputs import open_input
-from orebody.distributed.data.table import row_blocks
+from orebody.distributed.data.table import delayed_blocks
 from orebody.distributed.runtime.lazy import lazy_parts
 from orebody.patterns.parts.lists import Lists, PartitionedLists, one_part, with_one_vocabulary
 from orebody.patterns.parts.shuffle import join_runs, read_runs
@@ -106,7 +106,7 @@ class Transactions:
             A list of baskets, or a column of lists.
         """
         if is_bag(baskets):
-            blocks = lazy_parts(row_blocks(baskets), Job("Reading baskets"))
+            blocks = lazy_parts(delayed_blocks(baskets), Job("Reading baskets"))
             return cls.from_parts(*with_one_vocabulary(blocks.map(_coded_lists)))
         is_matrix = hasattr(baskets, "tocsr") or _is_flags(baskets) or is_dask(baskets)
         if hasattr(baskets, "columns") or is_matrix:

@@ -18,7 +18,7 @@ from orebody.patterns.sorted_paths import sorted_paths
 from orebody.patterns.store import PatternStore, joined
 
 
-class _Miner(search.Miner):
+class _Miner(search.PartMiner):
     bytes_an_entry = 32
 
     def __init__(self, request: Request, counts: Array) -> None:

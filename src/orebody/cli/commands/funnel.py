@@ -1,7 +1,7 @@
 """`orebody funnel`."""
 
-from orebody.cli.basket_input import item_names
-from orebody.cli.commands.sequences import EventFile, EventLog, lengths, read_events
+from orebody.cli.basket_input import named_items
+from orebody.cli.commands.sequences import EventFile, EventInput, lengths, read_events
 from orebody.cli.options import Output, Reading, Threads
 
 
@@ -13,7 +13,7 @@ def funnel(
     by: str | None = None,
     max_gap: str | None = None,
     max_span: str | None = None,
-    log: EventLog = EventLog(),
+    log: EventInput = EventInput(),
     n_jobs: Threads = None,
     reading: Reading = Reading(),
     output: Output = Output(),
@@ -37,7 +37,7 @@ def funnel(
 
     check_destinations(output, inputs=[file])
     data = read_events(file, log, reading, n_jobs)
-    path = item_names(steps, data) or []
+    path = named_items(steps, data) or []
     data.vocabulary.require(path, "--steps")
     result = data.funnel(path, by=by, n_jobs=n_jobs, **lengths(max_gap=max_gap, max_span=max_span))
     deliver(result, output, rows=result.to_polars)

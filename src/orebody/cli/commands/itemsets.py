@@ -5,7 +5,7 @@ from typing import Literal
 
 from cyclopts import Parameter
 
-from orebody.cli.basket_input import BasketFile, BasketInput, item_names
+from orebody.cli.basket_input import BasketFile, BasketInput, named_items
 from orebody.cli.options import Explain, Output, Reading, Threads
 from orebody.cli.pattern_search import PATTERNS, PatternSearch
 
@@ -39,6 +39,6 @@ def itemsets(
 
     check_destinations(output, inputs=[file, *filter(None, [baskets.products])])
     data = baskets.read(file, reading, n_jobs)
-    items = {"has": item_names(search.has, data), "without": item_names(search.without, data)}
+    items = {"has": named_items(search.has, data), "without": named_items(search.without, data)}
     found = frequent_itemsets(data, **{**asdict(search), **items}, explain=explain, n_jobs=n_jobs)
     deliver(found, output, rows=lambda: found.sort().to_polars())

@@ -7,8 +7,8 @@ from typing import Annotated, Any
 from cyclopts import Group, Parameter
 
 from orebody._base.errors import InputError
-from orebody.cli.basket_input import BasketInput, item_names
-from orebody.cli.commands.sequences import EventLog, read_events
+from orebody.cli.basket_input import BasketInput, named_items
+from orebody.cli.commands.sequences import EventInput, read_events
 from orebody.cli.options import SOURCE, Output, Reading, Save, Seed, Threads
 
 ListFile = Annotated[
@@ -18,7 +18,7 @@ ListFile = Annotated[
 
 @Parameter(name="*", group=Group.create_ordered("Baskets or events", sort_key=-4))
 @dataclass(frozen=True)
-class BasketsOrEvents(EventLog, BasketInput):
+class BasketsOrEvents(EventInput, BasketInput):
     item: str | None = None
     """The column that names the item, or says what happened."""
     # An order file is read as for rules, but these two change no offer.
@@ -71,13 +71,13 @@ def recommend(
     whole_number("top", top)
     data: Any
     is_xes = file.name.lower().removesuffix(".gz").endswith(".xes") and not source.transaction
-    if is_xes or source.next_event or source.given_of(EventLog, BasketInput):
-        if others := source.given_of(BasketInput, EventLog):
+    if is_xes or source.next_event or source.given_of(EventInput, BasketInput):
+        if others := source.given_of(BasketInput, EventInput):
             raise InputError(f"{others[0]} is for baskets, but other options are for events.")
-        data = read_events(file, source.only(EventLog), reading, n_jobs)
+        data = read_events(file, source.only(EventInput), reading, n_jobs)
     else:
         data = source.only(BasketInput).read(file, reading, n_jobs)
-    asked = item_names(given, data)
+    asked = named_items(given, data)
     data.vocabulary.require(asked, "--given")
     model = recommender(data, random_state=random_state, n_jobs=n_jobs)
     shown = view(model, asked=(asked, top) if asked else None)

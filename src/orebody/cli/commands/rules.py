@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Literal
 from cyclopts import Group, Parameter
 
 from orebody._base.errors import InputError
-from orebody.cli.basket_input import BasketFile, BasketInput, item_names
+from orebody.cli.basket_input import BasketFile, BasketInput, named_items
 from orebody.cli.options import Explain, Output, Reading, Save, Threads, names
 
 if TYPE_CHECKING:
@@ -45,7 +45,7 @@ class RuleOptions:
 
 @Parameter(name="*", group=Group.create_ordered("What to keep and show", sort_key=-2))
 @dataclass(frozen=True)
-class Selection:
+class RuleFilters:
     non_redundant: bool = False
     """Drop each rule that a rule with a shorter antecedent equals or beats in confidence."""
     significant: bool = False
@@ -85,7 +85,7 @@ def rules(
     *,
     baskets: BasketInput = BasketInput(),
     search: RuleOptions = RuleOptions(),
-    selection: Selection = Selection(),
+    selection: RuleFilters = RuleFilters(),
     save: Save = None,
     explain: Explain = False,
     n_jobs: Threads = None,
@@ -108,7 +108,7 @@ def rules(
     data = baskets.read(file, reading, n_jobs, column.strip() or None)
     keywords = asdict(search)
     for name in ("antecedent_has", "consequent_has", "without"):
-        keywords[name] = item_names(keywords[name], data)
+        keywords[name] = named_items(keywords[name], data)
 
     def mine(own: "Transactions") -> "Rules":
         found = association_rules(own, **keywords, explain=explain, n_jobs=n_jobs)

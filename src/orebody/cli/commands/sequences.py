@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from cyclopts import Group, Parameter
 
 from orebody._base.errors import InputError
-from orebody.cli.basket_input import columns_wanted, item_names, telling_rows
+from orebody.cli.basket_input import columns_wanted, layout_sample, named_items
 from orebody.cli.options import SOURCE, Explain, Output, Reading, Threads, names
 from orebody.cli.pattern_search import PATTERNS, PatternSearch
 
@@ -21,7 +21,7 @@ EventFile = Annotated[
 
 @Parameter(name="*", group=Group.create_ordered("Columns of a table", sort_key=-4))
 @dataclass(frozen=True)
-class EventLog:
+class EventInput:
     sequence: list[str] | None = None
     """The column, or columns, that say whose event it is. With none, the log is cut in time."""
     time: str | None = None
@@ -73,7 +73,7 @@ def lengths(**given: str | None) -> dict[str, Any]:
 
 @Parameter(name="*", group=Group.create_ordered("Rules", sort_key=-1))
 @dataclass(frozen=True)
-class RuleOptions:
+class SequenceRuleOptions:
     rules: bool = False
     """Give rules in place of patterns: each pattern's prefix, then its last step."""
     min_confidence: float | None = None
@@ -86,10 +86,10 @@ def sequences(
     file: EventFile,
     /,
     *,
-    log: EventLog = EventLog(),
+    log: EventInput = EventInput(),
     search: SequenceSearch = SequenceSearch(),
     constraints: Constraints = Constraints(),
-    rule_options: RuleOptions = RuleOptions(),
+    rule_options: SequenceRuleOptions = SequenceRuleOptions(),
     explain: Explain = False,
     n_jobs: Threads = None,
     reading: Reading = Reading(),
@@ -104,24 +104,24 @@ def sequences(
 
     check_destinations(output, inputs=[file])
     data = read_events(file, log, reading, n_jobs)
-    items = {"has": item_names(search.has, data), "ends_with": item_names(search.ends_with, data)}
+    items = {"has": named_items(search.has, data), "ends_with": named_items(search.ends_with, data)}
     keywords: dict[str, Any] = asdict(search) | items | lengths(**asdict(constraints))
     found = frequent_sequences(data, **keywords, explain=explain, n_jobs=n_jobs)
-    if rule_options == RuleOptions():
+    if rule_options == SequenceRuleOptions():
         deliver(found, output, rows=found.to_polars)
     else:
         rules = found.rules(rule_options.min_confidence or 0.0, rule_options.min_lift, n_jobs)
         deliver(rules, output, rows=rules.to_polars)
 
 
-def read_events(file: Path, log: EventLog, reading: Reading, n_jobs: int | None) -> "Sequences":
+def read_events(file: Path, log: EventInput, reading: Reading, n_jobs: int | None) -> "Sequences":
     from orebody.columns.likely_columns import likely_columns
     from orebody.sequential.sequences import Sequences
     from orebody.tables.formats.database import is_database
     from orebody.tables.formats.xes import STANDARD_COLUMNS
     from orebody.tables.write import ENDINGS
 
-    is_table = log != EventLog() or reading.query or reading.where or is_database(file)
+    is_table = log != EventInput() or reading.query or reading.where or is_database(file)
     if not is_table and not file.name.lower().removesuffix(".gz").endswith((*ENDINGS, ".xes")):
         if reading.scheduler is not None:
             raise InputError(
@@ -130,7 +130,7 @@ def read_events(file: Path, log: EventLog, reading: Reading, n_jobs: int | None)
             )
         return Sequences.read(file, reading.encoding)
     source, ids = reading.open(file, n_jobs), names(log.sequence)
-    head = telling_rows(source) if not (log.time and log.item) else None
+    head = layout_sample(source) if not (log.time and log.item) else None
     if head is None or (not (log.time or log.item) and set(STANDARD_COLUMNS) <= set(head.names)):
         keywords = asdict(log) | lengths(session_gap=log.session_gap, period=log.period)
         keywords["sequence"] = ids

@@ -13,12 +13,12 @@ import polars as pl
 
 from orebody._base.arrays import Array, as_matrix, kernel_array, require_finite
 from orebody._base.errors import InputError
+from orebody._base.parallel.partitions import Part
 from orebody._base.parallel.scale_out import is_dask, most_whole_bytes
 from orebody._base.parallel.threads import Job
-from orebody.distributed.data.table import open_parts, row_blocks
+from orebody.distributed.data.table import delayed_blocks, open_parts
 from orebody.distributed.runtime.lazy import (
     LazyPartitions,
-    Part,
     at_rows,
     current_client,
     lazy_parts,
@@ -76,7 +76,7 @@ class Matrix:
                 for n in [*beside]
                 if is_dask(beside[n])
             }
-            parts = lazy_parts(_zip_blocks({"X": row_blocks(X), **lazy}), job)
+            parts = lazy_parts(_zip_blocks({"X": delayed_blocks(X), **lazy}), job)
         elif isinstance(X, np.ndarray):
             dtypes, step = [X.dtype], max(1, part_bytes() // (8 * width))
             heights = [min(step, len(X) - start) for start in range(0, len(X), step)]
@@ -172,7 +172,7 @@ def _is_frame(X: Any) -> bool:
 def _heights(collection: Any, job: Job) -> list[int]:
     if hasattr(collection, "chunks") and not np.isnan(collection.shape[0]):
         return list(collection.chunks[0])
-    return lazy_parts(row_blocks(collection), job).collect(len)
+    return lazy_parts(delayed_blocks(collection), job).collect(len)
 
 
 def _check_length(name: str, length: int, n_rows: int) -> None:
@@ -185,10 +185,10 @@ def _aligned_blocks(name: str, values: Any, heights: list[int]) -> list[Any]:
     own = _heights(values, Job("Counting rows"))
     _check_length(name, sum(own), sum(heights))
     if own == heights:
-        return row_blocks(values)
+        return delayed_blocks(values)
     if hasattr(values, "chunks"):
-        return row_blocks(values.copy().compute_chunk_sizes().rechunk({0: tuple(heights)}))
-    return row_blocks(values.to_dask_array(lengths=own).rechunk({0: tuple(heights)}))
+        return delayed_blocks(values.copy().compute_chunk_sizes().rechunk({0: tuple(heights)}))
+    return delayed_blocks(values.to_dask_array(lengths=own).rechunk({0: tuple(heights)}))
 
 
 def _as_row_values(name: str, values: Any, n_rows: int) -> Array:

@@ -27,9 +27,9 @@ class TableFormat(NamedTuple):
     origin: Origin
     separator: str | None
 
-    def source(self, cells: pl.DataFrame, place: Callable[[int], str]) -> "Part":
+    def source(self, cells: pl.DataFrame, place: Callable[[int], str]) -> "TablePart":
         """Any of the table's rows, to be read as its parts are."""
-        return Part(Grid(cells, self.origin, (), place, self.separator), (0, 0), self)
+        return TablePart(Grid(cells, self.origin, (), place, self.separator), (0, 0), self)
 
 
 class RowsWhere(NamedTuple):
@@ -41,7 +41,7 @@ class RowsWhere(NamedTuple):
 
     def read(self) -> Grid:
         return rows_where(
-            Part(self.piece, (self.number, 0), self.table), self.table.options.where or ""
+            TablePart(self.piece, (self.number, 0), self.table), self.table.options.where or ""
         )
 
 
@@ -58,7 +58,7 @@ def read_piece(piece: Any, number: int, options: ReadOptions) -> Grid:
     return grid._replace(place=lambda row: f"{grid.place(row)} of {label}")
 
 
-class Part(Source):
+class TablePart(Source):
     """The rows of a table from `first_row` on, which are its part `number`."""
 
     def __init__(self, piece: Any, position: tuple[int, int], table: TableFormat) -> None:

@@ -20,7 +20,7 @@ from orebody._base.parallel.scale_out import InParts, is_dask
 from orebody._base.parallel.threads import Job
 from orebody._base.text import counted
 from orebody.columns.categories import Categories, match_text
-from orebody.distributed.data.part import Part, RowsWhere, TableFormat, read_piece
+from orebody.distributed.data.part import RowsWhere, TableFormat, TablePart, read_piece
 from orebody.distributed.data.schema_sample import schema_rows
 from orebody.distributed.data.summaries import with_summaries_marked
 from orebody.distributed.runtime.lazy import (
@@ -59,7 +59,7 @@ class PartitionedTable(InParts):
     Attributes
     ----------
     parts
-        A `Part` for each: a `Source` with the table's formats, its `number` and its `first_row`.
+        For each, a `Source` with the table's formats, its `number` and its `first_row`.
     outline
         A small `Source` of rows from every part, with the table's names, formats and types.
         A column that is empty here is empty throughout.
@@ -89,7 +89,7 @@ class PartitionedTable(InParts):
             name, options, schema, formats, conventions, grid.origin, grid.separator
         )
         positions = list(zip(numbers, self.starts.tolist(), strict=False))
-        self.parts: LazyPartitions[Part] = raw.map_each(Part, positions, self.format)
+        self.parts: LazyPartitions[TablePart] = raw.map_each(TablePart, positions, self.format)
 
         # Naming a row reads its part again, so only the notes and errors that are shown do it.
         self.outline = Source(grid._replace(place=lambda i: self.place(rows[i])), name, options)
@@ -168,7 +168,7 @@ def open_parts(
     if is_dask(table):
         if table.ndim != 2:
             raise InputError("A Dask table needs rows and columns.")
-        return PartitionedTable(row_blocks(table), "", options, job)
+        return PartitionedTable(delayed_blocks(table), "", options, job)
     if not isinstance(table, str | os.PathLike):
         raise InputError(f"A table in parts is a glob or a Dask frame, not {type(table).__name__}.")
     if is_database(table):
@@ -202,7 +202,7 @@ def spool_batches(
     return table
 
 
-def row_blocks(collection: Any) -> list[Any]:
+def delayed_blocks(collection: Any) -> list[Any]:
     """A `Delayed` for each partition of a Dask frame, or each run of an array's whole rows."""
     if not hasattr(collection, "chunks"):
         return list(collection.to_delayed())
@@ -266,15 +266,17 @@ def _format_or_reason(source: Source, name: str) -> ColumnFormat | str:
         return str(error)
 
 
-def _places(part: Part, rows: Array) -> list[str]:
+def _places(part: TablePart, rows: Array) -> list[str]:
     return [part.place(int(row)) for row in rows]
 
 
-def _cells(part: Part, rows: Array) -> pl.DataFrame:
+def _cells(part: TablePart, rows: Array) -> pl.DataFrame:
     return part.original()[rows]
 
 
-def _spellings(part: Part, names: Sequence[str], most: int | None) -> list[pl.DataFrame | None]:
+def _spellings(
+    part: TablePart, names: Sequence[str], most: int | None
+) -> list[pl.DataFrame | None]:
     texts = (as_text(part.column(name)).drop_nulls().alias("spelling") for name in names)
     counts = (text.value_counts(name="rows").cast({"rows": pl.Int64}) for text in texts)
     return [count if most is None or len(count) <= most else None for count in counts]

@@ -2,19 +2,16 @@
 
 import sys
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from orebody._base.arrays import Array
 from orebody._base.parallel.memory import memory_budget
-from orebody._base.parallel.partitions import Partitions
+from orebody._base.parallel.partitions import Part, Partitions, Result
 from orebody._base.parallel.threads import Job
 from orebody.distributed.runtime.interface import LazyPartitions
 from orebody.distributed.runtime.streamed import StreamedPartitions
-
-Part = TypeVar("Part")
-Result = TypeVar("Result")
 
 _MOST_PART_BYTES = 32_000_000
 _PARTS_IN_BUDGET = 48  # Reading and typing a part takes about ten times its size.

@@ -9,7 +9,7 @@ import contextlib
 import functools
 import itertools
 import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from typing import Any, NamedTuple, Self
 
@@ -26,6 +26,7 @@ from orebody.distributed.runtime.spill import size_of
 from orebody.distributed.runtime.workers import capacity
 
 _KEPT_SHARE = 5  # Of the workers' memory: libraries and working copies need the rest.
+_WORKER_CHECK_SECONDS = 10
 
 
 class _Steps:
@@ -108,25 +109,19 @@ def _or_raise(result: Any) -> Any:
 
 
 class _Plan(NamedTuple):
-    """How to make one part. `source` is a description, a `Delayed` or a held part's future."""
+    """How to make one part. `source` is a `Delayed`, a held part's future, or None."""
 
     source: Any
-    steps: _Steps
+    steps: _Steps = _Steps()
     is_kept: bool = False
 
     def then(self, function: Callable[..., Any], *args: Any) -> "_Plan":
         return self._replace(steps=self.steps.then(function, *args))
 
 
-class _Opaque:
-    """Hides a source's insides from Dask, which would search them for tasks."""
-
-    def __init__(self, source: Any) -> None:
-        self.source = source
-
-
-def _unwrap(opaque: _Opaque) -> Any:
-    return opaque.source
+def _described(_: None, source: Any) -> Any:
+    """As a step's argument, a source is hidden from Dask, which would search it for tasks."""
+    return source
 
 
 class ClusterPartitions(LazyPartitions[Part]):
@@ -137,13 +132,11 @@ class ClusterPartitions(LazyPartitions[Part]):
     @classmethod
     def of(cls, sources: Sequence[Any], client: distributed.Client, job: Job) -> Self:
         capacity(client)  # A worker that cannot import orebody would die of its first task.
-
-        def plan(source: Any) -> _Plan:
-            if isinstance(source, Delayed):
-                return _Plan(source, _Steps())
-            return _Plan(_Opaque(source), _Steps().then(_unwrap))
-
-        return cls([plan(source) for source in sources], client, job)
+        plans = [
+            _Plan(source) if isinstance(source, Delayed) else _Plan(None).then(_described, source)
+            for source in sources
+        ]
+        return cls(plans, client, job)
 
     def _with(self, plans: Sequence[_Plan]) -> "ClusterPartitions[Any]":
         return ClusterPartitions(plans, self._client, self._job)
@@ -200,14 +193,14 @@ class ClusterPartitions(LazyPartitions[Part]):
         ]
         futures = self._client.compute(groups)
         self._await(futures)
-        return self._with([_Plan(future, _Steps()) for future in futures])
+        return self._with([_Plan(future) for future in futures])
 
     def beside(self, others: Self) -> "ClusterPartitions[list[Any]]":
         sides = (
             _tasks([plan.then(_Held) for plan in own._plans], "part") for own in (self, others)
         )
         pairs = map(dask.delayed(_joined, pure=False), *sides)
-        return self._with([_Plan(pair, _Steps()) for pair in pairs])
+        return self._with([_Plan(pair) for pair in pairs])
 
     def delayed(self) -> list[Any]:
         return [dask.delayed(_or_raise)(task) for task in _tasks(self._plans, "part")]
@@ -241,7 +234,7 @@ class ClusterPartitions(LazyPartitions[Part]):
         """Plans for the same parts, now made and held, and their size."""
         futures = self._submit([plan.then(_Held) for plan in plans], "part")
         size = self._await(futures) if futures else 0
-        return [_Plan(future, _Steps(), is_kept=True) for future in futures], size
+        return [_Plan(future, is_kept=True) for future in futures], size
 
     def _await(self, held: list[distributed.Future]) -> int:
         """The size of some parts, once they are made. If that fails, none goes on being made."""
@@ -259,12 +252,23 @@ class ClusterPartitions(LazyPartitions[Part]):
         sources, steps, _ = zip(*plans, strict=True)
         return self._client.map(_run, sources, steps, key=_keys(name, len(plans)))
 
+    def _finished(self, futures: list[distributed.Future]) -> Iterator[list[distributed.Future]]:
+        """Batches as they finish. Dask alone would wait for ever once the last worker is lost."""
+        waiting, loop = set(futures), self._client.loop
+        while waiting:
+            finishing = distributed.as_completed(waiting, loop, timeout=_WORKER_CHECK_SECONDS)
+            try:
+                for batch in finishing.batches():
+                    waiting.difference_update(batch)
+                    yield batch
+            except TimeoutError:
+                capacity(self._client)
+
     def _gather(self, futures: list[distributed.Future]) -> list[Any]:
         """The results. Ctrl-C, or an error in any task, cancels the others."""
         results, label = {}, self._job.label
         try:
-            finished = distributed.as_completed(futures, loop=self._client.loop)
-            for batch in finished.batches():
+            for batch in self._finished(futures):
                 for future, result in zip(batch, self._client.gather(batch), strict=True):
                     results[future.key] = _or_raise(result)
                 progress.report(label, len(results), len(futures))

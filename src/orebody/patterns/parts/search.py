@@ -30,7 +30,7 @@ _LEAST_CANDIDATES = 100_000
 _BYTES_A_CANDIDATE = 100
 
 
-class Miner(ABC):
+class PartMiner(ABC):
     """One request, as a worker sees it. `frequent` lists the codes that matter, in search order."""
 
     bytes_an_entry: int  # What a search needs, with its own copies and indexes.
@@ -64,7 +64,7 @@ class Miner(ABC):
         return path_totals(store, np.where(store.parents == ROOT, store.items, 0))
 
 
-def n_batches(entries: Array, miner: Miner, n_jobs: int | None) -> int:
+def n_batches(entries: Array, miner: PartMiner, n_jobs: int | None) -> int:
     """One, if the frequent items' `entries` fit one search; else enough for every worker."""
     workers = available_workers(n_jobs)
     needed = miner.bytes_an_entry * int(entries[miner.frequent].sum())
@@ -73,7 +73,7 @@ def n_batches(entries: Array, miner: Miner, n_jobs: int | None) -> int:
     return workers.tasks_for(needed)
 
 
-def by_first_items(parts: Partitions[Lists], miner: Miner, n_jobs: int | None) -> PatternStore:
+def by_first_items(parts: Partitions[Lists], miner: PartMiner, n_jobs: int | None) -> PatternStore:
     """`miner.grow` for all the lists, in the order of one machine's search."""
     workers = available_workers(n_jobs)
     if not (workers.on_cluster and isinstance(parts, LazyPartitions)):
@@ -88,7 +88,7 @@ def by_first_items(parts: Partitions[Lists], miner: Miner, n_jobs: int | None) -
     return _in_search_order(joined(stores), miner)
 
 
-def by_batches(parts: Partitions[Lists], miner: Miner, count: int) -> PatternStore | None:
+def by_batches(parts: Partitions[Lists], miner: PartMiner, count: int) -> PatternStore | None:
     """The tree of all frequent patterns, shortest first and then in dictionary order.
 
     None if the `count` batches would give too many candidates.
@@ -115,13 +115,13 @@ def by_batches(parts: Partitions[Lists], miner: Miner, count: int) -> PatternSto
     return at_least(tree._replace(counts=counts), miner.min_count)
 
 
-def _wanted(part: Lists, miner: Miner) -> Lists:
+def _wanted(part: Lists, miner: PartMiner) -> Lists:
     wanted = np.zeros(miner.n_items, np.bool_)
     wanted[miner.frequent] = True
     return part.of_items(wanted)
 
 
-def _shares(miner: Miner, count: int) -> list[Array]:
+def _shares(miner: PartMiner, count: int) -> list[Array]:
     """The first items, dealt from the commonest down to whichever share has least so far."""
     items = miner.frequent[np.argsort(-miner.counts[miner.frequent], kind="stable")]
     loads, owners = [(0.0, share) for share in range(count)], []
@@ -133,15 +133,15 @@ def _shares(miner: Miner, count: int) -> list[Array]:
     return np.split(items[order], offsets[1:-1])
 
 
-def _copies(part: Lists, miner: Miner, n_copies: int) -> list[Lists]:
+def _copies(part: Lists, miner: PartMiner, n_copies: int) -> list[Lists]:
     return [_wanted(part, miner)] * n_copies
 
 
-def _grown(pieces: list[Lists], first_items: Array, miner: Miner) -> PatternStore:
+def _grown(pieces: list[Lists], first_items: Array, miner: PartMiner) -> PatternStore:
     return miner.grow(concatenated(pieces), first_items, 1)
 
 
-def _in_search_order(store: PatternStore, miner: Miner) -> PatternStore:
+def _in_search_order(store: PatternStore, miner: PartMiner) -> PatternStore:
     places = np.zeros(miner.n_items, np.int32)
     places[miner.frequent] = np.arange(len(miner.frequent))
     _, order = grouped(places.take(miner.first_items(store)), len(miner.frequent))
@@ -152,15 +152,15 @@ def _in_search_order(store: PatternStore, miner: Miner) -> PatternStore:
     return PatternStore(numbers.take(parents), items, counts, rows)
 
 
-def _dealt(numbered: tuple[Lists, int], miner: Miner, count: int) -> list[Lists]:
+def _dealt(numbered: tuple[Lists, int], miner: PartMiner, count: int) -> list[Lists]:
     """Seeded by the part's number, so that a lost part is dealt again as it was."""
     kept = _wanted(numbered[0], miner)
     return kept.dealt(np.random.default_rng(numbered[1]).integers(count, size=kept.size), count)
 
 
-def _candidates(pieces: list[Lists], miner: Miner, min_count: int, limit: int) -> PatternStore:
+def _candidates(pieces: list[Lists], miner: PartMiner, min_count: int, limit: int) -> PatternStore:
     return miner.candidates(concatenated(pieces), min_count, limit)
 
 
-def _counted(pieces: list[Lists], miner: Miner, tree: PatternStore) -> Array:
+def _counted(pieces: list[Lists], miner: PartMiner, tree: PatternStore) -> Array:
     return miner.count(concatenated(pieces), tree)

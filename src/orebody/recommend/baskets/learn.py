@@ -11,9 +11,9 @@ from orebody._base.parallel.partitions import Partitions
 from orebody.patterns.grouping import offsets_of, owners, places
 from orebody.patterns.parts.lists import Lists
 from orebody.recommend.baskets.model import TREND_RATES, BasketModel
-from orebody.recommend.baskets.neighbours import circles_of, moments_of, ridge_weights
+from orebody.recommend.baskets.neighbours import cross_products, find_neighbourhoods, ridge_weights
 from orebody.recommend.holdout import each_part, held_out, latest
-from orebody.recommend.model import Cases, Trial, choose_weights
+from orebody.recommend.model import Cases, Evaluation, choose_weights
 from orebody.recommend.ranking import usual_weights
 from orebody.recommend.shortlist import Cues, Links, shortlist
 
@@ -27,18 +27,18 @@ _PENALTY, _DROPOUT = 30, 0.45
 
 def learn_baskets(
     parts: Partitions[Lists], groups: Array, rng: np.random.Generator, n_jobs: int | None
-) -> tuple[BasketModel, Trial]:
+) -> tuple[BasketModel, Evaluation]:
     """`groups` has a number for each item; a basket is offered no second item of a group."""
     sample = latest(parts.map(_in_order_of_appearance), _SAMPLE_ENTRIES)
     several = np.flatnonzero(np.diff(sample.offsets) > 1)
     held, last = held_out(len(several), _MOST_CASES, rng)
     rest = sample.picked(np.delete(np.arange(sample.size), several[held]))
-    rehearsal = _fit(sample.picked(several[~held]), [rest], groups, n_jobs)
+    trained = _fit(sample.picked(several[~held]), [rest], groups, n_jobs)
 
     cases, baskets = _hide_items(sample.picked(several[held]), last[held], rng)
     n = max(1, min(_LIST_LENGTH, len(groups) // 4))  # A list of most items would always hit.
-    rivals = {"best-sellers": _best_sellers(rehearsal, baskets, n)}
-    weights, trial = choose_weights(rehearsal, cases, rivals, n, n_jobs)
+    rivals = {"best-sellers": _best_sellers(trained, baskets, n)}
+    weights, trial = choose_weights(trained, cases, rivals, n, n_jobs)
     model = _fit(sample.picked(several), each_part(parts), groups, n_jobs)
     return replace(model, weights=weights), trial
 
@@ -51,16 +51,16 @@ def _in_order_of_appearance(part: Lists) -> Lists:
 def _fit(sample: Lists, parts: Iterable[Lists], groups: Array, n_jobs: int | None) -> BasketModel:
     """The weights of pairs come from all of `parts`. `sample` has the latest with two items."""
     n_items = len(groups)
-    moments = moments_of(parts, circles_of(sample, n_items, n_jobs), n_jobs)
-    penalty = min(_PENALTY, (1 + moments.n_baskets) / _PENALTY)  # Let a small example speak.
-    coefficients = ridge_weights(moments, penalty, _DROPOUT, n_jobs).ravel()
-    seats = np.flatnonzero(coefficients)
-    cues, targets = moments.circles.ravel()[seats], seats // moments.circles.shape[1]
-    prior, traits = _describe_items(sample, moments.counts)
-    links, kept = Links.strongest(cues, n_items, targets, coefficients[seats], prior)
-    together = moments.together.ravel()[seats[kept]]
+    totals = cross_products(parts, find_neighbourhoods(sample, n_items, n_jobs), n_jobs)
+    penalty = min(_PENALTY, (1 + totals.n_baskets) / _PENALTY)  # Let a small example speak.
+    coefficients = ridge_weights(totals, penalty, _DROPOUT, n_jobs).ravel()
+    cells = np.flatnonzero(coefficients)
+    cues, targets = totals.members.ravel()[cells], cells // totals.members.shape[1]
+    prior, traits = _describe_items(sample, totals.counts)
+    links, kept = Links.strongest(cues, n_items, targets, coefficients[cells], prior)
+    together = totals.together.ravel()[cells[kept]]
     weights = usual_weights(BasketModel.features)
-    return BasketModel(links, weights, traits, groups, together, moments.counts, moments.n_baskets)
+    return BasketModel(links, weights, traits, groups, together, totals.counts, totals.n_baskets)
 
 
 def _describe_items(sample: Lists, counts: Array) -> tuple[Array, Array]:

@@ -10,7 +10,7 @@ from orebody._base.archive import saved_array
 from orebody._base.arrays import Array, kernel_array
 from orebody._base.compile.jit import lean_kernel
 from orebody.patterns.parts.lists import Lists
-from orebody.recommend.model import Model, Offers, Pairs
+from orebody.recommend.model import OfferModel, Pairs, Recommendations
 from orebody.recommend.shortlist import Cues, Links, Shortlist, keep_best, shortlist
 
 # Recent popularity is measured at three rates of forgetting, over the span of the baskets.
@@ -21,7 +21,7 @@ _LEAST_WEIGHT = 0.004  # Weights below this rank alike. Half or twice it does as
 
 
 @dataclass(frozen=True, eq=False)
-class BasketModel(Model):
+class BasketModel(OfferModel):
     """`links` lead from an item to those that it helps to predict."""
 
     features: ClassVar = {  # The usual weights are about the median of eight shops'.
@@ -67,14 +67,14 @@ class BasketModel(Model):
         ]
         return found, np.stack(features)
 
-    def offers(self, lists: Lists, n: int) -> Offers:
+    def offers(self, lists: Lists, n: int) -> Recommendations:
         best, offered = self.ranked(self.queries(lists), n)
         reasons = np.full((*best.shape, _MOST_REASONS), -1, np.int32)
         baskets = kernel_array(lists.offsets, np.int64), kernel_array(lists.codes, np.int32)
         scratch = np.full(len(self.counts) + 1, -1, np.int32), np.zeros(reasons.shape, np.float32)
         _find_reasons(self.links, self._are_cross_sells, *baskets, best, *scratch, reasons)
         reasons = reasons[best >= 0]
-        return Offers(*offered, (reasons >= 0).sum(axis=1), reasons[reasons >= 0])
+        return Recommendations(*offered, (reasons >= 0).sum(axis=1), reasons[reasons >= 0])
 
     @functools.cached_property
     def _lifts(self) -> Array:

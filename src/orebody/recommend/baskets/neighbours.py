@@ -36,12 +36,12 @@ class _Baskets(NamedTuple):
     holders: Array
 
 
-class Moments(NamedTuple):
-    """An item's *circle* is itself and its neighbours, rising, after a -1 for each empty place."""
+class CrossProducts(NamedTuple):
+    """Sums over the baskets, within each item's neighbourhood."""
 
-    circles: Array
-    products: Array  # For each circle, the lower triangle of its weighted counts of pairs.
-    together: Array  # Beside `circles`: how many baskets hold both the member and the item.
+    members: Array  # By item: itself and its neighbours, rising, after a -1 for each empty place.
+    products: Array  # For each neighbourhood, the lower triangle of its weighted counts of pairs.
+    together: Array  # Beside `members`: how many baskets hold both the member and the item.
     counts: Array  # By item.
     n_baskets: int
     unit: float  # The weight that counts as one basket.
@@ -72,8 +72,8 @@ def _for_each_item(
         job.map(count, range(stride), cost=2.0 * (sizes @ sizes) + 1e4 * n_items)
 
 
-def circles_of(sample: Lists, n_items: int, n_jobs: int | None) -> Array:
-    """Each item's circle. Its neighbours have the greatest cosines with it.
+def find_neighbourhoods(sample: Lists, n_items: int, n_jobs: int | None) -> Array:
+    """Each item's neighbourhood. Its neighbours have the greatest cosines with it.
 
     A pair needs two buyers. With one, a rare item would give its basket away.
     """
@@ -86,40 +86,42 @@ def circles_of(sample: Lists, n_items: int, n_jobs: int | None) -> Array:
     return np.sort(np.hstack([neighbours, np.arange(n_items, dtype=np.int32)[:, None]]), axis=1)
 
 
-def moments_of(parts: Iterable[Lists], circles: Array, n_jobs: int | None) -> Moments:
-    """The cross-products within each circle, added up over `parts`."""
-    n_items, width = circles.shape
-    seats = np.flatnonzero(circles >= 0)
-    seats_of = grouped(circles.ravel()[seats], n_items, seats)
+def cross_products(parts: Iterable[Lists], members: Array, n_jobs: int | None) -> CrossProducts:
+    """The cross-products within each neighbourhood, added up over `parts`."""
+    n_items, width = members.shape
+    cells = np.flatnonzero(members >= 0)
+    cells_of = grouped(members.ravel()[cells], n_items, cells)
     products = np.zeros((n_items, width * (width + 1) // 2), np.int64)
-    together, totals = np.zeros(circles.shape, np.int64), np.zeros(2, np.int64)
+    together, totals = np.zeros(members.shape, np.int64), np.zeros(2, np.int64)
     n_baskets = 0
     for part in parts:
         baskets = _indexed(part, n_items)
-        _for_each_item(_add_products, baskets, n_jobs, circles, *seats_of, products, together)
+        _for_each_item(_add_products, baskets, n_jobs, members, *cells_of, products, together)
         shares = baskets.weights * np.diff(baskets.offsets)
         totals += int(shares @ baskets.weights), int(shares.sum())
         n_baskets += part.size
-    counts = together[circles == np.arange(n_items)[:, None]]
+    counts = together[members == np.arange(n_items)[:, None]]
     unit = totals[0] / totals[1] if totals[1] else 1.0
-    return Moments(circles, products, together, counts, n_baskets, unit)
+    return CrossProducts(members, products, together, counts, n_baskets, unit)
 
 
-def ridge_weights(moments: Moments, penalty: float, dropout: float, n_jobs: int | None) -> Array:
-    """Beside `circles`, each neighbour's coefficient in predicting the circle's own item.
+def ridge_weights(
+    totals: CrossProducts, penalty: float, dropout: float, n_jobs: int | None
+) -> Array:
+    """Beside `members`, each neighbour's coefficient in predicting its row's item.
 
     A neighbour is penalised by `penalty` baskets and by the share `dropout` of its own (Steck,
     2020), so that common items are shrunk too.
     """
-    circles, products = moments[:2]
-    weights, width = np.zeros(circles.shape), circles.shape[1]
-    shrinking = float(penalty * moments.unit), float(dropout)
+    members, products = totals[:2]
+    weights, width = np.zeros(members.shape), members.shape[1]
+    shrinking = float(penalty * totals.unit), float(dropout)
 
     def solve(span: tuple[int, int]) -> None:
-        _solve(circles, products, *span, *shrinking, np.empty((width, width + 1)), weights)
+        _solve(members, products, *span, *shrinking, np.empty((width, width + 1)), weights)
 
     with Job("Fitting", n_jobs) as job:
-        job.map(solve, spans(len(circles), width**3 / 10), len(circles) * width**3 / 10)
+        job.map(solve, spans(len(members), width**3 / 10), len(members) * width**3 / 10)
     return weights
 
 
@@ -176,22 +178,22 @@ def _add_products(
     sums: Array,
     met: Array,
     signal: Array,
-    circles: Array,
-    seat_starts: Array,
-    seats: Array,
+    members: Array,
+    cell_starts: Array,
+    cells: Array,
     products: Array,
     together: Array,
 ) -> None:
-    """An item fills its own row of each circle that it sits in, so threads share no cell."""
+    """An item fills its own row of each neighbourhood that it sits in, so threads share no cell."""
     for item in items:
         if stopped(signal):
             return
         n_met = _count_row(baskets, item, False, sums, met)
         advance(signal, baskets.holder_starts[item + 1] - baskets.holder_starts[item])
-        for seat in seats[seat_starts[item] : seat_starts[item + 1]]:
-            owner, row = seat // circles.shape[1], seat % circles.shape[1]
+        for cell in cells[cell_starts[item] : cell_starts[item + 1]]:
+            owner, row = cell // members.shape[1], cell % members.shape[1]
             for column in range(row + 1):
-                other = circles[owner, column]
+                other = members[owner, column]
                 if other >= 0:
                     products[owner, row * (row + 1) // 2 + column] += sums[other, 0]
                     if owner == item:
@@ -204,7 +206,7 @@ def _add_products(
 
 @lean_kernel
 def _solve(
-    circles: Array,
+    members: Array,
     products: Array,
     start: int,
     stop: int,
@@ -214,12 +216,12 @@ def _solve(
     weights: Array,
 ) -> None:
     """Gaussian elimination of the upper triangle, which is stable as the penalty is positive."""
-    width = circles.shape[1]
+    width = members.shape[1]
     for item in range(start, stop):
         first, own = 0, 0
         for row in range(width):
-            first += circles[item, row] < 0
-            own += circles[item, row] < item
+            first += members[item, row] < 0
+            own += members[item, row] < item
         for row in range(first, width):
             for column in range(first, row + 1):
                 system[column, row] = products[item, row * (row + 1) // 2 + column]

@@ -14,7 +14,7 @@ from orebody.patterns.parts.lists import Lists
 from orebody.sequential.data.events import Events
 
 
-class Kind(NamedTuple):
+class ContextKind(NamedTuple):
     """A way to sum up a history: the steps `lags` back from its last, and a `memory` of it."""
 
     name: str
@@ -27,18 +27,18 @@ ORDERS = 6  # The first of `KINDS` are the last 1, 2, ... steps.
 
 # On six logs, no further kind that was tried gained 0.001 in accuracy.
 KINDS = (
-    Kind("last step", (0,)),
-    *(Kind(f"last {order} steps", tuple(range(order))) for order in range(2, ORDERS + 1)),
-    *(Kind(f"{lag + 1} steps back", (lag,)) for lag in (1, 2, 3)),
-    Kind("last step and 3 back", (0, 2)),
-    Kind("2 and 3 steps back", (1, 2)),
-    Kind("last step and the first", (0,), "first"),
-    Kind("last step and all that has happened", (0,), "set"),
-    Kind("last step and how often each has happened", (0,), "tally"),
-    Kind("last step and one earlier event", (0,), "one"),
-    Kind("last step, lately", (0,), lately=True),
-    Kind("last 2 steps, lately", (0, 1), lately=True),
-    Kind("one event of the last step", (), "member"),
+    ContextKind("last step", (0,)),
+    *(ContextKind(f"last {order} steps", tuple(range(order))) for order in range(2, ORDERS + 1)),
+    *(ContextKind(f"{lag + 1} steps back", (lag,)) for lag in (1, 2, 3)),
+    ContextKind("last step and 3 back", (0, 2)),
+    ContextKind("2 and 3 steps back", (1, 2)),
+    ContextKind("last step and the first", (0,), "first"),
+    ContextKind("last step and all that has happened", (0,), "set"),
+    ContextKind("last step and how often each has happened", (0,), "tally"),
+    ContextKind("last step and one earlier event", (0,), "one"),
+    ContextKind("last step, lately", (0,), lately=True),
+    ContextKind("last 2 steps, lately", (0, 1), lately=True),
+    ContextKind("one event of the last step", (), "member"),
 )
 
 # The kinds that can be shown as a few events.
@@ -65,7 +65,7 @@ def _running_sums(values: Array) -> Array:
     return np.concatenate([np.zeros(1, values.dtype), values.cumsum(dtype=values.dtype)])
 
 
-def spread(starts: Array, stops: Array) -> tuple[Array, Array]:
+def range_positions(starts: Array, stops: Array) -> tuple[Array, Array]:
     """Every position of some ranges: the number of its range, and the position."""
     return owners(offsets_of(stops - starts)), ranges(starts, stops - starts)
 
@@ -103,7 +103,7 @@ class Steps:
 
     def events(self, steps: Array) -> tuple[Array, Array]:
         """The events of some steps: the number of each one's step among them, and its item."""
-        numbers, events = spread(self.starts[steps], self.starts[steps + 1])
+        numbers, events = range_positions(self.starts[steps], self.starts[steps + 1])
         return numbers, self.codes[events]
 
     def opening(self, steps: Array) -> Array:
@@ -136,10 +136,10 @@ class Steps:
         else:
             if kind.memory == "one":
                 first, stop = self._n_fresh[first], self._n_fresh[last]
-                numbers, fresh = spread(np.maximum(first, stop - _MOST_RECALLED), stop)
+                numbers, fresh = range_positions(np.maximum(first, stop - _MOST_RECALLED), stop)
                 events = self._fresh[fresh]
             else:
-                numbers, events = spread(last, stop)
+                numbers, events = range_positions(last, stop)
             return numbers, keys[numbers] + self._sums[events + 1] - self._sums[events], events
         return numbers, keys, numbers
 
@@ -154,7 +154,7 @@ class Steps:
             elif kind.memory:
                 found.append(own << 32 | recalled[own])
             for at in shown:
-                numbers, events = spread(self.starts[at], self.starts[at + 1])
+                numbers, events = range_positions(self.starts[at], self.starts[at + 1])
                 found.append(own[numbers] << 32 | events)
         pairs = np.unique(np.concatenate(found))
         return pairs >> 32, self.codes[pairs.astype(np.int32)]

@@ -12,7 +12,7 @@ from orebody.recommend.events.contexts import Steps
 from orebody.recommend.events.counting import Examples, count_followers
 from orebody.recommend.events.model import EventModel
 from orebody.recommend.holdout import held_out, latest
-from orebody.recommend.model import Cases, Trial, choose_weights
+from orebody.recommend.model import Cases, Evaluation, choose_weights
 from orebody.recommend.ranking import usual_weights
 from orebody.recommend.shortlist import Links
 
@@ -25,7 +25,7 @@ _UNSEEN = 3  # Events that a context is assumed to have led to besides those cou
 
 def learn_events(
     sequences: PartitionedLists, n_items: int, rng: np.random.Generator, n_jobs: int | None
-) -> tuple[EventModel, Trial]:
+) -> tuple[EventModel, Evaluation]:
     """`sequences` have times, and are sorted by them."""
     sample = latest(sequences.parts.map(_in_order_of_starting), _SAMPLE_EVENTS)
     steps = Steps(sample)
@@ -38,7 +38,7 @@ def learn_events(
     known = examples[~is_held]
     counts = np.bincount(steps.events(known + 1)[1], minlength=n_items)
     earlier = Examples(steps, known)
-    rehearsal = _fit(one_part(earlier), earlier, counts, sample.size, n_jobs)
+    trained = _fit(one_part(earlier), earlier, counts, sample.size, n_jobs)
 
     asked = np.flatnonzero(is_held & (examples > steps.opening(examples)))
     asked = np.sort(rng.permutation(asked)[:_MOST_CASES])
@@ -53,7 +53,7 @@ def learn_events(
         "Markov chain": _markov_chain(steps, known, at, int(counts.argmax()))[:, None],
         "best-sellers": np.full((len(at), 1), counts.argmax()),
     }
-    weights, trial = choose_weights(rehearsal, cases, rivals, 1, n_jobs)
+    weights, trial = choose_weights(trained, cases, rivals, 1, n_jobs)
 
     parts = sequences.parts.map_each(_every_step, sequences.starts[:-1].tolist()).keep()
     model = _fit(

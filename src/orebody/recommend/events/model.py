@@ -15,20 +15,20 @@ from orebody._base.archive import saved_array
 from orebody._base.arrays import Array
 from orebody.patterns.grouping import grouped
 from orebody.patterns.parts.lists import Lists
-from orebody.recommend.events.contexts import KINDS, ORDERS, SHORTEST_FIRST, Steps, spread
+from orebody.recommend.events.contexts import KINDS, ORDERS, SHORTEST_FIRST, Steps, range_positions
 from orebody.recommend.events.counting import item_bits
-from orebody.recommend.model import Model, Offers, Pairs
+from orebody.recommend.model import OfferModel, Pairs, Recommendations
 from orebody.recommend.shortlist import Cues, Links, Shortlist, shortlist
 
 REPEATS = ("repeats the last step", "repeats 2 back", "repeats 3 back", "happened earlier")
 
 _RECENT_EVENTS = 30  # How far back an event counts as having happened.
-_NUDGE = 0.005  # What the other cues count for in the first score: enough to be shortlisted.
+_MINOR_WEIGHT = 0.005  # What the other cues count for in the first score: enough to be shortlisted.
 _ACCOUNTED = 0.8  # The part of a score that a context must give alone to be named as its reason.
 
 
 @dataclass(frozen=True, eq=False)
-class EventModel(Model):
+class EventModel(OfferModel):
     """`links` has a row for each of `keys`, one from each item to itself, and an empty one."""
 
     features: ClassVar = {"first score": 1.0} | dict.fromkeys(
@@ -60,18 +60,18 @@ class EventModel(Model):
         left = np.ones(len(at))
         for kind in reversed(range(len(KINDS))):
             queries, keys, _ = steps.contexts(kind, at)
-            rows, weights = self._rows(keys), np.full(len(keys), _NUDGE)
+            rows, weights = self._rows(keys), np.full(len(keys), _MINOR_WEIGHT)
             if kind < ORDERS:
                 weights, left = left, left * self._unexplained[rows]
             cues.append((queries, rows, weights, np.full(len(rows), kind)))
 
         stop = steps.starts[at + 1]
         first = np.maximum(steps.starts[steps.opening(at)], stop - _RECENT_EVENTS)
-        queries, events = spread(first, stop)
+        queries, events = range_positions(first, stop)
         queries, events = queries[known := steps.codes[events] >= 0], events[known]
         lags = sum(events < steps.starts[steps.back(at, lag)][queries] for lag in range(3))
         rows = len(self.keys) + steps.codes[events]
-        cues.append((queries, rows, _NUDGE / (stop[queries] - events), len(KINDS) + lags))
+        cues.append((queries, rows, _MINOR_WEIGHT / (stop[queries] - events), len(KINDS) + lags))
 
         queries, rows, weights, slots = map(np.concatenate, zip(*cues, strict=True))
         starts, order = grouped(queries, len(at))
@@ -97,12 +97,12 @@ class EventModel(Model):
         ]
         return found, np.concatenate(features)
 
-    def offers(self, lists: Lists, n: int) -> Offers:
+    def offers(self, lists: Lists, n: int) -> Recommendations:
         steps, ends, _ = histories = self.queries(lists)
         queries, ranks, items, scores = self.ranked(histories, n)[1]
         kinds, recalled = self._simplest_contexts(steps, ends[queries], items, scores)
         offers, codes = steps.context_events(kinds, ends[queries], recalled)
-        return Offers(
+        return Recommendations(
             queries, ranks, items, scores, np.bincount(offers, minlength=len(items)), codes
         )
 
@@ -138,7 +138,7 @@ class EventModel(Model):
         n_items = len(self.links.prior)
         alone = Steps(Lists(np.arange(n_items + 1), np.arange(n_items), np.zeros(n_items)))
         rows = self._rows(alone.contexts(len(KINDS) - 1, alone.openings[:-1] + 1)[1])
-        items, links = spread(self.links.starts[rows], self.links.starts[rows + 1])
+        items, links = range_positions(self.links.starts[rows], self.links.starts[rows + 1])
         others, counts = self.links.items[links], self.counts[links]
         confidences = counts / self.counts[-n_items:][items]
         return Pairs(items, others, counts, confidences, confidences / self.links.prior[others])

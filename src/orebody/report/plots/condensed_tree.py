@@ -1,20 +1,15 @@
 """HDBSCAN's condensed tree, drawn as icicles that narrow as their rows fall out."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from orebody._base.arrays import Array
 from orebody._base.display import style
-from orebody._base.display.view import Plot
+from orebody._base.display.view import Figure, Plot
 from orebody.cluster.hdbscan.condense import CondensedTree
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
 _MOST_BRANCHES = 120
-_MOST_IN_LEGEND = 12
 _STEPS = 200  # Distances at which the branches are measured.
 
 
@@ -33,7 +28,7 @@ def condensed_tree_plot(
     top = 1.5 * (ends[0] or known.max(initial=1))
     bottom = min(np.quantile(known, 0.01), top / 3) if len(known) else top / 3
 
-    def draw(figure: "Figure") -> None:
+    def draw(figure: Figure) -> None:
         axes, middles = figure.subplots(), _middles(parents, sizes)
         for branch in shown:
             start, stop = np.clip([births[branch], ends[branch]], bottom, top)
@@ -49,11 +44,7 @@ def condensed_tree_plot(
         axes.yaxis.set_major_formatter("{x:g}")
         axes.yaxis.set_minor_formatter(lambda y, _: f"{y:g}" if f"{y:e}"[0] in "25" else "")
         axes.spines["bottom"].set_visible(False)
-        if 0 < len(tree.chosen) <= _MOST_IN_LEGEND:
-            for cluster in range(len(tree.chosen)):
-                name = style.label(names[cluster]) if len(names) else f"Cluster {cluster}"
-                axes.plot([], color=style.colour(cluster), linewidth=6, label=name)
-            figure.legend(loc="outside right upper")
+        style.cluster_legend(figure, names or [f"Cluster {c}" for c in range(len(tree.chosen))], 6)
 
     caption = "Going down, rows fall away and groups split. A long branch is a stable group."
     if len(shown) < len(parents):

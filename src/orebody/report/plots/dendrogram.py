@@ -1,44 +1,29 @@
 """A dendrogram that stays readable at any size, by drawing only the top of a large tree."""
 
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
 
 import numpy as np
 
 from orebody._base.arrays import Array
 from orebody._base.display import style
-from orebody._base.display.view import Plot
+from orebody._base.display.view import Axes, Figure, Plot
 from orebody._base.text import counted
 from orebody.cluster.hierarchical.merges import HEIGHT, SIZE, first_places
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
-
 _MOST_BRANCHES = 50
 _USUAL_BRANCHES = 30
-_MOST_IN_LEGEND = 12
 
 
-def dendrogram(
-    matrix: Array,
-    labels: Array,
-    names: Mapping[int, str] | Sequence[str] | None = None,
-    row_names: Sequence[object] | None = None,
-) -> Plot:
+def dendrogram(matrix: Array, labels: Array, names: Sequence[str]) -> Plot:
     """The tree in `matrix`, coloured by the cut that gave `labels`; `names` names its clusters."""
     n, n_clusters = len(labels), int(labels.max()) + 1
     shown = n if n <= _MOST_BRANCHES else min(max(_USUAL_BRANCHES, 2 * n_clusters), _MOST_BRANCHES)
 
-    def draw(figure: "Figure") -> None:
+    def draw(figure: Figure) -> None:
         axes = figure.subplots()
-        _draw_branches(axes, matrix, labels, shown, row_names)
+        _draw_branches(axes, matrix, labels, shown)
         _draw_cut(axes, matrix[:, HEIGHT], n_clusters)
-        for cluster in range(n_clusters if n_clusters <= _MOST_IN_LEGEND else 0):
-            name = f"Cluster {cluster}" if names is None else names[cluster]
-            axes.plot([], color=style.colour(cluster), linewidth=3, label=style.label(name))
-        if n_clusters <= _MOST_IN_LEGEND:
-            figure.legend(loc="outside right upper")
+        style.cluster_legend(figure, names, 3)
 
     caption = "Branches that join further to the right are less alike."
     if shown < n:
@@ -46,9 +31,7 @@ def dendrogram(
     return Plot("dendrogram", "How the clusters nest", draw, caption, (7.0, 1.2 + 0.17 * shown))
 
 
-def _draw_branches(
-    axes: "Axes", matrix: Array, labels: Array, shown: int, row_names: Sequence[object] | None
-) -> None:
+def _draw_branches(axes: Axes, matrix: Array, labels: Array, shown: int) -> None:
     n, places = len(labels), first_places(matrix)
     drawn_labels = np.empty_like(labels)
     drawn_labels[places[:n]] = labels
@@ -59,9 +42,7 @@ def _draw_branches(
         return style.colour(held[0]) if held.min() == held.max() else style.MUTED
 
     def name(node: int) -> str:
-        if node >= n:
-            return counted(sizes[node], "row")
-        return f"row {node:,}" if row_names is None else style.label(row_names[node])
+        return f"row {node:,}" if node < n else counted(sizes[node], "row")
 
     first_node = 2 * n - shown
     pairs = matrix[first_node - n :, :2].astype(int)
@@ -80,7 +61,7 @@ def _draw_branches(
     style.plain_ticks(axes.xaxis)
 
 
-def _draw_cut(axes: "Axes", heights: Array, n_clusters: int) -> None:
+def _draw_cut(axes: Axes, heights: Array, n_clusters: int) -> None:
     """Mark the cut, unless ties or inversions leave no one height that makes it."""
     made = len(heights) + 1 - n_clusters
     below, above = heights[:made].max(initial=0), heights[made:].min(initial=np.inf)

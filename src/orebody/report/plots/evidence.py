@@ -1,13 +1,8 @@
 """The curve from which the automatic method read k."""
 
-from typing import TYPE_CHECKING
-
 from orebody._base.display import style
-from orebody._base.display.view import Plot
+from orebody._base.display.view import Figure, Plot
 from orebody.cluster.auto.search import Choice
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 _MEANINGS = {
     "merit": "The merit is how much better k groups describe the rows than one, for their number.",
@@ -16,7 +11,7 @@ _MEANINGS = {
 
 
 def evidence_plot(choice: Choice) -> Plot:
-    def draw(figure: "Figure") -> None:
+    def draw(figure: Figure) -> None:
         axes = figure.subplots()
         axes.plot(*zip(*choice.scores.items(), strict=True), "o-", color=style.PRIMARY, ms=3.5)
         axes.plot(choice.k, choice.scores[choice.k], "o", markersize=8, color=style.ACCENT)

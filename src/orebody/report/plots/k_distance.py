@@ -1,16 +1,11 @@
 """The k-distance curve, from which DBSCAN's eps is read."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from orebody._base.arrays import Array
 from orebody._base.display import style
-from orebody._base.display.view import Plot
+from orebody._base.display.view import Figure, Plot
 from orebody._base.text import number, percent
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 _MOST_POINTS = 1000
 _MOST_HEIGHT = 4  # Times eps, so that a stray row cannot flatten the bend.
@@ -22,7 +17,7 @@ def k_distance(curve: Array, eps: float, min_samples: int) -> Plot:
     cores = np.searchsorted(curve, eps, side="right") / n
     top = max(_MOST_HEIGHT * eps, curve[n * 9 // 10])
 
-    def draw(figure: "Figure") -> None:
+    def draw(figure: Figure) -> None:
         axes = figure.subplots()
         rows = np.linspace(0, n - 1, min(n, _MOST_POINTS)).round().astype(int)
         axes.plot(100 * (rows + 1) / n, curve[rows], color=style.PRIMARY)

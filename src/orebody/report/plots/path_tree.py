@@ -1,16 +1,13 @@
 """A few paths drawn as a tree that reads from left to right, with shared beginnings merged."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from orebody._base.display import style
+from orebody._base.display.view import Axes, Figure
 from orebody._base.text import percent
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
 
 Path: TypeAlias = tuple[tuple[str | int, ...], ...]
 
@@ -25,7 +22,7 @@ class Stop(NamedTuple):
     wait: str
 
 
-def draw_tree(figure: "Figure", stops: Mapping[Path, Stop]) -> None:
+def draw_tree(figure: Figure, stops: Mapping[Path, Stop]) -> None:
     """Draw `stops`, which must hold every beginning of each path."""
     axes = figure.subplots()
     rows = _rows(stops)
@@ -55,7 +52,7 @@ def _rows(stops: Mapping[Path, Stop]) -> dict[Path, int]:
     return rows
 
 
-def _draw_box(axes: "Axes", place: tuple[int, int], path: Path, stop: Stop, letters: int) -> None:
+def _draw_box(axes: Axes, place: tuple[int, int], path: Path, stop: Stop, letters: int) -> None:
     from matplotlib.patches import Rectangle
 
     x, y = place
@@ -70,9 +67,7 @@ def _draw_box(axes: "Axes", place: tuple[int, int], path: Path, stop: Stop, lett
     )
 
 
-def _draw_link(
-    axes: "Axes", column: int, rows: tuple[int, int], caption: str, width: float
-) -> None:
+def _draw_link(axes: Axes, column: int, rows: tuple[int, int], caption: str, width: float) -> None:
     start, bend = column - 1 + _BOX_SHARE, 0.25 * (1 - _BOX_SHARE)
     along = np.linspace(0, 1, 24)
     x = np.append(start + bend * along, column)

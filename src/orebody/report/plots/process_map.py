@@ -5,22 +5,19 @@ box.
 """
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from orebody._base.display import style
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
+from orebody._base.display.view import Axes, Figure
 
 ROW_INCHES = 0.82
 _HALF_WIDTH, _HALF_HEIGHT = 1.35, 0.28  # Of a box, in a drawing 10 wide with rows 1 apart.
 _WIDEST_ARC = 3.2
 
 
-class Box(NamedTuple):
+class Activity(NamedTuple):
     name: str
     detail: str
 
@@ -31,7 +28,7 @@ class Arrow(NamedTuple):
 
 
 def draw_process_map(
-    figure: "Figure", boxes: Sequence[Box], arrows: Mapping[tuple[int, int], Arrow]
+    figure: Figure, boxes: Sequence[Activity], arrows: Mapping[tuple[int, int], Arrow]
 ) -> None:
     """Draw `boxes` from the top down, and the `arrows` between pairs of their rows."""
     from matplotlib.patches import Rectangle
@@ -51,9 +48,7 @@ def draw_process_map(
     axes.set_axis_off()
 
 
-def _draw_arrow(
-    axes: "Axes", start: int, end: int, bulge: float, caption: str, width: float
-) -> None:
+def _draw_arrow(axes: Axes, start: int, end: int, bulge: float, caption: str, width: float) -> None:
     colour, middle = "#7fb6d9" if end > start else "#e8b98a", (start + end) / 2
     if end == start + 1:
         x, y = np.zeros(2), np.array([start + _HALF_HEIGHT, end - _HALF_HEIGHT - 0.07])

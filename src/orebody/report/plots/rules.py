@@ -1,17 +1,14 @@
 """The plots of association rules."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from orebody._base.display import style
+from orebody._base.display.view import Axes, Figure
 from orebody._base.text import percent
 from orebody.association.rules.result import Rules
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
 
 _LINE_INCHES = 0.27
 
@@ -26,7 +23,7 @@ class ShownRule(NamedTuple):
         return {*self.antecedent, *self.consequent}
 
 
-def draw_spread(rules: Rules, figure: "Figure") -> None:
+def draw_spread(rules: Rules, figure: Figure) -> None:
     """Support against confidence, with the highest lifts drawn on top."""
     shown = rules[style.shown_rows(len(rules))].sort("lift", descending=False)
     support, confidence, lift = map(shown.measure, ("support", "confidence", "lift"))
@@ -51,7 +48,7 @@ def graph_size(rules: Sequence[ShownRule]) -> tuple[float, float]:
     return 9.0, 0.8 + _LINE_INCHES * max(1.3 * len(rules), *map(len, sides))
 
 
-def draw_graph(rules: Sequence[ShownRule], figure: "Figure") -> None:
+def draw_graph(rules: Sequence[ShownRule], figure: Figure) -> None:
     """Antecedents' items, rules and consequents' items in three columns, so no labels overlap."""
     axes = figure.subplots()
     axes.set_axis_off()
@@ -88,7 +85,7 @@ def _neighbours_together(rules: Sequence[ShownRule]) -> list[int]:
     return order
 
 
-def _item_column(axes: "Axes", sides: list[list[str]], title: str, align: str) -> dict[str, float]:
+def _item_column(axes: Axes, sides: list[list[str]], title: str, align: str) -> dict[str, float]:
     """Write each item beside the middle of its rules, and return the heights."""
     lines: dict[str, list[int]] = {}
     for line, side in enumerate(sides):

@@ -1,24 +1,18 @@
 """The silhouette plot: each cluster's rows as a wedge, from the best placed to the worst."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from orebody._base.arrays import Array
 from orebody._base.display.style import INK, MUTED, colour, label
-from orebody._base.display.view import Plot
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+from orebody._base.display.view import Figure, Plot
 
 _MOST_STEPS = 1500  # Over all wedges, so that the figure is as small at a million rows.
 _MOST_NAMED = 30
 
 
-def silhouette_plot(
-    widths: Array, labels: Array, names: Sequence[str] | None = None, caption: str = ""
-) -> Plot:
+def silhouette_plot(widths: Array, labels: Array, names: Sequence[str] | None = None) -> Plot:
     """A report section for rows' silhouettes. `labels` count from 0; noise is left out."""
     n_clusters = int(labels.max()) + 1
     return Plot(
@@ -26,12 +20,12 @@ def silhouette_plot(
         "How well each row fits its cluster",
         lambda figure: _draw(figure, widths, labels, names),
         "Each wedge is a cluster, and its thickness is the cluster's size. A row near 1 is far "
-        f"closer to its own cluster than to the next; below 0 it is closer to another. {caption}",
+        "closer to its own cluster than to the next; below 0 it is closer to another.",
         (7.0, float(np.clip(2.2 + 0.25 * n_clusters, 3.4, 7.5))),
     )
 
 
-def _draw(figure: "Figure", widths: Array, labels: Array, names: Sequence[str] | None) -> None:
+def _draw(figure: Figure, widths: Array, labels: Array, names: Sequence[str] | None) -> None:
     axes, clusters = figure.subplots(), np.unique(labels[labels >= 0])
     kept = widths[labels >= 0]
     top, middles = 0.0, []

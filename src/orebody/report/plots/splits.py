@@ -2,17 +2,12 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from orebody._base.arrays import Array
 from orebody._base.display import style
-from orebody._base.display.view import Plot
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
+from orebody._base.display.view import Axes, Figure, Plot
 
 _GAPS, _BAR = 0.12, 0.14  # The gaps' share of a row's width, and half a bar's height.
 _LEAST_RIBBON, _LEAST_LABELLED = 0.004, 0.04  # Shares of the rows.
@@ -31,7 +26,7 @@ def _starts(shares: Array) -> Array:
     return np.asarray(shares.cumsum() - shares + np.linspace(0, _GAPS, len(shares)))
 
 
-def _ribbons(axes: "Axes", row: int, above: Array, below: Array, chosen: Array) -> None:
+def _ribbons(axes: Axes, row: int, above: Array, below: Array, chosen: Array) -> None:
     """Each ribbon is split by the `chosen` clusters, whose colours it takes."""
     flows = np.zeros((above.max() + 1, below.max() + 1, chosen.max() + 1))
     np.add.at(flows, (above, below, chosen), 1 / len(above))
@@ -50,7 +45,7 @@ def splits_plot(divisions: Sequence[Array], ks: Sequence[int], chosen: int) -> P
     """`divisions` are labels of the same rows for each of `ks`; `chosen` is one of those."""
     colours = divisions[ks.index(chosen)]
 
-    def draw(figure: "Figure") -> None:
+    def draw(figure: Figure) -> None:
         axes, ordered = figure.subplots(), _ordered(divisions)
         for row, labels in enumerate(ordered):
             shares = np.bincount(labels) / len(labels)

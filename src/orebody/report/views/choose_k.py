@@ -1,17 +1,13 @@
 """What to show about the choice of k. A segmentation's report reuses its parts."""
 
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from orebody._base.display.style import ACCENT, MUTED, PRIMARY, plain_ticks
-from orebody._base.display.view import Column, Plot, Table, View
+from orebody._base.display.view import Axes, Column, Figure, Plot, Table, View
 from orebody._base.text import counted, listed, number
 from orebody.cluster.choose_k.choose import KChoice
 from orebody.report.plots.silhouette import silhouette_plot
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
 
 
 class _Curve(NamedTuple):
@@ -82,12 +78,12 @@ def curves_plot(choice: KChoice) -> Plot:
     return Plot("choose_k", "The evidence for each k", draw, caption, (8.4, 3.1))
 
 
-def _draw(choice: KChoice, curves: list[_Curve], figure: "Figure") -> None:
+def _draw(choice: KChoice, curves: list[_Curve], figure: Figure) -> None:
     for axes, curve in zip(figure.subplots(1, len(curves)), curves, strict=True):
         _draw_curve(axes, choice, curve)
 
 
-def _draw_curve(axes: "Axes", choice: KChoice, curve: _Curve) -> None:
+def _draw_curve(axes: Axes, choice: KChoice, curve: _Curve) -> None:
     table = choice.to_polars()
     ks, values = table["k"].to_numpy(), table[curve.column].to_numpy()
     axes.axvline(choice.k, color=MUTED, linewidth=0.8, linestyle=":")

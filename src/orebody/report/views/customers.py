@@ -1,16 +1,12 @@
 """What `orebody rfm` made of an order log."""
 
 import math
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from orebody._base.display.view import Column, Plot, Table, View
+from orebody._base.display.view import Column, Figure, Plot, Table, View
 from orebody._base.text import counted, number, percent
 from orebody.workflow.rfm import MEASURES, Customers
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 _QUANTILES = {"10%": 0.1, "25%": 0.25, "median": 0.5, "75%": 0.75, "90%": 0.9}
 _LARGEST = 8
@@ -57,7 +53,7 @@ def view(result: Customers, example_rows: bool = False) -> View:
     )
 
 
-def _draw(figure: "Figure", money: np.ndarray) -> None:
+def _draw(figure: Figure, money: np.ndarray) -> None:
     """The Lorenz curve, largest customers first, in steps too wide to show one of many."""
     shares = np.linspace(0, 1, 21)
     running = np.interp(shares * len(money), np.arange(len(money) + 1), [0, *np.cumsum(money)])

@@ -1,21 +1,18 @@
 """What to show about itemsets: the commonest combinations, and how many there are of each size."""
 
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from orebody._base.display import style
-from orebody._base.display.view import Column, Plot, Table, View
+from orebody._base.display.view import Column, Figure, Plot, Table, View
 from orebody._base.text import counted, listed, number, percent
 from orebody.association.baskets.transactions import Transactions
 from orebody.association.itemsets.null_model import NullModel
 from orebody.association.itemsets.result import ADJECTIVES, Itemsets
 from orebody.patterns.vocabulary import item_names
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 PAGE_ROWS, BRIEF_ROWS = 500, 10
 _BARS = 12
@@ -95,11 +92,11 @@ def view(found: Itemsets, example_rows: bool = False) -> View:
         "min_support": found.min_support,
         **settings,
     }
-    title = titled(f"{ADJECTIVES[found.kind].capitalize()} itemsets", found.transactions)
+    title = title_with_file(f"{ADJECTIVES[found.kind].capitalize()} itemsets", found.transactions)
     return View(title, findings, sections, summary, settings, found.notes, found.trace)
 
 
-def titled(subject: str, data: Transactions | None) -> str:
+def title_with_file(subject: str, data: Transactions | None) -> str:
     return f"{subject} in {data.file.name}" if data and data.file.name else subject
 
 
@@ -143,7 +140,7 @@ def _scope(found: Itemsets) -> str:
 
 
 def _bars_plot(rows: list[Any]) -> Plot:
-    def draw(figure: "Figure") -> None:
+    def draw(figure: Figure) -> None:
         axes = figure.subplots()
         bars = axes.barh(range(len(rows)), [100 * support for *_, support in rows], height=0.7)
         axes.bar_label(bars, [f"{count:,}" for _, count, _ in rows], padding=3, color=style.MUTED)
@@ -166,15 +163,13 @@ def _label(name: str) -> str:
 
 
 def _sizes_plot(sizes: np.ndarray) -> Plot:
-    def draw(figure: "Figure") -> None:
-        from matplotlib.ticker import MaxNLocator
-
+    def draw(figure: Figure) -> None:
         axes = figure.subplots()
         present = np.flatnonzero(sizes)
         axes.bar(present, sizes[present])
         axes.set(xlabel="items in the itemset", ylabel="itemsets")
-        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-        axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
+        axes.locator_params(integer=True)
+        axes.locator_params(axis="y", nbins=5)
         axes.grid(axis="y")
         style.plain_ticks(axes.yaxis)
 

@@ -2,18 +2,13 @@
 
 from collections.abc import Sequence
 from numbers import Integral
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from orebody._base.display import style
-from orebody._base.display.view import Plot, View
+from orebody._base.display.view import Axes, Figure, Plot, View
 from orebody._base.errors import InputError
 from orebody.cluster.mixture.fit import MixtureOver
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
 
 _MOST_IN_LEGEND = 16
 _MOST_POINTS = 5000
@@ -29,7 +24,7 @@ def mixture_plot(result: MixtureOver, names: Sequence[str]) -> Plot:
     if d > 1 and not _is_pair(result.columns, d):
         raise InputError(f"columns={result.columns!r} must be two numbers from 0 to {d - 1}.")
 
-    def draw(figure: "Figure") -> None:
+    def draw(figure: Figure) -> None:
         (_densities if d == 1 else _ellipses)(figure.subplots(), result, names)
         if len(names) <= _MOST_IN_LEGEND:
             figure.legend(loc="outside right upper")
@@ -48,7 +43,7 @@ def _is_pair(columns: object, d: int) -> bool:
     return all(isinstance(j, Integral) and j in range(d) for j in columns) and len({*columns}) == 2
 
 
-def _densities(axes: "Axes", result: MixtureOver, names: Sequence[str]) -> None:
+def _densities(axes: Axes, result: MixtureOver, names: Sequence[str]) -> None:
     model, values = result.gaussians, result.rows[:, 0]
     bins = int(np.clip(np.sqrt(len(values)) * 1.5, 8, 80))
     heights, edges = np.histogram(values, bins, density=True)
@@ -63,7 +58,7 @@ def _densities(axes: "Axes", result: MixtureOver, names: Sequence[str]) -> None:
     axes.set_ylim(0, min(axes.get_ylim()[1], 2 * heights.max()))
 
 
-def _ellipses(axes: "Axes", result: MixtureOver, names: Sequence[str]) -> None:
+def _ellipses(axes: Axes, result: MixtureOver, names: Sequence[str]) -> None:
     pair, rows = list(result.columns), style.shown_rows(len(result.rows), _MOST_POINTS)
     points, labels = result.rows[rows][:, pair], result.labels[rows]
     angles = np.linspace(0, 2 * np.pi, 73)

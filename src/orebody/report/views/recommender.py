@@ -1,17 +1,14 @@
 """What to show about a recommender: how often it is right, and what goes with or follows what."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import polars as pl
 
 from orebody._base.display import style
-from orebody._base.display.view import Column, Plot, Table, View
+from orebody._base.display.view import Column, Figure, Plot, Table, View
 from orebody._base.text import counted, number, percent
 from orebody.patterns.vocabulary import item_names
 from orebody.recommend.result import Recommender
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 _PAGE_ROWS, _BRIEF_ROWS, _LISTED = 500, 10, 3
 
@@ -85,7 +82,7 @@ def _hit_rates_plot(model: Recommender) -> Plot:
     trial = model.trial
     methods, rates = list(trial.hit_rates), [rate or 0.0 for rate in trial.hit_rates.values()]
 
-    def draw(figure: "Figure") -> None:
+    def draw(figure: Figure) -> None:
         axes = figure.subplots()
         colours = [style.PRIMARY] + [style.MUTED] * (len(methods) - 1)
         axes.bar_label(

@@ -11,7 +11,7 @@ from orebody._base.display.view import Column, Table, View
 from orebody._base.text import counted, listed, percent
 from orebody.association.rules.result import N_HIGHLIGHTS, Rules
 from orebody.patterns.vocabulary import item_names
-from orebody.report.views.itemsets import COLUMNS, titled
+from orebody.report.views.itemsets import COLUMNS, title_with_file
 
 _ALPHA = 0.05
 _ON_PAGE = 1000
@@ -56,7 +56,7 @@ def view(compared: pl.DataFrame, groups: Sequence[str], both: Sequence[Rules]) -
     shared = [note for note in both[0].notes if note in both[1].notes]
     own = ((group, note) for group, one in zip(groups, both, strict=True) for note in one.notes)
     return View(
-        titled("Rules compared", both[0].transactions),
+        title_with_file("Rules compared", both[0].transactions),
         findings,
         tables if rows else [],
         {"groups": groups, "rules": len(compared), "differing": len(differing)},

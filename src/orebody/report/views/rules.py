@@ -12,7 +12,7 @@ from orebody._base.text import counted, listed, number, percent
 from orebody.association.rules.result import N_HIGHLIGHTS, Rules
 from orebody.patterns.vocabulary import item_names
 from orebody.report.plots.rules import ShownRule, draw_graph, draw_spread, graph_size
-from orebody.report.views.itemsets import COLUMNS, titled
+from orebody.report.views.itemsets import COLUMNS, title_with_file
 
 _ON_PAGE = 1000
 _FEW_BASKETS = 100  # So few are an exercise, whose rules are wanted though none can hold up.
@@ -57,7 +57,7 @@ def view(rules: Rules, example_rows: bool = False) -> View:
         sections += [spread, replace(table, total_rows=len(simplest))]
     settings = {} if rules.recounted else rules.settings
     return View(
-        titled("Association rules", rules.transactions),
+        title_with_file("Association rules", rules.transactions),
         [_scope(rules), *_verdict(rules, holding, highlights), *_better_tool(rules)],
         sections,
         summary={

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from fractions import Fraction
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import polars as pl
 
@@ -36,7 +36,7 @@ class LogOptions(NamedTuple):
     collapse_repeats: bool
 
 
-class Log(NamedTuple):
+class EventLog(NamedTuple):
     """A table as sequences. Its `options` leave nothing to be chosen."""
 
     parts: Partitions[Events]
@@ -47,7 +47,7 @@ class Log(NamedTuple):
     groups: list[str]  # What `Events.groups` stand for.
 
 
-class _Column(NamedTuple):
+class _TimesAndGroups(NamedTuple):
     """A part's times, and the values of the column that groups its sequences."""
 
     ticks: Array
@@ -55,7 +55,10 @@ class _Column(NamedTuple):
     values: Values | None
 
 
-def read_event_log(table: Table, options: LogOptions, by: str | None = None) -> Log:
+_Runs: TypeAlias = tuple[Lists, _TimesAndGroups]
+
+
+def read_event_log(table: Table, options: LogOptions, by: str | None = None) -> EventLog:
     """With `by`, each sequence is in the group of its first value in that column."""
     if options.session_gap is not None and options.period is not None:
         raise InputError("Give session_gap or period, not both.")
@@ -92,16 +95,16 @@ def read_event_log(table: Table, options: LogOptions, by: str | None = None) -> 
     sizes = len(runs.vocabulary), len(groups)
     shape = _Shape(*sizes, bool(columns.ids), gap, period, scale, options.collapse_repeats)
     events = gather_runs(lists, runs.n_rows).map(_shaped, shape)
-    return Log(events, runs.vocabulary, scale, notes, options, groups)
+    return EventLog(events, runs.vocabulary, scale, notes, options, groups)
 
 
-def _read_column(part: Source, times: pl.Series, rows: pl.DataFrame) -> _Column:
+def _read_column(part: Source, times: pl.Series, rows: pl.DataFrame) -> _TimesAndGroups:
     used = rows[times.name]
     ticks, scale = as_ticks(used, lambda row: part.place(times.index_of(used[row]) or 0))
-    return _Column(ticks, scale, Values.of(rows[CARRIED]) if CARRIED in rows else None)
+    return _TimesAndGroups(ticks, scale, Values.of(rows[CARRIED]) if CARRIED in rows else None)
 
 
-def _extremes(part: tuple[Lists, _Column]) -> tuple[TimeScale, Ticks, Ticks] | None:
+def _extremes(part: _Runs) -> tuple[TimeScale, Ticks, Ticks] | None:
     ticks, scale, _ = part[1]
     return (scale, ticks.min().item(), ticks.max().item()) if len(ticks) else None
 
@@ -112,19 +115,17 @@ def _rescale(ticks: Any, own: TimeScale, scale: TimeScale) -> Any:
     return ticks * int(scale.rate / own.rate) if scale.whole else ticks / float(own.rate)
 
 
-def _with_ticks(part: tuple[Lists, _Column], scale: TimeScale) -> Lists:
+def _with_ticks(part: _Runs, scale: TimeScale) -> Lists:
     runs, column = part
     return runs._replace(times=_rescale(column.ticks, column.scale, scale))
 
 
-def _value_counts(part: tuple[Lists, _Column]) -> pl.DataFrame:
+def _value_counts(part: _Runs) -> pl.DataFrame:
     assert part[1].values is not None
     return part[1].values.counts()
 
 
-def _with_groups(
-    part: tuple[Lists, _Column], group_of: Array, n_groups: int, scale: TimeScale
-) -> Lists:
+def _with_groups(part: _Runs, group_of: Array, n_groups: int, scale: TimeScale) -> Lists:
     runs, values = _with_ticks(part, scale), part[1].values
     assert values is not None
     return runs._replace(codes=values.marked(runs.codes, group_of, n_groups))

@@ -16,7 +16,7 @@ from orebody._base.errors import InputError
 from orebody._base.parallel.partitions import Partitions
 from orebody._base.parallel.threads import Job
 from orebody._base.text import counted, shortened
-from orebody.distributed.data.table import row_blocks
+from orebody.distributed.data.table import delayed_blocks
 from orebody.distributed.runtime.lazy import lazy_parts
 from orebody.patterns.grouping import places
 from orebody.patterns.parts.lists import Lists, with_one_vocabulary
@@ -139,7 +139,7 @@ def read_bag(bag: Any, times: Any) -> tuple[Partitions[Events], Vocabulary]:
         raise InputError(
             "Sequences in a Dask bag take no times. Pass a Dask frame of events to from_events."
         )
-    parts = lazy_parts(row_blocks(bag), Job("Reading sequences")).map(_read_block)
+    parts = lazy_parts(delayed_blocks(bag), Job("Reading sequences")).map(_read_block)
     lists, vocabulary = with_one_vocabulary(parts)
     return lists.map(sorted_events, len(vocabulary)), vocabulary
 

@@ -19,14 +19,14 @@ from orebody.patterns.limits import MAX_RESULTS, TooManyResults, too_many
 from orebody.patterns.store import ROOT, PatternStore, joined
 from orebody.sequential.data.events import Events, Timing
 from orebody.sequential.growth import prefixspan, timed_growth, walk
-from orebody.sequential.growth.walk import Candidates, Goal, Walk
+from orebody.sequential.growth.walk import CandidateTree, Goal, Walk
 
 _UNLIMITED = 2**31 - 1
 _NODES_A_FLUSH = 1 << 15
 _FIRST_ARENA_WORDS = 1 << 18
 _FIRST_PENDING_NODES = 1 << 10
 _TASKS_A_THREAD = 12
-_NO_CANDIDATES = Candidates(np.empty(0, np.int64), *np.empty((3, 0), np.int32))
+_NO_CANDIDATES = CandidateTree(np.empty(0, np.int64), *np.empty((3, 0), np.int32))
 
 
 class Query(NamedTuple):
@@ -84,7 +84,7 @@ def count_store(
     """
     steps = kernel_array(store.items, np.int32)
     offsets, children = grouped(store.parents + 1, len(steps) + 1)
-    candidates = Candidates(offsets[1:], children, steps, np.zeros(len(steps), np.int32))
+    candidates = CandidateTree(offsets[1:], children, steps, np.zeros(len(steps), np.int32))
     counts = events.item_counts()
     nodes = children[: offsets[1]]
     candidates.counts[nodes] = counts[steps[nodes] >> 1]

@@ -59,7 +59,7 @@ class Walk(NamedTuple):
     chosen: Array  # Steps, or nodes of the candidates.
 
 
-class Candidates(NamedTuple):
+class CandidateTree(NamedTuple):
     """A tree of given patterns to count. Node i has `children[offsets[i]:offsets[i + 1]]`."""
 
     offsets: Array
@@ -74,7 +74,7 @@ class Goal(NamedTuple):
     min_count: int
     max_len: int
     closed: bool  # Whether to skip patterns from which no closed pattern can grow.
-    candidates: Candidates
+    candidates: CandidateTree
 
 
 @inline
@@ -141,7 +141,7 @@ def _choose_frequent(walk: Walk, min_count: int, n_touched: int) -> int:
 
 
 @inline
-def _choose_candidates(walk: Walk, candidates: Candidates) -> int:
+def _choose_candidates(walk: Walk, candidates: CandidateTree) -> int:
     """Record the counts of the node's children, and choose those that occur if any goes deeper."""
     node, n, deeper = walk.node[CANDIDATE], 0, False
     for index in range(candidates.offsets[node], candidates.offsets[node + 1]):

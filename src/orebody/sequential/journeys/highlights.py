@@ -8,7 +8,7 @@ import numpy as np
 
 from orebody._base.arrays import Array
 from orebody.patterns.store import PatternStore
-from orebody.sequential.journeys.evidence import Coded, Evidence
+from orebody.sequential.journeys.hazards import Coded, Hazards
 from orebody.sequential.patterns import elements_of, row_elements, row_steps
 
 _SAME_IDEA = 0.5  # The share of a pattern's sequences that a related, stronger one may hold.
@@ -17,19 +17,19 @@ _MOST_CANDIDATES, _CANDIDATE_EVENTS = 2000, 100_000_000  # The second bounds can
 
 
 def find_highlights(
-    evidence: Evidence, store: PatternStore, n: int, to_goal: bool, whole_paths: bool
+    hazards: Hazards, store: PatternStore, n: int, to_goal: bool, whole_paths: bool
 ) -> Array:
     """The best `n` rows of `store`.
 
     With `to_goal` all rows end alike, and those that most change the chance of that come first.
     With `whole_paths`, a pattern gives way to a longer path that nearly all its sequences take.
     """
-    candidates = _candidates(store, evidence.events.n_events)
+    candidates = _candidates(store, hazards.events.n_events)
     chosen: list[Coded] = []
-    for pattern in (_by_effect if to_goal else _by_strength)(evidence, sorted(candidates)):
+    for pattern in (_by_effect if to_goal else _by_strength)(hazards, sorted(candidates)):
         if whole_paths and not to_goal:
-            pattern = _whole_path(evidence, pattern, candidates)
-        if not any(_is_same_idea(evidence, pattern, other, to_goal) for other in chosen):
+            pattern = _whole_path(hazards, pattern, candidates)
+        if not any(_is_same_idea(hazards, pattern, other, to_goal) for other in chosen):
             chosen.append(pattern)
         if len(chosen) == n:
             break
@@ -60,31 +60,31 @@ def _promise(store: PatternStore) -> Array:
     return np.sqrt(counts) * counts / expected / 2.0 ** np.minimum(lengths, 64)
 
 
-def _by_strength(evidence: Evidence, patterns: Sequence[Coded]) -> Iterator[Coded]:
+def _by_strength(hazards: Hazards, patterns: Sequence[Coded]) -> Iterator[Coded]:
     """The patterns that hold up, the clearest first. One comparison bounds a pattern's place."""
-    heap = sorted((-evidence.strength(own, n_compared=1), False, own) for own in patterns)
+    heap = sorted((-hazards.strength(own, n_compared=1), False, own) for own in patterns)
     while heap and heap[0][0] < 0:
         _, is_final, pattern = heapq.heappop(heap)
         if is_final:
             yield pattern
         else:
-            heapq.heappush(heap, (-evidence.strength(pattern), True, pattern))
+            heapq.heappush(heap, (-hazards.strength(pattern), True, pattern))
 
 
-def _by_effect(evidence: Evidence, patterns: Sequence[Coded]) -> Iterator[Coded]:
+def _by_effect(hazards: Hazards, patterns: Sequence[Coded]) -> Iterator[Coded]:
     """The patterns that hold up in either direction, by how far they move the chance of ending."""
-    effects = {pattern: evidence.effect(pattern) for pattern in patterns}
+    effects = {pattern: hazards.effect(pattern) for pattern in patterns}
     return filter(effects.get, sorted(effects, key=lambda pattern: -effects[pattern]))
 
 
-def _whole_path(evidence: Evidence, pattern: Coded, candidates: Iterable[Coded]) -> Coded:
+def _whole_path(hazards: Hazards, pattern: Coded, candidates: Iterable[Coded]) -> Coded:
     """The longest candidate around `pattern` whose links all hold up and keep its sequences."""
 
     def weakest_link(path: Coded) -> float:
-        n, links = len(evidence.hazard(path).holders), (pattern, *itertools.pairwise(path))
-        if any(n < _SAME_PATH * len(evidence.hazard(link).holders) for link in links):
+        n, links = len(hazards.of(path).holders), (pattern, *itertools.pairwise(path))
+        if any(n < _SAME_PATH * len(hazards.of(link).holders) for link in links):
             return 0.0
-        return min(map(evidence.strength, links))
+        return min(map(hazards.strength, links))
 
     def holds_pattern(path: Coded) -> bool:
         rest = iter(path)
@@ -96,11 +96,11 @@ def _whole_path(evidence: Evidence, pattern: Coded, candidates: Iterable[Coded])
     return max(paths, key=lambda path: (len(path), paths[path]), default=pattern)
 
 
-def _is_same_idea(evidence: Evidence, pattern: Coded, other: Coded, to_goal: bool) -> bool:
+def _is_same_idea(hazards: Hazards, pattern: Coded, other: Coded, to_goal: bool) -> bool:
     items, others = (set(itertools.chain(*own)) for own in (pattern, other))
     shares_end = not to_goal and not set(pattern[-1]).isdisjoint(other[-1])
     if not (items <= others or others <= items or shares_end):
         return False
-    holders = evidence.hazard(pattern).holders
-    shared = np.isin(holders, evidence.hazard(other).holders, assume_unique=True)
+    holders = hazards.of(pattern).holders
+    shared = np.isin(holders, hazards.of(other).holders, assume_unique=True)
     return bool(shared.sum() > _SAME_IDEA * len(holders))

@@ -23,7 +23,7 @@ _MISSING = -2
 _MOST_MEMO_BITS = 22
 
 
-class _Tree(NamedTuple):
+class _PrefixTree(NamedTuple):
     """The children of node i are `children[offsets[i + 1]:offsets[i + 2]]`, sorted by step."""
 
     parents: Array
@@ -43,7 +43,7 @@ def is_condensed(store: PatternStore, kind: str, contiguous: bool, n_jobs: int |
     offsets, children = grouped(parents + 1, len(parents) + 1)
     subsumed = np.diff(offsets[1:]) == 1
     subsumed[subsumed] = counts[subsumed] == counts[children[offsets[1:-1][subsumed]]]
-    tree = _Tree(
+    tree = _PrefixTree(
         parents, steps, counts, offsets, children, steps[children], subsumed.copy(), contiguous
     )
     longest = int(store.row_lengths().max(initial=0))
@@ -60,7 +60,7 @@ def is_condensed(store: PatternStore, kind: str, contiguous: bool, n_jobs: int |
 
 
 @inline
-def _child(tree: _Tree, node: int, step: int, skipped: int) -> int:
+def _child(tree: _PrefixTree, node: int, step: int, skipped: int) -> int:
     """The child for `step`, after `skipped` elements were opened by items that were dropped."""
     opened = skipped + (step & OPENS)
     if tree.contiguous and opened > 1 and node != ROOT:
@@ -87,7 +87,7 @@ def _is_new(memo: Array, pattern: int, key: int) -> bool:
 
 @lean_kernel
 def _mark_subsumed(
-    tree: _Tree,
+    tree: _PrefixTree,
     nodes: Array,
     path: Array,
     stack: Array,

@@ -20,7 +20,7 @@ from orebody.sequential.patterns import split_last_elements
 KINDS = ("all", "closed", "maximal")
 
 
-class Selection(NamedTuple):
+class RowFilter(NamedTuple):
     """Which of the frequent patterns are rows of the result.
 
     Rows hold the item codes `required`, and have those of `ending` in their last element. With an
@@ -79,7 +79,7 @@ class Selection(NamedTuple):
 
 def checked_selection(
     kind: str, min_len: int, max_len: int | None, has: Array, ending: Array
-) -> Selection:
+) -> RowFilter:
     least = whole_number("min_len", min_len)
     most = None if max_len is None else whole_number("max_len", max_len)
     if most is not None and least > most:
@@ -87,4 +87,4 @@ def checked_selection(
     # Closed and maximal patterns are judged against super-patterns that may end otherwise.
     anchor = int(ending[0]) if len(ending) and kind == "all" else None
     required = np.union1d(has, ending)
-    return Selection(one_of("kind", kind, KINDS), least, most, required, ending, anchor)
+    return RowFilter(one_of("kind", kind, KINDS), least, most, required, ending, anchor)

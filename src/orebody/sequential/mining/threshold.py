@@ -10,7 +10,7 @@ from orebody.patterns.store import PatternStore, at_least
 from orebody.sequential.data.events import Timing
 from orebody.sequential.database import Database
 from orebody.sequential.growth.search import Query
-from orebody.sequential.mining.selection import Selection
+from orebody.sequential.mining.selection import RowFilter
 from orebody.sequential.patterns import row_elements
 
 _OTHERS_A_PATH = 8  # One-element patterns that weigh as much as one longer pattern.
@@ -23,7 +23,7 @@ class Trials:
     """Pattern growth at one threshold after another. A higher one needs no new search."""
 
     def __init__(
-        self, database: Database, timing: Timing, selection: Selection, n_jobs: int | None
+        self, database: Database, timing: Timing, selection: RowFilter, n_jobs: int | None
     ) -> None:
         self.database, self.timing, self.selection = database, timing, selection
         self.n_jobs = n_jobs
@@ -76,14 +76,14 @@ def choose_threshold(
     if rank is None and selection.anchor is not None and selection.max_len is None:
         trials, notes = _breadth_first(trials, highest) or (trials, notes)
     if rank is not None:
-        trial = _Descent(trials, trials.counts, rank, highest)
+        trial = _SteppedTrial(trials, trials.counts, rank, highest)
         return trials, count_giving(rank, trial, highest, lowest=given or 1), notes
-    trial = _Descent(trials, trials.counts_of_paths, READABLE, highest)
+    trial = _SteppedTrial(trials, trials.counts_of_paths, READABLE, highest)
     count, note = automatic_count(trial, trials.database.n_sequences, highest, "sequence")
     return trials, count, [note, *notes]
 
 
-class _Descent:
+class _SteppedTrial:
     """A `Trial` that nears a low count in steps, and stops early once it has `wanted` patterns.
 
     Each pattern costs a pass over the sequences that hold it. Where some are very long, a trial

@@ -11,6 +11,10 @@ from orebody._base.display.view import Plot, Table, View
 from orebody.cluster.auto.search import Choice
 from orebody.cluster.choose_k.choose import KChoice
 from orebody.cluster.methods.mixture import LikeliestComponent
+from orebody.report.plots.evidence import evidence_plot
+from orebody.report.plots.k_distance import k_distance
+from orebody.report.plots.silhouette import silhouette_plot
+from orebody.report.plots.splits import splits_plot
 from orebody.report.views.segmentation import plots, tables
 from orebody.report.views.segmentation.findings import findings
 from orebody.report.views.segmentation.measures import measures_of
@@ -36,8 +40,6 @@ def view(result: Segmentation, example_rows: bool = False, quick: bool = False) 
     if run:
         sections += _method_plots(result, run)
     if silhouettes:
-        from orebody.report.plots.silhouette import silhouette_plot
-
         sections.append(silhouette_plot(*silhouettes, result.names))
     summary = {
         "rows": result.profiles.sizes[-1],
@@ -84,8 +86,6 @@ def _about_segments(result: Segmentation, example_rows: bool) -> Iterator[Table 
 
 def _about_k(result: Segmentation, alternatives: list[Alternative]) -> Iterator[Table | Plot]:
     if len(alternatives) > 1:
-        from orebody.report.plots.splits import splits_plot
-
         yield tables.alternatives(alternatives)
         placed = np.min([one.labels for one in alternatives], axis=0) >= 0
         divisions = [one.labels[placed] for one in alternatives]
@@ -110,16 +110,12 @@ def _method_plots(result: Segmentation, run: Run) -> Iterator[Plot]:
 
         yield curves_plot(details["choice"])
     if isinstance(choice := details.get("choice"), Choice) and len(choice.scores) > 1:
-        from orebody.report.plots.evidence import evidence_plot
-
         yield evidence_plot(choice)
     if "tree" in details:
         from orebody.report.plots.dendrogram import dendrogram
 
         yield dendrogram(details["tree"], run.scored.labels[details["rows"]], result.names)
     if details.get("k_distances") is not None:
-        from orebody.report.plots.k_distance import k_distance
-
         yield k_distance(
             details["k_distances"], result.settings["eps"], result.settings["min_samples"]
         )

@@ -2,13 +2,13 @@
 
 import textwrap
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from orebody._base.arrays import Array, generator
 from orebody._base.display import style
-from orebody._base.display.view import Plot
+from orebody._base.display.view import Axes, Axis, Figure, Plot
 from orebody._base.text import listed, percent
 from orebody.cluster.auto.axes import principal_components
 from orebody.cluster.mixture.covariances import Gaussians
@@ -20,18 +20,13 @@ from orebody.workflow.segment.result import Segmentation
 from orebody.workflow.segment.run import Run
 from orebody.workflow.segment.scoring import NOISE
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.axis import Axis
-    from matplotlib.figure import Figure
-
 _MOST_POINTS, _MOST_CELLS = 8000, 3_000_000
 _MOST_COLUMNS = 24
 _SHORT_NAME = 28  # Letters; a legend has room for three such names in a line.
 _DEEPEST = 2.5  # Standard deviations at which the heat map's colour is full.
 
 
-def _own_units(axis: "Axis", feature: NumericFeature) -> None:
+def _own_units(axis: Axis, feature: NumericFeature) -> None:
     """Label an axis that holds a column's transformed values with the column's own."""
     scale, digits = feature.asinh_scale, 2
     if feature.role in COMPASS:  # Enough decimals to tell the ticks apart.
@@ -59,7 +54,7 @@ def _principal_plane(result: Segmentation, coordinates: Array) -> tuple[Array, l
     return plane, titles
 
 
-def _scatter(axes: "Axes", result: Segmentation, plane: Array, labels: Array, odd: Array) -> None:
+def _scatter(axes: Axes, result: Segmentation, plane: Array, labels: Array, odd: Array) -> None:
     cloud = style.cloud(len(plane))
     for cluster in np.unique(labels):
         name = style.label(result.names[cluster] if cluster >= 0 else NOISE, 40)
@@ -93,7 +88,7 @@ def _row_map(result: Segmentation, run: Run, name: str, title: str, columns: lis
     )
     n_across = 3 if max(map(len, result.names)) <= _SHORT_NAME else 2
 
-    def draw(figure: "Figure") -> None:
+    def draw(figure: Figure) -> None:
         axes, cells, labels = (
             figure.subplots(),
             run.scored.cells.take(rows),
@@ -135,7 +130,7 @@ def heat_map(result: Segmentation, measures: Sequence[Measure]) -> Plot:
     slanted = k > 5 or any(len(word) > 66 // k for name in names for word in name.split())
     headings = names if slanted else [textwrap.fill(name, 66 // k) for name in names]
 
-    def draw(figure: "Figure") -> None:
+    def draw(figure: Figure) -> None:
         axes, values = figure.subplots(), np.array([row[1] for row in rows])
         axes.pcolormesh(
             values, cmap=style.DIVERGING, vmin=-_DEEPEST, vmax=_DEEPEST, edgecolors="w", linewidth=1
@@ -165,7 +160,7 @@ def heat_map(result: Segmentation, measures: Sequence[Measure]) -> Plot:
 def membership_plot(result: Segmentation, run: Run) -> Plot:
     """How surely the rows of a soft method belong to their segments."""
 
-    def draw(figure: "Figure") -> None:
+    def draw(figure: Figure) -> None:
         rows, axes = style.shown_rows(len(run.scored.labels)), figure.subplots()
         shares = answer_all(run.points.rows[rows], run.details["soft"], None, True).memberships
         clusters = range(min(result.k, MOST_SEGMENTS))

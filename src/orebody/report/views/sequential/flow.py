@@ -1,23 +1,19 @@
 """What to show about which event directly follows which."""
 
 import math
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from orebody._base.arrays import Array
-from orebody._base.display.view import Column, Plot, Table
+from orebody._base.display.view import Column, Figure, Plot, Table
 from orebody._base.text import counted, percent
 from orebody.patterns.vocabulary import Item
-from orebody.report.plots.process_map import ROW_INCHES, Arrow, Box, draw_process_map
+from orebody.report.plots.process_map import ROW_INCHES, Activity, Arrow, draw_process_map
 from orebody.sequential.data.times import elapsed_text
 from orebody.sequential.journeys.directly_follows import Graph
 from orebody.sequential.patterns import arrow_text
 from orebody.sequential.result import FrequentSequences
 from orebody.sequential.sequences import Sequences
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 _MOST_BOXES, _ARROWS_A_BOX = 14, 1.6
 _BRIEF_ROWS = 6
@@ -55,7 +51,7 @@ def next_table(data: Sequences, graph: Graph) -> Table:
 def flow_plot(data: Sequences, graph: Graph) -> Plot:
     n = min(len(graph.codes), _MOST_BOXES)
 
-    def draw(figure: "Figure") -> None:
+    def draw(figure: Figure) -> None:
         order, edges = graph.usual_order(data.database, n), _main_edges(graph, n)
         waits = graph.median_waits(data.database, data.scale, edges)
         arrows = {
@@ -65,7 +61,9 @@ def flow_plot(data: Sequences, graph: Graph) -> Plot:
             )
         }
         names = data.vocabulary.decode(graph.codes)
-        draw_process_map(figure, [Box(str(names[i]), _detail(graph, i)) for i in order], arrows)
+        draw_process_map(
+            figure, [Activity(str(names[i]), _detail(graph, i)) for i in order], arrows
+        )
 
     which = "events" if n == len(data.vocabulary) else f"{n} commonest events"
     caption = (

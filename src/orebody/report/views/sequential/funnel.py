@@ -1,18 +1,13 @@
 """What to show about a funnel: who reaches each step, and where the rest drop out."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from orebody._base.display import style
-from orebody._base.display.view import Column, Plot, Table, View
+from orebody._base.display.view import Column, Figure, Plot, Table, View
 from orebody._base.text import counted, percent
 from orebody.report.views.sequential.patterns import COUNT, limits_text
 from orebody.sequential.data.times import elapsed_text
 from orebody.sequential.journeys.funnel import Funnel, Stages
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 _GROUPS_DRAWN, _BRIEF_GROUPS = 8, 12
 _FEWEST_COMPARED = 30  # The usual least sample for a share to be roughly normal.
@@ -99,7 +94,7 @@ def _groups_table(funnel: Funnel, largest: list[Stages]) -> Table:
     )
 
 
-def _draw(figure: "Figure", funnel: Funnel) -> None:
+def _draw(figure: Figure, funnel: Funnel) -> None:
     axes, rows = figure.subplots(), funnel.overall.rows(funnel.steps)
     counts = funnel.overall.counts
     axes.barh(
@@ -119,7 +114,7 @@ def _draw(figure: "Figure", funnel: Funnel) -> None:
 
 
 def _groups_plot(funnel: Funnel, by_size: list[Stages]) -> Plot:
-    def draw(figure: "Figure") -> None:
+    def draw(figure: Figure) -> None:
         axes, largest = figure.subplots(), by_size[:_GROUPS_DRAWN]
         for index, own in enumerate(own for own in funnel.groups if own in largest):
             shares = np.array(own.counts) / max(own.counts[0], 1)

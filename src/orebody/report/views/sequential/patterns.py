@@ -4,11 +4,11 @@ import itertools
 import math
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from orebody._base.display.view import Column, Plot, Table, View
+from orebody._base.display.view import Column, Figure, Plot, Table, View
 from orebody._base.parallel.threads import Job
 from orebody._base.text import counted, listed, number, percent
 from orebody.report.plots.path_tree import Path, Stop, draw_tree
@@ -17,11 +17,8 @@ from orebody.sequential.data.times import elapsed_text
 from orebody.sequential.journeys.directly_follows import directly_follows
 from orebody.sequential.mine import frequent_sequences
 from orebody.sequential.patterns import Pattern, arrow_text
-from orebody.sequential.result import FrequentSequences
-from orebody.sequential.rules import Mined, SequenceRules
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+from orebody.sequential.result import FrequentSequences, pattern_rows
+from orebody.sequential.rules import Mined, SequenceRules, rule_rows
 
 PAGE_ROWS, BRIEF_ROWS = 500, 10
 MOST_CONSIDERED = 5_000
@@ -189,7 +186,7 @@ def rules_table(rules: SequenceRules, brief_rows: int, among: str = "") -> Table
     return Table(
         "Rules",
         [Column("after"), Column(f"{later(rules.source)} comes"), COUNT, *measures],
-        _rule_rows(rules.select(slice(PAGE_ROWS))),
+        rule_rows(rules, PAGE_ROWS),
         f"The most confident rules{among}. Confidence is the share of sequences that go on; "
         "lift divides it by the share of all sequences that contain the last step.",
         len(rules),
@@ -197,21 +194,8 @@ def rules_table(rules: SequenceRules, brief_rows: int, among: str = "") -> Table
     )
 
 
-def _rule_rows(rules: SequenceRules) -> list[tuple[Any, ...]]:
-    measures = (rules.measure(name).tolist() for name in ("count", "confidence", "lift"))
-    return [
-        (arrow_text(pattern[:-1]), arrow_text(pattern[-1:]), *values)
-        for pattern, *values in zip(rules.patterns(), *measures, strict=True)
-    ]
-
-
-def _pattern_rows(found: FrequentSequences) -> list[tuple[str, int, float]]:
-    rows = zip(found.patterns(), found.counts.tolist(), strict=True)
-    return [(arrow_text(pattern), count, count / len(found.data)) for pattern, count in rows]
-
-
 def _patterns_table(found: FrequentSequences, brief_rows: int) -> Table:
-    rows = _pattern_rows(found.select(slice(PAGE_ROWS)))
+    rows = pattern_rows(found, PAGE_ROWS)
     caption = "+ joins items that occur together, and → leads to a later step."
     return Table(
         "All patterns", [Column("pattern"), COUNT, SUPPORT], rows, caption, len(found), brief_rows
@@ -222,7 +206,7 @@ def paths_plot(paths: FrequentSequences) -> Plot:
     """The tree of the main paths among patterns of two or more elements."""
     chosen, n_ends = _main_paths(paths)
 
-    def draw(figure: "Figure") -> None:
+    def draw(figure: Figure) -> None:
         waits = [paths.typical_gaps(path)[-1:] if len(path) > 1 else [] for path in chosen]
         counts = paths.data.count_each(chosen, **paths.constraints).tolist()
         stops = {

@@ -46,7 +46,7 @@ class _Hazard(NamedTuple):
         return len(self.holders) / max(self.n_prefix, 1)
 
 
-class Evidence:
+class Hazards:
     """The hazards of patterns in a sample of the sequences."""
 
     def __init__(self, database: Database, timing: Timing, min_count: int) -> None:
@@ -59,7 +59,7 @@ class Evidence:
         self.events = Events.of(concatenated(pieces), len(database.item_counts))
         self.n_frequent = max(int(np.count_nonzero(database.item_counts >= min_count)), 2)
         self.matcher = Matcher(self.events, timing)
-        self.hazard = functools.cache(self._hazard)
+        self.of = functools.cache(self._hazard)
         self._context = functools.lru_cache(64)(self._find_context)
 
     def _states(self, pattern: Coded) -> States:
@@ -98,7 +98,7 @@ class Evidence:
 
     def score(self, pattern: Coded, shorter: Coded) -> float:
         """The Poisson log-likelihood ratio: negative for a lower hazard, and 0 for a like one."""
-        own, other = self.hazard(pattern), self.hazard(shorter)
+        own, other = self.of(pattern), self.of(shorter)
         # Half a sequence keeps the rate of a pattern that never occurs above 0.
         expected = own.exposure * max(len(other.holders), 0.5) / max(other.exposure, 1)
         observed = len(own.holders)
@@ -107,15 +107,15 @@ class Evidence:
         score = _log_ratio(observed, expected) - observed + expected
         return math.copysign(score, observed - expected)
 
-    def bar(self, pattern: Coded) -> float:
+    def threshold(self, pattern: Coded) -> float:
         """The score to pass: Bonferroni's over the patterns of this length, by Chernoff's bound."""
         return sum(map(len, pattern)) * math.log(self.n_frequent) - math.log(_ALPHA)
 
     def strength(self, pattern: Coded, n_compared: int | None = None) -> float:
-        """The least score against the simpler patterns, or 0 unless all pass the bar."""
+        """The least score against the simpler patterns, or 0 unless all pass the threshold."""
         least = math.inf
         for simpler in [*_shorter(pattern), (*_MIDDLE, pattern[-1])][:n_compared]:
-            if (least := min(least, self.score(pattern, simpler))) < self.bar(pattern):
+            if (least := min(least, self.score(pattern, simpler))) < self.threshold(pattern):
                 return 0.0
         return least
 
@@ -125,25 +125,25 @@ class Evidence:
         Length alone raises that chance, so a rise must show in the hazard too. Order alone lowers
         it, so a fall must show in the share that have the last element at any time.
         """
-        own, changes = self.hazard(pattern), []
+        own, changes = self.of(pattern), []
         for shorter in _shorter(pattern):
-            usual = self.hazard(shorter).chance
+            usual = self.of(shorter).chance
             score = _binomial_score(own.chance, usual, own.n_prefix)
             if score > 0:
                 second = self.score(pattern, shorter)
             else:
                 second = -_binomial_score(self._ever(pattern), self._ever(shorter), own.n_prefix)
-            if min(abs(score), second) < self.bar(pattern):
+            if min(abs(score), second) < self.threshold(pattern):
                 return 0.0
             changes.append(own.chance - usual)
         return max(min(changes), -max(changes), 0.0)
 
     def _ever(self, pattern: Coded) -> float:
         """The share of the prefix's sequences that have the last element, before or after."""
-        last = self.hazard(pattern[-1:])
+        last = self.of(pattern[-1:])
         if len(pattern) == 1:
             return last.chance
-        prefix = self.hazard(pattern[:-1]).holders
+        prefix = self.of(pattern[:-1]).holders
         return int(np.isin(prefix, last.holders).sum()) / max(len(prefix), 1)
 
 
