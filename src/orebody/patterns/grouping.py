@@ -57,7 +57,7 @@ def _keep_entries(lists: tuple[Array, ...], mask: Array, out: tuple[Array, ...])
         new_starts[sequence] = n
 
 
-def joined_runs(values: Array, starts: Array, offsets: Array) -> Array:
+def take_runs(values: Array, starts: Array, offsets: Array) -> Array:
     """The runs of `values` from each of `starts`, laid end to end at `offsets`."""
     values, out = kernel_array(values), np.empty(offsets[-1], values.dtype)
     with Job("Copying lists") as job:

@@ -48,7 +48,7 @@ _LIST, _TUPLE = range(2)
 _LISTS_AT_ONCE = 1 << 12  # Python takes Ctrl-C between calls.
 
 
-def offsets_of(groups: Sequence[Any]) -> Array | None:
+def list_offsets(groups: Sequence[Any]) -> Array | None:
     """Where each group starts when they are laid end to end, if each is a list or a tuple."""
     offsets = np.empty(len(groups) + 1, np.int64)
     return offsets if _measure(id(groups), _TYPES, offsets) else None

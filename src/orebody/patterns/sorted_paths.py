@@ -13,7 +13,7 @@ from orebody._base.compile.jit import inline, lean_kernel
 from orebody._base.parallel.threads import Job
 from orebody._base.simd import lane_numbers, lanes, load, maximum, minimum, splat_like, store, where
 from orebody.patterns.columns import item_lists, list_column
-from orebody.patterns.grouping import joined_runs
+from orebody.patterns.grouping import take_runs
 from orebody.patterns.store import ROOT, PatternStore, row_blocks
 from orebody.patterns.vocabulary import Vocabulary
 
@@ -29,7 +29,7 @@ def sorted_paths(
     offsets, nodes = patterns.row_offsets(), patterns.row_nodes()
     if len(nodes) > len(patterns.parents):  # Rows repeat nodes, as the sides of rules do.
         starts, flat = sorted_paths(patterns._replace(rows=None), keys, n_jobs)
-        return offsets, joined_runs(flat, starts.take(nodes), offsets)
+        return offsets, take_runs(flat, starts.take(nodes), offsets)
     row_of_node = nodes
     if patterns.rows is not None:
         row_of_node = np.full(len(patterns.parents), -1, np.int32)

@@ -75,7 +75,7 @@ def row_blocks(n_rows: int) -> list[slice]:
     return [slice(start, start + _ROWS_A_TASK) for start in range(0, n_rows, _ROWS_A_TASK)]
 
 
-def joined(parts: Sequence[PatternStore]) -> PatternStore:
+def concatenate_stores(parts: Sequence[PatternStore]) -> PatternStore:
     """The stores one after another. Each numbers its own nodes from 0."""
     parents, items, counts = np.empty((3, sum(len(part.parents) for part in parts)), np.int32)
     every_node = all(part.rows is None for part in parts)

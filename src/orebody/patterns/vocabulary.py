@@ -227,7 +227,7 @@ def _measured(groups: Iterable[Any], noun: str) -> tuple[Array, Sequence[Any]]:
     if hasattr(groups, "to_pylist"):  # Arrow's own iteration gives wrappers, not values.
         groups = groups.to_pylist()
     lists: Sequence[Any] = groups if isinstance(groups, list | tuple) else list(groups)
-    while (offsets := python_lists.offsets_of(lists)) is None:
+    while (offsets := python_lists.list_offsets(lists)) is None:
         with python_lists.collector_paused():
             lists = [_as_list(group, noun, row) for row, group in enumerate(lists)]
     return offsets, lists

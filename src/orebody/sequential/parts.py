@@ -9,7 +9,7 @@ from orebody.distributed.runtime.lazy import LazyPartitions
 from orebody.patterns.limits import TooManyResults
 from orebody.patterns.parts import search
 from orebody.patterns.parts.lists import Lists, PartitionedLists
-from orebody.patterns.store import PatternStore, joined
+from orebody.patterns.store import PatternStore, concatenate_stores
 from orebody.sequential.data.events import Events, Timing
 from orebody.sequential.database import Database
 from orebody.sequential.growth.search import Query, count_store, find_frequent
@@ -23,7 +23,7 @@ class PartedDatabase(Database, InParts):
             _SequenceMiner(self.item_counts, timing, query),
         )
         if not len(miner.frequent):
-            return joined([])
+            return concatenate_stores([])
         entries = PartitionedLists(lists).entries(miner.n_items)
         if (n_batches := search.n_batches(entries, miner, n_jobs)) == 1:
             try:

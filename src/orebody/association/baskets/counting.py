@@ -23,7 +23,7 @@ _LANES = simd.VECTOR_BYTES // 8
 NO_NODE = -1
 
 
-class Tree(NamedTuple):
+class LinkedTree(NamedTuple):
     """The links have a last entry, which ROOT indexes."""
 
     first_child: Array
@@ -33,7 +33,7 @@ class Tree(NamedTuple):
     depth: int
 
 
-class Block(NamedTuple):
+class BlockBits(NamedTuple):
     item_bits: Array
     path_bits: Array  # Row d: the baskets that hold the first d items of the path.
     path: Array
@@ -59,7 +59,7 @@ def count_itemsets(baskets: Lists, store: PatternStore, n_jobs: int | None = Non
     offsets, codes = kernel_array(baskets.offsets, np.int64), kernel_array(baskets.codes, np.int32)
 
     def count(blocks: Array) -> Array:
-        block, counts = new_block(tree), np.zeros(n_nodes, np.int64)
+        block, counts = block_bits(tree), np.zeros(n_nodes, np.int64)
         for start in blocks:
             bounds = offsets[start : start + BLOCK + 1]
             _count_block(tree, bounds, codes, block, counts, job.signal)
@@ -71,32 +71,32 @@ def count_itemsets(baskets: Lists, store: PatternStore, n_jobs: int | None = Non
         return np.add.reduce(job.map(count, shares, 10 * n_nodes * len(starts) + 2 * len(codes)))
 
 
-def linked_tree(store: PatternStore) -> Tree:
+def linked_tree(store: PatternStore) -> LinkedTree:
     used = np.bincount(store.items) > 0
     row_of_item = np.where(used, np.cumsum(used) - 1, NO_NODE).astype(np.int32)
     first_child, next_sibling = np.full((2, len(store.items) + 1), NO_NODE, np.int32)
     depth = int(store._replace(rows=None).row_lengths().max())
-    tree = Tree(first_child, next_sibling, row_of_item[store.items], row_of_item, depth)
+    tree = LinkedTree(first_child, next_sibling, row_of_item[store.items], row_of_item, depth)
     _link_children(kernel_array(store.parents, np.int32), tree)
     return tree
 
 
-def new_block(tree: Tree) -> Block:
+def block_bits(tree: LinkedTree) -> BlockBits:
     item_bits = aligned_empty((tree.row_of_item.max() + 1) * WORDS, np.uint64)
     path_bits = aligned_empty((tree.depth + 1) * WORDS, np.uint64)
     path_bits.fill(~np.uint64(0))
-    return Block(item_bits, path_bits, np.empty(tree.depth, np.int32))
+    return BlockBits(item_bits, path_bits, np.empty(tree.depth, np.int32))
 
 
 @lean_kernel
-def _link_children(parents: Array, tree: Tree) -> None:
+def _link_children(parents: Array, tree: LinkedTree) -> None:
     for node in range(len(parents) - 1, -1, -1):
         tree.next_sibling[node] = tree.first_child[parents[node]]
         tree.first_child[parents[node]] = node
 
 
 @inline
-def set_item_bits(tree: Tree, bounds: Array, codes: Array, block: Block) -> None:
+def set_item_bits(tree: LinkedTree, bounds: Array, codes: Array, block: BlockBits) -> None:
     row_of_item, item_bits = tree.row_of_item, block.item_bits
     for word in range(len(item_bits)):
         item_bits[word] = 0
@@ -109,7 +109,7 @@ def set_item_bits(tree: Tree, bounds: Array, codes: Array, block: Block) -> None
 
 
 @inline
-def intersect(block: Block, depth: int, item_row: int) -> int:
+def intersect(block: BlockBits, depth: int, item_row: int) -> int:
     ones = simd.splat(np.uint64(0))
     for word in range(0, WORDS, _LANES):
         bits = simd.load(block.path_bits, depth * WORDS + word)
@@ -120,7 +120,9 @@ def intersect(block: Block, depth: int, item_row: int) -> int:
 
 
 @inline
-def next_node(tree: Tree, block: Block, depth: int, node: int, count: int) -> tuple[int, int]:
+def next_node(
+    tree: LinkedTree, block: BlockBits, depth: int, node: int, count: int
+) -> tuple[int, int]:
     """The next depth and node of the walk, which goes below `node` only if it has a `count`."""
     if count and tree.first_child[node] != NO_NODE:
         block.path[depth] = node
@@ -133,7 +135,7 @@ def next_node(tree: Tree, block: Block, depth: int, node: int, count: int) -> tu
 
 @lean_kernel
 def _count_block(
-    tree: Tree, bounds: Array, codes: Array, block: Block, counts: Array, signal: Array
+    tree: LinkedTree, bounds: Array, codes: Array, block: BlockBits, counts: Array, signal: Array
 ) -> None:
     if stopped(signal):
         return

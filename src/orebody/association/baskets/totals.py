@@ -16,7 +16,7 @@ from orebody._base.parallel.signals import stopped
 from orebody._base.parallel.threads import Job
 from orebody._base.simd import trailing_zeros
 from orebody.association.baskets import counting
-from orebody.association.baskets.counting import BLOCK, NO_NODE, WORDS, Block, Tree
+from orebody.association.baskets.counting import BLOCK, NO_NODE, WORDS, BlockBits, LinkedTree
 from orebody.distributed.runtime.lazy import LazyPartitions
 from orebody.patterns.parts.lists import Lists, concatenated
 from orebody.patterns.parts.workers import in_waves
@@ -82,7 +82,7 @@ def _part_totals(part: Lists, store: PatternStore, n_jobs: int | None) -> Array:
     items, codes = kernel_array(store.items, np.int32), kernel_array(part.codes, np.int32)
 
     def add_up(span: tuple[int, int]) -> Array:
-        block, totals = counting.new_block(tree), np.zeros((n_nodes, len(TOTALS)))
+        block, totals = counting.block_bits(tree), np.zeros((n_nodes, len(TOTALS)))
         sums = _Sums(totals, np.zeros((n_nodes, 2), np.int64), np.zeros((tree.depth + 1, BLOCK)))
         for start in range(*span, BLOCK):
             stop = min(start + BLOCK, span[1])
@@ -120,7 +120,7 @@ def _add_basket(sales: _Sales, sums: _Sums, node: int, item: int, depth: int, ba
 
 @lean_kernel
 def _add_block(
-    tree: Tree, items: Array, sales: _Sales, block: Block, sums: _Sums, signal: Array
+    tree: LinkedTree, items: Array, sales: _Sales, block: BlockBits, sums: _Sums, signal: Array
 ) -> None:
     counting.set_item_bits(tree, sales.bounds, sales.codes, block)
     depth, node = 0, tree.first_child[ROOT]

@@ -29,7 +29,7 @@ from orebody.association.itemsets.depth_first.tid_lists import (
 from orebody.association.itemsets.explain import ItemsetTracer
 from orebody.patterns.limits import MAX_RESULTS, TooManyResults
 from orebody.patterns.parts.lists import Lists
-from orebody.patterns.store import ROOT, PatternStore, joined
+from orebody.patterns.store import ROOT, PatternStore, concatenate_stores
 
 KINDS = {"all": ALL, "closed": CLOSED, "maximal": MAXIMAL}
 ALGORITHMS = ("auto", "eclat", "fpgrowth", "apriori", "brute")
@@ -149,7 +149,7 @@ def _by_levels(
             store = PatternStore(*map(np.append, store[:3], added))
             job.advance()
     if request.max_len < 1:
-        return joined([])
+        return concatenate_stores([])
     return store.select(store.row_lengths() >= request.min_len) if request.min_len > 1 else store
 
 

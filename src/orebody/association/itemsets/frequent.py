@@ -18,7 +18,7 @@ from orebody.association.itemsets.mining import mine
 from orebody.association.itemsets.result import ADJECTIVES, Itemsets, in_reading_order, leading
 from orebody.patterns import limits
 from orebody.patterns.limits import MAX_RESULTS, TooManyResults, Trial
-from orebody.patterns.store import PatternStore, joined
+from orebody.patterns.store import PatternStore, concatenate_stores
 from orebody.patterns.thresholds import required_count
 from orebody.patterns.vocabulary import Item
 
@@ -196,6 +196,6 @@ def _with_shortest_ties(data: Transactions, request: Request, k: int) -> tuple[P
     length = request.min_len
     while store.n_rows <= k:
         tied, ran = mine(data, replace(request, min_len=length, max_len=length))
-        store = joined([store, tied.select(tied.row_counts() == request.min_count)])
+        store = concatenate_stores([store, tied.select(tied.row_counts() == request.min_count)])
         length += 1
     return store, ran

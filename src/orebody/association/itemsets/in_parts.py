@@ -15,7 +15,7 @@ from orebody.patterns.limits import MAX_RESULTS, TooManyResults
 from orebody.patterns.parts import search
 from orebody.patterns.parts.lists import Lists, PartitionedLists
 from orebody.patterns.sorted_paths import sorted_paths
-from orebody.patterns.store import PatternStore, joined
+from orebody.patterns.store import PatternStore, concatenate_stores
 
 
 class _Miner(search.PartMiner):
@@ -49,7 +49,7 @@ def search_parts(
     """`run_algorithm` for baskets in parts, and the name of the method that ran."""
     miner = _Miner(request, counts)
     if not len(miner.frequent) or request.max_len < 1:
-        return joined([]), request.method
+        return concatenate_stores([]), request.method
     if (n_batches := search.n_batches(counts, miner, request.n_jobs)) == 1:
         return search.by_first_items(baskets.parts, miner, request.n_jobs), request.method
     if (tree := search.by_batches(baskets.parts, miner, n_batches)) is not None:

@@ -35,7 +35,7 @@ def count_by_levels(
     first, length = 0, 1
     while first < len(store.items) and length < request.max_len:
         grown, total = [], len(store.items)
-        for candidates in _joined_siblings(store, first):
+        for candidates in _candidate_batches(store, first):
             tree = _appended(store, [candidates])
             found = sum_counts(baskets.parts, count_itemsets, tree, request.n_jobs)
             parents, items, counts = *candidates[:2], found[len(store.items) :]
@@ -53,7 +53,7 @@ def _appended(store: PatternStore, more: list[PatternStore]) -> PatternStore:
     return PatternStore(*(np.concatenate([p[i] for p in (store, *more)]) for i in range(3)))
 
 
-def _joined_siblings(store: PatternStore, first: int) -> Iterator[PatternStore]:
+def _candidate_batches(store: PatternStore, first: int) -> Iterator[PatternStore]:
     """Each node from `first` on with the item of each later sibling, in batches."""
     nodes = np.arange(first, len(store.items), dtype=np.int32)
     later = np.searchsorted(store.parents, store.parents[first:], side="right") - nodes - 1

@@ -11,7 +11,7 @@ from orebody.association.baskets.transactions import Transactions
 from orebody.association.itemsets.algorithms import Request
 from orebody.association.itemsets.mining import mine
 from orebody.patterns.limits import TooManyResults
-from orebody.patterns.store import ROOT, PatternStore, joined
+from orebody.patterns.store import ROOT, PatternStore, concatenate_stores
 
 _BYTES_A_NODE = 64
 
@@ -20,7 +20,7 @@ def subsets_around(data: Transactions, request: Request) -> PatternStore:
     """Every subset of the frequent itemsets that hold `request.has`."""
     found, n_has = mine(data, request)[0], len(request.has)
     if not found.n_rows:
-        return joined([])
+        return concatenate_stores([])
     # The required items are the first nodes, in a chain from which all the others hang.
     parents, items, known = found.parents[n_has:] - n_has, found.items[n_has:], found.counts
     n_nodes = (len(items) + 1 << n_has) - 1

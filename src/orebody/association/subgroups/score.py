@@ -24,7 +24,7 @@ LANES = simd.VECTOR_BYTES // 8
 _LEAST_SKEW = 0.01  # As good as none, and it can be divided by.
 
 
-class Criteria(NamedTuple):
+class Scoring(NamedTuple):
     """What a conjunction is judged by."""
 
     values: Array  # The standardised target, descending, padded to whole vectors of bits.
@@ -64,38 +64,38 @@ def p_value(values: Array, skew: float, inside: Array) -> float:
 
 
 @lean_kernel
-def judge(words: Array, members: Array, length: int, criteria: Criteria, shared: Array) -> float:
+def judge(words: Array, members: Array, length: int, scoring: Scoring, shared: Array) -> float:
     """The score of the conjunction of the first `length` members, or 0 if it is no subgroup.
 
     `words` holds a bitset to work in, then one for each listed subgroup; `members` are the offsets
     of conditions' bitsets further on. `shared` has room for a number for each listed subgroup.
     """
-    width = len(criteria.values) // 64
+    width = len(scoring.values) // 64
     _meet(words, members, 2**length - 1, width)
-    for j in range(len(criteria.sizes)):
+    for j in range(len(scoring.sizes)):
         shared[j] = count_common(words, wide(0), (j + 1) * width, width, False)
-        if j and shared[j] > MOST_OVERLAP * (shared[0] + criteria.sizes[j] - shared[j]):
+        if j and shared[j] > MOST_OVERLAP * (shared[0] + scoring.sizes[j] - shared[j]):
             return 0.0
 
-    n, excess, _ = _add_up(words, criteria.values)
-    if n < MIN_ROWS or _evidence(n, excess, criteria.skew) < length * criteria.critical:
+    n, excess, _ = _add_up(words, scoring.values)
+    if n < MIN_ROWS or _evidence(n, excess, scoring.skew) < length * scoring.critical:
         return 0.0
     score = excess * excess / n
-    for j in range(1, len(criteria.sizes)):  # It must be higher than earlier subgroups explain.
+    for j in range(1, len(scoring.sizes)):  # It must be higher than earlier subgroups explain.
         unexplained = excess
         for i in range(j + 1):
-            unexplained -= criteria.effects[j, i] * shared[i]
-        if _evidence(n, unexplained, criteria.skew) < max(criteria.critical, LEAST_GAIN * score):
+            unexplained -= scoring.effects[j, i] * shared[i]
+        if _evidence(n, unexplained, scoring.skew) < max(scoring.critical, LEAST_GAIN * score):
             return 0.0
 
     for kept in range(2**length - 2, 0, -1):  # Each condition must matter.
         _meet(words, members, kept, width)
-        n_wider, wider, squares = _add_up(words, criteria.values)
+        n_wider, wider, squares = _add_up(words, scoring.values)
         if wider > 0 and score < (1 + LEAST_GAIN) * wider * wider / n_wider:
             return 0.0
         mean = wider / n_wider
         variance = (squares / n_wider - mean * mean) * n * (n_wider - n) / n_wider
-        if (excess - n * mean) ** 2 < criteria.critical * variance:
+        if (excess - n * mean) ** 2 < scoring.critical * variance:
             return 0.0
     return score
 

@@ -20,14 +20,14 @@ from orebody._base.compile.jit import inline, lean_kernel
 from orebody._base.parallel.signals import atomic_add, stopped
 from orebody._base.parallel.threads import Job
 from orebody.association.itemsets.depth_first.bitsets import intersect
-from orebody.association.subgroups.score import LANES, LEAST_GAIN, Criteria, judge
+from orebody.association.subgroups.score import LANES, LEAST_GAIN, Scoring, judge
 
 _STRIDE = 16 * LANES  # Words between looks at whether a conjunction can still be among the best.
 _WORTH_THREADS = 1e6  # Nanoseconds.
 _SLACK = 1 - 1e-9  # Keeps rounding from pruning a tie.
 
 
-class Candidate(NamedTuple):
+class ScoredConjunction(NamedTuple):
     score: float
     members: tuple[int, ...]  # Ascending positions among the conditions.
 
@@ -53,47 +53,47 @@ def _arena(listed: Array, conditions: Array, n_spare: int = 0) -> Array:
 
 
 def score_each(
-    conditions: Array, listed: Array, criteria: Criteria, conjunctions: Sequence[Sequence[int]]
+    conditions: Array, listed: Array, scoring: Scoring, conjunctions: Sequence[Sequence[int]]
 ) -> Array:
     """What `judge` gives each conjunction of `conditions`."""
     lengths, scores = np.array([*map(len, conjunctions)], np.int64), np.empty(len(conjunctions))
     members = np.fromiter(itertools.chain(*conjunctions), np.int64) + 1 + len(listed)
     words, shared = _arena(listed, conditions).ravel(), np.empty(len(listed))
-    _judge_each(words, members * listed.shape[1], lengths, criteria, shared, scores)
+    _judge_each(words, members * listed.shape[1], lengths, scoring, shared, scores)
     return scores
 
 
 @lean_kernel
 def _judge_each(
-    words: Array, members: Array, lengths: Array, criteria: Criteria, shared: Array, scores: Array
+    words: Array, members: Array, lengths: Array, scoring: Scoring, shared: Array, scores: Array
 ) -> None:
     for row, length in enumerate(lengths):
-        scores[row], members = judge(words, members, length, criteria, shared), members[length:]
+        scores[row], members = judge(words, members, length, scoring, shared), members[length:]
 
 
 def best_conjunctions(
-    conditions: Array, listed: Array, criteria: Criteria, max_len: int, most: int, job: Job
-) -> list[Candidate]:
+    conditions: Array, listed: Array, scoring: Scoring, max_len: int, most: int, job: Job
+) -> list[ScoredConjunction]:
     """The `most` conjunctions that `judge` scores highest, best first.
 
     `conditions` and `listed` have a bitset in each row.
     """
     (n, width), first = conditions.shape, 1 + len(listed)
-    highest, lowest = criteria.values[::64].copy(), criteria.values[63::64].copy()
+    highest, lowest = scoring.values[::64].copy(), scoring.values[63::64].copy()
     above_mean = -(-np.count_nonzero(highest > 0) // LANES) * LANES
     to_beat, turn = np.zeros(1), np.zeros(1, np.int64)
 
-    def search(_: int) -> list[Candidate]:
+    def search(_: int) -> list[ScoredConjunction]:
         words, lists = _arena(listed, conditions, max_len), np.empty((max_len + 1, n), np.int64)
         words[first + n], lists[0] = listed[0], (first + np.arange(n)) * width
         (ends, places, chosen), best = np.full((3, max_len + 1), n), np.zeros((most, 1 + max_len))
         floors, shared = np.zeros(max_len), np.empty(first)
         stack = _Stack(words.ravel(), lists, ends, places, chosen, floors, shared, best)
-        _search(stack, criteria, (highest, lowest, int(above_mean)), to_beat, turn, job.signal)
+        _search(stack, scoring, (highest, lowest, int(above_mean)), to_beat, turn, job.signal)
         best = best[best[:, 0] > 0]
         members = (best[:, 1:].astype(np.int64) // width - first).tolist()
         return [
-            Candidate(score, tuple(member for member in own if member >= 0))
+            ScoredConjunction(score, tuple(member for member in own if member >= 0))
             for score, own in zip(best[:, 0].tolist(), members, strict=True)
         ]
 
@@ -106,7 +106,7 @@ def best_conjunctions(
 @lean_kernel
 def _search(
     stack: _Stack,
-    criteria: Criteria,
+    scoring: Scoring,
     limits: tuple[Array, Array, int],
     to_beat: Array,
     turn: Array,
@@ -123,13 +123,13 @@ def _search(
         ends[length], places[length] = 0, -1
         for place in range(places[level] + 1, ends[level]):
             member = stack.chosen[level] = lists[level, place]
-            needed = _SLACK * max(to_beat[0], length * criteria.critical, stack.floors[level])
+            needed = _SLACK * max(to_beat[0], length * scoring.critical, stack.floors[level])
             potential, may_rank = _bound(words, rows, member, highest, above_mean, needed)
             if potential >= needed:
                 lists[length, ends[length]] = member
                 ends[length] += 1
             if may_rank:
-                score = judge(words, stack.chosen, length, criteria, stack.shared)
+                score = judge(words, stack.chosen, length, scoring, stack.shared)
                 _insert(stack.best, score, stack.chosen, length)
                 to_beat[0] = max(to_beat[0], stack.best[-1, 0])
 

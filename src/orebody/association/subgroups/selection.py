@@ -17,7 +17,7 @@ from orebody._base.arrays import Array, Seed, generator
 from orebody._base.errors import LimitError
 from orebody._base.parallel.threads import Job
 from orebody.association.subgroups.attributes import Attribute, Condition, list_conditions, meeting
-from orebody.association.subgroups.score import MIN_ROWS, Criteria, p_value, standardise
+from orebody.association.subgroups.score import MIN_ROWS, Scoring, p_value, standardise
 from orebody.association.subgroups.search import best_conjunctions, score_each
 
 Conjunction: TypeAlias = tuple[Condition, ...]
@@ -29,7 +29,7 @@ _WINSORISED = 0.01  # Of the rows at each end, so that no outlier makes a subgro
 _DECILES = np.arange(1, 10) / 10
 # The shares at which each number is cut, and the most vectors that such a search may have to read.
 # A core reads about 1e9 a second. The tails find a small group that its whole decile would hide.
-_GRIDS = (
+_CUT_GRIDS = (
     (np.r_[0.02, _DECILES, 0.98], 5e7),
     (_DECILES, 2e8),
     (_DECILES[1::2], 5e9),
@@ -58,7 +58,7 @@ class Ranking:
         critical = max(2 * math.log(len(self._grid) or 1), _LEAST_CRITICAL)
         padded = np.pad(self._values, (0, 64 * self._width - len(rows)), "edge")
         self._listed = self._pack(np.ones(len(rows), bool))[None]
-        self._criteria = Criteria(padded, skew, critical, np.array([len(rows)]), np.zeros((1, 1)))
+        self._scoring = Scoring(padded, skew, critical, np.array([len(rows)]), np.zeros((1, 1)))
         self._gram, self._sums = np.array([[float(len(rows))]]), [0.0]
 
         strongest = sorted(self._grid, key=self._z_score, reverse=True)
@@ -83,15 +83,15 @@ class Ranking:
         return next(map(self._refine, self._search(1)), ())
 
     def _search(self, most: int) -> list[Conjunction]:
-        bitsets, criteria = self._bitsets(self._conditions), self._criteria
-        found = best_conjunctions(bitsets, self._listed, criteria, self._max_len, most, self._job)
+        bitsets, scoring = self._bitsets(self._conditions), self._scoring
+        found = best_conjunctions(bitsets, self._listed, scoring, self._max_len, most, self._job)
         return [tuple(self._conditions[member] for member in one.members) for one in found]
 
     def _scores(self, conjunctions: Sequence[Conjunction]) -> Array:
         used = list(dict.fromkeys(itertools.chain(*conjunctions)))
         place = {condition: at for at, condition in enumerate(used)}
         members = [[place[condition] for condition in one] for one in conjunctions]
-        return score_each(self._bitsets(used), self._listed, self._criteria, members)
+        return score_each(self._bitsets(used), self._listed, self._scoring, members)
 
     def _refine(self, best: Conjunction) -> Conjunction:
         """Move each threshold in turn to its best place between the grid's cuts on either side."""
@@ -105,12 +105,12 @@ class Ranking:
         inside = meeting(conjunction, self._attributes)
         self._listed = np.vstack([self._listed, self._pack(inside)])
         self._sums.append((self._values * inside).sum())
-        self._gram, effects = np.pad(self._gram, (0, 1)), np.pad(self._criteria.effects, (0, 1))
+        self._gram, effects = np.pad(self._gram, (0, 1)), np.pad(self._scoring.effects, (0, 1))
         shared = np.bitwise_count(self._listed & self._listed[-1]).sum(1)
         self._gram[-1] = self._gram[:, -1] = shared
         effects[-1] = np.linalg.lstsq(self._gram, self._sums)[0]
-        sizes = np.append(self._criteria.sizes, np.count_nonzero(inside))
-        self._criteria = self._criteria._replace(sizes=sizes, effects=effects)
+        sizes = np.append(self._scoring.sizes, np.count_nonzero(inside))
+        self._scoring = self._scoring._replace(sizes=sizes, effects=effects)
 
     def _pack(self, mask: Array) -> Array:
         bits = np.zeros(8 * self._width, np.uint8)
@@ -123,7 +123,7 @@ class Ranking:
     def _z_score(self, condition: Condition) -> float:
         """Roughly, from each word's middle value."""
         counts = np.bitwise_count(self._bitset(condition))
-        return float(counts @ self._criteria.values[32::64]) / math.sqrt(counts.sum())
+        return float(counts @ self._scoring.values[32::64]) / math.sqrt(counts.sum())
 
     def _nearby(self, condition: Condition) -> list[Condition]:
         cut = condition.low or condition.high
@@ -135,7 +135,7 @@ class Ranking:
 
     def _affordable_grid(self) -> list[Condition]:
         counts = [attribute.counts() for attribute in self._attributes]
-        for shares, affordable in _GRIDS:
+        for shares, affordable in _CUT_GRIDS:
             grid = list_conditions(self._attributes, counts, shares, MIN_ROWS)
             by_length = np.ones(1)
             for column, n in enumerate(np.bincount([one.column for one in grid])):

@@ -12,7 +12,7 @@ from orebody._base.arrays import Array
 from orebody._base.errors import LimitError
 from orebody._base.parallel.partitions import LocalPartitions, Part, Partitions
 from orebody._base.parallel.threads import Job
-from orebody.patterns.grouping import joined_runs, kept_entries
+from orebody.patterns.grouping import kept_entries, take_runs
 from orebody.patterns.parts.workers import sum_counts
 from orebody.patterns.vocabulary import Vocabulary
 
@@ -44,11 +44,11 @@ class Lists(NamedTuple):
         np.cumsum(self.offsets[1:].take(rows) - starts, out=offsets[1:])
         return Lists(
             offsets,
-            joined_runs(self.codes, starts, offsets),
-            None if self.times is None else joined_runs(self.times, starts, offsets),
+            take_runs(self.codes, starts, offsets),
+            None if self.times is None else take_runs(self.times, starts, offsets),
             None if self.ids is None else self.ids[rows],
             None if self.firsts is None else self.firsts.take(rows),
-            values=None if self.values is None else joined_runs(self.values, starts, offsets),
+            values=None if self.values is None else take_runs(self.values, starts, offsets),
             owners=None if self.owners is None else self.owners.take(rows),
         )
 

@@ -23,7 +23,14 @@ from orebody.patterns.grouping import grouped
 from orebody.patterns.limits import TooManyResults
 from orebody.patterns.parts.lists import Lists, concatenated
 from orebody.patterns.parts.workers import available_workers, in_waves, sum_counts
-from orebody.patterns.store import ROOT, PatternStore, at_least, joined, merged_paths, path_totals
+from orebody.patterns.store import (
+    ROOT,
+    PatternStore,
+    at_least,
+    concatenate_stores,
+    merged_paths,
+    path_totals,
+)
 
 _LEAST_BATCH_COUNT = 4
 _LEAST_CANDIDATES = 100_000
@@ -85,7 +92,7 @@ def by_first_items(parts: Partitions[Lists], miner: PartMiner, n_jobs: int | Non
         return stores[0]
     if sum(store.n_rows for store in stores) > miner.limit:
         raise TooManyResults
-    return _in_search_order(joined(stores), miner)
+    return _in_search_order(concatenate_stores(stores), miner)
 
 
 def by_batches(parts: Partitions[Lists], miner: PartMiner, count: int) -> PatternStore | None:
@@ -102,7 +109,7 @@ def by_batches(parts: Partitions[Lists], miner: PartMiner, count: int) -> Patter
     assert isinstance(parts, LazyPartitions)
     numbered = parts.map_each(paired, range(len(parts)))
     batches = numbered.regroup(_dealt, count, miner, count)
-    tree = joined([])
+    tree = concatenate_stores([])
     try:
         for stores in in_waves(batches, _candidates, miner, least, limit):
             paths = concatenated([Lists(*miner.paths(store)) for store in (tree, *stores)])

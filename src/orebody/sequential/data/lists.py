@@ -20,7 +20,7 @@ from orebody.distributed.data.table import delayed_blocks
 from orebody.distributed.runtime.lazy import lazy_parts
 from orebody.patterns.grouping import places
 from orebody.patterns.parts.lists import Lists, with_one_vocabulary
-from orebody.patterns.python_lists import offsets_of
+from orebody.patterns.python_lists import list_offsets
 from orebody.patterns.vocabulary import Vocabulary, as_items, flattened
 from orebody.sequential.data.events import Events, sorted_events
 from orebody.sequential.data.times import TimeScale, as_ticks, detect_epoch
@@ -38,7 +38,7 @@ def read_lists(
             "and for an SPMF file Sequences.read."
         )
     sequences = list(sequences) if isinstance(sequences, Iterator) else sequences
-    starts = offsets_of(sequences) if isinstance(sequences, list | tuple) else None
+    starts = list_offsets(sequences) if isinstance(sequences, list | tuple) else None
     if starts is None:  # Only lists and tuples can be read with no copy.
         starts, elements = flattened(sequences, "sequence")
         if not {set, frozenset}.isdisjoint(map(type, sequences)):
@@ -59,7 +59,7 @@ def _coded_elements(runs: Iterable[Any]) -> tuple[Vocabulary, Array, Array | Non
     if not isinstance(next(itertools.chain.from_iterable(runs), None), _GROUPS):
         with contextlib.suppress(InputError):  # A later element is a group after all.
             return *Vocabulary.of_lists(runs)[:2], None
-    if offsets_of(elements := flattened(runs)[1]) is None:
+    if list_offsets(elements := flattened(runs)[1]) is None:
         elements = [element if isinstance(element, _GROUPS) else [element] for element in elements]
     return Vocabulary.of_lists(elements)
 

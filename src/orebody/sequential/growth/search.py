@@ -16,7 +16,7 @@ from orebody._base.parallel.threads import STOP as INTERRUPTED
 from orebody._base.parallel.threads import Job
 from orebody.patterns.grouping import equal_runs, grouped
 from orebody.patterns.limits import MAX_RESULTS, TooManyResults, too_many
-from orebody.patterns.store import ROOT, PatternStore, joined
+from orebody.patterns.store import ROOT, PatternStore, concatenate_stores
 from orebody.sequential.data.events import Events, Timing
 from orebody.sequential.growth import prefixspan, timed_growth, walk
 from orebody.sequential.growth.walk import CandidateTree, Goal, Walk
@@ -66,7 +66,7 @@ def find_frequent(
         events.needed_for(frequent, timing), None if timing.free else timing, goal, query
     )
     with Job("Mining sequences", n_jobs) as job:
-        return joined(search.run(search.roots(firsts, counts), job))
+        return concatenate_stores(search.run(search.roots(firsts, counts), job))
 
 
 def count_store(

@@ -86,16 +86,16 @@ def passes(
         baskets = dhp.trim_baskets(baskets, useful, size)
         if is_hashed := size == 2:
             pairs = dhp.hash_subsets(baskets, unhashed, size, min_count, job)
-            joined: tuple[Array, Array] | None = _pairs(pairs)
+            generated: tuple[Array, Array] | None = _pairs(pairs)
         else:
-            joined = _joined(
+            generated = _candidates(
                 level, families, unhashed, _most_unhashed(baskets, size, min_count), job
             )
-        if joined is None:
+        if generated is None:
             hashed, is_hashed = dhp.hash_subsets(baskets, pairs, size, min_count, job), True
-            joined = _joined(level, families, hashed, math.inf, job)
-        assert joined is not None
-        sets, subsets = joined
+            generated = _candidates(level, families, hashed, math.inf, job)
+        assert generated is not None
+        sets, subsets = generated
         branch_of, depth = (
             (few_branch_of, size) if len(sets) <= FEW_CANDIDATES else (own_branch, size - 1)
         )
@@ -140,7 +140,7 @@ def _pairs(hashed: dhp.HashBuckets) -> tuple[Array, Array]:
     return sets, sets[:, ::-1].copy()
 
 
-def _joined(
+def _candidates(
     level: Level, families: Array, hashed: dhp.HashBuckets, most: float, job: Job
 ) -> tuple[Array, Array] | None:
     """The joins whose subsets and bucket are frequent, and their subsets; None if over `most`.

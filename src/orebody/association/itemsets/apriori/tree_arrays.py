@@ -162,7 +162,7 @@ def _count(
             for position in range(offsets[basket], offsets[basket + 1]):
                 masks.holding[items[position] * _WORDS + word] |= bit
                 masks.entering[tree.branch_of[items[position]] * _WORDS + word] |= bit
-        _walk(tree, masks, counts, weights[start])
+        _descend(tree, masks, counts, weights[start])
         for basket in range(start, end):
             word, bit = (basket - start) >> 6, np.uint64(1) << np.uint64((basket - start) & 63)
             for position in range(offsets[basket], offsets[basket + 1]):
@@ -174,7 +174,7 @@ def _count(
 
 
 @inline
-def _walk(tree: TreeArrays, masks: _Masks, counts: Array, weight: int) -> None:
+def _descend(tree: TreeArrays, masks: _Masks, counts: Array, weight: int) -> None:
     """Which nodes and candidates a batch reaches is unpredictable, so none is branched on."""
     nodes, candidates, n_pending, n_matches = tree.nodes, tree.candidates, 1, wide(0)
     masks.pending[0] = 0

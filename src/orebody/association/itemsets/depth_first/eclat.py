@@ -73,7 +73,7 @@ _SPARE_WORDS = 1 << 13
 _FIRST_ARENA = 1 << 18
 
 
-class Scratch(NamedTuple):
+class _Scratch(NamedTuple):
     arena: Array
     words: Array  # Bitsets. Only one frame's items have them at a time.
 
@@ -97,11 +97,11 @@ class Eclat(Miner):
         )
 
     def grow_arena(self) -> None:
-        self.scratch: Scratch = self._scratch(doubled(self.scratch.arena))
+        self.scratch: _Scratch = self._scratch(doubled(self.scratch.arena))
 
-    def _scratch(self, arena: Array) -> Scratch:
+    def _scratch(self, arena: Array) -> _Scratch:
         n_words = max(len(arena) // 2 + _SPARE_WORDS, 2 * len(self.merged.words))
-        return Scratch(arena, aligned_empty(n_words, np.uint64))
+        return _Scratch(arena, aligned_empty(n_words, np.uint64))
 
 
 @lean_kernel
@@ -109,7 +109,7 @@ def _search(
     data: tuple[Projection, MergedBitsets],
     query: Query,
     stack: Stack,
-    scratch: Scratch,
+    scratch: _Scratch,
     steps: int,
     signal: Array,
 ) -> int:
@@ -219,7 +219,7 @@ def _extend_by_rows(
 
 
 @inline
-def _prepare_frame(query: Query, stack: Stack, scratch: Scratch, gathered: int) -> None:
+def _prepare_frame(query: Query, stack: Stack, scratch: _Scratch, gathered: int) -> None:
     """Turn the top frame's baskets into bitsets or occurrences, whichever will cost less."""
     frames, depth, arena = stack.frames, stack.state[DEPTH], scratch.arena
     start, first, end = frames[depth, START], frames[depth, FIRST], frames[depth, END]

@@ -52,7 +52,7 @@ SINGLE_PATH, LAST_NODE = OWN, OWN + 1
 _FIRST_ARENA = 1 << 15
 
 
-class Tree(NamedTuple):
+class FPTree(NamedTuple):
     nodes: Array
     last_nodes: Array  # The last node of each item.
     sources: Array  # For each node, the place in `TidLists.tids` of a basket that reaches it.
@@ -65,7 +65,7 @@ class Paths(NamedTuple):
     starts: Array
 
 
-class Scratch(NamedTuple):
+class _Scratch(NamedTuple):
     nodes: Array  # The conditional trees of the open frames.
     paths: Array  # The items of one item's prefix paths, each path ending in 0.
     weights: Array  # Each path's count.
@@ -80,7 +80,7 @@ class FPGrowth(Miner):
         by_number = np.append(0, np.argsort(-items.codes[1:]) + 1)
         self.codes, self.numbers = items.codes[by_number], np.argsort(by_number)
         nodes = np.empty((len(items.tids), 4), np.uint32)
-        self.tree = Tree(
+        self.tree = FPTree(
             nodes, np.zeros(len(self.codes), np.int64), np.zeros(len(nodes), np.uint32)
         )
         nodes[0], n = 0, len(items.sizes)
@@ -104,7 +104,7 @@ class FPGrowth(Miner):
         return _search((self.tree, self.paths), self.query, self.stack, self.scratch, steps, signal)
 
     def grow_arena(self) -> None:
-        self.scratch: Scratch = _scratch(doubled(self.scratch.nodes))
+        self.scratch: _Scratch = _scratch(doubled(self.scratch.nodes))
 
     def prefix_paths(self, count: int) -> Iterator[tuple[list[int], int]]:
         """The non-empty paths, with their counts, above the last step's item, which has `count`."""
@@ -116,13 +116,13 @@ class FPGrowth(Miner):
                 yield path[::-1], weight
 
 
-def _scratch(nodes: Array) -> Scratch:
-    return Scratch(nodes, *np.empty((4, len(nodes)), np.uint32))
+def _scratch(nodes: Array) -> _Scratch:
+    return _Scratch(nodes, *np.empty((4, len(nodes)), np.uint32))
 
 
 @lean_kernel
 def _build_first_tree(
-    tree: Tree, numbers: Array, starts: Array, tids: Array, weights: Array, tips: Array
+    tree: FPTree, numbers: Array, starts: Array, tids: Array, weights: Array, tips: Array
 ) -> None:
     n = wide(1)
     for rank in range(len(numbers) - 1, 0, -1):
@@ -154,10 +154,10 @@ def _add_item(
 
 @lean_kernel
 def _search(
-    first_tree: tuple[Tree, Paths],
+    first_tree: tuple[FPTree, Paths],
     query: Query,
     stack: Stack,
-    scratch: Scratch,
+    scratch: _Scratch,
     steps: int,
     signal: Array,
 ) -> int:
@@ -191,7 +191,7 @@ def _search(
 
 
 @inline
-def _copy_paths(tree: Tree, paths: Paths, stack: Stack, scratch: Scratch) -> int:
+def _copy_paths(tree: FPTree, paths: Paths, stack: Stack, scratch: _Scratch) -> int:
     """Copy the prefix paths of the next first item; return their size, or -1 if no room."""
     item = stack.lists[stack.frames[0, NEXT]] & ITEM_BITS
     nodes, first, end = tree.nodes, tree.last_nodes[item], tree.last_nodes[item] + 1
@@ -212,7 +212,7 @@ def _copy_paths(tree: Tree, paths: Paths, stack: Stack, scratch: Scratch) -> int
 
 
 @inline
-def _climb_paths(stack: Stack, scratch: Scratch) -> int:
+def _climb_paths(stack: Stack, scratch: _Scratch) -> int:
     """The same for the next item of a conditional tree."""
     frames, depth = stack.frames, stack.state[DEPTH]
     item = stack.lists[frames[depth, NEXT]] & ITEM_BITS
@@ -234,7 +234,9 @@ def _climb_paths(stack: Stack, scratch: Scratch) -> int:
 
 
 @inline
-def _list_frequent(stack: Stack, scratch: Scratch, n_entries: int, min_count: int, end: int) -> int:
+def _list_frequent(
+    stack: Stack, scratch: _Scratch, n_entries: int, min_count: int, end: int
+) -> int:
     """List the items that are frequent among the paths; `place` gets how many paths hold each."""
     tally, found, n, path = stack.tally, stack.found, 0, 0
     for position in range(n_entries):
@@ -254,7 +256,7 @@ def _list_frequent(stack: Stack, scratch: Scratch, n_entries: int, min_count: in
 
 
 @inline
-def _build_conditional_tree(stack: Stack, scratch: Scratch, n_entries: int) -> None:
+def _build_conditional_tree(stack: Stack, scratch: _Scratch, n_entries: int) -> None:
     frames, lists, depth = stack.frames, stack.lists, stack.state[DEPTH]
     first, end, root = frames[depth, FIRST], frames[depth, END], frames[depth, TOP]
     cursors, nodes, filled = stack.tally, scratch.nodes, 1  # Slot 0 takes the other items.
