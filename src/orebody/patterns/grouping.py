@@ -10,6 +10,8 @@ from orebody._base.compile.jit import lean_kernel
 from orebody._base.parallel.threads import Job
 from orebody.patterns.store import row_blocks
 
+_LEAST_SHARE = 50_000  # Entries, which take about as long as waking a thread.
+
 
 def grouped(keys: Array, n_keys: int, values: Array | None = None) -> tuple[Array, Array]:
     """Offsets for each key from 0 to `n_keys`, and each key's rows, or their `values`, as int32."""
@@ -102,3 +104,10 @@ def equal_runs(weights: Array, n_runs: int) -> list[slice]:
     totals = weights.cumsum(dtype=np.int64)
     cuts = totals.searchsorted(np.arange(1, n_runs) * (totals[-1] / n_runs))
     return [slice(*pair) for pair in itertools.pairwise(sorted({0, *cuts.tolist(), len(weights)}))]
+
+
+def thread_shares(offsets: Array, n_items: int, job: Job) -> list[Array]:
+    """The offsets of a run of lists for each thread, if it is worth a table of `n_items`."""
+    n = min(job.threads, 1 + offsets[-1] // max(4 * n_items, _LEAST_SHARE))
+    cuts = [0, *offsets.searchsorted(np.arange(1, n) * offsets[-1] // n), len(offsets)]
+    return [offsets[start : stop + 1] for start, stop in itertools.pairwise(cuts)]

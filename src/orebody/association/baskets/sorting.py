@@ -6,29 +6,38 @@ from orebody._base.arrays import Array, kernel_array
 from orebody._base.compile.integers import wide
 from orebody._base.compile.jit import inline, lean_kernel
 from orebody._base.errors import InputError
+from orebody._base.parallel.threads import Job
 from orebody._base.simd import bits, lanes, load, popcount, splat_like, store
+from orebody.patterns.grouping import kept_entries, thread_shares
 from orebody.patterns.parts.lists import Lists
 
 _MOST_PLACED = 128  # Past this many items, NumPy sorts a basket sooner.
 _PAST_EVERY_CODE = 2**31 - 1
-_MISSHAPEN, _UNCHANGED, _CHANGED, _LONG_UNSORTED = range(4)
+_ENTRY_COST = 4
 
 
 def sort_baskets(baskets: Lists, n_items: int) -> Lists:
     """The baskets, each sorted and without repeats, with their items' counts."""
     offsets, codes = kernel_array(baskets.offsets, np.int64), kernel_array(baskets.codes, np.int32)
-    new_offsets, new_codes = np.empty_like(offsets), np.empty_like(codes)
-    counts, last_holder = np.zeros(n_items, np.int64), np.zeros(n_items, np.int64)
-    spare = np.empty(2 * _MOST_PLACED, np.int32)
-    outcome = _sort_each(offsets, codes, new_offsets, new_codes, counts, last_holder, spare)
-    if outcome == _MISSHAPEN:
+    rises = len(offsets) and offsets[0] == 0 and (offsets[1:] >= offsets[:-1]).all()
+    if not rises or offsets[-1] != len(codes) or (codes.view(np.uint32) >= n_items).any():
         raise InputError("The offsets must rise within the codes, and each code must be an item's.")
-    if outcome == _UNCHANGED:
-        return baskets._replace(offsets=offsets, codes=codes, counts=counts)
-    if outcome == _LONG_UNSORTED:
-        for basket in np.flatnonzero(np.diff(new_offsets) > _MOST_PLACED).tolist():
-            new_codes[new_offsets[basket] : new_offsets[basket + 1]].sort()
-    new = baskets._replace(offsets=new_offsets, codes=new_codes[: new_offsets[-1]], counts=counts)
+    out = np.empty_like(codes)
+
+    def sort(share: Array) -> Array:
+        counts, last_holder = np.zeros((2, n_items), np.int32)
+        spare, unsorted = np.empty(2 * _MOST_PLACED, np.int32), np.empty((len(share), 2), np.int64)
+        n = _sort_each(share, codes, out, counts, last_holder, spare, unsorted)
+        for start, end in unsorted[:n].tolist():
+            out[start:end].sort()
+        return counts
+
+    with Job("Sorting baskets") as job:
+        shares = job.map(sort, thread_shares(offsets, n_items, job), _ENTRY_COST * len(codes))
+    counts = np.array(shares, np.int64).sum(axis=0)
+    if counts.sum() < len(codes):
+        offsets, out, _ = kept_entries(offsets, out, None, out >= 0)
+    new = baskets._replace(offsets=offsets, codes=out, counts=counts)
     if baskets.values is None:
         return new
     places = _entry_keys(new).searchsorted(_entry_keys(baskets))
@@ -43,36 +52,32 @@ def _entry_keys(baskets: Lists) -> Array:
 def _sort_each(
     offsets: Array,
     codes: Array,
-    new_offsets: Array,
-    new_codes: Array,
+    out: Array,
     counts: Array,
     last_holder: Array,
     spare: Array,
+    unsorted: Array,
 ) -> int:
-    if not len(offsets) or offsets[0] != 0 or offsets[-1] != len(codes):
-        return _MISSHAPEN
-    outcome, end, new_offsets[0] = _UNCHANGED, 0, 0
+    """A repeat leaves -1 at its basket's end. Return how many long ones are left `unsorted`."""
+    n_unsorted = 0
     for basket in range(1, len(offsets)):
-        if not offsets[basket - 1] <= offsets[basket] <= len(codes):
-            return _MISSHAPEN
-        start, previous, rises = end, -1, True
-        for position in range(np.uint64(offsets[basket - 1]), np.uint64(offsets[basket])):
+        start = end = offsets[basket - 1]
+        previous, rises = -1, True
+        for position in range(np.uint64(start), np.uint64(offsets[basket])):
             code = np.uint32(codes[position])
-            if code >= len(counts):
-                return _MISSHAPEN
             is_new = last_holder[code] != basket
-            last_holder[code], new_codes[np.uint64(end)] = basket, code
+            last_holder[code], out[position] = basket, -1
+            out[np.uint64(end)] = code if is_new else -1
             counts[code] += is_new
             end += is_new
             rises &= wide(code) > previous
             previous = wide(code)
-        new_offsets[basket] = end
         if not rises and end - start > _MOST_PLACED:
-            outcome = _LONG_UNSORTED
+            unsorted[n_unsorted, 0], unsorted[n_unsorted, 1] = start, end
+            n_unsorted += 1
         elif not rises:
-            outcome = max(outcome, _CHANGED)
-            _sort_distinct(new_codes, start, end - start, spare)
-    return outcome
+            _sort_distinct(out, start, end - start, spare)
+    return n_unsorted
 
 
 @inline

@@ -19,13 +19,10 @@ from orebody.association.itemsets.depth_first.merged import (
     baskets_by_digit,
     worth_merging,
 )
+from orebody.association.itemsets.depth_first.projection import project_all, repeats_earlier
+from orebody.association.itemsets.depth_first.ranks import RankedBaskets, rank_items, rarest_first
 from orebody.association.itemsets.depth_first.search import DepthFirstSearch
 from orebody.association.itemsets.depth_first.search_stack import ALL, CLOSED, MAXIMAL, Query
-from orebody.association.itemsets.depth_first.tid_lists import (
-    build_tid_lists,
-    rarest_first,
-    repeats_earlier,
-)
 from orebody.association.itemsets.explain import ItemsetTracer
 from orebody.patterns.limits import MAX_RESULTS, TooManyResults
 from orebody.patterns.parts.lists import Lists
@@ -102,13 +99,14 @@ def _search(
     if len(request.without):  # They rank first and start no search, so are only tested against.
         barred = np.isin(order, request.without)
         order, n_barred = np.concatenate([order[barred], order[~barred]]), barred.sum()
-    items = build_tid_lists(baskets, counts, order)
+    items = rank_items(baskets, counts, order, request.n_jobs)
     first_ranks = np.arange(1 + n_barred, len(items.codes) if request.max_len > 0 else 0)
     if request.first_items is not None:
         first_ranks = first_ranks[np.isin(items.codes[first_ranks], request.first_items)]
-    if request.kind != "all" and items.sizes.max(initial=0) >= _LONG_BASKET:
+    if request.kind != "all" and items.longest >= _LONG_BASKET:
         # The search would reject these too, but each only after reading its long baskets.
-        first_ranks = first_ranks[~repeats_earlier(items)[first_ranks]]
+        rows = project_all(items, np.arange(len(items.codes)), whole=True)
+        first_ranks = first_ranks[~repeats_earlier(rows)[first_ranks]]
     query = Query(request.min_count, KINDS[request.kind], request.min_len, request.max_len)
     miner = (FPGrowth if request.method == "fpgrowth" else Eclat)(items, query)
     watcher = tracer.watcher(miner) if tracer else None
@@ -138,7 +136,7 @@ def _by_levels(
     level = apriori.first_level(counts[frequent].astype(np.int32))
     store = PatternStore(np.full(len(frequent), ROOT, np.int32), frequent, level.counts)
     with Job("Mining itemsets", request.n_jobs) as job:
-        numbered = _weighted(baskets, counts, frequent)
+        numbered = _weighted(rank_items(baskets, counts, frequent, request.n_jobs))
         passes = apriori.passes(numbered, level, request.min_count, branch_of, before_joining, job)
         for done in itertools.islice(passes, max(0, request.max_len - 1)):
             if tracer:
@@ -153,17 +151,15 @@ def _by_levels(
     return store.select(store.row_lengths() >= request.min_len) if request.min_len > 1 else store
 
 
-def _weighted(baskets: Lists, counts: Array, frequent: Array) -> WeightedBaskets:
-    """The baskets with their items numbered as in `frequent`, or -1, and merged if that helps."""
-    number_of = np.full(len(counts), -1, np.int32)
-    number_of[frequent] = np.arange(len(frequent))
-    offsets, codes, n = baskets.offsets, baskets.codes, len(baskets.offsets) - 1
-    if not worth_merging(n, len(frequent), counts[frequent].sum()):
-        return WeightedBaskets(offsets, number_of.take(codes), np.ones(n, np.int32))
-    by_digit = baskets_by_digit(basket_masks(build_tid_lists(baskets, counts, frequent)))
-    offsets, codes = baskets.bare().picked(np.concatenate(by_digit))[:2]
-    weights = np.repeat(1 << np.arange(len(by_digit), dtype=np.int32), list(map(len, by_digit)))
-    return WeightedBaskets(offsets, number_of.take(codes), weights)
+def _weighted(items: RankedBaskets) -> WeightedBaskets:
+    """The baskets with their ranks numbered from 0, and -1 for none; merged, if that helps."""
+    baskets, weights = items.baskets, np.ones(items.baskets.size, np.int32)
+    if worth_merging(items):
+        by_digit = baskets_by_digit(basket_masks(items))
+        baskets = baskets.bare().picked(np.concatenate(by_digit))
+        weights = np.repeat(1 << np.arange(len(by_digit), dtype=np.int32), [*map(len, by_digit)])
+    numbers = items.rank_of.astype(np.int32) - 1
+    return WeightedBaskets(baskets.offsets, numbers.take(baskets.codes), weights)
 
 
 def _by_brute_force(

@@ -9,7 +9,7 @@ from orebody._base.errors import LimitError
 from orebody._base.text import counted
 from orebody.association.baskets.counting import count_itemsets
 from orebody.association.itemsets.algorithms import Request, run_algorithm
-from orebody.association.itemsets.depth_first.tid_lists import rarest_first
+from orebody.association.itemsets.depth_first.ranks import rarest_first
 from orebody.association.itemsets.level_wise import count_by_levels, wanted_rows
 from orebody.patterns.limits import MAX_RESULTS, TooManyResults
 from orebody.patterns.parts import search

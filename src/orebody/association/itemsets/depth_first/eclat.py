@@ -39,6 +39,7 @@ from orebody.association.itemsets.depth_first.projection import (
     list_frequent,
     project_all,
 )
+from orebody.association.itemsets.depth_first.ranks import RankedBaskets
 from orebody.association.itemsets.depth_first.search import Miner, doubled
 from orebody.association.itemsets.depth_first.search_stack import (
     ALL,
@@ -62,7 +63,6 @@ from orebody.association.itemsets.depth_first.search_stack import (
     next_step,
     worth_extending,
 )
-from orebody.association.itemsets.depth_first.tid_lists import TidLists
 
 # A frame's own columns. WIDTH is that of its bitset, or 0 if it has occurrences instead.
 # AT is the offset of the bitset, or of the next extension's occurrences.
@@ -79,7 +79,7 @@ class _Scratch(NamedTuple):
 
 
 class Eclat(Miner):
-    def __init__(self, items: TidLists, query: Query) -> None:
+    def __init__(self, items: RankedBaskets, query: Query) -> None:
         super().__init__(items, query)
         self.merged = merged_bitsets(items)
         self.rows = NO_PROJECTION

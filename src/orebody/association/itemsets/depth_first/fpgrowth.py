@@ -10,7 +10,6 @@ for, and an item's nodes lie side by side, so they need no links. A path in the 
 from a basket that follows it, which is quicker than climbing through so large a tree.
 """
 
-import functools
 import itertools
 from collections.abc import Iterator
 from typing import NamedTuple, Self
@@ -21,7 +20,9 @@ from orebody._base.arrays import Array
 from orebody._base.compile.integers import wide
 from orebody._base.compile.jit import inline, lean_kernel
 from orebody._base.parallel.signals import stopped
-from orebody.association.itemsets.depth_first.projection import gather, project_all
+from orebody._base.simd import prefetch
+from orebody.association.itemsets.depth_first.projection import Projection, gather, project_all
+from orebody.association.itemsets.depth_first.ranks import RankedBaskets
 from orebody.association.itemsets.depth_first.search import Miner, doubled
 from orebody.association.itemsets.depth_first.search_stack import (
     ARENA_FULL,
@@ -41,7 +42,6 @@ from orebody.association.itemsets.depth_first.search_stack import (
     next_step,
     worth_extending,
 )
-from orebody.association.itemsets.depth_first.tid_lists import TidLists
 
 # Columns of a tree's nodes. A root's item is 0. CHILD is the child that was added last.
 PARENT, ITEM, COUNT, CHILD = range(4)
@@ -53,16 +53,12 @@ _FIRST_ARENA = 1 << 15
 
 
 class FPTree(NamedTuple):
+    """The items above node i start at `entries[paths[i]]`, and end in 0."""
+
     nodes: Array
     last_nodes: Array  # The last node of each item.
-    sources: Array  # For each node, the place in `TidLists.tids` of a basket that reaches it.
-
-
-class Paths(NamedTuple):
-    """The items above node i of the first tree start at `entries[starts[i]]`, and end in 0."""
-
     entries: Array
-    starts: Array
+    paths: Array
 
 
 class _Scratch(NamedTuple):
@@ -74,34 +70,23 @@ class _Scratch(NamedTuple):
 
 
 class FPGrowth(Miner):
-    def __init__(self, items: TidLists, query: Query) -> None:
+    def __init__(self, items: RankedBaskets, query: Query) -> None:
         super().__init__(items, query)
         # Items are numbered in reverse alphabetical order, so that sorted entries break ties so.
         by_number = np.append(0, np.argsort(-items.codes[1:]) + 1)
         self.codes, self.numbers = items.codes[by_number], np.argsort(by_number)
-        nodes = np.empty((len(items.tids), 4), np.uint32)
-        self.tree = FPTree(
-            nodes, np.zeros(len(self.codes), np.int64), np.zeros(len(nodes), np.uint32)
-        )
-        nodes[0], n = 0, len(items.sizes)
-        paths = np.ones(n, np.uint32), np.zeros(n, np.uint32)
-        _build_first_tree(self.tree, self.numbers, items.starts, items.tids, *paths)
-        self.n_nodes = int(self.tree.last_nodes.max()) + 1
-        self._items = items
-
-    @functools.cached_property
-    def paths(self) -> Paths:
-        rows = project_all(self._items, self.numbers, whole=False)
-        return Paths(rows.entries, rows.occurrences.take(self.tree.sources[: self.n_nodes]))
+        rows, most = project_all(items, self.numbers, whole=False), items.counts.sum() + 1
+        nodes, last_nodes = np.zeros((most, 4), np.uint32), np.zeros(len(self.codes), np.int64)
+        self.tree = FPTree(nodes, last_nodes, rows.entries, np.empty(most, np.uint32))
+        self.n_nodes = _build_first_tree(self.tree, rows, self.numbers, np.zeros_like(rows.entries))
 
     def for_one_thread(self) -> Self:
         miner = super().for_one_thread()
-        miner.paths = self.paths
         miner.scratch = _scratch(np.empty((_FIRST_ARENA, 4), np.uint32))
         return miner
 
     def advance(self, steps: int, signal: Array) -> int:
-        return _search((self.tree, self.paths), self.query, self.stack, self.scratch, steps, signal)
+        return _search(self.tree, self.query, self.stack, self.scratch, steps, signal)
 
     def grow_arena(self) -> None:
         self.scratch: _Scratch = _scratch(doubled(self.scratch.nodes))
@@ -121,45 +106,37 @@ def _scratch(nodes: Array) -> _Scratch:
 
 
 @lean_kernel
-def _build_first_tree(
-    tree: FPTree, numbers: Array, starts: Array, tids: Array, weights: Array, tips: Array
-) -> None:
-    n = wide(1)
+def _build_first_tree(tree: FPTree, rows: Projection, numbers: Array, node_at: Array) -> int:
+    """`node_at` takes the node of each entry. Return the number of nodes."""
+    nodes, occurrences, n = tree.nodes, rows.occurrences, wide(1)
     for rank in range(len(numbers) - 1, 0, -1):
-        span = (starts[rank], starts[rank + 1])
-        n = _add_item(tree.nodes, n, numbers[rank], (tids, weights, tips), span)
+        first, last = n, rows.starts[rank + 1] - 1
+        for index in range(rows.starts[rank], last + 1):
+            prefetch(node_at, occurrences[min(index + 12, last)])
+            above = occurrences[index]
+            n = _add_child(nodes, node_at[above], numbers[rank], first, n)
+            node = node_at[above - 1] = nodes[node_at[above], CHILD]
+            nodes[node, COUNT], tree.paths[node] = nodes[node, COUNT] + 1, above
         tree.last_nodes[numbers[rank]] = n - 1
-        for index in range(span[0], span[1]):
-            tree.sources[tips[tids[index]]] = index
+    return n
 
 
 @inline
-def _add_item(
-    nodes: Array, n: int, item: int, paths: tuple[Array, Array, Array], span: tuple[int, int]
-) -> int:
-    """Extend the paths `tids[span]` by `item`, with new nodes from `n`; return the next free."""
-    tids, weights, tips = paths
-    first = n
-    for index in range(span[0], span[1]):
-        path = tids[index]
-        parent = tips[path]
-        if nodes[parent, CHILD] < first:
-            nodes[n, PARENT], nodes[n, ITEM], nodes[n, COUNT], nodes[n, CHILD] = parent, item, 0, 0
-            nodes[parent, CHILD] = n
-            n += 1
-        tips[path] = nodes[parent, CHILD]
-        nodes[tips[path], COUNT] += weights[path]
-    return n
+def _add_child(nodes: Array, parent: int, item: int, first: int, n: int) -> int:
+    """Give `parent` a child, unless it has one of this item's nodes, which run from `first` to `n`.
+
+    Return their new end.
+    """
+    if nodes[parent, CHILD] >= first:
+        return n
+    nodes[n, PARENT], nodes[n, ITEM], nodes[n, COUNT], nodes[n, CHILD] = parent, item, 0, 0
+    nodes[parent, CHILD] = n
+    return n + 1
 
 
 @lean_kernel
 def _search(
-    first_tree: tuple[FPTree, Paths],
-    query: Query,
-    stack: Stack,
-    scratch: _Scratch,
-    steps: int,
-    signal: Array,
+    tree: FPTree, query: Query, stack: Stack, scratch: _Scratch, steps: int, signal: Array
 ) -> int:
     frames, lists = stack.frames, stack.lists
     for _ in range(steps):
@@ -177,7 +154,7 @@ def _search(
                 end += 1
         elif frames[depth, SIZE] + 1 < query.max_len:
             if depth == 0:
-                n_entries = _copy_paths(first_tree[0], first_tree[1], stack, scratch)
+                n_entries = _copy_paths(tree, stack, scratch)
             else:
                 n_entries = _climb_paths(stack, scratch)
             if n_entries < 0:
@@ -191,13 +168,13 @@ def _search(
 
 
 @inline
-def _copy_paths(tree: FPTree, paths: Paths, stack: Stack, scratch: _Scratch) -> int:
+def _copy_paths(tree: FPTree, stack: Stack, scratch: _Scratch) -> int:
     """Copy the prefix paths of the next first item; return their size, or -1 if no room."""
     item = stack.lists[stack.frames[0, NEXT]] & ITEM_BITS
     nodes, first, end = tree.nodes, tree.last_nodes[item], tree.last_nodes[item] + 1
     while nodes[first - 1, ITEM] == item:
         first -= 1
-    n = gather(paths.entries, paths.starts, (first, end), scratch.paths, wide(0))
+    n = gather(tree.entries, tree.paths, (first, end), scratch.paths, wide(0))
     if n < 0:
         return n
     n_paths = at_root = 0
@@ -272,9 +249,12 @@ def _build_conditional_tree(stack: Stack, scratch: _Scratch, n_entries: int) -> 
     nodes[root, ITEM] = nodes[root, CHILD] = 0
     n, start, is_chain = root + 1, wide(1), True
     for index in range(end - 1, first - 1, -1):
-        item = lists[index] & ITEM_BITS
-        span = (start, wide(cursors[item]))
-        n = _add_item(nodes, n, item, (scratch.tids, scratch.weights, scratch.tips), span)
+        item, first_node = lists[index] & ITEM_BITS, n
+        for at in range(start, wide(cursors[item])):
+            tid = scratch.tids[at]
+            n = _add_child(nodes, scratch.tips[tid], item, first_node, n)
+            tip = scratch.tips[tid] = nodes[scratch.tips[tid], CHILD]
+            nodes[tip, COUNT] += scratch.weights[tid]
         is_chain &= (n == root + 1 + end - index) & (nodes[n - 1, PARENT] == n - 2)
-        start, cursors[item] = span[1], 0
+        start, cursors[item] = wide(cursors[item]), 0
     frames[depth, SINGLE_PATH], frames[depth, LAST_NODE], frames[depth, TOP] = is_chain, n - 1, n

@@ -10,7 +10,9 @@ import numpy as np
 
 from orebody._base.arrays import Array
 from orebody._base.compile.jit import lean_kernel
-from orebody.association.itemsets.depth_first.tid_lists import TidLists
+from orebody._base.parallel.threads import Job
+from orebody.association.itemsets.depth_first.ranks import RankedBaskets
+from orebody.patterns.grouping import thread_shares
 
 _MOST_ITEMS = 512
 _FEWEST_ENTRIES = 20_000
@@ -23,10 +25,11 @@ class MergedBitsets(NamedTuple):
     least_count: int  # First items that are this common do better here than in their own baskets.
 
 
-def worth_merging(n_baskets: int, n_items: int, n_entries: int) -> bool:
+def worth_merging(items: RankedBaskets) -> bool:
     """Whether there are many baskets that hold, on average, a tenth of a few items."""
-    dense = 10 * n_entries >= n_baskets * n_items
-    return dense and n_items < _MOST_ITEMS and n_entries >= _FEWEST_ENTRIES
+    n_ranks, n_entries = len(items.codes), int(items.counts.sum())
+    dense = 10 * n_entries >= items.baskets.size * n_ranks
+    return dense and n_ranks < _MOST_ITEMS and n_entries >= _FEWEST_ENTRIES
 
 
 def baskets_by_digit(masks: Array) -> list[Array]:
@@ -35,17 +38,25 @@ def baskets_by_digit(masks: Array) -> list[Array]:
     return [baskets[weights >> digit & 1 == 1] for digit in range(int(weights.max()).bit_length())]
 
 
-def basket_masks(items: TidLists) -> Array:
+def basket_masks(items: RankedBaskets) -> Array:
     """A column of words for each basket, with a bit for each rank that it holds."""
-    masks = np.zeros((-(-len(items.codes) // 64), len(items.sizes)), np.uint64)
-    _set_masks(items.starts, items.tids, masks)
-    return masks
+    (offsets, codes), ranks = items.baskets[:2], items.rank_of.astype(np.uint64)
+    words = np.arange(-(-len(items.codes) // 64))[:, None]
+    bits = ((ranks >> 6 == words) & (ranks > 0)).astype(np.uint64) << (ranks & 63)
+
+    def masks_of(share: Array) -> Array:
+        masks = np.empty((len(bits), len(share) - 1), np.uint64)
+        _set_masks(share, codes, bits, masks)
+        return masks
+
+    with Job("Merging baskets", items.n_jobs) as job:
+        return np.hstack(job.map(masks_of, thread_shares(offsets, 0, job), len(codes)))
 
 
-def merged_bitsets(items: TidLists) -> MergedBitsets:
+def merged_bitsets(items: RankedBaskets) -> MergedBitsets:
     """Bitsets over all the baskets, or none where the data would not gain by them."""
     n_ranks = len(items.codes)
-    if not worth_merging(len(items.sizes), n_ranks, len(items.tids)):
+    if not worth_merging(items):
         return MergedBitsets(np.empty(0, np.uint64), 0, 2**31)
     masks = basket_masks(items)
     by_digit = baskets_by_digit(masks)
@@ -71,10 +82,13 @@ def _distinct(masks: Array) -> tuple[Array, Array]:
 
 
 @lean_kernel
-def _set_masks(starts: Array, tids: Array, masks: Array) -> None:
-    for rank in range(1, len(starts) - 1):
-        for index in range(starts[rank], starts[rank + 1]):
-            masks[rank >> 6, tids[index]] |= np.uint64(1) << np.uint64(rank & 63)
+def _set_masks(offsets: Array, codes: Array, bits: Array, masks: Array) -> None:
+    for basket in range(len(offsets) - 1):
+        for word in range(len(masks)):
+            mask = np.uint64(0)
+            for position in range(np.uint64(offsets[basket]), np.uint64(offsets[basket + 1])):
+                mask |= bits[word, np.uint32(codes[position])]
+            masks[word, basket] = mask
 
 
 @lean_kernel

@@ -12,12 +12,17 @@ import numpy as np
 from orebody._base.arrays import Array
 from orebody._base.compile.integers import wide
 from orebody._base.compile.jit import inline, lean_kernel
+from orebody._base.errors import LimitError
+from orebody._base.parallel.threads import Job
 from orebody._base.simd import bits, lanes, load, prefetch, store, trailing_zeros
+from orebody.association.itemsets.depth_first.ranks import RankedBaskets
 from orebody.association.itemsets.depth_first.search_stack import ITEM_BITS, Stack
-from orebody.association.itemsets.depth_first.tid_lists import TidLists
+from orebody.patterns.grouping import offsets_of, thread_shares
 
 PADDING = 16  # A vector's lanes: copies read and write whole vectors.
+MOST_ENTRIES = 2**31 - 1
 
+_ENTRY_COST = 8
 _CACHED_ENTRIES = 1 << 15
 _ENTRIES_A_VISIT = 32  # The fewest of a rank, on average, that make a block worth its visit.
 
@@ -31,41 +36,87 @@ class Projection(NamedTuple):
 NO_PROJECTION = Projection(np.empty(0, np.uint32), np.empty(0, np.uint32), np.empty(0, np.int64))
 
 
-def project_all(items: TidLists, numbers: Array, whole: bool) -> Projection:
+def project_all(items: RankedBaskets, numbers: Array, whole: bool) -> Projection:
     """All the baskets, with rank r written as `numbers[r]`; `whole` is for reading all of each."""
-    n_entries, n_baskets = len(items.tids) - 1, len(items.sizes)
-    entries = np.empty(n_entries + n_baskets + PADDING, np.uint32)
-    rows = Projection(entries, np.empty(n_entries, np.uint32), items.starts)
-    n_blocks = 1 + n_entries // max(_CACHED_ENTRIES, _ENTRIES_A_VISIT * len(items.codes))
-    bounds = np.empty((2, 1 + n_baskets // n_blocks), np.uint32)
-    _fill_rows(rows, items, numbers, items.starts.copy(), bounds, whole)
+    (offsets, codes), n_ranks = items.baskets[:2], len(items.codes)
+    starts = offsets_of(items.counts)
+    if (n_entries := int(starts[-1])) + len(offsets) > MOST_ENTRIES:
+        raise LimitError(
+            f"The baskets hold more than {MOST_ENTRIES:,} frequent entries, the limit for one "
+            "machine. Raise the support, or mine a sample."
+        )
+    n_blocks = 1 + n_entries // max(_CACHED_ENTRIES, _ENTRIES_A_VISIT * n_ranks)
+
+    def count(share: Array) -> Array:
+        counts = np.zeros(n_ranks, np.int64)
+        _count_ranks(codes[share[0] : share[-1]], items.rank_of, counts)
+        counts[0] = len(share) - 1  # The ends of its baskets.
+        return counts
+
+    def fill(number: int) -> None:
+        cursors = np.array([starts[:-1] + before[number]] * 2, np.uint32)
+        cursors[:, 0] = n_entries + PADDING * (number + 1)
+        bounds = np.empty((2, 1 + len(offsets) // n_blocks), np.uint32)
+        baskets = shares[number], codes, items.rank_of
+        _fill_rows(rows, baskets, numbers, before[number].sum(), cursors, bounds, whole)
+
+    with Job("Projecting baskets", items.n_jobs) as job:
+        shares = thread_shares(offsets, n_ranks, job)
+        before = np.cumsum([0 * items.counts, *job.map(count, shares[:-1], len(codes))], axis=0)
+        sizes = n_entries + len(offsets) + PADDING, n_entries + PADDING * (len(shares) + 1)
+        rows = Projection(np.empty(sizes[0], np.uint32), np.empty(sizes[1], np.uint32), starts)
+        job.map(fill, range(len(shares)), _ENTRY_COST * len(codes))
     return rows
+
+
+def repeats_earlier(rows: Projection) -> Array:
+    """Whether each rank is in exactly the same `whole` baskets as some lower rank."""
+    holders = np.split(rows.occurrences[: rows.starts[-1]], rows.starts[1:-1])
+    first_of: dict[bytes, int] = {}
+    return np.array([first_of.setdefault(own.tobytes(), r) < r for r, own in enumerate(holders)])
+
+
+@lean_kernel
+def _count_ranks(codes: Array, rank_of: Array, counts: Array) -> None:
+    for code in codes:
+        counts[rank_of[np.uint32(code)]] += 1
 
 
 @lean_kernel
 def _fill_rows(
-    rows: Projection, items: TidLists, numbers: Array, unread: Array, bounds: Array, whole: bool
+    rows: Projection,
+    baskets: tuple[Array, Array, Array],
+    numbers: Array,
+    end: int,
+    cursors: Array,
+    bounds: Array,
+    whole: bool,
 ) -> None:
-    """Write a block of baskets at a time, rank by rank, so that they stay in the cache.
+    """Sort a block of baskets at a time, in the cache: list each rank's baskets, and read back.
 
-    `bounds` takes where each basket of the block starts, and where its next rank goes.
+    `cursors` has how far each rank's occurrences are listed, and read. `bounds` takes where each
+    basket of the block starts, and where its next rank goes.
     """
-    (entries, occurrences, starts), tids, sizes, end = rows, items.tids, items.sizes, 0
-    for first in range(0, len(sizes), bounds.shape[1]):
-        stop = min(first + bounds.shape[1], len(sizes))
-        for basket in range(first, stop):
-            bounds[0, basket - first] = bounds[1, basket - first] = end
-            end += sizes[basket] + 1
-            entries[end - 1] = 0
-        for rank in range(1, len(starts) - 1):
-            index, last, number = np.uint64(unread[rank]), starts[rank + 1], numbers[rank]
-            while wide(index) < last and tids[index] < stop:
-                place = np.uint64(tids[index] - first)
-                position = bounds[1, place]
-                entries[position], bounds[1, place] = number, position + 1
-                occurrences[index] = bounds[0, place] if whole else position + 1
-                index += np.uint64(1)
-            unread[rank] = index
+    (entries, occurrences, _), (offsets, codes, rank_of) = rows, baskets
+    listed, read = cursors[0], cursors[1]
+    for first in range(0, len(offsets) - 1, bounds.shape[1]):
+        for basket in range(min(bounds.shape[1], len(offsets) - 1 - first)):
+            bounds[0, basket] = bounds[1, basket] = end
+            for at in range(offsets[first + basket], offsets[first + basket + 1]):
+                rank = rank_of[np.uint32(codes[np.uint64(at)])]
+                occurrences[listed[rank]] = basket  # Rank 0 has a spare slot, to save a branch.
+                listed[rank] += rank != 0
+                end += rank != 0
+            entries[end] = 0
+            end += 1
+        for rank in range(1, len(numbers)):
+            number = numbers[rank]
+            for index in range(read[rank], listed[rank]):
+                holder = occurrences[index]
+                position = bounds[1, holder]
+                entries[position], bounds[1, holder] = number, position + 1
+                occurrences[index] = bounds[0, holder] if whole else position + 1
+            read[rank] = listed[rank]
 
 
 @inline

@@ -17,8 +17,8 @@ from orebody._base.parallel.memory import memory_budget, require_memory
 from orebody._base.parallel.threads import DONE, STOP, Job
 from orebody.association.itemsets.depth_first import search_stack as slots
 from orebody.association.itemsets.depth_first.families import Log, expand
+from orebody.association.itemsets.depth_first.ranks import RankedBaskets
 from orebody.association.itemsets.depth_first.search_stack import Query, Stack, new_stack
-from orebody.association.itemsets.depth_first.tid_lists import TidLists
 from orebody.patterns.grouping import equal_runs
 from orebody.patterns.limits import MOST_NODES, TooManyResults
 from orebody.patterns.store import PatternStore
@@ -35,9 +35,8 @@ class Miner(ABC):
 
     stack: Stack
 
-    def __init__(self, items: TidLists, query: Query) -> None:
-        self.query, self.counts = query, items.counts
-        self.longest = int(items.sizes.max(initial=0))
+    def __init__(self, items: RankedBaskets, query: Query) -> None:
+        self.query, self.counts, self.longest = query, items.counts, items.longest
         self.codes = items.codes  # The item that each number in the stack stands for.
         self.numbers = np.arange(len(items.codes))  # The number in the stack for each rank.
 
