@@ -49,6 +49,21 @@ class Taxonomy:
                 wider.setdefault(low, []).append(high)
         return wider
 
+    def extend(self, sold: Vocabulary) -> Vocabulary:
+        """The items that were sold, and their levels."""
+        items = {*sold.items, *itertools.chain(*map(self.levels, sold.items))}
+        vocabulary = Vocabulary.of_values(list(items))[0]
+        vocabulary.loose = sold.loose
+        return vocabulary
+
+    def with_items_under(self, codes: Array, vocabulary: Vocabulary) -> Array:
+        """These item codes, and those of the items under any level among them."""
+        if not (len(codes) and self.levels_by_key):
+            return codes
+        named = set(vocabulary.decode(codes))
+        under = [not named.isdisjoint([i, *self.levels_above(i)]) for i in vocabulary.items]
+        return np.flatnonzero(under).astype(np.int32)
+
     def code_table(self, items: Sequence[Item], vocabulary: Vocabulary) -> Array:
         """A row for each of `items`: its code and those of its levels, with -1 for none."""
         rows = [(item, *self.levels(item)) for item in items]

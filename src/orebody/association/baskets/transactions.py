@@ -173,17 +173,12 @@ class Transactions:
         parts, vocabulary = join_runs(runs.parts.map(itemgetter(0)), runs.n_rows), runs.vocabulary
         texts, taxonomy, notes = read_catalogue(table, products, item, levels, describe, vocabulary)
         if taxonomy.levels_by_key:
-            sold = vocabulary.items
-            vocabulary = Vocabulary.of_values(
-                [*sold, *{x for i in sold for x in taxonomy.levels(i)}]
-            )[0]
-            vocabulary.loose = runs.vocabulary.loose
+            sold, vocabulary = vocabulary.items, taxonomy.extend(vocabulary)
             parts = parts.map(with_levels, taxonomy.code_table(sold, vocabulary))
         mark = runs.columns.item_separator or ""
         origin = Origin("long", *named[:3], (), mark, customer, named.value, taxonomy)
-        data = cls.from_parts(
-            parts, vocabulary, runs.notes + notes, origin, InputFile.of_table(table)
-        )
+        file = InputFile.of_table(table)
+        data = cls.from_parts(parts, vocabulary, runs.notes + notes, origin, file)
         data.descriptions = texts
         if customer and (n := sum(data.lists.parts.collect(_n_without_customer))):
             data.notes.append(f"A basket with no {customer} counts as a customer; there are {n:,}.")
@@ -352,14 +347,6 @@ class Transactions:
     @functools.cached_property
     def _by_customer(self) -> Partitions[Lists]:
         return by_customer(self.lists.parts)
-
-    def with_items_under(self, codes: Array) -> Array:
-        """These item codes, and those of the items under any level among them."""
-        if not (len(codes) and self.origin.has_levels):
-            return codes
-        named, above = set(self.vocabulary.decode(codes)), self.origin.taxonomy.levels_above
-        under = [not named.isdisjoint([item, *above(item)]) for item in self.vocabulary.items]
-        return np.flatnonzero(under).astype(np.int32)
 
     def overlap(self, first: Array, second: Array) -> Array:
         """Whether each two item codes come from one column, or from one product."""

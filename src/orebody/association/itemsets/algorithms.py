@@ -24,7 +24,7 @@ from orebody.association.itemsets.depth_first.ranks import RankedBaskets, rank_i
 from orebody.association.itemsets.depth_first.search import DepthFirstSearch
 from orebody.association.itemsets.depth_first.search_stack import ALL, CLOSED, MAXIMAL, Query
 from orebody.association.itemsets.explain import ItemsetTracer
-from orebody.patterns.limits import MAX_RESULTS, TooManyResults
+from orebody.patterns.limits import MAX_RESULTS
 from orebody.patterns.parts.lists import Lists
 from orebody.patterns.store import ROOT, PatternStore, concatenate_stores
 
@@ -34,10 +34,7 @@ ANY_LENGTH = 2**31 - 1
 
 _MANY_JOINS = 5_000_000
 _LONG_BASKET = 2000
-
-
-def _no_codes() -> Array:
-    return np.empty(0, np.int32)
+_no_codes = functools.partial(np.empty, 0, np.int32)
 
 
 @dataclass(frozen=True)
@@ -172,7 +169,4 @@ def _by_brute_force(
     has, without = (int((1 << codes).sum()) for codes in (request.has, request.without))
     sizes = np.bitwise_count(masks).astype(np.int64)
     fits = (request.min_len <= sizes) & (sizes <= request.max_len)
-    masks = masks[fits & (masks & (has | without) == has)]
-    if len(masks) > request.limit:
-        raise TooManyResults
-    return brute.store_of_masks(masks, counts)
+    return brute.store_of_masks(masks[fits & (masks & (has | without) == has)], counts)

@@ -133,7 +133,7 @@ def _with_items(request: Request, data: Transactions, has: Any, without: Any) ->
     if has is None and without is None:
         return request
     has, without = data.vocabulary.require(has, "has"), data.vocabulary.require(without, "without")
-    without = data.with_items_under(without)
+    without = data.origin.taxonomy.with_items_under(without, data.vocabulary)
     if len(both := np.intersect1d(has, without)):
         raise InputError(f"{data.items[both[0]]!r} is in both has and without; drop it from one.")
     return replace(request, has=has, without=without)

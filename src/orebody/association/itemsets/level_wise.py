@@ -12,6 +12,7 @@ from orebody._base.arrays import Array
 from orebody.association.baskets.counting import count_itemsets
 from orebody.association.itemsets.algorithms import Request
 from orebody.association.itemsets.lattice import superset_counts
+from orebody.patterns.grouping import ranges
 from orebody.patterns.limits import TooManyResults
 from orebody.patterns.parts.lists import PartitionedLists
 from orebody.patterns.parts.workers import sum_counts
@@ -61,8 +62,7 @@ def _candidate_batches(store: PatternStore, first: int) -> Iterator[PatternStore
     for batch in np.split(np.arange(len(nodes)), np.flatnonzero(np.diff(batches)) + 1):
         sizes = later[batch]
         parents = np.repeat(nodes[batch], sizes)
-        steps = np.arange(len(parents)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
-        items = store.items[parents + 1 + steps]
+        items = store.items[ranges(nodes[batch] + 1, sizes)]
         yield PatternStore(parents, items, np.zeros(len(items), np.int32))
 
 

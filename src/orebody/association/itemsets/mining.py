@@ -23,8 +23,12 @@ def mine(
 ) -> tuple[PatternStore, str]:
     """The itemsets and the name of the method that ran; `TooManyResults` past the limit."""
     if data.origin.has_levels or (request.kind == "all" and data.origin.has_merged_intervals):
-        return _without_overlaps(data, request), "apriori"
-    return _mine(data, request, tracer)
+        store, method = _without_overlaps(data, request), "apriori"
+    else:
+        store, method = _mine(data, request, tracer)
+    if store.n_rows > request.limit:
+        raise TooManyResults
+    return store, method
 
 
 def _mine(
@@ -48,8 +52,6 @@ def _mine(
         store, method = search_parts(baskets, counts, rest)
     if len(request.has):
         store = _under_required_items(store, baskets.n_lists, counts, request)
-    if store.n_rows > request.limit:
-        raise TooManyResults
     return store, method
 
 
@@ -91,7 +93,4 @@ def _without_overlaps(data: Transactions, request: Request) -> PatternStore:
         )
     else:
         tree = count_by_levels(data.lists, counts, every, data.overlap)
-    store = wanted_rows(tree, request)
-    if store.n_rows > request.limit:
-        raise TooManyResults
-    return store
+    return wanted_rows(tree, request)

@@ -20,7 +20,7 @@ from orebody.association.itemsets.lattice import child_starts
 from orebody.association.rules.best_offers import best_offers
 from orebody.association.rules.splitting import ANTECEDENT, WHOLE
 from orebody.association.rules.table import RuleTable
-from orebody.patterns.grouping import grouped
+from orebody.patterns.grouping import grouped, offsets_of, places
 from orebody.patterns.ranking import greatest_first
 from orebody.patterns.store import ROOT
 
@@ -103,8 +103,7 @@ class RuleIndex:
         with Job("Recommending", n_jobs, total=len(sizes)) as job:
             bound = len(sizes) * len(index.items)
             found = np.concatenate(job.map(serve, spans(len(sizes), _BASKET_COST), bound))
-        baskets = np.repeat(np.arange(len(sizes)), sizes)
-        ranks = np.arange(1, len(found) + 1) - (np.cumsum(sizes) - sizes)[baskets]
+        baskets, ranks = np.repeat(np.arange(len(sizes)), sizes), places(offsets_of(sizes)) + 1
         return Offers(baskets, ranks, self._offer_items[found], self._offer_rules[found])
 
 

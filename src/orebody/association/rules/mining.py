@@ -203,7 +203,7 @@ def _miner(baskets: Transactions, settings: Mapping[str, Any], n_jobs: int | Non
     criteria = Criteria(
         settings["min_confidence"], settings.get("min_lift", 0.0), longest, left, right
     )
-    without = baskets.with_items_under(without)
+    without = baskets.origin.taxonomy.with_items_under(without, baskets.vocabulary)
     return RuleMiner(
         baskets, criteria, settings.get("max_len"), "auto", thread_count(n_jobs), without
     )

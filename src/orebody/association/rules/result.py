@@ -1,6 +1,5 @@
 """The result of mining association rules."""
 
-import functools
 import operator
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
@@ -30,13 +29,12 @@ from orebody.association.rules.evidence.significance import (
 )
 from orebody.association.rules.lookup import RuleIndex
 from orebody.association.rules.splitting import ANTECEDENT, CONSEQUENT, WHOLE
-from orebody.association.rules.table import RULE_MEASURES, RuleTable
+from orebody.association.rules.table import RULE_MEASURES, SIDES, RuleTable
 from orebody.patterns.columns import described
 from orebody.patterns.measures import STANDARD_MEASURES
 from orebody.patterns.parts.lists import Lists, PartitionedLists
 from orebody.patterns.ranking import greatest_first
 from orebody.patterns.result import PatternResult
-from orebody.patterns.sorted_paths import itemset_column
 from orebody.patterns.vocabulary import Item, Vocabulary, as_items, braced
 
 Items: TypeAlias = Item | Iterable[Item] | None
@@ -81,6 +79,7 @@ class Rules(PatternResult, Saveable):
     recounted: bool = False
     n_unsaved_items: int = 0
     order: tuple[str, ...] = ()
+    _indexes: dict[str, RuleIndex] = field(default_factory=dict, init=False)
 
     noun = "rule"
     view_name = "rules"
@@ -133,12 +132,11 @@ class Rules(PatternResult, Saveable):
             consequent_support, kulczynski, jaccard, zhang, imbalance_ratio, cosine, certainty,
             adjusted_lift, customers, revenue or extra_revenue.
         """
-        return self.table.measures([name], self.n_jobs)[0]
+        return self.table.measure(name, self.n_jobs)
 
     def with_measures(self, *names: str) -> Self:
         """The same rules, with a further column in frames and files for each measure in `names`."""
-        more = [self.table.require(name) for given in names for name in as_items(given)]
-        return replace(self, measures=tuple(dict.fromkeys([*self.measures, *more])))
+        return replace(self, measures=tuple(dict.fromkeys(self.measures + self._named(names))))
 
     def with_descriptions(self, descriptions: Mapping[Item, str]) -> Self:
         """The same rules, with `descriptions`, `{item: text}`, in reports and two more columns."""
@@ -149,20 +147,17 @@ class Rules(PatternResult, Saveable):
 
         `p_value` is Fisher's, one-sided and uncorrected. `conviction` is infinite at confidence 1.
         """
-        sides = [self._side("antecedent", ANTECEDENT), self._side("consequent", CONSEQUENT)]
+        sides = [self.table.side_items(name, self.vocabulary, self.n_jobs) for name in SIDES]
         values = self.table.measures(self.measures, self.n_jobs)
         undefined = not self.table.store.counts.all()
-        numbers = [
+        columns = [
             pl.Series(name, column, nan_to_null=undefined)
             for name, column in zip(self.measures, values, strict=True)
         ]
-        texts = [
-            side.list.eval(described(pl.element(), self.descriptions)).alias(
-                f"{side.name}_description"
-            )
-            for side in (sides if self.descriptions else ())
-        ]
-        return pl.DataFrame([*sides, *numbers, *texts])
+        if self.descriptions:
+            texts = described(pl.element(), self.descriptions)
+            columns += [side.list.eval(texts).alias(f"{side.name}_description") for side in sides]
+        return pl.DataFrame([*sides, *columns])
 
     def sheets(self) -> dict[str, pl.DataFrame]:
         """The highlights, which follow the rules in a workbook."""
@@ -175,14 +170,16 @@ class Rules(PatternResult, Saveable):
         Best is least for `p_value` and `imbalance_ratio` and greatest for the others, unless
         `descending` says which. Ties keep their order.
         """
-        order = tuple(name for given in by for name in as_items(given))
-        return replace(self[greatest_first(*self._keys(order, descending))], order=order)
+        order = self._named(by) or _STRENGTH
+        keys = self.table.sort_keys(order, self.n_jobs, descending)
+        return replace(self[greatest_first(*keys)], order=order)
 
     def top(self, n: int = 10, *by: str) -> Self:
         """The first `n` rows of `sort(*by)`, found without sorting the rest."""
         if whole_number("n", n, least=0) >= len(self):
             return self.sort(*by)
-        key = -np.nan_to_num(self._keys((by or _STRENGTH)[:1])[0], nan=-np.inf)
+        (key,) = self.table.sort_keys((self._named(by) or _STRENGTH)[:1], self.n_jobs)
+        key = -np.nan_to_num(key, nan=-np.inf)
         return self[key <= np.partition(key, n)[n]].sort(*by)[:n]
 
     def filter(
@@ -373,15 +370,16 @@ class Rules(PatternResult, Saveable):
     def offers_to(self, baskets: Lists, first: int, n: int, by: str = "confidence") -> pl.DataFrame:
         """`recommendations` for one part, whose baskets are numbered from `first`."""
         offers = self._index(by).offers(baskets.offsets, baskets.codes, n, self.n_jobs)
-        reasons = self[offers.rules]
-        confidence, lift = reasons.table.measures(["confidence", "lift"], self.n_jobs)
-        found = pl.DataFrame(
-            {"rank": offers.ranks, "item": self.vocabulary.labels.gather(offers.items)}
+        reasons, items = (
+            self.table.select(offers.rules),
+            self.vocabulary.labels.gather(offers.items),
         )
+        found = pl.DataFrame({"rank": offers.ranks, "item": items})
         if self.descriptions:
             found = found.with_columns(description=described(pl.col("item"), self.descriptions))
         found = found.with_columns(
-            reasons._side("antecedent", ANTECEDENT), confidence=confidence, lift=lift
+            reasons.side_items("antecedent", self.vocabulary, self.n_jobs),
+            **{name: reasons.measure(name, self.n_jobs) for name in ("confidence", "lift")},
         )
         if baskets.ids is None:
             return found.insert_column(0, pl.Series("basket", first + offers.baskets))
@@ -425,13 +423,9 @@ class Rules(PatternResult, Saveable):
         alpha, longest = real_number("alpha", alpha, 0, 1, above=True), int(lengths.max(initial=0))
         return log_critical_values(alpha, longest, self.n_items, *limits)[lengths]
 
-    def _side(self, name: str, column: int) -> pl.Series:
-        return itemset_column(name, self.table.side(column), self.vocabulary, self.n_jobs)
-
-    def _keys(self, by: Iterable[str], descending: bool | None = None) -> list[Array]:
-        """For each measure, numbers whose greatest comes first."""
-        names = [self.table.require(name) for given in by for name in as_items(given)]
-        return self.table.sort_keys(names or _STRENGTH, self.n_jobs, descending)
+    def _named(self, measures: Iterable[Any]) -> tuple[str, ...]:
+        """Each argument is the name of a measure, or several."""
+        return tuple(self.table.require(name) for given in measures for name in as_items(given))
 
     def _within(self, keyword: str, bound: float) -> Array:
         end, _, name = keyword.partition("_")
@@ -447,10 +441,6 @@ class Rules(PatternResult, Saveable):
             side = self.table.store.select(np.unique(self.table.nodes[:, needed_side]))
             needed = np.unique(side.paths(self.n_jobs)[1])
         return new_baskets(data, self.origin, self.vocabulary, needed.tolist())
-
-    @functools.cached_property
-    def _indexes(self) -> dict[str, RuleIndex]:
-        return {}
 
     def _index(self, by: str) -> RuleIndex:
         if one_of("by", by, RULE_MEASURES) not in self._indexes:

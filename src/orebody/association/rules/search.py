@@ -161,7 +161,7 @@ class RuleMiner:
         table, _ = replace(self, criteria=criteria).rules(store, count, MOST_NODES)
         if not len(table.nodes):
             return []
-        best = math.floor(1000 * table.measures(["confidence"])[0].max()) / 1000
+        best = math.floor(1000 * table.measure("confidence").max()) / 1000
         return [
             f"No rule at that support has a confidence of {percent(self.criteria.min_confidence)}. "
             f"The best has {percent(best)}, so lower min_confidence (--min-confidence) to see some."

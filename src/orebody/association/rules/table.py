@@ -1,24 +1,24 @@
 """Rules in arrays: three nodes of a lattice each, from which sides and measures follow."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
+import polars as pl
 
-from orebody._base.archive import saved_array
 from orebody._base.arrays import Array
 from orebody._base.checks import one_of
 from orebody._base.errors import InputError
 from orebody._base.parallel.partitions import spans
 from orebody._base.parallel.threads import Job
-from orebody.association.baskets.totals import TOTALS
 from orebody.association.baskets.transactions import Transactions
-from orebody.association.itemsets.lattice import build_lattice, canonical_store, with_subsets
+from orebody.association.itemsets.lattice import with_subsets
 from orebody.association.itemsets.null_model import NullModel
 from orebody.association.rules.splitting import ANTECEDENT, CONSEQUENT, WHOLE
 from orebody.patterns.measures import MEASURES, RuleCounts, log_p_value, measures
+from orebody.patterns.sorted_paths import itemset_column
 from orebody.patterns.store import ROOT, PatternStore, keep_nodes
+from orebody.patterns.vocabulary import Vocabulary
 
 # Measures that need more than a rule's counts, with the total of `Transactions` that each needs.
 _FURTHER = {
@@ -28,6 +28,7 @@ _FURTHER = {
     "extra_revenue": "revenue",
 }
 RULE_MEASURES = (*MEASURES, *_FURTHER)
+SIDES = {"antecedent": ANTECEDENT, "consequent": CONSEQUENT}
 
 _MEASURE_COST = 15
 _LEAST_IS_BEST = ("p_value", "imbalance_ratio")
@@ -55,6 +56,10 @@ class RuleTable(NamedTuple):
         """The itemsets in one column of `nodes`, a row for each rule."""
         return self.store._replace(rows=np.ascontiguousarray(self.nodes[:, column]))
 
+    def side_items(self, name: str, items: Vocabulary, n_jobs: int | None = None) -> pl.Series:
+        """One of `SIDES` as a list column."""
+        return itemset_column(name, self.side(SIDES[name]), items, n_jobs)
+
     def counts(self, rows: slice = slice(None), n_jobs: int | None = None) -> RuleCounts:
         both, left, right = self.store.counts.take(self.nodes[rows].T).astype(np.float64, "C")
         return RuleCounts(both, left, right, float(self.n_baskets), n_jobs)
@@ -64,6 +69,9 @@ class RuleTable(NamedTuple):
         plain = [name for name in names if self.require(name) not in _FURTHER]
         found = dict(zip(plain, self._from_counts(plain, n_jobs), strict=True))
         return [found[name] if name in found else self._further(name) for name in names]
+
+    def measure(self, name: str, n_jobs: int | None = None) -> Array:
+        return self.measures([name], n_jobs)[0]
 
     def has(self, measure: str) -> bool:
         """Whether the baskets had the columns that a measure needs."""
@@ -81,7 +89,7 @@ class RuleTable(NamedTuple):
         if name in self.totals:
             totals = self.totals[name][self.nodes[:, WHOLE]]
             return totals.astype(np.int64) if name == "customers" else totals
-        (lifts,) = self.measures(["lift"])
+        lifts = self.measure("lift")
         with np.errstate(divide="ignore", invalid="ignore"):
             if self.null_model is not None:
                 both, left, right = self.expected_counts(self.nodes.T)
@@ -122,10 +130,9 @@ class RuleTable(NamedTuple):
         """For each measure, numbers whose greatest comes first; by default, that is the best."""
         keys = []
         for name in names:
-            if name == "p_value":  # Its log still differs where it has rounded to zero.
-                key = log_p_value(self.counts(n_jobs=n_jobs))
-            else:
-                (key,) = self.measures([name], n_jobs)
+            # The log of a p-value still differs where that has rounded to zero.
+            is_log = name == "p_value"
+            key = log_p_value(self.counts(n_jobs=n_jobs)) if is_log else self.measure(name, n_jobs)
             falling = name not in _LEAST_IS_BEST if descending is None else descending
             keys.append(key if falling else -key)
         return keys
@@ -140,41 +147,3 @@ class RuleTable(NamedTuple):
         numbers = np.cumsum(kept, dtype=np.int32) - 1
         store, totals = keep_nodes(self.store, kept), {k: v[kept] for k, v in self.totals.items()}
         return self._replace(store=store, nodes=numbers[self.nodes], totals=totals)
-
-    def state(self) -> dict[str, Any]:
-        (parents, items, counts, _), nodes, n_baskets, null, totals = self.trimmed()
-        itemsets = {"parents": parents, "items": items, "counts": counts.astype(np.int64)}
-        more = {"null_model": null and asdict(null), "totals": totals}
-        return {**itemsets, "rules": nodes, "n_baskets": n_baskets, **more}
-
-    @classmethod
-    def from_state(cls, state: dict[str, Any], n_items: int) -> Self:
-        """Check everything that the kernels and the measures take on trust."""
-        parents, n = saved_array(state["parents"], np.int32, None), int(state["n_baskets"])
-        items = saved_array(state["items"], np.int32, len(parents))
-        counts = saved_array(state["counts"], np.int64, len(parents))
-        nodes = saved_array(state["rules"], np.int32, None, 3)
-        _require(0 <= n < 2**31, parents >= ROOT, parents < np.arange(len(parents)))
-        _require(items >= 0, items < n_items, counts >= 0, nodes >= 0, nodes < len(parents))
-        _require(counts <= np.append(counts, n)[parents])
-        store = PatternStore(parents, items, counts)
-        ordered = canonical_store(store)
-        _require(ordered.parents == parents, ordered.items == items)
-        _require((parents == ROOT) | (items > items[parents]))
-        with_subsets(store, slice(None))
-        hashes, lengths = build_lattice(store).hashes[nodes], store.row_lengths()[nodes]
-        _require(hashes[:, WHOLE] == hashes[:, ANTECEDENT] ^ hashes[:, CONSEQUENT])
-        _require(lengths[:, WHOLE] == lengths[:, ANTECEDENT] + lengths[:, CONSEQUENT])
-        both, left, right = counts[nodes.T]
-        _require(both <= left, both <= right, left + right - both <= n)
-        totals = {
-            k: saved_array(v, np.float64, len(parents)) for k, v in dict(state["totals"]).items()
-        }
-        _require(set(totals) <= set(TOTALS), *map(np.isfinite, totals.values()))
-        null = None if state["null_model"] is None else NullModel.from_state(state["null_model"])
-        return cls(store, nodes, n, null, totals)
-
-
-def _require(*conditions: Array | bool) -> None:
-    if not all(np.all(condition) for condition in conditions):
-        raise ValueError("the saved rules are inconsistent")

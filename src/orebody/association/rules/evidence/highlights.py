@@ -33,7 +33,7 @@ def pick_highlights(
     findings = _Findings(table.select(rows), origin.taxonomy, vocabulary)
     order = np.arange(len(rows))
     if "revenue" in table.totals:
-        order = greatest_first(findings.table.measures(["extra_revenue"])[0])
+        order = greatest_first(findings.table.measure("extra_revenue"))
     candidates = list(itertools.islice(filter(findings.is_simplest, order.tolist()), _SEARCHED))
     chosen: set[int] = set()
     told: set[int] = set()
@@ -49,7 +49,7 @@ def pick_highlights(
 
 def _one_rule_each(table: RuleTable) -> Array:
     """For each itemset, in order, its most confident rule of those with the shortest consequent."""
-    keys = -table.side(CONSEQUENT).row_lengths(), table.measures(["confidence"])[0]
+    keys = -table.side(CONSEQUENT).row_lengths(), table.measure("confidence")
     best_first = greatest_first(*keys)
     _, bests = np.unique(table.nodes[best_first, WHOLE], return_index=True)
     _, firsts = np.unique(table.nodes[:, WHOLE], return_index=True)
@@ -63,7 +63,7 @@ class _Findings:
         self.table, self._taxonomy, self._vocabulary = table, taxonomy, vocabulary
         self._offsets, self._codes = table.side(WHOLE).paths()
         pairs = np.flatnonzero(np.diff(self._offsets) == 2)
-        close = pairs[table.select(pairs).measures(["cosine"])[0] >= _SAME_FAMILY]
+        close = pairs[table.select(pairs).measure("cosine") >= _SAME_FAMILY]
         self._close_pairs = self._codes[self._offsets[close, None] + np.arange(2)]
 
     def items(self, place: int) -> Codes:
@@ -100,4 +100,4 @@ class _Findings:
 
     @functools.cached_property
     def _lifts(self) -> Array:
-        return self.table.measures(["adjusted_lift"])[0]
+        return self.table.measure("adjusted_lift")
