@@ -131,3 +131,13 @@ def test_numbered_products_are_named_beside_levels():
     products = pl.DataFrame({"item": [7, 8], "name": ["Tea", "Jam"], "aisle": ["hot", "sweet"]})
     data = ob.Transactions.from_long(rows, "order", "item", products=products, levels="aisle")
     assert "Tea (7) + aisle=sweet" in ob.frequent_itemsets(data, min_count=1)._repr_html_()
+
+
+@pytest.mark.parametrize("orders", [(1, 1, 2, 2), (1, 2, 2, 1)])
+def test_an_order_number_that_two_customers_share_is_refused(orders):
+    rows = [*zip(orders, ["ann", "bo", None, "bo"], ["t1", "j1", "c1", "x"], [1] * 4, strict=True)]
+    with pytest.raises(ob.InputError, match="transaction 1 has more than one customer"):
+        sales(rows)
+    table = pl.DataFrame(rows, SCHEMA, orient="row")
+    apart = ob.Transactions.from_long(table, ["order", "who"], "item", customer="who")
+    assert apart.to_lists() == [["t1"], ["j1"], ["x"]]

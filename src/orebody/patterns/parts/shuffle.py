@@ -15,6 +15,7 @@ import polars as pl
 from orebody._base.arrays import Array
 from orebody._base.errors import InputError
 from orebody._base.parallel.partitions import Partitions
+from orebody._base.text import listed
 from orebody.distributed.data.inputs import Table
 from orebody.distributed.runtime.lazy import LazyPartitions
 from orebody.patterns.grouping import grouped
@@ -140,7 +141,7 @@ def _read(
     if columns.value:
         runs = runs._replace(values=rows[VALUE].fill_null(0).to_numpy())
     if columns.carried is not None and columns.time is None:  # The baskets' customers.
-        runs = runs._replace(owners=np.maximum.reduceat(_hashes(rows[CARRIED]), starts))
+        runs = runs._replace(owners=_sole_owners(_hashes(rows[CARRIED]), starts, ids[starts]))
     times = read_times and read_times(part, frame[str(columns.time)], rows)
     repeats = np.bincount(codes, minlength=len(own))
     return runs, times, _Summary(own.labels.to_frame(), repeats, tallies, ids.clear())
@@ -150,6 +151,19 @@ def _hashes(ids: pl.Series) -> Array:
     """A positive number for each id, and 0 where it is missing."""
     hashes = (ids.str.strip_chars().hash().to_numpy() >> np.uint64(2)).astype(np.int64)
     return np.where(ids.is_null().to_numpy(), 0, hashes + 1)
+
+
+def _sole_owners(hashes: Array, starts: Array, ids: pl.DataFrame) -> Array:
+    """The customer of each basket, whose rows run from one of `starts`. Blank rows agree."""
+    owners = np.maximum.reduceat(hashes, starts)
+    others = (hashes > 0) & (hashes != owners.repeat(np.diff(starts, append=len(hashes))))
+    if others.any():
+        shared = ids.row(int(starts.searchsorted(others.argmax(), "right")) - 1)
+        raise InputError(
+            f"The transaction {listed(map(repr, shared))} has more than one customer. If ids recur "
+            "among customers, name both columns as the transaction; otherwise correct its rows."
+        )
+    return owners
 
 
 def _last_filled(part: Source, columns: LongColumns, time_format: ColumnFormat | None) -> Any:
@@ -175,5 +189,5 @@ def _join(runs: Lists) -> Lists:
     leaders, order = grouped(numbers, ids.height)
     lists = runs._replace(ids=None).picked(order)
     firsts = runs.firsts[order[leaders[:-1]]]
-    owners = None if lists.owners is None else np.maximum.reduceat(lists.owners, leaders[:-1])
+    owners = None if lists.owners is None else _sole_owners(lists.owners, leaders[:-1], ids)
     return lists._replace(offsets=lists.offsets[leaders], ids=ids, firsts=firsts, owners=owners)
