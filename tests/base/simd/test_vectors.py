@@ -71,7 +71,7 @@ def test_integer_lanes_and_bit_counts():
 
 
 def test_features_that_numba_is_told_to_avoid_are_not_claimed():
-    program = "from orebody._base import simd; print(simd.has_feature('avx2'), simd.REGISTERS)"
+    program = "from orebody._base.simd.vector import *; print(has_feature('avx2'), REGISTERS)"
     settings = {**os.environ, "NUMBA_ENABLE_AVX": "0"}
     shown = subprocess.check_output([sys.executable, "-c", program], env=settings)
     assert shown.split() == [b"False", b"8"]
