@@ -10,9 +10,9 @@ from scipy import sparse
 
 import orebody as ob
 from orebody.cluster.common.blocks import Block
+from orebody.cluster.kmeans.assigners import assigner
 from orebody.cluster.kmeans.centroids import Centroids
 from orebody.cluster.kmeans.fit import kmeans
-from orebody.cluster.kmeans.parts import Part
 from tests.naive.cluster import centres as naive
 
 METRICS = ("euclidean", "manhattan", "cosine")
@@ -42,7 +42,7 @@ def assert_nearest(x, fit, metric="euclidean"):
         (5000, 4, 9),
         (3000, 17, 16),
         (2500, 70, 67),
-        (4500, 70, 150),
+        (1400, 40, 150),
         (70, 2100, 3),
     ],
 )
@@ -55,16 +55,6 @@ def test_steps_follow_the_definition(n, d, k, metric, weighted):
     )
     own = assert_nearest(x, fit, metric)
     assert fit.cost == pytest.approx(own @ weights if weighted else own.sum(), rel=1e-10)
-
-
-def test_bounds_take_over_from_costly_sweeps_once_the_centres_are_still():
-    x = blobs(1500, 80, 40, 0.5)
-    path = naive.lloyd(x, x[:40], 4)
-    part, model = Part(Block(x), 40), Centroids.at(path[0], "euclidean")
-    for centres in [path[0]] * 5 + path[1:]:
-        model = model.moved_to(centres)
-        assert (part.labels(model) == naive.costs(x, centres).argmin(1)).all()
-    assert part._bounds is not None
 
 
 AWKWARD = {
@@ -89,12 +79,64 @@ def test_rounding_never_decides_a_label(name, d, k):
     assert (fit.labels == naive.costs(x, expected).argmin(1)).all()
 
 
+def stepped(x, k, metric, n_steps):
+    """An assigner and its last model, after steps whose labels are each checked."""
+    rows, model = assigner(Block(x), k), Centroids.at(x[:k], metric)
+    for _ in range(n_steps):
+        sums = rows.step(model)
+        assert_labelled(rows, x, model)
+        last, model = model, model.moved_to_means(sums.sums, sums.totals, sums.anchored)
+    return rows, last
+
+
+def assert_labelled(rows, x, model):
+    costs = naive.costs(x, model.centres, model.metric)
+    np.testing.assert_allclose(costs[np.arange(len(x)), rows.labels(model)], costs.min(1), 1e-13)
+
+
+def share_compared(rows):
+    return np.mean(np.vstack([tiles.bounds.margins[:, : rows.k] for tiles in rows._groups]) == 0)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan"])
+@pytest.mark.parametrize("name", AWKWARD)
+def test_bounds_spare_most_comparisons_and_survive_a_jump(name, metric):
+    x = AWKWARD[name](blobs(1500, 3, 30, 4))
+    rows, model = stepped(x, 80, metric, 9)
+    assert share_compared(rows) < 0.75
+    for seed in range(3):
+        moved, targets = np.random.default_rng(seed).integers((80, 1500), size=(3, 2)).T
+        centres = model.centres.copy()
+        centres[moved] = x[targets]
+        assert_labelled(rows, x, model := model.moved_to(centres))
+
+
+@given(st.integers(0, 2**32), st.sampled_from([2, 5, 17]), st.sampled_from([2, 9]))
+def test_bounds_outlast_centres_that_come_and_go(seed, d, n_values):
+    rng = np.random.default_rng(seed)
+    x = rng.integers(n_values, size=(300, d)) + 20.0 * rng.integers(4, size=(300, 1))
+    rows, model = stepped(x, 90, "manhattan" if seed % 2 else "euclidean", 6)
+    kept = rng.random(90) < 0.95
+    model = Centroids.at(np.vstack([model.centres[kept], x[-3:]]), model.metric)
+    rows = rows.restart(kept, len(model.centres), ("sums",))
+    assert share_compared(rows) < 1 or not kept.all()
+    assert_labelled(rows, x, model)
+
+
+def test_groups_too_far_apart_for_one_grid_get_one_each():
+    rows, _ = stepped(AWKWARD["two far groups"](blobs(1000, 2, 20)), 20, "euclidean", 2)
+    assert [tiles.grid.n_rows for tiles in rows._groups] == [500, 500]
+    assert rows._n_unsure < 100
+
+
 @pytest.mark.parametrize("name", ["float32", "heavy tails", "two far groups"])
 def test_a_centre_is_worth_what_its_rows_would_lose_without_it(name):
     x = AWKWARD[name](blobs(20_000, 2, 50, 100))
     costs = naive.costs(x, x[:100])
     nearest, second = np.sort(costs, axis=1)[:, :2].T
-    found = Part(Block(x), 100, ("runners-up",)).cluster_costs(Centroids.at(x[:100], "euclidean"))
+    found = assigner(Block(x), 100, ("runners-up",)).cluster_costs(
+        Centroids.at(x[:100], "euclidean")
+    )
     expected = np.bincount(costs.argmin(1), second - nearest, 100)
     np.testing.assert_allclose(found.utilities, expected, rtol=0.1)
 

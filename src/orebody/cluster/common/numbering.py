@@ -12,10 +12,15 @@ def first_rows(labels: Array, n_clusters: int) -> Array:
     return first[:-1]
 
 
+def rows_by_cluster(labels: Array, k: int) -> Array:
+    """The rows in order of label. NumPy sorts narrow integers by radix."""
+    return np.argsort(labels.astype(np.min_scalar_type(-k)), kind="stable")
+
+
 def members_of(labels: Array, k: int) -> list[Array]:
     """The rows of each cluster, noise aside."""
-    by_cluster = np.argsort(labels.astype(np.min_scalar_type(-k)), kind="stable")
-    return np.split(by_cluster, np.bincount(labels + 1, minlength=k + 1).cumsum()[:-1])[1:]
+    ends = np.bincount(labels + 1, minlength=k + 1).cumsum()
+    return np.split(rows_by_cluster(labels, k), ends[:-1])[1:]
 
 
 def size_order(labels: Array, n_clusters: int, weights: Array | None = None) -> Array:

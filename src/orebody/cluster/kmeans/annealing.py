@@ -12,9 +12,9 @@ import numpy as np
 from orebody._base.arrays import Array
 from orebody._base.compile.jit import inline, lean_kernel
 from orebody.cluster.common.blocks import Block
+from orebody.cluster.kmeans.assigners import assigner
 from orebody.cluster.kmeans.centroids import Centroids
 from orebody.cluster.kmeans.hartigan import move_row
-from orebody.cluster.kmeans.parts import Part
 
 _BORDER_SHARE = 0.03
 _WIDEST_BORDER = 1.3  # A row's cost across the border, as a multiple of its own.
@@ -54,7 +54,7 @@ def _anneal(
 
 def anneal_borders(sample: Block, centres: Array, rng: np.random.Generator) -> Array:
     """Centres at least as good for a dense sample."""
-    part = Part(sample, len(centres), ("sums", "runners-up", "distances"))
+    part = assigner(sample, len(centres), ("sums", "runners-up", "distances"))
     model = Centroids.at(centres, "euclidean")
     own, n = part.cluster_costs(model).distances, sample.n_rows
     found = part.assignments

@@ -10,9 +10,9 @@ from orebody._base.arrays import Array
 from orebody._base.parallel.partitions import Partitions
 from orebody._base.parallel.threads import Job
 from orebody.cluster.common.blocks import Block
+from orebody.cluster.kmeans.assigners import assigner, restarted
 from orebody.cluster.kmeans.centroids import Centroids
 from orebody.cluster.kmeans.lloyd import Run, Stopping, lloyd
-from orebody.cluster.kmeans.parts import Part
 
 _AFTER_BREATHING_IN = Stopping(max_iter=5, share_moved=0.01)
 _AFTER_BREATHING_OUT = Stopping(max_iter=15, share_moved=0.003)
@@ -37,7 +37,7 @@ def _breathe_in(run: Run, depth: int, rng: np.random.Generator) -> Array:
 
 
 def _breathe_out(run: Run, k: int) -> Array:
-    """Drop the centres least missed, but not two neighbours: each covers for the other."""
+    """Which centres stay. The least missed go, but no two neighbours, which cover each other."""
     centres = run.model.centres
     kept, frozen = np.ones(len(centres), bool), np.zeros(len(centres), bool)
     for _ in range(len(centres) - k):
@@ -45,7 +45,7 @@ def _breathe_out(run: Run, k: int) -> Array:
         kept[least_useful] = False
         apart = centres - centres[least_useful]
         frozen[np.where(kept, np.einsum("ij,ij->i", apart, apart), np.inf).argmin()] = True
-    return centres[kept]
+    return kept
 
 
 def breathe(
@@ -53,16 +53,19 @@ def breathe(
 ) -> Array:
     """Better centres than `start`. Breaths grow shallower each time that one gains nothing."""
     k, metric = len(start.centres), start.metric
-    best = lloyd(blocks.map(Part, k), start, _AFTER_BREATHING_OUT, job)
+    best = lloyd(blocks.map(assigner, k), start, _AFTER_BREATHING_OUT, job)
     depth = min(max(_LEAST_DEPTH, k // 10), k, n_distinct - k)
     for _ in range(_MOST_BREATHS):
         if depth < 1 or k == 1 or not best.cost:
             break
         more = Centroids.at(_breathe_in(best, depth, rng), metric)
-        parts = best.parts.map(Part.restart, len(more.points), ("sums", "runners-up"))
+        parts = best.parts.map(
+            restarted, np.ones(k, bool), len(more.points), ("sums", "runners-up")
+        )
         full = lloyd(parts, more, _AFTER_BREATHING_IN, job)
-        fewer = Centroids.at(_breathe_out(full, k), metric)
-        run = lloyd(full.parts.map(Part.restart, k), fewer, _AFTER_BREATHING_OUT, job)
+        kept = _breathe_out(full, k)
+        fewer = Centroids.at(full.model.centres[kept], metric)
+        run = lloyd(full.parts.map(restarted, kept, k), fewer, _AFTER_BREATHING_OUT, job)
         if run.cost > best.cost * (1 - min(0.002, 0.05 / k)):
             undone = abs(run.cost - best.cost) < best.cost * 1e-9
             depth = depth // 2 if undone else depth - max(1, depth // 3)

@@ -14,6 +14,11 @@ from orebody.distance.tiles import padded
 LANES = 16  # Points are padded to whole vectors of float32.
 
 
+def median_row(points: Array) -> Array:
+    """The columns' upper medians, as a matrix of one row."""
+    return np.sort(points, axis=0)[None, len(points) // 2].copy()
+
+
 @dataclass(eq=False)
 class Centroids:
     points: Array  # The centres, padded with zeros.
@@ -39,8 +44,8 @@ class Centroids:
 
     @functools.cached_property
     def origin(self) -> Array:
-        """A row of the columns' medians, from which rounded values are measured."""
-        return np.sort(self.points, axis=0)[None, len(self.points) // 2].copy()
+        """The point from which rounded values are measured."""
+        return median_row(self.points)
 
     @functools.cached_property
     def by_column(self) -> tuple[Array, Array]:

@@ -7,8 +7,8 @@ from orebody._base.text import listed, number
 from orebody._base.trace import MOST_ROWS, Trace
 from orebody.cluster.common.blocks import Block, dense
 from orebody.cluster.common.explain import point_text, record_parameters
+from orebody.cluster.kmeans.assigners import StepSums, nearest_centres
 from orebody.cluster.kmeans.centroids import Centroids
-from orebody.cluster.kmeans.parts import StepSums, nearest_centres
 
 _MOST_CLUSTERS = 12
 _MIDDLES = {"euclidean": "mean", "manhattan": "median", "cosine": "mean direction"}

@@ -24,12 +24,18 @@ from orebody.cluster.common.explain import record_parameters
 from orebody.cluster.common.numbering import relabelled
 from orebody.cluster.kmeans import hartigan
 from orebody.cluster.kmeans.annealing import anneal_borders
+from orebody.cluster.kmeans.assigners import (
+    Assigner,
+    assigner,
+    local_blocks,
+    nearest_centres,
+    summed_cost,
+)
 from orebody.cluster.kmeans.breathing import breathe
 from orebody.cluster.kmeans.centroids import Centroids
 from orebody.cluster.kmeans.explain import record_step
 from orebody.cluster.kmeans.inputs import as_block, refuse_unsquarable, require_finite_rows
 from orebody.cluster.kmeans.lloyd import Run, Stopping, correct_rounding, lloyd
-from orebody.cluster.kmeans.parts import Part, local_blocks, nearest_centres, summed_cost
 from orebody.cluster.kmeans.seeding import coreset, kmeans_plus_plus
 from orebody.distance.pairwise import pairwise_distances
 from orebody.distance.registry import unit_rows
@@ -168,7 +174,9 @@ def fit_means(
         if trace:
             record_parameters(trace, "Start", how, {"centre": start})
         watch = partial(record_step, trace, sample, n_rows) if trace else None
-        run = lloyd(blocks.map(Part, k), Centroids.at(start, settings.metric), stopping, job, watch)
+        run = lloyd(
+            blocks.map(assigner, k), Centroids.at(start, settings.metric), stopping, job, watch
+        )
         if best is None or run.cost < best[0].cost:
             best = run, trace
     assert best is not None
@@ -277,7 +285,7 @@ def _improve_start(
     return anneal_borders(sample, centres, rng) if movable and is_whole else centres
 
 
-def _cluster_sizes(part: Part, model: Centroids) -> tuple[Array, Array]:
+def _cluster_sizes(part: Assigner, model: Centroids) -> tuple[Array, Array]:
     return row_blocks.cluster_sizes(part.block, part.labels(model), len(model.centres))
 
 

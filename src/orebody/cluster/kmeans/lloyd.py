@@ -14,9 +14,9 @@ import numpy as np
 from orebody._base.arrays import Array
 from orebody._base.parallel.partitions import LocalPartitions, Method, Partitions, Step, iterate
 from orebody._base.parallel.threads import Job
+from orebody.cluster.kmeans.assigners import Assigner, RunSummary, StepSums
 from orebody.cluster.kmeans.centroids import Centroids
 from orebody.cluster.kmeans.medians import medians
-from orebody.cluster.kmeans.parts import Part, RunSummary, StepSums
 
 _MOST_REPAIRS = 100
 
@@ -31,7 +31,7 @@ class Stopping(NamedTuple):
 
 class Run(NamedTuple):
     model: Centroids
-    parts: Partitions[Part]
+    parts: Partitions[Assigner]
     summary: RunSummary
     n_steps: int
     stopped_by: str
@@ -49,14 +49,16 @@ def _relocate_empty(centres: Array, empty: Array, summary: RunSummary) -> Array:
     return centres
 
 
-def _update(parts: Partitions[Part], job: Job, step_sums: StepSums, model: Centroids) -> Centroids:
+def _update(
+    parts: Partitions[Assigner], job: Job, step_sums: StepSums, model: Centroids
+) -> Centroids:
     if model.metric == "manhattan":
         after = model.moved_to(medians(parts, model.centres, job))
     else:
         after = model.moved_to_means(step_sums.sums, step_sums.totals, step_sums.anchored)
     if np.count_nonzero(counts := step_sums.totals[1]) == len(counts):
         return after
-    summary = parts.reduce(Part.summarise, RunSummary.merge, model)
+    summary = parts.reduce(Assigner.summarise, RunSummary.merge, model)
     return model.moved_to(_relocate_empty(after.centres, counts == 0, summary))
 
 
@@ -72,14 +74,14 @@ def _why_stop(step: Step[Centroids, StepSums], stopping: Stopping) -> str:
 
 
 def lloyd(
-    parts: Partitions[Part],
+    parts: Partitions[Assigner],
     start: Centroids,
     stopping: Stopping,
     job: Job,
     watch: Callable[[Step[Centroids, StepSums]], None] | None = None,
 ) -> Run:
     """Run fresh `parts` from `start`, which the run modifies, and show each step to `watch`."""
-    method = Method(Part.step, StepSums.merge, partial(_update, parts, job))
+    method = Method(Assigner.step, StepSums.merge, partial(_update, parts, job))
     for step in iterate(parts, method, start):
         job.advance()
         if watch:
@@ -91,7 +93,7 @@ def lloyd(
     # If the centres did not move, the parts have already assigned their rows to `step.before`.
     model = step.after if step.after.squared_moves else step.before
     for _ in range(_MOST_REPAIRS):
-        summary = parts.reduce(Part.summarise, RunSummary.merge, model)
+        summary = parts.reduce(Assigner.summarise, RunSummary.merge, model)
         if not (empty := summary.totals[1] == 0).any() or not summary.farthest.any():
             break
         model = model.moved_to(_relocate_empty(model.centres, empty, summary))
@@ -108,5 +110,5 @@ def correct_rounding(run: Run) -> Run:
         return run
     model = model.moved_to(model.centres + errors)
     return run._replace(
-        model=model, summary=run.parts.reduce(Part.summarise, RunSummary.merge, model)
+        model=model, summary=run.parts.reduce(Assigner.summarise, RunSummary.merge, model)
     )

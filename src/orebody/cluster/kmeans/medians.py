@@ -9,10 +9,10 @@ from orebody._base.parallel.threads import Job
 from orebody.cluster.common.blocks import Block
 from orebody.cluster.common.numbering import members_of
 from orebody.cluster.kmeans.assign.state import fetch_ahead
-from orebody.cluster.kmeans.parts import Part
+from orebody.cluster.kmeans.assigners import Assigner
 
 
-def _members(part: Part) -> tuple[Block, list[Array]]:
+def _members(part: Assigner) -> tuple[Block, list[Array]]:
     return part.block, members_of(part.known_labels, part.k)
 
 
@@ -40,7 +40,7 @@ def _median(columns: Array, weights: Array | None) -> Array:
     return low.astype(np.float64) / 2 + high.astype(np.float64) / 2
 
 
-def medians(parts: Partitions[Part], centres: Array, job: Job) -> Array:
+def medians(parts: Partitions[Assigner], centres: Array, job: Job) -> Array:
     """Each cluster's median; an empty one keeps its centre."""
     grouped = parts.collect(_members)
 

@@ -16,8 +16,8 @@ from orebody._base.parallel.partitions import Partitions
 from orebody._base.parallel.signals import stopped
 from orebody._base.parallel.threads import Job
 from orebody.cluster.common.blocks import Block, dense, joined
+from orebody.cluster.kmeans.assigners import row_costs
 from orebody.cluster.kmeans.centroids import Centroids
-from orebody.cluster.kmeans.parts import row_costs
 
 _LANES = 16
 _ROWS_AT_ONCE = 4

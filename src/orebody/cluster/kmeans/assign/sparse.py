@@ -13,7 +13,15 @@ from orebody._base import simd
 from orebody._base.arrays import Array, aligned_empty
 from orebody._base.compile.jit import inline, lean_kernel
 from orebody._base.parallel.signals import stopped
-from orebody.cluster.kmeans.assign.state import Assignments, ClusterCosts, count_move, count_row
+from orebody.cluster.common.nearest_two import NO_TWO, NearestTwo, keep_nearest_two
+from orebody.cluster.kmeans.assign.state import (
+    Assignments,
+    ClusterCosts,
+    count_move,
+    count_row,
+    weight_of,
+)
+from orebody.distance.tiles import padded
 
 _LANES = 8
 _BAND = 128  # Columns that are transposed while they are in the cache.
@@ -23,7 +31,7 @@ _ROUNDING = 1e-6  # The most that a distance can err, as a share of the norms th
 
 def by_column(points: Array, n_columns: int) -> tuple[Array, Array]:
     """Centres laid out across whole vectors, a row for each column; and their squared norms."""
-    width = len(points) + -len(points) % _LANES
+    width = padded(len(points), _LANES)
     columns, norms = aligned_empty((n_columns, width), np.float64), np.zeros(width)
     _transpose(points, columns)
     np.einsum("ij,ij->i", points, points, out=norms[: len(points)])
@@ -74,12 +82,11 @@ def _squared_norm(values: Array) -> float:
 
 
 @inline
-def _two_least(scores: Array) -> tuple[int, float, float]:
-    nearest, first, second = 0, math.inf, math.inf
+def _two_least(scores: Array) -> NearestTwo:
+    two = NO_TWO
     for c in range(len(scores)):
-        nearest = c if scores[c] < first else nearest
-        first, second = min(first, scores[c]), min(second, max(first, scores[c]))
-    return nearest, first, second
+        two = keep_nearest_two(two, c, scores[c])
+    return two
 
 
 @inline
@@ -117,17 +124,17 @@ def assign(
         old = assignments.labels[row]
         if travel[old] + travel[k] < safe_until[row]:
             continue
-        weight = weights[row] if len(weights) else 1.0
+        weight = weight_of(weights, row)
         entries = slice(offsets[row], offsets[row + 1])
         _score(columns[entries], values[entries], centres, scores)
         own = _squared_norm(values[entries])
-        new, first, second = _two_least(scores[:k])
+        new, _, first, second = _two_least(scores[:k])
         if not own + first < math.inf:
             return math.nan
         rounding = _ROUNDING * math.sqrt(own + abs(first))
         if own + second < _CANCELLED * own:
             _measure_directly(columns[entries], values[entries], centres[0], scores)
-            own, (new, first, second) = 0.0, _two_least(scores[:k])
+            own, (new, _, first, second) = 0.0, _two_least(scores[:k])
         count_row(row, new, max(own + first, 0.0), weight, measured)
         if len(measured.utilities):
             measured.utilities[new] += weight * (second - first)

@@ -12,8 +12,7 @@ import numpy as np
 from orebody._base import simd
 from orebody._base.arrays import Array
 from orebody._base.compile.jit import inline, lean_kernel
-
-RUN = 4096  # Rows that are compared with the centres before those that moved are fetched.
+from orebody.distance.tiles import add_difference
 
 _AHEAD = 48  # Cache lines are fetched about this many before they are needed.
 _MOST_SHRINKAGE = 1e6
@@ -30,7 +29,7 @@ class DenseRows(NamedTuple):
 class Assignments(NamedTuple):
     """The clusters of a block's rows. Empty `seconds` or `sums` are not wanted."""
 
-    labels: Array  # -1 before the first step. This and `seconds` are padded to whole tiles.
+    labels: Array  # -1 before the first step. It is padded to whole tiles.
     seconds: Array  # Each row's runner-up, or one about as near.
     sums: Array  # Of each cluster's rows, less the anchor.
     totals: Array  # [2, cluster]: weight, and rows that weigh anything.
@@ -46,6 +45,11 @@ class ClusterCosts(NamedTuple):
     farthest: Array
     farthest_rows: Array
     distances: Array  # For each row, its part in the cost before weighting.
+
+
+@inline
+def weight_of(weights: Array, row: int) -> float:
+    return weights[row] if len(weights) else 1.0
 
 
 @inline
@@ -79,7 +83,7 @@ def cost_at(rows: DenseRows, row: int, points: Array, c: int, manhattan: bool) -
     total = simd.convert(simd.splat_like(rows.values, 0), points)
     for j in range(0, rows.values.shape[1], simd.lanes(rows.values)):
         apart = load_columns(rows, row, j) - simd.load_like(points, c * points.shape[1] + j, total)
-        total = total + simd.absolute(apart) if manhattan else simd.fma(apart, apart, total)
+        total = add_difference(total, apart, not manhattan)
     return simd.total(total)
 
 
@@ -102,21 +106,19 @@ def count_move(old: int, new: int, weight: float, totals: Array) -> None:
 
 @inline
 def move_rows(
-    rows: DenseRows, lists: Array, count: int, anchor: Array, assignments: Assignments
+    rows: DenseRows, movers: Array, count: int, anchor: Array, assignments: Assignments
 ) -> float:
-    """Move the rows `lists[0]` out of the sums `lists[1]`; return the weight that moved."""
-    listed, moved, fetched = lists[0, :count], 0.0, 0
+    """Move the rows `movers[0]` out of the sums `movers[1]`; return the weight that moved."""
+    listed, moved, fetched = movers[0, :count], 0.0, 0
     for i in range(count):
         fetched = fetch_ahead(rows.values, listed, i, fetched)
-        row, old = listed[i], lists[1, i]
-        new = assignments.labels[row]
-        if new != old:
-            weight = rows.weights[row] if len(rows.weights) else 1.0
-            moved += weight
-            count_move(old, new, weight, assignments.totals)
-            _add_row(rows, row, anchor, weight, assignments.sums, new)
-            if old >= 0:
-                _add_row(rows, row, anchor, -weight, assignments.sums, old)
+        row, old = listed[i], movers[1, i]
+        new, weight = assignments.labels[row], weight_of(rows.weights, row)
+        moved += weight
+        count_move(old, new, weight, assignments.totals)
+        _add_row(rows, row, anchor, weight, assignments.sums, new)
+        if old >= 0:
+            _add_row(rows, row, anchor, -weight, assignments.sums, old)
     return moved
 
 
@@ -128,7 +130,7 @@ def _size(sums: Array, c: int) -> float:
     return simd.total(total)
 
 
-@inline
+@lean_kernel
 def refresh_sums(rows: DenseRows, anchor: Array, assignments: Assignments) -> None:
     """Sum afresh each cluster that has lost a row so large that the others were rounded away."""
     sums, stale = assignments.sums, False
@@ -139,7 +141,7 @@ def refresh_sums(rows: DenseRows, anchor: Array, assignments: Assignments) -> No
             for j in range(sums.shape[1]):
                 sums[c, j] = 0.0
     for row in range(len(rows.values) if stale else 0):
-        own, weight = assignments.labels[row], rows.weights[row] if len(rows.weights) else 1.0
+        own, weight = assignments.labels[row], weight_of(rows.weights, row)
         if assignments.peaks[own] < 0:
             assignments.totals[0, own] += weight
             _add_row(rows, row, anchor, weight, sums, own)
@@ -166,7 +168,7 @@ def take_means(
         for at in range(c * width, (c + 1) * width, simd.lanes(sums)):
             old = new = simd.load(before, at)
             if totals[1, c] and length > 1e-12:
-                new = simd.load(after, at) / length
+                new = simd.load(after, at) / length if spherical else simd.load(after, at)
             simd.store(after, at, new)
             moves = simd.fma(new - old, new - old, moves)
         squared_moves[c] = simd.total(moves)
@@ -191,14 +193,14 @@ def measure_costs(
 ) -> None:
     (n, d), residuals = rows.values.shape, measured.residuals
     for row in range(n):
-        c, weight = assignments.labels[row], rows.weights[row] if len(rows.weights) else 1.0
+        c, weight = assignments.labels[row], weight_of(rows.weights, row)
         total = simd.convert(simd.splat_like(rows.values, 0), points)
         for j in range(0, d, simd.lanes(rows.values)):
             simd.prefetch(rows.values, row * d + j + _AHEAD * simd.lanes(rows.values))
             at = c * points.shape[1] + j
             apart = load_columns(rows, row, j) - simd.load_like(points, at, total)
             simd.store(residuals, at, simd.fma(apart, weight, simd.load_like(residuals, at, total)))
-            total = total + simd.absolute(apart) if manhattan else simd.fma(apart, apart, total)
+            total = add_difference(total, apart, not manhattan)
         cost = simd.total(total)
         count_row(row, c, cost, weight, measured)
         if len(measured.utilities):
