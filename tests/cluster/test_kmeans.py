@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 import orebody as ob
-from orebody.cluster.common.blocks import Block
+from orebody.cluster.common.blocks import RowBlock
 from orebody.cluster.kmeans.assigners import assigner
 from orebody.cluster.kmeans.centroids import Centroids
 from orebody.cluster.kmeans.fit import kmeans
@@ -81,7 +81,7 @@ def test_rounding_never_decides_a_label(name, d, k):
 
 def stepped(x, k, metric, n_steps):
     """An assigner and its last model, after steps whose labels are each checked."""
-    rows, model = assigner(Block(x), k), Centroids.at(x[:k], metric)
+    rows, model = assigner(RowBlock(x), k), Centroids.at(x[:k], metric)
     for _ in range(n_steps):
         sums = rows.step(model)
         assert_labelled(rows, x, model)
@@ -134,7 +134,7 @@ def test_a_centre_is_worth_what_its_rows_would_lose_without_it(name):
     x = AWKWARD[name](blobs(20_000, 2, 50, 100))
     costs = naive.costs(x, x[:100])
     nearest, second = np.sort(costs, axis=1)[:, :2].T
-    found = assigner(Block(x), 100, ("runners-up",)).cluster_costs(
+    found = assigner(RowBlock(x), 100, ("runners-up",)).cluster_costs(
         Centroids.at(x[:100], "euclidean")
     )
     expected = np.bincount(costs.argmin(1), second - nearest, 100)

@@ -64,7 +64,7 @@ def sliced(points: Points, start: int, stop: int) -> Points:
     return points._replace(rows=rows, ids=points.ids[start:stop])
 
 
-def joined(parts: Sequence[Points]) -> Points:
+def concatenate_points(parts: Sequence[Points]) -> Points:
     """Parts of one set of points, end to end."""
     first, rows = parts[0], parts[0].rows
     if first.metric.reduction != LOOKUP:

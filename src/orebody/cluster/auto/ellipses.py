@@ -15,7 +15,7 @@ import numpy as np
 
 from orebody._base.arrays import Array
 from orebody.cluster.auto.axes import Axes, Projection, principal_components
-from orebody.cluster.common.blocks import Block
+from orebody.cluster.common.blocks import RowBlock
 from orebody.cluster.mixture.covariances import Gaussians, weighted_moments
 from orebody.cluster.quality.silhouette import silhouette_samples
 from orebody.cluster.soft import passes
@@ -96,7 +96,7 @@ class Components:
     def _maximise_likelihood(self, labels: Array) -> Gaussians | None:
         if not np.bincount(labels).all():
             return None
-        model, block, before = self._of_partition(labels), Block(self.rows), -np.inf
+        model, block, before = self._of_partition(labels), RowBlock(self.rows), -np.inf
         for _ in range(_MOST_STEPS):
             sums = passes.summarise(block, model)
             if abs(sums.objective[0] - before) < _TOLERANCE * len(labels):
@@ -109,7 +109,7 @@ class Components:
 
     def _classify(self, model: Gaussians) -> tuple[Array, float]:
         """Each row's likeliest group, and the mean penalised log-likelihood of those."""
-        answers = passes.answer(Block(self.rows), model, memberships=True)
+        answers = passes.answer(RowBlock(self.rows), model, memberships=True)
         n_free = self._n_free(answers.memberships.sum(axis=0))
         likelihood = (answers.scores + np.log(answers.memberships.max(axis=1))).sum()
         return answers.labels, float(likelihood - _PENALTY * n_free) / len(self.rows)

@@ -19,7 +19,7 @@ _PROBED_ROWS = 256
 _MOST_WIDTHS = 10
 
 
-class Block(NamedTuple):
+class RowBlock(NamedTuple):
     """Consecutive rows: a C-ordered float matrix, or for k-means a CSR matrix."""
 
     rows: Any
@@ -48,12 +48,12 @@ class Block(NamedTuple):
             return rows
         return rows / (self.lengths if chosen is None else self.lengths[chosen])[:, None]
 
-    def take(self, chosen: Array) -> "Block":
+    def take(self, chosen: Array) -> "RowBlock":
         """Some of the rows, less those that weigh nothing."""
         if self.weights is None:
-            return Block(self.rows_at(chosen))
+            return RowBlock(self.rows_at(chosen))
         chosen = chosen[self.weights[chosen] > 0]
-        return Block(self.rows_at(chosen), self.weights[chosen])
+        return RowBlock(self.rows_at(chosen), self.weights[chosen])
 
 
 def add_arrays(arrays: Sequence[Array]) -> Array:
@@ -81,19 +81,23 @@ def _view(rows: Any, start: int, stop: int) -> Any:
     return view
 
 
-def split(whole: Block, job: Job, row_cost: float, multiple: int) -> LocalPartitions[Block]:
+def cut_into_blocks(
+    whole: RowBlock, job: Job, row_cost: float, multiple: int
+) -> LocalPartitions[RowBlock]:
     """Views of `whole` for a job's threads. `spans` describes the other arguments."""
     rows, weights, lengths = whole.rows, whole.weights, whole.lengths
     blocks = [
-        Block(_view(rows, *span), _view(weights, *span), job.signal, span[0], _view(lengths, *span))
+        RowBlock(
+            _view(rows, *span), _view(weights, *span), job.signal, span[0], _view(lengths, *span)
+        )
         for span in spans(whole.n_rows, row_cost, multiple)
     ]
     return LocalPartitions(blocks, job, whole.n_rows * row_cost)
 
 
-def joined(blocks: list[Block]) -> Block:
+def concatenate_blocks(blocks: list[RowBlock]) -> RowBlock:
     if len(blocks) == 1:
-        return Block(blocks[0].rows, blocks[0].weights)
+        return RowBlock(blocks[0].rows, blocks[0].weights)
     if blocks[0].is_dense:
         rows = np.concatenate([block.rows for block in blocks])
     else:
@@ -101,14 +105,14 @@ def joined(blocks: list[Block]) -> Block:
 
         rows = sparse.vstack([block.rows for block in blocks], format="csr")
     weights = [block.weights for block in blocks if block.weights is not None]
-    return Block(rows, np.concatenate(weights) if weights else None)
+    return RowBlock(rows, np.concatenate(weights) if weights else None)
 
 
-def _draw_rows(block: Block, wanted: Array, n_distinct: int) -> Block:
+def _draw_rows(block: RowBlock, wanted: Array, n_distinct: int) -> RowBlock:
     """The block's share of the rows `wanted`; with `n_distinct`, that many distinct rows too."""
     first, stop = wanted.searchsorted([block.first_row, block.first_row + block.n_rows])
     if stop - first == block.n_rows and block.weights is None:
-        return Block(block.rows_at())
+        return RowBlock(block.rows_at())
     own = wanted[first:stop] - block.first_row
     if n_distinct and block.n_rows:
         distinct = distinct_rows(block.rows_at(), n_distinct, block.weights)
@@ -116,26 +120,26 @@ def _draw_rows(block: Block, wanted: Array, n_distinct: int) -> Block:
     return block.take(own)
 
 
-def sample(
-    blocks: Partitions[Block], n_rows: int, size: int, k: int, rng: np.random.Generator
-) -> Block:
+def draw_sample(
+    blocks: Partitions[RowBlock], n_rows: int, size: int, k: int, rng: np.random.Generator
+) -> RowBlock:
     """About `size` random rows, at least `k` of them distinct, however the blocks are cut."""
     wanted = np.arange(n_rows) if n_rows <= size else np.sort(rng.choice(n_rows, size, False))
-    drawn = joined(blocks.collect(_draw_rows, wanted, 0))
+    drawn = concatenate_blocks(blocks.collect(_draw_rows, wanted, 0))
     if not drawn.n_rows or len(distinct_rows(drawn.rows, k)) < k:  # Nearly all are copies of a few.
-        drawn = joined(blocks.collect(_draw_rows, wanted, k))
+        drawn = concatenate_blocks(blocks.collect(_draw_rows, wanted, k))
         require_distinct_rows(drawn.rows, k)
     return drawn
 
 
-def merge_copies(block: Block) -> Block:
+def merge_copies(block: RowBlock) -> RowBlock:
     """A small, dense sample with equal rows merged into one of their summed weight."""
     firsts = first_copies(kernel_array(block.rows, np.float64))
     weights = np.bincount(firsts, block.weights, block.n_rows).astype(np.float64)
-    return Block(block.rows[weights > 0], weights[weights > 0])
+    return RowBlock(block.rows[weights > 0], weights[weights > 0])
 
 
-def random_rows(block: Block, k: int, rng: np.random.Generator) -> Array:
+def random_rows(block: RowBlock, k: int, rng: np.random.Generator) -> Array:
     """The positions of `k` distinct rows, each as likely as its weight."""
     waits = rng.exponential(size=block.n_rows)
     order = np.argsort(waits if block.weights is None else waits / block.weights)
@@ -177,7 +181,7 @@ def given_weights(name: str, value: Any, k: int) -> Array:
     return weights
 
 
-def cluster_sizes(block: Block, labels: Array, k: int) -> tuple[Array, Array]:
+def cluster_sizes(block: RowBlock, labels: Array, k: int) -> tuple[Array, Array]:
     """The weight of the block's rows in each cluster, and the first that weighs anything."""
     first = first_rows(labels if block.weights is None else np.where(block.weights, labels, -1), k)
     first = np.where(first < len(labels), first + block.first_row, np.inf)

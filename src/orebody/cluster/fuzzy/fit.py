@@ -18,13 +18,13 @@ from orebody._base.parallel.partitions import Method, Partitions, iterate
 from orebody._base.parallel.threads import Job
 from orebody._base.text import counted, number
 from orebody._base.trace import Trace
-from orebody.cluster.common.blocks import Block, given_centres, robust_variances
+from orebody.cluster.common.blocks import RowBlock, given_centres, robust_variances
 from orebody.cluster.common.distinct import distinct_rows
 from orebody.cluster.common.explain import record_parameters
 from orebody.cluster.fuzzy import step as cmeans
 from orebody.cluster.soft import explain as working
 from orebody.cluster.soft import passes
-from orebody.cluster.soft.passes import Pass
+from orebody.cluster.soft.passes import EStep
 from orebody.cluster.soft.summary import DataSummary, summarise_data
 from orebody.cluster.soft.tile import Sums
 
@@ -70,7 +70,7 @@ class FuzzyClusters:
     memberships: Any = field(default=None, repr=False)
 
     @property
-    def step(self) -> Pass:
+    def step(self) -> EStep:
         return _step(self.centres, self.m)
 
 
@@ -89,12 +89,12 @@ def fuzzy_cmeans(
     if memberships:
         passes.require_room_for_memberships(len(rows), n_clusters)
     with Job("Fitting fuzzy c-means", n_jobs) as job:
-        fit = fit_fuzzy(passes.local_blocks(rows, weights, n_clusters, job), chosen, job)
+        fit = fit_fuzzy(passes.em_blocks(rows, weights, n_clusters, job), chosen, job)
     answers = passes.answer_all(rows, fit, n_jobs, memberships)
     return replace(fit, labels=answers.labels, memberships=answers.memberships)
 
 
-def fit_fuzzy(blocks: Partitions[Block], settings: FuzzySettings, job: Job) -> FuzzyClusters:
+def fit_fuzzy(blocks: Partitions[RowBlock], settings: FuzzySettings, job: Job) -> FuzzyClusters:
     """A fit with clusters numbered by size, unless their starting centres were given."""
     k, m = settings.n_clusters, float(settings.m)
     rng = generator(settings.random_state, "fuzzy c-means")
@@ -130,10 +130,10 @@ def choose_m(X: Any, n_clusters: int, random_state: Seed = 0, n_jobs: int | None
     """The largest m, up to 2, at which centres stay about as far apart as those of k-means."""
     rng = generator(random_state, "choose_m")
     with Job("Choosing m", n_jobs) as job:
-        blocks = passes.local_blocks(as_matrix(X), None, n_clusters, job)
+        blocks = passes.em_blocks(as_matrix(X), None, n_clusters, job)
         rows = summarise_data(blocks, n_clusters, rng, job)
         start = rows.start("k-means++", n_clusters, np.ones(1), rng)
-        sample = passes.local_blocks(rows.sample, None, n_clusters, job)
+        sample = passes.em_blocks(rows.sample, None, n_clusters, job)
         for m in _FUZZINESSES:
             centres, _ = _descend(sample, rows, start, FuzzySettings(m=m, tol=1e-4), job, None)
             if (_separations(centres) >= _KEPT_APART**2 * _separations(start)).all():
@@ -141,8 +141,8 @@ def choose_m(X: Any, n_clusters: int, random_state: Seed = 0, n_jobs: int | None
     return m
 
 
-def _step(centres: Array, m: float) -> Pass:
-    return Pass(cmeans.weigh, centres, np.ones((len(centres), 1, centres.shape[1])), float(m))
+def _step(centres: Array, m: float) -> EStep:
+    return EStep(cmeans.weigh, centres, np.ones((len(centres), 1, centres.shape[1])), float(m))
 
 
 def _separations(centres: Array) -> Array:
@@ -151,16 +151,16 @@ def _separations(centres: Array) -> Array:
     return np.concatenate([np.vecdot(apart, apart) for apart in pairs])
 
 
-def _update(rows: DataSummary, sums: Sums, before: Pass) -> Pass:
+def _update(rows: DataSummary, sums: Sums, before: EStep) -> EStep:
     empty = sums.totals == 0
     centres = before.centres + sums.first / np.where(empty, 1, sums.totals)[:, None]
     if empty.any():
         centres = rows.relocate_empty(centres, empty, np.ones(1))
-    return Pass(before.kernel, centres, before.factors, before.extra)
+    return EStep(before.kernel, centres, before.factors, before.extra)
 
 
 def _descend(
-    blocks: Partitions[Block],
+    blocks: Partitions[RowBlock],
     rows: DataSummary,
     start: Array,
     settings: FuzzySettings,

@@ -83,5 +83,5 @@ def _weigh(
 
 
 def weigh(*arguments: Any) -> None:
-    """The kernel of a `Pass` whose `extra` is m."""
+    """The kernel of an `EStep` whose `extra` is m."""
     _weigh(*arguments)

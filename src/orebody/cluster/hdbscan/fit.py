@@ -28,7 +28,7 @@ from orebody.cluster.hdbscan.explain import explain_hdbscan
 from orebody.cluster.hierarchical.boruvka import SpanningTree, spanning_tree
 from orebody.cluster.hierarchical.merges import Merges, linkage_matrix, sorted_edges
 from orebody.cluster.kmedoids.pam import build
-from orebody.cluster.kmedoids.swaps import Problem
+from orebody.cluster.kmedoids.swaps import MedoidProblem
 from orebody.distance.duplicates import find_copies
 from orebody.distance.metrics import Points, subset, true_distance_array
 from orebody.distance.neighbours.search import RowIndex, detach_points
@@ -65,7 +65,7 @@ class StableClusters:
         found = []
         with Job("Finding medoids", n_jobs) as job:
             for own, weights in self._members():
-                problem = Problem(subset(points, own), weights, job)
+                problem = MedoidProblem(subset(points, own), weights, job)
                 found.append(own[next(build(problem, 1)).row])
         return np.array(found, np.int64)
 

@@ -16,7 +16,7 @@ from orebody._base.parallel.partitions import Partitions
 from orebody._base.text import counted
 from orebody._base.trace import Trace
 from orebody.cluster.common import blocks as row_blocks
-from orebody.cluster.common.blocks import Block
+from orebody.cluster.common.blocks import RowBlock
 from orebody.cluster.fuzzy.fit import FuzzyClusters, FuzzySettings, fit_fuzzy
 from orebody.cluster.kmeans.fit import Means, MeansSettings, fit_means
 from orebody.cluster.kmeans.inputs import as_block
@@ -37,19 +37,19 @@ def refuse_medians(metric: str, instead: str) -> None:
         )
 
 
-def _block(rows: MatrixPart, metric: str = "euclidean") -> Block:
+def _block(rows: MatrixPart, metric: str = "euclidean") -> RowBlock:
     return as_block(rows.x, metric, first_row=rows.first_row)._replace(weights=rows.weights())
 
 
-def _means_labels(block: Block, fit: Means) -> Array:
+def _means_labels(block: RowBlock, fit: Means) -> Array:
     return fit.place(block)
 
 
-def _soft_labels(block: Block, model: passes.SoftModel) -> Array:
+def _soft_labels(block: RowBlock, model: passes.SoftModel) -> Array:
     return passes.answer(block, model).labels
 
 
-def _memberships(block: Block, model: passes.SoftModel) -> Array:
+def _memberships(block: RowBlock, model: passes.SoftModel) -> Array:
     return passes.answer(block, model, memberships=True).memberships
 
 
@@ -132,14 +132,14 @@ def _start(
         return space.points(matrix.take(ids))._replace(ids=ids)
     one_of("init", init, ("auto", "random"))
     # A sample keeps its rows' weights, which here carry their numbers.
-    drawn = row_blocks.sample(parts.map(_numbered_block), matrix.shape[0], 20 * k, k, rng)
-    chosen = row_blocks.random_rows(Block(drawn.rows), k, rng)
+    drawn = row_blocks.draw_sample(parts.map(_numbered_block), matrix.shape[0], 20 * k, k, rng)
+    chosen = row_blocks.random_rows(RowBlock(drawn.rows), k, rng)
     ids = np.asarray(drawn.weights)[chosen] - 1
     return space.points(matrix.take(ids))._replace(ids=ids)
 
 
-def _numbered_block(points: Points) -> Block:
-    return Block(points.rows, points.ids + 1, first_row=int(points.ids[0]))
+def _numbered_block(points: Points) -> RowBlock:
+    return RowBlock(points.rows, points.ids + 1, first_row=int(points.ids[0]))
 
 
 def _medoid_labels(points: Points, centres: Points) -> Array:
@@ -147,5 +147,5 @@ def _medoid_labels(points: Points, centres: Points) -> Array:
 
 
 def _cluster_sizes(points: Points, centres: Points) -> tuple[Array, Array]:
-    block = Block(points.rows, first_row=int(points.ids[0]))
+    block = RowBlock(points.rows, first_row=int(points.ids[0]))
     return row_blocks.cluster_sizes(block, _medoid_labels(points, centres), len(centres.ids))

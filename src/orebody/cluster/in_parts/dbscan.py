@@ -25,7 +25,7 @@ from orebody.cluster.common.union_find import number_sets, unite_pairs
 from orebody.cluster.dbscan.fit import label_points
 from orebody.cluster.dbscan.result import POINT_TYPES, place
 from orebody.cluster.in_parts.centres import points_of
-from orebody.distance.metrics import Points, joined, subset
+from orebody.distance.metrics import Points, concatenate_points, subset
 from orebody.distance.neighbours.search import RowIndex
 from orebody.distance.spaces import Space, metric_name
 from orebody.distributed.data.arrays import Matrix, OpenMatrix
@@ -113,7 +113,7 @@ def _split_by_tile(points: Points, boxes: list[Box]) -> list[Points]:
 
 
 def _cluster(routed: list[Points], box: Box, eps: float, min_samples: int, margin: float) -> _Tile:
-    points = joined(routed)
+    points = concatenate_points(routed)
     local = points._replace(ids=np.arange(len(points.ids)))
     with Job("Finding dense regions", 1) as job:
         labels, is_core, cores = label_points(local, eps, min_samples, None, job)
@@ -183,7 +183,7 @@ def _label_in_tile(tile: _Tile, asked: tuple[Points, Array], eps: float) -> Arra
 
 def _new_assignments(pair: list[Any], numbers: Array, eps: float) -> Array:
     """As `_assignments`, for the new points that were routed to a tile."""
-    tile, points = pair[0], joined(pair[1])
+    tile, points = pair[0], concatenate_points(pair[1])
     labels = _label_in_tile(tile, (points, numbers), eps)
     return np.column_stack([points.ids, labels, np.zeros_like(labels)])
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from orebody._base.arrays import Array
 from orebody._base.compile.jit import inline, lean_kernel
-from orebody.cluster.common.blocks import Block
+from orebody.cluster.common.blocks import RowBlock
 from orebody.cluster.kmeans.assigners import assigner
 from orebody.cluster.kmeans.centroids import Centroids
 from orebody.cluster.kmeans.hartigan import move_row
@@ -52,7 +52,7 @@ def _anneal(
     return change
 
 
-def anneal_borders(sample: Block, centres: Array, rng: np.random.Generator) -> Array:
+def anneal_borders(sample: RowBlock, centres: Array, rng: np.random.Generator) -> Array:
     """Centres at least as good for a dense sample."""
     part = assigner(sample, len(centres), ("sums", "runners-up", "distances"))
     model = Centroids.at(centres, "euclidean")

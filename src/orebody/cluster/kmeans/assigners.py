@@ -10,7 +10,13 @@ from orebody._base.arrays import Array, kernel_array
 from orebody._base.parallel.memory import memory_budget
 from orebody._base.parallel.partitions import LocalPartitions
 from orebody._base.parallel.threads import STOP, Job
-from orebody.cluster.common.blocks import Block, add_arrays, dense, joined, split
+from orebody.cluster.common.blocks import (
+    RowBlock,
+    add_arrays,
+    concatenate_blocks,
+    cut_into_blocks,
+    dense,
+)
 from orebody.cluster.common.numbering import rows_by_cluster
 from orebody.cluster.kmeans.assign import sparse
 from orebody.cluster.kmeans.assign.dense import Tiles, assign_dense
@@ -47,7 +53,9 @@ def _sort_cost(d: int) -> int:
     return 500 + 40 * d
 
 
-def local_blocks(whole: Block, k: int, job: Job, *, once: bool = False) -> LocalPartitions[Block]:
+def kmeans_blocks(
+    whole: RowBlock, k: int, job: Job, *, once: bool = False
+) -> LocalPartitions[RowBlock]:
     """Blocks large enough that merging their k x d sums is a small part of a step.
 
     Rows that are read only `once` keep no sums, but cost more, since they must first be rounded.
@@ -61,7 +69,7 @@ def local_blocks(whole: Block, k: int, job: Job, *, once: bool = False) -> Local
         cost = 10 + entries * (1 + k / 10) + k
         n_blocks = 2 ** int(math.log2(max(whole.rows.nnz / (_ENTRIES_PER_COLUMN * d), 2)))
         least = TILE if once else -(-n // n_blocks)
-    return split(whole, job, cost, n if n * cost < _WORTH_SPLITTING else least)
+    return cut_into_blocks(whole, job, cost, n if n * cost < _WORTH_SPLITTING else least)
 
 
 class StepSums(NamedTuple):
@@ -95,7 +103,7 @@ class RunSummary(NamedTuple):
         *added, farthest, rows = zip(*summaries, strict=True)
         k = len(farthest[0])
         worst = np.argmax(farthest, 0) * k + np.arange(k)
-        points = joined([Block(own) for own in rows]).rows[worst]
+        points = concatenate_blocks([RowBlock(own) for own in rows]).rows[worst]
         return cls(*map(add_arrays, added), np.max(farthest, 0), points)  # type: ignore[call-arg]
 
     def farthest_points(self, clusters: Array) -> Array:
@@ -109,7 +117,7 @@ class Assigner(ABC):
     `cluster_costs` its utilities; and each row's "distances" there.
     """
 
-    def __init__(self, block: Block, k: int, keep: tuple[Kept, ...]) -> None:
+    def __init__(self, block: RowBlock, k: int, keep: tuple[Kept, ...]) -> None:
         (n, d), self.block, self.k, self._keep = block.rows.shape, block, k, keep
         self.assignments = Assignments(
             np.full(padded(n, TILE), -1, np.int32),
@@ -181,7 +189,7 @@ class Assigner(ABC):
 class DenseAssigner(Assigner):
     """Rows start in their own order. They are sorted by cluster, for bounds, if that will pay."""
 
-    def __init__(self, block: Block, k: int, keep: tuple[Kept, ...]) -> None:
+    def __init__(self, block: RowBlock, k: int, keep: tuple[Kept, ...]) -> None:
         super().__init__(block, k, keep)
         values = kernel_array(block.rows)
         lengths = np.empty(0, values.dtype) if block.lengths is None else block.lengths
@@ -261,7 +269,7 @@ class DenseAssigner(Assigner):
 
 
 class SparseAssigner(Assigner):
-    def __init__(self, block: Block, k: int, keep: tuple[Kept, ...]) -> None:
+    def __init__(self, block: RowBlock, k: int, keep: tuple[Kept, ...]) -> None:
         super().__init__(block, k, keep)
         self._safe_until, self._skipped_rows = np.full(block.n_rows, -np.inf), False
 
@@ -285,7 +293,7 @@ class SparseAssigner(Assigner):
         return sparse.assign(data, centres, bounds, self.assignments, measured, scores, signal)
 
 
-def assigner(block: Block, k: int, keep: tuple[Kept, ...] = ("sums",)) -> Assigner:
+def assigner(block: RowBlock, k: int, keep: tuple[Kept, ...] = ("sums",)) -> Assigner:
     return (DenseAssigner if block.is_dense else SparseAssigner)(block, k, keep)
 
 
@@ -293,15 +301,15 @@ def restarted(last: Assigner, kept: Array, k: int, keep: tuple[Kept, ...] = ("su
     return last.restart(kept, k, keep)
 
 
-def nearest_centres(block: Block, model: Centroids) -> Array:
+def nearest_centres(block: RowBlock, model: Centroids) -> Array:
     return assigner(block, len(model.points), ()).labels(model)
 
 
-def summed_cost(block: Block, model: Centroids) -> float:
+def summed_cost(block: RowBlock, model: Centroids) -> float:
     """The weighted sum of `row_costs`."""
     return float(assigner(block, len(model.points), ()).cluster_costs(model).costs.sum())
 
 
-def row_costs(block: Block, model: Centroids) -> Array:
+def row_costs(block: RowBlock, model: Centroids) -> Array:
     """Each row's squared or Manhattan distance to its nearest centre."""
     return assigner(block, len(model.points), ("distances",)).cluster_costs(model).distances

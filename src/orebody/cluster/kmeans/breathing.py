@@ -9,10 +9,10 @@ import numpy as np
 from orebody._base.arrays import Array
 from orebody._base.parallel.partitions import Partitions
 from orebody._base.parallel.threads import Job
-from orebody.cluster.common.blocks import Block
+from orebody.cluster.common.blocks import RowBlock
 from orebody.cluster.kmeans.assigners import assigner, restarted
 from orebody.cluster.kmeans.centroids import Centroids
-from orebody.cluster.kmeans.lloyd import Run, Stopping, lloyd
+from orebody.cluster.kmeans.lloyd import LloydRun, Stopping, lloyd
 
 _AFTER_BREATHING_IN = Stopping(max_iter=5, share_moved=0.01)
 _AFTER_BREATHING_OUT = Stopping(max_iter=15, share_moved=0.003)
@@ -21,7 +21,7 @@ _LEAST_DEPTH = 4
 _MOST_BREATHS = 200
 
 
-def _breathe_in(run: Run, depth: int, rng: np.random.Generator) -> Array:
+def _breathe_in(run: LloydRun, depth: int, rng: np.random.Generator) -> Array:
     summary, centres = run.summary, run.model.centres
     costly = np.argsort(-summary.costs * rng.uniform(0.8, 1, len(centres)))[:depth]
     costly = costly[summary.farthest[costly] > 0]
@@ -36,7 +36,7 @@ def _breathe_in(run: Run, depth: int, rng: np.random.Generator) -> Array:
     return np.vstack([centres, added])
 
 
-def _breathe_out(run: Run, k: int) -> Array:
+def _breathe_out(run: LloydRun, k: int) -> Array:
     """Which centres stay. The least missed go, but no two neighbours, which cover each other."""
     centres = run.model.centres
     kept, frozen = np.ones(len(centres), bool), np.zeros(len(centres), bool)
@@ -49,7 +49,11 @@ def _breathe_out(run: Run, k: int) -> Array:
 
 
 def breathe(
-    blocks: Partitions[Block], start: Centroids, n_distinct: int, rng: np.random.Generator, job: Job
+    blocks: Partitions[RowBlock],
+    start: Centroids,
+    n_distinct: int,
+    rng: np.random.Generator,
+    job: Job,
 ) -> Array:
     """Better centres than `start`. Breaths grow shallower each time that one gains nothing."""
     k, metric = len(start.centres), start.metric

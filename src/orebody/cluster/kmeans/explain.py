@@ -5,7 +5,7 @@ import numpy as np
 from orebody._base.parallel.partitions import Step
 from orebody._base.text import listed, number
 from orebody._base.trace import MOST_ROWS, Trace
-from orebody.cluster.common.blocks import Block, dense
+from orebody.cluster.common.blocks import RowBlock, dense
 from orebody.cluster.common.explain import point_text, record_parameters
 from orebody.cluster.kmeans.assigners import StepSums, nearest_centres
 from orebody.cluster.kmeans.centroids import Centroids
@@ -14,10 +14,12 @@ _MOST_CLUSTERS = 12
 _MIDDLES = {"euclidean": "mean", "manhattan": "median", "cosine": "mean direction"}
 
 
-def record_step(trace: Trace, sample: Block, n_rows: int, step: Step[Centroids, StepSums]) -> None:
+def record_step(
+    trace: Trace, sample: RowBlock, n_rows: int, step: Step[Centroids, StepSums]
+) -> None:
     """The assignment of the first rows of `sample`, and the update."""
     model, rows = step.before, dense(sample.rows[:MOST_ROWS])
-    labels = nearest_centres(Block(rows), model)
+    labels = nearest_centres(RowBlock(rows), model)
     apart = rows[:, None] - model.centres[:_MOST_CLUSTERS]
     distances = np.linalg.norm(apart, 1 if model.metric == "manhattan" else 2, axis=2)
     distances = distances**2 / 2 if model.metric == "cosine" else distances

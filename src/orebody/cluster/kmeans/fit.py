@@ -17,8 +17,18 @@ from orebody._base.parallel.partitions import LocalPartitions, Partitions
 from orebody._base.parallel.threads import Job
 from orebody._base.text import counted, number
 from orebody._base.trace import Trace
-from orebody.cluster.common import blocks as row_blocks
-from orebody.cluster.common.blocks import SAMPLE_ROWS, Block, dense
+from orebody.cluster.common.blocks import (
+    SAMPLE_ROWS,
+    RowBlock,
+    cluster_sizes,
+    dense,
+    draw_sample,
+    given_centres,
+    merge_copies,
+    order_by_size,
+    random_rows,
+    robust_variances,
+)
 from orebody.cluster.common.distinct import distinct_rows
 from orebody.cluster.common.explain import record_parameters
 from orebody.cluster.common.numbering import relabelled
@@ -27,7 +37,7 @@ from orebody.cluster.kmeans.annealing import anneal_borders
 from orebody.cluster.kmeans.assigners import (
     Assigner,
     assigner,
-    local_blocks,
+    kmeans_blocks,
     nearest_centres,
     summed_cost,
 )
@@ -35,7 +45,7 @@ from orebody.cluster.kmeans.breathing import breathe
 from orebody.cluster.kmeans.centroids import Centroids
 from orebody.cluster.kmeans.explain import record_step
 from orebody.cluster.kmeans.inputs import as_block, refuse_unsquarable, require_finite_rows
-from orebody.cluster.kmeans.lloyd import Run, Stopping, correct_rounding, lloyd
+from orebody.cluster.kmeans.lloyd import LloydRun, Stopping, correct_rounding, lloyd
 from orebody.cluster.kmeans.seeding import coreset, kmeans_plus_plus
 from orebody.distance.pairwise import pairwise_distances
 from orebody.distance.registry import unit_rows
@@ -97,7 +107,7 @@ class Means:
     def cost(self) -> float:
         return float(self.costs.sum())
 
-    def place(self, block: Block, out: Array | None = None) -> Array:
+    def place(self, block: RowBlock, out: Array | None = None) -> Array:
         """The cluster of each row of a block."""
         return relabelled(nearest_centres(block, self._model), self.order, out)
 
@@ -106,7 +116,7 @@ class Means:
         whole = as_block(X, self.metric)
         labels = np.empty(whole.n_rows, np.int32)
         with Job("Placing rows", n_jobs) as job:
-            blocks = local_blocks(whole, len(self.order), job, once=True)
+            blocks = kmeans_blocks(whole, len(self.order), job, once=True)
             blocks.collect(lambda block: self.place(block, labels[block.span]))
         return labels
 
@@ -114,13 +124,13 @@ class Means:
         """What `cost` would be for other rows."""
         whole = as_block(X, self.metric, sample_weight)
         with Job("Scoring rows", n_jobs) as job:
-            blocks = local_blocks(whole, len(self.order), job, once=True)
+            blocks = kmeans_blocks(whole, len(self.order), job, once=True)
             costs = blocks.collect(summed_cost, self._model)
         return sum(costs) / (1 + (self.metric == "cosine"))
 
     def distances(self, X: Any, n_jobs: int | None = None) -> Array:
         """The distance from each row of a matrix to each centre."""
-        block = as_block(X, self.metric) if hasattr(X, "tocsr") else Block(X)
+        block = as_block(X, self.metric) if hasattr(X, "tocsr") else RowBlock(X)
         if block.is_dense:
             return pairwise_distances(block.rows, self.centres, self.metric, n_jobs=n_jobs)
         squares = block.rows @ (-2 * self.centres.T)
@@ -148,7 +158,7 @@ def kmeans(
     chosen = MeansSettings(n_clusters, **settings)
     whole = as_block(X, chosen.metric, sample_weight)
     with Job("Fitting k-means", n_jobs) as job:
-        blocks = local_blocks(whole, n_clusters, job)
+        blocks = kmeans_blocks(whole, n_clusters, job)
         fit, run = fit_means(blocks, whole.n_rows, chosen, job)
         found = run.parts.map(lambda part: (part.known_labels, part.block.span))
         del run  # Its rounded rows are let go before the labels are gathered.
@@ -158,17 +168,17 @@ def kmeans(
 
 
 def fit_means(
-    blocks: Partitions[Block], n_rows: int, settings: MeansSettings, job: Job
-) -> tuple[Means, Run]:
+    blocks: Partitions[RowBlock], n_rows: int, settings: MeansSettings, job: Job
+) -> tuple[Means, LloydRun]:
     """The best run over blocks from `as_block`, numbered by size unless centres were given."""
     k, drawn = settings.n_clusters, isinstance(settings.init, str)
     rng, size = generator(settings.random_state, "k-means"), _sample_size(n_rows, settings)
     if callable(settings.init) and isinstance(blocks, LocalPartitions):
         size = n_rows  # A user's function may pick rows by their numbers.
-    sample = row_blocks.sample(blocks, n_rows, size, k, rng)
+    sample = draw_sample(blocks, n_rows, size, k, rng)
     variance = _mean_variance(blocks, sample) if drawn or settings.tol else 0.0
     stopping = Stopping(settings.max_iter, settings.tol * variance, settings.min_moved)
-    best: tuple[Run, Trace | None] | None = None
+    best: tuple[LloydRun, Trace | None] | None = None
     for start, how in _starts(blocks, sample, n_rows, settings, rng, job):
         trace = Trace(f"k-means on {counted(n_rows, 'row')}, k = {k}") if settings.explain else None
         if trace:
@@ -208,7 +218,7 @@ def _sample_size(n_rows: int, settings: MeansSettings) -> int:
     return max(_PILOT_ROWS if is_used else 0, 4 * k)
 
 
-def _mean_variance(blocks: Partitions[Block], sample: Block) -> float:
+def _mean_variance(blocks: Partitions[RowBlock], sample: RowBlock) -> float:
     """The mean variance of a column, by which `tol` is scaled."""
     rows = sample.rows
     with np.errstate(all="ignore"):
@@ -221,7 +231,7 @@ def _mean_variance(blocks: Partitions[Block], sample: Block) -> float:
     if not np.isfinite(variances.sum()):
         blocks.collect(require_finite_rows)
         refuse_unsquarable()
-    variances = row_blocks.robust_variances(variances, rows) if sample.is_dense else variances
+    variances = robust_variances(variances, rows) if sample.is_dense else variances
     return float(variances.mean())
 
 
@@ -233,8 +243,8 @@ def _sparse_variances(rows: Any) -> Array:
 
 
 def _starts(
-    blocks: Partitions[Block],
-    sample: Block,
+    blocks: Partitions[RowBlock],
+    sample: RowBlock,
     n_rows: int,
     settings: MeansSettings,
     rng: np.random.Generator,
@@ -248,7 +258,7 @@ def _starts(
         if callable(init):
             state = np.random.RandomState(rng.integers(2**32))
             given = [init(sample.rows, k, random_state=state) for _ in attempts]
-        starts = [row_blocks.given_centres("init", centres, d, k) for centres in given]
+        starts = [given_centres("init", centres, d, k) for centres in given]
         return [(unit_rows(c, "init") if metric == "cosine" else c, "As given.") for c in starts]
     if init == "random":
         return [(_random_centres(sample, k, rng), "Random rows.") for _ in attempts]
@@ -261,17 +271,17 @@ def _starts(
         return [(kmeans_plus_plus(sample, k, rng, job), how) for _ in attempts]
     how = "Found by k-means++ and a search; n_init=1 shows the steps from k-means++ alone."
     if sample.is_dense and hartigan.affordable_passes(sample, k):
-        sample = row_blocks.merge_copies(sample)  # Copies of a row must move together.
+        sample = merge_copies(sample)  # Copies of a row must move together.
     start = Centroids.at(kmeans_plus_plus(sample, k, rng, job), metric)
     return [(_improve_start(sample, start, is_whole, rng, job), how)]
 
 
-def _random_centres(sample: Block, k: int, rng: np.random.Generator) -> Array:
-    return dense(sample.rows[row_blocks.random_rows(sample, k, rng)])
+def _random_centres(sample: RowBlock, k: int, rng: np.random.Generator) -> Array:
+    return dense(sample.rows[random_rows(sample, k, rng)])
 
 
 def _improve_start(
-    sample: Block, start: Centroids, is_whole: bool, rng: np.random.Generator, job: Job
+    sample: RowBlock, start: Centroids, is_whole: bool, rng: np.random.Generator, job: Job
 ) -> Array:
     """Better centres than `start`, by the searches that suit the sample's size."""
     centres, k = start.centres, len(start.centres)
@@ -279,18 +289,18 @@ def _improve_start(
     movable = start.metric == "euclidean" and sample.is_dense and 1 < k < n_distinct
     passes = hartigan.affordable_passes(sample, k) if movable else 0
     if passes < _AMPLE_PASSES * k:
-        centres = breathe(local_blocks(sample, k, job), start, n_distinct, rng, job)
+        centres = breathe(kmeans_blocks(sample, k, job), start, n_distinct, rng, job)
     if passes:
         return hartigan.random_swaps(sample, centres, rng)
     return anneal_borders(sample, centres, rng) if movable and is_whole else centres
 
 
 def _cluster_sizes(part: Assigner, model: Centroids) -> tuple[Array, Array]:
-    return row_blocks.cluster_sizes(part.block, part.labels(model), len(model.centres))
+    return cluster_sizes(part.block, part.labels(model), len(model.centres))
 
 
-def _largest_first(run: Run) -> Array:
+def _largest_first(run: LloydRun) -> Array:
     sizes = run.summary.totals[0]
     if len(np.unique(sizes.astype(np.float32))) == len(sizes):  # No tie needs the rows' order.
         return np.argsort(-sizes)
-    return row_blocks.order_by_size(run.parts.collect(_cluster_sizes, run.model))
+    return order_by_size(run.parts.collect(_cluster_sizes, run.model))

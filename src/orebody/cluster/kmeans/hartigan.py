@@ -12,7 +12,7 @@ import numpy as np
 from orebody._base import simd
 from orebody._base.arrays import Array, kernel_array
 from orebody._base.compile.jit import inline, lean_kernel
-from orebody.cluster.common.blocks import Block
+from orebody.cluster.common.blocks import RowBlock
 
 _LANES = 8
 _BUDGET = 4_000_000  # Cells of rows compared with cells of centres.
@@ -108,14 +108,14 @@ def _search(
     return best
 
 
-def affordable_passes(sample: Block, k: int) -> int:
+def affordable_passes(sample: RowBlock, k: int) -> int:
     """The passes that the search may take: fewer as the table grows, and soon none."""
     n, d = sample.rows.shape
     passes = _BUDGET // (n * (k + 4) * (d + 4))
     return passes if passes >= _LEAST_PASSES else 0
 
 
-def random_swaps(sample: Block, centres: Array, rng: np.random.Generator) -> Array:
+def random_swaps(sample: RowBlock, centres: Array, rng: np.random.Generator) -> Array:
     """Centres at least as good for a small, dense sample."""
     (n, d), k, origin = sample.rows.shape, len(centres), centres[0]
     rows, weights = sample.rows - origin, np.ones(n) if sample.weights is None else sample.weights

@@ -7,14 +7,14 @@ import numpy as np
 from orebody._base.arrays import Array, as_matrix, as_weights, require_finite
 from orebody._base.errors import InputError
 from orebody._base.parallel.memory import memory_budget, require_memory
-from orebody.cluster.common.blocks import Block
+from orebody.cluster.common.blocks import RowBlock
 from orebody.distance.registry import unit_rows
 
 _NARROW = 32  # Sparse rows with no more columns than this are faster made dense.
 _SAFE_SQUARES = 1e30  # A squared length within this factor of 1 is exact enough, in float32 too.
 
 
-def as_block(X: Any, metric: str, sample_weight: Any = None, first_row: int = 0) -> Block:
+def as_block(X: Any, metric: str, sample_weight: Any = None, first_row: int = 0) -> RowBlock:
     """`X` as a dense or CSR block; under cosine, one whose rows read as having length 1.
 
     Other values may still be NaN or infinite, which the first pass over them finds.
@@ -28,10 +28,10 @@ def as_block(X: Any, metric: str, sample_weight: Any = None, first_row: int = 0)
         if metric == "cosine":
             rows, lengths = _directions(rows, first_row)
     weights = as_weights(sample_weight, rows.shape[0])
-    return Block(rows, weights, first_row=first_row, lengths=lengths)
+    return RowBlock(rows, weights, first_row=first_row, lengths=lengths)
 
 
-def require_finite_rows(block: Block) -> None:
+def require_finite_rows(block: RowBlock) -> None:
     if block.is_dense:
         require_finite(block.rows, first_row=block.first_row)
     elif (bad := ~np.isfinite(block.rows.data)).any():
@@ -39,7 +39,7 @@ def require_finite_rows(block: Block) -> None:
         require_finite(block.rows[[row]].toarray(), first_row=block.first_row + row)
 
 
-def refuse_unsquarable(*blocks: Block) -> NoReturn:
+def refuse_unsquarable(*blocks: RowBlock) -> NoReturn:
     """Name the reason that a distance came out as NaN or infinity."""
     for block in blocks:
         require_finite_rows(block)

@@ -16,7 +16,7 @@ from orebody._base.parallel.partitions import LocalPartitions, Method, Partition
 from orebody._base.parallel.threads import Job
 from orebody.cluster.kmeans.assigners import Assigner, RunSummary, StepSums
 from orebody.cluster.kmeans.centroids import Centroids
-from orebody.cluster.kmeans.medians import medians
+from orebody.cluster.kmeans.medians import cluster_medians
 
 _MOST_REPAIRS = 100
 
@@ -29,7 +29,7 @@ class Stopping(NamedTuple):
     share_moved: float = 0.0  # Of the rows' weight.
 
 
-class Run(NamedTuple):
+class LloydRun(NamedTuple):
     model: Centroids
     parts: Partitions[Assigner]
     summary: RunSummary
@@ -53,7 +53,7 @@ def _update(
     parts: Partitions[Assigner], job: Job, step_sums: StepSums, model: Centroids
 ) -> Centroids:
     if model.metric == "manhattan":
-        after = model.moved_to(medians(parts, model.centres, job))
+        after = model.moved_to(cluster_medians(parts, model.centres, job))
     else:
         after = model.moved_to_means(step_sums.sums, step_sums.totals, step_sums.anchored)
     if np.count_nonzero(counts := step_sums.totals[1]) == len(counts):
@@ -79,7 +79,7 @@ def lloyd(
     stopping: Stopping,
     job: Job,
     watch: Callable[[Step[Centroids, StepSums]], None] | None = None,
-) -> Run:
+) -> LloydRun:
     """Run fresh `parts` from `start`, which the run modifies, and show each step to `watch`."""
     method = Method(Assigner.step, StepSums.merge, partial(_update, parts, job))
     for step in iterate(parts, method, start):
@@ -97,10 +97,10 @@ def lloyd(
         if not (empty := summary.totals[1] == 0).any() or not summary.farthest.any():
             break
         model = model.moved_to(_relocate_empty(model.centres, empty, summary))
-    return Run(model, parts, summary, step.number, reason)
+    return LloydRun(model, parts, summary, step.number, reason)
 
 
-def correct_rounding(run: Run) -> Run:
+def correct_rounding(run: LloydRun) -> LloydRun:
     """Correct a converged run's centres for the rounding error in its running sums."""
     model, summary, d = run.model, run.summary, run.model.n_columns
     if run.stopped_by != "no change" or model.metric != "euclidean" or not summary.residuals.size:

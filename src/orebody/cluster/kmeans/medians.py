@@ -6,13 +6,13 @@ from orebody._base.arrays import Array, kernel_array
 from orebody._base.compile.jit import lean_kernel
 from orebody._base.parallel.partitions import Partitions
 from orebody._base.parallel.threads import Job
-from orebody.cluster.common.blocks import Block
+from orebody.cluster.common.blocks import RowBlock
 from orebody.cluster.common.numbering import members_of
-from orebody.cluster.kmeans.assign.state import fetch_ahead
+from orebody.cluster.kmeans.assign.state import prefetch_listed
 from orebody.cluster.kmeans.assigners import Assigner
 
 
-def _members(part: Assigner) -> tuple[Block, list[Array]]:
+def _members(part: Assigner) -> tuple[RowBlock, list[Array]]:
     return part.block, members_of(part.known_labels, part.k)
 
 
@@ -20,7 +20,7 @@ def _members(part: Assigner) -> tuple[Block, list[Array]]:
 def _copy_columns(rows: Array, chosen: Array, columns: Array, start: int) -> None:
     fetched = 0
     for i in range(len(chosen)):
-        fetched = fetch_ahead(rows, chosen, i, fetched)
+        fetched = prefetch_listed(rows, chosen, i, fetched)
         for j in range(rows.shape[1]):
             columns[j, start + i] = rows[chosen[i], j]
 
@@ -40,7 +40,7 @@ def _median(columns: Array, weights: Array | None) -> Array:
     return low.astype(np.float64) / 2 + high.astype(np.float64) / 2
 
 
-def medians(parts: Partitions[Assigner], centres: Array, job: Job) -> Array:
+def cluster_medians(parts: Partitions[Assigner], centres: Array, job: Job) -> Array:
     """Each cluster's median; an empty one keeps its centre."""
     grouped = parts.collect(_members)
 

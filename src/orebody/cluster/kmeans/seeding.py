@@ -15,7 +15,7 @@ from orebody._base.compile.jit import inline, lean_kernel
 from orebody._base.parallel.partitions import Partitions
 from orebody._base.parallel.signals import stopped
 from orebody._base.parallel.threads import Job
-from orebody.cluster.common.blocks import Block, dense, joined
+from orebody.cluster.common.blocks import RowBlock, concatenate_blocks, dense
 from orebody.cluster.kmeans.assigners import row_costs
 from orebody.cluster.kmeans.centroids import Centroids
 
@@ -85,7 +85,7 @@ def _small_floats(rows: Array, rng: np.random.Generator) -> Array:
     return floats
 
 
-def kmeans_plus_plus(sample: Block, k: int, rng: np.random.Generator, job: Job) -> Array:
+def kmeans_plus_plus(sample: RowBlock, k: int, rng: np.random.Generator, job: Job) -> Array:
     width = sample.rows.shape[1] if sample.is_dense else _PROJECTED_COLUMNS
     most = max(_LEAST_ROWS_PER_CENTRE * k, min(_MOST_CELLS, _BUDGET // k) // width)
     if sample.n_rows > most:
@@ -106,24 +106,26 @@ def kmeans_plus_plus(sample: Block, k: int, rng: np.random.Generator, job: Job) 
 
 
 def _importance_sample(
-    block: Block, rough: Centroids, rate: float, mean_cost: float, seed: int
-) -> Block:
+    block: RowBlock, rough: Centroids, rate: float, mean_cost: float, seed: int
+) -> RowBlock:
     chances = rate * (1 + row_costs(block, rough) / mean_cost) / 2
     weights = 1.0 if block.weights is None else block.weights
     chances = np.minimum(chances * weights, 1)
     # One stream for the whole table, so that the rows drawn do not depend on how it is cut.
     stream = np.random.Generator(np.random.PCG64(seed).advance(block.first_row))
     kept = np.flatnonzero(stream.random(block.n_rows) < chances)
-    return Block(block.rows_at(kept), kernel_array((weights / np.maximum(chances, 1e-300))[kept]))
+    return RowBlock(
+        block.rows_at(kept), kernel_array((weights / np.maximum(chances, 1e-300))[kept])
+    )
 
 
 def coreset(
-    blocks: Partitions[Block],
-    uniform: Block,
+    blocks: Partitions[RowBlock],
+    uniform: RowBlock,
     share: float,
     rough: Centroids,
     rng: np.random.Generator,
-) -> Block:
+) -> RowBlock:
     """About `share` of the rows, favouring those far from `rough` centres, and weighted for that.
 
     A uniform sample would miss small, remote groups, which can be most of the cost. See Bachem,
@@ -132,4 +134,6 @@ def coreset(
     costs = row_costs(uniform, rough)
     mean_cost = float(np.average(costs, weights=uniform.weights)) or 1e-300
     rate = share / (1 if uniform.weights is None else uniform.weights.mean())
-    return joined(blocks.collect(_importance_sample, rough, rate, mean_cost, rng.integers(2**63)))
+    return concatenate_blocks(
+        blocks.collect(_importance_sample, rough, rate, mean_cost, rng.integers(2**63))
+    )

@@ -20,8 +20,8 @@ from orebody._base.compile.jit import lean_kernel
 from orebody._base.parallel.partitions import Partitions
 from orebody._base.parallel.threads import Job
 from orebody.cluster.kmedoids.search import ranks_within, search
-from orebody.cluster.kmedoids.swaps import Problem
-from orebody.distance.metrics import Points, joined, subset
+from orebody.cluster.kmedoids.swaps import MedoidProblem
+from orebody.distance.metrics import Points, concatenate_points, subset
 from orebody.distance.pairwise import nearest
 from orebody.distance.tiles import EMPTY, LANES, STRIP, Packed, fill_row, pack, true_distance_block
 
@@ -72,9 +72,9 @@ def clara(
             return
         sample, weights = _sample(placed, totals, size, rng)
         # Medoids and finalists join as candidates only: counting them would bias the sample.
-        pool = joined([medoids, finalists, sample])
+        pool = concatenate_points([medoids, finalists, sample])
         shares = np.append(np.zeros(len(pool.ids) - len(weights)), weights)
-        *_, solution = search(Problem(pool, shares, job), np.arange(k), rng, _SEARCH_ROUNDS)
+        *_, solution = search(MedoidProblem(pool, shares, job), np.arange(k), rng, _SEARCH_ROUNDS)
         found = subset(pool, solution.medoids)
         found_placed = parts.map(_place, found)
         keys = rng.exponential(size=len(weights)) / weights  # Undoes the sample's bias.
@@ -107,7 +107,7 @@ def _sample(
     """About `size` rows, and how many rows each stands for."""
     drawn = placed.collect(_draw, totals, size, int(rng.integers(2**63)))
     points, weights = zip(*drawn, strict=True)
-    return joined(points), np.concatenate(weights)
+    return concatenate_points(points), np.concatenate(weights)
 
 
 def _draw(part: _Placed, totals: _Totals, size: int, seed: int) -> tuple[Points, Array]:
@@ -142,7 +142,7 @@ def _screen(part: _Placed, reference: Packed, k: int) -> _Placed:
 
 def _keep_finalists(screened: list[_Placed]) -> _Placed:
     points, places, scores = zip(*screened, strict=True)
-    every = _Placed(joined(points), np.concatenate(places), np.concatenate(scores))
+    every = _Placed(concatenate_points(points), np.concatenate(places), np.concatenate(scores))
     order, ranks = ranks_within(every.places, every.distances)
     rows = order[ranks < _FINALISTS]
     return _Placed(subset(every.points, rows), every.places[rows], every.distances[rows])
@@ -150,7 +150,7 @@ def _keep_finalists(screened: list[_Placed]) -> _Placed:
 
 def _best_finalists(placed: Partitions[_Placed], medoids: Points, finalists: _Placed) -> Points:
     """For each cluster, whichever of its medoid and finalists is nearest to all of its rows."""
-    k, pool = len(medoids.ids), joined([medoids, finalists.points])
+    k, pool = len(medoids.ids), concatenate_points([medoids, finalists.points])
     places = np.append(np.arange(k), finalists.places)
     slots = _fill_slots(places, np.arange(len(places)), k, STRIP)
     costs = np.where(slots == EMPTY, np.inf, sum(placed.collect(_costs, pack(pool, slots))))

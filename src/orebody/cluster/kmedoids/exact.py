@@ -14,14 +14,14 @@ from orebody._base.compile.jit import lean_kernel
 from orebody._base.errors import LimitError
 from orebody._base.parallel.memory import require_memory
 from orebody._base.parallel.signals import stopped
-from orebody.cluster.kmedoids.swaps import TIE, Problem, first_least
+from orebody.cluster.kmedoids.swaps import TIE, MedoidProblem, first_least
 from orebody.distance.pairwise import distance_matrix
 from orebody.distance.tiles import LANES, padded
 
 MOST_WORK = 10**11  # Sets, with the partial sets that lead to them, times rows.
 
 
-def best_medoids(problem: Problem, n_clusters: int) -> Array:
+def best_medoids(problem: MedoidProblem, n_clusters: int) -> Array:
     points, weights, job = problem
     n, ways_out = len(weights), "Use method='auto', which usually finds the same medoids."
     work = math.comb(n + 1, min(n_clusters, n + 1 - n_clusters, 64)) * n

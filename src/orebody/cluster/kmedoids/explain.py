@@ -7,7 +7,7 @@ import numpy as np
 from orebody._base.arrays import Array
 from orebody._base.text import counted, listed, number
 from orebody._base.trace import MOST_ROWS, Trace
-from orebody.cluster.kmedoids.swaps import TIE, Move, Problem, Solution
+from orebody.cluster.kmedoids.swaps import TIE, MedoidProblem, MedoidSet, Move
 
 
 def medoids_text(medoids: Array) -> str:
@@ -19,11 +19,11 @@ def record_medoids(trace: Trace, title: str, medoids: Array, cost: float, text: 
     trace.add(title, f"{text} {summary}".strip(), medoids=sorted(medoids.tolist()), cost=cost)
 
 
-def record_build(trace: Trace, problem: Problem, move: Move) -> None:
+def record_build(trace: Trace, problem: MedoidProblem, move: Move) -> None:
     """One step of BUILD, with the best of the rows that it passed over."""
     before = move.medoids[:-1]
     rows = np.setdiff1d(np.arange(len(problem.weights)), before)
-    costs = np.empty(0) if trace.full else Solution(problem, before).prices(rows).added
+    costs = np.empty(0) if trace.full else MedoidSet(problem, before).prices(rows).added
     order: Array = np.lexsort((rows != move.row, costs)) if len(costs) else costs
     trace.add(
         f"BUILD {len(move.medoids)}: add row {move.row}",
@@ -36,7 +36,7 @@ def record_build(trace: Trace, problem: Problem, move: Move) -> None:
     )
 
 
-def record_swap(trace: Trace, before: Solution, move: Move, priced: Array | None) -> None:
+def record_swap(trace: Trace, before: MedoidSet, move: Move, priced: Array | None) -> None:
     """One swap, with the cost of each swap that the `priced` rows (None for all) offered."""
     change = move.cost - before.cost
     trace.add(
@@ -50,7 +50,7 @@ def record_swap(trace: Trace, before: Solution, move: Move, priced: Array | None
     )
 
 
-def record_end(trace: Trace, solution: Solution) -> None:
+def record_end(trace: Trace, solution: MedoidSet) -> None:
     text = "No swap has a negative cost."
     trace.add("SWAP stops", text, *_swap_table(solution, None), always=True)
 
@@ -74,7 +74,7 @@ def record_result(trace: Trace, medoids: Array, labels: Array, distances: Array)
 
 
 def _swap_table(
-    solution: Solution, priced: Array | None
+    solution: MedoidSet, priced: Array | None
 ) -> tuple[tuple[str, ...], Iterable[tuple[int, int, float]], int]:
     """Headings, the cheapest swaps in order, and how many swaps there are."""
     medoids = solution.medoids

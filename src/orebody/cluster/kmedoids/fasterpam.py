@@ -10,13 +10,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from orebody._base.arrays import Array
-from orebody.cluster.kmedoids.swaps import Move, Problem, Solution
+from orebody.cluster.kmedoids.swaps import MedoidProblem, MedoidSet, Move
 from orebody.distance.tiles import STRIP
 
 
-def eager_swaps(problem: Problem, medoids: Array) -> Iterator[Move]:
+def eager_swaps(problem: MedoidProblem, medoids: Array) -> Iterator[Move]:
     """Swap until a whole round of the rows finds nothing better."""
-    solution, n = Solution(problem, medoids), len(problem.weights)
+    solution, n = MedoidSet(problem, medoids), len(problem.weights)
     start = fruitless = 0
     while fruitless < n:
         size = min(STRIP * (1 + fruitless // (2 * STRIP)), n - fruitless)

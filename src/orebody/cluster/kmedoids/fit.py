@@ -23,7 +23,7 @@ from orebody.cluster.kmedoids import clara, explain, pam
 from orebody.cluster.kmedoids.exact import best_medoids
 from orebody.cluster.kmedoids.fasterpam import eager_swaps
 from orebody.cluster.kmedoids.search import search, search_bytes
-from orebody.cluster.kmedoids.swaps import Problem, Solution
+from orebody.cluster.kmedoids.swaps import MedoidProblem, MedoidSet
 from orebody.distance.metrics import Points, pair_cost, sliced, subset
 from orebody.distance.pairwise import distance_matrix, nearest
 from orebody.distance.registry import METRICS
@@ -60,7 +60,7 @@ class Medoids:
 class _Fitting(NamedTuple):
     """What each method is given."""
 
-    problem: Problem
+    problem: MedoidProblem
     rng: np.random.Generator
     trace: Trace | None = None
     sample_size: int | None = None
@@ -90,7 +90,7 @@ def kmedoids(
         method = "search" if fits else "clara"
     title = f"k-medoids ({method}) on {counted(n, 'row')}, k = {k}, {space.metric} distance"
     with Job("Choosing medoids", n_jobs) as job:
-        problem = Problem(_tabulate_distances(points, method, job), np.ones(n), job)
+        problem = MedoidProblem(_tabulate_distances(points, method, job), np.ones(n), job)
         trace = Trace(title) if explain else None
         run = _Fitting(problem, generator(random_state, "k-medoids"), trace, sample_size)
         if method == "exact":
@@ -144,7 +144,7 @@ def _start(run: _Fitting, k: int, init: Any, method: str) -> Array:
     else:
         medoids = _random_rows(run.problem.points, k, run.rng)
     if run.trace:
-        explain.record_medoids(run.trace, "Start", medoids, Solution(run.problem, medoids).cost)
+        explain.record_medoids(run.trace, "Start", medoids, MedoidSet(run.problem, medoids).cost)
     return medoids
 
 
@@ -175,10 +175,10 @@ def _run_pam(run: _Fitting, medoids: Array, *, eager: bool) -> tuple[Array, int]
         run.problem.job.advance()
         if run.trace:
             priced = np.array([move.row]) if eager else None
-            explain.record_swap(run.trace, Solution(run.problem, np.sort(medoids)), move, priced)
+            explain.record_swap(run.trace, MedoidSet(run.problem, np.sort(medoids)), move, priced)
         medoids, n_swaps = move.medoids, n_swaps + 1
     if run.trace:
-        explain.record_end(run.trace, Solution(run.problem, np.sort(medoids)))
+        explain.record_end(run.trace, MedoidSet(run.problem, np.sort(medoids)))
     return medoids, n_swaps
 
 

@@ -10,24 +10,24 @@ from collections.abc import Iterator
 import numpy as np
 
 from orebody._base.arrays import Array
-from orebody.cluster.kmedoids.swaps import Move, Problem, Solution, first_least
+from orebody.cluster.kmedoids.swaps import MedoidProblem, MedoidSet, Move, first_least
 
 
-def build(problem: Problem, n_clusters: int) -> Iterator[Move]:
+def build(problem: MedoidProblem, n_clusters: int) -> Iterator[Move]:
     """Add, one at a time, the medoid that lowers the cost most."""
     medoids = np.empty(0, np.int64)
     for _ in range(n_clusters):
-        added = Solution(problem, medoids).prices().added
+        added = MedoidSet(problem, medoids).prices().added
         added[medoids] = np.inf
         row = len(added) - 1 - first_least(added[::-1])
         medoids = np.append(medoids, row)
         yield Move(row, None, medoids, float(added[row]))
 
 
-def swap(problem: Problem, medoids: Array) -> Iterator[Move]:
+def swap(problem: MedoidProblem, medoids: Array) -> Iterator[Move]:
     """Make the best of all swaps, for as long as it lowers the cost."""
     while True:
-        solution = Solution(problem, np.sort(medoids))
+        solution = MedoidSet(problem, np.sort(medoids))
         prices = solution.prices()
         row = first_least(prices.swapped)
         if not solution.improved_by(prices.swapped[row]):

@@ -16,7 +16,7 @@ import numpy as np
 from orebody._base.arrays import Array, aligned_empty
 from orebody._base.parallel.memory import require_memory
 from orebody.cluster.kmedoids.perturbation import ANY_PLACE, Outcome, State, local_optimum, perturb
-from orebody.cluster.kmedoids.swaps import TIE, Prices, Problem, Solution
+from orebody.cluster.kmedoids.swaps import TIE, MedoidProblem, MedoidSet, Prices
 from orebody.distance.metrics import subset
 from orebody.distance.pairwise import distance_matrix
 from orebody.distance.tiles import LANES, padded
@@ -37,7 +37,7 @@ class _Effort(NamedTuple):
 class _Shortlist(NamedTuple):
     """The distances from every row to the candidates, and the searches among those."""
 
-    problem: Problem
+    problem: MedoidProblem
     matrix: Array
     k: int
 
@@ -96,8 +96,8 @@ def search_bytes(n_rows: int, n_clusters: int) -> int:
 
 
 def search(
-    problem: Problem, medoids: Array, rng: np.random.Generator, n_rounds: int = _MOST_ROUNDS
-) -> Iterator[Solution]:
+    problem: MedoidProblem, medoids: Array, rng: np.random.Generator, n_rounds: int = _MOST_ROUNDS
+) -> Iterator[MedoidSet]:
     """Yield ever better solutions, the last of which no single swap improves.
 
     There are up to `n_rounds` batches of perturbations; any passes after them only swap.
@@ -114,7 +114,7 @@ def search(
     best, effort = ends[0], _effort(n, k, ends)
     if size >= n:
         best, n_rounds = listed.iterate(best, n_rounds, effort, rng), 0
-    solution = Solution(problem, rows[best.state.columns])
+    solution = MedoidSet(problem, rows[best.state.columns])
     if n >= 2 * n_sampled:  # A sample of the rows will do to choose the next list.
         prices, settled = _sampled_prices(solution, np.sort(shuffled[-n_sampled:])), False
     else:
@@ -128,13 +128,13 @@ def search(
         rows = listed.fill(solution.medoids, _rank_candidates(solution, prices, rng))
         best = listed.iterate(listed.descents(1)[0], int(number <= n_rounds), effort, rng)
         if solution.improved_by(best.cost):
-            solution, settled = Solution(problem, rows[best.state.columns]), False
+            solution, settled = MedoidSet(problem, rows[best.state.columns]), False
         fruitless = fruitless + 1 if settled else 0
         if not settled:
             prices, settled = _price_and_swap(solution)
 
 
-def _price_and_swap(solution: Solution) -> tuple[Prices, bool]:
+def _price_and_swap(solution: MedoidSet) -> tuple[Prices, bool]:
     """Price every swap, and make the best if it helps. Also return whether none did."""
     prices = solution.prices()
     row = int(prices.swapped.argmin())
@@ -143,7 +143,7 @@ def _price_and_swap(solution: Solution) -> tuple[Prices, bool]:
     return prices, not helps
 
 
-def _sampled_prices(solution: Solution, sample: Array) -> Prices:
+def _sampled_prices(solution: MedoidSet, sample: Array) -> Prices:
     """Prices by a sample of the rows, which are good only for ranking."""
     added, swapped, places = solution.prices(sample=sample)
     # A candidate saves its own distance: in full if it is in the sample, else not at all.
@@ -182,7 +182,7 @@ def _propose_perturbations(
     return perturbations
 
 
-def _rank_candidates(solution: Solution, prices: Prices, rng: np.random.Generator) -> Array:
+def _rank_candidates(solution: MedoidSet, prices: Prices, rng: np.random.Generator) -> Array:
     """Rows from the most promising, taking turns among clusters and among kinds of promise."""
     clusters = solution.nearest_two.places[:, 0]
     turns = np.empty((4, len(clusters)))

@@ -31,7 +31,7 @@ TIE = 1e-12
 _AHEAD = 2 * TILE_ROWS  # Rows by which a given matrix, read in narrow runs, is fetched early.
 
 
-class Problem(NamedTuple):
+class MedoidProblem(NamedTuple):
     """The rows to cluster, how much each counts, and the job that does the work."""
 
     points: Points
@@ -63,10 +63,10 @@ class Move(NamedTuple):
     cost: float
 
 
-class Solution:
+class MedoidSet:
     """A list of medoids, and each row's nearest two."""
 
-    def __init__(self, problem: Problem, medoids: Array) -> None:
+    def __init__(self, problem: MedoidProblem, medoids: Array) -> None:
         self.problem, self.medoids = problem, np.array(medoids, np.int64)
         self._matrix = self._distances_to(self.medoids)
         self.nearest_two = no_medoids(len(problem.weights))

@@ -15,7 +15,7 @@ from orebody._base.parallel.threads import Job
 from orebody._base.text import listed, suggestion
 from orebody._base.trace import Trace
 from orebody.cluster.auto.axes import Axes
-from orebody.cluster.common.blocks import Block
+from orebody.cluster.common.blocks import RowBlock
 from orebody.cluster.common.distinct import distinct_rows
 from orebody.cluster.methods.table import METHODS, Method
 from orebody.distance.metrics import Points, subset
@@ -91,9 +91,9 @@ class PartPoints(NamedTuple):
     points: Points
     included: Array | None = None  # Unless all are.
 
-    def block(self) -> Block:
+    def block(self) -> RowBlock:
         weights = None if self.included is None else self.included.astype(np.float64)
-        return Block(self.points.rows, weights, first_row=int(self.points.ids[0]))
+        return RowBlock(self.points.rows, weights, first_row=int(self.points.ids[0]))
 
 
 @dataclass(frozen=True)

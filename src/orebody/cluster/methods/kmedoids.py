@@ -10,7 +10,7 @@ from orebody._base.parallel.threads import Job
 from orebody.cluster.kmedoids import clara
 from orebody.cluster.kmedoids.fit import best_round, kmedoids
 from orebody.cluster.kmedoids.search import search
-from orebody.cluster.kmedoids.swaps import Problem
+from orebody.cluster.kmedoids.swaps import MedoidProblem
 from orebody.cluster.methods.base import Candidate, Clusterer, Clustering, NearestAnchor, PartPoints
 from orebody.distance.metrics import Points, subset
 
@@ -34,7 +34,7 @@ class MedoidClusterer(Clusterer):
         n, rng, fits = len(points.ids), generator(self.seed, "medoid path"), {}
         medoids, remoteness = np.empty(0, np.int64), np.zeros(n)
         with Job("Choosing medoids", self.n_jobs) as job:
-            problem = Problem(points, np.ones(n), job)
+            problem = MedoidProblem(points, np.ones(n), job)
             for k in ks:
                 remoteness[medoids] = -1
                 farthest = np.argsort(-remoteness, kind="stable")[: k - len(medoids)]

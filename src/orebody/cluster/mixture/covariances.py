@@ -11,7 +11,7 @@ from orebody._base.arrays import Array
 from orebody._base.checks import one_of
 from orebody._base.errors import InputError
 from orebody.cluster.mixture import e_step as gaussian
-from orebody.cluster.soft.passes import Pass
+from orebody.cluster.soft.passes import EStep
 from orebody.cluster.soft.tile import Sums
 
 COVARIANCE_TYPES = ("full", "tied", "diag", "spherical")
@@ -50,7 +50,7 @@ class Gaussians:
         return upper.repeat(len(self.means), axis=0) if self.kind == "tied" else upper
 
     @cached_property
-    def step(self) -> Pass:
+    def step(self) -> EStep:
         """The E-step under these parameters."""
         k, d = self.means.shape
         diagonals, factors = self.whiteners, self.whiteners[:, None]
@@ -59,9 +59,9 @@ class Gaussians:
             factors = np.zeros((k, *[d + -d % gaussian.BLOCK] * 2))
             factors[:, :d, :d] = self.whiteners
         peaks = np.log(self.weights) + np.log(diagonals).sum(1) - d / 2 * _LOG_TWO_PI
-        return Pass(gaussian.expect, self.means, factors, (peaks, 1.0))
+        return EStep(gaussian.expect, self.means, factors, (peaks, 1.0))
 
-    def hard_step(self) -> Pass:
+    def hard_step(self) -> EStep:
         """An E-step that gives each row wholly to its likeliest component."""
         return self.step._replace(extra=(self.step.extra[0], _WHOLLY))
 

@@ -145,6 +145,6 @@ def _expect(
 
 
 def expect(*arguments: Any) -> None:
-    """The kernel of a `Pass` whose `extra` is each component's log-density at its mean, and a
+    """The kernel of an `EStep` whose `extra` is each component's log-density at its mean, and a
     sharpness: 1 for EM, or huge to give each row wholly to its likeliest component."""
     _expect(*arguments)

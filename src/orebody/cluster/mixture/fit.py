@@ -20,7 +20,7 @@ from orebody._base.parallel.partitions import Method, Partitions, iterate
 from orebody._base.parallel.threads import Job
 from orebody._base.text import counted, number
 from orebody._base.trace import Trace
-from orebody.cluster.common.blocks import Block, given_centres, given_weights, robust_variances
+from orebody.cluster.common.blocks import RowBlock, given_centres, given_weights, robust_variances
 from orebody.cluster.common.explain import record_parameters
 from orebody.cluster.mixture.covariances import (
     COVARIANCE_TYPES,
@@ -108,12 +108,12 @@ def gaussian_mixture(
     chosen, rows = MixtureSettings(n_components, **settings), as_matrix(X)
     weights = as_weights(sample_weight, len(rows))
     with Job("Fitting a mixture", n_jobs) as job:
-        blocks = passes.local_blocks(rows, weights, n_components, job, square=chosen.is_square)
+        blocks = passes.em_blocks(rows, weights, n_components, job, square=chosen.is_square)
         fit = fit_mixture(blocks, chosen, job)
     return replace(fit, labels=passes.answer_all(rows, fit.gaussians, n_jobs).labels)
 
 
-def fit_mixture(blocks: Partitions[Block], settings: MixtureSettings, job: Job) -> Mixture:
+def fit_mixture(blocks: Partitions[RowBlock], settings: MixtureSettings, job: Job) -> Mixture:
     """The best of the starts, with components numbered by size unless their means were given."""
     k, rng = settings.n_components, generator(settings.random_state, "mixture")
     problem = _MStep.of(summarise_data(blocks, k, rng, job), settings)
@@ -184,7 +184,7 @@ class _MStep(NamedTuple):
 
 
 def _start(
-    blocks: Partitions[Block], problem: _MStep, rng: np.random.Generator, attempt: int
+    blocks: Partitions[RowBlock], problem: _MStep, rng: np.random.Generator, attempt: int
 ) -> Gaussians:
     """What was given, with the rest estimated from the rows nearest each starting mean."""
     settings, k, d = problem.settings, problem.settings.n_components, len(problem.variances)
@@ -207,7 +207,7 @@ def _start(
     return replace(start, **given)  # type: ignore[arg-type]
 
 
-def _run(blocks: Partitions[Block], problem: _MStep, start: Gaussians, job: Job) -> Mixture:
+def _run(blocks: Partitions[RowBlock], problem: _MStep, start: Gaussians, job: Job) -> Mixture:
     settings, rows, converged = problem.settings, problem.rows, False
     history: list[float] = []
     title = f"A Gaussian mixture of {counted(rows.n_rows, 'row')}"

@@ -9,7 +9,13 @@ from orebody._base.arrays import Array, kernel_array
 from orebody._base.parallel.memory import require_memory
 from orebody._base.parallel.partitions import LocalPartitions, Partitions
 from orebody._base.parallel.threads import Job
-from orebody.cluster.common.blocks import Block, add_arrays, cluster_sizes, order_by_size, split
+from orebody.cluster.common.blocks import (
+    RowBlock,
+    add_arrays,
+    cluster_sizes,
+    cut_into_blocks,
+    order_by_size,
+)
 from orebody.cluster.soft.tile import TILE_ROWS, Answers, Sums, empty_tile
 
 _NO_WEIGHTS = np.empty(0)
@@ -17,7 +23,7 @@ _NO_SUMS = Sums(np.empty(0), np.empty((0, 0)), np.empty((0, 0, 0)), np.empty(0))
 _NO_ANSWERS = Answers(np.empty(0, np.int64), np.empty(0), np.empty((0, 0)))
 
 
-class Pass(NamedTuple):
+class EStep(NamedTuple):
     """A kernel, and the centres and further parameters that it is to use."""
 
     kernel: Callable[..., None]  # Of a module-level wrapper, so that workers can unpickle it.
@@ -26,10 +32,10 @@ class Pass(NamedTuple):
     extra: Any
 
     @property
-    def step(self) -> "Pass":
+    def step(self) -> "EStep":
         return self
 
-    def run(self, block: Block, sums: Sums = _NO_SUMS, answers: Answers = _NO_ANSWERS) -> None:
+    def run(self, block: RowBlock, sums: Sums = _NO_SUMS, answers: Answers = _NO_ANSWERS) -> None:
         """Fill in `sums`, with the rows' weights, or else `answers`."""
         given = None if sums is _NO_SUMS else block.weights
         weights = _NO_WEIGHTS if given is None else kernel_array(given)
@@ -43,10 +49,10 @@ class SoftModel(Protocol):
     """Parameters that know their pass."""
 
     @property
-    def step(self) -> Pass: ...
+    def step(self) -> EStep: ...
 
 
-def summarise(block: Block, model: SoftModel) -> Sums:
+def summarise(block: RowBlock, model: SoftModel) -> Sums:
     step = model.step
     totals, first = np.zeros(len(step.centres)), np.zeros(step.centres.shape)
     sums = Sums(totals, first, np.zeros(step.factors.shape), np.zeros(2))
@@ -58,7 +64,7 @@ def merge(summaries: list[Sums]) -> Sums:
     return Sums(*map(add_arrays, zip(*summaries, strict=True)))
 
 
-def answer(block: Block, model: SoftModel, memberships: bool = False) -> Answers:
+def answer(block: RowBlock, model: SoftModel, memberships: bool = False) -> Answers:
     """Each row's label and score, and if asked its memberships."""
     step = model.step
     answers = _empty_answers(len(block.rows), len(step.centres), memberships)
@@ -68,7 +74,7 @@ def answer(block: Block, model: SoftModel, memberships: bool = False) -> Answers
 
 def require_room_for_memberships(n: int, k: int) -> None:
     what = f"A table of {n:,} rows' memberships in {k:,} clusters"
-    require_memory(8 * n * k, what, "Pass fewer rows at a time.")
+    require_memory(8 * n * k, what, "EStep fewer rows at a time.")
 
 
 def _empty_answers(n: int, k: int, memberships: bool) -> Answers:
@@ -77,13 +83,15 @@ def _empty_answers(n: int, k: int, memberships: bool) -> Answers:
     return Answers(np.empty(n, np.int64), np.empty(n), np.empty((n * memberships, k)))
 
 
-def local_blocks(
+def em_blocks(
     rows: Array, weights: Array | None, k: int, job: Job, *, square: bool = False
-) -> LocalPartitions[Block]:
+) -> LocalPartitions[RowBlock]:
     """Views of `rows` for a job's threads; `square` says that a pass costs columns squared."""
     d = rows.shape[1]
     row_cost = d + k * (1 + d * (d + 8 if square else 4) / 50)
-    return split(Block(rows, weights), job, row_cost, TILE_ROWS * (1 + square * d // 8))
+    return cut_into_blocks(
+        RowBlock(rows, weights), job, row_cost, TILE_ROWS * (1 + square * d // 8)
+    )
 
 
 def answer_all(
@@ -93,17 +101,17 @@ def answer_all(
     step, k = model.step, len(model.step.centres)
     answers = _empty_answers(len(rows), k, memberships)
 
-    def fill(block: Block) -> None:
+    def fill(block: RowBlock) -> None:
         step.run(block, answers=Answers(*(array[block.span] for array in answers)))
 
     with Job("Placing rows", n_jobs) as job:
-        local_blocks(rows, None, k, job, square=step.factors.shape[1] > 1).collect(fill)
+        em_blocks(rows, None, k, job, square=step.factors.shape[1] > 1).collect(fill)
     return answers
 
 
-def _cluster_sizes(block: Block, model: SoftModel) -> tuple[Array, Array]:
+def _cluster_sizes(block: RowBlock, model: SoftModel) -> tuple[Array, Array]:
     return cluster_sizes(block, answer(block, model).labels, len(model.step.centres))
 
 
-def largest_first(blocks: Partitions[Block], model: SoftModel) -> Array:
+def largest_first(blocks: Partitions[RowBlock], model: SoftModel) -> Array:
     return order_by_size(blocks.collect(_cluster_sizes, model))

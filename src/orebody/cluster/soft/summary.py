@@ -8,7 +8,7 @@ from orebody._base.arrays import Array, require_finite
 from orebody._base.errors import InputError
 from orebody._base.parallel.partitions import Partitions
 from orebody._base.parallel.threads import Job
-from orebody.cluster.common.blocks import SAMPLE_ROWS, Block, random_rows, sample
+from orebody.cluster.common.blocks import SAMPLE_ROWS, RowBlock, draw_sample, random_rows
 from orebody.cluster.kmeans.fit import kmeans
 
 _WIDEST = 1e280
@@ -25,7 +25,7 @@ class DataSummary(NamedTuple):
     def start(self, init: str, k: int, units: Array, rng: np.random.Generator) -> Array:
         """k distinct centres: random rows, or those of k-means with columns divided by `units`."""
         if init == "random":
-            return self.sample[random_rows(Block(self.sample, self.sample_weights), k, rng)]
+            return self.sample[random_rows(RowBlock(self.sample, self.sample_weights), k, rng)]
         origin, seed = self.sample[0], int(rng.integers(2**31))
         scaled = (self.sample - origin) / units
         weights = self.sample_weights
@@ -43,7 +43,7 @@ class DataSummary(NamedTuple):
         return centres
 
 
-def _moments(block: Block) -> tuple[int, float, Array, Array]:
+def _moments(block: RowBlock) -> tuple[int, float, Array, Array]:
     """Rows, weight, mean and centred sum of squares."""
     rows, n = block.rows, len(block.rows)
     weights = np.ones(n) if block.weights is None else block.weights
@@ -62,7 +62,7 @@ def _moments(block: Block) -> tuple[int, float, Array, Array]:
 
 
 def summarise_data(
-    blocks: Partitions[Block], k: int, rng: np.random.Generator, job: Job
+    blocks: Partitions[RowBlock], k: int, rng: np.random.Generator, job: Job
 ) -> DataSummary:
     """Summarise the rows, and refuse data that cannot fill `k` clusters."""
     counts, weights, means, squares = map(np.array, zip(*blocks.collect(_moments), strict=True))
@@ -73,7 +73,7 @@ def summarise_data(
         variances = (squares.sum(0) + weights @ shifts**2) / weight
     if not (variances < _WIDEST).all():
         raise InputError("X holds values too large to square; divide it by a constant.")
-    drawn = sample(blocks, n, max(SAMPLE_ROWS, 50 * k), k, rng)
+    drawn = draw_sample(blocks, n, max(SAMPLE_ROWS, 50 * k), k, rng)
     if n == 1:
         raise InputError("X has only 1 sample; it needs more rows.")
     if k > 1 and variances.max() < 1 / _WIDEST:

@@ -33,8 +33,8 @@ from orebody.cluster.kmeans.assign.state import (
     Assignments,
     DenseRows,
     cost_at,
-    fetch,
     move_rows,
+    prefetch_row,
 )
 
 _RUN = 4096  # Rows that are labelled before those that moved are fetched.
@@ -101,7 +101,7 @@ def _label_run(
         present, changed, lost = (1 << size) - 1, 0, 0
         unsure = left = present & screen_tile(grid, tile, count, screen)
         while left:
-            fetch(rows.values, row_in(grid, start + simd.trailing_zeros(left)))
+            prefetch_row(rows.values, row_in(grid, start + simd.trailing_zeros(left)))
             left, n_unsure = left & (left - 1), n_unsure + 1
         while unsure:
             _settle(rows, start + simd.trailing_zeros(unsure), count, points, ranks, tiles)

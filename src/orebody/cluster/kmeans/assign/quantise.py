@@ -82,7 +82,7 @@ def rounding_error(grid: QuantisedRows) -> float:
 
 
 @inline
-def twin_word(half: int) -> int:
+def twin_word(half: int) -> np.int32:
     """The word that holds `half` twice."""
     return np.int32(half << 16 | half & 0xFFFF)
 

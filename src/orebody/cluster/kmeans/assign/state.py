@@ -63,16 +63,16 @@ def load_columns(rows: DenseRows, row: int, j: int) -> Any:
 
 
 @inline
-def fetch(values: Array, row: int) -> None:
+def prefetch_row(values: Array, row: int) -> None:
     for j in range(0, min(values.shape[1], 512) + simd.lanes(values) - 1, simd.lanes(values)):
         simd.prefetch(values, row * values.shape[1] + j)
 
 
 @inline
-def fetch_ahead(values: Array, listed: Array, i: int, fetched: int) -> int:
+def prefetch_listed(values: Array, listed: Array, i: int, fetched: int) -> int:
     """Fetch the listed rows that come soon after the `i`th; return how many now have been."""
     while fetched < len(listed) and (fetched - i - 3) * values.strides[0] < 64 * _AHEAD:
-        fetch(values, listed[fetched])
+        prefetch_row(values, listed[fetched])
         fetched += 1
     return fetched
 
@@ -111,7 +111,7 @@ def move_rows(
     """Move the rows `movers[0]` out of the sums `movers[1]`; return the weight that moved."""
     listed, moved, fetched = movers[0, :count], 0.0, 0
     for i in range(count):
-        fetched = fetch_ahead(rows.values, listed, i, fetched)
+        fetched = prefetch_listed(rows.values, listed, i, fetched)
         row, old = listed[i], movers[1, i]
         new, weight = assignments.labels[row], weight_of(rows.weights, row)
         moved += weight
