@@ -36,7 +36,7 @@ PACKERS = {
 def test_packed_files(read, monkeypatch, packing):
     packed = PACKERS[packing](TEXT)
     assert read(packed) == COLUMNS
-    with pytest.raises(ob.InputError, match=f"incomplete .*{packing} file"):
+    with pytest.raises(ob.InputError, match=f"cannot be read as .*{packing}.* incomplete"):
         read(packed[:-12])
     monkeypatch.setenv("OREBODY_MEMORY_MB", "1")
     with pytest.raises(ob.LimitError, match="unpacks to"):

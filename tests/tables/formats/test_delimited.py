@@ -94,8 +94,8 @@ def test_quotes_keep_every_row_and_mark(read, typed, meant):
 
 
 def test_irregular_quotes_are_found_across_blocks(monkeypatch):
-    monkeypatch.setattr(quoting, "_BLOCK", 3)
-    regular = b'"a,b",c\r\nd,"e""f"\r\n' * 3
+    monkeypatch.setattr(quoting, "_BLOCK", 64)
+    regular = b'"a,b",c\r\nd,"e""f"\r\n' * 30
     assert quoting.with_regular_quotes(regular, ",") is regular
     assert quoting.with_regular_quotes(regular + b'1",2"', ",") == regular + b'"1""","2"""'
 

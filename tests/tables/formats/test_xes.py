@@ -51,7 +51,7 @@ def test_sequences_need_no_column_names(tmp_path, command):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (LOG[:600], "cannot be read as an XES log"),
+        (LOG[:600], "cannot be read as an XES event log"),
         ('<!DOCTYPE log [<!ENTITY a "b">]><log/>', "entities"),
     ],
 )

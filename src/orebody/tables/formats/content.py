@@ -1,4 +1,4 @@
-"""From a path to bytes: unpacked, and within the limit on size."""
+"""From a path to bytes: unpacked, and within the limits that every reader keeps."""
 
 import contextlib
 import functools
@@ -7,17 +7,17 @@ import lzma
 import re
 import sys
 import zipfile
-import zlib
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 from typing import IO, Any
 
-from zlib_ng import gzip_ng, zlib_ng  # Twice as fast as the standard library's.
+from polars.exceptions import PanicException
+from zlib_ng import gzip_ng  # Twice as fast as the standard library's.
 
 from orebody._base.errors import InputError, LimitError
 from orebody._base.files import PathLike, file_name, is_standard_input, located
-from orebody._base.parallel.memory import memory_budget
-from orebody._base.text import byte_size, counted, listed, suggestion
+from orebody._base.parallel.memory import memory_budget, require_memory
+from orebody._base.text import byte_size, counted, listed, shortened, suggestion
 
 ZIP = b"PK\x03\x04"
 _PACKING = re.compile(
@@ -29,8 +29,8 @@ _DOCUMENT_PARTS = {"[Content_Types].xml", "mimetype", "Index/Document.iwa", "mod
 _PAPERWORK = re.compile(
     r"(readme|licen[cs]e|index$|thumbs\.db|desktop\.ini).*|.*\.(md|pdf|docx?|html?|names)", re.I
 )
-_DAMAGE: Any = (OSError, EOFError, zlib.error, zlib_ng.error, lzma.LZMAError, zipfile.BadZipFile)
 _BLOCK_BYTES = 1 << 22
+CELL_BYTES = 16  # What Polars takes for a cell of text, even an empty one.
 
 
 def check_size(n_bytes: int, name: str, verb: str = "holds") -> None:
@@ -40,6 +40,25 @@ def check_size(n_bytes: int, name: str, verb: str = "holds") -> None:
             f"{name} {verb} more than {byte_size(most)}, the limit for one file: half of the "
             "memory budget, which OREBODY_MEMORY_MB sets. Raise that, or split the file."
         )
+
+
+def check_cells(n_cells: int, name: str, cell_bytes: int = CELL_BYTES) -> None:
+    """Refuse a table that is too large to hold, however few bytes describe it."""
+    require_memory(cell_bytes * n_cells, f"Reading {name}", "Split the file.")
+
+
+@contextlib.contextmanager
+def reporting_damage(name: str, kind: str) -> Iterator[None]:
+    """Name the file in whatever a library raises over it. Each has its own classes of error."""
+    try:
+        yield
+    except (InputError, LimitError, MemoryError):
+        raise
+    except (Exception, PanicException) as error:
+        raise InputError(
+            f"{name} cannot be read as {kind} ({shortened(str(error), 100)}). It may be damaged "
+            "or incomplete: save it again, or get a new copy."
+        ) from error
 
 
 def read_bytes(path: PathLike) -> bytes:
@@ -107,11 +126,11 @@ def _unpacking(file: IO[bytes], name: str) -> Iterator[Any]:
     """What `file` unpacks to, or `file` itself if it is not packed."""
     found = _PACKING.match(file.read(8))
     file.seek(0)
-    if found is None:
+    if not (packing := found and found.lastgroup):
         yield file
         return
-    try:
-        if (packing := found.lastgroup) == "gzip":
+    with reporting_damage(name, "a workbook or zip file" if packing == "zip" else packing):
+        if packing == "gzip":
             yield gzip_ng.GzipFile(fileobj=file)
         elif packing == "xz":
             with lzma.open(file) as stream:
@@ -122,11 +141,6 @@ def _unpacking(file: IO[bytes], name: str) -> Iterator[Any]:
             import pyarrow as pa
 
             yield io.BufferedReader(pa.CompressedInputStream(file, packing))
-    except _DAMAGE as error:
-        kind = "workbook or zip" if packing == "zip" else packing
-        raise InputError(
-            f"{name} is a damaged or incomplete {kind} file ({error}). Get a new copy."
-        ) from None
 
 
 def _only_member(file: IO[bytes], name: str) -> IO[bytes]:

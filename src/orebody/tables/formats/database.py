@@ -6,9 +6,11 @@ Connections only read. No message, and no exception that is chained to one, hold
 import contextlib
 import re
 import sqlite3
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from datetime import timedelta
-from typing import Any, NamedTuple
+from itertools import islice
+from typing import Any
 from urllib.parse import quote, unquote
 
 import polars as pl
@@ -24,7 +26,8 @@ from orebody.tables.formats.frames import from_arrow, from_objects, named_grid
 from orebody.tables.layout.body import Grid
 from orebody.tables.options import ReadOptions
 
-_BATCH_ROWS = 50_000
+SQLITE, DUCKDB = rb"SQLite format 3\0", rb".{8}DUCK..\0\0"  # How their files start.
+_BATCH_ROWS, _BATCH_BYTES = 50_000, 1 << 27
 _STATEMENT = re.compile(r"\(|--|/\*|(select|with|values|from|table)\b[\s*(\"]", re.I)
 _LOGIN = re.compile(r"(?s)(\w+://[^:/]*:)(?!\d+/[^@]*\?)(.*)(@[^@]*)")
 _SECRET_SETTING = re.compile(r"(?i)[?&;]\w*(?:password|pwd|token|secret|key)=([^&;]+)")
@@ -37,25 +40,21 @@ _SQLITE_TABLES = """SELECT 'main', name FROM sqlite_master
 Run = Callable[[str], Iterator[Grid]]  # From a statement to its rows, in at least one batch.
 
 
-class _Engine(NamedTuple):
-    connect: Callable[[Any], contextlib.AbstractContextManager[Run]]
-    tables: str = _TABLES
-
-
 def is_database(source: PathLike) -> bool:
-    return _engine_of(as_source(source)) is not None
+    return _connector(as_source(source)) is not None
 
 
 def read_batches(source: PathLike, options: ReadOptions) -> Iterator[Grid]:
     """The rows that `options.query` and `options.where` ask for, in at least one batch."""
     path, name = as_source(source), file_name(source)
-    engine = _engine_of(path)
-    assert engine is not None
+    connect = _connector(path)
+    assert connect is not None
     try:
-        with engine.connect(path) as run, Job(f"Reading {name}") as job:
+        with connect(path) as run, Job(f"Reading {name}") as job:
             sql = (options.query or "").strip().rstrip("; \t\r\n")
             if not _STATEMENT.match(sql):
-                tables = [row for batch in run(engine.tables) for row in batch.cells.rows()]
+                listing = run(_SQLITE_TABLES if connect is _sqlite else _TABLES)
+                tables = [row for batch in listing for row in batch.cells.rows()]
                 sql = f"SELECT * FROM {_table_called(sql, tables, name)}"
             if options.where:  # The line breaks end any comment.
                 sql = f"SELECT * FROM ({sql}\n) AS chosen WHERE ({options.where}\n)"
@@ -67,10 +66,8 @@ def read_batches(source: PathLike, options: ReadOptions) -> Iterator[Grid]:
         raise
     except Exception as error:  # Each driver has its own classes.
         reason = str(error)
-    if reason.strip().endswith(
-        ("interrupted", "due to user request")
-    ):  # How drivers tell of Ctrl-C.
-        raise KeyboardInterrupt
+    if reason.strip().endswith(("interrupted", "due to user request")):
+        raise KeyboardInterrupt  # That is how drivers tell of Ctrl-C.
     for secret in sorted(_secrets(getattr(path, "url", "")), key=len, reverse=True):
         reason = reason.replace(secret, "***")
     raise InputError(f"Cannot read {name}: {shortened(reason, 300)}")
@@ -85,16 +82,14 @@ def join_batches(batches: Iterable[Grid], name: str) -> Grid:
     return batch._replace(cells=pl.concat(frames, how="vertical_relaxed"))
 
 
-def _engine_of(path: PathLike) -> _Engine | None:
+def _connector(path: PathLike) -> Callable[[Any], contextlib.AbstractContextManager[Run]] | None:
     if isinstance(path, DatabaseUrl):
-        return _Engine(_server)
+        return _server
     with contextlib.suppress(OSError):
         if (file := located(path)).is_file():
             with file.open("rb") as stream:
-                start = stream.read(16)
-            if start == b"SQLite format 3\0":
-                return _Engine(_sqlite, _SQLITE_TABLES)
-            return _Engine(_duckdb) if re.match(rb"(?s).{8}DUCK..\0\0", start) else None
+                found = re.match(b"(?s)(%b)|%b" % (SQLITE, DUCKDB), stream.read(16))
+            return found and (_sqlite if found[1] else _duckdb)
     return None
 
 
@@ -127,11 +122,13 @@ def _secrets(url: str) -> set[str]:
 def _sqlite(path: PathLike) -> Iterator[Run]:
     def run(sql: str) -> Iterator[Grid]:
         cursor = connection.execute(sql)
-        names, rows = [column[0] for column in cursor.description], cursor.fetchmany(_BATCH_ROWS)
+        names, rows = [column[0] for column in cursor.description], cursor.fetchmany(1)
         while True:  # A column may hold values of any types, which only Python's module returns.
+            row_bytes = 1 + sum(sys.getsizeof(value) for row in rows for value in row)
+            rows += islice(cursor, min(_BATCH_ROWS - 1, _BATCH_BYTES // row_bytes))
             columns = [from_objects([row[i] for row in rows]) for i in range(len(names))]
             yield named_grid(names, columns, "sqlite")
-            if not (rows := cursor.fetchmany(_BATCH_ROWS)):
+            if not (rows := cursor.fetchmany(1)):
                 return
 
     address = f"{located(path).resolve().as_uri()}?mode=ro"

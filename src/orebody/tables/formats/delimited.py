@@ -1,7 +1,7 @@
 """Delimited text to cells: its first lines give the dialect and layout, then all is split."""
 
 import codecs
-import itertools
+import io
 import re
 from collections import Counter
 from functools import cache, partial
@@ -10,11 +10,11 @@ from typing import NamedTuple
 import polars as pl
 
 from orebody._base.errors import InputError, LimitError
-from orebody._base.parallel.memory import require_memory
+from orebody._base.parallel.memory import memory_budget
 from orebody._base.text import counted, shortened
 from orebody.tables.cells import FORMULA_START, unguarded
-from orebody.tables.formats.quoting import QUOTED, end_of_match, with_regular_quotes
-from orebody.tables.formats.text_file import as_utf8, unfenced
+from orebody.tables.formats import quoting
+from orebody.tables.formats.content import CELL_BYTES, check_cells
 from orebody.tables.layout.body import WHOLE, Extent, Grid, find_body
 from orebody.tables.layout.header import HEAD_ROWS, MOST_COLUMNS, RULE, Layout, find_layout
 from orebody.tables.options import ReadOptions
@@ -24,15 +24,11 @@ from orebody.tables.types.inference import find_conventions
 SEPARATORS = "\t;|,"  # In a tie the comma loses, since it also occurs in numbers and prose.
 HEAD_BYTES = 200_000
 _SEPARATOR_LINE = re.compile(rb'"?sep=([^\r\n"])"?[,;]*\r?\n', re.I)
-# The quote comes before the look behind it, so that the search skips from quote to quote.
-_QUOTED_FIELD = re.compile(rb'"(?<![^\n\t;|, ]")' + QUOTED[1:])
-_RECORD = re.compile(rb'(?:[^"\n]++|"[^"]*+"?)*+')
 # Guarded cells are always written in quotes.
 _GUARD = re.compile(rf""""(?:''+{FORMULA_START}|'{FORMULA_START}(?![^"]*'"[^"]))""".encode())
 _VALUE = re.compile(r"[-+]?\d*\.?\d+([eE][-+]?\d+)?|q|NA")  # `q` stands for a quoted field.
 # SQL clients underline each name to the width of its column.
 _RULER = re.compile(rb"(?:[^\n]*\n){1,5}?(-++(?: ++-++)++) *\r?\n")
-_CELL_BYTES = 16
 
 
 class Dialect(NamedTuple):
@@ -84,11 +80,9 @@ def _have_row_names(rows: list[list[str]], n_names: int) -> bool:
 
 def read_delimited(data: bytes, name: str, options: ReadOptions) -> Grid:
     """Every cell of the table in `data` as text, under its column's name."""
-    data, notes = as_utf8(data, name, options.encoding)
-    data = unfenced(data, first_line=b"\n")  # So that lines keep their numbers.
     data, head = find_head(data, name, options)
     grid = read_rows(data, head, name, options)
-    return grid._replace(notes=(*notes, *grid.notes, *_short_line_notes(data, head, grid.cells)))
+    return grid._replace(notes=(*grid.notes, *_short_line_notes(data, head, grid.cells)))
 
 
 def read_rows(
@@ -101,14 +95,13 @@ def read_rows(
     """
     (separator, *_), layout, start, first_line = head
     width, long_line = len(layout.names), len(data)
-    if len(data) * width > 1e9:  # Short lines under a wide header take far more than their bytes.
-        n_lines = data.count(b"\n", -(1 << 24)) * max(1, len(data) / (1 << 24))
-        require_memory(_CELL_BYTES * width * n_lines, f"Reading {name}", "Split the file.")
+    if CELL_BYTES * width * data[::1009].count(b"\n") * 1009 > memory_budget() / 2:  # Roughly.
+        check_cells(width * data.count(b"\n"), name)
     try:
         cells = _split(data, head, cut_long_lines=False)
     except pl.exceptions.PolarsError:
         cells = _split(data, head, cut_long_lines=True)
-        long_line = _first_other_line(data, head, rb'{0,%d}+(?:[ \r%b]|"")*+')
+        long_line = quoting.first_long_record(data, start, separator, width)
     cells = cells.slice(layout.body - layout.start)
     context = Context(options, separator, conventions=cache(partial(find_conventions, cells)))
     grid = find_body(cells, layout, "delimited", first_line, context, extent)
@@ -137,9 +130,9 @@ def without_separator_line(data: bytes) -> tuple[bytes, str | None]:
 
 def first_lines(data: bytes) -> list[str]:
     """The first lines that are not blank, with each quoted field reduced to a letter."""
-    end = data.find(b"\n", HEAD_BYTES)
-    end = data.find(b"\n", end + 1) if end >= 0 else end
-    head = _QUOTED_FIELD.sub(b"q", data[: end if end >= 0 else None]).decode().lstrip("\r\n")
+    text = io.BytesIO(data)
+    start = text.read(HEAD_BYTES) + text.readline() + text.readline()
+    head = quoting.ANY_QUOTED_FIELD.sub(b"q", start).decode().lstrip("\r\n")
     lines = [line.rstrip("\r") for line in head.split("\n", HEAD_ROWS)[:HEAD_ROWS] if line.strip()]
     return [line for line in lines if not re.fullmatch(RULE, line)] or lines
 
@@ -184,9 +177,7 @@ def regularised(data: bytes, separator: str, widths: tuple[int, ...] = ()) -> by
     if widths:
         line = re.compile("(?m)^" + "".join(f"(.{{{width}}}) " for width in widths))
         data = line.sub(lambda found: "\t".join([*found.groups(), ""]), data.decode()).encode()
-    if separator == " ":
-        data = re.sub(rb"(%b)|^ +| +(?= |\r?$)" % QUOTED, rb"\1", data, flags=re.M)
-    return with_regular_quotes(data, separator)
+    return quoting.with_regular_quotes(data, separator)
 
 
 def _first_rows(
@@ -195,11 +186,7 @@ def _first_rows(
     """The first rows as lists of cells, and where each starts, plus where the last ends."""
     rows: list[list[str]] = []
     starts, skipped = [0], int(options.header or 0)
-    while starts[-1] < len(data) and len(rows) < skipped + HEAD_ROWS:
-        if starts[-1] > HEAD_BYTES and len(rows) > skipped + 5:
-            break
-        end = end_of_match(_RECORD, data, starts[-1])
-        row = _fields(data[starts[-1] : end].decode(), separator)
+    for row, end in quoting.records(data, separator, MOST_COLUMNS):
         if len(row) > MOST_COLUMNS:
             raise LimitError(
                 f"{name} has more than {MOST_COLUMNS:,} columns, which is the limit. "
@@ -207,20 +194,10 @@ def _first_rows(
             )
         rows.append(row)
         skipped += len(rows) == skipped + 1 and not "".join(row).strip()  # Blank so far.
-        starts.append(min(end + 1, len(data)))
+        starts.append(end)
+        if len(rows) >= skipped + HEAD_ROWS or (end > HEAD_BYTES and len(rows) > skipped + 5):
+            break
     return rows, starts
-
-
-def _fields(record: str, separator: str) -> list[str]:
-    """The cells of a record whose quotes are regular; past `MOST_COLUMNS`, the rest is one."""
-    if '"' not in record:
-        return record.split(separator, MOST_COLUMNS)
-    s = re.escape(separator)
-    found = re.finditer(rf"{s}(?:({QUOTED.decode()})\r?|([^{s}]*))", separator + record)
-    return [
-        field[1][1:-1].replace('""', '"') if field[1] else field[2]
-        for field in itertools.islice(found, MOST_COLUMNS + 1)
-    ]
 
 
 def _split(data: bytes, head: Head, cut_long_lines: bool) -> pl.DataFrame:
@@ -250,21 +227,14 @@ def _short_line_notes(data: bytes, head: Head, cells: pl.DataFrame) -> list[str]
     """
     if cells.width < 2 or not 0 < (nulls := cells[:, -1].null_count()) <= 1 + len(cells) // 1000:
         return []
-    ending = head.dialect.separator + ("\r\n" if data.endswith(b"\r\n") else "\n")
+    separator, width = head.dialect.separator, len(head.layout.names)
+    ending = separator + ("\r\n" if data.endswith(b"\r\n") else "\n")
     if data.count(ending.encode(), head.start) >= nulls:
         return []
-    if (end := _first_other_line(data, head, rb"{%d,}+|[ \r%b]*+")) == len(data):
+    if (end := quoting.first_short_record(data, head.start, separator, width)) == len(data):
         return []
     line = data.count(b"\n", 0, end) + 1
     return [
-        f"Line {line:,} has fewer than {len(head.layout.names)} fields, so its last cells are "
-        "missing. Check that it was not cut short or broken in two."
+        f"Line {line:,} has fewer than {width} fields, so its last cells are missing. Check that "
+        "it was not cut short or broken in two."
     ]
-
-
-def _first_other_line(data: bytes, head: Head, further_fields: bytes) -> int:
-    """Where lines stop matching. The pattern takes a full line's separators, and the separator."""
-    s = re.escape(head.dialect.separator.encode())
-    field = rb"(?>%b\r?|[^\n%b]*+)" % (QUOTED, s)
-    line = rb"%b(?:%b%b)" % (field, s, field) + further_fields % (len(head.layout.names) - 1, s)
-    return end_of_match(re.compile(rb"(?:(?:%b)(?:\n|\Z))*+" % line), data, head.start)

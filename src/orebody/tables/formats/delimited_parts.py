@@ -1,14 +1,13 @@
 """Cutting delimited text between records, into pieces of a bounded size."""
 
 import codecs
-import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from orebody.tables.formats.content import read_start
 from orebody.tables.formats.delimited import Head, find_head, read_rows, regularised
-from orebody.tables.formats.quoting import QUOTED, are_regular, end_of_match
+from orebody.tables.formats.quoting import end_of_whole_records
 from orebody.tables.formats.text_file import MOST_LINE_BYTES, as_utf8
 from orebody.tables.layout.body import Extent, Grid, distinct_names
 from orebody.tables.options import ReadOptions
@@ -81,7 +80,7 @@ def _cut_text(path: Path, start: bytes, options: ReadOptions, size: int) -> Iter
     with path.open("rb") as file:
         offset = sum(len(file.readline()) for _ in range(line - 1))
         while offset < total:
-            records = next_records(file, offset, size, head.dialect.separator.encode())
+            records = next_records(file, offset, size, head.dialect.separator)
             stop = offset + len(records)
             if total - stop < size // 4:  # A footer stays with the rows above it.
                 stop = total
@@ -90,18 +89,13 @@ def _cut_text(path: Path, start: bytes, options: ReadOptions, size: int) -> Iter
             offset, line = stop, line + records.count(b"\n")
 
 
-def next_records(file: BinaryIO, offset: int, size: int, separator: bytes) -> bytes:
+def next_records(file: BinaryIO, offset: int, size: int, separator: str) -> bytes:
     """About `size` bytes from `offset`, ending with a line break that is not inside quotes."""
-    s = re.escape(separator)
-    # Stops at a record with a quote that opens a field and is still open at the end of the block.
-    field = rb'(?> *+%b *+\r?(?=[%b\n])|(?! *+"[^"]*+(?:""[^"]*+)*+\Z)[^\n%b]*+)' % (QUOTED, s, s)
-    closed = re.compile(rb"(?:%b(?:%b%b)*+\n)*+" % (field, s, field))
     while True:
         file.seek(offset)
         block = file.read(size) + file.readline(MOST_LINE_BYTES + 1)
-        is_all = len(block) < size or size > MOST_LINE_BYTES
-        if is_all or b'"' not in block or are_regular(block, separator):
+        if len(block) < size or size > MOST_LINE_BYTES:
             return block
-        if end := end_of_match(closed, block, 0):
+        if end := end_of_whole_records(block, separator):
             return block[:end]
         size *= 2

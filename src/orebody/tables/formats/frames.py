@@ -10,11 +10,11 @@ import polars as pl
 
 from orebody._base.errors import InputError
 from orebody._base.text import shortened
+from orebody.tables.formats.content import check_cells
 from orebody.tables.layout.body import Grid, Origin, distinct_names
 from orebody.tables.options import ReadOptions
 
 POLARS_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
-VALUE_BYTES = 8
 _PLAIN_NUMBERS = tuple(map(np.dtype, ("f8", "i8", "f4", "i4")))
 
 
@@ -22,7 +22,8 @@ def from_objects(values: list[Any]) -> pl.Series:
     """Python values as a column: of their type if they share one, and otherwise as text."""
     values = [value.item() if isinstance(value, np.number) else value for value in values]
     kinds = {type(value) for value in values} - {type(None)}
-    if any(issubclass(kind, datetime) for kind in kinds) and _mix_zones(values):
+    has_times = any(issubclass(kind, datetime) for kind in kinds)
+    if has_times and len({v.tzinfo is None for v in values if isinstance(v, datetime)}) > 1:
         kinds.add(str)  # Polars would take the times without a zone for UTC.
     try:
         if kinds == {int, float} and all(abs(v) <= 2**53 for v in values if isinstance(v, int)):
@@ -32,10 +33,6 @@ def from_objects(values: list[Any]) -> pl.Series:
     except (*POLARS_ERRORS, TypeError, ValueError, OverflowError):
         pass
     return pl.Series([None if v is None else _encodable_text(v) for v in values], dtype=pl.String)
-
-
-def _mix_zones(values: list[Any]) -> bool:
-    return len({value.tzinfo is None for value in values if isinstance(value, datetime)}) > 1
 
 
 def from_frame(table: Any) -> Grid:
@@ -76,13 +73,12 @@ def from_arrow(table: Any) -> pl.DataFrame:
 def read_arrow(data: bytes, name: str, options: ReadOptions) -> Grid:
     """An Arrow or Feather file."""
     import pyarrow as pa
-    from pyarrow import feather
+    from pyarrow import dataset, feather
 
-    try:
-        table = from_arrow(feather.read_table(pa.BufferReader(data)))
-    except (pa.ArrowException, OSError) as error:
-        raise InputError(f"{name} cannot be read as an Arrow (Feather) file: {error}.") from None
-    return stored_grid(table)
+    if data.startswith(b"ARROW"):  # Feather's first version has no compression.
+        stored = dataset.IpcFileFormat().make_fragment(pa.py_buffer(data))
+        check_cells(stored.count_rows() * len(stored.physical_schema), name)
+    return stored_grid(from_arrow(feather.read_table(pa.BufferReader(data))))
 
 
 def _from_pandas(column: Any) -> pl.Series:

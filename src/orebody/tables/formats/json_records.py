@@ -3,51 +3,47 @@
 import contextlib
 import io
 import json
+import re
 from collections.abc import Iterator
 from typing import Any, BinaryIO
 
+import numpy as np
 import polars as pl
 
-from orebody._base.errors import InputError
-from orebody._base.parallel.memory import require_memory
+from orebody._base.errors import InputError, LimitError
 from orebody.tables.cells import as_text, off_calendar
-from orebody.tables.formats.frames import (
-    POLARS_ERRORS,
-    VALUE_BYTES,
-    from_objects,
-    named_grid,
-    stored_grid,
-)
-from orebody.tables.formats.text_file import as_utf8, unfenced
+from orebody.tables.formats.content import check_cells
+from orebody.tables.formats.frames import POLARS_ERRORS, from_objects, named_grid, stored_grid
 from orebody.tables.layout.body import Grid
 from orebody.tables.options import ReadOptions, WriteOptions
 
 _FIRST_BYTES = 1 << 14
+_MOST_DEPTH = 64  # Polars takes seconds over a few hundred levels.
+_STRING = rb'"[^"\\]*(?:\\.[^"\\]*)*"'
+_AS_STEPS = bytes.maketrans(b"[{]}", b"\1\1\xff\xff"), bytes(set(range(256)) - set(b"[{]}"))
 
 
 def read_json(data: bytes, name: str, options: ReadOptions) -> Grid:
     """An object a line, or one document. A key whose values differ in type becomes text."""
-    data, notes = as_utf8(data, name, options.encoding)
-    grid = _table_of(unfenced(data, first_line=b"\n"), name)  # So that lines keep their numbers.
-    return grid._replace(notes=(*notes, *grid.notes))
-
-
-def _table_of(data: bytes, name: str) -> Grid:
-    if not data or data.isspace():
-        return Grid(pl.DataFrame(), "json")  # No records, as an empty result is written.
+    if _depth(data) > _MOST_DEPTH and _depth(re.sub(_STRING, b"", data)) > _MOST_DEPTH:
+        raise LimitError(f"{name} is nested more than {_MOST_DEPTH} deep, which is the limit.")
     if len(data) > 2 * _FIRST_BYTES and (frame := _like_first_lines(data)) is not None:
         return stored_grid(frame, "json")
-    if data.find(b"\n", 0, len(data.rstrip())) >= 0:
+    # Objects become columns with a cell for every key, also for those that only others have.
+    n_keys = pl.Series([data.decode()]).str.extract_all(r'"[^"\\]*"\s*:').explode().n_unique()
+    check_cells(data.count(b"{") * n_keys, name)
+    if b"\n" in data.strip():
         with contextlib.suppress(*POLARS_ERRORS):
             return stored_grid(pl.read_ndjson(io.BytesIO(data), infer_schema_length=None), "json")
     records = list(_records(data.decode(), name))  # Slower, but it can name the line.
     if len(records) == 1 and not name.lower().endswith((".jsonl", ".ndjson")):
         records = _rows_within(records[0])
-    keys = dict.fromkeys(key for record in records for key in record)
-    require_memory(2 * VALUE_BYTES * len(keys) * len(records), f"Reading {name}", "Split it.")
-    return named_grid(
-        list(keys), [from_objects([r.get(key) for r in records]) for key in keys], "json"
-    )
+    keys = list(dict.fromkeys(key for record in records for key in record))
+    return named_grid(keys, [from_objects([r.get(key) for r in records]) for key in keys], "json")
+
+
+def _depth(data: bytes) -> int:
+    return np.frombuffer(data.translate(*_AS_STEPS), np.int8).cumsum().max(initial=0)
 
 
 def _like_first_lines(data: bytes) -> pl.DataFrame | None:
@@ -59,14 +55,11 @@ def _like_first_lines(data: bytes) -> pl.DataFrame | None:
     import pyarrow as pa
     from pyarrow import json as arrow_json
 
-    with contextlib.suppress(*POLARS_ERRORS, pa.ArrowException):
-        first = data[: data.rfind(b"\n", 0, _FIRST_BYTES) + 1]
-        schema = pl.read_ndjson(io.BytesIO(first), infer_schema_length=None).schema
-        types = {pl.String: "string", pl.Int64: "int64", pl.Float64: "double", pl.Boolean: "bool"}
-        if schema and all(dtype.base_type() in types for dtype in schema.values()):
-            fields = pa.schema({key: types[dtype.base_type()] for key, dtype in schema.items()})
-            strictly = arrow_json.ParseOptions(fields, unexpected_field_behavior="error")
-            return pl.DataFrame(arrow_json.read_json(pa.BufferReader(data), None, strictly))
+    with contextlib.suppress(pa.ArrowException, ValueError, TypeError, OverflowError):
+        first = [json.loads(line) for line in data[:_FIRST_BYTES].splitlines()[:-1] if line]
+        schema = pa.schema(pa.array(first).type)
+        strictly = arrow_json.ParseOptions(schema, unexpected_field_behavior="error")
+        return pl.DataFrame(arrow_json.read_json(pa.BufferReader(data), None, strictly))
     return None
 
 
@@ -80,7 +73,7 @@ def _records(text: str, name: str) -> Iterator[dict[str, Any]]:
             records = value if isinstance(value, list) else [value]
             if not all(isinstance(record, dict) for record in records):
                 raise ValueError('each record must be an object, such as {"item": "tea"}')
-        except (ValueError, RecursionError) as error:
+        except ValueError as error:
             line = text.count("\n", 0, getattr(error, "pos", position)) + 1
             raise InputError(
                 f"Line {line:,} of {name} cannot be read as JSON: {getattr(error, 'msg', error)}."

@@ -1,23 +1,20 @@
 """Parquet files: whole, cut between rows, and written."""
 
 import base64
-import contextlib
 import io
 import itertools
 import re
-from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 import polars as pl
 
-from orebody._base.errors import InputError
-from orebody._base.parallel.memory import require_memory
-from orebody._base.text import shortened
-from orebody.tables.formats.frames import POLARS_ERRORS, VALUE_BYTES, from_arrow, stored_grid
+from orebody.tables.formats.content import check_cells, reporting_damage
+from orebody.tables.formats.frames import from_arrow, stored_grid
 from orebody.tables.layout.body import Grid
 from orebody.tables.options import ReadOptions, WriteOptions
 
+_VALUE_BYTES = 8
 _PART_HOUR_OFFSET = re.compile(rb"[+-]\d\d:?(?!00)\d\d\0")
 
 
@@ -29,7 +26,7 @@ class ParquetRows(NamedTuple):
     stop: int
 
     def read(self, options: ReadOptions) -> Grid:
-        with _reporting_damage(self.path.name):
+        with reporting_damage(self.path.name, "a Parquet file"):
             table = _scan(self.path, self.start, self.stop).collect()
         grid = stored_grid(table, "parquet")
         return grid._replace(place=lambda row: f"row {self.start + row}")
@@ -37,11 +34,10 @@ class ParquetRows(NamedTuple):
 
 def read_parquet(data: bytes, name: str, options: ReadOptions) -> Grid:
     """A file's columns, as they are stored."""
-    with _reporting_damage(name):
-        table = _scan(data)
-        n_values = table.select(pl.len()).collect().item() * len(table.collect_schema())
-        require_memory(VALUE_BYTES * n_values, f"Unpacking {name}", "Split the file.")
-        return stored_grid(table.collect(), "parquet")
+    table = _scan(data)
+    n_values = table.select(pl.len()).collect().item() * len(table.collect_schema())
+    check_cells(n_values, name, _VALUE_BYTES)
+    return stored_grid(table.collect(), "parquet")
 
 
 def _scan(file: Path | bytes, start: int = 0, stop: int | None = None) -> pl.LazyFrame:
@@ -61,27 +57,14 @@ def _scan(file: Path | bytes, start: int = 0, stop: int | None = None) -> pl.Laz
     return pl.scan_parquet(source, glob=False, hive_partitioning=False).slice(start, length)
 
 
-@contextlib.contextmanager
-def _reporting_damage(name: str) -> Iterator[None]:
-    try:
-        yield
-    except InputError:
-        raise
-    except (*POLARS_ERRORS, OSError, ValueError) as error:
-        raise InputError(
-            f"{name} is a damaged or incomplete Parquet file ({shortened(str(error), 80)}). "
-            "Get a new copy."
-        ) from None
-
-
 def _row_groups(path: Path) -> list[tuple[int, int]]:
     """The rows and unpacked bytes of each row group."""
     from pyarrow import parquet
 
-    with _reporting_damage(path.name):
+    with reporting_damage(path.name, "a Parquet file"):
         stored = parquet.read_metadata(path)
     groups = map(stored.row_group, range(stored.num_row_groups))
-    least = VALUE_BYTES * stored.num_columns
+    least = _VALUE_BYTES * stored.num_columns
     return [(g.num_rows, max(g.total_byte_size, least * g.num_rows)) for g in groups if g.num_rows]
 
 

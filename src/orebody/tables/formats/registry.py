@@ -6,6 +6,7 @@ they say nothing.
 
 import re
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 from typing import BinaryIO, NamedTuple, Protocol
@@ -14,7 +15,8 @@ import polars as pl
 
 from orebody._base.errors import InputError
 from orebody._base.files import PathLike, file_name
-from orebody.tables.formats.content import read_start
+from orebody.tables.formats.content import read_start, reporting_damage
+from orebody.tables.formats.database import DUCKDB, SQLITE
 from orebody.tables.formats.delimited import read_delimited
 from orebody.tables.formats.delimited_output import write_delimited
 from orebody.tables.formats.delimited_parts import cut_text, text_size
@@ -22,6 +24,7 @@ from orebody.tables.formats.frames import read_arrow
 from orebody.tables.formats.json_records import read_json, write_json_lines
 from orebody.tables.formats.parquet import cut_parquet, parquet_size, read_parquet, write_parquet
 from orebody.tables.formats.statistical import read_arff, read_with_readstat
+from orebody.tables.formats.text_file import as_utf8, unfenced
 from orebody.tables.formats.workbook.read import read_workbook
 from orebody.tables.formats.workbook.write import write_workbook
 from orebody.tables.formats.xes import read_xes
@@ -49,6 +52,7 @@ class Format(NamedTuple):
     # For files that can be read in parts: the parts, of about so many bytes, and the bytes in all.
     cut: Callable[[Path, ReadOptions, int], Sequence[RowRange]] | None = None
     size: Callable[[Path], int] | None = None
+    is_text: bool = False  # Then `read` is given UTF-8.
 
 
 def _office(*streams: str) -> bytes:
@@ -66,6 +70,7 @@ DELIMITED = Format(
     written_endings=(".csv", ".tsv", ".csv.gz", ".tsv.gz"),
     cut=cut_text,
     size=text_size,
+    is_text=True,
 )
 WORKBOOK = Format(
     "a workbook",
@@ -94,9 +99,10 @@ FORMATS = (
         read_json,
         write_json_lines,
         (".jsonl",),
+        is_text=True,
     ),
     Format("an Arrow file", rb"ARROW1\0\0|FEA1\0", read=read_arrow),
-    Format("an ARFF file", _TEXT + rb"(?:%[^\n]*+\s*+)*+(?i:@relation)\s", read=read_arff),
+    Format("ARFF", _TEXT + rb"(?:%[^\n]*+\s*+)*+(?i:@relation)\s", read=read_arff, is_text=True),
     Format(
         "an XES event log",
         _TEXT + rb"(?:<\?.*?\?>\s*+|<!--.*?-->\s*+)*+<log[\s>](?=.*?(?:xes|<trace))",
@@ -112,8 +118,8 @@ FORMATS = (
     ),
     Format("a SAS file", rb"\0{12}\xc2\xea\x81", read=partial(read_with_readstat, "read_sas7bdat")),
     Format("a SAS file", rb"HEADER RECORD\*{7}", read=partial(read_with_readstat, "read_xport")),
-    Format("a packed or piped SQLite database", rb"SQLite format 3\0"),
-    Format("a packed or piped DuckDB database", rb".{8}DUCK..\0\0"),
+    Format("a packed or piped SQLite database", SQLITE),
+    Format("a packed or piped DuckDB database", DUCKDB),
     Format("an Access database", rb"\0\x01\0\0Standard (?:Jet|ACE) DB"),
     Format("a dBase file", rb"[\3\x30\x83].[\1-\x0c][\1-\x1f]...\0"),
     Format("an R data file (RDS or RData)", rb"RD[ABX][23]\n|X\n\0\0\0[\2\3]"),
@@ -143,7 +149,8 @@ FORMATS = (
     Format("a 7z archive", rb"7z\xbc\xaf"),
     Format("a RAR archive", rb"Rar!\x1a"),
     Format("a tar archive", rb".{257}ustar[\0 ]"),
-    Format("an archive or document", rb"PK\x03\x04|\xd0\xcf\x11\xe0"),
+    Format("an Office file that is cut short or holds no workbook", rb"\xd0\xcf\x11\xe0"),
+    Format("an archive or document", rb"PK\x03\x04"),
 )
 
 
@@ -171,4 +178,10 @@ def parse(content: bytes, name: str, options: ReadOptions) -> Grid:
         )
     if options.sheet is not None and format is not WORKBOOK:
         raise InputError(f"{name} is not a workbook, so it has no sheet {options.sheet!r}.")
-    return format.read(content, name, options)
+    notes: list[str] = []
+    if format.is_text:
+        content, notes = as_utf8(content, name, options.encoding)
+        content = unfenced(content, first_line=b"\n")  # So that lines keep their numbers.
+    with nullcontext() if format is DELIMITED else reporting_damage(name, format.name):
+        grid = format.read(content, name, options)
+    return grid._replace(notes=(*notes, *grid.notes))

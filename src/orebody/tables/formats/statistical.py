@@ -7,11 +7,10 @@ from typing import Any
 
 import polars as pl
 
-from orebody._base.errors import InputError
 from orebody._base.extras import import_extra
 from orebody._base.text import listed
+from orebody.tables.formats.content import check_cells
 from orebody.tables.formats.frames import stored_grid
-from orebody.tables.formats.text_file import as_utf8
 from orebody.tables.layout.body import Grid
 from orebody.tables.options import ReadOptions
 
@@ -22,10 +21,9 @@ def read_with_readstat(reader: str, data: bytes, name: str, options: ReadOptions
     """The table that pyreadstat's function `reader` gives. Declared missing values are null."""
     readstat = import_extra("pyreadstat", "stats", f"{name} is an SPSS, Stata or SAS file, which")
     given = {"encoding": options.encoding} if options.encoding and reader != "read_por" else {}
-    try:
-        table, about = getattr(readstat, reader)(io.BytesIO(data), output_format="polars", **given)
-    except (readstat.ReadstatError, readstat.PyreadstatError, UnicodeError) as error:
-        raise InputError(f"{name} cannot be read as an SPSS, Stata or SAS file: {error}.") from None
+    if reader == "read_xport" and len(data) % 80:  # It states no number of rows.
+        raise EOFError("it ends within a record of 80 bytes")
+    table, about = getattr(readstat, reader)(io.BytesIO(data), output_format="polars", **given)
     labels = about.variable_value_labels
     columns = [_labelled(_whole_as_integers(c), labels.get(c.name, {})) for c in table]
     named = [column.name for column in columns if column.dtype == pl.Enum]
@@ -55,11 +53,9 @@ def read_arff(data: bytes, name: str, options: ReadOptions) -> Grid:
     """Weka's format, dense or sparse. Nominal attributes are categories, except for 0 and 1."""
     import arff
 
-    text, notes = as_utf8(data, name, options.encoding)
-    try:
-        relation = arff.loads(_DECLARATION.sub(_plain_declaration, text.decode()))
-    except (arff.ArffException, ValueError) as error:
-        raise InputError(f"{name} cannot be read as ARFF: {error}") from None
+    text, n_declared = _DECLARATION.subn(_plain_declaration, data.decode())
+    check_cells(n_declared * (text.count("\n") - n_declared), name)  # Sparse rows are filled in.
+    relation = arff.loads(text)
     columns = []
     for position, (attribute, kind) in enumerate(relation["attributes"]):
         values = [row[position] for row in relation["data"]]
@@ -68,8 +64,7 @@ def read_arff(data: bytes, name: str, options: ReadOptions) -> Grid:
         if isinstance(kind, list):
             column = column.cast(pl.Int64 if set(kind) <= {"0", "1"} else pl.Categorical)
         columns.append(_whole_as_integers(column))
-    grid = stored_grid(pl.DataFrame(columns))
-    return grid._replace(notes=(*notes, *grid.notes))
+    return stored_grid(pl.DataFrame(columns))
 
 
 def _plain_declaration(found: re.Match[str]) -> str:

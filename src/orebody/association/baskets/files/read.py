@@ -157,7 +157,7 @@ def _cut(path: Path, options: ReadOptions, row_ids: bool | None, size: int) -> l
 def _spans(path: Path, size: int, separator: str) -> Iterator[range]:
     offset = 0
     with path.open("rb") as file:
-        while records := next_records(file, offset, size, separator.encode()):
+        while records := next_records(file, offset, size, separator):
             yield range(offset, offset := offset + len(records))
 
 

@@ -1,20 +1,18 @@
 """A worksheet's cells, with every digit of its numbers and with codes left as text."""
 
 import io
+import math
 import re
-import zipfile
-import zlib
 from collections.abc import Sequence
 from datetime import date, datetime, timedelta
 from typing import Any, NamedTuple
-from xml.etree import ElementTree
 
 import polars as pl
 
 from orebody._base.errors import InputError
 from orebody._base.text import counted, listed, suggestion
 from orebody.tables.cells import as_text
-from orebody.tables.formats.workbook.sheet_xml import Markup, check_extent, read_markup
+from orebody.tables.formats.workbook.sheet_xml import Markup, check_area, check_package, read_markup
 from orebody.tables.layout.body import Grid, find_body
 from orebody.tables.layout.header import HEAD_ROWS, find_layout
 from orebody.tables.options import ReadOptions
@@ -22,7 +20,6 @@ from orebody.tables.types.column_format import Context
 from orebody.tables.types.times import read_durations
 
 _ABOUT = re.compile(r"notes?|read ?me|about|cover|info|contents|instructions|metadata|legend", re.I)
-_DAMAGE = (zipfile.BadZipFile, zlib.error, ElementTree.ParseError, EOFError, NotImplementedError)
 
 
 class _Sheet(NamedTuple):
@@ -36,19 +33,19 @@ class _Sheet(NamedTuple):
 
 def read_workbook(data: bytes, name: str, options: ReadOptions) -> Grid:
     """The table in the sheet that `options` names, or else in the first sheet that has one."""
-    import python_calamine as calamine
+    from python_calamine import CalamineError, load_workbook
 
+    check_package(data, name)
     try:
-        book = calamine.load_workbook(io.BytesIO(data))
+        book = load_workbook(io.BytesIO(data))
         if options.sheet is None:
             sheet = _first_table(book, data, name)
         else:
             sheet = _load(book, data, name, _resolve_sheet(options.sheet, book.sheet_names, name))
-    except (calamine.CalamineError, *_DAMAGE) as error:
-        raise InputError(
-            f"{name} is not a workbook that can be read ({str(error).partition(chr(10))[0]}). "
-            "Save it again as .xlsx, without a password, or as CSV."
-        ) from None
+    except CalamineError as error:
+        if requested := re.search(r"(\d+) cells requested", str(error)):
+            check_area(int(requested[1]), name)
+        raise
     cells = sheet.cells
     top = next((row for row in range(cells.height) if any(cells.row(row))), 0)
     first_rows = cells.head(HEAD_ROWS + max(top, int(options.header or 0))).rows()
@@ -96,9 +93,9 @@ def _resolve_sheet(wanted: str | int, sheets: list[str], name: str) -> str:
 
 
 def _load(book: Any, data: bytes, name: str, sheet: str) -> _Sheet:
-    check_extent(data, name, sheet)
-    markup = read_markup(data, sheet)
+    markup = read_markup(data, name, sheet)
     loaded = book.get_sheet_by_name(sheet, load_merged_cells=markup.merged is None)
+    check_area(math.prod(last + 1 for last in loaded.end or ()), name)
     if markup.merged is None:
         markup = markup._replace(merged=loaded.merged_cell_ranges)
     rows = loaded.to_python(skip_empty_area=False, empty_as_none=True)

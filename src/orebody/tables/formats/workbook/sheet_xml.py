@@ -1,22 +1,26 @@
-"""What the workbook reader leaves out: a sheet's extent, zero-padded codes and some merges."""
+"""What the workbook reader leaves out: a sheet's size, zero-padded codes and some merges."""
 
 import io
+import math
 import re
 import zipfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from functools import cache
 from typing import NamedTuple
 from xml.etree import ElementTree
 
-from orebody._base.parallel.memory import require_memory
+from orebody._base.parallel.memory import memory_budget, require_memory
 from orebody.tables.formats.content import ZIP, check_size
 
 Cell = tuple[int, int]
 
-_DIMENSION = re.compile(rb'<(?:\w+:)?dimension ref="\w+:([A-Z]{1,3})(\d{1,9})"')
-_FILLED_CELL = re.compile(rb'<(?:\w+:)?c r="([A-Z]{1,3})(\d{1,9})"[^>/]*>')
+_FILLED_CELL = re.compile(rb' r="([A-Z]{1,3})(\d{1,9})"[^>/]*>')
+_SHARED_TEXT = re.compile(rb't="s"[^>]*><v>(\d{1,9})')
 _STYLED_CELL = rb'<(?:\w+:)?c(?=[^>]* s="(%b)")[^>]* r="([A-Z]{1,3})(\d{1,9})"'
 _ODS = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
-_CELL_BYTES = 128  # The reader holds the whole rectangle of a sheet, empty cells too.
+_TYPE = "{urn:oasis:names:tc:opendocument:xmlns:office:1.0}value-type"
+_CELL_BYTES = 128  # The whole rectangle of a sheet is held, empty cells too.
+_READER_BYTES = 32 * 10**8  # The reader itself refuses a rectangle that would take it more.
 
 
 class Markup(NamedTuple):
@@ -26,16 +30,42 @@ class Markup(NamedTuple):
     merged: list[tuple[Cell, Cell]] | None = None
 
 
-def read_markup(data: bytes, sheet: str) -> Markup:
+def check_area(n_cells: int, name: str) -> None:
+    """Refuse a sheet whose rectangle would not fit in memory, as one far-off cell can cause."""
+    way_out = "Delete any cells far from the table, or save it as CSV."
+    require_memory(_CELL_BYTES * n_cells, f"A sheet of {name}", way_out)
+
+
+def check_package(data: bytes, name: str) -> None:
+    """Refuse a workbook that is too large to open. An ods file's sheets are all read at once."""
+    if not data.startswith(ZIP):
+        return
+    archive = zipfile.ZipFile(io.BytesIO(data))
+    check_size(sum(part.file_size for part in archive.infolist()), name, "unpacks to")
+    if "content.xml" in archive.namelist() and memory_budget() < _READER_BYTES:
+        for table in ElementTree.fromstring(archive.read("content.xml")).iter(f"{_ODS}table"):
+            check_area(_area(end for cell, _, end in _ods_cells(table) if cell.get(_TYPE)), name)
+
+
+def read_markup(data: bytes, name: str, sheet: str) -> Markup:
+    """A sheet's markup, once it has proved small enough to load."""
     if not data.startswith(ZIP):
         return Markup()
-    with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        if "content.xml" in archive.namelist():
-            return Markup(merged=_ods_merges(archive.read("content.xml"), sheet))
-        part = _sheet_part(archive, sheet)
-        if part is None or "xl/styles.xml" not in archive.namelist():
-            return Markup()
-        styles, xml = ElementTree.fromstring(archive.read("xl/styles.xml")), archive.read(part)
+    archive = zipfile.ZipFile(io.BytesIO(data))
+    if "content.xml" in archive.namelist():
+        return Markup(merged=_ods_merges(archive.read("content.xml"), sheet))
+    if (part := _sheet_part(archive, sheet)) is None:
+        return Markup()
+    xml, texts, styling = (
+        archive.read(own) if own in archive.namelist() else b"<none/>"
+        for own in (part, "xl/sharedStrings.xml", "xl/styles.xml")
+    )
+    if memory_budget() < _READER_BYTES:
+        check_area(_area((int(m[2]), _column(m[1])) for m in _FILLED_CELL.finditer(xml)), name)
+    # Each cell gets its own copies of a text that the file holds once.
+    sizes = {b"%d" % n: len(text) for n, text in enumerate(texts.split(b"</si>"))}
+    check_size(2 * sum(sizes.get(n, 0) for n in _SHARED_TEXT.findall(xml)), name, "unpacks to")
+    styles = ElementTree.fromstring(styling)
     codes = {x.get("numFmtId"): x.get("formatCode") for x in styles.iterfind(".//{*}numFmt")}
     digits = {
         b"%d" % number: len(code)
@@ -43,55 +73,43 @@ def read_markup(data: bytes, sheet: str) -> Markup:
         if re.fullmatch("00+", code := codes.get(style.get("numFmtId")) or "")
     }
     cells = re.findall(_STYLED_CELL % b"|".join(digits), xml) if digits else []
-    padded = (((int(row) - 1, _column(name) - 1), digits[style]) for style, name, row in cells)
+    padded = (((int(row) - 1, _column(at) - 1), digits[style]) for style, at, row in cells)
     return Markup(padded, None if b"mergeCell" in xml else [])  # Finding them takes a second pass.
 
 
 def _ods_merges(xml: bytes, sheet: str) -> list[tuple[Cell, Cell]]:
-    def count(element: ElementTree.Element, name: str) -> int:
-        return int(element.get(f"{_ODS}number-{name}", 1)) or 1  # pandas writes 0 for 1.
-
-    merged, top = [], 0
     tables = ElementTree.fromstring(xml).iter(f"{_ODS}table") if b"rows-spanned" in xml else ()
-    for table in (table for table in tables if table.get(f"{_ODS}name") == sheet):
-        for row in table.iter(f"{_ODS}table-row"):
-            left = 0
-            for cell in row:
-                if (height := count(cell, "rows-spanned")) > 1:
-                    right = left + count(cell, "columns-spanned") - 1
-                    merged.append(((top, left), (top + height - 1, right)))
-                left += count(cell, "columns-repeated")
-            top += count(row, "rows-repeated")
-    return merged
+    return [
+        ((top, left), (top + height - 1, left + _count(cell, "columns-spanned") - 1))
+        for table in tables
+        if table.get(f"{_ODS}name") == sheet
+        for cell, (top, left), _ in _ods_cells(table)
+        if (height := _count(cell, "rows-spanned")) > 1
+    ]
 
 
-def check_extent(data: bytes, name: str, sheet: str) -> None:
-    """Refuse a sheet whose rectangle would not fit in memory, as one far-off cell can cause."""
-    if not data.startswith(ZIP):
-        return
-    with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        check_size(sum(part.file_size for part in archive.infolist()), name, "unpacks to")
-        if (part := _sheet_part(archive, sheet)) is None:
-            return
-        with archive.open(part) as xml:
-            corners = _DIMENSION.findall(xml.read(4096))
-        if not corners or _area(corners) > 2e7:  # The stated range counts formatted cells too.
-            corners = _FILLED_CELL.findall(archive.read(part))
-    require_memory(
-        _CELL_BYTES * _area(corners),
-        f"Sheet {sheet!r} of {name}",
-        "Delete any cells far from the table, or save it as CSV.",
-    )
+def _ods_cells(table: ElementTree.Element) -> Iterator[tuple[ElementTree.Element, Cell, Cell]]:
+    """Each cell, with the corners of the rectangle in which it is repeated."""
+    bottom = 0
+    for row in table.iter(f"{_ODS}table-row"):
+        top, bottom, right = bottom, bottom + _count(row, "rows-repeated"), 0
+        for cell in row:
+            left, right = right, right + _count(cell, "columns-repeated")
+            yield cell, (top, left), (bottom, right)
 
 
+def _count(element: ElementTree.Element, what: str) -> int:
+    return int(element.get(f"{_ODS}number-{what}", 1)) or 1  # pandas writes 0 for 1.
+
+
+@cache
 def _column(letters: bytes) -> int:
     """1 for A, 27 for AA."""
     return sum((letter - ord("@")) * 26**place for place, letter in enumerate(letters[::-1]))
 
 
-def _area(references: list[tuple[bytes, bytes]]) -> int:
-    width = max(map(_column, {letters for letters, _ in references}), default=0)
-    return width * max((int(row) for _, row in references), default=0)
+def _area(corners: Iterable[Cell]) -> int:
+    return math.prod(map(max, zip((0, 0), *corners, strict=True)))
 
 
 def _sheet_part(archive: zipfile.ZipFile, sheet: str) -> str | None:
@@ -103,6 +121,5 @@ def _sheet_part(archive: zipfile.ZipFile, sheet: str) -> str | None:
     for entry in ElementTree.fromstring(archive.read(book)).iterfind(".//{*}sheet"):
         if entry.get("name") == sheet:
             link = next((value for key, value in entry.items() if key.endswith("}id")), None)
-            part = "xl/" + (targets.get(link) or "").removeprefix("/xl/")
-            return part if part in parts else None
+            return "xl/" + (targets.get(link) or "").removeprefix("/xl/")
     return None

@@ -3,7 +3,6 @@
 import io
 import math
 import tempfile
-from collections.abc import Callable
 from typing import Any, BinaryIO
 
 import polars as pl
@@ -17,15 +16,13 @@ from orebody.tables.options import WriteOptions
 MOST_ROWS, MOST_COLUMNS, MOST_CHARACTERS = 1_048_576, 16_384, 32_767
 _EXACT_DIGITS = 15  # Excel rounds longer whole numbers.
 _WAYS_OUT = "Write .csv or .parquet instead."
-_DATE_FORMATS = {
+_DATE_FORMATS: dict[object, str] = {
     pl.Date: "yyyy-mm-dd",
     pl.Datetime: "yyyy-mm-dd hh:mm:ss",
     pl.Time: "hh:mm:ss",
     pl.Duration: "[h]:mm:ss",
 }
 _ROWS_AT_ONCE = 5000
-
-CellWriter = Callable[[int, int, Any], object]
 
 
 def write_workbook(frame: pl.DataFrame, file: BinaryIO, options: WriteOptions) -> None:
@@ -34,7 +31,11 @@ def write_workbook(frame: pl.DataFrame, file: BinaryIO, options: WriteOptions) -
 
     sheets = {"Sheet1": frame, **(options.sheets or {})}
     for table in sheets.values():
-        _check_fits(table)
+        if table.height >= MOST_ROWS or table.width > MOST_COLUMNS:
+            raise LimitError(
+                f"The result has {table.height:,} rows and {table.width:,} columns, and a worksheet"
+                f" holds {MOST_ROWS - 1:,} and {MOST_COLUMNS:,}. {_WAYS_OUT}"
+            )
     spell = _readable if options.joins_lists else flattened
     sheets = {name: pl.DataFrame(_storable(spell(c)) for c in t) for name, t in sheets.items()}
     # After a failure XlsxWriter leaves its working files behind, and its zip open.
@@ -60,34 +61,23 @@ def _readable(column: pl.Series) -> pl.Series:
     return flattened(column) if is_unclear else items.list.join(" + ")
 
 
-def _check_fits(frame: pl.DataFrame) -> None:
-    for size, most, what in (
-        (frame.height, MOST_ROWS - 1, "rows"),
-        (frame.width, MOST_COLUMNS, "columns"),
-    ):
-        if size > most:
-            raise LimitError(
-                f"The result has {size:,} {what}, and a worksheet holds {most:,}. {_WAYS_OUT}"
-            )
-
-
 def _fill(book: Any, name: str, frame: pl.DataFrame) -> None:
-    sheet, bold = book.add_worksheet(name), book.add_format({"bold": True})
-    writers = [_cell_writer(book, sheet, column.dtype) for column in frame]
+    sheet = book.add_worksheet(name)
+    sheet.add_write_handler(str, _write_text)
+    sheet.add_write_handler(float, _write_float)
     for index, column in enumerate(frame):
         longest = max(map(len, [column.name, *as_text(sample(column)).drop_nulls()]))
-        sheet.set_column(index, index, min(longest + 3, 60))
-        _write_text(sheet, 0, index, column.name, bold)
+        pattern = _DATE_FORMATS.get(column.dtype.base_type())
+        style = pattern and book.add_format({"num_format": pattern})
+        sheet.set_column(index, index, min(longest + 3, 60), style)
+    sheet.write_row(0, 0, frame.columns, book.add_format({"bold": True}))
     sheet.freeze_panes(1, 0)
     sheet.autofilter(0, 0, frame.height, max(0, frame.width - 1))
     with Job("Writing the worksheet", total=frame.height) as job:
-        for start in range(0, frame.height, _ROWS_AT_ONCE):
-            rows = frame.slice(start, _ROWS_AT_ONCE).rows()
-            for row, values in enumerate(rows, start + 1):
-                for index, value in enumerate(values):
-                    if value is not None:
-                        writers[index](row, index, value)
-            job.advance(len(rows))
+        for row, values in enumerate(frame.iter_rows(), 1):
+            sheet.write_row(row, 0, values)
+            if row % _ROWS_AT_ONCE == 0:
+                job.advance(_ROWS_AT_ONCE)
 
 
 def _storable(column: pl.Series) -> pl.Series:
@@ -113,27 +103,14 @@ def _storable(column: pl.Series) -> pl.Series:
     return column
 
 
-def _cell_writer(book: Any, sheet: Any, dtype: pl.DataType) -> CellWriter:
-    def write_number(row: int, column: int, value: float) -> None:
-        if math.isfinite(value):
-            sheet.write_number(row, column, value)
-        else:
-            sheet.write_string(row, column, str(value))
-
-    if dtype.is_numeric():
-        return write_number
-    if dtype == pl.Boolean:
-        return sheet.write_boolean
-    for kind, pattern in _DATE_FORMATS.items():
-        if dtype == kind:
-            style = book.add_format({"num_format": pattern})
-            return lambda row, column, value: sheet.write_datetime(row, column, value, style)
-    return lambda row, column, value: _write_text(sheet, row, column, value)
+def _write_float(sheet: Any, row: int, column: int, value: float, style: Any) -> int:
+    if math.isfinite(value):
+        return sheet.write_number(row, column, value)
+    return sheet.write_string(row, column, str(value))
 
 
-def _write_text(sheet: Any, row: int, column: int, text: str, *style: object) -> None:
+def _write_text(sheet: Any, row: int, column: int, text: str, style: Any) -> int:
     if text.startswith("<r>") and text.endswith("</r>"):
         # XlsxWriter takes such a string for its own markup, unless it comes in pieces.
-        sheet.write_rich_string(row, column, text[0], text[1], text[2:], *style)
-    else:
-        sheet.write_string(row, column, text, *style)
+        return sheet.write_rich_string(row, column, text[0], text[1], text[2:])
+    return sheet.write_string(row, column, text, style)
