@@ -8,7 +8,7 @@ import polars as pl
 from orebody.columns.column_names import name_words
 from orebody.tables.cells import as_text
 from orebody.tables.source import Source
-from orebody.tables.types.inference import cell_kind
+from orebody.tables.types.kinds import cell_kind
 
 _HEAD_ROWS = 5000
 

@@ -23,13 +23,9 @@ from orebody.tables.layout.body import Grid, unreserved, unused_name
 from orebody.tables.notes import Note
 from orebody.tables.options import ReadOptions, WriteOptions
 from orebody.tables.types.column_format import ColumnFormat, Context, Conventions, Typed
-from orebody.tables.types.inference import (
-    apply_format,
-    convert,
-    count_kinds,
-    decide_format,
-    find_conventions,
-)
+from orebody.tables.types.conversion import apply_format, apply_type
+from orebody.tables.types.inference import decide_format
+from orebody.tables.types.kinds import count_kinds, find_conventions
 from orebody.tables.types.missing import WAY_OUT, without_markers, without_values
 from orebody.tables.where import options_after_where, rows_where, where_note
 
@@ -132,7 +128,7 @@ class Source:
             if format is not None:
                 typed = apply_format(cells, format, self._context)
             elif name in self._types:
-                typed = convert(cells, self._types[name], self._context)
+                typed = apply_type(cells, self._types[name], self._context)
             else:
                 typed = decide_format(cells, self._context, self.stored)
             self._typed[name, format] = typed._replace(values=typed.values.alias(name))
@@ -273,16 +269,10 @@ def open_table(table: object, options: ReadOptions | None = None) -> Source:
             'Use threads, or start processes with multiprocessing.get_context("spawn").'
         )
     options = options or ReadOptions()
-    files: tuple[Path, ...] = ()
-    if isinstance(table, str | os.PathLike):
-        path = as_source(table)
-        source, files = (
-            Source(read_file(path, options), file_name(path), options),
-            input_files(path),
-        )
-    else:
-        source = Source(from_frame(table), "", options)
-    if options.where and not (files and is_database(path)):  # A database applies it itself.
+    path = as_source(table) if isinstance(table, str | os.PathLike) else None
+    grid = read_file(path, options) if path else from_frame(table)
+    source = Source(grid, file_name(path) if path else "", options)
+    if options.where and not (path and is_database(path)):  # A database applies it itself.
         source = source.where(options.where)
-    source.files = files
+    source.files = input_files(path) if path else ()
     return source

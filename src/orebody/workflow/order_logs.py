@@ -10,7 +10,7 @@ from orebody.columns.column_names import name_words
 from orebody.distributed.data.inputs import Table
 from orebody.tables.cells import as_text, sample, sampled
 from orebody.tables.source import Source
-from orebody.tables.types.inference import count_kinds
+from orebody.tables.types.kinds import count_kinds
 
 # The words of each role, the most telling first.
 _CUSTOMER = "customer cust client household member user buyer shopper account kunde email"

@@ -1,6 +1,7 @@
 import csv
 import gzip
 import io
+import re
 
 import pytest
 from hypothesis import given
@@ -98,6 +99,15 @@ def test_irregular_quotes_are_found_across_blocks(monkeypatch):
     regular = b'"a,b",c\r\nd,"e""f"\r\n' * 30
     assert quoting.with_regular_quotes(regular, ",") is regular
     assert quoting.with_regular_quotes(regular + b'1",2"', ",") == regular + b'"1""","2"""'
+
+
+@given(st.lists(st.sampled_from(['"', '""', ",", "\n", "\r\n", "a" * 29, ',"b,\n",'])))
+def test_quotes_are_regular_just_when_the_grammar_says_so(pieces):
+    text, field = "".join(pieces), r'(?:"(?:[^"]|"")*+"\r?|[^",\n]*+)'
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(quoting, "_BLOCK", 128)
+        is_regular = quoting._are_regular(text.encode(), ",")
+    assert is_regular == bool(re.fullmatch(rf"{field}(?:[,\n]{field})*", text))
 
 
 @given(

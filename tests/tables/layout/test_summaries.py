@@ -40,6 +40,9 @@ def layouts(groups):
     def over(label):
         return [r for g in groups for r in [summary(label.format(g[0][0]), g), *g]]
 
+    def halfway(row):
+        return [*every[: len(every) // 2], row, *every[len(every) // 2 :]]
+
     mean = statistics.mean
     figures = {"Min": min, "Max": max, "Median": statistics.median, "StdDev": statistics.stdev}
     return {
@@ -65,6 +68,10 @@ def layouts(groups):
         "unlabelled, above each group": [*over(""), summary("", every)],
         "among the rows": [*every[:5], summary("World", every), *every[5:]],
         "mean among the rows": [*every[:5], summary("UK average", every, mean), *every[5:]],
+        "mean halfway": halfway(summary("Average", every, mean)),
+        "mean of the rows above": halfway(summary("Average", every[: len(every) // 2], mean)),
+        "mean halfway, unknown word": halfway(summary("Keskiarvo", every, mean)),
+        "mean halfway, no label": halfway(summary("", every, mean)),
         "subtotals at the end": [*every, *(summary(f"Total {g[0][0]}", g) for g in groups)],
         "never calculated": [*every, ("Total", 0, 0)],
         "sum beside mean": [*every, ("Firm", summary("", every)[1], summary("", every, mean)[2])],
@@ -100,6 +107,13 @@ def test_unlabelled_subtotals_whole_and_in_parts(saved, monkeypatch, size, is_ab
     path = saved(text([*rows, summary("", [row for group in groups for row in group])]))
     monkeypatch.setattr(in_parts, "part_bytes", lambda: path.stat().st_size // 4)
     assert open_table(path).height == in_parts.open_parts(path).height == sum(map(len, groups))
+
+
+@pytest.mark.parametrize("name", ["shop {}", "{}"], ids=["names", "numbers"])
+def test_a_mean_halfway_down_a_long_column_of_ids(saved, name):
+    rows = [(name.format(n), *row[1:]) for n, row in enumerate(sales(3000)[0])]
+    mean = summary("Average", rows, statistics.mean)
+    assert open_table(saved(text([*rows[:1500], mean, *rows[1500:]]))).height == 3000
 
 
 def test_all_rows_keeps_what_looks_like_a_summary_or_a_remark(saved):

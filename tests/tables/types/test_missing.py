@@ -106,3 +106,35 @@ def test_nines_that_belong_to_their_column_stay(read, values):
 def test_any_marker_among_numbered_ids_is_no_id(saved, marker):
     path = saved(f"order,item\nA1,tea\nA1,jam\nA2,tea\n{marker},pen\n")
     assert open_table(path).text("order").to_list() == ["A1", "A1", "A2", None]
+
+
+@pytest.mark.parametrize(
+    ("values", "count"),
+    [
+        (AGES, 1),
+        ([3, 4, 2, 5, 4, 1, 3, 4] * 5, 3),
+        ([*range(300)], 200),
+        ([n / 40 for n in range(40)], 4),
+    ],
+    ids=["ages", "ratings", "days since", "shares"],
+)
+def test_minus_one_is_missing_where_no_scale_leads_down_to_it(column, values, count):
+    assert column([*values, *[-1] * count]) == [*values, *[None] * count]
+
+
+@pytest.mark.parametrize(
+    ("values", "is_noted"),
+    [
+        ([-1, 1] * 20, False),
+        ([-1, 0, 1] * 20, False),
+        ([*AGES, -1, -1, -1, -0.5], False),
+        ([-1, 0, 1, 2, 3] * 20, True),
+        ([-1, *[1] * 9, 2, 2, 3, 6, 12] * 5, True),
+        ([-1, -1, 0, 0, 0, *range(1, 30)], True),
+    ],
+    ids=["labels", "signs", "other negatives", "floors", "returns", "temperatures"],
+)
+def test_minus_one_is_a_value_where_a_scale_may_hold_it(saved, values, is_noted):
+    source = open_table(saved("x\n" + "\n".join(map(str, values))))
+    assert source.column("x").to_list() == values
+    assert any("-1 was kept" in note for note in source.notes) == is_noted

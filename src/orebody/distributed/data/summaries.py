@@ -12,7 +12,7 @@ from orebody.tables.layout.digest import Digest, digest, join_digests, may_hold_
 from orebody.tables.layout.summaries import find_summaries
 from orebody.tables.options import ReadOptions
 from orebody.tables.types.column_format import Context
-from orebody.tables.types.inference import find_conventions
+from orebody.tables.types.kinds import find_conventions
 
 
 def with_summaries_marked(pieces: list[Piece], options: ReadOptions, job: Job) -> list[Piece]:

@@ -36,7 +36,7 @@ from orebody.tables.layout.body import Grid
 from orebody.tables.options import ReadOptions
 from orebody.tables.source import Source
 from orebody.tables.types.column_format import ColumnFormat, Context, Conventions
-from orebody.tables.types.inference import find_conventions
+from orebody.tables.types.kinds import find_conventions
 from orebody.tables.where import options_after_where, rows_where, where_note
 
 _SCHEMA_ROWS = 10_000

@@ -19,7 +19,7 @@ from orebody.tables.layout.body import WHOLE, Extent, Grid, find_body
 from orebody.tables.layout.header import HEAD_ROWS, MOST_COLUMNS, RULE, Layout, find_layout
 from orebody.tables.options import ReadOptions
 from orebody.tables.types.column_format import Context
-from orebody.tables.types.inference import find_conventions
+from orebody.tables.types.kinds import find_conventions
 
 SEPARATORS = "\t;|,"  # In a tie the comma loses, since it also occurs in numbers and prose.
 HEAD_BYTES = 200_000

@@ -16,7 +16,7 @@ from orebody.tables.layout.remarks import find_remarks, lone_rows
 from orebody.tables.layout.summaries import find_summaries
 from orebody.tables.notes import Note
 from orebody.tables.types.column_format import Context
-from orebody.tables.types.inference import cell_kind
+from orebody.tables.types.kinds import cell_kind
 
 _SKIPPED_IN_DOUBT = "Skipped {}; all_rows=True (--all-rows) keeps such rows."
 _KEPT_IN_DOUBT = (

@@ -14,9 +14,9 @@ import polars as pl
 
 from orebody._base.arrays import Array
 from orebody._base.errors import InputError
-from orebody.tables.cells import sampled
+from orebody.tables.cells import sample, sampled
 from orebody.tables.types.column_format import Context, Typed
-from orebody.tables.types.inference import count_kinds
+from orebody.tables.types.kinds import count_kinds
 from orebody.tables.types.numbers import read_numbers
 
 TOTAL = r"\w*tota(?:l[es]?|al)|sum|\w*summ[ae]|somme|suma|\w*gesamt\w*|\w*ergebnis|итого|.[计計]"
@@ -41,14 +41,15 @@ _MOST_COLUMNS, _MOST_STARTS = 12, 8  # These bound the time.
 class Digest(NamedTuple):
     """Runs of rows, of which those that could be summaries are one row long.
 
-    `figures` has an array of runs by figures for each column of numbers. `labels` and `certain`,
-    the totals that need no arithmetic, go by row.
+    `figures` has an array of runs by figures for each column of numbers. `labels`, the `certain`
+    totals that need no arithmetic, and the `strangers` among categories go by row.
     """
 
     sizes: Array
     figures: dict[str, Array]
     labels: dict[int, str]
     certain: set[int]
+    strangers: set[int]
 
 
 def says(words: str, label: str) -> bool:
@@ -57,10 +58,12 @@ def says(words: str, label: str) -> bool:
 
 def digest(cells: pl.DataFrame, context: Context) -> Digest:
     """The digest of a table of text, or of a part of one."""
-    labels, certain, numbers = _read(cells, *_column_kinds(cells), context)
+    texts, numeric = _column_kinds(cells)
+    labels, certain, numbers = _read(cells, texts, numeric, context)
+    strangers = _strangers(cells[texts[0]]) if texts else set()
     rows, n = np.arange(cells.height), cells.height
     is_single = (rows < EDGE) | (rows >= n - EDGE) | (n <= _WINDOW)
-    is_single[list(labels)] = True
+    is_single[[*labels, *strangers]] = True
     if numbers and n > _WINDOW:
         table = np.column_stack(list(numbers.values()))
         usual = np.quantile(np.abs(np.nan_to_num(table[:: n // _WINDOW])), 0.9, axis=0)
@@ -70,7 +73,7 @@ def digest(cells: pl.DataFrame, context: Context) -> Digest:
                 flags[chain] = True
     starts = np.flatnonzero(is_single | np.roll(is_single, 1))
     figures = {name: _figures(values, starts) for name, values in numbers.items()}
-    return Digest(np.diff(starts, append=n), figures, labels, certain)
+    return Digest(np.diff(starts, append=n), figures, labels, certain, strangers)
 
 
 def join_digests(parts: Sequence[Digest]) -> Digest:
@@ -83,30 +86,31 @@ def join_digests(parts: Sequence[Digest]) -> Digest:
         {name: np.concatenate([part.figures[name] for _, part in filled]) for name in names},
         {start + row: label for start, part in filled for row, label in part.labels.items()},
         {start + row for start, part in filled for row in part.certain},
+        {start + row for start, part in filled for row in part.strangers},
     )
 
 
 def may_hold_summaries(cells: pl.DataFrame, context: Context) -> bool:
-    """Whether a table is worth a digest. A long one is judged by a few windows of rows."""
+    """Whether a table is worth a digest. Of a long one, only a few windows are added up."""
     if cells.width < 2 or cells.height <= 2 * _WINDOW:
         return cells.width > 1 and cells.height > 0
     texts, numeric = _column_kinds(cells)
+    if texts and (_strangers(cells[texts[0]]) or 0 < len(_labels(cells[texts[0]])) <= EDGE):
+        return True
+    if (first := cells[:, 0]).name not in texts and _labels(first.filter(first > ":")):
+        return True
     # A total of more rows than a window holds is the longest number of its column.
     longest = (cells[numeric[-1]].str.len_bytes().arg_max() or 0) if numeric else 0
     last = cells.height - _WINDOW
-    for start in {0, longest if _WINDOW <= longest < last else 0, last}:
-        labels, _, numbers = _read(window := cells.slice(start, _WINDOW), texts, numeric, context)
-        # A mean with an unknown label, or none, shows as a stranger among the categories.
-        categories = (window[name] for name in texts[:1] if window[name].n_unique() < _WINDOW / 3)
-        if labels or any(column.is_unique()[[0, -1]].any() for column in categories):
+    starts = {0, longest if _WINDOW <= longest < last else 0, last}
+    windows = pl.concat([cells.slice(start, _WINDOW) for start in starts])
+    labels, _, numbers = _read(windows, texts, numeric, context)
+    for table in np.split(np.column_stack([*numbers.values()]), len(starts)) if numbers else ():
+        sizes = np.abs(np.nan_to_num(table))
+        is_large = (sizes > sizes.sum(0) / 4).sum(1) > np.isfinite(table).sum(1) / 2
+        if is_large.any() or any(len(c) > 1 and c[-1] > _WINDOW / 2 for c in _chains(table)):
             return True
-        if numbers:
-            table = np.column_stack(list(numbers.values()))
-            sizes = np.abs(np.nan_to_num(table))
-            is_large = (sizes > sizes.sum(0) / 4).sum(1) > np.isfinite(table).sum(1) / 2
-            if is_large.any() or any(len(c) > 1 and c[-1] > _WINDOW / 2 for c in _chains(table)):
-                return True
-    return False
+    return bool(labels)
 
 
 def sum_chain(
@@ -181,6 +185,17 @@ def _labels(column: pl.Series) -> dict[int, str]:
         for row, word, label in zip(rows, words, labels, strict=True)
         if word not in categories
     }
+
+
+def _strangers(column: pl.Series) -> set[int]:
+    """The few rows alone in their category, as a mean is if its label is unknown or absent."""
+    if 3 * (few := sample(column, _WINDOW)).n_unique() > len(few):
+        return set()
+    counts = column.alias("cell").value_counts()
+    if not len(alone := counts["cell"].filter(counts["count"] == 1)):
+        return set()
+    rows = column.is_in(alone.implode(), nulls_equal=True).arg_true()
+    return set(rows) if len(rows) <= EDGE else set(rows) & {0, len(column) - 1}
 
 
 def _figures(values: Array, starts: Array) -> Array:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from orebody._base.errors import InputError
 from orebody._base.text import counted
 from orebody.tables.notes import Note
-from orebody.tables.types.inference import cell_kind, count_kinds
+from orebody.tables.types.kinds import cell_kind, count_kinds
 from orebody.tables.types.numbers import UNIT
 
 HEAD_ROWS = 100

@@ -9,7 +9,7 @@ import polars as pl
 from orebody._base.arrays import Array
 from orebody.tables.cells import blank_rows, is_blank, sampled
 from orebody.tables.layout.header import filled
-from orebody.tables.types.inference import cell_kind, count_kinds
+from orebody.tables.types.kinds import cell_kind, count_kinds
 
 _MOST_CLOSING, _MOST_WITHIN = 50, 10_000
 _MARKED = re.compile(

@@ -45,7 +45,8 @@ def find_summaries(table: Digest) -> list[int]:
             for _ in "down", "up":
                 known = {last - run for run in _walk(runs, labels, known)}
                 runs, labels = runs[::-1], {last - run: label for run, label in labels.items()}
-            known |= _summaries_of_the_rest(runs, sizes, labels, known)
+            strangers = [run_of[row] for row in table.strangers]
+            known |= _summaries_of_the_rest(runs, sizes, labels, strangers, known)
         found = set(starts[list(known)].tolist())
     # Where most rows of one label are data, the others fitted by chance.
     votes = Counter[str]()
@@ -128,18 +129,19 @@ def _walk(runs: Array, labels: dict[int, str], known: set[int]) -> set[int]:
 
 
 def _summaries_of_the_rest(
-    runs: Array, sizes: Array, labels: dict[int, str], known: set[int]
+    runs: Array, sizes: Array, labels: dict[int, str], strangers: list[int], known: set[int]
 ) -> set[int]:
     """Rows that summarise all the others from among them, as World does in a list of countries."""
     others, found = np.setdiff1d(np.arange(len(runs)), list(known)), set()
     if len(rows := others[sizes[others] == 1]) < EDGE:
         return set()
     largest = int(rows[np.nan_to_num(runs[rows, SUM, -1]).argmax()])
-    for row in {largest, *[row for row in labels if row not in known][:EDGE]}:
+    suspects = {*[row for row in labels if row not in known][:EDGE], *strangers} - known
+    for row in {largest, *suspects}:
         values, rest, label = runs[row, SUM], runs[others[others != row]], labels.get(row, "")
         is_telling = _odds(values) >= _ODDS and not _doubles(runs[: row + 1, SUM])
         is_total = is_telling and _is_sum(values, np.nansum(rest, 0)[None], "")
-        if is_total or (label and _is_statistic(values, rest, label, is_placed=False)):
+        if is_total or (row in suspects and _is_statistic(values, rest, label, is_placed=False)):
             found.add(row)
     return found
 

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Collection, Sequence
 from datetime import date
+from typing import Any, cast
 
-import numpy as np
 import polars as pl
 
 from orebody.tables.cells import SPACES, first_true, sampled
@@ -23,12 +23,13 @@ _MARKER = (
 )
 _IS_MARKER = re.compile(_MARKER, re.I).fullmatch
 _SENTINEL = re.compile(
-    r"(-9+|99+)(\.9+)?|-?9+[678]|-(888+|777+|999\.25)"
+    r"-1|(-9+|99+)(\.9+)?|-?9+[678]|-(888+|777+|999\.25)"
     r"|-?(3276[78]|214748364[78]|3\.40282\d*e\+38)"  # The limits of number types.
     r"|-?1e\+(20|3[0-8])|9\.9692\d*e\+36"  # What scientific formats fill gaps with.
     r"|9999-.*|(2[09]99|4712)-12-31|(0001|1753|1900)-01-01|1899-12-3[01]"
 )
 _MOST_AT_AN_END = 4  # As 996 to 999 stand for different reasons.
+MOST_LABELS = 12  # Up to this many different numbers may be labels, as months and grades are.
 _FEWEST_OTHERS = 8  # Fewer values show no range for a sentinel to lie outside.
 _FAR_OUT = 3  # Ranges beyond the other values, after Tukey's far-out fence.
 
@@ -70,9 +71,7 @@ def without_markers(text: pl.Series, missing: Sequence[str] | None = None) -> pl
     if missing is not None and not missing:
         return text
     few = [cell for cell in sampled(text, 100) if cell and not is_marker(cell)]
-    if few and all(
-        re.search(r"\d", cell) for cell in few
-    ):  # Among such codes, so is `None` or `-`.
+    if few and all(re.search(r"\d", cell) for cell in few):  # Among codes, so is `None` or `-`.
         words = text.filter(~text.str.contains("[1-9]")).unique()
         found = words.filter(are_markers(words)).str.strip_chars().to_list()
     else:
@@ -121,38 +120,60 @@ def could_be_sentinel(value: object) -> bool:
 
 def find_sentinels(values: pl.Series) -> list[str]:
     """The extremes of a column that stand for a missing value, spelt for `without_values`."""
-    is_dated = values.dtype in (pl.Date, pl.Datetime)
-    for end_of in (pl.Series.min, pl.Series.max) if is_dated or values.dtype.is_numeric() else ():
+    values = values.cast(pl.Date) if values.dtype == pl.Datetime else values
+    if not (values.dtype == pl.Date or values.dtype.is_numeric()):
+        return []
+    for end_of in pl.Series.min, pl.Series.max:
         others, peeled = values, list[str]()
-        while (
-            len(peeled) < _MOST_AT_AN_END
-            and others.count()
-            and could_be_sentinel(end := end_of(others))
-        ):
-            peeled.append(spelt := _spelt(end))
-            others = without_values(others, [spelt])
-            if _is_far_day(others, spelt) if is_dated else _is_far_number(values, others, spelt):
+        while len(peeled) < _MOST_AT_AN_END and could_be_sentinel(end := end_of(others)):
+            peeled.append(_spelt(end))
+            others = others.filter(others != end)
+            if _stands_apart(end, values.count() - len(others), others):
                 return [*peeled, *find_sentinels(others)]
     return []
 
 
-def _is_far_number(values: pl.Series, others: pl.Series, spelt: str) -> bool:
-    number, others = float(spelt), others.drop_nulls().cast(pl.Float64)
-    is_single = values.count() - len(others) < 2
-    if len(others) < _FEWEST_OTHERS or (is_single and abs(number) < 100):
+def has_lone_minus_one(values: pl.Series) -> bool:
+    """Whether -1 is the only negative value, and the values are more than signs."""
+    is_lowest = values.dtype.is_numeric() and values.min() == -1
+    return (
+        is_lowest
+        and not values.is_between(-1, 0, "none").any()
+        and values.drop_nulls().n_unique() > 3
+    )
+
+
+def _stands_apart(end: Any, count: int, others: pl.Series) -> bool:
+    if isinstance(end, date):
+        is_far = ((others.dt.year() - end.year).abs() > 10).all()
+        return end.year in (1, 9999) or (is_far and len(others) > 0)
+    if len(others) < _FEWEST_OTHERS:
+        return False
+    others = others.cast(pl.Float64)
+    low, high = cast(tuple[float, float], (others.min(), others.max()))
+    if end == -1:
+        return low >= 0 and _is_minus_one_a_code(count, others, low)
+    if count == 1 and abs(end) < 100:
         return False  # One -9 or 99 is an ordinary number.
-    low, median, high = np.quantile(others.to_numpy(), [0, 0.5, 1])
-    if number < 0 <= low:
-        return not (is_single and -number in others)  # That would be a refund.
-    if is_single and 0 < number * median < high**2:
+    if end < 0 <= low:
+        return count > 1 or not (others == -end).any()  # That would be a refund.
+    if not max(low - end, end - high) > _FAR_OUT * (high - low) > 0:
+        return False
+    if count == 1 and 0 < end * others.median() < high**2:
         return False  # A long tail leads up to it: on a log scale it is no further out.
     are_prices = 2 * ((others * 100).round() % 100 == 99).sum() > len(others)  # 4.99, 999.99.
-    are_prices |= 2 * (others.floor() % 10 == 9).sum() > len(others)  # 49, 199, 999.
-    return not are_prices and max(low - number, number - high) > _FAR_OUT * (high - low) > 0
+    return not (are_prices or 2 * (others.floor() % 10 == 9).sum() > len(others))  # 49, 199, 999.
 
 
-def _is_far_day(others: pl.Series, spelt: str) -> bool:
-    year = int(spelt[:4])
-    return year in (1, 9999) or (
-        others.count() > 0 and ((others.dt.year() - year).abs() > 10).all()
-    )
+def _is_minus_one_a_code(count: int, others: pl.Series, low: float) -> bool:
+    """Whether -1, the only negative value, cannot be the low end of the others' scale.
+
+    A scale that ran from its zeros down to `count` cells of -1 would go on to about count² / zeros
+    cells of -2. Where that is 9 or more, Poisson's odds against none are 8,000 to 1.
+    """
+    n_levels, n_zeros = others.n_unique(), (others == 0).sum()
+    if n_levels < 3 or (n_zeros and n_levels <= MOST_LABELS):
+        return False  # Signs, or a short scale such as floors.
+    if not n_zeros and (others.mode() == 1).all():
+        return False  # Returns among quantities sold.
+    return count**2 >= 9 * max(1, n_zeros) or low >= 10

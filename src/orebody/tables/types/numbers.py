@@ -56,7 +56,7 @@ _SHOWS_POINT = r"\.[0-9]{0,2}$|\.[0-9]{4}|[0-9]{4}\.|^[+-]?0?\.|\.[0-9]*[eE]"
 _SHOWS_COMMA = r"^-?[0-9]+,(?:[0-9]{1,2}|[0-9]{4,})$"
 
 
-class Shape(NamedTuple):
+class _Shape(NamedTuple):
     """What a number's shape says: the decimal marks it allows, its sign and its unit."""
 
     marks: str
@@ -67,9 +67,9 @@ class Shape(NamedTuple):
 
 
 @lru_cache(maxsize=4096)
-def _shape(text: str) -> Shape | None:
+def _shape(text: str) -> _Shape | None:
     if zero := _ACCOUNTING_ZERO.fullmatch(text):
-        return Shape(".,", unit=zero[1] or zero[2])
+        return _Shape(".,", unit=zero[1] or zero[2])
     if len(text) > 400 or not (found := _SHAPE.fullmatch(text)):
         return None
     signs = re.sub(r"[^()+-]", "", found["before"] + "|" + found["after"])
@@ -81,9 +81,8 @@ def _shape(text: str) -> Shape | None:
     if found["exponent"] and len(marks) == 2:
         marks = next((mark for mark in marks if mark in body), marks)
     unit = found["prefix"] or found["suffix"]
-    return (
-        Shape(marks, body, bool(found["exponent"]), signs in ("-", "()"), unit) if marks else None
-    )
+    is_negative = signs in ("-", "()")
+    return _Shape(marks, body, bool(found["exponent"]), is_negative, unit) if marks else None
 
 
 def decimal_marks(cell: str) -> str:
@@ -102,9 +101,9 @@ def is_named_as_code(name: str) -> bool:
 def zero_padded(cells: pl.Series) -> pl.Series:
     """The cells with a leading zero, and telephone numbers."""
     # Comparing is several times faster than searching. The colon follows the digit 9.
-    low = (cells < "-") | ((cells >= "-00") & (cells < "-0:")) | ((cells >= "00") & (cells < "0:"))
-    few = cells.filter(low)
-    return few.filter(few.str.contains(_CODE)) if len(few) else few
+    if (low := (cells < "0:") & (cells != "0")).any():
+        low &= (cells < "-") | (cells >= "00") | ((cells >= "-00") & (cells < "-0:"))
+    return (few := cells.filter(low)).filter(few.str.contains(_CODE)) if low.any() else cells[:0]
 
 
 def are_codes(padded: pl.Series, values: pl.Series) -> bool:
@@ -183,7 +182,7 @@ def _read_by_shape(cells: pl.Series, context: Context, saved: ColumnFormat) -> T
         text = cells.str.replace_many(_RESPELT)
     text = text.str.strip_chars()
     outlines = text.str.replace_many(list("012345678"), ["9"] * 9)
-    shapes: dict[int, Shape] = {}  # By the first row that has each.
+    shapes: dict[int, _Shape] = {}  # By the first row that has each.
     firsts = outlines.arg_unique()
     for row, outline in zip(firsts, outlines.gather(firsts), strict=True):
         if is_marker(text[row]) or outline.lower() in _INFINITIES:
@@ -202,11 +201,8 @@ def _read_by_shape(cells: pl.Series, context: Context, saved: ColumnFormat) -> T
     mark, notes = _decimal_mark(text, shapes, context, saved)
     values = _values(text, outlines, shapes, mark or ".").alias(cells.name)
     # 5% is 0.05, as a workbook stores it, unless most numbers do without the sign.
-    if (
-        "%" in units
-        and not saved.unit
-        and 2 * text.str.count_matches("%").sum() > (values != 0).sum()
-    ):
+    n_percentages = text.str.count_matches("%").sum() if "%" in units and not saved.unit else 0
+    if 2 * n_percentages > (values != 0).sum():
         shifted = (values.cast(pl.String) + "e-2").cast(pl.Float64, strict=False)
         values, unit = shifted.fill_null(values / 100), None  # Dividing would round twice.
         notes += (f"In {cells.name!r}, percentages were read as shares: 5% is 0.05.",)
@@ -214,7 +210,9 @@ def _read_by_shape(cells: pl.Series, context: Context, saved: ColumnFormat) -> T
     return Typed(values, ColumnFormat(kind, mark, unit=unit), notes)
 
 
-def _values(text: pl.Series, outlines: pl.Series, shapes: dict[int, Shape], mark: str) -> pl.Series:
+def _values(
+    text: pl.Series, outlines: pl.Series, shapes: dict[int, _Shape], mark: str
+) -> pl.Series:
     units = sorted({shape.unit for shape in shapes.values() if shape.unit})
     around = "".join({*"".join(units), *"()+- "} - {"."})
     bare = text.str.replace_many(units, [""] * len(units)) if "." in "".join(units) else text
@@ -235,7 +233,7 @@ def _values(text: pl.Series, outlines: pl.Series, shapes: dict[int, Shape], mark
 
 
 def _decimal_mark(
-    text: pl.Series, shapes: dict[int, Shape], context: Context, saved: ColumnFormat
+    text: pl.Series, shapes: dict[int, _Shape], context: Context, saved: ColumnFormat
 ) -> tuple[str | None, tuple[str, ...]]:
     """The column's decimal mark, or None if its values do not depend on one, and any note."""
     shown = {shape.marks: row for row, shape in reversed(shapes.items()) if len(shape.marks) == 1}

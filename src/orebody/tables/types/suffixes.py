@@ -26,8 +26,8 @@ _MOST_SUFFIXES = 30
 
 def read_suffixed(cells: pl.Series, context: Context, saved: ColumnFormat | None) -> Typed | None:
     """The numbers, if all their suffixes are flags, or all magnitudes, or all one unit."""
-    if (is_marked := cells.str.contains(_MARKED)).any():
-        return _read_marked(cells, is_marked, context, saved)
+    if cells.str.contains(_MARKED).any():
+        return _read_marked(cells, context, saved)
     suffixes = cells.str.extract(_SUFFIXED)
     spellings = suffixes.drop_nulls().unique().sort().to_list()
     if not 0 < len(spellings) <= _MOST_SUFFIXES:
@@ -65,11 +65,9 @@ def read_suffixed(cells: pl.Series, context: Context, saved: ColumnFormat | None
     return Typed(values, format, (*notes, f"In {cells.name!r}, {done}."))
 
 
-def _read_marked(
-    cells: pl.Series, is_marked: pl.Series, context: Context, saved: ColumnFormat | None
-) -> Typed | None:
+def _read_marked(cells: pl.Series, context: Context, saved: ColumnFormat | None) -> Typed | None:
     """The numbers without their marks, unless they are codes (`'007`) or all years (`'98`)."""
-    bare = cells.str.extract(_MARKED).zip_with(is_marked.fill_null(False), cells)
+    bare = cells.str.replace(_MARKED, "${1}")
     if not isinstance(typed := read_numbers(bare, context, saved), Typed):
         return None
     are_years = cells.str.contains(r"^'\d\d$").all()

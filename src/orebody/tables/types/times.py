@@ -12,34 +12,12 @@ from orebody.tables.types.missing import are_markers
 
 ELAPSED = r"^\s*(-)?(?:(\d{1,5}) days?,? )?(\d{1,6}):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?\s*$"
 NAMED_ZONE = r"[ \[]((?:UTC|GMT)(?:[+-]\d)?|[A-Z]{1,4}T|MSK|[A-Z][A-Za-z]+/[A-Za-z_/+0-9-]+)\]?\s*$"
-# Hours ahead of UTC. IST is left out, since it names three zones.
-_OFFSETS = {
-    **{f"{name}{hours:+}": hours for name in ("UTC", "GMT") for hours in range(-9, 10)},
-    "UTC": 0,
-    "GMT": 0,
-    "WET": 0,
-    "WEST": 1,
-    "BST": 1,
-    "CET": 1,
-    "CEST": 2,
-    "EET": 2,
-    "EEST": 3,
-    "EST": -5,
-    "EDT": -4,
-    "CST": -6,
-    "CDT": -5,
-    "MST": -7,
-    "MDT": -6,
-    "PST": -8,
-    "PDT": -7,
-    "MSK": 3,
-    "JST": 9,
-    "KST": 9,
-    "AEST": 10,
-    "AEDT": 11,
-    "NZST": 12,
-    "NZDT": 13,
-}
+# Hours ahead of UTC, by region. IST is left out, since it names three zones.
+_OFFSETS = {f"{name}{hours:+}": hours for name in ("UTC", "GMT") for hours in range(-9, 10)}
+_OFFSETS |= {"UTC": 0, "GMT": 0, "BST": 1, "WET": 0, "WEST": 1}
+_OFFSETS |= {"CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "MSK": 3}
+_OFFSETS |= {"EST": -5, "EDT": -4, "CST": -6, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7}
+_OFFSETS |= {"JST": 9, "KST": 9, "AEST": 10, "AEDT": 11, "NZST": 12, "NZDT": 13}
 _BEYOND_MICROSECONDS = r":\d\d[.,]\d{6}(\d{1,3})"
 
 

@@ -12,7 +12,7 @@ from orebody._base.errors import InputError, LimitError
 from orebody.columns.categories import MISSING, UNSEEN
 from orebody.tables.layout.body import unused_name
 from orebody.tables.types.column_format import ColumnFormat
-from orebody.tables.types.inference import BOOLEAN_WORDS
+from orebody.tables.types.conversion import BOOLEAN_WORDS
 from orebody.workflow.sql import expressions as e
 from orebody.workflow.sql.expressions import Sql
 
