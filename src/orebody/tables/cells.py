@@ -131,15 +131,12 @@ def without_blanks(cells: pl.Series) -> pl.Series:
 def sample(cells: pl.Series, size: int = 200) -> pl.Series:
     """About `size` cells at even steps, so that a sorted column shows its whole range."""
     step = len(cells) // size
-    return cells.gather_every(step) if step > 1 else cells
+    return cells[np.arange(0, len(cells), step)] if step > 1 else cells
 
 
 def sampled(cells: pl.Series, size: int) -> list[str | None]:
-    """`sample` as a list, without a query."""
-    step = max(1, len(cells) // size)
-    if step <= 10:
-        return cells.to_list()[::step]
-    return [cells[row] for row in range(0, len(cells), step)]
+    """`sample` as a list."""
+    return sample(cells, size).to_list()
 
 
 def first_true(flags: pl.Series) -> int | None:

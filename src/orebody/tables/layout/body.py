@@ -153,7 +153,7 @@ def _ruled_lines(cells: pl.DataFrame) -> list[int]:
     """Rows of dashes and the like, if the table's first or last rows have one."""
     ends, rows = pl.concat([cells[:100, :20], cells[-100:, :20]]), set[int]()
     for name in ends.columns if cells.width > 1 else ():
-        if any(map(re.compile(RULE).fullmatch, filled(ends[name]))):
+        if any(map(re.compile(RULE).fullmatch, filled(ends[name].to_list()))):
             rows.update(cells[name].str.contains(f"^{RULE}$").arg_true())
     return [row for row in sorted(rows) if re.fullmatch(RULE, "".join(filled(cells.row(row))))]
 

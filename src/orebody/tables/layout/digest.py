@@ -173,7 +173,8 @@ def _read(
 
 def _labels(column: pl.Series) -> dict[int, str]:
     """The cells with a known word. One that follows itself is a category, such as Average."""
-    if not len(rows := column.str.contains(_LABEL).arg_true()):
+    search = column.to_frame().lazy().select(pl.all().str.contains(_LABEL))  # On every core.
+    if not len(rows := search.collect().to_series().arg_true()):
         return {}
     words = column.gather(rows)
     categories = set(words.filter((rows.diff() == 1) & (words == words.shift())).unique())

@@ -108,7 +108,7 @@ def _walk(runs: Array, labels: dict[int, str], known: set[int]) -> set[int]:
         above = marks[-1] + np.nansum(data[start:row, : TERMS + 1], 0)
         group_start = after_found if after_found < row else group_start
         is_placed = row + 1 >= footer or row - 1 in found or repeats[label] > 1
-        groups = [data[group_start:row], data[:row]] * (is_placed or row >= n - EDGE)
+        groups = [data[group_start:row], data[:row]] * (is_placed or row >= n - EDGE or bool(label))
         stretches = above - np.array([marks[0], *marks[-_MOST_RUNS:]] if label else marks[:1])
         is_closing = row >= footer >= EDGE and repeats[label] == 1
         is_series = repeats[label] < EDGE and _doubles(runs[: row + 1, SUM])

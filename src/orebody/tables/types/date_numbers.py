@@ -28,7 +28,7 @@ _DATE_HINT = re.compile(
 
 def compact_dates(values: pl.Series) -> set[str]:
     """A sample of the numbers other than 0, if all are like `20240131` or `20240131093000`."""
-    few = {f"{value:.15g}" for value in sampled(values, 24) if value}
+    few = {f"{x:.15g}" for x in sampled(values, 24) if x} if (values > 1e7).any() else set()
     return few if all(map(_COMPACT.fullmatch, few)) else set()
 
 

@@ -126,6 +126,8 @@ def find_sentinels(values: pl.Series) -> list[str]:
     for end_of in pl.Series.min, pl.Series.max:
         others, peeled = values, list[str]()
         while len(peeled) < _MOST_AT_AN_END and could_be_sentinel(end := end_of(others)):
+            if _is_within_reach(end, sampled(values, 24)):
+                break
             peeled.append(_spelt(end))
             others = others.filter(others != end)
             if _stands_apart(end, values.count() - len(others), others):
@@ -141,6 +143,13 @@ def has_lone_minus_one(values: pl.Series) -> bool:
         and not values.is_between(-1, 0, "none").any()
         and values.drop_nulls().n_unique() > 3
     )
+
+
+def _is_within_reach(end: Any, few: list[Any]) -> bool:
+    """Whether a few ordinary values already come too near a number for it to be far out."""
+    usual = [value for value in few if value and not could_be_sentinel(value)] or [0]
+    low, high = min(usual), max(usual)
+    return not isinstance(end, date) and 0 < end <= high + _FAR_OUT * (high - low)
 
 
 def _stands_apart(end: Any, count: int, others: pl.Series) -> bool:
