@@ -14,8 +14,9 @@ import polars as pl
 from orebody._base.arrays import Array
 from orebody._base.errors import InputError
 from orebody._base.parallel.memory import require_memory
-from orebody.columns.categories import UNSEEN, match_labels
+from orebody.columns.categories import UNSEEN
 from orebody.columns.discretize import MOST_BINS, Bins
+from orebody.columns.encoding import Encoding
 from orebody.patterns.parts.lists import Lists
 from orebody.patterns.rows import Tallies
 from orebody.patterns.vocabulary import Item, Vocabulary
@@ -27,43 +28,37 @@ OTHER = "(any other)"
 
 
 @dataclass(frozen=True)
-class Attribute:
-    """One column's way to items. Its *levels* are its categories or its bins."""
+class Attribute(Encoding):
+    """One column's way to items: its levels, or else its bins."""
 
-    name: str
-    format: ColumnFormat
-    categories: Sequence[str] = ()
-    exact: bool = False
     bins: Bins | None = None
     merged: bool = False
-    pooled: bool = False  # The last category stands for every value that is not listed.
 
     def runs(self) -> list[tuple[int, int]]:
-        """The first and last level of each item."""
-        n = len(self.categories if self.bins is None else self.bins)
+        """The first and last level or bin of each item."""
+        n = len(self.levels if self.bins is None else self.bins)
         widths = range(max(1, n - 1) if self.merged else 1)
         return [(first, first + width) for width in widths for first in range(n - width)]
 
     def labels(self) -> list[str]:
         if self.bins is None:
-            return [f"{self.name}={category}" for category in self.categories]
+            return [f"{self.name}={category}" for category in self.levels]
         return [f"{self.name}={self.bins.label(*run)}" for run in self.runs()]
 
-    def levels(self, source: Source) -> tuple[Array, Tallies]:
-        """Each row's level in another table, negative for none, and how many are unfamiliar."""
-        column = source.column(self.name, self.format)
+    def codes(self, source: Source) -> tuple[Array, Tallies]:
+        """Each row's level or bin in another table, negative for none, and the unfamiliar ones."""
+        column, is_pooled = self.read(source), self.unseen is not None
         if self.bins is None:
-            levels = match_labels(column, self.categories, self.exact)
-            unknown, beyond = levels == UNSEEN, 0
-            levels = np.where(unknown & self.pooled, len(self.categories) - 1, levels)
-            unknown &= len(self.categories) > self.pooled  # Else no rule uses the column.
+            levels, beyond = self.encode(column), 0
+            # With nothing but the pooled level, no rule uses the column.
+            levels, unknown = self.impute(levels), (levels == UNSEEN) & (self.unseen != 0)
         else:
             numbers = exact_numbers(source, column)
             levels = self.bins.assign(numbers)
             unknown = (levels < 0) & ~np.isnan(numbers)
             outside = (numbers < self.bins.lows[0]) | (numbers > self.bins.highs[-1])
             beyond = int((outside & ~unknown).sum())
-        kind = "rare or new" if self.pooled else "new"
+        kind = "rare or new" if is_pooled else "new"
         return levels, {
             (f"In {self.name!r},", f"held a {kind} value, which no rule uses"): int(unknown.sum()),
             (f"In {self.name!r},", "lay beyond the bins and joined the nearest"): beyond,
@@ -71,10 +66,10 @@ class Attribute:
 
     def limited_to(self, items: Container[Item]) -> Self:
         """This attribute with the categories that are not among `items` pooled, and unnamed."""
-        kept = [c for c in self.categories if c != OTHER and f"{self.name}={c}" in items]
-        if len(kept) == len(self.categories):
+        kept = [c for c in self.levels if c != OTHER and f"{self.name}={c}" in items]
+        if len(kept) == len(self.levels):
             return self
-        return replace(self, categories=[*kept, OTHER], pooled=True)
+        return replace(self, levels=[*kept, OTHER], unseen=len(kept))
 
     def codes_by_level(self, vocabulary: Vocabulary) -> Array:
         """A row of item codes for each level, padded with -1, and a last row for no level."""
@@ -88,8 +83,9 @@ class Attribute:
         return np.array([sorted(codes) + [-1] * (width - len(codes)) for codes in held], np.int32)
 
     def state(self) -> dict[str, Any]:
+        fields = self.fields(levels="categories", exact_text="exact", fill=None, unseen=None)
         bins = None if self.bins is None else self.bins.state()
-        return {**vars(self), "format": self.format.to_json(), "bins": bins}
+        return fields | {"bins": bins, "pooled": self.unseen is not None}
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
@@ -101,7 +97,8 @@ class Attribute:
             raise ValueError("a saved column is misshapen")
         format = ColumnFormat.from_json(state["format"])
         exact, merged, pooled = (bool(state.get(flag)) for flag in ("exact", "merged", "pooled"))
-        return cls(name, format, categories, exact, bins, merged, pooled)
+        unseen = len(categories) - 1 if pooled else None
+        return cls(name, format, bins, merged, levels=categories, exact_text=exact, unseen=unseen)
 
 
 @dataclass
@@ -124,7 +121,7 @@ class TableItems:
         column = pl.Series(labels, dtype=pl.String).sort()
         if len(twice := column.filter(column.is_duplicated())):
             raise InputError(f"Two columns both give the item {twice[0]!r}; rename one of them.")
-        return Vocabulary(column, loose=not any(a.exact for a in self.attributes))
+        return Vocabulary(column, loose=not any(a.exact_text for a in self.attributes))
 
     def baskets(self, vocabulary: Vocabulary) -> tuple[Array, Array]:
         """The offsets and item codes of a basket for each row."""
@@ -145,7 +142,7 @@ def read_attributes(
     source: Source, attributes: list[Attribute], vocabulary: Vocabulary
 ) -> tuple[Lists, Tallies]:
     """The baskets of another table, cut as the first one was."""
-    read = [attribute.levels(source) for attribute in attributes]
+    read = [attribute.codes(source) for attribute in attributes]
     found = TableItems(source.height, attributes, [levels for levels, _ in read])
     return Lists(*found.baskets(vocabulary)), {why: n for _, own in read for why, n in own.items()}
 

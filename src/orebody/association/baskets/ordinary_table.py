@@ -91,14 +91,12 @@ class Candidate(NamedTuple):
         if values.dtype.is_numeric():
             numbers, format = values.to_numpy(), replace(format, type="number")
             bins = _bins(self, numbers, options, repeats)
-            attribute = Attribute(
-                self.name, format, bins=bins, merged=bool(options.merge_intervals)
-            )
+            attribute = Attribute(self.name, format, bins, bool(options.merge_intervals))
             return TableItems(len(values), [attribute], [bins.assign(numbers)])
         if not self.is_named and (reason := _too_varied(values, repeats)):
             return self.left_out(reason)
         matched = match_text(values, options.exact_text, repeats)
-        attribute = Attribute(self.name, format, matched.labels, matched.exact)
+        attribute = Attribute(self.name, format, levels=matched.labels, exact_text=matched.exact)
         notes = matched.notes + mixed_notes(self.name, matched.labels)
         return TableItems(len(values), [attribute], [matched.codes], notes)
 

@@ -22,10 +22,10 @@ from orebody.association.subgroups.result import Subgroups, Target
 from orebody.association.subgroups.score import MIN_ROWS
 from orebody.association.subgroups.selection import find_subgroups, split_rows
 from orebody.columns.categories import match_text
-from orebody.columns.outcomes import find_positive
+from orebody.columns.outcomes import find_positive, input_names, require_workable
 from orebody.columns.roles import USED_ROLES, Role, find_role
 from orebody.distributed.data.inputs import Table, WholeTable, open_input
-from orebody.tables.cells import as_floats, require_workable_size
+from orebody.tables.cells import as_floats
 from orebody.tables.source import Source
 
 _MOST_CONDITIONS = 8
@@ -114,11 +114,7 @@ def _read_target(source: Source, name: str, positive: object) -> tuple[Array, Ar
         raise InputError(f"{name!r} has {counted(n, 'value')}; subgroups need {3 * MIN_ROWS}.")
     is_number = values.dtype.is_numeric() or values.dtype == pl.Duration
     if is_number and positive is None and values.drop_nulls().n_unique() > 2:
-        y = as_floats(values)
-        if np.isinf(y).any():
-            place = source.place(int(np.isinf(y).argmax()))
-            raise InputError(f"{name!r} is infinite at {place}. Correct or empty that cell.")
-        require_workable_size(y, name)
+        require_workable(source, name, y := as_floats(values))
         return y[rows := np.flatnonzero(~np.isnan(y))], rows, None
 
     codes, labels, counts = match_text(values)[:3]
@@ -136,11 +132,7 @@ def _read_target(source: Source, name: str, positive: object) -> tuple[Array, Ar
 def _read_attributes(
     source: Source, target: str, columns: Any, exclude: Any, notes: list[str], n_jobs: int | None
 ) -> list[Attribute]:
-    insisted, excluded = columns is not None, {target, *source.resolve_all(exclude)}
-    names = source.resolve_all(columns) if insisted else source.names
-    if insisted and target in names:
-        raise InputError(f"{target!r} is the target, so it cannot also be one of the columns.")
-    names = [name for name in names if name not in excluded]
+    insisted, names = columns is not None, input_names(source, target, columns, exclude)
 
     def read(name: str) -> tuple[Role, Attribute | None]:
         role = find_role(source, values := source.column(name), insisted, exact_text=False)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple, Self
 
@@ -10,10 +11,10 @@ import polars as pl
 
 from orebody._base.archive import saved_array
 from orebody._base.arrays import Array, generator
-from orebody.columns.categories import UNSEEN, match_labels
+from orebody.columns.categories import UNSEEN
 from orebody.columns.discretize import rounded_range
+from orebody.columns.encoding import Encoding
 from orebody.distributed.data.inputs import Table, in_parts
-from orebody.tables.cells import as_floats
 from orebody.tables.source import Source
 from orebody.tables.types.column_format import ColumnFormat
 
@@ -28,16 +29,17 @@ _QUANTILES = (0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95)
 _MARGIN = 0.1  # Of the range, added on each side of it.
 
 
-class UsedColumn(NamedTuple):
-    """How a model reads a column. Without a format, only whether it has a value is known."""
+@dataclass(frozen=True)
+class Presence(Encoding):
+    """A column, such as one of vectors, of which a check asks only whether it has a value."""
 
-    name: str
-    format: ColumnFormat | None
-    labels: Sequence[str] = ()  # If it is a category.
-    exact: bool = False
+    format: ColumnFormat = field(default_factory=ColumnFormat)
 
     def read(self, source: Source) -> pl.Series:
-        return source.column(self.name, self.format) if self.format else source.cells(self.name)
+        return source.cells(self.name)
+
+    def encode(self, values: pl.Series) -> Array:
+        return np.where(values.is_null().to_numpy(), np.nan, 0.0)
 
 
 class Tally(NamedTuple):
@@ -55,17 +57,10 @@ class Summary(NamedTuple):
     mean: float
 
 
-def _numbers(column: UsedColumn, values: pl.Series) -> Array:
-    if column.format is None:
-        return np.where(values.is_null().to_numpy(), np.nan, 0.0)
-    return as_floats(values)
-
-
-def tally(column: UsedColumn, values: pl.Series, edges: Array) -> Tally:
-    if column.labels:
-        codes = match_labels(values, column.labels, column.exact)
-        return Tally(np.bincount(codes - UNSEEN, minlength=FIRST_LABEL + len(column.labels)))
-    numbers = _numbers(column, values)
+def tally(column: Encoding, numbers: Array, edges: Array) -> Tally:
+    """`numbers` are the column's values, encoded."""
+    if column.levels:
+        return Tally(np.bincount(numbers - UNSEEN, minlength=FIRST_LABEL + len(column.levels)))
     present = numbers[np.isfinite(numbers)]
     others = present[present != 0]
     below = [np.count_nonzero(others < edge) for edge in edges]
@@ -74,10 +69,9 @@ def tally(column: UsedColumn, values: pl.Series, edges: Array) -> Tally:
     return Tally(np.array(counts, np.int64), float(present.sum()))
 
 
-def _summarise(column: UsedColumn, values: pl.Series) -> Summary:
-    edges, mean = np.empty(0), math.nan
-    numbers = np.empty(0) if column.labels else _numbers(column, values)
-    present = numbers[np.isfinite(numbers)]
+def _summarise(column: Encoding, values: pl.Series) -> Summary:
+    edges, mean, numbers = np.empty(0), math.nan, column.encode(values)
+    present = np.empty(0) if column.levels else numbers[np.isfinite(numbers)]
     if len(others := np.sort(present[present != 0])) >= _LEAST_VALUES:
         margin = _MARGIN * (others[-1] - others[0] or abs(others[0]))
         low, high = rounded_range(others[0] - margin, others[-1] + margin)
@@ -87,7 +81,7 @@ def _summarise(column: UsedColumn, values: pl.Series) -> Summary:
         half = 0.5 * 10.0**-decimals
         sides = np.unique(np.round(cuts, decimals)[:, None] + [-half, half])
         edges, mean = np.r_[low, sides, high], round(float(present.mean()), decimals + 1)
-    return Summary(tally(column, values, edges).counts, edges, mean)
+    return Summary(tally(column, numbers, edges).counts, edges, mean)
 
 
 class Baseline(NamedTuple):
@@ -107,10 +101,10 @@ class Baseline(NamedTuple):
         }
 
     @classmethod
-    def from_state(cls, state: dict[str, Any], columns: Sequence[UsedColumn]) -> Self:
+    def from_state(cls, state: dict[str, Any], columns: Sequence[Encoding]) -> Self:
         n_rows, n_edges = int(state["rows"]), [*map(range(100).index, state["n_edges"])]
         n_counts = [
-            FIRST_LABEL + len(column.labels) if column.labels else FIRST_CUT + max(n - 2, 0)
+            FIRST_LABEL + len(column.levels) if column.levels else FIRST_CUT + max(n - 2, 0)
             for column, n in zip(columns, n_edges, strict=True)
         ]
         counts = saved_array(state["counts"], np.int64, sum(n_counts))
@@ -126,7 +120,7 @@ class Baseline(NamedTuple):
 Sampler = Callable[[], pl.DataFrame]
 
 
-def sampler(table: Table, columns: Sequence[UsedColumn]) -> Sampler:
+def sampler(table: Table, columns: Sequence[Encoding]) -> Sampler:
     """What `learn_baseline` needs, so that a fit pays for no summary that is never used.
 
     Of a table in memory, it keeps only the sample.
@@ -136,17 +130,17 @@ def sampler(table: Table, columns: Sequence[UsedColumn]) -> Sampler:
     return partial(pl.DataFrame.clone, sample_source(table.outline, columns))
 
 
-def _sample_parts(table: Table, columns: Sequence[UsedColumn]) -> pl.DataFrame:
+def _sample_parts(table: Table, columns: Sequence[Encoding]) -> pl.DataFrame:
     return sample_source(table.take(table.sample_rows(_SAMPLED_ROWS)), columns)
 
 
-def sample_source(source: Source, columns: Sequence[UsedColumn]) -> pl.DataFrame:
+def sample_source(source: Source, columns: Sequence[Encoding]) -> pl.DataFrame:
     """Some of the rows that were fitted, whose columns the fit has mostly typed already."""
 
-    def read(column: UsedColumn) -> pl.Series:
+    def read(column: Encoding) -> pl.Series:
         typed = source.column(column.name)
-        is_usable = column.labels or typed.dtype.is_numeric() or typed.dtype.is_temporal()
-        return typed if is_usable and column.format else column.read(source)
+        is_usable = column.levels or typed.dtype.is_numeric() or typed.dtype.is_temporal()
+        return typed if is_usable else column.read(source)
 
     frame = pl.DataFrame([*map(read, columns)])
     if frame.height <= _SAMPLED_ROWS:
@@ -154,5 +148,5 @@ def sample_source(source: Source, columns: Sequence[UsedColumn]) -> pl.DataFrame
     return frame[np.sort(generator(0, "baseline").choice(frame.height, _SAMPLED_ROWS, False))]
 
 
-def learn_baseline(sample: pl.DataFrame, columns: Sequence[UsedColumn]) -> Baseline:
+def learn_baseline(sample: pl.DataFrame, columns: Sequence[Encoding]) -> Baseline:
     return Baseline(sample.height, [*map(_summarise, columns, sample)])

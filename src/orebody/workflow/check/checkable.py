@@ -10,6 +10,7 @@ from orebody._base.arrays import Array
 from orebody._base.errors import InputError
 from orebody._base.parallel.threads import Job
 from orebody._base.text import listed
+from orebody.columns.encoding import Encoding
 from orebody.distributed.data.inputs import Table, open_input
 from orebody.tables.source import Source
 from orebody.workflow.check.baseline import (
@@ -19,7 +20,6 @@ from orebody.workflow.check.baseline import (
     Sampler,
     Summary,
     Tally,
-    UsedColumn,
     learn_baseline,
     tally,
 )
@@ -42,7 +42,7 @@ class Checkable:
     sampler: Sampler | None = None
 
     @property
-    def used_columns(self) -> list[UsedColumn]:
+    def used_columns(self) -> Sequence[Encoding]:
         raise NotImplementedError
 
     @cached_property
@@ -93,7 +93,7 @@ class Checkable:
             new = Tally(*map(sum, zip(*tallies, strict=True)))  # type: ignore[arg-type]
             if self.baseline:
                 problems += comparison.column(column, fitted, baseline.n_rows, new, table.height)
-            elif column.labels:
+            elif column.levels:
                 new = Tally(new.counts[:FIRST_LABEL])
                 found = comparison.categories(column, fitted, baseline.n_rows, new, table.height)
                 problems += [Problem(column.name, *found)] if found else []
@@ -121,7 +121,7 @@ class Checkable:
             except InputError as error:
                 yield Problem(column.name, "unreadable", str(error))
 
-    def _is_too_empty(self, at: int, column: UsedColumn, table: Table) -> bool:
+    def _is_too_empty(self, at: int, column: Encoding, table: Table) -> bool:
         if _LEAST_MISSING**table.height >= _CHANCE or column.read(table.outline).count():
             return False
         share = _MISSING_IF_UNKNOWN
@@ -141,8 +141,10 @@ class Checkable:
 
 
 def _tally_part(
-    part: Source, columns: Sequence[tuple[UsedColumn, Summary]], n_jobs: int | None
+    part: Source, columns: Sequence[tuple[Encoding, Summary]], n_jobs: int | None
 ) -> list[Tally]:
+    def count(column: Encoding, fitted: Summary) -> Tally:
+        return tally(column, column.encode(column.read(part)), fitted.edges)
+
     with Job("Checking columns", n_jobs) as job:
-        cost = _CELL_COST * part.height * len(columns)
-        return job.map(lambda one: tally(one[0], one[0].read(part), one[1].edges), columns, cost)
+        return job.map(lambda pair: count(*pair), columns, _CELL_COST * part.height * len(columns))

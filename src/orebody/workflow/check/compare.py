@@ -4,7 +4,6 @@ Every comparison is of two shares. One differs if the G-test says so, allowing f
 comparisons, and if the difference is large enough to matter.
 """
 
-import datetime
 import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -13,7 +12,7 @@ import numpy as np
 
 from orebody._base.arrays import Array
 from orebody._base.text import counted, number, percent
-from orebody.tables.cells import FIRST_DAY, LAST_DAY
+from orebody.columns.encoding import Encoding, as_date
 from orebody.workflow.check.baseline import (
     FIRST_CUT,
     FIRST_LABEL,
@@ -22,13 +21,10 @@ from orebody.workflow.check.baseline import (
     ZERO,
     Summary,
     Tally,
-    UsedColumn,
 )
 
 _FALSE_ALARMS = 0.01  # At most, in checks of fresh rows from the same population.
-_LEAST_EFFECT = (
-    0.2  # Cohen's h for a small effect: 0% against 1%, 10% against 17%, 50% against 60%.
-)
+_LEAST_EFFECT = 0.2  # A small one by Cohen's h: 0% against 1%, 10% against 17%, 50% against 60%.
 _DEVIATIONS_IN_CUTS = 3.29  # Of a normal law, from its 5% point to its 95% point.
 _OTHER_UNIT = 2.0  # The least ratio of means to be called a change of scale. Kilograms to pounds.
 
@@ -79,19 +75,19 @@ class Comparison:
             yield Problem("cluster", "size", detail)
 
     def column(
-        self, column: UsedColumn, fitted: Summary, n_fitted: int, new: Tally, n_new: int
+        self, column: Encoding, fitted: Summary, n_fitted: int, new: Tally, n_new: int
     ) -> Iterator[Problem]:
         before, now = fitted.counts, new.counts
         for _, was, share, _ in self.changes(before[[MISSING]], n_fitted, now[[MISSING]], n_new):
             detail = f"It is missing in {share} of the rows, against {was} when fitted."
             yield Problem(column.name, "missing", detail)
         n_fitted, n_new = n_fitted - before[MISSING], n_new - now[MISSING]
-        compare = self.categories if column.labels else self._numbers
+        compare = self.categories if column.levels else self._numbers
         if problem := compare(column, fitted, n_fitted, new, n_new):
             yield Problem(column.name, *problem)
 
     def categories(
-        self, column: UsedColumn, fitted: Summary, n_fitted: int, new: Tally, n_new: int
+        self, column: Encoding, fitted: Summary, n_fitted: int, new: Tally, n_new: int
     ) -> tuple[str, str] | None:
         before, now = fitted.counts, new.counts
         strange = self.changes(before[[STRANGE]], n_fitted, now[[STRANGE]], n_new, 0)
@@ -101,12 +97,12 @@ class Comparison:
                 return "categories", f"It has values that the model does not know in {rows}."
         known = slice(FIRST_LABEL, len(before))
         for at, was, share, _ in self.changes(before[known], n_fitted, now[known], n_new):
-            label = column.labels[at]
+            label = column.levels[at]
             return "categories", f"{label!r} is {share} of its values, against {was} when fitted."
         return None
 
     def _numbers(
-        self, column: UsedColumn, fitted: Summary, n_fitted: int, new: Tally, n_new: int
+        self, column: Encoding, fitted: Summary, n_fitted: int, new: Tally, n_new: int
     ) -> tuple[str, str] | None:
         before, now = fitted.counts, new.counts
         n_before, n_now = n_fitted - before[ZERO], n_new - now[ZERO]
@@ -114,7 +110,7 @@ class Comparison:
         strange = self.changes(before[[STRANGE]], n_before, now[[STRANGE]], n_now, 0)
         moved = self.changes(before[FIRST_CUT:], n_before, now[FIRST_CUT:], n_now)
         mean = new.total / max(n_new, 1)
-        if (strange or moved) and column.format and column.format.type in ("date", "datetime"):
+        if (strange or moved) and column.format.type in ("date", "datetime"):
             return "dates", _describe_dates(fitted, mean)
         means = f"Its mean is {number(mean, 3)}, against {number(fitted.mean, 3)} when fitted"
         ratio = mean / fitted.mean if moved and fitted.mean > 0 < fitted.edges[1] else 1
@@ -145,10 +141,7 @@ def _is_material(moved: Sequence[Change], fitted: Summary, mean: float) -> bool:
 
 
 def _describe_dates(fitted: Summary, mean: float) -> str:
-    before, now = (
-        datetime.date(1970, 1, 1) + datetime.timedelta(np.clip(days, FIRST_DAY, LAST_DAY))
-        for days in (fitted.mean, mean)
-    )
+    before, now = as_date(fitted.mean), as_date(mean)
     return (
         f"Its dates centre on {now}, against {before} when fitted. The model compares them with "
         "fixed days, so its answers drift as time passes. Fit it on the days since each date."

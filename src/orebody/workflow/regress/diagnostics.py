@@ -40,7 +40,7 @@ def diagnose(predictor: Predictor, sample: Block) -> Diagnosis:
         is_real = df > 1 and special.chdtrc(df, statistic) < _CHANCE / (1 + len(numbers))
         return (statistic - df) / len(values) if is_real else 0.0
 
-    bends = {c.name: bend(c.filled(sample.x.columns[c.name])) for c in numbers}
+    bends = {c.name: bend(c.impute(sample.x.columns[c.name])) for c in numbers}
     worst = sorted((name for name in bends if bends[name] > _LEAST_BEND), key=lambda n: -bends[n])
     is_bent = bool(worst) or bend(fitted) > _LEAST_BEND
     if fit.is_logistic:

@@ -33,7 +33,7 @@ def grid_of(factor: Factor, sample: Block | None) -> Array:
     low, high = column.bounds or (0.0, 1.0)
     if sample is not None:
         coded = sample.x.columns[column.name]
-        values = np.sort(column.filled(coded) if np.isnan(coded).all() else coded[~np.isnan(coded)])
+        values = np.sort(column.impute(coded) if np.isnan(coded).all() else coded[~np.isnan(coded)])
         if len(distinct := np.unique(values)) <= _GRID // 2 < len(values) / 2:
             return distinct
         ends = values[[int(_TAIL * len(values)), -1 - int(_TAIL * len(values))]]

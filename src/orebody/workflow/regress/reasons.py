@@ -8,10 +8,10 @@ import polars as pl
 from orebody._base.arrays import Array
 from orebody._base.text import number
 from orebody.columns.categories import MISSING, UNSEEN
+from orebody.columns.encoding import MISSING_LEVEL
 from orebody.tables.cells import as_text
 from orebody.tables.source import Source
 from orebody.workflow.regress.design import Design
-from orebody.workflow.regress.variables import MISSING_LEVEL
 
 
 def _no_reasons(source: Source) -> pl.Series:

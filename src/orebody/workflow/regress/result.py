@@ -26,11 +26,11 @@ from orebody.regression.influence import Influence
 from orebody.regression.metrics import Errors, Ranking, merge_scores
 from orebody.tables.notes import with_quote
 from orebody.tables.write import write_table
-from orebody.workflow.check.baseline import UsedColumn
 from orebody.workflow.regress import saved
 from orebody.workflow.regress.choices import checked_level
 from orebody.workflow.regress.design import INTERCEPT
 from orebody.workflow.regress.predictor import Predictor, frame_of
+from orebody.workflow.regress.variables import Input
 from orebody.workflow.reusable import Reusable
 
 _HANDFUL = 10
@@ -139,8 +139,8 @@ class Regression(Reportable, Reusable):
         return is_level & (shares < min(_HANDFUL / self.n_rows, 0.01))
 
     @property
-    def used_columns(self) -> list[UsedColumn]:
-        return [UsedColumn(c.name, c.format, c.levels, c.exact_text) for c in self.design.inputs]
+    def used_columns(self) -> tuple[Input, ...]:
+        return self.design.inputs
 
     def _tests(self, std_errors: Array) -> pl.DataFrame:
         std_errors = std_errors if self.has_tests else np.full_like(std_errors, np.nan)

@@ -43,7 +43,7 @@ def to_state(predictor: Predictor, influence: Influence, record: Record) -> Stat
     return {
         "design": {
             "target": vars(design.target),
-            "inputs": [vars(c) | {"format": c.format.to_json()} for c in design.inputs],
+            "inputs": [column.fields() for column in design.inputs],
             "terms": terms,
             "intercept": design.intercept,
         },

@@ -90,7 +90,7 @@ class Factor:
     def _interpolated(self, coded: Array) -> list[Cell]:
         knots = np.array(self.knots)
         if self.period:
-            values = (self.input.filled(coded) + self.input.origin - knots[0]) % self.period
+            values = (self.input.impute(coded) + self.input.origin - knots[0]) % self.period
             knots = np.r_[knots - knots[0], self.period]
         else:
             values, knots = self.input.values(coded), self.input.values(knots)

@@ -10,12 +10,11 @@ from orebody._base.arrays import Array
 from orebody._base.errors import InputError
 from orebody._base.text import number
 from orebody.columns.categories import MISSING, UNSEEN, match_labels
-from orebody.tables.cells import as_floats
+from orebody.columns.encoding import Encoding
+from orebody.columns.outcomes import read_quantities
 from orebody.tables.source import Source
-from orebody.tables.types.column_format import ColumnFormat
 
 KINDS = ("number", "category", "date", "duration", "time")
-MISSING_LEVEL, OTHER_LEVEL = "(missing)", "(other)"
 
 
 def kind_of(dtype: pl.DataType) -> str:
@@ -34,25 +33,18 @@ def _label(name: str, log_offset: float | None) -> str:
 
 
 @dataclass(frozen=True)
-class Input:
+class Input(Encoding):
     """A column of the table, as terms see it.
 
-    A number is counted from `origin`, replaced by `fill` if it is missing, kept within `bounds`,
-    and then logged after adding `log_offset`. A category is its position in `levels`; `fill` and
-    `unseen` are the positions for a missing or an unlisted value, and may be one past the end,
-    which is no level at all. None skips a step, so that such a row cannot be used.
+    A number is counted from `origin`, imputed, kept within `bounds`, and then logged after adding
+    `log_offset`. A category's `fill` and `unseen` may be one past its last level, which is no level
+    at all. Without them, a row with such a value cannot be used.
     """
 
-    name: str
-    format: ColumnFormat
     kind: str
     origin: float = 0.0  # The day that a date is counted from, itself counted from 1970.
-    levels: tuple[str, ...] = ()  # The reference, if it has one, is first.
-    has_reference: bool = True
-    exact_text: bool = False
+    has_reference: bool = True  # If so, it is the first level.
     single: bool = False  # Whether it was stored as float32.
-    fill: float | None = None
-    unseen: int | None = None
     bounds: tuple[float, float] | None = None
     log_offset: float | None = None
 
@@ -65,33 +57,23 @@ class Input:
         return _label(self.name, self.log_offset)
 
     def code(self, cells: pl.Series) -> Array:
-        """Floats, NaN where missing; for a category, positions in `levels` or negative marks."""
-        if self.kind == "category":
-            return match_labels(cells, self.levels, self.exact_text)
-        if kind_of(cells.dtype) != self.kind and cells.null_count() < len(cells):
+        """`encode`, counted from the origin."""
+        if not self.levels and kind_of(cells.dtype) != self.kind and cells.count():
             raise InputError(
                 f"{self.name!r} must hold a {self.kind} in each row, as it did in the fit."
             )
-        floats = as_floats(cells)
-        return floats - self.origin if self.origin else floats
-
-    def filled(self, coded: Array) -> Array:
-        if self.levels:
-            for mark, position in ((MISSING, self.fill), (UNSEEN, self.unseen)):
-                coded = coded if position is None else np.where(coded == mark, int(position), coded)
-        elif self.fill is not None and (missing := np.isnan(coded)).any():
-            return np.where(missing, self.fill, coded)
-        return coded
+        coded = self.encode(cells)
+        return coded - self.origin if self.origin else coded
 
     def values(self, coded: Array) -> Array:
         """What the terms are made of."""
-        values = self.filled(coded)
+        values = self.impute(coded)
         values = values if self.bounds is None else values.clip(*self.bounds)
         return values if self.log_offset is None else np.log(values + self.log_offset)
 
     def unusable_rows(self, coded: Array, degree: int = 1) -> Array:
         """Where there is no value, no logarithm, or a value whose powers would overflow."""
-        values, most = self.filled(coded), sys.float_info.max ** (1 / degree) / 2
+        values, most = self.impute(coded), sys.float_info.max ** (1 / degree) / 2
         least = 0 if self.levels else -most
         if self.log_offset is not None and self.bounds is None:
             least = np.nextafter(-self.log_offset, 1)
@@ -131,11 +113,11 @@ class Target:
     def read(self, source: Source) -> Array:
         """A table's actual values, with NaN where they are missing."""
         if not self.classes:
-            return read_numbers(source, self.name)
+            return read_quantities(source, self.name)
         if isinstance(self.classes[0], str):
             codes = match_labels(source.column(self.name), list(map(str, self.classes)))
         else:
-            values = read_numbers(source, self.name)
+            values = read_quantities(source, self.name)
             found = [values == self.classes[0], values == self.classes[1], np.isnan(values)]
             codes = np.select(found, [0, 1, MISSING], UNSEEN)
         if len(others := np.flatnonzero(codes == UNSEEN)):
@@ -144,10 +126,3 @@ class Target:
                 f"{source.place(int(others[0]))}, and the model knows only those."
             )
         return np.where(codes == MISSING, np.nan, codes)
-
-
-def read_numbers(source: Source, name: str) -> Array:
-    """A column that must hold quantities, with NaN where it is missing."""
-    cells = source.column(name)
-    is_quantity = cells.dtype.is_numeric() or cells.dtype in (pl.Boolean, pl.Duration)
-    return as_floats(cells if is_quantity else source.as_numbers(name))

@@ -16,9 +16,10 @@ from orebody._base.files import PathLike
 from orebody._base.parallel.scale_out import is_dask
 from orebody._base.text import counted, percent, printable
 from orebody._base.trace import Trace, text_table
+from orebody.columns.encoding import Encoding
 from orebody.distributed.data.inputs import Table, in_parts, map_rows, open_input
 from orebody.tables.write import ending_of, has_types, write_table
-from orebody.workflow.check.baseline import UsedColumn, sample_source
+from orebody.workflow.check.baseline import Presence, sample_source
 from orebody.workflow.reusable import Reusable
 from orebody.workflow.segment import state as saving
 from orebody.workflow.segment.alternatives import as_frame
@@ -262,11 +263,9 @@ class Segmentation(Reportable, Reusable):
         return answers
 
     @property
-    def used_columns(self) -> list[UsedColumn]:
-        steps = self.steps
-        numeric = [UsedColumn(one.name, one.format, one.levels) for one in steps.numeric]
-        categories = [UsedColumn(c.name, c.format, c.labels, c.exact) for c in steps.categories]
-        return numeric + [UsedColumn(vector.name, None) for vector in steps.vectors] + categories
+    def used_columns(self) -> list[Encoding]:
+        vectors = (Presence(vector.name) for vector in self.steps.vectors)
+        return [*self.steps.numeric, *vectors, *self.steps.categories]
 
     def fitted_sizes(self) -> tuple[list[str], Array]:
         return [NOISE, *self.names], np.append(self.profiles.n_noise, self.profiles.sizes[:-1])

@@ -10,6 +10,7 @@ from sqlglot import exp
 from orebody._base.checks import one_of
 from orebody._base.errors import InputError, LimitError
 from orebody.columns.categories import MISSING, UNSEEN
+from orebody.columns.encoding import Encoding
 from orebody.tables.layout.body import unused_name
 from orebody.tables.types.column_format import ColumnFormat
 from orebody.tables.types.conversion import BOOLEAN_WORDS
@@ -97,8 +98,12 @@ class Query:
         tree = sqlglot.parse_one(template, self._name)
         return tree.transform(lambda node: value.copy() if node == exp.column("x") else node)
 
-    def number(self, name: str, format: ColumnFormat) -> Sql:
-        """A column as a float, dates being days since 1970. Only the first step may use it."""
+    def encode(self, column: Encoding) -> Sql:
+        """`Encoding.encode`. Only the first step may use it."""
+        return self._code(column) if column.levels else self._number(column.name, column.format)
+
+    def _number(self, name: str, format: ColumnFormat) -> Sql:
+        """A column as a float, dates being days since 1970."""
         column, markers = _column(name), format.missing or ()
         if format.type in ("date", "datetime"):
             value = e.as_double(self._fill(self.dialect.days, column))
@@ -110,11 +115,12 @@ class Query:
         sentinels = [number for number in map(_as_float, markers) if number is not None]
         return e.case([(e.is_in(value, sentinels), None)], value) if sentinels else value
 
-    def code(self, name: str, format: ColumnFormat, labels: Sequence[str], exact: bool) -> Sql:
-        """A category's place among `labels`, `MISSING` or `UNSEEN`. For the first step."""
+    def _code(self, column: Encoding) -> Sql:
+        """A category's place among its levels, `MISSING` or `UNSEEN`."""
+        name, format, labels, exact = column.name, column.format, column.levels, column.exact_text
         codes: dict[Sql, int]
         if format.type in ("integer", "number"):
-            key = e.call("COALESCE", self.number(name, format), 1e308)
+            key = e.call("COALESCE", self._number(name, format), 1e308)
             codes = {_as_float(label): at for at, label in enumerate(labels)} | {1e308: MISSING}
             return e.lookup(key, {n: code for n, code in codes.items() if n is not None}, UNSEEN)
         key = e.call("COALESCE", _as_text(_column(name)), "")

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from orebody._base.arrays import Array
-from orebody.columns.categories import MISSING, UNSEEN
 from orebody.regression.inference import relation_tests
 from orebody.workflow.regress.design import Design
 from orebody.workflow.regress.predictor import Predictor
@@ -58,16 +57,13 @@ def write_sql(result: "Regression", query: Query, keep_rows: bool) -> str:
 
 def _read_inputs(query: Query, inputs: Sequence[Input]) -> dict[str, _Stages]:
     def code(column: Input) -> Sql:
-        if column.levels:
-            return query.code(column.name, column.format, column.levels, column.exact_text)
-        number = query.number(column.name, column.format)
-        return e.minus(number, column.origin) if column.origin else number
+        coded = query.encode(column)
+        return e.minus(coded, column.origin) if column.origin else coded
 
     def fill(column: Input, coded: Sql) -> Sql:
-        if not column.levels:
-            return coded if column.fill is None else e.call("COALESCE", coded, column.fill)
-        marks = {MISSING: column.fill, UNSEEN: column.unseen}
-        return e.lookup(coded, {m: int(at) for m, at in marks.items() if at is not None}, coded)
+        if column.levels:
+            return e.lookup(coded, column.imputed_codes, coded)
+        return coded if column.fill is None else e.call("COALESCE", coded, column.fill)
 
     def transform(column: Input, filled: Sql) -> Sql:
         value = e.clip(filled, *column.bounds) if column.bounds else filled

@@ -58,7 +58,7 @@ def write_sql(result: "Segmentation", query: Query, keep_rows: bool) -> str:
 def _coordinates(query: Query, steps: Preparation) -> list[Sql]:
     """As `Preparation.coordinates`, but with NULL for what is still to be imputed."""
     numbers = [_read_number(query, feature) for feature in steps.numeric]
-    codes = [query.code(c.name, c.format, c.labels, c.exact) for c in steps.categories]
+    codes = [*map(query.encode, steps.categories)]
     values = query.step("value", numbers + codes)
     row = [*map(_scale, steps.numeric, values)]
     for feature, code in zip(steps.categories, values[len(numbers) :], strict=True):
@@ -67,11 +67,9 @@ def _coordinates(query: Query, steps: Preparation) -> list[Sql]:
 
 
 def _read_number(query: Query, feature: NumericFeature) -> Sql:
+    value = query.encode(feature)
     if feature.levels:
-        code = query.code(feature.name, feature.format, feature.levels, exact=False)
-        value = e.as_double(e.lookup(code, range(1, len(feature.levels) + 1)))
-    else:
-        value = query.number(feature.name, feature.format)
+        value = e.as_double(e.lookup(value, range(1, len(feature.levels) + 1)))
     if feature.fill is not None:
         value = e.call("COALESCE", value, feature.fill)
     if feature.wraps:
@@ -87,8 +85,7 @@ def _scale(feature: NumericFeature, value: Sql) -> Sql:
 
 def _one_hot(feature: CategoryFeature, code: Sql) -> list[Sql]:
     slots = dict(enumerate(feature.slots))
-    for mark, label in ((MISSING, feature.fill), (UNSEEN, feature.unseen)):
-        slots |= {mark: slots[label]} if label in slots else {}
+    slots |= {mark: slots[level] for mark, level in feature.imputed_codes.items()}
     unknown = {mark: None for mark in (MISSING, UNSEEN) if mark not in slots}
     ones = ([c for c, slot in slots.items() if slot == own] for own in range(feature.width))
     scale = feature.one_hot_scale

@@ -158,7 +158,7 @@ def _pair(result: Regression, term: Term, axes: "Axes") -> None:
         usual = (
             values
             if result.sample is None
-            else lines.input.filled(result.sample.x.columns[lines.input.name])
+            else lines.input.impute(result.sample.x.columns[lines.input.name])
         )
         values = np.unique(np.quantile(usual, [0.1, 0.5, 0.9], method="nearest"))
     for value in values:

@@ -100,7 +100,7 @@ def _standardised(result: Regression, points: Array) -> Array:
 def _line(result: Regression, figure: "Figure") -> None:
     assert result.sample is not None
     (column,), predictor, (y, fitted) = result.design.inputs, result.predictor, _sample(result)
-    x = column.filled(result.sample.x.columns[column.name])
+    x = column.impute(result.sample.x.columns[column.name])
     grid = np.linspace(x.min(), x.max(), 200)
     found = predictor.forecast(
         DesignMatrix(result.design.terms, {column.name: grid}), False, result.level

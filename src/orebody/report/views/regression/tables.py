@@ -1,6 +1,5 @@
 """The tables of a regression."""
 
-import datetime
 import math
 from typing import Any
 
@@ -9,6 +8,7 @@ import polars as pl
 
 from orebody._base.display.view import Column, Table
 from orebody._base.text import number, percent
+from orebody.columns.encoding import as_date
 from orebody.workflow.regress.result import Regression
 
 HIGH_INFLATION = 10
@@ -71,8 +71,7 @@ def _coding(result: Regression) -> str:
         if column.name in result.references and categories <= 4 and len(column.levels) > 1:
             sentences.append(f"{column.name} is compared with {column.levels[0]}.")
         elif column.kind == "date":
-            day = datetime.date(1970, 1, 1) + datetime.timedelta(days=column.origin)
-            sentences.append(f"{column.name} is in days since {day}.")
+            sentences.append(f"{column.name} is in days since {as_date(column.origin)}.")
         elif column.unit:
             sentences.append(f"{column.name} is in {column.unit}s.")
     if result.predictor.is_tuned:

@@ -57,11 +57,11 @@ def _label_measures(profiles: Profiles, c: int) -> Iterator[Measure]:
     marks = np.abs(differences).max(1)
     count = np.clip(np.count_nonzero(marks > _TELLING), 1, _MOST_LABELS)
     labels = np.argsort(-marks, kind="stable")[:count].tolist()
-    spelt = {category.labels[label].lower(): label for label in labels}
+    spelt = {category.levels[label].lower(): label for label in labels}
     if {"yes", "no"} <= spelt.keys():  # The one implies the other.
         labels.remove(spelt["no"])
     for label in [profiles.event(c)] if len(marks) == 2 else labels:
-        title = f"{category.name}: {category.labels[label]}"
+        title = f"{category.name}: {category.levels[label]}"
         yield Measure(title, [*map(whole_percent, shares[label])], differences[label])
 
 
@@ -103,9 +103,9 @@ def _totals(profiles: Profiles, wanted: Callable[[str], bool]) -> Iterator[Total
             ]
             yield Total(feature.name, feature.name, means, texts, sums / sums[-1], is_rate)
     for c, category in enumerate(profiles.steps.categories):
-        if len(category.labels) == 2 and wanted(category.name):
+        if len(category.levels) == 2 and wanted(category.name):
             counts, event = profiles.counts[c], profiles.event(c)
             rates = profiles.shares(c)[0][event]
             shares = np.where(np.isnan(rates), np.nan, counts[event] / max(counts[event, -1], 1))
-            title = f"{category.name} = {category.labels[event]}"
+            title = f"{category.name} = {category.levels[event]}"
             yield Total(category.name, title, rates, [*map(whole_percent, rates)], shares, True)

@@ -12,12 +12,13 @@ from orebody._base.errors import InputError, LimitError
 from orebody._base.parallel.partitions import Partitions
 from orebody._base.parallel.threads import Job
 from orebody.columns.categories import MISSING, match_labels
+from orebody.columns.outcomes import input_names, read_quantities, require_workable
 from orebody.columns.roles import mixed_notes, unusable_role
 from orebody.distributed.data.inputs import Table
-from orebody.tables.cells import as_floats, require_workable_size
+from orebody.tables.cells import as_floats
 from orebody.tables.source import Source
 from orebody.workflow.regress.choices import Choices
-from orebody.workflow.regress.variables import Input, kind_of, read_numbers
+from orebody.workflow.regress.variables import Input, kind_of
 
 MOST_TERMS = 5_000
 MOST_SPELLINGS = 50_000  # Of a category.
@@ -82,7 +83,7 @@ def _read_part(source: Source, first_row: int, found: Candidates, n_jobs: int | 
 
     y, weights = _read_target(source, found.target, found.labels), None
     if found.weights is not None:
-        weights = _finite(source, found.weights, read_numbers(source, found.weights)).values
+        weights = _finite(source, found.weights, read_quantities(source, found.weights)).values
         if len(negative := np.flatnonzero(weights < 0)):
             place = source.place(int(negative[0]))
             raise InputError(f"The weight {found.weights!r} is negative at {place}.")
@@ -99,7 +100,8 @@ def find_candidates(table: Table, choices: Choices) -> Candidates:
     table.require(filter(None, (target, weights)))
     labels = _target_labels(table, target)
     _read_target(source, target, labels)
-    table.require(names := _names(source, target, weights, choices))
+    names = input_names(source, target, choices.columns, choices.exclude)
+    table.require(names := [name for name in names if asked or name != weights])
     left_out: dict[str, str] = {}
     inputs: dict[str, Input] = {}
     for name in names:
@@ -127,23 +129,9 @@ def find_candidates(table: Table, choices: Choices) -> Candidates:
     return Candidates(target, labels, weights, list(inputs.values()), notes, left_out, names, codes)
 
 
-def _names(source: Source, target: str, weights: str | None, choices: Choices) -> list[str]:
-    excluded = {target, *source.resolve_all(choices.exclude), None if choices.columns else weights}
-    names = source.names if choices.columns is None else source.resolve_all(choices.columns)
-    if choices.columns is not None and target in names:
-        raise InputError(f"{target!r} is the target, so it cannot also be one of the columns.")
-    return [name for name in names if name not in excluded]
-
-
 def _finite(source: Source, name: str, floats: Array) -> Coded:
-    coded = Coded.of(floats)
-    if coded.low == -math.inf or coded.high == math.inf:
-        raise InputError(
-            f"{name!r} is infinite at {source.place(int(np.isinf(floats).argmax()))}. "
-            "Correct the value, or empty the cell to leave its row out."
-        )
-    if coded.n_present:
-        require_workable_size(np.array([coded.low, coded.high]), name)
+    if (coded := Coded.of(floats)).n_present:
+        require_workable(source, name, np.array([coded.low, coded.high]))
     return coded
 
 
@@ -164,7 +152,7 @@ def _read_target(source: Source, name: str, labels: list[str]) -> Coded:
         codes = match_labels(source.column(name), labels)
         return Coded.of(np.where(codes < 0, np.nan, codes))
     try:
-        floats = read_numbers(source, name)
+        floats = read_quantities(source, name)
     except InputError as error:
         values = source.column(name)
         kind = "dates or times" if values.dtype.is_temporal() else "text with more than two values"

@@ -15,13 +15,13 @@ from orebody._base.arrays import Array
 from orebody._base.errors import InputError, LimitError
 from orebody._base.parallel.partitions import Partitions
 from orebody._base.text import counted, listed, percent
+from orebody.columns.encoding import LEAST_SHARED
 from orebody.columns.roles import most_categories, too_varied_role
 from orebody.tables.source import Source
 from orebody.workflow.regress.choices import Choices
 from orebody.workflow.regress.design import Design
 from orebody.workflow.regress.learning.candidates import MOST_TERMS, Candidates, Cells
 from orebody.workflow.regress.learning.settling import (
-    LEAST_SHARED,
     settle_category,
     settle_number,
     settle_target,

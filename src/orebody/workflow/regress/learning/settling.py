@@ -1,6 +1,7 @@
 """Settling the target and each input from its tally: event, levels, origin, fill and logarithm."""
 
 import math
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
@@ -9,15 +10,20 @@ import polars as pl
 from orebody._base.arrays import Array
 from orebody._base.errors import InputError
 from orebody._base.text import listed, number, suggestion
-from orebody.columns.categories import MISSING, UNSEEN, match_labels
 from orebody.columns.discretize import rounded_range
-from orebody.columns.missing_values import fill_level, fill_number
+from orebody.columns.encoding import (
+    LEAST_SHARED,
+    MISSING_LEVEL,
+    OTHER_LEVEL,
+    parse_fill,
+    pool_rare_levels,
+    recoding,
+    spell_level,
+)
 from orebody.columns.outcomes import find_positive
 from orebody.workflow.regress.choices import Choices
 from orebody.workflow.regress.learning.tallies import Tally
-from orebody.workflow.regress.variables import MISSING_LEVEL, OTHER_LEVEL, Input, Target
-
-LEAST_SHARED = 2  # Rows, for a level or flag that nobody asked for; one row's would give it away.
+from orebody.workflow.regress.variables import Input, Target
 
 
 def settle_target(
@@ -68,44 +74,29 @@ def settle_category(
     `given` has the user's `fill` and `reference`, if any. Levels with fewer rows than `least` are
     pooled.
     """
-    labels, counts = list(column.levels), np.r_[tally.counts, 0, 0]
+    counts = Counter(dict(zip(column.levels, tally.counts, strict=True)))
     fill, n_missing = None, n_rows - tally.n_rows
     if "fill" in given:
-        fill, labels = fill_level(given["fill"], labels, column.exact_text)
-    elif choices.fills_all and n_missing >= LEAST_SHARED:
-        fill, labels = fill_level(MISSING_LEVEL, labels, exact=True)
+        fill = spell_level(given["fill"], column.levels, column.exact_text)
     elif choices.fills_all:
-        fill = int(counts.argmax())
+        fill = MISSING_LEVEL if n_missing >= LEAST_SHARED else counts.most_common(1)[0][0]
     if fill is not None:
         counts[fill] += n_missing
-    is_rare = counts < least
-    if (n_rare := counts[is_rare].sum()) >= LEAST_SHARED:
-        other, labels = fill_level(OTHER_LEVEL, labels, exact=True)
-        counts[other], is_rare[other] = counts[other] + n_rare, False
-    order = sorted(np.flatnonzero(~is_rare).tolist(), key=lambda code: labels[code].casefold())
-    order = order or [int(counts.argmax())]
+    kept = pool_rare_levels(counts, least, LEAST_SHARED) or dict(counts.most_common(1))
+    levels = sorted(kept, key=str.casefold)
     if column.has_reference:
-        first = _reference(column, [labels[code] for code in order], counts[order], given)
-        order.insert(0, order.pop(first))
-    levels = tuple(labels[code] for code in order)
-    renumbered = np.full(len(counts) + 1, UNSEEN, np.int32)
-    renumbered[order], renumbered[-1] = np.arange(len(order)), MISSING
+        # By default the commonest level, so that no comparison rests on a few rows.
+        first = given.get("reference", max(levels, key=kept.__getitem__))
+        if (first := spell_level(first, levels, column.exact_text)) not in kept:
+            raise InputError(
+                f"The reference {first!r} is not a value of {column.name!r} in any usable row."
+                f"{suggestion(first, levels)} Its values are {listed(map(repr, levels))}."
+            )
+        levels.sort(key=first.__ne__)
     unseen = (*levels, OTHER_LEVEL).index(OTHER_LEVEL) if choices.tune else None
-    if fill is not None:
-        fill = order.index(fill) if fill in order else unseen
-    return replace(column, levels=levels, fill=fill, unseen=unseen), renumbered, counts[order]
-
-
-def _reference(column: Input, labels: list[str], counts: Array, given: dict[str, str]) -> int:
-    """By default the commonest level, so that no comparison rests on a few rows."""
-    if (reference := given.get("reference")) is None:
-        return int(counts.argmax())
-    if (place := int(match_labels(pl.Series([reference]), labels, column.exact_text)[0])) < 0:
-        raise InputError(
-            f"The reference {reference!r} is not a value of {column.name!r} in any usable row."
-            f"{suggestion(reference, labels)} Its values are {listed(map(repr, labels))}."
-        )
-    return place
+    code = None if fill is None else levels.index(fill) if fill in kept else unseen
+    settled = replace(column, levels=tuple(levels), fill=code, unseen=unseen)
+    return settled, recoding(column.levels, levels), np.array([kept[level] for level in levels])
 
 
 def settle_number(
@@ -116,7 +107,7 @@ def settle_number(
     origin, low, high = _origin(column, tally), tally.low, tally.high
     column = replace(column, origin=origin)
     if fill is not None:
-        value = fill_number(column.name, fill, is_time=column.kind != "number")
+        value = parse_fill(column.name, fill, is_time=column.kind != "number")
         column, low, high = replace(column, fill=value - origin), min(low, value), max(high, value)
     elif choices.fills_all:
         column = replace(column, fill=tally.total / tally.n_rows - origin)

@@ -203,7 +203,7 @@ class Sample:
             return DesignMatrix(terms, columns) @ trial.estimates[design.groups[column.name,]]
 
         def bins(column: Input) -> Array:
-            return binned(effect(column) if column.levels else column.filled(columns[column.name]))
+            return binned(effect(column) if column.levels else column.impute(columns[column.name]))
 
         if len(inputs) > _MOST_SCREENED:
             inputs = sorted(inputs, key=lambda column: -effect(column).std())[:_MOST_SCREENED]

@@ -122,7 +122,7 @@ class Remoteness:
         ceilings = np.full(len(values), np.inf)
         ceilings[steps.dates] = centres[steps.dates].max(1)
         mismatches = [
-            _mismatches(codes, len(category.labels), members)
+            _mismatches(codes, len(category.levels), members)
             for codes, category in zip(sample.codes, steps.categories, strict=True)
         ]
         return cls(centres, factors, ceilings, mismatches, members.sum(0) / members.sum())
@@ -154,7 +154,7 @@ class Remoteness:
             saved_array(state["centres"], np.float64, width, len(masses)),
             saved_array(state["factors"], np.float64, width),
             saved_array(state["ceilings"], np.float64, width),
-            [saved_array(t, np.float64, len(c.labels) + 2, len(masses)) for t, c in tables],
+            [saved_array(t, np.float64, len(c.levels) + 2, len(masses)) for t, c in tables],
             masses,
             float(state["limit"]),
         )

@@ -73,7 +73,7 @@ class Spreads:
     def learn(cls, steps: Preparation, members: Sequence[Cells]) -> Self:
         """Measure each cluster from a sample of its rows."""
         dates = [j for j in steps.dates if steps.numeric[j].asinh_scale is None]
-        n_labels = [len(category.labels) for category in steps.categories]
+        n_labels = [len(category.levels) for category in steps.categories]
         n_numeric, k = len(members[0].transformed), len(members)
         measured = (_middles_and_spreads(own.transformed) for own in members)
         middles, spreads, n_present = map(np.column_stack, zip(*measured, strict=True))
@@ -131,7 +131,7 @@ class Spreads:
         return cls(
             saved_array(state["middles"], np.float64, n_numeric, k),
             saved_array(state["spreads"], np.float64, n_numeric, k),
-            [saved_array(table, np.float64, len(c.labels) + 2, k) for table, c in tables],
+            [saved_array(table, np.float64, len(c.levels) + 2, k) for table, c in tables],
             saved_array(state["limits"], np.float64, k),
             saved_array(state["horizons"], np.float64, n_numeric),
         )

@@ -107,7 +107,7 @@ class Profiles:
             dtype = pl.Date if feature.is_date else pl.String if feature.levels else pl.Float64
             columns.append(pl.Series(feature.name, map(feature.shown, medians), dtype))
         for category, counts in zip(self.steps.categories, self.counts, strict=True):
-            commonest = [category.labels[c.argmax()] if c.any() else None for c in counts.T]
+            commonest = [category.levels[c.argmax()] if c.any() else None for c in counts.T]
             columns.append(pl.Series(category.name, commonest, pl.String))
         order = {decision.column: place for place, decision in enumerate(self.steps.decisions)}
         return sorted(columns, key=lambda column: order[column.name])
@@ -115,7 +115,7 @@ class Profiles:
     def event(self, c: int) -> int:
         """The label whose rate tells all, of a category that has two."""
         category, counts = self.steps.categories[c], self.counts[c][:, -1].tolist()
-        return find_positive(category.name, category.labels, counts, None)
+        return find_positive(category.name, category.levels, counts, None)
 
     def telling(self) -> list[pl.Series]:
         """`typical`, but with a mean or a rate where a median or commonest value says little."""
@@ -124,8 +124,8 @@ class Profiles:
             if (statistic := self.statistic(j, clusters)) != "median":
                 better[feature.name] = f"{feature.name} ({statistic})", self.means[j]
         for c, category in enumerate(self.steps.categories):
-            if len(category.labels) == 2:
-                title = f"{category.name} = {category.labels[self.event(c)]} (share)"
+            if len(category.levels) == 2:
+                title = f"{category.name} = {category.levels[self.event(c)]} (share)"
                 better[category.name] = title, self.shares(c)[0][self.event(c)]
         return [
             pl.Series(*better[column.name], nan_to_null=True) if column.name in better else column
@@ -140,7 +140,7 @@ class Profiles:
             if not f.is_date
         ]
         for c, category in enumerate(self.steps.categories):
-            each = zip(category.labels, self.shares(c)[0], self.counts[c], strict=True)
+            each = zip(category.levels, self.shares(c)[0], self.counts[c], strict=True)
             lines += [(category.name, *own) for own in each]
         rows = [
             (cluster, name, label, means[cluster], means[-1], sums[cluster] / (sums[-1] or np.nan))
@@ -159,7 +159,7 @@ class Profiles:
             steps,
             saved_array(state["sizes"], np.int64, k + 1),
             is_flag=saved_array(state["is_flag"], bool, n_numeric),
-            counts=[saved_array(table, np.int64, len(c.labels), k + 1) for table, c in tables],
+            counts=[saved_array(table, np.int64, len(c.levels), k + 1) for table, c in tables],
             **{
                 name: saved_array(state[name], np.float64, n_numeric, k + 1) for name in _BY_FEATURE
             },

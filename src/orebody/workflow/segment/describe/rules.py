@@ -10,8 +10,9 @@ from orebody.association.subgroups.attributes import (
     numeric_attribute,
 )
 from orebody.association.subgroups.rules import simple_rules
+from orebody.columns.encoding import OTHER_LEVEL
 from orebody.workflow.segment.describe.profiles import Profiles
-from orebody.workflow.segment.prepare.features import OTHER, Cells, NumericFeature
+from orebody.workflow.segment.prepare.features import Cells, NumericFeature
 
 RULES = {"rule": pl.String, "precision": pl.Float64, "recall": pl.Float64}
 
@@ -46,11 +47,11 @@ def segment_rules(
             attributes.append(_attribute(steps.numeric[j], cells.numbers[j]))
         else:
             category, codes = steps.categories[j - n_numeric], cells.codes[j - n_numeric]
-            attributes.append(category_attribute(category.name, codes, category.labels))
+            attributes.append(category_attribute(category.name, codes, category.levels))
     found = simple_rules(attributes, labels[rows], profiles.k, n_jobs=n_jobs) if attributes else []
     lines: list[tuple[object, ...]] = [(None, None, None)] * profiles.k
     for cluster, rule in enumerate(found):
-        if rule and profiles.sizes[cluster] >= _LEAST_ROWS and OTHER not in rule.text:
+        if rule and profiles.sizes[cluster] >= _LEAST_ROWS and OTHER_LEVEL not in rule.text:
             text = " and ".join(sorted(rule.conditions, key=_column_then_lower))
             lines[cluster] = text, rule.precision, rule.recall
     return pl.DataFrame(lines, RULES, orient="row")

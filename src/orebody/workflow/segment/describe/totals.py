@@ -74,7 +74,7 @@ class Totals(NamedTuple):
             return found
 
         def of_category(c: int) -> Array:
-            n_codes = len(steps.categories[c].labels) + 2
+            n_codes = len(steps.categories[c].levels) + 2
             counts = np.bincount((cells.codes[c] + 2) * (k + 1) + places, None, n_codes * (k + 1))
             return with_whole(counts.reshape(n_codes, k + 1)[2:])
 

@@ -9,8 +9,9 @@ import numpy as np
 
 from orebody._base.arrays import Array
 from orebody._base.text import percent, shortened
+from orebody.columns.encoding import OTHER_LEVEL
 from orebody.workflow.segment.describe.profiles import Profiles
-from orebody.workflow.segment.prepare.features import COMPASS, OTHER, CategoryFeature, Cells
+from orebody.workflow.segment.prepare.features import COMPASS, CategoryFeature, Cells
 
 MOST_TRAITS = 3
 NAME_LENGTH = 38
@@ -55,12 +56,12 @@ def _numeric_trait(profiles: Profiles, j: int, cluster: int) -> Trait:
 
 def _label_tag(category: CategoryFeature, label: str, share: float) -> str:
     name = category.name
-    if {*map(str.lower, category.labels)} in _SHORT_ANSWERS:
+    if {*map(str.lower, category.levels)} in _SHORT_ANSWERS:
         label = "no" if label.lower() in "n0" else "yes"
     if label.lower() in _YES | _NO:
         tag = f"no {name}" if label.lower() in _NO else name
     else:
-        is_word = sum(map(str.isalpha, label)) > 3 and label != OTHER
+        is_word = sum(map(str.isalpha, label)) > 3 and label != OTHER_LEVEL
         tag = f"{label} {name}" if is_word else f"{name} {label}"
         tag = label if is_word and len(tag) > NAME_LENGTH // 2 else tag
     return tag if share > 0.5 else f"often {tag}"
@@ -69,7 +70,7 @@ def _label_tag(category: CategoryFeature, label: str, share: float) -> str:
 def _category_trait(profiles: Profiles, c: int, cluster: int) -> Trait:
     (shares, differences), category = profiles.shares(c), profiles.steps.categories[c]
     best = int(differences[:, cluster].argmax())
-    label, (inside, overall) = category.labels[best], shares[best, [cluster, -1]]
+    label, (inside, overall) = category.levels[best], shares[best, [cluster, -1]]
     return Trait(
         category.name,
         float(differences[best, cluster]),

@@ -12,12 +12,12 @@ from orebody.columns.categories import Categories, match_labels, match_text
 from orebody.columns.ordinal import find_levels, is_no_answer
 from orebody.columns.roles import FREE_TEXT, USED_ROLES, Role, find_role, is_free_text
 from orebody.columns.vectors import unit_vectors, vector_width
-from orebody.tables.cells import require_workable_size
+from orebody.tables.cells import as_floats, require_workable_size
 from orebody.tables.source import Source
 from orebody.tables.types.column_format import ColumnFormat
 from orebody.workflow.segment.prepare import skew
 from orebody.workflow.segment.prepare.choices import Choices
-from orebody.workflow.segment.prepare.features import COMPASS, finite_floats, level_numbers
+from orebody.workflow.segment.prepare.features import COMPASS, ordered_numbers
 from orebody.workflow.segment.prepare.preparation import Decision
 
 NUMERIC_ROLES = ("number", "date", "ordinal", *COMPASS)
@@ -106,9 +106,9 @@ def read_column(source: Source, name: str, choices: Choices) -> Draft:
             return Draft(name, role, format, found.codes)
         reason = "its type gives their order" if declared else "they are answers on a scale"
         reason = role.reason if given else f"its values count as numbers, since {reason}"
-        numbers = level_numbers(values, levels)
+        numbers = ordered_numbers(match_labels(values, levels))
         return Draft(name, Role("ordinal", reason), format, numbers, levels)
-    floats = finite_floats(values)
+    floats = ordered_numbers(as_floats(values))
     if not np.fmin.reduce(floats) < np.fmax.reduce(floats):
         return Draft(name, Role("constant", "it has no two different finite values"))
     require_workable_size(floats, name)

@@ -1,33 +1,30 @@
 """The columns that a segmentation uses, and how each is read from any table."""
 
-import dataclasses
 import datetime
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-import polars as pl
 
 from orebody._base.arrays import Array
 from orebody._base.text import number
-from orebody.columns.categories import UNSEEN, match_labels
+from orebody.columns.categories import UNSEEN
 from orebody.columns.column_names import name_words
-from orebody.tables.cells import FIRST_DAY, LAST_DAY, as_floats
+from orebody.columns.encoding import Encoding, as_date
 from orebody.tables.types.column_format import ColumnFormat
 from orebody.workflow.segment.prepare.skew import asinh
 
-OTHER = "(other)"
 COMPASS = {"latitude": ("south", "north"), "longitude": ("west", "east")}
 
-_EPOCH = datetime.date(1970, 1, 1)
 _YEAR_WORDS = {"year", "yr", "born", "birth", "built", "founded", "since", "vintage"}
 
 
-def finite_floats(values: pl.Series) -> Array:
-    """`as_floats`, with infinite values as missing."""
-    floats = as_floats(values)
-    infinite = np.isinf(floats)
-    return np.where(infinite, np.nan, floats) if infinite.any() else floats
+def ordered_numbers(coded: Array) -> Array:
+    """Encoded values as floats, NaN where there is no finite one. Levels count as 1, 2, 3..."""
+    if coded.dtype.kind != "f":
+        return np.where(coded < 0, np.nan, coded + 1.0)
+    infinite = np.isinf(coded)
+    return np.where(infinite, np.nan, coded) if infinite.any() else coded
 
 
 def medians(values: Array) -> Array:
@@ -40,26 +37,19 @@ def medians(values: Array) -> Array:
     return np.where((n > 1) | (n == values.shape[1]), middles, np.nan)
 
 
-def level_numbers(values: pl.Series, levels: list[str]) -> Array:
-    """Each value's place among the levels, from 1; NaN if it has none."""
-    codes = match_labels(values, levels)
-    return np.where(codes < 0, np.nan, codes + 1.0)
-
-
 @dataclass(frozen=True)
-class NumericFeature:
-    """An ordered column, placed at `(clip(transform(x), low, high) - centre) * factor`."""
+class NumericFeature(Encoding):
+    """An ordered column, placed at `(clip(transform(x), low, high) - centre) * factor`.
 
-    name: str
-    format: ColumnFormat
+    It has `levels` if it is ordinal. With no `fill`, missing values are imputed from similar rows.
+    """
+
     role: str  # number, date, ordinal, latitude or longitude.
     asinh_scale: float | None  # If it is on a log scale.
     low: float  # With `high`, the winsorising bounds.
     high: float
     centre: float
     factor: float
-    fill: float | None  # What the user wants imputed; otherwise similar rows decide.
-    levels: list[str]  # If it is ordinal: its values, which count as 1, 2, 3...
     wraps: bool  # Whether it is a longitude that is counted from 0 to 360, so as to cross 180.
 
     @property
@@ -69,9 +59,6 @@ class NumericFeature:
     @property
     def directions(self) -> tuple[str, str]:
         return ("early", "late") if self.is_date else COMPASS.get(self.role, ("low", "high"))
-
-    def encode(self, values: pl.Series) -> Array:
-        return level_numbers(values, self.levels) if self.levels else finite_floats(values)
 
     def transform(self, values: Array) -> Array:
         return asinh(values, self.asinh_scale)
@@ -100,21 +87,24 @@ class NumericFeature:
             return None
         if self.levels:
             return self.levels[int(np.clip(value, 1, len(self.levels))) - 1]
-        if not self.is_date:
-            return float(self.as_given(value))
-        return _EPOCH + datetime.timedelta(np.floor(value).clip(FIRST_DAY, LAST_DAY))
+        return as_date(value) if self.is_date else float(self.as_given(value))
+
+    def state(self) -> dict[str, Any]:
+        return self.fields(exact_text=None, unseen=None)
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
-        reals = {name: float(state[name]) for name in ("low", "high", "centre", "factor")}
+        low, high, centre, factor = (float(state[n]) for n in ("low", "high", "centre", "factor"))
         scale, fill = (
             None if state[n] is None else float(state[n]) for n in ("asinh_scale", "fill")
         )
-        if not np.isfinite([reals["centre"], reals["factor"], scale or 1]).all() or scale == 0:
+        if not np.isfinite([centre, factor, scale or 1]).all() or scale == 0:
             raise ValueError("a numeric feature cannot be scaled")
         format, wraps = ColumnFormat.from_json(state["format"]), bool(state["wraps"])
         name, role, levels = str(state["name"]), str(state["role"]), [*map(str, state["levels"])]
-        return cls(name, format, role, scale, fill=fill, levels=levels, wraps=wraps, **reals)
+        return cls(
+            name, format, role, scale, low, high, centre, factor, wraps, levels=levels, fill=fill
+        )
 
 
 class VectorFeature(NamedTuple):
@@ -126,41 +116,33 @@ class VectorFeature(NamedTuple):
 
 
 @dataclass(frozen=True)
-class CategoryFeature:
-    """Label `i` sets coordinate `slots[i]` to the `one_hot_scale`; a slot of -1 sets none."""
+class CategoryFeature(Encoding):
+    """Level `i` sets coordinate `slots[i]` to the `one_hot_scale`; a slot of -1 sets none."""
 
-    name: str
-    format: ColumnFormat
-    labels: list[str]
-    exact: bool
     slots: list[int]
     one_hot_scale: float
-    fill: int | None
-    unseen: int  # The code of any other value: the label `OTHER` if there is one, or `UNSEEN`.
 
     @property
     def width(self) -> int:
         return max(self.slots) + 1
 
-    def encode(self, values: pl.Series) -> Array:
-        codes = match_labels(values, self.labels, self.exact)
-        return np.where(codes == UNSEEN, self.unseen, codes)
+    def state(self) -> dict[str, Any]:
+        unseen = self.imputed_codes.get(UNSEEN, UNSEEN)
+        return self.fields(levels="labels", exact_text="exact") | {"unseen": unseen}
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
         labels, slots = [*map(str, state["labels"])], [*map(int, state["slots"])]
         code = range(len(labels)).index
         fill = None if state["fill"] is None else code(state["fill"])
-        unseen = UNSEEN if state["unseen"] == UNSEEN else code(state["unseen"])
+        unseen = None if state["unseen"] == UNSEEN else code(state["unseen"])
         if len(slots) != len(labels) or min(slots) < -1 or max(slots) >= len(slots):
             raise ValueError("a category's slots do not match its labels")
         format, scale = ColumnFormat.from_json(state["format"]), float(state["one_hot_scale"])
         name, exact = str(state["name"]), bool(state["exact"])
-        return cls(name, format, labels, exact, slots, scale, fill, unseen)
-
-
-def feature_state(feature: NumericFeature | CategoryFeature) -> dict[str, Any]:
-    return {**dataclasses.asdict(feature), "format": feature.format.to_json()}
+        return cls(
+            name, format, slots, scale, levels=labels, exact_text=exact, fill=fill, unseen=unseen
+        )
 
 
 class Cells(NamedTuple):

@@ -27,7 +27,7 @@ from orebody.workflow.segment.prepare.features import (
     Cells,
     NumericFeature,
     VectorFeature,
-    feature_state,
+    ordered_numbers,
 )
 
 
@@ -107,7 +107,8 @@ class Preparation:
         def values(feature: NumericFeature | VectorFeature | CategoryFeature) -> Array:
             if isinstance(feature, VectorFeature):
                 return unit_vectors(source.cells(feature.name), feature.width).T
-            return feature.encode(source.column(feature.name, feature.format))
+            coded = feature.encode(feature.read(source))
+            return ordered_numbers(coded) if isinstance(feature, NumericFeature) else coded
 
         used: list[Any] = [*self.numeric, *self.vectors, *self.categories]
         with Job("Reading columns", n_jobs) as job:
@@ -124,9 +125,7 @@ class Preparation:
 
         def gather(j: int) -> None:
             if j < n_numeric:
-                numbers[j] = columns[j]
-                if (number := self.numeric[j].fill) is not None:
-                    numbers[j, np.isnan(numbers[j])] = number
+                numbers[j] = self.numeric[j].impute(columns[j])
                 if self.numeric[j].wraps:
                     numbers[j] %= 360
                 if transformed is not numbers:
@@ -134,10 +133,7 @@ class Preparation:
             elif j < first_category:
                 transformed[owners == j] = columns[j]
             else:
-                row = codes[j - first_category]
-                row[:] = columns[j]
-                if (code := self.categories[j - first_category].fill) is not None:
-                    row[row == MISSING] = code
+                codes[j - first_category] = self.categories[j - first_category].impute(columns[j])
 
         with Job("Preparing columns", n_jobs) as job:
             job.map(gather, range(len(columns)), 5 * n_rows * len(columns))
@@ -205,19 +201,20 @@ class Preparation:
     def _unseen_rows(self, source: Source, cells: Cells) -> Iterator[tuple[str, Array, str]]:
         for feature in self.numeric:
             if feature.levels:
-                found = match_text(source.column(feature.name, feature.format))
+                found = match_text(feature.read(source))
                 unknown = match_labels(pl.Series(found.labels, dtype=pl.String), feature.levels) < 0
                 unknown[[*map(is_no_answer, found.labels)]] = False
                 yield feature.name, np.flatnonzero(np.append(unknown, 0)[found.codes]), "set aside"
         for category, codes in zip(self.categories, cells.codes, strict=True):
-            fate = "set aside" if category.unseen == UNSEEN else "pooled with its rare values"
-            yield category.name, np.flatnonzero(codes == category.unseen), fate
+            fate = "set aside" if category.unseen is None else "pooled with its rare values"
+            unseen = category.imputed_codes.get(UNSEEN, UNSEEN)
+            yield category.name, np.flatnonzero(codes == unseen), fate
 
     def state(self) -> dict[str, Any]:
         return {
-            "numeric": [feature_state(feature) for feature in self.numeric],
+            "numeric": [feature.state() for feature in self.numeric],
             "vectors": [list(vector) for vector in self.vectors],
-            "categories": [feature_state(category) for category in self.categories],
+            "categories": [category.state() for category in self.categories],
             "centroids": self.centroids,
             "decisions": [decision._asdict() for decision in self.decisions],
         }

@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+from collections import Counter
 
 import numpy as np
 
@@ -10,13 +11,19 @@ from orebody._base.errors import InputError
 from orebody._base.text import counted, number
 from orebody.cluster.common.distinct import distinct_rows
 from orebody.cluster.kmeans.fit import kmeans
-from orebody.columns.categories import MISSING, UNSEEN, Categories
-from orebody.columns.missing_values import fill_level, fill_number
+from orebody.columns.categories import Categories
+from orebody.columns.encoding import (
+    LEAST_SHARED,
+    OTHER_LEVEL,
+    parse_fill,
+    pool_rare_levels,
+    recoding,
+    spell_level,
+)
 from orebody.workflow.segment.prepare import skew
 from orebody.workflow.segment.prepare.choices import Choices
 from orebody.workflow.segment.prepare.drafts import Draft
 from orebody.workflow.segment.prepare.features import (
-    OTHER,
     CategoryFeature,
     Cells,
     NumericFeature,
@@ -77,10 +84,9 @@ def numeric_feature(draft: Draft, choices: Choices, rows: Array, exact: bool) ->
     given, fill = choices.fill.get(draft.name), None
     _note_missing(draft, int(np.isnan(draft.values).sum()), given)
     if given is not None:
-        if draft.levels:
-            code, levels = fill_level(given, draft.levels, exact=False)
-            given = code + 1 if levels == draft.levels else given
-        fill = fill_number(draft.name, given, is_time=draft.role.name == "date")
+        if (level := spell_level(given, draft.levels)) in draft.levels:
+            given = draft.levels.index(level) + 1
+        fill = parse_fill(draft.name, given, is_time=draft.role.name == "date")
         draft.values = np.where(np.isnan(draft.values), fill, draft.values)
     centre, unit, action = _centre_and_unit(draft, choices.scale, rows, exact)
     if not 0 < unit < np.inf:
@@ -105,28 +111,35 @@ def numeric_feature(draft: Draft, choices: Choices, rows: Array, exact: bool) ->
 def category_feature(
     draft: Draft, found: Categories, choices: Choices, most: int
 ) -> CategoryFeature:
-    labels, counts, fill, unseen = list(found.labels), found.counts, None, UNSEEN
-    n_missing = (draft.n_counted or len(draft.values)) - int(counts.sum())
+    n_missing = (draft.n_counted or len(draft.values)) - int(found.counts.sum())
     draft.did("matched by value")
-    if (alone := counts == 1).any():  # Such a value marks no group, and could identify its row.
-        labels = [label for label, n in zip(labels, counts, strict=True) if n > 1] + [OTHER]
-        counts, unseen = np.append(counts[~alone], alone.sum()), len(labels) - 1
-        codes = np.where(alone, unseen, (~alone).cumsum() - 1)
-        draft.values = np.append(codes, [UNSEEN, MISSING]).take(draft.values)
-        draft.did(f"{counted(alone.sum(), 'one-row value')} pooled as {OTHER}")
+    levels, fill, unseen = Counter(dict(zip(found.labels, found.counts, strict=True))), None, None
+    if n_lone := np.count_nonzero(found.counts < LEAST_SHARED):
+        levels = pool_rare_levels(levels, LEAST_SHARED)
+        draft.values = recoding(found.labels, levels).take(draft.values)
+        unseen = [*levels].index(OTHER_LEVEL)
+        draft.did(f"{counted(n_lone, 'one-row value')} pooled as {OTHER_LEVEL}")
     if (given := choices.fill.get(draft.name)) is not None:
-        fill, labels = fill_level(given, labels, found.exact)
-        counts = np.pad(counts, (0, len(labels) - len(counts)))
-        counts = counts + n_missing * (np.arange(len(counts)) == fill)
+        levels[level := spell_level(given, [*levels], found.exact)] += n_missing
+        fill = [*levels].index(level)
+    counts = np.array([*levels.values()])
     slots = np.minimum(np.argsort(np.argsort(-counts, kind="stable")), most - 1)
     scale = draft.weight * _one_hot_scale(np.bincount(slots, counts) / counts.sum(), choices.scale)
-    if len(labels) == 2:  # One coordinate gives the same distances as two.
+    if len(levels) == 2:  # One coordinate gives the same distances as two.
         slots, scale = slots - 1, scale * 2**0.5
-    if (rare := len(labels) - most + 1) > 1:
+    if (rare := len(levels) - most + 1) > 1:
         draft.did(f"the {number(rare)} rarest values share a coordinate")
     _note_missing(draft, n_missing, given)
-    name, format = draft.name, draft.format
-    return CategoryFeature(name, format, labels, found.exact, slots.tolist(), scale, fill, unseen)
+    return CategoryFeature(
+        name=draft.name,
+        format=draft.format,
+        slots=slots.tolist(),
+        one_hot_scale=scale,
+        levels=[*levels],
+        exact_text=found.exact,
+        fill=fill,
+        unseen=unseen,
+    )
 
 
 def with_centroids(preparation: Preparation, sample: Cells, seed: int) -> Preparation:
