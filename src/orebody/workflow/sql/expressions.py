@@ -1,6 +1,7 @@
 """Arithmetic as SQLGlot trees. Text only ever enters one as a literal or a quoted name."""
 
 import functools
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from numbers import Integral
 from typing import Any, TypeAlias
@@ -60,9 +61,14 @@ def case(branches: Iterable[tuple[Sql, Sql]], otherwise: Sql = None, of: Sql = N
 
 
 def lookup(key: Sql, values: Mapping[Any, Sql] | Sequence[Sql], otherwise: Sql = None) -> Sql:
-    return case(
-        values.items() if isinstance(values, Mapping) else enumerate(values), otherwise, key
-    )
+    pairs = values.items() if isinstance(values, Mapping) else enumerate(values)
+    return case(pairs, otherwise, key)
+
+
+def short_lookup(key: Sql, values: Mapping[int, float]) -> Sql:
+    """For a key that is always listed, so that the commonest value can serve for ELSE."""
+    ((usual, _),) = Counter(values.values()).most_common(1)
+    return lookup(key, {at: value for at, value in values.items() if value != usual}, usual)
 
 
 def clip(value: Sql, low: float, high: float) -> Sql:

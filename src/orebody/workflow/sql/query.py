@@ -1,5 +1,7 @@
 """One SELECT of a table's columns and some answers, worked out in named steps."""
 
+import functools
+import math
 import string
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
@@ -23,8 +25,10 @@ class Dialect(NamedTuple):
 
     days: str  # Since 1970.
     steps: str  # Where the steps go, so that they are not in the result: see `Query.select`.
+    is_text: str
     fence: str = ""  # Keeps a step from being copied into each of its uses.
-    number: str = "CASE WHEN ABS(CAST(x AS DOUBLE)) < 1e308 THEN CAST(x AS DOUBLE) END"
+    number: str = "CAST(x AS DOUBLE)"  # From text, or else an error.
+    most_bytes: float = math.inf
     least: str = "LEAST"
     greatest: str = "GREATEST"
 
@@ -38,27 +42,38 @@ _SQLITE_VALUE = (
 
 DIALECTS = {
     "postgres": Dialect(
-        "EXTRACT(EPOCH FROM CAST(x AS TIMESTAMP)) / 86400", "lateral", fence="OFFSET 0"
+        days="EXTRACT(EPOCH FROM CAST(x AS TIMESTAMP)) / 86400",
+        steps="lateral",
+        is_text="PG_TYPEOF(x) IN ('text', 'varchar', 'char')",
+        fence="OFFSET 0",
     ),
     "sqlite": Dialect(
-        _SQLITE_VALUE.format(test="x GLOB '????-??-??*'", value="JULIANDAY(x) - 2440587.5"),
-        "scalar",
+        days=_SQLITE_VALUE.format(test="x GLOB '????-??-??*'", value="JULIANDAY(x) - 2440587.5"),
+        steps="scalar",
+        is_text="TYPEOF(x) = 'text'",
         fence="LIMIT -1 OFFSET 0",
-        number=_SQLITE_VALUE.format(test="NOT x GLOB '*[^0-9.eE +-]*'", value="CAST(x AS REAL)"),
+        number=_SQLITE_VALUE.format(test="NOT x GLOB '*[^0-9.eE+-]*'", value="CAST(x AS REAL)"),
         least="MIN",
         greatest="MAX",
     ),
-    "duckdb": Dialect("EPOCH_US(CAST(x AS TIMESTAMP)) / 864e8", "except"),
-    "snowflake": Dialect("DATE_PART(EPOCH_MICROSECOND, CAST(x AS TIMESTAMP)) / 864e8", "except"),
+    "duckdb": Dialect("EPOCH_US(CAST(x AS TIMESTAMP)) / 864e8", "except", "TYPEOF(x) = 'VARCHAR'"),
+    "snowflake": Dialect(
+        days="DATE_PART(EPOCH_MICROSECOND, CAST(x AS TIMESTAMP)) / 864e8",
+        steps="except",
+        is_text="IS_VARCHAR(TO_VARIANT(x))",
+    ),
     "bigquery": Dialect(
-        "UNIX_MICROS(CAST(x AS TIMESTAMP)) / 864e8",
-        "except",
-        number="CASE WHEN ABS(CAST(x AS FLOAT64)) < 1e308 THEN CAST(x AS FLOAT64) END",
+        days="UNIX_MICROS(CAST(x AS TIMESTAMP)) / 864e8",
+        steps="except",
+        is_text="TYPEOF(x) = 'STRING'",
+        number="CAST(x AS FLOAT64)",
+        most_bytes=1_024_000,
     ),
 }
 
 _MOST_STEP_COLUMNS = 1600  # PostgreSQL's limit.
 _TIE = 1e-12  # Scores this close, relative to their size, differ only by rounding.
+_NO_NUMBERS = ("", "-", "?", "na", "n/a", "nan", "null", "inf", "-inf", "infinity", "-infinity")
 _SPACES = " \t\u00a0"
 _ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 
@@ -111,9 +126,14 @@ class Query:
             return e.case([(e.is_in(day, markers), None)], value) if markers else value
         if format.type not in ("integer", "number"):
             raise refuse(f"the column {name!r}", "databases store times and durations differently")
-        value = self._fill(self.dialect.number, column)
-        sentinels = [number for number in map(_as_float, markers) if number is not None]
-        return e.case([(e.is_in(value, sentinels), None)], value) if sentinels else value
+        stored, text = e.as_double(column), _as_text(column)
+        branches = [
+            (exp.not_(self._fill(self.dialect.is_text, column)), _if_finite(stored)),
+            (e.is_in(_folded(text), dict.fromkeys([*_NO_NUMBERS, *map(str.lower, markers)])), None),
+        ]
+        value = e.case(branches, self._fill(self.dialect.number, _as_numeral(text, format)))
+        sentinels = (number for number in map(_as_float, markers) if number is not None)
+        return functools.reduce(functools.partial(e.call, "NULLIF"), sentinels, value)
 
     def _code(self, column: Encoding) -> Sql:
         """A category's place among its levels, `MISSING` or `UNSEEN`."""
@@ -124,13 +144,9 @@ class Query:
             codes = {_as_float(label): at for at, label in enumerate(labels)} | {1e308: MISSING}
             return e.lookup(key, {n: code for n, code in codes.items() if n is not None}, UNSEEN)
         key = e.call("COALESCE", _as_text(_column(name)), "")
-        if not exact:
-            key = e.call("LOWER", exp.Trim(this=key, expression=e.literal(_SPACES)))
-        codes = {}
-        for code, label in [
-            *((MISSING, m) for m in ("", *(format.missing or ()))),
-            *enumerate(labels),
-        ]:
+        key, codes = key if exact else _folded(key), {}
+        missing = ((MISSING, marker) for marker in ("", *(format.missing or ())))
+        for code, label in (*missing, *enumerate(labels)):
             spellings = [label] if exact else _lower_spellings(label)
             if format.type == "boolean":
                 spellings = BOOLEAN_WORDS.get(label, spellings)
@@ -156,26 +172,28 @@ class Query:
         """The table's columns and then the answers, with a suffix on any name that is `taken`."""
         folded = {name.casefold() for name in taken}
         named = {unused_name(name, folded): value for name, value in answers.items()}
-        own, place = (
-            exp.Column(this=exp.Star(), table=exp.to_identifier("t", True)),
-            self.dialect.steps,
-        )
-        if place == "scalar":
+        own = exp.Column(this=exp.Star(), table=exp.to_identifier("t", True))
+        if self.dialect.steps == "scalar":
             columns = [
                 self._inner({n: v}).subquery(copy=False).as_(n, True) for n, v in named.items()
             ]
             query = exp.select(own, *columns).from_(self._table, copy=False)
-        elif place == "lateral":
-            inner = exp.Lateral(
-                this=self._inner(named).subquery(copy=False), alias=_alias("answers")
-            )
+        elif self.dialect.steps == "lateral":
+            inner = self._inner(named).subquery(copy=False)
+            lateral = exp.Lateral(this=inner, alias=_alias("answers"))
             query = exp.select(own, "answers.*").from_(self._table)
-            query = query.join(inner, join_type="cross", copy=False)
+            query = query.join(lateral, join_type="cross", copy=False)
         else:
             query = self._inner(named)
             steps = [exp.column(column.alias) for step in self._steps for column in step]
             query.set("expressions", [exp.Star(except_=steps), *query.expressions])
-        return query.sql(self._name, pretty=True, pad=1, indent=1, max_text_width=10**6)
+        sql = query.sql(self._name, pretty=True, pad=1, indent=1, max_text_width=10**6)
+        if (size := len(sql.encode())) > self.dialect.most_bytes:
+            raise LimitError(
+                f"This model's SQL has {size:,} bytes, and {self._name} takes at most "
+                f"{self.dialect.most_bytes:,}. Fit it on fewer columns, or use `orebody apply`."
+            )
+        return sql
 
     def _inner(self, answers: Mapping[str, Sql]) -> exp.Select:
         """The answers, from the steps. The first reads the table, or else the enclosing row.
@@ -209,6 +227,26 @@ def _column(name: str) -> Sql:
 
 def _as_text(value: Sql) -> Sql:
     return exp.Cast(this=value, to=exp.DataType.build("text"))
+
+
+def _folded(text: Sql) -> Sql:
+    return e.call("LOWER", exp.Trim(this=text, expression=e.literal(_SPACES)))
+
+
+def _if_finite(number: Sql) -> Sql:
+    return e.case([(e.less(e.call("ABS", number), 1e308), number)])
+
+
+def _as_numeral(text: Sql, format: ColumnFormat) -> Sql:
+    """`5%` as `5e-2`, and `($1,200)` as `-1200`. A mark that sets off no thousands is left in."""
+    point, group = (",", ".") if format.decimal == "," else (".", ",")
+    digits = exp.Trim(this=text, expression=e.literal(f"{_SPACES}%(){format.unit or ''}"))
+    has_groups = exp.DPipe(this=digits, expression=e.literal(point)).like(f"%_{group}___{point}%")
+    changes = [(format.unit, ""), ("(", "-"), (")", "")] if format.unit else []
+    changes += [(" ", ""), ("%", "e-2"), (e.case([(has_groups, group)], ""), "")]
+    for old, new in changes + [("\u00a0", ""), (",", ".")] * (point == ","):
+        text = e.call("REPLACE", text, old, new)
+    return text
 
 
 def _as_float(text: str) -> float | None:

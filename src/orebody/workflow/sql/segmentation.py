@@ -12,7 +12,6 @@ from orebody.cluster.methods.auto import Projected
 from orebody.cluster.methods.base import NearestAnchor, Placer
 from orebody.cluster.methods.mixture import LikeliestComponent
 from orebody.cluster.methods.table import METHODS
-from orebody.columns.categories import MISSING, UNSEEN
 from orebody.distance.registry import metric_of
 from orebody.workflow.segment.prepare.features import CategoryFeature, NumericFeature
 from orebody.workflow.segment.prepare.preparation import Preparation
@@ -26,6 +25,7 @@ if TYPE_CHECKING:
 
 _METRICS = ("euclidean", "sqeuclidean", "manhattan", "chebyshev", "minkowski")
 _ANGLES = ("cosine", "correlation")
+_UNKNOWN = -2  # The slot of a category that is still to be imputed.
 
 
 def write_sql(result: "Segmentation", query: Query, keep_rows: bool) -> str:
@@ -44,7 +44,7 @@ def write_sql(result: "Segmentation", query: Query, keep_rows: bool) -> str:
             "values can be worked out. Pass keep_rows=True to write it anyway."
         )
 
-    row = _impute(query, _coordinates(query, steps), steps.centroids)
+    row = _coordinates(query, steps)
     scores, labels = _scores(query, model.placer, row), model.anchor_labels.tolist()
     clusters = list(dict.fromkeys(labels))
     best = [
@@ -56,14 +56,42 @@ def write_sql(result: "Segmentation", query: Query, keep_rows: bool) -> str:
 
 
 def _coordinates(query: Query, steps: Preparation) -> list[Sql]:
-    """As `Preparation.coordinates`, but with NULL for what is still to be imputed."""
+    """`Preparation.coordinates`. A missing value comes from the centroid nearest in the others.
+
+    Until then a category is one slot, and not a run of coordinates, which keeps the SQL short.
+    """
     numbers = [_read_number(query, feature) for feature in steps.numeric]
-    codes = [*map(query.encode, steps.categories)]
-    values = query.step("value", numbers + codes)
-    row = [*map(_scale, steps.numeric, values)]
-    for feature, code in zip(steps.categories, values[len(numbers) :], strict=True):
-        row += _one_hot(feature, code)
-    return query.step("scaled", row)
+    values = query.step("value", [*numbers, *map(query.encode, steps.categories)])
+    scaled = [*map(_scale, steps.numeric, values)]
+    row = query.step("scaled", [*scaled, *map(_slot, steps.categories, values[len(scaled) :])])
+    numbers, slots = row[: len(scaled)], row[len(scaled) :]
+    ends = np.cumsum([len(scaled), *(category.width for category in steps.categories)])
+    centres, *runs, _ = np.split(steps.centroids, ends)
+    # Most centroids have none of a rare level, but for rounding.
+    scales, runs = [c.one_hot_scale for c in steps.categories], [run.round(14) for run in runs]
+    categories = [*zip(scales, slots, runs, strict=True)]
+    unknowns = [*map(e.is_null, numbers), *(e.equal(slot, _UNKNOWN) for slot in slots)]
+    (is_partial,) = query.step("partial", [e.any_of(unknowns)])
+
+    def distance(at: int) -> Sql:
+        squares = map(_square, map(e.minus, numbers, centres[:, at]))
+        terms = [e.call("COALESCE", square, 0) for square in squares]
+        terms += [_slot_distance(scale, slot, run[:, at]) for scale, slot, run in categories]
+        return e.case([(is_partial, e.total(terms))])
+
+    centroids = range(steps.centroids.shape[1])
+    donor = query.first_least("donor", map(distance, centroids), centroids)
+
+    def imputed(values: Array) -> Sql:
+        return e.short_lookup(donor, dict(enumerate(values.tolist())))
+
+    filled = [e.call("COALESCE", x, imputed(own)) for x, own in zip(numbers, centres, strict=True)]
+    filled += [
+        e.as_double(e.lookup(slot, {at: scale, _UNKNOWN: imputed(own)}, 0.0))
+        for scale, slot, run in categories
+        for at, own in enumerate(run)
+    ]
+    return query.step("filled", filled)
 
 
 def _read_number(query: Query, feature: NumericFeature) -> Sql:
@@ -83,30 +111,21 @@ def _scale(feature: NumericFeature, value: Sql) -> Sql:
     return e.times(centred, feature.factor)
 
 
-def _one_hot(feature: CategoryFeature, code: Sql) -> list[Sql]:
+def _slot(feature: CategoryFeature, code: Sql) -> Sql:
     slots = dict(enumerate(feature.slots))
     slots |= {mark: slots[level] for mark, level in feature.imputed_codes.items()}
-    unknown = {mark: None for mark in (MISSING, UNSEEN) if mark not in slots}
-    ones = ([c for c, slot in slots.items() if slot == own] for own in range(feature.width))
-    scale = feature.one_hot_scale
-    return [e.as_double(e.lookup(code, unknown | dict.fromkeys(own, scale), 0.0)) for own in ones]
+    return e.lookup(code, slots, _UNKNOWN)
+
+
+def _slot_distance(scale: float, slot: Sql, centroid: Array) -> Sql:
+    """The squared distance of a category's run of coordinates from a centroid's."""
+    at_zero = float(centroid @ centroid)
+    squares = dict(enumerate((at_zero + scale * (scale - 2 * centroid)).tolist()))
+    return e.short_lookup(slot, squares | {-1: at_zero, _UNKNOWN: 0.0})
 
 
 def _square(value: Sql) -> Sql:
     return e.call("POWER", value, 2)
-
-
-def _impute(query: Query, row: list[Sql], centroids: Array) -> list[Sql]:
-    """A NULL takes the value of the centroid that is nearest in the other coordinates."""
-    (is_partial,) = query.step("partial", [e.any_of(map(e.is_null, row))])
-
-    def distance(centroid: Array) -> Sql:
-        squares = map(_square, map(e.minus, row, centroid))
-        return e.case([(is_partial, e.total(e.call("COALESCE", one, 0) for one in squares))])
-
-    donor = query.first_least("donor", map(distance, centroids.T), range(centroids.shape[1]))
-    pairs = zip(row, centroids.tolist(), strict=True)
-    return query.step("filled", (e.call("COALESCE", x, e.lookup(donor, own)) for x, own in pairs))
 
 
 def _scores(query: Query, placer: Placer, row: Sequence[Sql]) -> list[Sql]:
@@ -117,9 +136,8 @@ def _scores(query: Query, placer: Placer, row: Sequence[Sql]) -> list[Sql]:
         return _scores(query, placer.inner, query.step("projected", projected))
     if isinstance(placer, LikeliestComponent):
         mixture, scores = placer.gaussians, []
-        for weight, mean, own in zip(
-            mixture.weights, mixture.means, mixture.whiteners, strict=True
-        ):
+        components = zip(mixture.weights, mixture.means, mixture.whiteners, strict=True)
+        for weight, mean, own in components:
             whitener = own if mixture.is_square else np.diag(own)
             squares = [_square(e.dot(row, column, -mean @ column)) for column in whitener.T]
             scores.append(e.total([*squares, -2 * np.log([weight, *whitener.diagonal()]).sum()]))
