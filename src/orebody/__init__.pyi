@@ -47,7 +47,7 @@ from .sequential.rules import SequenceRules as SequenceRules
 from .sequential.sequences import Sequences as Sequences
 from .tables.read import read_table as read_table
 from .workflow.check.result import Check as Check
-from .workflow.regress.regress import regress as regress
+from .workflow.regress.pipeline import regress as regress
 from .workflow.regress.result import Regression as Regression
 from .workflow.rfm import rfm as rfm
 from .workflow.saved import load as load

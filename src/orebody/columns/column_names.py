@@ -11,9 +11,15 @@ _PERSON = re.compile(
 )
 _CODE_WORDS = {"id", "no", "nr", "number", "code", "phone"}
 _KIND_WORDS = {"category", "channel", "class", "group", "region", "state", "status", "type"}
-_POSTCODE = re.compile(r"(^| )(zip|plz|(zip|post|postal|pin) ?code|code postal|postleitzahl)$")
+_POSTCODE = re.compile(
+    r"(^| )(zip|plz|(zip|post|postal|pin|eir) ?code|post ?(nr|nummer)|postleitzahl|postinumero"
+    r"|(c[oó]d\w*|kod) (postale?|pocztowy))$"
+)
+# These may mean other things, or stand among other words: Brazil's CEP, Italy's CAP, `zip_prefix`.
+_POSTCODE_HINT = re.compile(r"\b(zip|plz|postal|postcode|zipcode|cep|npa|ps[cč])\b|^(cap|cp|pin)$")
 # What pandas and R call an index or row names that they read back as a column.
 _INDEX = re.compile(r"Unnamed: 0(\.\d+)?|__index_level_\d+__|level_0|\.\.\.1")
+_UNNAMED = {"column_1": "column_2", "_c0": "_c1"}  # The first two columns, where there is no name.
 _AXIS_WORDS = {"time", "period", "step", "trial", "cycle", "epoch", "rank", "age", "dose"}
 _AXIS_WORDS |= {"second", "minute", "hour", "day", "week", "month", "quarter", "year", "trend"}
 _OUTCOMES = {"churn", "churned", "attrition", "exited", "response", "responded", "converted"}
@@ -72,10 +78,18 @@ def names_postcode(name: str) -> bool:
     return bool(_POSTCODE.search(" ".join(name_words(name))))
 
 
+def hints_at_postcode(name: str) -> bool:
+    return bool(_POSTCODE_HINT.search(" ".join(name_words(name))))
+
+
+def stands_as_index(name: str, all_names: list[str]) -> bool:
+    """Whether the column is where an index is written: first, in a table with a header."""
+    return name == all_names[0] and _UNNAMED.get(name) not in all_names
+
+
 def names_index(name: str, all_names: list[str]) -> bool:
     """Whether the column is a frame's index: so named, or the first and only one with no name."""
-    is_unnamed = name == all_names[0] == "column_1" and "column_2" not in all_names
-    return is_unnamed or bool(_INDEX.fullmatch(name))
+    return (name in _UNNAMED and stands_as_index(name, all_names)) or bool(_INDEX.fullmatch(name))
 
 
 def names_axis(name: str) -> bool:

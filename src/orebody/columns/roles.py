@@ -8,6 +8,7 @@ No reason quotes a cell, since reasons are saved in models.
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
 from orebody._base.text import counted
@@ -18,6 +19,7 @@ from orebody.tables.source import Source
 
 USED_ROLES = ("number", "date", "category")
 MOST_CATEGORIES = 1000
+FEW_ROWS = 20  # So few show no pattern, and every summary of them is close to their values.
 
 _FEW_VALUES = 20
 _FEW_KEYS = 50
@@ -25,6 +27,7 @@ _FIRST_ROWS = 8
 _NEARLY_ALL = 0.9
 _PHRASE_WORDS, _SENTENCE_WORDS = 3, 5
 _PROBED_ROWS = 20_000
+_LEAST_TIES = 10  # Where chance expects as many, it gives none once in 20,000 tables.
 _MEASUREMENT = r"^\s*[-+<>~]?\s*[\d.,]*\d([eE][-+]?\d+)?(\s+\p{L}{1,3}|\s*[*†]+)?\s*$"
 _ADDRESS = r"^\s*[^@\s]+@[^@\s]+\.\p{L}+\s*$"
 _MOST_WORDS = 0.2  # Among numbers, as a share of the different values.
@@ -41,6 +44,7 @@ class Role(NamedTuple):
 
 COUNTS_ROWS = Role("id", "it only counts the rows")
 FREE_TEXT = Role("text", "it reads as free text")
+LONE_VALUE = Role("constant", "all its filled cells but one have the same value")
 _CONSTANT = Role("constant", "every filled cell has the same value")
 
 
@@ -60,7 +64,7 @@ def unusable_role(source: Source, values: pl.Series, insisted: bool = False) -> 
 
 def _why_bookkeeping(present: pl.Series, all_names: list[str]) -> str | None:
     name = present.name
-    if column_names.names_postcode(name):
+    if _are_postcodes(present):
         return "it holds postcodes"
     if column_names.names_index(name, all_names) and _are_whole(present):
         return "it has no name, and it numbers the rows"
@@ -74,8 +78,20 @@ def _why_bookkeeping(present: pl.Series, all_names: list[str]) -> str | None:
     if _tells_who(present):
         return "it says who each row is about"
     # Beside a single other column, 1, 2, 3... is the axis of a series.
-    is_axis = len(all_names) <= 2 or column_names.names_axis(name)
-    return COUNTS_ROWS.reason if not is_axis and _counts_rows(present) else None
+    if len(all_names) <= 2 or column_names.names_axis(name):
+        return None
+    is_index = column_names.stands_as_index(name, all_names) and _are_row_numbers(present)
+    return COUNTS_ROWS.reason if is_index or _counts_rows(present) else None
+
+
+def _are_postcodes(present: pl.Series) -> bool:
+    """By name or, where that only hints at it, by their one length of four to eight digits."""
+    if column_names.hints_at_postcode(present.name) and _are_whole(present):
+        shortest, longest = (len(f"{end:.0f}") for end in (present.min(), present.max()))
+        # As numbers, codes lose a leading zero.
+        if 4 <= shortest <= longest <= min(shortest + 1, 8):
+            return True
+    return column_names.names_postcode(present.name)
 
 
 def _tells_who(present: pl.Series) -> bool:
@@ -98,10 +114,27 @@ def _could_be_labels(present: pl.Series) -> bool:
 
 def _counts_rows(present: pl.Series) -> bool:
     """Whether the values start 0, 1, 2... or 1, 2, 3... and keep rising."""
-    if len(present) <= _FEW_VALUES or not present.dtype.is_numeric() or present[0] not in (0, 1):
+    if len(present) <= FEW_ROWS or not present.dtype.is_numeric() or present[0] not in (0, 1):
         return False
     starts = (present.head(_FIRST_ROWS).diff() == 1).all()
     return starts and _are_whole(present) and (present[1:] > present[:-1]).all()
+
+
+def _are_row_numbers(present: pl.Series) -> bool:
+    """Whether these are some of 0, 1, 2... in any order, as in the index of a sampled frame.
+
+    Measurements that lay so close together would have ties, as birthdays do.
+    """
+    if len(present) <= FEW_ROWS or not _are_whole(present):
+        return False
+    values = sample(present, _PROBED_ROWS).cast(pl.Float64).to_numpy()
+    low, high, n = values.min(), values.max(), len(values)
+    if low < 0 or n * n / 2 < _LEAST_TIES * (high + 1) or len(np.unique(values)) < n:
+        return False
+    if (np.diff(values) > 0).all() and 2 * len(present) <= high + 2:
+        return False  # In order and with many gaps, they are more likely an axis.
+    chance_of_start = (1 - n / (high - low + 1)) ** max(low - 1, 0)
+    return bool(chance_of_start > np.exp(-_LEAST_TIES) and np.gcd.reduce(values.astype(int)) == 1)
 
 
 def find_role(source: Source, values: pl.Series, insisted: bool, exact_text: bool) -> Role:
@@ -109,11 +142,16 @@ def find_role(source: Source, values: pl.Series, insisted: bool, exact_text: boo
     if role := unusable_role(source, values, insisted):
         return role
     present = without_nulls(values)
-    if not (present != present.head(1)).any():
+    usual = present.head(3).mode().head(1)
+    if not (n_unusual := (present != usual).sum()):
         return _CONSTANT
+    # A mean and a spread would give that value away. In text it is pooled instead.
+    is_ordered = values.dtype.is_numeric() or values.dtype.is_temporal()
+    if is_ordered and n_unusual == 1 and len(values) > FEW_ROWS and not insisted:
+        return LONE_VALUE
     if values.dtype in (pl.Date, pl.Datetime):
         return Role("date", "it holds dates")
-    if values.dtype.is_numeric() or values.dtype.is_temporal():
+    if is_ordered:
         role = None if insisted or not _are_whole(present) else _code_role(values, present)
         return role or Role("number", "it holds numbers")
     return _text_role(values, present, insisted, exact_text)

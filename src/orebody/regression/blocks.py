@@ -34,11 +34,12 @@ class Block(NamedTuple):
     first_row: int = 0
     signal: Array = Job("", 1).signal  # Unless a job lends its own, one that is never raised.
 
+    def take(self, rows: slice | Array, first_row: int = 0) -> "Block":
+        weights = None if self.weights is None else self.weights[rows]
+        return Block(self.x[rows], self.y[rows], weights, first_row, self.signal)
+
     def between(self, start: int, stop: int) -> "Block":
-        weights = None if self.weights is None else self.weights[start:stop]
-        return Block(
-            self.x[start:stop], self.y[start:stop], weights, self.first_row + start, self.signal
-        )
+        return self.take(slice(start, stop), self.first_row + start)
 
 
 def is_very_sparse(x: Any) -> bool:

@@ -41,6 +41,9 @@ class Influence(NamedTuple):
     strongest: Array = NO_POINTS
     sample: Array = NO_POINTS
 
+    def left_out_variance(self, n_rows: int) -> float:
+        return self.left_out_squares / max(n_rows - self.n_pinned, 1)
+
 
 def sampled_rows(n_rows: int, first_row: int, count: int, size: int = SAMPLE_ROWS) -> Array:
     """Where an even sample of `n_rows` falls among the `count` rows from `first_row`."""

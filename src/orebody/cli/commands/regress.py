@@ -92,7 +92,7 @@ def regress(
     """
     from orebody.cli.deliver import check_destinations, deliver
     from orebody.distributed.data.inputs import in_parts, map_rows
-    from orebody.workflow.regress.regress import regress
+    from orebody.workflow.regress.pipeline import regress
 
     check_destinations(output, save, inputs=[file])
     source = reading.open(file, n_jobs)

@@ -1,12 +1,15 @@
 """What the caller of `regress` asked for, checked, as plain data that can be saved."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 from orebody._base.checks import flag, one_of, real_number, whole_number
 from orebody._base.errors import InputError
+from orebody._base.text import listed
+from orebody.tables.source import Source
 from orebody.workflow.regress.terms import MOST_DEGREE
+from orebody.workflow.regress.variables import Input
 
 
 @dataclass
@@ -59,6 +62,37 @@ class Choices:
     def fill_values(self) -> dict[str, str]:
         return self.fill if isinstance(self.fill, dict) else {}
 
+    @property
+    def common_degree(self) -> int:
+        """Of the numeric inputs that `degree` does not name."""
+        return 1 if isinstance(self.degree, dict) else self.degree
+
+    def applied_to(self, source: Source, inputs: Sequence[Input]) -> Self:
+        """With names spelt as in the table, each checked to be of an input that its option fits."""
+        names, target = [column.name for column in inputs], source.resolve(self.target)
+        numbers = [column.name for column in inputs if not column.levels]
+
+        def spelt(option: str, given: Any, allowed: list[str]) -> Any:
+            if not isinstance(given, list | dict):
+                return given
+            found = [*map(source.resolve, given)]
+            for name in set(found) - set(allowed):
+                choice = listed(allowed) or "no input"
+                raise InputError(f"{option} names {name!r}, but can apply only to: {choice}.")
+            if isinstance(given, list):
+                return found
+            return dict(zip(found, given.values(), strict=True))
+
+        return replace(
+            self,
+            target=target,
+            fill=spelt("fill", self.fill, names),
+            log=spelt("log", self.log or [], [target, *numbers]),
+            reference=spelt("reference", self.reference, [c.name for c in inputs if c.levels]),
+            degree=spelt("degree", self.degree, numbers),
+            interactions=[spelt("interactions", pair, names) for pair in self.interactions or ()],
+        )
+
     def settings(self) -> dict[str, Any]:
         """Those that differ from the defaults, and the level."""
         default, own = vars(Choices("")), vars(self)
@@ -73,12 +107,11 @@ def checked_level(level: object) -> float:
     return checked
 
 
-def _names(given: object) -> list[str] | None:
+def _names(given: Any) -> list[str] | None:
     if given is None:
         return None
-    return list(
-        map(str, given if isinstance(given, Iterable) and not isinstance(given, str) else [given])
-    )
+    is_several = isinstance(given, Iterable) and not isinstance(given, str)
+    return [*map(str, given if is_several else [given])]
 
 
 def _pairs(given: Any) -> list[list[str]] | None:

@@ -22,7 +22,7 @@ from orebody.regression.solvers.least_squares import Fit, require_room, solve
 from orebody.regression.solvers.newton import fit_logistic, fit_ridge, variances_of
 from orebody.workflow.regress.choices import Choices
 from orebody.workflow.regress.design import Design, designed
-from orebody.workflow.regress.learning.learn import Learnt
+from orebody.workflow.regress.learning.learn import LearntDesign
 from orebody.workflow.regress.predictor import Predictor
 from orebody.workflow.regress.terms import DesignMatrix
 from orebody.workflow.regress.tuning.steps import PLAIN, TUNING_ROWS, Step, tune
@@ -42,14 +42,13 @@ class Fitted(NamedTuple):
 
 
 def fit_rows(
-    rows: Partitions[Block], learnt: Learnt, choices: Choices, explain: bool, job: Job
+    rows: Partitions[Block], learnt: LearntDesign, choices: Choices, explain: bool, job: Job
 ) -> Fitted:
     """`rows` are those of `fitted_rows`."""
     design, n_rows, tuned, penalty = learnt.design, sum(learnt.heights), None, None
     if choices.tune:
-        tuned = tune(
-            _sample(rows, n_rows, TUNING_ROWS), design, learnt.least_y, choices.random_state, job
-        )
+        sample = _sample(rows, n_rows, TUNING_ROWS)
+        tuned = tune(sample, design, learnt.least_y, choices.random_state, job)
         design, penalty = tuned.design, tuned.penalty
     blocks = rows.map(designed, design)
     if len(blocks) == 1:
@@ -69,9 +68,8 @@ def fit_rows(
         )
     if tuned or fit.is_logistic or design.target.log_offset is not None:
         scores = blocks.reduce(_summarise_scores, merge_scores, predictor)
-    sample = _sample(
-        rows, n_rows, min(SAMPLE_ROWS, max(_LEAST_SAMPLE, _SAMPLE_CELLS // len(design.inputs)))
-    )
+    size = min(SAMPLE_ROWS, max(_LEAST_SAMPLE, _SAMPLE_CELLS // len(design.inputs)))
+    sample = _sample(rows, n_rows, size)
     sample = sample._replace(x=DesignMatrix(design.terms, sample.x.columns))
     if tuned:
         unknown = Influence(np.full(1 + len(design.names), np.nan), math.nan, 0)
@@ -87,9 +85,8 @@ def fit_rows(
     if explain:
         trace = Trace(f"Linear regression of {design.target.label} by least squares")
         explain_fit(trace, blocks, fit, [*design.names, design.target.label])
-    return Fitted(
-        predictor, influence, [left_out_step(predictor, influence)], scores, notes, sample, trace
-    )
+    steps = [left_out_step(predictor, influence)]
+    return Fitted(predictor, influence, steps, scores, notes, sample, trace)
 
 
 def _solve(
@@ -124,15 +121,12 @@ def _sample(rows: Partitions[Block], n_rows: int, size: int) -> Block:
         return parts[0]
     xs, ys, weights, *_ = zip(*parts, strict=True)
     columns = {name: np.concatenate([x.columns[name] for x in xs]) for name in xs[0].columns}
-    joined = None if weights[0] is None else np.concatenate(weights)
-    return Block(DesignMatrix(xs[0].terms, columns), np.concatenate(ys), joined)
+    weight = None if weights[0] is None else np.concatenate(weights)
+    return Block(DesignMatrix(xs[0].terms, columns), np.concatenate(ys), weight)
 
 
 def _sample_part(block: Block, n_rows: int, size: int) -> Block:
-    rows = sampled_rows(n_rows, block.first_row, len(block.y), size)
-    return Block(
-        block.x[rows], block.y[rows], None if block.weights is None else block.weights[rows]
-    )
+    return block.take(sampled_rows(n_rows, block.first_row, len(block.y), size))
 
 
 @serial_blas()
@@ -164,10 +158,9 @@ def left_out_step(predictor: Predictor, influence: Influence) -> Step:
     """The score of predicting each row from all the others."""
     fit = predictor.fit
     if not fit.is_logistic and predictor.design.target.log_offset is None:
-        variance = influence.left_out_squares / max(fit.n_rows - influence.n_pinned, 1)
-        return Step(
-            PLAIN, float(1 - variance * fit.n_rows / fit.spreads[-1] ** 2), True, variance**0.5
-        )
+        variance = influence.left_out_variance(fit.n_rows)
+        score = float(1 - variance * fit.n_rows / fit.spreads[-1] ** 2)
+        return Step(PLAIN, score, True, variance**0.5)
     points = influence.sample[influence.sample["leverage"] < PINNED]
     with np.errstate(over="ignore"):
         figures = _scores(predictor, points["y"], points["held_out"], points["weight"]).figures()

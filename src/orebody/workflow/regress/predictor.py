@@ -111,11 +111,8 @@ class Predictor:
             breaking = np.flatnonzero(broken == position)
             reasons.scatter(breaking, f"{self.design.names[position - 1]!r} {why}")
             fitted[breaking] = low[breaking] = high[breaking] = np.nan
-        values, low, high = (
-            self.response(fitted),
-            self.response(low, is_mean),
-            self.response(high, is_mean),
-        )
+        values = self.response(fitted)
+        low, high = self.response(low, is_mean), self.response(high, is_mean)
         if self.is_tuned:
             reasons = reasons.fill_null(novelties(source, self.design, x.columns))
             low, high = np.minimum(low, values), np.maximum(high, values)
@@ -134,9 +131,8 @@ class Predictor:
         level: float = 0,
     ) -> pl.DataFrame:
         """`Regression.predict` for a table in memory, with no warnings."""
-        return frame_of(
-            self._answered(source, n_jobs, interval == "confidence", level or self.level)[1]
-        )
+        _, columns = self._answered(source, n_jobs, interval == "confidence", level or self.level)
+        return frame_of(columns)
 
     def scored(
         self, source: Source, typed: bool = False, n_jobs: int | None = None

@@ -1,42 +1,34 @@
-"""The result of `regress`: its tables and figures, its predictions, and its saved form."""
+"""The result of `regress`: its equation, its predictions, and its saved form."""
 
 import contextlib
 import itertools
-import math
-from collections.abc import Callable
+from collections.abc import Callable, Set
 from functools import cached_property, partial
 from typing import Any, Self
 
-import numpy as np
 import polars as pl
 
-from orebody._base.arrays import Array
 from orebody._base.checks import one_of, whole_number
 from orebody._base.display.reportable import Reportable
 from orebody._base.errors import InputError, warn
 from orebody._base.files import PathLike
-from orebody._base.parallel.blas import serial_blas
 from orebody._base.parallel.scale_out import is_dask
 from orebody._base.text import counted, listed, number
 from orebody._base.trace import Trace
 from orebody.distributed.data.inputs import Table, map_rows, open_input
-from orebody.regression import inference
 from orebody.regression.blocks import Block
-from orebody.regression.influence import Influence
 from orebody.regression.metrics import Errors, Ranking, merge_scores
 from orebody.tables.notes import with_quote
 from orebody.tables.write import write_table
 from orebody.workflow.regress import saved
 from orebody.workflow.regress.choices import checked_level
-from orebody.workflow.regress.design import INTERCEPT
-from orebody.workflow.regress.predictor import Predictor, frame_of
+from orebody.workflow.regress.predictor import Predictor
+from orebody.workflow.regress.statistics import FitStatistics
 from orebody.workflow.regress.variables import Input
 from orebody.workflow.reusable import Reusable
 
-_HANDFUL = 10
 
-
-class Regression(Reportable, Reusable):
+class Regression(FitStatistics, Reportable, Reusable):
     """A fitted linear or logistic regression. `regress` and `load` make one.
 
     Attributes
@@ -72,53 +64,13 @@ class Regression(Reportable, Reusable):
     view_name = "regression"
     saved_kind = "regression"
 
-    def __init__(self, predictor: Predictor, influence: Influence, record: saved.Record) -> None:
-        self.predictor, self.influence, self.record = predictor, influence, record
-        self.design, self.fit = design, fit = predictor.design, predictor.fit
-        self.target, self.family, self.level = (
-            design.target.name,
-            design.target.family,
-            predictor.level,
-        )
-        self.positive = design.target.classes[1] if design.target.classes else None
-        self.terms = [INTERCEPT] * design.intercept + design.names
-        self.left_out = record.left_out
-        self.notes = [f"{name!r} was left out: {why}." for name, why in self.left_out.items()]
-        self.notes += record.notes
-        self.references = {
-            c.name: c.levels[0] for c in design.inputs if c.levels and c.has_reference
-        }
-        # Shrinking a coefficient, or choosing its term by the target, makes the usual tests false.
-        self.has_tests = not (predictor.is_tuned or record.settings.get("penalty"))
-        self.chosen = [step for step in record.steps if step.kept][-1]
-
-        self.n_rows, self.n_dropped = fit.n_rows, record.table_rows - fit.n_rows
-        self.residual_df = fit.residual_df
-        self.f_statistic, self.model_df, self.f_p_value, self.r_squared = inference.f_test(fit)
-        self.residual_sd = float(fit.residual_sd[0])
-        self.rmse = float(fit.residual_norms[0]) / fit.n_rows**0.5
-        self.loo_rmse = (
-            influence.left_out_squares / max(fit.n_rows - influence.n_pinned, 1)
-        ) ** 0.5
-        self.loo_rmse *= bool(self.rmse)  # What an exact fit leaves is rounding.
-        self.auc = record.figures.get("auc", math.nan)
-        if not self.has_tests:
-            self.f_statistic = self.f_p_value = math.nan
-        if fit.is_logistic:
-            self.rmse = self.residual_sd = self.loo_rmse = math.nan
-        elif predictor.is_tuned:  # Whether or not it chose a logarithm, these are in one unit.
-            self.r_squared, self.rmse = record.figures["r_squared"], record.figures["rmse"]
-            self.loo_rmse = self.chosen.error
-        inflation = (fit.n_rows - design.intercept) / fit.residual_df
-        self.adjusted_r_squared = 1 - (1 - self.r_squared) * inflation
-        # What only a model that was fitted in this process has.
-        self.trace: Trace | None = None
-        self.sample: Block | None = None
-        self.scores: Errors | Ranking | None = None
-        self.rows: Array = np.empty(0, np.int64)  # The influential rows' numbers in the table.
-        self.places: list[str] = []
-        self.lone_levels: set[str] = set()  # Of one row each, whose values they would give away.
-        self.refit: Callable[[], Regression] | None = None  # The same fit without those rows.
+    # What only a model that was fitted in this process has.
+    trace: Trace | None = None
+    sample: Block | None = None
+    scores: Errors | Ranking | None = None
+    holds_rows = False  # Whether a value that one row alone has would give that row away.
+    lone_levels: Set[str] = frozenset()  # Those of such values that are levels.
+    refit: "Callable[[], Regression] | None" = None  # The same fit without those rows.
 
     def without_rows(self) -> Predictor:
         """The model alone, which is small enough to send to workers."""
@@ -130,108 +82,9 @@ class Regression(Reportable, Reusable):
         own = (itertools.product(*(f.names for f in term.factors)) for term in self.design.terms)
         return {":".join(names) for names in itertools.chain(*own) if self.lone_levels & set(names)}
 
-    @cached_property
-    def is_rare(self) -> Array:
-        """For the intercept and each term, whether it is a level of a handful among many rows."""
-        terms, shares = self.design.terms, self.fit.means[:-1]
-        is_level = [all(factor.basis == "levels" for factor in term.factors) for term in terms]
-        is_level = np.r_[False, np.repeat(is_level, [term.width for term in terms])]
-        return is_level & (shares < min(_HANDFUL / self.n_rows, 0.01))
-
     @property
     def used_columns(self) -> tuple[Input, ...]:
         return self.design.inputs
-
-    def _tests(self, std_errors: Array) -> pl.DataFrame:
-        std_errors = std_errors if self.has_tests else np.full_like(std_errors, np.nan)
-        tests = inference.t_tests(self.fit, std_errors, self.level)._asdict()
-        if self.fit.is_logistic:
-            with np.errstate(over="ignore"):
-                odds = np.exp([tests["estimate"], tests["low"], tests["high"]])
-            tests |= dict(zip(("odds_ratio", "odds_low", "odds_high"), odds, strict=True))
-        first = 1 - self.design.intercept
-        return frame_of({"term": self.terms} | {name: v[first:] for name, v in tests.items()})
-
-    @cached_property
-    def coefficients(self) -> pl.DataFrame:
-        """term, estimate, std_error, t, p_value, low, high; null where it cannot be estimated.
-
-        A logistic fit's estimates are log odds ratios; it adds odds_ratio, odds_low and odds_high.
-        """
-        return self._tests(self.fit.std_errors[0])
-
-    @cached_property
-    def robust_coefficients(self) -> pl.DataFrame:
-        """The same with HC3 standard errors, which hold when the scatter varies between rows."""
-        known = ~np.isnan(self.fit.unit_errors)
-        return self._tests(np.where(known, np.sqrt(self.influence.hc3_variances), np.nan))
-
-    @cached_property
-    def vif(self) -> pl.DataFrame:
-        """term, vif: how many times correlation with the other terms inflates each variance."""
-        return frame_of({"term": self.design.names, "vif": inference.variance_inflation(self.fit)})
-
-    @cached_property
-    def inputs(self) -> pl.DataFrame:
-        """column, kind, share, f, p_value, explains: a row for each input and interaction.
-
-        `share` is the part of R² that would be lost without it, and `f` tests all its terms.
-        `explains` is the part that it adds when inputs enter one by one, the strongest first;
-        it gives no credit for a rare level, which may be one outlier.
-        """
-        groups, kinds = self.design.groups, {c.name: c.kind for c in self.design.inputs}
-        tests = np.full((len(groups), 4), np.nan)
-        with serial_blas():
-            for test, terms in zip(tests, groups.values(), strict=True):
-                if (
-                    self.has_tests
-                    and len(terms)
-                    and not np.isnan(self.fit.unit_errors[terms]).any()
-                ):
-                    test[:] = inference.f_test(self.fit, terms)
-            common = [own[~self.is_rare[own]] for own in groups.values()]
-            explains = self.r_squared * inference.sequential_shares(self.fit, common)
-        statistic, _, p_value, share = tests.T
-        names = {"column": list(map(":".join, groups))}
-        names["kind"] = [kinds[own[0]] if len(own) == 1 else "interaction" for own in groups]
-        return frame_of(
-            names | {"share": share, "f": statistic, "p_value": p_value, "explains": explains}
-        )
-
-    @cached_property
-    def validation(self) -> pl.DataFrame:
-        """model, score, chosen, kept: the R² or AUC of each step of `tune` on held-out rows.
-
-        A step adds to those above it that were `kept`, and the last of those is `chosen`. A fit
-        that was not tuned has one row, with its leave-one-out score.
-        """
-        models, scores, kept, _ = zip(*self.record.steps, strict=True)
-        chosen = [model == self.chosen.model for model in models]
-        return frame_of(
-            {"model": models, "score": np.array(scores), "chosen": chosen, "kept": kept}
-        )
-
-    @property
-    def influential(self) -> pl.DataFrame:
-        """The rows that move the fit most, by Cook's distance. Empty if tuned or loaded.
-
-        row (counted from 0), place, actual, predicted, residual, leverage, cooks_distance.
-        """
-        points = self.influence.strongest
-        scale = (self.model_df + self.design.intercept) * self.fit.residual_sd[0] ** 2
-        actual = self.design.target.untransformed(points["y"])
-        predicted = self.predictor.response(points["fitted"])
-        return frame_of(
-            {
-                "row": self.rows,
-                "place": pl.Series(self.places, dtype=pl.String),
-                "actual": actual,
-                "predicted": predicted,
-                "residual": actual - predicted,
-                "leverage": points["leverage"],
-                "cooks_distance": points["pull"] / (scale or np.inf),
-            }
-        )
 
     def to_polars(self) -> pl.DataFrame:
         """The `coefficients`."""
@@ -332,26 +185,30 @@ class Regression(Reportable, Reusable):
             raise InputError(f"No row has both a value of {self.target!r} and a prediction.")
         return scores.figures()
 
-    def without_lone_levels(self) -> "Regression":
-        """The model fitted again until no level has a single row, whose values it would hold."""
-        model, way_out = self, "keep_rows=True saves the model as it is."
+    def without_lone_rows(self) -> "Regression":
+        """The model, fitted again until no row's values can be worked out from it."""
+        model, way_out = self, "keep_rows=True keeps such rows, and tune=True pools their levels."
         with contextlib.suppress(InputError):
             while model.refit:
                 model = model.refit()
-        if model.lone_levels:
-            raise InputError(f"The model holds rows that are alone in a level. {way_out}")
-        rows = counted(self.n_rows - model.n_rows, "row")
-        warn([f"The saved model leaves out {rows} with a level that no other row has. {way_out}"])
+        if model.holds_rows:
+            raise InputError(f"The model would give away rows that are alone in a value. {way_out}")
+        if model is not self:
+            model.record.notes.append(
+                f"The saved model leaves out {counted(self.n_rows - model.n_rows, 'row')} with a "
+                "value that no other row has, as if the target were missing there. A row with such "
+                f"a level gets no prediction. {way_out}"
+            )
+            warn(model.record.notes[-1:])
         return model
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"refit": None}  # It holds the whole table.
 
     def to_state(self, keep_rows: bool) -> dict[str, Any]:
-        if self.lone_levels and not keep_rows:
-            return self.without_lone_levels().to_state(keep_rows)
-        state = saved.to_state(self.predictor, self.influence, self.record)
-        return state | {"baseline": self.baseline_state()}
+        model = self if keep_rows else self.without_lone_rows()
+        state = saved.to_state(model.predictor, model.influence, model.record)
+        return state | {"baseline": model.baseline_state()}
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:

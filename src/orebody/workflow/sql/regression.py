@@ -39,7 +39,7 @@ class _Cell(NamedTuple):
 
 
 def write_sql(result: "Regression", query: Query, keep_rows: bool) -> str:
-    predictor = result.predictor
+    predictor = (result if keep_rows else result.without_lone_rows()).predictor
     design, fit = predictor.design, predictor.fit
     stages = _read_inputs(query, design.inputs)
     factors = list(dict.fromkeys(factor for term in design.terms for factor in term.factors))
@@ -49,10 +49,9 @@ def write_sql(result: "Regression", query: Query, keep_rows: bool) -> str:
         refusals.append(e.less(tolerance, e.call("ABS", _linear(design, cells, amounts))))
     linear = e.case([(e.any_of(refusals), None)], _linear(design, cells, fit.estimates[0]))
     (fitted,) = query.step("fitted", [e.as_double(linear)])
-    answer = {
-        "probability" if design.target.is_binomial else "prediction": _response(predictor, fitted)
-    }
-    return query.select(answer, [design.target.name, *stages, *result.left_out])
+    answer = "probability" if design.target.is_binomial else "prediction"
+    taken = [design.target.name, *(c.name for c in result.design.inputs), *result.left_out]
+    return query.select({answer: _response(predictor, fitted)}, taken)
 
 
 def _read_inputs(query: Query, inputs: Sequence[Input]) -> dict[str, _Stages]:

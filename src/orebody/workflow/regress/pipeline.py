@@ -1,8 +1,7 @@
 """`regress`: from a raw table to a fitted, explained regression."""
 
 from collections.abc import Mapping, Sequence
-from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -14,14 +13,9 @@ from orebody.distributed.data.inputs import Table, open_input
 from orebody.workflow.check.baseline import sampler
 from orebody.workflow.regress.choices import Choices
 from orebody.workflow.regress.fitting import fit_rows
-from orebody.workflow.regress.learning.candidates import (
-    Candidates,
-    Cells,
-    find_candidates,
-    read_cells,
-)
-from orebody.workflow.regress.learning.learn import Lone, learn_design
-from orebody.workflow.regress.learning.rows import fitted_rows, table_rows, without_levels
+from orebody.workflow.regress.learning.candidates import CandidateColumns, find_candidates
+from orebody.workflow.regress.learning.coded_rows import CodedRows, read_rows
+from orebody.workflow.regress.learning.learn import fitted_rows, learn_design
 from orebody.workflow.regress.result import Regression
 from orebody.workflow.regress.saved import Record
 
@@ -124,27 +118,25 @@ def regress(
     )
     opened = open_input(table, n_jobs=n_jobs)
     found = find_candidates(opened, choices)
-    cells = read_cells(opened, found, n_jobs)
-    return _fit_cells(cells, _Request(opened, found, choices, n_jobs), explain)
+    return _fit(read_rows(opened, found, n_jobs), opened, found, choices, explain, n_jobs)
 
 
-class _Request(NamedTuple):
-    table: Table
-    candidates: Candidates
-    choices: Choices
-    n_jobs: int | None
-
-
-def _fit_cells(cells: Partitions[Cells], request: _Request, explain: bool = False) -> Regression:
-    table, candidates, choices, n_jobs = request
-    learnt = learn_design(cells, table.outline, candidates, choices)
+def _fit(
+    coded: Partitions[CodedRows],
+    table: Table,
+    candidates: CandidateColumns,
+    choices: Choices,
+    explain: bool,
+    n_jobs: int | None,
+) -> Regression:
+    learnt = learn_design(coded, table, candidates, choices)
     if explain and (choices.tune or choices.penalty or learnt.design.target.is_binomial):
         raise InputError(
             "explain=True works through ordinary least squares, and this fit is tuned, penalised "
             "or logistic. Leave it out."
         )
     firsts = np.cumsum([0, *learnt.heights[:-1]]).tolist()
-    rows = cells.map_each(fitted_rows, firsts, learnt).only(np.flatnonzero(learnt.heights).tolist())
+    rows = coded.map_each(fitted_rows, firsts, learnt).only(np.flatnonzero(learnt.heights).tolist())
     with Job("Tuning" if choices.tune else "Fitting", n_jobs) as job:
         fitted = fit_rows(rows, learnt, choices, explain, job)
     figures = fitted.scores.figures() if fitted.scores else {}
@@ -155,15 +147,14 @@ def _fit_cells(cells: Partitions[Cells], request: _Request, explain: bool = Fals
     result.write_options = table.outline.write_options
     result.sampler = sampler(table, result.used_columns)
     if len(strongest := result.influence.strongest["row"]):
-        found = cells.map_each(table_rows, firsts, strongest, learnt.required).gather()
+        found = coded.map_each(CodedRows.locate, firsts, strongest, learnt.required).gather()
         result.rows = np.max(found, axis=0)
         result.places = table.places(result.rows)
     if learnt.lone:
-        inputs = ((candidates.inputs[i], codes) for i, codes in learnt.lone.items())
-        result.lone_levels = {f"{c.name}={c.levels[code]}" for c, codes in inputs for code in codes}
-        result.refit = partial(_without_lone_rows, cells, request, learnt.lone)
+        lone = ((candidates.inputs[name], codes) for name, codes in learnt.lone.items())
+        result.lone_levels = {f"{c.name}={c.levels[i]}" for c, own in lone if c.levels for i in own}
+        result.holds_rows = True
+        result.refit = lambda: _fit(
+            coded.map(CodedRows.without, learnt.lone), table, candidates, choices, False, n_jobs
+        )
     return result
-
-
-def _without_lone_rows(cells: Partitions[Cells], request: _Request, lone: Lone) -> Regression:
-    return _fit_cells(cells.map(without_levels, lone), request)
