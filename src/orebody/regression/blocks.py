@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from orebody._base.arrays import Array
+from orebody._base.arrays import Array, require_finite
 from orebody._base.parallel.partitions import LocalPartitions, spans
 from orebody._base.parallel.threads import Job
 from orebody.regression.sparse_rows import SparseRows
@@ -87,6 +87,16 @@ def dense_pieces(block: Block) -> Iterator[Block]:
     for start in range(0, max(n_rows, 1), step):
         piece = block.between(start, start + step)
         yield piece._replace(x=piece.x.toarray())
+
+
+def require_finite_rows(block: Block) -> None:
+    """Refuse NaN and infinity, naming the first."""
+    if isinstance(block.x, SparseRows):
+        block.x.require_finite(block.first_row)
+    else:
+        for piece in dense_pieces(block):
+            require_finite(piece.x, "X", piece.first_row)
+    require_finite(block.y, "y", block.first_row)
 
 
 def over_pieces(

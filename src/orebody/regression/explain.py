@@ -30,8 +30,7 @@ def explain_fit(
         names = ["x", "y"] if width == 2 else [*(f"x{j}" for j in range(width - 1)), "y"]
     moments = moments_of(blocks)
     origin = fit.means * fit.basis.has_intercept
-    upper = np.triu(merge_moments([moments], shift=np.r_[0, origin[1:]]).products)
-    sums = (upper + np.triu(upper, 1).T)[1 : width + 1, 1 : width + 1]
+    sums = merge_moments([moments], np.r_[0, origin[1:]]).symmetric[1 : width + 1, 1 : width + 1]
     head = blocks.collect(_head)[0]
     if fit.basis.has_intercept:
         means = fit.means[1 : width + 1]
@@ -85,9 +84,8 @@ def _explain_equations(trace: Trace, fit: Fit, names: Sequence[str], sums: Array
     trace.add("Slopes", text, ("input", "slope"), list(zip(inputs, slopes, strict=True)))
     if fit.basis.has_intercept:
         mean = fit.means[len(names)]
-        text = (
-            f"a = ȳ - Σ slope × mean = {show(mean)} - {show(mean - intercept)} = {show(intercept)}"
-        )
+        text = f"a = ȳ - Σ slope × mean = {show(mean)} - {show(mean - intercept)}"
+        text += f" = {show(intercept)}"
         trace.add("Intercept", text, intercept=intercept)
 
 

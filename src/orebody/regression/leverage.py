@@ -155,9 +155,9 @@ def _measure_sparse(block: Block, factors: SparseFactors) -> Measures:
     with np.errstate(all="ignore"):
         misses = np.where(leverages < PINNED, weights * residuals / (1 - leverages), 0.0)
     moments = summarise_moments(block._replace(y=block.y[:, :0], weights=misses**2))
-    upper, effects = np.triu(merge_moments([moments], shift).products), covariance.copy()
+    effects = covariance.copy()
     effects[0] -= shift @ effects
-    variances = np.vecdot(effects @ (upper + np.triu(upper, 1).T), effects)
+    variances = np.vecdot(effects @ merge_moments([moments], shift).symmetric, effects)
     return Measures(residuals, leverages, np.maximum(variances, 0.0))
 
 
@@ -170,8 +170,6 @@ def factors_for(fit: Fit, full: Array | None) -> Factors | SparseFactors:
 
 
 def measure_rows(block: Block, factors: Factors | SparseFactors) -> Measures:
-    if isinstance(factors, SparseFactors) and len(block.y):
-        return _measure_sparse(block, factors)
-    if isinstance(factors, SparseFactors):
-        return Measures(*np.empty((3, 0)))
-    return _measure_dense(block, factors)
+    if not isinstance(factors, SparseFactors):
+        return _measure_dense(block, factors)
+    return _measure_sparse(block, factors) if len(block.y) else Measures(*np.empty((3, 0)))

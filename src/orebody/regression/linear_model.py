@@ -4,11 +4,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from orebody._base.arrays import Array, require_finite
+from orebody._base.arrays import Array
 from orebody._base.parallel.partitions import Partitions
 from orebody._base.parallel.threads import Job
 from orebody._base.trace import Trace
-from orebody.regression.blocks import Block, local_blocks
+from orebody.regression.blocks import Block, local_blocks, require_finite_rows
 from orebody.regression.explain import explain_fit
 from orebody.regression.kernels.moments import Moments, merge_moments, summarise_moments
 from orebody.regression.kernels.residuals import evaluate
@@ -79,14 +79,11 @@ def fit_linear_model(
         elif n_inputs > n_rows:
             from orebody.regression.solvers.underdetermined import solve_underdetermined
 
-            model = LinearModel.of_estimates(
-                *solve_underdetermined(whole, intercept, positive),
-                "NNLS" if positive else "shortest",
-            )
+            estimates, rank = solve_underdetermined(whole, intercept, positive)
+            model = LinearModel.of_estimates(estimates, rank, "NNLS" if positive else "shortest")
         else:
-            return fit_blocks(
-                local_blocks(whole, job), n_inputs + whole.y.shape[1], intercept, trace, positive
-            )
+            n_columns = n_inputs + whole.y.shape[1]
+            return fit_blocks(local_blocks(whole, job), n_columns, intercept, trace, positive)
     if trace is not None:
         text = "There are too many columns to solve from their sums; these are the coefficients."
         rows = enumerate(model.coefficients[0, :, 0])
@@ -97,7 +94,7 @@ def fit_linear_model(
 def _predict_into(block: Block, coefficients: Array, out: Array) -> None:
     values = out[block.first_row : block.first_row + len(block.x)] = evaluate(block, coefficients)
     if not np.isfinite(values).all():
-        require_finite(block.x, "X", block.first_row)
+        require_finite_rows(block)
 
 
 def predict_linear(x: Any, coefficients: Array, n_jobs: int | None = None) -> Array:
@@ -118,7 +115,7 @@ def r_squared(blocks: Partitions[Block], n_targets: int) -> float:
     for target in range(n_targets):
         moments = blocks.reduce(_summarise_errors, merge_moments, target)
         if not np.isfinite(moments.shift).all():
-            blocks.collect(_require_finite_targets)
+            blocks.collect(require_finite_rows)
         weight, errors, spread = moments.products.diagonal()
         missed = errors + weight * moments.shift[1] ** 2
         # As in scikit-learn, a constant target scores 1 if it is met exactly, and otherwise 0.
@@ -129,7 +126,3 @@ def r_squared(blocks: Partitions[Block], n_targets: int) -> float:
 def _summarise_errors(block: Block, target: int) -> Moments:
     y = block.y[:, target, None]
     return summarise_moments(block._replace(x=y - block.x[:, target, None], y=y))
-
-
-def _require_finite_targets(block: Block) -> None:
-    require_finite(block.y, "y", block.first_row)

@@ -66,9 +66,8 @@ class Ranking(NamedTuple):
     def of(cls, actual: Array, log_odds: Array, weights: Array | None) -> "Ranking":
         weights = np.ones(len(actual)) if weights is None else weights
         losses = float(np.sum(weights * -special.log_expit(np.where(actual, log_odds, -log_odds))))
-        return cls(
-            len(actual), losses, *_by_score(log_odds, weights * actual, weights * (1 - actual))
-        )
+        by_score = _by_score(log_odds, weights * actual, weights * (1 - actual))
+        return cls(len(actual), losses, *by_score)
 
     @classmethod
     def merge(cls, parts: list["Ranking"]) -> "Ranking":

@@ -52,25 +52,17 @@ class Component(NamedTuple):
         return self.directions.shape[1] if is_matrix else self.columns.stop - self.columns.start
 
 
-class Shrunk(NamedTuple):
-    estimates: Array
-    variances: dict[Hashable, float]  # Of the components that were kept.
-
-
 class _Equations:
     """The normal equations for the draws, from the moments of the residuals at `origin`."""
 
     def __init__(self, moments: Moments, components: Sequence[Component], origin: Array) -> None:
         self.moments, self.components, self.origin = moments, components, origin
-        upper = np.triu(moments.products[1:-1, 1:-1])
-        half = self._along(upper + np.triu(upper, 1).T)
+        half = self._along(moments.symmetric[1:-1, 1:-1])
         self.gradient = half @ origin[1:] + self._along(moments.products[1:-1, -1])
         self.products = self._along(half.T)
 
     def _along(self, rows: Array) -> Array:
-        return np.concatenate(
-            [np.dot(own.directions.T, rows[own.columns]) for own in self.components]
-        )
+        return np.concatenate([np.dot(c.directions.T, rows[c.columns]) for c in self.components])
 
     def solve(self, priors: Array) -> tuple[Array, Array]:
         """The draws, and the share of each that the data decide, given their variances."""
@@ -103,9 +95,12 @@ def shrink(
     start: Array,
     is_logistic: bool,
     known: Mapping[Hashable, float] | None,
-) -> Shrunk:
-    """The fit under learnt penalties. `start` and `known` are guesses at the estimates and at some
-    variances; if `known` is None, there is no penalty."""
+) -> tuple[Array, dict[Hashable, float]]:
+    """The estimates under learnt penalties, and the variances of the components that were kept.
+
+    `start` and `known` are guesses at the estimates and at some variances. If `known` is None,
+    there is no penalty.
+    """
     groups = np.repeat(np.arange(len(components)), [own.size for own in components])
     traits, kinds = np.unique([own.kind for own in components], axis=0, return_inverse=True)
     _, pooling, least_df = traits[kinds].T
@@ -132,6 +127,4 @@ def shrink(
         if step == _UPDATES:  # Pooling lends a variance even to a component that shows no need.
             is_kept &= (least_df == 0) | (squares >= _LEAST_USE * df * variances)
         variances = ((squares + pooling * common) / (df + pooling)).clip(1e-9, most) * is_kept
-    return Shrunk(
-        estimates, {c.key: float(v) for c, v in zip(components, variances, strict=True) if v}
-    )
+    return estimates, {c.key: float(v) for c, v in zip(components, variances, strict=True) if v}

@@ -54,6 +54,11 @@ class Moments(NamedTuple):
     def mean(self) -> Array:
         return self.shift + self.products[0] / self.weight
 
+    @property
+    def symmetric(self) -> Array:
+        """`products`, with its lower triangle too."""
+        return np.triu(self.products) + np.triu(self.products, 1).T
+
     def about_zero(self) -> "Moments":
         """The moments for a fit through the origin, in which the constant column vanishes."""
         moved = merge_moments([self], shift=np.zeros(len(self.shift)))

@@ -134,11 +134,9 @@ def _solve(blocks: Partitions[Block], moments: Moments, intercept: bool, shortes
     if shortest and len(basis.dependent) and basis.relations.any():
         solution.shorten(blocks)
     coefficients, norms = solution.with_exact_zeros()
-    errors, corrections = solution.unit_errors, solution.corrections
-    errors[undetermined(basis, columns.noise)] = np.nan
-    return Fit(
-        coefficients, basis, errors, norms, means, spreads, moments.n_rows, method, corrections
-    )
+    errors = np.where(undetermined(basis, columns.noise), np.nan, solution.unit_errors)
+    figures = errors, norms, means, spreads, moments.n_rows
+    return Fit(coefficients, basis, *figures, method, solution.corrections)
 
 
 def _unscaled(fit: Fit, exponents: Array) -> Fit:

@@ -14,11 +14,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from orebody._base.arrays import Array, require_finite
+from orebody._base.arrays import Array
 from orebody._base.errors import InputError
 from orebody._base.parallel.blas import serial_blas
 from orebody._base.parallel.partitions import Method, Partitions, iterate
-from orebody.regression.blocks import Block, dense_pieces
+from orebody.regression.blocks import Block, require_finite_rows
 from orebody.regression.kernels.logistic import working_block
 from orebody.regression.kernels.moments import Moments, merge_moments, summarise_moments
 from orebody.regression.solvers.least_squares import Fit, moments_of
@@ -33,14 +33,14 @@ from orebody.regression.solvers.rank import (
 
 _MOST_PASSES = 100
 _FLAT = 1e-8  # A gain in deviance below which only a rise towards infinity is still slow.
-_RUNAWAY_STEP = 0.01  # In log odds for one SD of an input, where the deviance is flat.
+_DIVERGING_STEP = 0.01  # In log odds for one SD of an input, where the deviance is flat.
 # Under separation, a normal prior on the log odds over two SDs of an input, or between a flag's
 # values. The scale is that of Gelman, Jakulin, Pittau and Su, "A weakly informative default prior
 # distribution for logistic and other regression models" (2008).
 _PRIOR_SD = 2.5
 
 
-class _Step(NamedTuple):
+class _Update(NamedTuple):
     """The quadratic model of the cost at some estimates, and the change that minimises it."""
 
     moments: Moments
@@ -56,7 +56,7 @@ def _as_matrix(penalty: Array | None, n_slopes: int) -> Array:
     return np.pad(np.diag(penalty) if penalty.ndim == 1 else penalty, (1, 0))
 
 
-def _newton_step(moments: Moments, estimates: Array, penalty: Array, intercept: bool) -> _Step:
+def _newton_step(moments: Moments, estimates: Array, penalty: Array, intercept: bool) -> _Update:
     """The target of `moments` is the working residual at `estimates`."""
     about, width = moments if intercept else moments.about_zero(), len(estimates)
     centre, products = about.shift[:width], about.products[:width, :width] + penalty
@@ -66,10 +66,10 @@ def _newton_step(moments: Moments, estimates: Array, penalty: Array, intercept: 
     columns = Columns.of(centre, spreads, moments.weight, moments.precision)
     basis = basis_from_moments(products, columns) or basis_by_pivoted_moments(products, columns)
     white = gradient @ basis.inverse
-    return _Step(moments, columns, basis, basis.uncentred_inverse @ white, float(white @ white))
+    return _Update(moments, columns, basis, basis.uncentred_inverse @ white, float(white @ white))
 
 
-def _as_fit(step: _Step, estimates: Array, penalty: Array, squares: Array, method: str) -> Fit:
+def _as_fit(step: _Update, estimates: Array, penalty: Array, squares: Array, method: str) -> Fit:
     """`squares` are the cost of these estimates, and of a model with no inputs."""
     basis, (residual_norm, spread) = step.basis, np.sqrt(np.maximum(squares, 0.0))
     errors = row_norms(basis.uncentred_inverse)
@@ -81,14 +81,9 @@ def _as_fit(step: _Step, estimates: Array, penalty: Array, squares: Array, metho
     return Fit(pairs, basis, errors, norms, means, spreads, n_rows, method, 0, saved_df)
 
 
-def _require_finite(block: Block) -> None:
-    for piece in dense_pieces(block):
-        require_finite(piece.x, "X", piece.first_row)
-
-
 def _checked(moments: Moments, blocks: Partitions[Block]) -> Moments:
     if not np.isfinite(moments.products.diagonal()).all():
-        blocks.collect(_require_finite)
+        blocks.collect(require_finite_rows)
         raise InputError("A column's squares overflow; give it in a larger unit.")
     return moments
 
@@ -131,21 +126,20 @@ def merge_likelihoods(parts: list[Likelihood]) -> Likelihood:
     return Likelihood(merge_moments(list(moments)), *map(math.fsum, sums))
 
 
-class _Descent:
+class _DampedNewton:
     """The update of a logistic fit: a Newton step, or half of the last one if that overshot."""
 
     def __init__(self, blocks: Partitions[Block], penalty: Array, intercept: bool) -> None:
         self.blocks, self.penalty, self.intercept = blocks, penalty, intercept
-        self.cost, self.steps = math.inf, list[_Step]()
+        self.cost, self.steps = math.inf, list[_Update]()
         self.start = np.zeros(len(penalty))  # Of the last step that lowered the cost.
 
     def update(self, found: Likelihood, estimates: Array) -> Array:
         cost = found.deviance + estimates @ self.penalty @ estimates
         if self.steps and not cost <= self.cost * (1 + 1e-10):
             return (estimates + self.start) / 2
-        step = _newton_step(
-            _checked(found.moments, self.blocks), estimates, self.penalty, self.intercept
-        )
+        moments = _checked(found.moments, self.blocks)
+        step = _newton_step(moments, estimates, self.penalty, self.intercept)
         if not self.steps:
             self.spreads = step.columns.spreads / math.sqrt(step.moments.weight)
         self.cost, self.start, self.found = cost, estimates, found
@@ -157,7 +151,7 @@ class _Descent:
         """Gains are judged in this, so that the scale of the weights is immaterial."""
         return self.found.weight / self.found.moments.n_rows
 
-    def runaways(self, tolerance: float) -> Array | None:
+    def diverging(self, tolerance: float) -> Array | None:
         """Once the descent is over, a flag for each slope that is heading for infinity."""
         before, last = self.steps[0], self.steps[-1]
         is_slow = before is not last and last.gain > before.gain / 10
@@ -167,7 +161,7 @@ class _Descent:
             return None
         elif not is_slow:
             return np.zeros(len(last.change) - 1, bool)
-        return (np.abs(last.change) * self.spreads > _RUNAWAY_STEP)[1:]
+        return (np.abs(last.change) * self.spreads > _DIVERGING_STEP)[1:]
 
 
 class LogisticFit(NamedTuple):
@@ -195,27 +189,23 @@ def fit_logistic(
     matrix, separating = _as_matrix(penalty, n_inputs), np.zeros(n_inputs, bool)
     start, n_passes = np.zeros(1 + n_inputs) if start is None else start, 0
     while True:
-        descent = _Descent(blocks, matrix, intercept)
+        descent = _DampedNewton(blocks, matrix, intercept)
         method = Method(summarise_likelihood, merge_likelihoods, descent.update)
         for _ in itertools.islice(iterate(blocks, method, start), _MOST_PASSES):
             n_passes += 1
-            if (runaways := descent.runaways(tolerance)) is not None:
+            if (diverging := descent.diverging(tolerance)) is not None:
                 break
-        if runaways is None or not (runaways := runaways & ~separating).any():
+        if diverging is None or not (diverging := diverging & ~separating).any():
             break
-        separating |= runaways
-        matrix = matrix + _as_matrix(runaways * _prior_precisions(blocks), n_inputs)
+        separating |= diverging
+        matrix = matrix + _as_matrix(diverging * _prior_precisions(blocks), n_inputs)
         start = np.zeros(1 + n_inputs)
     found, last = descent.found, descent.steps[-1]
     share = found.events / found.weight if intercept else 0.5
-    null = -2 * (
-        found.events * math.log(share) + (found.weight - found.events) * math.log1p(-share)
-    )
-    squares = np.array([found.deviance, null])
+    null = found.events * math.log(share) + (found.weight - found.events) * math.log1p(-share)
+    squares, converged = np.array([found.deviance, -2 * null]), diverging is not None
     fit = _as_fit(last, descent.start + last.change, matrix, squares, "logistic")
-    return LogisticFit(
-        fit, np.flatnonzero(separating), n_passes, runaways is not None, descent.unit
-    )
+    return LogisticFit(fit, np.flatnonzero(separating), n_passes, converged, descent.unit)
 
 
 def _prior_precisions(blocks: Partitions[Block]) -> Array:

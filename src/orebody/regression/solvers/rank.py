@@ -133,9 +133,8 @@ def basis_by_pivoted_moments(products: Array, columns: Columns) -> Basis:
     pivoted, order, rank, _ = lapack.dpstrf(products / scales / scales[:, None], _UNSEEN_SHARE)
     root = np.zeros(products.shape)
     root[:rank, order - 1] = np.triu(pivoted[:rank])
-    return basis_from_factor(
-        np.ascontiguousarray(np.linalg.qr(root * columns.spreads, mode="r")), columns
-    )
+    factor = np.linalg.qr(root * columns.spreads, mode="r")
+    return basis_from_factor(np.ascontiguousarray(factor), columns)
 
 
 def basis_from_factor(factor: Array, columns: Columns) -> Basis:
@@ -210,9 +209,8 @@ def undetermined(basis: Basis, noise: Array) -> Array:
         slopes = basis.relations[:, 1:]
         unknown[1:] = slopes.any(axis=0)
         unknown[basis.dependent] = True
-        constants = (
-            basis.centre[basis.dependent] + basis.relations[:, 0] - slopes @ basis.centre[1:]
-        )
+        centre = basis.centre
+        constants = centre[basis.dependent] + basis.relations[:, 0] - slopes @ centre[1:]
         bounds = noise[basis.dependent] + np.abs(basis.relations) @ noise
         unknown[0] |= not (np.abs(constants) <= bounds * np.linalg.norm(basis.intercept_row)).all()
     return unknown

@@ -5,19 +5,16 @@ The moments show which columns could be such, or could hold NaN or infinity. Onl
 
 import numpy as np
 
-from orebody._base.arrays import Array, require_finite
+from orebody._base.arrays import Array
 from orebody._base.parallel.partitions import Partitions
-from orebody.regression.blocks import Block, dense_pieces
+from orebody.regression.blocks import Block, dense_pieces, require_finite_rows
 from orebody.regression.kernels.moments import Moments
 from orebody.regression.solvers.rank import is_safe_size
 from orebody.regression.sparse_rows import SparseRows
 
 
-def _largest_in(matrix: Array, columns: Array, name: str, first_row: int) -> Array:
-    largest = np.abs(matrix[:, columns]).max(axis=0, initial=0.0)
-    if not np.isfinite(largest).all():
-        require_finite(matrix, name, first_row)
-    return largest
+def _largest_in(matrix: Array) -> Array:
+    return np.abs(matrix).max(axis=0, initial=0.0)
 
 
 def _largest(block: Block, columns: Array) -> Array:
@@ -25,14 +22,13 @@ def _largest(block: Block, columns: Array) -> Array:
     width = 1 + block.x.shape[1]
     inputs, targets = columns[columns < width] - 1, columns[columns >= width] - width
     if isinstance(block.x, SparseRows):
-        block.x.require_finite(block.first_row)
         of_inputs = block.x.largest()[inputs]
     else:
-        pieces = [
-            _largest_in(piece.x, inputs, "X", piece.first_row) for piece in dense_pieces(block)
-        ]
-        of_inputs = np.max(pieces, axis=0)
-    return np.concatenate([of_inputs, _largest_in(block.y, targets, "y", block.first_row)])
+        of_inputs = np.max([_largest_in(piece.x[:, inputs]) for piece in dense_pieces(block)], 0)
+    largest = np.r_[of_inputs, _largest_in(block.y[:, targets])]
+    if not np.isfinite(largest).all():
+        require_finite_rows(block)
+    return largest
 
 
 def safe_exponents(blocks: Partitions[Block], moments: Moments) -> Array | None:
@@ -49,7 +45,5 @@ def safe_exponents(blocks: Partitions[Block], moments: Moments) -> Array | None:
 
 def scaled_block(block: Block, exponents: Array) -> Block:
     x = np.vstack([piece.x for piece in dense_pieces(block)])
-    width = 1 + x.shape[1]
-    return block._replace(
-        x=np.ldexp(x, -exponents[1:width]), y=np.ldexp(block.y, -exponents[width:])
-    )
+    of_inputs, of_targets = np.split(-exponents[1:], [x.shape[1]])
+    return block._replace(x=np.ldexp(x, of_inputs), y=np.ldexp(block.y, of_targets))

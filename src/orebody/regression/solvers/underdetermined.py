@@ -10,9 +10,9 @@ from collections.abc import Callable
 import numpy as np
 from scipy import linalg
 
-from orebody._base.arrays import Array, require_finite
+from orebody._base.arrays import Array
 from orebody._base.parallel.memory import require_memory
-from orebody.regression.blocks import Block
+from orebody.regression.blocks import Block, require_finite_rows
 from orebody.regression.solvers.nonnegative import nonnegative_slopes
 from orebody.regression.solvers.rank import MOST_INFLATION, column_noise, is_safe_size, row_norms
 
@@ -54,8 +54,7 @@ def solve_underdetermined(whole: Block, intercept: bool, positive: bool) -> tupl
     what = f"A regression on {n_rows:,} rows and {n_columns:,} columns"
     require_memory(5 * 8 * n_rows * n_columns, what, "Use fewer columns.")
     x = whole.x if isinstance(whole.x, np.ndarray) else whole.x.toarray()
-    require_finite(x, "X")
-    require_finite(whole.y, "y")
+    require_finite_rows(whole)
     weights = np.ones(n_rows) if whole.weights is None else whole.weights
     used = np.flatnonzero(weights)
     weights = weights[used]
@@ -69,14 +68,13 @@ def solve_underdetermined(whole: Block, intercept: bool, positive: bool) -> tupl
     noise = column_noise(x_mean, spreads, weights.sum(), precision)
     varies = spreads > noise
     z[:, ~varies] = 0.0
-    rank, slopes_for = _by_inner_products(
-        z, np.sqrt(weights / weights.sum()) if intercept else None
-    ) or _by_singular_values(z, np.where(varies, spreads, 1.0), noise * varies)
+    solver = _by_inner_products(z, np.sqrt(weights / weights.sum()) if intercept else None)
+    rank, solve = solver or _by_singular_values(z, np.where(varies, spreads, 1.0), noise * varies)
     if positive:
         slopes = nonnegative_slopes(z, y).T
     else:
-        slopes = slopes_for(y)
-        slopes += slopes_for(y - np.einsum("ij,jk->ik", z, slopes))
+        slopes = solve(y)
+        slopes += solve(y - np.einsum("ij,jk->ik", z, slopes))
     slopes[~varies] = 0.0
     return np.vstack([y_mean - x_mean @ slopes, slopes]).T, rank
 

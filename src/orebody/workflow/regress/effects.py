@@ -84,11 +84,8 @@ def joint_effect(predictor: Predictor, columns: dict[str, Array]) -> Array:
     design, fit, total = predictor.design, predictor.fit, 0.0
     for term, own in zip(design.terms, design.positions, strict=True):
         factor = term.factors[0]
-        if (
-            columns.keys() >= set(term.inputs)
-            and factor.basis != "missing"
-            and not _is_date_cycle(factor)
-        ):
+        is_wanted = factor.basis != "missing" and not _is_date_cycle(factor)
+        if is_wanted and columns.keys() >= set(term.inputs):
             estimates = fit.estimates[0, own]
             total = total + DesignMatrix([term], columns) @ estimates - fit.means[own] @ estimates
     return np.asarray(total)

@@ -61,16 +61,10 @@ def migrate_format_1(state: State) -> State:
     """Format 1 had one term for each input, which held its degree, and least squares alone."""
     design, record = state["design"], state["record"]
     design["target"] = vars(Target(design["target"]))
-    design["terms"] = [
-        [
-            {
-                "input": c["name"],
-                "basis": "levels" if c["levels"] else "power",
-                "degree": c.pop("degree"),
-            }
-        ]
-        for c in design["inputs"]
-    ]
+    design["terms"] = []
+    for column in design["inputs"]:
+        factor = {"input": column["name"], "degree": column.pop("degree")}
+        design["terms"].append([factor | {"basis": "levels" if column["levels"] else "power"}])
     state["answers"] = {"level": record["level"]}
     record |= {"settings": record["settings"] | state["answers"], "steps": [], "figures": {}}
     return state
@@ -110,9 +104,8 @@ def _factor(fields: State, inputs: dict[str, Input]) -> Factor:
     knots = tuple(map(_number, fields.get("knots", ())))
     made = replace(Factor(**fields), input=inputs[fields["input"]], knots=knots)
     column, basis = made.input, one_of("basis", made.basis, BASES)
-    _require(
-        whole_number("degree", made.degree) <= (MOST_DEGREE if basis == "power" else 1), "degree"
-    )
+    whole_number("degree", made.degree)
+    _require(made.degree <= (MOST_DEGREE if basis == "power" else 1), "the degree is too high")
     _require((basis == "levels") == bool(column.levels), "the basis does not suit the input")
     _require((basis == "curve") == bool(knots) and len(knots) != 1, "knots do not suit the basis")
     if real_number("period", made.period):
@@ -129,15 +122,11 @@ def _design(fields: State) -> Design:
     _require(terms and all(len(term.factors) in (1, 2) for term in terms), "misshapen terms")
     target = Target(**fields["target"])
     types = set(map(type, target.classes))
-    _require(
-        type(target.name) is str and one_of("family", target.family, ("gaussian", "binomial")),
-        "target",
-    )
+    one_of("family", target.family, ("gaussian", "binomial"))
+    _require(type(target.name) is str, "a name is not text")
     if target.classes or target.is_binomial:
-        _require(
-            len(target.classes) == 2 and len(types) == 1 and types < {str, bool, int, float},
-            "classes",
-        )
+        _require(len(target.classes) == 2 and len(types) == 1, "there are not two classes")
+        _require(types < {str, bool, int, float}, "a class is no plain value")
     offset = None if target.log_offset is None else _number(target.log_offset)
     target = replace(target, classes=tuple(target.classes), log_offset=offset)
     return Design(target, terms, flag("intercept", fields["intercept"]))
@@ -146,8 +135,7 @@ def _design(fields: State) -> Design:
 def _fit(fit: State, width: int) -> Fit:
     basis = fit["basis"]
     dependent = saved_array(basis["dependent"], np.int64, None)
-    if not ((dependent > 0) & (dependent < width)).all() or (np.diff(dependent) <= 0).any():
-        raise ValueError("a dependent column does not exist")
+    _require((np.diff([0, *dependent, width]) > 0).all(), "a dependent column does not exist")
     return Fit(
         saved_array(fit["coefficients"], np.float64, 1, width, 2),
         Basis(

@@ -97,10 +97,8 @@ class Factor:
         places = np.interp(values, knots, np.arange(len(knots), dtype=np.float64))
         below = places.astype(np.int32).clip(0, len(knots) - 2)
         places -= below
-        return [
-            (below, 1 - places),
-            ((below + 1) % self.width if self.period else below + 1, places),
-        ]
+        above = (below + 1) % self.width if self.period else below + 1
+        return [(below, 1 - places), (above, places)]
 
 
 @dataclass(frozen=True)
@@ -126,11 +124,8 @@ class Term:
         """The input whose coded column is this term, with nothing to work out."""
         (factor, *others), column = self.factors, self.factors[0].input
         is_bare = not others and factor.basis == "power" and factor.degree == 1
-        return (
-            column.name
-            if is_bare and column.fill is column.bounds is column.log_offset is None
-            else None
-        )
+        is_unchanged = column.fill is column.bounds is column.log_offset is None
+        return column.name if is_bare and is_unchanged else None
 
     @property
     def inputs(self) -> tuple[str, ...]:

@@ -97,9 +97,9 @@ class Target:
 
     @property
     def label(self) -> str:
-        return (
-            f"{self.name}={self.classes[1]}" if self.classes else _label(self.name, self.log_offset)
-        )
+        if self.classes:
+            return f"{self.name}={self.classes[1]}"
+        return _label(self.name, self.log_offset)
 
     def transformed(self, y: Array) -> Array:
         return y if self.log_offset is None else np.log(y + self.log_offset)

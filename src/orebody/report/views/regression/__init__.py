@@ -1,7 +1,7 @@
 """A regression as findings, tables and plots."""
 
 from orebody._base.display.view import Plot, Table, View
-from orebody.report.views.regression import effect_plots, findings, plots, tables
+from orebody.report.views.regression import effect_plots, findings, plots, tables, tuned_findings
 from orebody.workflow.regress.result import Regression
 
 _FIGURES = (
@@ -17,16 +17,17 @@ def view(result: Regression, example_rows: bool = False) -> View:
     for term in hidden:
         notes = [n.replace(repr(term), "(a level of one row)") if term in n else n for n in notes]
     name = result.design.target.label if result.fit.is_logistic else result.target
-    checks, drawn = tables.checks_of(result), plots.plots(result)
+    checks, drawn = tables.checks_of(result), plots.fit_plots(result)
     kind = "logistic regression" if result.fit.is_logistic else "linear regression"
     leading: list[Table | Plot]
     if result.predictor.is_tuned:
-        kind, leading = f"tuned {kind}", [tables.steps(result), *effect_plots.plots(result)]
+        kind, leading = f"tuned {kind}", [tables.steps(result), *effect_plots.panels(result)]
+        sentences = tuned_findings.sentences(result)
     else:
-        leading, drawn = [*drawn[:1]], drawn[1:]
+        sentences, leading, drawn = findings.sentences(result, hidden), [*drawn[:1]], drawn[1:]
     return View(
         title=f"{kind.capitalize()} of {name}",
-        findings=findings.findings(result, hidden),
+        findings=sentences,
         sections=[
             *leading,
             *tables.tables(result, checks, hidden),

@@ -2,7 +2,9 @@
 
 import calendar
 import datetime
-from typing import TYPE_CHECKING, Any, Literal
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
@@ -10,6 +12,7 @@ from orebody._base.arrays import Array
 from orebody._base.display import style
 from orebody._base.display.view import Plot
 from orebody._base.text import number, percent
+from orebody.report.views.regression.tables import ranked_inputs
 from orebody.workflow.regress.effects import (
     effect_of,
     grid_of,
@@ -25,10 +28,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-_ACROSS = 3
 _MOST_PANELS, _MOST_PAIRS = 30, 12
 _MOST_LEVELS, _MOST_LINES = 12, 5
-_EPOCH = datetime.datetime(1970, 1, 1)
 
 
 def value_text(factor: Factor, coded: float) -> str:
@@ -38,16 +39,15 @@ def value_text(factor: Factor, coded: float) -> str:
         return column.levels[int(coded)]
     if column.kind != "date":
         return f"{coded:.0f}" if 100 <= abs(coded) < 10_000 else number(coded, 3)  # As for years.
-    moment = _EPOCH + datetime.timedelta(
-        days=min(max(coded + column.origin, -719_000), 2_932_000), seconds=30
-    )
+    days = min(max(coded + column.origin, -719_000), 2_932_000)
+    moment = datetime.datetime(1970, 1, 1) + datetime.timedelta(days, seconds=30)
     if factor.period > 7:
         return f"1 {calendar.month_abbr[(moment + datetime.timedelta(5)).month]}"
     return f"{moment:{'%a' if factor.period == 7 else '%H:%M' if factor.period else '%Y-%m-%d'}}"
 
 
-def plots(result: Regression) -> list[Plot]:
-    order = result.inputs.sort("explains", descending=True, maintain_order=True)["column"].to_list()
+def panels(result: Regression) -> list[Plot]:
+    order = ranked_inputs(result)["column"].to_list()
     factors = [f for name in order for f in subjects(result.predictor, name)]
     pairs = [term for term in result.design.terms if len(term.factors) > 1]
     pairs.sort(key=lambda term: order.index(":".join(term.inputs)))
@@ -55,23 +55,11 @@ def plots(result: Regression) -> list[Plot]:
     caption = f"{against}, with {percent(result.level)} bands that take the chosen terms as given."
     if len(factors) > _MOST_PANELS:
         caption += f" The {_MOST_PANELS} that explain most are drawn."
-    found = [
-        _panels(
-            "effects", "The effect of each input", result, _effect, factors[:_MOST_PANELS], caption
-        )
-    ]
-    if pairs:
+    draws = [partial(_effect, result, factor) for factor in factors[:_MOST_PANELS]]
+    found = [_grid("effects", "The effect of each input", caption, draws, 3)]
+    if draws := [partial(_pair, result, term) for term in pairs[:_MOST_PAIRS]]:
         caption = f"{against}. Lines of different shapes show the interaction."
-        found.append(
-            _panels(
-                "interactions",
-                "Inputs that act together",
-                result,
-                _pair,
-                pairs[:_MOST_PAIRS],
-                caption,
-            )
-        )
+        found.append(_grid("interactions", "Inputs that act together", caption, draws, 2))
     return found
 
 
@@ -82,25 +70,18 @@ def _measure(result: Regression) -> str:
     return f"The {'factor on' if is_ratio(result.predictor) else 'change in'} {target.name}"
 
 
-def _panels(
-    name: str, title: str, result: Regression, draw: Any, items: list[Any], caption: str
-) -> Plot:
-    across = min(len(items), _ACROSS if name == "effects" else 2)
-    down = -(-len(items) // across)
+def _grid(name: str, title: str, caption: str, draws: Sequence[Callable], across: int) -> Plot:
+    across = min(len(draws), across)
+    down = -(-len(draws) // across)
 
     def draw_all(figure: "Figure") -> None:
-        for place, item in enumerate(items, 1):
+        for place, draw in enumerate(draws, 1):
             axes = figure.add_subplot(down, across, place)
             axes.tick_params(labelsize=8)
-            draw(result, item, axes)
+            draw(axes)
 
-    return Plot(
-        name,
-        title,
-        draw_all,
-        caption,
-        (9.0 if across > 1 else 7.0, 0.4 + 7.5 / max(across, 2) * 0.85 * down),
-    )
+    size = (9.0 if across > 1 else 7.0, 0.4 + 7.5 / max(across, 2) * 0.85 * down)
+    return Plot(name, title, draw_all, caption, size)
 
 
 def _effect_axis(result: Regression, axes: "Axes", name: Literal["x", "y"]) -> None:
@@ -155,11 +136,9 @@ def _pair(result: Regression, term: Term, axes: "Axes") -> None:
         means = result.fit.means[result.design.groups[lines.input.name,]]
         values = np.sort(np.argsort(-means, kind="stable")[:_MOST_LINES])
     elif len(values) > _MOST_LINES:
-        usual = (
-            values
-            if result.sample is None
-            else lines.input.impute(result.sample.x.columns[lines.input.name])
-        )
+        usual, sample = values, result.sample
+        if sample is not None:
+            usual = lines.input.impute(sample.x.columns[lines.input.name])
         values = np.unique(np.quantile(usual, [0.1, 0.5, 0.9], method="nearest"))
     for value in values:
         columns = {along.input.name: grid, lines.input.name: np.full(len(grid), value)}

@@ -26,14 +26,12 @@ _MOST_NAMED = 3
 _BANDS = 12
 
 
-def plots(result: Regression) -> list[Plot]:
+def fit_plots(result: Regression) -> list[Plot]:
     inputs, shown = result.design.inputs, []
     n_shown = 0 if result.sample is None or result.fit.is_logistic else len(result.sample.y)
     sample = " A sample of the rows is drawn." if 0 < n_shown < result.n_rows else ""
 
-    def add(
-        name: str, title: str, draw: "Callable[[Regression, Figure], None]", caption: str
-    ) -> None:
+    def add(name: str, title: str, draw: Callable, caption: str) -> None:
         shown.append(Plot(name, title, partial(draw, result), caption + sample))
 
     if n_shown and len(inputs) == 1 and not inputs[0].levels:
@@ -42,21 +40,14 @@ def plots(result: Regression) -> list[Plot]:
     if n_shown:
         caption = "The closer to the diagonal, the better the prediction."
         add("predicted", "Predicted against actual", _predicted, caption)
-    if isinstance(ranking := result.scores, Ranking):
-        label = result.design.target.label
+    if isinstance(result.scores, Ranking):
         caption = "The fitted rows, in tenths by probability. Points near the diagonal are honest."
-        shown.append(
-            Plot("calibration", "Calibration", partial(_calibration, ranking, label), caption)
-        )
-        caption = (
-            "How many times commoner the event is among the rows that the model ranks highest."
-        )
-        shown.append(Plot("lift", "Lift", partial(_lift, ranking, label), caption))
+        add("calibration", "Calibration", _calibration, caption)
+        caption = "How many times commoner the event is among the rows that are ranked highest."
+        add("lift", "Lift", _lift, caption)
     if len(inputs) > 1 and result.inputs["explains"].max():
-        size = (7.0, 1.0 + 0.3 * min(result.inputs.height, _MOST_BARS))
-        shown.append(
-            Plot("inputs", "The inputs that explain most", partial(_shares, result), size=size)
-        )
+        title, height = "The inputs that explain most", min(result.inputs.height, _MOST_BARS)
+        shown.append(Plot("inputs", title, partial(_shares, result), size=(7.0, 1 + 0.3 * height)))
     if n_shown and result.residual_sd:
         caption = "An even band is healthy. A bend or a funnel calls for tuning."
         if result.predictor.is_tuned:
@@ -83,11 +74,6 @@ def _sample(result: Regression) -> tuple[Array, Array]:
     return result.sample.y[:, 0], linear_predictor(result.sample.x, result.fit.estimates[0])
 
 
-def _points(result: Regression) -> Array:
-    sample, strongest = result.influence.sample, result.influence.strongest
-    return np.concatenate([sample, strongest[~np.isin(strongest["row"], sample["row"])]])
-
-
 def _scatter(axes: "Axes", x: Array, y: Array) -> None:
     axes.scatter(x, y, color=style.PRIMARY, **style.cloud(len(x)))
 
@@ -102,24 +88,18 @@ def _line(result: Regression, figure: "Figure") -> None:
     (column,), predictor, (y, fitted) = result.design.inputs, result.predictor, _sample(result)
     x = column.impute(result.sample.x.columns[column.name])
     grid = np.linspace(x.min(), x.max(), 200)
-    found = predictor.forecast(
-        DesignMatrix(result.design.terms, {column.name: grid}), False, result.level
-    )
-    curve, low, high = (
-        predictor.response(found.fitted),
-        *predictor.response(np.array(found[1:3]), False),
-    )
+    rows = DesignMatrix(result.design.terms, {column.name: grid})
+    middle, *ends, _ = predictor.forecast(rows, False, result.level)
+    curve, (low, high) = predictor.response(middle), predictor.response(np.array(ends), False)
     axes = _axes(figure, column.name, result.target)
     if column.kind == "date":
         x, grid = (((days + column.origin) * 86_400).astype("datetime64[s]") for days in (x, grid))
         figure.autofmt_xdate()
-    axes.fill_between(
-        grid, low, high, facecolor=style.ACCENT, alpha=0.12, label="prediction interval"
-    )
+    band = "prediction interval"
+    axes.fill_between(grid, low, high, facecolor=style.ACCENT, alpha=0.12, label=band)
     if len(x) <= _MOST_RESIDUAL_LINES:
-        axes.vlines(
-            x, y, predictor.response(fitted), color=style.MUTED, linewidth=0.7, label="residual"
-        )
+        predicted = predictor.response(fitted)
+        axes.vlines(x, y, predicted, color=style.MUTED, linewidth=0.7, label="residual")
     _scatter(axes, x, y)
     axes.plot(grid, curve, color=style.ACCENT, linewidth=2, label="fit")
     axes.legend(loc="upper left" if curve[-1] >= curve[0] else "upper right")
@@ -137,20 +117,21 @@ def _as_percent(share: float, _: object) -> str:
     return f"{100 * share:.4g}%"
 
 
-def _calibration(ranking: Ranking, event: str, figure: "Figure") -> None:
-    _, expected, found = ranking.bands(10)
-    axes, most = (
-        _axes(figure, "predicted probability", f"share with {event}"),
-        max(*expected, *found),
-    )
+def _calibration(result: Regression, figure: "Figure") -> None:
+    assert isinstance(result.scores, Ranking)
+    _, expected, found = result.scores.bands(10)
+    axes = _axes(figure, "predicted probability", f"share with {result.design.target.label}")
+    most = max(*expected, *found)
     axes.plot([0, most], [0, most], color=style.ACCENT, linewidth=1.5)
     axes.plot(expected, found, "o-", color=style.PRIMARY)
     axes.xaxis.set_major_formatter(_as_percent)
     axes.yaxis.set_major_formatter(_as_percent)
 
 
-def _lift(ranking: Ranking, event: str, figure: "Figure") -> None:
-    sizes, _, rates = (own[::-1] for own in ranking.bands(20))
+def _lift(result: Regression, figure: "Figure") -> None:
+    assert isinstance(result.scores, Ranking)
+    sizes, _, rates = (own[::-1] for own in result.scores.bands(20))
+    event = result.design.target.label
     shares, caught = sizes.cumsum() / sizes.sum(), (sizes * rates).cumsum() / (sizes @ rates)
     axes = _axes(figure, "share of the rows, the likeliest first", f"lift in {event}")
     axes.axhline(1, color=style.MUTED, linewidth=1)
@@ -189,7 +170,9 @@ def _quantiles(result: Regression, figure: "Figure") -> None:
 
 
 def _influence(result: Regression, figure: "Figure") -> None:
-    points, named = _points(result), result.influence.strongest[:_MOST_NAMED]
+    sample, strongest = result.influence.sample, result.influence.strongest
+    points = np.concatenate([sample, strongest[~np.isin(strongest["row"], sample["row"])]])
+    named = strongest[:_MOST_NAMED]
     axes = _axes(figure, "leverage", "standardised residual")
     _scatter(axes, points["leverage"], _standardised(result, points))
     axes.axhline(0, color=style.MUTED, linewidth=1)

@@ -29,6 +29,10 @@ def share_text(share: float) -> str:
     return "<0.1%" if 0 < share < 0.001 else percent(share)
 
 
+def ranked_inputs(result: Regression) -> pl.DataFrame:
+    return result.inputs.sort("explains", descending=True, maintain_order=True)
+
+
 def _table(title: str, frame: pl.DataFrame, columns: dict[str, Column], **options: Any) -> Table:
     """The columns that the frame has, and has values in."""
     shown = [name for name in columns if name in frame.columns and frame[name].count()]
@@ -78,9 +82,7 @@ def _coding(result: Regression) -> str:
         sentences.append("A curve is straight between the values that it has at its knots.")
     if not result.has_tests:
         why = "Tuning" if result.predictor.is_tuned else "The penalty"
-        sentences.append(
-            f"{why} would make the usual errors and p-values false, so there are none."
-        )
+        sentences += [f"{why} would make the usual errors and p-values false, so there are none."]
     return " ".join(sentences)
 
 
@@ -114,18 +116,14 @@ def _checks(checks: pl.DataFrame, is_long: bool) -> Table:
         "Robust (HC3) errors hold even if the scatter is uneven. A variance inflation factor (VIF) "
         f"above {HIGH_INFLATION} means that other terms say much the same."
     )
-    options = {
-        "caption": caption,
-        "total_rows": checks.height,
-        "brief_rows": 0 if is_long else None,
-    }
-    return _table("Checks on each term", checks, columns, **options)
+    options = {"total_rows": checks.height, "brief_rows": 0 if is_long else None}
+    return _table("Checks on each term", checks, columns, caption=caption, **options)
 
 
 def _inputs(result: Regression) -> list[Table]:
     if result.inputs.height < 2:
         return []
-    ranked = result.inputs.sort("explains", descending=True, maintain_order=True)
+    ranked = ranked_inputs(result)
     columns = {
         "column": Column("Input"),
         "kind": Column("Kind"),
@@ -168,12 +166,8 @@ def _figures(result: Regression) -> Table:
         if result.design.target.log_offset is not None:
             caption += f" All are of {result.design.target.label}."
     known = {column: value for column, value in figures.items() if not math.isnan(value)}
-    return Table(
-        "Fit",
-        list(known),
-        [list(known.values())],
-        caption * (result.has_tests or not result.fit.is_logistic),
-    )
+    caption *= result.has_tests or not result.fit.is_logistic
+    return Table("Fit", list(known), [list(known.values())], caption)
 
 
 def steps(result: Regression) -> Table:

@@ -37,17 +37,14 @@ def rank_pairs(bins: Array, residuals: Array, weights: Array) -> list[tuple[int,
     while (side := sums.shape[1]) > 1:
         totals, sizes = sums[..., 0].copy(), sums[..., 1]
         for axis in (1, 2, 1, 2):  # What either input explains alone is no interaction.
-            totals -= (
-                sizes / (sizes.sum(axis, keepdims=True) + 1e-300) * totals.sum(axis, keepdims=True)
-            )
+            shares = sizes / (sizes.sum(axis, keepdims=True) + 1e-300)
+            totals -= shares * totals.sum(axis, keepdims=True)
         used = sizes > 0
         free = 1 - (used.any(1).sum(1) + used.any(2).sum(1) - 1) / used.sum((1, 2))
         for variance in side**2 / weights.sum() * 4.0 ** np.arange(-1, 6):
-            gains = totals**2 * variance / (1 + sizes * variance) - free[:, None, None] * np.log1p(
-                sizes * variance
-            )
+            costs = free[:, None, None] * np.log1p(sizes * variance)
+            gains = totals**2 * variance / (1 + sizes * variance) - costs
             best = np.maximum(best, gains.sum((1, 2)) / 2 * (free > 0))
         sums = sums.reshape(-1, side // 2, 2, side // 2, 2, 2).sum((2, 4))
-    return [
-        (int(firsts[i]), int(seconds[i]), float(best[i])) for i in np.argsort(-best, kind="stable")
-    ]
+    order = np.argsort(-best, kind="stable")
+    return [(int(firsts[i]), int(seconds[i]), float(best[i])) for i in order]

@@ -75,9 +75,7 @@ class Shape:
 
         if column.kind == "date":
             days = self.distinct + column.origin
-            own = [
-                cycle(period, count) for period, count in _DATE_KNOTS.items() if span > 1.5 * period
-            ]
+            own = [cycle(period, n) for period, n in _DATE_KNOTS.items() if span > 1.5 * period]
             return [factor for factor in own if np.ptp(days % factor.period) > 0]
         named = (_CYCLE_WORDS.get(word, 0) for word in name_words(column.name))
         period = 24 if column.kind == "time" else max(named, default=0)
@@ -100,10 +98,8 @@ class Shape:
     def _supported(self, knots: Array) -> Iterator[float]:
         """The knots with rows enough on each side, so that no bend follows a row or two."""
         n_rows = len(self.sorted)
-        least, passed = (
-            max(5, 2 * n_rows ** (1 / 3)),
-            np.searchsorted(self.sorted, self.distinct[0], "right"),
-        )
+        least = max(5, 2 * n_rows ** (1 / 3))
+        passed = np.searchsorted(self.sorted, self.distinct[0], "right")
         for knot, rank in zip(knots, np.searchsorted(self.sorted, knots, "right"), strict=True):
             if rank - passed >= least and n_rows - rank >= least:
                 passed = rank

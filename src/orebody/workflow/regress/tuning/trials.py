@@ -56,10 +56,6 @@ def _stored(block: Block) -> Block:
     return block._replace(x=block.x.stored() if is_very_sparse(block.x) else block.x.toarray())
 
 
-def _fitted(block: Block, estimates: Array) -> Array:
-    return linear_predictor(block.x, estimates)
-
-
 class Sample:
     """Rows in memory, under the plain design. A flag `used` for each says which a trial may see.
 
@@ -104,18 +100,16 @@ class Sample:
         known: dict[Hashable, float] | None,
         start: Array | None = None,
     ) -> Trial:
-        priors = [
-            c for c in components(design.terms, self.spreads) if not known or known.get(c.key) != 0
-        ]
+        priors = components(design.terms, self.spreads)
+        kept = [prior for prior in priors if not known or known.get(prior.key) != 0]
         # The plain fit, which has no penalty, extends its lines without limit.
         x = self.rows.x if known is None else self._clamped(used)
         whole = designed(Block(x, self.rows.y, self.weights * used), design)
         blocks = local_blocks(whole, self.job).map(_stored)
         start = np.zeros(1 + whole.x.shape[1]) if start is None else start
-        estimates, variances = shrink(blocks, priors, start, design.target.is_binomial, known)
-        return Trial(
-            design, estimates, variances, np.concatenate(blocks.collect(_fitted, estimates))
-        )
+        estimates, variances = shrink(blocks, kept, start, design.target.is_binomial, known)
+        fitted = blocks.collect(lambda block: linear_predictor(block.x, estimates))
+        return Trial(design, estimates, variances, np.concatenate(fitted))
 
     def _clamped(self, used: Array) -> DesignMatrix:
         """The rows, with each number kept within the range of those `used`.
@@ -162,9 +156,8 @@ class Sample:
                 shape = self.shapes[factor.input.name]
                 is_cycle = shape.cycles and factor.input.kind != "date"
                 curve = shape.curve(factor.input, self.n_knots)
-                terms += map(
-                    Term.of, [factor if is_cycle or curve.width < 3 else curve, *shape.cycles]
-                )
+                main = factor if is_cycle or curve.width < 3 else curve
+                terms += map(Term.of, [main, *shape.cycles])
             else:
                 terms.append(Term.of(factor))
         target = self.design.target
@@ -179,9 +172,8 @@ class Sample:
             if column.levels:
                 return Factor.plain(column)
             across = len(other.levels) or min(side, len(self.shapes[other.name].distinct))
-            curve = self.shapes[column.name].curve(
-                column, max(2, min(self.n_knots, side**2 // across))
-            )
+            n_knots = max(2, min(self.n_knots, side**2 // across))
+            curve = self.shapes[column.name].curve(column, n_knots)
             return curve if curve.width > 1 else Factor.plain(column)
 
         return Term.of(factor(first, second), factor(second, first))
