@@ -87,7 +87,7 @@ def _why_bookkeeping(present: pl.Series, all_names: list[str]) -> str | None:
 def _are_postcodes(present: pl.Series) -> bool:
     """By name or, where that only hints at it, by their one length of four to eight digits."""
     if column_names.hints_at_postcode(present.name) and _are_whole(present):
-        shortest, longest = (len(f"{end:.0f}") for end in (present.min(), present.max()))
+        shortest, longest = (len(f"{end:.0f}") for end in present.sort()[[0, -1]])
         # As numbers, codes lose a leading zero.
         if 4 <= shortest <= longest <= min(shortest + 1, 8):
             return True

@@ -19,10 +19,10 @@ from orebody._base.trace import Trace
 from orebody.distributed.data.arrays import MatrixPart
 from orebody.distributed.data.inputs import in_parts
 from orebody.estimators.base import Estimator, input_errors, row_wise
-from orebody.regression.blocks import Block, local_blocks
+from orebody.regression.batches import Batch, split_batch
 from orebody.regression.linear_model import (
     LinearModel,
-    fit_blocks,
+    fit_batches,
     fit_linear_model,
     predict_linear,
     r_squared,
@@ -102,12 +102,12 @@ class LinearRegression(MultiOutputMixin, RegressorMixin, Estimator):
             raise InputError("LinearRegression requires y to be passed, but the target y is None.")
         if in_parts(X):  # Most fits take one pass, so no part is kept.
             matrix = self._fit_matrix(X, y=y, sample_weight=sample_weight)
-            blocks = matrix.parts.map(block_of_part)
-            model = fit_blocks(blocks, matrix.shape[1] + 1, intercept, trace, positive)
+            batches = matrix.parts.map(batch_of_part)
+            model = fit_batches(batches, matrix.shape[1] + 1, intercept, trace, positive)
         else:
             X = self._fit_rows(X, sparse=True)
             y = _targets(y, X.shape[0])
-            whole = Block(X, y.reshape(len(y), -1), as_weights(sample_weight, len(y)))
+            whole = Batch(X, y.reshape(len(y), -1), as_weights(sample_weight, len(y)))
             model = fit_linear_model(whole, intercept, self.n_jobs, trace, positive)
         self._keep(model, np.ndim(y))
         self.__dict__.pop("trace_", None)
@@ -142,7 +142,7 @@ class LinearRegression(MultiOutputMixin, RegressorMixin, Estimator):
         if in_parts(X):
             parts = self._new_matrix(X, y=y, sample_weight=sample_weight).parts
             return r_squared(
-                parts.map(_predicted_block, self._lean_copy()), np.size(self.intercept_)
+                parts.map(_predicted_batch, self._lean_copy()), np.size(self.intercept_)
             )
         predicted = self.predict(X)
         n_rows = len(predicted)
@@ -154,9 +154,9 @@ class LinearRegression(MultiOutputMixin, RegressorMixin, Estimator):
         if n_rows < 2:
             warnings.warn("R² is not defined for one row.", UndefinedMetricWarning, stacklevel=2)
             return math.nan
-        whole = Block(predicted, y, as_weights(sample_weight, n_rows))
+        whole = Batch(predicted, y, as_weights(sample_weight, n_rows))
         with Job("Scoring", self.n_jobs) as job:
-            return r_squared(local_blocks(whole, job, square=False), y.shape[1])
+            return r_squared(split_batch(whole, job, square=False), y.shape[1])
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -164,13 +164,13 @@ class LinearRegression(MultiOutputMixin, RegressorMixin, Estimator):
         return tags
 
 
-def block_of_part(part: MatrixPart) -> Block:
-    return Block(part.x, part.beside["y"], part.weights(), part.first_row)
+def batch_of_part(part: MatrixPart) -> Batch:
+    return Batch(part.x, part.beside["y"], part.weights(), part.first_row)
 
 
-def _predicted_block(part: MatrixPart, estimator: LinearRegression) -> Block:
+def _predicted_batch(part: MatrixPart, estimator: LinearRegression) -> Batch:
     predicted = estimator.predict(part.finite()).reshape(len(part.x), -1)
-    return block_of_part(part)._replace(x=predicted)
+    return batch_of_part(part)._replace(x=predicted)
 
 
 def _targets(y: Any, n_rows: int) -> Array:

@@ -20,9 +20,9 @@ from orebody._base.text import counted, listed
 from orebody.distributed.data.arrays import MatrixPart
 from orebody.distributed.data.inputs import in_parts
 from orebody.estimators.base import Estimator, input_errors, row_wise
-from orebody.regression.blocks import Block
+from orebody.regression.batches import Batch
 from orebody.regression.linear_model import predict_linear
-from orebody.regression.logistic_model import fit_logistic_blocks, fit_logistic_model
+from orebody.regression.logistic_model import fit_logistic_batches, fit_logistic_model
 
 
 class LogisticRegression(ClassifierMixin, Estimator):
@@ -76,13 +76,13 @@ class LogisticRegression(ClassifierMixin, Estimator):
             parts = matrix.parts.keep()
             classes = _two_classes(np.concatenate(parts.collect(_labels_of_part)))
             classes = classes.astype(getattr(y, "dtype", classes.dtype))
-            blocks = parts.map(_block_of_part, classes[1])
-            found = fit_logistic_blocks(blocks, np.full(matrix.shape[1], penalty), intercept)
+            batches = parts.map(_batch_of_part, classes[1])
+            found = fit_logistic_batches(batches, np.full(matrix.shape[1], penalty), intercept)
         else:
             X = self._fit_rows(X, sparse=True)
             y, weights = _labels(y, X.shape[0]), as_weights(sample_weight, X.shape[0])
             classes = _two_classes(y if weights is None else y[weights > 0])
-            whole = Block(X, (y == classes[1]).astype(np.float64)[:, None], weights)
+            whole = Batch(X, (y == classes[1]).astype(np.float64)[:, None], weights)
             with Job("Fitting", self.n_jobs) as job:
                 found = fit_logistic_model(whole, np.full(X.shape[1], penalty), intercept, job)
         self.classes_, self.n_iter_ = classes, np.array([found.n_passes])
@@ -166,9 +166,9 @@ def _labels_of_part(part: MatrixPart) -> Array:
     return np.unique(y if weights is None else y[weights > 0])[:1000]
 
 
-def _block_of_part(part: MatrixPart, event: Any) -> Block:
+def _batch_of_part(part: MatrixPart, event: Any) -> Batch:
     y = (part.beside["y"] == event).astype(np.float64)
-    return Block(part.x, y, part.weights(), part.first_row)
+    return Batch(part.x, y, part.weights(), part.first_row)
 
 
 def _hits_of_part(part: MatrixPart, estimator: LogisticRegression) -> tuple[float, float]:

@@ -9,7 +9,7 @@ from orebody._base.parallel.partitions import Partitions
 from orebody._base.text import counted, listed
 from orebody._base.trace import MOST_ROWS, Trace
 from orebody._base.trace import cell_text as show
-from orebody.regression.blocks import Block, dense_pieces
+from orebody.regression.batches import Batch, dense_pieces
 from orebody.regression.kernels.moments import merge_moments
 from orebody.regression.kernels.residuals import evaluate
 from orebody.regression.solvers.least_squares import Fit, moments_of
@@ -17,21 +17,21 @@ from orebody.regression.solvers.least_squares import Fit, moments_of
 _MOST_COLUMNS = 8  # Of the table of sums.
 
 
-def _head(block: Block) -> Block:
-    return next(dense_pieces(block.between(0, MOST_ROWS)))
+def _head(batch: Batch) -> Batch:
+    return next(dense_pieces(batch.between(0, MOST_ROWS)))
 
 
 def explain_fit(
-    trace: Trace, blocks: Partitions[Block], fit: Fit, names: Sequence[str] | None = None
+    trace: Trace, batches: Partitions[Batch], fit: Fit, names: Sequence[str] | None = None
 ) -> None:
     """Add the working for the first target. `names` are the inputs', then the target's."""
     width = len(fit.basis.centre)
     if names is None:
         names = ["x", "y"] if width == 2 else [*(f"x{j}" for j in range(width - 1)), "y"]
-    moments = moments_of(blocks)
+    moments = moments_of(batches)
     origin = fit.means * fit.basis.has_intercept
     sums = merge_moments([moments], np.r_[0, origin[1:]]).symmetric[1 : width + 1, 1 : width + 1]
-    head = blocks.collect(_head)[0]
+    head = batches.collect(_head)[0]
     if fit.basis.has_intercept:
         means = fit.means[1 : width + 1]
         text = f"Over {counted(fit.n_rows, 'row')}{'' if head.weights is None else ', weighted'}."
@@ -43,7 +43,7 @@ def explain_fit(
     _explain_residuals(trace, head, fit, names[-1])
 
 
-def _explain_line(trace: Trace, head: Block, fit: Fit, names: Sequence[str], sums: Array) -> None:
+def _explain_line(trace: Trace, head: Batch, fit: Fit, names: Sequence[str], sums: Array) -> None:
     centred = fit.basis.has_intercept
     (x_mean, y_mean), (intercept, slope) = fit.means[1:3], fit.estimates[0]
     x, y = head.x[:, 0].astype(np.float64), head.y[:, 0]
@@ -89,7 +89,7 @@ def _explain_equations(trace: Trace, fit: Fit, names: Sequence[str], sums: Array
         trace.add("Intercept", text, intercept=intercept)
 
 
-def _explain_residuals(trace: Trace, head: Block, fit: Fit, target: str) -> None:
+def _explain_residuals(trace: Trace, head: Batch, fit: Fit, target: str) -> None:
     left, whole = fit.residual_norms[0] ** 2, fit.spreads[len(fit.basis.centre)] ** 2
     about, total = ("the mean", "(y - ȳ)²") if fit.basis.has_intercept else ("zero", "y²")
     weight = "" if head.weights is None else "w "

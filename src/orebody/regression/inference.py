@@ -10,7 +10,7 @@ import numpy as np
 from scipy import special
 
 from orebody._base.arrays import Array
-from orebody.regression.blocks import linear_predictor
+from orebody.regression.batches import linear_predictor
 from orebody.regression.solvers.least_squares import Fit
 from orebody.regression.solvers.rank import row_norms
 

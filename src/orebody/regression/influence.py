@@ -12,15 +12,15 @@ import numpy as np
 from orebody._base.arrays import Array
 from orebody._base.parallel.blas import serial_blas
 from orebody._base.parallel.partitions import Partitions
-from orebody.regression.blocks import Block, linear_predictor
-from orebody.regression.kernels.logistic import working_block
-from orebody.regression.leverage import PINNED, Factors, SparseFactors, factors_for, measure_rows
+from orebody.regression.batches import Batch, linear_predictor
+from orebody.regression.kernels.logistic import working_batch
+from orebody.regression.leverage import PINNED, Factors, factors_for, measure_rows
 from orebody.regression.solvers.least_squares import Fit
 
 MOST_INFLUENTIAL = 20
 SAMPLE_ROWS = 20_000
 
-_FIRST_ROWS = 8_000  # These set a bar that few of a block's other pulls reach.
+_FIRST_ROWS = 8_000  # These set a bar that few of a batch's other pulls reach.
 _GOLDEN = (5**0.5 - 1) / 2  # Its multiples, modulo 1, spread evenly and follow no period.
 _FIGURES = ("y", "weight", "fitted", "held_out", "leverage", "pull")
 _POINT = np.dtype([("row", "i8"), *((name, "f8") for name in _FIGURES)])
@@ -62,11 +62,11 @@ def _strongest(pulls: Array) -> Array:
 
 
 @serial_blas()
-def summarise_influence(block: Block, fit: Fit, factors: Factors | SparseFactors) -> Influence:
-    working = block
+def summarise_influence(batch: Batch, fit: Fit, factors: Factors) -> Influence:
+    working = batch
     if fit.is_logistic:
-        working, _ = working_block(block, fit.estimates[0])
-        working.y[:, 0] += linear_predictor(block.x, fit.estimates[0])
+        working, _ = working_batch(batch, fit.estimates[0])
+        working.y[:, 0] += linear_predictor(batch.x, fit.estimates[0])
     residuals, leverages, variances = measure_rows(working, factors)
     pinned = np.flatnonzero(~(leverages < PINNED))
     # Worked out in one array, since filling fresh memory costs more than the arithmetic does.
@@ -80,8 +80,8 @@ def summarise_influence(block: Block, fit: Fit, factors: Factors | SparseFactors
 
     def points(rows: Array) -> Array:
         found = np.empty(len(rows), _POINT)
-        found["row"], found["y"] = block.first_row + rows, block.y[rows, 0]
-        found["weight"] = 1.0 if block.weights is None else block.weights[rows]
+        found["row"], found["y"] = batch.first_row + rows, batch.y[rows, 0]
+        found["weight"] = 1.0 if batch.weights is None else batch.weights[rows]
         found["fitted"] = working.y[rows, 0] - residuals[rows]
         found["leverage"], found["pull"] = (own := leverages[rows]), pulls[rows]
         misses = residuals[rows] / np.where(own < PINNED, 1 - own, np.inf)
@@ -89,12 +89,12 @@ def summarise_influence(block: Block, fit: Fit, factors: Factors | SparseFactors
         return found
 
     if len(pinned):
-        x = block.x[pinned] if isinstance(block.x, np.ndarray) else block.x[pinned].toarray()
+        x = batch.x[pinned] if isinstance(batch.x, np.ndarray) else batch.x[pinned].toarray()
         white = (np.insert(x, 0, 1.0, axis=1) - fit.basis.centre) @ fit.basis.inverse
         reach = np.abs(white @ fit.basis.uncentred_inverse.T).max(axis=0)
         variances[reach > 1e-6 * fit.unit_errors] = np.nan
     strongest = points(_strongest(pulls))
-    sample = points(sampled_rows(fit.n_rows, block.first_row, len(pulls)))
+    sample = points(sampled_rows(fit.n_rows, batch.first_row, len(pulls)))
     return Influence(variances, squares, len(pinned), strongest, sample)
 
 
@@ -106,6 +106,6 @@ def merge_influences(parts: list[Influence]) -> Influence:
 
 
 @serial_blas()
-def measure_influence(blocks: Partitions[Block], fit: Fit, full: Array | None = None) -> Influence:
-    """`full` is that of very sparse blocks."""
-    return blocks.reduce(summarise_influence, merge_influences, fit, factors_for(fit, full))
+def measure_influence(batches: Partitions[Batch], fit: Fit, full: Array | None = None) -> Influence:
+    """`full` is that of very sparse batches."""
+    return batches.reduce(summarise_influence, merge_influences, fit, factors_for(fit, full))

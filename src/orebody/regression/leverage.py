@@ -14,7 +14,7 @@ from orebody._base.compile.jit import inline, lean_kernel
 from orebody._base.parallel.blas import serial_blas
 from orebody._base.parallel.signals import stopped
 from orebody._base.simd import fma, load, splat, store, where
-from orebody.regression.blocks import Block, dense_pieces, linear_predictor
+from orebody.regression.batches import Batch, dense_pieces, linear_predictor
 from orebody.regression.kernels.moments import merge_moments, summarise_moments
 from orebody.regression.kernels.residuals import outcome
 from orebody.regression.kernels.tiles import (
@@ -22,9 +22,9 @@ from orebody.regression.kernels.tiles import (
     PITCH,
     TILE_ROWS,
     Rows,
+    copy_tile,
     element,
     kernel_rows,
-    load_tile,
     new_tile,
 )
 from orebody.regression.solvers.least_squares import Fit
@@ -55,7 +55,7 @@ def _combine(amounts: Array, first: Any, stop: int, tile: Array, out: Array, col
         store(out, column * PITCH + vector * LANES, sums[vector])
 
 
-class Factors(NamedTuple):
+class DenseFactors(NamedTuple):
     coefficients: Array
     centre: Array
     whitening: Array  # Lower triangular: from a centred row to uncorrelated coordinates.
@@ -69,12 +69,12 @@ class Measures(NamedTuple):
 
 
 @lean_kernel
-def _measure(rows: Rows, factors: Factors, tile: Array, white: Array, out: Measures) -> None:
+def _measure(rows: Rows, factors: DenseFactors, tile: Array, white: Array, out: Measures) -> None:
     width, (outcomes, leverages, squares) = len(factors.centre), out
     for start in range(0, rows.n_rows, TILE_ROWS):
         if stopped(rows.signal):
             return
-        load_tile(rows, start, tile)
+        copy_tile(rows, start, tile)
         for row in range(0, TILE_ROWS, LANES):
             values = outcome(rows, start, tile, row, factors.coefficients, np.intp(0))
             store(outcomes, start + row, values)
@@ -100,11 +100,11 @@ def _measure(rows: Rows, factors: Factors, tile: Array, white: Array, out: Measu
             store(squares, column * LANES, sums)
 
 
-def _measure_dense(block: Block, factors: Factors) -> Measures:
-    width, n_rows, start = len(factors.centre), len(block.y), 0
+def _measure_dense(batch: Batch, factors: DenseFactors) -> Measures:
+    width, n_rows, start = len(factors.centre), len(batch.y), 0
     outcomes, leverages = np.empty(n_rows + TILE_ROWS), np.empty(n_rows + TILE_ROWS)
     squares, white = np.zeros((width, LANES)), aligned_empty(width * PITCH, np.float64)
-    for rows in map(kernel_rows, dense_pieces(block)):
+    for rows in map(kernel_rows, dense_pieces(batch)):
         rest = Measures(outcomes[start:], leverages[start:], squares)
         _measure(rows, factors, new_tile(rows), white, rest)
         start += rows.n_rows
@@ -144,32 +144,37 @@ class SparseFactors(NamedTuple):
 
 
 @serial_blas()
-def _measure_sparse(block: Block, factors: SparseFactors) -> Measures:
-    block, (estimates, shift, covariance) = block._replace(x=block.x.stored()), factors
-    entries, weights = block.x.entries, 1.0 if block.weights is None else block.weights
-    values, leverages = linear_predictor(block.x, estimates), np.empty(len(block.y))
+def _measure_sparse(batch: Batch, factors: SparseFactors) -> Measures:
+    batch, (estimates, shift, covariance) = batch._replace(x=batch.x.stored()), factors
+    entries, weights = batch.x.entries, 1.0 if batch.weights is None else batch.weights
+    values, leverages = linear_predictor(batch.x, estimates), np.empty(len(batch.y))
     _measure_entries(entries, shift, covariance, np.empty(np.diff(entries.starts).max()), leverages)
-    if not block.y.shape[1]:
+    if not batch.y.shape[1]:
         return Measures(values, leverages, np.empty(0))
-    residuals, leverages = block.y[:, 0] - values, leverages * weights
+    residuals, leverages = batch.y[:, 0] - values, leverages * weights
     with np.errstate(all="ignore"):
         misses = np.where(leverages < PINNED, weights * residuals / (1 - leverages), 0.0)
-    moments = summarise_moments(block._replace(y=block.y[:, :0], weights=misses**2))
+    moments = summarise_moments(batch._replace(y=batch.y[:, :0], weights=misses**2))
     effects = covariance.copy()
     effects[0] -= shift @ effects
     variances = np.vecdot(effects @ merge_moments([moments], shift).symmetric, effects)
     return Measures(residuals, leverages, np.maximum(variances, 0.0))
 
 
-def factors_for(fit: Fit, full: Array | None) -> Factors | SparseFactors:
+Factors = DenseFactors | SparseFactors
+
+
+def factors_for(fit: Fit, full: Array | None) -> Factors:
     """What `measure_rows` needs. `full` is that of very sparse rows, and None for dense ones."""
     basis = fit.basis
     if full is not None and fit.method != "QR":  # Correlated columns need the factor's digits.
         return SparseFactors.of(fit, full)
-    return Factors(fit.coefficients, basis.centre, basis.inverse.T.copy(), basis.uncentred_inverse)
+    return DenseFactors(
+        fit.coefficients, basis.centre, basis.inverse.T.copy(), basis.uncentred_inverse
+    )
 
 
-def measure_rows(block: Block, factors: Factors | SparseFactors) -> Measures:
+def measure_rows(batch: Batch, factors: Factors) -> Measures:
     if not isinstance(factors, SparseFactors):
-        return _measure_dense(block, factors)
-    return _measure_sparse(block, factors) if len(block.y) else Measures(*np.empty((3, 0)))
+        return _measure_dense(batch, factors)
+    return _measure_sparse(batch, factors) if len(batch.y) else Measures(*np.empty((3, 0)))

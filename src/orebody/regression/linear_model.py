@@ -8,7 +8,7 @@ from orebody._base.arrays import Array
 from orebody._base.parallel.partitions import Partitions
 from orebody._base.parallel.threads import Job
 from orebody._base.trace import Trace
-from orebody.regression.blocks import Block, local_blocks, require_finite_rows
+from orebody.regression.batches import Batch, require_finite_rows, split_batch
 from orebody.regression.explain import explain_fit
 from orebody.regression.kernels.moments import Moments, merge_moments, summarise_moments
 from orebody.regression.kernels.residuals import evaluate
@@ -40,25 +40,25 @@ class LinearModel(NamedTuple):
         return cls(pairs, np.full_like(estimates, np.nan), rank, None, method)
 
 
-def fit_blocks(
-    blocks: Partitions[Block],
+def fit_batches(
+    batches: Partitions[Batch],
     n_columns: int,
     intercept: bool,
     trace: Trace | None,
     positive: bool = False,
 ) -> LinearModel:
     """The fit from the sums of products of `n_columns` inputs and targets."""
-    require_room(len(blocks), n_columns)
-    fit = solve(blocks, intercept=intercept, shortest=True)
+    require_room(len(batches), n_columns)
+    fit = solve(batches, intercept=intercept, shortest=True)
     if positive:
         return LinearModel.of_estimates(nonnegative_estimates(fit), fit.basis.rank, "NNLS")
     if trace is not None:
-        explain_fit(trace, blocks, fit)
+        explain_fit(trace, batches, fit)
     return LinearModel.of_fit(fit)
 
 
 def fit_linear_model(
-    whole: Block,
+    whole: Batch,
     intercept: bool = True,
     n_jobs: int | None = None,
     trace: Trace | None = None,
@@ -83,7 +83,7 @@ def fit_linear_model(
             model = LinearModel.of_estimates(estimates, rank, "NNLS" if positive else "shortest")
         else:
             n_columns = n_inputs + whole.y.shape[1]
-            return fit_blocks(local_blocks(whole, job), n_columns, intercept, trace, positive)
+            return fit_batches(split_batch(whole, job), n_columns, intercept, trace, positive)
     if trace is not None:
         text = "There are too many columns to solve from their sums; these are the coefficients."
         rows = enumerate(model.coefficients[0, :, 0])
@@ -91,10 +91,10 @@ def fit_linear_model(
     return model
 
 
-def _predict_into(block: Block, coefficients: Array, out: Array) -> None:
-    values = out[block.first_row : block.first_row + len(block.x)] = evaluate(block, coefficients)
+def _predict_into(batch: Batch, coefficients: Array, out: Array) -> None:
+    values = out[batch.first_row : batch.first_row + len(batch.x)] = evaluate(batch, coefficients)
     if not np.isfinite(values).all():
-        require_finite_rows(block)
+        require_finite_rows(batch)
 
 
 def predict_linear(x: Any, coefficients: Array, n_jobs: int | None = None) -> Array:
@@ -104,18 +104,18 @@ def predict_linear(x: Any, coefficients: Array, n_jobs: int | None = None) -> Ar
         return x @ coefficients[:, 1:, 0].T + coefficients[:, 0, 0]
     out = np.empty((len(x), len(coefficients)))
     with Job("Predicting", n_jobs) as job:
-        blocks = local_blocks(Block(x, np.empty((len(x), 0))), job, square=False)
-        blocks.collect(_predict_into, coefficients, out)
+        batches = split_batch(Batch(x, np.empty((len(x), 0))), job, square=False)
+        batches.collect(_predict_into, coefficients, out)
     return out
 
 
-def r_squared(blocks: Partitions[Block], n_targets: int) -> float:
-    """The average over the targets, about their means. Each block's `x` predicts its `y`."""
+def r_squared(batches: Partitions[Batch], n_targets: int) -> float:
+    """The average over the targets, about their means. Each batch's `x` predicts its `y`."""
     shares = []
     for target in range(n_targets):
-        moments = blocks.reduce(_summarise_errors, merge_moments, target)
+        moments = batches.reduce(_summarise_errors, merge_moments, target)
         if not np.isfinite(moments.shift).all():
-            blocks.collect(require_finite_rows)
+            batches.collect(require_finite_rows)
         weight, errors, spread = moments.products.diagonal()
         missed = errors + weight * moments.shift[1] ** 2
         # As in scikit-learn, a constant target scores 1 if it is met exactly, and otherwise 0.
@@ -123,6 +123,6 @@ def r_squared(blocks: Partitions[Block], n_targets: int) -> float:
     return float(1 - np.mean(shares))
 
 
-def _summarise_errors(block: Block, target: int) -> Moments:
-    y = block.y[:, target, None]
-    return summarise_moments(block._replace(x=y - block.x[:, target, None], y=y))
+def _summarise_errors(batch: Batch, target: int) -> Moments:
+    y = batch.y[:, target, None]
+    return summarise_moments(batch._replace(x=y - batch.x[:, target, None], y=y))

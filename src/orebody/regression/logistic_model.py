@@ -13,7 +13,7 @@ from orebody._base.errors import InputError
 from orebody._base.parallel.blas import serial_blas
 from orebody._base.parallel.partitions import Partitions
 from orebody._base.parallel.threads import Job
-from orebody.regression.blocks import Block, local_blocks
+from orebody.regression.batches import Batch, split_batch
 from orebody.regression.kernels.logistic import summarise_gradient
 from orebody.regression.solvers.least_squares import require_room
 from orebody.regression.solvers.newton import LogisticFit, fit_logistic
@@ -40,56 +40,56 @@ class LogisticModel(NamedTuple):
         return cls(found.fit.estimates[0], found.separating, found.n_passes, found.converged)
 
 
-def fit_logistic_blocks(
-    blocks: Partitions[Block], penalty: Array, intercept: bool, start: Array | None = None
+def fit_logistic_batches(
+    batches: Partitions[Batch], penalty: Array, intercept: bool, start: Array | None = None
 ) -> LogisticModel:
     """`penalty` has a number for each input."""
-    require_room(len(blocks) + 4, len(penalty))
+    require_room(len(batches) + 4, len(penalty))
     return LogisticModel.of(
-        fit_logistic(blocks, len(penalty), penalty, intercept, start, _LAST_NEWTON_GAIN)
+        fit_logistic(batches, len(penalty), penalty, intercept, start, _LAST_NEWTON_GAIN)
     )
 
 
-def fit_logistic_model(whole: Block, penalty: Array, intercept: bool, job: Job) -> LogisticModel:
+def fit_logistic_model(whole: Batch, penalty: Array, intercept: bool, job: Job) -> LogisticModel:
     """The fit of rows in memory."""
     if not isinstance(whole.x, np.ndarray):
         whole = whole._replace(x=SparseRows.of(whole.x))
-        return fit_logistic_blocks(local_blocks(whole, job), penalty, intercept)
+        return fit_logistic_batches(split_batch(whole, job), penalty, intercept)
     rough = _fit_sample(whole, penalty, intercept, job)
     is_wide = len(penalty) >= _LEAST_BFGS_INPUTS and whole.x.size >= _LEAST_BFGS_CELLS
     if (
         rough
         and is_wide
-        and (model := _by_gradients(local_blocks(whole, job, square=False), penalty, rough))
+        and (model := _by_gradients(split_batch(whole, job, square=False), penalty, rough))
     ):
         return model
     start = rough.fit.estimates[0] if rough else None
-    return fit_logistic_blocks(local_blocks(whole, job), penalty, intercept, start)
+    return fit_logistic_batches(split_batch(whole, job), penalty, intercept, start)
 
 
-def _fit_sample(whole: Block, penalty: Array, intercept: bool, job: Job) -> LogisticFit | None:
+def _fit_sample(whole: Batch, penalty: Array, intercept: bool, job: Job) -> LogisticFit | None:
     """A fit as close as its sampling error allows, if a sample is large enough to have one."""
     rows, width = slice(None, None, _THINNING), len(penalty)
     weights = None if whole.weights is None else whole.weights[rows].copy()
-    sample = Block(whole.x[rows], whole.y[rows].copy(), weights)
+    sample = Batch(whole.x[rows], whole.y[rows].copy(), weights)
     y = sample.y[:, 0] if weights is None else sample.y[weights > 0, 0]
     if len(y) < _LEAST_SAMPLE or min(y.sum(), len(y) - y.sum()) < _EVENTS_PER_INPUT * width:
         return None
     if whole.x.strides[0] < whole.x.strides[1]:
         sample = sample._replace(x=np.asfortranarray(sample.x))  # Or each pass reads every row.
-    penalty, blocks = penalty / _THINNING, local_blocks(sample, job)
-    require_room(len(blocks) + 4, width)
+    penalty, batches = penalty / _THINNING, split_batch(sample, job)
+    require_room(len(batches) + 4, width)
     inner = _fit_sample(sample, penalty, intercept, job)
     start, gain = inner.fit.estimates[0] if inner else None, 10 * width
     try:
-        return fit_logistic(blocks, width, penalty, intercept, start, gain)
+        return fit_logistic(batches, width, penalty, intercept, start, gain)
     except InputError:  # The pass over all the rows will name the faulty cell.
         return None
 
 
 @serial_blas()
 def _by_gradients(
-    blocks: Partitions[Block], penalty: Array, rough: LogisticFit
+    batches: Partitions[Batch], penalty: Array, rough: LogisticFit
 ) -> LogisticModel | None:
     """BFGS, in coordinates where the sample's Hessian is 1; None if it does not settle quickly."""
     basis, estimates = rough.fit.basis, rough.fit.estimates[0].copy()
@@ -99,7 +99,7 @@ def _by_gradients(
     inverse, (step, before), gain = np.eye(len(root)), np.zeros((2, len(root))), np.inf
     for n_passes in range(1, _MOST_BFGS_PASSES + 1):
         gradient = (
-            np.sum(blocks.collect(summarise_gradient, estimates), axis=0) - penalty * estimates
+            np.sum(batches.collect(summarise_gradient, estimates), axis=0) - penalty * estimates
         ) @ root
         if (curvature := step @ (before - gradient)) > 0:
             moved = inverse @ (before - gradient) / curvature

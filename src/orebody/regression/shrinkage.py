@@ -15,7 +15,7 @@ from scipy.linalg import lapack
 
 from orebody._base.arrays import Array
 from orebody._base.parallel.partitions import Partitions
-from orebody.regression.blocks import Block
+from orebody.regression.batches import Batch
 from orebody.regression.kernels.moments import Moments
 from orebody.regression.solvers.least_squares import moments_of
 from orebody.regression.solvers.newton import merge_likelihoods, summarise_likelihood
@@ -27,7 +27,7 @@ _LEAST_USE = 0.5  # Of the squares that its variance predicts, for a component t
 _UPDATES = 5  # On the scoreboard's prediction and outcomes sets, more change no score.
 
 
-class Kind(NamedTuple):
+class Hyperprior(NamedTuple):
     """How the components of one sort are treated."""
 
     start: float  # The first guess at their variance.
@@ -42,7 +42,7 @@ class Component(NamedTuple):
     """
 
     key: Hashable
-    kind: Kind
+    kind: Hyperprior
     columns: slice
     directions: Array
 
@@ -90,7 +90,7 @@ class _Equations:
 
 
 def shrink(
-    blocks: Partitions[Block],
+    batches: Partitions[Batch],
     components: Sequence[Component],
     start: Array,
     is_logistic: bool,
@@ -111,10 +111,10 @@ def shrink(
     n_steps = 1 + _UPDATES * (is_logistic or known is not None)
     for step in range(1, n_steps + 1):
         if is_logistic:
-            found = blocks.reduce(summarise_likelihood, merge_likelihoods, estimates)
+            found = batches.reduce(summarise_likelihood, merge_likelihoods, estimates)
             equations = _Equations(found.moments, components, estimates)
         elif step == 1:
-            equations = _Equations(moments_of(blocks), components, np.zeros_like(start))
+            equations = _Equations(moments_of(batches), components, np.zeros_like(start))
         draws, shares = equations.solve(variances[groups])
         estimates = equations.estimates(draws)
         if known is None or step == n_steps:

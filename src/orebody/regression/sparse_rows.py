@@ -1,4 +1,4 @@
-"""A sparse matrix as kernels read it: checked once, then cut into blocks without a copy."""
+"""A sparse matrix as kernels read it: checked once, then cut into batches without a copy."""
 
 from typing import Any, NamedTuple
 

@@ -16,7 +16,7 @@ from orebody import InputError, LimitError
 from orebody._base.parallel.partitions import LocalPartitions
 from orebody._base.parallel.threads import Job
 from orebody.regression import linear_model
-from orebody.regression.blocks import Block, local_blocks
+from orebody.regression.batches import Batch, split_batch
 from orebody.regression.inference import broken_relations
 from orebody.regression.influence import measure_influence
 from orebody.regression.linear_model import fit_linear_model
@@ -28,8 +28,8 @@ NIST += [f"Wampler{number}" for number in range(1, 6)]
 
 
 def fit_of(x, y, weights=None, n_jobs=None, **options):
-    whole = Block(x, y.reshape(len(y), -1), weights)
-    return solve(local_blocks(whole, Job("", n_jobs)), **options)
+    whole = Batch(x, y.reshape(len(y), -1), weights)
+    return solve(split_batch(whole, Job("", n_jobs)), **options)
 
 
 def problem(n, p, seed=0):
@@ -77,7 +77,7 @@ def test_certified_problems_get_every_attainable_digit(data_dir, name):
     x = data[:, 1:]
     if certified["degree"]:
         x = x ** np.arange(1, certified["degree"] + 1)
-    model = fit_linear_model(Block(x, data[:, :1]), certified["intercept"])
+    model = fit_linear_model(Batch(x, data[:, :1]), certified["intercept"])
     first = 1 - certified["intercept"]
     tolerance = 10 ** (0.3 - certified["attainable_digits"])
     assert_allclose(
@@ -164,7 +164,7 @@ def test_dependent_columns_are_named_all_along_a_wide_matrix():
     for column in dependent:
         x[:, column] = x[:, 0] + x[:, column - 4]
     with Job("") as job:
-        fit = solve(local_blocks(Block(x, x[:, :1]), job))
+        fit = solve(split_batch(Batch(x, x[:, :1]), job))
     assert (fit.basis.dependent - 1).tolist() == dependent
 
 
@@ -197,13 +197,13 @@ def test_thread_count_changes_no_bit(correlation):
 
 
 @pytest.mark.parametrize("correlation", [0, 1e5])
-def test_shipped_uneven_and_empty_blocks_give_the_local_answer(correlation):
+def test_shipped_uneven_and_empty_batches_give_the_local_answer(correlation):
     x, y = problem(900, 4)
     x[:, 0] = 1.7e9 + np.sort(x[:, 0])
     x[:, 2] += correlation * x[:, 1]
-    whole = Block(x, y[:, None])
+    whole = Batch(x, y[:, None])
     edges = itertools.pairwise([0, 0, 0, 1, 3, 400, 400, 900])
-    shipped, local = Shipped([whole.between(*rows) for rows in edges]), local_blocks(whole, Job(""))
+    shipped, local = Shipped([whole.between(*rows) for rows in edges]), split_batch(whole, Job(""))
     there, here = solve(shipped), solve(local)
     assert_allclose(there.estimates, here.estimates, rtol=1e-15)
     assert_allclose(there.std_errors, here.std_errors, rtol=1e-9)
@@ -216,8 +216,8 @@ def test_shipped_uneven_and_empty_blocks_give_the_local_answer(correlation):
 @pytest.mark.parametrize("shape", [(50, 3), (4, 9)])
 def test_sizes_whose_squares_leave_the_range_of_floats(x_power, y_power, shape):
     x, y = problem(*shape)
-    plain = fit_linear_model(Block(x, y[:, None]))
-    scaled = fit_linear_model(Block(np.ldexp(x, x_power), np.ldexp(y, y_power)[:, None]))
+    plain = fit_linear_model(Batch(x, y[:, None]))
+    scaled = fit_linear_model(Batch(np.ldexp(x, x_power), np.ldexp(y, y_power)[:, None]))
     powers = y_power - np.r_[0, np.full(shape[1], x_power)]
     assert_allclose(scaled.coefficients[0, :, 0], np.ldexp(plain.coefficients[0, :, 0], powers))
     assert_allclose(scaled.std_errors, np.ldexp(plain.std_errors, powers))
@@ -228,7 +228,7 @@ def test_the_shortest_of_many_solutions_is_given(n, p, rank):
     rng = np.random.default_rng(0)
     x, y = rng.normal(size=(n, rank)) @ rng.normal(size=(rank, p)) + 3, rng.normal(size=n)
     weights = np.r_[0, 0.5 + rng.random(n - 1)]
-    model = fit_linear_model(Block(x, y[:, None], weights))
+    model = fit_linear_model(Batch(x, y[:, None], weights))
     assert model.rank == min(rank, n - 2)
     assert_allclose(model.coefficients[0, :, 0], by_lstsq(x, y, weights), rtol=1e-7)
     assert np.isnan(model.std_errors[0, 1:]).all()
@@ -237,7 +237,7 @@ def test_the_shortest_of_many_solutions_is_given(n, p, rank):
 def test_wide_rank_is_judged_on_scaled_columns():
     rng = np.random.default_rng(0)
     x, y = rng.normal(size=(8, 12)) * np.r_[1e9, 1e9, np.full(10, 1e-6)], rng.normal(size=8)
-    model = fit_linear_model(Block(x, y[:, None]))
+    model = fit_linear_model(Batch(x, y[:, None]))
     assert model.rank == 7
     assert_allclose(linear_model.predict_linear(x, model.coefficients)[:, 0], y, atol=1e-11)
 
@@ -260,8 +260,8 @@ def test_sparse_input_gives_the_dense_answer(monkeypatch, iterative, intercept):
     x[np.abs(x) < 1.8] = 0
     x[:, 0], x[:, 1], x[:, 2] = 1e9 * intercept + np.arange(len(x)), 0, 1e-7 * x[:, 2]
     targets, weights = np.column_stack([y, y**2]), np.arange(len(x)) % 3.0
-    dense = fit_linear_model(Block(x, targets, weights), intercept)
-    model = fit_linear_model(Block(sparse.csr_array(x), targets, weights), intercept)
+    dense = fit_linear_model(Batch(x, targets, weights), intercept)
+    model = fit_linear_model(Batch(sparse.csr_array(x), targets, weights), intercept)
     assert (model.method == "LSQR") == iterative
     assert_allclose(model.coefficients[:, :, 0], dense.coefficients[:, :, 0], rtol=1e-8)
 
@@ -272,16 +272,16 @@ def test_the_first_cell_that_is_not_finite_is_named(shape, form):
     x, y = problem(*shape)
     y[2] = np.nan
     with pytest.raises(InputError, match="y holds NaN at row 2"):
-        fit_linear_model(Block(form(x), y[:, None]))
+        fit_linear_model(Batch(form(x), y[:, None]))
     x[-1, 1], y[2] = -np.inf, 0
     with pytest.raises(InputError, match=f"X holds infinity at row {len(x) - 1}, column 1"):
-        fit_linear_model(Block(form(x), y[:, None]))
+        fit_linear_model(Batch(form(x), y[:, None]))
 
 
 def test_too_many_columns_for_memory_are_refused(monkeypatch):
     monkeypatch.setenv("OREBODY_MEMORY_MB", "1")
     with pytest.raises(LimitError, match="fewer columns"):
-        fit_linear_model(Block(np.ones((300, 300)), np.ones((300, 1))))
+        fit_linear_model(Batch(np.ones((300, 300)), np.ones((300, 1))))
 
 
 def test_blas_gets_its_threads_back():
@@ -297,8 +297,8 @@ def test_very_sparse_input_gives_the_dense_standard_errors(weighted, offset):
     x = rng.random((30_000, 40)) * (rng.random((30_000, 40)) < 0.02)
     x[:, 3] += offset
     targets, weights = 1e6 + rng.normal(size=(len(x), 2)), rng.random(len(x)) if weighted else None
-    dense = fit_linear_model(Block(x, targets, weights))
-    model = fit_linear_model(Block(sparse.csr_matrix(x), targets, weights))
+    dense = fit_linear_model(Batch(x, targets, weights))
+    model = fit_linear_model(Batch(sparse.csr_matrix(x), targets, weights))
     assert_allclose(model.coefficients[:, :, 0], dense.coefficients[:, :, 0], rtol=1e-9)
     assert_allclose(model.std_errors, dense.std_errors, rtol=1e-11)
 
@@ -330,7 +330,7 @@ def test_gradually_dependent_columns_lose_none_of_the_fit(kind, shortest):
 def test_only_the_ratios_of_weights_matter(size):
     (x, y), weights = problem(60, 2), np.linspace(1, 2, 60)
     x[:, 1] += 1e5 * x[:, 0]
-    plain, scaled = (fit_linear_model(Block(x, y[:, None], w)) for w in (weights, size * weights))
+    plain, scaled = (fit_linear_model(Batch(x, y[:, None], w)) for w in (weights, size * weights))
     assert_allclose(scaled.coefficients[:, :, 0], plain.coefficients[:, :, 0])
     assert_allclose(scaled.std_errors, plain.std_errors)
 
@@ -341,7 +341,7 @@ def test_the_iterative_solver_takes_repeated_entries_of_any_size(monkeypatch, x_
     rng = np.random.default_rng(0)
     values, columns, y = rng.normal(size=600), rng.integers(9, size=600), rng.normal(size=200)
     x = sparse.csr_array((np.ldexp(values, x_power), columns, np.arange(0, 601, 3)))
-    model = fit_linear_model(Block(x, np.ldexp(y, y_power)[:, None]))
+    model = fit_linear_model(Batch(x, np.ldexp(y, y_power)[:, None]))
     assert_array_equal(x.indices, columns)
     powers = y_power - np.r_[0, np.full(9, x_power)]
     expected = np.ldexp(by_lstsq(np.ldexp(x.toarray(), -x_power), y), powers)
@@ -352,12 +352,12 @@ def test_the_iterative_solver_meets_exact_and_constant_targets(monkeypatch):
     monkeypatch.setattr(linear_model, "_MOST_SPARSE_WORK", 0)
     x = sparse.random_array((60_000, 50), density=0.1, format="csr", rng=0)
     targets = np.column_stack([x @ np.arange(50.0) + 2, np.full(60_000, 7.0)])
-    one, two = (fit_linear_model(Block(x, targets), n_jobs=n).coefficients for n in (1, 2))
+    one, two = (fit_linear_model(Batch(x, targets), n_jobs=n).coefficients for n in (1, 2))
     assert_array_equal(one, two)
     assert_allclose(one[:, :, 0], [[2, *range(50)], [7] + [0] * 50], atol=1e-10)
     x.data[x.indptr[9]] = np.nan
     with pytest.raises(InputError, match="X holds NaN at row 9"):
-        fit_linear_model(Block(x, targets))
+        fit_linear_model(Batch(x, targets))
 
 
 @pytest.mark.parametrize(("part", "value"), [("indices", 3), ("indices", -1), ("indptr", 99)])
@@ -365,7 +365,7 @@ def test_a_sparse_matrix_with_indices_outside_it_is_refused(part, value):
     x = sparse.csr_array(problem(9, 3)[0])
     getattr(x, part)[1] = value
     with pytest.raises(InputError, match="indices do not fit"):
-        fit_linear_model(Block(x, np.ones((9, 1))))
+        fit_linear_model(Batch(x, np.ones((9, 1))))
 
 
 @pytest.mark.parametrize("step", [1, 2])
@@ -387,7 +387,7 @@ def test_sparse_indicators_give_the_dense_answer(n, intercept, blur):
     x = np.column_stack([*indicators, np.zeros(n), amounts, double])
     y, weights = x @ rng.normal(size=(54, 2)) + rng.normal(size=(n, 2)), np.arange(n) % 3.0
     dense, model = (
-        fit_linear_model(Block(form(x), y, weights), intercept)
+        fit_linear_model(Batch(form(x), y, weights), intercept)
         for form in (np.asarray, sparse.csr_array)
     )
     assert model.method == ("QR" if blur else "moments")
@@ -399,5 +399,5 @@ def test_sparse_indicators_give_the_dense_answer(n, intercept, blur):
 def test_an_exact_sparse_fit_is_refined_to_the_last_bit():
     x = (100 * sparse.random_array((40_000, 30), density=0.1, format="csr", rng=0)).ceil()
     slopes = np.arange(30.0) - 3
-    model = fit_linear_model(Block(x, (x @ slopes + 1e9)[:, None], np.arange(40_000) % 3 / 7))
+    model = fit_linear_model(Batch(x, (x @ slopes + 1e9)[:, None], np.arange(40_000) % 3 / 7))
     assert_array_equal(model.coefficients[0, :, 0], [1e9, *slopes])

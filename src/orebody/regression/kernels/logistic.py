@@ -22,17 +22,17 @@ from orebody._base.simd import (
 )
 from orebody._base.simd.exp import exp
 from orebody._base.simd.log import log1p
-from orebody.regression.blocks import Block, linear_predictor
+from orebody.regression.batches import Batch, linear_predictor
 from orebody.regression.kernels.tiles import (
     LANES,
     PITCH,
     TILE_ROWS,
     Rows,
-    fetch,
+    copy_tile,
     kernel_rows,
     kernel_weights,
-    load_tile,
     new_tile,
+    prefetch_rows,
 )
 
 _MOST_LOG_ODDS = 60.0  # Past this a row's variance is held, so that dividing by it is safe.
@@ -58,12 +58,12 @@ def _reweigh(y: Array, weights: Array, values: Array, working: Array) -> tuple[f
     return 2 * total(losses), total(sizes), total(events)
 
 
-def working_block(block: Block, estimates: Array) -> tuple[Block, tuple[float, float, float]]:
-    """The block with working residuals and weights; and its deviance, weight and events."""
+def working_batch(batch: Batch, estimates: Array) -> tuple[Batch, tuple[float, float, float]]:
+    """The batch with working residuals and weights; and its deviance, weight and events."""
     with np.errstate(all="ignore"):
-        values, working = linear_predictor(block.x, estimates), np.empty(len(block.y))
-    sums = _reweigh(kernel_array(block.y[:, 0]), kernel_weights(block), values, working)
-    return block._replace(y=values[:, None], weights=working), sums
+        values, working = linear_predictor(batch.x, estimates), np.empty(len(batch.y))
+    sums = _reweigh(kernel_array(batch.y[:, 0]), kernel_weights(batch), values, working)
+    return batch._replace(y=values[:, None], weights=working), sums
 
 
 @inline
@@ -79,24 +79,24 @@ def _add_gradient(rows: Rows, estimates: Array, tile: Array, sums: Array) -> Non
     for start in range(0, rows.n_rows, TILE_ROWS):
         if stopped(rows.signal):
             return
-        load_tile(rows, start, tile)
+        copy_tile(rows, start, tile)
         for row in range(0, TILE_ROWS, 2 * LANES):  # Two vectors at once keep the adders busy.
             front = back = splat(0.0)
             for column in range(width):
-                fetch(rows.x, start + TILE_ROWS + row, column)
+                prefetch_rows(rows.x, start + TILE_ROWS + row, column)
                 front = fma(estimates[column], load(tile, column * PITCH + row), front)
                 back = fma(estimates[column], load(tile, column * PITCH + row + LANES), back)
             front, back = _pull(tile, width, row, front), _pull(tile, width, row + LANES, back)
             for column in range(width):
-                fetch(rows.x, start + TILE_ROWS + row + LANES, column)
+                prefetch_rows(rows.x, start + TILE_ROWS + row + LANES, column)
                 own = fma(front, load(tile, column * PITCH + row), load(sums, column * LANES))
                 store(
                     sums, column * LANES, fma(back, load(tile, column * PITCH + row + LANES), own)
                 )
 
 
-def summarise_gradient(block: Block, estimates: Array) -> Array:
+def summarise_gradient(batch: Batch, estimates: Array) -> Array:
     """Of the log likelihood of dense rows, in one read of them."""
-    rows, sums = kernel_rows(block), np.zeros((len(estimates), LANES))
+    rows, sums = kernel_rows(batch), np.zeros((len(estimates), LANES))
     _add_gradient(rows, estimates, new_tile(rows), sums)
     return sums.sum(axis=1)

@@ -1,10 +1,10 @@
 """The weighted sums of products of every pair of columns, about a point near their mean.
 
-Each block is shifted by an estimate of its own mean and the blocks are then moved to a common
+Each batch is shifted by an estimate of its own mean and the batches are then moved to a common
 one, after Chan, Golub and LeVeque, "Algorithms for computing the sample variance" (1983), so a
 large offset costs no digits. Rows are packed into panels of eight columns and multiplied in
 register tiles, after Goto and van de Geijn, "Anatomy of high-performance matrix multiplication"
-(2008). One read of the data, n p^2 / 2 multiply-adds, and p^2 numbers for each block.
+(2008). One read of the data, n p^2 / 2 multiply-adds, and p^2 numbers for each batch.
 """
 
 from typing import Any, NamedTuple
@@ -16,16 +16,16 @@ from orebody._base.compile.jit import inline, lean_kernel
 from orebody._base.parallel.blas import serial_blas
 from orebody._base.parallel.signals import stopped
 from orebody._base.simd import REGISTERS, convert, fma, load, load_like, prefetch, splat, store
-from orebody.regression.blocks import Block, is_very_sparse, over_pieces
+from orebody.regression.batches import Batch, is_very_sparse, over_pieces
 from orebody.regression.kernels.tiles import (
     LANES,
     Rows,
     Strided,
     copy_column,
     element,
-    fetch,
     kernel_rows,
     kernel_targets,
+    prefetch_rows,
     transposed,
 )
 from orebody.regression.sparse_rows import Entries
@@ -44,7 +44,7 @@ class Moments(NamedTuple):
     n_rows: int  # Those with a weight above zero.
     n_inputs: int
     precision: Any  # The relative rounding of the inputs: one number, or one for each.
-    is_sparse: bool = False  # Whether every block is very sparse.
+    is_sparse: bool = False  # Whether every batch is very sparse.
 
     @property
     def weight(self) -> float:
@@ -127,7 +127,7 @@ def _keep(sums: Any, products: Array, left: int, right: int) -> None:
 def _fetch_panel(packed: Any, panel: int, row: int) -> None:
     """Called for each row, this fetches as much as one panel will next be packed from."""
     _, _, x, next_row = packed
-    fetch(x, next_row + row // LANES * LANES, panel * LANES + row % LANES)
+    prefetch_rows(x, next_row + row // LANES * LANES, panel * LANES + row % LANES)
 
 
 @inline
@@ -236,13 +236,13 @@ def _take_products(rows: Rows, anchor: int, shift: Array, panels: Array, product
             store(products, at, splat(0.0))
 
 
-def _moments(block: Block, shift: Array, products: Array) -> Moments:
-    n_rows = len(block.y) if block.weights is None else int(np.count_nonzero(block.weights))
-    return Moments(shift, products, n_rows, block.x.shape[1], float(np.finfo(block.x.dtype).eps))
+def _moments(batch: Batch, shift: Array, products: Array) -> Moments:
+    n_rows = len(batch.y) if batch.weights is None else int(np.count_nonzero(batch.weights))
+    return Moments(shift, products, n_rows, batch.x.shape[1], float(np.finfo(batch.x.dtype).eps))
 
 
-def _dense_moments(block: Block) -> Moments:
-    rows = kernel_rows(block)
+def _dense_moments(batch: Batch) -> Moments:
+    rows = kernel_rows(batch)
     width = 1 + rows.x.n_columns + rows.y.n_columns
     n_panels = -(-width // LANES)
     side, packed = n_panels * LANES, n_panels * _PANEL
@@ -250,9 +250,9 @@ def _dense_moments(block: Block) -> Moments:
     room.fill(0.0)
     products = room[packed:].reshape(side, side)
     if rows.n_rows:
-        heaviest = 0 if block.weights is None else int(block.weights.argmax())
+        heaviest = 0 if batch.weights is None else int(batch.weights.argmax())
         _take_products(rows, heaviest, shift, room[:packed], products)
-    return _moments(block, shift[:width], products[:width, :width])
+    return _moments(batch, shift[:width], products[:width, :width])
 
 
 @lean_kernel
@@ -284,30 +284,30 @@ def _add_sparse_products(x: Entries, rows: Rows, shift: Array, row: Array, produ
                 sums[target] += weighted * (element(y.values, cell) - shift[target])
 
 
-def _sparse_moments(block: Block, input_shift: Array) -> Moments:
+def _sparse_moments(batch: Batch, input_shift: Array) -> Moments:
     """Only columns that every row stores may be shifted; one of mostly zeros needs no shift."""
-    (n_rows, n_inputs), entries = block.x.shape, block.x.entries
-    outer, after = _dense_moments(block._replace(x=np.empty((n_rows, 0)))), 1 + n_inputs
+    (n_rows, n_inputs), entries = batch.x.shape, batch.x.entries
+    outer, after = _dense_moments(batch._replace(x=np.empty((n_rows, 0)))), 1 + n_inputs
     shift = np.concatenate([[0.0], input_shift, outer.shift[1:]])
     halves, row = np.zeros((len(shift), len(shift))), np.empty(np.diff(entries.starts).max())
-    _add_sparse_products(entries, kernel_targets(block), shift, row, halves)
+    _add_sparse_products(entries, kernel_targets(batch), shift, row, halves)
     products = halves + halves.T
     products[0, 0], products[0, after:] = outer.weight, outer.products[0, 1:]
     products[after:, after:] = outer.products[1:, 1:]
-    return _moments(block, shift, products)
+    return _moments(batch, shift, products)
 
 
-def summarise_moments(block: Block) -> Moments:
+def summarise_moments(batch: Batch) -> Moments:
     """NaN, infinity and overflow show in the result, which the caller must check."""
-    if not is_very_sparse(block.x):
-        return over_pieces(block, _dense_moments, merge_moments)
-    shift, full = np.zeros(block.x.shape[1]), block.x.full
+    if not is_very_sparse(batch.x):
+        return over_pieces(batch, _dense_moments, merge_moments)
+    shift, full = np.zeros(batch.x.shape[1]), batch.x.full
     if full is not None:
-        few = block.x[0 : min(_SAMPLE_ROWS, len(block.y))].toarray()[:, full]
+        few = batch.x[0 : min(_SAMPLE_ROWS, len(batch.y))].toarray()[:, full]
         shift[full] = few[0] + (few - few[0]).mean(axis=0)
-    moments = _sparse_moments(block, shift)
+    moments = _sparse_moments(batch, shift)
     if full is None and _is_poor_shift(moments.products, len(moments.shift)):
-        moments = over_pieces(block, _dense_moments, merge_moments)
+        moments = over_pieces(batch, _dense_moments, merge_moments)
     return moments._replace(is_sparse=True)
 
 

@@ -13,19 +13,19 @@ from orebody._base.arrays import Array, aligned_empty
 from orebody._base.compile.jit import inline, lean_kernel
 from orebody._base.parallel.signals import stopped
 from orebody._base.simd import load, splat, store
-from orebody.regression.blocks import Block, is_very_sparse, over_pieces
+from orebody.regression.batches import Batch, is_very_sparse, over_pieces
 from orebody.regression.kernels.tiles import (
     LANES,
     PITCH,
     TILE_ROWS,
     Rows,
     Strided,
+    copy_tile,
     element,
-    fetch,
     kernel_rows,
     kernel_targets,
-    load_tile,
     new_tile,
+    prefetch_rows,
 )
 from orebody.regression.kernels.two_floats import add_product, two_sum
 from orebody.regression.sparse_rows import Entries
@@ -35,7 +35,7 @@ from orebody.regression.sparse_rows import Entries
 def _fitted(x: Strided, start: int, tile: Array, row: int, coefficients: Array, target: int) -> Any:
     pair = (splat(0.0), splat(0.0))
     for column in range(coefficients.shape[1]):
-        fetch(x, start + TILE_ROWS + row, column)
+        prefetch_rows(x, start + TILE_ROWS + row, column)
         high, low = splat(coefficients[target, column, 0]), splat(coefficients[target, column, 1])
         pair = add_product(pair, load(tile, column * PITCH + row), high, low)
     return pair
@@ -75,7 +75,7 @@ def _add_sums(rows: Rows, coefficients: Array, centre: Array, tile: Array, sums:
     for start in range(0, rows.n_rows, TILE_ROWS):
         if stopped(rows.signal):
             return
-        load_tile(rows, start, tile)
+        copy_tile(rows, start, tile)
         for target in range(n_targets):
             first = target * (width + 1)
             for row in range(0, TILE_ROWS, LANES):
@@ -146,20 +146,20 @@ def merge_residuals(parts: list[Array]) -> Array:
     return pairs
 
 
-def _dense_sums(block: Block, coefficients: Array, centre: Array) -> Array:
-    rows = kernel_rows(block)
+def _dense_sums(batch: Batch, coefficients: Array, centre: Array) -> Array:
+    rows = kernel_rows(batch)
     terms = aligned_empty((len(coefficients), len(centre) + 1, 2 * LANES), np.float64)
     terms.fill(0.0)
     _add_sums(rows, coefficients, centre, new_tile(rows), terms)
     return merge_residuals([terms])
 
 
-def summarise_residuals(block: Block, coefficients: Array, centre: Array) -> Array:
+def summarise_residuals(batch: Batch, coefficients: Array, centre: Array) -> Array:
     """For each target, weighted sums of the residual times each centred column, then itself."""
-    if not is_very_sparse(block.x):
-        return over_pieces(block, _dense_sums, merge_residuals, coefficients, centre)
+    if not is_very_sparse(batch.x):
+        return over_pieces(batch, _dense_sums, merge_residuals, coefficients, centre)
     terms = np.zeros((len(coefficients), len(centre) + 1, 2))
-    _add_sparse_sums(block.x.entries, kernel_targets(block), coefficients, centre, terms)
+    _add_sparse_sums(batch.x.entries, kernel_targets(batch), coefficients, centre, terms)
     return terms
 
 
@@ -168,16 +168,16 @@ def _evaluate(rows: Rows, coefficients: Array, tile: Array, out: Array) -> None:
     for start in range(0, rows.n_rows, TILE_ROWS):
         if stopped(rows.signal):
             return
-        load_tile(rows, start, tile)
+        copy_tile(rows, start, tile)
         for target in range(len(coefficients)):
             for row in range(0, TILE_ROWS, LANES):
                 values = outcome(rows, start, tile, row, coefficients, target)
                 store(out, target * out.shape[1] + start + row, values)
 
 
-def evaluate(block: Block, coefficients: Array) -> Array:
-    """A dense block's residuals or, if it has no targets, its fitted values."""
-    rows = kernel_rows(block)
+def evaluate(batch: Batch, coefficients: Array) -> Array:
+    """A dense batch's residuals or, if it has no targets, its fitted values."""
+    rows = kernel_rows(batch)
     out = np.empty((len(coefficients), rows.n_rows + TILE_ROWS))
     _evaluate(rows, coefficients, new_tile(rows), out)
     return out[:, : rows.n_rows].T

@@ -1,4 +1,4 @@
-"""How kernels read a block: in place, whatever its layout, one cache-sized tile at a time.
+"""How kernels read a batch: in place, whatever its layout, one cache-sized tile at a time.
 
 Every tile numbers its columns alike: the constant 1, the inputs, then the targets.
 """
@@ -20,7 +20,7 @@ from orebody._base.simd import (
     where,
 )
 from orebody._base.simd.transpose import transposed_square
-from orebody.regression.blocks import Block
+from orebody.regression.batches import Batch
 
 LANES = 8
 TILE_ROWS = 64
@@ -39,7 +39,7 @@ class Strided(NamedTuple):
 
 
 class Rows(NamedTuple):
-    """A dense block for kernels. `weights` is empty when every row counts once."""
+    """A dense batch for kernels. `weights` is empty when every row counts once."""
 
     n_rows: int
     x: Strided
@@ -60,23 +60,23 @@ def _strided(matrix: Array) -> Strided:
     return Strided(kernel_array(flat), n_columns, row_step, column_step)
 
 
-def kernel_weights(block: Block) -> Array:
+def kernel_weights(batch: Batch) -> Array:
     """Empty when every row counts once."""
-    return _NO_WEIGHTS if block.weights is None else kernel_array(block.weights, np.float64)
+    return _NO_WEIGHTS if batch.weights is None else kernel_array(batch.weights, np.float64)
 
 
-def kernel_rows(block: Block) -> Rows:
-    x, y = _strided(block.x), _strided(block.y)
-    return Rows(len(block.x), x, y, kernel_weights(block), block.signal)
+def kernel_rows(batch: Batch) -> Rows:
+    x, y = _strided(batch.x), _strided(batch.y)
+    return Rows(len(batch.x), x, y, kernel_weights(batch), batch.signal)
 
 
-def kernel_targets(block: Block) -> Rows:
-    """All of a block but its inputs, which may be sparse."""
-    return kernel_rows(block._replace(x=np.empty((len(block.y), 0))))
+def kernel_targets(batch: Batch) -> Rows:
+    """All of a batch but its inputs, which may be sparse."""
+    return kernel_rows(batch._replace(x=np.empty((len(batch.y), 0))))
 
 
 def new_tile(rows: Rows) -> Array:
-    """Room for `load_tile`."""
+    """Room for `copy_tile`."""
     return aligned_empty((1 + LANES + rows.x.n_columns + rows.y.n_columns) * PITCH, np.float64)
 
 
@@ -105,7 +105,7 @@ def copy_column(
 
 
 @inline
-def fetch(matrix: Strided, row: int, column: int) -> None:
+def prefetch_rows(matrix: Strided, row: int, column: int) -> None:
     """Start fetching one column's share of the memory of the eight rows from `row`.
 
     Kernels fetch the next tile so between their steps of arithmetic. All at once, it would stall.
@@ -166,7 +166,7 @@ def _copy_columns(matrix: Strided, span: tuple[int, int], tile: Array, at: Any) 
 
 
 @lean_kernel
-def load_tile(rows: Rows, start: int, tile: Array) -> None:
+def copy_tile(rows: Rows, start: int, tile: Array) -> None:
     """Copy rows from `start` by columns, `PITCH` apart, with their weights as a last column.
 
     Places past the last row hold zeros, and so have no weight.

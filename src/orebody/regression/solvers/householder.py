@@ -1,6 +1,6 @@
 """The triangular factor R of a QR decomposition, built a tile of rows at a time.
 
-Each tile is folded into R by Householder reflections, and the blocks' factors are folded together
+Each tile is folded into R by Householder reflections, and the batches' factors are folded together
 in the same way: the tall-skinny QR of Demmel, Grigori, Hoemmen and Langou, "Communication-optimal
 parallel and sequential QR and LU factorizations" (2012). It takes n p^2 multiply-adds, and loses
 half as many digits to correlated columns as factoring their moments does.
@@ -14,18 +14,18 @@ from orebody._base.arrays import Array
 from orebody._base.compile.jit import inline, lean_kernel
 from orebody._base.parallel.signals import stopped
 from orebody._base.simd import fma, load, splat, sqrt, store, total
-from orebody.regression.blocks import Block
+from orebody.regression.batches import Batch
 from orebody.regression.kernels.tiles import (
     LANES,
     PITCH,
     TILE_ROWS,
     Rows,
     Strided,
+    copy_tile,
     element,
-    fetch,
     kernel_rows,
-    load_tile,
     new_tile,
+    prefetch_rows,
 )
 
 
@@ -101,7 +101,7 @@ def _fold_tile(x: Strided, start: int, tile: Array, factor: Array, products: Arr
         following = _column(tile, pivot + 1)
         prepared = _reflection(factor, pivot + 1, _dot(following, following))
         for row in range(start, start + TILE_ROWS, LANES):
-            fetch(x, TILE_ROWS + row, pivot)
+            prefetch_rows(x, TILE_ROWS + row, pivot)
         for column in range(pivot + 2, len(factor)):
             amount = _amount(factor, pivot, column, reflection, products)
             products[np.uintp(column)] = _reflect(tile, column, amount, mirror, following)
@@ -112,7 +112,7 @@ def _fold_rows(rows: Rows, centre: Array, tile: Array, factor: Array, products: 
     for start in range(0, rows.n_rows, TILE_ROWS):
         if stopped(rows.signal):
             return
-        load_tile(rows, start, tile)
+        copy_tile(rows, start, tile)
         for row in range(0, TILE_ROWS, LANES):
             weights = load(tile, len(tile) - PITCH + row)
             roots = sqrt(weights) if len(rows.weights) else weights
@@ -122,9 +122,9 @@ def _fold_rows(rows: Rows, centre: Array, tile: Array, factor: Array, products: 
         _fold_tile(rows.x, start, tile, factor, products)
 
 
-def summarise_factor(block: Block, centre: Array) -> Array:
+def summarise_factor(batch: Batch, centre: Array) -> Array:
     """R for the weighted columns (1, x) - centre."""
-    rows = kernel_rows(block._replace(y=block.y[:, :0]))
+    rows = kernel_rows(batch._replace(y=batch.y[:, :0]))
     factor = np.zeros((len(centre), len(centre)))
     _fold_rows(rows, centre, new_tile(rows), factor, np.empty(len(centre)))
     return factor
@@ -136,4 +136,4 @@ def merge_factors(factors: list[Array]) -> Array:
     stacked = np.vstack(factors)
     no_constant = np.zeros(1 + stacked.shape[1])
     no_constant[0] = 1.0
-    return summarise_factor(Block(stacked, stacked[:, :0]), no_constant)[1:, 1:]
+    return summarise_factor(Batch(stacked, stacked[:, :0]), no_constant)[1:, 1:]

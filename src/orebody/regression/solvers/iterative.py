@@ -21,7 +21,7 @@ from orebody._base.parallel.blas import serial_blas
 from orebody._base.parallel.partitions import spans
 from orebody._base.parallel.signals import stopped
 from orebody._base.parallel.threads import Job
-from orebody.regression.blocks import Block
+from orebody.regression.batches import Batch
 from orebody.regression.kernels.tiles import element, kernel_weights
 from orebody.regression.solvers.rank import column_noise, is_safe_size
 from orebody.regression.sparse_rows import Entries, SparseRows
@@ -88,7 +88,7 @@ class _Standardised:
     shifts are rarely needed, and are applied to a copy of the values.
     """
 
-    def __init__(self, whole: Block, intercept: bool, job: Job) -> None:
+    def __init__(self, whole: Batch, intercept: bool, job: Job) -> None:
         n_rows, n_columns = whole.x.shape
         self.x, self.job, self.cost = whole.x, job, _VALUE_COST * whole.x.nnz
         self.weights = kernel_weights(whole)
@@ -187,7 +187,7 @@ def _lsqr(matrix: _Standardised, left: Array) -> Array:
 
 
 @serial_blas()
-def solve_iteratively(whole: Block, intercept: bool, job: Job) -> Array:
+def solve_iteratively(whole: Batch, intercept: bool, job: Job) -> Array:
     """The estimates, of shape (targets, 1 + inputs), for `SparseRows`."""
     matrix = _Standardised(whole, intercept, job)
     require_finite(whole.y, "y")

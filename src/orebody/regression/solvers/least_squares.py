@@ -1,4 +1,4 @@
-"""Linear least squares over blocks of rows, as accurate as the data allow.
+"""Linear least squares over batches of rows, as accurate as the data allow.
 
 1. One pass takes the columns' moments, and Cholesky's method factors them.
 2. If the columns are too correlated for that, a second pass factors them by QR. Sparse
@@ -6,7 +6,7 @@
 3. Unless rounding is already far below the standard errors, further passes take residuals in
    twice the precision and correct the coefficients, until no correction can change them.
 
-Time is O(n p^2 + p^3), and memory O(p^2) a block.
+Time is O(n p^2 + p^3), and memory O(p^2) a batch.
 """
 
 import math
@@ -19,19 +19,19 @@ from orebody._base.errors import InputError
 from orebody._base.parallel.blas import serial_blas
 from orebody._base.parallel.memory import require_memory
 from orebody._base.parallel.partitions import Partitions
-from orebody.regression.blocks import Block, over_pieces
+from orebody.regression.batches import Batch, over_pieces
 from orebody.regression.kernels.moments import Moments, merge_moments, summarise_moments
 from orebody.regression.solvers.householder import merge_factors, summarise_factor
 from orebody.regression.solvers.rank import (
     Basis,
-    Columns,
+    ColumnScales,
     basis_from_factor,
     basis_from_moments,
     is_safe_size,
     undetermined,
 )
-from orebody.regression.solvers.rescaling import safe_exponents, scaled_block
-from orebody.regression.solvers.solution import Solution
+from orebody.regression.solvers.refinement import Refinement
+from orebody.regression.solvers.rescaling import safe_exponents, scaled_batch
 from orebody.regression.solvers.sparse_rank import sparse_basis
 
 
@@ -75,19 +75,19 @@ class Fit(NamedTuple):
         return self.residual_sd[:, None] * self.unit_errors
 
 
-def require_room(n_blocks: int, n_columns: int) -> None:
+def require_room(n_batches: int, n_columns: int) -> None:
     """Refuse a problem whose square summaries, and working copies of them, would not fit."""
-    n_bytes = 8 * (n_blocks + 6) * n_columns**2
+    n_bytes = 8 * (n_batches + 6) * n_columns**2
     require_memory(n_bytes, f"A regression on {n_columns:,} columns", "Use fewer columns.")
 
 
 @serial_blas()  # Once, and not again for each merge.
-def moments_of(blocks: Partitions[Block]) -> Moments:
-    return blocks.reduce(summarise_moments, merge_moments)
+def moments_of(batches: Partitions[Batch]) -> Moments:
+    return batches.reduce(summarise_moments, merge_moments)
 
 
 def solve(
-    blocks: Partitions[Block],
+    batches: Partitions[Batch],
     *,
     intercept: bool = True,
     shortest: bool = False,
@@ -99,19 +99,19 @@ def solve(
     their effect so that the coefficients have the least length. `precision` is the inputs'
     relative rounding, where it is coarser than their number type shows.
     """
-    moments = moments_of(blocks)
-    exponents = safe_exponents(blocks, moments)
+    moments = moments_of(batches)
+    exponents = safe_exponents(batches, moments)
     if exponents is not None:
-        blocks = blocks.map(scaled_block, exponents)
-        moments = moments_of(blocks)
+        batches = batches.map(scaled_batch, exponents)
+        moments = moments_of(batches)
     if precision is not None:
         moments = moments._replace(precision=np.maximum(moments.precision, precision))
     with serial_blas():
-        fit = _solve(blocks, moments, intercept, shortest)
+        fit = _solve(batches, moments, intercept, shortest)
     return fit if exponents is None else _unscaled(fit, exponents)
 
 
-def _solve(blocks: Partitions[Block], moments: Moments, intercept: bool, shortest: bool) -> Fit:
+def _solve(batches: Partitions[Batch], moments: Moments, intercept: bool, shortest: bool) -> Fit:
     if not is_safe_size(weight := moments.weight):
         raise InputError("There are no rows to fit, or their weights are not of ordinary size.")
     means = moments.mean
@@ -119,24 +119,24 @@ def _solve(blocks: Partitions[Block], moments: Moments, intercept: bool, shortes
         moments = moments.about_zero()
     width = 1 + moments.n_inputs
     centre, spreads = moments.shift[:width], np.sqrt(np.abs(moments.products.diagonal()))
-    columns = Columns.of(centre, spreads[:width], weight, moments.precision)
+    columns = ColumnScales.of(centre, spreads[:width], weight, moments.precision)
     products = moments.products[:width, :width]
     method, basis = "moments", basis_from_moments(products, columns)
     if basis is None and moments.is_sparse:
-        basis = sparse_basis(blocks, products, columns)
+        basis = sparse_basis(batches, products, columns)
     if basis is None:
-        factor = blocks.reduce(over_pieces, merge_factors, summarise_factor, merge_factors, centre)
+        factor = batches.reduce(over_pieces, merge_factors, summarise_factor, merge_factors, centre)
         method, basis = "QR", basis_from_factor(factor, columns)
 
-    solution = Solution(basis, moments, spreads, by_qr=method == "QR")
-    if not solution.good_enough():
-        solution.refine(blocks)
+    refinement = Refinement(basis, moments, spreads, by_qr=method == "QR")
+    if not refinement.good_enough():
+        refinement.refine(batches)
     if shortest and len(basis.dependent) and basis.relations.any():
-        solution.shorten(blocks)
-    coefficients, norms = solution.with_exact_zeros()
-    errors = np.where(undetermined(basis, columns.noise), np.nan, solution.unit_errors)
+        refinement.shorten(batches)
+    coefficients, norms = refinement.with_exact_zeros()
+    errors = np.where(undetermined(basis, columns.noise), np.nan, refinement.unit_errors)
     figures = errors, norms, means, spreads, moments.n_rows
-    return Fit(coefficients, basis, *figures, method, solution.corrections)
+    return Fit(coefficients, basis, *figures, method, refinement.corrections)
 
 
 def _unscaled(fit: Fit, exponents: Array) -> Fit:

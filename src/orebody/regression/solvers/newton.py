@@ -18,13 +18,13 @@ from orebody._base.arrays import Array
 from orebody._base.errors import InputError
 from orebody._base.parallel.blas import serial_blas
 from orebody._base.parallel.partitions import Method, Partitions, iterate
-from orebody.regression.blocks import Block, require_finite_rows
-from orebody.regression.kernels.logistic import working_block
+from orebody.regression.batches import Batch, require_finite_rows
+from orebody.regression.kernels.logistic import working_batch
 from orebody.regression.kernels.moments import Moments, merge_moments, summarise_moments
 from orebody.regression.solvers.least_squares import Fit, moments_of
 from orebody.regression.solvers.rank import (
     Basis,
-    Columns,
+    ColumnScales,
     basis_by_pivoted_moments,
     basis_from_moments,
     row_norms,
@@ -44,7 +44,7 @@ class _Update(NamedTuple):
     """The quadratic model of the cost at some estimates, and the change that minimises it."""
 
     moments: Moments
-    columns: Columns
+    columns: ColumnScales
     basis: Basis
     change: Array
     gain: float
@@ -63,7 +63,7 @@ def _newton_step(moments: Moments, estimates: Array, penalty: Array, intercept: 
     gradient = about.products[:width, width] + about.shift[width] * about.products[0, :width]
     gradient -= penalty @ estimates
     spreads = np.sqrt(np.abs(products.diagonal()))
-    columns = Columns.of(centre, spreads, moments.weight, moments.precision)
+    columns = ColumnScales.of(centre, spreads, moments.weight, moments.precision)
     basis = basis_from_moments(products, columns) or basis_by_pivoted_moments(products, columns)
     white = gradient @ basis.inverse
     return _Update(moments, columns, basis, basis.uncentred_inverse @ white, float(white @ white))
@@ -81,23 +81,23 @@ def _as_fit(step: _Update, estimates: Array, penalty: Array, squares: Array, met
     return Fit(pairs, basis, errors, norms, means, spreads, n_rows, method, 0, saved_df)
 
 
-def _checked(moments: Moments, blocks: Partitions[Block]) -> Moments:
+def _checked(moments: Moments, batches: Partitions[Batch]) -> Moments:
     if not np.isfinite(moments.products.diagonal()).all():
-        blocks.collect(require_finite_rows)
+        batches.collect(require_finite_rows)
         raise InputError("A column's squares overflow; give it in a larger unit.")
     return moments
 
 
-def variances_of(blocks: Partitions[Block]) -> Array:
+def variances_of(batches: Partitions[Batch]) -> Array:
     """Of each input."""
-    moments = _checked(moments_of(blocks), blocks)
+    moments = _checked(moments_of(batches), batches)
     return moments.products.diagonal()[1 : 1 + moments.n_inputs] / moments.weight
 
 
 @serial_blas()
-def fit_ridge(blocks: Partitions[Block], penalty: Array, intercept: bool = True) -> Fit:
+def fit_ridge(batches: Partitions[Batch], penalty: Array, intercept: bool = True) -> Fit:
     """The least-squares fit of one target under a penalty."""
-    moments, matrix = _checked(moments_of(blocks), blocks), _as_matrix(penalty, len(penalty))
+    moments, matrix = _checked(moments_of(batches), batches), _as_matrix(penalty, len(penalty))
     step = _newton_step(moments, np.zeros(len(matrix)), matrix, intercept)
     about = moments if intercept else moments.about_zero()
     # The gain is taken about the means again, since the target's mean may dwarf its spread.
@@ -116,8 +116,8 @@ class Likelihood(NamedTuple):
 
 
 @serial_blas()
-def summarise_likelihood(block: Block, estimates: Array) -> Likelihood:
-    working, sums = working_block(block, estimates)
+def summarise_likelihood(batch: Batch, estimates: Array) -> Likelihood:
+    working, sums = working_batch(batch, estimates)
     return Likelihood(summarise_moments(working), *sums)
 
 
@@ -129,8 +129,8 @@ def merge_likelihoods(parts: list[Likelihood]) -> Likelihood:
 class _DampedNewton:
     """The update of a logistic fit: a Newton step, or half of the last one if that overshot."""
 
-    def __init__(self, blocks: Partitions[Block], penalty: Array, intercept: bool) -> None:
-        self.blocks, self.penalty, self.intercept = blocks, penalty, intercept
+    def __init__(self, batches: Partitions[Batch], penalty: Array, intercept: bool) -> None:
+        self.batches, self.penalty, self.intercept = batches, penalty, intercept
         self.cost, self.steps = math.inf, list[_Update]()
         self.start = np.zeros(len(penalty))  # Of the last step that lowered the cost.
 
@@ -138,7 +138,7 @@ class _DampedNewton:
         cost = found.deviance + estimates @ self.penalty @ estimates
         if self.steps and not cost <= self.cost * (1 + 1e-10):
             return (estimates + self.start) / 2
-        moments = _checked(found.moments, self.blocks)
+        moments = _checked(found.moments, self.batches)
         step = _newton_step(moments, estimates, self.penalty, self.intercept)
         if not self.steps:
             self.spreads = step.columns.spreads / math.sqrt(step.moments.weight)
@@ -174,7 +174,7 @@ class LogisticFit(NamedTuple):
 
 @serial_blas()
 def fit_logistic(
-    blocks: Partitions[Block],
+    batches: Partitions[Batch],
     n_inputs: int,
     penalty: Array | None = None,
     intercept: bool = True,
@@ -189,16 +189,16 @@ def fit_logistic(
     matrix, separating = _as_matrix(penalty, n_inputs), np.zeros(n_inputs, bool)
     start, n_passes = np.zeros(1 + n_inputs) if start is None else start, 0
     while True:
-        descent = _DampedNewton(blocks, matrix, intercept)
+        descent = _DampedNewton(batches, matrix, intercept)
         method = Method(summarise_likelihood, merge_likelihoods, descent.update)
-        for _ in itertools.islice(iterate(blocks, method, start), _MOST_PASSES):
+        for _ in itertools.islice(iterate(batches, method, start), _MOST_PASSES):
             n_passes += 1
             if (diverging := descent.diverging(tolerance)) is not None:
                 break
         if diverging is None or not (diverging := diverging & ~separating).any():
             break
         separating |= diverging
-        matrix = matrix + _as_matrix(diverging * _prior_precisions(blocks), n_inputs)
+        matrix = matrix + _as_matrix(diverging * _prior_precisions(batches), n_inputs)
         start = np.zeros(1 + n_inputs)
     found, last = descent.found, descent.steps[-1]
     share = found.events / found.weight if intercept else 0.5
@@ -208,8 +208,8 @@ def fit_logistic(
     return LogisticFit(fit, np.flatnonzero(separating), n_passes, converged, descent.unit)
 
 
-def _prior_precisions(blocks: Partitions[Block]) -> Array:
-    moments = moments_of(blocks)
+def _prior_precisions(batches: Partitions[Batch]) -> Array:
+    moments = moments_of(batches)
     means, variances = moments.mean[1:-1], moments.products.diagonal()[1:-1] / moments.weight
     is_flag = np.isclose(variances, means * (1 - means), rtol=1e-9, atol=0)
     return np.where(is_flag, 1.0, 4 * variances) / _PRIOR_SD**2

@@ -86,7 +86,7 @@ def _inverse(triangle: Array) -> Array:
     return np.full(triangle.shape, np.nan) if failed else inverse.T
 
 
-class Columns(NamedTuple):
+class ColumnScales(NamedTuple):
     """The constant and the inputs: what each is taken about, its length, and its rounding."""
 
     centre: Array
@@ -94,7 +94,7 @@ class Columns(NamedTuple):
     noise: Array
 
     @classmethod
-    def of(cls, centre: Array, spreads: Array, weight: float, precision: Any) -> "Columns":
+    def of(cls, centre: Array, spreads: Array, weight: float, precision: Any) -> "ColumnScales":
         noise = FACTOR_ERROR * spreads
         noise[1:] = column_noise(centre[1:], spreads[1:], weight, precision)
         return cls(centre, spreads, noise)
@@ -108,7 +108,7 @@ def _with_unit_diagonal(square: Array, spreads: Array) -> Array:
 
 
 @np.errstate(all="ignore")
-def _if_independent(factor: Array, columns: Columns, limit: float) -> Basis | None:
+def _if_independent(factor: Array, columns: ColumnScales, limit: float) -> Basis | None:
     """The basis, if only the empty columns are dependent and inflation is below `limit`."""
     centre, spreads, noise = columns
     inverse = _inverse(factor)
@@ -120,14 +120,14 @@ def _if_independent(factor: Array, columns: Columns, limit: float) -> Basis | No
     return Basis(centre, inverse, dependent, np.zeros((len(dependent), len(centre))))
 
 
-def basis_from_moments(products: Array, columns: Columns) -> Basis | None:
+def basis_from_moments(products: Array, columns: ColumnScales) -> Basis | None:
     """The basis by Cholesky's method, or None if the columns are too correlated to trust it."""
     square = _with_unit_diagonal(products, columns.spreads)
     lower, failed = lapack.dpotrf(square.T, lower=True, overwrite_a=True)
     return None if failed else _if_independent(lower.T, columns, MOST_INFLATION)
 
 
-def basis_by_pivoted_moments(products: Array, columns: Columns) -> Basis:
+def basis_by_pivoted_moments(products: Array, columns: ColumnScales) -> Basis:
     """The basis if all that Cholesky's method, with pivoting, cannot see is nothing."""
     scales = np.where(columns.spreads > 0, columns.spreads, 1.0)
     pivoted, order, rank, _ = lapack.dpstrf(products / scales / scales[:, None], _UNSEEN_SHARE)
@@ -137,7 +137,7 @@ def basis_by_pivoted_moments(products: Array, columns: Columns) -> Basis:
     return basis_from_factor(np.ascontiguousarray(factor), columns)
 
 
-def basis_from_factor(factor: Array, columns: Columns) -> Basis:
+def basis_from_factor(factor: Array, columns: ColumnScales) -> Basis:
     """The basis from the R of a QR decomposition, which may be singular."""
     columns = columns._replace(spreads=row_norms(factor.T))
     if basis := _if_independent(_with_unit_diagonal(factor, columns.spreads), columns, np.inf):
@@ -148,7 +148,7 @@ def basis_from_factor(factor: Array, columns: Columns) -> Basis:
     return _basis_of(is_kept, factor, columns)
 
 
-def _in_order(factor: Array, columns: Columns) -> Array | None:
+def _in_order(factor: Array, columns: ColumnScales) -> Array | None:
     """Which columns add to the earlier ones; None if those make a shaky basis.
 
     `work` is kept triangular in them, and `inverse` is the transpose of that triangle's inverse.
@@ -185,7 +185,7 @@ def _by_pivoting(factor: Array, noise: Array) -> Array:
     return is_kept
 
 
-def _basis_of(is_kept: Array, factor: Array, columns: Columns) -> Basis:
+def _basis_of(is_kept: Array, factor: Array, columns: ColumnScales) -> Basis:
     centre, spreads, noise = columns
     kept, dependent = is_kept.nonzero()[0], 1 + (~is_kept[1:]).nonzero()[0]
     whole: Any = np.linalg.qr(factor[:, np.concatenate([kept, dependent])], mode="r")

@@ -9,24 +9,26 @@ import numpy as np
 
 from orebody._base.arrays import Array
 from orebody._base.parallel.partitions import Partitions
-from orebody.regression.blocks import Block
+from orebody.regression.batches import Batch
 from orebody.regression.solvers.rank import (
     MOST_INFLATION,
     Basis,
-    Columns,
+    ColumnScales,
     basis_by_pivoted_moments,
     row_norms,
 )
 
 
-def _summarise_errors(block: Block, amounts: Array) -> Array:
+def _summarise_errors(batch: Batch, amounts: Array) -> Array:
     """For each row of `amounts`, the weighted sum of squares of its product with (1, x)."""
-    x, weights = block.x.tocsr(), 1.0 if block.weights is None else block.weights
+    x, weights = batch.x.tocsr(), 1.0 if batch.weights is None else batch.weights
     return np.array([(weights * np.square(x @ own[1:] + own[0])).sum() for own in amounts])
 
 
-def sparse_basis(blocks: Partitions[Block], products: Array, columns: Columns) -> Basis | None:
-    """The basis of blocks of `SparseRows`, or None if any columns are only nearly dependent."""
+def sparse_basis(
+    batches: Partitions[Batch], products: Array, columns: ColumnScales
+) -> Basis | None:
+    """The basis of batches of `SparseRows`, or None if any columns are only nearly dependent."""
     basis = basis_by_pivoted_moments(products, columns)
     if not (columns.spreads * row_norms(basis.inverse)).max() ** 2 < MOST_INFLATION:
         return None
@@ -34,5 +36,5 @@ def sparse_basis(blocks: Partitions[Block], products: Array, columns: Columns) -
     amounts[np.arange(len(amounts)), basis.dependent] = -1.0
     bounds = row_norms(amounts * columns.noise)
     amounts[:, 0] -= amounts @ columns.centre
-    errors = np.sqrt(np.sum(blocks.collect(_summarise_errors, amounts), axis=0))
+    errors = np.sqrt(np.sum(batches.collect(_summarise_errors, amounts), axis=0))
     return basis if (errors <= bounds).all() else None

@@ -12,7 +12,7 @@ from scipy import linalg
 
 from orebody._base.arrays import Array
 from orebody._base.parallel.memory import require_memory
-from orebody.regression.blocks import Block, require_finite_rows
+from orebody.regression.batches import Batch, require_finite_rows
 from orebody.regression.solvers.nonnegative import nonnegative_slopes
 from orebody.regression.solvers.rank import MOST_INFLATION, column_noise, is_safe_size, row_norms
 
@@ -48,7 +48,7 @@ def _by_singular_values(z: Array, scales: Array, noise: Array) -> Solver:
     return int(kept.sum()), slopes
 
 
-def solve_underdetermined(whole: Block, intercept: bool, positive: bool) -> tuple[Array, int]:
+def solve_underdetermined(whole: Batch, intercept: bool, positive: bool) -> tuple[Array, int]:
     """The estimates, of shape (targets, 1 + inputs), and the rank of the inputs."""
     n_rows, n_columns = whole.x.shape
     what = f"A regression on {n_rows:,} rows and {n_columns:,} columns"

@@ -42,14 +42,14 @@ class Presence(Encoding):
         return np.where(values.is_null().to_numpy(), np.nan, 0.0)
 
 
-class Tally(NamedTuple):
+class ColumnCounts(NamedTuple):
     """One column's counts, which add up over parts."""
 
     counts: Array
     total: float = 0.0  # Of its numbers.
 
 
-class Summary(NamedTuple):
+class ColumnBaseline(NamedTuple):
     """One column in the fitted table. `edges` are its range and its cuts, if it has numbers."""
 
     counts: Array
@@ -57,19 +57,21 @@ class Summary(NamedTuple):
     mean: float
 
 
-def tally(column: Encoding, numbers: Array, edges: Array) -> Tally:
+def count_values(column: Encoding, numbers: Array, edges: Array) -> ColumnCounts:
     """`numbers` are the column's values, encoded."""
     if column.levels:
-        return Tally(np.bincount(numbers - UNSEEN, minlength=FIRST_LABEL + len(column.levels)))
+        return ColumnCounts(
+            np.bincount(numbers - UNSEEN, minlength=FIRST_LABEL + len(column.levels))
+        )
     present = numbers[np.isfinite(numbers)]
     others = present[present != 0]
     below = [np.count_nonzero(others < edge) for edge in edges]
     strange = below[0] + len(others) - below[-1] if below else 0
     counts = [strange, len(numbers) - len(present), len(present) - len(others), *below[1:-1]]
-    return Tally(np.array(counts, np.int64), float(present.sum()))
+    return ColumnCounts(np.array(counts, np.int64), float(present.sum()))
 
 
-def _summarise(column: Encoding, values: pl.Series) -> Summary:
+def _summarise(column: Encoding, values: pl.Series) -> ColumnBaseline:
     edges, mean, numbers = np.empty(0), math.nan, column.encode(values)
     present = np.empty(0) if column.levels else numbers[np.isfinite(numbers)]
     if len(others := np.sort(present[present != 0])) >= _LEAST_VALUES:
@@ -81,14 +83,14 @@ def _summarise(column: Encoding, values: pl.Series) -> Summary:
         half = 0.5 * 10.0**-decimals
         sides = np.unique(np.round(cuts, decimals)[:, None] + [-half, half])
         edges, mean = np.r_[low, sides, high], round(float(present.mean()), decimals + 1)
-    return Summary(tally(column, numbers, edges).counts, edges, mean)
+    return ColumnBaseline(count_values(column, numbers, edges).counts, edges, mean)
 
 
 class Baseline(NamedTuple):
-    """A `Summary` of each used column, in a sample of `n_rows` fitted rows."""
+    """A `ColumnBaseline` of each used column, in a sample of `n_rows` fitted rows."""
 
     n_rows: int
-    summaries: list[Summary]
+    summaries: list[ColumnBaseline]
 
     def state(self) -> dict[str, Any]:
         counts, edges, means = zip(*self.summaries, strict=True)
@@ -113,7 +115,8 @@ class Baseline(NamedTuple):
             raise ValueError("no table has these counts")
         each = np.split(counts, np.cumsum(n_counts[:-1])), np.split(edges, np.cumsum(n_edges[:-1]))
         return cls(
-            n_rows, [*map(Summary._make, zip(*each, map(float, state["means"]), strict=True))]
+            n_rows,
+            [*map(ColumnBaseline._make, zip(*each, map(float, state["means"]), strict=True))],
         )
 
 

@@ -17,11 +17,11 @@ from orebody.workflow.check.baseline import (
     FIRST_LABEL,
     MISSING,
     Baseline,
+    ColumnBaseline,
+    ColumnCounts,
     Sampler,
-    Summary,
-    Tally,
+    count_values,
     learn_baseline,
-    tally,
 )
 from orebody.workflow.check.compare import Comparison, Problem
 from orebody.workflow.check.result import Check
@@ -88,13 +88,13 @@ class Checkable:
         usable = [(columns[at], baseline.summaries[at]) for at in places]
         names, before = self.fitted_sizes()
         comparison = Comparison(len(names) + sum(len(fitted.counts) for _, fitted in usable))
-        parts = table.parts.collect(_tally_part, usable, n_jobs)
-        for (column, fitted), tallies in zip(usable, zip(*parts, strict=True), strict=True):
-            new = Tally(*map(sum, zip(*tallies, strict=True)))  # type: ignore[arg-type]
+        parts = table.parts.collect(_count_part, usable, n_jobs)
+        for (column, fitted), counted_parts in zip(usable, zip(*parts, strict=True), strict=True):
+            new = ColumnCounts(*map(sum, zip(*counted_parts, strict=True)))  # type: ignore[arg-type]
             if self.baseline:
                 problems += comparison.column(column, fitted, baseline.n_rows, new, table.height)
             elif column.levels:
-                new = Tally(new.counts[:FIRST_LABEL])
+                new = ColumnCounts(new.counts[:FIRST_LABEL])
                 found = comparison.categories(column, fitted, baseline.n_rows, new, table.height)
                 problems += [Problem(column.name, *found)] if found else []
         if not unusable:
@@ -105,7 +105,7 @@ class Checkable:
 
     def _assumed_baseline(self, n_rows: int) -> Baseline:
         """All that is known without one: that no fitted row had an unknown category."""
-        blank = Summary(np.zeros(FIRST_LABEL, np.int64), np.empty(0), np.nan)
+        blank = ColumnBaseline(np.zeros(FIRST_LABEL, np.int64), np.empty(0), np.nan)
         return Baseline(n_rows, [blank] * len(self.used_columns))
 
     def _unusable(self, table: Table) -> Iterator[Problem]:
@@ -140,11 +140,11 @@ class Checkable:
             )
 
 
-def _tally_part(
-    part: Source, columns: Sequence[tuple[Encoding, Summary]], n_jobs: int | None
-) -> list[Tally]:
-    def count(column: Encoding, fitted: Summary) -> Tally:
-        return tally(column, column.encode(column.read(part)), fitted.edges)
+def _count_part(
+    part: Source, columns: Sequence[tuple[Encoding, ColumnBaseline]], n_jobs: int | None
+) -> list[ColumnCounts]:
+    def count(column: Encoding, fitted: ColumnBaseline) -> ColumnCounts:
+        return count_values(column, column.encode(column.read(part)), fitted.edges)
 
     with Job("Checking columns", n_jobs) as job:
         return job.map(lambda pair: count(*pair), columns, _CELL_COST * part.height * len(columns))

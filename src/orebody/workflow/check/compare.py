@@ -19,8 +19,8 @@ from orebody.workflow.check.baseline import (
     MISSING,
     STRANGE,
     ZERO,
-    Summary,
-    Tally,
+    ColumnBaseline,
+    ColumnCounts,
 )
 
 _FALSE_ALARMS = 0.01  # At most, in checks of fresh rows from the same population.
@@ -75,7 +75,7 @@ class Comparison:
             yield Problem("cluster", "size", detail)
 
     def column(
-        self, column: Encoding, fitted: Summary, n_fitted: int, new: Tally, n_new: int
+        self, column: Encoding, fitted: ColumnBaseline, n_fitted: int, new: ColumnCounts, n_new: int
     ) -> Iterator[Problem]:
         before, now = fitted.counts, new.counts
         for _, was, share, _ in self.changes(before[[MISSING]], n_fitted, now[[MISSING]], n_new):
@@ -87,7 +87,7 @@ class Comparison:
             yield Problem(column.name, *problem)
 
     def categories(
-        self, column: Encoding, fitted: Summary, n_fitted: int, new: Tally, n_new: int
+        self, column: Encoding, fitted: ColumnBaseline, n_fitted: int, new: ColumnCounts, n_new: int
     ) -> tuple[str, str] | None:
         before, now = fitted.counts, new.counts
         strange = self.changes(before[[STRANGE]], n_fitted, now[[STRANGE]], n_new, 0)
@@ -102,7 +102,7 @@ class Comparison:
         return None
 
     def _numbers(
-        self, column: Encoding, fitted: Summary, n_fitted: int, new: Tally, n_new: int
+        self, column: Encoding, fitted: ColumnBaseline, n_fitted: int, new: ColumnCounts, n_new: int
     ) -> tuple[str, str] | None:
         before, now = fitted.counts, new.counts
         n_before, n_now = n_fitted - before[ZERO], n_new - now[ZERO]
@@ -132,7 +132,7 @@ class Comparison:
         return None
 
 
-def _is_material(moved: Sequence[Change], fitted: Summary, mean: float) -> bool:
+def _is_material(moved: Sequence[Change], fitted: ColumnBaseline, mean: float) -> bool:
     """Where values crowd, a slight drift moves many past a cut. So the mean must also move by a
     small effect of Cohen's, or else the spread must change, which moves shares both ways."""
     deviation = (fitted.edges[-2] - fitted.edges[1]) / _DEVIATIONS_IN_CUTS
@@ -140,7 +140,7 @@ def _is_material(moved: Sequence[Change], fitted: Summary, mean: float) -> bool:
     return has_shifted or len({change.has_risen for change in moved}) > 1
 
 
-def _describe_dates(fitted: Summary, mean: float) -> str:
+def _describe_dates(fitted: ColumnBaseline, mean: float) -> str:
     before, now = as_date(fitted.mean), as_date(mean)
     return (
         f"Its dates centre on {now}, against {before} when fitted. The model compares them with "

@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from orebody._base.arrays import Array
-from orebody.regression.blocks import Block, is_very_sparse
+from orebody.regression.batches import Batch, is_very_sparse
 from orebody.tables.source import Source
 from orebody.workflow.regress.terms import DesignMatrix, Term
 from orebody.workflow.regress.variables import Input, Target
@@ -71,7 +71,7 @@ class Design:
         return DesignMatrix(self.terms, coded)
 
 
-def designed(rows: Block, design: Design) -> Block:
+def designed(rows: Batch, design: Design) -> Batch:
     """Rows of coded columns and actual values, as a design's terms and transformed target."""
     x = DesignMatrix(design.terms, rows.x.columns)
     return rows._replace(x=x, y=design.target.transformed(rows.y))

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from orebody._base.arrays import Array
-from orebody.regression.blocks import Block, linear_predictor
+from orebody.regression.batches import Batch, linear_predictor
 from orebody.regression.metrics import binned, score_residuals
 from orebody.workflow.regress.predictor import Predictor
 
@@ -25,7 +25,7 @@ class Diagnosis(NamedTuple):
     impossible: float  # The share of predictions below 0 or, for a 0/1 target, above 1.
 
 
-def diagnose(predictor: Predictor, sample: Block) -> Diagnosis:
+def diagnose(predictor: Predictor, sample: Batch) -> Diagnosis:
     design, fit, actual = predictor.design, predictor.fit, sample.y[:, 0]
     fitted, y = linear_predictor(sample.x, fit.estimates[0]), design.target.transformed(actual)
     weights = np.ones(len(y)) if sample.weights is None else sample.weights / sample.weights.mean()

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from orebody._base.arrays import Array
-from orebody.regression.blocks import Block
+from orebody.regression.batches import Batch
 from orebody.regression.inference import t_multiplier
 from orebody.workflow.regress.predictor import Predictor
 from orebody.workflow.regress.terms import DesignMatrix, Factor, Term
@@ -23,7 +23,7 @@ class Effect(NamedTuple):
     margins: Array
 
 
-def grid_of(factor: Factor, sample: Block | None) -> Array:
+def grid_of(factor: Factor, sample: Batch | None) -> Array:
     """Coded values across a tuned model's input, or across its cycle."""
     column, knots = factor.input, np.array(factor.knots)
     if column.levels:
@@ -49,7 +49,7 @@ def _basis(factor: Factor, grid: Array) -> Array:
     return DesignMatrix([Term.of(factor)], {factor.input.name: grid}).toarray()
 
 
-def effect_of(predictor: Predictor, factor: Factor, sample: Block | None) -> Effect:
+def effect_of(predictor: Predictor, factor: Factor, sample: Batch | None) -> Effect:
     """The effect of a factor's subject, with its interactions averaged over the other input."""
     design, fit, grid = predictor.design, predictor.fit, grid_of(factor, sample)
     positions, contrasts = [], []

@@ -12,7 +12,7 @@ from orebody._base.parallel.partitions import Partitions
 from orebody._base.parallel.threads import Job
 from orebody._base.text import counted, listed
 from orebody._base.trace import Trace
-from orebody.regression.blocks import Block, linear_predictor, local_blocks
+from orebody.regression.batches import Batch, linear_predictor, split_batch
 from orebody.regression.explain import explain_fit
 from orebody.regression.influence import SAMPLE_ROWS, Influence, measure_influence, sampled_rows
 from orebody.regression.leverage import PINNED
@@ -25,7 +25,7 @@ from orebody.workflow.regress.design import Design, designed
 from orebody.workflow.regress.learning.learn import LearntDesign
 from orebody.workflow.regress.predictor import Predictor
 from orebody.workflow.regress.terms import DesignMatrix
-from orebody.workflow.regress.tuning.steps import PLAIN, TUNING_ROWS, Step, tune
+from orebody.workflow.regress.tuning.steps import PLAIN, TUNING_ROWS, TuningStep, tune
 
 _LEAST_SAMPLE, _SAMPLE_CELLS = 5_000, 100_000
 _TUNED_TOLERANCE = 1e-3  # No standard error needs the last digits.
@@ -34,15 +34,15 @@ _TUNED_TOLERANCE = 1e-3  # No standard error needs the last digits.
 class Fitted(NamedTuple):
     predictor: Predictor
     influence: Influence
-    steps: list[Step]
+    steps: list[TuningStep]
     scores: Errors | Ranking | None  # Of the fitted rows, unless the fit itself holds them.
     notes: list[str]
-    sample: Block  # For plots and diagnosis.
+    sample: Batch  # For plots and diagnosis.
     trace: Trace | None = None
 
 
 def fit_rows(
-    rows: Partitions[Block], learnt: LearntDesign, choices: Choices, explain: bool, job: Job
+    rows: Partitions[Batch], learnt: LearntDesign, choices: Choices, explain: bool, job: Job
 ) -> Fitted:
     """`rows` are those of `fitted_rows`."""
     design, n_rows, tuned, penalty = learnt.design, sum(learnt.heights), None, None
@@ -50,24 +50,24 @@ def fit_rows(
         sample = _sample(rows, n_rows, TUNING_ROWS)
         tuned = tune(sample, design, learnt.least_y, choices.random_state, job)
         design, penalty = tuned.design, tuned.penalty
-    blocks = rows.map(designed, design)
-    if len(blocks) == 1:
-        blocks = local_blocks(blocks.gather()[0], job)
-    require_room(len(blocks), len(design.names))
+    batches = rows.map(designed, design)
+    if len(batches) == 1:
+        batches = split_batch(batches.gather()[0], job)
+    require_room(len(batches), len(design.names))
     if choices.penalty:
-        variances = variances_of(blocks)
+        variances = variances_of(batches)
         penalty = choices.penalty * np.where(variances > 0, variances, 1.0)
-    fit, notes = _solve(blocks, design, penalty, choices.tune)
+    fit, notes = _solve(batches, design, penalty, choices.tune)
     predictor, scores = Predictor(design, fit, choices.level), None
     if design.target.log_offset is not None:
-        actual, predicted = np.sum(blocks.collect(_totals, fit.estimates[0]), axis=0)
+        actual, predicted = np.sum(batches.collect(_totals, fit.estimates[0]), axis=0)
         predictor = replace(predictor, scale=float(actual / predicted))
     if tuned:
         predictor = replace(
             predictor, limits=tuned.limits, quantiles=tuned.quantiles, is_tuned=True
         )
     if tuned or fit.is_logistic or design.target.log_offset is not None:
-        scores = blocks.reduce(_summarise_scores, merge_scores, predictor)
+        scores = batches.reduce(_summarise_scores, merge_scores, predictor)
     size = min(SAMPLE_ROWS, max(_LEAST_SAMPLE, _SAMPLE_CELLS // len(design.inputs)))
     sample = _sample(rows, n_rows, size)
     sample = sample._replace(x=DesignMatrix(design.terms, sample.x.columns))
@@ -75,7 +75,7 @@ def fit_rows(
         unknown = Influence(np.full(1 + len(design.names), np.nan), math.nan, 0)
         return Fitted(predictor, unknown, tuned.steps, scores, notes, sample)
 
-    influence, trace = measure_influence(blocks, fit, design.full), None
+    influence, trace = measure_influence(batches, fit, design.full), None
     if influence.n_pinned:
         notes.append(
             f"{counted(influence.n_pinned, 'row')} alone decided a coefficient, as the only row of "
@@ -84,18 +84,18 @@ def fit_rows(
         )
     if explain:
         trace = Trace(f"Linear regression of {design.target.label} by least squares")
-        explain_fit(trace, blocks, fit, [*design.names, design.target.label])
+        explain_fit(trace, batches, fit, [*design.names, design.target.label])
     steps = [left_out_step(predictor, influence)]
     return Fitted(predictor, influence, steps, scores, notes, sample, trace)
 
 
 def _solve(
-    blocks: Partitions[Block], design: Design, penalty: Array | None, is_tuned: bool
+    batches: Partitions[Batch], design: Design, penalty: Array | None, is_tuned: bool
 ) -> tuple[Fit, list[str]]:
     names, notes = design.names, []
     if design.target.is_binomial:
         options = {"tolerance": _TUNED_TOLERANCE} if is_tuned else {}
-        found = fit_logistic(blocks, len(names), penalty, design.intercept, None, **options)
+        found = fit_logistic(batches, len(names), penalty, design.intercept, None, **options)
         fit = found.fit
         if len(found.separating):
             notes.append(
@@ -106,15 +106,15 @@ def _solve(
         if not found.converged:
             notes.append(f"The fit had not converged after {found.n_passes} passes; try penalty=1.")
     elif penalty is not None:
-        fit = fit_ridge(blocks, penalty, design.intercept)
+        fit = fit_ridge(batches, penalty, design.intercept)
     else:
-        fit = solve(blocks, intercept=design.intercept, precision=design.precision)
+        fit = solve(batches, intercept=design.intercept, precision=design.precision)
     with serial_blas():
         fit = keep_most_telling(fit)
     return fit, notes if is_tuned else notes + _dependence_notes(names, fit)
 
 
-def _sample(rows: Partitions[Block], n_rows: int, size: int) -> Block:
+def _sample(rows: Partitions[Batch], n_rows: int, size: int) -> Batch:
     """An even sample, which is the same however the rows are cut into parts."""
     parts = rows.collect(_sample_part, n_rows, size)
     if len(parts) == 1:
@@ -122,28 +122,28 @@ def _sample(rows: Partitions[Block], n_rows: int, size: int) -> Block:
     xs, ys, weights, *_ = zip(*parts, strict=True)
     columns = {name: np.concatenate([x.columns[name] for x in xs]) for name in xs[0].columns}
     weight = None if weights[0] is None else np.concatenate(weights)
-    return Block(DesignMatrix(xs[0].terms, columns), np.concatenate(ys), weight)
+    return Batch(DesignMatrix(xs[0].terms, columns), np.concatenate(ys), weight)
 
 
-def _sample_part(block: Block, n_rows: int, size: int) -> Block:
-    return block.take(sampled_rows(n_rows, block.first_row, len(block.y), size))
+def _sample_part(batch: Batch, n_rows: int, size: int) -> Batch:
+    return batch.take(sampled_rows(n_rows, batch.first_row, len(batch.y), size))
 
 
 @serial_blas()
-def _totals(block: Block, estimates: Array) -> Array:
+def _totals(batch: Batch, estimates: Array) -> Array:
     """Of a logged target's actual values and its plainly retransformed predictions.
 
     Their ratio removes the bias (Snowdon, "A ratio estimator for bias correction in logarithmic
     regressions", 1991) and, unlike smearing, does so too where the scatter is uneven.
     """
-    values = np.exp([block.y[:, 0], linear_predictor(block.x, estimates)])
-    return values.sum(axis=1) if block.weights is None else values @ block.weights
+    values = np.exp([batch.y[:, 0], linear_predictor(batch.x, estimates)])
+    return values.sum(axis=1) if batch.weights is None else values @ batch.weights
 
 
 @serial_blas()
-def _summarise_scores(block: Block, predictor: Predictor) -> Errors | Ranking:
-    fitted = linear_predictor(block.x, predictor.fit.estimates[0])
-    return _scores(predictor, block.y[:, 0], fitted, block.weights)
+def _summarise_scores(batch: Batch, predictor: Predictor) -> Errors | Ranking:
+    fitted = linear_predictor(batch.x, predictor.fit.estimates[0])
+    return _scores(predictor, batch.y[:, 0], fitted, batch.weights)
 
 
 def _scores(
@@ -154,18 +154,18 @@ def _scores(
     return Errors.of(predictor.design.target.untransformed(y), predictor.response(fitted), weights)
 
 
-def left_out_step(predictor: Predictor, influence: Influence) -> Step:
+def left_out_step(predictor: Predictor, influence: Influence) -> TuningStep:
     """The score of predicting each row from all the others."""
     fit = predictor.fit
     if not fit.is_logistic and predictor.design.target.log_offset is None:
         variance = influence.left_out_variance(fit.n_rows)
         score = float(1 - variance * fit.n_rows / fit.spreads[-1] ** 2)
-        return Step(PLAIN, score, True, variance**0.5)
+        return TuningStep(PLAIN, score, True, variance**0.5)
     points = influence.sample[influence.sample["leverage"] < PINNED]
     with np.errstate(over="ignore"):
         figures = _scores(predictor, points["y"], points["held_out"], points["weight"]).figures()
     score = figures["auc" if fit.is_logistic else "r_squared"]
-    return Step(PLAIN, score, True, figures.get("rmse", math.nan))
+    return TuningStep(PLAIN, score, True, figures.get("rmse", math.nan))
 
 
 def _dependence_notes(terms: list[str], fit: Fit, most: int = 5) -> list[str]:

@@ -12,10 +12,10 @@ from scipy import special
 from orebody._base.arrays import Array
 from orebody._base.parallel.blas import serial_blas
 from orebody._base.parallel.threads import Job
-from orebody.regression.blocks import Block, linear_predictor, local_blocks
+from orebody.regression.batches import Batch, linear_predictor, split_batch
 from orebody.regression.inference import broken_relations, t_multiplier
 from orebody.regression.intervals import ErrorQuantiles
-from orebody.regression.leverage import Factors, SparseFactors, factors_for, measure_rows
+from orebody.regression.leverage import Factors, factors_for, measure_rows
 from orebody.regression.metrics import Errors, Ranking
 from orebody.regression.solvers.least_squares import Fit
 from orebody.tables.source import Source
@@ -24,7 +24,7 @@ from orebody.workflow.regress.reasons import novelties, refusals
 from orebody.workflow.regress.terms import DesignMatrix
 
 
-def frame_of(columns: dict[str, Any]) -> pl.DataFrame:
+def nullable_frame(columns: dict[str, Any]) -> pl.DataFrame:
     """A frame with null for NaN."""
     # Given arrays and `nan_to_null` itself, a frame would start a pool of threads each time.
     return pl.DataFrame([pl.Series(name, v, nan_to_null=True) for name, v in columns.items()])
@@ -56,7 +56,7 @@ class Predictor:
     is_tuned: bool = False
 
     @cached_property
-    def _factors(self) -> Factors | SparseFactors:
+    def _factors(self) -> Factors:
         return factors_for(self.fit, self.design.full)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -76,24 +76,24 @@ class Predictor:
         """For rows that are coded and usable. `is_mean` bounds their mean, not their own values."""
         factors = None if self.quantiles and not is_mean else self._factors
         with Job("Predicting", n_jobs) as job:
-            blocks = local_blocks(Block(x, np.empty((x.shape[0], 0))), job, square=bool(factors))
-            parts = blocks.collect(self._forecast_block, factors, is_mean, level)
+            batches = split_batch(Batch(x, np.empty((x.shape[0], 0))), job, square=bool(factors))
+            parts = batches.collect(self._forecast_batch, factors, is_mean, level)
         return Forecast(*map(np.concatenate, zip(*parts, strict=True)))
 
-    def _forecast_block(
-        self, block: Block, factors: Factors | SparseFactors | None, is_mean: bool, level: float
+    def _forecast_batch(
+        self, batch: Batch, factors: Factors | None, is_mean: bool, level: float
     ) -> Forecast:
-        fit, broken = self.fit, np.zeros(len(block.y), np.intp)
+        fit, broken = self.fit, np.zeros(len(batch.y), np.intp)
         if factors is None:
             assert self.quantiles is not None
-            fitted = linear_predictor(block.x, fit.estimates[0])
+            fitted = linear_predictor(batch.x, fit.estimates[0])
             low, high = self.quantiles.bounds(fitted, level)
             return Forecast(fitted, low, high, broken)
-        fitted, leverages, _ = measure_rows(block, factors)
+        fitted, leverages, _ = measure_rows(batch, factors)
         margins = np.sqrt(np.maximum(leverages, 0) + (not is_mean))
         margins *= t_multiplier(fit, level) * fit.residual_sd[0]
         if len(fit.basis.dependent) and not self.is_tuned:
-            broken = broken_relations(block.x, fit)
+            broken = broken_relations(batch.x, fit)
         return Forecast(fitted, fitted - margins, fitted + margins, broken)
 
     def _answered(
@@ -132,7 +132,7 @@ class Predictor:
     ) -> pl.DataFrame:
         """`Regression.predict` for a table in memory, with no warnings."""
         _, columns = self._answered(source, n_jobs, interval == "confidence", level or self.level)
-        return frame_of(columns)
+        return nullable_frame(columns)
 
     def scored(
         self, source: Source, typed: bool = False, n_jobs: int | None = None

@@ -16,7 +16,7 @@ from orebody._base.parallel.scale_out import is_dask
 from orebody._base.text import counted, listed, number
 from orebody._base.trace import Trace
 from orebody.distributed.data.inputs import Table, map_rows, open_input
-from orebody.regression.blocks import Block
+from orebody.regression.batches import Batch
 from orebody.regression.metrics import Errors, Ranking, merge_scores
 from orebody.tables.notes import with_quote
 from orebody.tables.write import write_table
@@ -66,7 +66,7 @@ class Regression(FitStatistics, Reportable, Reusable):
 
     # What only a model that was fitted in this process has.
     trace: Trace | None = None
-    sample: Block | None = None
+    sample: Batch | None = None
     scores: Errors | Ranking | None = None
     holds_rows = False  # Whether a value that one row alone has would give that row away.
     lone_levels: Set[str] = frozenset()  # Those of such values that are levels.

@@ -19,7 +19,7 @@ from orebody.workflow.regress.design import Design
 from orebody.workflow.regress.fitting import left_out_step
 from orebody.workflow.regress.predictor import Predictor
 from orebody.workflow.regress.terms import BASES, DATE_CYCLES, MOST_DEGREE, Factor, Term
-from orebody.workflow.regress.tuning.steps import Step
+from orebody.workflow.regress.tuning.steps import TuningStep
 from orebody.workflow.regress.variables import KINDS, Input, Target
 
 State = dict[str, Any]
@@ -32,7 +32,7 @@ class Record(NamedTuple):
     left_out: dict[str, str]
     notes: list[str]
     settings: dict[str, Any]
-    steps: list[Step]
+    steps: list[TuningStep]
     figures: dict[str, float]  # Of the fitted rows, in the target's unit, if the fit's are not.
 
 
@@ -187,7 +187,7 @@ def from_state(state: State) -> tuple[Predictor, Influence, Record]:
         whole_number("pinned", saved["pinned"], least=0),
     )
     _require(influence.n_pinned < fit.n_rows, "more rows are pinned than were fitted")
-    steps = [Step(str(a), float(b), bool(c), float(d)) for a, b, c, d in record["steps"]]
+    steps = [TuningStep(str(a), float(b), bool(c), float(d)) for a, b, c, d in record["steps"]]
     steps = steps or [left_out_step(predictor, influence)]
     _require(steps[0].kept, "no model was chosen")
     checked = Record(

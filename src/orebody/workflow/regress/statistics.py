@@ -12,7 +12,7 @@ from orebody.regression import inference
 from orebody.regression.influence import Influence
 from orebody.workflow.regress import saved
 from orebody.workflow.regress.design import INTERCEPT
-from orebody.workflow.regress.predictor import Predictor, frame_of
+from orebody.workflow.regress.predictor import Predictor, nullable_frame
 
 _HANDFUL = 10
 
@@ -73,7 +73,7 @@ class FitStatistics:
                 odds = np.exp([tests["estimate"], tests["low"], tests["high"]])
             tests |= dict(zip(("odds_ratio", "odds_low", "odds_high"), odds, strict=True))
         first = 1 - self.design.intercept
-        return frame_of({"term": self.terms} | {name: v[first:] for name, v in tests.items()})
+        return nullable_frame({"term": self.terms} | {name: v[first:] for name, v in tests.items()})
 
     @cached_property
     def coefficients(self) -> pl.DataFrame:
@@ -92,7 +92,9 @@ class FitStatistics:
     @cached_property
     def vif(self) -> pl.DataFrame:
         """term, vif: how many times correlation with the other terms inflates each variance."""
-        return frame_of({"term": self.design.names, "vif": inference.variance_inflation(self.fit)})
+        return nullable_frame(
+            {"term": self.design.names, "vif": inference.variance_inflation(self.fit)}
+        )
 
     @cached_property
     def inputs(self) -> pl.DataFrame:
@@ -114,7 +116,7 @@ class FitStatistics:
         statistic, _, p_value, share = tests.T
         names = {"column": list(map(":".join, groups))}
         names["kind"] = [kinds[own[0]] if len(own) == 1 else "interaction" for own in groups]
-        return frame_of(
+        return nullable_frame(
             names | {"share": share, "f": statistic, "p_value": p_value, "explains": explains}
         )
 
@@ -127,7 +129,7 @@ class FitStatistics:
         """
         models, scores, kept, _ = zip(*self.record.steps, strict=True)
         chosen = [model == self.chosen.model for model in models]
-        return frame_of(
+        return nullable_frame(
             {"model": models, "score": np.array(scores), "chosen": chosen, "kept": kept}
         )
 
@@ -141,7 +143,7 @@ class FitStatistics:
         scale = (self.model_df + self.design.intercept) * self.fit.residual_sd[0] ** 2
         actual = self.design.target.untransformed(points["y"])
         predicted = self.predictor.response(points["fitted"])
-        return frame_of(
+        return nullable_frame(
             {
                 "row": self.rows,
                 "place": pl.Series(self.places, dtype=pl.String),

@@ -20,11 +20,11 @@ from orebody.workflow.sql import expressions as e
 from orebody.workflow.sql.expressions import Sql
 
 
-class Dialect(NamedTuple):
+class SqlDialect(NamedTuple):
     """What differs between databases. In the templates, `x` stands for a column."""
 
     days: str  # Since 1970.
-    steps: str  # Where the steps go, so that they are not in the result: see `Query.select`.
+    steps: str  # Where the steps go, so that they are not in the result: see `select`.
     is_text: str
     fence: str = ""  # Keeps a step from being copied into each of its uses.
     number: str = "CAST(x AS DOUBLE)"  # From text, or else an error.
@@ -41,13 +41,13 @@ _SQLITE_VALUE = (
 )
 
 DIALECTS = {
-    "postgres": Dialect(
+    "postgres": SqlDialect(
         days="EXTRACT(EPOCH FROM CAST(x AS TIMESTAMP)) / 86400",
         steps="lateral",
         is_text="PG_TYPEOF(x) IN ('text', 'varchar', 'char')",
         fence="OFFSET 0",
     ),
-    "sqlite": Dialect(
+    "sqlite": SqlDialect(
         days=_SQLITE_VALUE.format(test="x GLOB '????-??-??*'", value="JULIANDAY(x) - 2440587.5"),
         steps="scalar",
         is_text="TYPEOF(x) = 'text'",
@@ -56,13 +56,15 @@ DIALECTS = {
         least="MIN",
         greatest="MAX",
     ),
-    "duckdb": Dialect("EPOCH_US(CAST(x AS TIMESTAMP)) / 864e8", "except", "TYPEOF(x) = 'VARCHAR'"),
-    "snowflake": Dialect(
+    "duckdb": SqlDialect(
+        "EPOCH_US(CAST(x AS TIMESTAMP)) / 864e8", "except", "TYPEOF(x) = 'VARCHAR'"
+    ),
+    "snowflake": SqlDialect(
         days="DATE_PART(EPOCH_MICROSECOND, CAST(x AS TIMESTAMP)) / 864e8",
         steps="except",
         is_text="IS_VARCHAR(TO_VARIANT(x))",
     ),
-    "bigquery": Dialect(
+    "bigquery": SqlDialect(
         days="UNIX_MICROS(CAST(x AS TIMESTAMP)) / 864e8",
         steps="except",
         is_text="TYPEOF(x) = 'STRING'",
@@ -82,7 +84,7 @@ def refuse(what: str, why: str) -> InputError:
     return InputError(f"SQL cannot express {what}: {why}. Use `orebody apply` for this model.")
 
 
-class Query:
+class SqlQuery:
     """`table` is a name, with dots between any schema and table, or a list of those parts."""
 
     def __init__(self, table: str | Sequence[str], dialect: str) -> None:

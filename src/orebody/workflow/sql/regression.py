@@ -14,7 +14,7 @@ from orebody.workflow.regress.terms import Factor
 from orebody.workflow.regress.variables import Input
 from orebody.workflow.sql import expressions as e
 from orebody.workflow.sql.expressions import Sql
-from orebody.workflow.sql.query import Query
+from orebody.workflow.sql.query import SqlQuery
 
 if TYPE_CHECKING:
     from orebody.workflow.regress.result import Regression
@@ -38,7 +38,7 @@ class _Cell(NamedTuple):
     value: Sql
 
 
-def write_sql(result: "Regression", query: Query, keep_rows: bool) -> str:
+def write_sql(result: "Regression", query: SqlQuery, keep_rows: bool) -> str:
     predictor = (result if keep_rows else result.without_lone_rows()).predictor
     design, fit = predictor.design, predictor.fit
     stages = _read_inputs(query, design.inputs)
@@ -54,7 +54,7 @@ def write_sql(result: "Regression", query: Query, keep_rows: bool) -> str:
     return query.select({answer: _response(predictor, fitted)}, taken)
 
 
-def _read_inputs(query: Query, inputs: Sequence[Input]) -> dict[str, _Stages]:
+def _read_inputs(query: SqlQuery, inputs: Sequence[Input]) -> dict[str, _Stages]:
     def code(column: Input) -> Sql:
         coded = query.encode(column)
         return e.minus(coded, column.origin) if column.origin else coded
@@ -82,7 +82,7 @@ def _is_unusable(column: Input, value: Sql) -> Sql:
 
 
 def _cells(
-    query: Query, factors: Sequence[Factor], stages: dict[str, _Stages]
+    query: SqlQuery, factors: Sequence[Factor], stages: dict[str, _Stages]
 ) -> dict[Factor, list[_Cell]]:
     """`Factor.cells`."""
     curves = [factor for factor in factors if factor.basis == "curve"]

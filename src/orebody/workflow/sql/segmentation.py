@@ -18,7 +18,7 @@ from orebody.workflow.segment.prepare.preparation import Preparation
 from orebody.workflow.segment.scoring import NOISE
 from orebody.workflow.sql import expressions as e
 from orebody.workflow.sql.expressions import Sql
-from orebody.workflow.sql.query import Query, refuse
+from orebody.workflow.sql.query import SqlQuery, refuse
 
 if TYPE_CHECKING:
     from orebody.workflow.segment.result import Segmentation
@@ -28,7 +28,7 @@ _ANGLES = ("cosine", "correlation")
 _UNKNOWN = -2  # The slot of a category that is still to be imputed.
 
 
-def write_sql(result: "Segmentation", query: Query, keep_rows: bool) -> str:
+def write_sql(result: "Segmentation", query: SqlQuery, keep_rows: bool) -> str:
     model, steps = result.model, result.steps
     inner = model.placer.inner if isinstance(model.placer, Projected) else model.placer
     if type(inner) not in (NearestAnchor, LikeliestComponent):
@@ -55,7 +55,7 @@ def write_sql(result: "Segmentation", query: Query, keep_rows: bool) -> str:
     return query.select(answers, (decision.column for decision in steps.decisions))
 
 
-def _coordinates(query: Query, steps: Preparation) -> list[Sql]:
+def _coordinates(query: SqlQuery, steps: Preparation) -> list[Sql]:
     """`Preparation.coordinates`. A missing value comes from the centroid nearest in the others.
 
     Until then a category is one slot, and not a run of coordinates, which keeps the SQL short.
@@ -94,7 +94,7 @@ def _coordinates(query: Query, steps: Preparation) -> list[Sql]:
     return query.step("filled", filled)
 
 
-def _read_number(query: Query, feature: NumericFeature) -> Sql:
+def _read_number(query: SqlQuery, feature: NumericFeature) -> Sql:
     value = query.encode(feature)
     if feature.levels:
         value = e.as_double(e.lookup(value, range(1, len(feature.levels) + 1)))
@@ -128,7 +128,7 @@ def _square(value: Sql) -> Sql:
     return e.call("POWER", value, 2)
 
 
-def _scores(query: Query, placer: Placer, row: Sequence[Sql]) -> list[Sql]:
+def _scores(query: SqlQuery, placer: Placer, row: Sequence[Sql]) -> list[Sql]:
     """A number for each anchor, which is least for the one that the placer picks."""
     if isinstance(placer, Projected):
         origin, matrix = placer.projection
@@ -149,7 +149,7 @@ def _scores(query: Query, placer: Placer, row: Sequence[Sql]) -> list[Sql]:
     return [*map(functools.partial(_distance, query, row, metric.p), placer.anchors.rows)]
 
 
-def _distance(query: Query, row: Sequence[Sql], p: float, anchor: Array) -> Sql:
+def _distance(query: SqlQuery, row: Sequence[Sql], p: float, anchor: Array) -> Sql:
     """Minkowski's, without its root."""
     differences = map(e.minus, row, anchor)
     if p == 2:

@@ -11,7 +11,7 @@ from orebody._base.arrays import Array
 from orebody._base.display import style
 from orebody._base.display.view import Plot
 from orebody._base.text import percent
-from orebody.regression.blocks import linear_predictor
+from orebody.regression.batches import linear_predictor
 from orebody.regression.metrics import Ranking
 from orebody.workflow.regress.result import Regression
 from orebody.workflow.regress.terms import DesignMatrix

@@ -18,7 +18,7 @@ from orebody._base.text import counted, listed, percent
 from orebody.columns.encoding import LEAST_SHARED, recoding
 from orebody.columns.roles import LONE_VALUE, most_categories, too_varied_role
 from orebody.distributed.data.inputs import Table
-from orebody.regression.blocks import Block
+from orebody.regression.batches import Batch
 from orebody.tables.source import Source
 from orebody.workflow.regress.choices import Choices
 from orebody.workflow.regress.design import Design
@@ -53,7 +53,7 @@ class LearntDesign(NamedTuple):
     least_y: float
 
 
-def fitted_rows(part: CodedRows, n_before: int, learnt: LearntDesign) -> Block:
+def fitted_rows(part: CodedRows, n_before: int, learnt: LearntDesign) -> Batch:
     """The rows to fit, with the target not yet transformed."""
     complete = part.complete(learnt.required)
     rows, coded = slice(None) if complete is None else complete, {}
@@ -64,7 +64,7 @@ def fitted_rows(part: CodedRows, n_before: int, learnt: LearntDesign) -> Block:
     y = part.y.values[rows]
     y = y if learnt.event is None else (y == learnt.event).astype(np.float64)
     weights = None if part.weights is None else part.weights[rows] / learnt.weight_unit
-    return Block(DesignMatrix(learnt.design.terms, coded), y[:, None], weights, n_before)
+    return Batch(DesignMatrix(learnt.design.terms, coded), y[:, None], weights, n_before)
 
 
 def learn_design(

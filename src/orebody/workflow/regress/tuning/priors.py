@@ -10,13 +10,13 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 import numpy as np
 
 from orebody._base.arrays import Array
-from orebody.regression.shrinkage import Component, Kind
+from orebody.regression.shrinkage import Component, Hyperprior
 from orebody.workflow.regress.terms import Factor, Term
 from orebody.workflow.regress.variables import Input
 
-_MAIN = Kind(start=0.1, pooling=2.0, least_df=0.0)
-_BEND = Kind(start=0.1, pooling=0.5, least_df=0.3)
-_PAIR = Kind(start=0.03, pooling=0.0, least_df=0.5)
+_MAIN = Hyperprior(start=0.1, pooling=2.0, least_df=0.0)
+_BEND = Hyperprior(start=0.1, pooling=0.5, least_df=0.3)
+_PAIR = Hyperprior(start=0.03, pooling=0.0, least_df=0.5)
 _LENGTH = 0.5  # Of a curve's correlation, as a share of its knots.
 _ROUGHNESS = 0.02  # The share of a curve's variance that may come in steps.
 _LEAST_VARIANCE = 1e-9

@@ -40,7 +40,7 @@ def log_offset(values: Array, least: float) -> float | None:
     return 0.0 if least > 0 and _skewness(np.log(values)) > -_LONG_TAIL / 2 else median
 
 
-class Shape:
+class Distribution:
     """The values that some rows have in a numeric input."""
 
     def __init__(self, column: Input, coded: Array) -> None:

@@ -14,11 +14,11 @@ from orebody._base.arrays import Array, Seed, generator
 from orebody._base.parallel.blas import serial_blas
 from orebody._base.parallel.threads import Job
 from orebody.columns.discretize import rounded_range
-from orebody.regression.blocks import Block
+from orebody.regression.batches import Batch
 from orebody.regression.intervals import ErrorQuantiles
 from orebody.regression.metrics import Errors, Ranking, natural_limits
 from orebody.workflow.regress.design import Design
-from orebody.workflow.regress.tuning.trials import Recipe, Sample, Trial
+from orebody.workflow.regress.tuning.trials import Recipe, Trial, TuningSample
 from orebody.workflow.regress.variables import Target
 
 TUNING_ROWS = 50_000  # The model is chosen on a sample of this size, then fitted to all the rows.
@@ -31,7 +31,7 @@ _LEAST_PAIR_GAIN = 0.003  # Of what is left to explain, since pairs make a model
 _MOST_RISE = 1.25  # Times the greatest value seen, for an exponential that adds up rare effects.
 
 
-class Step(NamedTuple):
+class TuningStep(NamedTuple):
     model: str
     score: float
     kept: bool
@@ -41,12 +41,12 @@ class Step(NamedTuple):
 class Tuned(NamedTuple):
     design: Design
     penalty: Array
-    steps: list[Step]
+    steps: list[TuningStep]
     limits: tuple[float, float]
     quantiles: ErrorQuantiles | None
 
 
-def _changes(sample: Sample, path: list[Recipe]) -> Iterator[tuple[str, dict[str, Any]]]:
+def _changes(sample: TuningSample, path: list[Recipe]) -> Iterator[tuple[str, dict[str, Any]]]:
     """The steps that could make a difference, given the `path` of recipes kept so far."""
     if not sample.is_complete.all():
         yield FILLED, {"fill": True}
@@ -68,7 +68,7 @@ def _changes(sample: Sample, path: list[Recipe]) -> Iterator[tuple[str, dict[str
 class _Folds:
     """Stratified folds of a sample, and the held-out predictions of a trial for each."""
 
-    def __init__(self, sample: Sample, random_state: Seed) -> None:
+    def __init__(self, sample: TuningSample, random_state: Seed) -> None:
         y, rng = sample.y, generator(random_state, "regression folds")
         order = rng.permutation(len(y))
         order = order[np.argsort(y[order], kind="stable")]
@@ -89,14 +89,14 @@ class _Folds:
         def fit(number: int) -> Trial:
             return self.sample.fit(recipe, self.used[number], before[number] if before else None)
 
-        if len(self.used) == 1:  # Its blocks then share the threads.
+        if len(self.used) == 1:  # Its batches then share the threads.
             return [fit(0)]
         return self.sample.job.map(fit, range(len(self.used)))
 
     def held_out(self, trials: list[Trial]) -> Array:
         return np.concatenate([t.fitted[~used] for t, used in zip(trials, self.used, strict=True)])
 
-    def step(self, name: str, recipe: Recipe, trials: list[Trial]) -> Step:
+    def step(self, name: str, recipe: Recipe, trials: list[Trial]) -> TuningStep:
         """The held-out score, in the target's own unit. A row with no answer gets the mean."""
         sample, target = self.sample, trials[0].design.target
         y, weights, answers = sample.y, sample.weights, []
@@ -113,17 +113,17 @@ class _Folds:
             answers.append(values[~used])
         y, weights, predicted = y[self.rows], weights[self.rows], np.concatenate(answers)
         if target.is_binomial:
-            return Step(name, Ranking.of(y, predicted, weights).figures()["auc"], False)
+            return TuningStep(name, Ranking.of(y, predicted, weights).figures()["auc"], False)
         predicted = predicted if name == PLAIN else predicted.clip(*self.limits(target))
         with np.errstate(over="ignore"):
             figures = Errors.of(y, predicted, weights).figures()
-        return Step(name, figures["r_squared"], False, figures["rmse"])
+        return TuningStep(name, figures["r_squared"], False, figures["rmse"])
 
 
 @serial_blas()
-def tune(rows: Block, design: Design, least_y: float, random_state: Seed, job: Job) -> Tuned:
+def tune(rows: Batch, design: Design, least_y: float, random_state: Seed, job: Job) -> Tuned:
     """The best design for a sample of `rows`, whose plain one is `design`."""
-    sample = Sample(rows, design, least_y, job)
+    sample = TuningSample(rows, design, least_y, job)
     folds, path = _Folds(sample, random_state), [Recipe(fill=bool(sample.is_complete.all()))]
     best = folds.fit(path[0], None)
     steps = [folds.step(PLAIN, path[0], best)._replace(kept=True)]

@@ -10,14 +10,14 @@ import numpy as np
 from orebody._base.arrays import Array
 from orebody._base.parallel.threads import Job
 from orebody.columns.categories import MISSING
-from orebody.regression.blocks import Block, is_very_sparse, linear_predictor, local_blocks
+from orebody.regression.batches import Batch, is_very_sparse, linear_predictor, split_batch
 from orebody.regression.metrics import binned, score_residuals
 from orebody.regression.shrinkage import shrink
 from orebody.workflow.regress.design import Design, designed
 from orebody.workflow.regress.terms import DesignMatrix, Factor, Term
 from orebody.workflow.regress.tuning.pairs import rank_pairs
 from orebody.workflow.regress.tuning.priors import components, penalty_matrix, straight
-from orebody.workflow.regress.tuning.shapes import Shape, knot_count, log_offset
+from orebody.workflow.regress.tuning.shapes import Distribution, knot_count, log_offset
 from orebody.workflow.regress.variables import Input
 
 # These bound the time, and what a reader has to take in.
@@ -50,24 +50,24 @@ def _spread(values: Array) -> float:
     return float(max(values.std(), np.ptp(values) / 4)) or 1.0
 
 
-def _stored(block: Block) -> Block:
-    if isinstance(block.x, np.ndarray):
-        return block
-    return block._replace(x=block.x.stored() if is_very_sparse(block.x) else block.x.toarray())
+def _stored(batch: Batch) -> Batch:
+    if isinstance(batch.x, np.ndarray):
+        return batch
+    return batch._replace(x=batch.x.stored() if is_very_sparse(batch.x) else batch.x.toarray())
 
 
-class Sample:
+class TuningSample:
     """Rows in memory, under the plain design. A flag `used` for each says which a trial may see.
 
     Only knots and scales, which ignore the target, are learnt from all of them.
     """
 
-    def __init__(self, rows: Block, design: Design, least_y: float, job: Job) -> None:
+    def __init__(self, rows: Batch, design: Design, least_y: float, job: Job) -> None:
         self.rows, self.design, self.job = rows, design, job
         self.columns, self.y = rows.x.columns, rows.y[:, 0]
         self.weights = np.ones(len(self.y)) if rows.weights is None else rows.weights
         numbers = [column for column in design.inputs if not column.levels]
-        shapes = job.map(lambda c: Shape(c, self.columns[c.name]), numbers, 30 * rows.x.nnz)
+        shapes = job.map(lambda c: Distribution(c, self.columns[c.name]), numbers, 30 * rows.x.nnz)
         self.shapes = {shape.column.name: shape for shape in shapes}
         self.logs = {shape.column.name: shape.logged for shape in shapes if shape.logged}
         self.spreads = {
@@ -104,11 +104,11 @@ class Sample:
         kept = [prior for prior in priors if not known or known.get(prior.key) != 0]
         # The plain fit, which has no penalty, extends its lines without limit.
         x = self.rows.x if known is None else self._clamped(used)
-        whole = designed(Block(x, self.rows.y, self.weights * used), design)
-        blocks = local_blocks(whole, self.job).map(_stored)
+        whole = designed(Batch(x, self.rows.y, self.weights * used), design)
+        batches = split_batch(whole, self.job).map(_stored)
         start = np.zeros(1 + whole.x.shape[1]) if start is None else start
-        estimates, variances = shrink(blocks, kept, start, design.target.is_binomial, known)
-        fitted = blocks.collect(lambda block: linear_predictor(block.x, estimates))
+        estimates, variances = shrink(batches, kept, start, design.target.is_binomial, known)
+        fitted = batches.collect(lambda batch: linear_predictor(batch.x, estimates))
         return Trial(design, estimates, variances, np.concatenate(fitted))
 
     def _clamped(self, used: Array) -> DesignMatrix:

@@ -114,7 +114,7 @@ def category_feature(
     n_missing = (draft.n_counted or len(draft.values)) - int(found.counts.sum())
     draft.did("matched by value")
     levels, fill, unseen = Counter(dict(zip(found.labels, found.counts, strict=True))), None, None
-    if n_lone := np.count_nonzero(found.counts < LEAST_SHARED):
+    if n_lone := int((found.counts < LEAST_SHARED).sum()):
         levels = pool_rare_levels(levels, LEAST_SHARED)
         draft.values = recoding(found.labels, levels).take(draft.values)
         unseen = [*levels].index(OTHER_LEVEL)

@@ -13,7 +13,7 @@ import numpy as np
 from orebody._base.arrays import Array
 from orebody._base.compile.jit import lean_kernel
 from orebody._base.parallel.partitions import Partitions
-from orebody.regression.blocks import Block
+from orebody.regression.batches import Batch
 from orebody.regression.kernels.moments import Moments
 from orebody.regression.kernels.residuals import merge_residuals, summarise_residuals
 from orebody.regression.kernels.two_floats import add_product, two_sum
@@ -38,7 +38,7 @@ def _move(coefficients: Array, change: Array, centre: Array) -> None:
             intercept = add_product(intercept, -centre[column], change[target, column], 0.0)
 
 
-class Solution:
+class Refinement:
     """Coefficients and their sums of squared residuals, as corrections improve them."""
 
     def __init__(self, basis: Basis, moments: Moments, spreads: Array, by_qr: bool) -> None:
@@ -85,11 +85,11 @@ class Solution:
             return min(bound, 2 * FACTOR_ERROR * math.sqrt(len(self.inflation) * inflation))
         return bound
 
-    def refine(self, blocks: Partitions[Block]) -> None:
+    def refine(self, batches: Partitions[Batch]) -> None:
         """Correct until, for every target, a step could change nothing or the steps stall."""
         shrinkage, moved = self._shrinkage(), self.squares + np.inf
         for _ in range(_MOST_CORRECTIONS):
-            sums = blocks.reduce(
+            sums = batches.reduce(
                 summarise_residuals, merge_residuals, self.coefficients, self.basis.centre
             )
             before, moved = moved, self._correct(sums[:, :-1, 0], sums[:, -1, 0])
@@ -101,7 +101,7 @@ class Solution:
             if (settled | (moved <= self.zero_tolerance) | (moved > before / 2)).all():
                 return
 
-    def shorten(self, blocks: Partitions[Block]) -> None:
+    def shorten(self, batches: Partitions[Batch]) -> None:
         """Move to the slopes of least length, if they fit as well.
 
         They may not where columns fade into dependence by degrees, as high powers do.
@@ -113,7 +113,7 @@ class Solution:
         change = -shares @ self.basis.relations
         change[:, self.basis.dependent] = shares
         _move(self.coefficients, change, self.basis.centre)
-        self.refine(blocks)
+        self.refine(batches)
         worse = self.squares > 1.0001 * squares + 1e-10 * self.target_spreads**2
         self.coefficients[worse], self.squares[worse] = before[worse], squares[worse]
 

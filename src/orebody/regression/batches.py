@@ -1,6 +1,6 @@
-"""Blocks of rows: the parts that every least-squares pass runs over.
+"""Batches of rows: the parts that every least-squares pass runs over.
 
-A pass is a module-level `summarise(block, ...)` and a `merge(summaries)`, so the blocks may be
+A pass is a module-level `summarise(batch, ...)` and a `merge(summaries)`, so the batches may be
 views of one array, chunks of files or partitions on other machines.
 """
 
@@ -21,7 +21,7 @@ _PIECE_CELLS = 1 << 18
 _SPARSE = 0.15  # The share of cells in use below which skipping the zeros is quicker.
 
 
-class Block(NamedTuple):
+class Batch(NamedTuple):
     """Consecutive rows of a regression.
 
     `x` is a float32 or float64 matrix in any layout, or anything with a `shape` whose row slices
@@ -34,11 +34,11 @@ class Block(NamedTuple):
     first_row: int = 0
     signal: Array = Job("", 1).signal  # Unless a job lends its own, one that is never raised.
 
-    def take(self, rows: slice | Array, first_row: int = 0) -> "Block":
+    def take(self, rows: slice | Array, first_row: int = 0) -> "Batch":
         weights = None if self.weights is None else self.weights[rows]
-        return Block(self.x[rows], self.y[rows], weights, first_row, self.signal)
+        return Batch(self.x[rows], self.y[rows], weights, first_row, self.signal)
 
-    def between(self, start: int, stop: int) -> "Block":
+    def between(self, start: int, stop: int) -> "Batch":
         return self.take(slice(start, stop), self.first_row + start)
 
 
@@ -46,7 +46,7 @@ def is_very_sparse(x: Any) -> bool:
     return isinstance(x, SparseRows) and x.nnz < _SPARSE * x.shape[0] * x.shape[1]
 
 
-def local_blocks(whole: Block, job: Job, *, square: bool = True) -> LocalPartitions[Block]:
+def split_batch(whole: Batch, job: Job, *, square: bool = True) -> LocalPartitions[Batch]:
     """Views of `whole` for the job's threads. Their boundaries depend only on the data.
 
     `square` says that a pass will pair every column with every other.
@@ -58,7 +58,7 @@ def local_blocks(whole: Block, job: Job, *, square: bool = True) -> LocalPartiti
         row_cost = min(row_cost, 10 + (x.nnz / n_rows) ** 2)
     elif not isinstance(x, np.ndarray) and n_rows * n_inputs <= _PIECE_CELLS:
         x = x.toarray()  # Once, and not in every pass.
-    whole = Block(x, whole.y, whole.weights, whole.first_row, job.signal)
+    whole = Batch(x, whole.y, whole.weights, whole.first_row, job.signal)
     ranges = spans(n_rows, row_cost)
     # A square summary of fewer rows would cost more to hold and merge than to compute.
     least_rows = max(min(16 * width, 4096), width) if square else 1
@@ -77,36 +77,36 @@ def linear_predictor(x: Any, estimates: Array) -> Array:
     return values
 
 
-def dense_pieces(block: Block) -> Iterator[Block]:
-    """`block` itself if it is dense; otherwise its rows, made dense a few at a time."""
-    if isinstance(block.x, np.ndarray):
-        yield block
+def dense_pieces(batch: Batch) -> Iterator[Batch]:
+    """`batch` itself if it is dense; otherwise its rows, made dense a few at a time."""
+    if isinstance(batch.x, np.ndarray):
+        yield batch
         return
-    n_rows, n_columns = block.x.shape
+    n_rows, n_columns = batch.x.shape
     step = max(_PIECE_CELLS // (n_columns + 1), 4 * n_columns)
     for start in range(0, max(n_rows, 1), step):
-        piece = block.between(start, start + step)
+        piece = batch.between(start, start + step)
         yield piece._replace(x=piece.x.toarray())
 
 
-def require_finite_rows(block: Block) -> None:
+def require_finite_rows(batch: Batch) -> None:
     """Refuse NaN and infinity, naming the first."""
-    if isinstance(block.x, SparseRows):
-        block.x.require_finite(block.first_row)
+    if isinstance(batch.x, SparseRows):
+        batch.x.require_finite(batch.first_row)
     else:
-        for piece in dense_pieces(block):
+        for piece in dense_pieces(batch):
             require_finite(piece.x, "X", piece.first_row)
-    require_finite(block.y, "y", block.first_row)
+    require_finite(batch.y, "y", batch.first_row)
 
 
 def over_pieces(
-    block: Block,
+    batch: Batch,
     summarise: Callable[..., Summary],
     merge: Callable[[list[Summary]], Summary],
     *args: Any,
 ) -> Summary:
-    """The merged `summarise(piece, *args)` of a block's dense pieces."""
-    pieces = dense_pieces(block)
+    """The merged `summarise(piece, *args)` of a batch's dense pieces."""
+    pieces = dense_pieces(batch)
     summary = summarise(next(pieces), *args)
     for piece in pieces:
         summary = merge([summary, summarise(piece, *args)])
