@@ -30,6 +30,21 @@ def role_of(name, values):
         ("Respondent", range(1, 30), True),
         ("week", range(1, 30), False),
         ("x", range(30), False),
+        ("X", SAMPLED + 1, True),
+        ("X", np.sort(SAMPLED) + 1, True),
+        ("V1", RNG.permutation(400_000)[:50_000], True),
+        ("visits", RNG.integers(80, size=60), False),  # They have ties.
+        ("price", RNG.permutation(9000)[:60], False),  # They need have none.
+        ("founded", 1900 + SAMPLED, False),
+        ("length", 2 * RNG.permutation(200), False),
+        ("depth", np.sort(RNG.permutation(900)[:200]), False),
+        ("rank", RNG.permutation(60), False),
+        ("customer_zip_code_prefix", [1003, 99990, 1003], True),
+        ("Código Postal", [1, 2, 1], True),
+        ("CAP", [20121, 80100, 20121], True),
+        ("cp", [1, 4, 4], False),
+        ("market cap", [20121, 80100, 20121], False),
+        ("postal charge", [12, 950, 12], False),
     ],
 )
 def test_what_is_an_id(name, values, is_id):
@@ -42,6 +57,9 @@ def test_what_is_an_id(name, values, is_id):
         ("", SAMPLED),
         ("", np.arange(60) % 30),  # Two frames, one under the other.
         ("Unnamed: 0", SAMPLED),
+        ("X", SAMPLED + 1),
+        ("_c0", 7 * SAMPLED),
+        ("CEP", 1_310_100 + 900_000 * (SAMPLED % 40)),
         ("Order", np.arange(1, 61)),
         ("Listing", np.arange(1, 61)),
         ("ZIP Code", 94100 + SAMPLED % 7),
@@ -81,3 +99,23 @@ def test_numbers_with_flags_are_not_called_an_id():
     source = open_table(pl.DataFrame({"x": X, "y": Y}))
     flagged = pl.Series("rate", [f"{x} {'b' * (n % 5 > 0)}" for n, x in enumerate(X)])
     assert find_role(source, flagged, insisted=False, exact_text=False).name == "mixed"
+
+
+@pytest.mark.parametrize("usual", [0.0, 1e6, None])
+def test_no_model_holds_a_value_that_one_row_alone_has(tmp_path, usual):
+    table = pl.DataFrame(
+        {"x": X, "y": Y, "bonus": [73_512.0, 5.0 if usual is None else usual, *[usual] * 58]}
+    )
+    assert ob.segment(table, k=2).preparation["role"][2] == "constant"
+    assert "bonus" in ob.regress(table, "y", tune=True).left_out
+    fitted = ob.regress(table, "y", fill="auto")
+    assert "bonus" in fitted.terms
+    with pytest.warns(ob.OrebodyWarning, match="no other row has"):
+        fitted.save(tmp_path / "model")
+        assert '"bonus"' not in fitted.to_sql("t")
+    saved = ob.load(tmp_path / "model")
+    assert saved.terms == ["(Intercept)", "x"]
+    assert saved.predict(table)["prediction"].null_count() == 0
+    assert saved.predict(table[2:])["prediction"].to_list() == pytest.approx(
+        fitted.predict(table[2:])["prediction"].to_list()
+    )

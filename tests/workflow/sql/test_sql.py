@@ -7,6 +7,7 @@ import sqlglot
 from polars.testing import assert_frame_equal
 
 import orebody as ob
+from orebody.tables.source import open_table
 from orebody.workflow import samples
 
 pytestmark = pytest.mark.filterwarnings("ignore::orebody.OrebodyWarning")
@@ -138,6 +139,35 @@ def test_sentinels_and_a_taken_name(in_database, tmp_path):
 def test_text_that_is_no_plain_number_or_date_stops_the_query(cell, in_database):
     with pytest.raises(Exception, match=r"4,5|13/14/2024"):
         in_database(regression("plain"), FITTED[:3].with_columns(**cell))
+
+
+def test_numbers_are_read_from_text_as_the_library_reads_them(in_database):
+    table = pl.DataFrame(
+        {
+            "rate": ["5%", "12.5 %", "-3%", "0%", "7%", "n/a", "9%", "1%"],
+            "price": ["$1,200", "($30.50)", "$7", "-$1,234,567.5", " $5", "$6", "$80", "$9"],
+            "rent": ["1.234,5", "12,5", "1.200", "7", "0,25", "3", "", "2.000.000"],
+            "y": [1.0, 4, 2, 8, 5, 7, 3, 6],
+        }
+    )
+    model = ob.regress(table, "y")
+    expected = model.predict(table)[:, :1]
+    assert model.terms[1:] == ["rate", "price", "rent"] and expected.to_series().count() == 6
+    assert_frame_equal(in_database(model, table), expected, rel_tol=1e-7)
+    assert_frame_equal(in_database(model, open_table(table).columns()), expected, rel_tol=1e-7)
+
+
+def test_a_level_of_one_row_is_written_only_with_leave():
+    model = ob.regress(pl.DataFrame({"plan": [*"AABB", "chief"], "y": [1, 3, 10, 12, 900]}), "y")
+    assert "chief" not in model.to_sql("t")
+    assert "chief" in model.to_sql("t", keep_rows=True)
+
+
+def test_more_sql_than_a_warehouse_takes_is_refused():
+    levels = [f"{n % 40} {'very ' * 3000}long" for n in range(120)]
+    model = ob.regress(pl.DataFrame({"kind": levels, "y": range(120)}), "y", ["kind"])
+    with pytest.raises(ob.LimitError, match="bigquery takes at most 1,024,000"):
+        model.to_sql("t", "bigquery")
 
 
 @pytest.mark.parametrize("dialect", ["postgres", "sqlite", "duckdb", "snowflake", "bigquery"])
