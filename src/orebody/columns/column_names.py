@@ -2,6 +2,7 @@
 
 import re
 
+_WORD = re.compile(r"[A-Z]+(?![^\W\dA-Z_])|[A-Z]?[^\W\dA-Z_]+|#")
 _ID_WORDS = {"id", "uuid", "guid", "key", "code", "no", "nr", "num", "number", "index", "ref", "#"}
 _ID_NAMES = {"row", "rowid", "rownum", "rownames", "idx", "serial", "sku", "ssn", "email", "phone"}
 _ID_NAMES |= {"order", "obs", "observation", "record", "entry", "instant", "seq", "sn", "pid"}
@@ -30,7 +31,7 @@ _AMOUNT_WORDS |= {"profit", "charges", "cost", "purchases", "orders", "visits", 
 
 def name_words(name: str) -> list[str]:
     """The words of a column name in lower case: `CustomerID` is `customer`, `id`."""
-    return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+|#", name)]
+    return [word.lower() for word in _WORD.findall(name)]
 
 
 def _last_word(name: str) -> str:

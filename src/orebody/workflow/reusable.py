@@ -28,6 +28,6 @@ class Reusable(Checkable, Saveable):
         keep_rows
             Allow the SQL to hold fitted rows, as that of k-medoids must.
         """
-        query = pkgutil.resolve_name("orebody.workflow.sql.query:Query")(table, dialect)
+        query = pkgutil.resolve_name("orebody.workflow.sql.query:SqlQuery")(table, dialect)
         write = pkgutil.resolve_name(f"orebody.workflow.sql.{self.saved_kind}:write_sql")
         return str(write(self, query, flag("keep_rows", keep_rows)))

@@ -164,7 +164,7 @@ def test_a_level_of_one_row_is_written_only_with_leave():
 
 
 def test_more_sql_than_a_warehouse_takes_is_refused():
-    levels = [f"{n % 40} {'very ' * 3000}long" for n in range(120)]
+    levels = [f"{n % 40} {'very ' * 6000}long" for n in range(120)]
     model = ob.regress(pl.DataFrame({"kind": levels, "y": range(120)}), "y", ["kind"])
     with pytest.raises(ob.LimitError, match="bigquery takes at most 1,024,000"):
         model.to_sql("t", "bigquery")
