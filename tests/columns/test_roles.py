@@ -102,9 +102,8 @@ def test_numbers_with_flags_are_not_called_an_id():
 
 
 @pytest.mark.parametrize("usual", [0.0, 1e6, None])
-def test_no_model_holds_a_value_that_one_row_alone_has(tmp_path, usual):
+def test_no_regression_holds_a_value_that_one_row_alone_has(tmp_path, usual):
     table = pl.DataFrame({"x": X, "y": Y, "bonus": [73_512.0, usual or 0.0, *[usual] * 58]})
-    assert ob.segment(table, k=2).preparation["role"][2] == "constant"
     assert "bonus" in ob.regress(table, "y", tune=True).left_out
     fitted = ob.regress(table, "y", fill="auto")
     assert "bonus" in fitted.terms

@@ -44,7 +44,6 @@ class Role(NamedTuple):
 
 COUNTS_ROWS = Role("id", "it only counts the rows")
 FREE_TEXT = Role("text", "it reads as free text")
-LONE_VALUE = Role("constant", "all its filled cells but one have the same value")
 _CONSTANT = Role("constant", "every filled cell has the same value")
 
 
@@ -142,16 +141,11 @@ def find_role(source: Source, values: pl.Series, insisted: bool, exact_text: boo
     if role := unusable_role(source, values, insisted):
         return role
     present = without_nulls(values)
-    usual = present.head(3).mode().head(1)
-    if not (n_unusual := (present != usual).sum()):
+    if not (present != present.head(1)).any():
         return _CONSTANT
-    # A mean and a spread would give that value away. In text it is pooled instead.
-    is_ordered = values.dtype.is_numeric() or values.dtype.is_temporal()
-    if is_ordered and n_unusual == 1 and len(values) > FEW_ROWS and not insisted:
-        return LONE_VALUE
     if values.dtype in (pl.Date, pl.Datetime):
         return Role("date", "it holds dates")
-    if is_ordered:
+    if values.dtype.is_numeric() or values.dtype.is_temporal():
         role = None if insisted or not _are_whole(present) else _code_role(values, present)
         return role or Role("number", "it holds numbers")
     return _text_role(values, present, insisted, exact_text)

@@ -16,7 +16,7 @@ from orebody._base.errors import InputError, LimitError
 from orebody._base.parallel.partitions import Partitions
 from orebody._base.text import counted, listed, percent
 from orebody.columns.encoding import LEAST_SHARED, recoding
-from orebody.columns.roles import LONE_VALUE, most_categories, too_varied_role
+from orebody.columns.roles import most_categories, too_varied_role
 from orebody.distributed.data.inputs import Table
 from orebody.regression.batches import Batch
 from orebody.tables.source import Source
@@ -142,7 +142,7 @@ def _why_idle(
     if known.low == known.high and (intercept or column.levels or not known.low) and not is_flag:
         return "it has only one value"
     if len(known.lone_numbers):  # Known only when tuning, which pools lone levels too.
-        return LONE_VALUE.reason
+        return "all its filled cells but one have the same value"
     if len(column.levels) > min(most_categories(known.n_rows, _FEW_LEVELS), known.n_rows - 1):
         return too_varied_role(pl.Series(column.levels), known.n_rows).reason
     return None

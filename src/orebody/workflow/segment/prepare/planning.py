@@ -70,6 +70,8 @@ def _reduce_skew(draft: Draft, choices: Choices, automatic: bool, seed: int) -> 
     if automatic if choices.cap is None else choices.cap:
         bounds = skew.winsorising_bounds(skew.asinh(sample, draft.asinh_scale))
         draft.bounds = skew.round_outwards(*bounds)
+        if np.isinf(bounds[0]):
+            draft.bounds = skew.lone_value_bounds(skew.asinh(draft.values, draft.asinh_scale))
         low, high = skew.undo_asinh(np.array(draft.bounds), draft.asinh_scale)
         if strays := int(np.count_nonzero((draft.values < low) | (draft.values > high))):
             draft.did(f"{counted(strays, 'extreme')} capped", "a stray row must not win a cluster")

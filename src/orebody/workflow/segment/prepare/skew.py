@@ -15,6 +15,7 @@ from itertools import pairwise
 import numpy as np
 
 from orebody._base.arrays import Array
+from orebody.columns.roles import FEW_ROWS
 
 _MOST_GROUPS = 5
 _LLOYD_STEPS = 12
@@ -103,6 +104,20 @@ def winsorising_bounds(values: Array) -> tuple[float, float]:
         return -np.inf, np.inf
     low, high = float(ordered[strays]), float(ordered[-1 - strays])
     return low - (high - low) / 4, high + (high - low) / 4
+
+
+def lone_value_bounds(values: Array) -> tuple[float, float]:
+    """If all values but one agree, bounds that cap it at two digits of its distance from them.
+
+    Otherwise a centre and a scale would give that row's value away.
+    """
+    low, high = float(np.fmin.reduce(values)), float(np.fmax.reduce(values))
+    n_low, n_high = np.count_nonzero(values == low), np.count_nonzero(values == high)
+    if len(values) <= FEW_ROWS or n_low + n_high != np.count_nonzero(values == values):
+        return -np.inf, np.inf
+    step = 10.0 ** (math.floor(math.log10(high - low)) - 1)
+    inner = math.ceil(round(low / step, 6)) * step, math.floor(round(high / step, 6)) * step
+    return inner[0] if n_low == 1 else -np.inf, inner[1] if n_high == 1 else np.inf
 
 
 def round_outwards(low: float, high: float) -> tuple[float, float]:
