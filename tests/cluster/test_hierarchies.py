@@ -1,3 +1,6 @@
+import warnings
+from unittest import mock
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -5,9 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.cluster import hierarchy as scipy_hierarchy
 from scipy.spatial.distance import cdist, pdist, squareform
+from sklearn import cluster, neighbors
 
 import orebody as ob
-from orebody.cluster.hierarchical import active, ward
+from orebody.cluster.hierarchical import active, lance_williams, ward
 from orebody.cluster.hierarchical.agnes import LINKAGES, agnes
 from orebody.cluster.hierarchical.diana import diana
 from orebody.distance.precomputed import square_matrix
@@ -52,13 +56,16 @@ def lattice_rows(draw):
 def test_ties_and_duplicates_follow_the_definition(method, x):
     # Sums of square roots tie only by luck of rounding, so average linkage gets whole distances.
     metric = "cityblock" if method in ("average", "weighted") else "euclidean"
-    assert_same_tree(tree(x, method, metric=metric), naive_tree(x, cdist(x, x, metric), method))
+    with mock.patch.object(lance_williams, "_BATCH", 1 + len(x) % 3):
+        ours = tree(x, method, metric=metric)
+    assert_same_tree(ours, naive_tree(x, cdist(x, x, metric), method))
 
 
 @pytest.mark.parametrize("method", METHODS)
 def test_ties_hold_across_leaves_and_rebuilds(method, monkeypatch):
     monkeypatch.setattr(ward, "_FEWEST_TO_REBUILD", 8)
     monkeypatch.setattr(active, "_FEWEST_SPARE_SLOTS", 8)
+    monkeypatch.setattr(lance_williams, "_BATCH", 3)
     x = np.random.default_rng(1).integers(0, 22, (140, 2)) * 1.0
     metric = "cityblock" if method in ANY_METRIC else "euclidean"
     distances = cdist(x, x, metric).tolist()
@@ -67,6 +74,7 @@ def test_ties_hold_across_leaves_and_rebuilds(method, monkeypatch):
 
 @pytest.mark.parametrize("seed", range(5))
 def test_ties_hold_where_unlike_rows_are_at_distance_zero(seed, monkeypatch):
+    monkeypatch.setattr(lance_williams, "_BATCH", 1)
     x = np.random.default_rng(seed).integers(0, 5, (60, 2)) * 1.0
     x[::3, 0] = np.nan  # Gower's distance skips missing values.
     distances = ob.pairwise_distances(x, metric="gower").tolist()
@@ -139,6 +147,52 @@ def test_mixed_tables_with_gaps(method, monkeypatch):
     mixed.loc[::7, "a"] = np.nan
     expected = naive_tree(None, ob.pairwise_distances(mixed, metric="gower"), method)
     assert_same_tree(tree(mixed, method, metric="gower"), expected)
+
+
+@pytest.mark.parametrize("method", ["single", "complete", "centroid", "ward"])
+@given(x=lattice_rows(), seed=st.integers(0, 99))
+def test_connectivity_follows_the_definition(method, x, seed):
+    rng = np.random.default_rng(seed)
+    path, graph = rng.permutation(len(x)), rng.random((len(x), len(x))) < seed / 200
+    graph[path[1:], path[:-1]] = True
+    expected = naive.agnes(x, cdist(x, x), method, graph | graph.T)
+    assert_same_tree(tree(x, method, connectivity=graph), expected)
+
+
+@pytest.mark.parametrize("method", [name for name in LINKAGES if name != "medoid"])
+def test_linking_every_pair_constrains_nothing(method):
+    x = 1e9 + np.random.default_rng(0).normal(size=(60, 3))
+    assert_same_tree(tree(x, method, connectivity=np.ones((60, 60))), tree(x, method))
+
+
+@pytest.mark.parametrize("method", ["single", "complete", "average", "ward"])
+@pytest.mark.parametrize("n_neighbours", [1, 6])
+def test_connectivity_gives_scikit_learns_tree(method, n_neighbours):
+    x = np.random.default_rng(0).normal(size=(120, 3))
+    options = {
+        "linkage": method,
+        "connectivity": lambda rows: neighbors.kneighbors_graph(rows, n_neighbours),
+        "compute_distances": True,
+    }
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        ours = ob.AgglomerativeClustering(**options).fit(x)
+        theirs = cluster.AgglomerativeClustering(**options).fit(x)
+    assert any("separate groups" in str(note.message) for note in caught) == (n_neighbours == 1)
+    np.testing.assert_array_equal(ours.children_, np.sort(theirs.children_))
+    np.testing.assert_allclose(ours.distances_, theirs.distances_)
+
+
+@pytest.mark.parametrize(
+    ("method", "graph", "message"),
+    [
+        ("ward", np.eye(2), "X has 3 rows"),
+        ("ward", "a", "numbers"),
+        ("medoid", np.eye(3), "medoid"),
+    ],
+)
+def test_senseless_connectivity_is_refused(method, graph, message):
+    with pytest.raises(ob.InputError, match=message):
+        fit(column(1, 2, 3), method, connectivity=graph)
 
 
 def by_first_appearance(labels):

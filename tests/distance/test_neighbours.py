@@ -49,6 +49,17 @@ def test_wide_rows_with_long_tails_find_their_nearest(width):
     np.testing.assert_array_equal(positions, cdist(new, fitted).argmin(axis=1))
 
 
+@pytest.mark.parametrize("scale", [1, 2.0**-300])
+def test_turning_onto_principal_axes_loses_no_tie(scale):
+    rng = np.random.default_rng(0)
+    mixing = rng.integers(-3, 4, (4, 40))
+    fitted, new = (rng.integers(0, 9, (2, 2100, 4)) @ mixing + 1e9) * scale
+    new[:50] += rng.integers(-9, 9, (50, 40)) * scale * 2.0**20
+    assert len(build_tree(as_points(fitted), Job("", 1)).frame.axes) == 40
+    positions, _ = RowIndex(as_points(fitted)).nearest(as_points(new))
+    np.testing.assert_array_equal(positions, cdist(new, fitted, "sqeuclidean").argmin(axis=1))
+
+
 def test_copies_are_equal_values_not_equal_bits():
     rows = np.array([[0.0, 1], [1, 0], [-0.0, 1], [np.nan, 1], [np.nan, 1], [1, 0]])
     assert first_copies(rows).tolist() == [0, 1, 0, 3, 4, 1]

@@ -52,6 +52,9 @@ class AgglomerativeClustering(_HierarchicalClustering):
         The order of the minkowski metric; 2 by default.
     distance_threshold : float, optional
         Cut by height instead: keep only the merges below this distance.
+    connectivity : matrix or function, optional
+        Merge only clusters that hold two rows whose cell in this square matrix is not zero. A
+        function makes the matrix from `X`.
     explain : bool
         Record each merge in `trace_`.
     n_jobs : int, optional
@@ -79,6 +82,7 @@ class AgglomerativeClustering(_HierarchicalClustering):
     distance_threshold: float | None = None
     _: KW_ONLY
     p: float | None = None
+    connectivity: Any = None
     explain: bool = False
     n_jobs: int | None = None
     memory: Any = None

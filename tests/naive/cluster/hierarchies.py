@@ -24,10 +24,12 @@ def _squared_between_means(rows, a, b):
     return sum((mean(a, column) - mean(b, column)) ** 2 for column in range(len(rows[0])))
 
 
-def _priority(rows, distances, method, a, b):
+def _priority(rows, distances, method, a, b, links):
     """What two clusters are ranked by: their distance or its square, then the tie rule."""
     firsts = sorted((min(a), min(b)))
-    across = [(distances[i][j], *sorted((i, j))) for i in a for j in b]
+    across = [(distances[i][j], *sorted((i, j))) for i in a for j in b if links[i][j]]
+    if not across:
+        return (math.inf,)
     if method == "single":
         return min(across)
     if method == "complete":
@@ -58,14 +60,15 @@ def by_halves(distances, method):
     return np.array(matrix, float).reshape(-1, 4)
 
 
-def agnes(rows, distances, method):
+def agnes(rows, distances, method, links=None):
+    links = np.ones((len(distances),) * 2, bool).tolist() if links is None else links
     if method in ("weighted", "median"):
         return by_halves(distances, method)
     clusters, matrix, known = {i: [i] for i in range(len(distances))}, [], {}
     while len(clusters) > 1:
         pairs = list(itertools.combinations(clusters, 2))
         for a, b in set(pairs) - set(known):
-            known[a, b] = _priority(rows, distances, method, clusters[a], clusters[b])
+            known[a, b] = _priority(rows, distances, method, clusters[a], clusters[b], links)
         a, b = min(pairs, key=known.get)
         height = math.sqrt(known[a, b][0]) if method in ("ward", "centroid") else known[a, b][0]
         merged = clusters[len(distances) + len(matrix)] = clusters.pop(a) + clusters.pop(b)

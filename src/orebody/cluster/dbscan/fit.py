@@ -20,15 +20,15 @@ from orebody._base.errors import InputError
 from orebody._base.parallel.threads import Job
 from orebody._base.text import counted, number
 from orebody.cluster.common.numbering import number_by_size
-from orebody.cluster.dbscan import grid, tree
 from orebody.cluster.dbscan.choose_eps import choose_eps
 from orebody.cluster.dbscan.explain import explain_dbscan
 from orebody.cluster.dbscan.graph import label_graph
-from orebody.cluster.dbscan.grid import Grid
+from orebody.cluster.dbscan.grid import fitting_grid, label_on_grid
 from orebody.cluster.dbscan.result import DenseClusters
+from orebody.cluster.dbscan.tree import label_on_tree
 from orebody.distance.metrics import Points, raw_radius, subset, true_distance_array
-from orebody.distance.neighbours.kdtree import KDTree, build_tree, has_boxes, with_only
-from orebody.distance.neighbours.search import detach_points, nearest_within, weighted_radii
+from orebody.distance.neighbours.kdtree import build_tree
+from orebody.distance.neighbours.search import detach_points, weighted_radii
 from orebody.distance.registry import METRICS
 from orebody.distance.spaces import Space, fit_space
 
@@ -36,7 +36,6 @@ from orebody.distance.spaces import Space, fit_space
 _WEIGHT_BITS = 44
 _MOST_WEIGHT = 1e200  # So that sums of weights stay finite.
 _LONGEST_WEIGHTED_CURVE = 1_000_000
-_WORTH_REUSING = 0.8  # With fewer cores than this share, a tree of their own is quicker to search.
 
 
 def dbscan(
@@ -65,9 +64,10 @@ def dbscan(
         raise InputError(f"eps={eps!r} must be a number above 0, or 'auto'.")
 
     with Job("Finding dense regions", n_jobs, 2 * n) as job:
-        labels, is_core, cores = label_points(points, eps, min_samples, weights, job)
+        labels, is_core = label_points(points, eps, *_whole_weights(weights, min_samples), job)
     labels, _ = number_by_size(labels, None, weights)
-    found = DenseClusters(labels, is_core, eps, space, detach_points(cores, copy=False), curve)
+    cores = detach_points(subset(points, is_core.nonzero()[0]), copy=False)
+    found = DenseClusters(labels, is_core, eps, space, cores, curve)
     if not explain:
         return found
     return replace(found, trace=explain_dbscan(points, found, min_samples, weights))
@@ -88,54 +88,13 @@ def _cluster_graph(
 
 
 def label_points(
-    points: Points, eps: float, min_samples: int, weights: Array | None, job: Job
-) -> tuple[Array, Array, Points]:
-    """The three steps: labels in no particular order, which points are cores, and those cores."""
-    reach, (whole, enough) = raw_radius(points.metric, eps), _whole_weights(weights, min_samples)
-    if cells := grid.fitting_grid(points, reach):
-        all_rows, totals = None, grid.neighbour_weights(points, cells, reach, whole, enough, job)
-    else:
-        all_rows = build_tree(points, job)
-        totals = tree.neighbour_weights(all_rows, reach, whole, enough, job)
-    # A point of zero weight is never a core, so it changes no other point's cluster.
-    is_core = totals >= enough if whole is None else (totals >= enough) & (whole > 0)
-    cores = subset(points, core_rows := is_core.nonzero()[0])
-    if not len(core_rows):
-        return np.full(len(is_core), -1), is_core, cores
-    searched: Grid | KDTree
-    if all_rows and has_boxes(points) and len(core_rows) >= _WORTH_REUSING * len(is_core):
-        searched = with_only(all_rows, is_core)
-        labels = known = np.where(is_core, tree.components(searched, reach, job), -1)
-    else:
-        labels, (known, searched) = np.full(len(is_core), -1), _connect(cores, reach, job)
-        labels[core_rows] = known
-    # Points with no other weight within reach are surely noise.
-    if len(rest := np.flatnonzero(~is_core & (totals != (1 if whole is None else whole)))):
-        nearest = _nearest_cores(subset(points, rest), cores, searched, reach, job)
-        labels[rest] = np.where(nearest < 0, -1, known[nearest])
-    return labels, is_core, cores
-
-
-def _connect(cores: Points, reach: float, job: Job) -> tuple[Array, Grid | KDTree]:
-    """A number from 0 for each core, shared by connected cores; and what they were searched in."""
-    if cells := grid.fitting_grid(cores, reach):
-        return grid.components(cores, cells, reach, job), cells
-    core_tree = build_tree(cores, job)
-    return tree.components(core_tree, reach, job), core_tree
-
-
-def _nearest_cores(
-    points: Points, cores: Points, searched: Grid | KDTree, reach: float, job: Job
-) -> Array:
-    """Each point's nearest core within reach, by its place in `searched`, or -1."""
-    if isinstance(searched, KDTree):
-        return nearest_within(points, searched, reach, job, by_coordinates=True)[0]
-    kept = grid.near_any(cores, searched, points, job)
-    if not len(kept):
-        return np.full(len(points.ids), -1)
-    near_tree = build_tree(subset(cores, kept), job)
-    found, _ = nearest_within(points, near_tree, reach, job, by_coordinates=True)
-    return np.append(kept, -1)[found]
+    points: Points, eps: float, weights: Array | None, enough: int, job: Job
+) -> tuple[Array, Array]:
+    """Labels in no particular order, and which points are cores, given whole `weights`."""
+    reach = raw_radius(points.metric, eps)
+    if grid := fitting_grid(points, reach):
+        return label_on_grid(points, grid, reach, weights, enough, job)
+    return label_on_tree(points, reach, weights, enough, job)
 
 
 def _automatic_eps(
@@ -160,10 +119,11 @@ def _automatic_eps(
     with Job("Choosing eps", n_jobs) as job:
 
         def sizes_at(eps: float) -> Array:
-            reach = raw_radius(points.metric, eps)
-            rows = (radii <= reach).nonzero()[0]
-            labels = _connect(subset(points, rows), reach, job)[0] if len(rows) else rows
-            return np.bincount(labels, None if weights is None else weights[rows])
+            cores = (radii <= raw_radius(points.metric, eps)).nonzero()[0]
+            if not len(cores):
+                return cores
+            labels, _ = label_points(subset(points, cores), eps, None, 0, job)
+            return np.bincount(labels, None if weights is None else weights[cores])
 
         return choose_eps(curve, min_samples, sizes_at), curve
 

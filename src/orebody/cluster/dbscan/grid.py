@@ -1,4 +1,4 @@
-"""DBSCAN's steps on a grid, for crowded rows in up to three dimensions.
+"""DBSCAN on a grid, for crowded rows in up to three dimensions.
 
 After Gan and Tao, "DBSCAN revisited: mis-claim, un-fixability, and approximation", SIGMOD (2015).
 Cells are so small that rows in the same cell, or in two that share a face, are surely neighbours.
@@ -20,25 +20,25 @@ from orebody._base.compile.jit import lean_kernel
 from orebody._base.parallel.partitions import spans
 from orebody._base.parallel.threads import Job
 from orebody.cluster.common.union_find import number_sets, unite_pairs
-from orebody.cluster.dbscan import tree
+from orebody.cluster.dbscan.tree import label_on_tree
 from orebody.distance.metrics import SQUARES, Points, subset
-from orebody.distance.neighbours.kdtree import build_tree, has_boxes
+from orebody.distance.neighbours.kdtree import has_boxes
 
 _MOST_COLUMNS = 3
 _ROWS_WORTH_A_GRID = 50_000
-_FEWEST_ROWS_A_CELL = 6  # On average. With fewer, the tree alone is quicker.
+_FEWEST_ROWS_A_CELL = 2  # On average. With fewer, the tree alone is quicker.
 _SAMPLE_ROWS = 1000
 _MARGIN = 1e-6  # Far more than rounding can move a row, as a share of a cell.
 
 
-class Grid(NamedTuple):
+class CellGrid(NamedTuple):
     corner: Array
     side: float
     shape: Array  # Cells along each column, the rim included.
     radius: int  # A row's neighbours are at most this many cells away along each column.
 
 
-def fitting_grid(points: Points, reach: float) -> Grid | None:
+def fitting_grid(points: Points, reach: float) -> CellGrid | None:
     """The grid for a raw `reach`, if the points are crowded enough to gain from one."""
     n, width = len(points.ids), points.rows.shape[1]
     if n < _ROWS_WORTH_A_GRID or width > _MOST_COLUMNS or not has_boxes(points) or not reach:
@@ -52,98 +52,75 @@ def fitting_grid(points: Points, reach: float) -> Grid | None:
         shape = np.ceil(1.4 * (high - low) / side) + 3
         if not shape.prod() * _FEWEST_ROWS_A_CELL <= n:
             return None
-    return Grid(low - 0.2 * (high - low), side, shape.astype(np.int64), int(diagonal) + 1)
+    return CellGrid(low - 0.2 * (high - low), side, shape.astype(np.int64), int(diagonal) + 1)
 
 
-def neighbour_weights(
-    points: Points, grid: Grid, reach: float, weights: Array | None, enough: int, job: Job
-) -> Array:
-    """As `tree.neighbour_weights`."""
-    cells, inside = _cells(points, grid, job), _inside(grid)
-    counts = _per_cell(grid, cells)
-    held = (counts if weights is None else _per_cell(grid, cells, weights)) * inside
-    beside = sum(np.roll(held, step, axis) for axis in range(held.ndim) for step in (-1, 1))
-    sure = np.minimum((held + beside) * inside, enough)
-    totals = sure.astype(np.int64).take(cells)
-    rows = np.flatnonzero(_around(grid, (sure < enough) & (counts > 0)).take(cells))
-    if len(rows):
-        chosen, doubtful = None if weights is None else weights[rows], subset(points, rows)
-        counted = tree.neighbour_weights(build_tree(doubtful, job), reach, chosen, enough, job)
-        totals[rows] = np.maximum(totals[rows], counted)
-    return totals
+def label_on_grid(
+    points: Points, grid: CellGrid, reach: float, weights: Array | None, enough: int, job: Job
+) -> tuple[Array, Array]:
+    """As `label_on_tree`."""
+    n, width = points.rows.shape
+    cells, inside = np.empty(n, np.int64), np.pad(np.ones(grid.shape - 2, bool), 1)
+    job.map(lambda span: _locate(points.rows, grid, span, cells), spans(n, width), n * width)
 
+    def per_cell(values: Array | None) -> Array:
+        return np.bincount(cells, values, inside.size).reshape(inside.shape)
 
-def components(points: Points, grid: Grid, reach: float, job: Job) -> Array:
-    """As `tree.components`."""
-    cells = _cells(points, grid, job)
-    occupied = _per_cell(grid, cells) > 0
-    regions, n_regions = _regions(occupied & _inside(grid))
-    # A cell is in doubt if a neighbour could be in another region, or on the rim.
-    highest = _around(grid, np.where(occupied & (regions < 0), n_regions, regions))
-    lowest = -_around(grid, -np.where(occupied, regions, n_regions))
+    counts = per_cell(None)
+    occupied, held = counts > 0, (counts if weights is None else per_cell(weights)) * inside
+    beside = sum(np.roll(held, step, axis) for axis in range(width) for step in (-1, 1))
+    all_cores = occupied & inside & (held + beside >= enough)
+    if weights is not None:
+        all_cores &= per_cell(weights == 0) == 0
+    regions, n_regions = _regions(all_cores)
+
+    # A row is settled if every cell that could hold a neighbour is in its own region, or empty.
+    highest = _highest_near(np.where(occupied & ~all_cores, n_regions, regions), grid.radius)
+    lowest = -_highest_near(-np.where(occupied, regions, n_regions), grid.radius)
     rows = np.flatnonzero((highest != lowest).take(cells))
-
-    # The sets to unite are the grid's regions, and then the tree's components of those rows.
-    found = np.full(len(rows), n_regions)
+    own_regions, is_core = regions.take(cells[rows]), np.ones(n, bool)
+    found, known = rows, own_regions >= 0
     if len(rows):
-        found += tree.components(build_tree(subset(points, rows), job), reach, job)
-    sets = regions.take(cells)
-    parents, in_region = np.arange(found.max(initial=n_regions - 1) + 1), sets[rows] >= 0
-    unite_pairs(parents, sets[rows[in_region]], found[in_region])
-    number_sets(parents)
-    sets[rows] = found
-    return parents.take(sets)
+        shares = None if weights is None else weights[rows]
+        doubtful = subset(points, rows)
+        found, is_core[rows] = label_on_tree(doubtful, reach, shares, enough, job, known)
+
+    # The sets to unite are the grid's regions, and then the tree's clusters.
+    found = np.where(found < 0, -1, found + n_regions)
+    clusters = np.arange(found.max(initial=n_regions - 1) + 1)
+    unite_pairs(clusters, own_regions[known].astype(np.int64), found[known])
+    number_sets(clusters)
+    clusters = np.append(clusters, -1)
+    labels = clusters.take(regions).take(cells)
+    labels[rows] = clusters[found]
+    return labels, is_core
 
 
-def near_any(points: Points, grid: Grid, others: Points, job: Job) -> Array:
-    """The positions of those points that may be within the grid's reach of one of `others`."""
-    occupied = _per_cell(grid, _cells(others, grid, job)) > 0
-    return np.flatnonzero(_around(grid, occupied).take(_cells(points, grid, job)))
-
-
-def _regions(occupied: Array) -> tuple[Array, int]:
-    """A number for each occupied cell, shared across faces, or else -1; and how many there are."""
-    ranks = np.cumsum(occupied).reshape(occupied.shape) - 1
+def _regions(chosen: Array) -> tuple[Array, int]:
+    """A number for each chosen cell, shared across faces, or else -1; and how many there are."""
+    ranks = np.cumsum(chosen).reshape(chosen.shape) - 1
     parents = np.arange(ranks.flat[-1] + 1)
-    for axis in range(occupied.ndim):
-        touching = occupied & np.roll(occupied, 1, axis)
+    for axis in range(chosen.ndim):
+        touching = chosen & np.roll(chosen, 1, axis)
         unite_pairs(parents, ranks[touching], np.roll(ranks, 1, axis)[touching])
-    count, regions = number_sets(parents), np.full(occupied.shape, -1)
-    regions[occupied] = parents
+    count, regions = number_sets(parents), np.full(chosen.shape, -1, np.int32)
+    regions[chosen] = parents
     return regions, count
 
 
-def _inside(grid: Grid) -> Array:
-    return np.pad(np.ones(grid.shape - 2, bool), 1)
-
-
-def _per_cell(grid: Grid, cells: Array, weights: Array | None = None) -> Array:
-    return np.bincount(cells, weights, grid.shape.prod()).reshape(grid.shape)
-
-
-def _around(grid: Grid, values: Array) -> Array:
-    """For each cell, the highest value in any that a neighbour could be in."""
-    values = values.copy()
+def _highest_near(values: Array, radius: int) -> Array:
+    """Overwrite each cell with the highest value within `radius` cells along every column."""
     for axis in range(values.ndim):
         along = np.moveaxis(values, axis, 0)
-        for _ in range(grid.radius):
-            np.maximum(along[1:], along[:-1], out=along[1:])
-            np.maximum(along[:-1], along[1:], out=along[:-1])
+        for _ in range(radius):
+            pairs = np.maximum(along[:-1], along[1:])
+            along[0], along[-1] = pairs[0], pairs[-1]
+            np.maximum(pairs[:-1], pairs[1:], out=along[1:-1])
     return values
 
 
-def _cells(points: Points, grid: Grid, job: Job) -> Array:
-    cells, row_cost = np.empty(len(points.ids), np.int64), len(grid.shape)
-    job.map(
-        lambda span: _locate(points.rows, grid, span, cells),
-        spans(len(cells), row_cost),
-        len(cells) * row_cost,
-    )
-    return cells
-
-
 @lean_kernel
-def _locate(rows: Array, grid: Grid, span: tuple[int, int], cells: Array) -> None:
+def _locate(rows: Array, grid: CellGrid, span: tuple[int, int], cells: Array) -> None:
     for i in range(span[0], span[1]):
         cell = 0
         for column in range(rows.shape[1]):

@@ -1,4 +1,4 @@
-"""DBSCAN's first two steps on a k-d tree, for any metric and any number of columns.
+"""DBSCAN on a k-d tree, for any metric and any number of columns.
 
 Counting stops for a row once it is a core. Connecting goes a leaf at a time: first the rows of
 each leaf are gathered into connected *pieces*, then pieces are joined across leaves. Subtrees
@@ -16,10 +16,19 @@ from orebody._base.compile.jit import inline, lean_kernel
 from orebody._base.parallel.signals import advance, stopped
 from orebody._base.parallel.threads import Job
 from orebody.cluster.common.union_find import find, number_sets, unite
-from orebody.distance.neighbours.kdtree import FIRST, LEAF, KDTree, is_leaf, right_child
+from orebody.distance.metrics import Points, subset
+from orebody.distance.neighbours.kdtree import (
+    FIRST,
+    LEAF,
+    KDTree,
+    build_tree,
+    has_boxes,
+    is_leaf,
+    right_child,
+)
 from orebody.distance.neighbours.leaves import (
     NO_LIMIT,
-    Walk,
+    Traversal,
     at_most,
     equal_to,
     exact_distance,
@@ -33,8 +42,10 @@ from orebody.distance.neighbours.leaves import (
     visit_node,
     walk_leaves,
 )
+from orebody.distance.neighbours.search import nearest_within
 
 _SCATTERED = -1
+_WORTH_REUSING = 0.8  # With fewer cores than this share, a tree of their own is quicker to search.
 
 
 class _Links(NamedTuple):
@@ -43,21 +54,48 @@ class _Links(NamedTuple):
     anchors: Array  # Per node: a slot that all its rows are connected to, or _SCATTERED.
 
 
-def neighbour_weights(
-    tree: KDTree, reach: float, weights: Array | None, enough: int, job: Job
-) -> Array:
-    """The weight within `reach` of each point, its own included; past `enough`, not all of it."""
-    in_order = np.empty(0, np.int64) if weights is None else weights[tree.order]
-    totals = np.zeros(len(tree.order), np.int64)
-    walk_leaves(_count, tree, tree, job, reach, in_order, enough, totals)
-    return totals
+def label_on_tree(
+    points: Points,
+    reach: float,
+    weights: Array | None,
+    enough: int,
+    job: Job,
+    known: Array | None = None,
+) -> tuple[Array, Array]:
+    """Labels in no particular order, and which points are cores.
 
-
-def components(tree: KDTree, reach: float, job: Job) -> Array:
-    """A number for each point, shared by those that steps of at most `reach` connect.
-
-    The numbers of points that `with_only` dropped mean nothing, and one number may be unused.
+    A core has `enough` of the whole `weights` within the raw `reach`, or is `known` to be one.
     """
+    tree, n = build_tree(points, job), len(points.ids)
+    order, totals = tree.order, np.zeros(len(tree.coordinates) * LEAF, np.int64)
+    if known is not None:
+        totals[:n] = known.take(order) * enough
+    own = np.empty(0, np.int64) if weights is None else weights.take(order)
+    walk_leaves(_count, tree, tree, job, reach, own, enough, totals)
+    falls_short = totals[:n] < enough
+    if weights is not None:  # A point of no weight is never a core, so it changes no other's label.
+        falls_short |= own == 0
+    short, is_core = np.flatnonzero(falls_short), np.ones(n, bool)
+    is_core[order[short]] = False
+    if len(short) == n:
+        return np.full(n, -1), is_core
+
+    if has_boxes(points) and n - len(short) >= _WORTH_REUSING * n:
+        tree.coordinates[short // LEAF, 0, short % LEAF] = np.inf  # Out of every search's reach.
+        labels = core_labels = _components(tree, reach, job)
+        labels[order[short]] = -1
+    else:
+        tree, labels = build_tree(subset(points, is_core.nonzero()[0]), job), np.full(n, -1)
+        labels[is_core] = core_labels = _components(tree, reach, job)
+    # A point with no other weight within reach is surely noise.
+    if len(rest := order[short[totals[short] != (1 if weights is None else own[short])]]):
+        nearest, _ = nearest_within(subset(points, rest), tree, reach, job, by_coordinates=True)
+        labels[rest] = np.where(nearest < 0, -1, core_labels[nearest])
+    return labels, is_core
+
+
+def _components(tree: KDTree, reach: float, job: Job) -> Array:
+    """A number for each point, shared by those that steps of at most `reach` connect."""
     n = len(tree.order)
     pieces = np.full(len(tree.coordinates) * LEAF, _SCATTERED, np.int32)
     links = _Links(pieces, np.zeros(n, np.int32), np.empty(len(tree.nodes), np.int32))
@@ -65,9 +103,9 @@ def components(tree: KDTree, reach: float, job: Job) -> Array:
     _anchor_nodes(tree, reach, links)
     walk_leaves(_join_pieces, tree, tree, job, reach, links)
     number_sets(links.parents)
-    numbers = np.empty(n, np.int64)
+    numbers = np.empty(n, np.int32)
     numbers[tree.order] = links.parents
-    return numbers
+    return numbers.astype(np.int64)
 
 
 @inline
@@ -76,7 +114,7 @@ def _kept_rows(tree: KDTree, leaf: int) -> int:
 
 
 @inline
-def _bounds(tree: KDTree, home: int, reach: float, walk: Walk) -> tuple[float, float, float]:
+def _bounds(tree: KDTree, home: int, reach: float, walk: Traversal) -> tuple[float, float, float]:
     """Set the limits of a home leaf's rows, and return what `_within` needs."""
     slack = slack_of(tree, home)
     outer = outer_limit(tree, reach, slack)
@@ -86,7 +124,7 @@ def _bounds(tree: KDTree, home: int, reach: float, walk: Walk) -> tuple[float, f
 
 
 @inline
-def _within(walk: Walk, slot: int, leaf: int, bounds: tuple[float, float, float]) -> int:
+def _within(walk: Traversal, slot: int, leaf: int, bounds: tuple[float, float, float]) -> int:
     """The rows of a leaf that are within reach of a slot."""
     (inner, outer, reach), tree, tile = bounds, walk.tree, screen(walk, slot, leaf)
     near = at_most(tile, outer)
@@ -99,12 +137,11 @@ def _within(walk: Walk, slot: int, leaf: int, bounds: tuple[float, float, float]
 
 
 @lean_kernel
-def _count(walk: Walk, reach: float, weights: Array, enough: int, totals: Array) -> None:
-    tree, sums = walk.tree, walk.counts
+def _count(walk: Traversal, reach: float, weights: Array, enough: int, totals: Array) -> None:
+    tree = walk.tree
     for home in range(*walk.span):
-        start, bounds, pending = home * LEAF, _bounds(tree, home, reach, walk), rows_of(tree, home)
-        for lane in range(LEAF):
-            sums[lane] = 0
+        start, bounds = home * LEAF, _bounds(tree, home, reach, walk)
+        pending = at_most(load_tile(totals, start), enough - 1) & rows_of(tree, home)
         walk.stack[0], depth = 0, 1
         while depth and pending:
             depth, leaf, rows = visit_node(walk, home, pending, depth)
@@ -115,17 +152,14 @@ def _count(walk: Walk, reach: float, weights: Array, enough: int, totals: Array)
                 if len(weights):
                     while near:
                         other, near = take_lane(near)
-                        sums[lane] += weights[leaf * LEAF + other]
-                sums[lane] += simd.popcount(near)
-                pending ^= wide(sums[lane] >= enough) << lane
-        count = simd.popcount(rows_of(tree, home))
-        for lane in range(count):
-            totals[tree.order[start + lane]] = sums[lane]
-        advance(walk.signal, count)
+                        totals[start + lane] += weights[leaf * LEAF + other]
+                totals[start + lane] += simd.popcount(near)
+                pending ^= wide(totals[start + lane] >= enough) << lane
+        advance(walk.signal, simd.popcount(rows_of(tree, home)))
 
 
 @lean_kernel
-def _gather_pieces(walk: Walk, reach: float, links: _Links) -> None:
+def _gather_pieces(walk: Traversal, reach: float, links: _Links) -> None:
     tree = walk.tree
     for home in range(*walk.span):
         start, bounds = home * LEAF, _bounds(tree, home, reach, walk)
@@ -168,7 +202,7 @@ def _anchor_nodes(tree: KDTree, reach: float, links: _Links) -> None:
 
 
 @lean_kernel
-def _join_pieces(walk: Walk, reach: float, links: _Links) -> None:
+def _join_pieces(walk: Traversal, reach: float, links: _Links) -> None:
     """Join each home leaf's pieces to those of earlier leaves."""
     tree, stack, (pieces, parents, anchors) = walk.tree, walk.stack, links
     for home in range(*walk.span):
@@ -178,8 +212,8 @@ def _join_pieces(walk: Walk, reach: float, links: _Links) -> None:
         while depth:
             leaf, anchor = tree.nodes[stack[depth - 1], FIRST], anchors[stack[depth - 1]]
             anchored = min(anchor, home_anchor) != _SCATTERED
-            joined = anchored and find(parents, anchor) == find(parents, home_anchor)
-            wanted = 0 if leaf >= home or joined else kept
+            connected = anchored and find(parents, anchor) == find(parents, home_anchor)
+            wanted = 0 if leaf >= home or connected else kept
             depth, leaf, rows = visit_node(walk, home, wanted, depth)
             while rows:
                 lane, rows = take_lane(rows)

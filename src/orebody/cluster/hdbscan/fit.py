@@ -25,11 +25,10 @@ from orebody._base.trace import Trace
 from orebody.cluster.common.numbering import members_of
 from orebody.cluster.hdbscan.condense import SELECTIONS, FlatClusters, Selection, flat_clusters
 from orebody.cluster.hdbscan.explain import explain_hdbscan
-from orebody.cluster.hierarchical.boruvka import SpanningTree, spanning_tree
-from orebody.cluster.hierarchical.merges import Merges, linkage_matrix, sorted_edges
+from orebody.cluster.hierarchical.boruvka import spanning_tree
+from orebody.cluster.hierarchical.merges import linkage_matrix, sorted_edges
 from orebody.cluster.kmedoids.pam import build
 from orebody.cluster.kmedoids.swaps import MedoidProblem
-from orebody.distance.duplicates import find_copies
 from orebody.distance.metrics import Points, subset, true_distance_array
 from orebody.distance.neighbours.search import RowIndex, detach_points
 from orebody.distance.spaces import Space, fit_space
@@ -115,7 +114,7 @@ def hdbscan(
             f"data has only {counted(n, 'row')}; lower it."
         )
     with Job("Linking dense regions", n_jobs, n - 1) as job:
-        tree = _reachability_tree(points, min_samples, job)
+        tree = spanning_tree(points, min_samples, job)
     edges, order = sorted_edges(tree.edges, tree.distances)
     rises = (np.diff(edges.heights) != 0) | (np.diff(tree.distances.take(order)) != 0)
     edges = edges._replace(heights=true_distance_array(points.metric, edges.heights))
@@ -124,20 +123,3 @@ def hdbscan(
     cores = true_distance_array(points.metric, tree.cores)
     trace = explain_hdbscan(flat, cores, edges, min_size, min_samples) if explain else None
     return StableClusters(flat, cores, matrix, space, detach_points(points), trace)
-
-
-def _reachability_tree(points: Points, min_samples: int, job: Job) -> SpanningTree:
-    """The spanning tree of the distinct rows, with each copy linked to the first of its kind."""
-    distinct = find_copies(points)
-    tree = spanning_tree(distinct.points, distinct.sizes, min_samples, job)
-    if not len(distinct.copies):
-        return tree
-    cores = np.empty(len(points.ids))
-    cores[distinct.kept] = tree.cores
-    cores[distinct.copies] = cores[distinct.originals]
-    edges = Merges(
-        np.append(distinct.originals, distinct.kept[tree.edges.left]),
-        np.append(distinct.copies, distinct.kept[tree.edges.right]),
-        np.append(cores[distinct.copies], tree.edges.heights),
-    )
-    return SpanningTree(edges, np.append(np.zeros(len(distinct.copies)), tree.distances), cores)

@@ -5,7 +5,7 @@ it. When the slots run out, `compact_slots` drops the clusters that have merged.
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,14 +21,13 @@ from orebody.cluster.hierarchical.neighbour_queue import (
 from orebody.distance.tiles import LANES, padded
 
 _FEWEST_SPARE_SLOTS = 512
-_RUN = 128  # Slots whose least distance is found without a branch.
 
 
 class ActiveClusters(NamedTuple):
     firsts: Array  # Per slot: the cluster's first row.
     sizes: Array  # float64 per slot; 0 if it has merged or is yet to come.
     queue: NeighbourQueue
-    used: int  # The slots that were in use when these arrays were made.
+    used: int  # The slots in use, as of the last return from a kernel.
 
 
 def slots_for(count: int, n_rows: int) -> int:
@@ -76,32 +75,20 @@ def replace_by_union(active: ActiveClusters, a: int, b: int, slot: int) -> None:
     active.firsts[slot], active.sizes[slot] = min(active.firsts[a], active.firsts[b]), size
 
 
-@inline
-def _distances(active: ActiveClusters, row: Array, at: int, slot: int, summed: bool) -> Any:
-    """A slot's distances to the block at `at`; NaN for clusters that are gone or no older."""
-    values, sizes = simd.load(row, at), simd.load_first(active.sizes, at, slot - at)
-    if summed:
-        values /= sizes * active.sizes[slot]
-    return simd.where(sizes > 0.0, values, math.nan)
-
-
 @lean_kernel
 def queue_nearest(active: ActiveClusters, slot: int, row: Array, summed: bool) -> None:
     """Set a cluster's entry from its distances, or their sums, to earlier slots."""
-    partner, best = slot, math.inf
-    for start in range(0, slot, _RUN):
-        lows, stop = simd.splat(math.inf), min(start + _RUN, slot)
-        for at in range(start, stop, LANES):
-            lows = simd.minimum(_distances(active, row, at, slot, summed), lows)
-        if not simd.bits(lows <= best):
-            continue
-        if simd.lowest(lows) < best:
-            partner, best = slot, simd.lowest(lows)
-        for at in range(start, stop, LANES):
-            tied = simd.bits(_distances(active, row, at, slot, summed) == best)
-            while tied:
-                other = at + simd.trailing_zeros(tied)
-                tied &= tied - 1
-                if partner == slot or active.firsts[other] < active.firsts[partner]:
-                    partner = other
-    set_entry(active.queue, slot, partner, best, active.firsts)
+    (firsts, sizes, queue, _), partner, best, bound = active, slot, math.inf, math.inf
+    for at in range(0, slot, LANES):
+        others = simd.load(sizes, at)
+        bounds = others * bound if summed else simd.splat(bound)
+        near = simd.bits((simd.load(row, at) <= bounds) & (others > 0.0))
+        near &= (1 << min(slot - at, LANES)) - 1
+        while near:
+            other, near = at + simd.trailing_zeros(near), near & (near - 1)
+            distance = row[other] / (sizes[other] * sizes[slot]) if summed else row[other]
+            if distance < best or (distance == best and firsts[other] < firsts[partner]):
+                partner, best = other, distance
+                # Dividing is slow, so sums are screened by a product, with room for rounding.
+                bound = (best + 1e-300) * sizes[slot] * (1 + 1e-14) if summed else best
+    set_entry(queue, slot, partner, best, firsts)

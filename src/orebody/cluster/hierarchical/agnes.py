@@ -20,9 +20,8 @@ from orebody.cluster.hierarchical.lance_williams import lance_williams_merges
 from orebody.cluster.hierarchical.medoid import medoid_merges
 from orebody.cluster.hierarchical.merges import Merges, linkage_matrix, pair_numbers, sorted_edges
 from orebody.cluster.hierarchical.result import Hierarchy, checked_cut, cut_hierarchy
-from orebody.cluster.hierarchical.ward import centre_merges
+from orebody.cluster.hierarchical.ward import BY_MEANS, centre_merges
 from orebody.distance.delegated import delegated_metric
-from orebody.distance.duplicates import find_copies
 from orebody.distance.metrics import Formula, Points, true_distance_array
 from orebody.distance.neighbours.kdtree import has_boxes
 from orebody.distance.pairwise import distance_matrix
@@ -30,7 +29,6 @@ from orebody.distance.precomputed import square_matrix
 from orebody.distance.spaces import as_points, densified, fit_space, metric_name
 
 LINKAGES = ("single", "complete", "average", "weighted", "centroid", "median", "medoid", "ward")
-_BY_MEANS = ("ward", "centroid", "median")
 
 
 def linkage(
@@ -68,7 +66,7 @@ def linkage(
         points = as_points(square_matrix(np.asarray(X)), "precomputed")
     else:
         method = _check_linkage(method, metric, p, "method")
-        points = as_points(densified(X) if method in _BY_MEANS else X, metric, p)
+        points = as_points(densified(X) if method in BY_MEANS else X, metric, p)
     matrix = _merge_tree(points, method, n_jobs)
     if not flag("optimal_ordering", optimal_ordering) or len(matrix) < 2:
         return matrix
@@ -88,14 +86,24 @@ def agnes(
     metric: Any = "euclidean",
     p: float | None = None,
     distance_threshold: float | None = None,
+    connectivity: Any = None,
     explain: bool = False,
     n_jobs: int | None = None,
 ) -> Hierarchy:
     """Build the tree of merges and cut it. `AgglomerativeClustering` describes the arguments."""
     method = _check_linkage(linkage, metric, p, "linkage")
-    space, points = fit_space(densified(X) if method in _BY_MEANS else X, metric, p)
+    space, points = fit_space(densified(X) if method in BY_MEANS else X, metric, p)
     cut = checked_cut(points, n_clusters, distance_threshold)
-    matrix = _merge_tree(points, method, n_jobs)
+    if connectivity is None:
+        matrix = _merge_tree(points, method, n_jobs)
+    elif explain or method == "medoid":
+        raise InputError("connectivity cannot be used with explain=True or medoid linkage.")
+    else:
+        from orebody.cluster.hierarchical.constrained import constrained_merges  # Loads SciPy.
+
+        graph = connectivity(X) if callable(connectivity) else connectivity
+        with Job("Merging clusters", n_jobs, len(points.ids) - 1) as job:
+            matrix = linkage_matrix(constrained_merges(points, graph, method, job))
     trace = explain_merges(points, matrix, method) if explain else None
     return cut_hierarchy(matrix, cut, space, points, trace)
 
@@ -103,9 +111,7 @@ def agnes(
 def _check_linkage(method: object, metric: Any, p: float | None, name: str) -> str:
     """The linkage that `method` spells, if it suits the metric."""
     chosen = one_of(name, method, LINKAGES)
-    if chosen in _BY_MEANS and (
-        delegated_metric(metric) or metric_name(metric, p=p) != "euclidean"
-    ):
+    if chosen in BY_MEANS and (delegated_metric(metric) or metric_name(metric, p=p) != "euclidean"):
         raise InputError(
             f"{chosen.capitalize()} linkage compares means, so it needs metric='euclidean', not "
             f"{metric!r}; for that metric use {name}='average', 'complete', 'single' or 'medoid'."
@@ -117,8 +123,10 @@ def _merge_tree(points: Points, method: str, n_jobs: int | None) -> Array:
     with Job("Merging clusters", n_jobs, len(points.ids) - 1) as job:
         if method == "medoid":
             merges = medoid_merges(points, job)
-        elif method in ("single", *_BY_MEANS) and has_boxes(points):
-            merges = _copies_first(points, method, job)
+        elif method in BY_MEANS and has_boxes(points):
+            merges = centre_merges(points, method, job)
+        elif method == "single" and has_boxes(points):
+            merges = _shortest_first(boruvka.spanning_tree(points, 1, job).edges, points.metric)
         elif method == "single":
             merges = _shortest_first(prim.spanning_edges(points, job), points.metric)
         else:
@@ -126,24 +134,6 @@ def _merge_tree(points: Points, method: str, n_jobs: int | None) -> Array:
     if method in ("complete", "average", "weighted", "ward"):  # Only rounding lowers their heights.
         np.maximum.accumulate(merges.heights, out=merges.heights)
     return linkage_matrix(merges)
-
-
-def _copies_first(points: Points, method: str, job: Job) -> Merges:
-    """Merge identical rows at height 0, so that the k-d tree sees each once."""
-    distinct, kept, sizes, copies, originals = find_copies(points)
-    if method == "single":
-        edges = boruvka.spanning_tree(distinct, sizes, 1, job).edges
-        merges = _shortest_first(edges, points.metric)
-    else:
-        merges = centre_merges(distinct, sizes, method, job)
-    if not len(copies):
-        return merges
-    order = np.argsort(originals, kind="stable")
-    return Merges(
-        np.append(originals[order], kept[merges.left]),
-        np.append(copies[order], kept[merges.right]),
-        np.append(np.zeros(len(copies)), merges.heights),
-    )
 
 
 def _shortest_first(edges: Merges, metric: Formula) -> Merges:

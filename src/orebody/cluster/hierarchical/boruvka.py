@@ -11,7 +11,7 @@ length, so most rows skip most rounds.
 
 An edge's length is the distance between its ends, or for HDBSCAN their mutual reachability: that
 or either end's core distance, whichever is greatest. Edges compare by length, then by distance,
-then as in `prim`. Rows should be distinct, as every tie is looked at.
+then as in `prim`. Every tie is looked at, so copies of rows are set aside first.
 """
 
 import math
@@ -26,7 +26,8 @@ from orebody._base.parallel.partitions import spans
 from orebody._base.parallel.signals import advance
 from orebody._base.parallel.threads import Job
 from orebody.cluster.common.union_find import find
-from orebody.cluster.hierarchical.merges import Merges, empty_merges, pair_number
+from orebody.cluster.hierarchical.merges import Merges, empty_merges, pair_number, with_copies
+from orebody.distance.duplicates import find_copies
 from orebody.distance.metrics import Points
 from orebody.distance.neighbours.kdtree import (
     FIRST,
@@ -38,7 +39,7 @@ from orebody.distance.neighbours.kdtree import (
     right_child,
 )
 from orebody.distance.neighbours.leaves import (
-    Walk,
+    Traversal,
     at_most,
     equal_to,
     exact_distance,
@@ -77,8 +78,21 @@ class _Forest(NamedTuple):
     bounds: Array  # Per root: the length of some edge out. Threads may overwrite a shorter one.
 
 
-def spanning_tree(points: Points, sizes: Array, min_samples: int, job: Job) -> SpanningTree:
-    """The tree of points that each stand for `sizes` rows; `min_samples=1` is single linkage."""
+def spanning_tree(points: Points, min_samples: int, job: Job) -> SpanningTree:
+    """The tree under mutual reachability; `min_samples=1` is single linkage."""
+    distinct = find_copies(points)
+    tree = _distinct_tree(distinct.points, distinct.sizes, min_samples, job)
+    if not len(distinct.copies):
+        return tree
+    cores = np.empty(len(points.ids))
+    cores[distinct.kept] = tree.cores
+    cores[distinct.copies] = cores[distinct.originals]
+    edges = with_copies(tree.edges, distinct, cores[distinct.copies])
+    return SpanningTree(edges, np.append(np.zeros(len(distinct.copies)), tree.distances), cores)
+
+
+def _distinct_tree(points: Points, sizes: Array, min_samples: int, job: Job) -> SpanningTree:
+    """The tree of points that each stand for `sizes` rows."""
     tree, n = build_tree(points, job), len(points.ids)
     positions, tree, n_slots = tree.order, in_leaf_order(tree), len(tree.coordinates) * LEAF
     lists = NeighbourLists(np.empty((n, 0), np.int32), np.zeros(n), np.zeros(n))
@@ -99,6 +113,9 @@ def spanning_tree(points: Points, sizes: Array, min_samples: int, job: Job) -> S
     roots, n_roots = np.empty((3, n), np.int32), n
     roots[_ROOT], roots[_PARENT], roots[_LEAVING] = tree.order, tree.order, _NONE
     while n_roots > 1:
+        # One component may sit a round out, and the largest has the most rows to search.
+        sampled, counts = np.unique(forest.components[: n : n // 256 + 1], return_counts=True)
+        forest.bounds[sampled[counts.argmax()]] = -np.inf
         job.map(lambda span: _read_lists(tree, span, forest), spans(n_slots // LEAF, 300), 5 * n)
         walk_leaves(lambda walk: _find_partners(walk, forest, np.empty(LEAF)), tree, tree, job)
         n_roots = _join(tree, forest, roots, n_roots, found, job.signal)
@@ -180,7 +197,7 @@ def _read_lists(tree: KDTree, span: tuple[int, int], forest: _Forest) -> None:
 
 
 @lean_kernel
-def _find_partners(walk: Walk, forest: _Forest, best: Array) -> None:
+def _find_partners(walk: Traversal, forest: _Forest, best: Array) -> None:
     positions, (_, _, cores), components, node_components, partners, lengths, bounds = forest
     tree, stack, limits = walk.tree, walk.stack, walk.limits
     for home in range(*walk.span):

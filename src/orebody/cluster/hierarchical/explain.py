@@ -62,7 +62,7 @@ def explain_merges(points: Points, matrix: Array, method: str) -> Trace:
 
 
 def explain_splits(matrix: Array, moves: Array) -> Trace:
-    """Each split in `matrix`, widest first, with the moves that `splinter.split_tree` recorded."""
+    """Each split in `matrix`, widest first, with the moves that `diana` recorded."""
     n, members = len(matrix) + 1, _members(matrix)
     trace = Trace(f"DIANA on {counted(n, 'row')}")
     trace.add(

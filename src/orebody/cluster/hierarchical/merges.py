@@ -4,7 +4,6 @@ Row `i` of a linkage matrix makes cluster `n + i` from the two clusters in its f
 lower number first; then come the height and the size. Clusters below `n` are single rows.
 """
 
-import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,12 +13,13 @@ from orebody._base.arrays import Array, as_matrix
 from orebody._base.compile.jit import inline, lean_kernel
 from orebody._base.errors import InputError
 from orebody.cluster.common.numbering import number_by_size
+from orebody.cluster.common.union_find import find, number_sets
+from orebody.distance.duplicates import DistinctPoints
 
 LEFT, RIGHT, HEIGHT, SIZE = range(4)
 ROW_BITS = 31
 
-_PARENT, _CLUSTER, _COUNT = range(3)  # What `_number_clusters` keeps for each row.
-_AHEAD = 8  # How many merges early a row's parent is fetched; the row, twice as early.
+_AHEAD = 8  # How many merges early a row's cluster is fetched; its parent, twice as early.
 
 
 class Merges(NamedTuple):
@@ -58,11 +58,22 @@ def sorted_edges(edges: Merges, ties: Array) -> tuple[Merges, Array]:
     return Merges(edges.left.take(order), edges.right.take(order), heights), order
 
 
+def with_copies(merges: Merges, distinct: DistinctPoints, heights: Array) -> Merges:
+    """Merges among distinct rows as merges among all, after one for each copy with its original."""
+    if not len(distinct.copies):
+        return merges
+    return Merges(
+        np.append(distinct.originals, distinct.kept[merges.left]),
+        np.append(distinct.copies, distinct.kept[merges.right]),
+        np.append(heights, merges.heights),
+    )
+
+
 def linkage_matrix(merges: Merges) -> Array:
     """The matrix of merges that join every row."""
     n = len(merges.heights) + 1
     matrix = np.empty((n - 1, 4))
-    _number_clusters(*merges, np.empty((n, 3), np.int32), matrix)
+    _number_clusters(merges, np.arange(n, dtype=np.int32), np.empty((n, 2), np.int32), matrix)
     return matrix
 
 
@@ -71,21 +82,25 @@ def as_linkage_matrix(values: Any) -> Array:
     if getattr(values, "shape", None) == (0, 4):  # The tree of a single row.
         return np.empty((0, 4))
     matrix = as_matrix(values, "The linkage matrix", keep_float32=False)
-    if matrix.shape[1] == 4 and _is_tree(matrix, np.zeros(2 * len(matrix), bool)):
+    if matrix.shape[1] == 4 and _is_tree(matrix):
         return matrix
     raise InputError("This is not a linkage matrix in SciPy's format; make one with ob.linkage.")
 
 
-def cut_by_count(matrix: Array, n_clusters: int) -> Array:
-    """Labels for exactly `n_clusters`: those that stand before the last `n_clusters - 1` merges."""
-    return _labels(matrix, np.arange(len(matrix)) <= len(matrix) - n_clusters)
+def cut_labels(matrix: Array, n_clusters: int, height: float | None = None) -> Array:
+    """Labels for the largest clusters in which every merge is below `height`, if that is given.
 
-
-def cut_by_height(matrix: Array, height: float) -> Array:
-    """Labels for the largest clusters in which every merge is below `height`."""
-    made = matrix[:, HEIGHT] < height
+    Otherwise, for the `n_clusters` that stand before the last `n_clusters - 1` merges.
+    """
+    n = len(matrix) + 1
+    made = np.arange(n - 1) < n - n_clusters if height is None else matrix[:, HEIGHT] < height
     _drop_unsupported(matrix, made)
-    return _labels(matrix, made)
+    # Numbered from the top down, each cluster comes after its parent, as `number_sets` needs.
+    steps, parents = np.flatnonzero(made), np.arange(2 * n - 1)
+    for side in (LEFT, RIGHT):
+        parents[::-1][matrix[steps, side].astype(np.int64)] = n - 2 - steps
+    count = number_sets(parents)
+    return number_by_size(parents[::-1][:n], count)[0]
 
 
 def coefficient(matrix: Array) -> float:
@@ -108,53 +123,35 @@ def first_places(matrix: Array) -> Array:
     return places
 
 
-def _labels(matrix: Array, made: Array) -> Array:
-    clusters = np.full(2 * len(matrix) + 1, -1)
-    count = _label_subtrees(matrix, made, clusters)
-    return number_by_size(clusters[: len(matrix) + 1], count)[0]
-
-
-@inline
-def _root(sets: Array, row: int) -> int:
-    while sets[np.uint64(row), _PARENT] != row:
-        row = sets[np.uint64(row), _PARENT]
-    return row
-
-
 @lean_kernel
-def _number_clusters(left: Array, right: Array, heights: Array, sets: Array, matrix: Array) -> None:
-    n = len(sets)
+def _number_clusters(merges: Merges, parents: Array, roots: Array, matrix: Array) -> None:
+    """`roots` holds the number and the size of each root's cluster."""
+    n = len(parents)
     for row in range(n):
-        sets[row, _PARENT], sets[row, _CLUSTER], sets[row, _COUNT] = row, row, 1
+        roots[row, 0], roots[row, 1] = row, 1
     for step in range(n - 1):
-        for rows in (left, right):
-            simd.prefetch(sets, 3 * rows[min(step + 2 * _AHEAD, n - 2)])
-            simd.prefetch(sets, 3 * sets[rows[min(step + _AHEAD, n - 2)], _PARENT])
-        a, b = _root(sets, left[step]), _root(sets, right[step])
-        size = sets[a, _COUNT] + sets[b, _COUNT]
-        matrix[step, LEFT] = min(sets[a, _CLUSTER], sets[b, _CLUSTER])
-        matrix[step, RIGHT] = max(sets[a, _CLUSTER], sets[b, _CLUSTER])
-        matrix[step, HEIGHT], matrix[step, SIZE] = heights[step], size
-        root = a if sets[a, _COUNT] >= sets[b, _COUNT] else b  # So no path is longer than log n.
-        sets[a, _PARENT] = sets[b, _PARENT] = root
-        sets[root, _CLUSTER], sets[root, _COUNT] = n + step, size
+        for rows in (merges.left, merges.right):
+            simd.prefetch(parents, rows[min(step + 2 * _AHEAD, n - 2)])
+            simd.prefetch(roots, 2 * parents[rows[min(step + _AHEAD, n - 2)]])
+        a, b = find(parents, merges.left[step]), find(parents, merges.right[step])
+        size = roots[a, 1] + roots[b, 1]
+        matrix[step, LEFT] = min(roots[a, 0], roots[b, 0])
+        matrix[step, RIGHT] = max(roots[a, 0], roots[b, 0])
+        matrix[step, HEIGHT], matrix[step, SIZE] = merges.heights[step], size
+        root = parents[a] = parents[b] = a if roots[a, 1] >= roots[b, 1] else b
+        roots[root, 0], roots[root, 1] = n + step, size
 
 
-@lean_kernel
-def _is_tree(matrix: Array, used: Array) -> bool:
+def _is_tree(matrix: Array) -> bool:
     """Whether each merge joins two earlier clusters that still stand, and sums their sizes."""
-    n = len(matrix) + 1
-    for step in range(n - 1):
-        size = 0.0
-        for side in range(2):
-            cluster = matrix[step, side]
-            if not 0 <= cluster < n + step or cluster != int(cluster) or used[int(cluster)]:
-                return False
-            used[int(cluster)] = True
-            size += 1.0 if cluster < n else matrix[int(cluster) - n, SIZE]
-        if size != matrix[step, SIZE] or not math.isfinite(matrix[step, HEIGHT]):
-            return False
-    return True
+    n, parts = len(matrix) + 1, matrix[:, :HEIGHT]
+    sizes = np.append(np.ones(n), matrix[:, SIZE])
+    return bool(
+        np.array_equal(np.sort(parts, axis=None), np.arange(2 * n - 2))
+        and (np.arange(n, 2 * n - 1) > parts.T).all()
+        and np.array_equal(sizes[parts.T.astype(np.int64)].sum(axis=0), matrix[:, SIZE])
+        and np.isfinite(matrix[:, HEIGHT]).all()
+    )
 
 
 @lean_kernel
@@ -165,21 +162,6 @@ def _drop_unsupported(matrix: Array, made: Array) -> None:
         for side in range(2):
             if matrix[step, side] >= n and not made[int(matrix[step, side]) - n]:
                 made[step] = False
-
-
-@lean_kernel
-def _label_subtrees(matrix: Array, made: Array, clusters: Array) -> int:
-    n, count = len(matrix) + 1, 0
-    for node in range(2 * n - 2, -1, -1):
-        if node >= n and not made[node - n]:
-            continue
-        if clusters[node] < 0:
-            clusters[node] = count
-            count += 1
-        if node >= n:
-            clusters[int(matrix[node - n, LEFT])] = clusters[node]
-            clusters[int(matrix[node - n, RIGHT])] = clusters[node]
-    return count
 
 
 @lean_kernel

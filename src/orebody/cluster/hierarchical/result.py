@@ -1,7 +1,7 @@
 """A tree cut into clusters: the result of both AGNES and DIANA."""
 
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 from orebody._base.arrays import Array
 from orebody._base.checks import real_number, whole_number
@@ -9,15 +9,12 @@ from orebody._base.errors import InputError
 from orebody._base.text import counted, listed, number
 from orebody._base.trace import Trace
 from orebody.cluster.common.distinct import require_distinct_rows
-from orebody.cluster.hierarchical.merges import (
-    as_linkage_matrix,
-    coefficient,
-    cut_by_count,
-    cut_by_height,
-)
+from orebody.cluster.hierarchical.merges import as_linkage_matrix, coefficient, cut_labels
 from orebody.distance.metrics import Points
 from orebody.distance.neighbours.search import RowIndex, detach_points
 from orebody.distance.spaces import Space
+
+_Cut = tuple[int, float | None]  # A number of clusters, and a height that overrides it.
 
 
 @dataclass(frozen=True)
@@ -35,18 +32,6 @@ class Hierarchy:
         """The cluster of each new row, and the distance to its nearest fitted row."""
         nearest, distances = self.fitted.nearest(self.space.points(X), n_jobs)
         return self.labels[nearest], distances
-
-
-class Cut(NamedTuple):
-    """Where to cut a tree: at a height if there is one, or else into a number of clusters."""
-
-    n_clusters: int
-    height: float | None = None
-
-    def labels(self, matrix: Array) -> Array:
-        if self.height is None:
-            return cut_by_count(matrix, self.n_clusters)
-        return cut_by_height(matrix, self.height)
 
 
 def cut_tree(
@@ -67,30 +52,30 @@ def cut_tree(
     if (n_clusters is None) == (height is None):
         raise InputError("Give either n_clusters or height, to say where the tree is cut.")
     if height is not None:
-        return cut_by_height(matrix, real_number("height", height))
+        return cut_labels(matrix, 0, real_number("height", height))
     if (count := whole_number("n_clusters", n_clusters)) > len(matrix) + 1:
         raise InputError(f"n_clusters={count} is more than the tree's {len(matrix) + 1:,} rows.")
-    return cut_by_count(matrix, count)
+    return cut_labels(matrix, count)
 
 
-def checked_cut(points: Points, n_clusters: int | None, distance_threshold: float | None) -> Cut:
+def checked_cut(points: Points, n_clusters: int | None, distance_threshold: float | None) -> _Cut:
     """The cut that a fit's arguments ask for. A threshold overrides the default count, 2."""
     if distance_threshold is None:
         require_distinct_rows(points.rows, count := whole_number("n_clusters", n_clusters))
-        return Cut(count)
+        return count, None
     if n_clusters is not None and whole_number("n_clusters", n_clusters) != 2:
         raise InputError("Give n_clusters or distance_threshold, not both; the other can be None.")
-    return Cut(0, real_number("distance_threshold", distance_threshold))
+    return 0, real_number("distance_threshold", distance_threshold)
 
 
 def cut_hierarchy(
-    matrix: Array, cut: Cut, space: Space, points: Points, trace: Trace | None
+    matrix: Array, cut: _Cut, space: Space, points: Points, trace: Trace | None
 ) -> Hierarchy:
     """The finished result of a fit."""
-    labels, strength = cut.labels(matrix), coefficient(matrix)
+    labels, strength = cut_labels(matrix, *cut), coefficient(matrix)
     if trace:
         count = int(labels.max()) + 1
-        where = "" if cut.height is None else f" below height {number(cut.height, 6)}"
+        where = "" if cut[1] is None else f" below height {number(cut[1], 6)}"
         trace.add(
             "Result",
             f"The tree is cut into {counted(count, 'cluster')}{where}. "

@@ -20,7 +20,7 @@ from orebody._base.compile.integers import wide
 from orebody._base.compile.jit import inline, lean_kernel
 from orebody._base.parallel.signals import advance, stopped
 from orebody._base.parallel.threads import Job
-from orebody.cluster.hierarchical.merges import Merges, empty_merges
+from orebody.cluster.hierarchical.merges import Merges, empty_merges, with_copies
 from orebody.cluster.hierarchical.neighbour_queue import (
     NeighbourQueue,
     build_queue,
@@ -30,6 +30,7 @@ from orebody.cluster.hierarchical.neighbour_queue import (
     set_entry,
     update_queue,
 )
+from orebody.distance.duplicates import find_copies
 from orebody.distance.metrics import Points, pair_cost
 from orebody.distance.neighbours.kdtree import (
     COLUMN,
@@ -39,17 +40,18 @@ from orebody.distance.neighbours.kdtree import (
     LEAF,
     LOW,
     MOST_DEPTH,
+    NO_AXES,
     STOP,
-    Frame,
+    TreeFrame,
     build_tree,
-    frame_of,
+    choose_frame,
     is_leaf,
     right_child,
 )
 from orebody.distance.neighbours.leaves import (
     NO_LIMIT,
     UNDERFLOW,
-    Walk,
+    Traversal,
     as_word,
     at_most,
     least_lane,
@@ -59,13 +61,15 @@ from orebody.distance.neighbours.leaves import (
     walk_leaves,
 )
 
+BY_MEANS = ("ward", "centroid", "median")
+
 _GONE = np.iinfo(np.int32).max
 _SHARE_KEPT = 0.6  # Rebuild the tree when this share of its clusters is left.
 _FEWEST_TO_REBUILD = 1200
 _Buffers = tuple[Array, Array]  # A stack of nodes, and room for a mean.
 
 
-class _Clusters(NamedTuple):
+class Centroids(NamedTuple):
     rows: Array  # (slot, 2, column): one of its rows, and the sum of the offsets from that row.
     sizes: Array
     firsts: Array
@@ -81,29 +85,37 @@ class _Index(NamedTuple):
     boxes: Array
     births: Array  # int32: lower is older. At first the slot itself; _GONE once merged away.
     spreads: Array  # Squared distance is squared height times the sum of two of these.
-    frame: Frame
+    frame: TreeFrame
 
 
-def centre_merges(points: Points, sizes: Array, method: str, job: Job) -> Merges:
-    """The merges of distinct points that each stand for `sizes` rows."""
-    n, frame = len(points.ids), frame_of(points)
-    rows = np.zeros((n, 2, points.rows.shape[1]))
-    rows[:, 0] = points.rows
-    sizes, merges = np.ones(n) if method == "median" else sizes * 1.0, empty_merges(n - 1)
-    clusters = _Clusters(rows, sizes, np.arange(n), method == "ward", method == "median")
+def centre_merges(points: Points, method: str, job: Job) -> Merges:
+    """Identical rows merge first, at height 0, so that the k-d tree sees each once."""
+    distinct = find_copies(points)
+    points, frame = distinct.points, choose_frame(distinct.points)
+    clusters = new_centroids(points.rows, distinct.sizes, method)
+    merges = empty_merges(len(points.ids) - 1)
     while len(clusters.sizes) > 1:
         clusters = _merge_some(points, clusters, frame, merges, job)
     np.sqrt(merges.heights, out=merges.heights)
-    return merges
+    order = np.argsort(distinct.originals, kind="stable")
+    distinct = distinct._replace(originals=distinct.originals[order], copies=distinct.copies[order])
+    return with_copies(merges, distinct, np.zeros(len(order)))
+
+
+def new_centroids(rows: Array, sizes: Array, method: str) -> Centroids:
+    """A cluster for each row, which stands for `sizes` rows."""
+    held = np.stack([rows, np.zeros_like(rows)], axis=1)
+    sizes = np.ones(len(rows)) if method == "median" else sizes * 1.0
+    return Centroids(held, sizes, np.arange(len(rows)), method == "ward", method == "median")
 
 
 def _merge_some(
-    points: Points, clusters: _Clusters, frame: Frame, merges: Merges, job: Job
-) -> _Clusters:
+    points: Points, clusters: Centroids, frame: TreeFrame, merges: Merges, job: Job
+) -> Centroids:
     """Merge on one tree until it is due to be rebuilt, and return the clusters left."""
     n, count = len(points.ids), len(clusters.sizes)
     means = (clusters.rows[:, 0] - frame.origin) + clusters.rows[:, 1] / clusters.sizes[:, None]
-    centred = frame._replace(origin=np.zeros(len(frame.origin)), byte_scale=0.0)
+    centred = frame._replace(origin=np.zeros(len(frame.origin)), axes=NO_AXES, byte_scale=0.0)
     tree = build_tree(points._replace(rows=means, ids=points.ids[:count]), job, centred)
     clusters = _take_clusters(clusters, tree.order)
     births = np.arange(len(tree.coordinates) * LEAF, dtype=np.int32)
@@ -127,13 +139,13 @@ def _merge_some(
     return _take_clusters(clusters, (births[:count] != _GONE).nonzero()[0])
 
 
-def _take_clusters(clusters: _Clusters, slots: Array) -> _Clusters:
+def _take_clusters(clusters: Centroids, slots: Array) -> Centroids:
     rows, sizes, firsts, *kind = clusters
-    return _Clusters(rows.take(slots, axis=0), sizes.take(slots), firsts.take(slots), *kind)
+    return Centroids(rows.take(slots, axis=0), sizes.take(slots), firsts.take(slots), *kind)
 
 
 @inline
-def _squared_height(clusters: _Clusters, a: int, b: int) -> float:
+def squared_height(clusters: Centroids, a: int, b: int) -> float:
     rows, size_a, size_b = clusters.rows, clusters.sizes[a], clusters.sizes[b]
     both, summed = size_a * size_b, 0.0
     for column in range(rows.shape[2]):
@@ -178,7 +190,7 @@ def _candidates(tile: Any, spreads: Any, rate: float, base: float) -> int:
 
 @lean_kernel
 def _queue_nearest(
-    index: _Index, clusters: _Clusters, slot: int, queue: NeighbourQueue, buffers: _Buffers
+    index: _Index, clusters: Centroids, slot: int, queue: NeighbourQueue, buffers: _Buffers
 ) -> None:
     """Set a cluster's entry to its nearest older cluster."""
     (stack, mean), (coordinates, nodes, boxes, births, spreads, _) = buffers, index
@@ -204,7 +216,7 @@ def _queue_nearest(
             stack[depth], node = (right, node + 1) if on_left else (node + 1, right)
             depth += 1
         for start in range(nodes[node, FIRST] * LEAF, min(nodes[node, STOP] * LEAF, birth), LEAF):
-            tile = summed_tile(coordinates, slot, coordinates, start >> 6, True)
+            tile = summed_tile(coordinates, slot, coordinates, start >> 6, True, most)
             near = at_most(tile, most)
             if not near:
                 continue
@@ -214,7 +226,7 @@ def _queue_nearest(
                 lane = least_lane(tile, near)
                 near ^= 1 << lane
                 other = start + lane
-                height = _squared_height(clusters, slot, other)
+                height = squared_height(clusters, slot, other)
                 if height < best or (
                     height == best and clusters.firsts[other] < clusters.firsts[partner]
                 ):
@@ -226,7 +238,7 @@ def _queue_nearest(
 
 @lean_kernel
 def _queue_span(
-    walk: Walk, index: _Index, clusters: _Clusters, queue: NeighbourQueue, buffers: _Buffers
+    walk: Traversal, index: _Index, clusters: Centroids, queue: NeighbourQueue, buffers: _Buffers
 ) -> None:
     for slot in range(walk.span[0] * LEAF, min(walk.span[1] * LEAF, len(clusters.sizes))):
         if stopped(walk.signal):
@@ -235,29 +247,30 @@ def _queue_span(
 
 
 @inline
-def _absorb(index: _Index, clusters: _Clusters, kept: int, gone: int) -> None:
-    """Move one cluster's rows into another, and its mean to match."""
-    (rows, sizes, firsts, ward, median), frame = clusters, index.frame
+def absorb(clusters: Centroids, kept: int, gone: int) -> None:
+    """Move one cluster's rows into another."""
+    rows, sizes, firsts, _, median = clusters
     sizes[kept] += 0.0 if median else sizes[gone]
     firsts[kept] = min(firsts[kept], firsts[gone])
-    index.spreads[kept] = 0.5 / sizes[kept] if ward else 0.5
     for column in range(rows.shape[2]):
         shift = (rows[gone, 0, column] - rows[kept, 0, column]) * sizes[gone]
         rows[kept, 1, column] += rows[gone, 1, column] + shift
         rows[kept, 1, column] *= 0.5 if median else 1.0
-        mean = (rows[kept, 0, column] - frame.origin[column]) + rows[kept, 1, column] / sizes[kept]
-        index.coordinates[kept >> 6, column, kept & 63] = mean * frame.scale
-    index.coordinates[gone >> 6, 0, gone & 63] = math.inf
 
 
 @inline
-def _grow_boxes(index: _Index, slot: int) -> None:
-    nodes, boxes, node = index.nodes, index.boxes, wide(0)
+def _move_mean(index: _Index, clusters: Centroids, slot: int) -> None:
+    """Put a cluster's new mean in the index, and grow the boxes above it to hold it."""
+    (coordinates, nodes, boxes, _, spreads, frame), (rows, sizes, _, ward, _) = index, clusters
+    spreads[slot], node = 0.5 / sizes[slot] if ward else 0.5, wide(0)
+    for column in range(rows.shape[2]):
+        mean = (rows[slot, 0, column] - frame.origin[column]) + rows[slot, 1, column] / sizes[slot]
+        coordinates[slot >> 6, column, slot & 63] = mean * frame.scale
     while not is_leaf(nodes, node):
         right = right_child(nodes, node)
         node = node + 1 if slot >> 6 < nodes[right, FIRST] else right
         for column in range(boxes.shape[2]):
-            value = index.coordinates[slot >> 6, column, slot & 63]
+            value = coordinates[slot >> 6, column, slot & 63]
             boxes[node, LOW, column] = min(boxes[node, LOW, column], value)
             boxes[node, HIGH, column] = max(boxes[node, HIGH, column], value)
 
@@ -265,7 +278,7 @@ def _grow_boxes(index: _Index, slot: int) -> None:
 @lean_kernel
 def _merge(
     index: _Index,
-    clusters: _Clusters,
+    clusters: Centroids,
     queue: NeighbourQueue,
     steps: tuple[int, int],
     merges: Merges,
@@ -279,8 +292,9 @@ def _merge(
             record_merge(queue, merges, step)
             if clusters.sizes[partner] > clusters.sizes[slot]:  # The larger mean moves less.
                 slot, partner = partner, slot
-            _absorb(index, clusters, slot, partner)
-            _grow_boxes(index, slot)
+            absorb(clusters, slot, partner)
+            _move_mean(index, clusters, slot)
+            index.coordinates[partner >> 6, 0, partner & 63] = math.inf
             births[slot], births[partner] = len(births) + step, _GONE
             step += 1
             advance(signal, 1)

@@ -114,11 +114,10 @@ def _split_by_tile(points: Points, boxes: list[Box]) -> list[Points]:
 
 def _cluster(routed: list[Points], box: Box, eps: float, min_samples: int, margin: float) -> _Tile:
     points = concatenate_points(routed)
-    local = points._replace(ids=np.arange(len(points.ids)))
     with Job("Finding dense regions", 1) as job:
-        labels, is_core, cores = label_points(local, eps, min_samples, None, job)
+        labels, is_core = label_points(points, eps, None, min(min_samples, 2**62), job)
+    cores = subset(points, is_core.nonzero()[0])
     own, is_shared = box.holds(points.rows), ~box.grow(-margin).holds(cores.rows)
-    cores = cores._replace(ids=points.ids[is_core])
     return _Tile(points.ids[own], labels[own], is_core[own], cores, labels[is_core], is_shared)
 
 

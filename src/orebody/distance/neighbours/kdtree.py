@@ -9,12 +9,16 @@ tiled scan. And its coordinates are rounded to float32: they only screen pairs, 
 that rounding, and `metrics.raw_distance` settles whatever the screen cannot (see `leaves`).
 Where groups lie so far apart that float32 would blur each one, the tree keeps float64.
 
+Wide Euclidean rows are first turned onto their principal axes. Boxes then fit them closely, and the
+first few columns of a sum rule out most leaves.
+
 Chebyshev and Minkowski distances are screened by the Euclidean distance, which bounds them. Metrics
 that are not norms have no boxes: their trees keep the given order and prune nothing, which lets the
 same searches serve them.
 """
 
 import math
+from contextlib import nullcontext
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,7 +26,7 @@ import numpy as np
 from orebody._base import simd
 from orebody._base.arrays import Array, aligned_empty
 from orebody._base.compile.jit import inline, lean_kernel
-from orebody._base.parallel.partitions import spans
+from orebody._base.parallel.blas import serial_blas
 from orebody._base.parallel.signals import stopped
 from orebody._base.parallel.threads import Job
 from orebody._base.simd.compress import store_lanes
@@ -39,23 +43,26 @@ LOW, HIGH = range(2)  # The corners of a box.
 _SCALED_BITS = 40
 _CLIP = 2.0**52
 _SAMPLE_ROWS = 255
-_LEAST_SAMPLE_STEP = 8
 _WIDEST_GAPS = 8  # In a column of the sample; they may lie between groups, not within one.
 _MOST_GROUP_WIDTHS = 16  # Rows farther out than this call for float64,
 _ROWS_WORTH_FLOAT64 = 2000  # if there are enough for a blurred screen to be slow.
 _ROWS_WORTH_SKETCHES = 500
-_WORTH_A_THREAD = 5e4  # Nanoseconds for one level of splits.
 # A ball round a cube has 17 times its volume in 6 columns, and 250 times in 10.
 _MOST_COLUMNS_FOR_OTHER_NORMS = 6
 MOST_DEPTH = 64
+NO_AXES = np.empty((0, 0))
+_CELLS_A_STEP = 2**15  # Are placed at a time, within the cache.
+_MOST_COLUMNS_UNTURNED = 12
+_ROWS_WORTH_TURNING = 32  # For each column.
 _NOTHING_PACKED = Packed(np.empty((0, 0, 0)), np.empty(0, np.int64))
 
 
-class Frame(NamedTuple):
-    """How rows become a tree's coordinates: `(row - origin) * scale`."""
+class TreeFrame(NamedTuple):
+    """How rows become a tree's coordinates: `(row - origin) * scale`, turned onto any `axes`."""
 
     origin: Array
     scale: float  # A power of two.
+    axes: Array  # Orthonormal rows, or NO_AXES.
     itemsize: int  # Of a coordinate: 4 or 8 bytes.
     byte_scale: float  # From coordinates to `sketches`, or 0.
     squares: bool  # The screen sums squared differences, not absolute ones.
@@ -74,7 +81,7 @@ class KDTree(NamedTuple):
     coordinates: Array  # (leaf, column, lane); infinite in unused slots.
     nodes: Array  # int32 (node, field): its FIRST and STOP leaves, and the COLUMN that splits it.
     boxes: Array  # (node, corner, column).
-    frame: Frame
+    frame: TreeFrame
     sketches: Array  # Empty unless rows are wide.
     packed: Packed  # Empty unless the metric has no boxes.
 
@@ -85,39 +92,44 @@ def has_boxes(points: Points) -> bool:
     return p in (1, 2) or (p > 0 and points.rows.shape[1] <= _MOST_COLUMNS_FOR_OTHER_NORMS)
 
 
-def frame_of(points: Points) -> Frame:
+def choose_frame(points: Points) -> TreeFrame:
     """A frame centred on a typical row, where float32 is finest, whatever outliers there are."""
     rows, p = points.rows, points.metric.p
     if not has_boxes(points):
-        return Frame(np.zeros(1), 1.0, 4, 0.0, False, 1.0, 1.0)
-    sample = np.sort(rows[:: max(len(rows) // _SAMPLE_ROWS + 1, _LEAST_SAMPLE_STEP)], axis=0)
-    origin, itemsize = sample[len(sample) // 2], 4
-    if len(rows) >= _ROWS_WORTH_FLOAT64:
-        group_width = np.sort(np.diff(sample, axis=0), axis=0)[:-_WIDEST_GAPS].sum(axis=0).max()
+        return TreeFrame(np.zeros(1), 1.0, NO_AXES, 4, 0.0, False, 1.0, 1.0)
+    (n, width), sample = rows.shape, rows[:: len(rows) // _SAMPLE_ROWS + 1]
+    ranked = np.sort(sample, axis=0)
+    origin, itemsize = ranked[len(ranked) // 2], 4
+    if n >= _ROWS_WORTH_FLOAT64:
+        group_width = np.sort(np.diff(ranked, axis=0), axis=0)[:-_WIDEST_GAPS].sum(axis=0).max()
         if 0 < group_width * _MOST_GROUP_WIDTHS < np.abs(rows[::37] - origin).max():
             itemsize = 8
     _, bits = math.frexp(float(rows.max() - rows.min()))
     scale, inner, outer = 2.0 ** (_SCALED_BITS - bits), 1.0, 1.0
     if p not in (1, 2):  # The Euclidean norm is within this factor of the p-norm (Hölder).
-        factor = rows.shape[1] ** (0.5 - 1 / p)
+        factor = width ** (0.5 - 1 / p)
         inner, outer = min(factor, 1.0) * (1 - 1e-12), max(factor, 1.0) * (1 + 1e-12)
-    sketched = p != 1 and len(rows) >= _ROWS_WORTH_SKETCHES
-    to_bytes = byte_scale((sample - origin) * scale) if sketched else 0.0
-    return Frame(origin, scale, itemsize, to_bytes, p != 1, inner, outer)
+    offsets, axes = (sample - origin) * scale, NO_AXES
+    # A turn rounds more than the margin of a float64 screen allows.
+    if p == 2 and itemsize == 4 and _MOST_COLUMNS_UNTURNED < width <= n / _ROWS_WORTH_TURNING:
+        with serial_blas():
+            axes = np.linalg.eigh(np.cov(offsets.T))[1].T[::-1].copy()
+            offsets = offsets @ axes.T
+    to_bytes = byte_scale(offsets) if p != 1 and n >= _ROWS_WORTH_SKETCHES else 0.0
+    return TreeFrame(origin, scale, axes, itemsize, to_bytes, p != 1, inner, outer)
 
 
-def build_tree(points: Points, job: Job, frame: Frame | None = None) -> KDTree:
+def build_tree(points: Points, job: Job, frame: TreeFrame | None = None) -> KDTree:
     """The tree of one or more points. Two trees can be searched together if they share a frame."""
-    frame = frame or frame_of(points)
+    frame = frame or choose_frame(points)
     n, width = len(points.ids), len(frame.origin)
     n_leaves = padded(n, LEAF) // LEAF
 
     # One row for each column, and a last for the order; splitting moves them all as integers.
     work = aligned_empty((width + 1, n_leaves * LEAF), f"i{frame.itemsize}")
     keys = work.view(f"f{frame.itemsize}")
-    keys[:, n:] = np.inf
-    rows = points.rows if has_boxes(points) else np.zeros((n, 1))
-    job.map(lambda span: _transpose(rows, frame, span, keys, work), spans(n, width), n * width)
+    keys[:, n:], work[width, :n] = np.inf, np.arange(n, dtype=np.int32)
+    _place(points.rows if has_boxes(points) else np.zeros((n, 1)), frame, keys[:width, :n], job)
 
     nodes = np.zeros((2 * n_leaves - 1, 3), np.int32)
     nodes[0, STOP] = n_leaves
@@ -140,13 +152,18 @@ def in_leaf_order(tree: KDTree) -> KDTree:
     return tree._replace(points=subset(tree.points, tree.order), order=positions)
 
 
-def with_only(tree: KDTree, is_kept: Array) -> KDTree:
-    """A tree with boxes, with the other points moved out of every search's reach."""
-    coordinates = aligned_empty(tree.coordinates.shape, tree.coordinates.dtype)
-    coordinates[:] = tree.coordinates
-    dropped = np.flatnonzero(~is_kept.take(tree.order))
-    coordinates[dropped // LEAF, 0, dropped % LEAF] = np.inf
-    return tree._replace(coordinates=coordinates)
+def _place(rows: Array, frame: TreeFrame, keys: Array, job: Job) -> None:
+    """Write each row's coordinates as a column of `keys`."""
+    step, is_turned = max(_CELLS_A_STEP // len(keys), LEAF), len(frame.axes) > 0
+
+    def place(start: int) -> None:
+        offsets = np.subtract(rows[start : start + step].T, frame.origin[:, None], order="C")
+        offsets.clip(-_CLIP / frame.scale, _CLIP / frame.scale, out=offsets)
+        offsets *= frame.scale
+        keys[:, start : start + step] = frame.axes @ offsets if is_turned else offsets
+
+    with serial_blas() if is_turned else nullcontext():
+        job.map(place, range(0, len(rows), step), rows.size)
 
 
 def _split_all(keys: Array, work: Array, nodes: Array, n: int, job: Job) -> None:
@@ -162,8 +179,7 @@ def _split_all(keys: Array, work: Array, nodes: Array, n: int, job: Job) -> None
         return int(nodes[node, STOP] - nodes[node, FIRST])
 
     level, level_cost = [0], n * (1 + 0.2 * len(keys))
-    most_subtrees = min(2 * (job.threads - 1), level_cost / _WORTH_A_THREAD, n // (2 * LEAF))
-    while len(level) < most_subtrees:
+    while len(level) < min(2 * (job.threads - 1), n // (2 * LEAF)):
         job.map(lambda node: split(node, 1), level, level_cost)
         level = [node + step for node in level for step in (1, (leaves_under(node) + 1) // 2 * 2)]
     job.map(lambda node: split(node, 2 * leaves_under(node) - 1), level, level_cost * math.log2(n))
@@ -189,18 +205,6 @@ def load_run(values: Array, at: int) -> Any:
 def run_of(like: Array, value: float) -> Any:
     """16 copies of a value that float32 holds, in the type of an array."""
     return simd.convert(simd.splat(np.float32(value)), like)
-
-
-@lean_kernel
-def _transpose(rows: Array, frame: Frame, span: tuple[int, int], keys: Array, work: Array) -> None:
-    for start in range(span[0], span[1], LEAF):
-        stop = min(start + LEAF, span[1])
-        for column in range(rows.shape[1]):
-            origin = frame.origin[column]
-            for i in range(start, stop):
-                keys[column, i] = min(max((rows[i, column] - origin) * frame.scale, -_CLIP), _CLIP)
-        for i in range(start, stop):
-            work[rows.shape[1], i] = i
 
 
 @inline

@@ -27,6 +27,7 @@ from orebody.distance.neighbours.kdtree import (
     LANES,
     LEAF,
     LOW,
+    MOST_DEPTH,
     KDTree,
     has_boxes,
     is_leaf,
@@ -40,15 +41,14 @@ UNDERFLOW = 2.0**-60  # A scaled distance whose square float32 still holds in fu
 NO_LIMIT = 2.0**127  # Admits every row, but no unused slot.
 DONE = -1.0  # The limit of a row that needs no more neighbours.
 
-# Nanoseconds. The estimate is for a full search, and many walks take a fraction of it.
-_WORTH_THREADS = 1e6
 _HEAP_COST = 20  # Nanoseconds to measure a neighbour and keep it.
 
 # Four running sums leave a wide CPU waiting on each; eight keep it busy, if registers allow.
 _TWO_SUMS = simd.REGISTERS >= 16
+_COLUMNS_A_CHECK = 16
 
 
-class Walk(NamedTuple):
+class Traversal(NamedTuple):
     """One thread's share of a search, and its buffers."""
 
     homes: KDTree
@@ -57,7 +57,6 @@ class Walk(NamedTuple):
     stack: Array  # int64: nodes still to visit.
     limits: Array  # Per home row: the largest screened distance that is still of use.
     spare: Array  # Room for one tile.
-    counts: Array  # int64 per home row, for the kernel's own use.
     signal: Array
 
 
@@ -75,13 +74,10 @@ def walk_leaves(
 
     def run(span: tuple[int, int]) -> None:
         limits, spare = aligned_empty((2, LEAF), tree.coordinates.dtype)
-        stack, counts = np.empty((2, LEAF), np.int64)
-        kernel(Walk(homes, tree, span, stack, limits, spare, counts, job.signal), *args)
+        stack = np.empty(MOST_DEPTH, np.int64)
+        kernel(Traversal(homes, tree, span, stack, limits, spare, job.signal), *args)
 
-    if n_leaves * leaf_cost < _WORTH_THREADS:
-        run((0, n_leaves))
-    else:
-        job.map(run, spans(n_leaves, leaf_cost), n_leaves * leaf_cost)
+    job.map(run, spans(n_leaves, leaf_cost), n_leaves * leaf_cost)
 
 
 # Sets of rows
@@ -124,6 +120,11 @@ def equal_to(tile: Any, value: float) -> int:
 
 
 @inline
+def _least_of_four(tile: Any) -> Any:
+    return simd.minimum(simd.minimum(tile[0], tile[1]), simd.minimum(tile[2], tile[3]))
+
+
+@inline
 def _as_lanes(word: int) -> Any:
     """The low 16 bits of `word` as a vector of booleans."""
     spread = simd.splat(np.int32(word))
@@ -137,8 +138,7 @@ def least_lane(tile: Any, rows: int) -> int:
     b = simd.where(_as_lanes(rows >> 16), tile[1], math.inf)
     c = simd.where(_as_lanes(rows >> 32), tile[2], math.inf)
     d = simd.where(_as_lanes(rows >> 48), tile[3], math.inf)
-    least = simd.lowest(simd.minimum(simd.minimum(a, b), simd.minimum(c, d)))
-    return simd.trailing_zeros(equal_to(tile, least) & rows)
+    return simd.trailing_zeros(equal_to(tile, simd.lowest(_least_of_four((a, b, c, d)))) & rows)
 
 
 # What the screen proves
@@ -211,24 +211,35 @@ def _add_column(
 
 
 @inline
-def summed_tile(mine: Array, slot: int, theirs: Array, leaf: int, squares: bool) -> Any:
-    """Screened distances from one slot to a leaf, given the two trees' coordinates."""
-    width, zero = theirs.shape[1], run_of(theirs, 0.0)
-    even = odd = zero, zero, zero, zero
-    paired = width & ~1 if _TWO_SUMS else 0
-    for column in range(0, paired, 2):
-        even = _add_column(even, mine, slot, theirs, leaf, column, squares)
-        odd = _add_column(odd, mine, slot, theirs, leaf, column + 1, squares)
-    for column in range(paired, width):
-        even = _add_column(even, mine, slot, theirs, leaf, column, squares)
-    return even[0] + odd[0], even[1] + odd[1], even[2] + odd[2], even[3] + odd[3]
+def summed_tile(
+    mine: Array, slot: int, theirs: Array, leaf: int, squares: bool, limit: float
+) -> Any:
+    """Screened distances from one slot to a leaf, given the two trees' coordinates.
+
+    The sums stop short once they are all past `limit`.
+    """
+    width, zero, start = theirs.shape[1], run_of(theirs, 0.0), 0
+    even = zero, zero, zero, zero
+    while True:
+        odd, stop = (zero, zero, zero, zero), min(start + _COLUMNS_A_CHECK, width)
+        paired = stop & ~1 if _TWO_SUMS else start
+        for column in range(start, paired, 2):
+            even = _add_column(even, mine, slot, theirs, leaf, column, squares)
+            odd = _add_column(odd, mine, slot, theirs, leaf, column + 1, squares)
+        for column in range(paired, stop):
+            even = _add_column(even, mine, slot, theirs, leaf, column, squares)
+        if _TWO_SUMS:
+            even = even[0] + odd[0], even[1] + odd[1], even[2] + odd[2], even[3] + odd[3]
+        if stop == width or not simd.bits(_least_of_four(even) <= limit):
+            return even
+        start = stop
 
 
 @inline
-def screen(walk: Walk, slot: int, leaf: int) -> Any:
+def screen(walk: Traversal, slot: int, leaf: int) -> Any:
     """The tile of screened distances from a slot of `homes` to a leaf of `tree`.
 
-    If they are all past that row's limit, they may be given as infinite.
+    If they are all past that row's limit, they may be given as any values past it.
     """
     homes, tree, spare = walk.homes, walk.tree, walk.spare
     if tree.frame.byte_scale:
@@ -237,7 +248,8 @@ def screen(walk: Walk, slot: int, leaf: int) -> Any:
             far = run_of(spare, math.inf)
             return far, far, far, far
     if not len(tree.packed.ids):
-        return summed_tile(homes.coordinates, slot, tree.coordinates, leaf, tree.frame.squares)
+        limit, squares = walk.limits[slot & 63], tree.frame.squares
+        return summed_tile(homes.coordinates, slot, tree.coordinates, leaf, squares, limit)
     for at in range(0, LEAF, tiles.LANES):
         if tree.points.metric.reduction == LOOKUP:  # No CPU sees reads from 64 rows coming.
             matrix, row = homes.points.rows, homes.points.ids[homes.order[slot]]
@@ -254,19 +266,22 @@ def _outside(values: Any, low: float, high: float) -> Any:
 
 
 @inline
-def _rows_near_box(homes: KDTree, home: int, tree: KDTree, node: int, limits: Array) -> int:
-    """The rows of a home leaf that are within their limits of a node's box."""
-    width, squares = homes.coordinates.shape[1], tree.frame.squares
-    a = b = c = d = run_of(limits, 0.0)
-    for column in range(width):
-        low, high = tree.boxes[node, LOW, column], tree.boxes[node, HIGH, column]
-        p, q, r, s = load_tile(homes.coordinates, (home * width + column) * LEAF)
-        a = tiles.add_difference(a, _outside(p, low, high), squares)
-        b = tiles.add_difference(b, _outside(q, low, high), squares)
-        c = tiles.add_difference(c, _outside(r, low, high), squares)
-        d = tiles.add_difference(d, _outside(s, low, high), squares)
-    p, q, r, s = load_tile(limits, 0)
-    return as_word(a <= p, b <= q, c <= r, d <= s)
+def _rows_near_box(walk: Traversal, home: int, wanted: int, node: int) -> int:
+    """Those `wanted` rows of a home leaf that are within their limits of a node's box."""
+    coordinates, boxes, squares = walk.homes.coordinates, walk.tree.boxes, walk.tree.frame.squares
+    width, start = coordinates.shape[1], 0
+    a = b = c = d = run_of(boxes, 0.0)
+    while wanted and start < width:
+        for column in range(start, min(start + _COLUMNS_A_CHECK, width)):
+            low, high = boxes[node, LOW, column], boxes[node, HIGH, column]
+            p, q, r, s = load_tile(coordinates, (home * width + column) * LEAF)
+            a = tiles.add_difference(a, _outside(p, low, high), squares)
+            b = tiles.add_difference(b, _outside(q, low, high), squares)
+            c = tiles.add_difference(c, _outside(r, low, high), squares)
+            d = tiles.add_difference(d, _outside(s, low, high), squares)
+        p, q, r, s = load_tile(walk.limits, 0)
+        wanted, start = wanted & as_word(a <= p, b <= q, c <= r, d <= s), start + _COLUMNS_A_CHECK
+    return wanted
 
 
 @inline
@@ -279,7 +294,7 @@ def children(homes: KDTree, slot: int, tree: KDTree, node: int) -> tuple[int, in
 
 
 @inline
-def visit_node(walk: Walk, home: int, wanted: int, depth: int) -> tuple[int, int, int]:
+def visit_node(walk: Traversal, home: int, wanted: int, depth: int) -> tuple[int, int, int]:
     """Take the top node off the stack, for those `wanted` rows of a home leaf that reach its box.
 
     Return the stack's new depth, and a leaf with the rows to measure against it, if any.
@@ -287,7 +302,7 @@ def visit_node(walk: Walk, home: int, wanted: int, depth: int) -> tuple[int, int
     homes, tree, stack, node = walk.homes, walk.tree, walk.stack, walk.stack[depth - 1]
     if stopped(walk.signal):
         return 0, 0, 0
-    rows = wanted & _rows_near_box(homes, home, tree, node, walk.limits) if wanted else 0
+    rows = _rows_near_box(walk, home, wanted, node)
     if not rows or is_leaf(tree.nodes, node):
         return depth - 1, tree.nodes[node, FIRST], rows
     slot = home * LEAF + simd.trailing_zeros(rows)

@@ -21,7 +21,7 @@ from orebody._base.simd.compress import store_lanes
 from orebody.distance.neighbours.kdtree import LANES, LEAF, KDTree, load_run, run_of
 from orebody.distance.neighbours.leaves import (
     NO_LIMIT,
-    Walk,
+    Traversal,
     at_most,
     exact_distance,
     outer_limit,
@@ -61,7 +61,7 @@ def neighbour_lists(tree: KDTree, weights: Array, enough: int, job: Job) -> Neig
     found = NeighbourLists(aligned_empty((n, LANES), np.int32), np.empty(n), np.empty(n))
     shape = LEAF, padded(enough + 1, LANES) if enough < _LONGEST_SEARCHED else LANES
 
-    def search(walk: Walk) -> None:
+    def search(walk: Traversal) -> None:
         lists = aligned_empty(shape, dtype), aligned_empty(shape, np.int32)
         new = np.empty(LEAF + LANES, dtype), np.empty(LEAF + LANES, np.int32)
         _fill_lists(walk, weights, enough, _Buffers(*lists, *new, np.empty(shape[1])), found)
@@ -98,7 +98,7 @@ def _first_limit(tile: Any, count: int) -> float:
 
 
 @inline
-def _insert_leaf(walk: Walk, slot: int, leaf: int, buffers: _Buffers) -> None:
+def _insert_leaf(walk: Traversal, slot: int, leaf: int, buffers: _Buffers) -> None:
     lane, length, (_, _, values, slots, _) = slot & 63, len(buffers.raws), buffers
     tile, count = screen(walk, slot, leaf), 0
     if walk.limits[lane] == NO_LIMIT:
@@ -144,7 +144,7 @@ def _sort_exactly(tree: KDTree, slot: int, buffers: _Buffers) -> int:
 
 @lean_kernel
 def _fill_lists(
-    walk: Walk, weights: Array, enough: int, buffers: _Buffers, found: NeighbourLists
+    walk: Traversal, weights: Array, enough: int, buffers: _Buffers, found: NeighbourLists
 ) -> None:
     """A core distance that lies past the end of its list is left as NaN."""
     tree, raws = walk.tree, buffers.raws

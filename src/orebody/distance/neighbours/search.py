@@ -16,7 +16,7 @@ from orebody.distance.neighbours.kdtree import FIRST, LEAF, KDTree, build_tree, 
 from orebody.distance.neighbours.leaves import (
     DONE,
     NO_LIMIT,
-    Walk,
+    Traversal,
     at_most,
     children,
     exact_distance,
@@ -83,41 +83,17 @@ class RowIndex:
 
 
 def nearest_within(
-    points: Points, tree: KDTree, reach: float, job: Job, *, by_coordinates: bool = False
+    points: Points | None, tree: KDTree, reach: float, job: Job, *, by_coordinates: bool = False
 ) -> tuple[Array, Array]:
     """Each point's nearest in `tree.points` within the raw distance `reach`, and that distance.
 
     Where there is none they are -1 and `reach`. A tie goes to the earlier position, or first,
-    with `by_coordinates`, to the lower value in the first column that differs.
+    with `by_coordinates`, to the lower value in the first column that differs. With no `points`,
+    each of the tree's own finds its nearest among the rest.
     """
-    homes = build_tree(points, job, tree.frame)
-    return _search(homes, tree, reach, by_coordinates and points.metric.reduction != LOOKUP, job)
-
-
-def nearest_others(points: Points, job: Job) -> tuple[Array, Array]:
-    """Each point's nearest among the rest, the first of any that tie, and the raw distance."""
-    distinct, kept, _, copies, originals = find_copies(points)
-    tree = build_tree(distinct, job)
-    found, distances = _search(tree, tree, math.inf, False, job)
-    if not len(copies):
-        return found, distances
-    firsts = np.arange(len(points.ids))
-    firsts[copies] = originals
-    nearest, raws = firsts.copy(), np.zeros(len(firsts))
-    nearest[kept], raws[kept] = kept[found], distances
-    originals, seconds = np.unique(originals, return_index=True)
-    # With missing values, different rows can be at distance 0 too, and may come before a copy.
-    tied = np.where(raws == 0, nearest, len(firsts))[firsts]
-    nearest[originals], raws[originals] = np.minimum(copies[seconds], tied[originals]), 0.0
-    nearest[copies] = np.minimum(firsts[copies], tied[copies])
-    return nearest, raws
-
-
-def _search(
-    homes: KDTree, tree: KDTree, reach: float, by_coordinates: bool, job: Job
-) -> tuple[Array, Array]:
-    n = len(homes.order)
-    found = _Nearest(np.empty(n, np.int64), np.empty(n), reach, by_coordinates, homes is tree)
+    homes = tree if points is None else build_tree(points, job, tree.frame)
+    n, by_coordinates = len(homes.order), by_coordinates and tree.points.metric.reduction != LOOKUP
+    found = _Nearest(np.empty(n, np.int64), np.empty(n), reach, by_coordinates, points is None)
     walk_leaves(_find_nearest, homes, tree, job, found)
     return found.positions, found.raws
 
@@ -133,7 +109,7 @@ def weighted_radii(
     in_order, radii = weights[tree.order], np.full(len(weights), np.nan) if radii is None else radii
     most_rows = 2 + np.searchsorted(np.cumsum(np.sort(weights[weights > 0]), dtype=float), wanted)
 
-    def search(walk: Walk) -> None:
+    def search(walk: Traversal) -> None:
         shape = LEAF, most_rows + 1
         heaps = _Heaps(np.empty(shape), np.empty(shape, np.int64), *np.empty((2, LEAF), np.int64))
         _find_radii(walk, in_order, wanted, heaps, radii)
@@ -152,7 +128,7 @@ def _comes_first(rows: Array, i: int, j: int, by_coordinates: bool) -> bool:
 
 
 @inline
-def _improve(walk: Walk, slot: int, leaf: int, found: _Nearest, slack: float) -> None:
+def _improve(walk: Traversal, slot: int, leaf: int, found: _Nearest, slack: float) -> None:
     homes, tree = walk.homes, walk.tree
     tile, mine = screen(walk, slot, leaf), homes.order[slot]
     itself = wide(found.others_only and leaf == slot >> 6) << (slot & 63)
@@ -171,7 +147,7 @@ def _improve(walk: Walk, slot: int, leaf: int, found: _Nearest, slack: float) ->
 
 
 @lean_kernel
-def _find_nearest(walk: Walk, found: _Nearest) -> None:
+def _find_nearest(walk: Traversal, found: _Nearest) -> None:
     homes, tree = walk.homes, walk.tree
     for home in range(*walk.span):
         start, slack = home * LEAF, slack_of(homes, home)
@@ -232,7 +208,7 @@ def _pop(heaps: _Heaps, lane: int) -> None:
 
 
 @lean_kernel
-def _find_radii(walk: Walk, weights: Array, wanted: int, heaps: _Heaps, radii: Array) -> None:
+def _find_radii(walk: Traversal, weights: Array, wanted: int, heaps: _Heaps, radii: Array) -> None:
     tree, limits = walk.tree, walk.limits
     for home in range(*walk.span):
         start, slack = home * LEAF, slack_of(tree, home)
