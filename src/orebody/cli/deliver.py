@@ -1,7 +1,6 @@
 """Handing a result over: to the terminal, as JSON, and to the files that were asked for."""
 
 import functools
-import io
 import itertools
 import json
 import math
@@ -60,7 +59,7 @@ def _jsonable(value: Any) -> Any:
 def _print_json(view: View, rows: Any) -> None:
     summary = json.dumps(_jsonable({**view.summary, "notes": list(view.notes)}), default=str)
     out = sys.stdout
-    if isinstance(out, io.TextIOWrapper):
+    if hasattr(out, "reconfigure"):
         out.reconfigure(encoding="utf-8")  # JSON is UTF-8 whatever the terminal's encoding is.
     if not in_parts(rows):
         out.write(f'{{"summary": {summary}, "rows": {json_rows(rows)}}}\n')

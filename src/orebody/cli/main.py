@@ -84,9 +84,9 @@ def run(arguments: Sequence[str]) -> int:
     """Run one command line and return its exit status."""
     try:
         from orebody.cli.options import STARTED
-        from orebody.cli.progress import progress_bars
+        from orebody.cli.progress import showing_progress
 
-        with warnings.catch_warnings(), progress_bars(), STARTED:
+        with warnings.catch_warnings(), showing_progress(), STARTED:
             warnings.showwarning = lambda message, *_, **__: _complain(message, "warning")
             status = dispatch(arguments)
             sys.stdout.flush()

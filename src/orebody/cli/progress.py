@@ -1,73 +1,89 @@
-"""Progress bars on stderr, for work that lasts long enough to wonder about."""
+"""A line of progress on stderr, whenever a command has printed nothing for a second.
 
-import contextlib
+A thread of its own draws it, so no wait goes unseen. Jobs only lend it their labels and counts.
+"""
+
 import sys
+import threading
 import time
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
+from typing import Any, TextIO
+
+from rich.console import Console
+from rich.live import Live
+from rich.text import Text
 
 from orebody._base.progress import reporting_to
+from orebody._base.text import printable
 
-if TYPE_CHECKING:
-    from rich.progress import Progress, TaskID
-
-_PATIENCE_SECONDS = 0.5
+_PATIENCE_SECONDS, _TICK_SECONDS = 1.0, 0.2
 
 
-class _Bars:
-    """Shows a bar for each running job, and leaves the screen clean between jobs."""
-
+class _StatusLine:
     def __init__(self) -> None:
-        self._first_seen: dict[str, float] = {}
-        self._tasks: dict[str, TaskID] = {}
-        self._display: Progress | None = None
-
-    def __call__(self, label: str, done: int | None, total: int | None) -> None:
-        if done is None:
-            self._finish(label)
-            return
-        now = time.monotonic()
-        if now - self._first_seen.setdefault(label, now) < _PATIENCE_SECONDS:
-            return
-        display = self._display or self._open()
-        if label not in self._tasks:
-            self._tasks[label] = display.add_task(label, total=total)
-        display.update(self._tasks[label], completed=done, total=total)
-
-    def _open(self) -> "Progress":
-        from rich import progress
-
-        from orebody._base.display.terminal import console
-
-        self._display = progress.Progress(
-            progress.TextColumn("{task.description}", markup=False),
-            progress.BarColumn(),
-            progress.TaskProgressColumn(),
-            progress.TimeElapsedColumn(),
-            console=console(stderr=True),
+        self._live = Live(
+            console=Console(file=sys.stderr),
+            auto_refresh=False,
             transient=True,
             redirect_stdout=False,
+            redirect_stderr=False,
         )
-        self._display.start()
-        return self._display
+        self._jobs: dict[str, str] = {}  # What to say of each that is running, outermost first.
+        self._turn, self._quiet_since = threading.RLock(), time.monotonic()
+        self.is_mid_line = False
 
-    def _finish(self, label: str) -> None:
-        self._first_seen.pop(label, None)
-        if self._display and label in self._tasks:
-            self._display.remove_task(self._tasks.pop(label))
-        if not self._tasks:
-            self.close()
+    def listen(self, label: str, done: int | None, total: int | None) -> None:
+        if done is None:
+            self._jobs.pop(label, None)
+        elif label:
+            self._jobs[label] = f"{label}: {min(done / total, 1):.0%}" if done and total else label
 
-    def close(self) -> None:
-        if self._display:
-            self._display.stop()
-            self._display = None
+    def draw_until(self, finished: threading.Event) -> None:
+        while not finished.wait(_TICK_SECONDS):
+            with self._turn, suppress(OSError):
+                waited = time.monotonic() - self._quiet_since
+                if waited > _PATIENCE_SECONDS and not (self.is_mid_line or finished.is_set()):
+                    doing, *_ = *self._jobs.copy().values(), "Working"
+                    self._live.start()
+                    self._live.update(Text(f"{printable(doing)} ({waited:.0f} s)"), refresh=True)
+
+    @contextmanager
+    def erased(self) -> Iterator[None]:
+        with self._turn:
+            self._live.stop()
+            yield
+            self._quiet_since = time.monotonic()
 
 
-@contextlib.contextmanager
-def progress_bars() -> Iterator[None]:
+class _Stream:
+    """Standard output or error, which erases the status line before it writes."""
+
+    def __init__(self, stream: TextIO, line: _StatusLine) -> None:
+        self._stream, self._line = stream, line
+
+    def write(self, text: str) -> int:
+        with self._line.erased():
+            if text and self._stream.isatty():
+                self._line.is_mid_line = not text.endswith("\n")
+            return self._stream.write(text)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+
+@contextmanager
+def showing_progress() -> Iterator[None]:
     if not sys.stderr.isatty():
         yield
         return
-    with contextlib.closing(_Bars()) as bars, reporting_to(bars):
-        yield
+    line, finished = _StatusLine(), threading.Event()
+    out: Any = _Stream(sys.stdout, line)
+    errors: Any = _Stream(sys.stderr, line)
+    threading.Thread(target=line.draw_until, args=[finished], daemon=True).start()
+    try:
+        with reporting_to(line.listen), redirect_stdout(out), redirect_stderr(errors):
+            yield
+    finally:
+        with line.erased():
+            finished.set()
