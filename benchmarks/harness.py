@@ -158,6 +158,8 @@ def measure(tool: Tool, data: Any, repeats: int, patience: float) -> tuple[Timin
             seconds, result = _timed(tool, prepared)
         walls.append(seconds)
         best = min(best, tool.own_clock(result) if tool.own_clock else seconds)
+        if not repeats:
+            break
     return Timing(tool.name, best, peak, len(walls)), tool.answer(result, data)
 
 
