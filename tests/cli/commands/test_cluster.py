@@ -23,7 +23,7 @@ def test_no_options_give_described_segments_and_every_decision(command, file):
     shown = command("cluster", file)
     assert shown.status == 0
     assert "The 400 rows fall into 4 segments" in shown.out and "high spend" in shown.out
-    assert "named like an id" in shown.out and "--k 4 was chosen" in shown.err
+    assert "named like an id" in shown.out and "Chose 4 segments." in shown.err
 
 
 @pytest.mark.parametrize("option", ["--eps=5mı", "--eps=5 Mİ", "--k=2-" + "9" * 5000], ids=range(3))

@@ -9,6 +9,7 @@ import numpy as np
 from orebody._base.arrays import Array, generator
 from orebody._base.parallel.partitions import Partitions
 from orebody._base.parallel.threads import Job
+from orebody._base.text import counted
 from orebody.cluster.choose_k.choose import KChoice, choose_k
 from orebody.cluster.common import blocks
 from orebody.cluster.common.numbering import number_by_size
@@ -60,11 +61,12 @@ def fit_sample(clusterer: Clusterer, ks: Sequence[int] | None, sample: PartPoint
     if k is None and not (clusterer.finds_k or clusterer.chooses_k):
         details["choice"] = choice = _choose_k(clusterer, points, ks)
         k = choice.k
-        notes += [f"k={k} was chosen. {choice.reason}", *choice.notes]
+        notes += [f"Chose {counted(k, 'segment')}. {choice.reason}", *choice.notes]
     found = clusterer.fit_best(points, ks) if clusterer.chooses_k else clusterer.fit(points, k)
     model = Model.of(clusterer, found, points)
     if k is None and clusterer.chooses_k:
-        notes.append(f"k={model.k} was chosen. {found.details['choice'].reason}".strip())
+        reason = found.details["choice"].reason
+        notes.append(f"Chose {counted(model.k, 'segment')}. {reason}".strip())
     if points is every and found.labels is not None:
         labels = found.labels.astype(np.int64)
     else:

@@ -117,7 +117,7 @@ def _fit(data: Data, ks: Sequence[int] | None, judge: Scorer | None) -> Fit:
     choice, k = fit.clustering.details.get("choice"), earlier.profiles.k if earlier else 0
     if choice and k != fit.model.k and k in choice.plausible:
         fit = fit_sample(clusterer, [k], sample)
-        fit.clustering.notes.append(f"k={k} was kept, since it fits nearly as well as any.")
+        fit.clustering.notes.append(f"Kept {k} segments, which fit nearly as well as any number.")
     if data.parts is not None:
         parts = data.parts.map(_rows_to_fit, steps, clusterer.metric, judge)
         fit = fit_whole(clusterer, fit, sample.points, parts, data.table.height)
