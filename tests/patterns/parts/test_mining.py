@@ -16,7 +16,7 @@ from orebody.distributed.runtime.lazy import lazy_parts
 from orebody.patterns.parts import search
 from orebody.patterns.parts.medians import medians
 from orebody.sequential.data.events import Timing
-from orebody.sequential.journeys import evidence
+from orebody.sequential.journeys import hazards
 from orebody.sequential.journeys.directly_follows import directly_follows
 from tests.distributed.parted import write_parts
 
@@ -141,17 +141,15 @@ def test_sequences_in_parts_answer_questions_about_one_pattern(sequences):
     "shaping", [{"sequence": "user", "session_gap": 1, "collapse_repeats": True}, {}]
 )
 def test_journeys_in_parts_are_those_of_the_whole(log, engine, shaping, monkeypatch):
-    monkeypatch.setattr(evidence, "_MOST_SAMPLE_EVENTS", 1500)
+    monkeypatch.setattr(hazards, "_MOST_SAMPLE_EVENTS", 1500)
     answers = []
     for path in log:
         data = ob.Sequences.from_events(path, time="day", item="item", **shaping)
         graph, funnel = directly_follows(data.database), data.funnel(["ale", "bun"], by="amount")
-        sample = evidence.Evidence(data.database, Timing(), 5)
-        hazards = [sample.hazard(((0,), (item,)))[1:] for item in range(5)]
+        sample = hazards.Hazards(data.database, Timing(), 5)
+        rates = [sample.of(((0,), (item,)))[1:] for item in range(5)]
         waits = graph.median_waits(data.database, data.scale, [(0, 1), (2, 0)])
-        answers.append(
-            (data.ids, funnel.to_polars().rows(), graph.follows.tolist(), waits, hazards)
-        )
+        answers.append((data.ids, funnel.to_polars().rows(), graph.follows.tolist(), waits, rates))
     assert answers[0] == answers[1]
 
 

@@ -7,7 +7,6 @@ counts the numbers below the bracket and lists the distinct ones within it.
 from collections.abc import Sequence
 
 import numpy as np
-import polars as pl
 
 from orebody._base.arrays import Array
 from orebody._base.parallel.partitions import Partitions
@@ -30,7 +29,14 @@ def medians(parts: Partitions[list[Array]]) -> list[float | None]:
 
 
 def _own_medians(lists: list[Array]) -> list[float | None]:
-    return [pl.Series(own).median() for own in lists]  # type: ignore[misc]
+    return [_median(own) if len(own) else None for own in lists]
+
+
+def _median(values: Array) -> float:
+    """`np.median` selects several ranks at once, which is ten times slower than one."""
+    low, high = _middle(len(values))
+    ordered = np.partition(values, high)
+    return float(np.mean([ordered[: low + 1].max(), ordered[high]]))
 
 
 def _middle(n: int) -> Array:

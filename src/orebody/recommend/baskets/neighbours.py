@@ -14,6 +14,7 @@ import numpy as np
 
 from orebody._base.arrays import Array, kernel_array
 from orebody._base.compile.jit import inline, lean_kernel
+from orebody._base.parallel.blas import serial_blas
 from orebody._base.parallel.partitions import spans
 from orebody._base.parallel.signals import advance, stopped
 from orebody._base.parallel.threads import Job
@@ -113,16 +114,23 @@ def ridge_weights(
     A neighbour is penalised by `penalty` baskets and by the share `dropout` of its own (Steck,
     2020), so that common items are shrunk too.
     """
-    members, products = totals[:2]
-    weights, width = np.zeros(members.shape), members.shape[1]
-    shrinking = float(penalty * totals.unit), float(dropout)
+    n_items, width = totals.members.shape
+    rows, columns = np.sort(np.indices((width, width)), axis=0)[::-1]
+    cells, diagonal = rows * (rows + 1) // 2 + columns, np.arange(width)
 
-    def solve(span: tuple[int, int]) -> None:
-        _solve(members, products, *span, *shrinking, np.empty((width, width + 1)), weights)
+    def solve(span: tuple[int, int]) -> Array:
+        items = np.arange(*span)
+        grams = totals.products[items].astype(np.float64).take(cells, axis=1)
+        each, own = np.nonzero(totals.members[items] == items[:, None])
+        grams[each, own, own] = 0
+        targets = grams[each, own, :, None]
+        grams[each, own] = grams[each, :, own] = 0  # An item does not predict itself.
+        grams[:, diagonal, diagonal] *= 1 + dropout
+        grams[:, diagonal, diagonal] += penalty * totals.unit
+        return np.linalg.solve(grams, targets)[..., 0]
 
-    with Job("Fitting", n_jobs) as job:
-        job.map(solve, spans(len(members), width**3 / 10), len(members) * width**3 / 10)
-    return weights
+    with Job("Fitting", n_jobs) as job, serial_blas():
+        return np.concatenate(job.map(solve, spans(n_items, width**3 / 4), n_items * width**3 / 4))
 
 
 @inline
@@ -202,41 +210,3 @@ def _add_products(
                 together[owner, row] += sums[owner, 1]
         for code in met[:n_met]:
             sums[code, 0] = sums[code, 1] = 0
-
-
-@lean_kernel
-def _solve(
-    members: Array,
-    products: Array,
-    start: int,
-    stop: int,
-    penalty: float,
-    dropout: float,
-    system: Array,
-    weights: Array,
-) -> None:
-    """Gaussian elimination of the upper triangle, which is stable as the penalty is positive."""
-    width = members.shape[1]
-    for item in range(start, stop):
-        first, own = 0, 0
-        for row in range(width):
-            first += members[item, row] < 0
-            own += members[item, row] < item
-        for row in range(first, width):
-            for column in range(first, row + 1):
-                system[column, row] = products[item, row * (row + 1) // 2 + column]
-            system[row, row] += penalty + dropout * system[row, row]
-        for row in range(first, width):  # The item's own column becomes the right-hand side.
-            cell = min(row, own), max(row, own)
-            system[row, width], system[cell] = system[cell], 0.0
-        system[own, own], system[own, width] = 1.0, 0.0
-        for pivot in range(first, width):
-            for row in range(pivot + 1, width):
-                factor = system[pivot, row] / system[pivot, pivot]
-                for column in range(np.uint64(row), np.uint64(width + 1)):
-                    system[row, column] -= factor * system[pivot, column]
-        for row in range(width - 1, first - 1, -1):
-            rest = system[row, width]
-            for column in range(row + 1, width):
-                rest -= system[row, column] * weights[item, column]
-            weights[item, row] = rest / system[row, row]
