@@ -54,7 +54,7 @@ def unusable_role(source: Source, values: pl.Series, insisted: bool = False) -> 
     """
     if values.dtype.is_nested() or values.dtype in (pl.Binary, pl.Object):
         return Role("unsupported", f"its cells are of type {values.dtype}")
-    present = values.drop_nulls()  # Typing has made nulls of NaN.
+    present = values.drop_nulls() if values.has_nulls() else values  # Typing has left no NaN.
     if present.is_empty():
         return Role("empty", "it is empty")
     reason = None if insisted else _why_bookkeeping(present, source.names)

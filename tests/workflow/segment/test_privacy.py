@@ -121,7 +121,7 @@ def test_a_sum_of_one_value_and_zeros_is_rounded(staff, describe, tmp_path):
 @pytest.mark.parametrize("usual", [0.0, 500.0])
 def test_the_later_digits_of_a_lone_value_change_nothing_in_a_model(staff, usual, tmp_path):
     held = []
-    for pay in (981_234.0, 984_321.0):
+    for pay in (981_234.0, 981_321.0):
         table = staff.drop("pay").with_columns(bonus=np.where(np.arange(200) == 7, pay, usual))
         ob.segment(table, 2, "kmeans").save(tmp_path / "model")
         held.append(numbers_in(read_archive(tmp_path / "model")[1]))

@@ -37,8 +37,9 @@ class ColumnSummary(NamedTuple):
     @property
     def lone_numbers(self) -> Array:
         """A number that one row has where all others agree. The mean would give it away."""
-        is_large = self.n_rows + self.n_missing > FEW_ROWS
-        return self.distinct[np.flatnonzero(np.equal(self.two_counts, 1) & is_large)]
+        if 1 not in self.two_counts or self.n_rows + self.n_missing <= FEW_ROWS:
+            return np.empty(0)
+        return self.distinct[np.equal(self.two_counts, 1)]
 
 
 def summarise_columns(

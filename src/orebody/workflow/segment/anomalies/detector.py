@@ -37,6 +37,9 @@ class Detector:
 
     @classmethod
     def learn(cls, steps: Preparation, cells: Cells, labels: Array, k: int, seed: int) -> Self:
+        if lone := [j for j, feature in enumerate(steps.numeric) if feature.has_lone_value]:
+            cells = cells._replace(transformed=cells.transformed.copy())
+            cells.transformed[lone] = cells.transformed[lone].clip(*steps.scales.T[:2, lone, None])
         most = int(np.clip(_SAMPLE_CELLS // steps.width, 2000, _SAMPLE_ROWS))
         members = [*members_of(labels, k), np.flatnonzero(labels < 0)]
         samples = [cells.take(_thinned(rows, most)) for rows in members]

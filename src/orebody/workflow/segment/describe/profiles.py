@@ -35,7 +35,7 @@ class Profiles:
     differences: Array  # Its coordinate's mean, as a z-score in the whole table.
     is_flag: Array  # Whether its values are all 0 or 1.
     counts: list[Array]  # For each category, a row per label.
-    is_lone: Array | bool = False  # Whether a sum is one row's value, the others being 0.
+    is_lone: Array | bool = False  # Whether a sum would give one row's value away.
 
     @classmethod
     def of(cls, steps: Preparation, totals: Totals, medians: Array) -> Self:
@@ -45,6 +45,8 @@ class Profiles:
         differences = (shifts - shifts[:, -1:]) * (totals.present > 0) / np.where(units, units, 1)
         sums = np.where(np.isnan(medians), np.nan, totals.sums)  # These would be one row's value.
         is_flag, is_lone = totals.not_binary[:, -1] == 0, totals.non_zero == 1
+        has_lone = np.array([feature.has_lone_value for feature in steps.numeric], bool)
+        is_lone |= has_lone[:, None] & ~np.isclose(sums / n, medians, equal_nan=True)
         sizes, counts = totals.sizes, totals.counts
         return cls(steps, sizes, medians, sums / n, sums, differences, is_flag, counts, is_lone)
 

@@ -1,6 +1,7 @@
 """The columns that a segmentation uses, and how each is read from any table."""
 
 import datetime
+import math
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
@@ -55,6 +56,11 @@ class NumericFeature(Encoding):
     @property
     def is_date(self) -> bool:
         return self.role == "date"
+
+    @property
+    def has_lone_value(self) -> bool:
+        """Whether all its values but one agreed. Only then is it capped on one side alone."""
+        return math.isinf(self.low) != math.isinf(self.high)
 
     @property
     def directions(self) -> tuple[str, str]:
