@@ -135,8 +135,9 @@ def sample(cells: pl.Series, size: int = 200) -> pl.Series:
 
 
 def sampled(cells: pl.Series, size: int) -> list[str | None]:
-    """`sample` as a list."""
-    return sample(cells, size).to_list()
+    """`sample` as a list. A few cells are quicker to fetch one by one."""
+    rows = range(0, len(cells), max(1, len(cells) // size))
+    return [cells[row] for row in rows] if size < 50 < len(cells) else sample(cells, size).to_list()
 
 
 def first_true(flags: pl.Series) -> int | None:

@@ -10,7 +10,7 @@ import polars as pl
 
 from orebody._base.errors import InputError
 from orebody._base.text import shortened
-from orebody.tables.formats.content import check_cells
+from orebody.tables.formats.content import check_size
 from orebody.tables.layout.body import Grid, Origin, distinct_names
 from orebody.tables.options import ReadOptions
 
@@ -73,11 +73,11 @@ def from_arrow(table: Any) -> pl.DataFrame:
 def read_arrow(data: bytes, name: str, options: ReadOptions) -> Grid:
     """An Arrow or Feather file."""
     import pyarrow as pa
-    from pyarrow import dataset, feather
+    from pyarrow import feather
 
-    if data.startswith(b"ARROW"):  # Feather's first version has no compression.
-        stored = dataset.IpcFileFormat().make_fragment(pa.py_buffer(data))
-        check_cells(stored.count_rows() * len(stored.physical_schema), name)
+    stored = pa.ipc.open_file(data) if data.startswith(b"ARROW") else None  # Not Feather 1.
+    if stored and (n_batches := stored.num_record_batches):
+        check_size((n_batches - 1) * stored.get_batch(0).nbytes, name, "unpacks to")
     return stored_grid(from_arrow(feather.read_table(pa.BufferReader(data))))
 
 

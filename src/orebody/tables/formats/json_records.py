@@ -4,7 +4,9 @@ import contextlib
 import io
 import json
 import re
+from collections import Counter
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -18,8 +20,10 @@ from orebody.tables.layout.body import Grid
 from orebody.tables.options import ReadOptions, WriteOptions
 
 _FIRST_BYTES = 1 << 14
+_ARROW_TYPES = {pl.String: "string", pl.Int64: "int64", pl.Float64: "double", pl.Boolean: "bool"}
 _MOST_DEPTH = 64  # Polars takes seconds over a few hundred levels.
 _STRING = rb'"[^"\\]*(?:\\.[^"\\]*)*"'
+_KEY = re.compile(rb'"[^"\\]*+"\s*:')
 _AS_STEPS = bytes.maketrans(b"[{]}", b"\1\1\xff\xff"), bytes(set(range(256)) - set(b"[{]}"))
 
 
@@ -30,8 +34,7 @@ def read_json(data: bytes, name: str, options: ReadOptions) -> Grid:
     if len(data) > 2 * _FIRST_BYTES and (frame := _like_first_lines(data)) is not None:
         return stored_grid(frame, "json")
     # Objects become columns with a cell for every key, also for those that only others have.
-    n_keys = pl.Series([data.decode()]).str.extract_all(r'"[^"\\]*"\s*:').explode().n_unique()
-    check_cells(data.count(b"{") * n_keys, name)
+    check_cells(data.count(b"{") * _estimate_keys(data), name)
     if b"\n" in data.strip():
         with contextlib.suppress(*POLARS_ERRORS):
             return stored_grid(pl.read_ndjson(io.BytesIO(data), infer_schema_length=None), "json")
@@ -46,6 +49,12 @@ def _depth(data: bytes) -> int:
     return np.frombuffer(data.translate(*_AS_STEPS), np.int8).cumsum().max(initial=0)
 
 
+def _estimate_keys(data: bytes) -> int:
+    """The different keys, from a sixteenth of the text. One that is seen once stands for 16."""
+    blocks = (_KEY.findall(data, at, at + 4096) for at in range(0, len(data), 16 * 4096))
+    return sum(16 if n == 1 else 1 for n in Counter(chain.from_iterable(blocks)).values())
+
+
 def _like_first_lines(data: bytes) -> pl.DataFrame | None:
     """JSON Lines whose keys and types are all those of the first lines; otherwise None.
 
@@ -55,9 +64,17 @@ def _like_first_lines(data: bytes) -> pl.DataFrame | None:
     import pyarrow as pa
     from pyarrow import json as arrow_json
 
-    with contextlib.suppress(pa.ArrowException, ValueError, TypeError, OverflowError):
-        first = [json.loads(line) for line in data[:_FIRST_BYTES].splitlines()[:-1] if line]
-        schema = pa.schema(pa.array(first).type)
+    def in_arrow(dtype: Any) -> Any:
+        if dtype == pl.Struct:
+            return pa.struct({field.name: in_arrow(field.dtype) for field in dtype.fields})
+        if dtype == pl.List:
+            return pa.list_(in_arrow(dtype.inner))
+        return pa.type_for_alias(_ARROW_TYPES[dtype.base_type()])
+
+    with contextlib.suppress(*POLARS_ERRORS, pa.ArrowException, KeyError):
+        first = io.BytesIO(data[: data.rfind(b"\n", 0, _FIRST_BYTES) + 1])
+        types = pl.read_ndjson(first, infer_schema_length=None).schema
+        schema = pa.schema(in_arrow(pl.Struct(types)))
         strictly = arrow_json.ParseOptions(schema, unexpected_field_behavior="error")
         return pl.DataFrame(arrow_json.read_json(pa.BufferReader(data), None, strictly))
     return None

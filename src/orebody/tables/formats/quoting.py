@@ -6,12 +6,11 @@ Polars rejects some irregular quotes and drops others, so they are rewritten bef
 import itertools
 import re
 from collections.abc import Iterator
-from functools import cache, partial
+from functools import cache
 
 import numpy as np
 
 from orebody._base.arrays import Array
-from orebody._base.parallel.threads import Job
 
 _QUOTED = rb'"[^"]*+(?:""[^"]*+)*+"'
 # The quote comes before the look behind it, so that the search skips from quote to quote.
@@ -96,36 +95,30 @@ def with_regular_quotes(data: bytes, separator: str) -> bytes:
 
 
 def _are_regular(data: bytes, separator: str) -> bool:
-    """Whether the quotes, taken in pairs, all open at a field's start and close at its end."""
-    starts = [at for at in range(0, len(data), _BLOCK) if data.find(b'"', at, at + _BLOCK) >= 0]
-    with Job("Checking quotes") as job:
-        blocks = job.map(partial(_check_block, data, separator), starts, _BLOCK * len(starts[1:]))
-    is_open = False
-    for if_closed, if_open, is_odd in blocks:
-        if not (if_open if is_open else if_closed):
-            return False
-        is_open ^= is_odd
-    return not is_open
-
-
-def _check_block(data: bytes, separator: str, start: int) -> tuple[bool, bool, bool]:
-    """Whether a block is regular if it starts outside quotes, or inside; and if it has an odd one.
+    """Whether the quotes, taken in pairs, all open at a field's start and close at its end.
 
     A running XOR of the quotes' bits marks what is inside them (Langdale and Lemire, 2019).
     """
-    block = (data[start - 1 : start] or b"\n") + data[start : start + _BLOCK + 2]
-    text = np.frombuffer(block.ljust(_BLOCK + 3, b"\n"), np.uint8)
-    is_quote = text == ord('"')
-    is_border = is_quote | (text == ord(separator)) | (text == ord("\n"))
-    quotes, may_open, may_close = map(_bits, (is_quote[1:-2], is_border[:-3], is_border[2:-1]))
-    if b"\r" in block:
-        may_close |= _bits((text[2:-1] == ord("\r")) & is_border[3:])
-    inside = quotes.copy()
-    for shift in 1, 2, 4, 8, 16, 32:
-        inside ^= inside << shift
-    inside[1:] ^= -np.bitwise_xor.accumulate(inside[:-1] >> 63)
-    outer, inner = (quotes & ~(own & may_open | ~own & may_close) for own in (inside, ~inside))
-    return not outer.any(), not inner.any(), bool(inside[-1] >> 63)
+    is_open = np.uint64(0)
+    for start in range(0, len(data), _BLOCK):
+        if data.find(b'"', start, start + _BLOCK) < 0:
+            continue
+        block = (data[start - 1 : start] or b"\n") + data[start : start + _BLOCK + 2]
+        text = np.frombuffer(block.ljust(_BLOCK + 3, b"\n"), np.uint8)
+        is_quote = text == ord('"')
+        is_border = is_quote | (text == ord(separator)) | (text == ord("\n"))
+        quotes, after_border = _bits(is_quote[1:-2]), _bits(is_border[:-3])
+        before_border = _bits(is_border[2:-1])
+        if b"\r" in block:
+            before_border |= _bits((text[2:-1] == ord("\r")) & is_border[3:])
+        inside = quotes.copy()
+        for shift in 1, 2, 4, 8, 16, 32:
+            inside ^= inside << shift
+        inside ^= -np.bitwise_xor.accumulate(np.append(is_open, inside[:-1] >> 63))
+        if (quotes & ~(inside & after_border | ~inside & before_border)).any():
+            return False
+        is_open = inside[-1] >> 63
+    return not is_open
 
 
 def _bits(flags: Array) -> Array:

@@ -101,9 +101,9 @@ def is_named_as_code(name: str) -> bool:
 def zero_padded(cells: pl.Series) -> pl.Series:
     """The cells with a leading zero, and telephone numbers."""
     # Comparing is several times faster than searching. The colon follows the digit 9.
-    few = cells.filter(cells < "0:")
-    is_odd = (few < "-") | (few >= "00") | ((few >= "-00") & (few < "-0:"))
-    return few.filter(is_odd & few.str.contains(_CODE)) if is_odd.any() else few.clear()
+    if (low := (cells < "0:") & (cells != "0")).any():
+        low &= (cells < "-") | (cells >= "00") | ((cells >= "-00") & (cells < "-0:"))
+    return (few := cells.filter(low)).filter(few.str.contains(_CODE)) if low.any() else cells[:0]
 
 
 def are_codes(padded: pl.Series, values: pl.Series) -> bool:
