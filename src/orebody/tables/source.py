@@ -22,7 +22,13 @@ from orebody.tables.formats.frames import from_frame
 from orebody.tables.layout.body import Grid, unreserved, unused_name
 from orebody.tables.notes import Note
 from orebody.tables.options import ReadOptions, WriteOptions
-from orebody.tables.types.column_format import ColumnFormat, Context, Conventions, Typed
+from orebody.tables.types.column_format import (
+    ANY_NUMBERS,
+    ColumnFormat,
+    Context,
+    Conventions,
+    Typed,
+)
 from orebody.tables.types.conversion import apply_format, apply_type
 from orebody.tables.types.inference import decide_format
 from orebody.tables.types.kinds import count_kinds, find_conventions
@@ -202,7 +208,7 @@ class Source:
 
     def as_numbers(self, name: str) -> pl.Series:
         """A column that must hold numbers, as Float64; an error names the first other cell."""
-        return self.column(name, ColumnFormat("number"))
+        return self.column(name, ANY_NUMBERS)
 
     def as_times(self, name: str) -> pl.Series:
         """A column that must hold numbers, dates or times, even if it is stored as text."""

@@ -1,5 +1,6 @@
 from datetime import date
 
+import numpy as np
 import polars as pl
 import pytest
 
@@ -138,3 +139,13 @@ def test_minus_one_is_a_value_where_a_scale_may_hold_it(saved, values, is_noted)
     source = open_table(saved("x\n" + "\n".join(map(str, values))))
     assert source.column("x").to_list() == values
     assert any("-1 was kept" in note for note in source.notes) == is_noted
+
+
+def test_a_model_reads_minus_one_as_it_was_fitted(saved, monkeypatch):
+    monkeypatch.setattr(in_parts, "part_bytes", lambda: 300)
+    path = saved("k,x\n" + "".join(f"a,{x}\n" for x in [-1, *AGES] * 5))
+    as_code, as_value = open_table(path).format("x"), ColumnFormat("integer")
+    assert open_table(saved("k,x\na,-1\n", "new.csv")).column("x", as_code)[0] is None
+    for source in open_table(path), in_parts.open_parts(path).take(np.arange(9)):
+        assert source.column("x", as_value)[0] == -1
+        assert source.as_numbers("x")[0] is None

@@ -13,6 +13,7 @@ from orebody.tables.layout.body import Grid, Origin
 from orebody.tables.options import ReadOptions
 from orebody.tables.source import SavedFormat, Source
 from orebody.tables.types.column_format import ColumnFormat, Conventions, Typed
+from orebody.tables.types.missing import sentinels_for
 from orebody.tables.where import rows_where
 
 
@@ -82,12 +83,13 @@ class TablePart(Source):
                 raise InputError(own)
             format = own
         elif not isinstance(own, str):
+            found = sentinels_for(format, own.missing or ())
             # What the table shows beyond doubt comes before what a model remembers.
             if format.decimal is None or own.decimal in self._table.conventions.decimals:
                 format = replace(format, decimal=own.decimal, separator=own.separator)
             format = replace(format, dates=own.dates or format.dates)
-            if own.missing and format.missing != () and "text" not in (own.type, format.type):
-                format = replace(format, missing=(*(format.missing or ()), *own.missing))
+            if found and format.missing != () and "text" not in (own.type, format.type):
+                format = replace(format, missing=(*(format.missing or ()), *found))
         if format.decimal and format.separator != self._context.separator and format == own:
             format = replace(format, separator=self._context.separator)
         typed = super()._read(name, format)

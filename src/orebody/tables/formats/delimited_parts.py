@@ -3,9 +3,9 @@
 import codecs
 from collections.abc import Iterator
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import NamedTuple
 
-from orebody.tables.formats.content import read_start
+from orebody.tables.formats.content import is_packed, read_start
 from orebody.tables.formats.delimited import Head, find_head, read_rows, regularised
 from orebody.tables.formats.quoting import end_of_whole_records
 from orebody.tables.formats.text_file import MOST_LINE_BYTES, as_utf8
@@ -13,7 +13,6 @@ from orebody.tables.layout.body import Extent, Grid, distinct_names
 from orebody.tables.options import ReadOptions
 
 _HEAD_BYTES = 1 << 20
-_WIDE_ENCODINGS = ("utf-16", "utf-32")
 
 
 class TextLines(NamedTuple):
@@ -43,59 +42,47 @@ class TextLines(NamedTuple):
         return grid._replace(notes=(*notes, *grid.notes))
 
 
-def start_of(path: Path) -> bytes:
-    return read_start(path, _HEAD_BYTES)
-
-
-def whole_lines(start: bytes) -> bytes:
-    return start[: start.rfind(b"\n") + 1]
+def first_block(path: Path, encoding: str | None = None) -> bytes:
+    """A text's first lines, if it can be cut at any byte 10; otherwise nothing."""
+    is_wide = codecs.lookup(encoding or "utf-8").name.startswith(("utf-16", "utf-32"))
+    start = b"" if is_wide or is_packed(path) else read_start(path, _HEAD_BYTES)
+    is_plain = b"\0" not in start[:4096] and b"\n" in start[:-1]
+    return start[: start.rfind(b"\n") + 1] if is_plain else b""
 
 
 def text_size(path: Path) -> int:
     """The file's bytes, if it can be cut; otherwise 0."""
-    return path.stat().st_size if is_plain_text(start_of(path), ReadOptions()) else 0
+    return path.stat().st_size if first_block(path) else 0
 
 
-def cut_text(path: Path, options: ReadOptions, size: int) -> list[TextLines]:
+def cut_text(path: Path, options: ReadOptions, size: int) -> Iterator[TextLines]:
     """The file's pieces, of about `size` bytes each; none if it must be read whole."""
-    if path.stat().st_size > size and is_plain_text(start := start_of(path), options):
-        return list(_cut_text(path, start, options, size))
-    return []
-
-
-def is_plain_text(start: bytes, options: ReadOptions) -> bool:
-    """Whether the byte 10 ends the lines of a text."""
-    is_wide = codecs.lookup(options.encoding or "utf-8").name.startswith(_WIDE_ENCODINGS)
-    return b"\0" not in start[:4096] and b"\n" in start[:-1] and not is_wide
-
-
-def _cut_text(path: Path, start: bytes, options: ReadOptions, size: int) -> Iterator[TextLines]:
-    text, _ = as_utf8(whole_lines(start), path.name, options.encoding)
-    _, head = find_head(text, path.name, options)
+    if (total := path.stat().st_size) <= size or not (start := first_block(path, options.encoding)):
+        return
+    _, head = find_head(as_utf8(start, path.name, options.encoding)[0], path.name, options)
     # A piece cannot tell whether an unnamed column is empty throughout, so every one is named.
     names = distinct_names(head.layout.names)[0]
     names = [own or made for own, made in zip(head.layout.names, names, strict=True)]
-    head = head._replace(layout=head.layout._replace(names=names))
-    line, total = head.first_line, path.stat().st_size
+    head, line = head._replace(layout=head.layout._replace(names=names)), head.first_line
+    for span, n_lines in record_spans(path, size, head.dialect.separator, line - 1):
+        is_last = total - span.stop < size // 4  # A footer stays with the rows above it.
+        extent = Extent(line == head.first_line, is_last)
+        yield TextLines(path, head, span.start, total if is_last else span.stop, line, extent)
+        if is_last:
+            return
+        line += n_lines
+
+
+def record_spans(
+    path: Path, size: int, separator: str, skipped: int = 0
+) -> Iterator[tuple[range, int]]:
+    """Runs of about `size` bytes of whole records, after `skipped` lines, and their lines."""
     with path.open("rb") as file:
-        offset = sum(len(file.readline()) for _ in range(line - 1))
-        while offset < total:
-            records = next_records(file, offset, size, head.dialect.separator)
-            stop = offset + len(records)
-            if total - stop < size // 4:  # A footer stays with the rows above it.
-                stop = total
-            extent = Extent(line == head.first_line, stop == total)
-            yield TextLines(path, head, offset, stop, line, extent)
-            offset, line = stop, line + records.count(b"\n")
-
-
-def next_records(file: BinaryIO, offset: int, size: int, separator: str) -> bytes:
-    """About `size` bytes from `offset`, ending with a line break that is not inside quotes."""
-    while True:
-        file.seek(offset)
-        block = file.read(size) + file.readline(MOST_LINE_BYTES + 1)
-        if len(block) < size or size > MOST_LINE_BYTES:
-            return block
-        if end := end_of_whole_records(block, separator):
-            return block[:end]
-        size *= 2
+        offset, block = sum(len(file.readline()) for _ in range(skipped)), b""
+        while more := file.read(max(size, len(block))) + file.readline(MOST_LINE_BYTES + 1):
+            block += more
+            is_all = not file.peek(1) or len(block) > MOST_LINE_BYTES + size
+            if end := len(block) if is_all else end_of_whole_records(block, separator):
+                yield range(offset, offset := offset + end), block.count(b"\n", 0, end)
+                block = b""
+                file.seek(offset)

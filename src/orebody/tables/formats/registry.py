@@ -5,7 +5,7 @@ they say nothing.
 """
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
@@ -50,7 +50,7 @@ class Format(NamedTuple):
     write: Callable[[pl.DataFrame, BinaryIO, WriteOptions], None] | None = None
     written_endings: tuple[str, ...] = ()
     # For files that can be read in parts: the parts, of about so many bytes, and the bytes in all.
-    cut: Callable[[Path, ReadOptions, int], Sequence[RowRange]] | None = None
+    cut: Callable[[Path, ReadOptions, int], Iterable[RowRange]] | None = None
     size: Callable[[Path], int] | None = None
     is_text: bool = False  # Then `read` is given UTF-8.
 

@@ -29,19 +29,15 @@ def unfenced(text: bytes, first_line: bytes = b"") -> bytes:
 
 def as_utf8(data: bytes, name: str, encoding: str | None = None) -> tuple[bytes, list[str]]:
     """`read_text` for the content of the file called `name`, with a note on any guess."""
-    notes = []
-    if encoding is None and (_is_binary(data) or not _is_utf8(data)):
-        encoding = _guessed_encoding(data, name)
-        if encoding == "cp1252":
-            notes.append(
-                f"{name} was read as Windows-1252. If its letters look wrong, name the encoding "
-                "with encoding= (--encoding)."
-            )
-    if encoding is not None:
+    guess = None if encoding or _is_utf8(data) else _guessed_encoding(data, name)
+    if encoding := encoding or guess:
         data = _decoded(data, name, encoding)
-    data = _with_plain_lines(data)
-    _check_lines(data, name)
-    return data, notes
+    _check_lines(data := _with_plain_lines(data), name)
+    note = (
+        f"{name} was read as Windows-1252. If its letters look wrong, name the encoding with "
+        "encoding= (--encoding)."
+    )
+    return data, [note] * (guess == "cp1252")
 
 
 def _with_plain_lines(data: bytes) -> bytes:
@@ -58,7 +54,7 @@ def _with_plain_lines(data: bytes) -> bytes:
 def _is_utf8(data: bytes) -> bool:
     """Whether the bytes can go on as they are, which spares large files two conversions."""
     try:
-        return data.isascii() or bool(data.decode())
+        return not _is_binary(data) and (data.isascii() or bool(data.decode()))
     except UnicodeDecodeError:
         return False
 

@@ -50,6 +50,9 @@ class ColumnFormat:
         return cls(**fields, missing=None if missing is None else tuple(missing))
 
 
+ANY_NUMBERS = ColumnFormat("number")  # What a job asks for, as opposed to what a model saved.
+
+
 class Typed(NamedTuple):
     """A column's values, the format they were read in, and what a user should know of that."""
 

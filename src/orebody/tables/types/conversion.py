@@ -10,7 +10,7 @@ from orebody.tables.cells import as_text, first_true, off_calendar, without_blan
 from orebody.tables.notes import Note
 from orebody.tables.options import TYPES
 from orebody.tables.types import missing
-from orebody.tables.types.column_format import ColumnFormat, Context, Misfit, Typed
+from orebody.tables.types.column_format import ANY_NUMBERS, ColumnFormat, Context, Misfit, Typed
 from orebody.tables.types.date_numbers import read_serial_dates
 from orebody.tables.types.dates import read_dates
 from orebody.tables.types.numbers import is_named_as_code, read_numbers
@@ -94,7 +94,7 @@ def apply_format(cells: pl.Series, format: ColumnFormat, context: Context) -> Ty
     named = context.options.missing
     known = (*(named or ()), *(format.missing or ())) or (format.missing if named is None else ())
     present = missing.without_values(cells, known or ())
-    return with_missing(present, _as_format(present, format, context), known, context)
+    return with_missing(present, _as_format(present, format, context), known, context, format)
 
 
 def _as_format(cells: pl.Series, format: ColumnFormat, context: Context) -> Typed:
@@ -156,7 +156,11 @@ def markers_read(cells: pl.Series, typed: Typed) -> list[str]:
 
 
 def with_missing(
-    cells: pl.Series, typed: Typed, known: tuple[str, ...] | None, context: Context
+    cells: pl.Series,
+    typed: Typed,
+    known: tuple[str, ...] | None,
+    context: Context,
+    given: ColumnFormat = ANY_NUMBERS,
 ) -> Typed:
     """The values without those `known` to be missing and without sentinels, with a note."""
     values, format, notes = typed
@@ -167,7 +171,7 @@ def with_missing(
         return Typed(values, replace(format, missing=()), notes)
     is_text = format.type == "text"
     is_searched = context.finds_sentinels and not is_named_as_code(cells.name)
-    found = missing.find_sentinels(values) if is_searched else []
+    found = missing.sentinels_for(given, missing.find_sentinels(values)) if is_searched else []
     own = tuple(dict.fromkeys([*(known or ()), *(format.missing or ()), *found]))
     kept = values if is_text else missing.without_values(values, own)
     if kept.null_count() > values.null_count():

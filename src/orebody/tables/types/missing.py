@@ -1,13 +1,14 @@
 """Missing values under other names: markers such as `NA` and `..`, and sentinels such as -999."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from datetime import date
 from typing import Any, cast
 
 import polars as pl
 
 from orebody.tables.cells import SPACES, first_true, sampled
+from orebody.tables.types.column_format import ANY_NUMBERS, ColumnFormat
 
 # What programs write for a missing value in every column alike. The first kind is never a word.
 NULLS = ["NULL", "null", "(null)", "NaN", "nan", "<NA>", "\\N"]
@@ -133,6 +134,11 @@ def find_sentinels(values: pl.Series) -> list[str]:
             if _stands_apart(end, values.count() - len(others), others):
                 return [*peeled, *find_sentinels(others)]
     return []
+
+
+def sentinels_for(format: ColumnFormat, found: Iterable[str]) -> list[str]:
+    """Those of a table's sentinels that hold under a given format. A model may have fitted -1."""
+    return [spelt for spelt in found if spelt != "-1" or format is ANY_NUMBERS]
 
 
 def has_lone_minus_one(values: pl.Series) -> bool:

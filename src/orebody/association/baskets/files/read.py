@@ -5,7 +5,6 @@ A large file is cut between lines. Each piece is coded by its own spellings, whi
 
 import itertools
 import re
-from collections.abc import Iterator
 from dataclasses import replace
 from operator import itemgetter
 from pathlib import Path
@@ -35,13 +34,7 @@ from orebody.patterns.parts.lists import Lists, by_part, one_part
 from orebody.patterns.parts.shuffle import with_one_type
 from orebody.patterns.rows import coded_items, plain_integers
 from orebody.patterns.vocabulary import Vocabulary
-from orebody.tables.formats.content import is_packed
-from orebody.tables.formats.delimited_parts import (
-    is_plain_text,
-    next_records,
-    start_of,
-    whole_lines,
-)
+from orebody.tables.formats.delimited_parts import first_block, record_spans
 from orebody.tables.formats.text_file import as_utf8, read_text
 from orebody.tables.options import ReadOptions
 from orebody.tables.types.missing import WAY_OUT, without_markers
@@ -145,20 +138,13 @@ def _examine(path: PathLike, text: bytes, options: ReadOptions, row_ids: bool | 
 
 
 def _cut(path: Path, options: ReadOptions, row_ids: bool | None, size: int) -> list[_Piece]:
-    start = start_of(path)
-    if path.stat().st_size <= size or is_packed(path) or not is_plain_text(start, options):
+    if path.stat().st_size <= size or not (start := first_block(path, options.encoding)):
         whole = _examine(path, read_text(path, options.encoding), options, row_ids)
         return [whole._replace(content=None)]
-    text = as_utf8(whole_lines(start), path.name, options.encoding)[0]
+    text = as_utf8(start, path.name, options.encoding)[0]
     first = _examine(path, text, options, row_ids)
-    return [first._replace(content=span) for span in _spans(path, size, first.separator or ",")]
-
-
-def _spans(path: Path, size: int, separator: str) -> Iterator[range]:
-    offset = 0
-    with path.open("rb") as file:
-        while records := next_records(file, offset, size, separator):
-            yield range(offset, offset := offset + len(records))
+    spans = record_spans(path, size, first.separator or ",")
+    return [first._replace(content=span) for span, _ in spans]
 
 
 def _read(
