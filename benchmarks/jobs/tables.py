@@ -64,6 +64,30 @@ def _reading(name: str, file: Callable[[], Path], column: str, **style: Any) -> 
     return Benchmark(f"Reading CSV: {name}", file, ours, peers, close(1e-9))
 
 
+def _told_types(
+    name: str, table: Callable[[np.random.Generator], pl.DataFrame], **style: Any
+) -> Benchmark:
+    """Against Polars alone, which is given the schema and so checks nothing."""
+
+    def written() -> tuple[Path, pl.Schema]:
+        frame = table(np.random.default_rng(0))
+        frame.write_csv(path := scratch_file("table.csv"), **style)
+        return path, frame.schema
+
+    def total(frame: pl.DataFrame, _: object) -> list[float]:
+        return [*frame.shape, frame[:, 0].sum()]
+
+    ours = Tool("orebody", lambda file: ob.read_table(file[0]), total)
+    polars = Tool("Polars", lambda file: pl.read_csv(file[0], schema=file[1]), total)
+    return Benchmark(f"Reading CSV: {name}", written, ours, [polars], close(1e-9))
+
+
+def _products(rng: np.random.Generator) -> pl.DataFrame:
+    names = pl.Series([f'{n % 30}" shelf, model {n}' for n in range(5000)])
+    picks = {f"product_{i}": names.gather(rng.integers(0, 5000, 500_000)) for i in range(6)}
+    return pl.DataFrame({"id": np.arange(500_000), **picks})
+
+
 JOBS = [
     _reading(
         "Online Retail, gzipped", lambda: public_file("patterns/online_retail.csv.gz"), "UnitPrice"
@@ -75,4 +99,7 @@ JOBS = [
         "amount_0",
         **_REGIONAL,
     ),
+    _told_types("1M x 10 counts", lambda rng: pl.DataFrame(rng.integers(0, 1000, (10**6, 10)))),
+    _told_types("50k x 300", lambda rng: pl.DataFrame(rng.normal(size=(50_000, 300)).round(4))),
+    _told_types("500k x 7, quoted text", _products),
 ]

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from orebody._base.arrays import Array
 from orebody.patterns.vocabulary import Item, Vocabulary
-from orebody.tables.arrow import as_series
+from orebody.tables.cells import as_series
 
 
 def list_column(name: str, offsets: Array, values: pl.Series | Array) -> pl.Series:

@@ -2,6 +2,8 @@
 
 import math
 import re
+from types import SimpleNamespace
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -63,6 +65,11 @@ def as_text(values: pl.Series) -> pl.Series:
         except pl.exceptions.PolarsError:
             return values.bin.encode("hex")
     return values.cast(pl.String)
+
+
+def as_series(values: Any) -> pl.Series:
+    """An Arrow array's memory. Handed the array itself, Polars would import pyarrow.compute."""
+    return pl.Series(SimpleNamespace(__arrow_c_array__=values.__arrow_c_array__))
 
 
 def as_floats(values: pl.Series) -> Array:

@@ -1,6 +1,5 @@
 """What a user may say about a file instead of having it worked out. Imports no Polars."""
 
-import codecs
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -95,8 +94,7 @@ def _missing(given: object) -> tuple[str, ...]:
 
 def _check_encoding(name: str) -> None:
     try:
-        codecs.lookup(name)
-        "".encode(name)  # Refuses codecs that are not for text, such as base64.
+        "a".encode(name)  # Also refuses codecs that are not for text, such as base64.
     except (LookupError, TypeError, ValueError):
         raise InputError(
             f"encoding={name!r} is not known; try 'utf-8', 'utf-16' or 'cp1252'."

@@ -185,10 +185,9 @@ class Source:
     def text(self, name: str) -> pl.Series:
         """Ids or items as they were typed, with null for blanks and for a file's `NULL` or `?`."""
         cells = without_blanks(as_text(self.cells(name)))
-        if len(wide := cells.filter(cells > "\uff0f").unique()):
-            cells = cells.replace(
-                wide, [unicodedata.normalize("NFKC", c) if c.isdecimal() else c for c in wide]
-            )
+        wide = cells.filter(cells > "\uff0f").unique()
+        if len(digits := wide.filter(wide.str.contains(r"^\d+$"))):
+            cells = cells.replace(digits, digits.str.normalize("NFKC"))
         few = (cell for cell in sampled(cells, 200) if cell and "E+" in cell)
         if rounded := next(filter(_ROUNDED_ID.fullmatch, few), None):
             note = Note(

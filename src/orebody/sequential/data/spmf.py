@@ -18,7 +18,7 @@ from orebody.patterns.rows import plain_integers
 from orebody.patterns.vocabulary import Vocabulary
 from orebody.sequential.data.events import Events, sorted_events
 from orebody.sequential.data.times import TimeScale, as_ticks
-from orebody.tables.arrow import as_series
+from orebody.tables.cells import as_series
 
 _BLANK, _TAB, _NEWLINE, _RETURN, _ZERO = b" \t\n\r0"
 _COMMENT_MARKS = tuple(b"#%@")

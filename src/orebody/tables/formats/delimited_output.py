@@ -47,7 +47,7 @@ def _prepared(frame: pl.DataFrame) -> tuple[pl.DataFrame, bool, bool]:
     """The cells to write; whether any was guarded as a formula, and whether all are ASCII."""
 
     def prepare(column: pl.Series) -> tuple[pl.Series, bool, bool]:
-        flat = flattened(column)
+        flat = as_flat_cells(column)
         if flat.dtype in (pl.Datetime, pl.Time, pl.Duration):
             return as_text(flat), False, True
         if flat.dtype != pl.String or _spells_numbers(flat):
@@ -64,7 +64,7 @@ def _prepared(frame: pl.DataFrame) -> tuple[pl.DataFrame, bool, bool]:
     return pl.DataFrame(named), any(guards), all(are_ascii)
 
 
-def flattened(column: pl.Series) -> pl.Series:
+def as_flat_cells(column: pl.Series) -> pl.Series:
     """A column as numbers, booleans, dates, times, durations or text; a list is a JSON array."""
     dtype = column.dtype
     if dtype.is_nested():

@@ -24,7 +24,7 @@ from orebody.tables.formats.frames import read_arrow
 from orebody.tables.formats.json_records import read_json, write_json_lines
 from orebody.tables.formats.parquet import cut_parquet, parquet_size, read_parquet, write_parquet
 from orebody.tables.formats.statistical import read_arff, read_with_readstat
-from orebody.tables.formats.text_file import as_utf8, unfenced
+from orebody.tables.formats.text_file import as_utf8, without_fence
 from orebody.tables.formats.workbook.read import read_workbook
 from orebody.tables.formats.workbook.write import write_workbook
 from orebody.tables.formats.xes import read_xes
@@ -181,7 +181,7 @@ def parse(content: bytes, name: str, options: ReadOptions) -> Grid:
     notes: list[str] = []
     if format.is_text:
         content, notes = as_utf8(content, name, options.encoding)
-        content = unfenced(content, first_line=b"\n")  # So that lines keep their numbers.
+        content = without_fence(content, first_line=b"\n")  # So that lines keep their numbers.
     with nullcontext() if format is DELIMITED else reporting_damage(name, format.name):
         grid = format.read(content, name, options)
     return grid._replace(notes=(*notes, *grid.notes))

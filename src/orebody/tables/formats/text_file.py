@@ -15,10 +15,10 @@ _FENCE = re.compile(rb"(`{3,}+|~{3,}+)[\w ]*+\r?\n")
 
 def read_text(path: PathLike, encoding: str | None = None) -> bytes:
     """A text file as UTF-8, with no byte-order mark and with lines that end in LF or CRLF."""
-    return unfenced(as_utf8(read_bytes(path), file_name(path), encoding)[0])
+    return without_fence(as_utf8(read_bytes(path), file_name(path), encoding)[0])
 
 
-def unfenced(text: bytes, first_line: bytes = b"") -> bytes:
+def without_fence(text: bytes, first_line: bytes = b"") -> bytes:
     """The text inside a Markdown code fence, if one encloses it; `first_line` replaces its top."""
     if opening := _FENCE.match(text):
         inside, _, closing = text[opening.end() :].rstrip().rpartition(b"\n")
@@ -31,7 +31,13 @@ def as_utf8(data: bytes, name: str, encoding: str | None = None) -> tuple[bytes,
     """`read_text` for the content of the file called `name`, with a note on any guess."""
     guess = None if encoding or _is_utf8(data) else _guessed_encoding(data, name)
     if encoding := encoding or guess:
-        data = _decoded(data, name, encoding)
+        try:
+            data = data.decode(encoding).encode()
+        except UnicodeError as error:
+            line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
+            raise InputError(
+                f"Line {line:,} of {name} is not {encoding} text. Name another encoding."
+            ) from None
     _check_lines(data := _with_plain_lines(data), name)
     note = (
         f"{name} was read as Windows-1252. If its letters look wrong, name the encoding with "
@@ -52,7 +58,7 @@ def _with_plain_lines(data: bytes) -> bytes:
 
 
 def _is_utf8(data: bytes) -> bool:
-    """Whether the bytes can go on as they are, which spares large files two conversions."""
+    """Such bytes go on as they are: no guess may outvote valid UTF-8."""
     try:
         return not _is_binary(data) and (data.isascii() or bool(data.decode()))
     except UnicodeDecodeError:
@@ -74,16 +80,6 @@ def _guessed_encoding(data: bytes, name: str) -> str:
             "is text, name its encoding, as in encoding='utf-16-le' (--encoding utf-16-le)."
         )
     return match.encoding
-
-
-def _decoded(data: bytes, name: str, encoding: str) -> bytes:
-    try:
-        return data.decode(encoding).encode()
-    except UnicodeError as error:
-        line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
-        raise InputError(
-            f"Line {line:,} of {name} is not {encoding} text. Name another encoding."
-        ) from None
 
 
 def _check_lines(data: bytes, name: str) -> None:

@@ -193,9 +193,8 @@ def _strangers(column: pl.Series) -> set[int]:
     if 3 * (few := sample(column, _WINDOW)).n_unique() > len(few):
         return set()
     counts = column.alias("cell").value_counts()
-    if not len(alone := counts["cell"].filter(counts["count"] == 1)):
-        return set()
-    rows = column.is_in(alone.implode(), nulls_equal=True).arg_true()
+    alone = counts["cell"].filter(counts["count"] == 1)
+    rows = column.is_in(alone.implode(), nulls_equal=True).arg_true() if len(alone) else ()
     return set(rows) if len(rows) <= EDGE else set(rows) & {0, len(column) - 1}
 
 

@@ -16,7 +16,7 @@ from orebody.patterns.rows import HEAD_ROWS, run_starts
 from orebody.tables.cells import as_text, without_blanks
 from orebody.tables.formats.content import read_bytes, read_start
 from orebody.tables.formats.registry import DELIMITED, sniff
-from orebody.tables.formats.text_file import as_utf8, unfenced
+from orebody.tables.formats.text_file import as_utf8, without_fence
 from orebody.tables.options import ReadOptions
 from orebody.tables.source import Source
 
@@ -38,7 +38,7 @@ def is_basket_file(path: Path, options: ReadOptions) -> bool:
         return False
     if b"\0" in data or not data.endswith(b"\n"):  # Only the whole can be decoded.
         data = read_bytes(path)
-    text = unfenced(as_utf8(data, path.name, options.encoding)[0])
+    text = without_fence(as_utf8(data, path.name, options.encoding)[0])
     head = head_of(text)
     return is_fimi(path, head) or _lines_are_baskets(split_ragged(head, options)[0], path.name)
 

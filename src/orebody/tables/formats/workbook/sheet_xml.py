@@ -1,11 +1,10 @@
 """What the workbook reader leaves out: a sheet's size, zero-padded codes and some merges."""
 
 import io
-import math
 import re
 import zipfile
 from collections.abc import Iterable, Iterator
-from functools import cache
+from itertools import groupby
 from typing import NamedTuple
 from xml.etree import ElementTree
 
@@ -43,8 +42,9 @@ def check_package(data: bytes, name: str) -> None:
     archive = zipfile.ZipFile(io.BytesIO(data))
     check_size(sum(part.file_size for part in archive.infolist()), name, "unpacks to")
     if "content.xml" in archive.namelist() and memory_budget() < _READER_BYTES:
-        for table in ElementTree.fromstring(archive.read("content.xml")).iter(f"{_ODS}table"):
-            check_area(_area(end for cell, _, end in _ods_cells(table) if cell.get(_TYPE)), name)
+        for _, cells in groupby(_ods_cells(archive.read("content.xml")), lambda cell: cell[0]):
+            ends = {right: bottom for _, cell, _, (bottom, right) in cells if cell.get(_TYPE)}
+            check_area(max(ends, default=0) * max(ends.values(), default=0), name)
 
 
 def read_markup(data: bytes, name: str, sheet: str) -> Markup:
@@ -61,7 +61,8 @@ def read_markup(data: bytes, name: str, sheet: str) -> Markup:
         for own in (part, "xl/sharedStrings.xml", "xl/styles.xml")
     )
     if memory_budget() < _READER_BYTES:
-        check_area(_area((int(m[2]), _column(m[1])) for m in _FILLED_CELL.finditer(xml)), name)
+        ends = dict(_FILLED_CELL.findall(xml)) or {b"A": b"1"}  # The last row of each column.
+        check_area(max(map(_column, ends)) * max(map(int, ends.values())), name)
     # Each cell gets its own copies of a text that the file holds once.
     sizes = {b"%d" % n: len(text) for n, text in enumerate(texts.split(b"</si>"))}
     check_size(2 * sum(sizes.get(n, 0) for n in _SHARED_TEXT.findall(xml)), name, "unpacks to")
@@ -78,38 +79,33 @@ def read_markup(data: bytes, name: str, sheet: str) -> Markup:
 
 
 def _ods_merges(xml: bytes, sheet: str) -> list[tuple[Cell, Cell]]:
-    tables = ElementTree.fromstring(xml).iter(f"{_ODS}table") if b"rows-spanned" in xml else ()
     return [
         ((top, left), (top + height - 1, left + _count(cell, "columns-spanned") - 1))
-        for table in tables
-        if table.get(f"{_ODS}name") == sheet
-        for cell, (top, left), _ in _ods_cells(table)
-        if (height := _count(cell, "rows-spanned")) > 1
+        for own, cell, (top, left), _ in (_ods_cells(xml) if b"rows-spanned" in xml else ())
+        if own == sheet and (height := _count(cell, "rows-spanned")) > 1
     ]
 
 
-def _ods_cells(table: ElementTree.Element) -> Iterator[tuple[ElementTree.Element, Cell, Cell]]:
-    """Each cell, with the corners of the rectangle in which it is repeated."""
-    bottom = 0
-    for row in table.iter(f"{_ODS}table-row"):
-        top, bottom, right = bottom, bottom + _count(row, "rows-repeated"), 0
-        for cell in row:
-            left, right = right, right + _count(cell, "columns-repeated")
-            yield cell, (top, left), (bottom, right)
+def _ods_cells(xml: bytes) -> Iterator[tuple[str, ElementTree.Element, Cell, Cell]]:
+    """Each cell, with its sheet and the corners of the rectangle in which it is repeated."""
+    for event, element in ElementTree.iterparse(io.BytesIO(xml), ("start", "end")):
+        if (event, element.tag) == ("start", f"{_ODS}table"):
+            sheet, bottom = element.get(f"{_ODS}name"), 0
+        elif (event, element.tag) == ("end", f"{_ODS}table-row"):
+            top, bottom, right = bottom, bottom + _count(element, "rows-repeated"), 0
+            for cell in element:
+                left, right = right, right + _count(cell, "columns-repeated")
+                yield sheet, cell, (top, left), (bottom, right)
+            element.clear()
 
 
 def _count(element: ElementTree.Element, what: str) -> int:
     return int(element.get(f"{_ODS}number-{what}", 1)) or 1  # pandas writes 0 for 1.
 
 
-@cache
 def _column(letters: bytes) -> int:
     """1 for A, 27 for AA."""
     return sum((letter - ord("@")) * 26**place for place, letter in enumerate(letters[::-1]))
-
-
-def _area(corners: Iterable[Cell]) -> int:
-    return math.prod(map(max, zip((0, 0), *corners, strict=True)))
 
 
 def _sheet_part(archive: zipfile.ZipFile, sheet: str) -> str | None:

@@ -10,7 +10,7 @@ import polars as pl
 from orebody._base.errors import LimitError
 from orebody._base.parallel.threads import Job
 from orebody.tables.cells import as_text, first_true, sample
-from orebody.tables.formats.delimited_output import flattened
+from orebody.tables.formats.delimited_output import as_flat_cells
 from orebody.tables.options import WriteOptions
 
 MOST_ROWS, MOST_COLUMNS, MOST_CHARACTERS = 1_048_576, 16_384, 32_767
@@ -36,7 +36,7 @@ def write_workbook(frame: pl.DataFrame, file: BinaryIO, options: WriteOptions) -
                 f"The result has {table.height:,} rows and {table.width:,} columns, and a worksheet"
                 f" holds {MOST_ROWS - 1:,} and {MOST_COLUMNS:,}. {_WAYS_OUT}"
             )
-    spell = _readable if options.joins_lists else flattened
+    spell = _readable if options.joins_lists else as_flat_cells
     sheets = {name: pl.DataFrame(_storable(spell(c)) for c in t) for name, t in sheets.items()}
     # After a failure XlsxWriter leaves its working files behind, and its zip open.
     packed = io.BytesIO()
@@ -55,10 +55,10 @@ def write_workbook(frame: pl.DataFrame, file: BinaryIO, options: WriteOptions) -
 def _readable(column: pl.Series) -> pl.Series:
     """Lists are joined, unless that would hide where some item ends."""
     if column.dtype not in (pl.List(pl.String), pl.List(pl.Int64)):
-        return flattened(column)
+        return as_flat_cells(column)
     items = column.cast(pl.List(pl.String))
     is_unclear = items.explode().str.contains(r"(^| )\+( |$)").any()
-    return flattened(column) if is_unclear else items.list.join(" + ")
+    return as_flat_cells(column) if is_unclear else items.list.join(" + ")
 
 
 def _fill(book: Any, name: str, frame: pl.DataFrame) -> None:
