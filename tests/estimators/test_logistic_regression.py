@@ -70,7 +70,7 @@ def test_rows_in_parts(engine):
 
 
 @pytest.mark.parametrize(
-    "case", ["plain", "column-major", "no intercept", "rare column", "far row"]
+    "case", ["plain", "column-major", "strided", "no intercept", "rare column", "far row"]
 )
 def test_gradient_passes_reach_newtons_answer(monkeypatch, case):
     x, y = problem(21_003, 17)
@@ -79,9 +79,19 @@ def test_gradient_passes_reach_newtons_answer(monkeypatch, case):
         x[:, 0] = np.arange(len(y)) % 70 == 1  # In no sampled row.
     x[1, 1] += 1e5 * (case == "far row")
     x = np.asfortranarray(x) if case == "column-major" else x
+    x = np.repeat(x, 2, axis=1)[:, ::2] if case == "strided" else x
     model = ob.LogisticRegression(C=0.1, fit_intercept=case != "no intercept")
     expected = model.fit(sparse.csr_array(x), y, weights).coef_
     monkeypatch.setattr(logistic_model, "_LEAST_BFGS_CELLS", 0)
     if case not in ("rare column", "far row"):
-        monkeypatch.delattr(logistic_model, "fit_logistic_blocks")
+        monkeypatch.delattr(logistic_model, "fit_logistic_batches")
     assert_allclose(model.fit(x, y, weights).coef_, expected, atol=1e-7)
+
+
+@pytest.mark.parametrize("spread", [np.asarray, np.exp, lambda x: (x > 1.5) * 1.0])
+def test_a_sample_that_starts_from_its_own_sample_changes_no_answer(monkeypatch, spread):
+    x, y = problem(100_000, 70)  # The second sample has under ten events for each input.
+    x = spread(x)
+    monkeypatch.setattr(logistic_model, "_LEAST_BFGS_CELLS", 0)
+    found = ob.LogisticRegression(C=np.inf).fit(x, y)
+    assert_allclose((y - found.predict_proba(x)[:, 1]) @ x / len(y), 0, atol=1e-7)

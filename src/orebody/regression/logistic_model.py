@@ -1,9 +1,11 @@
 """Logistic regression on arrays, by the fewest and cheapest passes over the rows.
 
 Many dense rows start from the fit of a sample. If they are wide too, the sample's Hessian is near
-enough to theirs for BFGS to finish with gradients alone, at n p a pass and not n p^2 / 2.
+enough to theirs for BFGS to finish with gradients alone, at n p a pass and not n p^2 / 2. The
+sample is fitted in the same way, from a sample of its own, and so needs only that one Hessian.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -55,32 +57,33 @@ def fit_logistic_model(whole: Batch, penalty: Array, intercept: bool, job: Job) 
     if not isinstance(whole.x, np.ndarray):
         whole = whole._replace(x=SparseRows.of(whole.x))
         return fit_logistic_batches(split_batch(whole, job), penalty, intercept)
-    rough = _fit_sample(whole, penalty, intercept, job)
-    is_wide = len(penalty) >= _LEAST_BFGS_INPUTS and whole.x.size >= _LEAST_BFGS_CELLS
-    if (
-        rough
-        and is_wide
-        and (model := _by_gradients(split_batch(whole, job, square=False), penalty, rough))
-    ):
+    rough = _fit_sample(whole, penalty, intercept, job, _EVENTS_PER_INPUT)
+    if rough and (model := _by_gradients(whole, penalty, rough, _LAST_BFGS_GAIN, job)):
         return model
     start = rough.fit.estimates[0] if rough else None
     return fit_logistic_batches(split_batch(whole, job), penalty, intercept, start)
 
 
-def _fit_sample(whole: Batch, penalty: Array, intercept: bool, job: Job) -> LogisticFit | None:
-    """A fit as close as its sampling error allows, if a sample is large enough to have one."""
+def _fit_sample(
+    whole: Batch, penalty: Array, intercept: bool, job: Job, least_events: int
+) -> LogisticFit | None:
+    """A fit as close as its sampling error allows, given `least_events` for each input."""
     rows, width = slice(None, None, _THINNING), len(penalty)
     weights = None if whole.weights is None else whole.weights[rows].copy()
     sample = Batch(whole.x[rows], whole.y[rows].copy(), weights)
     y = sample.y[:, 0] if weights is None else sample.y[weights > 0, 0]
-    if len(y) < _LEAST_SAMPLE or min(y.sum(), len(y) - y.sum()) < _EVENTS_PER_INPUT * width:
+    events = min(y.sum(), len(y) - y.sum()) / width
+    if len(y) < _LEAST_SAMPLE or events < least_events:
         return None
     if whole.x.strides[0] < whole.x.strides[1]:
         sample = sample._replace(x=np.asfortranarray(sample.x))  # Or each pass reads every row.
     penalty, batches = penalty / _THINNING, split_batch(sample, job)
     require_room(len(batches) + 4, width)
-    inner = _fit_sample(sample, penalty, intercept, job)
-    start, gain = inner.fit.estimates[0] if inner else None, 10 * width
+    # With too few events for a steady fit, one step still shows the way and the curvature.
+    start, gain = None, 10 * width if events >= _EVENTS_PER_INPUT else math.inf
+    if inner := _fit_sample(sample, penalty, intercept, job, 1):
+        closer = _by_gradients(sample, penalty, inner, 1.0, job)
+        start = closer.estimates if closer else inner.fit.estimates[0]
     try:
         return fit_logistic(batches, width, penalty, intercept, start, gain)
     except InputError:  # The pass over all the rows will name the faulty cell.
@@ -89,18 +92,20 @@ def _fit_sample(whole: Batch, penalty: Array, intercept: bool, job: Job) -> Logi
 
 @serial_blas()
 def _by_gradients(
-    batches: Partitions[Batch], penalty: Array, rough: LogisticFit
+    whole: Batch, penalty: Array, rough: LogisticFit, last_gain: float, job: Job
 ) -> LogisticModel | None:
-    """BFGS, in coordinates where the sample's Hessian is 1; None if it does not settle quickly."""
+    """BFGS, in coordinates where the sample's Hessian is 1; None if it would not be quicker."""
+    if len(penalty) < _LEAST_BFGS_INPUTS or whole.x.size < _LEAST_BFGS_CELLS:
+        return None
     basis, estimates = rough.fit.basis, rough.fit.estimates[0].copy()
     if len(basis.dependent) or len(rough.separating) or not rough.converged:
         return None
+    batches = split_batch(whole, job, square=False)
     root, penalty = basis.uncentred_inverse / _THINNING**0.5, np.r_[0.0, penalty]
     inverse, (step, before), gain = np.eye(len(root)), np.zeros((2, len(root))), np.inf
     for n_passes in range(1, _MOST_BFGS_PASSES + 1):
-        gradient = (
-            np.sum(batches.collect(summarise_gradient, estimates), axis=0) - penalty * estimates
-        ) @ root
+        sums = batches.collect(summarise_gradient, estimates)
+        gradient = (np.sum(sums, axis=0) - penalty * estimates) @ root
         if (curvature := step @ (before - gradient)) > 0:
             moved = inverse @ (before - gradient) / curvature
             cross = np.outer(step, step * (1 + moved @ (before - gradient)) / curvature / 2 - moved)
@@ -109,6 +114,6 @@ def _by_gradients(
         if not step @ gradient < gain / 2:
             return None
         estimates += root @ step
-        if (gain := step @ gradient) < _LAST_BFGS_GAIN * rough.unit * len(step):
+        if (gain := step @ gradient) < last_gain * rough.unit * len(step):
             return LogisticModel(estimates, rough.separating, n_passes)
     return None

@@ -1,7 +1,5 @@
 """A logistic regression's passes: the weights and residuals of a Newton step, or the gradient."""
 
-from typing import Any
-
 import numpy as np
 
 from orebody._base.arrays import Array, kernel_array
@@ -14,6 +12,7 @@ from orebody._base.simd import (
     load_first,
     maximum,
     minimum,
+    prefetch,
     splat,
     store,
     store_where,
@@ -25,17 +24,16 @@ from orebody._base.simd.log import log1p
 from orebody.regression.batches import Batch, linear_predictor
 from orebody.regression.kernels.tiles import (
     LANES,
-    PITCH,
     TILE_ROWS,
     Rows,
-    copy_tile,
+    element,
     kernel_rows,
     kernel_weights,
-    new_tile,
-    prefetch_rows,
+    vector_at,
 )
 
 _MOST_LOG_ODDS = 60.0  # Past this a row's variance is held, so that dividing by it is safe.
+_STRIP_ROWS = 256  # Read twice, the second time from the cache. From 64 to 512 are as quick.
 
 
 @lean_kernel
@@ -67,36 +65,59 @@ def working_batch(batch: Batch, estimates: Array) -> tuple[Batch, tuple[float, f
 
 
 @inline
-def _pull(tile: Array, width: int, row: int, log_odds: Any) -> Any:
-    """The weighted residuals of a tile's eight rows from `row`."""
-    shares = 1.0 / (1.0 + exp(minimum(-log_odds, _MOST_LOG_ODDS)))
-    return load(tile, len(tile) - PITCH + row) * (load(tile, width * PITCH + row) - shares)
+def _dot(rows: Rows, first: int, count: int, other: Array) -> float:
+    """Of `other` and the `count` adjacent inputs from `first`."""
+    x, vectors, even, odd = rows.x, count - count % LANES, splat(0.0), splat(0.0)
+    for at in range(0, vectors, LANES):
+        prefetch(x.values, first + at + TILE_ROWS * x.row_step)
+        even, odd = odd, fma(vector_at(x, first + at), load(other, at), even)
+    result = total(even + odd)
+    for at in range(vectors, count):
+        result += element(x.values, first + at) * element(other, at)
+    return result
+
+
+@inline
+def _add_multiple(rows: Rows, first: int, count: int, amount: float, out: Array) -> None:
+    x, vectors = rows.x, count - count % LANES
+    for at in range(0, vectors, LANES):
+        prefetch(x.values, first + at + TILE_ROWS * x.row_step)
+        store(out, at, fma(amount, vector_at(x, first + at), load(out, at)))
+    for at in range(vectors, count):
+        out[np.uintp(at)] += amount * element(x.values, first + at)
 
 
 @lean_kernel
-def _add_gradient(rows: Rows, estimates: Array, tile: Array, sums: Array) -> None:
-    width = len(estimates)
-    for start in range(0, rows.n_rows, TILE_ROWS):
+def _add_gradient(rows: Rows, y: Array, estimates: Array, pulls: Array, sums: Array) -> None:
+    """Both products run along rows or along columns, whichever are adjacent in memory."""
+    x, slopes, slope_sums = rows.x, estimates[1:], sums[1:]
+    for start in range(0, rows.n_rows, len(pulls)):
         if stopped(rows.signal):
             return
-        copy_tile(rows, start, tile)
-        for row in range(0, TILE_ROWS, 2 * LANES):  # Two vectors at once keep the adders busy.
-            front = back = splat(0.0)
-            for column in range(width):
-                prefetch_rows(rows.x, start + TILE_ROWS + row, column)
-                front = fma(estimates[column], load(tile, column * PITCH + row), front)
-                back = fma(estimates[column], load(tile, column * PITCH + row + LANES), back)
-            front, back = _pull(tile, width, row, front), _pull(tile, width, row + LANES, back)
-            for column in range(width):
-                prefetch_rows(rows.x, start + TILE_ROWS + row + LANES, column)
-                own = fma(front, load(tile, column * PITCH + row), load(sums, column * LANES))
-                store(
-                    sums, column * LANES, fma(back, load(tile, column * PITCH + row + LANES), own)
-                )
+        count, first = min(len(pulls), rows.n_rows - start), start * x.row_step
+        by_rows = x.column_step == 1
+        for row in range(count):
+            pulls[row] = _dot(rows, first + row * x.row_step, len(slopes), slopes) if by_rows else 0
+        for column in range(0 if by_rows else len(slopes)):
+            _add_multiple(rows, first + column * x.column_step, count, slopes[column], pulls)
+        for row in range(0, count, LANES):
+            odds = exp(minimum(-(load(pulls, row) + estimates[0]), _MOST_LOG_ODDS))
+            pull = load_first(y, start + row, count - row) - 1.0 / (1.0 + odds)
+            if len(rows.weights):
+                pull = pull * load_first(rows.weights, start + row, count - row)
+            store(pulls, row, pull)
+        for row in range(count):
+            sums[0] += pulls[row]
+            if by_rows:
+                _add_multiple(rows, first + row * x.row_step, len(slopes), pulls[row], slope_sums)
+        for column in range(0 if by_rows else len(slopes)):
+            slope_sums[column] += _dot(rows, first + column * x.column_step, count, pulls)
 
 
 def summarise_gradient(batch: Batch, estimates: Array) -> Array:
     """Of the log likelihood of dense rows, in one read of them."""
-    rows, sums = kernel_rows(batch), np.zeros((len(estimates), LANES))
-    _add_gradient(rows, estimates, new_tile(rows), sums)
-    return sums.sum(axis=1)
+    if batch.x.itemsize not in batch.x.strides:
+        batch = batch._replace(x=batch.x.copy())
+    y, sums = kernel_array(batch.y[:, 0]), np.zeros(len(estimates))
+    _add_gradient(kernel_rows(batch), y, estimates, np.zeros(_STRIP_ROWS), sums)
+    return sums

@@ -115,15 +115,15 @@ def prefetch_rows(matrix: Strided, row: int, column: int) -> None:
 
 
 @inline
-def _vector(matrix: Strided, index: int) -> Any:
+def vector_at(matrix: Strided, index: int) -> Any:
     like = splat(0.0)
     return convert(load_like(matrix.values, index, like), like)
 
 
 @inline
 def _two_lines(matrix: Strided, first: int, step: int, line: int, last: int) -> Any:
-    front = _vector(matrix, first + min(max(line, 0), last) * step)
-    return front, _vector(matrix, first + min(line + 1, last) * step)
+    front = vector_at(matrix, first + min(max(line, 0), last) * step)
+    return front, vector_at(matrix, first + min(line + 1, last) * step)
 
 
 @inline
@@ -152,7 +152,7 @@ def _copy_columns(matrix: Strided, span: tuple[int, int], tile: Array, at: Any) 
         for column in range(n_columns):
             first = start + column * matrix.column_step
             for row in range(0, TILE_ROWS, LANES):
-                store(tile, at + column * PITCH + row, _vector(matrix, first + row))
+                store(tile, at + column * PITCH + row, vector_at(matrix, first + row))
     elif is_full and matrix.column_step == 1 and inside:
         for row in range(0, TILE_ROWS, LANES):
             for column in range(0, n_columns, LANES):
