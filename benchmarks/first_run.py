@@ -1,7 +1,8 @@
 """Each job's first run, with nothing compiled, and its second: `python -m benchmarks.first_run`.
 
-With `--record`, it writes down the kernels that each job calls, which lets a first run compile them
-on every core. Do that after adding a kernel or changing its arguments.
+Any further words choose the commands that hold one of them. With `--record`, it writes down the
+kernels that each job calls, which lets a first run compile them on every core. Do that after adding
+a kernel or changing its arguments.
 """
 
 import json
@@ -52,15 +53,17 @@ def _seconds(line: str, cache: str) -> float:
     return time.perf_counter() - start
 
 
-def main() -> None:
+def main(words: list[str]) -> None:
     print("| Command | First run, s | Second, s |\n|---|--:|--:|")
     with among_samples():
         customers(10**6)[0].write_csv("million_customers.csv")
         for line in (*EVERY_JOB, *_LARGE):
+            if words and not any(word in line for word in words):
+                continue
             with tempfile.TemporaryDirectory() as cache:
                 first, second = _seconds(line, cache), _seconds(line, cache)
             print(f"| `{line}` | {first:.1f} | {second:.2f} |", flush=True)
 
 
 if __name__ == "__main__":
-    record() if sys.argv[1:] == ["--record"] else main()
+    record() if sys.argv[1:] == ["--record"] else main(sys.argv[1:])

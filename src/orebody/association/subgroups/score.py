@@ -71,7 +71,7 @@ def judge(words: Array, members: Array, length: int, scoring: Scoring, shared: A
     of conditions' bitsets further on. `shared` has room for a number for each listed subgroup.
     """
     width = len(scoring.values) // 64
-    _meet(words, members, 2**length - 1, width)
+    _meet(words, members, (1 << length) - 1, width)
     for j in range(len(scoring.sizes)):
         shared[j] = count_common(words, wide(0), (j + 1) * width, width, False)
         if j and shared[j] > MOST_OVERLAP * (shared[0] + scoring.sizes[j] - shared[j]):
@@ -88,7 +88,7 @@ def judge(words: Array, members: Array, length: int, scoring: Scoring, shared: A
         if _evidence(n, unexplained, scoring.skew) < max(scoring.critical, LEAST_GAIN * score):
             return 0.0
 
-    for kept in range(2**length - 2, 0, -1):  # Each condition must matter.
+    for kept in range((1 << length) - 2, 0, -1):  # Each condition must matter.
         _meet(words, members, kept, width)
         n_wider, wider, squares = _add_up(words, scoring.values)
         if wider > 0 and score < (1 + LEAST_GAIN) * wider * wider / n_wider:

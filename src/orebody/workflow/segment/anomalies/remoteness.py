@@ -39,9 +39,9 @@ class _Tables(NamedTuple):
 
 
 @inline
-def _mean_of_nearest(distances: Array, masses: Array) -> float:
+def _mean_of_nearest(distances: Array, bits: Array, masses: Array) -> float:
     # Distances sort as their bits do. With the place in the last bits, the search is vectorised.
-    total, wanted, bits = 0.0, MASS, distances.view(np.int64)
+    total, wanted = 0.0, MASS
     for _ in range(len(masses)):
         least = bits[0] & -_MOST_PROTOTYPES
         for p in range(len(masses)):
@@ -57,8 +57,9 @@ def _mean_of_nearest(distances: Array, masses: Array) -> float:
 
 @lean_kernel
 def _measure(
-    values: Array, codes: Array, tables: _Tables, span: tuple[int, int], apart: Array, out: Array
+    values: Array, codes: Array, tables: _Tables, span: tuple[int, int], work: Any, out: Array
 ) -> None:
+    apart, bits = work  # Two views of one buffer.
     for row in range(span[0], span[1]):
         for p in range(len(apart)):
             apart[p] = 0.0
@@ -71,7 +72,7 @@ def _measure(
             label = tables.starts[c] + codes[c, row]
             for p in range(len(apart)):
                 apart[p] += tables.mismatches[label, p]
-        out[row] = _mean_of_nearest(apart, tables.masses)
+        out[row] = _mean_of_nearest(apart, bits, tables.masses)
 
 
 def _cover(coordinates: Array, seed: int) -> Array:
@@ -136,12 +137,13 @@ class Remoteness:
         tables, out = _Tables(*map(kernel_array, arrays)), np.empty(cells.n_rows)
         values, codes = kernel_array(cells.transformed), kernel_array(cells.codes)
         row_cost = 100 + 10 * (len(values) + len(codes))
+
+        def measure(span: tuple[int, int]) -> None:
+            apart = np.empty(n_prototypes)
+            _measure(values, codes, tables, span, (apart, apart.view(np.int64)), out)
+
         with Job("Checking for anomalies", n_jobs) as job:
-            job.map(
-                lambda span: _measure(values, codes, tables, span, np.empty(n_prototypes), out),
-                spans(len(out), row_cost),
-                len(out) * row_cost,
-            )
+            job.map(measure, spans(len(out), row_cost), len(out) * row_cost)
         return out / self.limit
 
     @classmethod
