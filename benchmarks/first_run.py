@@ -16,7 +16,7 @@ from pathlib import Path
 
 from orebody._base.compile.ahead import RECORD
 from orebody.cli.commands.demo import among_samples
-from orebody.cli.commands.warmup import EVERY_JOB
+from orebody.cli.commands.warmup import EVERY_JOB, rehearsals
 from orebody.workflow.samples import customers
 
 # A large file needs more kernels than a small one.
@@ -28,8 +28,8 @@ _LARGE = (
 _RECORDED_RUN = """
 import json, pathlib, sys
 from orebody._base.compile.ahead import SCHEDULE
-from orebody.cli.main import dispatch
-dispatch(sys.argv[1:])
+from orebody.cli.commands.warmup import rehearsals
+rehearsals()[sys.argv[1]]()
 pathlib.Path("calls.json").write_text(json.dumps(SCHEDULE.requested))
 """
 
@@ -37,8 +37,8 @@ pathlib.Path("calls.json").write_text(json.dumps(SCHEDULE.requested))
 def record() -> None:
     calls, alone = {}, {**os.environ, "OREBODY_COMPILERS": "1"}
     with among_samples():
-        for line in EVERY_JOB:
-            command = [sys.executable, "-c", _RECORDED_RUN, *shlex.split(line)]
+        for line in rehearsals():
+            command = [sys.executable, "-c", _RECORDED_RUN, line]
             subprocess.run(command, check=True, capture_output=True, env=alone)
             calls[line] = json.loads(Path("calls.json").read_text())
     kernels = sorted({call for own in calls.values() for call in own})

@@ -93,9 +93,6 @@ def run(arguments: Sequence[str]) -> int:
     except UnusedCliTokensError as error:
         _complain(f"{error} To read several files as one table, give a glob in quotes: '*.csv'.")
         return BAD_INPUT
-    except (InputError, LimitError, CycloptsError) as error:
-        _complain(error)
-        return BAD_INPUT
     except MemoryError:
         _complain("out of memory. Use fewer rows or columns, or a higher support.")
         return BAD_INPUT
@@ -104,7 +101,7 @@ def run(arguments: Sequence[str]) -> int:
         return TERMINATED if signal.SIGTERM in interrupt.args else INTERRUPTED
     except BrokenPipeError:  # The reader has left, as `head` does.
         return PIPE_CLOSED
-    except OSError as error:  # Such as a full disk under redirected output.
+    except (InputError, LimitError, CycloptsError, OSError) as error:
         _complain(error)
         return BAD_INPUT
     return status
@@ -126,8 +123,8 @@ def _exit_in_order(number: int, _: object) -> None:
 def main() -> None:
     signal.signal(signal.SIGTERM, _exit_in_order)
     sys.unraisablehook = _repeat_lost_interrupt
-    # Imports make many objects and no garbage; searching them would take a tenth of a second.
-    gc.set_threshold(100_000)
+    # Imports and the compiler make many objects and little garbage, so searching them is wasted.
+    gc.set_threshold(1_000_000)
     atexit.register(gc.freeze)
     sys.stdout, sys.stderr = sys.stdout or io.StringIO(), sys.stderr or io.StringIO()  # If closed.
     for stream in (sys.stdout, sys.stderr):

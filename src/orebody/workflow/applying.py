@@ -13,8 +13,6 @@ from orebody._base.display.reportable import Reportable
 from orebody._base.errors import InputError
 from orebody._base.files import input_files
 from orebody._base.text import counted
-from orebody.association.baskets.files.read import read_basket_files
-from orebody.association.baskets.transactions import Transactions
 from orebody.distributed.data.inputs import Table, in_parts, map_rows
 from orebody.distributed.data.rows import PartitionedRows
 from orebody.distributed.data.table import open_parts
@@ -127,6 +125,9 @@ def apply_offers(
     model: Any, file: Path, options: ReadOptions, top: int, n_jobs: int | None, parted: bool
 ) -> Applied:
     """Up to `top` offers, by rules or by a recommender, for each basket or history."""
+    from orebody.association.baskets.files.read import read_basket_files
+    from orebody.association.baskets.transactions import Transactions
+
     data: Any
     if model.origin is None:  # Sequences that came from no table are read from an SPMF file.
         data = file

@@ -29,7 +29,7 @@ _SERVE = "from orebody._base.compile.ahead import serve; serve()"
 
 @functools.cache
 def recorded_jobs() -> dict[str, list[str]]:
-    """For each command line, the kernels that it calls, as `as_request` spells them."""
+    """For each of `warmup`'s jobs, the kernels that it calls, as `as_request` spells them."""
     record = json.loads(RECORD.read_text())
     return {
         job: [record["kernels"][int(n)] for n in calls.split()]

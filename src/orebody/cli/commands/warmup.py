@@ -34,6 +34,17 @@ EVERY_JOB = (
 )
 
 
+def rehearsals() -> dict[str, Callable[[], object]]:
+    """Calls, by name, that reach the kernels of every job. Run them `among_samples`."""
+    from orebody.cli.main import dispatch
+    from orebody.cli.rehearsal import rehearse_matrices, rehearse_patterns
+
+    return {line: partial(dispatch, shlex.split(line)) for line in EVERY_JOB} | {
+        "baskets and sequences in other forms": rehearse_patterns,
+        "matrices of other shapes and types": rehearse_matrices,
+    }
+
+
 def warmup() -> None:
     """Compile the kernels of every command now, by running each on generated data.
 
@@ -41,15 +52,9 @@ def warmup() -> None:
     metric, may still compile a little of their own.
     """
     from orebody._base.compile.ahead import SCHEDULE
-    from orebody.cli.main import dispatch
-    from orebody.cli.rehearsal import rehearse_matrices, rehearse_patterns
 
-    steps: dict[str, Callable[[], object]] = {
-        **{f"orebody {line}": partial(dispatch, shlex.split(line)) for line in EVERY_JOB},
-        "baskets and sequences in other forms": rehearse_patterns,
-        "matrices of other shapes and types": rehearse_matrices,
-    }
-    with among_samples(), SCHEDULE.expecting(EVERY_JOB):
+    steps = rehearsals()
+    with among_samples(), SCHEDULE.expecting([*steps]):
         for position, (name, step) in enumerate(steps.items(), 1):
             print(f"{position:>2} of {len(steps)}: {name}", end="", flush=True)
             start, unseen = time.monotonic(), io.TextIOWrapper(io.BytesIO(), "utf-8")

@@ -61,9 +61,10 @@ def _memberships(tile: Tile, padded: int, m: float) -> tuple[float, float]:
 
 
 @lean_kernel
-def _weigh(
+def weigh(
     rows: Array, weights: Array, parameters: Any, buffer: Array, results: Any, signal: Array
 ) -> None:
+    """The kernel of an `EStep` whose `extra` is m."""
     (centres, factors, m), (sums, answers) = parameters, results
     tile = tiles.tile_in(buffer, len(centres))
     for start in range(0, len(rows), TILE_ROWS):
@@ -80,8 +81,3 @@ def _weigh(
             tiles.add_column_moments(tile, tile.scratch, padded, centres, sums)
         else:
             tiles.report_rows(tile, start, count, answers)
-
-
-def weigh(*arguments: Any) -> None:
-    """The kernel of an `EStep` whose `extra` is m."""
-    _weigh(*arguments)

@@ -118,9 +118,11 @@ def _add_four(second: Array, c: int, i: int, j: int, products: Any) -> None:
 
 
 @lean_kernel
-def _expect(
+def expect(
     rows: Array, weights: Array, parameters: Any, buffer: Array, results: Any, signal: Array
 ) -> None:
+    """The kernel of an `EStep` whose `extra` is each component's log-density at its mean, and a
+    sharpness: 1 for EM, or huge to give each row wholly to its likeliest component."""
     (means, factors, (offsets, sharpness)), (sums, answers) = parameters, results
     tile, full = tiles.tile_in(buffer, len(means)), factors.shape[1] > 1
     for start in range(0, len(rows), TILE_ROWS):
@@ -142,9 +144,3 @@ def _expect(
             _add_products(tile, padded, means, sums)
         else:
             tiles.add_column_moments(tile, tile.shares, padded, means, sums)
-
-
-def expect(*arguments: Any) -> None:
-    """The kernel of an `EStep` whose `extra` is each component's log-density at its mean, and a
-    sharpness: 1 for EM, or huge to give each row wholly to its likeliest component."""
-    _expect(*arguments)

@@ -26,7 +26,7 @@ _NO_ANSWERS = Answers(np.empty(0, np.int64), np.empty(0), np.empty((0, 0)))
 class EStep(NamedTuple):
     """A kernel, and the centres and further parameters that it is to use."""
 
-    kernel: Callable[..., None]  # Of a module-level wrapper, so that workers can unpickle it.
+    kernel: Callable[..., None]
     centres: Array
     factors: Array  # For each cluster, a row of column factors or a padded triangle.
     extra: Any
