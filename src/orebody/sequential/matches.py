@@ -129,11 +129,11 @@ def support_count(events: Events, timing: Timing, elements: Elements) -> int:
 
 
 def step_waits(events: Events, timing: Timing, elements: Elements) -> list[Array]:
-    """For each element but the first, the wait before it in each sequence's first match."""
+    """For each element but the first, the sorted waits before it in sequences' first matches."""
     matcher = Matcher.of_pattern(events, timing, elements)
     trail, times, waits = list(matcher.trail(elements)), matcher.events.times, []
     _, rows = matcher.first_matches(trail[-1])
     for states, before in itertools.pairwise(reversed(trail)):
         later, rows = states.first[rows], states.previous[rows]
-        waits.append(times[later] - times[before.last[rows]])
+        waits.append(np.sort(times[later] - times[before.last[rows]]))
     return waits[::-1]

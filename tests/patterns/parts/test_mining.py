@@ -213,7 +213,7 @@ def test_medians_of_parts_are_exact(sizes, variety):
     rng = np.random.default_rng(3)
     matrices = [i * variety // 2 + rng.integers(variety, size=(2, n)) for i, n in enumerate(sizes)]
     expected = np.median(np.hstack(matrices), axis=1).tolist() if sum(sizes) else [None] * 2
-    assert medians(lazy_parts(list(map(list, matrices)), Job("Testing"))) == expected
+    assert medians(lazy_parts([[*np.sort(own)] for own in matrices], Job("Testing"))) == expected
 
 
 def test_baskets_on_a_lost_worker_are_rebuilt(log, client):

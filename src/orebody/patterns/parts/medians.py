@@ -15,9 +15,7 @@ _MARKS = 2048
 
 
 def medians(parts: Partitions[list[Array]]) -> list[float | None]:
-    """The median of each list of numbers, of which every part has a piece; None if it is empty."""
-    if len(parts) == 1:
-        return parts.collect(_own_medians)[0]
+    """The median of each list, of which every part has a sorted piece; None if empty."""
     brackets = [_bracket(pieces) for pieces in zip(*parts.collect(_marks), strict=True)]
     found: list[float | None] = []
     for pieces in zip(*parts.collect(_within, brackets), strict=True):
@@ -26,17 +24,6 @@ def medians(parts: Partitions[list[Array]]) -> list[float | None]:
         pair = _at_ranks(np.concatenate(distinct), np.concatenate(counts), ranks) if any(n) else ()
         found.append(float(np.mean(pair)) if any(n) else None)
     return found
-
-
-def _own_medians(lists: list[Array]) -> list[float | None]:
-    return [_median(own) if len(own) else None for own in lists]
-
-
-def _median(values: Array) -> float:
-    """`np.median` selects several ranks at once, which is ten times slower than one."""
-    low, high = _middle(len(values))
-    ordered = np.partition(values, high)
-    return float(np.mean([ordered[: low + 1].max(), ordered[high]]))
 
 
 def _middle(n: int) -> Array:
@@ -59,18 +46,12 @@ def _at_ranks(values: Array, weights: Array, ranks: Array) -> Array:
 
 def _marks(lists: list[Array]) -> list[tuple[Array, Array]]:
     places = [np.arange(0, len(own), max(1, -(-len(own) // _MARKS))) for own in lists]
-    return [
-        (np.sort(own)[at], np.diff(at, append=len(own)))
-        for own, at in zip(lists, places, strict=True)
-    ]
+    return [(own[at], np.diff(at, append=len(own))) for own, at in zip(lists, places, strict=True)]
 
 
 def _within(lists: list[Array], brackets: list[Array]) -> list[tuple[int, int, Array, Array]]:
-    return [
-        (
-            len(own),
-            int((own < low).sum()),
-            *np.unique(own[(own >= low) & (own <= high)], return_counts=True),
-        )
-        for own, (low, high) in zip(lists, brackets, strict=True)
-    ]
+    found = []
+    for own, (low, high) in zip(lists, brackets, strict=True):
+        start, stop = own.searchsorted(low), own.searchsorted(high, side="right")
+        found.append((len(own), int(start), *np.unique(own[start:stop], return_counts=True)))
+    return found

@@ -95,7 +95,7 @@ def _waits(events: Events, codes: Array, edges: list[tuple[int, int]]) -> list[A
     k, times = len(codes), events.times.take(kept)
     offsets, order = grouped(nodes.take(earlier) * k + nodes.take(later), k * k)
     pairs = (order[offsets[a * k + b] : offsets[a * k + b + 1]] for a, b in edges)
-    return [times[later[rows]] - times[earlier[rows]] for rows in pairs]
+    return [np.sort(times[later[rows]] - times[earlier[rows]]) for rows in pairs]
 
 
 def _precedence(events: Events, codes: Array) -> Array:

@@ -134,8 +134,9 @@ def _stages(
     steps = FunnelSteps.of(elements, events.n_items)
     with Job("Counting the funnel", n_jobs) as job:
         found = job.map(lambda block: _block_stages(block, timing, steps, n_groups), blocks)
-    counts, waits = zip(*found, strict=True)
-    return np.sum(counts, axis=0), list(map(np.concatenate, zip(*waits, strict=True)))
+        counts, waits = zip(*found, strict=True)
+        ordered = job.map(lambda own: np.sort(np.concatenate(own)), zip(*waits, strict=True))
+    return np.sum(counts, axis=0), ordered
 
 
 def _block_stages(
