@@ -18,7 +18,7 @@ from orebody._base.arrays import Array
 from orebody._base.errors import InputError
 from orebody._base.parallel.blas import serial_blas
 from orebody._base.parallel.partitions import Method, Partitions, iterate
-from orebody.regression.batches import Batch, require_finite_rows
+from orebody.regression.batches import Batch, is_very_sparse, over_pieces, require_finite_rows
 from orebody.regression.kernels.logistic import working_batch
 from orebody.regression.kernels.moments import Moments, merge_moments, summarise_moments
 from orebody.regression.solvers.least_squares import Fit, moments_of
@@ -115,10 +115,17 @@ class Likelihood(NamedTuple):
     events: float
 
 
-@serial_blas()
-def summarise_likelihood(batch: Batch, estimates: Array) -> Likelihood:
+def _likelihood(batch: Batch, estimates: Array) -> Likelihood:
     working, sums = working_batch(batch, estimates)
     return Likelihood(summarise_moments(working), *sums)
+
+
+@serial_blas()
+def summarise_likelihood(batch: Batch, estimates: Array) -> Likelihood:
+    """Rows that are worked out on demand are worked out once, for the weights and the moments."""
+    if is_very_sparse(batch.x):
+        return _likelihood(batch._replace(x=batch.x.stored()), estimates)
+    return over_pieces(batch, _likelihood, merge_likelihoods, estimates)
 
 
 def merge_likelihoods(parts: list[Likelihood]) -> Likelihood:

@@ -25,7 +25,7 @@ from orebody.workflow.regress.design import Design, designed
 from orebody.workflow.regress.learning.learn import LearntDesign
 from orebody.workflow.regress.predictor import Predictor
 from orebody.workflow.regress.terms import DesignMatrix
-from orebody.workflow.regress.tuning.steps import PLAIN, TUNING_ROWS, TuningStep, tune
+from orebody.workflow.regress.tuning.steps import PLAIN, TUNING_ROWS, Tuned, TuningStep, tune
 
 _LEAST_SAMPLE, _SAMPLE_CELLS = 5_000, 100_000
 _TUNED_TOLERANCE = 1e-3  # No standard error needs the last digits.
@@ -57,7 +57,7 @@ def fit_rows(
     if choices.penalty:
         variances = variances_of(batches)
         penalty = choices.penalty * np.where(variances > 0, variances, 1.0)
-    fit, notes = _solve(batches, design, penalty, choices.tune)
+    fit, notes = _solve(batches, design, penalty, tuned)
     predictor, scores = Predictor(design, fit, choices.level), None
     if design.target.log_offset is not None:
         actual, predicted = np.sum(batches.collect(_totals, fit.estimates[0]), axis=0)
@@ -90,12 +90,12 @@ def fit_rows(
 
 
 def _solve(
-    batches: Partitions[Batch], design: Design, penalty: Array | None, is_tuned: bool
+    batches: Partitions[Batch], design: Design, penalty: Array | None, tuned: Tuned | None
 ) -> tuple[Fit, list[str]]:
     names, notes = design.names, []
     if design.target.is_binomial:
-        options = {"tolerance": _TUNED_TOLERANCE} if is_tuned else {}
-        found = fit_logistic(batches, len(names), penalty, design.intercept, None, **options)
+        options = (tuned.estimates, _TUNED_TOLERANCE) if tuned else ()
+        found = fit_logistic(batches, len(names), penalty, design.intercept, *options)
         fit = found.fit
         if len(found.separating):
             notes.append(
@@ -111,7 +111,7 @@ def _solve(
         fit = solve(batches, intercept=design.intercept, precision=design.precision)
     with serial_blas():
         fit = keep_most_telling(fit)
-    return fit, notes if is_tuned else notes + _dependence_notes(names, fit)
+    return fit, notes if tuned else notes + _dependence_notes(names, fit)
 
 
 def _sample(rows: Partitions[Batch], n_rows: int, size: int) -> Batch:

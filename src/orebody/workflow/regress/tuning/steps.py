@@ -41,6 +41,7 @@ class TuningStep(NamedTuple):
 class Tuned(NamedTuple):
     design: Design
     penalty: Array
+    estimates: Array  # For the sample.
     steps: list[TuningStep]
     limits: tuple[float, float]
     quantiles: ErrorQuantiles | None

@@ -209,13 +209,18 @@ class TuningSample:
         pairs = [(a, b) for a, b in pairs if {a.name, b.name} not in taken]
         return [self._pair(*pair) for pair in pairs[:_PAIRS_AT_ONCE]]
 
-    def final(self, trial: Trial) -> tuple[Design, Array]:
-        """The trial's design, less the bends and pairs that it dropped, and its penalty."""
-        terms = []
-        for term in trial.design.terms:
+    def final(self, trial: Trial) -> tuple[Design, Array, Array]:
+        """The trial's design, less the bends and pairs that it dropped; its penalty; estimates."""
+        terms, estimates = [], [trial.estimates[:1].copy()]
+        for term, positions in zip(trial.design.terms, trial.design.positions, strict=True):
+            (factor, *other), own = term.factors, trial.estimates[positions]
             if term in trial.variances or term.inputs in self.given_pairs:
                 terms.append(term)
-            elif len(term.factors) == 1 and not term.factors[0].period:
+                estimates.append(own)
+            elif not (other or factor.period):
+                ends = factor.input.values(np.array(factor.knots))[[0, -1]]
                 terms.append(straight(term))
-        design = replace(trial.design, terms=tuple(terms))
-        return design, penalty_matrix(terms, self.spreads, trial.variances)
+                estimates.append(np.diff(own[[0, -1]]) / np.diff(ends))
+                estimates[0] += own[0] - estimates[-1] * ends[0]
+        penalty = penalty_matrix(terms, self.spreads, trial.variances)
+        return replace(trial.design, terms=tuple(terms)), penalty, np.concatenate(estimates)
