@@ -25,6 +25,7 @@ TABLE = {"item": ["tea", "jam", "bun"], "qty": [2, 1, 4], "price": [1.5, 12, 0.2
         *(PLAIN.replace("\n", end) for end in ("\r\n", "\r", " \n", ",\n", "\n\n", "\n ,,\n")),
         PLAIN.replace("\n", ",\n").replace("price,", "price"),
         PLAIN.rstrip(),
+        'qty, item, price\n2, tea, 1.5\n1,"jam", 12\n4, bun, 0.25\n',
         PLAIN + "\u00a0,\u00a0,\n",
         PLAIN + "\x1a",
         "\ufeff" + PLAIN.replace("jam", "\ufeffitem,qty,price\njam"),
@@ -43,6 +44,7 @@ TABLE = {"item": ["tea", "jam", "bun"], "qty": [2, 1, 4], "price": [1.5, 12, 0.2
         "Goods,Amounts,\n" + PLAIN,
         PLAIN.replace("price\n", "price\n,(units),€\n"),
         PLAIN.replace("price\n", "price\n,-,-\n"),
+        PLAIN.replace("price\n", "price\n-,-,-\n"),
         PLAIN.replace("price\n", "price\n----,---,-----\n"),
         "".join(
             f"|{line}|\n" for line in PLAIN.replace("price", "price\n-,:-:,-:").split()

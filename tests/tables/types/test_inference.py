@@ -205,7 +205,9 @@ def test_frames_of_other_types_take_a_saved_format(formats):
         ColumnFormat.from_json({"type": "money"})
 
 
-@pytest.mark.parametrize("name", ["date", "InvoiceDate", "ORDER_DATE", "Date of sale", "orderdate"])
+@pytest.mark.parametrize(
+    "name", ["date", "InvoiceDate", "ORDER_DATE", "Date of sale", "orderdate", "Dt_Sale"]
+)
 def test_day_numbers_under_the_name_of_a_date_are_dates(read, name):
     assert read(f"k,{name}\na,45385\nb,\n")[name] == [date(2024, 4, 3), None]
     assert read(f"k;{name}\na;45385,75\n")[name] == [datetime(2024, 4, 3, 18)]

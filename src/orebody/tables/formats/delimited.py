@@ -144,9 +144,9 @@ def find_dialect(data: bytes, separator: str | None = None) -> Dialect:
     lines = first_lines(data)
     separator = separator or _likeliest_separator(lines)
     split = [line for line in map(str.rstrip, lines) if separator in line[:-1]]
-    padded = len(split) > 1 and not any(
-        re.search(f"{re.escape(separator)}[^ ]", line) for line in split
-    )
+    unpadded = re.compile(r"{0}(?!q({0}|$))[^ ]".format(re.escape(separator)))  # Quotes may touch.
+    is_spaced = len(split) > 1 and f"{separator} " in split[0]
+    padded = is_spaced and not any(map(unpadded.search, split))
     is_ruled = separator == "|" and any(re.search(r"\| | \|", line) for line in split[:2])
     return Dialect(separator, is_ruled or (padded and separator != " "))
 

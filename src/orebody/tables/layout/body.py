@@ -1,6 +1,5 @@
 """A table's cells, cleared of what people put among them: blank rows, totals and remarks."""
 
-import re
 from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple
 
@@ -11,7 +10,7 @@ from orebody._base.arrays import Array
 from orebody._base.text import counted, listed
 from orebody.tables.cells import blank_rows, is_blank
 from orebody.tables.layout.digest import digest, may_hold_summaries
-from orebody.tables.layout.header import RULE, Layout, filled
+from orebody.tables.layout.header import RULE, Layout, filled, is_ruled
 from orebody.tables.layout.remarks import find_remarks, lone_rows
 from orebody.tables.layout.summaries import find_summaries
 from orebody.tables.notes import Note
@@ -151,11 +150,11 @@ def _empty_rows(cells: pl.DataFrame) -> Array:
 
 def _ruled_lines(cells: pl.DataFrame) -> list[int]:
     """Rows of dashes and the like, if the table's first or last rows have one."""
-    ends, rows = pl.concat([cells[:100, :20], cells[-100:, :20]]), set[int]()
-    for name in ends.columns if cells.width > 1 else ():
-        if any(map(re.compile(RULE).fullmatch, filled(ends[name].to_list()))):
-            rows.update(cells[name].str.contains(f"^{RULE}$").arg_true())
-    return [row for row in sorted(rows) if re.fullmatch(RULE, "".join(filled(cells.row(row))))]
+    ends = pl.concat([cells[:100, :20], cells[-100:, :20]]).rows() if cells.width > 1 else []
+    if not any(map(is_ruled, ends)):
+        return []
+    rows = cells[:, :20].select(pl.any_horizontal(pl.all().str.contains(f"^{RULE}$")).arg_true())
+    return [row for row in rows.to_series() if is_ruled(cells.row(row))]
 
 
 def _repeats_of_header(cells: pl.DataFrame, names: list[str]) -> list[int]:

@@ -36,7 +36,7 @@ def find_layout(rows: Sequence[Row], header: bool | int | None, name: str) -> La
     rows = [list(map(str.strip, row)) for row in rows]
     used = [index for index, row in enumerate(rows) if any(row)]
     if header is None and max(map(len, rows), default=0) > 1:
-        used = [i for i in used if not re.fullmatch(RULE, "".join(rows[i]))] or used
+        used = [i for i in used if not is_ruled(rows[i])] or used
     if not used:
         raise InputError(f"{name} is empty. Export it again.")
     if header is False:
@@ -90,6 +90,12 @@ def _off_by_one_notes(rows: Sequence[Row], header: int) -> tuple[str, ...]:
 def filled(row: Iterable[str | None]) -> list[str]:
     """The cells of a row that are not blank."""
     return [cell for cell in row if cell and cell.strip()]
+
+
+def is_ruled(row: Iterable[str | None]) -> bool:
+    """Whether a row is a line of dashes or the like. Single dashes are cells."""
+    cells, matches = filled(row), re.compile(RULE).fullmatch
+    return bool(matches("".join(cells))) and any(map(matches, cells))
 
 
 def _column_kinds(body: Sequence[Row]) -> dict[int, str]:

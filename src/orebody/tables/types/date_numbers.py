@@ -18,7 +18,7 @@ _SERIAL_RANGE = (10_000, 80_000)  # From 1927 to 2119; smaller numbers could be 
 _USUAL_SERIALS = (32_874, 55_000)
 _WORD_START, _WORD_END = r"(?:(?<![A-Za-z])|(?<=[a-z])(?=[A-Z]))", r"(?![a-z])"
 _DATE_NAME = re.compile(
-    rf"{_WORD_START}(?i:(?<!to[ _-])(?<!to)(order|birth|start|end)?date(time)?|datum){_WORD_END}"
+    rf"{_WORD_START}(?i:(?<!to[ _-])(?<!to)(order|birth|start|end)?date(time)?|dt|datum){_WORD_END}"
 )
 _DATE_HINT = re.compile(
     rf"{_WORD_START}(?i:day|when|timestamp|dob|born|birthday|since|joined|created|updated|opened"
