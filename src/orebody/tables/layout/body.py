@@ -83,9 +83,7 @@ def find_body(
         positions = np.flatnonzero(kept) if positions is None else positions[kept]
         cells = cells.filter(kept)
 
-    # Most tables have no row that is blank past its first cell, which spares further searches.
-    has_thin_rows = cells.width < 2 or len(blank_rows(cells[:, 1:])) > 0
-    empty = _empty_rows(cells) if has_thin_rows else np.arange(0)
+    empty = _empty_rows(cells)
     is_closing = empty == np.arange(cells.height - len(empty), cells.height)
     n_closing = int(is_closing.sum()) * extent.has_end
     skip(empty[len(empty) - n_closing :])
@@ -93,7 +91,7 @@ def find_body(
     skip(_ruled_lines(cells), "ruled line")
     skip(_repeats_of_header(cells, layout.names), "repeated header")
     if not context.options.all_rows:
-        lone = lone_rows(cells) if has_thin_rows else np.arange(0)
+        lone = lone_rows(cells)
         remarks = find_remarks(cells, lone, positions, extent.has_end)
         if len(kept := np.setdiff1d(lone, remarks)) > 1 and kept[0] == 0 and extent.has_start:
             note(_KEPT_IN_DOUBT, kept, "row")
