@@ -3,6 +3,7 @@
     python -m benchmarks.drop_in [pytest options]
 
 A test counts if it calls something of orebody's. The wording of errors and warnings is ignored.
+Passes in which orebody handed the measuring of distances back to scikit-learn are counted too.
 """
 
 import collections
@@ -14,6 +15,7 @@ import sys
 import pytest
 
 import orebody as ob
+from orebody.distance.delegated import DelegatedMetric
 
 STAND_INS = {
     "sklearn.cluster.tests.test_k_means": ["KMeans"],
@@ -42,7 +44,7 @@ class StandIns:
 
     def __init__(self):
         self.passed, self.counted = collections.Counter(), collections.Counter()
-        self.was_called = False
+        self.called, self.delegated = set(), 0
 
     def pytest_configure(self):
         pytest.raises, pytest.warns = _any_wording(pytest.raises), _any_wording(pytest.warns)
@@ -61,8 +63,9 @@ class StandIns:
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_call(self, item):
-        self.was_called = False
+        self.called.clear()
         with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(DelegatedMetric, "measure", self._watched(DelegatedMetric.measure, patch))
             for name in STAND_INS[item.module.__name__]:
                 theirs, ours = getattr(item.module, name), self._watched(getattr(ob, name), patch)
                 patch.setattr(item.module, name, ours)
@@ -76,7 +79,7 @@ class StandIns:
 
         @functools.wraps(call)
         def watched(*args, **options):
-            self.was_called = True
+            self.called.add(thing.__name__)
             return call(*args, **options)
 
         if isinstance(thing, type):
@@ -86,16 +89,18 @@ class StandIns:
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(self, item, call):
         report = yield
-        if call.when == "call" and self.was_called and not report.skipped:
+        if call.when == "call" and self.called and not report.skipped:
             self.counted[item.module.__name__] += 1
             self.passed[item.module.__name__] += report.passed
+            self.delegated += report.passed and "measure" in self.called
         return report
 
     def pytest_terminal_summary(self, terminalreporter):
         for module, count in self.counted.items():
             terminalreporter.line(f"{self.passed[module]:>4} of {count:<4} {module}")
         passed, count = self.passed.total(), self.counted.total()
-        terminalreporter.line(f"{passed:>4} of {count:<4} in all: {passed / count:.0%}")
+        terminalreporter.line(f"{passed:>4} of {count:<4} in all: {passed / count:.1%}")
+        terminalreporter.line(f"{self.delegated:>4} of those passes used scikit-learn's distances")
 
 
 if __name__ == "__main__":

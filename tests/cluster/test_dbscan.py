@@ -96,7 +96,7 @@ def test_the_grid_follows_the_definition(seed, width, eps, min_samples, metric, 
 
 @pytest.mark.parametrize("width", [2, 5])
 @pytest.mark.parametrize("shift", [1e5, 1e9, 1e15])
-@pytest.mark.parametrize("n", [700, 2200])  # Only the larger gets a float64 tree.
+@pytest.mark.parametrize("n", [700, 2200])  # Only the larger can get a float64 tree.
 def test_groups_too_far_apart_for_float32_stay_exact(width, shift, n):
     x = np.random.default_rng(0).normal(size=(n, width))
     x[::2] += shift

@@ -103,7 +103,7 @@ def test_both_spanning_tree_methods_break_ties_alike(metric):
 
 @pytest.mark.parametrize("method", ["single", "centroid", "ward"])
 @pytest.mark.parametrize("shift", [1e5, 1e9])
-@pytest.mark.parametrize("n", [1300, 2200])  # Only the larger gets a float64 tree.
+@pytest.mark.parametrize("n", [1300, 2200])  # Only the larger can get a float64 tree.
 def test_groups_too_far_apart_for_float32_stay_exact(method, shift, n):
     x = np.random.default_rng(3).normal(size=(n, 2))
     x[::2] += shift

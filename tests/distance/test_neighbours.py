@@ -9,7 +9,15 @@ from scipy.spatial.distance import cdist
 from orebody._base.parallel.threads import Job
 from orebody.distance.duplicates import first_copies
 from orebody.distance.neighbours import search
-from orebody.distance.neighbours.kdtree import FIRST, HIGH, LEAF, LOW, STOP, build_tree
+from orebody.distance.neighbours.kdtree import (
+    FIRST,
+    HIGH,
+    LEAF,
+    LOW,
+    STOP,
+    build_tree,
+    choose_frame,
+)
 from orebody.distance.neighbours.search import RowIndex, weighted_radii
 from orebody.distance.spaces import as_points
 
@@ -58,6 +66,14 @@ def test_turning_onto_principal_axes_loses_no_tie(scale):
     assert len(build_tree(as_points(fitted), Job("", 1)).frame.axes) == 40
     positions, _ = RowIndex(as_points(fitted)).nearest(as_points(new))
     np.testing.assert_array_equal(positions, cdist(new, fitted, "sqeuclidean").argmin(axis=1))
+
+
+@pytest.mark.parametrize("n_groups", [2, 50])
+@pytest.mark.parametrize(("spread", "itemsize"), [(1e2, 4), (1e9, 8)])
+def test_float64_is_kept_only_where_float32_would_blur_groups(n_groups, spread, itemsize):
+    rng = np.random.default_rng(0)
+    x = rng.choice(rng.normal(0, spread, (n_groups, 2)), 3000) + rng.normal(size=(3000, 2))
+    assert choose_frame(as_points(x)).itemsize == itemsize
 
 
 def test_copies_are_equal_values_not_equal_bits():

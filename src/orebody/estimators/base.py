@@ -78,22 +78,26 @@ def _score_part(part: MatrixPart, score: Callable[..., float]) -> float:
 class Estimator(BaseEstimator):
     """A scikit-learn estimator whose `fit` and `predict` begin with `_fit_rows` and `_new_rows`.
 
-    Both give a C-ordered float32 or float64 matrix, or with `sparse=True` perhaps a CSR matrix,
+    Both give a C-ordered float32 or float64 matrix, or with `_takes_sparse` perhaps a CSR matrix,
     and copy only when they must. Neither reads the values unless `finite=True`, because the
     functions that estimators call refuse NaN and infinity in a pass that they make anyway.
     """
 
     n_jobs: int | None
+    _takes_sparse = False
     _any_layout = False  # True for methods that read column-major input in place too.
 
-    def _fit_rows(self, X: Any, *, sparse: bool = False, finite: bool = False) -> Any:
+    def _fit_rows(self, X: Any) -> Any:
         """Training rows. Records `n_features_in_` and `feature_names_in_`."""
-        return self._rows(X, reset=True, sparse=sparse, finite=finite)
+        return self._rows(X, reset=True)
 
-    def _new_rows(self, X: Any, *, sparse: bool = False, finite: bool = False) -> Any:
+    def _new_rows(self, X: Any, *, finite: bool = False) -> Any:
         """Rows for a fitted estimator, checked against the columns that it was fitted on."""
         self._require_fitted()
-        return self._rows(X, reset=False, sparse=sparse, finite=finite)
+        rows = self._rows(X, reset=False)
+        if finite:
+            require_finite(rows)
+        return rows
 
     def _fit_matrix(self, X: Any, **beside: Any) -> Matrix:
         """`_fit_rows` for data in parts. `beside` are values for each row, such as `y`."""
@@ -146,17 +150,18 @@ class Estimator(BaseEstimator):
         # A fit that failed after reading its input has recorded only the columns.
         return any(name.endswith("_") and not name.endswith(("_in_", "__")) for name in vars(self))
 
-    def _rows(self, X: Any, *, reset: bool, sparse: bool, finite: bool) -> Any:
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = self._takes_sparse
+        return tags
+
+    def _rows(self, X: Any, *, reset: bool) -> Any:
         refuse_parts(X, f"This use of {type(self).__name__}")
         X = X.astype(np.float64).filled(np.nan) if np.ma.is_masked(X) else packed_rows(X)
-        X = numeric_rows(X, functools.partial(self._validate, reset=reset, sparse=sparse))
-        if not isinstance(X, np.ndarray):
-            return X
-        if finite:
-            require_finite(X)
-        return X if self._any_layout else kernel_array(X)
+        X = numeric_rows(X, functools.partial(self._validate, reset=reset))
+        return kernel_array(X) if isinstance(X, np.ndarray) and not self._any_layout else X
 
-    def _validate(self, X: Any, *, reset: bool, sparse: bool) -> Any:
+    def _validate(self, X: Any, *, reset: bool) -> Any:
         # scikit-learn would widen a Polars frame of float32.
         single = is_polars_dataframe(X) and set(map(str, X.dtypes)) == {"Float32"}
         with input_errors():
@@ -164,7 +169,7 @@ class Estimator(BaseEstimator):
                 self,
                 X,
                 reset=reset,
-                accept_sparse="csr" if sparse else False,
+                accept_sparse="csr" if self._takes_sparse else False,
                 dtype=np.float32 if single else _FLOATS,
                 ensure_all_finite=False,
             )
@@ -175,11 +180,10 @@ class MetricEstimator(Estimator):
 
     metric: Any
     _model: Any
-    _takes_sparse = False
 
     def _rows_to_fit(self, X: Any) -> Any:
         if str(self.metric) != "gower":
-            return self._fit_rows(X, sparse=self._takes_sparse)
+            return self._fit_rows(X)
         if not isinstance(X, str | os.PathLike):
             self._note_columns(X, reset=True)
         return X
@@ -187,12 +191,10 @@ class MetricEstimator(Estimator):
     def _rows_to_place(self, X: Any) -> Any:
         """A mixed table is left as it is, since `Space.points` matches its columns by name."""
         self._require_fitted()
-        is_mixed = self._model.space.metric == "gower"
-        return X if is_mixed else self._new_rows(X, sparse=self._takes_sparse)
+        return X if self._model.space.metric == "gower" else self._new_rows(X)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.pairwise = tags.input_tags.positive_only = self.metric == "precomputed"
-        tags.input_tags.sparse = self._takes_sparse
         tags.input_tags.allow_nan = tags.input_tags.string = self.metric == "gower"
         return tags

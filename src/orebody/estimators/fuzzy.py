@@ -8,9 +8,9 @@ from sklearn.base import ClusterMixin
 
 from orebody._base.arrays import Array, Seed
 from orebody.cluster.common.blocks import given_centres
-from orebody.cluster.fuzzy.fit import FuzzyClusters, FuzzySettings, fuzzy_cmeans
+from orebody.cluster.fuzzy.fit import FuzzySettings, fuzzy_cmeans
 from orebody.cluster.in_parts.centres import fuzzy_in_parts
-from orebody.cluster.soft.passes import answer_all
+from orebody.cluster.soft.passes import Answers, answer_all
 from orebody.distributed.data.inputs import in_parts
 from orebody.estimators.base import Estimator, row_wise
 
@@ -86,23 +86,19 @@ class FuzzyCMeans(ClusterMixin, Estimator):
     @row_wise
     def predict(self, X: Any) -> Array:
         """For each row of `X`, the cluster of greatest membership."""
-        rows = self._new_rows(X, finite=True)
-        return answer_all(rows, self._current_model(), self.n_jobs).labels
+        return self._answers(X).labels
 
     @row_wise
     def predict_proba(self, X: Any) -> Array:
         """The membership of each row of `X` in each cluster."""
-        rows = self._new_rows(X, finite=True)
-        return answer_all(rows, self._current_model(), self.n_jobs, memberships=True).memberships
+        return self._answers(X, memberships=True).memberships
 
     def score(self, X: Any, y: Any = None) -> float:
         """Minus the objective on `X`. `y` is ignored."""
-        if in_parts(X):
-            return self._summed_score(X)
-        rows = self._new_rows(X, finite=True)
-        return -float(answer_all(rows, self._current_model(), self.n_jobs).scores.sum())
+        return self._summed_score(X) if in_parts(X) else -float(self._answers(X).scores.sum())
 
-    def _current_model(self) -> FuzzyClusters:
-        """The fit, with any change that the user has made to `cluster_centers_`."""
+    def _answers(self, X: Any, memberships: bool = False) -> Answers:
+        """By the fit, with any change that the user has made to `cluster_centers_`."""
+        rows = self._new_rows(X, finite=True)
         centres = given_centres("cluster_centers_", self.cluster_centers_, self.n_features_in_)
-        return replace(self._model, centres=centres)
+        return answer_all(rows, replace(self._model, centres=centres), self.n_jobs, memberships)

@@ -60,6 +60,8 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         The steps that the kept run took over all the rows.
     """
 
+    _takes_sparse = True
+
     n_clusters: int = 8
     init: Any = "k-means++"
     n_init: int | str = "auto"
@@ -81,7 +83,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
             open_rows = partial(self._fit_matrix, X, sample_weight=sample_weight)
             model, self._dtype = kmeans_in_parts(open_rows, MeansSettings(**self._settings()))
         else:
-            rows = self._fit_rows(X, sparse=True)
+            rows = self._fit_rows(X)
             model = kmeans(
                 rows, sample_weight=sample_weight, n_jobs=self.n_jobs, **self._settings()
             )
@@ -95,20 +97,20 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
     @row_wise
     def predict(self, X: Any) -> Array:
         """For each row of `X`, the cluster of its nearest centre."""
-        rows = self._new_rows(X, sparse=True)
+        rows = self._new_rows(X)
         return self._current_model().assign(rows, self.n_jobs)
 
     @row_wise
     def transform(self, X: Any) -> Array:
         """The distance from each row of `X` to each centre."""
-        rows = self._new_rows(X, sparse=True)
+        rows = self._new_rows(X)
         return self._current_model().distances(rows, self.n_jobs).astype(rows.dtype, copy=False)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the inertia of `X`, with any `sample_weight`. `y` is ignored."""
         if in_parts(X):
             return self._summed_score(X, sample_weight)
-        rows = self._new_rows(X, sparse=True)
+        rows = self._new_rows(X)
         return -self._current_model().cost_of(rows, sample_weight, self.n_jobs)
 
     def _current_model(self) -> Means:
@@ -123,6 +125,5 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags

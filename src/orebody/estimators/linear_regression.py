@@ -2,12 +2,13 @@
 
 import math
 import warnings
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import MultiOutputMixin, RegressorMixin
 from sklearn.exceptions import UndefinedMetricWarning
-from sklearn.utils import Tags, check_array
+from sklearn.utils import check_array
 
 from orebody._base.arrays import Array, as_weights
 from orebody._base.checks import flag
@@ -20,15 +21,10 @@ from orebody.distributed.data.arrays import MatrixPart
 from orebody.distributed.data.inputs import in_parts
 from orebody.estimators.base import Estimator, input_errors, row_wise
 from orebody.regression.batches import Batch, split_batch
-from orebody.regression.linear_model import (
-    LinearModel,
-    fit_batches,
-    fit_linear_model,
-    predict_linear,
-    r_squared,
-)
+from orebody.regression.linear_model import fit_batches, fit_linear_model, predict_linear, r_squared
 
 
+@dataclass(eq=False, repr=False)
 class LinearRegression(MultiOutputMixin, RegressorMixin, Estimator):
     """Least squares that picks the fastest method which loses no accuracy.
 
@@ -67,34 +63,23 @@ class LinearRegression(MultiOutputMixin, RegressorMixin, Estimator):
         (large sparse input) or "NNLS" (`positive=True`).
     """
 
-    _any_layout = True
+    _takes_sparse = _any_layout = True
 
-    def __init__(
-        self,
-        fit_intercept: bool = True,
-        *,
-        positive: bool = False,
-        n_jobs: int | None = None,
-        explain: bool = False,
-        copy_X: bool = True,
-        tol: float = 1e-6,
-    ) -> None:
-        self.fit_intercept = fit_intercept
-        self.positive = positive
-        self.n_jobs = n_jobs
-        self.explain = explain
-        self.copy_X = copy_X
-        self.tol = tol
+    fit_intercept: bool = True
+    _: KW_ONLY
+    positive: bool = False
+    n_jobs: int | None = None
+    explain: bool = False
+    copy_X: bool = True
+    tol: float = 1e-6
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit `y`, one target or a column for each, from `X`, which may be sparse.
 
         A row's `sample_weight` acts on the coefficients as that many copies of the row would.
         """
-        intercept, positive = (
-            flag("fit_intercept", self.fit_intercept),
-            flag("positive", self.positive),
-        )
+        intercept = flag("fit_intercept", self.fit_intercept)
+        positive = flag("positive", self.positive)
         if positive and self.explain:
             raise InputError("explain=True works through the plain fit; drop it or positive=True.")
         trace = Trace("Linear regression by least squares") if self.explain else None
@@ -102,33 +87,29 @@ class LinearRegression(MultiOutputMixin, RegressorMixin, Estimator):
             raise InputError("LinearRegression requires y to be passed, but the target y is None.")
         if in_parts(X):  # Most fits take one pass, so no part is kept.
             matrix = self._fit_matrix(X, y=y, sample_weight=sample_weight)
-            batches = matrix.parts.map(batch_of_part)
+            batches = matrix.parts.map(_batch_of_part)
             model = fit_batches(batches, matrix.shape[1] + 1, intercept, trace, positive)
         else:
-            X = self._fit_rows(X, sparse=True)
+            X = self._fit_rows(X)
             y = _targets(y, X.shape[0])
             whole = Batch(X, y.reshape(len(y), -1), as_weights(sample_weight, len(y)))
             model = fit_linear_model(whole, intercept, self.n_jobs, trace, positive)
-        self._keep(model, np.ndim(y))
         self.__dict__.pop("trace_", None)
         if trace is not None:
             self.trace_ = trace
-        return self
-
-    def _keep(self, model: LinearModel, target_dimensions: int) -> None:
-        targets = 0 if target_dimensions == 1 else slice(None)
+        targets = 0 if np.ndim(y) == 1 else slice(None)
         self.coef_ = model.coefficients[targets, 1:, 0].copy()
         self.intercept_ = model.coefficients[targets, 0, 0].copy()
         self.std_errors_ = model.std_errors[targets, 1:]
         self.intercept_std_error_ = model.std_errors[targets, 0]
         self.rank_, self.dependent_columns_ = model.rank, model.dependent
-        self.method_ = model.method
-        self._fitted_pairs = model.coefficients
+        self.method_, self._fitted_pairs = model.method, model.coefficients
+        return self
 
     @row_wise
     def predict(self, X: Any) -> Array:
         """The fitted value of each row of `X`."""
-        X = self._new_rows(X, sparse=True)
+        X = self._new_rows(X)
         pairs = np.zeros((len(np.atleast_2d(self.coef_)), 1 + X.shape[1], 2))
         pairs[:, 0, 0], pairs[:, 1:, 0] = self.intercept_, self.coef_
         # Unless these were assigned, digits beyond float64 help where large terms cancel.
@@ -158,19 +139,14 @@ class LinearRegression(MultiOutputMixin, RegressorMixin, Estimator):
         with Job("Scoring", self.n_jobs) as job:
             return r_squared(split_batch(whole, job, square=False), y.shape[1])
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags
 
-
-def batch_of_part(part: MatrixPart) -> Batch:
+def _batch_of_part(part: MatrixPart) -> Batch:
     return Batch(part.x, part.beside["y"], part.weights(), part.first_row)
 
 
 def _predicted_batch(part: MatrixPart, estimator: LinearRegression) -> Batch:
     predicted = estimator.predict(part.finite()).reshape(len(part.x), -1)
-    return batch_of_part(part)._replace(x=predicted)
+    return _batch_of_part(part)._replace(x=predicted)
 
 
 def _targets(y: Any, n_rows: int) -> Array:

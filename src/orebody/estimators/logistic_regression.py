@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -25,6 +26,7 @@ from orebody.regression.linear_model import predict_linear
 from orebody.regression.logistic_model import fit_logistic_batches, fit_logistic_model
 
 
+@dataclass(eq=False, repr=False)
 class LogisticRegression(ClassifierMixin, Estimator):
     """The probability of the second of two classes, fitted to convergence.
 
@@ -50,14 +52,12 @@ class LogisticRegression(ClassifierMixin, Estimator):
         The passes over all the rows, of shape (1,).
     """
 
-    _any_layout = True
+    _takes_sparse = _any_layout = True
 
-    def __init__(
-        self, C: float = 1.0, fit_intercept: bool = True, *, n_jobs: int | None = None
-    ) -> None:
-        self.C = C
-        self.fit_intercept = fit_intercept
-        self.n_jobs = n_jobs
+    C: float = 1.0
+    fit_intercept: bool = True
+    _: KW_ONLY
+    n_jobs: int | None = None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the labels `y` from `X`, which may be sparse. In parts, labels must be numbers.
@@ -68,9 +68,7 @@ class LogisticRegression(ClassifierMixin, Estimator):
         is_free = isinstance(self.C, float) and math.inf == self.C
         penalty = 0.0 if is_free else 1 / real_number("C", self.C, 0, above=True)
         if y is None:
-            raise InputError(
-                "LogisticRegression requires y to be passed, but the target y is None."
-            )
+            raise InputError("This fit requires y to be passed, but the target y is None.")
         if in_parts(X):
             matrix = self._fit_matrix(X, y=y, sample_weight=sample_weight)
             parts = matrix.parts.keep()
@@ -79,7 +77,7 @@ class LogisticRegression(ClassifierMixin, Estimator):
             batches = parts.map(_batch_of_part, classes[1])
             found = fit_logistic_batches(batches, np.full(matrix.shape[1], penalty), intercept)
         else:
-            X = self._fit_rows(X, sparse=True)
+            X = self._fit_rows(X)
             y, weights = _labels(y, X.shape[0]), as_weights(sample_weight, X.shape[0])
             classes = _two_classes(y if weights is None else y[weights > 0])
             whole = Batch(X, (y == classes[1]).astype(np.float64)[:, None], weights)
@@ -88,12 +86,8 @@ class LogisticRegression(ClassifierMixin, Estimator):
         self.classes_, self.n_iter_ = classes, np.array([found.n_passes])
         self.intercept_, self.coef_ = found.estimates[:1].copy(), found.estimates[None, 1:].copy()
         if len(found.separating):
-            columns = (
-                f"{'columns' if len(found.separating) > 1 else 'column'} {listed(found.separating)}"
-            )
-            warn(
-                [f"The classes are separated by {columns}, so a weak penalty keeps the fit finite."]
-            )
+            which = f"column{'s' * (len(found.separating) > 1)} {listed(found.separating)}"
+            warn([f"The classes are separated by {which}, so a weak penalty keeps the fit finite."])
         if not found.converged:
             message = f"The fit had not converged after {found.n_passes} passes; lower C."
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
@@ -102,7 +96,7 @@ class LogisticRegression(ClassifierMixin, Estimator):
     @row_wise
     def decision_function(self, X: Any) -> Array:
         """The log odds of the second class, for each row of `X`."""
-        X = self._new_rows(X, sparse=True)
+        X = self._new_rows(X)
         pairs = np.zeros((1, 1 + X.shape[1], 2))
         pairs[:, 0, 0], pairs[:, 1:, 0] = self.intercept_, self.coef_
         return predict_linear(X, pairs, self.n_jobs)[:, 0]
@@ -133,7 +127,7 @@ class LogisticRegression(ClassifierMixin, Estimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse, tags.classifier_tags.multi_class = True, False
+        tags.classifier_tags.multi_class = False
         return tags
 
 

@@ -58,6 +58,6 @@ def place(
     """
     reach = raw_radius(points.metric, eps)
     nearest, distances = cores.within(points, reach, n_jobs, by_coordinates=True)
-    labels, joined = np.full(len(nearest), -1), nearest >= 0
-    labels[joined] = core_labels[nearest[joined]]
+    labels, is_near = np.full(len(nearest), -1), nearest >= 0
+    labels[is_near] = core_labels[nearest[is_near]]
     return labels, distances

@@ -42,17 +42,13 @@ class StableClusters:
     core_distances: Array
     linkage_matrix: Array = field(repr=False)
     space: Space = field(repr=False)
-    points: Points = field(repr=False)
+    fitted: RowIndex = field(repr=False)
     trace: Trace | None = field(repr=False)
 
     @cached_property
     def row_reaches(self) -> Array:
         """How near a new row must be to each fitted row to join its cluster; -1 for noise."""
         return np.append(self.flat.reaches, -1).take(self.flat.labels)
-
-    @cached_property
-    def _index(self) -> RowIndex:
-        return RowIndex(self.points)
 
     def centroids(self, rows: Any) -> Array:
         """Each cluster's mean of the fitted `rows`, weighted by their probabilities."""
@@ -74,7 +70,7 @@ class StableClusters:
 
     def assign(self, X: Any, n_jobs: int | None = None) -> Array:
         """The cluster of each new row's nearest fitted row, unless that is out of reach."""
-        nearest, distances = self._index.nearest(self.space.points(X), n_jobs)
+        nearest, distances = self.fitted.nearest(self.space.points(X), n_jobs)
         return np.where(distances <= self.row_reaches[nearest], self.flat.labels[nearest], -1)
 
 
@@ -122,4 +118,4 @@ def hdbscan(
     flat = flat_clusters(matrix, levels, min(min_size, n + 1), selection)
     cores = true_distance_array(points.metric, tree.cores)
     trace = explain_hdbscan(flat, cores, edges, min_size, min_samples) if explain else None
-    return StableClusters(flat, cores, matrix, space, detach_points(points), trace)
+    return StableClusters(flat, cores, matrix, space, RowIndex(detach_points(points)), trace)

@@ -22,7 +22,7 @@ from orebody.cluster.hierarchical.merges import Merges, linkage_matrix, pair_num
 from orebody.cluster.hierarchical.result import Hierarchy, checked_cut, cut_hierarchy
 from orebody.cluster.hierarchical.ward import BY_MEANS, centre_merges
 from orebody.distance.delegated import delegated_metric
-from orebody.distance.metrics import Formula, Points, true_distance_array
+from orebody.distance.metrics import Points, true_distance_array
 from orebody.distance.neighbours.kdtree import has_boxes
 from orebody.distance.pairwise import distance_matrix
 from orebody.distance.precomputed import square_matrix
@@ -125,10 +125,8 @@ def _merge_tree(points: Points, method: str, n_jobs: int | None) -> Array:
             merges = medoid_merges(points, job)
         elif method in BY_MEANS and has_boxes(points):
             merges = centre_merges(points, method, job)
-        elif method == "single" and has_boxes(points):
-            merges = _shortest_first(boruvka.spanning_tree(points, 1, job).edges, points.metric)
         elif method == "single":
-            merges = _shortest_first(prim.spanning_edges(points, job), points.metric)
+            merges = _single_merges(points, job)
         else:
             merges = lance_williams_merges(points, method, job)
     if method in ("complete", "average", "weighted", "ward"):  # Only rounding lowers their heights.
@@ -136,7 +134,11 @@ def _merge_tree(points: Points, method: str, n_jobs: int | None) -> Array:
     return linkage_matrix(merges)
 
 
-def _shortest_first(edges: Merges, metric: Formula) -> Merges:
-    """A spanning tree's edges, in order, are the merges of single linkage."""
+def _single_merges(points: Points, job: Job) -> Merges:
+    """A minimum spanning tree's edges, in order, are the merges of single linkage."""
+    if has_boxes(points):
+        edges = boruvka.spanning_tree(points, 1, job).edges
+    else:
+        edges = prim.spanning_edges(points, job)
     edges, _ = sorted_edges(edges, pair_numbers(edges.left, edges.right))
-    return edges._replace(heights=true_distance_array(metric, edges.heights))
+    return edges._replace(heights=true_distance_array(points.metric, edges.heights))

@@ -162,12 +162,9 @@ def _with_partners(forest: _Forest, leaf: int) -> int:
 def _rows_to_search(tree: KDTree, forest: _Forest, leaf: int) -> int:
     """The rows of a leaf that have no partner, and might find their component's shortest edge."""
     start, components, rows = leaf * LEAF, forest.components, 0
-    if equal_to(load_tile(components, start), components[start]) == -1:
-        rows = at_most(load_tile(forest.lengths, start), forest.bounds[components[start]])
-    else:
-        for slot in range(start, start + LEAF):
-            bound = forest.bounds[np.uint32(components[np.uint64(slot)])]
-            rows |= wide(forest.lengths[np.uint64(slot)] <= bound) << slot - start
+    for slot in range(start, start + LEAF):
+        bound = forest.bounds[np.uint32(components[np.uint64(slot)])]
+        rows |= wide(forest.lengths[np.uint64(slot)] <= bound) << slot - start
     return rows & ~_with_partners(forest, leaf) & rows_of(tree, leaf)
 
 

@@ -21,15 +21,8 @@ from orebody._base.errors import InputError, warn
 from orebody._base.parallel.memory import require_memory
 from orebody._base.parallel.signals import advance, stopped
 from orebody._base.parallel.threads import Job
-from orebody.cluster.hierarchical import neighbour_queue as queues
+from orebody.cluster.hierarchical import neighbour_queue, ward
 from orebody.cluster.hierarchical.merges import Merges, empty_merges, pair_numbers, sorted_edges
-from orebody.cluster.hierarchical.ward import (
-    BY_MEANS,
-    Centroids,
-    absorb,
-    new_centroids,
-    squared_height,
-)
 from orebody.distance.metrics import Points, raw_distance, subset, true_distance
 from orebody.distance.pairwise import nearest
 
@@ -43,15 +36,15 @@ class _Links(NamedTuple):
     following: Array  # Per end: the cluster's next end, or -1.
     heads: Array  # Per cluster: its first end.
     met: Array  # Per cluster: the step at which a union last met it, and by which link.
-    queue: queues.NeighbourQueue  # A slot for each link; infinite once it is dropped.
+    queue: neighbour_queue.NeighbourQueue  # A slot for each link; infinite once it is dropped.
 
 
 def constrained_merges(points: Points, connectivity: Any, method: str, job: Job) -> Merges:
     n, (lower, higher) = len(points.ids), _linked_pairs(points, connectivity, job)
-    m, by_means = len(lower), method in BY_MEANS
-    clusters = new_centroids(points.rows if by_means else np.empty((n, 0)), np.ones(n), method)
+    m, by_means = len(lower), method in ward.BY_MEANS
+    clusters = ward.new_centroids(points.rows if by_means else np.empty((n, 0)), np.ones(n), method)
     following, heads, met = np.empty(2 * m, np.int64), np.full(n, -1), np.full((n, 2), -1)
-    links = _Links(np.append(lower, higher), following, heads, met, queues.empty_queue(m))
+    links = _Links(np.append(lower, higher), following, heads, met, neighbour_queue.empty_queue(m))
     _measure_links(points, links, clusters)
     if method == "single":  # The spanning tree of ranks follows the tie rule, and has no zeros.
         edges = Merges(lower, higher, links.queue.distances[m:])
@@ -59,7 +52,7 @@ def constrained_merges(points: Points, connectivity: Any, method: str, job: Job)
         ranks = sparse.csr_matrix((np.arange(1.0, m + 1), edges[:2]), (n, n))
         chosen = np.sort(minimum_spanning_tree(ranks).data).astype(np.int64) - 1
         return Merges(*(column[chosen] for column in edges))
-    queues.build_queue(links.queue)
+    neighbour_queue.build_queue(links.queue)
     merges, rule = empty_merges(n - 1), (method == "complete", method == "weighted")
     job.run(lambda: _merge(links, clusters, rule, merges, job.signal))
     return merges._replace(heights=np.sqrt(merges.heights)) if by_means else merges
@@ -90,27 +83,29 @@ def _linked_pairs(points: Points, connectivity: Any, job: Job) -> tuple[Array, A
 
 @inline
 def _set_length(links: _Links, link: int, length: float) -> None:
-    queues.set_entry(links.queue, link, len(links.owners) // 2 + link, length, links.owners)
-    queues.update_queue(links.queue, link)
+    neighbour_queue.set_entry(
+        links.queue, link, len(links.owners) // 2 + link, length, links.owners
+    )
+    neighbour_queue.update_queue(links.queue, link)
 
 
 @lean_kernel
-def _measure_links(points: Points, links: _Links, clusters: Centroids) -> None:
+def _measure_links(points: Points, links: _Links, clusters: ward.Centroids) -> None:
     owners, m = links.owners, len(links.owners) // 2
     for end in range(2 * m):
         links.following[end], links.heads[owners[end]] = links.heads[owners[end]], end
     for link in range(m):
         a, b = owners[link], owners[m + link]
         if clusters.rows.size:
-            length = squared_height(clusters, a, b)
+            length = ward.squared_height(clusters, a, b)
         else:
             length = true_distance(points.metric, raw_distance(points, a, points, b))
-        queues.set_entry(links.queue, link, m + link, length, owners)
+        neighbour_queue.set_entry(links.queue, link, m + link, length, owners)
 
 
 @lean_kernel
 def _merge(
-    links: _Links, clusters: Centroids, rule: tuple[bool, bool], merges: Merges, signal: Array
+    links: _Links, clusters: ward.Centroids, rule: tuple[bool, bool], merges: Merges, signal: Array
 ) -> None:
     (owners, following, heads, met, queue), (by_longest, by_halves) = links, rule
     m, by_means = len(owners) // 2, clusters.rows.size > 0
@@ -122,25 +117,25 @@ def _merge(
         kept, gone = min(a, b), max(a, b)
         merges.left[step], merges.right[step], merges.heights[step] = kept, gone, queue.distances[1]
         sizes = (1.0, 1.0) if by_halves else (clusters.sizes[kept], clusters.sizes[gone])
-        absorb(clusters, kept, gone)
+        ward.absorb(clusters, kept, gone)
         ends, heads[kept] = (heads[kept], heads[gone]), -1
         for first in ends:
             after = first
             while after >= 0:
                 end, after = after, following[after]
                 link, other = (end, owners[end + m]) if end < m else (end - m, owners[end - m])
-                if lengths[link] == math.inf:
+                old, length = lengths[link], math.inf
+                if old == math.inf:
                     continue
-                length = math.inf
                 if met[other, 0] == step and not by_means:
-                    mine, theirs = lengths[met[other, 1]], lengths[link]
-                    mean = (mine * sizes[0] + theirs * sizes[1]) / (sizes[0] + sizes[1])
-                    _set_length(links, met[other, 1], max(mine, theirs) if by_longest else mean)
+                    twin = met[other, 1]
+                    mean = (lengths[twin] * sizes[0] + old * sizes[1]) / (sizes[0] + sizes[1])
+                    _set_length(links, twin, max(lengths[twin], old) if by_longest else mean)
                 elif met[other, 0] != step and other != kept and other != gone:
                     met[other, 0], met[other, 1] = step, link
                     following[end], heads[kept] = heads[kept], end
-                    length = squared_height(clusters, kept, other) if by_means else lengths[link]
-                if length != lengths[link] or owners[end] != kept:
+                    length = ward.squared_height(clusters, kept, other) if by_means else old
+                if length != old or owners[end] != kept:
                     owners[end] = kept
                     _set_length(links, link, length)
         advance(signal, 1)

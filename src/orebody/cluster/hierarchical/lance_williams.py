@@ -19,7 +19,6 @@ import numpy as np
 
 from orebody._base import simd
 from orebody._base.arrays import Array
-from orebody._base.compile.integers import wide
 from orebody._base.compile.jit import inline, lean_kernel
 from orebody._base.parallel.memory import require_memory
 from orebody._base.parallel.signals import advance, stopped
@@ -194,7 +193,7 @@ def _join(
             for i in range(top, d + 1):
                 distances, row = tile[i - top], table.cells[_start(slots[i]) :]
                 if rule != _COMPLETE:
-                    tiles.finish(points.metric, distances, wide(0), end - start)
+                    tiles.finish(points.metric, distances, 0, end - start)
                 _gather(pending, rule, (start, min(end, i)), distances, row)
     for slot in range(slots[first], slots[stop - 1] + 1):
         row = table.cells[_start(slot) :]

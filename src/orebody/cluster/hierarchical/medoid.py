@@ -5,14 +5,13 @@ the earlier row. Each row keeps that total, and a merge adds the distances acros
 O(n² d) in all and memory O(n d). As under centroid linkage, a merge can be lower than the last.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from orebody._base.arrays import Array
-from orebody._base.compile.integers import wide
 from orebody._base.compile.jit import inline, lean_kernel
-from orebody._base.parallel.partitions import spans
 from orebody._base.parallel.signals import advance, stopped
 from orebody._base.parallel.threads import Job
 from orebody.cluster.hierarchical.active import (
@@ -46,43 +45,20 @@ class _Members(NamedTuple):
 
 
 def medoid_merges(points: Points, job: Job) -> Merges:
-    """The merges of medoid linkage."""
-    n, packed = len(points.ids), pack(points)
-    merges, active, row_cost = empty_merges(n - 1), new_active_clusters(n, n), n * pair_cost(points)
+    n = len(points.ids)
+    merges, active = empty_merges(n - 1), new_active_clusters(n, n)
     medoids, row = np.arange(len(active.sizes)), np.empty(len(active.sizes))
-    members = _Members(np.arange(n), np.zeros(n), np.empty(n, np.int64), packed, row)
-    job.map(
-        lambda span: _queue_span(points, packed, active, span, np.empty_like(row), job.signal),
-        spans(n, row_cost)[::-1],
-        n * row_cost,
-    )
+    members = _Members(np.arange(n), np.zeros(n), np.empty(n, np.int64), pack(points), row)
+    # Every entry starts as a lower bound with no partner, to be renewed at the front of the queue.
+    active.queue.distances[len(medoids) :][:n], active.queue.partners[:n] = -np.inf, -1
     build_queue(active.queue)
-
-    def merge_until_full(active: ActiveClusters) -> None:
-        heads = medoids, pack(points, np.resize(medoids[: active.used], len(active.sizes)))
-        job.run(lambda: _merge(points, heads, active, members, merges, job.signal), n * row_cost)
-
     while active.used > 1:
-        merge_until_full(active)
+        heads = medoids, pack(points, np.resize(medoids[: active.used], len(active.sizes)))
+        merge = partial(_merge, points, heads, active, members, merges, job.signal)
+        job.run(merge, n * n * pair_cost(points))
         active, moved_to = compact_slots(active, n)
         medoids[: active.used] = medoids[np.flatnonzero(moved_to >= 0)]
     return merges
-
-
-@lean_kernel
-def _queue_span(
-    points: Points,
-    packed: Packed,
-    active: ActiveClusters,
-    span: tuple[int, int],
-    row: Array,
-    signal: Array,
-) -> None:
-    for slot in range(span[0], span[1]):
-        if stopped(signal):
-            return
-        measure(points, slot, packed, slot, row)
-        queue_nearest(active, slot, row, False)
 
 
 @inline
@@ -100,7 +76,7 @@ def _unite(
     following, totals, listed, packed, row = members
     first_a, first_b = active.firsts[a], active.firsts[b]
     size_a, size = int(active.sizes[a]), int(active.sizes[a] + active.sizes[b])
-    _list_ring(members, first_a, wide(0), size_a)
+    _list_ring(members, first_a, 0, size_a)
     _list_ring(members, first_b, size_a, size - size_a)
     following[first_a], following[first_b] = following[first_b], following[first_a]
     repack(packed, points, listed[:size_a])

@@ -70,12 +70,6 @@ def update_queue(queue: NeighbourQueue, slot: int) -> None:
 
 
 @inline
-def _remove_entry(queue: NeighbourQueue, slot: int) -> None:
-    queue.distances[len(queue.partners) + slot] = math.inf
-    update_queue(queue, slot)
-
-
-@inline
 def closest_pair(queue: NeighbourQueue) -> tuple[int, int]:
     """The slot with the least entry, and its nearest neighbour."""
     return queue.slots[1], queue.partners[queue.slots[1]]
@@ -88,4 +82,5 @@ def record_merge(queue: NeighbourQueue, merges: Merges, step: int) -> None:
     merges.left[step], merges.right[step] = pair >> ROW_BITS, pair & ((1 << ROW_BITS) - 1)
     merges.heights[step] = queue.distances[1]
     for slot in closest_pair(queue):
-        _remove_entry(queue, slot)
+        queue.distances[len(queue.partners) + slot] = math.inf
+        update_queue(queue, slot)

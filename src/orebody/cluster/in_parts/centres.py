@@ -29,14 +29,6 @@ from orebody.distance.spaces import Space, metric_name
 from orebody.distributed.data.arrays import Matrix, MatrixPart, OpenMatrix
 
 
-def refuse_medians(metric: str, instead: str) -> None:
-    if metric == "manhattan":
-        raise InputError(
-            "k-medians (k-means with the manhattan metric) needs each cluster's rows in memory, so "
-            f"it cannot run on data in parts. {instead} minimises the same distance."
-        )
-
-
 def _block(rows: MatrixPart, metric: str = "euclidean") -> RowBlock:
     return as_block(rows.x, metric, first_row=rows.first_row)._replace(weights=rows.weights())
 
@@ -55,7 +47,11 @@ def _memberships(block: RowBlock, model: passes.SoftModel) -> Array:
 
 def kmeans_in_parts(open_rows: OpenMatrix, settings: MeansSettings) -> tuple[Means, np.dtype]:
     """The fit, and the type of the rows."""
-    refuse_medians(settings.metric, "KMedoids(metric='manhattan')")
+    if settings.metric == "manhattan":
+        raise InputError(
+            "k-medians (k-means with the manhattan metric) needs each cluster's rows in memory, so "
+            "it cannot run on data in parts. KMedoids(metric='manhattan') minimises the same sum."
+        )
     with (matrix := open_rows()).job as job:
         kept = matrix.keep(blocks := matrix.parts.map(_block, settings.metric))
         fit = fit_means(kept, matrix.shape[0], settings, job)[0]

@@ -12,6 +12,7 @@ The rows cross the network once. Borders grow with the dimension, so this is for
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -34,7 +35,6 @@ from orebody.distributed.runtime.lazy import LazyPartitions, part_bytes
 _METRICS = ("euclidean", "sqeuclidean", "manhattan", "chebyshev", "minkowski")
 _SAMPLED_PER_TILE = 500
 _MOST_GROWTH = 16  # Of a tile's rows with its border, over the rows aimed for.
-_UNBOUNDED = 1e300
 _IN_MEMORY = "Fit a sample that fits in memory, or use KMeans, which runs in parts."
 
 
@@ -54,10 +54,7 @@ class Box(NamedTuple):
     def holds(self, rows: Array) -> Array:
         inside = np.ones(len(rows), bool)
         for column, low, high in zip(rows.T, self.low, self.high, strict=True):
-            if low > -_UNBOUNDED:
-                inside &= column >= low
-            if high < _UNBOUNDED:
-                inside &= column < high
+            inside &= (column >= low) & (column < high)
         return inside
 
 
@@ -161,10 +158,6 @@ def _in_order(shares: list[Array]) -> tuple[Array, Array]:
     return labels[order], is_core[order] > 0
 
 
-def _labels(part: tuple[Array, Array]) -> Array:
-    return part[0]
-
-
 def _types(part: tuple[Array, Array]) -> Array:
     return POINT_TYPES[part[1].view(np.int8) + (part[0] >= 0)]
 
@@ -173,11 +166,14 @@ def _core_rows(part: tuple[Array, Array], first_row: int) -> Array:
     return first_row + np.flatnonzero(part[1])
 
 
+def _label_by_cores(points: Points, cores: Points, labels: Array, eps: float) -> Array:
+    return place(points, RowIndex(cores), labels, eps, n_jobs=1)[0]
+
+
 def _label_in_tile(tile: _Tile, asked: tuple[Points, Array], eps: float) -> Array:
     """The labels of new points in a tile, given its local clusters' final numbers."""
     points, numbers = asked
-    cores = tile.cores._replace(ids=np.arange(len(tile.cores.ids)))
-    return numbers[place(points, RowIndex(cores), tile.core_labels, eps, 1)[0]]
+    return numbers[_label_by_cores(points, tile.cores, tile.core_labels, eps)]
 
 
 def _new_assignments(pair: list[Any], numbers: Array, eps: float) -> Array:
@@ -190,10 +186,6 @@ def _new_assignments(pair: list[Any], numbers: Array, eps: float) -> Array:
 def _in_parts_of(matrix: Matrix, assignments: LazyPartitions[Array]) -> LazyPartitions[Any]:
     """The tiles' assignments, back where their rows came from."""
     return assignments.regroup(_by_part, len(matrix.parts), matrix.starts).map(_in_order)
-
-
-def _label_by_cores(points: Points, cores: Points, labels: Array, eps: float) -> Array:
-    return place(points, RowIndex(cores), labels, eps, n_jobs=1)[0].astype(np.int64)
 
 
 @dataclass
@@ -210,7 +202,7 @@ class TiledClusters:
 
     @cached_property
     def labels(self) -> Any:
-        return self.matrix.per_row(self.assignments.map(_labels), np.int64)
+        return self.matrix.per_row(self.assignments.map(itemgetter(0)), np.int64)
 
     @cached_property
     def point_types(self) -> Any:
@@ -242,7 +234,7 @@ class TiledClusters:
         points = matrix.parts.map(points_of, self.space)
         routed = points.regroup(_split_by_tile, len(self.boxes), self.boxes)
         assignments = self.tiles.beside(routed).map_each(_new_assignments, self.numbers, self.eps)
-        return _in_parts_of(matrix, assignments).map(_labels)
+        return _in_parts_of(matrix, assignments).map(itemgetter(0))
 
 
 def labels_in_parts(model: Any, matrix: Matrix) -> Any:

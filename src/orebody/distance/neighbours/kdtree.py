@@ -43,17 +43,15 @@ LOW, HIGH = range(2)  # The corners of a box.
 _SCALED_BITS = 40
 _CLIP = 2.0**52
 _SAMPLE_ROWS = 255
-_WIDEST_GAPS = 8  # In a column of the sample; they may lie between groups, not within one.
-_MOST_GROUP_WIDTHS = 16  # Rows farther out than this call for float64,
-_ROWS_WORTH_FLOAT64 = 2000  # if there are enough for a blurred screen to be slow.
+_ROWS_WORTH_FLOAT64 = 2000  # Fewer are quick to search even through a blurred screen.
 _ROWS_WORTH_SKETCHES = 500
 # A ball round a cube has 17 times its volume in 6 columns, and 250 times in 10.
 _MOST_COLUMNS_FOR_OTHER_NORMS = 6
 MOST_DEPTH = 64
 NO_AXES = np.empty((0, 0))
-_CELLS_A_STEP = 2**15  # Are placed at a time, within the cache.
-_MOST_COLUMNS_UNTURNED = 12
-_ROWS_WORTH_TURNING = 32  # For each column.
+_CELLS_A_STEP = 2**15  # So many coordinates stay in the cache while they are worked out.
+_MOST_COLUMNS_UNTURNED = 12  # In so few, boxes along the given axes still rule out most leaves.
+_ROWS_WORTH_TURNING = 32  # For each column; a turn then costs a few hundredths of a full scan.
 _NOTHING_PACKED = Packed(np.empty((0, 0, 0)), np.empty(0, np.int64))
 
 
@@ -101,9 +99,11 @@ def choose_frame(points: Points) -> TreeFrame:
     ranked = np.sort(sample, axis=0)
     origin, itemsize = ranked[len(ranked) // 2], 4
     if n >= _ROWS_WORTH_FLOAT64:
-        group_width = np.sort(np.diff(ranked, axis=0), axis=0)[:-_WIDEST_GAPS].sum(axis=0).max()
-        if 0 < group_width * _MOST_GROUP_WIDTHS < np.abs(rows[::37] - origin).max():
-            itemsize = 8
+        # The wider half of a column's gaps may lie between groups, not within one.
+        gaps = np.sort(np.diff(ranked, axis=0), axis=0)[::-1]
+        is_narrow = 2 * np.arange(len(gaps))[:, None] >= np.count_nonzero(gaps, axis=0)
+        spacing = gaps.sum(axis=0, where=is_narrow).max() / n ** (1 / width)
+        itemsize = 8 if 0 < spacing < np.abs(rows[::37] - origin).max() * 2.0**-23 else 4
     _, bits = math.frexp(float(rows.max() - rows.min()))
     scale, inner, outer = 2.0 ** (_SCALED_BITS - bits), 1.0, 1.0
     if p not in (1, 2):  # The Euclidean norm is within this factor of the p-norm (Hölder).
@@ -129,7 +129,8 @@ def build_tree(points: Points, job: Job, frame: TreeFrame | None = None) -> KDTr
     work = aligned_empty((width + 1, n_leaves * LEAF), f"i{frame.itemsize}")
     keys = work.view(f"f{frame.itemsize}")
     keys[:, n:], work[width, :n] = np.inf, np.arange(n, dtype=np.int32)
-    _place(points.rows if has_boxes(points) else np.zeros((n, 1)), frame, keys[:width, :n], job)
+    rows = points.rows if has_boxes(points) else np.zeros((n, 1))
+    _write_coordinates(rows, frame, keys[:width, :n], job)
 
     nodes = np.zeros((2 * n_leaves - 1, 3), np.int32)
     nodes[0, STOP] = n_leaves
@@ -152,7 +153,7 @@ def in_leaf_order(tree: KDTree) -> KDTree:
     return tree._replace(points=subset(tree.points, tree.order), order=positions)
 
 
-def _place(rows: Array, frame: TreeFrame, keys: Array, job: Job) -> None:
+def _write_coordinates(rows: Array, frame: TreeFrame, keys: Array, job: Job) -> None:
     """Write each row's coordinates as a column of `keys`."""
     step, is_turned = max(_CELLS_A_STEP // len(keys), LEAF), len(frame.axes) > 0
 

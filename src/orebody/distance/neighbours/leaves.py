@@ -45,7 +45,7 @@ _HEAP_COST = 20  # Nanoseconds to measure a neighbour and keep it.
 
 # Four running sums leave a wide CPU waiting on each; eight keep it busy, if registers allow.
 _TWO_SUMS = simd.REGISTERS >= 16
-_COLUMNS_A_CHECK = 16
+_COLUMNS_A_CHECK = 16  # A check costs about one column, and perhaps a mispredicted branch.
 
 
 class Traversal(NamedTuple):
@@ -190,12 +190,6 @@ def inner_limit(tree: KDTree, raw: float, slack: float) -> float:
 def exact_distance(homes: KDTree, slot: int, tree: KDTree, other: int) -> float:
     """The raw distance from a slot of `homes` to a slot of `tree`."""
     return raw_distance(homes.points, homes.order[slot], tree.points, tree.order[other])
-
-
-@inline
-def fetch_row(tree: KDTree, slot: int) -> None:
-    """Prefetch a slot's row for `exact_distance`: in the tree's order, each is a cache miss."""
-    simd.prefetch(tree.points.rows, tree.order[slot] * tree.points.rows.shape[1])
 
 
 # Measuring

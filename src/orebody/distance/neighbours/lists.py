@@ -36,7 +36,6 @@ from orebody.distance.neighbours.search import weighted_radii
 from orebody.distance.tiles import padded
 
 _LONGEST_SEARCHED = 256  # An insertion moves a whole list, so past this a heap is quicker.
-_HALVINGS = 4
 
 
 class NeighbourLists(NamedTuple):
@@ -84,25 +83,9 @@ def _shifted(_: Any, vector: Any) -> Any:
 
 
 @inline
-def _first_limit(tile: Any, count: int) -> float:
-    """A screened distance that takes in `count` rows of a tile, and not many more."""
-    farthest = simd.maximum(simd.maximum(tile[0], tile[1]), simd.maximum(tile[2], tile[3]))
-    low, high = 0.0, min(simd.highest(farthest), NO_LIMIT)
-    if simd.popcount(at_most(tile, high)) < count:
-        return NO_LIMIT
-    for _ in range(_HALVINGS):
-        middle = (low + high) / 2
-        is_enough = simd.popcount(at_most(tile, middle)) >= count
-        low, high = low if is_enough else middle, middle if is_enough else high
-    return high
-
-
-@inline
 def _insert_leaf(walk: Traversal, slot: int, leaf: int, buffers: _Buffers) -> None:
     lane, length, (_, _, values, slots, _) = slot & 63, len(buffers.raws), buffers
     tile, count = screen(walk, slot, leaf), 0
-    if walk.limits[lane] == NO_LIMIT:
-        walk.limits[lane] = _first_limit(tile, length)
     near = at_most(tile, walk.limits[lane])
     if not near:
         return

@@ -20,7 +20,6 @@ from orebody.distance.neighbours.leaves import (
     at_most,
     children,
     exact_distance,
-    fetch_row,
     least_lane,
     outer_limit,
     rows_of,
@@ -153,7 +152,6 @@ def _find_nearest(walk: Traversal, found: _Nearest) -> None:
         start, slack = home * LEAF, slack_of(homes, home)
         count = min(LEAF, len(homes.order) - start)
         for slot in range(start, start + count):
-            fetch_row(homes, slot)
             found.positions[homes.order[slot]], found.raws[homes.order[slot]] = -1, found.reach
         for lane in range(count):  # Each row's own side of the tree gives it a tight first limit.
             node = 0
@@ -214,7 +212,6 @@ def _find_radii(walk: Traversal, weights: Array, wanted: int, heaps: _Heaps, rad
         start, slack = home * LEAF, slack_of(tree, home)
         count, unknown = min(LEAF, len(tree.order) - start), 0
         for lane in range(count):
-            fetch_row(tree, start + lane)
             unknown |= wide(math.isnan(radii[tree.order[start + lane]])) << lane
             limits[lane], heaps.sizes[lane], heaps.totals[lane] = NO_LIMIT, 0, 0
         walk.stack[0], depth = 0, 1

@@ -17,7 +17,7 @@ from numba.extending import intrinsic
 
 from orebody._base import simd
 from orebody._base.arrays import Array, aligned_empty
-from orebody._base.compile.jit import inline, lean_kernel
+from orebody._base.compile.jit import inline
 from orebody._base.compile.levels import has_feature
 
 _HAS_BYTE_DOT = has_feature("avx512vnni")
@@ -40,31 +40,17 @@ def sketch(coordinates: Array, scale: float) -> Array:
     n_leaves, width, leaf = coordinates.shape
     if not scale:
         return np.empty((0, 0, leaf), np.int32)
-    sketches = aligned_empty((n_leaves, (width + 7) // 8 * 2 + 2, leaf), np.int32)
-    _fill(coordinates, scale, sketches)
+    words = (width + 7) // 8 * 2
+    steps = np.zeros((n_leaves, 4 * words, leaf), np.int8)
+    scaled = coordinates * scale
+    steps[:, :width] = np.floor(scaled, out=scaled).clip(-_LARGEST, _LARGEST, out=scaled)
+    sketches = aligned_empty((n_leaves, words + 2, leaf), np.int32)
+    for byte in range(4):
+        sketches.view(np.int8)[:, :words, byte::4] = steps[:, byte::4]
+    squares = sketches[:, -1] = np.einsum("ijk,ijk->ik", steps, steps, dtype=np.int32)
+    # The other side of a product is made unsigned by adding 128, which this makes up for.
+    sketches[:, -2] = squares + 256 * steps.sum(axis=1, dtype=np.int32)
     return sketches
-
-
-@lean_kernel
-def _fill(coordinates: Array, scale: float, sketches: Array) -> None:
-    (_, width, size), words = coordinates.shape, sketches.shape[1] - 2
-    zero = simd.splat(np.int32(0))
-    for leaf in range(len(sketches)):
-        for lane in range(0, size, simd.lanes(zero)):
-            squares, sums, to = zero, zero, leaf * (words + 2) * size + lane
-            for word in range(words):
-                packed = zero
-                for column in range(4 * word, min(4 * word + 4, width)):
-                    at = (leaf * width + column) * size + lane
-                    values = simd.floor(simd.load_like(coordinates, at, zero) * scale)
-                    values = simd.minimum(simd.maximum(values, -_LARGEST), _LARGEST)
-                    steps = simd.convert(values, zero)
-                    packed |= (steps & 255) << 8 * (column & 3)
-                    squares, sums = squares + steps * steps, sums + steps
-                simd.store(sketches, to + word * size, packed)
-            # The other side of a product is made unsigned by adding 128, which this makes up for.
-            simd.store(sketches, to + words * size, squares + sums * 256)
-            simd.store(sketches, to + (words + 1) * size, squares)
 
 
 @intrinsic
