@@ -195,7 +195,7 @@ def test_threads_and_buffer_sizes_change_nothing(timing, monkeypatch):
     expected = ob.frequent_sequences(data, n_jobs=1, **options).to_polars()
     assert len(expected) > 3000
     monkeypatch.setattr(search, "_FIRST_ARENA_WORDS", 8)
-    monkeypatch.setattr(search, "_FIRST_PENDING_NODES", 1)
+    monkeypatch.setattr(search, "_SPARE_PENDING_NODES", 0)
     monkeypatch.setattr(search, "_NODES_A_FLUSH", 50)
     for n_jobs in (1, 2, 8):
         assert ob.frequent_sequences(data, n_jobs=n_jobs, **options).to_polars().equals(expected)

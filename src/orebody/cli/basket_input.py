@@ -1,5 +1,6 @@
 """The options with which `orebody itemsets` and `orebody rules` turn a file into baskets."""
 
+import shlex
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -7,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from cyclopts import Group, Parameter
 
 from orebody._base.errors import InputError
+from orebody._base.text import listed
 from orebody.cli.options import SOURCE, Reading, names
 
 if TYPE_CHECKING:
@@ -101,9 +103,7 @@ class BasketInput:
             "baskets": self.row_ids is not None,
             "table": binned or self.columns or self.exclude,
         }
-        layouts = {layout for layout, given in implied.items() if given} | (
-            {self.layout} - {"auto"}
-        )
+        layouts = {self.layout, *filter(implied.get, implied)} - {"auto"}
         if len(layouts) > 1 or (self.transaction and layouts & {"baskets", "table"}):
             raise InputError(
                 "These options describe different kinds of file. Give --transaction and --item for "
@@ -147,8 +147,6 @@ class BasketInput:
         return with_group_column(data, source, group) if group else data
 
     def _of_orders(self, source: Any, ids: list[str], item: str) -> "Transactions":
-        import shlex
-
         from orebody.association.baskets.products import naming_column
         from orebody.association.baskets.transactions import Transactions
 
@@ -217,10 +215,6 @@ def columns_wanted(
     source: "Source", roles: str, guesses: dict[str, str | None], otherwise: str = ""
 ) -> InputError:
     """The error for options that name columns and were not given, with a guess for each."""
-    import shlex
-
-    from orebody._base.text import listed
-
     options = [f"--{role} {shlex.quote(name)}" for role, name in guesses.items() if name]
     return InputError(
         f"Say which columns hold {roles}; perhaps {' '.join(options)}. "

@@ -6,9 +6,10 @@ import json
 import math
 import sys
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+import polars as pl
 
 from orebody._base.display import page, terminal
 from orebody._base.display.view import View
@@ -21,9 +22,6 @@ from orebody.distributed.data.rows import check_numbered, is_numbered, write_row
 from orebody.tables.formats.json_records import json_rows
 from orebody.tables.notes import with_quote
 from orebody.tables.write import check_writable, ending_of
-
-if TYPE_CHECKING:
-    import polars as pl
 
 
 def check_destinations(output: Output, save: Path | None = None, *, inputs: Sequence[Path]) -> None:
@@ -61,11 +59,9 @@ def _print_json(view: View, rows: Any) -> None:
     out = sys.stdout
     if hasattr(out, "reconfigure"):
         out.reconfigure(encoding="utf-8")  # JSON is UTF-8 whatever the terminal's encoding is.
-    if not in_parts(rows):
-        out.write(f'{{"summary": {summary}, "rows": {json_rows(rows)}}}\n')
-        return
+    frames = rows.frames() if in_parts(rows) else [rows]
     out.write(f'{{"summary": {summary}, "rows": [')
-    for position, frame in enumerate(frame for frame in rows.frames() if frame.height):
+    for position, frame in enumerate(frame for frame in frames if frame.height):
         out.write(f"{',' * bool(position)}{json_rows(frame)[1:-1]}")
     out.write("]}\n")
 
@@ -73,7 +69,7 @@ def _print_json(view: View, rows: Any) -> None:
 def deliver(
     result: Any,
     output: Output,
-    rows: "Callable[[], pl.DataFrame]",
+    rows: Callable[[], pl.DataFrame],
     save: Path | None = None,
     view: View | None = None,
 ) -> None:
@@ -82,17 +78,14 @@ def deliver(
     `rows` builds the whole result, and is called only for `--out` and `--json`.
     """
     view, rows = view or page.view_of(result, output.example_rows), functools.cache(rows)
-    written, drawing = [], None
+    written = []
     if output.out is not None:
-        if output.report is not None and not in_parts(rows()):  # Plots keep only one core busy.
-            drawing = ThreadPoolExecutor(1).submit(page.page_html, view)
         has_sheets = ending_of(output.out) == ".xlsx" and hasattr(result, "sheets")
-        write_rows(
-            rows(), output.out, result.write_options, result.sheets() if has_sheets else None
-        )
+        sheets = result.sheets() if has_sheets else None
+        write_rows(rows(), output.out, result.write_options, sheets)
         written.append(f"Wrote {rows().height:,} rows to {output.out}")
     if output.report is not None:
-        page.write_page(view, output.report, drawing.result() if drawing else None)
+        page.write_page(view, output.report)
         written.append(f"Wrote the report to {output.report}")
     if save is not None:
         result.save(save, output.keep_rows)

@@ -12,6 +12,7 @@ A command's module imports the library inside its function, so that `--help` sta
 """
 
 import contextlib
+import csv
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -49,8 +50,6 @@ Seed = Annotated[int, Parameter(alias="--seed", help="Seed for whatever is drawn
 
 def names(values: list[str] | None) -> list[str] | None:
     """The names in options such as `--columns a,b --columns '"c, d"'`."""
-    import csv
-
     if values is None:
         return None
     rows = csv.reader(values, skipinitialspace=True)

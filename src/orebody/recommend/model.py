@@ -43,6 +43,7 @@ class OfferModel(ABC):
 
     features: ClassVar[dict[str, float]]  # Each with its usual weight.
     width: ClassVar[int]  # How many candidates are ranked by their features.
+    saved: ClassVar[tuple[str, ...]]  # The fields that `state` holds, beside the links.
 
     links: Links
     weights: Array
@@ -63,8 +64,8 @@ class OfferModel(ABC):
     @abstractmethod
     def pairs(self) -> Pairs: ...
 
-    @abstractmethod
-    def state(self) -> dict[str, Any]: ...
+    def state(self) -> dict[str, Any]:
+        return {"links": self.links.state(), **{name: getattr(self, name) for name in self.saved}}
 
     def ranked(self, queries: Any, n: int) -> tuple[Array, tuple[Array, Array, Array, Array]]:
         """A row of the best `n` items for each query, and four fields of `Recommendations`."""

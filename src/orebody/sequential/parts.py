@@ -18,10 +18,8 @@ from orebody.sequential.gsp import search as gsp
 
 class PartedDatabase(Database, InParts):
     def mine(self, timing: Timing, query: Query, n_jobs: int | None) -> PatternStore:
-        lists, miner = (
-            self.parts.map(Events.as_lists),
-            _SequenceMiner(self.item_counts, timing, query),
-        )
+        lists = self.parts.map(Events.as_lists)
+        miner = _SequenceMiner(self.item_counts, timing, query)
         if not len(miner.frequent):
             return concatenate_stores([])
         entries = PartitionedLists(lists).entries(miner.n_items)

@@ -162,11 +162,8 @@ class SequenceRules(PatternResult):
     ) -> tuple[Events, Timing]:
         """The sequence in the data's codes, and the constraints in its ticks."""
         data = self.source.data
-        if (
-            times is None
-            and data.scale.dated
-            and self.source.timing._replace(adjacent=False) != Timing()
-        ):
+        is_timed = not self.source.timing._replace(adjacent=False).free
+        if times is None and data.scale.dated and is_timed:
             raise InputError("These rules have timing constraints on dates; give times as well.")
         own, vocabulary, scale = read_lists([sequence], None if times is None else [times])
         known, unseen = map(data.vocabulary.code, vocabulary.items), len(data.vocabulary)

@@ -60,7 +60,7 @@ def _templates() -> "Environment":
     return environment
 
 
-def page_html(view: View) -> str:
+def _page_html(view: View) -> str:
     from orebody._base.display import figures
 
     templates = _templates()
@@ -75,10 +75,9 @@ def page_html(view: View) -> str:
     )
 
 
-def write_page(view: View, path: PathLike, html: str | None = None) -> None:
-    """`html` is the view's `page_html`, if that is ready."""
+def write_page(view: View, path: PathLike) -> None:
     check_replaceable(path, "report")
-    html = html or page_html(view)
+    html = _page_html(view)
     with replacing(path) as temporary:
         temporary.write_text(html, encoding="utf-8", errors="backslashreplace")
 

@@ -120,12 +120,8 @@ def write_rows(
     if isinstance(rows, PartitionedRows):
         rows.write(path, sheets)
     else:
-        write_table(
-            rows,
-            _numbered_names(located(path), 1)[0] if is_numbered(path) else path,
-            options,
-            sheets,
-        )
+        name = _numbered_names(located(path), 1)[0] if is_numbered(path) else path
+        write_table(rows, name, options, sheets)
 
 
 def is_numbered(destination: PathLike) -> bool:

@@ -37,6 +37,7 @@ class BasketModel(OfferModel):
         **{f"trend over the last 1/{rate}": 0.0 for rate in TREND_RATES},
     }
     width = 40
+    saved = "weights", "traits", "together", "counts", "n_baskets"
 
     links: Links
     weights: Array
@@ -95,10 +96,6 @@ class BasketModel(OfferModel):
         items, together = items[kept], self.together[kept]
         confidences = together / self.counts[items]
         return Pairs(items, self.links.items[kept], together, confidences, self._lifts[kept])
-
-    def state(self) -> dict[str, Any]:
-        names = "weights", "traits", "together", "counts", "n_baskets"
-        return {"links": self.links.state(), **{name: getattr(self, name) for name in names}}
 
     @classmethod
     def from_state(cls, state: dict[str, Any], groups: Array) -> Self:

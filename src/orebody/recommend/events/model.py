@@ -35,6 +35,7 @@ class EventModel(OfferModel):
         ["popularity", *(kind.name for kind in KINDS), *REPEATS], 0.0
     )
     width = 16
+    saved = "weights", "keys", "counts"
 
     links: Links
     weights: Array
@@ -142,10 +143,6 @@ class EventModel(OfferModel):
         others, counts = self.links.items[links], self.counts[links]
         confidences = counts / self.counts[-n_items:][items]
         return Pairs(items, others, counts, confidences, confidences / self.links.prior[others])
-
-    def state(self) -> dict[str, Any]:
-        names = "weights", "keys", "counts"
-        return {"links": self.links.state(), **{name: getattr(self, name) for name in names}}
 
     @classmethod
     def from_state(cls, state: dict[str, Any], n_items: int) -> Self:

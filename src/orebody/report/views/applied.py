@@ -22,10 +22,10 @@ def view(result: Applied, example_rows: bool = False) -> View:
     if result.check is None:
         return found
     checked = check.view(result.check)
-    findings = [found.findings, checked.findings][:: 1 if result.check.ok else -1]
+    first, second = (found, checked) if result.check.ok else (checked, found)
     return replace(
         found,
-        findings=[*findings[0], *findings[1]],
+        findings=[*first.findings, *second.findings],
         sections=[*checked.sections, *found.sections],
         summary={**found.summary, "check": checked.summary},
     )
@@ -80,22 +80,15 @@ def _segments(result: Applied) -> View:
 def _reason_notes(result: Applied) -> list[str]:
     """The commonest reasons. An unseen value is quoted only for whoever has the file."""
     unseen = r"(?s) is '(.*)', which"
-    cell, why = (
-        pl.col("reason").str.extract(unseen),
-        pl.col("reason").str.replace(unseen, " has a value that"),
-    )
+    cell = pl.col("reason").str.extract(unseen).head(2).alias("cell")
+    reason = pl.col("reason").str.replace(unseen, " has a value that")
     counts = result.digest.counts.drop_nulls().sort(-pl.col("len"), "reason")
-    reasons = counts.group_by(why, "answered", maintain_order=True).agg(
-        pl.sum("len"), cell=cell.head(2)
-    )
-    return [
-        Note(f"{'In' if answered else 'No prediction for'} {counted(n, 'row')}: {why}.").quoting(
-            *zip(cells)
-        )
-        for why, answered, n, cells in reasons.sort(-pl.col("len"), maintain_order=True)
-        .head(5)
-        .rows()
-    ]
+    totals = counts.group_by(reason, "answered", maintain_order=True).agg(pl.sum("len"), cell)
+    notes: list[str] = []
+    for why, answered, n, cells in totals.sort(-pl.col("len"), maintain_order=True).head(5).rows():
+        note = Note(f"{'In' if answered else 'No prediction for'} {counted(n, 'row')}: {why}.")
+        notes.append(note.quoting(*zip(cells)))
+    return notes
 
 
 def _score(model: Any, score: dict[str, float]) -> str:
@@ -112,11 +105,8 @@ def _score(model: Any, score: dict[str, float]) -> str:
 def _predictions(result: Applied) -> View:
     model, digest, n, score = result.model, result.digest, result.n_inputs, result.score
     n_predicted = digest.count("answered")
-    what = (
-        "true value"
-        if model.family == "gaussian"
-        else f"probability of {model.design.target.label}"
-    )
+    is_number = model.family == "gaussian"
+    what = "true value" if is_number else f"probability of {model.design.target.label}"
     caption = f"Each {what} lies between low and high with {percent(model.level)} confidence."
     findings = [f"Predicted {model.target} for {n_predicted:,} of {counted(n, 'row')}."]
     return View(

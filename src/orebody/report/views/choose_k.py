@@ -1,4 +1,4 @@
-"""What to show about the choice of k. A segmentation's report reuses its parts."""
+"""What to show about the choice of k. A segmentation's report reuses its curves."""
 
 from functools import partial
 from typing import NamedTuple
@@ -29,7 +29,7 @@ _CURVES = (
 
 def view(choice: KChoice, example_rows: bool = False) -> View:
     wedges = [silhouette_plot(choice.silhouettes, choice.labels)] if choice.k > 1 else []
-    shown: list[Table | Plot] = [curves_plot(choice), *wedges, curves_table(choice)]
+    shown: list[Table | Plot] = [curves_plot(choice), *wedges, _curves_table(choice)]
     summary = {
         "k": choice.k,
         "plausible": choice.plausible,
@@ -37,11 +37,11 @@ def view(choice: KChoice, example_rows: bool = False) -> View:
         "more": choice.more,
     }
     return View(
-        "How many clusters?", findings(choice), shown, summary, choice.settings, choice.notes
+        "How many clusters?", _findings(choice), shown, summary, choice.settings, choice.notes
     )
 
 
-def findings(choice: KChoice) -> list[str]:
+def _findings(choice: KChoice) -> list[str]:
     """The verdict in a few sentences."""
     if not choice.clear:
         return [choice.reason, f"The best of the values tried is k = {choice.k}."]
@@ -50,12 +50,11 @@ def findings(choice: KChoice) -> list[str]:
     return [f"The rows fall into {counted(choice.k, 'cluster')}.", choice.reason, *also]
 
 
-def curves_table(choice: KChoice) -> Table:
+def _curves_table(choice: KChoice) -> Table:
     table = choice.to_polars()
     curves = [curve for curve in _CURVES if curve.column in table]
-    marks = dict.fromkeys(choice.plausible if choice.clear else [], "plausible") | {
-        choice.k: "chosen"
-    }
+    marks = dict.fromkeys(choice.plausible if choice.clear else [], "plausible")
+    marks[choice.k] = "chosen"
     rows = [
         (*row, marks.get(row[0])) for row in table.select("k", *(c.column for c in curves)).rows()
     ]

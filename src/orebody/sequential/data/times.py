@@ -91,9 +91,8 @@ class TimeScale(NamedTuple):
         return math.floor(ticks) if self.whole or not ticks else float(ticks)
 
     def _length(self, name: str, value: Any) -> Fraction | int | None:
-        if value is None or (
-            name.startswith("max") and isinstance(value, Real) and value == math.inf
-        ):
+        is_infinite = isinstance(value, Real) and value == math.inf
+        if value is None or (is_infinite and name.startswith("max")):
             return None
         seconds, plain = _as_seconds(value), _as_number(value)
         if self.epoch_unit and plain is not None:

@@ -24,7 +24,7 @@ from orebody.sequential.growth.walk import CandidateTree, Goal, Walk
 _UNLIMITED = 2**31 - 1
 _NODES_A_FLUSH = 1 << 15
 _FIRST_ARENA_WORDS = 1 << 18
-_FIRST_PENDING_NODES = 1 << 10
+_SPARE_PENDING_NODES = 1 << 10
 _TASKS_A_THREAD = 12
 _NO_CANDIDATES = CandidateTree(np.empty(0, np.int64), *np.empty((3, 0), np.int32))
 
@@ -119,7 +119,6 @@ class _Growth:
         offsets = goal.candidates.offsets
         self.most_children = int((offsets[1:] - offsets[:-1]).max(initial=self.n_steps))
         self.flushed: list[int] = []
-        self.idle: list[Walk] = []  # New buffers for each task would cost a page fault a page.
 
     def roots(self, items: Array, counts: Array) -> Array:
         """A node for each one-item pattern."""
@@ -146,14 +145,8 @@ class _Growth:
     def _walk(self, roots: Array, job: Job) -> PatternStore:
         # The limit is checked at each flush, so a low one needs frequent flushes.
         n_found = min(_NODES_A_FLUSH, 1 + (self.query.limit // 8 if self.query else _UNLIMITED))
-        try:
-            buffers = self.idle.pop()
-        except IndexError:
-            buffers = _new_walk(self.n_steps, self.most_children, n_found)
+        buffers = _new_walk(roots, self.n_steps, self.most_children, n_found)
         registers = buffers.registers
-        registers[walk.N_FLUSHED], registers[walk.PENDING_NEEDED] = 0, len(roots)
-        buffers = _with_room(buffers, job.threads)
-        buffers.pending[: len(roots)], registers[walk.N_PENDING] = roots[::-1], len(roots)
         found = [buffers.found[:0]]
         while registers[walk.N_PENDING] and not job.signal[INTERRUPTED]:
             self.grow(buffers, job.signal)
@@ -166,7 +159,6 @@ class _Growth:
                 if sum(self.flushed) > self.query.limit:
                     raise self.query.overflow()
             buffers = _with_room(buffers, job.threads)
-        self.idle.append(buffers)
         return PatternStore(*np.concatenate(found).T)
 
 
@@ -191,11 +183,13 @@ def _with_room(buffers: Walk, n_threads: int) -> Walk:
     return buffers
 
 
-def _new_walk(n_steps: int, most_children: int, n_found: int) -> Walk:
+def _new_walk(roots: Array, n_steps: int, most_children: int, n_found: int) -> Walk:
+    registers = np.zeros(walk.N_REGISTERS, np.int64)
+    registers[walk.N_PENDING] = len(roots)
     return Walk(
-        registers=np.zeros(walk.N_REGISTERS, np.int64),
+        registers=registers,
         node=np.zeros(walk.NODE_FIELDS, np.int32),
-        pending=np.empty((_FIRST_PENDING_NODES, walk.NODE_FIELDS), np.int32),
+        pending=np.pad(roots[::-1], ((0, _SPARE_PENDING_NODES), (0, 0))),
         found=np.empty((n_found, 3), np.int32),
         arena=aligned_empty(_FIRST_ARENA_WORDS + walk.HEADROOM, np.int32),
         counters=np.zeros(n_steps, np.int64),

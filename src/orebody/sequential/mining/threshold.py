@@ -64,9 +64,8 @@ def choose_threshold(
         return trials, given, []
     highest, notes = int(trials.database.item_counts.max(initial=0)), []
     # Rows of equal count go shortest first, so for top_k a length limit loses nothing.
-    if selection.kind == "all" and (
-        max_len := _sufficient_length(trials, highest, rank or READABLE)
-    ):
+    max_len = selection.kind == "all" and _sufficient_length(trials, highest, rank or READABLE)
+    if max_len:
         trials = trials.up_to(max_len)
         if rank is None:
             notes.append(

@@ -66,10 +66,8 @@ def _outcome(result: Segmentation, total: Total) -> str:
     """Where a rate or an amount is highest, among segments large enough to act on."""
     sizes = result.profiles.sizes / result.profiles.sizes[-1]
     means = np.where(sizes >= min(_USEFUL_SHARE, np.sort(sizes)[-3]), total.means, np.nan)[:-1]
-    high, low = (
-        np.nan_to_num(means, nan=-np.inf).argmax(),
-        np.nan_to_num(means, nan=np.inf).argmin(),
-    )
+    high = np.nan_to_num(means, nan=-np.inf).argmax()
+    low = np.nan_to_num(means, nan=np.inf).argmin()
     holds = (
         f"holds {whole_percent(sizes[high])} of the rows and {whole_percent(total.shares[high])}"
     )

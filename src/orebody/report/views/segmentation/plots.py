@@ -89,11 +89,8 @@ def _row_map(result: Segmentation, run: Run, name: str, title: str, columns: lis
     n_across = 3 if max(map(len, result.names)) <= _SHORT_NAME else 2
 
     def draw(figure: Figure) -> None:
-        axes, cells, labels = (
-            figure.subplots(),
-            run.scored.cells.take(rows),
-            run.scored.labels[rows],
-        )
+        axes = figure.subplots()
+        cells, labels = run.scored.cells.take(rows), run.scored.labels[rows]
         plane = cells.transformed[columns].T
         if not columns:
             plane, titles = _principal_plane(result, result.steps.coordinates(cells))

@@ -111,9 +111,8 @@ def fork_findings(found: FrequentSequences, graph: Graph) -> list[str]:
         shares = reached / taken
         pair = [int(shares.argmax()), int(shares.argmin())]
         (high, low), pooled = shares[pair], reached[pair].sum() / taken[pair].sum()
-        if high - low > max(
-            _CLEAR_Z * math.sqrt(pooled * (1 - pooled) * (1 / taken[pair]).sum()), _NOTABLE
-        ):
+        error = math.sqrt(pooled * (1 - pooled) * (1 / taken[pair]).sum())
+        if high - low > max(_CLEAR_Z * error, _NOTABLE):
             sentence = (
                 f"After {before}, {high:.0%} of those that take {ways[pair[0]]} reach "
                 f"{arrow_text([goal])}, against {low:.0%} of those that take {ways[pair[1]]}."

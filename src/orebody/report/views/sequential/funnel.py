@@ -97,15 +97,14 @@ def _groups_table(funnel: Funnel, largest: list[Stages]) -> Table:
 def _draw(figure: Figure, funnel: Funnel) -> None:
     axes, rows = figure.subplots(), funnel.overall.rows(funnel.steps)
     counts = funnel.overall.counts
-    axes.barh(
-        range(len(rows)), [counts[0], *counts[:-1]], 0.7, color=style.FAINT, label="dropped out"
-    )
+    before = [counts[0], *counts[:-1]]
+    axes.barh(range(len(rows)), before, 0.7, color=style.FAINT, label="dropped out")
     axes.barh(range(len(rows)), counts, 0.7, color=style.PRIMARY, label="reached")
     for place, (_, count, _, share, wait) in enumerate(rows):
         text = f"{count:,}" + (
             "" if wait is None else f"\n{percent(share)} go on, after {elapsed_text(wait)}"
         )
-        end = counts[max(place - 1, 0)], place
+        end = before[place], place
         axes.annotate(text, end, (5, 0), textcoords="offset points", va="center", size=8.5)
     axes.set_yticks(range(len(rows)), list(map(style.label, funnel.steps)))
     axes.set(xlim=(0, 1.3 * max(counts[0], 1)), ylim=(len(rows) - 0.5, -0.5), xticks=[])
