@@ -42,6 +42,11 @@ def test_each_row_counts_the_steps_so_far(middle):
         assert frame.rows() == expected_rows(sequences, steps, **timing), seed
 
 
+def test_large_whole_times_are_compared_exactly():
+    data = ob.Sequences.from_lists([["a", "b"]], [[2**62 + 1, 2**62 + 4]])
+    assert [data.funnel(["a", "b"], gap).overall.counts[1] for gap in (2, 3)] == [0, 1]
+
+
 def test_each_group_has_the_funnel_of_its_own_sequences():
     for seed in range(15):
         sequences = [events for events in random_case(seed)[0] if events]

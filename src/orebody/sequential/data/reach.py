@@ -1,5 +1,7 @@
 """Where each timing constraint ends for each event, so that searches compare only positions."""
 
+from typing import Any
+
 import numpy as np
 
 from orebody._base.arrays import Array
@@ -29,15 +31,20 @@ def reach_table(events: Events, timing: Timing) -> Array:
 
 def is_open_after(events: Events, start: Ticks, allowance: Ticks | None, now: Ticks) -> bool:
     """Whether a time after `now` can be within `allowance` of `start`, in the events' ticks."""
-    return allowance is None or _deadline(start, allowances(events, allowance)[0]) > now
+    return allowance is None or _deadline(events, start, allowance) > now
 
 
 def are_apart(events: Events, gap: Ticks) -> Array:
     """For each event but the first, whether it is more than `gap` after the one before."""
-    (allowance,), before, times = allowances(events, gap), events.times[:-1], events.times[1:]
-    if times.dtype == np.int64:
-        return times > np.minimum(before, _LATEST - allowance) + allowance
-    return times > before + allowance + 2 * np.spacing(abs(before) + allowance)
+    return events.times[1:] > _deadline(events, events.times[:-1], gap)
+
+
+def _deadline(events: Events, start: Any, length: Ticks) -> Any:
+    """The latest time that `is_within` a length of each `start`."""
+    (allowance,) = allowances(events, length)
+    if events.times.dtype == np.int64:
+        return np.minimum(start, _LATEST - allowance) + allowance
+    return start + allowance + 2 * np.spacing(abs(start) + allowance) * (allowance > 0)
 
 
 def allowances(events: Events, *lengths: Ticks | None) -> Array:
@@ -47,18 +54,15 @@ def allowances(events: Events, *lengths: Ticks | None) -> Array:
     return np.array(limited, events.times.dtype)
 
 
-@lean_kernel
-def _deadline(time: Ticks, allowance: Ticks) -> Ticks:
-    """The latest time that is within `allowance` of `time`."""
-    if isinstance(time, float):
-        # Such times carry rounding error, which must not cost a gap of exactly the limit.
-        return time + allowance + 2 * np.spacing(abs(time) + allowance) if allowance else time
-    return min(time, _LATEST - allowance) + allowance
-
-
 @inline
 def is_within(start: Ticks, allowance: Ticks, time: Ticks) -> bool:
-    return allowance == _NO_LIMIT or time <= _deadline(start, allowance)
+    """Whether `time` is at most `allowance` after `start`. Whole ticks never become floats."""
+    if allowance == _NO_LIMIT:
+        return True
+    if isinstance(time, float) and allowance:
+        # Such times carry rounding error, which must not cost a gap of exactly the limit.
+        return time <= start + allowance + 2 * np.spacing(abs(start) + allowance)
+    return time <= min(start, _LATEST - allowance) + allowance
 
 
 @lean_kernel
@@ -68,9 +72,8 @@ def _fill_table(starts: Array, times: Array, limits: Array, table: Array) -> Non
         for column, allowance in enumerate(limits):
             end = stop if allowance == _NO_LIMIT else start
             for event in range(start, stop):
-                latest = _deadline(times[event], max(allowance, 0))
-                end = max(end, event + np.uint64(1))
-                while end < stop and times[end] <= latest:
+                time, end = times[event], max(end, event + np.uint64(1))
+                while end < stop and is_within(time, allowance, times[end]):
                     end += np.uint64(1)
                 table[event, column] = end
         window_start = element_start = start
