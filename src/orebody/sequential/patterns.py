@@ -83,7 +83,7 @@ def coded_elements(pattern: Any, vocabulary: Vocabulary) -> list[list[int]]:
     return elements_of(steps_of(as_pattern(pattern), vocabulary) or ())
 
 
-def pattern_of(steps: Iterable[int], vocabulary: Vocabulary) -> Pattern:
+def decoded_pattern(steps: Iterable[int], vocabulary: Vocabulary) -> Pattern:
     return [vocabulary.decode(element) for element in elements_of(steps)]
 
 

@@ -47,6 +47,11 @@ def test_large_whole_times_are_compared_exactly():
     assert [data.funnel(["a", "b"], gap).overall.counts[1] for gap in (2, 3)] == [0, 1]
 
 
+def test_huge_float_times_that_are_equal_form_one_element():
+    data = ob.Sequences.from_lists([["a", "b", "c"]], [[1e200, 1e200, 2e200]])
+    assert data.count([["a", "b"], "c"]) == 1 and data.count(["a", "b"]) == 0
+
+
 def test_each_group_has_the_funnel_of_its_own_sequences():
     for seed in range(15):
         sequences = [events for events in random_case(seed)[0] if events]

@@ -93,7 +93,7 @@ def read_event_log(table: Table, options: LogOptions, by: str | None = None) -> 
     if period and not columns.ids:
         lists = lists.map(sessions.by_window, period)
     sizes = len(runs.vocabulary), len(groups)
-    shape = _Shape(*sizes, bool(columns.ids), gap, period, scale, options.collapse_repeats)
+    shape = _Shaping(*sizes, bool(columns.ids), gap, period, scale, options.collapse_repeats)
     events = gather_runs(lists, runs.n_rows).map(_shaped, shape)
     return EventLog(events, runs.vocabulary, scale, notes, options, groups)
 
@@ -131,7 +131,7 @@ def _with_groups(part: _Runs, group_of: Array, n_groups: int, scale: TimeScale) 
     return runs._replace(codes=values.marked(runs.codes, group_of, n_groups))
 
 
-class _Shape(NamedTuple):
+class _Shaping(NamedTuple):
     n_items: int
     n_groups: int
     has_ids: bool
@@ -141,7 +141,7 @@ class _Shape(NamedTuple):
     collapse_repeats: bool
 
 
-def _shaped(runs: Lists, shape: _Shape) -> Events:
+def _shaped(runs: Lists, shape: _Shaping) -> Events:
     lists, n_codes = one_list_an_id(runs), shape.n_items * (shape.n_groups + 1)
     events = sorted_events(lists if shape.has_ids else lists.bare(), n_codes)
     if shape.session_gap is not None:

@@ -57,9 +57,9 @@ def allowances(events: Events, *lengths: Ticks | None) -> Array:
 @inline
 def is_within(start: Ticks, allowance: Ticks, time: Ticks) -> bool:
     """Whether `time` is at most `allowance` after `start`. Whole ticks never become floats."""
-    if allowance == _NO_LIMIT:
-        return True
-    if isinstance(time, float) and allowance:
+    if allowance <= 0:
+        return allowance == _NO_LIMIT or time <= start
+    if isinstance(time, float):
         # Such times carry rounding error, which must not cost a gap of exactly the limit.
         return time <= start + allowance + 2 * np.spacing(abs(start) + allowance)
     return time <= min(start, _LATEST - allowance) + allowance

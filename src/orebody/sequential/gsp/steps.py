@@ -13,7 +13,7 @@ from orebody.sequential.patterns import (
     PatternLike,
     as_pattern,
     as_patterns,
-    pattern_of,
+    decoded_pattern,
     steps_of,
 )
 
@@ -95,4 +95,4 @@ def _require_length(patterns: Array, length: int, name: str) -> None:
 
 
 def _patterns(matrix: Array, vocabulary: Vocabulary) -> list[Pattern]:
-    return [pattern_of(steps, vocabulary) for steps in matrix.tolist()]
+    return [decoded_pattern(steps, vocabulary) for steps in matrix.tolist()]

@@ -12,7 +12,7 @@ from orebody.patterns.store import ROOT, PatternStore
 from orebody.patterns.vocabulary import Vocabulary
 from orebody.sequential.data.events import Timing
 from orebody.sequential.gsp import search as gsp
-from orebody.sequential.patterns import bracket_text, pattern_of, row_steps
+from orebody.sequential.patterns import bracket_text, decoded_pattern, row_steps
 
 
 def start_trace(algorithm: str, n_sequences: int, min_count: int) -> Trace:
@@ -21,7 +21,7 @@ def start_trace(algorithm: str, n_sequences: int, min_count: int) -> Trace:
 
 
 def _text(steps: Iterable[int], vocabulary: Vocabulary) -> str:
-    return bracket_text(pattern_of(steps, vocabulary))
+    return bracket_text(decoded_pattern(steps, vocabulary))
 
 
 def record_passes(
