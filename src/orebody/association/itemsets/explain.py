@@ -222,7 +222,7 @@ class _Step:
         start, first, end = self.frame[[slots.START, slots.FIRST, slots.END]]
         self.count = int(stack.lists[self.parent[slots.NEXT] - 1] >> 32)
         self.n_results = int(stack.state[slots.RESULTS])
-        self.earlier = _decoded(miner, stack.lists[start:first].tolist())
+        self.earlier = _decoded(miner, [e for e in stack.lists[start:first].tolist() if e >> 32])
         self.extensions = _decoded(miner, stack.lists[first:end].tolist())
         path, own = stack.path[: self.frame[slots.LENGTH]], self.parent[slots.LENGTH] + 1
         self.whole = miner.codes[np.abs(path)].tolist()

@@ -5,7 +5,7 @@ import numpy as np
 from orebody._base.arrays import Array
 from orebody._base.compile.integers import wide
 from orebody._base.compile.jit import inline
-from orebody._base.simd import lane_popcounts, lanes, load, popcount, splat_like, store, total
+from orebody._base.simd import bits, lane_popcounts, lanes, load, popcount, splat_like, store, total
 from orebody.association.itemsets.depth_first.search_stack import ITEM_BITS, Stack
 
 
@@ -88,3 +88,22 @@ def list_common(
         lists[free] = count << 32 | rank
         free += np.uint64(count >= min_count)
     return wide(free)
+
+
+@inline
+def list_uncounted(
+    stack: Stack, words: Array, own: tuple[int, int, int], listed: tuple[int, int], end: int
+) -> int:
+    """The same with every item kept, and a count of 0 unless it is in all the bitset's baskets.
+
+    `own` is that bitset's offset, width and count. The first basket that lacks an item settles it.
+    """
+    at, width, count = own
+    for index in range(listed[0], listed[1]):
+        rank = np.uint32(stack.lists[index])
+        word, other = 0, wide(stack.place[rank])
+        while word < width and not bits(load(words, at + word) & ~load(words, other + word) != 0):
+            word += lanes(words)
+        stack.lists[end] = (count if word == width else 0) << 32 | rank
+        end += 1
+    return end

@@ -11,7 +11,8 @@ starts from bitsets over all the baskets, in which equal ones are merged.
 
 Closed and maximal itemsets need no table of earlier results, because each frame also tracks the
 frequent items of earlier branches. If one is in every basket, the frame's closure was reached
-before (LCM's prefix-preserving test). A set with no extension is maximal if none is left.
+before (LCM's prefix-preserving test). A set with no extension is maximal if none is frequent with it.
+Counting those items weeds them out for the frames below, so it is skipped where those are few.
 """
 
 from typing import NamedTuple, Self
@@ -22,10 +23,12 @@ from orebody._base.arrays import Array, aligned_empty
 from orebody._base.compile.integers import wide
 from orebody._base.compile.jit import inline, lean_kernel
 from orebody._base.parallel.signals import stopped
+from orebody._base.simd import lanes
 from orebody.association.itemsets.depth_first.bitsets import (
     count_common,
     intersect,
     list_common,
+    list_uncounted,
     set_bits,
     width_for,
 )
@@ -136,15 +139,13 @@ def _search(
         enter(stack, first, first if reached_before else end, query.kind == ALL)
         if reached_before:
             continue
-        child = depth + 1
-        if query.kind != MAXIMAL or frames[child, START] == frames[child, END]:
+        child, width = depth + 1, frames[depth, WIDTH]
+        frames[child, WIDTH], frames[child, AT] = width, frames[depth, AT] + width
+        if query.kind != MAXIMAL or _is_maximal(query, stack, scratch.words):
             log_family(stack, query, count)
         if not worth_extending(stack, query):
             continue
-        if frames[depth, WIDTH]:
-            frames[child, WIDTH] = frames[depth, WIDTH]
-            frames[child, AT] = frames[depth, AT] + frames[depth, WIDTH]
-        else:
+        if not width:
             _prepare_frame(query, stack, scratch, gathered)
         if query.kind == MAXIMAL and frames[child, WIDTH]:
             _look_ahead(query, stack, scratch.words)
@@ -192,7 +193,10 @@ def _extend_by_bits(query: Query, stack: Stack, words: Array) -> tuple[int, int]
     intersect(words, frames[depth, AT], wide(stack.place[rank]), own[0], width)
     first = end
     if query.kind != ALL:
-        first = list_common(stack, words, own, earlier, query.min_count, end)
+        if width <= lanes(words) << min(later[1] - later[0], 32):  # The most frames below.
+            first = list_common(stack, words, own, earlier, query.min_count, end)
+        else:
+            first = list_uncounted(stack, words, (own[0], width, entry >> 32), earlier, end)
         if _reached_before(stack, end, first, entry >> 32):
             return first, first
     return first, list_common(stack, words, own, later, query.min_count, first)
@@ -241,6 +245,28 @@ def _prepare_frame(query: Query, stack: Stack, scratch: _Scratch, gathered: int)
 
 
 @inline
+def _is_maximal(query: Query, stack: Stack, words: Array) -> bool:
+    frame = stack.frames[stack.state[DEPTH]]
+    if frame[START] == frame[END]:
+        return True
+    is_extended = frame[FIRST] < frame[END] or stack.lists[frame[START]] >> 32 != 0
+    return not (is_extended or _is_frequent_with_earlier(query, stack, words, frame[AT]))
+
+
+@inline
+def _is_frequent_with_earlier(query: Query, stack: Stack, words: Array, at: int) -> bool:
+    """Whether a bitset is frequent with an earlier item of the top frame, which gets that count."""
+    frame, weighted = stack.frames[stack.state[DEPTH]], stack.frames[0, WIDTH] != 0
+    for index in range(frame[FIRST] - 1, frame[START] - 1, -1):  # The commonest are last.
+        rank = stack.lists[index] & ITEM_BITS
+        count = count_common(words, at, wide(stack.place[rank]), frame[WIDTH], weighted)
+        if count >= query.min_count:
+            stack.lists[index] = count << 32 | rank
+            return True
+    return False
+
+
+@inline
 def _look_ahead(query: Query, stack: Stack, words: Array) -> None:
     """If the top frame is frequent with all its extensions at once, only that can be maximal."""
     frames, lists, depth = stack.frames, stack.lists, stack.state[DEPTH]
@@ -255,10 +281,8 @@ def _look_ahead(query: Query, stack: Stack, words: Array) -> None:
         intersect(words, so_far, place, joint, width)
         so_far = joint
     frames[depth, NEXT] = end
-    for index in range(frames[depth, START], first):
-        place = wide(stack.place[lists[index] & ITEM_BITS])
-        if count_common(words, joint, place, width, weighted) >= query.min_count:
-            return
+    if _is_frequent_with_earlier(query, stack, words, joint):
+        return
     for index in range(first, end):
         stack.path[frames[depth, LENGTH]] = lists[index] & ITEM_BITS
         frames[depth, LENGTH] += 1
