@@ -39,7 +39,7 @@ def log_p_values(
     `left` and `right` count each side among `n` cases. Logs keep their meaning below 1e-308.
     """
     tables = np.broadcast_arrays(both, left, right, n)
-    both, left, right, totals = (kernel_array(counts.astype(np.float64)) for counts in tables)
+    both, left, right, totals = (kernel_array(counts, np.float64) for counts in tables)
     logs = np.empty(len(both) + _LANES)
 
     def test(span: tuple[int, int]) -> None:

@@ -50,8 +50,8 @@ class PatternStore(NamedTuple):
     def row_offsets(self) -> Array:
         """Where each row starts when the patterns are laid end to end, and where the last ends."""
         offsets = np.zeros(self.n_rows + 1, np.int64)
-        np.cumsum(self.row_lengths(), out=offsets[1:])
-        return offsets
+        offsets[1:] = self.row_lengths()
+        return offsets.cumsum(out=offsets)
 
     def select(self, which: Array | slice) -> "PatternStore":
         """The rows that a mask, row numbers or a slice picks. The nodes are shared."""

@@ -19,6 +19,8 @@ import pyarrow as pa
 from orebody._base.arrays import Array, kernel_array
 from orebody._base.compile.jit import lean_kernel
 from orebody._base.errors import InputError
+from orebody._base.parallel.partitions import spans
+from orebody._base.parallel.threads import Job
 from orebody._base.text import shortened, suggestion
 from orebody.patterns import python_lists
 
@@ -66,12 +68,17 @@ class Vocabulary:
     def of_integers(cls, values: Array) -> tuple[Self, Array]:
         """The vocabulary of an int64 array, and each value's int32 code."""
         values = kernel_array(values, np.int64)
-        low, high = (int(values.min()), int(values.max())) if len(values) else (0, 0)
-        if high - low < 4 * len(values) + _SMALL_RANGE:
-            codes, code_of = np.empty(len(values), np.int32), np.zeros(high - low + 1, np.int32)
-            distinct = np.empty(min(len(values), len(code_of)) + 1, np.int64)
-            n = _number_integers(values, low, code_of, distinct, codes)
-            return cls(pl.Series(distinct[:n].copy())), codes
+        with Job("Numbering items") as job:
+            runs, cost = [slice(*span) for span in spans(len(values), 1)], 2 * len(values)
+            ends = job.map(lambda run: _ends(values[run]), runs, cost) if len(values) else [(0, 0)]
+            low, high = int(np.min(ends)), int(np.max(ends))
+            if high - low < 4 * len(values) + _SMALL_RANGE:
+                codes, code_of = np.empty(len(values), np.int32), np.zeros(high - low + 1, np.int32)
+                job.map(lambda run: _mark(values[run], low, code_of), runs, cost)
+                distinct = np.flatnonzero(code_of)
+                code_of[distinct] = np.arange(len(distinct))
+                job.map(lambda run: _look_up(values[run], low, code_of, codes[run]), runs, cost)
+                return cls(pl.Series(distinct + low)), codes
         encoded = pa.array(values, pa.int64()).dictionary_encode()
         distinct, places = np.unique(encoded.dictionary.to_numpy(), return_inverse=True)
         return cls(pl.Series(distinct)), places.astype(np.int32).take(encoded.indices.to_numpy())
@@ -208,17 +215,21 @@ def _as_item(value: Any) -> Item:
     return str.__str__(value) if isinstance(value, str) else int(value)
 
 
+def _ends(values: Array) -> tuple[int, int]:
+    return values.min(), values.max()
+
+
 @lean_kernel
-def _number_integers(values: Array, low: int, code_of: Array, distinct: Array, codes: Array) -> int:
+def _mark(values: Array, low: int, is_seen: Array) -> None:
     for value in values:
-        code_of[np.uint64(value - low)] = 1
-    n = 0
-    for above in range(len(code_of)):
-        distinct[n] = low + above
-        code_of[above], n = n, n + code_of[above]
+        if not is_seen[np.uint64(value - low)]:  # Threads share the table, so seldom write to it.
+            is_seen[np.uint64(value - low)] = 1
+
+
+@lean_kernel
+def _look_up(values: Array, low: int, code_of: Array, codes: Array) -> None:
     for position in range(len(values)):
         codes[position] = code_of[np.uint64(values[position] - low)]
-    return n
 
 
 def _measured(groups: Iterable[Any], noun: str) -> tuple[Array, Sequence[Any]]:

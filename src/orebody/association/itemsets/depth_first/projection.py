@@ -14,15 +14,15 @@ from orebody._base.compile.integers import wide
 from orebody._base.compile.jit import inline, lean_kernel
 from orebody._base.errors import LimitError
 from orebody._base.parallel.threads import Job
-from orebody._base.simd import bits, lanes, load, prefetch, store, trailing_zeros
+from orebody._base.simd import bits, lanes, load, prefetch, splat_like, store, trailing_zeros
 from orebody.association.itemsets.depth_first.ranks import RankedBaskets
-from orebody.association.itemsets.depth_first.search_stack import ITEM_BITS, Stack
+from orebody.association.itemsets.depth_first.search_stack import ITEM_BITS, PADDING, Stack
 from orebody.patterns.grouping import offsets_of, thread_shares
 
-PADDING = 16  # A vector's lanes: copies read and write whole vectors.
 MOST_ENTRIES = 2**31 - 1
 
 _ENTRY_COST = 8
+_RANKS_AN_ENTRY = 16  # The tallies that a vector scans in the time of one entry.
 _CACHED_ENTRIES = 1 << 15
 _ENTRIES_A_VISIT = 32  # The fewest of a rank, on average, that make a block worth its visit.
 
@@ -144,37 +144,41 @@ def gather(
 
 @inline
 def list_frequent(
-    stack: Stack, arena: Array, span: tuple[int, int], pivot: int, min_count: int, start: int
+    stack: Stack,
+    arena: Array,
+    span: tuple[int, int],
+    ranks: tuple[int, int],
+    least: int,
+    start: int,
 ) -> tuple[int, int]:
-    """List the frequent items of `arena[span]` from `lists[start]` on, those below `pivot` first.
+    """From `lists[start]` on, list the items that `arena[span]` holds at `least` so often.
 
-    Return where those above it start and end.
+    `ranks` are the lowest that it may hold, and the itemset's own, which is left out. Those below
+    that come first: return where the others start and end.
     """
-    tally, found, lists = stack.tally, stack.found, stack.lists
-    n, tally[0] = np.uint32(0), min_count
+    tally, lists, (lowest, own), end = stack.tally, stack.lists, ranks, start
     for position in range(np.uint64(span[0]), np.uint64(span[1])):
-        rank = arena[position]
-        tally[rank] += 1
-        found[n] = rank
-        n = np.uint32(n + (tally[rank] == min_count))
-    first = start
-    for index in range(n):
-        first += found[index] < pivot
-    end = first
-    for index in range(n):
-        rank = found[index]
-        if rank < pivot:
-            lists[start] = wide(tally[rank]) << 32 | rank
-            start += 1
-        elif rank > pivot:
-            lists[end] = wide(tally[rank]) << 32 | rank
-            end += 1
-    if len(tally) < 16 * (span[1] - span[0]):
-        for rank in range(len(tally)):
-            tally[rank] = 0
+        tally[arena[position]] += 1
+    tally[0] = tally[own] = 0
+    if len(tally) - lowest < _RANKS_AN_ENTRY * (span[1] - span[0]):
+        for lane_0 in range(lowest, len(stack.place), lanes(tally)):
+            frequent = bits(load(tally, lane_0) >= least)
+            while frequent:
+                rank, frequent = lane_0 + trailing_zeros(frequent), frequent & (frequent - 1)
+                lists[end] = wide(tally[rank]) << 32 | rank
+                end += 1
+            store(tally, lane_0, splat_like(tally, 0))
     else:
-        for position in range(span[0], span[1]):
-            tally[arena[position]] = 0
+        for position in range(np.uint64(span[0]), np.uint64(span[1])):
+            other = arena[position]
+            lists[end] = wide(tally[other]) << 32 | other
+            end += tally[other] >= least
+            tally[other] = 0
+    first = start
+    for index in range(start, end):
+        if lists[index] & ITEM_BITS < own:
+            lists[first], lists[index] = lists[index], lists[first]
+            first += 1
     return first, end
 
 

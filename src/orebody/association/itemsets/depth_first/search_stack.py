@@ -32,6 +32,8 @@ START, FIRST, NEXT, END, LENGTH, SIZE, TOP, OWN = range(8)
 # An entry of `Stack.lists` is `count << 32 | item`, so that entries sort by count.
 ITEM_BITS = 2**32 - 1
 
+PADDING = 16  # A vector's lanes: whole vectors are read and written.
+
 _RECORDS_A_PAUSE = 1 << 15
 _COUNTLESS = 2.0**40
 
@@ -62,7 +64,8 @@ def new_stack(n_items: int, longest: int) -> Stack:
         np.empty(4 * n_items + 512, np.int64),
         np.zeros(longest + 1, np.int32),
         np.empty((_RECORDS_A_PAUSE + longest, 3), np.int32),
-        *(np.zeros(n_items + 2, np.uint32) for _ in range(3)),
+        np.zeros(n_items + 2 + PADDING, np.uint32),
+        *np.zeros((2, n_items + 2), np.uint32),
     )
 
 
