@@ -215,3 +215,13 @@ def test_one_customer_s_habit_passes_no_test():
     assert len(rules) == 4 and rules.measure("p_value").max() < 1e-30
     for kept in (rules.significant(), rules.productive()):
         assert sorted(kept.to_polars()["antecedent"].explode()) == ["jam", "tea"]
+
+
+def test_a_long_list_prints_its_highlights_unless_it_is_sorted():
+    baskets = [["tea", "jam"]] * 60 + [["bun"]] * 60 + [["w", "x", "y", "z"]]
+    rules = ob.association_rules(baskets, min_count=1).with_descriptions({"tea": "Green"})
+    _, heading, first, rest = repr(rules).splitlines()
+    assert heading.startswith("highlight") and rest == "... and 51 more"
+    assert "jam" in first and "Green (tea)" in first
+    assert "jam" not in repr(rules.sort())
+    assert "none holds up" in repr(rules.filter(max_count=1))

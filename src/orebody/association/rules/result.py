@@ -35,7 +35,7 @@ from orebody.patterns.measures import STANDARD_MEASURES
 from orebody.patterns.parts.lists import Lists, PartitionedLists
 from orebody.patterns.ranking import greatest_first
 from orebody.patterns.result import PatternResult
-from orebody.patterns.vocabulary import Item, Vocabulary, as_items, braced
+from orebody.patterns.vocabulary import Item, Vocabulary, as_items, braced, item_names
 
 Items: TypeAlias = Item | Iterable[Item] | None
 
@@ -453,13 +453,21 @@ class Rules(PatternResult, Saveable):
         return f"{counted(len(self), 'rule')} {link} {counted(self.n_baskets, 'basket')}"
 
     def _preview(self, n: int) -> tuple[list[str], list[tuple[object, ...]]]:
+        """The highest lifts are mostly the splits of one itemset, so a long list has highlights."""
+        leading, heading = self[:n], "rule"
+        if len(self) > N_HIGHLIGHTS and not self.order:
+            highlights = self.highlights(n)
+            leading, heading = (
+                highlights or leading,
+                "highlight" if highlights else "rule (none holds up)",
+            )
         rows: list[tuple[object, ...]] = [
             (
-                f"{braced(rule['antecedent'])} -> {braced(rule['consequent'])}",
+                " -> ".join(braced(item_names(rule[side], self.descriptions)) for side in SIDES),
                 rule["count"],
                 None if rule["confidence"] is None else percent(rule["confidence"]),
                 None if rule["lift"] is None else number(rule["lift"], 3),
             )
-            for rule in self[:n].to_polars().iter_rows(named=True)
+            for rule in leading.to_polars().iter_rows(named=True)
         ]
-        return ["rule", "count", "confidence", "lift"], rows
+        return [heading, "count", "confidence", "lift"], rows

@@ -14,7 +14,7 @@ from orebody._base import simd
 from orebody._base.arrays import Array
 from orebody._base.compile.integers import wide
 from orebody._base.compile.jit import inline, lean_kernel
-from orebody.association.itemsets.depth_first.bitsets import count_common, intersect
+from orebody.association.itemsets.depth_first.bitsets import count_common
 
 MIN_ROWS = 10  # Of those searched, so that about five held-out rows can test them.
 LEAST_GAIN = 0.01  # Of a score. In a large table, a trifle is significant.
@@ -71,25 +71,23 @@ def judge(words: Array, members: Array, length: int, scoring: Scoring, shared: A
     of conditions' bitsets further on. `shared` has room for a number for each listed subgroup.
     """
     width = len(scoring.values) // 64
-    _meet(words, members, (1 << length) - 1, width)
-    for j in range(len(scoring.sizes)):
-        shared[j] = count_common(words, wide(0), (j + 1) * width, width, False)
-        if j and shared[j] > MOST_OVERLAP * (shared[0] + scoring.sizes[j] - shared[j]):
-            return 0.0
-
+    _meet(words, members[:length], 0, width)
     n, excess, _ = _add_up(words, scoring.values)
     if n < MIN_ROWS or _evidence(n, excess, scoring.skew) < length * scoring.critical:
         return 0.0
-    score = excess * excess / n
+    score, shared[0] = excess * excess / n, n
+
     for j in range(1, len(scoring.sizes)):  # It must be higher than earlier subgroups explain.
-        unexplained = excess
+        shared[j], unexplained = count_common(words, wide(0), (j + 1) * width, width, False), excess
+        if shared[j] > MOST_OVERLAP * (n + scoring.sizes[j] - shared[j]):
+            return 0.0
         for i in range(j + 1):
             unexplained -= scoring.effects[j, i] * shared[i]
         if _evidence(n, unexplained, scoring.skew) < max(scoring.critical, LEAST_GAIN * score):
             return 0.0
 
-    for kept in range((1 << length) - 2, 0, -1):  # Each condition must matter.
-        _meet(words, members, kept, width)
+    for dropped in range(1, (1 << length) - 1):  # Each condition must matter.
+        _meet(words, members[:length], dropped, width)
         n_wider, wider, squares = _add_up(words, scoring.values)
         if wider > 0 and score < (1 + LEAST_GAIN) * wider * wider / n_wider:
             return 0.0
@@ -101,16 +99,14 @@ def judge(words: Array, members: Array, length: int, scoring: Scoring, shared: A
 
 
 @inline
-def _meet(words: Array, members: Array, kept: int, width: int) -> None:
-    """Make the first bitset the rows that meet the members whose bits are set in `kept`."""
-    source = members[simd.trailing_zeros(kept)]
-    while True:
-        kept &= kept - 1
-        other = members[simd.trailing_zeros(kept)] if kept else source
-        intersect(words, source, other, wide(0), width)
-        if not kept & (kept - 1):
-            return
-        source = wide(0)
+def _meet(words: Array, members: Array, dropped: int, width: int) -> None:
+    """Make the first bitset the rows that meet the members. Bit 0 of `dropped` omits the last."""
+    for word in range(0, width, LANES):
+        rows = ~simd.splat_like(words, 0)
+        for back in range(len(members)):
+            if not dropped >> back & 1:
+                rows &= simd.load(words, members[len(members) - 1 - back] + word)
+        simd.store(words, word, rows)
 
 
 @inline
