@@ -43,7 +43,7 @@ class MissingSubset(InputError, KeyError):
     __str__ = InputError.__str__
 
 
-class Splits(NamedTuple):
+class CandidateRules(NamedTuple):
     """Candidate rules in the order of their itemsets. The sides are object arrays of frozensets."""
 
     antecedents: Array
@@ -53,7 +53,7 @@ class Splits(NamedTuple):
 
 def splits(
     supports: dict[Itemset, float], criteria: Criteria, incomplete: pd.DataFrame | None
-) -> Splits:
+) -> CandidateRules:
     """The rules that meet `criteria`; `incomplete` is a one-hot frame with missing cells."""
     itemsets = np.fromiter(supports, object, len(supports))
     counts, n = _as_counts(np.fromiter(supports.values(), np.float64, len(supports)))
@@ -73,11 +73,11 @@ def splits(
     sides = itemsets[lefts], itemsets[rights]
     rule_counts = RuleCounts(counts[wholes], counts[lefts], counts[rights], n)
     if incomplete is not None:
-        return Splits(*sides, _metric_with_missing(rule_counts, *sides, incomplete))
-    return Splits(*sides, lambda name: _metric(name, rule_counts))
+        return CandidateRules(*sides, _metric_with_missing(rule_counts, *sides, incomplete))
+    return CandidateRules(*sides, lambda name: _metric(name, rule_counts))
 
 
-def splits_by_support(supports: dict[Itemset, float], least: float) -> Splits:
+def splits_by_support(supports: dict[Itemset, float], least: float) -> CandidateRules:
     """Every split of the itemsets with enough support, which need not include their subsets."""
     wholes = [whole for whole, support in supports.items() if support >= least]
     sizes = [2 ** len(whole) - 2 for whole in wholes]
@@ -92,7 +92,9 @@ def splits_by_support(supports: dict[Itemset, float], least: float) -> Splits:
     for row, pair in enumerate(pairs):
         lefts[row], rights[row] = pair
     known = np.repeat([supports[whole] for whole in wholes], np.array(sizes, np.int64))
-    return Splits(lefts, rights, lambda name: known if name == "support" else known * np.nan)
+    return CandidateRules(
+        lefts, rights, lambda name: known if name == "support" else known * np.nan
+    )
 
 
 def _check_total(total: int) -> None:

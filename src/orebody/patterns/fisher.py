@@ -38,7 +38,7 @@ def log_p_values(
 
     `left` and `right` count each side among `n` cases. Logs keep their meaning below 1e-308.
     """
-    tables = np.broadcast_arrays(both, left, right, n)
+    tables = both, left, right, np.broadcast_to(n, len(both))
     both, left, right, totals = (kernel_array(counts, np.float64) for counts in tables)
     logs = np.empty(len(both) + _LANES)
 

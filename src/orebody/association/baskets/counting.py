@@ -109,7 +109,7 @@ def set_item_bits(tree: LinkedTree, bounds: Array, codes: Array, block: BlockBit
 
 
 @inline
-def intersect(block: BlockBits, depth: int, item_row: int) -> int:
+def extend_path(block: BlockBits, depth: int, item_row: int) -> int:
     ones = simd.splat(np.uint64(0))
     for word in range(0, WORDS, _LANES):
         bits = simd.load(block.path_bits, depth * WORDS + word)
@@ -142,7 +142,7 @@ def _count_block(
     set_item_bits(tree, bounds, codes, block)
     depth, node = 0, tree.first_child[ROOT]
     while node != NO_NODE:
-        count = intersect(block, depth, tree.item_rows[node])
+        count = extend_path(block, depth, tree.item_rows[node])
         counts[node] += count
         depth, node = next_node(tree, block, depth, node, count)
     advance(signal, len(bounds) - 1)

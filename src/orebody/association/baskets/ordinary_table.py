@@ -58,7 +58,7 @@ class ItemOptions(NamedTuple):
     exclude: Sequence[str] | None
 
 
-class Candidate(NamedTuple):
+class _ItemColumn(NamedTuple):
     """A column that may give items. One that the caller named is never judged unfit."""
 
     name: str
@@ -101,14 +101,14 @@ class Candidate(NamedTuple):
         return TableItems(len(values), [attribute], [matched.codes], notes)
 
 
-def _candidates(source: Source, options: ItemOptions) -> list[Candidate]:
+def _candidates(source: Source, options: ItemOptions) -> list[_ItemColumn]:
     one_of("binning", options.binning, BINNINGS)
     default, by_column = _bins_by_column(source, options.bins)
     named = source.resolve_all(options.columns)
     excluded = set(source.resolve_all(options.exclude))
     insisted = {*named, *by_column}
     return [
-        Candidate(name, by_column.get(name, default), name in insisted, name in by_column)
+        _ItemColumn(name, by_column.get(name, default), name in insisted, name in by_column)
         for name in (named or source.names)
         if name not in excluded
     ]
@@ -124,7 +124,7 @@ def table_baskets(
     most = max(_LEAST_VALUES, memory_budget() // (_BYTES_A_VALUE * max(1, len(chosen))))
     tallies = {} if is_whole else _tallies(table, [c for c in chosen if not c.unfit(source)], most)
 
-    def learn(column: Candidate) -> TableItems:
+    def learn(column: _ItemColumn) -> TableItems:
         if reason := column.unfit(source):
             return column.left_out(reason)
         format = source.format(column.name)
@@ -166,7 +166,7 @@ def _bins_by_column(source: Source, bins: BinsArgument) -> tuple[int, dict[str, 
     return whole_number("bins", bins), {}
 
 
-def _bins(column: Candidate, numbers: Array, options: ItemOptions, repeats: Array | None) -> Bins:
+def _bins(column: _ItemColumn, numbers: Array, options: ItemOptions, repeats: Array | None) -> Bins:
     name, wanted = column.name, column.bins
     if not np.isscalar(wanted):
         bins = given_bins(numbers, wanted, name)
@@ -192,7 +192,7 @@ def _too_varied(values: pl.Series, repeats: Array | None) -> str | None:
     return _ALL_DIFFERENT if distinct >= 0.9 * present else None
 
 
-def _with_too_many_values(column: Candidate, source: Source, most: int) -> TableItems:
+def _with_too_many_values(column: _ItemColumn, source: Source, most: int) -> TableItems:
     sample = column.values(source).drop_nulls()
     if sample.dtype.is_numeric():
         way_out = (
@@ -209,7 +209,7 @@ def _with_too_many_values(column: Candidate, source: Source, most: int) -> Table
     )
 
 
-def _tallies(table: Table, columns: list[Candidate], most: int) -> dict[str, pl.DataFrame | None]:
+def _tallies(table: Table, columns: list[_ItemColumn], most: int) -> dict[str, pl.DataFrame | None]:
     """Each column's distinct values and their `rows`; None if there are more than `most`."""
     totals: list[list[pl.DataFrame | None]] = []
     for wave in in_waves(table.parts, _part_tallies, columns, most):
@@ -225,7 +225,7 @@ def _merged(tallies: Sequence[pl.DataFrame | None], most: int) -> pl.DataFrame |
     return total if len(total) <= most else None
 
 
-def _part_tallies(part: Source, columns: list[Candidate], most: int) -> list[pl.DataFrame | None]:
+def _part_tallies(part: Source, columns: list[_ItemColumn], most: int) -> list[pl.DataFrame | None]:
     values = (
         _distinguishing_values(column, part).drop_nulls().alias("value") for column in columns
     )
@@ -233,7 +233,7 @@ def _part_tallies(part: Source, columns: list[Candidate], most: int) -> list[pl.
     return [tally if len(tally) <= most else None for tally in tallies]
 
 
-def _distinguishing_values(column: Candidate, part: Source) -> pl.Series:
+def _distinguishing_values(column: _ItemColumn, part: Source) -> pl.Series:
     """The values. Given edges, those on an edge and one from between each two say all."""
     values = column.values(part)
     if np.isscalar(column.bins) or not values.dtype.is_numeric():

@@ -125,7 +125,7 @@ def _add_block(
     counting.set_item_bits(tree, sales.bounds, sales.codes, block)
     depth, node = 0, tree.first_child[ROOT]
     while node != NO_NODE and not stopped(signal):
-        count = counting.intersect(block, depth, tree.item_rows[node])
+        count = counting.extend_path(block, depth, tree.item_rows[node])
         for word in range(WORDS if count else 0):
             bits = block.path_bits[(depth + 1) * WORDS + word]
             while bits:

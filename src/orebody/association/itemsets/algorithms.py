@@ -32,7 +32,7 @@ KINDS = {"all": ALL, "closed": CLOSED, "maximal": MAXIMAL}
 ALGORITHMS = ("auto", "eclat", "fpgrowth", "apriori", "brute")
 ANY_LENGTH = 2**31 - 1
 
-_MANY_JOINS = 5_000_000
+_MANY_ITEMSETS = 5_000_000
 _LONG_BASKET = 2000
 _no_codes = functools.partial(np.empty, 0, np.int32)
 
@@ -126,8 +126,8 @@ def _by_levels(
         )
         search.logs(first_ranks)
 
-    def before_joining(n_joins: int) -> None:
-        if n_joins + len(store.counts) > _MANY_JOINS:
+    def before_joining(n_itemsets: float) -> None:
+        if n_itemsets + len(store.counts) > _MANY_ITEMSETS:
             check_total()
 
     level = apriori.first_level(counts[frequent].astype(np.int32))

@@ -71,7 +71,9 @@ class ItemsetTracer:
 
     # Apriori
 
-    def apriori_pass(self, below: apriori.Level, done: apriori.Pass, codes: Array) -> None:
+    def apriori_pass(
+        self, below: apriori.ItemsetLevel, done: apriori.LevelPass, codes: Array
+    ) -> None:
         size, n = done.candidates.sets.shape[1], len(done.candidates.sets)
         if 0 < n <= apriori.FEW_CANDIDATES:
             self._hash_tree(done.tree, codes)
@@ -85,7 +87,7 @@ class ItemsetTracer:
         )
         if n > apriori.FEW_CANDIDATES:
             text += f" The hash tree has {counted(len(done.tree.nodes), 'node')}."
-        rows = (self._fate(join, below, done, codes) for join in _joins(below))
+        rows = (self._candidate_row(join, below, done, codes) for join in _joins(below))
         columns = ["candidate", "count", "verdict"]
         self.trace.add(f"Level {size}", text, columns, rows, done.n_joins, size=size)
 
@@ -101,8 +103,8 @@ class ItemsetTracer:
         title = f"Hash tree for level {tree.candidates.shape[1]}"
         self.trace.add(title, text, ["path", "candidates"], rows)
 
-    def _fate(
-        self, join: list[int], below: apriori.Level, done: apriori.Pass, codes: Array
+    def _candidate_row(
+        self, join: list[int], below: apriori.ItemsetLevel, done: apriori.LevelPass, codes: Array
     ) -> tuple[str, int | None, str]:
         name = self._set(codes[join])
         if (row := _row_of(done.candidates, join)) is not None:
@@ -250,7 +252,7 @@ def _drawn(
         yield from _drawn(child, indent + bar, children, name)
 
 
-def _joins(level: apriori.Level) -> Iterator[list[int]]:
+def _joins(level: apriori.ItemsetLevel) -> Iterator[list[int]]:
     for row, first in enumerate(level.sets):
         for second in level.sets[row + 1 :]:
             if (second[:-1] != first[:-1]).any():
@@ -258,6 +260,6 @@ def _joins(level: apriori.Level) -> Iterator[list[int]]:
             yield [*first.tolist(), int(second[-1])]
 
 
-def _row_of(level: apriori.Level, items: list[int]) -> int | None:
+def _row_of(level: apriori.ItemsetLevel, items: list[int]) -> int | None:
     row = bisect.bisect_left(level.sets, items, key=lambda found: found.tolist())
     return row if row < len(level.sets) and level.sets[row].tolist() == items else None

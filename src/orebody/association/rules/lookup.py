@@ -120,7 +120,7 @@ def _summarise_subtrees(index: _Index, parents: Array) -> None:
 
 
 @inline
-def _enlist(scratch: _Scratch, size: int, offer: int, group: int) -> int:
+def _shortlist(scratch: _Scratch, size: int, offer: int, group: int) -> int:
     """Put `offer` on the list unless its group has a better one there; return the list's size."""
     best, groups = scratch.best, scratch.best_groups
     place = 0
@@ -176,7 +176,7 @@ def _serve_basket(index: _Index, scratch: _Scratch, basket: int, n_items: int) -
                 if index.offers[at] >= worst:
                     break
                 if scratch.group_held_by[index.offer_groups[at]] != basket:
-                    size = _enlist(scratch, size, index.offers[at], index.offer_groups[at])
+                    size = _shortlist(scratch, size, index.offers[at], index.offer_groups[at])
                     if size == len(scratch.best):
                         worst = scratch.best[size - 1]
         top = _push_children(index, scratch, node, basket, n_items, top)

@@ -16,6 +16,8 @@ from orebody._base.compile.jit import inline, lean_kernel
 from orebody._base.parallel.signals import stopped
 from orebody._base.parallel.threads import Job
 from orebody.association.itemsets.apriori.tree_arrays import WeightedBaskets
+from orebody.patterns.grouping import kept_entries
+from orebody.patterns.parts.lists import Lists
 
 MOST_BUCKETS = 1 << 27
 FULL_BUCKET = 255
@@ -145,21 +147,6 @@ def _hash_picks(
 
 def trim_baskets(baskets: WeightedBaskets, useful: Array, size: int) -> WeightedBaskets:
     """The useful items of the baskets that have at least `size` of them."""
-    offsets, items, weights = baskets
-    new = WeightedBaskets(np.zeros_like(offsets), np.empty_like(items), np.empty_like(weights))
-    n = _trim(baskets, useful, size, new)
-    return WeightedBaskets(new.offsets[: n + 1], new.items[: new.offsets[n]], new.weights[:n])
-
-
-@lean_kernel
-def _trim(baskets: WeightedBaskets, useful: Array, size: int, new: WeightedBaskets) -> int:
-    n = 0
-    for basket in range(len(baskets.weights)):
-        end = new.offsets[n]
-        for position in range(baskets.offsets[basket], baskets.offsets[basket + 1]):
-            new.items[end] = baskets.items[position]
-            end += useful[position]
-        if end - new.offsets[n] >= size:
-            new.weights[n], new.offsets[n + 1] = baskets.weights[basket], end
-            n += 1
-    return n
+    trimmed = Lists(*kept_entries(baskets.offsets, baskets.items, None, useful))
+    rows = np.flatnonzero(np.diff(trimmed.offsets) >= size)
+    return WeightedBaskets(*trimmed.picked(rows)[:2], baskets.weights.take(rows))

@@ -14,8 +14,8 @@ from orebody.association.itemsets.apriori.dhp import trim_baskets
 from orebody.association.itemsets.apriori.tree_arrays import (
     Path,
     WeightedBaskets,
-    build,
-    count,
+    build_hash_tree,
+    count_candidates,
     leaves,
 )
 from orebody.patterns.vocabulary import Item, Vocabulary, as_items, braced, flattened
@@ -71,7 +71,7 @@ class HashTree:
             [*map(self._hash, self._vocabulary.items)], return_inverse=True
         )
         leaf_size = min(whole_number("leaf_size", leaf_size), len(matrix))
-        self._tree = build(matrix, branch_of.astype(np.int32), leaf_size, matrix.shape[1])
+        self._tree = build_hash_tree(matrix, branch_of.astype(np.int32), leaf_size, matrix.shape[1])
         self._matrix, self._size = matrix, matrix.shape[1]
         self.leaves = {
             tuple(hashes[list(path)].tolist()): list(map(self._decoded, rows))
@@ -107,7 +107,7 @@ class HashTree:
         every = WeightedBaskets(data.offsets, codes, np.ones(len(data), np.int32))
         weighted = trim_baskets(every, codes >= 0, self._size)
         with Job("Counting candidates") as job:
-            counts, _ = count(self._tree, weighted, job)
+            counts, _ = count_candidates(self._tree, weighted, job)
         return dict(zip(map(self._decoded, self._matrix), counts.tolist(), strict=True))
 
     def __repr__(self) -> str:

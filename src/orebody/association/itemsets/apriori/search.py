@@ -7,6 +7,7 @@ baskets, and holds all its candidates at once, at 8 bytes an item. Eclat is fast
 Pairs are always hashed first, and longer subsets where that costs less than the counting it saves.
 """
 
+import itertools
 import math
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
@@ -28,7 +29,7 @@ _SETS_A_TASK = 1 << 13
 _SURELY_FITS = 10**6
 
 
-class Level(NamedTuple):
+class ItemsetLevel(NamedTuple):
     """Itemsets of one size, a row each, in lexicographic order."""
 
     sets: Array
@@ -36,85 +37,71 @@ class Level(NamedTuple):
     counts: Array
 
 
-class Pass(NamedTuple):
+class LevelPass(NamedTuple):
     """What one level's pass did."""
 
     n_joins: int
     hashed: bool
-    candidates: Level
-    frequent: Level
+    candidates: ItemsetLevel
+    frequent: ItemsetLevel
     tree: TreeArrays
     n_baskets: int  # What was left to read after trimming.
     n_entries: int
 
 
-class _Lists(NamedTuple):
-    """A level as the sorted lists of items that extend each set of the level below."""
-
-    sets: Array
-    subsets: Array
-    last: Array
-    families: Array
-
-
-def first_level(counts: Array) -> Level:
+def first_level(counts: Array) -> ItemsetLevel:
     items = np.arange(len(counts), dtype=np.int32)[:, None]
-    return Level(items, np.zeros_like(items), counts)
+    return ItemsetLevel(items, np.zeros_like(items), counts)
 
 
 def passes(
     baskets: WeightedBaskets,
-    level: Level,
+    level: ItemsetLevel,
     min_count: int,
     few_branch_of: Array,
-    before_joining: Callable[[int], None],
+    before_joining: Callable[[float], None],
     job: Job,
-) -> Iterator[Pass]:
+) -> Iterator[LevelPass]:
     """The passes from pairs on.
 
     Items are rows of the first `level`, or -1. `few_branch_of` hashes them in a small tree.
-    `before_joining` is told each level's number of joins, and may refuse it.
+    `before_joining` is told about how many itemsets a level can have, and may refuse it.
     """
     useful, n_below, own_branch = baskets.items >= 0, 1, level.sets[:, 0]
     pairs = unhashed = dhp.no_buckets(len(level.sets))
     while True:
         size = level.sets.shape[1] + 1
         families = np.searchsorted(level.subsets[:, -1], np.arange(n_below + 1))
-        if not (n_joins := _pairs_within(families)):
+        if not (n_joins := int(np.diff(families) @ (np.diff(families) - 1)) // 2):
             return
-        before_joining(n_joins)
         baskets = dhp.trim_baskets(baskets, useful, size)
-        if is_hashed := size == 2:
-            pairs = dhp.hash_subsets(baskets, unhashed, size, min_count, job)
-            generated: tuple[Array, Array] | None = _pairs(pairs)
-        else:
-            generated = _candidates(
-                level, families, unhashed, _most_unhashed(baskets, size, min_count), job
-            )
-        if generated is None:
-            hashed, is_hashed = dhp.hash_subsets(baskets, pairs, size, min_count, job), True
+        before_joining(min(n_joins, dhp.buckets_needed(baskets, size, min_count) / 4))
+        most = _most_unhashed(baskets, size, min_count)
+        generated = _candidates(level, families, unhashed, most, job)
+        if is_hashed := generated is None:
+            hashed = dhp.hash_subsets(baskets, pairs, size, min_count, job)
+            pairs = hashed if size == 2 else pairs
             generated = _candidates(level, families, hashed, math.inf, job)
         assert generated is not None
         sets, subsets = generated
         branch_of, depth = (
             (few_branch_of, size) if len(sets) <= FEW_CANDIDATES else (own_branch, size - 1)
         )
-        tree = tree_arrays.build(sets, branch_of, LEAF_SIZE, depth)
-        counts, useful = tree_arrays.count(tree, baskets, job)
-        candidates, n_below = Level(sets, subsets, counts), len(level.sets)
+        tree = tree_arrays.build_hash_tree(sets, branch_of, LEAF_SIZE, depth)
+        counts, useful = tree_arrays.count_candidates(tree, baskets, job)
+        candidates, n_below = ItemsetLevel(sets, subsets, counts), len(level.sets)
         level, kept = candidates, np.flatnonzero(counts >= min_count)
         if len(kept) < len(counts):
-            level = Level(*(array.take(kept, axis=0) for array in candidates))
-        yield Pass(n_joins, is_hashed, candidates, level, tree, len(baskets.weights), len(useful))
-
-
-def _pairs_within(offsets: Array) -> int:
-    sizes = np.diff(offsets)
-    return int((sizes * (sizes - 1) // 2).sum())
+            level = ItemsetLevel(*(array.take(kept, axis=0) for array in candidates))
+        yield LevelPass(
+            n_joins, is_hashed, candidates, level, tree, len(baskets.weights), len(useful)
+        )
 
 
 def _most_unhashed(baskets: WeightedBaskets, size: int, min_count: int) -> float:
     """The number of candidates past which hashing the baskets' subsets pays."""
+    if size == 2:
+        return -1
     if dhp.buckets_needed(baskets, size, min_count) > 2 * dhp.MOST_BUCKETS:
         return math.inf
     n_batches = 1 + len(baskets.weights) / tree_arrays.BATCH
@@ -127,29 +114,16 @@ def _require_room(n_candidates: int, size: int) -> None:
         require_memory(n_candidates * (20 * size + 40), what, "Use algorithm='auto'.")
 
 
-def _pairs(hashed: dhp.HashBuckets) -> tuple[Array, Array]:
-    """The pairs whose bucket is frequent, and their subsets."""
-    starts, seconds, n = hashed.regions + (hashed.salts & hashed.mask), [], len(hashed.salts)
-    total = 0
-    for first, start in enumerate(starts.tolist()):
-        buckets = hashed.buckets[start + first + 1 : start + n]
-        seconds.append((buckets >= hashed.least).nonzero()[0] + (first + 1))
-        _require_room(total := total + len(seconds[-1]), 2)
-    firsts = np.repeat(np.arange(n), list(map(len, seconds)))
-    sets = np.stack([firsts, np.concatenate(seconds)], axis=1).astype(np.int32)
-    return sets, sets[:, ::-1].copy()
-
-
 def _candidates(
-    level: Level, families: Array, hashed: dhp.HashBuckets, most: float, job: Job
-) -> tuple[Array, Array] | None:
+    level: ItemsetLevel, families: Array, hashed: dhp.HashBuckets, most: float, job: Job
+) -> Array | None:
     """The joins whose subsets and bucket are frequent, and their subsets; None if over `most`.
 
     `families[s]` is the first row of `level` that extends row s of the level below.
     """
     last, size = np.ascontiguousarray(level.sets[:, -1]), level.sets.shape[1] + 1
     room, sizes = 4 * _SETS_A_TASK + int(np.diff(families).max()), list[int]()
-    lists = _Lists(level.sets, level.subsets, last, families)
+    lists = level.sets, level.subsets, last, families
 
     def join(first: int) -> list[Array]:
         pieces, stop = [], min(first + _SETS_A_TASK, len(last))
@@ -162,15 +136,16 @@ def _candidates(
         return pieces
 
     parts = job.map(join, range(0, len(last), _SETS_A_TASK), cost=50 * size * len(last))
-    if sum(sizes) > most:
-        return None
-    sets, subsets = np.concatenate([piece for part in parts for piece in part], axis=1)
-    return sets, subsets
+    return None if sum(sizes) > most else np.concatenate([*itertools.chain(*parts)], axis=1)
 
 
 @lean_kernel
 def _join(
-    lists: _Lists, hashed: dhp.HashBuckets, rows: tuple[int, int], cursors: Array, out: Array
+    lists: tuple[Array, ...],
+    hashed: dhp.HashBuckets,
+    rows: tuple[int, int],
+    cursors: Array,
+    out: Array,
 ) -> tuple[int, int]:
     """Write sets and subsets; return the first row that there was no room for, and how many.
 

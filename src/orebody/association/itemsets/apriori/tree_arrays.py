@@ -52,7 +52,9 @@ class TreeArrays(NamedTuple):
     exact: bool  # Whether each item has a branch of its own.
 
 
-def build(candidates: Array, branch_of: Array, leaf_size: int, most_depth: int) -> TreeArrays:
+def build_hash_tree(
+    candidates: Array, branch_of: Array, leaf_size: int, most_depth: int
+) -> TreeArrays:
     """The tree of `candidates`, which are distinct rising rows in lexicographic order."""
     n, k = candidates.shape
     exact = bool(np.array_equal(branch_of, np.arange(len(branch_of))))
@@ -102,7 +104,7 @@ class _Masks(NamedTuple):
     matches: Array
 
 
-def count(tree: TreeArrays, baskets: WeightedBaskets, job: Job) -> tuple[Array, Array]:
+def count_candidates(tree: TreeArrays, baskets: WeightedBaskets, job: Job) -> tuple[Array, Array]:
     """Each candidate's count, and for each item of each basket whether it was part of a match."""
     useful, n_items = np.empty(len(baskets.items), np.bool_), len(tree.branch_of)
     n_branches = tree.branch_of.max(initial=0) + 1

@@ -11,8 +11,8 @@ starts from bitsets over all the baskets, in which equal ones are merged.
 
 Closed and maximal itemsets need no table of earlier results, because each frame also tracks the
 frequent items of earlier branches. If one is in every basket, the frame's closure was reached
-before (LCM's prefix-preserving test). A set with no extension is maximal if none is frequent with it.
-Counting those items weeds them out for the frames below, so it is skipped where those are few.
+before (LCM's prefix-preserving test). A set with no extension is maximal if none is frequent too.
+Counting them shortens that list for the frames below, so is skipped where there can be few.
 """
 
 from typing import NamedTuple, Self

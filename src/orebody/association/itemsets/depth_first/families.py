@@ -12,7 +12,7 @@ from orebody._base.parallel.threads import Job
 from orebody.patterns.store import ROOT, PatternStore
 
 
-class Log(NamedTuple):
+class SearchLog(NamedTuple):
     """What one run of first items found: pieces of `Stack.records`, and the nodes they make."""
 
     pieces: list[Array]
@@ -20,7 +20,7 @@ class Log(NamedTuple):
 
 
 def expand(
-    logs: Sequence[Log], codes: Array, lengths: tuple[int, int], n_jobs: int | None
+    logs: Sequence[SearchLog], codes: Array, lengths: tuple[int, int], n_jobs: int | None
 ) -> PatternStore:
     """The logged itemsets with `lengths[0]` to `lengths[1]` items; item i is coded `codes[i]`."""
     starts = [0, *itertools.accumulate(log.n_nodes for log in logs)]

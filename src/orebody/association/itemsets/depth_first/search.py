@@ -16,7 +16,7 @@ from orebody._base.arrays import Array
 from orebody._base.parallel.memory import memory_budget, require_memory
 from orebody._base.parallel.threads import DONE, STOP, Job
 from orebody.association.itemsets.depth_first import search_stack as slots
-from orebody.association.itemsets.depth_first.families import Log, expand
+from orebody.association.itemsets.depth_first.families import SearchLog, expand
 from orebody.association.itemsets.depth_first.ranks import RankedBaskets
 from orebody.association.itemsets.depth_first.search_stack import Query, Stack, new_stack
 from orebody.patterns.grouping import equal_runs
@@ -88,7 +88,7 @@ class DepthFirstSearch:
         lengths = self.miner.query.min_len, self.miner.query.max_len
         return expand(self.logs(first_ranks), self.miner.codes, lengths, self._n_jobs)
 
-    def logs(self, first_ranks: Array) -> list[Log]:
+    def logs(self, first_ranks: Array) -> list[SearchLog]:
         if not len(first_ranks):
             return []
         with Job("Mining itemsets", 1 if self._watcher else self._n_jobs, len(first_ranks)) as job:
@@ -105,7 +105,7 @@ class DepthFirstSearch:
     def _is_over(self) -> bool:
         return self._results > self._limit or self._nodes > self._most_nodes
 
-    def _mine(self, ranks: Array, signal: Array) -> Log:
+    def _mine(self, ranks: Array, signal: Array) -> SearchLog:
         with self._lock:
             miner = self._idle.pop() if self._idle else self.miner.for_one_thread()
         state, root = miner.stack.state, miner.stack.frames[0]
@@ -131,4 +131,4 @@ class DepthFirstSearch:
         with self._lock:
             self._idle.append(miner)
             signal[DONE] += len(ranks)
-        return Log(pieces, n_nodes)
+        return SearchLog(pieces, n_nodes)
