@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from orebody.patterns.columns import list_column
 from orebody.patterns.sorted_paths import sorted_paths
-from orebody.patterns.store import concatenate_stores, from_paths
+from orebody.patterns.store import concatenate_stores, merged_paths
 from orebody.patterns.vocabulary import flattened
 
 PATHS = st.lists(st.lists(st.integers(0, 40), min_size=1, max_size=30, unique=True), max_size=5)
@@ -13,7 +13,9 @@ PATHS = st.lists(st.lists(st.integers(0, 40), min_size=1, max_size=30, unique=Tr
 
 def store_of(paths):
     offsets, items = flattened(paths)
-    return from_paths(offsets, np.array(items, np.int32), np.array([len(path) for path in paths]))
+    store = merged_paths(offsets, np.array(items, np.int32))
+    store.counts[store.rows] = np.diff(offsets)
+    return store
 
 
 def as_lists(offsets, items):

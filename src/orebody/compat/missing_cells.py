@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 
 from orebody._base.arrays import Array
-from orebody.compat.onehot_frames import matrix_baskets, present_and_missing
-from orebody.patterns.store import from_paths
+from orebody.association.baskets.transactions import Transactions
+from orebody.compat.onehot_frames import present_and_missing
+from orebody.patterns.store import merged_paths
 from orebody.patterns.vocabulary import flattened
 
 Columns = Collection[int]
@@ -21,14 +22,14 @@ class IncompleteFrame:
 
     def __init__(self, frame: pd.DataFrame) -> None:
         self.present, self.missing = present_and_missing(frame)
-        self._baskets = matrix_baskets(np.hstack([self.present, ~self.missing]))
+        self._baskets = Transactions.from_onehot(np.hstack([self.present, ~self.missing]))
 
     def count(self, conditions: Iterable[tuple[Columns, Columns]]) -> Array:
         """For each pair of present columns and known columns, the rows that fit."""
         width = self.present.shape[1]
         paths = [[*present, *(width + column for column in known)] for present, known in conditions]
         offsets, codes = flattened(paths)
-        store = from_paths(offsets, np.array(codes, np.int32), np.zeros(len(paths), np.int32))
+        store = merged_paths(offsets, np.array(codes, np.int32))
         return self._baskets.count(store)[store.rows]
 
     def known(self, itemsets: Iterable[Columns]) -> Array:
@@ -36,9 +37,8 @@ class IncompleteFrame:
 
     def supports(self, itemsets: Sequence[Columns]) -> Array:
         """Each itemset's share of the rows in which all its items are known."""
-        return self.count((itemset, ()) for itemset in itemsets) / np.maximum(
-            self.known(itemsets), 1
-        )
+        present = self.count((itemset, ()) for itemset in itemsets)
+        return present / np.maximum(self.known(itemsets), 1)
 
     def confidences(self, lefts: Sequence[Columns], rights: Sequence[Columns]) -> Array:
         """Each rule's confidence among the rows in which its consequent is known."""

@@ -13,11 +13,12 @@ import pandas as pd
 
 from orebody._base.checks import one_of, real_number
 from orebody._base.errors import InputError
+from orebody.association.baskets.transactions import Transactions
 from orebody.association.itemsets.frequent import frequent_itemsets
 from orebody.association.rules.splitting import Criteria
 from orebody.compat.itemset_frames import METRICS, splits, splits_by_support
 from orebody.compat.missing_cells import IncompleteFrame
-from orebody.compat.onehot_frames import frame_baskets, matrix_baskets
+from orebody.compat.onehot_frames import frame_baskets
 from orebody.patterns.python_lists import collector_paused, made_lists
 from orebody.patterns.ranking import ordered_rows
 from orebody.patterns.sorted_paths import sorted_paths
@@ -172,7 +173,7 @@ def _itemsets(
     if null_values:
         incomplete = IncompleteFrame(df)
         frequent = incomplete.supports([[column] for column in range(df.shape[1])]) >= min_support
-        baskets = matrix_baskets((incomplete.present | incomplete.missing) & frequent)
+        baskets = Transactions.from_onehot((incomplete.present | incomplete.missing) & frequent)
     else:
         baskets = frame_baskets(df)
     store = frequent_itemsets(baskets, min_support, **search).store

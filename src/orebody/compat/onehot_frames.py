@@ -6,7 +6,6 @@ import polars as pl
 
 from orebody._base.arrays import Array
 from orebody._base.errors import InputError
-from orebody.association.baskets.onehot import matrix_cells
 from orebody.association.baskets.transactions import Transactions
 from orebody.patterns.grouping import grouped
 from orebody.patterns.vocabulary import Vocabulary
@@ -15,23 +14,14 @@ from orebody.patterns.vocabulary import Vocabulary
 def frame_baskets(frame: pd.DataFrame) -> Transactions:
     """The baskets of a dense or sparse frame with no missing cell."""
     if frame.size and all(isinstance(kind, pd.SparseDtype) for kind in frame.dtypes):
-        return Transactions(*_sparse_cells(frame), _positions(frame.shape[1]))
-    return matrix_baskets(_flags(frame.to_numpy()))
-
-
-def matrix_baskets(present: Array) -> Transactions:
-    cells = matrix_cells(present)
-    return Transactions(cells.offsets, cells.codes, _positions(present.shape[1]))
+        return Transactions(*_sparse_cells(frame), Vocabulary(pl.Series(np.arange(frame.shape[1]))))
+    return Transactions.from_onehot(_flags(frame.to_numpy()))
 
 
 def present_and_missing(frame: pd.DataFrame) -> tuple[Array, Array]:
     """Two boolean matrices, for a frame that may have missing cells."""
     missing = frame.isna().to_numpy(bool)
     return _flags(np.where(missing, 0, frame.to_numpy())), missing
-
-
-def _positions(width: int) -> Vocabulary:
-    return Vocabulary(pl.Series(np.arange(width)))
 
 
 def _sparse_cells(frame: pd.DataFrame) -> tuple[Array, Array]:

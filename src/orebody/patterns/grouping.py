@@ -62,13 +62,12 @@ def _keep_entries(lists: tuple[Array, ...], mask: Array, out: tuple[Array, ...])
 def take_runs(values: Array, starts: Array, offsets: Array) -> Array:
     """The runs of `values` from each of `starts`, laid end to end at `offsets`."""
     values, out = kernel_array(values), np.empty(offsets[-1], values.dtype)
+
+    def copy(rows: slice) -> None:
+        _copy_runs(values, starts[rows], offsets[rows.start :], out)
+
     with Job("Copying lists") as job:
-        blocks = row_blocks(len(starts))
-        job.map(
-            lambda rows: _copy_runs(values, starts[rows], offsets[rows.start :], out),
-            blocks,
-            len(out),
-        )
+        job.map(copy, row_blocks(len(starts)), len(out))
     return out
 
 

@@ -110,9 +110,8 @@ def _size(group: int, known: _Types) -> int:
 
 @inline
 def _item(group: int, known: _Types, index: int) -> int:
-    return (
-        _list_item(group, index) if _type_of(group) == known[_LIST] else _tuple_item(group, index)
-    )
+    is_list = _type_of(group) == known[_LIST]
+    return _list_item(group, index) if is_list else _tuple_item(group, index)
 
 
 @inline

@@ -124,18 +124,6 @@ def merged_paths(offsets: Array, steps: Array) -> PatternStore:
     return PatternStore(parents, node_steps, np.zeros(n_nodes, np.int32), nodes.astype(np.int32))
 
 
-def from_paths(offsets: Array, items: Array, counts: Array) -> PatternStore:
-    """A store of non-empty patterns laid end to end. Neighbours share their common prefix."""
-    parents, node_items = np.empty((2, len(items)), np.int32)
-    rows = np.empty(len(counts), np.int32)
-    path = np.empty(int(np.diff(offsets).max(initial=0)), np.int32)
-    flat = kernel_array(offsets, np.int64), kernel_array(items, np.int32)
-    n = _share_prefixes(*flat, path, parents, node_items, rows)
-    node_counts = np.zeros(n, np.int32)
-    node_counts[rows] = counts
-    return PatternStore(parents[:n].copy(), node_items[:n].copy(), node_counts, rows)
-
-
 @lean_kernel
 def _add_down_paths(parents: Array, values: Array) -> None:
     for node in range(len(parents)):
@@ -150,21 +138,3 @@ def _write_paths(parents: Array, items: Array, nodes: Array, ends: Array, out: A
             position -= 1
             out[position] = items[node]
             node = parents[node]
-
-
-@lean_kernel
-def _share_prefixes(
-    offsets: Array, flat: Array, path: Array, parents: Array, items: Array, rows: Array
-) -> int:
-    n = known = 0  # `path[:known]` holds the nodes of the pattern before.
-    for row in range(len(rows)):
-        start, length = offsets[row], offsets[row + 1] - offsets[row]
-        shared = 0
-        while shared < min(known, length) and items[path[shared]] == flat[start + shared]:
-            shared += 1
-        for depth in range(shared, length):
-            parents[n] = path[depth - 1] if depth else ROOT
-            items[n], path[depth] = flat[start + depth], n
-            n += 1
-        rows[row], known = path[length - 1], length
-    return n

@@ -45,7 +45,7 @@ def test_each_subgroup_is_the_best_that_the_definition_allows(kind, seed, monkey
     sets = [rows for rows in sets if len(rows) >= 10]
     critical = max(2 * np.log(len(sets)), 6.63)
     with Job("", 2) as job:
-        found = list(selection.Ranking(attributes, np.arange(len(y)), y, max_len, job))
+        found = list(selection.SubgroupSearch(attributes, np.arange(len(y)), y, max_len, job))
     assert found or len(y) < 100
     for conditions in found:
         best = max(naive.ranking(sets, values, max_len, skew, critical, listed).values())
@@ -67,6 +67,6 @@ def test_threads_and_batches_change_nothing_even_among_ties(monkeypatch):
         monkeypatch.setattr(selection, "_BATCH", batch)
         monkeypatch.setattr("orebody.association.subgroups.search._WORTH_THREADS", 0)
         with Job("", n_jobs) as job:
-            ranking = selection.Ranking(attributes, order, y[order], 4, job)
+            ranking = selection.SubgroupSearch(attributes, order, y[order], 4, job)
             found.append(list(itertools.islice(ranking, 8)))
     assert len(found[0]) == 8 and found[0] == found[1] == found[2]

@@ -42,7 +42,7 @@ def onehot_baskets(data: Any, id_column: str | None) -> OneHot:
     """The cells that are above 0 or True."""
     if id_column is None and _is_one_matrix(data):
         names = distinct_names(list(map(str, data.columns.tolist())))
-        return OneHot(one_part(matrix_cells(data.to_numpy())), *names)
+        return OneHot(one_part(_matrix_cells(data.to_numpy())), *names)
     if not (hasattr(data, "dtype") or isinstance(data, list | tuple)):
         return _table_baskets(open_input(data), id_column)
     if id_column is not None:
@@ -52,7 +52,7 @@ def onehot_baskets(data: Any, id_column: str | None) -> OneHot:
         parts = Matrix(data, Job("Reading baskets")).parts.map(attrgetter("x"))
     else:
         parts = one_part(data := _checked_matrix(data))
-    return OneHot(parts.map(matrix_cells), range(data.shape[1]))
+    return OneHot(parts.map(_matrix_cells), range(data.shape[1]))
 
 
 def _checked_matrix(data: Any) -> Any:
@@ -70,7 +70,7 @@ def _checked_matrix(data: Any) -> Any:
     return matrix
 
 
-def matrix_cells(matrix: Any) -> Lists:
+def _matrix_cells(matrix: Any) -> Lists:
     """The columns that are above 0 in each row of a dense or sparse matrix."""
     return Lists(*(_sparse_cells(matrix) if hasattr(matrix, "tocsr") else _dense_cells(matrix)))
 

@@ -99,15 +99,12 @@ def read_catalogue(
     if key in levels:
         raise InputError(f"levels names {key!r}, which is the item itself; leave it out.")
     if describe is None and products is not None:
-        describe = naming_column(lookup.outline, key) or _most_varied(
-            lookup.outline, [key, *levels]
-        )
+        describe = naming_column(lookup.outline, key)
+        describe = describe or _most_varied(lookup.outline, [key, *levels])
     texts: dict[str, str] = {}
     if describe is not None:
-        holder = (
-            sales if sales.outline.find(describe) and not lookup.outline.find(describe) else lookup
-        )
-        texts = _commonest_texts(holder, item, describe, exact)
+        is_in_sales = sales.outline.find(describe) and not lookup.outline.find(describe)
+        texts = _commonest_texts(sales if is_in_sales else lookup, item, describe, exact)
     by_key: dict[str, tuple[str, ...]] = {}
     for level in levels:
         for product, text in _commonest_texts(lookup, key, level, exact).items():

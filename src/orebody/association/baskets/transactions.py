@@ -108,15 +108,15 @@ class Transactions:
         if is_bag(baskets):
             blocks = lazy_parts(delayed_blocks(baskets), Job("Reading baskets"))
             return cls.from_parts(*with_one_vocabulary(blocks.map(_coded_lists)))
-        is_matrix = hasattr(baskets, "tocsr") or _is_flags(baskets) or is_dask(baskets)
-        if hasattr(baskets, "columns") or is_matrix:
+        is_flags = isinstance(baskets, np.ndarray) and baskets.dtype == np.bool_
+        if hasattr(baskets, "columns") or hasattr(baskets, "tocsr") or is_flags or is_dask(baskets):
             raise InputError(
                 f"Expected lists of items, not a {type(baskets).__name__}. Use "
                 "Transactions.from_long for a row per item bought, from_onehot for a column per "
                 "item, or from_table for an ordinary table."
             )
-        vocabulary, codes, offsets = Vocabulary.of_lists(baskets)
-        return cls(offsets, codes, vocabulary)
+        lists, vocabulary = _coded_lists(baskets)
+        return cls.from_parts(one_part(lists), vocabulary)
 
     @classmethod
     def from_long(
@@ -340,9 +340,7 @@ class Transactions:
         if not any(known):
             return {}
         columns = itemset_totals(self._by_customer, store, n_jobs).T
-        return {
-            name: own.copy() for name, own, ok in zip(TOTALS, columns, known, strict=True) if ok
-        }
+        return {name: columns[at].copy() for at, name in enumerate(TOTALS) if known[at]}
 
     @functools.cached_property
     def _by_customer(self) -> Partitions[Lists]:
@@ -395,10 +393,6 @@ def as_transactions(data: Any) -> Transactions:
 
 def _n_without_customer(part: Lists) -> int:
     return int(np.sum(part.owners == 0))
-
-
-def _is_flags(data: Any) -> bool:
-    return isinstance(data, np.ndarray) and data.dtype == np.bool_
 
 
 def _coded_lists(baskets: Iterable[Iterable[Item]]) -> tuple[Lists, Vocabulary]:

@@ -58,9 +58,7 @@ class Request:
 
     def beyond_required(self) -> "Request":
         """The request for what can be added to the required items."""
-        if not (n_has := len(self.has)):
-            return self
-        min_len, max_len = max(1, self.min_len - n_has), self.max_len - n_has
+        min_len, max_len = max(1, self.min_len - len(self.has)), self.max_len - len(self.has)
         return replace(self, has=_no_codes(), min_len=min_len, max_len=max_len)
 
     @property
@@ -88,7 +86,7 @@ def run_algorithm(
 
 
 def _search(
-    baskets: Lists, counts: Array, request: Request, tracer: ItemsetTracer | None
+    baskets: Lists, counts: Array, request: Request, tracer: ItemsetTracer | None = None
 ) -> tuple[DepthFirstSearch, Array]:
     """A search that is ready to run, and the ranks for it to start from."""
     order = rarest_first(counts, request.min_count)
@@ -121,9 +119,7 @@ def _by_levels(
     def check_total() -> None:
         """Apriori would meet the limit only after filling memory, so let Eclat count ahead."""
         limit = request.limit if request.min_len == 1 else max(request.limit, MAX_RESULTS)
-        search, first_ranks = _search(
-            baskets, counts, replace(request, min_len=1, limit=limit), None
-        )
+        search, first_ranks = _search(baskets, counts, replace(request, min_len=1, limit=limit))
         search.logs(first_ranks)
 
     def before_joining(n_itemsets: float) -> None:

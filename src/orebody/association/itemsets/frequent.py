@@ -79,14 +79,13 @@ def frequent_itemsets(
     explain
         Record each step of the run in the result's `trace`.
     """
+    max_len = ANY_LENGTH if max_len is None else max_len
     request = Request(
         min_count=1,
         kind=one_of("kind", kind, KINDS),
         algorithm=one_of("algorithm", algorithm, ALGORITHMS),
         min_len=min(whole_number("min_len", min_len), ANY_LENGTH),
-        max_len=ANY_LENGTH
-        if max_len is None
-        else min(whole_number("max_len", max_len), ANY_LENGTH),
+        max_len=min(whole_number("max_len", max_len), ANY_LENGTH),
         limit=limits.result_limit(max_results),
         n_jobs=thread_count(n_jobs),
     )
@@ -109,9 +108,8 @@ def frequent_itemsets(
             store = in_reading_order(store) if store.n_rows <= MOST_SORTED else store
         else:
             if kind != "maximal":  # What is maximal depends on the count, so that must stay.
-                count = limits.count_giving(
-                    top_k, _trial(data, request), data.highest_count(request.has), request.min_count
-                )
+                bounds = data.highest_count(request.has), request.min_count
+                count = limits.count_giving(top_k, _trial(data, request), *bounds)
                 request = replace(request, min_count=min(count, ANY_LENGTH))
             store, ran = _top(data, request, top_k, tracer, notes)
     except TooManyResults:
@@ -130,8 +128,6 @@ def frequent_itemsets(
 
 
 def _with_items(request: Request, data: Transactions, has: Any, without: Any) -> Request:
-    if has is None and without is None:
-        return request
     has, without = data.vocabulary.require(has, "has"), data.vocabulary.require(without, "without")
     without = data.origin.taxonomy.with_items_under(without, data.vocabulary)
     if len(both := np.intersect1d(has, without)):

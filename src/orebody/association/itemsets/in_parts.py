@@ -57,9 +57,7 @@ def search_parts(
     is_answer = request.kind == "all" and request.min_len == 1
     limit = request.limit if is_answer else max(request.limit, MAX_RESULTS)
     try:
-        tree = count_by_levels(
-            baskets, counts, replace(request, max_len=request.longest, limit=limit)
-        )
+        tree = count_by_levels(baskets, counts, request, limit)
     except TooManyResults:
         if is_answer:
             raise

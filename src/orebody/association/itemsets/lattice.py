@@ -109,7 +109,7 @@ def _slot(lattice: Lattice, wanted: np.uint64) -> int:
 
 
 @inline
-def find(lattice: Lattice, wanted: np.uint64) -> int:
+def find_node(lattice: Lattice, wanted: np.uint64) -> int:
     """The node of the itemset with this hash, or `ABSENT`."""
     return lattice.slots[_slot(lattice, wanted)]
 
@@ -117,7 +117,7 @@ def find(lattice: Lattice, wanted: np.uint64) -> int:
 @lean_kernel
 def _find_each(lattice: Lattice, hashes: Array, found: Array) -> None:
     for row in range(len(hashes)):
-        found[row] = find(lattice, hashes[row]) if hashes[row] else ROOT
+        found[row] = find_node(lattice, hashes[row]) if hashes[row] else ROOT
 
 
 @lean_kernel
@@ -139,7 +139,7 @@ def _split_off_last_item(lattice: Lattice, prefixes: Array, last_items: Array) -
         parent, item = lattice.parents[node], lattice.items[node]
         if parent != ROOT and last_items[parent] > item:
             item = last_items[parent]
-            parent = find(lattice, lattice.hashes[node] ^ lattice.keys[item])
+            parent = find_node(lattice, lattice.hashes[node] ^ lattice.keys[item])
             if parent == ABSENT:
                 return False
         prefixes[node], last_items[node] = parent, item
@@ -152,7 +152,7 @@ def _pass_to_subsets(lattice: Lattice, values: Array, highest: Array) -> bool:
     for node in range(len(values) - 1, -1, -1):
         step = node if values[node] and lattice.parents[node] != ROOT else ROOT
         while step != ROOT:
-            subset = find(lattice, lattice.hashes[node] ^ lattice.keys[lattice.items[step]])
+            subset = find_node(lattice, lattice.hashes[node] ^ lattice.keys[lattice.items[step]])
             if subset == ABSENT:
                 return False
             highest[subset] = max(highest[subset], values[node])

@@ -25,22 +25,22 @@ def count_by_levels(
     baskets: PartitionedLists,
     counts: Array,
     request: Request,
+    limit: int,
     overlap: Callable[[Array, Array], Array] = np.equal,
 ) -> PatternStore:
     """The frequent itemsets of the items whose `counts` are not zeroed, no two of which overlap."""
-    min_count, limit = request.min_count, request.limit
-    items = np.flatnonzero(counts >= min_count).astype(np.int32)
+    items = np.flatnonzero(counts >= request.min_count).astype(np.int32)
     if len(items) > limit:
         raise TooManyResults
     store = PatternStore(np.full(len(items), ROOT, np.int32), items, counts[items])
     first, length = 0, 1
-    while first < len(store.items) and length < request.max_len:
+    while first < len(store.items) and length < request.longest:
         grown, total = [], len(store.items)
         for candidates in _candidate_batches(store, first):
             tree = _appended(store, [candidates])
             found = sum_counts(baskets.parts, count_itemsets, tree, request.n_jobs)
             parents, items, counts = *candidates[:2], found[len(store.items) :]
-            kept = np.flatnonzero(counts >= min_count)
+            kept = np.flatnonzero(counts >= request.min_count)
             kept = kept[~overlap(store.items[parents[kept]], items[kept])]
             grown.append(PatternStore(parents[kept], items[kept], counts[kept]))
             if (total := total + len(kept)) > limit:

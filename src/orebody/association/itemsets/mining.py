@@ -83,14 +83,12 @@ def _without_overlaps(data: Transactions, request: Request) -> PatternStore:
         counts[request.without] = 0
     else:  # They are picked from all the frequent itemsets.
         limit = max(limit, _MANY_ITEMSETS)
-    every = replace(request, max_len=request.longest, limit=limit)
     if request.longest == 2:  # Few pairs overlap, and Eclat counts only those that occur.
         without = np.flatnonzero(counts == 0)
         pairs = Request(request.min_count, max_len=2, without=without, limit=2 * limit)
         tree = _mine(data, replace(pairs, n_jobs=request.n_jobs), None)[0]._replace(rows=None)
-        tree = keep_nodes(
-            tree, (tree.parents == ROOT) | ~data.overlap(tree.items[tree.parents], tree.items)
-        )
+        overlaps = (tree.parents != ROOT) & data.overlap(tree.items[tree.parents], tree.items)
+        tree = keep_nodes(tree, ~overlaps)
     else:
-        tree = count_by_levels(data.lists, counts, every, data.overlap)
+        tree = count_by_levels(data.lists, counts, request, limit, data.overlap)
     return wanted_rows(tree, request)

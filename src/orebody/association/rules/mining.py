@@ -200,13 +200,10 @@ def _miner(baskets: Transactions, settings: Mapping[str, Any], n_jobs: int | Non
         baskets.vocabulary.require(settings.get(name), name) for name in _ITEM_SETTINGS
     )
     longest = min(settings.get("max_consequent_len", MOST_ITEMS), MOST_ITEMS)
-    criteria = Criteria(
-        settings["min_confidence"], settings.get("min_lift", 0.0), longest, left, right
-    )
+    thresholds = settings["min_confidence"], settings.get("min_lift", 0.0)
+    criteria = Criteria(*thresholds, longest, left, right)
     without = baskets.origin.taxonomy.with_items_under(without, baskets.vocabulary)
-    return RuleMiner(
-        baskets, criteria, settings.get("max_len"), "auto", thread_count(n_jobs), without
-    )
+    return RuleMiner(baskets, criteria, settings.get("max_len"), thread_count(n_jobs), without)
 
 
 def _suffices(itemsets: Itemsets, count: int, max_len: int | None) -> bool:

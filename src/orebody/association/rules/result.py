@@ -1,6 +1,5 @@
 """The result of mining association rules."""
 
-import operator
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Self, TypeAlias
@@ -12,7 +11,7 @@ from orebody._base.arrays import Array
 from orebody._base.checks import one_of, real_number, whole_number
 from orebody._base.errors import InputError
 from orebody._base.saveable import Saveable
-from orebody._base.text import counted, number, percent, suggestion
+from orebody._base.text import counted, number, percent
 from orebody._base.trace import Trace
 from orebody.association.baskets.new_baskets import UNKNOWN_ITEMS, as_one_basket, new_baskets
 from orebody.association.baskets.origin import InputFile, Origin
@@ -207,22 +206,21 @@ class Rules(PatternResult, Saveable):
             Inclusive limits on any `measure`, such as `min_lift=2` or `max_p_value=0.001`.
         """
         kept = np.ones(len(self), np.bool_)
-        for name, column, has, lacks in (
-            ("antecedent", ANTECEDENT, antecedent_has, antecedent_lacks),
-            ("consequent", CONSEQUENT, consequent_has, consequent_lacks),
-        ):
+        items = (antecedent_has, antecedent_lacks), (consequent_has, consequent_lacks)
+        for (name, column), (has, lacks) in zip(SIDES.items(), items, strict=True):
             if len(codes := self.vocabulary.require(has, f"{name}_has")):
                 kept &= self.table.side(column).row_hits(codes) == len(codes)
             if len(codes := self.vocabulary.require(lacks, f"{name}_lacks")):
                 kept &= self.table.side(column).row_hits(codes) == 0
-        for name, column, most in (
+        lengths = (
             ("max_len", WHOLE, max_len),
             ("max_consequent_len", CONSEQUENT, max_consequent_len),
-        ):
+        )
+        for name, column, most in lengths:
             if most is not None:
                 kept &= self.table.side(column).row_lengths() <= whole_number(name, most)
         for name, bound in bounds.items():
-            kept &= self._within(name, bound)
+            kept &= self.table.within(name, bound, self.n_jobs)
         return self[kept]
 
     def non_redundant(self) -> Self:
@@ -331,15 +329,8 @@ class Rules(PatternResult, Saveable):
         measures = tuple(name for name in self.measures if table.has(name))
         notes = ["The rules were recounted, and need not meet any threshold."]
         notes += [f"{UNKNOWN_ITEMS}." if n.startswith(UNKNOWN_ITEMS) else n for n in baskets.notes]
-        return replace(
-            self,
-            table=table,
-            measures=measures,
-            transactions=baskets,
-            notes=notes,
-            trace=None,
-            recounted=True,
-        )
+        recounted = replace(self, table=table, transactions=baskets, recounted=True)
+        return replace(recounted, measures=measures, notes=notes, trace=None)
 
     def recommend(self, basket: Any, n: int = 5, *, by: str = "confidence") -> Any:
         """Up to `n` items that are not in the basket, best first, as a list.
@@ -427,14 +418,6 @@ class Rules(PatternResult, Saveable):
         """Each argument is the name of a measure, or several."""
         return tuple(self.table.require(name) for given in measures for name in as_items(given))
 
-    def _within(self, keyword: str, bound: float) -> Array:
-        end, _, name = keyword.partition("_")
-        if end not in ("min", "max") or name not in RULE_MEASURES:
-            known = [f"{end}_{name}" for end in ("min", "max") for name in RULE_MEASURES]
-            raise InputError(f"filter has no condition {keyword!r}.{suggestion(keyword, known)}")
-        compare = operator.ge if end == "min" else operator.le
-        return compare(self.measure(name), real_number(keyword, bound, -np.inf))
-
     def _baskets(self, data: Any, needed_side: int) -> Transactions:
         needed = np.empty(0, np.int32)
         if self.origin.form == "table":
@@ -456,11 +439,8 @@ class Rules(PatternResult, Saveable):
         """The highest lifts are mostly the splits of one itemset, so a long list has highlights."""
         leading, heading = self[:n], "rule"
         if len(self) > N_HIGHLIGHTS and not self.order:
-            highlights = self.highlights(n)
-            leading, heading = (
-                highlights or leading,
-                "highlight" if highlights else "rule (none holds up)",
-            )
+            found = self.highlights(n)
+            leading, heading = (found, "highlight") if found else (leading, "rule (none holds up)")
         rows: list[tuple[object, ...]] = [
             (
                 " -> ".join(braced(item_names(rule[side], self.descriptions)) for side in SIDES),

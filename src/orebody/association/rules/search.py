@@ -7,7 +7,6 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from orebody._base.arrays import Array
-from orebody._base.parallel.memory import require_memory
 from orebody._base.text import percent
 from orebody._base.trace import Trace
 from orebody.association.baskets.transactions import Transactions
@@ -16,7 +15,12 @@ from orebody.association.itemsets.frequent import frequent_itemsets
 from orebody.association.itemsets.lattice import canonical_store
 from orebody.association.itemsets.mining import mine
 from orebody.association.rules.evidence.redundancy import are_redundant
-from orebody.association.rules.splitting import WHOLE, Criteria, split_itemsets
+from orebody.association.rules.splitting import (
+    WHOLE,
+    Criteria,
+    require_room_for_rules,
+    split_itemsets,
+)
 from orebody.association.rules.table import RuleTable
 from orebody.association.rules.targeted import subsets_around
 from orebody.patterns.limits import (
@@ -35,7 +39,6 @@ _FLOOD = 3000
 _MOST_SCREENED = 3_000_000
 _PAIRS_TESTED = 15_000  # Of each kind. With more, a shop's rules would take a third longer.
 _MANY_ITEMSETS = 1_000_000
-_BYTES_AN_ITEMSET = 80
 
 
 @dataclass(frozen=True)
@@ -43,9 +46,9 @@ class RuleMiner:
     baskets: Transactions
     criteria: Criteria
     max_len: int | None
-    algorithm: str
     n_jobs: int | None
     without: Array
+    algorithm: str = "auto"
     # By `max_len`, the lowest count mined so far and its itemsets. Copies of a miner share it.
     mined: dict[int | None, tuple[int, PatternStore]] = field(default_factory=dict)
 
@@ -104,8 +107,7 @@ class RuleMiner:
         if len(store.counts) > _MANY_ITEMSETS:
             if (shortest := _shortest_if_risky(store, limit)) is not None:
                 split_itemsets(shortest, n, self.criteria, check_total, self.n_jobs)
-            ways_out = "Raise the support or set max_len."
-            require_memory(_BYTES_AN_ITEMSET * len(store.counts), "Finding the rules", ways_out)
+            require_room_for_rules(len(store.counts))
         store = canonical_store(store)
         nodes, lifts = split_itemsets(store, n, self.criteria, check_total, self.n_jobs)
         return RuleTable(store, nodes, n), lifts

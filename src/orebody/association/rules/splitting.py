@@ -13,15 +13,17 @@ import numpy as np
 
 from orebody._base.arrays import Array, kernel_array
 from orebody._base.compile.jit import inline, lean_kernel
+from orebody._base.parallel.memory import require_memory
 from orebody._base.parallel.partitions import spans
 from orebody._base.parallel.signals import advance, stopped
 from orebody._base.parallel.threads import STOP, Job
-from orebody.association.itemsets.lattice import MOST_ITEMS, Lattice, build_lattice, find
+from orebody.association.itemsets.lattice import MOST_ITEMS, Lattice, build_lattice, find_node
 from orebody.patterns.store import ROOT, PatternStore
 
 WHOLE, ANTECEDENT, CONSEQUENT = range(3)  # The columns of a rule: three nodes of the lattice.
 
 _ITEMSET_COST = 150
+_BYTES_AN_ITEMSET = 80
 _FIRST_CAPACITY, _USUAL_CAPACITY = 1 << 12, 1 << 18
 
 
@@ -76,9 +78,8 @@ def split_itemsets(
         while node < stop and not job.signal[STOP]:
             rules, lifts = np.empty((capacity, 3), np.int32), np.empty(capacity)
             stacks = np.empty(MOST_ITEMS, np.uint64), np.empty(MOST_ITEMS, np.int64)
-            reached, size = _split_until_full(
-                search, node, stop, _Scratch(*stacks, rules, lifts), job.signal
-            )
+            out = _Scratch(*stacks, rules, lifts)
+            reached, size = _split_until_full(search, node, stop, out, job.signal)
             pieces.append((rules[:size], lifts[:size]))
             sizes.append(size)
             check_total(sum(sizes) + (capacity if reached == node else 0))
@@ -93,6 +94,11 @@ def split_itemsets(
     pieces = [(np.empty((0, 3), np.int32), np.empty(0)), *(p for part in parts for p in part)]
     rules, lifts = map(np.concatenate, zip(*pieces, strict=True))
     return rules, lifts
+
+
+def require_room_for_rules(n_itemsets: int) -> None:
+    ways_out = "Raise the support or set max_len."
+    require_memory(_BYTES_AN_ITEMSET * n_itemsets, "Finding the rules", ways_out)
 
 
 def _cost(store: PatternStore) -> float:
@@ -133,10 +139,10 @@ def _try_split(
     on the line compares equal, which support / support would not ensure.
     """
     lattice, counts = search.lattice, search.counts
-    left = find(lattice, lattice.hashes[node] ^ consequent)
+    left = find_node(lattice, lattice.hashes[node] ^ consequent)
     if not counts[node] / counts[left] >= search.criteria.min_confidence:
         return False, size
-    right = find(lattice, consequent)
+    right = find_node(lattice, consequent)
     lift = counts[node] * search.n / (counts[left] * counts[right])
     if lift < search.criteria.min_lift:
         return True, size
@@ -172,14 +178,11 @@ def _split_itemset(search: _Splitter, node: int, out: _Scratch, size: int) -> in
             position = choices[depth]
             consequent ^= movable[position]
         else:
-            confident = True  # Single items were tried above.
-            if depth:
-                confident, size = _try_split(
-                    search, node, consequent ^ movable[position], out, size
-                )
+            grown, confident = consequent ^ movable[position], True
+            if depth:  # Single items were tried above.
+                confident, size = _try_split(search, node, grown, out, size)
             if confident and depth + 1 < room:
-                consequent ^= movable[position]
-                choices[depth] = position
+                consequent, choices[depth] = grown, position
                 depth += 1
         position += 1
     return size

@@ -7,10 +7,11 @@ import numpy as np
 import polars as pl
 
 from orebody._base.arrays import Array
-from orebody._base.checks import one_of
+from orebody._base.checks import one_of, real_number
 from orebody._base.errors import InputError
 from orebody._base.parallel.partitions import spans
 from orebody._base.parallel.threads import Job
+from orebody._base.text import suggestion
 from orebody.association.baskets.transactions import Transactions
 from orebody.association.itemsets.lattice import with_subsets
 from orebody.association.itemsets.null_model import NullModel
@@ -84,6 +85,15 @@ class RuleTable(NamedTuple):
                 f"{measure!r} needs an order file that is read with {column}='COLUMN'."
             )
         return measure
+
+    def within(self, keyword: str, bound: float, n_jobs: int | None) -> Array:
+        """Whether each rule meets a limit such as `min_lift`."""
+        end, _, name = keyword.partition("_")
+        if end not in ("min", "max") or name not in RULE_MEASURES:
+            known = [f"{end}_{name}" for end in ("min", "max") for name in RULE_MEASURES]
+            raise InputError(f"filter has no condition {keyword!r}.{suggestion(keyword, known)}")
+        values, bound = self.measure(name, n_jobs), real_number(keyword, bound, -np.inf)
+        return values >= bound if end == "min" else values <= bound
 
     def _further(self, name: str) -> Array:
         if name in self.totals:

@@ -6,14 +6,12 @@ the baskets that hold them. Their other subsets, which give confidence and lift,
 
 import numpy as np
 
-from orebody._base.parallel.memory import require_memory
 from orebody.association.baskets.transactions import Transactions
 from orebody.association.itemsets.algorithms import Request
 from orebody.association.itemsets.mining import mine
+from orebody.association.rules.splitting import require_room_for_rules
 from orebody.patterns.limits import TooManyResults
 from orebody.patterns.store import ROOT, PatternStore, concatenate_stores
-
-_BYTES_A_NODE = 64
 
 
 def subsets_around(data: Transactions, request: Request) -> PatternStore:
@@ -26,9 +24,7 @@ def subsets_around(data: Transactions, request: Request) -> PatternStore:
     n_nodes = (len(items) + 1 << n_has) - 1
     if n_nodes > request.limit:
         raise TooManyResults
-    require_memory(
-        _BYTES_A_NODE * n_nodes, "Finding the rules", "Raise the support or set max_len."
-    )
+    require_room_for_rules(n_nodes)
     for item in request.has:  # A copy of the tree so far goes below each.
         parents = np.concatenate([parents, [ROOT], parents + len(parents) + 1], dtype=np.int32)
         items = np.concatenate([items, [item], items], dtype=np.int32)

@@ -73,10 +73,8 @@ class Subgroups(PatternResult):
             texts = [one.text(self.attributes) for one in conditions]
             own, held = y.compress(inside), y[held_out].compress(inside[held_out])
             rows.append((texts, len(own), own.mean(), y.mean(), held.mean(), p_value))
-        levels = dict.fromkeys(
-            [self.target.statistic, "overall", "held_out_rate", "p_value"], float
-        )
-        schema: Any = {"conditions": pl.List(pl.String), "rows": int, **levels}
+        schema: Any = {"conditions": pl.List(pl.String), "rows": int, self.target.statistic: float}
+        schema |= {"overall": float, "held_out_rate": float, "p_value": float}
         return pl.DataFrame(rows, schema, orient="row")
 
     def matching(self, row: int) -> Array:

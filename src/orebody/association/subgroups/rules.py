@@ -8,7 +8,7 @@ import numpy as np
 from orebody._base.arrays import Array, generator
 from orebody._base.parallel.threads import Job
 from orebody.association.subgroups.attributes import Attribute, meeting
-from orebody.association.subgroups.selection import Ranking
+from orebody.association.subgroups.selection import SubgroupSearch
 
 _SEARCHED_ROWS = 5000  # These fix a precision to within about two points.
 _SEARCHED_COLUMNS = 10
@@ -43,12 +43,10 @@ def simple_rules(
 
     def find(label: int, job: Job) -> SimpleRule | None:
         columns = np.argsort(-strengths[:, label], kind="stable")[:_SEARCHED_COLUMNS]
-        used, order = (
-            [attributes[at] for at in columns],
-            np.argsort(sampled != label, kind="stable"),
-        )
+        used = [attributes[at] for at in columns]
+        order = np.argsort(sampled != label, kind="stable")
         y = (sampled[order] == label).astype(np.float64)
-        if not (conditions := Ranking(used, rows[order], y, max_len, job).best()):
+        if not (conditions := SubgroupSearch(used, rows[order], y, max_len, job).best()):
             return None
         inside, members = meeting(conditions, used), labels == label
         hits, texts = np.count_nonzero(inside & members), [one.text(used) for one in conditions]

@@ -43,7 +43,7 @@ class Subgroup(NamedTuple):
     p_value: float
 
 
-class Ranking:
+class SubgroupSearch:
     """The conjunctions over some `rows`, whose target `y` descends. Iterating lists subgroups."""
 
     def __init__(
@@ -182,7 +182,7 @@ def find_subgroups(
     found: list[Subgroup] = []
     p = 0.0
     with Job("Finding subgroups", n_jobs) as job:
-        ranking = Ranking(attributes, searched, y[searched], max_len, job)
+        ranking = SubgroupSearch(attributes, searched, y[searched], max_len, job)
         for conditions in itertools.islice(ranking, top_k):
             if (p := max(p, p_value(*tested, meeting(conditions, held)))) > ALPHA:
                 break

@@ -17,7 +17,7 @@ from orebody._base.errors import LimitError
 from orebody._base.parallel.memory import require_memory
 from orebody._base.text import counted
 from orebody.patterns.grouping import ranges
-from orebody.patterns.store import PatternStore, from_paths, merged_paths
+from orebody.patterns.store import PatternStore, merged_paths
 from orebody.sequential.data.events import Timing
 from orebody.sequential.database import Database
 from orebody.sequential.growth.search import Query
@@ -141,7 +141,7 @@ def as_store(levels: list[tuple[Array, Array]]) -> PatternStore:
 def _tree(patterns: Array) -> PatternStore:
     """A store of the rows, not yet counted."""
     offsets = np.arange(0, patterns.size + 1, patterns.shape[1])
-    return from_paths(offsets, patterns.ravel(), np.zeros(len(patterns), np.int32))
+    return merged_paths(offsets, patterns.ravel())
 
 
 def _keys(*matrices: Array) -> list[Array]:

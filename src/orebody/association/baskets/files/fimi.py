@@ -13,10 +13,8 @@ def plain_baskets(text: bytes) -> tuple[Array, Array] | None:
     """Offsets and items, unless some item is other than an integer as it prints, such as `007`."""
     if text and not text.endswith(b"\n"):
         text += b"\n"
-    offsets, items = (
-        np.zeros(text.count(b"\n") + 1, np.int64),
-        np.empty(len(text) // 2 + 1, np.int64),
-    )
+    offsets = np.zeros(text.count(b"\n") + 1, np.int64)
+    items = np.empty(len(text) // 2 + 1, np.int64)
     is_plain = _parse(kernel_array(np.frombuffer(text, np.uint8)), offsets, items)
     return (offsets, items[: offsets[-1]]) if is_plain else None
 

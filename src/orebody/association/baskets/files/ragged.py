@@ -130,8 +130,6 @@ def without_row_ids(lines: pl.Series, may_have_header: bool) -> tuple[pl.Series,
         shapes = firsts.head(1000).str.replace_all(r"\d+", "0")
         is_an_id = shapes[0] in shapes.slice(1) and firsts[0] != firsts[1]
         if not (is_an_id or items.slice(1).explode().is_in(items[0].implode()).any()):
-            return items.slice(1), [
-                *notes,
-                "Skipped the header; header=False (--header none) keeps it.",
-            ]
+            notes.append("Skipped the header; header=False (--header none) keeps it.")
+            items = items.slice(1)
     return items, notes

@@ -192,9 +192,8 @@ def _split_lines(
         lines = split_items(lines.list.join(piece.item_separator), piece.item_separator)
         notes.append(f"Each line's one cell was split into items at {piece.item_separator!r}.")
     cells = lines.explode().drop_nulls().unique()
-    if markers := cells.filter(
-        without_markers(cells.str.strip_chars(), options.missing).is_null()
-    ).to_list():
+    is_marker = without_markers(cells.str.strip_chars(), options.missing).is_null()
+    if markers := cells.filter(is_marker).to_list():
         lines = lines.list.filter(~pl.element().is_in(markers))
         notes.append(f"{listed(map(repr, sorted(markers)))} stood for no item. {WAY_OUT}")
     return lines, notes

@@ -64,22 +64,7 @@ def _expand(
             continue
         least, most = lengths[0] - size, lengths[1] - size
         nodes[2, node] = count if least <= 0 else 0
-        if least <= 0 and n_optional <= most:
-            n = _add_all_picks(nodes, node, optional, n_optional, count)
-        else:
-            n = _add_picks(nodes, node, optional, n_optional, count, (least, most))
-    return n
-
-
-@inline
-def _add_all_picks(nodes: Array, base: int, optional: Array, n_optional: int, count: int) -> int:
-    """Each optional item doubles the nodes from `base` on. Return the next free node."""
-    n = base + 1
-    for index in range(n_optional):
-        for parent in range(base, n):
-            node = n + parent - base
-            nodes[0, node], nodes[1, node], nodes[2, node] = parent, optional[index], count
-        n += n - base
+        n = _add_picks(nodes, node, optional, n_optional, count, (least, most))
     return n
 
 

@@ -140,8 +140,6 @@ def log_family(stack: Stack, query: Query, count: int) -> None:
 @inline
 def _family_size(n: int, least: int, most: int) -> tuple[int, int]:
     """The ways to pick `least` to `most` of `n` items, and the store nodes that list them."""
-    if least <= 0 and n <= min(most, 40):
-        return 1 << n, (1 << n) - 1
     results, nodes, ways = 1.0 if least <= 0 else 0.0, 0.0, 1.0
     for picked in range(1, min(n, most) + 1):
         # A pick of fewer than `least` is a node only if enough items follow it to get there.

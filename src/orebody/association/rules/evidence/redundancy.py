@@ -12,7 +12,7 @@ from orebody._base.parallel.partitions import spans
 from orebody._base.parallel.signals import advance, stopped
 from orebody._base.parallel.threads import Job
 from orebody._base.simd import trailing_zeros
-from orebody.association.itemsets.lattice import MOST_ITEMS, Lattice, build_lattice, find
+from orebody.association.itemsets.lattice import MOST_ITEMS, Lattice, build_lattice, find_node
 from orebody.association.rules.splitting import ANTECEDENT, WHOLE
 from orebody.patterns.store import ROOT, PatternStore
 
@@ -37,8 +37,8 @@ def are_redundant(store: PatternStore, rules: Array, n_jobs: int | None = None) 
 def _no_worse_without(
     lattice: Lattice, counts: Array, whole: int, left: int, dropped: np.uint64
 ) -> bool:
-    both = counts[find(lattice, lattice.hashes[whole] ^ dropped)]
-    antecedent = counts[find(lattice, lattice.hashes[left] ^ dropped)]
+    both = counts[find_node(lattice, lattice.hashes[whole] ^ dropped)]
+    antecedent = counts[find_node(lattice, lattice.hashes[left] ^ dropped)]
     return bool(both * counts[left] >= counts[whole] * antecedent)
 
 
