@@ -44,6 +44,7 @@ _SCALED_BITS = 40
 _CLIP = 2.0**52
 _SAMPLE_ROWS = 255
 _ROWS_WORTH_FLOAT64 = 2000  # Fewer are quick to search even through a blurred screen.
+_BLUR = 2.0**-25  # Of a coordinate. On far blobs, float64 paid once this passed the rows' spacing.
 _ROWS_WORTH_SKETCHES = 500
 # A ball round a cube has 17 times its volume in 6 columns, and 250 times in 10.
 _MOST_COLUMNS_FOR_OTHER_NORMS = 6
@@ -103,7 +104,7 @@ def choose_frame(points: Points) -> TreeFrame:
         gaps = np.sort(np.diff(ranked, axis=0), axis=0)[::-1]
         is_narrow = 2 * np.arange(len(gaps))[:, None] >= np.count_nonzero(gaps, axis=0)
         spacing = gaps.sum(axis=0, where=is_narrow).max() / n ** (1 / width)
-        itemsize = 8 if 0 < spacing < np.abs(rows[::37] - origin).max() * 2.0**-23 else 4
+        itemsize = 8 if 0 < spacing < np.abs(rows[::37] - origin).max() * _BLUR else 4
     _, bits = math.frexp(float(rows.max() - rows.min()))
     scale, inner, outer = 2.0 ** (_SCALED_BITS - bits), 1.0, 1.0
     if p not in (1, 2):  # The Euclidean norm is within this factor of the p-norm (Hölder).
