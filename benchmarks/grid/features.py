@@ -6,6 +6,7 @@ No default was tuned on these tables. Each has two targets: `value`, a number, a
 """
 
 import functools
+import shlex
 import tempfile
 import warnings
 from dataclasses import replace
@@ -20,6 +21,7 @@ from benchmarks.inputs import blobs
 from benchmarks.sweeps import SIZES, Sweep
 
 warnings.simplefilter("ignore", ob.OrebodyWarning)
+_VARIANT_SIZES = (300_000,)  # A million rows of each variant would double the whole run.
 _FOLDER = tempfile.TemporaryDirectory()
 _START, _TARGETS = np.datetime64("2024-01-01", "ms"), ["value", "left"]
 
@@ -157,7 +159,7 @@ _FITS = {
     "logistic, tuned": lambda table: ob.regress(table, "left", exclude=["value"], tune=True),
     "subgroups": lambda table: ob.subgroups(table, "left", exclude=["value"]),
 }
-_TABLES = {mixed: SIZES, wide: SIZES[:1], skewed: SIZES[1:], categories: SIZES[1:]}
+_TABLES = {mixed: SIZES, wide: SIZES[:1], skewed: _VARIANT_SIZES, categories: _VARIANT_SIZES}
 _FORMS = {
     "pandas": lambda n: mixed(n).to_pandas(),
     "Parquet file": functools.partial(_saved, mixed, suffix="parquet"),
@@ -200,13 +202,13 @@ def _visits(log, **options):
 
 _ORDER_LOGS = {
     "orders": (orders, SIZES),
-    "100,000 products": (functools.partial(orders, n_items=100_000), SIZES[1:]),
-    "long orders": (functools.partial(orders, tail=1.3), SIZES[1:]),
+    "100,000 products": (functools.partial(orders, n_items=100_000), _VARIANT_SIZES),
+    "long orders": (functools.partial(orders, tail=1.3), _VARIANT_SIZES),
 }
 _EVENT_LOGS = {
     "events": (events, SIZES),
-    "5,000 pages": (functools.partial(events, n_items=5000), SIZES[1:]),
-    "few users": (functools.partial(events, events_each=2000), SIZES[1:]),
+    "5,000 pages": (functools.partial(events, n_items=5000), _VARIANT_SIZES),
+    "few users": (functools.partial(events, events_each=2000), _VARIANT_SIZES),
 }
 _STEPS = ["page 1", "page 3", "page 5"]
 _ON_ORDERS = {"rules": _rules, "recommender": lambda log: ob.recommender(_baskets(log))}
@@ -224,7 +226,7 @@ def _command(name, make, options, model=None):
         return [str(_file(f"{model}_{n}.orebody"))] * bool(model), _saved(make, n)
 
     def run(files):
-        line = ["-m", "orebody", name, *files[0], "{source}", *options.split()]
+        line = ["-m", "orebody", name, *files[0], "{source}", *shlex.split(options)]
         return run_python([*line, "--out", "{out}", "--report", "report.html"], files[1])
 
     return _sweep(f"orebody {name}", data, run)
@@ -277,5 +279,6 @@ SWEEPS = [
     _command("rfm", orders, ""),
     _command("rules", orders, f"{_IN_ORDERS} --compare store"),
     _command("recommend", orders, _IN_ORDERS),
+    _command("funnel", events, f"{_IN_EVENTS} --item page --steps 'page 1,page 3,page 5'"),
     _command("sequences", events, f"{_IN_EVENTS} --item page --session-gap 30m"),
 ]
