@@ -25,7 +25,7 @@ from orebody.workflow.check.result import Check
 SHOWN_ROWS = 200
 
 
-class Digest(NamedTuple):
+class AnswerSummary(NamedTuple):
     """What a report needs of a model's answers, in a form that adds up over parts.
 
     `counts` has the number of answers, `len`, of each sort; `shown` are the ones to list.
@@ -74,7 +74,7 @@ class Applied(Reportable):
     model: Any
     file_name: str
     n_inputs: int
-    digest: Digest
+    digest: AnswerSummary
     notes: list[str]
     rows: Callable[[bool], Any]
     write_options: WriteOptions | None = None
@@ -93,8 +93,8 @@ def apply_model(model: Any, table: Table, n_jobs: int | None) -> Applied:
             return map_rows(table, partial(_with_answers, answer))
         return table.outline.with_columns(answers.gather()[0], typed)
 
-    digests = answers.map_each(Digest.of, table.starts[:-1].tolist(), kind).gather()
-    digest, sizes = Digest.merge(digests, kind), None
+    digests = answers.map_each(AnswerSummary.of, table.starts[:-1].tolist(), kind).gather()
+    digest, sizes = AnswerSummary.merge(digests, kind), None
     if kind == "segmentation":
         sizes = np.array([digest.count(pl.col("cluster") == c) for c in range(-1, model.k)])
     check = model.check_table(table, sizes, n_jobs)
@@ -109,7 +109,7 @@ def apply_model(model: Any, table: Table, n_jobs: int | None) -> Applied:
     return Applied(model, table.name, table.height, digest, notes, rows, written, score, check)
 
 
-def _unseen_notes(digest: Digest) -> list[str]:
+def _unseen_notes(digest: AnswerSummary) -> list[str]:
     remarks = digest.counts.drop_nulls("note").group_by("note").agg(pl.sum("len"))
     commonest = remarks.sort(-pl.col("len"), "note").head(2).rows()
     held = counted(int(remarks["len"].sum()), "row holds", "rows hold")
@@ -138,7 +138,7 @@ def apply_offers(
         data = open_parts(file, options, n_jobs) if parted else open_table(file, options)
     (lists, notes), model = model.read(data), replace(model, n_jobs=n_jobs)
     frames = lists.parts.map_each(model.offers_to, lists.starts[:-1].tolist(), top).keep()
-    digest = Digest.merge(frames.collect(Digest.of, 0, "rules"), "rules")
+    digest = AnswerSummary.merge(frames.collect(AnswerSummary.of, 0, "rules"), "rules")
     written = getattr(data, "write_options", None) or WriteOptions(input_files(file))
     if isinstance(frames, LazyPartitions):
         rows: Any = PartitionedRows(frames, frames.collect(len), digest.shown, written)

@@ -75,7 +75,7 @@ def pointer_to_rfm(table: Table) -> str | None:
         return None
     if source.height < table.height:  # A thin sample would meet each customer once.
         source = table.take(np.arange(min(table.height, _FIRST_ROWS)))
-    customers = source.cells(log.customer).drop_nulls()
+    customers = source.cells(log.customer).head(_FIRST_ROWS).drop_nulls()
     if len(customers) < _LEAST_REPEATS * max(1, customers.n_unique()):
         return None
     return (

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from orebody._base.parallel.threads import Job
 from orebody.cluster.auto.axes import Projection
-from orebody.cluster.auto.valleys import Valleys, dithered, excess_masses
+from orebody.cluster.auto.valleys import Valleys, excess_masses, fill_steps
 from orebody.cluster.hierarchical.merges import Merges
 from tests.naive.cluster import valleys as naive
 
@@ -31,6 +31,6 @@ def test_excess_masses_match_their_definition(data, n):
 
 def test_dithering_fills_the_steps_of_a_count_but_not_a_true_gap():
     values = np.repeat([1.0, 2, 3, 20, 21], 400)[:, None]
-    spread = np.sort(dithered(values, np.random.default_rng(0))[:, 0])
+    spread = np.sort(fill_steps(values, np.random.default_rng(0))[:, 0])
     assert np.count_nonzero(np.diff(spread) > 0.1) == 1
     assert np.diff(spread).max() > 14

@@ -117,3 +117,11 @@ def test_explain_shows_the_evidence_and_the_choice():
 def test_shapes_need_two_columns_of_numbers():
     with pytest.raises(ob.InputError, match="two columns of numbers"):
         ob.segment(table_of("shapes")[0][:, :1], 2, "shapes")
+
+
+def test_groups_that_overlap_heavily_are_told_from_none():
+    rng = np.random.default_rng(1)
+    centres, noise = rng.normal(0, 0.5, (5, 50)), rng.normal(size=(500, 50))
+    overlapping = ob.segment(centres[rng.integers(5, size=500)] + noise, scale="none")
+    assert "no clear groups" in overlapping.notes[0] and "overlap" in overlapping.notes[0]
+    assert "overlap" not in ob.segment(noise, scale="none").notes[0]

@@ -9,7 +9,7 @@ from orebody._base.arrays import Array, generator
 from orebody._base.parallel.threads import Job
 from orebody.cluster.auto.axes import Axes, Projection, principal_components, tie_chances
 from orebody.cluster.auto.ellipses import FEWEST_ROWS, Components, Ellipses
-from orebody.cluster.auto.valleys import Cut, Valleys, dithered
+from orebody.cluster.auto.valleys import Cut, Valleys, fill_steps
 from orebody.cluster.common.distinct import distinct_rows
 from orebody.cluster.kmeans.fit import kmeans
 
@@ -25,7 +25,7 @@ _THINNEST = 0.05  # A cloud that is this narrow for its length is a line.
 
 class Evidence:
     def __init__(self, rows: Array, axes: Axes, seed: int, job: Job) -> None:
-        self.axes, self.seed, self.job = axes, seed, job
+        self.all_rows, self.axes, self.seed, self.job = rows, axes, seed, job
         self.order = generator(seed, "searched rows").permutation(len(rows))
         drawn = rows[self.order[:SEARCH_ROWS]]
         self.informative = axes.informative(drawn)
@@ -43,12 +43,12 @@ class Evidence:
         return Components.of(self.rows, self.axes, self.ties, generator(self.seed, "components"))
 
     @cached_property
-    def landscapes(self) -> list[Valleys]:
+    def all_valleys(self) -> list[Valleys]:
         """The valleys as prepared, and in the columns' own unit if they may share one."""
         if self.continuous.sum() < 2:  # Along a line, chance alone opens wide gaps.
             return []
         rows, rng = self.rows.copy(), generator(self.seed, "valleys")
-        rows[:, self.continuous] = dithered(rows[:, self.continuous], rng)
+        rows[:, self.continuous] = fill_steps(rows[:, self.continuous], rng)
         projections = [principal_components(rows, self.continuous, rng)]
         widths = projections[0](rows).std(axis=0)
         if len(widths) < 2 or widths[1] < _THINNEST * widths[0]:
@@ -68,8 +68,8 @@ class Evidence:
         return Evidence(rows, self.axes, self.seed, self.job)
 
     def valleys(self, k: int) -> Valleys | None:
-        """The landscape that shows `k` groups best."""
-        return max(self.landscapes, key=lambda valleys: valleys.drop(k), default=None)
+        """Those of `all_valleys` that show `k` groups best."""
+        return max(self.all_valleys, key=lambda valleys: valleys.drop(k), default=None)
 
     def drop(self, k: int) -> float:
         valleys = self.valleys(k)

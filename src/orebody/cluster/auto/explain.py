@@ -3,7 +3,7 @@
 from orebody._base.text import counted
 from orebody._base.trace import Trace
 from orebody.cluster.auto.evidence import Evidence
-from orebody.cluster.auto.search import Choice, has_valleys
+from orebody.cluster.auto.search import Choice, has_valleys, merit_beyond_shuffled
 
 _SHOWN_KS = 12
 _WHY_METHOD = {
@@ -14,6 +14,11 @@ _WHY_METHOD = {
 
 
 def reason(evidence: Evidence, choice: Choice, method: str) -> str:
+    if not choice.clear and choice.scores and merit_beyond_shuffled(evidence, choice.k):
+        return (
+            "The data has no clear groups: this division is better than it is with each column "
+            "shuffled, but its parts overlap, and many rows could go either way."
+        )
     if not choice.clear:
         return (
             "The data has no clear groups: no division is much better than it would be on rows "

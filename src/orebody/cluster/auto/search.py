@@ -47,7 +47,8 @@ def choose(evidence: Evidence, ks: Sequence[int]) -> Choice:
     merits = _merits(evidence, [k for k in feasible if k >= parted])
     best = max(merits, key=merits.__getitem__)
     if not (parted or is_clear(evidence, best)):
-        k = _most_beyond_shuffled(evidence, merits) or best
+        # On few rows the penalty hides any k but 2. Against shuffled columns it cancels.
+        k = max([best, *merits], key=lambda k: merit_beyond_shuffled(evidence, k))
         return Choice(k, [k], False, "merit", merits)
     # Unless valleys confirm the best, the finest that is as good says most, if it has no sliver.
     finer = [k for k in _near_best(merits, _AS_GOOD) if not _has_sliver(evidence, k)]
@@ -55,14 +56,12 @@ def choose(evidence: Evidence, ks: Sequence[int]) -> Choice:
     return Choice(k, _near_best(merits, _PLAUSIBLE), True, "merit", merits)
 
 
-def _most_beyond_shuffled(evidence: Evidence, merits: dict[int, float]) -> int | None:
-    """On few rows the penalty hides any k but 2. Against shuffled columns it cancels."""
-    if not (shuffled := evidence.shuffled):
-        return None
-    excess = {k: merit - shuffled.merit(k) for k, merit in merits.items() if shuffled.ellipses(k)}
-    return max(
-        (k for k in excess if excess[k] >= _CLEAR_MERIT), key=excess.__getitem__, default=None
-    )
+def merit_beyond_shuffled(evidence: Evidence, k: int) -> float:
+    """How much more merit `k` groups have than with the columns shuffled; 0 unless clearly more."""
+    if not (shuffled := evidence.shuffled) or not shuffled.ellipses(k):
+        return 0.0
+    excess = evidence.merit(k) - shuffled.merit(k)
+    return excess if excess >= _CLEAR_MERIT else 0.0
 
 
 def _has_sliver(evidence: Evidence, k: int) -> bool:

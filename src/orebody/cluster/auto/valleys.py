@@ -81,8 +81,8 @@ class Valleys:
         return Cut(labels, self.radii <= shortest_exit[labels])
 
 
-def dithered(rows: Array, rng: np.random.Generator) -> Array:
-    """Each value spread over its step, so that the steps of a count or a rating are no valleys."""
+def fill_steps(rows: Array, rng: np.random.Generator) -> Array:
+    """Each value spread over its own steps, which a log scale makes uneven, so none is a valley."""
     spread = np.empty(rows.shape)
     for column, out in zip(rows.T, spread.T, strict=True):
         values, ranks = np.unique_inverse(column)

@@ -1,7 +1,6 @@
 """How many clusters there are: one fit for each k, measured in several ways, and a verdict.
 
-Each method's `path` makes the fits, `references.py` the rows without clusters that they are
-compared with, and `verdict.py` the choice.
+Each method's `path` makes the fits, `curves.py` the measures, and `verdict.py` the choice.
 """
 
 from collections.abc import Iterable

@@ -1,20 +1,24 @@
-"""The measures of each k's clustering, as a table."""
+"""The measures of each k's clustering, as a table.
+
+The gap statistic is that of Tibshirani, Walther and Hastie (JRSS B 63, 2001). Its reference rows
+are uniform in the box that holds the data, along its principal axes.
+"""
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 import polars as pl
 
-from orebody._base.arrays import Array
+from orebody._base.arrays import Array, kernel_array
 from orebody._base.parallel.threads import Job
-from orebody.cluster.choose_k.references import references
 from orebody.cluster.methods.base import Candidate, Clusterer
 from orebody.cluster.quality.groups import as_groups
 from orebody.cluster.quality.scatter import scatter
 from orebody.cluster.quality.silhouette import silhouette_score
 from orebody.distance.metrics import Points, subset
 from orebody.distance.pairwise import distance_matrix
-from orebody.distance.registry import metric_of
+from orebody.distance.registry import metric_of, unit_rows
 
 _BLOCK = 256  # Rows whose distances are held at once.
 _NOISE_ROWS = 1000  # Uniform rows are alike, so this many give their silhouette closely enough.
@@ -46,7 +50,7 @@ def with_gap(
     """Add the gap statistic, its error, and the silhouette that rows without clusters get."""
     ks, logs, widths = curves["k"].to_list(), [], []
     # With a cluster for each distinct row nothing is left to compare.
-    for noise in references(points, count if len(points.ids) > ks[-1] > 1 else 0, rng):
+    for noise in _references(points, count if len(points.ids) > ks[-1] > 1 else 0, rng):
         fits = clusterer.path(noise, ks, rough=True)
         logs.append(np.log(np.minimum.accumulate([_wsse(noise, f.labels) for f in fits.values()])))
         few = np.arange(min(len(noise.ids), max(_NOISE_ROWS, 15 * ks[-1])))
@@ -59,6 +63,21 @@ def with_gap(
         gap_error=np.std(logs, axis=0) * math.sqrt(1 + 1 / count),
         noise_silhouette=np.max(widths, axis=0),
     ).fill_nan(None)
+
+
+def _references(points: Points, count: int, rng: np.random.Generator) -> Iterator[Points]:
+    """`count` sets the size of `points`; none for a metric whose rows lie in no box."""
+    if not metric_of(points).has_means or not count:
+        return
+    mean = points.rows.mean(axis=0)
+    centred = points.rows - mean
+    axes = np.linalg.svd(centred, full_matrices=False)[2]
+    along = centred @ axes.T
+    low, high = along.min(axis=0), along.max(axis=0)
+    for _ in range(count):
+        rows = rng.uniform(low, high, along.shape) @ axes + mean
+        on_sphere = metric_of(points).on_sphere
+        yield points._replace(rows=kernel_array(unit_rows(rows) if on_sphere else rows))
 
 
 def _silhouettes(points: Points, fits: dict[int, Candidate], job: Job) -> Array:

@@ -17,14 +17,7 @@ from orebody.cluster.auto.axes import Axes, Projection
 from orebody.cluster.auto.evidence import MOST_K, Evidence
 from orebody.cluster.auto.models import fit_ellipses, fit_shapes
 from orebody.cluster.common.distinct import distinct_rows, too_few_rows
-from orebody.cluster.methods.base import (
-    Clusterer,
-    Clustering,
-    Division,
-    NearestAnchor,
-    PartPoints,
-    Placer,
-)
+from orebody.cluster.methods.base import Clusterer, Clustering, NearestAnchor, PartPoints, Placer
 from orebody.cluster.methods.kmeans import KMeansClusterer
 from orebody.cluster.methods.mixture import LikeliestComponent
 from orebody.distance.metrics import Points, subset
@@ -88,10 +81,11 @@ class AutoClusterer(Clusterer):
                 steps = found.trace.steps if found.trace else []
                 found.trace = explain.record(evidence, choice)
                 found.trace.steps += steps
-        found.method, found.details["choice"] = method, choice
+        found.method = method
+        found.details |= {"choice": choice, "evidence": evidence}
         return found
 
-    def divide(self, points: Points, ks: list[int]) -> tuple[Array, dict[int, Division]]:
+    def divide(self, points: Points, ks: list[int]) -> tuple[Array, dict[int, tuple[str, Array]]]:
         rows, found = np.arange(len(points.ids)), {}
         with Job("Comparing numbers of groups", self.n_jobs) as job:
             evidence = self._evidence(points, job)
@@ -101,10 +95,13 @@ class AutoClusterer(Clusterer):
                 with suppress(InputError):  # The rows do not fill so many of this kind.
                     method, fit = self._fit_simplest(evidence, k, points)
                     labels = fit.placer.place(points, 1) if fit.labels is None else fit.labels
-                    found[k] = Division(method, labels)
+                    found[k] = method, labels
         return rows, found
 
     def _evidence(self, points: Points, job: Job) -> Evidence:
+        if self.evidence and self.evidence.all_rows is points.rows:
+            self.evidence.job = job
+            return self.evidence
         return Evidence(points.rows, self.axes or Axes.plain(points.rows.shape[1]), self.seed, job)
 
     @property

@@ -15,6 +15,7 @@ from orebody._base.parallel.threads import Job
 from orebody._base.text import listed, suggestion
 from orebody._base.trace import Trace
 from orebody.cluster.auto.axes import Axes
+from orebody.cluster.auto.evidence import Evidence
 from orebody.cluster.common.blocks import RowBlock
 from orebody.cluster.common.distinct import distinct_rows
 from orebody.cluster.methods.table import METHODS, Method
@@ -78,13 +79,6 @@ class Candidate(NamedTuple):
     measures: Mapping[str, float] = {}
 
 
-class Division(NamedTuple):
-    """What `fit` gives for one k."""
-
-    method: str
-    labels: Array
-
-
 class PartPoints(NamedTuple):
     """One part of a table, under its row numbers there. Only rows that are `included` count."""
 
@@ -113,6 +107,7 @@ class Clusterer(ABC):
     explain: bool = False
     n_jobs: int | None = None
     axes: Axes | None = None  # If the rows were prepared from a table.
+    evidence: Evidence | None = None  # An earlier fit's, which serves again for the same rows.
 
     @property
     def method(self) -> Method:
@@ -150,13 +145,13 @@ class Clusterer(ABC):
         """A fit for each of `ks`, which rise from 1. `rough` saves effort on reference rows."""
         return {k: Candidate(labels) for k, labels in self.labels_for(points, ks).items()}
 
-    def divide(self, points: Points, ks: list[int]) -> tuple[Array, dict[int, Division]]:
-        """A sample of the points, and its division for each of `ks` that it can fill."""
+    def divide(self, points: Points, ks: list[int]) -> tuple[Array, dict[int, tuple[str, Array]]]:
+        """A sample of the points; and for each of `ks` that it can fill, a method and labels."""
         rows = generator(self.seed, "divided rows").permutation(len(points.ids))
         sample = subset(points, rows := np.sort(rows[: self.choice_rows]))
         most = len(distinct_rows(sample.rows, max(ks, default=1)))
         labels = self.labels_for(sample, [k for k in ks if k <= most])
-        return rows, {k: Division(self.name, own) for k, own in labels.items()}
+        return rows, {k: (self.name, own) for k, own in labels.items()}
 
     def labels_for(self, points: Points, ks: list[int]) -> dict[int, Array]:
         fits = {k: self.fit(points, k) for k in ks}

@@ -10,11 +10,11 @@ from orebody._base.parallel.partitions import Partitions
 from orebody._base.parallel.threads import Job
 from orebody.cluster.fuzzy.fit import FuzzySettings, choose_m, fit_fuzzy, fuzzy_cmeans
 from orebody.cluster.methods.base import Candidate, Clustering, NearestAnchor, PartPoints
-from orebody.cluster.methods.kmeans import ROUGH_STEPS, STEPS, KMeansClusterer
+from orebody.cluster.methods.kmeans import ROUGH_STEPS, KMeansClusterer
 from orebody.distance.metrics import Points
 from orebody.distance.spaces import as_points
 
-PATH_TOLERANCE = 1e-4
+PATH_TOLERANCE, _PATH_STEPS = 1e-4, 50
 _PATH_FUZZINESS = 1.2  # At the usual 2, centres merge when there are many columns.
 
 
@@ -36,7 +36,7 @@ class FuzzyClusterer(KMeansClusterer):
         fit = fuzzy_cmeans(points.rows, k, random_state=self.seed, **chosen, **self.keywords)
         claimed, notes = claimed_clusters(fit.labels, k)
         if chosen:
-            notes.append(f"m={chosen['m']:g} was chosen: the largest that keeps centres apart.")
+            notes.append(f"Used m={chosen['m']:g}, the largest that keeps centres apart.")
         centres = as_points(fit.centres[claimed])
         placer, details = NearestAnchor(centres), {"soft": fit}
         return Clustering(placer, centres, None, None, fit.trace, chosen, details, notes)
@@ -45,14 +45,15 @@ class FuzzyClusterer(KMeansClusterer):
         """Each fit starts from the k-means centres for its k."""
         options: dict[str, Any] = {
             "m": _PATH_FUZZINESS,
-            "max_iter": ROUGH_STEPS if rough else STEPS,
+            "max_iter": ROUGH_STEPS if rough else _PATH_STEPS,
             "tol": PATH_TOLERANCE,
             "warn": False,  # Centres merge when k is too large.
             **self.keywords,
         }
+        starts = {k: self.means(points, k, rough).centres for k in ks}
         return {
-            k: Candidate(fuzzy_cmeans(points.rows, k, init=start.centres, **options).labels)
-            for k, start in self.means(points, ks, rough).items()
+            k: Candidate(fuzzy_cmeans(points.rows, k, init=start, **options).labels)
+            for k, start in starts.items()
         }
 
     def refine(

@@ -1,17 +1,16 @@
 """k-means, as a `Clusterer`."""
 
 from dataclasses import replace
+from typing import Any
 
-from orebody._base.arrays import Array
 from orebody._base.parallel.partitions import Partitions
 from orebody._base.parallel.threads import Job
 from orebody.cluster.kmeans.fit import Means, MeansSettings, fit_means, kmeans
 from orebody.cluster.methods.base import Candidate, Clusterer, Clustering, NearestAnchor, PartPoints
-from orebody.cluster.methods.kmeans_path import means_path
 from orebody.distance.metrics import Points
 from orebody.distance.spaces import as_points
 
-STEPS, ROUGH_STEPS = 50, 12
+ROUGH_STEPS = 12
 
 
 class KMeansClusterer(Clusterer):
@@ -26,22 +25,13 @@ class KMeansClusterer(Clusterer):
         return Clustering(NearestAnchor(centres), centres, trace=fit.trace)
 
     def path(self, points: Points, ks: list[int], rough: bool = False) -> dict[int, Candidate]:
-        return {k: Candidate(fit.labels) for k, fit in self.means(points, ks, rough).items()}
+        return {k: Candidate(self.means(points, k, rough).labels) for k in ks}
 
-    def means(self, points: Points, ks: list[int], rough: bool) -> dict[int, Means]:
-        def run(start: Array | int) -> Means:
-            k, init = (start, "k-means++") if isinstance(start, int) else (len(start), start)
-            return kmeans(
-                points.rows,
-                k,
-                init=init,
-                metric=self.metric,
-                max_iter=ROUGH_STEPS if rough else STEPS,
-                random_state=self.seed,
-                n_jobs=self.n_jobs,
-            )
-
-        return means_path(points.rows, ks, run, rough)
+    def means(self, points: Points, k: int, rough: bool) -> Means:
+        effort: dict[str, Any] = {"n_init": 1, "max_iter": ROUGH_STEPS} if rough else {}
+        return kmeans(
+            points.rows, k, metric=self.metric, random_state=self.seed, n_jobs=self.n_jobs, **effort
+        )
 
     def refine(
         self, fit: Clustering, parts: Partitions[PartPoints], n_rows: int, job: Job

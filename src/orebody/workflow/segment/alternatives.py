@@ -60,8 +60,8 @@ def _stabilities(
     for _ in range(_SUBSAMPLES):
         drawn = np.sort(rng.choice(n, size, replace=False))
         rows, divisions = clusterer.divide(subset(points, drawn), list(labels))
-        for k, division in divisions.items():
-            totals[k] += compare_labels(labels[k][drawn[rows]], division.labels).adjusted_rand
+        for k, (_, refitted) in divisions.items():
+            totals[k] += compare_labels(labels[k][drawn[rows]], refitted).adjusted_rand
     return {k: max(total, 0.0) / _SUBSAMPLES for k, total in totals.items()}
 
 

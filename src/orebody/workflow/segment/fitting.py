@@ -20,7 +20,7 @@ from orebody.workflow.segment.model import Model
 _KS, _MORE_KS = range(2, 13), range(2, 33)
 
 
-class Fit(NamedTuple):
+class Fitted(NamedTuple):
     model: Model  # With its largest cluster first.
     labels: Array  # Of every row of the sample, fitted or not.
     clustering: Clustering
@@ -41,11 +41,19 @@ def _choose_k(clusterer: Clusterer, points: Points, asked: Sequence[int] | None)
     return choice
 
 
-def fit_sample(clusterer: Clusterer, ks: Sequence[int] | None, sample: PartPoints) -> Fit:
+def _fit_best(clusterer: Clusterer, points: Points, ks: Sequence[int] | None) -> Clustering:
+    if clusterer.chooses_k:
+        return clusterer.fit_best(points, ks)
+    found = clusterer.fit(points, (choice := _choose_k(clusterer, points, ks)).k)
+    found.details["choice"], found.notes[:0] = choice, choice.notes
+    return found
+
+
+def fit_sample(clusterer: Clusterer, ks: Sequence[int] | None, sample: PartPoints) -> Fitted:
     """Fit the rows that are included, with the best of `ks` or of any k, and label them all."""
     every, included = sample
     rows = np.arange(len(every.ids)) if included is None else np.flatnonzero(included)
-    notes, details = [], {}
+    notes = []
     if len(rows) > (most := clusterer.most_rows(every)):
         notes.append(
             f"The clusters were found in a seeded random sample of {most:,} of the "
@@ -53,18 +61,14 @@ def fit_sample(clusterer: Clusterer, ks: Sequence[int] | None, sample: PartPoint
         )
         rows = np.sort(generator(clusterer.seed, "fitted rows").choice(rows, most, replace=False))
     points = every if len(rows) == len(every.ids) else subset(every, rows)
-    k = ks[0] if ks and (len(ks) == 1 or clusterer.finds_k) else None
-    if k and clusterer.finds_k:
-        notes.append(
-            f"k={k} was not used: {clusterer.name.upper()} finds its own number of clusters."
-        )
-    if k is None and not (clusterer.finds_k or clusterer.chooses_k):
-        details["choice"] = choice = _choose_k(clusterer, points, ks)
-        k = choice.k
-        notes += [f"Chose {counted(k, 'segment')}. {choice.reason}", *choice.notes]
-    found = clusterer.fit_best(points, ks) if clusterer.chooses_k else clusterer.fit(points, k)
-    model = Model.of(clusterer, found, points)
-    if k is None and clusterer.chooses_k:
+    if clusterer.finds_k or len(ks or ()) == 1:
+        found = clusterer.fit(points, ks[0] if ks else None)
+        if ks and clusterer.finds_k:
+            name = clusterer.name.upper()
+            notes.append(f"k={ks[0]} was not used: {name} finds its own number of clusters.")
+        model = Model.of(clusterer, found, points)
+    else:
+        model = Model.of(clusterer, found := _fit_best(clusterer, points, ks), points)
         reason = found.details["choice"].reason
         notes.append(f"Chose {counted(model.k, 'segment')}. {reason}".strip())
     if points is every and found.labels is not None:
@@ -73,20 +77,26 @@ def fit_sample(clusterer: Clusterer, ks: Sequence[int] | None, sample: PartPoint
         labels = model.place(every, clusterer.n_jobs)
     labels, order = number_by_size(labels, model.k)
     found.notes[:0] = notes
-    found.details |= {"rows": rows, **details}
-    return Fit(model.renumbered(order), labels, found)
+    found.details["rows"] = rows
+    if points is not every:  # It could not serve again, and would hold a copy of the rows.
+        found.details.pop("evidence", None)
+    return Fitted(model.renumbered(order), labels, found)
 
 
 def fit_whole(
-    clusterer: Clusterer, fit: Fit, sample: Points, parts: Partitions[PartPoints], n_rows: int
-) -> Fit:
+    clusterer: Clusterer,
+    fit: Fitted,
+    sample: Points,
+    parts: Partitions[PartPoints],
+    n_rows: int,
+) -> Fitted:
     """Carry the sample's fit on over every row of the table."""
     with Job("Fitting all the rows", clusterer.n_jobs) as job:
         found = clusterer.refine(fit.clustering, parts, n_rows, job)
     found = replace(found, details=fit.clustering.details | found.details)
     model = Model.of(clusterer, found, subset(sample, found.details["rows"]))
     model = model.renumbered(blocks.order_by_size(parts.collect(_sizes, model)))
-    return Fit(model, model.place(sample, clusterer.n_jobs), found)
+    return Fitted(model, model.place(sample, clusterer.n_jobs), found)
 
 
 def _sizes(part: PartPoints, model: Model) -> tuple[Array, Array]:

@@ -26,7 +26,7 @@ from orebody.workflow.segment.describe.profiles import Profiles
 from orebody.workflow.segment.describe.totals import Totals, medians_of, middles_of
 from orebody.workflow.segment.describe.traits import differ_only_in_size, distinct_traits
 from orebody.workflow.segment.describe.words import distinctive_words
-from orebody.workflow.segment.fitting import Fit, fit_sample, fit_whole
+from orebody.workflow.segment.fitting import Fitted, fit_sample, fit_whole
 from orebody.workflow.segment.matching import Earlier, match
 from orebody.workflow.segment.prepare.choices import Choices
 from orebody.workflow.segment.prepare.features import Cells
@@ -34,12 +34,12 @@ from orebody.workflow.segment.prepare.planning import plan, plan_described
 from orebody.workflow.segment.prepare.preparation import Preparation
 from orebody.workflow.segment.result import Segmentation
 from orebody.workflow.segment.run import Run
-from orebody.workflow.segment.scoring import Scorer, located
+from orebody.workflow.segment.scoring import Scorer, rows_with_place
 
 SAMPLE_ROWS = 100_000  # Of a table in parts.
 
 
-class Request(NamedTuple):
+class SegmentRequest(NamedTuple):
     choices: Choices
     clusterer: Clusterer
     earlier: Earlier | None
@@ -53,7 +53,7 @@ class _Prepared(NamedTuple):
 
 
 class Data(NamedTuple):
-    request: Request
+    request: SegmentRequest
     table: Table
     is_dask: bool
     steps: list[Preparation]  # One for each of the `cells`.
@@ -64,7 +64,7 @@ class Data(NamedTuple):
     notes: list[str]
 
 
-def prepare(table: Table, request: Request, is_dask: bool, in_degrees: bool) -> Data:
+def prepare(table: Table, request: SegmentRequest, is_dask: bool, in_degrees: bool) -> Data:
     choices, clusterer = request.choices, request.clusterer
     rows = table.sample_rows(SAMPLE_ROWS, clusterer.seed)
     source, parts = table.take(rows), None
@@ -109,7 +109,7 @@ def learn(data: Data, ks: Sequence[int] | None) -> Segmentation:
     return result
 
 
-def _fit(data: Data, ks: Sequence[int] | None, judge: Scorer | None) -> Fit:
+def _fit(data: Data, ks: Sequence[int] | None, judge: Scorer | None) -> Fitted:
     """Fit the segments, leaving out the rows that `judge` flags."""
     clusterer, earlier, steps = data.request.clusterer, data.request.earlier, data.steps[0]
     sample = _rows_to_fit(data.sample, steps, clusterer.metric, judge)
@@ -121,12 +121,12 @@ def _fit(data: Data, ks: Sequence[int] | None, judge: Scorer | None) -> Fit:
     if data.parts is not None:
         parts = data.parts.map(_rows_to_fit, steps, clusterer.metric, judge)
         fit = fit_whole(clusterer, fit, sample.points, parts, data.table.height)
-    if (has_place := located(steps, clusterer.metric, data.sample.cells[0])) is not None:
+    if (has_place := rows_with_place(steps, clusterer.metric, data.sample.cells[0])) is not None:
         fit.labels[~has_place] = -1
     return fit
 
 
-def _describe(data: Data, ks: Sequence[int] | None, fit: Fit) -> Segmentation:
+def _describe(data: Data, ks: Sequence[int] | None, fit: Fitted) -> Segmentation:
     _, clusterer, earlier, _, probabilities = data.request
     (model, labels, clustering), steps, cells = fit, data.steps[0], data.sample.cells[0]
     members = members_of(labels, model.k)
@@ -150,6 +150,7 @@ def _describe(data: Data, ks: Sequence[int] | None, fit: Fit) -> Segmentation:
     portrait = _portrait(data, totals, labels, members)
     names = portrait.names(kept)
     before = earlier.scorer if earlier else None
+    clusterer = replace(clusterer, evidence=clustering.details.get("evidence"))
     run = Run(
         data.table,
         data.is_dask,
@@ -161,7 +162,7 @@ def _describe(data: Data, ks: Sequence[int] | None, fit: Fit) -> Segmentation:
         clustering.details,
         clusterer,
         ks,
-        partial(learn, data),
+        partial(learn, data._replace(request=data.request._replace(clusterer=clusterer))),
     )
     settings = _settings(data.request, fit)
     return Segmentation(
@@ -182,7 +183,7 @@ def _portrait(data: Data, totals: list[Totals], labels: Array, members: list[Arr
     return Portrait(profiles, described[0] if described else None, leading, words)
 
 
-def _settings(request: Request, fit: Fit) -> dict[str, Any]:
+def _settings(request: SegmentRequest, fit: Fitted) -> dict[str, Any]:
     choices, clusterer, _, drop_anomalies, probabilities = request
     given = {**asdict(choices), "drop_anomalies": drop_anomalies, "probabilities": probabilities}
     return {
@@ -205,7 +206,7 @@ def _read_part(part: Source, first_row: int, steps: list[Preparation], metric: s
 def _rows_to_fit(
     part: _Prepared, steps: Preparation, metric: str, judge: Scorer | None
 ) -> PartPoints:
-    cells, included = part.cells[0], located(steps, metric, part.cells[0])
+    cells, included = part.cells[0], rows_with_place(steps, metric, part.cells[0])
     if judge:
         ordinary = judge.detector.scores(cells, judge.place(cells, part.points)) <= 1
         included = ordinary if included is None else included & ordinary

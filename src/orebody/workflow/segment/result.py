@@ -1,8 +1,9 @@
 """The result of `segment`: clusters that can be read, named, saved and applied."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property, partial
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -33,10 +34,6 @@ from orebody.workflow.segment.scoring import NOISE, Scored, Scorer
 
 if TYPE_CHECKING:
     import pandas as pd
-
-
-def _labels(scored: Scored) -> Array:
-    return scored.labels
 
 
 def _anomalies(scored: Scored) -> Array:
@@ -90,7 +87,7 @@ class Segmentation(Reportable, Reusable):
     @cached_property
     def labels(self) -> Any:
         """Each input row's cluster, in input order; -1 is noise. Lazy for a Dask frame."""
-        return self.run.per_row(_labels, np.int64) if self.run else self.saved_labels
+        return self.run.per_row(attrgetter("labels"), np.int64) if self.run else self.saved_labels
 
     @property
     def k(self) -> int:
@@ -280,7 +277,7 @@ class Segmentation(Reportable, Reusable):
 
     def to_state(self, keep_rows: bool) -> dict[str, Any]:
         if not keep_rows:
-            saving.require_no_rows(self.without_rows(), self.profiles.sizes[:-1])
+            saving.require_no_rows(self.method, self.profiles.sizes[:-1])
         labels = np.empty(0) if self.run and in_parts(self.run.table) else self.labels
         return {
             "labels": labels.astype(np.min_scalar_type(-self.k)),
@@ -288,7 +285,10 @@ class Segmentation(Reportable, Reusable):
             "notes": self.notes,
             "baseline": self.baseline_state(),
             "rules": [rule and [rule, *scores] for _, _, rule, *scores in self.rules.rows()],
-            **saving.scorer_state(self.without_rows()),
+            "names": self.names,
+            "preparation": self.steps.state(),
+            "model": self.model.state(),
+            **asdict(self.detector),
             **(self.portrait if keep_rows else self.portrait.without_lone_rows()).state(),
         }
 

@@ -27,7 +27,7 @@ class Scored(NamedTuple):
     scores: Array  # Above 1 is an anomaly.
 
 
-def located(steps: Preparation, metric: str, cells: Cells) -> Array | None:
+def rows_with_place(steps: Preparation, metric: str, cells: Cells) -> Array | None:
     """On the Earth, the rows that have a place. An imputed one would pass for a busy spot."""
     if metric != "haversine" or steps.numeric[0].role != "latitude":
         return None
@@ -46,7 +46,7 @@ class Scorer(NamedTuple):
 
     def place(self, cells: Cells, points: Points, n_jobs: int | None = None) -> Array:
         labels = self.model.place(points, n_jobs)
-        has_place = located(self.steps, self.model.space.metric, cells)
+        has_place = rows_with_place(self.steps, self.model.space.metric, cells)
         return labels if has_place is None else np.where(has_place, labels, -1)
 
     def labels(self, source: Source) -> Array:
@@ -69,7 +69,7 @@ class Scorer(NamedTuple):
         self, source: Source, cells: Cells, points: Points, labels: Array, n_jobs: int | None
     ) -> Scored:
         distances = self.model.distances(points, labels, n_jobs)
-        if (has_place := located(self.steps, self.model.space.metric, cells)) is not None:
+        if (has_place := rows_with_place(self.steps, self.model.space.metric, cells)) is not None:
             distances = np.where(has_place, distances * EARTH_KM, np.nan)
         return Scored(source, cells, labels, distances, self.detector.scores(cells, labels, n_jobs))
 

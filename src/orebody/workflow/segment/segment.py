@@ -21,7 +21,7 @@ from orebody.distance.spaces import metric_name
 from orebody.distributed.data.inputs import in_parts, open_input
 from orebody.workflow.saved import load
 from orebody.workflow.segment.matching import Earlier
-from orebody.workflow.segment.pipeline import Request, learn, prepare
+from orebody.workflow.segment.pipeline import SegmentRequest, learn, prepare
 from orebody.workflow.segment.prepare.choices import Choices
 from orebody.workflow.segment.prepare.geography import lengths_as_angles
 from orebody.workflow.segment.result import Segmentation
@@ -139,7 +139,7 @@ def segment(
     )
     if earlier:
         choices = choices.following(earlier.settings, opened.outline)
-    request = Request(choices, clusterer, earlier, bool(drop_anomalies), probabilities)
+    request = SegmentRequest(choices, clusterer, earlier, bool(drop_anomalies), probabilities)
     return learn(prepare(opened, request, is_dask(table), in_degrees=bool(angles)), ks)
 
 

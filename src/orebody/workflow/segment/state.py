@@ -1,6 +1,5 @@
-"""A segmentation as JSON values and arrays, and back."""
+"""What a saved segmentation may hold, and how it is checked and restored."""
 
-from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -15,11 +14,10 @@ from orebody.workflow.segment.describe.portrait import Portrait
 from orebody.workflow.segment.describe.rules import RULES
 from orebody.workflow.segment.model import Model
 from orebody.workflow.segment.prepare.preparation import Preparation
-from orebody.workflow.segment.scoring import Scorer
 
 
-def require_no_rows(scorer: Scorer, sizes: Array) -> None:
-    method, advice = scorer.model.method, "Pass keep_rows=True to save it anyway"
+def require_no_rows(method: str, sizes: Array) -> None:
+    advice = "Pass keep_rows=True to save it anyway"
     if kept := METHODS[method].keeps_rows:
         raise InputError(
             f"A model by {method} places new rows by the coordinates of {kept}, from which "
@@ -30,15 +28,6 @@ def require_no_rows(scorer: Scorer, sizes: Array) -> None:
             f"Segment {sizes.argmin()} is a single row, so the model holds that row's "
             f"values. {advice}, or ask for fewer segments."
         )
-
-
-def scorer_state(scorer: Scorer) -> dict[str, Any]:
-    return {
-        "names": scorer.names,
-        "preparation": scorer.steps.state(),
-        "model": scorer.model.state(),
-        **asdict(scorer.detector),
-    }
 
 
 def restored_fields(state: dict[str, Any]) -> dict[str, Any]:

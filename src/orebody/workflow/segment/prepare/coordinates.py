@@ -7,7 +7,7 @@ from orebody._base.arrays import Array
 from orebody._base.compile.jit import inline, lean_kernel
 
 
-class Layout(NamedTuple):
+class CoordinateLayout(NamedTuple):
     """Numbers and vectors take the first coordinates; each category then takes a run."""
 
     scales: Array  # A row for each of those: low, high, centre, factor.
@@ -39,7 +39,7 @@ def _impute(out: Array, row: int, centroids: Array, apart: Array) -> None:
 def write_coordinates(
     transformed: Array,
     codes: Array,
-    layout: Layout,
+    layout: CoordinateLayout,
     span: tuple[int, int],
     apart: Array,
     out: Array,

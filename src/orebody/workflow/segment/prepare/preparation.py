@@ -21,7 +21,7 @@ from orebody.distance.metrics import Points
 from orebody.distance.registry import METRICS
 from orebody.distance.spaces import as_points
 from orebody.tables.source import Source
-from orebody.workflow.segment.prepare.coordinates import Layout, write_coordinates
+from orebody.workflow.segment.prepare.coordinates import CoordinateLayout, write_coordinates
 from orebody.workflow.segment.prepare.features import (
     CategoryFeature,
     Cells,
@@ -51,7 +51,7 @@ class Preparation:
     numeric: list[NumericFeature]
     vectors: list[VectorFeature]
     categories: list[CategoryFeature]
-    centroids: Array  # For imputation: see `coordinates.Layout`.
+    centroids: Array  # For imputation: see `coordinates.CoordinateLayout`.
     decisions: list[Decision]
 
     @property
@@ -139,11 +139,11 @@ class Preparation:
             job.map(gather, range(len(columns)), 5 * n_rows * len(columns))
         return Cells(numbers, transformed, codes)
 
-    def _layout(self) -> Layout:
+    def _layout(self) -> CoordinateLayout:
         widths = np.array([category.width for category in self.categories], np.int64)
         labels = np.array([len(category.slots) for category in self.categories], np.int64)
         starts = self.n_continuous + widths.cumsum() - widths
-        return Layout(
+        return CoordinateLayout(
             self.scales,
             np.stack([starts, widths, labels.cumsum() - labels], axis=1),
             np.array([slot for c in self.categories for slot in c.slots], np.int64),
