@@ -91,9 +91,8 @@ def learn_bins(values: Array, n_bins: int, binning: str, repeats: Array | None =
         cuts = [_denoised(distinct[0] * (1 - s) + distinct[-1] * s) for s in shares]
     else:
         starts = optimal_starts(distinct, weights, n_bins)
-        cuts = list(
-            np.maximum(distinct[starts - 1] / 2 + distinct[starts] / 2, _after(distinct, starts))
-        )
+        below, above = distinct[starts - 1], distinct[starts]
+        cuts = list(np.maximum(below / 2 + above / 2, np.nextafter(below, np.inf)))
     edges = _short_edges(cuts, distinct)
     return Bins(edges[:-1], edges[1:], closed=True, stretches=True)
 
@@ -124,11 +123,6 @@ def _plain(value: float) -> str:
 def _denoised(cut: float) -> float:
     """0.3 for 0.30000000000000004, so that a value on a computed edge falls in the upper bin."""
     return float(f"{cut:.15g}")
-
-
-def _after(distinct: Array, starts: Array) -> Array:
-    """The least cuts that leave the values before `starts` below them."""
-    return np.nextafter(distinct[starts - 1], np.inf)
 
 
 def _quantiles(distinct: Array, weights: Array, shares: Array) -> list[float]:

@@ -66,10 +66,8 @@ def is_named_for(name: str, *roles: str) -> bool:
 
 
 def _has_word(name: str, word: str) -> bool:
-    return any(
-        own.removeprefix(word) in ("", "s", "id", "no", "name") and own.startswith(word)
-        for own in name_words(name)
-    )
+    forms = {word + ending for ending in ("", "s", "id", "no", "name")}
+    return not forms.isdisjoint(name_words(name))
 
 
 def _is(cells: pl.Series, kind: str) -> bool:

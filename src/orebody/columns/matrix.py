@@ -38,10 +38,7 @@ def _first_other_column(X: Any) -> str | None:
     except (TypeError, nw.exceptions.DuplicateError):  # Not a frame, or names that tell nothing.
         return None
     for name, dtype in schema.items():
-        if (
-            dtype.is_temporal()
-            or dtype.is_nested()
-            or dtype in (nw.String, nw.Categorical, nw.Enum)
-        ):
+        is_text = dtype in (nw.String, nw.Categorical, nw.Enum)
+        if is_text or dtype.is_temporal() or dtype.is_nested():
             return str(name)
     return None

@@ -17,17 +17,6 @@ from orebody.regression.solvers.rank import row_norms
 _BROKEN_RELATION = 0.01  # Standard deviations: more than rounding a typed value explains.
 
 
-class Tests(NamedTuple):
-    """Each coefficient against zero. NaN marks what cannot be estimated."""
-
-    estimate: Array
-    std_error: Array
-    t: Array
-    p_value: Array
-    low: Array
-    high: Array
-
-
 class FTest(NamedTuple):
     """Some terms against zero together. `share` is the part of the variation that they add."""
 
@@ -47,11 +36,16 @@ def t_multiplier(fit: Fit, level: float) -> float:
 
 
 @np.errstate(all="ignore")  # An exact fit has no error to divide by.
-def t_tests(fit: Fit, std_errors: Array, level: float) -> Tests:
+def t_tests(fit: Fit, std_errors: Array, level: float) -> dict[str, Array]:
+    """The columns of a table of coefficients. NaN marks what cannot be estimated."""
     estimates = fit.estimates[0]
     t, margin = estimates / std_errors, t_multiplier(fit, level) * std_errors
-    p_values = 2 * special.stdtr(_test_df(fit), -np.abs(t))
-    return Tests(estimates, std_errors, t, p_values, estimates - margin, estimates + margin)
+    tests = {"estimate": estimates, "std_error": std_errors, "t": t}
+    tests["p_value"] = 2 * special.stdtr(_test_df(fit), -np.abs(t))
+    tests["low"], tests["high"] = ends = estimates - margin, estimates + margin
+    if fit.is_logistic:
+        tests["odds_ratio"], tests["odds_low"], tests["odds_high"] = np.exp([estimates, *ends])
+    return tests
 
 
 def unexplained_share(fit: Fit) -> float:

@@ -166,12 +166,10 @@ Factors = DenseFactors | SparseFactors
 
 def factors_for(fit: Fit, full: Array | None) -> Factors:
     """What `measure_rows` needs. `full` is that of very sparse rows, and None for dense ones."""
-    basis = fit.basis
     if full is not None and fit.method != "QR":  # Correlated columns need the factor's digits.
         return SparseFactors.of(fit, full)
-    return DenseFactors(
-        fit.coefficients, basis.centre, basis.inverse.T.copy(), basis.uncentred_inverse
-    )
+    whitening = fit.basis.inverse.T.copy()
+    return DenseFactors(fit.coefficients, fit.basis.centre, whitening, fit.basis.uncentred_inverse)
 
 
 def measure_rows(batch: Batch, factors: Factors) -> Measures:

@@ -37,19 +37,14 @@ class LogisticModel(NamedTuple):
     n_passes: int
     converged: bool = True
 
-    @classmethod
-    def of(cls, found: LogisticFit) -> "LogisticModel":
-        return cls(found.fit.estimates[0], found.separating, found.n_passes, found.converged)
-
 
 def fit_logistic_batches(
     batches: Partitions[Batch], penalty: Array, intercept: bool, start: Array | None = None
 ) -> LogisticModel:
     """`penalty` has a number for each input."""
     require_room(len(batches) + 4, len(penalty))
-    return LogisticModel.of(
-        fit_logistic(batches, len(penalty), penalty, intercept, start, _LAST_NEWTON_GAIN)
-    )
+    found = fit_logistic(batches, len(penalty), penalty, intercept, start, _LAST_NEWTON_GAIN)
+    return LogisticModel(found.fit.estimates[0], found.separating, found.n_passes, found.converged)
 
 
 def fit_logistic_model(whole: Batch, penalty: Array, intercept: bool, job: Job) -> LogisticModel:

@@ -21,7 +21,7 @@ from orebody.regression.solvers.least_squares import moments_of
 from orebody.regression.solvers.newton import merge_likelihoods, summarise_likelihood
 
 # Variances are in units of the residual's or, for a logistic fit, of squared log odds.
-FLAT_VARIANCE = 1e4  # As good as no penalty.
+_FLAT_VARIANCE = 1e4  # As good as no penalty.
 _MOST_LOGISTIC_VARIANCE = 25.0  # Separation would raise it without end.
 _LEAST_USE = 0.5  # Of the squares that its variance predicts, for a component that may be dropped.
 _UPDATES = 5  # On the scoreboard's prediction and outcomes sets, more change no score.
@@ -105,9 +105,9 @@ def shrink(
     traits, kinds = np.unique([own.kind for own in components], axis=0, return_inverse=True)
     _, pooling, least_df = traits[kinds].T
     variances = np.array(
-        [FLAT_VARIANCE if known is None else known.get(c.key, c.kind.start) for c in components]
+        [_FLAT_VARIANCE if known is None else known.get(c.key, c.kind.start) for c in components]
     )
-    most, estimates = _MOST_LOGISTIC_VARIANCE if is_logistic else FLAT_VARIANCE, start
+    most, estimates = _MOST_LOGISTIC_VARIANCE if is_logistic else _FLAT_VARIANCE, start
     n_steps = 1 + _UPDATES * (is_logistic or known is not None)
     for step in range(1, n_steps + 1):
         if is_logistic:

@@ -188,52 +188,30 @@ def _multiply(packed: tuple[Array, int, Strided, int], products: Array) -> None:
             _one_panel(packed, left, right, products)
 
 
-@inline
-def _rough_means(matrix: Strided, rows: Rows, anchor: int, means: Array) -> None:
-    """The means of a few rows, taken about one of them so that a constant column's is exact."""
-    step, weighted = -(-rows.n_rows // _SAMPLE_ROWS), len(rows.weights) > 0
-    for column in range(matrix.n_columns):
-        first = column * matrix.column_step
-        origin = np.float64(element(matrix.values, first + anchor * matrix.row_step))
-        offsets, weights = 0.0, element(rows.weights, anchor) if weighted else 1.0
-        for row in range(step, rows.n_rows, step):
-            weight = element(rows.weights, row) if weighted else 1.0
-            offsets += weight * (element(matrix.values, first + row * matrix.row_step) - origin)
-            weights += weight
-        means[column] = origin + offsets / weights if weights else origin
-
-
 @lean_kernel
-def _is_poor_shift(products: Array, width: int) -> bool:
-    for column in range(1, width):
-        cancelled = products[0, column] / products[0, 0] * products[0, column]
-        if cancelled > _MOST_CANCELLED * products[column, column]:
-            return True
-    return False
-
-
-@lean_kernel
-def _take_products(rows: Rows, anchor: int, shift: Array, panels: Array, products: Array) -> None:
-    """Find a `shift` near the mean, and the `products` about it. All three arrays hold zeros."""
-    first_target = 1 + rows.x.n_columns
-    width = first_target + rows.y.n_columns
-    _rough_means(rows.x, rows, anchor, shift[1:])
-    _rough_means(rows.y, rows, anchor, shift[first_target:])
-    for attempt in range(2):
-        for start in range(0, rows.n_rows, _DEPTH):
-            if stopped(rows.signal):
-                return
-            stop = min(start + _DEPTH, rows.n_rows)
-            _pack(rows, start, stop, shift, panels)
-            if len(rows.weights):
-                _weigh(rows.weights, start, stop, panels)
-            _multiply((panels, stop - start, rows.x, stop), products)
-        if attempt or not _is_poor_shift(products, width):
+def _take_products(rows: Rows, shift: Array, panels: Array, products: Array) -> None:
+    for start in range(0, rows.n_rows, _DEPTH):
+        if stopped(rows.signal):
             return
-        for column in range(1, width):
-            shift[column] += products[0, column] / products[0, 0]
-        for at in range(0, products.size, LANES):
-            store(products, at, splat(0.0))
+        stop = min(start + _DEPTH, rows.n_rows)
+        _pack(rows, start, stop, shift, panels)
+        if len(rows.weights):
+            _weigh(rows.weights, start, stop, panels)
+        _multiply((panels, stop - start, rows.x, stop), products)
+
+
+def _rough_means(matrix: Array, weights: Array | None = None) -> Array:
+    """The means of a few rows, taken about the heaviest so that a constant column's is exact."""
+    rows = np.arange(0, len(matrix), -(-len(matrix) // _SAMPLE_ROWS))
+    rows[0] = 0 if weights is None else weights.argmax()
+    few = matrix[rows].astype(np.float64)
+    shares = np.ones(len(rows)) if weights is None else weights[rows]
+    return few[0] + np.einsum("i,ij->j", shares / (shares.sum() or 1), few - few[0])
+
+
+def _is_poor_shift(products: Array) -> bool:
+    cancelled = products[0] / products[0, 0] * products[0]
+    return bool((cancelled > _MOST_CANCELLED * products.diagonal())[1:].any())
 
 
 def _moments(batch: Batch, shift: Array, products: Array) -> Moments:
@@ -250,8 +228,12 @@ def _dense_moments(batch: Batch) -> Moments:
     room.fill(0.0)
     products = room[packed:].reshape(side, side)
     if rows.n_rows:
-        heaviest = 0 if batch.weights is None else int(batch.weights.argmax())
-        _take_products(rows, heaviest, shift, room[:packed], products)
+        shift[1:width] = np.hstack([_rough_means(own, batch.weights) for own in (batch.x, batch.y)])
+        _take_products(rows, shift, room[:packed], products)
+        if _is_poor_shift(products[:width, :width]):
+            shift[1:width] += products[0, 1:width] / products[0, 0]
+            products.fill(0.0)
+            _take_products(rows, shift, room[:packed], products)
     return _moments(batch, shift[:width], products[:width, :width])
 
 
@@ -297,16 +279,16 @@ def _sparse_moments(batch: Batch, input_shift: Array) -> Moments:
     return _moments(batch, shift, products)
 
 
+@np.errstate(all="ignore")
 def summarise_moments(batch: Batch) -> Moments:
     """NaN, infinity and overflow show in the result, which the caller must check."""
     if not is_very_sparse(batch.x):
         return over_pieces(batch, _dense_moments, merge_moments)
     shift, full = np.zeros(batch.x.shape[1]), batch.x.full
     if full is not None:
-        few = batch.x[0 : min(_SAMPLE_ROWS, len(batch.y))].toarray()[:, full]
-        shift[full] = few[0] + (few - few[0]).mean(axis=0)
+        shift[full] = _rough_means(batch.x[0 : min(_SAMPLE_ROWS, len(batch.y))].toarray()[:, full])
     moments = _sparse_moments(batch, shift)
-    if full is None and _is_poor_shift(moments.products, len(moments.shift)):
+    if full is None and _is_poor_shift(moments.products):
         moments = over_pieces(batch, _dense_moments, merge_moments)
     return moments._replace(is_sparse=True)
 

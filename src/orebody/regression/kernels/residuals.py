@@ -5,6 +5,7 @@ Each number is a pair of floats: see `two_floats`. Coefficients are arrays of sh
 One read of the data, and nine to eighteen operations for each cell and target.
 """
 
+import math
 from typing import Any
 
 import numpy as np
@@ -93,9 +94,8 @@ def _add_sums(rows: Rows, coefficients: Array, centre: Array, tile: Array, sums:
 
 @inline
 def _add_to_pair(sums: Array, cell: Any, single: float, pair: Any) -> None:
-    sums[cell, 0], sums[cell, 1] = add_product(
-        (sums[cell, 0], sums[cell, 1]), single, pair[0], pair[1]
-    )
+    before = (sums[cell, 0], sums[cell, 1])
+    sums[cell, 0], sums[cell, 1] = add_product(before, single, pair[0], pair[1])
 
 
 @lean_kernel
@@ -127,23 +127,12 @@ def _add_sparse_sums(
             _add_to_pair(own, np.uintp(column), -centre[column], (own[0, 0], own[0, 1]))
 
 
-@lean_kernel
-def _add_up(terms: Array, pairs: Array) -> None:
-    for target in range(terms.shape[0]):
-        for cell in range(terms.shape[1]):
-            high = low = 0.0
-            for term in range(terms.shape[2]):
-                high, error = two_sum(high, terms[target, cell, term])
-                low += error
-            pairs[target, cell, 0], pairs[target, cell, 1] = two_sum(high, low)
-
-
 def merge_residuals(parts: list[Array]) -> Array:
     """Add up sums, or their terms, in twice the precision."""
     terms = np.concatenate(parts, axis=2)
-    pairs = np.empty((*terms.shape[:2], 2))
-    _add_up(terms, pairs)
-    return pairs
+    cells = terms.reshape(-1, terms.shape[2]).tolist()
+    pairs = [(high := math.fsum(cell), math.fsum([*cell, -high])) for cell in cells]
+    return np.reshape(pairs, (*terms.shape[:2], 2))
 
 
 def _dense_sums(batch: Batch, coefficients: Array, centre: Array) -> Array:

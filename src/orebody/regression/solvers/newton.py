@@ -88,10 +88,10 @@ def _checked(moments: Moments, batches: Partitions[Batch]) -> Moments:
     return moments
 
 
-def variances_of(batches: Partitions[Batch]) -> Array:
-    """Of each input."""
+def input_moments(batches: Partitions[Batch]) -> tuple[Array, Array]:
+    """The mean and the variance of each input, given one target."""
     moments = _checked(moments_of(batches), batches)
-    return moments.products.diagonal()[1 : 1 + moments.n_inputs] / moments.weight
+    return moments.mean[1:-1], moments.products.diagonal()[1:-1] / moments.weight
 
 
 @serial_blas()
@@ -216,7 +216,6 @@ def fit_logistic(
 
 
 def _prior_precisions(batches: Partitions[Batch]) -> Array:
-    moments = moments_of(batches)
-    means, variances = moments.mean[1:-1], moments.products.diagonal()[1:-1] / moments.weight
+    means, variances = input_moments(batches)
     is_flag = np.isclose(variances, means * (1 - means), rtol=1e-9, atol=0)
     return np.where(is_flag, 1.0, 4 * variances) / _PRIOR_SD**2

@@ -87,18 +87,16 @@ class Refinement:
 
     def refine(self, batches: Partitions[Batch]) -> None:
         """Correct until, for every target, a step could change nothing or the steps stall."""
-        shrinkage, moved = self._shrinkage(), self.squares + np.inf
+        shrinkage, moved, centre = self._shrinkage(), self.squares + np.inf, self.basis.centre
         for _ in range(_MOST_CORRECTIONS):
-            sums = batches.reduce(
-                summarise_residuals, merge_residuals, self.coefficients, self.basis.centre
-            )
+            sums = batches.reduce(summarise_residuals, merge_residuals, self.coefficients, centre)
             before, moved = moved, self._correct(sums[:, :-1, 0], sums[:, -1, 0])
             self.corrections += 1
             bound, sizes = shrinkage * moved, np.abs(self.coefficients[:, :, 0])
             exact = (np.outer(bound, self.unit_errors) <= _EPSILON / 4 * sizes).all(axis=1)
             precise = exact | (bound <= self.tolerance * np.sqrt(self.squares))
-            settled = precise & (moved**2 <= 1e3 * self.squares)
-            if (settled | (moved <= self.zero_tolerance) | (moved > before / 2)).all():
+            converged = precise & (moved**2 <= 1e3 * self.squares)
+            if (converged | (moved <= self.zero_tolerance) | (moved > before / 2)).all():
                 return
 
     def shorten(self, batches: Partitions[Batch]) -> None:

@@ -60,9 +60,8 @@ class ColumnBaseline(NamedTuple):
 def count_values(column: Encoding, numbers: Array, edges: Array) -> ColumnCounts:
     """`numbers` are the column's values, encoded."""
     if column.levels:
-        return ColumnCounts(
-            np.bincount(numbers - UNSEEN, minlength=FIRST_LABEL + len(column.levels))
-        )
+        n_counts = FIRST_LABEL + len(column.levels)
+        return ColumnCounts(np.bincount(numbers - UNSEEN, minlength=n_counts))
     present = numbers[np.isfinite(numbers)]
     others = present[present != 0]
     below = [np.count_nonzero(others < edge) for edge in edges]
@@ -92,6 +91,10 @@ class Baseline(NamedTuple):
     n_rows: int
     summaries: list[ColumnBaseline]
 
+    @classmethod
+    def learn(cls, sample: pl.DataFrame, columns: Sequence[Encoding]) -> Self:
+        return cls(sample.height, [*map(_summarise, columns, sample)])
+
     def state(self) -> dict[str, Any]:
         counts, edges, means = zip(*self.summaries, strict=True)
         return {
@@ -114,17 +117,15 @@ class Baseline(NamedTuple):
         if n_rows < 1 or counts.min() < 0 or counts.max() > n_rows or 1 in n_edges:
             raise ValueError("no table has these counts")
         each = np.split(counts, np.cumsum(n_counts[:-1])), np.split(edges, np.cumsum(n_edges[:-1]))
-        return cls(
-            n_rows,
-            [*map(ColumnBaseline._make, zip(*each, map(float, state["means"]), strict=True))],
-        )
+        summaries = zip(*each, map(float, state["means"]), strict=True)
+        return cls(n_rows, [*map(ColumnBaseline._make, summaries)])
 
 
 Sampler = Callable[[], pl.DataFrame]
 
 
 def sampler(table: Table, columns: Sequence[Encoding]) -> Sampler:
-    """What `learn_baseline` needs, so that a fit pays for no summary that is never used.
+    """What `Baseline.learn` needs, so that a fit pays for no summary that is never used.
 
     Of a table in memory, it keeps only the sample.
     """
@@ -149,7 +150,3 @@ def sample_source(source: Source, columns: Sequence[Encoding]) -> pl.DataFrame:
     if frame.height <= _SAMPLED_ROWS:
         return frame
     return frame[np.sort(generator(0, "baseline").choice(frame.height, _SAMPLED_ROWS, False))]
-
-
-def learn_baseline(sample: pl.DataFrame, columns: Sequence[Encoding]) -> Baseline:
-    return Baseline(sample.height, [*map(_summarise, columns, sample)])

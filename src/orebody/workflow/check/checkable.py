@@ -21,7 +21,6 @@ from orebody.workflow.check.baseline import (
     ColumnCounts,
     Sampler,
     count_values,
-    learn_baseline,
 )
 from orebody.workflow.check.compare import Comparison, Problem
 from orebody.workflow.check.result import Check
@@ -47,7 +46,7 @@ class Checkable:
 
     @cached_property
     def baseline(self) -> Baseline | None:
-        return learn_baseline(self.sampler(), self.used_columns) if self.sampler else None
+        return Baseline.learn(self.sampler(), self.used_columns) if self.sampler else None
 
     def baseline_state(self) -> dict[str, Any] | None:
         return self.baseline.state() if self.baseline else None
@@ -115,9 +114,8 @@ class Checkable:
                 continue
             try:
                 if self._is_too_empty(at, column, table):
-                    yield Problem(
-                        column.name, "empty", f"It is empty in all {table.height:,} rows."
-                    )
+                    detail = f"It is empty in all {table.height:,} rows."
+                    yield Problem(column.name, "empty", detail)
             except InputError as error:
                 yield Problem(column.name, "unreadable", str(error))
 

@@ -115,9 +115,8 @@ class Comparison:
         means = f"Its mean is {number(mean, 3)}, against {number(fitted.mean, 3)} when fitted"
         ratio = mean / fitted.mean if moved and fitted.mean > 0 < fitted.edges[1] else 1
         if ratio > 0 and max(ratio, 1 / ratio) >= _OTHER_UNIT:
-            times = (
-                f"{number(max(ratio, 1 / ratio), 2)} times as {'large' if ratio > 1 else 'small'}"
-            )
+            times = f"{number(max(ratio, 1 / ratio), 2)} times as "
+            times += "large" if ratio > 1 else "small"
             return "scale", f"{means}: {times}. Has its unit changed?"
         if strange:
             low, high = (number(edge) for edge in fitted.edges[[0, -1]])

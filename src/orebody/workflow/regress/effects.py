@@ -62,9 +62,8 @@ def effect_of(predictor: Predictor, factor: Factor, sample: Batch | None) -> Eff
                 contrast = _basis(mine, grid) - means
             else:  # A pair's bases each add up to 1, so its means give both inputs' own.
                 contrast = _basis(mine, grid) - means.sum(1 - axis)
-                contrast = np.einsum(
-                    "gi,j->gji" if axis else "gi,j->gij", contrast, means.sum(axis)
-                )
+                product = "gi,j->gji" if axis else "gi,j->gij"
+                contrast = np.einsum(product, contrast, means.sum(axis))
             positions.append(own)
             contrasts.append(contrast.reshape(len(grid), -1))
     own, contrast = np.concatenate(positions), np.hstack(contrasts)

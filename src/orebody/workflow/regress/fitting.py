@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
@@ -15,35 +14,25 @@ from orebody._base.trace import Trace
 from orebody.regression.batches import Batch, linear_predictor, split_batch
 from orebody.regression.explain import explain_fit
 from orebody.regression.influence import SAMPLE_ROWS, Influence, measure_influence, sampled_rows
-from orebody.regression.leverage import PINNED
 from orebody.regression.metrics import Errors, Ranking, merge_scores
 from orebody.regression.solvers.dependence import keep_most_telling
 from orebody.regression.solvers.least_squares import Fit, require_room, solve
-from orebody.regression.solvers.newton import fit_logistic, fit_ridge, variances_of
+from orebody.regression.solvers.newton import fit_logistic, fit_ridge, input_moments
 from orebody.workflow.regress.choices import Choices
 from orebody.workflow.regress.design import Design, designed
 from orebody.workflow.regress.learning.learn import LearntDesign
 from orebody.workflow.regress.predictor import Predictor
+from orebody.workflow.regress.result import Regression
 from orebody.workflow.regress.terms import DesignMatrix
-from orebody.workflow.regress.tuning.steps import PLAIN, TUNING_ROWS, Tuned, TuningStep, tune
+from orebody.workflow.regress.tuning.steps import TUNING_ROWS, Tuned, tune
 
 _LEAST_SAMPLE, _SAMPLE_CELLS = 5_000, 100_000
 _TUNED_TOLERANCE = 1e-3  # No standard error needs the last digits.
 
 
-class Fitted(NamedTuple):
-    predictor: Predictor
-    influence: Influence
-    steps: list[TuningStep]
-    scores: Errors | Ranking | None  # Of the fitted rows, unless the fit itself holds them.
-    notes: list[str]
-    sample: Batch  # For plots and diagnosis.
-    trace: Trace | None = None
-
-
 def fit_rows(
     rows: Partitions[Batch], learnt: LearntDesign, choices: Choices, explain: bool, job: Job
-) -> Fitted:
+) -> Regression:
     """`rows` are those of `fitted_rows`."""
     design, n_rows, tuned, penalty = learnt.design, sum(learnt.heights), None, None
     if choices.tune:
@@ -55,7 +44,7 @@ def fit_rows(
         batches = split_batch(batches.gather()[0], job)
     require_room(len(batches), len(design.names))
     if choices.penalty:
-        variances = variances_of(batches)
+        _, variances = input_moments(batches)
         penalty = choices.penalty * np.where(variances > 0, variances, 1.0)
     fit, notes = _solve(batches, design, penalty, tuned)
     predictor, scores = Predictor(design, fit, choices.level), None
@@ -63,30 +52,30 @@ def fit_rows(
         actual, predicted = np.sum(batches.collect(_totals, fit.estimates[0]), axis=0)
         predictor = replace(predictor, scale=float(actual / predicted))
     if tuned:
-        predictor = replace(
-            predictor, limits=tuned.limits, quantiles=tuned.quantiles, is_tuned=True
-        )
+        limits, quantiles = tuned.limits, tuned.quantiles
+        predictor = replace(predictor, limits=limits, quantiles=quantiles, is_tuned=True)
     if tuned or fit.is_logistic or design.target.log_offset is not None:
         scores = batches.reduce(_summarise_scores, merge_scores, predictor)
-    size = min(SAMPLE_ROWS, max(_LEAST_SAMPLE, _SAMPLE_CELLS // len(design.inputs)))
-    sample = _sample(rows, n_rows, size)
-    sample = sample._replace(x=DesignMatrix(design.terms, sample.x.columns))
     if tuned:
-        unknown = Influence(np.full(1 + len(design.names), np.nan), math.nan, 0)
-        return Fitted(predictor, unknown, tuned.steps, scores, notes, sample)
-
-    influence, trace = measure_influence(batches, fit, design.full), None
-    if influence.n_pinned:
+        influence = Influence(np.full(1 + len(design.names), np.nan), math.nan, 0)
+    elif (influence := measure_influence(batches, fit, design.full)).n_pinned:
         notes.append(
             f"{counted(influence.n_pinned, 'row')} alone decided a coefficient, as the only row of "
             "a category does. Such a row is not in the leave-one-out error, and that coefficient "
             "has no robust standard error."
         )
+    steps = tuned.steps if tuned else [predictor.left_out_step(influence)]
+    notes, figures = learnt.record.notes + notes, scores.figures() if scores else {}
+    record = learnt.record._replace(notes=notes, steps=steps, figures=figures)
+    result = Regression(predictor, influence, record)
+    size = min(SAMPLE_ROWS, max(_LEAST_SAMPLE, _SAMPLE_CELLS // len(design.inputs)))
+    sample = _sample(rows, n_rows, size)
+    result.sample = sample._replace(x=DesignMatrix(design.terms, sample.x.columns))
+    result.scores = scores
     if explain:
-        trace = Trace(f"Linear regression of {design.target.label} by least squares")
-        explain_fit(trace, batches, fit, [*design.names, design.target.label])
-    steps = [left_out_step(predictor, influence)]
-    return Fitted(predictor, influence, steps, scores, notes, sample, trace)
+        result.trace = Trace(f"Linear regression of {design.target.label} by least squares")
+        explain_fit(result.trace, batches, fit, [*design.names, design.target.label])
+    return result
 
 
 def _solve(
@@ -143,29 +132,7 @@ def _totals(batch: Batch, estimates: Array) -> Array:
 @serial_blas()
 def _summarise_scores(batch: Batch, predictor: Predictor) -> Errors | Ranking:
     fitted = linear_predictor(batch.x, predictor.fit.estimates[0])
-    return _scores(predictor, batch.y[:, 0], fitted, batch.weights)
-
-
-def _scores(
-    predictor: Predictor, y: Array, fitted: Array, weights: Array | None
-) -> Errors | Ranking:
-    if predictor.fit.is_logistic:
-        return Ranking.of(y, fitted, weights)
-    return Errors.of(predictor.design.target.untransformed(y), predictor.response(fitted), weights)
-
-
-def left_out_step(predictor: Predictor, influence: Influence) -> TuningStep:
-    """The score of predicting each row from all the others."""
-    fit = predictor.fit
-    if not fit.is_logistic and predictor.design.target.log_offset is None:
-        variance = influence.left_out_variance(fit.n_rows)
-        score = float(1 - variance * fit.n_rows / fit.spreads[-1] ** 2)
-        return TuningStep(PLAIN, score, True, variance**0.5)
-    points = influence.sample[influence.sample["leverage"] < PINNED]
-    with np.errstate(over="ignore"):
-        figures = _scores(predictor, points["y"], points["held_out"], points["weight"]).figures()
-    score = figures["auc" if fit.is_logistic else "r_squared"]
-    return TuningStep(PLAIN, score, True, figures.get("rmse", math.nan))
+    return predictor.score_fitted(batch.y[:, 0], fitted, batch.weights)
 
 
 def _dependence_notes(terms: list[str], fit: Fit, most: int = 5) -> list[str]:

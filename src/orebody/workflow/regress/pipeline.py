@@ -1,6 +1,7 @@
 """`regress`: from a raw table to a fitted, explained regression."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import fields
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,6 @@ from orebody.workflow.regress.learning.candidates import CandidateColumns, find_
 from orebody.workflow.regress.learning.coded_rows import CodedRows, read_rows
 from orebody.workflow.regress.learning.learn import fitted_rows, learn_design
 from orebody.workflow.regress.result import Regression
-from orebody.workflow.regress.saved import Record
 
 
 def regress(
@@ -97,25 +97,8 @@ def regress(
     n_jobs
         Threads to use; by default, every core. The result does not depend on it.
     """
-    choices = Choices(
-        target,
-        columns,
-        exclude,
-        tune=tune,
-        family=family,
-        positive=positive,
-        log=log,
-        interactions=interactions,
-        fill=fill,
-        weights=weights,
-        penalty=penalty,
-        degree=degree,
-        reference=reference,
-        fit_intercept=fit_intercept,
-        exact_text=exact_text,
-        level=level,
-        random_state=random_state,
-    )
+    given = locals()
+    choices = Choices(**{option.name: given[option.name] for option in fields(Choices)})
     opened = open_input(table, n_jobs=n_jobs)
     found = find_candidates(opened, choices)
     return _fit(read_rows(opened, found, n_jobs), opened, found, choices, explain, n_jobs)
@@ -138,12 +121,7 @@ def _fit(
     firsts = np.cumsum([0, *learnt.heights[:-1]]).tolist()
     rows = coded.map_each(fitted_rows, firsts, learnt).only(np.flatnonzero(learnt.heights).tolist())
     with Job("Tuning" if choices.tune else "Fitting", n_jobs) as job:
-        fitted = fit_rows(rows, learnt, choices, explain, job)
-    figures = fitted.scores.figures() if fitted.scores else {}
-    notes = learnt.notes + fitted.notes
-    record = Record(table.height, learnt.left_out, notes, choices.settings(), fitted.steps, figures)
-    result = Regression(fitted.predictor, fitted.influence, record)
-    result.trace, result.sample, result.scores = fitted.trace, fitted.sample, fitted.scores
+        result = fit_rows(rows, learnt, choices, explain, job)
     result.write_options = table.outline.write_options
     result.sampler = sampler(table, result.used_columns)
     if len(strongest := result.influence.strongest["row"]):

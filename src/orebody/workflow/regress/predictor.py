@@ -14,17 +14,19 @@ from orebody._base.parallel.blas import serial_blas
 from orebody._base.parallel.threads import Job
 from orebody.regression.batches import Batch, linear_predictor, split_batch
 from orebody.regression.inference import broken_relations, t_multiplier
+from orebody.regression.influence import Influence
 from orebody.regression.intervals import ErrorQuantiles
-from orebody.regression.leverage import Factors, factors_for, measure_rows
+from orebody.regression.leverage import PINNED, Factors, factors_for, measure_rows
 from orebody.regression.metrics import Errors, Ranking
 from orebody.regression.solvers.least_squares import Fit
 from orebody.tables.source import Source
 from orebody.workflow.regress.design import Design
 from orebody.workflow.regress.reasons import novelties, refusals
 from orebody.workflow.regress.terms import DesignMatrix
+from orebody.workflow.regress.tuning.steps import PLAIN, TuningStep
 
 
-def nullable_frame(columns: dict[str, Any]) -> pl.DataFrame:
+def nullable_frame(**columns: Any) -> pl.DataFrame:
     """A frame with null for NaN."""
     # Given arrays and `nan_to_null` itself, a frame would start a pool of threads each time.
     return pl.DataFrame([pl.Series(name, v, nan_to_null=True) for name, v in columns.items()])
@@ -68,6 +70,25 @@ class Predictor:
             return special.expit(fitted)
         values = self.design.target.untransformed(fitted, self.scale if is_mean else 1.0)
         return values.clip(*self.limits) if self.is_tuned else values
+
+    def score_fitted(self, y: Array, fitted: Array, weights: Array | None) -> Errors | Ranking:
+        """For the transformed target and the linear predictor."""
+        if self.fit.is_logistic:
+            return Ranking.of(y, fitted, weights)
+        return Errors.of(self.design.target.untransformed(y), self.response(fitted), weights)
+
+    @np.errstate(over="ignore")
+    def left_out_step(self, influence: Influence) -> TuningStep:
+        """The score of predicting each row from all the others."""
+        fit = self.fit
+        if not fit.is_logistic and self.design.target.log_offset is None:
+            variance = influence.left_out_variance(fit.n_rows)
+            score = float(1 - variance * fit.n_rows / fit.spreads[-1] ** 2)
+            return TuningStep(PLAIN, score, True, variance**0.5)
+        points = influence.sample[influence.sample["leverage"] < PINNED]
+        figures = self.score_fitted(points["y"], points["held_out"], points["weight"]).figures()
+        score = figures["auc" if fit.is_logistic else "r_squared"]
+        return TuningStep(PLAIN, score, True, figures.get("rmse", math.nan))
 
     @serial_blas()
     def forecast(
@@ -132,7 +153,7 @@ class Predictor:
     ) -> pl.DataFrame:
         """`Regression.predict` for a table in memory, with no warnings."""
         _, columns = self._answered(source, n_jobs, interval == "confidence", level or self.level)
-        return nullable_frame(columns)
+        return nullable_frame(**columns)
 
     def scored(
         self, source: Source, typed: bool = False, n_jobs: int | None = None

@@ -16,7 +16,6 @@ from orebody.tables.cells import FIRST_DAY, LAST_DAY
 from orebody.tables.types.column_format import ColumnFormat
 from orebody.workflow.regress.choices import checked_level
 from orebody.workflow.regress.design import Design
-from orebody.workflow.regress.fitting import left_out_step
 from orebody.workflow.regress.predictor import Predictor
 from orebody.workflow.regress.terms import BASES, DATE_CYCLES, MOST_DEGREE, Factor, Term
 from orebody.workflow.regress.tuning.steps import TuningStep
@@ -188,7 +187,7 @@ def from_state(state: State) -> tuple[Predictor, Influence, Record]:
     )
     _require(influence.n_pinned < fit.n_rows, "more rows are pinned than were fitted")
     steps = [TuningStep(str(a), float(b), bool(c), float(d)) for a, b, c, d in record["steps"]]
-    steps = steps or [left_out_step(predictor, influence)]
+    steps = steps or [predictor.left_out_step(influence)]
     _require(steps[0].kept, "no model was chosen")
     checked = Record(
         whole_number("table_rows", record["table_rows"], least=fit.n_rows),

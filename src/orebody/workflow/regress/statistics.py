@@ -67,13 +67,8 @@ class FitStatistics:
 
     def _tests(self, std_errors: Array) -> pl.DataFrame:
         std_errors = std_errors if self.has_tests else np.full_like(std_errors, np.nan)
-        tests = inference.t_tests(self.fit, std_errors, self.level)._asdict()
-        if self.fit.is_logistic:
-            with np.errstate(over="ignore"):
-                odds = np.exp([tests["estimate"], tests["low"], tests["high"]])
-            tests |= dict(zip(("odds_ratio", "odds_low", "odds_high"), odds, strict=True))
-        first = 1 - self.design.intercept
-        return nullable_frame({"term": self.terms} | {name: v[first:] for name, v in tests.items()})
+        tests = inference.t_tests(self.fit, std_errors, self.level)
+        return nullable_frame(term=[INTERCEPT, *self.design.names], **tests).tail(len(self.terms))
 
     @cached_property
     def coefficients(self) -> pl.DataFrame:
@@ -92,9 +87,7 @@ class FitStatistics:
     @cached_property
     def vif(self) -> pl.DataFrame:
         """term, vif: how many times correlation with the other terms inflates each variance."""
-        return nullable_frame(
-            {"term": self.design.names, "vif": inference.variance_inflation(self.fit)}
-        )
+        return nullable_frame(term=self.design.names, vif=inference.variance_inflation(self.fit))
 
     @cached_property
     def inputs(self) -> pl.DataFrame:
@@ -112,13 +105,11 @@ class FitStatistics:
                 if self.has_tests and is_estimated:
                     test[:] = inference.f_test(self.fit, terms)
             common = [own[~self.is_rare[own]] for own in groups.values()]
-            explains = self.r_squared * inference.sequential_shares(self.fit, common)
-        statistic, _, p_value, share = tests.T
-        names = {"column": list(map(":".join, groups))}
-        names["kind"] = [kinds[own[0]] if len(own) == 1 else "interaction" for own in groups]
-        return nullable_frame(
-            names | {"share": share, "f": statistic, "p_value": p_value, "explains": explains}
-        )
+            adds = self.r_squared * inference.sequential_shares(self.fit, common)
+        f, _, p, share = tests.T
+        name = list(map(":".join, groups))
+        kind = [kinds[own[0]] if len(own) == 1 else "interaction" for own in groups]
+        return nullable_frame(column=name, kind=kind, share=share, f=f, p_value=p, explains=adds)
 
     @cached_property
     def validation(self) -> pl.DataFrame:
@@ -129,9 +120,7 @@ class FitStatistics:
         """
         models, scores, kept, _ = zip(*self.record.steps, strict=True)
         chosen = [model == self.chosen.model for model in models]
-        return nullable_frame(
-            {"model": models, "score": np.array(scores), "chosen": chosen, "kept": kept}
-        )
+        return nullable_frame(model=models, score=np.array(scores), chosen=chosen, kept=kept)
 
     @property
     def influential(self) -> pl.DataFrame:
@@ -144,13 +133,11 @@ class FitStatistics:
         actual = self.design.target.untransformed(points["y"])
         predicted = self.predictor.response(points["fitted"])
         return nullable_frame(
-            {
-                "row": self.rows,
-                "place": pl.Series(self.places, dtype=pl.String),
-                "actual": actual,
-                "predicted": predicted,
-                "residual": actual - predicted,
-                "leverage": points["leverage"],
-                "cooks_distance": points["pull"] / (scale or np.inf),
-            }
+            row=self.rows,
+            place=pl.Series(self.places, dtype=pl.String),
+            actual=actual,
+            predicted=predicted,
+            residual=actual - predicted,
+            leverage=points["leverage"],
+            cooks_distance=points["pull"] / (scale or np.inf),
         )

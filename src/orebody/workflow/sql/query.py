@@ -176,10 +176,8 @@ class SqlQuery:
         named = {unused_name(name, folded): value for name, value in answers.items()}
         own = exp.Column(this=exp.Star(), table=exp.to_identifier("t", True))
         if self.dialect.steps == "scalar":
-            columns = [
-                self._inner({n: v}).subquery(copy=False).as_(n, True) for n, v in named.items()
-            ]
-            query = exp.select(own, *columns).from_(self._table, copy=False)
+            each = (self._inner({n: v}).subquery(copy=False).as_(n, True) for n, v in named.items())
+            query = exp.select(own, *each).from_(self._table, copy=False)
         elif self.dialect.steps == "lateral":
             inner = self._inner(named).subquery(copy=False)
             lateral = exp.Lateral(this=inner, alias=_alias("answers"))

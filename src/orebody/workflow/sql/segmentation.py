@@ -47,9 +47,8 @@ def write_sql(result: "Segmentation", query: SqlQuery, keep_rows: bool) -> str:
     row = _coordinates(query, steps)
     scores, labels = _scores(query, model.placer, row), model.anchor_labels.tolist()
     clusters = list(dict.fromkeys(labels))
-    best = [
-        query.least(scores[at] for at in np.flatnonzero(model.anchor_labels == c)) for c in clusters
-    ]
+    anchors = (np.flatnonzero(model.anchor_labels == cluster) for cluster in clusters)
+    best = [query.least(scores[at] for at in own) for own in anchors]
     cluster = query.first_least("cluster", best, clusters)
     answers = {"cluster": cluster, "name": e.lookup(cluster, result.names, NOISE)}
     return query.select(answers, (decision.column for decision in steps.decisions))

@@ -56,10 +56,8 @@ def tables(result: Regression, checks: pl.DataFrame, hidden: set[str]) -> list[T
         groups, ranks = list(result.design.groups.values()), -result.inputs["explains"].to_numpy()
         leading = [groups[i] - 1 + result.design.intercept for i in ranks.argsort(kind="stable")]
         order = np.concatenate([order[: int(result.design.intercept)], *leading])
-    coefficients, checks = (
-        frame[order].filter(~pl.col("term").is_in(list(hidden)))
-        for frame in (result.coefficients, checks)
-    )
+    is_shown = ~pl.col("term").is_in(list(hidden))
+    coefficients, checks = (own[order].filter(is_shown) for own in (result.coefficients, checks))
     if result.predictor.is_tuned:
         return [*_inputs(result), _coefficients(result, coefficients, is_long)]
     found = [_coefficients(result, coefficients, is_long), _figures(result), *_inputs(result)]

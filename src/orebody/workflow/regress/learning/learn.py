@@ -5,7 +5,6 @@ part, and a table on a cluster get the same design.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -30,6 +29,7 @@ from orebody.workflow.regress.learning.summaries import (
     merge_summaries,
     summarise_columns,
 )
+from orebody.workflow.regress.saved import Record
 from orebody.workflow.regress.terms import DesignMatrix
 from orebody.workflow.regress.variables import Input
 
@@ -47,8 +47,7 @@ class LearntDesign(NamedTuple):
     event: float | None  # The target's value that counts as 1, if it has two.
     weight_unit: float
     heights: list[int]  # The rows to fit in each part.
-    left_out: dict[str, str]  # Columns, with the reason.
-    notes: list[str]
+    record: Record  # As far as it is known before the fit.
     lone: dict[str, Array]  # Of a candidate, the codes or numbers that would give their row away.
     least_y: float
 
@@ -72,7 +71,7 @@ def learn_design(
 ) -> LearntDesign:
     source, left_out = table.outline, _left_out(parts, table.outline, candidates, choices)
     columns = [column for name, column in candidates.inputs.items() if name not in left_out]
-    choices = choices.applied_to(source, columns)
+    settings, choices = choices.settings(), choices.applied_to(source, columns)
     required = [c.name for c in columns if not (choices.fills_all or c.name in choices.fill_values)]
     of_parts = parts.collect(summarise_columns, columns, required, choices)
     y, *summaries = merge_summaries(of_parts)
@@ -88,28 +87,31 @@ def learn_design(
     if not columns:
         why = " ".join(f"{name!r} was left out: {why}." for name, why in left_out.items())
         raise InputError(f"No column is left to predict {target.name!r} from. {why}".strip())
-    design = Design(
-        target, learn_terms(columns, summaries, y.n_rows, choices), choices.fit_intercept
-    )
+    terms = learn_terms(columns, summaries, y.n_rows, choices)
+    design = Design(target, terms, choices.fit_intercept)
     _check_size(design, y.n_rows, missing_notes, choices)
 
     notes = [*source.notes, *(note for name in by_name for note in candidates.notes.get(name, ()))]
     notes += [*_input_notes(design, by_name, y.n_rows), *missing_notes]
-    recodings, lone = {}, {name: summary.lone_numbers for name, summary in by_name.items()}
-    for column in filter(attrgetter("levels"), design.inputs):
-        name, summary = column.name, by_name[column.name]
-        recodings[name] = recoding(candidates.inputs[name].levels, column.levels)
-        codes = recodings[name][: len(summary.counts)]
-        is_filled = (codes == column.fill) & (summary.n_rows < y.n_rows)
-        lone[name] = np.flatnonzero((summary.counts == 1) & (codes >= 0) & ~is_filled)
-    lone, unit = {name: values for name, values in lone.items() if len(values)}, 1.0
+    record, unit = Record(table.height, left_out, notes, settings, [], {}), 1.0
     # Least squares takes weights as relative precisions, and a logistic fit as counts.
     if candidates.weights and not target.is_binomial:
         unit = sum(parts.collect(_total_weight, required)) / y.n_rows
+    recodings, lone = {}, {}
+    for old, new, summary in zip(columns, design.inputs, summaries, strict=True):
+        recodings[new.name] = recoding(old.levels, new.levels)
+        if len(values := _lone_values(new, summary, recodings[new.name], y.n_rows)):
+            lone[new.name] = values
     heights = [own[0].n_rows for own in of_parts]
-    return LearntDesign(
-        design, required, recodings, event, unit, heights, left_out, notes, lone, y.low
-    )
+    return LearntDesign(design, required, recodings, event, unit, heights, record, lone, y.low)
+
+
+def _lone_values(column: Input, summary: ColumnSummary, recoded: Array, n_rows: int) -> Array:
+    if not column.levels:
+        return summary.lone_numbers
+    codes = recoded[: len(summary.counts)]
+    is_filled = (codes == column.fill) & (summary.n_rows < n_rows)
+    return np.flatnonzero((summary.counts == 1) & (codes >= 0) & ~is_filled)
 
 
 def _total_weight(part: CodedRows, required: Sequence[str]) -> float:

@@ -75,8 +75,8 @@ class TuningSample:
             for column in (*numbers, *self.logs.values())
         }
         self.n_knots = knot_count(len(self.y), len(numbers))
-        is_settled = design.target.classes or design.target.log_offset is not None
-        self.log_offset = None if is_settled else log_offset(self.y, least_y)
+        is_fixed = design.target.classes or design.target.log_offset is not None
+        self.log_offset = None if is_fixed else log_offset(self.y, least_y)
         self.given_pairs = {term.inputs for term in design.terms if len(term.factors) > 1}
         self.is_complete = np.ones(len(self.y), bool)
         for coded in self.columns.values():
@@ -145,11 +145,9 @@ class TuningSample:
         return chosen
 
     def _design(self, recipe: Recipe, logs: dict[str, Input]) -> Design:
-        terms = []
+        terms, inputs = [], {column.name: column for column in self.design.inputs} | logs
         for term in self.design.terms:
-            factor, *other = (
-                replace(f, input=logs.get(f.input.name, f.input)) for f in term.factors
-            )
+            factor, *other = (replace(f, input=inputs[f.input.name]) for f in term.factors)
             if other:
                 terms.append(self._pair(factor.input, other[0].input))
             elif recipe.curves and factor.basis == "power":
