@@ -13,7 +13,7 @@ from orebody._base.display.reportable import Reportable
 from orebody._base.errors import InputError
 from orebody._base.files import input_files
 from orebody._base.text import counted
-from orebody.distributed.data.inputs import Table, in_parts, map_rows
+from orebody.distributed.data.inputs import InputTable, in_parts, map_rows
 from orebody.distributed.data.rows import PartitionedRows
 from orebody.distributed.data.table import open_parts
 from orebody.distributed.runtime.lazy import LazyPartitions
@@ -82,7 +82,7 @@ class Applied(Reportable):
     check: Check | None = None
 
 
-def apply_model(model: Any, table: Table, n_jobs: int | None) -> Applied:
+def apply_model(model: Any, table: InputTable, n_jobs: int | None) -> Applied:
     """A segmentation's or a regression's answer for each row, and its check of the table."""
     model.require_filled(table)
     kind, answer = model.saved_kind, partial(model.without_rows().answers, n_jobs=n_jobs)

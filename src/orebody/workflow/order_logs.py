@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from orebody.columns.column_names import name_words
-from orebody.distributed.data.inputs import Table
+from orebody.distributed.data.inputs import InputTable
 from orebody.tables.cells import as_text, sample, sampled
 from orebody.tables.source import Source
 from orebody.tables.types.kinds import count_kinds
@@ -68,7 +68,7 @@ def _kind(source: Source, name: str) -> str | None:
     return max(kinds, key=kinds.__getitem__, default=None)
 
 
-def pointer_to_rfm(table: Table) -> str | None:
+def pointer_to_rfm(table: InputTable) -> str | None:
     """Advice for whoever would cluster the rows of what is plainly an order log."""
     source = table.outline
     if not (log := likely_log(source)).customer or not log.time or not log.amount:

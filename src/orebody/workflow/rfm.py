@@ -15,7 +15,7 @@ import polars as pl
 from orebody._base.display.reportable import Reportable
 from orebody._base.errors import InputError
 from orebody._base.text import counted
-from orebody.distributed.data.inputs import Table, WholeTable, open_input
+from orebody.distributed.data.inputs import InputTable, WholeTable, open_input
 from orebody.patterns.rows import label_column
 from orebody.tables.notes import warn_of
 from orebody.tables.options import WriteOptions
@@ -89,7 +89,7 @@ def rfm(
 
 
 def roll_up(
-    table: Table,
+    table: InputTable,
     customer: str,
     time: str,
     amount: str | Sequence[str],

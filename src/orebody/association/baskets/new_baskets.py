@@ -15,7 +15,7 @@ from orebody.association.baskets.attributes import read_attributes
 from orebody.association.baskets.origin import InputFile, Origin
 from orebody.association.baskets.products import Taxonomy, with_levels
 from orebody.association.baskets.transactions import Transactions, as_transactions
-from orebody.distributed.data.inputs import Table, open_input
+from orebody.distributed.data.inputs import InputTable, open_input
 from orebody.patterns.rows import tally_notes
 from orebody.patterns.vocabulary import Vocabulary, as_items
 from orebody.tables.source import Source
@@ -69,7 +69,7 @@ def _is_path(data: Any) -> bool:
     return isinstance(data, str | os.PathLike)
 
 
-def _order_lines(table: Table, origin: Origin, exact_text: bool) -> Transactions:
+def _order_lines(table: InputTable, origin: Origin, exact_text: bool) -> Transactions:
     """The customer and the value are read only if this table has them."""
     has_column = table.outline.find
     return Transactions.from_long(
@@ -85,7 +85,7 @@ def _order_lines(table: Table, origin: Origin, exact_text: bool) -> Transactions
 
 
 def _cut_alike(
-    table: Table, origin: Origin, vocabulary: Vocabulary, needed: Collection[int]
+    table: InputTable, origin: Origin, vocabulary: Vocabulary, needed: Collection[int]
 ) -> Transactions:
     labels = set(vocabulary.decode(needed))
     attributes = [

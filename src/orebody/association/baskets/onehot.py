@@ -13,7 +13,7 @@ from orebody._base.parallel.partitions import Partitions
 from orebody._base.parallel.threads import Job
 from orebody.association.baskets.origin import InputFile
 from orebody.distributed.data.arrays import Matrix
-from orebody.distributed.data.inputs import Table, WholeTable, in_parts, open_input
+from orebody.distributed.data.inputs import InputTable, WholeTable, in_parts, open_input
 from orebody.patterns.grouping import grouped
 from orebody.patterns.parts.lists import Lists, one_part
 from orebody.patterns.parts.shuffle import with_one_type
@@ -101,7 +101,7 @@ def _dense_cells(matrix: Array) -> tuple[Array, Array]:
     return grouped(rows, len(matrix), columns)
 
 
-def _table_baskets(table: Table, id_column: str | None) -> OneHot:
+def _table_baskets(table: InputTable, id_column: str | None) -> OneHot:
     ids = tuple(table.outline.resolve_all(id_column))
     names = [name for name in table.outline.names if name not in ids]
     if not isinstance(table, WholeTable):

@@ -29,7 +29,7 @@ from orebody.association.baskets.origin import Origin
 from orebody.columns.categories import match_text
 from orebody.columns.discretize import BINNINGS, MOST_BINS, Bins, given_bins, learn_bins
 from orebody.columns.roles import mixed_notes, unusable_role
-from orebody.distributed.data.inputs import Table, WholeTable
+from orebody.distributed.data.inputs import InputTable, WholeTable
 from orebody.patterns.parts.lists import Lists, one_part
 from orebody.patterns.parts.workers import in_waves
 from orebody.patterns.vocabulary import Vocabulary
@@ -115,7 +115,7 @@ def _candidates(source: Source, options: ItemOptions) -> list[_ItemColumn]:
 
 
 def table_baskets(
-    table: Table, options: ItemOptions, n_jobs: int | None
+    table: InputTable, options: ItemOptions, n_jobs: int | None
 ) -> tuple[Partitions[Lists], Vocabulary, list[str], Origin]:
     """A basket for each row."""
     source, is_whole = table.outline, isinstance(table, WholeTable)
@@ -209,7 +209,9 @@ def _with_too_many_values(column: _ItemColumn, source: Source, most: int) -> Tab
     )
 
 
-def _tallies(table: Table, columns: list[_ItemColumn], most: int) -> dict[str, pl.DataFrame | None]:
+def _tallies(
+    table: InputTable, columns: list[_ItemColumn], most: int
+) -> dict[str, pl.DataFrame | None]:
     """Each column's distinct values and their `rows`; None if there are more than `most`."""
     totals: list[list[pl.DataFrame | None]] = []
     for wave in in_waves(table.parts, _part_tallies, columns, most):

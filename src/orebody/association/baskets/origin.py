@@ -10,7 +10,7 @@ from orebody._base.arrays import Array
 from orebody._base.files import PathLike, file_name, input_files
 from orebody.association.baskets.attributes import Attribute, columns_of_items
 from orebody.association.baskets.products import Taxonomy
-from orebody.distributed.data.inputs import Table
+from orebody.distributed.data.inputs import InputTable
 from orebody.patterns.vocabulary import Vocabulary
 from orebody.tables.options import WriteOptions
 
@@ -22,7 +22,7 @@ class InputFile(NamedTuple):
     write_options: WriteOptions = WriteOptions(joins_lists=True)
 
     @classmethod
-    def of_table(cls, table: Table) -> Self:
+    def of_table(cls, table: InputTable) -> Self:
         return cls(table.name, replace(table.outline.write_options, joins_lists=True))
 
     @classmethod

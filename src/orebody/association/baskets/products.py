@@ -17,7 +17,7 @@ from orebody._base.arrays import Array
 from orebody._base.errors import InputError
 from orebody._base.text import counted
 from orebody.columns.column_names import name_words
-from orebody.distributed.data.inputs import Table, open_input
+from orebody.distributed.data.inputs import InputTable, open_input
 from orebody.patterns.parts.lists import Lists
 from orebody.patterns.vocabulary import Item, Vocabulary
 from orebody.tables.source import Source
@@ -88,7 +88,7 @@ class Catalogue(NamedTuple):
 
 
 def read_catalogue(
-    sales: Table, products: Any, item: str, levels: Any, describe: str | None, sold: Vocabulary
+    sales: InputTable, products: Any, item: str, levels: Any, describe: str | None, sold: Vocabulary
 ) -> Catalogue:
     """The names and levels of the `sold` items, from `products` or else from the sales."""
     if products is None and levels is None and describe is None:
@@ -145,7 +145,7 @@ def _most_varied(source: Source, taken: list[str]) -> str | None:
     return max(variety, key=variety.__getitem__, default=None)
 
 
-def _commonest_texts(table: Table, item: str, column: str, exact: bool) -> dict[str, str]:
+def _commonest_texts(table: InputTable, item: str, column: str, exact: bool) -> dict[str, str]:
     names = table.outline.resolve(item), table.outline.resolve(column)
     pairs = pl.concat(table.parts.collect(_text_counts, *names))
     pairs = pairs.with_columns(pl.col("item") if exact else pl.col("item").str.to_lowercase())

@@ -24,7 +24,7 @@ from orebody.association.subgroups.selection import find_subgroups, split_rows
 from orebody.columns.categories import match_text
 from orebody.columns.outcomes import find_positive, input_names, require_workable
 from orebody.columns.roles import USED_ROLES, Role, find_role
-from orebody.distributed.data.inputs import Table, WholeTable, open_input
+from orebody.distributed.data.inputs import InputTable, WholeTable, open_input
 from orebody.tables.cells import as_floats
 from orebody.tables.source import Source
 
@@ -100,7 +100,7 @@ def subgroups(
     return result
 
 
-def _every_row(table: Table) -> Source:
+def _every_row(table: InputTable) -> Source:
     if not isinstance(table, WholeTable):
         size = _BYTES_A_CELL * table.height * len(table.outline.names)
         require_memory(size, "Holding every row for the search", "Pass a sample of the rows.")

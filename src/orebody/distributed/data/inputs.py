@@ -1,6 +1,6 @@
 """Deciding, once, whether a table is worked on in memory or in parts.
 
-A job calls `open_input` and is then written once, against `Table`. Memory is the one-part case.
+A job calls `open_input`, and is written once against `InputTable`. Memory is the one-part case.
 """
 
 import os
@@ -36,7 +36,7 @@ from orebody.tables.source import Source, open_table
 _MOST_PACKING = 100  # How many times larger than its file a table is thought able to be.
 
 
-class Table(Protocol):
+class InputTable(Protocol):
     """Rows in one part or many, whose columns are read in the same way throughout."""
 
     name: str
@@ -71,7 +71,7 @@ class Table(Protocol):
 
 
 class WholeTable:
-    """A `Table` in memory. Its one part runs on the caller's thread, free to start others."""
+    """An `InputTable` in memory. Its one part runs on the caller's thread, free to start others."""
 
     def __init__(self, source: Source, n_jobs: int | None = None) -> None:
         self.name, self.height, self.outline = source.name, source.height, source
@@ -117,7 +117,9 @@ def in_parts(data: object) -> bool:
     return may_be_large and sum(map(unpacked_size, files)) > most
 
 
-def open_input(data: Any, options: ReadOptions | None = None, n_jobs: int | None = None) -> Table:
+def open_input(
+    data: Any, options: ReadOptions | None = None, n_jobs: int | None = None
+) -> InputTable:
     """Any table: in parts for a glob, a Dask frame or a file too large to hold, or else whole."""
     if isinstance(data, WholeTable):
         return data
@@ -128,7 +130,7 @@ def open_input(data: Any, options: ReadOptions | None = None, n_jobs: int | None
     return WholeTable(open_table(data, options), n_jobs)
 
 
-def _open_query(source: PathLike, options: ReadOptions, n_jobs: int | None) -> Table:
+def _open_query(source: PathLike, options: ReadOptions, n_jobs: int | None) -> InputTable:
     """Only the rows themselves show whether a query's result can be held."""
     batches, held = read_batches(source, options), []
     for batch in batches:

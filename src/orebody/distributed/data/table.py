@@ -23,12 +23,7 @@ from orebody.columns.categories import Categories, match_text
 from orebody.distributed.data.part import RowsWhere, TableFormat, TablePart, read_piece
 from orebody.distributed.data.schema_sample import schema_rows
 from orebody.distributed.data.summaries import with_summaries_marked
-from orebody.distributed.runtime.lazy import (
-    LazyPartitions,
-    at_rows,
-    lazy_parts,
-    part_bytes,
-)
+from orebody.distributed.runtime.lazy import LazyPartitions, at_rows, lazy_parts, part_bytes
 from orebody.tables.cells import as_text
 from orebody.tables.files import Piece, cut, join_grids
 from orebody.tables.formats.database import is_database, read_batches
@@ -54,7 +49,7 @@ class _PartSample(NamedTuple):
 
 
 class PartitionedTable(InParts):
-    """Files or Dask partitions with the same columns. Opening it reads each part once.
+    """An `InputTable` of files or Dask partitions. Opening it reads each part once.
 
     Attributes
     ----------
@@ -100,15 +95,12 @@ class PartitionedTable(InParts):
 
     @property
     def notes(self) -> list[str]:
-        """What was skipped or assumed, in the table and in the `outline`'s columns read so far."""
         return self.outline.notes
 
     def require(self, names: Iterable[str]) -> None:
-        """Raise the error of any column that cannot be read, and take note of the others."""
         self.outline.columns(names, n_jobs=1)
 
     def places(self, rows: Array) -> list[str]:
-        """Where a user finds each row: `line 7 of march.csv`."""
         if new := sorted(set(map(int, rows)) - self._places.keys()):
             found = at_rows(self.parts, self.starts, np.array(new), _places)
             self._places.update(zip(new, itertools.chain.from_iterable(found), strict=True))

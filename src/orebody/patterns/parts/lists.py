@@ -12,7 +12,7 @@ from orebody._base.arrays import Array
 from orebody._base.errors import LimitError
 from orebody._base.parallel.partitions import LocalPartitions, Part, Partitions
 from orebody._base.parallel.threads import Job
-from orebody.patterns.grouping import kept_entries, take_runs
+from orebody.patterns.grouping import grouped, kept_entries, offsets_of, take_runs
 from orebody.patterns.parts.workers import sum_counts
 from orebody.patterns.vocabulary import Vocabulary
 
@@ -40,8 +40,8 @@ class Lists(NamedTuple):
 
     def picked(self, rows: Array) -> "Lists":
         """Some of the lists, in the order given."""
-        starts, offsets = self.offsets.take(rows), np.zeros(len(rows) + 1, np.int64)
-        np.cumsum(self.offsets[1:].take(rows) - starts, out=offsets[1:])
+        starts = self.offsets.take(rows)
+        offsets = offsets_of(self.offsets[1:].take(rows) - starts)
         return Lists(
             offsets,
             take_runs(self.codes, starts, offsets),
@@ -74,9 +74,8 @@ class Lists(NamedTuple):
         """The lists of each group, in order."""
         if n_groups == 1:
             return [self]
-        order = np.argsort(groups.astype(np.min_scalar_type(n_groups)), kind="stable")
-        edges = np.cumsum(np.bincount(groups, minlength=n_groups))[:-1]
-        return [self.picked(rows) for rows in np.split(order, edges)]
+        offsets, order = grouped(groups, n_groups)
+        return [self.picked(rows) for rows in np.split(order, offsets[1:-1])]
 
 
 def concatenated(pieces: Sequence[Lists]) -> Lists:
@@ -105,7 +104,7 @@ class PartitionedLists:
         self.parts, self.in_memory = parts, isinstance(parts, LocalPartitions)
         self._entries: Array | None = None
         shapes = np.array(parts.collect(_shape), np.int64)
-        self.starts = np.append(0, np.cumsum(shapes[:, 0]))
+        self.starts = offsets_of(shapes[:, 0])
         self.n_lists, self.n_entries = int(self.starts[-1]), int(shapes[:, 1].sum())
         if self.n_lists > _MOST_LISTS:
             raise LimitError(f"There are more than {_MOST_LISTS:,} baskets or sequences.")

@@ -16,7 +16,7 @@ from orebody._base.arrays import Array
 from orebody._base.errors import InputError
 from orebody._base.parallel.partitions import Partitions
 from orebody._base.text import listed
-from orebody.distributed.data.inputs import Table
+from orebody.distributed.data.inputs import InputTable
 from orebody.distributed.runtime.lazy import LazyPartitions
 from orebody.patterns.grouping import grouped
 from orebody.patterns.parts.lists import Lists, by_part, concatenated
@@ -79,7 +79,7 @@ _Read: TypeAlias = tuple[Lists, Any, _Summary]
 
 
 def read_runs(
-    table: Table, columns: LongColumns, exact_text: bool, read_times: TimeReader | None = None
+    table: InputTable, columns: LongColumns, exact_text: bool, read_times: TimeReader | None = None
 ) -> Runs:
     """The table's usable rows, with one vocabulary and one type of id."""
     time_format = None if columns.time is None else table.outline.time_format(columns.time)

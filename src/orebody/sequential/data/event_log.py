@@ -9,7 +9,7 @@ import polars as pl
 from orebody._base.arrays import Array
 from orebody._base.errors import InputError
 from orebody._base.parallel.partitions import Partitions
-from orebody.distributed.data.inputs import Table
+from orebody.distributed.data.inputs import InputTable
 from orebody.patterns.parts.lists import Lists
 from orebody.patterns.parts.shuffle import gather_runs, read_runs
 from orebody.patterns.rows import CARRIED, LongColumns
@@ -58,7 +58,7 @@ class _TimesAndGroups(NamedTuple):
 _Runs: TypeAlias = tuple[Lists, _TimesAndGroups]
 
 
-def read_event_log(table: Table, options: LogOptions, by: str | None = None) -> EventLog:
+def read_event_log(table: InputTable, options: LogOptions, by: str | None = None) -> EventLog:
     """With `by`, each sequence is in the group of its first value in that column."""
     if options.session_gap is not None and options.period is not None:
         raise InputError("Give session_gap or period, not both.")

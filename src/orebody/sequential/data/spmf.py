@@ -12,7 +12,7 @@ from orebody._base.arrays import Array, kernel_array
 from orebody._base.compile.jit import lean_kernel
 from orebody._base.errors import InputError
 from orebody._base.text import shortened
-from orebody.patterns.grouping import take_runs
+from orebody.patterns.grouping import offsets_of, take_runs
 from orebody.patterns.parts.lists import Lists
 from orebody.patterns.rows import plain_integers
 from orebody.patterns.vocabulary import Vocabulary
@@ -41,8 +41,7 @@ class _Words:
 
     def texts(self, rows: Array) -> pl.Series:
         """The words at `rows`."""
-        offsets = np.zeros(len(rows) + 1, np.int64)
-        np.cumsum(self.sizes.take(rows), out=offsets[1:])
+        offsets = offsets_of(self.sizes.take(rows))
         joined = take_runs(self.bytes, self.starts.take(rows), offsets)
         buffers = [None, pa.py_buffer(offsets), pa.py_buffer(joined)]
         return as_series(pa.Array.from_buffers(pa.large_string(), len(rows), buffers))

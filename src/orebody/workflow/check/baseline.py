@@ -14,7 +14,7 @@ from orebody._base.arrays import Array, generator
 from orebody.columns.categories import UNSEEN
 from orebody.columns.discretize import rounded_range
 from orebody.columns.encoding import Encoding
-from orebody.distributed.data.inputs import Table, in_parts
+from orebody.distributed.data.inputs import InputTable, in_parts
 from orebody.tables.source import Source
 from orebody.tables.types.column_format import ColumnFormat
 
@@ -124,7 +124,7 @@ class Baseline(NamedTuple):
 Sampler = Callable[[], pl.DataFrame]
 
 
-def sampler(table: Table, columns: Sequence[Encoding]) -> Sampler:
+def sampler(table: InputTable, columns: Sequence[Encoding]) -> Sampler:
     """What `Baseline.learn` needs, so that a fit pays for no summary that is never used.
 
     Of a table in memory, it keeps only the sample.
@@ -134,7 +134,7 @@ def sampler(table: Table, columns: Sequence[Encoding]) -> Sampler:
     return partial(pl.DataFrame.clone, sample_source(table.outline, columns))
 
 
-def _sample_parts(table: Table, columns: Sequence[Encoding]) -> pl.DataFrame:
+def _sample_parts(table: InputTable, columns: Sequence[Encoding]) -> pl.DataFrame:
     return sample_source(table.take(table.sample_rows(_SAMPLED_ROWS)), columns)
 
 

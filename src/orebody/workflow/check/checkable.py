@@ -11,7 +11,7 @@ from orebody._base.errors import InputError
 from orebody._base.parallel.threads import Job
 from orebody._base.text import listed
 from orebody.columns.encoding import Encoding
-from orebody.distributed.data.inputs import Table, open_input
+from orebody.distributed.data.inputs import InputTable, open_input
 from orebody.tables.source import Source
 from orebody.workflow.check.baseline import (
     FIRST_LABEL,
@@ -59,7 +59,7 @@ class Checkable:
         """The names and sizes of the groups that it puts rows in, if it has any."""
         return [], np.empty(0, np.int64)
 
-    def count_sizes(self, table: Table) -> Array:
+    def count_sizes(self, table: InputTable) -> Array:
         """How many of a table's rows go in each of those groups."""
         return np.empty(0, np.int64)
 
@@ -78,7 +78,7 @@ class Checkable:
         """
         return self.check_table(open_input(new_table, n_jobs=n_jobs), None, n_jobs)
 
-    def check_table(self, table: Table, sizes: Array | None, n_jobs: int | None) -> Check:
+    def check_table(self, table: InputTable, sizes: Array | None, n_jobs: int | None) -> Check:
         """`check`, given the `count_sizes` if they are known."""
         problems, columns = [*self._unusable(table)], self.used_columns
         unusable = {problem.column for problem in problems}
@@ -107,7 +107,7 @@ class Checkable:
         blank = ColumnBaseline(np.zeros(FIRST_LABEL, np.int64), np.empty(0), np.nan)
         return Baseline(n_rows, [blank] * len(self.used_columns))
 
-    def _unusable(self, table: Table) -> Iterator[Problem]:
+    def _unusable(self, table: InputTable) -> Iterator[Problem]:
         for at, column in enumerate(self.used_columns):
             if table.outline.find(column.name) is None:
                 yield Problem(column.name, "absent", "The table has no such column.")
@@ -119,7 +119,7 @@ class Checkable:
             except InputError as error:
                 yield Problem(column.name, "unreadable", str(error))
 
-    def _is_too_empty(self, at: int, column: Encoding, table: Table) -> bool:
+    def _is_too_empty(self, at: int, column: Encoding, table: InputTable) -> bool:
         if _LEAST_MISSING**table.height >= _CHANCE or column.read(table.outline).count():
             return False
         share = _MISSING_IF_UNKNOWN
@@ -127,7 +127,7 @@ class Checkable:
             share = (baseline.summaries[at].counts[MISSING] + 1) / (baseline.n_rows + 2)
         return bool(max(share, _LEAST_MISSING) ** table.height < _CHANCE)
 
-    def require_filled(self, table: Table) -> None:
+    def require_filled(self, table: InputTable) -> None:
         """Refuse a table in which a used column is wholly empty, as a broken export leaves it."""
         columns = enumerate(self.used_columns)
         if empty := [repr(one.name) for at, one in columns if self._is_too_empty(at, one, table)]:

@@ -10,7 +10,7 @@ from orebody._base.arrays import Seed
 from orebody._base.errors import InputError
 from orebody._base.parallel.partitions import Partitions
 from orebody._base.parallel.threads import Job
-from orebody.distributed.data.inputs import Table, open_input
+from orebody.distributed.data.inputs import InputTable, open_input
 from orebody.workflow.check.baseline import sampler
 from orebody.workflow.regress.choices import Choices
 from orebody.workflow.regress.fitting import fit_rows
@@ -106,7 +106,7 @@ def regress(
 
 def _fit(
     coded: Partitions[CodedRows],
-    table: Table,
+    table: InputTable,
     candidates: CandidateColumns,
     choices: Choices,
     explain: bool,

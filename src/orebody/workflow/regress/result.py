@@ -15,7 +15,7 @@ from orebody._base.files import PathLike
 from orebody._base.parallel.scale_out import is_dask
 from orebody._base.text import counted, listed, number
 from orebody._base.trace import Trace
-from orebody.distributed.data.inputs import Table, map_rows, open_input
+from orebody.distributed.data.inputs import InputTable, map_rows, open_input
 from orebody.regression.batches import Batch
 from orebody.regression.metrics import Errors, Ranking, merge_scores
 from orebody.tables.notes import with_quote
@@ -177,7 +177,7 @@ class Regression(FitStatistics, Reportable, Reusable):
         warn(map(with_quote, table.notes))
         return figures
 
-    def score_table(self, table: Table, n_jobs: int | None = None) -> dict[str, float]:
+    def score_table(self, table: InputTable, n_jobs: int | None = None) -> dict[str, float]:
         """`score` for an opened table, with no warnings."""
         self.require_filled(table)
         scores = table.parts.reduce(self.predictor.summarise_errors, merge_scores, n_jobs)

@@ -18,7 +18,7 @@ from orebody.cluster.common.numbering import members_of, relabelled
 from orebody.cluster.methods.base import Clusterer, PartPoints
 from orebody.columns.column_names import names_outcome
 from orebody.distance.metrics import Points
-from orebody.distributed.data.inputs import Table
+from orebody.distributed.data.inputs import InputTable
 from orebody.tables.source import Source
 from orebody.workflow.segment.anomalies.detector import Detector
 from orebody.workflow.segment.describe.portrait import Portrait
@@ -54,7 +54,7 @@ class _Prepared(NamedTuple):
 
 class Data(NamedTuple):
     request: SegmentRequest
-    table: Table
+    table: InputTable
     is_dask: bool
     steps: list[Preparation]  # One for each of the `cells`.
     texts: list[str]  # The columns whose words describe the segments.
@@ -64,7 +64,7 @@ class Data(NamedTuple):
     notes: list[str]
 
 
-def prepare(table: Table, request: SegmentRequest, is_dask: bool, in_degrees: bool) -> Data:
+def prepare(table: InputTable, request: SegmentRequest, is_dask: bool, in_degrees: bool) -> Data:
     choices, clusterer = request.choices, request.clusterer
     rows = table.sample_rows(SAMPLE_ROWS, clusterer.seed)
     source, parts = table.take(rows), None

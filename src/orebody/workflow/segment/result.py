@@ -18,7 +18,7 @@ from orebody._base.parallel.scale_out import is_dask
 from orebody._base.text import counted, percent, printable
 from orebody._base.trace import Trace, text_table
 from orebody.columns.encoding import Encoding
-from orebody.distributed.data.inputs import Table, in_parts, map_rows, open_input
+from orebody.distributed.data.inputs import InputTable, in_parts, map_rows, open_input
 from orebody.tables.write import ending_of, has_types, write_table
 from orebody.workflow.check.baseline import Presence, sample_source
 from orebody.workflow.reusable import Reusable
@@ -267,7 +267,7 @@ class Segmentation(Reportable, Reusable):
     def fitted_sizes(self) -> tuple[list[str], Array]:
         return [NOISE, *self.names], np.append(self.profiles.n_noise, self.profiles.sizes[:-1])
 
-    def count_sizes(self, table: Table) -> Array:
+    def count_sizes(self, table: InputTable) -> Array:
         return np.sum(table.parts.collect(self.without_rows().count_labels), axis=0)
 
     def _fitted(self) -> Run:

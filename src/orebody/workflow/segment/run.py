@@ -12,7 +12,7 @@ from orebody._base.arrays import Array
 from orebody.cluster.methods.base import Clusterer
 from orebody.distance.metrics import Points
 from orebody.distributed.data.arrays import joined_array
-from orebody.distributed.data.inputs import Table, in_parts
+from orebody.distributed.data.inputs import InputTable, in_parts
 from orebody.tables.source import Source
 from orebody.workflow.segment.alternatives import Alternative, compare_ks, sensible_ks
 from orebody.workflow.segment.describe.profiles import Profiles
@@ -33,7 +33,7 @@ def _count_moves(earlier: Scorer, k: int, scored: Scored) -> Array:
 
 @dataclass(frozen=True)
 class Run:
-    table: Table
+    table: InputTable
     is_dask: bool
     scorer: Scorer
     scored: Scored  # The sample, which in memory is the whole table.

@@ -120,7 +120,7 @@ def _method_plots(result: Segmentation, run: Run) -> Iterator[Plot]:
             details["k_distances"], result.settings["eps"], result.settings["min_samples"]
         )
     if "condensed_tree" in details:
-        from orebody.report.plots.condensed_tree import condensed_tree_plot
+        from orebody.report.views.condensed_tree import condensed_tree_plot
 
         labels = run.scored.labels[details["rows"]]
         yield condensed_tree_plot(details["condensed_tree"], labels, result.names)

@@ -9,7 +9,7 @@ from orebody._base.arrays import Array
 from orebody._base.errors import InputError, LimitError
 from orebody.columns.outcomes import input_names
 from orebody.columns.roles import mixed_notes, unusable_role
-from orebody.distributed.data.inputs import Table
+from orebody.distributed.data.inputs import InputTable
 from orebody.tables.source import Source
 from orebody.workflow.regress.choices import Choices
 from orebody.workflow.regress.variables import Input, kind_of
@@ -30,7 +30,7 @@ class CandidateColumns(NamedTuple):
     codes: dict[str, Array]  # Of each category; empty unless the table is in memory.
 
 
-def find_candidates(table: Table, choices: Choices) -> CandidateColumns:
+def find_candidates(table: InputTable, choices: Choices) -> CandidateColumns:
     source = table.outline
     target, asked = source.resolve(choices.target), choices.columns is not None
     weights = None if choices.weights is None else source.resolve(choices.weights)
@@ -65,7 +65,7 @@ def find_candidates(table: Table, choices: Choices) -> CandidateColumns:
     return CandidateColumns(target, labels, weights, inputs, notes, left_out, names, codes)
 
 
-def _target_labels(table: Table, name: str) -> list[str]:
+def _target_labels(table: InputTable, name: str) -> list[str]:
     """The values of a target of text, if it has one or two."""
     values = table.outline.column(name)
     if values.null_count() == len(values):

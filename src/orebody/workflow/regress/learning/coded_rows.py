@@ -13,7 +13,7 @@ from orebody._base.parallel.partitions import Partitions
 from orebody._base.parallel.threads import Job
 from orebody.columns.categories import MISSING, match_labels
 from orebody.columns.outcomes import read_quantities, require_workable
-from orebody.distributed.data.inputs import Table
+from orebody.distributed.data.inputs import InputTable
 from orebody.tables.source import Source
 from orebody.workflow.regress.learning.candidates import CandidateColumns
 from orebody.workflow.regress.variables import Input
@@ -67,7 +67,9 @@ class CodedRows(NamedTuple):
         return rows
 
 
-def read_rows(table: Table, found: CandidateColumns, n_jobs: int | None) -> Partitions[CodedRows]:
+def read_rows(
+    table: InputTable, found: CandidateColumns, n_jobs: int | None
+) -> Partitions[CodedRows]:
     n_jobs = n_jobs if len(table.parts) == 1 else 1  # Several parts share the threads already.
     return table.parts.map_each(_read_part, table.starts[:-1].tolist(), found, n_jobs).keep()
 

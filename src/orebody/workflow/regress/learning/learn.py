@@ -16,7 +16,7 @@ from orebody._base.parallel.partitions import Partitions
 from orebody._base.text import counted, listed, percent
 from orebody.columns.encoding import LEAST_SHARED, recoding
 from orebody.columns.roles import most_categories, too_varied_role
-from orebody.distributed.data.inputs import Table
+from orebody.distributed.data.inputs import InputTable
 from orebody.regression.batches import Batch
 from orebody.tables.source import Source
 from orebody.workflow.regress.choices import Choices
@@ -67,7 +67,7 @@ def fitted_rows(part: CodedRows, n_before: int, learnt: LearntDesign) -> Batch:
 
 
 def learn_design(
-    parts: Partitions[CodedRows], table: Table, candidates: CandidateColumns, choices: Choices
+    parts: Partitions[CodedRows], table: InputTable, candidates: CandidateColumns, choices: Choices
 ) -> LearntDesign:
     source, left_out = table.outline, _left_out(parts, table.outline, candidates, choices)
     columns = [column for name, column in candidates.inputs.items() if name not in left_out]

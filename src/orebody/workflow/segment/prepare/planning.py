@@ -15,7 +15,7 @@ from orebody.cluster.methods.base import Clusterer
 from orebody.columns.categories import match_labels
 from orebody.columns.roles import FREE_TEXT, Role, find_role
 from orebody.distance.registry import find_metric
-from orebody.distributed.data.inputs import Table
+from orebody.distributed.data.inputs import InputTable
 from orebody.tables.source import Source
 from orebody.workflow.segment.prepare import geography, skew
 from orebody.workflow.segment.prepare.choices import Choices
@@ -124,7 +124,7 @@ def _weigh(used: list[Draft], choices: Choices, clusterer: Clusterer, rows: Arra
             draft.reasons.append(f"it shows {sign} sign of groups, so it counts for less")
 
 
-def _recode_as_whole(drafts: list[Draft], table: Table, sample: Source, exact: bool) -> None:
+def _recode_as_whole(drafts: list[Draft], table: InputTable, sample: Source, exact: bool) -> None:
     """Give categories the labels and counts of the whole table, which has rarer values."""
     coded = {draft.name: draft for draft in drafts if draft.role.categories}
     for name, found in table.categories(list(coded), exact, _MOST_SPELLINGS).items():
@@ -135,7 +135,7 @@ def _recode_as_whole(drafts: list[Draft], table: Table, sample: Source, exact: b
 
 
 def _draft_columns(
-    table: Table, sample: Source, choices: Choices, n_jobs: int | None, on_globe: bool = False
+    table: InputTable, sample: Source, choices: Choices, n_jobs: int | None, on_globe: bool = False
 ) -> list[Draft]:
     if not on_globe:
         table.require(name for name in sample.names if not choices.why_not(name))
@@ -207,7 +207,7 @@ def _require_substance(drafts: list[Draft], used: list[Draft], choices: Choices)
 
 
 def plan(
-    table: Table, sample: Source, choices: Choices, clusterer: Clusterer, in_degrees: bool
+    table: InputTable, sample: Source, choices: Choices, clusterer: Clusterer, in_degrees: bool
 ) -> Plan:
     """Decide the preparation. `in_degrees` says that the method was given a length on the Earth."""
     if sample.height < 2:
@@ -246,7 +246,7 @@ def plan(
 
 
 def plan_described(
-    table: Table, sample: Source, choices: Choices, clusterer: Clusterer
+    table: InputTable, sample: Source, choices: Choices, clusterer: Clusterer
 ) -> tuple[Plan | None, list[str], list[str]]:
     """The columns that only describe the segments: a plan, those of free text, and notes."""
     if not choices.describe:
