@@ -217,8 +217,7 @@ def _extend_by_rows(
     if gathered < 0:
         return gathered, 0, 0
     frames[depth, AT] += count
-    span, ranks = (top, gathered), (rank if query.kind == ALL else 0, rank)
-    first, end = list_frequent(stack, arena, span, ranks, query.min_count, frames[depth, END])
+    first, end = list_frequent(stack, arena[top:gathered], rank, query, frames[depth, END])
     return gathered, first, end
 
 

@@ -21,7 +21,12 @@ from orebody._base.compile.integers import wide
 from orebody._base.compile.jit import inline, lean_kernel
 from orebody._base.parallel.signals import stopped
 from orebody._base.simd import prefetch
-from orebody.association.itemsets.depth_first.projection import Projection, gather, project_all
+from orebody.association.itemsets.depth_first.projection import (
+    Projection,
+    gather,
+    list_tallied,
+    project_all,
+)
 from orebody.association.itemsets.depth_first.ranks import RankedBaskets
 from orebody.association.itemsets.depth_first.search import Miner, doubled
 from orebody.association.itemsets.depth_first.search_stack import (
@@ -159,7 +164,11 @@ def _search(
                 n_entries = _climb_paths(stack, scratch)
             if n_entries < 0:
                 return ARENA_FULL
-            end = _list_frequent(stack, scratch, n_entries, query.min_count, first)
+            entries, path = scratch.paths[:n_entries], np.uint64(0)
+            for item in entries:
+                stack.tally[item] += scratch.weights[path]
+                path += np.uint64(item == 0)
+            end = list_tallied(stack, entries, 0, query.min_count, first)
         enter(stack, first, end, True)
         log_family(stack, query, count)
         if worth_extending(stack, query):
@@ -211,50 +220,31 @@ def _climb_paths(stack: Stack, scratch: _Scratch) -> int:
 
 
 @inline
-def _list_frequent(
-    stack: Stack, scratch: _Scratch, n_entries: int, min_count: int, end: int
-) -> int:
-    """List the items that are frequent among the paths; `place` gets how many paths hold each."""
-    tally, found, n, path = stack.tally, stack.found, 0, 0
-    for position in range(n_entries):
-        item = scratch.paths[position]
-        is_new = tally[item] == 0
-        found[n] = item
-        n += is_new
-        tally[item] += scratch.weights[path]
-        stack.place[item] = 1 if is_new else stack.place[item] + 1
-        path += item == 0
-    for index in range(n):
-        item = found[index]
-        stack.lists[end] = wide(tally[item]) << 32 | item
-        end += (tally[item] >= min_count) & (item != 0)
-        tally[item] = 0
-    return end
-
-
-@inline
 def _build_conditional_tree(stack: Stack, scratch: _Scratch, n_entries: int) -> None:
     frames, lists, depth = stack.frames, stack.lists, stack.state[DEPTH]
     first, end, root = frames[depth, FIRST], frames[depth, END], frames[depth, TOP]
     cursors, nodes, filled = stack.tally, scratch.nodes, 1  # Slot 0 takes the other items.
+    for index in range(first, end):
+        stack.place[lists[index] & ITEM_BITS] = 0
+    for item in scratch.paths[:n_entries]:
+        stack.place[item] += 1  # The paths that hold it.
     for index in range(end - 1, first - 1, -1):
         cursors[lists[index] & ITEM_BITS] = filled
         filled += stack.place[lists[index] & ITEM_BITS]
-    path = 0
-    for position in range(n_entries):
-        item = scratch.paths[position]
+    path = np.uint64(0)
+    for item in scratch.paths[:n_entries]:
         scratch.tids[cursors[item]], scratch.tips[path] = path, root
         cursors[item] += cursors[item] != 0
-        path += item == 0
+        path += np.uint64(item == 0)
     nodes[root, ITEM] = nodes[root, CHILD] = 0
     n, start, is_chain = root + 1, wide(1), True
     for index in range(end - 1, first - 1, -1):
-        item, first_node = lists[index] & ITEM_BITS, n
-        for at in range(start, wide(cursors[item])):
+        added, first_node = lists[index] & ITEM_BITS, n
+        for at in range(start, wide(cursors[added])):
             tid = scratch.tids[at]
-            n = _add_child(nodes, scratch.tips[tid], item, first_node, n)
+            n = _add_child(nodes, scratch.tips[tid], added, first_node, n)
             tip = scratch.tips[tid] = nodes[scratch.tips[tid], CHILD]
             nodes[tip, COUNT] += scratch.weights[tid]
         is_chain &= (n == root + 1 + end - index) & (nodes[n - 1, PARENT] == n - 2)
-        start, cursors[item] = wide(cursors[item]), 0
+        start, cursors[added] = wide(cursors[added]), 0
     frames[depth, SINGLE_PATH], frames[depth, LAST_NODE], frames[depth, TOP] = is_chain, n - 1, n

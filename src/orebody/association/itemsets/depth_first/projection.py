@@ -16,7 +16,13 @@ from orebody._base.errors import LimitError
 from orebody._base.parallel.threads import Job
 from orebody._base.simd import bits, lanes, load, prefetch, splat_like, store, trailing_zeros
 from orebody.association.itemsets.depth_first.ranks import RankedBaskets
-from orebody.association.itemsets.depth_first.search_stack import ITEM_BITS, PADDING, Stack
+from orebody.association.itemsets.depth_first.search_stack import (
+    ALL,
+    ITEM_BITS,
+    PADDING,
+    Query,
+    Stack,
+)
 from orebody.patterns.grouping import offsets_of, thread_shares
 
 MOST_ENTRIES = 2**31 - 1
@@ -143,40 +149,43 @@ def gather(
 
 
 @inline
-def list_frequent(
-    stack: Stack,
-    arena: Array,
-    span: tuple[int, int],
-    ranks: tuple[int, int],
-    least: int,
-    start: int,
-) -> tuple[int, int]:
-    """From `lists[start]` on, list the items that `arena[span]` holds at `least` so often.
+def list_tallied(stack: Stack, tallied: Array, lowest: int, min_count: int, end: int) -> int:
+    """Clear the tallies, listing the frequent items from `lists[end]` on; return the new end.
 
-    `ranks` are the lowest that it may hold, and the itemset's own, which is left out. Those below
-    that come first: return where the others start and end.
+    `tallied` holds the items that were counted. Apart from 0, none is below `lowest`.
     """
-    tally, lists, (lowest, own), end = stack.tally, stack.lists, ranks, start
-    for position in range(np.uint64(span[0]), np.uint64(span[1])):
-        tally[arena[position]] += 1
-    tally[0] = tally[own] = 0
-    if len(tally) - lowest < _RANKS_AN_ENTRY * (span[1] - span[0]):
+    tally, lists = stack.tally, stack.lists
+    tally[0] = 0
+    if len(tally) - lowest < _RANKS_AN_ENTRY * len(tallied):
         for lane_0 in range(lowest, len(stack.place), lanes(tally)):
-            frequent = bits(load(tally, lane_0) >= least)
+            frequent = bits(load(tally, lane_0) >= min_count)
             while frequent:
                 rank, frequent = lane_0 + trailing_zeros(frequent), frequent & (frequent - 1)
                 lists[end] = wide(tally[rank]) << 32 | rank
                 end += 1
             store(tally, lane_0, splat_like(tally, 0))
-    else:
-        for position in range(np.uint64(span[0]), np.uint64(span[1])):
-            other = arena[position]
-            lists[end] = wide(tally[other]) << 32 | other
-            end += tally[other] >= least
-            tally[other] = 0
-    first = start
+        return end
+    for item in tallied:
+        lists[end] = wide(tally[item]) << 32 | item
+        end += tally[item] >= min_count
+        tally[item] = 0
+    return end
+
+
+@inline
+def list_frequent(
+    stack: Stack, entries: Array, rank: int, query: Query, start: int
+) -> tuple[int, int]:
+    """List the other frequent items of `entries` from `lists[start]` on, those below `rank` first.
+
+    Return where those above it start and end.
+    """
+    for entry in entries:
+        stack.tally[entry] += 1
+    lists, stack.tally[rank], first = stack.lists, 0, start
+    end = list_tallied(stack, entries, rank if query.kind == ALL else 0, query.min_count, start)
     for index in range(start, end):
-        if lists[index] & ITEM_BITS < own:
+        if lists[index] & ITEM_BITS < rank:
             lists[first], lists[index] = lists[index], lists[first]
             first += 1
     return first, end

@@ -53,7 +53,6 @@ class Stack(NamedTuple):
     records: Array  # Rows of (position in the path, item, count); count 0 only extends the path.
     tally: Array  # A counter for each item, zero between steps.
     place: Array  # Where each item's data lies in the miner's arena.
-    found: Array
 
 
 def new_stack(n_items: int, longest: int) -> Stack:
@@ -65,7 +64,7 @@ def new_stack(n_items: int, longest: int) -> Stack:
         np.zeros(longest + 1, np.int32),
         np.empty((_RECORDS_A_PAUSE + longest, 3), np.int32),
         np.zeros(n_items + 2 + PADDING, np.uint32),
-        *np.zeros((2, n_items + 2), np.uint32),
+        np.zeros(n_items + 2, np.uint32),
     )
 
 
