@@ -15,6 +15,7 @@ from orebody._base.display import page, terminal
 from orebody._base.display.view import View
 from orebody._base.errors import InputError
 from orebody._base.files import check_replaceable, input_files, is_same_file, writable_file
+from orebody._base.parallel.threads import Job
 from orebody.cli.options import Output
 from orebody.cli.wording import in_command_words
 from orebody.distributed.data.inputs import in_parts
@@ -82,10 +83,12 @@ def deliver(
     if output.out is not None:
         has_sheets = ending_of(output.out) == ".xlsx" and hasattr(result, "sheets")
         sheets = result.sheets() if has_sheets else None
-        write_rows(rows(), output.out, result.write_options, sheets)
+        with Job(f"Writing {output.out}"):
+            write_rows(rows(), output.out, result.write_options, sheets)
         written.append(f"Wrote {rows().height:,} rows to {output.out}")
     if output.report is not None:
-        page.write_page(view, output.report)
+        with Job("Drawing the report"):
+            page.write_page(view, output.report)
         written.append(f"Wrote the report to {output.report}")
     if save is not None:
         result.save(save, output.keep_rows)

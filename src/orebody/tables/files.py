@@ -11,6 +11,7 @@ import polars as pl
 
 from orebody._base.errors import InputError
 from orebody._base.files import PathLike, expanded, file_name, located
+from orebody._base.parallel.threads import Job
 from orebody._base.text import listed
 from orebody.tables.formats.content import check_size, is_packed, read_bytes
 from orebody.tables.formats.database import is_database, join_batches, read_batches
@@ -40,7 +41,8 @@ def read_file(path: PathLike, options: ReadOptions) -> Grid:
     refuse_query(path, options)
     if located(path).is_dir():
         return _read_folder(path, options)
-    return parse(read_bytes(path), file_name(path), options)
+    with Job(f"Reading {file_name(path)}"):
+        return parse(read_bytes(path), file_name(path), options)
 
 
 def refuse_query(path: PathLike, options: ReadOptions) -> None:

@@ -12,6 +12,7 @@ from orebody._base.checks import flag, whole_number
 from orebody._base.errors import InputError
 from orebody._base.files import PathLike
 from orebody._base.parallel.scale_out import is_dask
+from orebody._base.parallel.threads import Job
 from orebody._base.text import listed
 from orebody.cluster.choose_k.choose import MOST_KS
 from orebody.cluster.methods.base import Clusterer, make_clusterer
@@ -140,7 +141,9 @@ def segment(
     if earlier:
         choices = choices.following(earlier.settings, opened.outline)
     request = SegmentRequest(choices, clusterer, earlier, bool(drop_anomalies), probabilities)
-    return learn(prepare(opened, request, is_dask(table), in_degrees=bool(angles)), ks)
+    with Job("Preparing the table"):
+        data = prepare(opened, request, is_dask(table), in_degrees=bool(angles))
+    return learn(data, ks)
 
 
 def _checked_ks(k: Any) -> list[int] | None:
