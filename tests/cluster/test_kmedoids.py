@@ -13,6 +13,8 @@ import orebody as ob
 from orebody._base.parallel.threads import Job
 from orebody.cluster.kmedoids.fit import METHODS, kmedoids
 from orebody.cluster.kmedoids.perturbation import local_optimum, perturb
+from orebody.cluster.kmedoids.swaps import MedoidProblem, MedoidSet
+from orebody.distance.spaces import as_points
 from tests.naive.cluster import medoids as naive
 
 LINE = np.array([0.0, 1, 2, 10, 11, 12, 13])[:, None]
@@ -210,8 +212,19 @@ def test_holding_a_matrix_for_wide_rows_changes_nothing(monkeypatch):
     )
 
 
+@pytest.mark.parametrize("far", [0, 1e13])
+def test_prices_follow_a_swap_from_the_rows_that_it_touches(far):
+    x = np.vstack([[far, 0], np.random.default_rng(0).integers(30, size=(200, 2))])
+    matrix, problem = cdist(x, x), MedoidProblem(as_points(x), np.ones(len(x)), Job(""))
+    before, after = (MedoidSet(problem, np.r_[first, 2:20]) for first in (1, 0))
+    added, losses = after.prices_since(before, before.prices())
+    for place, own in enumerate(losses):
+        rest = np.delete(matrix[after.medoids], place, axis=0).min(axis=0)
+        np.testing.assert_allclose(added + own, np.minimum(matrix, rest).sum(axis=1), 1e-13)
+
+
 @given(grids(), st.lists(st.tuples(st.integers(-1, 3), st.integers(0, 12)), max_size=8))
-def test_nudges_keep_the_table_of_swaps_true(grid, moves):
+def test_perturbations_keep_the_table_of_swaps_true(grid, moves):
     _, matrix, k, start = grid
     n, signal = len(matrix), Job("").signal
     wrapped = np.ascontiguousarray(np.take(matrix, range(16), axis=1, mode="wrap"))

@@ -83,7 +83,8 @@ def _swap_table(
     n_swaps = len(rows) * len(medoids)
     if len(rows) > MOST_ROWS:
         rows = np.sort(rows[np.argsort(solution.prices(rows).swapped)[:MOST_ROWS]])
-    changes = solution.swap_costs(rows).T - solution.cost
+    prices = solution.prices(rows)
+    changes = (prices.added + prices.losses).T - solution.cost
     changes[np.abs(changes) <= TIE * solution.cost] = 0
     cheapest = np.unravel_index(np.argsort(changes, axis=None, kind="stable"), changes.shape)
     swaps = (

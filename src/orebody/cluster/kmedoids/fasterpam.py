@@ -25,7 +25,7 @@ def eager_swaps(problem: MedoidProblem, medoids: Array) -> Iterator[Move]:
         better = np.flatnonzero(solution.improved_by(prices.swapped))
         if len(better):
             row = int(rows[better[0]])
-            yield solution.swap(prices.places[better[0]], row)
+            yield solution.swap(prices.place_for(better[0]), row)
             start, fruitless = row + 1, 0
         else:
             start, fruitless = start + size, fruitless + size

@@ -25,13 +25,11 @@ from orebody.cluster.kmedoids.fasterpam import eager_swaps
 from orebody.cluster.kmedoids.search import search, search_bytes
 from orebody.cluster.kmedoids.swaps import MedoidProblem, MedoidSet
 from orebody.distance.metrics import Points, pair_cost, sliced, subset
-from orebody.distance.pairwise import distance_matrix, nearest
-from orebody.distance.registry import METRICS
+from orebody.distance.pairwise import nearest
 from orebody.distance.spaces import Space, fit_space
 
 METHODS = ("auto", "pam", "fasterpam", "clara", "exact")
 MOST_SEARCHED = 40_000  # Past this many rows, "auto" samples.
-_WORTH_TABULATING = 5.0  # Nanoseconds a pair; below this, measuring again is as quick.
 
 
 @dataclass(frozen=True)
@@ -90,7 +88,8 @@ def kmedoids(
         method = "search" if fits else "clara"
     title = f"k-medoids ({method}) on {counted(n, 'row')}, k = {k}, {space.metric} distance"
     with Job("Choosing medoids", n_jobs) as job:
-        problem = MedoidProblem(_tabulate_distances(points, method, job), np.ones(n), job)
+        problem = MedoidProblem(points, np.ones(n), job)
+        problem = problem if method in ("clara", "exact") else problem.tabulated(1)
         trace = Trace(title) if explain else None
         run = _Fitting(problem, generator(random_state, "k-medoids"), trace, sample_size)
         if method == "exact":
@@ -109,15 +108,6 @@ def nearest_medoid(
     by_row = np.argsort(centres.ids)
     places, distances = nearest(points, subset(centres, by_row), n_jobs)
     return by_row.take(places), distances
-
-
-def _tabulate_distances(points: Points, method: str, job: Job) -> Points:
-    """The points as a matrix of their distances, where those are slow to measure and it fits."""
-    room = 8 * len(points.ids) ** 2 <= memory_budget() / 4
-    if method in ("clara", "exact") or pair_cost(points) < _WORTH_TABULATING or not room:
-        return points
-    matrix = distance_matrix(points, points, job.threads)
-    return Points(matrix, points.ids, METRICS["precomputed"].formula, 0)
 
 
 def _number_clusters(run: _Fitting, medoids: Array) -> tuple[Array, Array, Array]:

@@ -29,8 +29,8 @@ def swap(problem: MedoidProblem, medoids: Array) -> Iterator[Move]:
     while True:
         solution = MedoidSet(problem, np.sort(medoids))
         prices = solution.prices()
-        row = first_least(prices.swapped)
-        if not solution.improved_by(prices.swapped[row]):
+        row = first_least(swapped := prices.swapped)
+        if not solution.improved_by(swapped[row]):
             return
-        yield solution.swap(prices.places[row], row)
+        yield solution.swap(prices.place_for(row), row)
         medoids = solution.medoids

@@ -17,7 +17,6 @@ import numpy as np
 
 from orebody._base import simd
 from orebody._base.arrays import Array, aligned_empty
-from orebody._base.compile.integers import wide
 from orebody._base.compile.jit import inline, lean_kernel
 from orebody._base.parallel.signals import stopped
 from orebody.cluster.kmedoids.swaps import (
@@ -82,7 +81,7 @@ def perturb(
 def _fill(matrix: Array, weights: Array, state: State) -> None:
     width = matrix.shape[1]
     for row in range(len(matrix)):
-        update_nearest(matrix, state.columns, state.nearest_two, row, wide(0))
+        update_nearest(matrix, state.columns, state.nearest_two, row, 0)
         weight, nearest = weights[row], nearest_of(state.nearest_two, row)
         for at in range(0, width, LANES):
             add_swap_terms(state.table, at, simd.load(matrix, row * width + at), weight, nearest)
@@ -200,7 +199,7 @@ def _copy(source: State, target: State) -> None:
         target.columns[place] = source.columns[place]
         target.stale[place] = source.stale[place] = source.stale[place] & _BOUNDS
     _copy_run(source.table, target.table, k * width, (k + 1) * width)
-    _copy_run(source.lower_bounds, target.lower_bounds, wide(0), width)
+    _copy_run(source.lower_bounds, target.lower_bounds, 0, width)
     for row in range(len(source.nearest_two.places)):
         for rank in range(2):
             target.nearest_two.places[row, rank] = source.nearest_two.places[row, rank]
@@ -213,7 +212,7 @@ def _place_for(state: State, place: int, column: int) -> int:
     for other in range(len(state.columns)):
         if state.columns[other] == column:
             return NOWHERE
-    return _cheapest_place(state, column, wide(NOWHERE)) if place == ANY_PLACE else place
+    return _cheapest_place(state, column, NOWHERE) if place == ANY_PLACE else place
 
 
 @lean_kernel
@@ -234,7 +233,7 @@ def _try_each(
         forced = _swap(matrix, weights, state, place, perturbations[turn, 1])
         cost = _descend(matrix, weights, state, place, signal)
         if cost < forced:  # Otherwise freeing the medoid would only undo the perturbation.
-            cost = _descend(matrix, weights, state, wide(NOWHERE), signal)
+            cost = _descend(matrix, weights, state, NOWHERE, signal)
         improved[turn] = cost < least * (1 - TIE)
         # Equal costs are accepted, so that the search can cross a plateau.
         source, target = (state, best) if cost <= least else (best, state)

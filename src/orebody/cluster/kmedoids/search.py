@@ -15,6 +15,7 @@ import numpy as np
 
 from orebody._base.arrays import Array, aligned_empty
 from orebody._base.parallel.memory import require_memory
+from orebody.cluster.common.numbering import rows_by_cluster
 from orebody.cluster.kmedoids.perturbation import ANY_PLACE, Outcome, State, local_optimum, perturb
 from orebody.cluster.kmedoids.swaps import TIE, MedoidProblem, MedoidSet, Prices
 from orebody.distance.metrics import subset
@@ -115,10 +116,12 @@ def search(
     if size >= n:
         best, n_rounds = listed.iterate(best, n_rounds, effort, rng), 0
     solution = MedoidSet(problem, rows[best.state.columns])
+    priced = None  # The medoids that `prices` are exactly those of.
     if n >= 2 * n_sampled:  # A sample of the rows will do to choose the next list.
         prices, settled = _sampled_prices(solution, np.sort(shuffled[-n_sampled:])), False
     else:
-        prices, settled = _price_and_swap(solution)
+        priced, prices = solution, solution.prices()
+        solution, settled = _best_swap(solution, prices)
 
     fruitless = 0
     for number in itertools.count(1):
@@ -126,31 +129,34 @@ def search(
         if settled and (number > n_rounds or fruitless == effort.patience):
             return
         rows = listed.fill(solution.medoids, _rank_candidates(solution, prices, rng))
-        best = listed.iterate(listed.descents(1)[0], int(number <= n_rounds), effort, rng)
+        first = listed.descents(1)[0]
+        best = listed.iterate(first, int(number <= n_rounds), effort, rng)
+        if best.cost < first.cost * (1 - TIE):  # Perturbations help, so several passes will follow.
+            problem = problem.tabulated(_MOST_ROUNDS)
         if solution.improved_by(best.cost):
             solution, settled = MedoidSet(problem, rows[best.state.columns]), False
         fruitless = fruitless + 1 if settled else 0
         if not settled:
-            prices, settled = _price_and_swap(solution)
+            prices = solution.prices_since(priced, prices) if priced else solution.prices()
+            priced, (solution, settled) = solution, _best_swap(solution, prices)
 
 
-def _price_and_swap(solution: MedoidSet) -> tuple[Prices, bool]:
-    """Price every swap, and make the best if it helps. Also return whether none did."""
-    prices = solution.prices()
-    row = int(prices.swapped.argmin())
-    if helps := solution.improved_by(prices.swapped[row]):
-        solution.swap(prices.places[row], row)
-    return prices, not helps
+def _best_swap(solution: MedoidSet, prices: Prices) -> tuple[MedoidSet, bool]:
+    """The medoids after the cheapest swap, if it helps; and whether none does."""
+    medoids, row = solution.medoids.copy(), int(prices.swapped.argmin())
+    medoids[prices.place_for(row)] = row
+    swapped = MedoidSet(solution.problem, medoids)
+    return (swapped, False) if solution.improved_by(swapped.cost) else (solution, True)
 
 
 def _sampled_prices(solution: MedoidSet, sample: Array) -> Prices:
     """Prices by a sample of the rows, which are good only for ranking."""
-    added, swapped, places = solution.prices(sample=sample)
+    added, losses = solution.prices(counted=sample)
     # A candidate saves its own distance: in full if it is in the sample, else not at all.
     excess = np.full(len(added), -len(sample) / len(added))
     excess[sample] += 1
     excess *= solution.problem.weights * solution.nearest_two.distances[:, 0]
-    return Prices(added + excess, swapped + excess, places)
+    return Prices(added + excess, losses)
 
 
 def _effort(n: int, k: int, ends: list[Outcome]) -> _Effort:
@@ -198,5 +204,4 @@ def ranks_within(groups: Array, scores: Array) -> tuple[Array, Array]:
     sizes = np.bincount(groups)
     ranks = np.arange(len(groups)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
     by_score = np.argsort(scores)
-    narrow = groups[by_score].astype(np.min_scalar_type(len(sizes)))  # For a radix sort.
-    return by_score[np.argsort(narrow, kind="stable")], ranks
+    return by_score[rows_by_cluster(groups[by_score], len(sizes))], ranks

@@ -18,16 +18,21 @@ import numpy as np
 from orebody._base import simd
 from orebody._base.arrays import Array, aligned_empty
 from orebody._base.compile.jit import inline, lean_kernel
+from orebody._base.parallel.memory import memory_budget
 from orebody._base.parallel.partitions import spans
 from orebody._base.parallel.signals import stopped
 from orebody._base.parallel.threads import Job
+from orebody.cluster.common.nearest_two import keep_nearest_two
 from orebody.distance import tiles
 from orebody.distance.metrics import LOOKUP, Points, pair_cost, subset
 from orebody.distance.pairwise import distance_matrix
+from orebody.distance.registry import METRICS
 from orebody.distance.tiles import LANES, STRIP, TILE_ROWS, Packed
 
 # Costs within this share of each other are equal: they differ by the rounding of their sums.
 TIE = 1e-12
+_MOST_CANCELLED = 10  # Times the cost. Taking off larger terms would leave errors near `TIE`.
+_TABLE_COST, _LOOKUP_COST = 2.0, 0.5  # Rough nanoseconds a pair, to fill a matrix and to read it.
 _AHEAD = 2 * TILE_ROWS  # Rows by which a given matrix, read in narrow runs, is fetched early.
 
 
@@ -37,6 +42,15 @@ class MedoidProblem(NamedTuple):
     points: Points
     weights: Array
     job: Job
+
+    def tabulated(self, n_passes: int) -> "MedoidProblem":
+        """With a matrix of the distances, if it fits and that many passes would repay it."""
+        points, n = self.points, len(self.weights)
+        repaid = (n_passes - 0.5) * pair_cost(points) > _TABLE_COST + n_passes * _LOOKUP_COST
+        if points.metric.reduction == LOOKUP or not repaid or 8 * n * n > memory_budget() / 4:
+            return self
+        matrix, ids = distance_matrix(points, points, self.job.threads), np.arange(n)
+        return self._replace(points=Points(matrix, ids, METRICS["precomputed"].formula, 0))
 
 
 class NearestMedoids(NamedTuple):
@@ -50,8 +64,16 @@ class Prices(NamedTuple):
     """For each candidate, the total cost were it to become a medoid."""
 
     added: Array  # Beside the present ones.
-    swapped: Array  # In place of the medoid that is best given up.
-    places: Array  # That medoid's position; the first, if several are as good.
+    losses: Array  # [medoid, candidate]: what giving up a medoid would then add.
+
+    @property
+    def swapped(self) -> Array:
+        """In place of the medoid that is best given up."""
+        return self.added + self.losses.min(axis=0)
+
+    def place_for(self, candidate: int) -> int:
+        """That medoid's position; the first, if several are as good."""
+        return first_least(self.added[candidate] + self.losses[:, candidate])
 
 
 class Move(NamedTuple):
@@ -70,7 +92,6 @@ class MedoidSet:
         self.problem, self.medoids = problem, np.array(medoids, np.int64)
         self._matrix = self._distances_to(self.medoids)
         self.nearest_two = no_medoids(len(problem.weights))
-        self._every = np.arange(len(problem.weights), dtype=np.int64)
         self._update_nearest(0)
 
     def swap(self, place: int, row: int) -> Move:
@@ -84,37 +105,34 @@ class MedoidSet:
         """Whether a cost, or each of several, is lower than this one by more than rounding."""
         return cost < self.cost * (1 - TIE)
 
-    def swap_costs(self, candidates: Array) -> Array:
-        """The cost after each swap, with a row for each medoid and a column for each candidate."""
-        table = self._table(candidates, self._every)[:, : len(candidates)]
-        return table[:-1] + table[-1]
-
-    def prices(self, candidates: Array | None = None, sample: Array | None = None) -> Prices:
-        """Price the candidates, by default every row, on all the job's threads.
-
-        With a `sample`, only the distances of those rows count.
-        """
-        points, _, job = self.problem
-        rows = self._every if candidates is None else candidates
-        counted = self._every if sample is None else sample
-        n, size = len(rows), tiles.padded(len(rows))
-        found = Prices(np.empty(size), np.empty(size), np.empty(size, np.int64))
-        cost = len(counted) * (pair_cost(points) + 0.3)
-        job.map(
-            lambda span: _keep_cheapest(self._table(rows[slice(*span)], counted), span[0], found),
-            spans(n, cost, STRIP),
-            n * cost,
-        )
-        return Prices(found.added[:n], found.swapped[:n], found.places[:n])
-
-    def _table(self, candidates: Array, counted: Array) -> Array:
+    def prices(self, candidates: Array | None = None, counted: Array | None = None) -> Prices:
+        """Price the candidates by the distances of the rows `counted`; both default to all."""
         points, weights, job = self.problem
-        packed = tiles.pack(points, candidates)
-        table = aligned_empty((max(len(self.medoids), 1) + 1, len(packed.ids)), np.float64)
-        table.fill(0)
-        tile = tiles.tile_buffer(points)
-        _price(points, weights, counted, self.nearest_two, packed, tile, table, job.signal)
-        return table
+        every = np.arange(len(weights), dtype=np.int64)
+        candidates = every if candidates is None else candidates
+        rows = every if counted is None else counted
+
+        def price(span: tuple[int, int]) -> Array:
+            packed, tile = tiles.pack(points, candidates[slice(*span)]), tiles.tile_buffer(points)
+            table = aligned_empty((max(len(self.medoids), 1) + 1, len(packed.ids)), np.float64)
+            table.fill(0)
+            _price(points, weights, rows, self.nearest_two, packed, tile, table, job.signal)
+            return table[:, : span[1] - span[0]]
+
+        n, cost = len(candidates), len(rows) * (pair_cost(points) + 0.3)
+        table = np.hstack(job.map(price, spans(n, cost, STRIP), n * cost))
+        return Prices(table[-1], table[:-1])
+
+    def prices_since(self, last: "MedoidSet", known: Prices) -> Prices:
+        """Every row's prices, from those `known` of other medoids, if few rows' terms differ."""
+        (places, distances), before = self.nearest_two, last.nearest_two
+        differs = (places[:, 0] != before.places[:, 0]) | (distances != before.distances).any(1)
+        rows = np.flatnonzero(differs)
+        cancelled = self.problem.weights[rows] @ before.distances[rows, 1]
+        if 2 * len(rows) > len(differs) or not cancelled <= _MOST_CANCELLED * self.cost:
+            return self.prices()
+        terms = zip(known, last.prices(counted=rows), self.prices(counted=rows), strict=True)
+        return Prices(*(total - old + new for total, old, new in terms))
 
     def _distances_to(self, rows: Array) -> Array:
         points, _, job = self.problem
@@ -137,33 +155,19 @@ def no_medoids(n_rows: int) -> NearestMedoids:
 
 
 @inline
-def _insert_medoid(nearest_two: NearestMedoids, row: int, place: int, distance: float) -> None:
-    """Let `row` take the medoid at `place` as its nearest or second nearest, if it is."""
-    places, distances = nearest_two
-    if distance < distances[row, 0]:
-        places[row, 1], distances[row, 1] = places[row, 0], distances[row, 0]
-        places[row, 0], distances[row, 0] = place, distance
-    elif distance < distances[row, 1]:
-        places[row, 1], distances[row, 1] = place, distance
-
-
-@inline
 def update_nearest(
     matrix: Array, columns: Array, nearest_two: NearestMedoids, row: int, place: int
 ) -> None:
     """Update a row's two nearest medoids, the `columns` of a matrix, when one at `place` is new."""
-    if nearest_two.places[row, 0] != place and nearest_two.places[row, 1] != place:
-        _insert_medoid(nearest_two, row, place, matrix[row, columns[place]])
-        return
-    near = second = math.inf
-    first = other = 0
-    for each in range(len(columns)):
-        apart = matrix[np.uint64(row), np.uint64(columns[each])]
-        other = first if apart < near else each if apart < second else other
-        first = each if apart < near else first
-        near, second = min(near, apart), min(second, max(near, apart))
-    nearest_two.places[row, 0], nearest_two.distances[row, 0] = first, near
-    nearest_two.places[row, 1], nearest_two.distances[row, 1] = other, second
+    places, distances = nearest_two
+    two = places[row, 0], places[row, 1], distances[row, 0], distances[row, 1]
+    if place != two[0] and place != two[1]:
+        two = keep_nearest_two(two, place, matrix[row, columns[place]])
+    else:
+        two = 0, 0, math.inf, math.inf
+        for each in range(len(columns)):
+            two = keep_nearest_two(two, each, matrix[np.uint64(row), np.uint64(columns[each])])
+    places[row, 0], places[row, 1], distances[row, 0], distances[row, 1] = two
 
 
 @inline
@@ -230,20 +234,3 @@ def _price(
                         simd.prefetch(points.rows, later + candidates.ids[start + at])
                     apart = tiles.true_distance_block(points.metric, simd.load(tile, r * run + at))
                     add_swap_terms(table, start + at, apart, weight, nearest)
-
-
-@lean_kernel
-def _keep_cheapest(table: Array, start: int, prices: Prices) -> None:
-    """Reduce a table to the prices of its candidates, which stand from `start` on."""
-    k, width = table.shape[0] - 1, table.shape[1]
-    for at in range(0, width, LANES):
-        added, least = simd.load(table, k * width + at), simd.splat(math.inf)
-        for place in range(k):
-            least = simd.minimum(least, simd.load(table, place * width + at) + added)
-        tied, places = least + TIE * simd.absolute(least), simd.splat_like(prices.places, 0)
-        for place in range(k - 1, -1, -1):
-            swapped = simd.load(table, place * width + at) + added
-            places = simd.where(swapped <= tied, place, places)
-        simd.store(prices.added, start + at, added)
-        simd.store(prices.swapped, start + at, least)
-        simd.store(prices.places, start + at, places)
