@@ -112,21 +112,25 @@ def test_bounds_spare_most_comparisons_and_survive_a_jump(name, metric):
 
 
 @given(st.integers(0, 2**32), st.sampled_from([2, 5, 17]), st.sampled_from([2, 9]))
-def test_bounds_outlast_centres_that_come_and_go(seed, d, n_values):
+def test_bounds_hold_among_ties_and_in_the_next_run(seed, d, n_values):
     rng = np.random.default_rng(seed)
-    x = rng.integers(n_values, size=(300, d)) + 20.0 * rng.integers(4, size=(300, 1))
-    rows, model = stepped(x, 90, "manhattan" if seed % 2 else "euclidean", 6)
-    kept = rng.random(90) < 0.95
-    model = Centroids.at(np.vstack([model.centres[kept], x[-3:]]), model.metric)
-    rows = rows.restart(kept, len(model.centres), ("sums",))
-    assert share_compared(rows) < 1 or not kept.all()
-    assert_labelled(rows, x, model)
+    x = rng.integers(n_values, size=(200, d)) + 20.0 * rng.integers(4, size=(200, 1))
+    rows, model = stepped(x, 90, "manhattan" if seed % 2 else "euclidean", 7)
+    assert rows._is_sorted
+    assert_labelled(rows.restart(9, ("sums",)), x, Centroids.at(x[-9:], model.metric))
 
 
 def test_groups_too_far_apart_for_one_grid_get_one_each():
     rows, _ = stepped(AWKWARD["two far groups"](blobs(1000, 2, 20)), 20, "euclidean", 2)
     assert [tiles.grid.n_rows for tiles in rows._groups] == [500, 500]
     assert rows._n_unsure < 100
+
+
+def test_rows_that_are_only_labelled_can_be_labelled_again():
+    x = AWKWARD["two far groups"](blobs(1000, 2, 20))
+    rows = assigner(RowBlock(x), 20, ())
+    for centres in (x[:20], x[20:40]):
+        assert_labelled(rows, x, Centroids.at(centres, "euclidean"))
 
 
 @pytest.mark.parametrize("name", ["float32", "heavy tails", "two far groups"])

@@ -1,16 +1,16 @@
 """Checks on distances that a user measured, which may be untidy in their last digits."""
 
 import math
-from typing import Any
 
 import numpy as np
 
 from orebody._base import simd
 from orebody._base.arrays import Array, as_matrix
-from orebody._base.compile.jit import inline, lean_kernel
+from orebody._base.compile.jit import lean_kernel
 from orebody._base.errors import InputError
 from orebody._base.parallel.memory import require_memory
 from orebody._base.parallel.threads import Job
+from orebody._base.simd.fours import load_four
 from orebody._base.simd.transpose import transposed_square
 from orebody._base.text import number
 from orebody.distance.tiles import LANES
@@ -48,13 +48,6 @@ def scan_matrix(matrix: Array) -> tuple[float, float, float]:
     return float(lows.min()), float(highs.max()), float(asymmetries.max())
 
 
-@inline
-def _four_rows(matrix: Array, at: int) -> Any:
-    n = len(matrix)
-    a, b = simd.load(matrix, at), simd.load(matrix, at + n)
-    return a, b, simd.load(matrix, at + 2 * n), simd.load(matrix, at + 3 * n)
-
-
 @lean_kernel
 def _scan_stripe(matrix: Array, start: int) -> tuple[float, float, float]:
     """`scan_matrix` for a stripe of rows, up to the diagonal."""
@@ -65,7 +58,7 @@ def _scan_stripe(matrix: Array, start: int) -> tuple[float, float, float]:
         for top in range(start, stop, LANES):
             row, column = min(top, n - LANES), min(left, n - LANES)  # The last squares overlap.
             at = column * n + row
-            image = transposed_square(_four_rows(matrix, at) + _four_rows(matrix, at + 4 * n))
+            image = transposed_square(load_four(matrix, at, n) + load_four(matrix, at + 4 * n, n))
             for lane in range(LANES):
                 simd.prefetch(matrix, at + (lane + 2 * LANES) * n)
                 simd.prefetch(matrix, (row + lane) * n + column + 2 * LANES)

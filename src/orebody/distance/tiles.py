@@ -7,14 +7,14 @@ An empty slot is infinitely far from everything.
 """
 
 import math
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from orebody._base import simd
 from orebody._base.arrays import Array, aligned_empty, kernel_array
-from orebody._base.compile.integers import wide
 from orebody._base.compile.jit import inline, lean_kernel
+from orebody._base.simd.fours import load_four, store_four
 from orebody.distance.metrics import (
     ABSOLUTES,
     ARC,
@@ -36,7 +36,6 @@ BAND = 64  # Points that take turns at a run of packed slots while it is in the 
 EMPTY = -1
 
 _WIDE_TILE = simd.REGISTERS >= 32  # Sixteen sums, with their operands, stay in registers.
-_YES, _NO = cast(bool, np.True_), cast(bool, np.False_)  # Numba compiles again for each literal.
 
 
 class Packed(NamedTuple):
@@ -94,6 +93,17 @@ def add_difference(summed: Any, apart: Any, squares: bool) -> Any:
 
 
 @inline
+def add_to_four(sums: Any, one: Any, four: Any, squares: bool) -> Any:
+    """Add to four sums the differences of `one` value or vector from `four` others."""
+    return (
+        add_difference(sums[0], one - four[0], squares),
+        add_difference(sums[1], one - four[1], squares),
+        add_difference(sums[2], one - four[2], squares),
+        add_difference(sums[3], one - four[3], squares),
+    )
+
+
+@inline
 def _looked_up_block(points: Points, i: int, packed: Packed, slot: int) -> Any:
     ids = simd.load(packed.ids, slot)
     first, row = packed.ids[slot], points.ids[i]
@@ -116,25 +126,13 @@ def general_block(points: Points, i: int, packed: Packed, slot: int) -> Any:
 
 
 @inline
-def _is_plain_sum(metric: Formula) -> bool:
-    return metric.reduction == SQUARES or metric.reduction == ABSOLUTES
-
-
-@inline
 def _summed_strip(rows: Array, i: int, values: Array, slot: int, squares: bool, out: Array) -> None:
-    width = values.shape[1]
-    step = width * LANES
-    a = b = c = d = simd.splat(0.0)
+    width, zero = values.shape[1], simd.splat(0.0)
+    step, sums = width * LANES, (zero, zero, zero, zero)
     for column in range(width):
-        mine, at = rows[i, column], slot * width + column * LANES
-        a = add_difference(a, simd.load(values, at) - mine, squares)
-        b = add_difference(b, simd.load(values, at + step) - mine, squares)
-        c = add_difference(c, simd.load(values, at + 2 * step) - mine, squares)
-        d = add_difference(d, simd.load(values, at + 3 * step) - mine, squares)
-    simd.store(out, slot, a)
-    simd.store(out, slot + LANES, b)
-    simd.store(out, slot + 2 * LANES, c)
-    simd.store(out, slot + 3 * LANES, d)
+        theirs = load_four(values, slot * width + column * LANES, step)
+        sums = add_to_four(sums, rows[i, column], theirs, squares)
+    store_four(out, slot, LANES, sums)
 
 
 @inline
@@ -162,7 +160,7 @@ def fill_row(points: Points, i: int, packed: Packed, start: int, stop: int, out:
     """Set `out[slot]` to the raw distance from point `i`, for whole strips from `start`."""
     squares = points.metric.reduction == SQUARES
     for slot in range(start, stop, STRIP):
-        if _is_plain_sum(points.metric):
+        if squares or points.metric.reduction == ABSOLUTES:
             _summed_strip(points.rows, i, packed.values, slot, squares, out)
         else:
             for at in range(slot, slot + STRIP, LANES):
@@ -172,27 +170,8 @@ def fill_row(points: Points, i: int, packed: Packed, start: int, stop: int, out:
 @inline
 def measure(points: Points, i: int, packed: Packed, count: int, out: Array) -> None:
     """Fill `out` with the true distances from point `i` to the first `count` slots."""
-    fill_row(points, i, packed, wide(0), count, out)
-    finish(points.metric, out, wide(0), count)
-
-
-@inline
-def _store_column(out: Array, at: int, sums: Any) -> None:
-    simd.store(out, at, sums[0])
-    simd.store(out, at + out.shape[1], sums[1])
-    simd.store(out, at + 2 * out.shape[1], sums[2])
-    simd.store(out, at + 3 * out.shape[1], sums[3])
-
-
-@inline
-def add_to_four(sums: Any, one: Any, four: Any, squares: bool) -> Any:
-    """Add to four sums the differences of `one` value or vector from `four` others."""
-    return (
-        add_difference(sums[0], one - four[0], squares),
-        add_difference(sums[1], one - four[1], squares),
-        add_difference(sums[2], one - four[2], squares),
-        add_difference(sums[3], one - four[3], squares),
-    )
+    fill_row(points, i, packed, 0, count, out)
+    finish(points.metric, out, 0, count)
 
 
 @inline
@@ -222,11 +201,11 @@ def _summed_tile(
             b = add_to_four(b, simd.load(values, first + step), mine, squares)
             c = add_to_four(c, simd.load(values, first + 2 * step), mine, squares)
             d = add_to_four(d, simd.load(values, first + 3 * step), mine, squares)
-    _store_column(out, at, a)
+    store_four(out, at, out.shape[1], a)
     if strip:
-        _store_column(out, at + LANES, b)
-        _store_column(out, at + 2 * LANES, c)
-        _store_column(out, at + 3 * LANES, d)
+        store_four(out, at + LANES, out.shape[1], b)
+        store_four(out, at + 2 * LANES, out.shape[1], c)
+        store_four(out, at + 3 * LANES, out.shape[1], d)
 
 
 @inline
@@ -235,9 +214,9 @@ def _summed_run(
 ) -> None:
     n_strips = (stop - start + LANES - 1) // STRIP if _WIDE_TILE else 0
     for at in range(0, n_strips * STRIP, STRIP):
-        _summed_tile(rows, four, values, start + at, out, at, squares, _YES)
+        _summed_tile(rows, four, values, start + at, out, at, squares, True)
     for at in range(n_strips * STRIP, stop - start, LANES):
-        _summed_tile(rows, four, values, start + at, out, at, squares, _NO)
+        _summed_tile(rows, four, values, start + at, out, at, squares, False)
 
 
 @lean_kernel
@@ -250,9 +229,9 @@ def fill_tile(
     `fill_row`.
     """
     if points.metric.reduction == SQUARES:
-        _summed_run(points.rows, four, packed.values, start, stop, out, _YES)
+        _summed_run(points.rows, four, packed.values, start, stop, out, True)
     elif points.metric.reduction == ABSOLUTES:
-        _summed_run(points.rows, four, packed.values, start, stop, out, _NO)
+        _summed_run(points.rows, four, packed.values, start, stop, out, False)
     else:
         for slot in range(start, stop, LANES):
             for r in range(TILE_ROWS):

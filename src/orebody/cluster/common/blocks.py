@@ -43,7 +43,9 @@ class RowBlock(NamedTuple):
 
     def rows_at(self, chosen: Array | None = None) -> Any:
         """The values that the chosen rows, or all, stand for."""
-        rows = self.rows if chosen is None else self.rows[chosen]
+        rows = self.rows
+        if chosen is not None:  # NumPy's `take` is twice as fast as indexing.
+            rows = rows.take(chosen, axis=0) if self.is_dense else rows[chosen]
         if self.lengths is None:
             return rows
         return rows / (self.lengths if chosen is None else self.lengths[chosen])[:, None]

@@ -10,13 +10,7 @@ from orebody._base.arrays import Array, kernel_array
 from orebody._base.parallel.memory import memory_budget
 from orebody._base.parallel.partitions import LocalPartitions
 from orebody._base.parallel.threads import STOP, Job
-from orebody.cluster.common.blocks import (
-    RowBlock,
-    add_arrays,
-    concatenate_blocks,
-    cut_into_blocks,
-    dense,
-)
+from orebody.cluster.common.blocks import RowBlock, add_arrays, concatenate_blocks, cut_into_blocks
 from orebody.cluster.common.numbering import rows_by_cluster
 from orebody.cluster.kmeans.assign import sparse
 from orebody.cluster.kmeans.assign.dense import Tiles, assign_dense
@@ -106,9 +100,6 @@ class RunSummary(NamedTuple):
         points = concatenate_blocks([RowBlock(own) for own in rows]).rows[worst]
         return cls(*map(add_arrays, added), np.max(farthest, 0), points)  # type: ignore[call-arg]
 
-    def farthest_points(self, clusters: Array) -> Array:
-        return dense(self.farthest_rows[clusters])
-
 
 class Assigner(ABC):
     """A block with what is known of its rows. A fresh one gives the same summaries, more slowly.
@@ -140,8 +131,8 @@ class Assigner(ABC):
     @abstractmethod
     def cluster_costs(self, model: Centroids) -> ClusterCosts: ...
 
-    def restart(self, kept: Array, k: int, keep: tuple[Kept, ...]) -> Self:
-        """An assigner for a run whose centres start with those of the last that are `kept`."""
+    def restart(self, k: int, keep: tuple[Kept, ...]) -> Self:
+        """An assigner for another run over the same rows."""
         return type(self)(self.block, k, keep)
 
     @property
@@ -197,15 +188,11 @@ class DenseAssigner(Assigner):
         self._groups: list[Tiles] = []
         self._n_steps = self._n_unsure = 0
 
-    def restart(self, kept: Array, k: int, keep: tuple[Kept, ...]) -> Self:
-        """It need not round or sort the rows again, and keeps the bounds that still hold."""
-        again = super().restart(kept, k, keep)
+    def restart(self, k: int, keep: tuple[Kept, ...]) -> Self:
+        """It need not round or sort the rows again."""
+        again = super().restart(k, keep)
         again._groups = [Tiles.of(last.grid, again.assignments.labels, k) for last in self._groups]
         again._n_steps = self._n_steps
-        for tiles, last in zip(
-            again._groups, self._groups if self._is_sorted else (), strict=False
-        ):
-            tiles.bounds.inherit(last.bounds, kept)
         return again
 
     def cluster_costs(self, model: Centroids) -> ClusterCosts:
@@ -226,7 +213,7 @@ class DenseAssigner(Assigner):
     def _assign(self, model: Centroids) -> float:
         if not self._groups:
             self._groups = [self._quantise(_NOTHING, model.origin, model)]
-        elif self._assigned_to and not self._is_sorted and self._is_time_to_sort():
+        elif self._assigned_to and self._is_time_to_sort():
             self._groups = [self._quantise(*group, model) for group in self._sort(model)]
         rows, assignments, signal = self._rows, self.assignments, self.block.signal
         places = model.points, (self._assigned_to or model).points, model.anchor
@@ -247,6 +234,8 @@ class DenseAssigner(Assigner):
 
     def _is_time_to_sort(self) -> bool:
         """Once steps without bounds have lost twice what sorting costs, if the bounds will fit."""
+        if self._is_sorted or "sums" not in self._keep:  # Only moving a sum records a sorted label.
+            return False
         d = self.block.rows.shape[1]
         lost = self._n_steps * (_screen_cost(self.k, d) - _BOUNDS_COST)
         is_due = self._is_coarse or (self._n_steps >= _UNSORTED_STEPS and lost >= 2 * _sort_cost(d))
@@ -269,6 +258,8 @@ class DenseAssigner(Assigner):
 
 
 class SparseAssigner(Assigner):
+    """Each row has a bound of its own: the travel of the centres that it is safe for."""
+
     def __init__(self, block: RowBlock, k: int, keep: tuple[Kept, ...]) -> None:
         super().__init__(block, k, keep)
         self._safe_until, self._skipped_rows = np.full(block.n_rows, -np.inf), False
@@ -297,8 +288,8 @@ def assigner(block: RowBlock, k: int, keep: tuple[Kept, ...] = ("sums",)) -> Ass
     return (DenseAssigner if block.is_dense else SparseAssigner)(block, k, keep)
 
 
-def restarted(last: Assigner, kept: Array, k: int, keep: tuple[Kept, ...] = ("sums",)) -> Assigner:
-    return last.restart(kept, k, keep)
+def restarted(last: Assigner, k: int, keep: tuple[Kept, ...] = ("sums",)) -> Assigner:
+    return last.restart(k, keep)
 
 
 def nearest_centres(block: RowBlock, model: Centroids) -> Array:

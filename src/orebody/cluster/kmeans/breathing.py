@@ -9,7 +9,7 @@ import numpy as np
 from orebody._base.arrays import Array
 from orebody._base.parallel.partitions import Partitions
 from orebody._base.parallel.threads import Job
-from orebody.cluster.common.blocks import RowBlock
+from orebody.cluster.common.blocks import RowBlock, dense
 from orebody.cluster.kmeans.assigners import assigner, restarted
 from orebody.cluster.kmeans.centroids import Centroids
 from orebody.cluster.kmeans.lloyd import LloydRun, Stopping, lloyd
@@ -28,7 +28,7 @@ def _breathe_in(run: LloydRun, depth: int, rng: np.random.Generator) -> Array:
     # In many columns a row's offset is mostly its own noise, and a long way would win no other.
     stride = min(max(2 / centres.shape[1] ** 0.5, 0.05), 1)
     reach = stride * _REACHES[rng.integers(len(_REACHES), size=(len(costly), 1))]
-    farthest = summary.farthest_points(costly)
+    farthest = dense(summary.farthest_rows[costly])
     added = centres[costly] + reach * (farthest - centres[costly])
     if run.model.metric == "cosine":
         lengths = np.linalg.norm(added, axis=1, keepdims=True)
@@ -37,7 +37,7 @@ def _breathe_in(run: LloydRun, depth: int, rng: np.random.Generator) -> Array:
 
 
 def _breathe_out(run: LloydRun, k: int) -> Array:
-    """Which centres stay. The least missed go, but no two neighbours, which cover each other."""
+    """Drop the centres least missed, but not two neighbours: each covers for the other."""
     centres = run.model.centres
     kept, frozen = np.ones(len(centres), bool), np.zeros(len(centres), bool)
     for _ in range(len(centres) - k):
@@ -45,7 +45,7 @@ def _breathe_out(run: LloydRun, k: int) -> Array:
         kept[least_useful] = False
         apart = centres - centres[least_useful]
         frozen[np.where(kept, np.einsum("ij,ij->i", apart, apart), np.inf).argmin()] = True
-    return kept
+    return centres[kept]
 
 
 def breathe(
@@ -63,13 +63,10 @@ def breathe(
         if depth < 1 or k == 1 or not best.cost:
             break
         more = Centroids.at(_breathe_in(best, depth, rng), metric)
-        parts = best.parts.map(
-            restarted, np.ones(k, bool), len(more.points), ("sums", "runners-up")
-        )
+        parts = best.parts.map(restarted, len(more.points), ("sums", "runners-up"))
         full = lloyd(parts, more, _AFTER_BREATHING_IN, job)
-        kept = _breathe_out(full, k)
-        fewer = Centroids.at(full.model.centres[kept], metric)
-        run = lloyd(full.parts.map(restarted, kept, k), fewer, _AFTER_BREATHING_OUT, job)
+        fewer = Centroids.at(_breathe_out(full, k), metric)
+        run = lloyd(full.parts.map(restarted, k), fewer, _AFTER_BREATHING_OUT, job)
         if run.cost > best.cost * (1 - min(0.002, 0.05 / k)):
             undone = abs(run.cost - best.cost) < best.cost * 1e-9
             depth = depth // 2 if undone else depth - max(1, depth // 3)

@@ -14,6 +14,7 @@ import numpy as np
 from orebody._base.arrays import Array
 from orebody._base.parallel.partitions import LocalPartitions, Method, Partitions, Step, iterate
 from orebody._base.parallel.threads import Job
+from orebody.cluster.common.blocks import dense
 from orebody.cluster.kmeans.assigners import Assigner, RunSummary, StepSums
 from orebody.cluster.kmeans.centroids import Centroids
 from orebody.cluster.kmeans.medians import cluster_medians
@@ -45,7 +46,7 @@ def _relocate_empty(centres: Array, empty: Array, summary: RunSummary) -> Array:
     worst = np.argsort(-summary.farthest, kind="stable")
     worst = worst[summary.farthest[worst] > 0]
     centres, vacant = centres.copy(), np.flatnonzero(empty)[: len(worst)]
-    centres[vacant] = summary.farthest_points(worst[: len(vacant)])
+    centres[vacant] = dense(summary.farthest_rows[worst[: len(vacant)]])
     return centres
 
 

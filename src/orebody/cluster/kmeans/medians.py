@@ -2,27 +2,16 @@
 
 import numpy as np
 
-from orebody._base.arrays import Array, kernel_array
-from orebody._base.compile.jit import lean_kernel
+from orebody._base.arrays import Array
 from orebody._base.parallel.partitions import Partitions
 from orebody._base.parallel.threads import Job
-from orebody.cluster.common.blocks import RowBlock
+from orebody.cluster.common.blocks import RowBlock, concatenate_blocks
 from orebody.cluster.common.numbering import members_of
-from orebody.cluster.kmeans.assign.state import prefetch_listed
 from orebody.cluster.kmeans.assigners import Assigner
 
 
 def _members(part: Assigner) -> tuple[RowBlock, list[Array]]:
     return part.block, members_of(part.known_labels, part.k)
-
-
-@lean_kernel
-def _copy_columns(rows: Array, chosen: Array, columns: Array, start: int) -> None:
-    fetched = 0
-    for i in range(len(chosen)):
-        fetched = prefetch_listed(rows, chosen, i, fetched)
-        for j in range(rows.shape[1]):
-            columns[j, start + i] = rows[chosen[i], j]
 
 
 def _median(columns: Array, weights: Array | None) -> Array:
@@ -45,15 +34,8 @@ def cluster_medians(parts: Partitions[Assigner], centres: Array, job: Job) -> Ar
     grouped = parts.collect(_members)
 
     def of_cluster(c: int) -> Array:
-        members, like = [(block, rows[c]) for block, rows in grouped], grouped[0][0]
-        starts = np.cumsum([0, *(len(rows) for _, rows in members)])
-        columns = np.empty((centres.shape[1], starts[-1]), like.rows.dtype)
-        for (block, rows), start in zip(members, starts, strict=False):
-            _copy_columns(kernel_array(block.rows), rows, columns, start)
-        weights = [block.weights[rows] for block, rows in members if block.weights is not None]
-        if not starts[-1]:
-            return centres[c]
-        return _median(columns, np.concatenate(weights) if weights else None)
+        own = concatenate_blocks([block.take(rows[c]) for block, rows in grouped])
+        return _median(own.rows.T.copy(), own.weights) if own.n_rows else centres[c]
 
     cost = 5 * sum(block.rows.size for block, _ in grouped)
     return np.array(job.map(of_cluster, range(len(centres)), cost))

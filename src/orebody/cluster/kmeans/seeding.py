@@ -18,6 +18,7 @@ from orebody._base.parallel.threads import Job
 from orebody.cluster.common.blocks import RowBlock, concatenate_blocks, dense
 from orebody.cluster.kmeans.assigners import row_costs
 from orebody.cluster.kmeans.centroids import Centroids
+from orebody.distance.tiles import add_to_four, padded
 
 _LANES = 16
 _ROWS_AT_ONCE = 4
@@ -39,13 +40,12 @@ def _draw(cumulative: Array, share: float) -> int:
 @inline
 def _squares(rows: Array, first: int, panel: Array) -> Any:
     """The squared distances from each of four rows to the candidates."""
-    a = b = c = d = simd.splat(np.float32(0))
+    zero = simd.splat(np.float32(0))
+    sums = zero, zero, zero, zero
     for j in range(rows.shape[1]):
-        column = simd.load(panel, j * _LANES)
-        p, q = column - rows[first, j], column - rows[first + 1, j]
-        r, s = column - rows[first + 2, j], column - rows[first + 3, j]
-        a, b, c, d = simd.fma(p, p, a), simd.fma(q, q, b), simd.fma(r, r, c), simd.fma(s, s, d)
-    return a, b, c, d
+        four = rows[first, j], rows[first + 1, j], rows[first + 2, j], rows[first + 3, j]
+        sums = add_to_four(sums, simd.load(panel, j * _LANES), four, True)
+    return sums
 
 
 @lean_kernel
@@ -79,7 +79,7 @@ def _small_floats(rows: Array, rng: np.random.Generator) -> Array:
     """Rows as small float32 values, padded to whole groups; sparse ones are projected."""
     if not isinstance(rows, np.ndarray):
         rows = rows @ rng.standard_normal((rows.shape[1], _PROJECTED_COLUMNS), np.float32)
-    floats = np.zeros((len(rows) + -len(rows) % _ROWS_AT_ONCE, rows.shape[1]), np.float32)
+    floats = np.zeros((padded(len(rows), _ROWS_AT_ONCE), rows.shape[1]), np.float32)
     apart = rows - rows[len(rows) // 2].astype(np.float64)
     np.divide(apart, max(apart.max(), -apart.min()) or 1, out=floats[: len(rows)])
     return floats

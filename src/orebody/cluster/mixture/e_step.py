@@ -12,6 +12,7 @@ from orebody._base.arrays import Array
 from orebody._base.compile.jit import inline, lean_kernel
 from orebody._base.parallel.signals import stopped
 from orebody._base.simd.exp import exp
+from orebody._base.simd.fours import load_four
 from orebody._base.simd.log import log
 from orebody.cluster.soft import tile as tiles
 from orebody.cluster.soft.tile import LANES, STRIDE, TILE_ROWS, Sums, Tile
@@ -100,9 +101,7 @@ def _add_products(tile: Tile, padded: int, means: Array, sums: Sums) -> None:
             for j in range(0, min(i + BLOCK, d), 2):
                 left = right = (zero, zero, zero, zero)
                 for r in range(0, padded, LANES):
-                    at = i * STRIDE + r
-                    a, b = simd.load(apart, at), simd.load(apart, at + STRIDE)
-                    p, q = simd.load(apart, at + 2 * STRIDE), simd.load(apart, at + 3 * STRIDE)
+                    a, b, p, q = load_four(apart, i * STRIDE + r, STRIDE)
                     left = _scaled_four(left, simd.load(apart, j * STRIDE + r), a, b, p, q)
                     right = _scaled_four(right, simd.load(apart, (j + 1) * STRIDE + r), a, b, p, q)
                 _add_four(sums.second, c, i, j, left)

@@ -15,12 +15,12 @@ import numpy as np
 from orebody._base import simd
 from orebody._base.arrays import Array, Seed, generator
 from orebody._base.checks import whole_number
-from orebody._base.compile.integers import wide
 from orebody._base.compile.jit import inline, lean_kernel
 from orebody._base.parallel.partitions import spans
 from orebody._base.parallel.signals import advance, stopped
 from orebody._base.parallel.threads import Job
-from orebody.cluster.quality.groups import NOISE, Groups, as_groups
+from orebody.cluster.common.numbering import rows_by_cluster
+from orebody.cluster.quality.groups import Groups, as_groups
 from orebody.distance import tiles
 from orebody.distance.metrics import LOOKUP, Formula, Points, pair_cost
 from orebody.distance.spaces import as_points
@@ -125,16 +125,21 @@ def _widths(points: Points, groups: Groups, n_jobs: int | None) -> Array:
     with Job("Measuring silhouettes", n_jobs, n_slots**2) as job:
         found = job.map(lambda span: _sweep(layout, span, sums, job), parts, n_slots * row_cost)
     _merge(layout, parts, found, sums)
+    slots = np.flatnonzero(layout.positions != EMPTY)
+    others = (groups.sizes - 1).repeat(groups.sizes)
+    within, between = sums.own[slots] / np.maximum(others, 1), sums.nearest_mean[slots]
+    larger = np.maximum(within, between)
+    defined = (others > 0) & (larger > 0)
     widths = np.full(len(points.ids), np.nan)
-    _compare(layout, sums, widths)
+    widths[layout.positions[slots]] = np.divide(between - within, larger, 0 * larger, where=defined)
     return widths
 
 
 def _lay_out(points: Points, groups: Groups) -> _Layout:
     lengths = (groups.sizes + (LANES - 1)) & -LANES
     ends = lengths.cumsum()
-    positions = np.full(ends[-1], EMPTY)
-    _assign_slots(groups.codes, ends - lengths, positions)
+    members = rows_by_cluster(groups.codes, len(ends))[-groups.sizes.sum() :]  # Noise sorts first.
+    positions = np.insert(members, groups.sizes.cumsum().repeat(lengths - groups.sizes), EMPTY)
     return _Layout(points, positions, tiles.pack(points, positions), ends, groups.sizes)
 
 
@@ -171,28 +176,9 @@ def _merge(layout: _Layout, parts: list[tuple[int, int]], found: list[Array], su
             _finish_cluster(layout, int(cluster), 0, (back, sums.nearest_mean), sums.own)
 
 
-@lean_kernel
-def _assign_slots(codes: Array, next_slots: Array, positions: Array) -> None:
-    for position in range(len(codes)):
-        if codes[position] != NOISE:
-            positions[next_slots[codes[position]]] = position
-            next_slots[codes[position]] += 1
-
-
 @inline
 def _start(layout: _Layout, cluster: int) -> int:
     return layout.ends[cluster - 1] if cluster else 0
-
-
-@lean_kernel
-def _compare(layout: _Layout, sums: _Sums, widths: Array) -> None:
-    for cluster in range(len(layout.sizes)):
-        start, size = _start(layout, cluster), layout.sizes[cluster]
-        for slot in range(start, start + size):
-            within, between = sums.own[slot] / max(size - 1, 1), sums.nearest_mean[slot]
-            larger = max(within, between)
-            defined = size > 1 and larger > 0
-            widths[layout.positions[slot]] = (between - within) / larger if defined else 0.0
 
 
 @lean_kernel
@@ -275,7 +261,7 @@ def _sum_span(
     back, least = columns
     # Rows of a given matrix are read out of order, so only a few of them fit in the cache.
     band_rows = LANES if layout.points.metric.reduction == LOOKUP else BAND
-    cluster, start = wide(0), span[0]
+    cluster, start = 0, span[0]
     while start < span[1] and not stopped(signal):
         while layout.ends[cluster] <= start:
             cluster += 1

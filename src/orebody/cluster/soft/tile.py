@@ -11,6 +11,7 @@ import numpy as np
 from orebody._base import simd
 from orebody._base.arrays import Array, aligned_empty
 from orebody._base.compile.jit import inline
+from orebody._base.simd.fours import load_four, store_four
 
 LANES = 8
 TILE_ROWS = 256
@@ -79,18 +80,13 @@ def scaled_distances(tile: Tile, padded: int, centres: Array, factors: Array) ->
         for r in range(0, padded, _UNROLLED):
             s0 = s1 = s2 = s3 = simd.splat(0.0)
             for j in range(centres.shape[1]):
-                at, centre, factor = j * STRIDE + r, centres[c, j], factors[c, 0, j]
-                z0 = (simd.load(tile.x, at) - centre) * factor
-                z1 = (simd.load(tile.x, at + LANES) - centre) * factor
-                z2 = (simd.load(tile.x, at + 2 * LANES) - centre) * factor
-                z3 = (simd.load(tile.x, at + 3 * LANES) - centre) * factor
+                a, b, p, q = load_four(tile.x, j * STRIDE + r, LANES)
+                centre, factor = centres[c, j], factors[c, 0, j]
+                z0, z1 = (a - centre) * factor, (b - centre) * factor
+                z2, z3 = (p - centre) * factor, (q - centre) * factor
                 s0, s1 = simd.fma(z0, z0, s0), simd.fma(z1, z1, s1)
                 s2, s3 = simd.fma(z2, z2, s2), simd.fma(z3, z3, s3)
-            at = c * STRIDE + r
-            simd.store(tile.shares, at, s0)
-            simd.store(tile.shares, at + LANES, s1)
-            simd.store(tile.shares, at + 2 * LANES, s2)
-            simd.store(tile.shares, at + 3 * LANES, s3)
+            store_four(tile.shares, c * STRIDE + r, LANES, (s0, s1, s2, s3))
 
 
 @inline

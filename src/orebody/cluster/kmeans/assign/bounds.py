@@ -35,12 +35,6 @@ class Bounds(NamedTuple):
         rows = np.zeros((1 + n_tiles, padded(k, TILE)), np.int16)
         return cls(rows[1:], rows[0], np.zeros(rows.shape[1], np.int32))
 
-    def inherit(self, last: "Bounds", kept: Array) -> None:
-        """Copy the margins of the centres `kept`, in the tiles that lose none of their own."""
-        margins = last.margins[:, : len(kept)]
-        holds = margins[:, ~kept].all(axis=1, keepdims=True)
-        self.margins[:, : np.count_nonzero(kept)] = margins[:, kept] * holds
-
 
 @inline
 def measure_moves(centres: DenseRows, before: Array, grid: QuantisedRows, bounds: Bounds) -> None:

@@ -15,19 +15,9 @@ from orebody._base.arrays import Array
 from orebody._base.compile.jit import inline, lean_kernel
 from orebody._base.parallel.signals import stopped
 from orebody.cluster.common.nearest_two import NO_TWO, keep_nearest_two
+from orebody.cluster.kmeans.assign import quantise
 from orebody.cluster.kmeans.assign.bounds import Bounds, list_centres, measure_moves, renew_margins
-from orebody.cluster.kmeans.assign.quantise import (
-    LANES,
-    OFF_GRID,
-    OFFSET,
-    TILE,
-    QuantisedRows,
-    exact_length,
-    length_raw,
-    quantise_centres,
-    rounding_error,
-    row_in,
-)
+from orebody.cluster.kmeans.assign.quantise import LANES, OFF_GRID, TILE, QuantisedRows, row_in
 from orebody.cluster.kmeans.assign.screen import FIRST, SECOND, Screen, screen_tile
 from orebody.cluster.kmeans.assign.state import (
     Assignments,
@@ -62,8 +52,9 @@ class Tiles(NamedTuple):
 @inline
 def _score_limit(grid: QuantisedRows, slot: int, cost: float) -> float:
     """The score past which a centre is sure to cost a row more than `cost`."""
-    offset = grid.words[slot // TILE, OFFSET, slot % TILE]
-    raw = length_raw(grid, exact_length(grid, cost) + rounding_error(grid))
+    offset = grid.words[slot // TILE, quantise.OFFSET, slot % TILE]
+    reach = quantise.exact_length(grid, cost) + quantise.rounding_error(grid)
+    raw = quantise.length_raw(grid, reach)
     return raw - offset if offset != OFF_GRID and raw < OFF_GRID else math.inf
 
 
@@ -96,7 +87,7 @@ def _label_run(
         tile, size, count = start // TILE, min(n - start, TILE), len(points)
         if len(bounds.margins):
             count = list_centres(bounds.margins[tile], bounds.moves, screen)
-            if count == 1 and labels[start] >= 0:
+            if count == 1 < len(points):
                 continue
         present, changed, lost = (1 << size) - 1, 0, 0
         unsure = left = present & screen_tile(grid, tile, count, screen)
@@ -141,7 +132,7 @@ def assign_dense(
     """
     (points, before, anchor), moved, all_unsure = model, 0.0, 0
     centres = DenseRows(points, anchor[:0], anchor[:0])
-    quantise_centres(centres, tiles.grid, tiles.screen.centres)
+    quantise.quantise_centres(centres, tiles.grid, tiles.screen.centres)
     if len(tiles.bounds.margins):
         measure_moves(centres, before, tiles.grid, tiles.bounds)
     for first in range(0, tiles.grid.n_rows, _RUN):

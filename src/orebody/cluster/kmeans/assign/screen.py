@@ -11,6 +11,7 @@ import numpy as np
 from orebody._base import simd
 from orebody._base.arrays import Array, aligned_empty
 from orebody._base.compile.jit import inline
+from orebody._base.simd.fours import store_four
 from orebody._base.simd.pairs import pair_dot
 from orebody.cluster.kmeans.assign import quantise
 from orebody.cluster.kmeans.assign.quantise import (
@@ -62,14 +63,6 @@ def _offsets(centre: Array) -> Any:
 
 
 @inline
-def _keep(scores: Array, place: int, one: Any, two: Any) -> None:
-    simd.store(scores, place * TILE, one[0])
-    simd.store(scores, place * TILE + LANES, one[1])
-    simd.store(scores, (place + 1) * TILE, two[0])
-    simd.store(scores, (place + 1) * TILE + LANES, two[1])
-
-
-@inline
 def _score(words: Array, count: int, weight: int, screen: Screen) -> None:
     centres, listed = screen.centres, screen.listed
     for at in range(0, count, GROUP):
@@ -81,9 +74,9 @@ def _score(words: Array, count: int, weight: int, screen: Screen) -> None:
             a, b = _add_products(a, x, p[word], weight), _add_products(b, x, q[word], weight)
             if GROUP == 4:
                 c, d = _add_products(c, x, r[word], weight), _add_products(d, x, s[word], weight)
-        _keep(screen.scores, at, a, b)
+        store_four(screen.scores, at * TILE, LANES, a + b)
         if GROUP == 4:
-            _keep(screen.scores, at + 2, c, d)
+            store_four(screen.scores, (at + 2) * TILE, LANES, c + d)
 
 
 @inline

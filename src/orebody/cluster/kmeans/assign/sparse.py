@@ -5,7 +5,6 @@ was the nearest, which is Hamerly's two bounds kept as one.
 """
 
 import math
-from typing import Any
 
 import numpy as np
 
@@ -51,25 +50,17 @@ def _transpose(points: Array, columns: Array) -> None:
 
 
 @inline
-def _products(sums: Any, panel: Array, at: int, beside: int, value: float) -> Any:
-    left, right = simd.load(panel, at), simd.load(panel, at + beside)
-    return simd.fma(left, value, sums[0]), simd.fma(right, value, sums[1])
-
-
-@inline
 def _score(columns: Array, values: Array, centres: tuple[Array, Array], scores: Array) -> None:
     """Fill in each squared distance less the row's squared norm."""
     (panel, norms), width, n = centres, len(scores), len(values)
-    for c in range(0, width, 2 * _LANES):
-        even = odd = simd.splat(0.0), simd.splat(0.0)
-        beside = min(_LANES, width - _LANES - c)
-        for entry in range(0, n, 2):
-            last = min(entry + 1, n - 1)
-            even = _products(even, panel, columns[entry] * width + c, beside, values[entry])
-            value = values[last] * (last - entry)
-            odd = _products(odd, panel, columns[last] * width + c, beside, value)
-        simd.store(scores, c, simd.load(norms, c) - (even[0] + odd[0]) * 2)
-        simd.store(scores, c + beside, simd.load(norms, c + beside) - (even[1] + odd[1]) * 2)
+    for c in range(0, width, _LANES):
+        even = odd = simd.splat(0.0)
+        for at in range(0, n - 1, 2):
+            even = simd.fma(simd.load(panel, columns[at] * width + c), values[at], even)
+            odd = simd.fma(simd.load(panel, columns[at + 1] * width + c), values[at + 1], odd)
+        if n % 2:
+            even = simd.fma(simd.load(panel, columns[n - 1] * width + c), values[n - 1], even)
+        simd.store(scores, c, simd.load(norms, c) - (even + odd) * 2)
 
 
 @inline

@@ -56,7 +56,10 @@ def weight_of(weights: Array, row: int) -> float:
 def load_columns(rows: DenseRows, row: int, j: int) -> Any:
     """A vector of a row from column `j` on, in float64, with zeros past its end."""
     d = rows.values.shape[1]
-    values = simd.load_first(rows.values, row * d + j, d - j)
+    if j + simd.lanes(rows.values) <= d:  # Without AVX-512 a masked load is slow.
+        values = simd.load(rows.values, row * d + j)
+    else:
+        values = simd.load_first(rows.values, row * d + j, d - j)
     if len(rows.lengths):
         values = values / rows.lengths[row]
     return simd.convert(values, np.float64)
