@@ -58,7 +58,7 @@ def test_a_sample_only_starts_the_fit_and_says_so(customers, small_sample, metho
     assert adjusted_rand_score(GROUPS, found.labels) > 0.99
     assert found.profile["size"].to_list() == np.bincount(found.labels).tolist()
     assert any("600 of the 3,000 rows" in note for note in found.notes)
-    assert found.steps.categories[0].labels == ["Basic", "Gold", "Team", "(other)"]
+    assert found.steps.categories[0].levels == ["Basic", "Gold", "Team", "(other)"]
     assert found.preparation.row(0)[:2] == ("n", "id")
     if method == "kmeans":
         rows = found.steps.coordinates(found.without_rows().score(_whole(customers), 1).cells)
