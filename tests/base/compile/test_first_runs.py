@@ -58,6 +58,17 @@ def test_a_step_is_compiled_once_whatever_constants_it_is_passed():
     assert len(_plus._numba_type_.dispatcher.signatures) == 1
 
 
+@lean_kernel
+def _next_after(x):
+    if isinstance(x, float):
+        return x + 0.5
+    return x + 1
+
+
+def test_a_branch_for_another_type_does_not_change_the_type_returned():
+    assert _next_after(2**60) - 2**60 == 1 and _next_after(1.0) == 1.5
+
+
 def test_a_kernel_is_pickled_by_name():
     assert pickle.loads(pickle.dumps(unite_pairs)) is unite_pairs
     assert len(pickle.dumps(unite_pairs)) < 100

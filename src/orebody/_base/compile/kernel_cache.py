@@ -55,16 +55,11 @@ def _source(module: str) -> bytes:
 
 
 @functools.cache
-def _is_package(name: bytes) -> bool:
-    return _SOURCE_ROOT.joinpath(*name.decode().split(".")).is_dir()
-
-
-@functools.cache
 def _imported(module: str) -> list[str]:
     found = []
     for package, names in _IMPORT.findall(b"\n" + _source(module)):
         found.append(package)
-        if _is_package(package):
+        if _SOURCE_ROOT.joinpath(*package.decode().split(".")).is_dir():
             found += [package + b"." + name for name in re.findall(rb"\w+", names)]
     return [name.decode() for name in found]
 

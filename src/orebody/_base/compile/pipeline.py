@@ -1,7 +1,7 @@
-"""Numba's compiler, less the work that our kernels do not need, which is nearly half of it.
+"""Numba's compiler, less the work that our kernels do not need, which is a third of it.
 
 - Kernels allocate nothing, so the passes that place and prune reference counts are left out, with
-  those for closures, `with` blocks and array expressions.
+  those for closures and array expressions.
 - Numba optimises each function and makes machine code of it, and does both again within each
   caller. Here a step stays as plain IR until its kernel is optimised whole, once.
 - Numba tries dozens of overloads at every `+` and `[]`, several times over. Here it does so once
@@ -12,20 +12,13 @@ from collections.abc import Callable
 from typing import Any
 
 import llvmlite.binding as llvm
-from numba.core import codegen, compiler, compiler_machinery, typed_passes, types, untyped_passes
+from numba.core import codegen, compiler, typed_passes, types, untyped_passes
 
-_PASSES = (
-    untyped_passes.TranslateByteCode,
-    untyped_passes.FixupArgs,
-    untyped_passes.RewriteSemanticConstants,
-    untyped_passes.DeadBranchPrune,
-    untyped_passes.GenericRewrites,
-    untyped_passes.ReconstructSSA,
-    typed_passes.NopythonTypeInference,
-    typed_passes.PreLowerStripPhis,
-    typed_passes.InlineOverloads,
-    typed_passes.NativeLowering,
-    typed_passes.NoPythonBackend,
+_NEEDLESS_PASSES = (
+    untyped_passes.InlineClosureLikes,
+    typed_passes.NopythonRewrites,  # Of array expressions.
+    typed_passes.IRLegalization,  # It marks where each reference ends.
+    typed_passes.AnnotateTypes,  # Its notes would name the compiling machine's paths.
 )
 
 
@@ -78,12 +71,10 @@ def _resolve_call_once(function: Any, context: Any, arguments: Any, keywords: An
     return signature
 
 
-class Compiler(compiler.CompilerBase):
+class Compiler(compiler.Compiler):
     def define_pipelines(self) -> list[Any]:
-        manager = compiler_machinery.PassManager("orebody")
-        for each in _PASSES:
-            manager.add_pass(each)
-        manager.finalize()
+        (manager,) = super().define_pipelines()
+        manager.passes = [each for each in manager.passes if each[0] not in _NEEDLESS_PASSES]
         return [manager]
 
     def compile_extra(self, function: Callable[..., Any]) -> Any:
