@@ -59,12 +59,16 @@ def find_body(
     The first row of `cells` is line or row `first` of the file, counted from 1.
     """
     every, positions, notes = cells, None, []
+    is_multiline: dict[str, bool] = {}  # For each column, once a place has been asked for.
 
     def place(row: int) -> str:
         position = row if positions is None else int(positions[row])
         if origin != "delimited":
             return f"row {first + position:,}"
-        breaks = sum(int(c.head(position).str.count_matches("\n").sum()) for c in every)
+        if not is_multiline:
+            is_multiline.update((c.name, c.str.contains("\n", literal=True).any()) for c in every)
+        earlier = (c.head(position) for c in every if is_multiline[c.name])
+        breaks = sum(int(c.str.count_matches("\n", literal=True).sum()) for c in earlier)
         return f"line {first + position + breaks:,}"
 
     def note(sentence: str, rows: Sequence[int] | Array, noun: str) -> None:
