@@ -195,9 +195,9 @@ class LongColumns(NamedTuple):
         if self.carried is not None:
             columns[CARRIED] = source.text(self.carried)
         if self.quantity is not None:
-            columns[self.quantity] = source.as_numbers(self.quantity)
+            columns[self.quantity] = source.as_amounts(self.quantity)
         if self.value:
-            money = functools.reduce(operator.mul, map(source.as_numbers, self.value))
+            money = functools.reduce(operator.mul, map(source.as_amounts, self.value))
             columns[VALUE] = money.set(~money.is_finite().fill_null(True), None)
         if self.time is not None:
             time_format = time_format or source.time_format(self.time)

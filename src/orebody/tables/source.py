@@ -209,6 +209,10 @@ class Source:
         """A column that must hold numbers, as Float64; an error names the first other cell."""
         return self.column(name, ANY_NUMBERS)
 
+    def as_amounts(self, name: str) -> pl.Series:
+        """`as_numbers` for quantities and money, where -1 is a return and never a missing code."""
+        return self.column(name, ColumnFormat("number"))
+
     def as_times(self, name: str) -> pl.Series:
         """A column that must hold numbers, dates or times, even if it is stored as text."""
         return self.column(name, self.time_format(name))

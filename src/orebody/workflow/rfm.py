@@ -168,7 +168,7 @@ def _read_log(
         labels = label_column(source, name)
         return labels.str.strip_chars() if labels.dtype == pl.String else labels
 
-    first, *others = map(source.as_numbers, columns.amount)
+    first, *others = map(source.as_amounts, columns.amount)
     amounts = math.prod(others, start=first)
     if amounts.is_infinite().any():
         place = source.place(amounts.is_infinite().arg_true()[0])

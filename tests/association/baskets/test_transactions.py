@@ -69,6 +69,15 @@ def test_bad_lists_are_refused(baskets, message):
         ob.Transactions.from_lists(baskets)
 
 
+def test_a_quantity_of_minus_one_is_a_return_even_among_bulk_orders(tmp_path):
+    path = tmp_path / "orders.csv"
+    lines = [f"{n},tea,{10 + n}" for n in range(30)]
+    path.write_text("\n".join(["invoice,item,quantity", *lines, "0,jam,-1"]))
+    data = ob.Transactions.from_long(path, "invoice", "item", "quantity")
+    assert data.to_lists() == [["tea"]] * 30
+    assert data.notes == ["Left out 1 row for a quantity of zero or less (quantity)."]
+
+
 def test_returns_and_blank_items_are_left_out_and_noted(tmp_path):
     path = tmp_path / "orders.csv"
     path.write_text("invoice,item,quantity\n1,tea,2\n1,jam,1\n2,tea,1\n2,jam,-1\n2,,4\n3,tea,0\n")

@@ -176,7 +176,7 @@ def with_missing(
     kept = values if is_text else missing.without_values(values, own)
     if kept.null_count() > values.null_count():
         found = [x for x in own if missing.without_values(values, [x]) is not values]
-    if is_searched and missing.has_lone_minus_one(kept):
+    if is_searched and given is ANY_NUMBERS and missing.has_lone_minus_one(kept):
         notes += (f"In {cells.name!r}, -1 was kept. missing= (--missing) names it as no value.",)
     markers = markers_read(cells, typed)
     if unusual := [x for x in [*markers, *found] if is_text or x not in missing.TEXT_MARKERS]:
