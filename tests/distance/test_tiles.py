@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from orebody._base.compile.jit import lean_kernel
+from orebody._base.compile.jit import kernel
 from orebody.distance import tiles
 from orebody.distance.metrics import raw_distance, subset, true_distance_array
 from orebody.distance.pairwise import distance_matrix, nearest
@@ -10,7 +10,7 @@ from orebody.distance.spaces import as_points
 from tests.naive import distances as naive
 
 
-@lean_kernel
+@kernel
 def one_at_a_time(points, i, by_pair):
     for j in range(len(points.ids)):
         by_pair[j] = raw_distance(points, i, points, j)

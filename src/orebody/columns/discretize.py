@@ -14,7 +14,7 @@ import numpy as np
 
 from orebody._base.archive import saved_array
 from orebody._base.arrays import Array
-from orebody._base.compile.jit import lean_kernel
+from orebody._base.compile.jit import kernel
 from orebody._base.errors import InputError
 from orebody._base.parallel.memory import require_memory
 from orebody._base.parallel.signals import stopped
@@ -208,7 +208,7 @@ def optimal_starts(distinct: Array, weights: Array, n_bins: int) -> Array:
     return np.array(starts[:0:-1], np.int64)
 
 
-@lean_kernel
+@kernel
 def _add_bin(
     sums: Array, before: Array, n_before: int, after: Array, splits: Array, signal: Array
 ) -> None:

@@ -6,7 +6,7 @@ import numpy as np
 
 from orebody._base import simd
 from orebody._base.arrays import Array
-from orebody._base.compile.jit import inline, lean_kernel
+from orebody._base.compile.jit import inline, kernel
 from orebody.distance.metrics import LOOKUP, Points, subset
 
 _ODD = np.uint64(0x9E3779B97F4A7C15)
@@ -49,7 +49,7 @@ def _same(rows: Array, i: int, j: int) -> bool:
     return column == rows.shape[1]
 
 
-@lean_kernel
+@kernel
 def _match(rows: Array, bits: Array, table: Array, first: Array) -> None:
     last = len(table) - 1
     for i in range(len(rows)):

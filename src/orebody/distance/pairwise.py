@@ -7,7 +7,7 @@ import numpy as np
 
 from orebody._base import simd
 from orebody._base.arrays import Array
-from orebody._base.compile.jit import inline, lean_kernel
+from orebody._base.compile.jit import inline, kernel
 from orebody._base.errors import InputError
 from orebody._base.parallel.memory import require_memory
 from orebody._base.parallel.partitions import spans
@@ -152,7 +152,7 @@ def _mirror(matrix: Array, rows: tuple[int, int], columns: tuple[int, int]) -> N
             matrix[np.uint64(column), np.uint64(row)] = matrix[np.uint64(row), np.uint64(column)]
 
 
-@lean_kernel
+@kernel
 def _sweep(
     points: Points,
     span: tuple[int, int],

@@ -6,7 +6,7 @@ import numpy as np
 
 from orebody._base import simd
 from orebody._base.arrays import Array, as_matrix
-from orebody._base.compile.jit import lean_kernel
+from orebody._base.compile.jit import kernel
 from orebody._base.errors import InputError
 from orebody._base.parallel.memory import require_memory
 from orebody._base.parallel.threads import Job
@@ -48,7 +48,7 @@ def scan_matrix(matrix: Array) -> tuple[float, float, float]:
     return float(lows.min()), float(highs.max()), float(asymmetries.max())
 
 
-@lean_kernel
+@kernel
 def _scan_stripe(matrix: Array, start: int) -> tuple[float, float, float]:
     """`scan_matrix` for a stripe of rows, up to the diagonal."""
     n, stop = len(matrix), min(start + _STRIPE, len(matrix))

@@ -13,7 +13,7 @@ import numpy as np
 
 from orebody._base import simd
 from orebody._base.arrays import Array, aligned_empty, kernel_array
-from orebody._base.compile.jit import inline, lean_kernel
+from orebody._base.compile.jit import inline, kernel
 from orebody._base.simd.fours import load_four, store_four
 from orebody.distance.metrics import (
     ABSOLUTES,
@@ -77,7 +77,7 @@ def clear(packed: Packed, slot: int) -> None:
         packed.values[slot >> 3, column, slot & 7] = math.inf
 
 
-@lean_kernel
+@kernel
 def repack(packed: Packed, points: Points, order: Array) -> None:
     """Fill the leading slots from `order`, and empty the rest of their last strip."""
     for slot in range((len(order) + STRIP - 1) // STRIP * STRIP):
@@ -147,7 +147,7 @@ def true_distance_block(metric: Formula, raw: Any) -> Any:
     return raw * 0.5 if metric.finish == HALF else raw
 
 
-@lean_kernel
+@kernel
 def finish(metric: Formula, out: Array, start: int, stop: int) -> None:
     """Turn whole blocks of raw distances into true ones, in place. Indices are flat."""
     if metric.finish != AS_IS:
@@ -155,7 +155,7 @@ def finish(metric: Formula, out: Array, start: int, stop: int) -> None:
             simd.store(out, at, true_distance_block(metric, simd.load(out, at)))
 
 
-@lean_kernel
+@kernel
 def fill_row(points: Points, i: int, packed: Packed, start: int, stop: int, out: Array) -> None:
     """Set `out[slot]` to the raw distance from point `i`, for whole strips from `start`."""
     squares = points.metric.reduction == SQUARES
@@ -219,7 +219,7 @@ def _summed_run(
         _summed_tile(rows, four, values, start + at, out, at, squares, False)
 
 
-@lean_kernel
+@kernel
 def fill_tile(
     points: Points, four: tuple[int, ...], packed: Packed, start: int, stop: int, out: Array
 ) -> None:

@@ -13,7 +13,7 @@ import numpy as np
 
 from orebody._base import simd
 from orebody._base.arrays import Array, kernel_array
-from orebody._base.compile.jit import inline, lean_kernel
+from orebody._base.compile.jit import inline, kernel
 from orebody._base.parallel.partitions import spans
 from orebody._base.parallel.signals import stopped
 from orebody._base.parallel.threads import Job
@@ -102,7 +102,7 @@ def _tail_ratio(a: Any, b: Any, c: Any, d: Any) -> Any:
     return tail
 
 
-@lean_kernel
+@kernel
 def _log_tails(
     both: Array, left: Array, right: Array, n: Array, logs: Array, signal: Array
 ) -> None:

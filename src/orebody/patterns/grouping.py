@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from orebody._base.arrays import Array, kernel_array
-from orebody._base.compile.jit import lean_kernel
+from orebody._base.compile.jit import kernel
 from orebody._base.parallel.threads import Job
 from orebody.patterns.store import row_blocks
 
@@ -21,7 +21,7 @@ def grouped(keys: Array, n_keys: int, values: Array | None = None) -> tuple[Arra
     return offsets[:-1], out
 
 
-@lean_kernel
+@kernel
 def _counting_sort(keys: Array, values: Array, offsets: Array, out: Array) -> None:
     """`offsets[k + 1]` first holds where key k starts, and ends up where it ends."""
     for key in keys:
@@ -45,7 +45,7 @@ def kept_entries(starts: Array, items: Array, times: Any, mask: Array) -> tuple[
     return new[0], new[1][:n], None if times is None else new[2][:n].view(times.dtype)
 
 
-@lean_kernel
+@kernel
 def _keep_entries(lists: tuple[Array, ...], mask: Array, out: tuple[Array, ...]) -> None:
     """Every entry is written, and only the kept ones are passed: `out` needs one to spare."""
     (starts, items, times), (new_starts, new_items, new_times) = lists, out
@@ -71,7 +71,7 @@ def take_runs(values: Array, starts: Array, offsets: Array) -> Array:
     return out
 
 
-@lean_kernel
+@kernel
 def _copy_runs(values: Array, starts: Array, offsets: Array, out: Array) -> None:
     for row, start in enumerate(starts):
         for step in range(offsets[row + 1] - offsets[row]):

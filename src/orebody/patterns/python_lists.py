@@ -15,7 +15,7 @@ from numba import types
 from numba.extending import intrinsic
 
 from orebody._base.arrays import Array, kernel_array
-from orebody._base.compile.jit import inline, lean_kernel
+from orebody._base.compile.jit import inline, kernel
 
 INTEGERS = {int, *(np.dtype(letter).type for letter in np.typecodes["AllInteger"])}
 
@@ -137,7 +137,7 @@ def _leave(state: int) -> bool:
     return not failed
 
 
-@lean_kernel
+@kernel
 def _measure(groups: int, known: _Types, offsets: Array) -> bool:
     state, offsets[0] = _take_gil(), 0
     plain = _size(groups, known) == len(offsets) - 1
@@ -148,7 +148,7 @@ def _measure(groups: int, known: _Types, offsets: Array) -> bool:
     return _leave(state) and plain
 
 
-@lean_kernel
+@kernel
 def _read(groups: int, known: _Types, kind: int, place_of: int, offsets: Array, out: Array) -> bool:
     state = _take_gil()
     plain, row = _size(groups, known) == len(offsets) - 1, 0
@@ -165,7 +165,7 @@ def _read(groups: int, known: _Types, kind: int, place_of: int, offsets: Array, 
     return _leave(state) and plain
 
 
-@lean_kernel
+@kernel
 def _make(offsets: Array, codes: Array, items: int, batch: int) -> bool:
     state = _take_gil()
     for row in range(len(offsets) - 1):

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from orebody._base.arrays import Array
-from orebody._base.compile.jit import inline, lean_kernel
+from orebody._base.compile.jit import inline, kernel
 from orebody._base.parallel.threads import Job
 from orebody._base.simd import lane_numbers, lanes, load, maximum, minimum, splat_like, store, where
 from orebody.patterns.columns import item_lists, list_column
@@ -58,7 +58,7 @@ def itemset_column(
     return list_column(name, *sorted_paths(patterns, items, n_jobs))
 
 
-@lean_kernel
+@kernel
 def _write_rows(
     parents: Array,
     items: Array,

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from orebody._base.arrays import Array, kernel_array
-from orebody._base.compile.jit import lean_kernel
+from orebody._base.compile.jit import kernel
 from orebody._base.parallel.threads import Job
 
 ROOT = -1
@@ -124,13 +124,13 @@ def merged_paths(offsets: Array, steps: Array) -> PatternStore:
     return PatternStore(parents, node_steps, np.zeros(n_nodes, np.int32), nodes.astype(np.int32))
 
 
-@lean_kernel
+@kernel
 def _add_down_paths(parents: Array, values: Array) -> None:
     for node in range(len(parents)):
         values[node] += 0 if parents[node] == ROOT else values[parents[node]]
 
 
-@lean_kernel
+@kernel
 def _write_paths(parents: Array, items: Array, nodes: Array, ends: Array, out: Array) -> None:
     for row in range(len(nodes)):
         node, position = nodes[row], ends[row]

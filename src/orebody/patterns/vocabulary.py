@@ -17,7 +17,7 @@ import polars as pl
 import pyarrow as pa
 
 from orebody._base.arrays import Array, kernel_array
-from orebody._base.compile.jit import lean_kernel
+from orebody._base.compile.jit import kernel
 from orebody._base.errors import InputError
 from orebody._base.parallel.partitions import spans
 from orebody._base.parallel.threads import Job
@@ -219,14 +219,14 @@ def _ends(values: Array) -> tuple[int, int]:
     return values.min(), values.max()
 
 
-@lean_kernel
+@kernel
 def _mark(values: Array, low: int, is_seen: Array) -> None:
     for value in values:
         if not is_seen[np.uint64(value - low)]:  # Threads share the table, so seldom write to it.
             is_seen[np.uint64(value - low)] = 1
 
 
-@lean_kernel
+@kernel
 def _look_up(values: Array, low: int, code_of: Array, codes: Array) -> None:
     for position in range(len(values)):
         codes[position] = code_of[np.uint64(values[position] - low)]

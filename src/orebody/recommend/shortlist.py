@@ -11,7 +11,7 @@ import numpy as np
 
 from orebody._base.archive import saved_array
 from orebody._base.arrays import Array, kernel_array
-from orebody._base.compile.jit import inline, lean_kernel
+from orebody._base.compile.jit import inline, kernel
 from orebody.patterns.grouping import grouped, offsets_of, owners, places
 from orebody.patterns.parts.lists import Lists
 
@@ -127,7 +127,7 @@ def keep_best(items: Array, scores: Array, size: int, item: int, score: Any) -> 
     return min(size + 1, len(items))
 
 
-@lean_kernel
+@kernel
 def _shortlist(
     links: Links, cues: Cues, groups: Array, marks: Array, sums: Array, found: Shortlist
 ) -> None:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from orebody._base.arrays import Array, aligned_empty
-from orebody._base.compile.jit import inline, lean_kernel
+from orebody._base.compile.jit import inline, kernel
 from orebody._base.parallel.blas import serial_blas
 from orebody._base.parallel.signals import stopped
 from orebody._base.simd import fma, load, splat, store, where
@@ -43,7 +43,7 @@ def _add_four(sums: Any, amount: float, tile: Array, at: int) -> Any:
     )
 
 
-@lean_kernel
+@kernel
 def _combine(amounts: Array, first: Any, stop: int, tile: Array, out: Array, column: int) -> None:
     """Make a column of `out` the sum of the tile's columns from `first`, times `amounts`."""
     front = back = (splat(0.0), splat(0.0), splat(0.0), splat(0.0))
@@ -68,7 +68,7 @@ class Measures(NamedTuple):
     variances: Array  # The rows' part of each coefficient's HC3 variance, given a target.
 
 
-@lean_kernel
+@kernel
 def _measure(rows: Rows, factors: DenseFactors, tile: Array, white: Array, out: Measures) -> None:
     width, (outcomes, leverages, squares) = len(factors.centre), out
     for start in range(0, rows.n_rows, TILE_ROWS):
@@ -111,7 +111,7 @@ def _measure_dense(batch: Batch, factors: DenseFactors) -> Measures:
     return Measures(outcomes[:n_rows], leverages[:n_rows], squares.sum(axis=1))
 
 
-@lean_kernel
+@kernel
 def _measure_entries(x: Entries, shift: Array, form: Array, row: Array, out: Array) -> None:
     """For each row z = (1, x - shift), z' form z. `row` is room for the longest row's values."""
     for index in range(len(out)):

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from orebody._base.compile.ahead import recorded_jobs
-from orebody._base.compile.jit import inline, lean_kernel
+from orebody._base.compile.jit import inline, kernel
 from orebody._base.compile.signatures import as_request, parsed
 from orebody._base.progress import announce_compiling
 from orebody.cluster.common.union_find import unite_pairs
@@ -48,7 +48,7 @@ def _plus(x, y):
     return x + y
 
 
-@lean_kernel
+@kernel
 def _sum_of_calls(x):
     return _plus(x, 1) + _plus(x, 2) + _plus(x, x)
 
@@ -58,7 +58,7 @@ def test_a_step_is_compiled_once_whatever_constants_it_is_passed():
     assert len(_plus._numba_type_.dispatcher.signatures) == 1
 
 
-@lean_kernel
+@kernel
 def _next_after(x):
     if isinstance(x, float):
         return x + 0.5

@@ -14,8 +14,8 @@ from orebody._base.compile.levels import LEVELS
 
 CALLEE = "from orebody._base.compile.jit import inline\n@inline\ndef step(x):\n    return x + {}\n"
 CALLER = """from orebody import callee
-from orebody._base.compile.jit import lean_kernel
-@lean_kernel
+from orebody._base.compile.jit import kernel
+@kernel
 def entry(x):
     return callee.step(x)
 """

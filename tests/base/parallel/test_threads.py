@@ -9,14 +9,14 @@ import numpy as np
 import pytest
 
 from orebody import InputError
-from orebody._base.compile.jit import lean_kernel
+from orebody._base.compile.jit import kernel
 from orebody._base.parallel.partitions import LocalPartitions, Method, iterate, spans
 from orebody._base.parallel.signals import advance, stopped
 from orebody._base.parallel.threads import DONE, Job, thread_count, work_left_behind
 from orebody._base.progress import reporting_to
 
 
-@lean_kernel
+@kernel
 def _spin_until_stopped(signal):
     advance(signal, 1)
     while not stopped(signal):

@@ -4,11 +4,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from orebody._base import simd
-from orebody._base.compile.jit import lean_kernel
+from orebody._base.compile.jit import kernel
 from orebody._base.simd.compress import store_lanes
 
 
-@lean_kernel
+@kernel
 def keep(values, word, out):
     return store_lanes(out, 1, simd.load(values, 0), word)
 

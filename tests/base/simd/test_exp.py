@@ -1,11 +1,11 @@
 import numpy as np
 
 from orebody._base import simd
-from orebody._base.compile.jit import lean_kernel
+from orebody._base.compile.jit import kernel
 from orebody._base.simd.exp import exp
 
 
-@lean_kernel
+@kernel
 def exponentiate(values):
     for at in range(0, len(values), simd.lanes(values)):
         simd.store(values, at, exp(simd.load(values, at)))

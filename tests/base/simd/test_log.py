@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 
 from orebody._base import simd
-from orebody._base.compile.jit import lean_kernel
+from orebody._base.compile.jit import kernel
 from orebody._base.simd.log import log, log1p
 
 
-@lean_kernel
+@kernel
 def logs_of(values, out):
     for at in range(0, len(values), simd.lanes(values)):
         simd.store(out, at, log(simd.load(values, at)))

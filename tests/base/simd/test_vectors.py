@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from orebody._base import simd
-from orebody._base.compile.jit import inline, lean_kernel
+from orebody._base.compile.jit import inline, kernel
 
 
 @inline
@@ -16,7 +16,7 @@ def _blend(x, y):
     return simd.where((x < y) & ~(x == 0), z, simd.maximum(simd.minimum(x, y), 0))
 
 
-@lean_kernel
+@kernel
 def _arithmetic(x, y, out):
     for i in range(0, x.size, simd.lanes(x)):
         simd.store(out, i, _blend(simd.load(x, i), simd.load(y, i)))
@@ -33,7 +33,7 @@ def test_arithmetic_matches_numpy(dtype):
     np.testing.assert_allclose(out, expected, rtol=1e-5)
 
 
-@lean_kernel
+@kernel
 def _reductions(x, n, rows):
     v = simd.load_first(x, 0, n)
     simd.prefetch(x, 1000)
@@ -48,7 +48,7 @@ def test_partial_loads_reductions_and_compaction():
     assert rows[:3].tolist() == [10, 12, 0]
 
 
-@lean_kernel
+@kernel
 def _integers(words, small, out):
     v = simd.load(words, 0)
     low, high = simd.interleave(v, simd.convert(simd.load_like(small, 0, v), v) << 1)

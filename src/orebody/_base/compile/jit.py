@@ -62,7 +62,7 @@ class _Kernel(CPUDispatcher):
         return self.py_func.__qualname__
 
 
-def lean_kernel(function: Function) -> Function:
+def kernel(function: Function) -> Function:
     """Compile on first call, keep the result on disk, and run without the GIL."""
     return cast(Function, _Kernel(function))
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from orebody._base import simd
 from orebody._base.arrays import Array, aligned_empty, kernel_array
-from orebody._base.compile.jit import inline, lean_kernel
+from orebody._base.compile.jit import inline, kernel
 from orebody._base.parallel.signals import advance, stopped
 from orebody._base.parallel.threads import Job
 from orebody.patterns.parts.lists import Lists
@@ -88,7 +88,7 @@ def block_bits(tree: LinkedTree) -> BlockBits:
     return BlockBits(item_bits, path_bits, np.empty(tree.depth, np.int32))
 
 
-@lean_kernel
+@kernel
 def _link_children(parents: Array, tree: LinkedTree) -> None:
     for node in range(len(parents) - 1, -1, -1):
         tree.next_sibling[node] = tree.first_child[parents[node]]
@@ -133,7 +133,7 @@ def next_node(
     return depth, tree.next_sibling[node]
 
 
-@lean_kernel
+@kernel
 def _count_block(
     tree: LinkedTree, bounds: Array, codes: Array, block: BlockBits, counts: Array, signal: Array
 ) -> None:

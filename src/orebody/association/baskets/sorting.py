@@ -4,7 +4,7 @@ import numpy as np
 
 from orebody._base.arrays import Array, kernel_array
 from orebody._base.compile.integers import wide
-from orebody._base.compile.jit import inline, lean_kernel
+from orebody._base.compile.jit import inline, kernel
 from orebody._base.errors import InputError
 from orebody._base.parallel.threads import Job
 from orebody._base.simd import bits, lanes, load, popcount, splat_like, store
@@ -48,7 +48,7 @@ def _entry_keys(baskets: Lists) -> Array:
     return np.repeat(np.arange(baskets.size) << 32, np.diff(baskets.offsets)) | baskets.codes
 
 
-@lean_kernel
+@kernel
 def _sort_each(
     offsets: Array,
     codes: Array,

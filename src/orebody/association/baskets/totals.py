@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from orebody._base.arrays import Array, kernel_array
-from orebody._base.compile.jit import inline, lean_kernel
+from orebody._base.compile.jit import inline, kernel
 from orebody._base.parallel.partitions import Partitions
 from orebody._base.parallel.signals import stopped
 from orebody._base.parallel.threads import Job
@@ -118,7 +118,7 @@ def _add_basket(sales: _Sales, sums: _Sums, node: int, item: int, depth: int, ba
         sums.totals[node, 2] += money
 
 
-@lean_kernel
+@kernel
 def _add_block(
     tree: LinkedTree, items: Array, sales: _Sales, block: BlockBits, sums: _Sums, signal: Array
 ) -> None:

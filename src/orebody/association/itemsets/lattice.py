@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from orebody._base.arrays import Array, kernel_array
-from orebody._base.compile.jit import inline, lean_kernel
+from orebody._base.compile.jit import inline, kernel
 from orebody.patterns.store import ROOT, PatternStore
 
 ABSENT = -1
@@ -114,13 +114,13 @@ def find_node(lattice: Lattice, wanted: np.uint64) -> int:
     return lattice.slots[_slot(lattice, wanted)]
 
 
-@lean_kernel
+@kernel
 def _find_each(lattice: Lattice, hashes: Array, found: Array) -> None:
     for row in range(len(hashes)):
         found[row] = find_node(lattice, hashes[row]) if hashes[row] else ROOT
 
 
-@lean_kernel
+@kernel
 def _fill(lattice: Lattice) -> bool:
     for node in range(len(lattice.items)):
         own = lattice.keys[lattice.items[node]]
@@ -133,7 +133,7 @@ def _fill(lattice: Lattice) -> bool:
     return True
 
 
-@lean_kernel
+@kernel
 def _split_off_last_item(lattice: Lattice, prefixes: Array, last_items: Array) -> bool:
     for node in range(len(prefixes)):
         parent, item = lattice.parents[node], lattice.items[node]
@@ -146,7 +146,7 @@ def _split_off_last_item(lattice: Lattice, prefixes: Array, last_items: Array) -
     return True
 
 
-@lean_kernel
+@kernel
 def _pass_to_subsets(lattice: Lattice, values: Array, highest: Array) -> bool:
     """Raise `highest` to each node's value, for the itemsets that it holds with one item less."""
     for node in range(len(values) - 1, -1, -1):

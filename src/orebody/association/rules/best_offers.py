@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from orebody._base.arrays import Array, kernel_array
-from orebody._base.compile.jit import inline, lean_kernel
+from orebody._base.compile.jit import inline, kernel
 from orebody._base.parallel.signals import stopped
 from orebody._base.parallel.threads import Job
 from orebody.association.rules.splitting import ANTECEDENT, CONSEQUENT, WHOLE
@@ -61,7 +61,7 @@ def _beats(rules: _Rules, row: int, other: int) -> bool:
     return nodes[row, WHOLE] < nodes[other, WHOLE]
 
 
-@lean_kernel
+@kernel
 def _keep_best(rules: _Rules, groups: Array, places: Array, offers: Array, signal: Array) -> int:
     """Write offers as `row << 32 | item`; `places` has where each group's latest one is."""
     n = 0

@@ -12,7 +12,7 @@ import numpy as np
 
 from orebody._base.arrays import Array, kernel_array
 from orebody._base.checks import whole_number
-from orebody._base.compile.jit import inline, lean_kernel
+from orebody._base.compile.jit import inline, kernel
 from orebody._base.parallel.partitions import spans
 from orebody._base.parallel.signals import advance, stopped
 from orebody._base.parallel.threads import Job
@@ -107,7 +107,7 @@ class RuleIndex:
         return Offers(baskets, ranks, self._offer_items[found], self._offer_rules[found])
 
 
-@lean_kernel
+@kernel
 def _summarise_subtrees(index: _Index, parents: Array) -> None:
     for node in range(len(parents) - 1, -1, -1):
         for at in range(index.offer_starts[node], index.offer_starts[node + 1]):
@@ -183,7 +183,7 @@ def _serve_basket(index: _Index, scratch: _Scratch, basket: int, n_items: int) -
     return size
 
 
-@lean_kernel
+@kernel
 def _serve(
     index: _Index,
     bounds: Array,

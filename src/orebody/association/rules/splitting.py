@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from orebody._base.arrays import Array, kernel_array
-from orebody._base.compile.jit import inline, lean_kernel
+from orebody._base.compile.jit import inline, kernel
 from orebody._base.parallel.memory import require_memory
 from orebody._base.parallel.partitions import spans
 from orebody._base.parallel.signals import advance, stopped
@@ -188,7 +188,7 @@ def _split_itemset(search: _Splitter, node: int, out: _Scratch, size: int) -> in
     return size
 
 
-@lean_kernel
+@kernel
 def _split_until_full(
     search: _Splitter, start: int, stop: int, out: _Scratch, signal: Array
 ) -> tuple[int, int]:

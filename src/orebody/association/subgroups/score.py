@@ -13,7 +13,7 @@ import numpy as np
 from orebody._base import simd
 from orebody._base.arrays import Array
 from orebody._base.compile.integers import wide
-from orebody._base.compile.jit import inline, lean_kernel
+from orebody._base.compile.jit import inline, kernel
 from orebody.association.itemsets.depth_first.bitsets import count_common
 
 MIN_ROWS = 10  # Of those searched, so that about five held-out rows can test them.
@@ -63,7 +63,7 @@ def p_value(values: Array, skew: float, inside: Array) -> float:
     return math.erfc(math.sqrt(squared / 2)) / 2
 
 
-@lean_kernel
+@kernel
 def judge(words: Array, members: Array, length: int, scoring: Scoring, shared: Array) -> float:
     """The score of the conjunction of the first `length` members, or 0 if it is no subgroup.
 

@@ -16,7 +16,7 @@ import numpy as np
 from orebody._base import simd
 from orebody._base.arrays import Array, aligned_empty
 from orebody._base.compile.integers import wide
-from orebody._base.compile.jit import inline, lean_kernel
+from orebody._base.compile.jit import inline, kernel
 from orebody._base.parallel.signals import atomic_add, stopped
 from orebody._base.parallel.threads import Job
 from orebody.association.itemsets.depth_first.bitsets import intersect
@@ -63,7 +63,7 @@ def score_each(
     return scores
 
 
-@lean_kernel
+@kernel
 def _judge_each(
     words: Array, members: Array, lengths: Array, scoring: Scoring, shared: Array, scores: Array
 ) -> None:
@@ -103,7 +103,7 @@ def best_conjunctions(
     return sorted(found, key=lambda one: (-one.score, one.members[:-1], one.members))[:most]
 
 
-@lean_kernel
+@kernel
 def _search(
     stack: _Stack,
     scoring: Scoring,

@@ -13,7 +13,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from orebody._base.arrays import Array, kernel_array
-from orebody._base.compile.jit import lean_kernel
+from orebody._base.compile.jit import kernel
 from orebody._base.parallel.threads import Job
 from orebody.cluster.auto.axes import Projection
 from orebody.cluster.common.union_find import find, number_sets, unite, unite_pairs
@@ -121,7 +121,7 @@ def excess_masses(edges: Merges, radii: Array) -> Array:
     return masses
 
 
-@lean_kernel
+@kernel
 def _join_in_order(
     edges: Merges, gainers: Array, reached: Array, parents: Array, held: Array, masses: Array
 ) -> None:

@@ -11,7 +11,7 @@ from numba import types
 from numba.extending import intrinsic
 
 from orebody._base.arrays import Array
-from orebody._base.compile.jit import inline, lean_kernel
+from orebody._base.compile.jit import inline, kernel
 from orebody._base.parallel.signals import atomic_load
 from orebody._base.simd import element_pointer
 
@@ -50,13 +50,13 @@ def unite(parents: Array, a: int, b: int) -> bool:
             return True
 
 
-@lean_kernel
+@kernel
 def unite_pairs(parents: Array, firsts: Array, seconds: Array) -> None:
     for pair in range(len(firsts)):
         unite(parents, firsts[pair], seconds[pair])
 
 
-@lean_kernel
+@kernel
 def number_sets(parents: Array) -> int:
     """Overwrite each parent with its set's number, in order of first member; count the sets."""
     count = 0

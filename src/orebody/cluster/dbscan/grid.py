@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from orebody._base.arrays import Array
-from orebody._base.compile.jit import lean_kernel
+from orebody._base.compile.jit import kernel
 from orebody._base.parallel.partitions import spans
 from orebody._base.parallel.threads import Job
 from orebody.cluster.common.union_find import number_sets, unite_pairs
@@ -119,7 +119,7 @@ def _highest_near(values: Array, radius: int) -> Array:
     return values
 
 
-@lean_kernel
+@kernel
 def _locate(rows: Array, grid: CellGrid, span: tuple[int, int], cells: Array) -> None:
     for i in range(span[0], span[1]):
         cell = 0

@@ -12,7 +12,7 @@ import numpy as np
 from orebody._base import simd
 from orebody._base.arrays import Array
 from orebody._base.compile.integers import wide
-from orebody._base.compile.jit import inline, lean_kernel
+from orebody._base.compile.jit import inline, kernel
 from orebody._base.parallel.signals import advance, stopped
 from orebody._base.parallel.threads import Job
 from orebody.cluster.common.union_find import find, number_sets, unite
@@ -136,7 +136,7 @@ def _within(walk: Traversal, slot: int, leaf: int, bounds: tuple[float, float, f
     return near
 
 
-@lean_kernel
+@kernel
 def _count(walk: Traversal, reach: float, weights: Array, enough: int, totals: Array) -> None:
     tree = walk.tree
     for home in range(*walk.span):
@@ -158,7 +158,7 @@ def _count(walk: Traversal, reach: float, weights: Array, enough: int, totals: A
         advance(walk.signal, simd.popcount(rows_of(tree, home)))
 
 
-@lean_kernel
+@kernel
 def _gather_pieces(walk: Traversal, reach: float, links: _Links) -> None:
     tree = walk.tree
     for home in range(*walk.span):
@@ -188,7 +188,7 @@ def _leaf_anchor(tree: KDTree, pieces: Array, leaf: int) -> int:
     return first if rows and _piece_of(pieces, first) == rows else _SCATTERED
 
 
-@lean_kernel
+@kernel
 def _anchor_nodes(tree: KDTree, reach: float, links: _Links) -> None:
     for node in range(len(tree.nodes) - 1, -1, -1):
         if is_leaf(tree.nodes, node):
@@ -201,7 +201,7 @@ def _anchor_nodes(tree: KDTree, reach: float, links: _Links) -> None:
             links.anchors[node] = left
 
 
-@lean_kernel
+@kernel
 def _join_pieces(walk: Traversal, reach: float, links: _Links) -> None:
     """Join each home leaf's pieces to those of earlier leaves."""
     tree, stack, (pieces, parents, anchors) = walk.tree, walk.stack, links

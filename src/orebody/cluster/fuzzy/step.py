@@ -10,7 +10,7 @@ from typing import Any
 
 from orebody._base import simd
 from orebody._base.arrays import Array
-from orebody._base.compile.jit import inline, lean_kernel
+from orebody._base.compile.jit import inline, kernel
 from orebody._base.parallel.signals import stopped
 from orebody._base.simd.exp import exp
 from orebody._base.simd.log import log
@@ -60,7 +60,7 @@ def _memberships(tile: Tile, padded: int, m: float) -> tuple[float, float]:
     return simd.total(objective), simd.total(squares)
 
 
-@lean_kernel
+@kernel
 def weigh(
     rows: Array, weights: Array, parameters: Any, buffer: Array, results: Any, signal: Array
 ) -> None:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from orebody._base.arrays import Array
-from orebody._base.compile.jit import inline, lean_kernel
+from orebody._base.compile.jit import inline, kernel
 from orebody._base.display.reportable import Reportable
 from orebody.cluster.common.numbering import number_by_size, relabelled
 from orebody.cluster.hierarchical.merges import HEIGHT, SIZE
@@ -99,7 +99,7 @@ def _size(matrix: Array, node: int) -> int:
     return 1 if node <= len(matrix) else int(matrix[node - len(matrix) - 1, SIZE])
 
 
-@lean_kernel
+@kernel
 def _condense(matrix: Array, levels: Array, min_size: int, nodes: Array, found: Branches) -> int:
     """Give each node its branch and the merge at which it fell out; count the branches."""
     n, count = len(matrix) + 1, 1
@@ -131,7 +131,7 @@ def _condense(matrix: Array, levels: Array, min_size: int, nodes: Array, found: 
     return count
 
 
-@lean_kernel
+@kernel
 def _select(
     branches: Branches, stabilities: Array, how: Selection, below: Array, owners: Array
 ) -> None:

@@ -11,7 +11,7 @@ import numpy as np
 
 from orebody._base import simd
 from orebody._base.arrays import Array
-from orebody._base.compile.jit import inline, lean_kernel
+from orebody._base.compile.jit import inline, kernel
 from orebody.cluster.hierarchical.neighbour_queue import (
     NeighbourQueue,
     build_queue,
@@ -75,7 +75,7 @@ def replace_by_union(active: ActiveClusters, a: int, b: int, slot: int) -> None:
     active.firsts[slot], active.sizes[slot] = min(active.firsts[a], active.firsts[b]), size
 
 
-@lean_kernel
+@kernel
 def queue_nearest(active: ActiveClusters, slot: int, row: Array, summed: bool) -> None:
     """Set a cluster's entry from its distances, or their sums, to earlier slots."""
     (firsts, sizes, queue, _), partner, best, bound = active, slot, math.inf, math.inf

@@ -21,7 +21,7 @@ import numpy as np
 
 from orebody._base.arrays import Array
 from orebody._base.compile.integers import wide
-from orebody._base.compile.jit import inline, lean_kernel
+from orebody._base.compile.jit import inline, kernel
 from orebody._base.parallel.partitions import spans
 from orebody._base.parallel.signals import advance
 from orebody._base.parallel.threads import Job
@@ -168,7 +168,7 @@ def _rows_to_search(tree: KDTree, forest: _Forest, leaf: int) -> int:
     return rows & ~_with_partners(forest, leaf) & rows_of(tree, leaf)
 
 
-@lean_kernel
+@kernel
 def _read_lists(tree: KDTree, span: tuple[int, int], forest: _Forest) -> None:
     """Replace partners that have joined a row's own component, as far as its list can tell."""
     _, lists, components, _, partners, lengths, bounds = forest
@@ -193,7 +193,7 @@ def _read_lists(tree: KDTree, span: tuple[int, int], forest: _Forest) -> None:
                 bounds[components[at]] = min(bounds[components[at]], length)
 
 
-@lean_kernel
+@kernel
 def _find_partners(walk: Traversal, forest: _Forest, best: Array) -> None:
     positions, (_, _, cores), components, node_components, partners, lengths, bounds = forest
     tree, stack, limits = walk.tree, walk.stack, walk.limits
@@ -256,7 +256,7 @@ def _choose_edges(tree: KDTree, forest: _Forest, leaving: Array) -> None:
             leaving[root], bounds[root] = slot if wins else best, min(length, bounds[root])
 
 
-@lean_kernel
+@kernel
 def _join(
     tree: KDTree, forest: _Forest, roots: Array, n_roots: int, found: SpanningTree, signal: Array
 ) -> int:

@@ -16,7 +16,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components, minimum_spanning_tree
 
 from orebody._base.arrays import Array
-from orebody._base.compile.jit import inline, lean_kernel
+from orebody._base.compile.jit import inline, kernel
 from orebody._base.errors import InputError, warn
 from orebody._base.parallel.memory import require_memory
 from orebody._base.parallel.signals import advance, stopped
@@ -89,7 +89,7 @@ def _set_length(links: _Links, link: int, length: float) -> None:
     neighbour_queue.update_queue(links.queue, link)
 
 
-@lean_kernel
+@kernel
 def _measure_links(points: Points, links: _Links, clusters: ward.Centroids) -> None:
     owners, m = links.owners, len(links.owners) // 2
     for end in range(2 * m):
@@ -103,7 +103,7 @@ def _measure_links(points: Points, links: _Links, clusters: ward.Centroids) -> N
         neighbour_queue.set_entry(links.queue, link, m + link, length, owners)
 
 
-@lean_kernel
+@kernel
 def _merge(
     links: _Links, clusters: ward.Centroids, rule: tuple[bool, bool], merges: Merges, signal: Array
 ) -> None:

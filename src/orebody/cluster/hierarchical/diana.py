@@ -17,7 +17,7 @@ import numpy as np
 
 from orebody._base import simd
 from orebody._base.arrays import Array
-from orebody._base.compile.jit import inline, lean_kernel
+from orebody._base.compile.jit import inline, kernel
 from orebody._base.parallel.partitions import spans
 from orebody._base.parallel.signals import advance, stopped
 from orebody._base.parallel.threads import Job
@@ -90,7 +90,7 @@ def diana(
     return cut_hierarchy(matrix, cut, space, points, trace)
 
 
-@lean_kernel
+@kernel
 def _sum_afresh(
     points: Points, rows: Array, packed: Packed, size: int, work: _Tree, row: Array, signal: Array
 ) -> None:
@@ -178,7 +178,7 @@ def _separate(rows: Array, work: _Tree, cluster: _Cluster) -> int:
     return n_rest
 
 
-@lean_kernel
+@kernel
 def _split_all(points: Points, work: _Tree, cluster: _Cluster, signal: Array) -> None:
     splits, diameters, moves, n_found = work.splits, work.diameters, work.moves, 1
     if len(splits):

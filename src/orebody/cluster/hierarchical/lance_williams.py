@@ -19,7 +19,7 @@ import numpy as np
 
 from orebody._base import simd
 from orebody._base.arrays import Array
-from orebody._base.compile.jit import inline, lean_kernel
+from orebody._base.compile.jit import inline, kernel
 from orebody._base.parallel.memory import require_memory
 from orebody._base.parallel.signals import advance, stopped
 from orebody._base.parallel.threads import Job
@@ -129,7 +129,7 @@ def _start(slot: int) -> int:
     return slot * (slot - 1) >> 1
 
 
-@lean_kernel
+@kernel
 def _compact_table(table: _Table, kept: Array) -> None:
     """Keep only the rows and columns of these slots."""
     for slot in range(len(table.starts)):
@@ -171,7 +171,7 @@ def _gather(pending: _Pending, rule: int, run: Any, distances: Array, row: Array
         row[np.uint32(slots[i])] += distances[i]
 
 
-@lean_kernel
+@kernel
 def _join(
     points: Points,
     pending: _Pending,
@@ -265,7 +265,7 @@ def _is_due(pending: _Pending, n_joined: int, queue: NeighbourQueue) -> bool:
     return mine < least or (mine == least and pending.pairs[n_joined] <= queue.pairs[1])
 
 
-@lean_kernel
+@kernel
 def _merge(
     pending: _Pending,
     n_joined: int,

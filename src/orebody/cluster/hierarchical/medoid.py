@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from orebody._base.arrays import Array
-from orebody._base.compile.jit import inline, lean_kernel
+from orebody._base.compile.jit import inline, kernel
 from orebody._base.parallel.signals import advance, stopped
 from orebody._base.parallel.threads import Job
 from orebody.cluster.hierarchical.active import (
@@ -98,7 +98,7 @@ def _unite(
     return medoid
 
 
-@lean_kernel
+@kernel
 def _merge(
     points: Points,
     heads: tuple[Array, Packed],

@@ -10,7 +10,7 @@ import numpy as np
 
 from orebody._base import simd
 from orebody._base.arrays import Array, as_matrix
-from orebody._base.compile.jit import inline, lean_kernel
+from orebody._base.compile.jit import inline, kernel
 from orebody._base.errors import InputError
 from orebody.cluster.common.numbering import number_by_size
 from orebody.cluster.common.union_find import find, number_sets
@@ -123,7 +123,7 @@ def first_places(matrix: Array) -> Array:
     return places
 
 
-@lean_kernel
+@kernel
 def _number_clusters(merges: Merges, parents: Array, roots: Array, matrix: Array) -> None:
     """`roots` holds the number and the size of each root's cluster."""
     n = len(parents)
@@ -154,7 +154,7 @@ def _is_tree(matrix: Array) -> bool:
     )
 
 
-@lean_kernel
+@kernel
 def _drop_unsupported(matrix: Array, made: Array) -> None:
     """After an inversion, a low merge may rest on a higher one that was not made."""
     n = len(matrix) + 1
@@ -164,7 +164,7 @@ def _drop_unsupported(matrix: Array, made: Array) -> None:
                 made[step] = False
 
 
-@lean_kernel
+@kernel
 def _lay_out(matrix: Array, places: Array) -> None:
     n = len(matrix) + 1
     for step in range(n - 2, -1, -1):

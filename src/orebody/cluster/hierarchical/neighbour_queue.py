@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from orebody._base.arrays import Array
-from orebody._base.compile.jit import inline, lean_kernel
+from orebody._base.compile.jit import inline, kernel
 from orebody.cluster.hierarchical.merges import ROW_BITS, Merges, pair_number
 
 
@@ -54,7 +54,7 @@ def _promote_least(queue: NeighbourQueue, node: int) -> None:
     queue.slots[node] = queue.slots[least]
 
 
-@lean_kernel
+@kernel
 def build_queue(queue: NeighbourQueue) -> None:
     for node in range(len(queue.partners) - 1, 0, -1):
         _promote_least(queue, node)

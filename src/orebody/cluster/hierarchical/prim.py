@@ -15,7 +15,7 @@ import numpy as np
 from orebody._base import simd
 from orebody._base.arrays import Array
 from orebody._base.compile.integers import wide
-from orebody._base.compile.jit import inline, lean_kernel
+from orebody._base.compile.jit import inline, kernel
 from orebody._base.parallel.signals import advance, stopped
 from orebody._base.parallel.threads import Job
 from orebody.cluster.hierarchical.merges import Merges, empty_merges, pair_number
@@ -89,7 +89,7 @@ def _first_edge(outside: _Outside, count: int, raw: float) -> int:
     return best
 
 
-@lean_kernel
+@kernel
 def _grow(points: Points, outside: _Outside, edges: Merges, signal: Array) -> None:
     slot = start = wide(0)
     for count in range(len(edges.heights), 0, -1):

@@ -17,7 +17,7 @@ import numpy as np
 from orebody._base import simd
 from orebody._base.arrays import Array
 from orebody._base.compile.integers import wide
-from orebody._base.compile.jit import inline, lean_kernel
+from orebody._base.compile.jit import inline, kernel
 from orebody._base.parallel.signals import advance, stopped
 from orebody._base.parallel.threads import Job
 from orebody.cluster.hierarchical.merges import Merges, empty_merges, with_copies
@@ -188,7 +188,7 @@ def _candidates(tile: Any, spreads: Any, rate: float, base: float) -> int:
     )
 
 
-@lean_kernel
+@kernel
 def _queue_nearest(
     index: _Index, clusters: Centroids, slot: int, queue: NeighbourQueue, buffers: _Buffers
 ) -> None:
@@ -236,7 +236,7 @@ def _queue_nearest(
     set_entry(queue, slot, partner, best, clusters.firsts)
 
 
-@lean_kernel
+@kernel
 def _queue_span(
     walk: Traversal, index: _Index, clusters: Centroids, queue: NeighbourQueue, buffers: _Buffers
 ) -> None:
@@ -275,7 +275,7 @@ def _move_mean(index: _Index, clusters: Centroids, slot: int) -> None:
             boxes[node, HIGH, column] = max(boxes[node, HIGH, column], value)
 
 
-@lean_kernel
+@kernel
 def _merge(
     index: _Index,
     clusters: Centroids,

@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from orebody._base.arrays import Array
-from orebody._base.compile.jit import inline, lean_kernel
+from orebody._base.compile.jit import inline, kernel
 from orebody.cluster.common.blocks import RowBlock
 from orebody.cluster.kmeans.assigners import assigner
 from orebody.cluster.kmeans.centroids import Centroids
@@ -34,7 +34,7 @@ def _added_cost(
     return weight * cost * totals[c] / left if left > 1e-9 * totals[c] else math.inf
 
 
-@lean_kernel
+@kernel
 def _anneal(
     data: tuple[Array, Array], sides: Array, centres: Array, totals: Array, thresholds: Array
 ) -> float:

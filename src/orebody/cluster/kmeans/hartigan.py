@@ -11,7 +11,7 @@ import numpy as np
 
 from orebody._base import simd
 from orebody._base.arrays import Array, kernel_array
-from orebody._base.compile.jit import inline, lean_kernel
+from orebody._base.compile.jit import inline, kernel
 from orebody.cluster.common.blocks import RowBlock
 
 _LANES = 8
@@ -84,7 +84,7 @@ def _descend(
     return math.inf, _LEAST_PASSES
 
 
-@lean_kernel
+@kernel
 def _search(
     data: tuple[Array, Array], swaps: Array, centres: Array, work: tuple[Array, Array], passes: int
 ) -> int:

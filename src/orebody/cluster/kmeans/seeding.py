@@ -11,7 +11,7 @@ import numpy as np
 
 from orebody._base import simd
 from orebody._base.arrays import Array, aligned_empty, kernel_array
-from orebody._base.compile.jit import inline, lean_kernel
+from orebody._base.compile.jit import inline, kernel
 from orebody._base.parallel.partitions import Partitions
 from orebody._base.parallel.signals import stopped
 from orebody._base.parallel.threads import Job
@@ -48,7 +48,7 @@ def _squares(rows: Array, first: int, panel: Array) -> Any:
     return sums
 
 
-@lean_kernel
+@kernel
 def _choose(
     rows: Array, weights: Array, draws: Array, work: tuple[Array, ...], chosen: Array, signal: Array
 ) -> None:

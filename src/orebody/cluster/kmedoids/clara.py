@@ -16,7 +16,7 @@ import numpy as np
 
 from orebody._base import simd
 from orebody._base.arrays import Array, aligned_empty
-from orebody._base.compile.jit import lean_kernel
+from orebody._base.compile.jit import kernel
 from orebody._base.parallel.partitions import Partitions
 from orebody._base.parallel.threads import Job
 from orebody.cluster.kmedoids.search import ranks_within, search
@@ -168,7 +168,7 @@ def _within_clusters(part: _Placed, packed: Packed, n_slots: int) -> tuple[Array
     return sums
 
 
-@lean_kernel
+@kernel
 def _sum_up(
     part: _Placed, packed: Packed, n_slots: int, buffer: Array, sums: tuple[Array, Array]
 ) -> None:

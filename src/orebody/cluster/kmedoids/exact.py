@@ -10,7 +10,7 @@ import numpy as np
 
 from orebody._base import simd
 from orebody._base.arrays import Array
-from orebody._base.compile.jit import lean_kernel
+from orebody._base.compile.jit import kernel
 from orebody._base.errors import LimitError
 from orebody._base.parallel.memory import require_memory
 from orebody._base.parallel.signals import stopped
@@ -43,7 +43,7 @@ def best_medoids(problem: MedoidProblem, n_clusters: int) -> Array:
     return sets[first_least(np.array(costs))]
 
 
-@lean_kernel
+@kernel
 def _enumerate(matrix: Array, chosen: Array, near: Array, best: Array, signal: Array) -> float:
     """The least cost of the sets that start with `chosen[0]`; `best` receives that set."""
     (n, width), k = matrix.shape, len(chosen)

@@ -17,7 +17,7 @@ import numpy as np
 
 from orebody._base import simd
 from orebody._base.arrays import Array, aligned_empty
-from orebody._base.compile.jit import inline, lean_kernel
+from orebody._base.compile.jit import inline, kernel
 from orebody._base.parallel.signals import stopped
 from orebody.cluster.kmedoids.swaps import (
     TIE,
@@ -77,7 +77,7 @@ def perturb(
     return Outcome(cost, best, perturbations[improved])
 
 
-@lean_kernel
+@kernel
 def _fill(matrix: Array, weights: Array, state: State) -> None:
     width = matrix.shape[1]
     for row in range(len(matrix)):
@@ -112,7 +112,7 @@ def _replace_terms(
         _add(table, new[0] * width + at, simd.minimum(apart, new[2]) - after, weight)
 
 
-@lean_kernel
+@kernel
 def _swap(matrix: Array, weights: Array, state: State, place: int, column: int) -> float:
     """Make `column` the medoid at `place`; return the cost."""
     places, distances = state.nearest_two
@@ -168,7 +168,7 @@ def _cheapest_place(state: State, column: int, pinned: int) -> int:
     return cheapest
 
 
-@lean_kernel
+@kernel
 def _descend(matrix: Array, weights: Array, state: State, pinned: int, signal: Array) -> float:
     cost = total_cost(weights, state.nearest_two)
     while not stopped(signal):
@@ -215,7 +215,7 @@ def _place_for(state: State, place: int, column: int) -> int:
     return _cheapest_place(state, column, NOWHERE) if place == ANY_PLACE else place
 
 
-@lean_kernel
+@kernel
 def _try_each(
     matrix: Array,
     weights: Array,

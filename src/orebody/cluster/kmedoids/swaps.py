@@ -17,7 +17,7 @@ import numpy as np
 
 from orebody._base import simd
 from orebody._base.arrays import Array, aligned_empty
-from orebody._base.compile.jit import inline, lean_kernel
+from orebody._base.compile.jit import inline, kernel
 from orebody._base.parallel.memory import memory_budget
 from orebody._base.parallel.partitions import spans
 from orebody._base.parallel.signals import stopped
@@ -178,7 +178,7 @@ def total_cost(weights: Array, nearest_two: NearestMedoids) -> float:
     return cost
 
 
-@lean_kernel
+@kernel
 def _update_all_rows(
     matrix: Array, weights: Array, columns: Array, nearest_two: NearestMedoids, place: int
 ) -> float:
@@ -206,7 +206,7 @@ def nearest_of(nearest_two: NearestMedoids, row: int) -> tuple[int, float, float
     return nearest_two.places[row, 0], nearest_two.distances[row, 0], nearest_two.distances[row, 1]
 
 
-@lean_kernel
+@kernel
 def _price(
     points: Points,
     weights: Array,

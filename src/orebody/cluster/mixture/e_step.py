@@ -9,7 +9,7 @@ from typing import Any
 
 from orebody._base import simd
 from orebody._base.arrays import Array
-from orebody._base.compile.jit import inline, lean_kernel
+from orebody._base.compile.jit import inline, kernel
 from orebody._base.parallel.signals import stopped
 from orebody._base.simd.exp import exp
 from orebody._base.simd.fours import load_four
@@ -116,7 +116,7 @@ def _add_four(second: Array, c: int, i: int, j: int, products: Any) -> None:
     second[c, i + 3, j] += simd.total(products[3])
 
 
-@lean_kernel
+@kernel
 def expect(
     rows: Array, weights: Array, parameters: Any, buffer: Array, results: Any, signal: Array
 ) -> None:

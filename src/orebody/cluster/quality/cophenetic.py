@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from orebody._base.arrays import Array, aligned_empty
-from orebody._base.compile.jit import lean_kernel
+from orebody._base.compile.jit import kernel
 from orebody._base.errors import InputError
 from orebody._base.parallel.partitions import spans
 from orebody._base.parallel.signals import advance, stopped
@@ -91,7 +91,7 @@ def _lay_out(merges: Array) -> tuple[Array, Array, Array]:
     return places[:n].argsort(), between, on_left * (merges[:, SIZE] - on_left)
 
 
-@lean_kernel
+@kernel
 def _moments(
     points: Points, span: tuple[int, int], packed: Packed, tree: _Tree, row: Array, signal: Array
 ) -> tuple[float, float, float]:

@@ -12,7 +12,7 @@ import numpy as np
 
 from orebody._base import simd
 from orebody._base.arrays import Array, kernel_array
-from orebody._base.compile.jit import inline, lean_kernel
+from orebody._base.compile.jit import inline, kernel
 from orebody._base.errors import InputError
 from orebody._base.parallel.partitions import spans
 from orebody.cluster.quality.groups import NOISE, Groups, as_groups
@@ -132,7 +132,7 @@ def _offset(rows: Array, row: int, origin: int, column: int) -> Any:
     return mine - simd.load_first(rows, origin * width + column, width - column)
 
 
-@lean_kernel
+@kernel
 def _measure(rows: Array, codes: Array, origin: int, found: Scatter) -> None:
     means, width = found.means, found.means.shape[1]
     for row in range(len(rows)):

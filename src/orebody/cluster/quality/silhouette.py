@@ -15,7 +15,7 @@ import numpy as np
 from orebody._base import simd
 from orebody._base.arrays import Array, Seed, generator
 from orebody._base.checks import whole_number
-from orebody._base.compile.jit import inline, lean_kernel
+from orebody._base.compile.jit import inline, kernel
 from orebody._base.parallel.partitions import spans
 from orebody._base.parallel.signals import advance, stopped
 from orebody._base.parallel.threads import Job
@@ -181,7 +181,7 @@ def _start(layout: _Layout, cluster: int) -> int:
     return layout.ends[cluster - 1] if cluster else 0
 
 
-@lean_kernel
+@kernel
 def _finish_cluster(
     layout: _Layout, cluster: int, origin: int, columns: tuple[Array, Array], own: Array
 ) -> None:
@@ -249,7 +249,7 @@ def _finish_row(sums: _Sums, row: int, size: int, is_own: bool) -> None:
     sums.running[row] = 0.0
 
 
-@lean_kernel
+@kernel
 def _sum_span(
     layout: _Layout,
     span: tuple[int, int],

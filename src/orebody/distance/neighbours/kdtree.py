@@ -25,7 +25,7 @@ import numpy as np
 
 from orebody._base import simd
 from orebody._base.arrays import Array, aligned_empty
-from orebody._base.compile.jit import inline, lean_kernel
+from orebody._base.compile.jit import inline, kernel
 from orebody._base.parallel.blas import serial_blas
 from orebody._base.parallel.signals import stopped
 from orebody._base.parallel.threads import Job
@@ -248,7 +248,7 @@ def _select(values: Array, count: int, rank: int) -> tuple[float, int]:
         count, rank = kept, rank if rank < below else rank - below - equal
 
 
-@lean_kernel
+@kernel
 def _split(
     keys: Array,
     work: Array,
@@ -296,7 +296,7 @@ def _partition(work: Array, start: int, size: int, sides: Array, spare: Array) -
         simd.store(work, start + n_left + at, load_run(spare, at))
 
 
-@lean_kernel
+@kernel
 def _fill_leaves(keys: Array, nodes: Array, coordinates: Array, boxes: Array) -> None:
     width = coordinates.shape[1]
     for node in range(len(nodes) - 1, -1, -1):

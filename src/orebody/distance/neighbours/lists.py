@@ -14,7 +14,7 @@ from numba.extending import intrinsic
 
 from orebody._base import simd
 from orebody._base.arrays import Array, aligned_empty
-from orebody._base.compile.jit import inline, lean_kernel
+from orebody._base.compile.jit import inline, kernel
 from orebody._base.parallel.signals import advance, stopped
 from orebody._base.parallel.threads import Job
 from orebody._base.simd.compress import store_lanes
@@ -125,7 +125,7 @@ def _sort_exactly(tree: KDTree, slot: int, buffers: _Buffers) -> int:
     return len(raws)
 
 
-@lean_kernel
+@kernel
 def _fill_lists(
     walk: Traversal, weights: Array, enough: int, buffers: _Buffers, found: NeighbourLists
 ) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 
 from orebody._base.arrays import Array
 from orebody._base.compile.integers import wide
-from orebody._base.compile.jit import inline, lean_kernel
+from orebody._base.compile.jit import inline, kernel
 from orebody._base.parallel.signals import advance
 from orebody._base.parallel.threads import Job
 from orebody.distance.duplicates import find_copies
@@ -145,7 +145,7 @@ def _improve(walk: Traversal, slot: int, leaf: int, found: _Nearest, slack: floa
         near = (near ^ 1 << lane) & at_most(tile, walk.limits[slot & 63])
 
 
-@lean_kernel
+@kernel
 def _find_nearest(walk: Traversal, found: _Nearest) -> None:
     homes, tree = walk.homes, walk.tree
     for home in range(*walk.span):
@@ -205,7 +205,7 @@ def _pop(heaps: _Heaps, lane: int) -> None:
     heaps.raws[lane, at], heaps.weights[lane, at] = raw, weight
 
 
-@lean_kernel
+@kernel
 def _find_radii(walk: Traversal, weights: Array, wanted: int, heaps: _Heaps, radii: Array) -> None:
     tree, limits = walk.tree, walk.limits
     for home in range(*walk.span):

@@ -8,7 +8,7 @@ import numpy as np
 
 from orebody._base.archive import saved_array
 from orebody._base.arrays import Array, kernel_array
-from orebody._base.compile.jit import lean_kernel
+from orebody._base.compile.jit import kernel
 from orebody.patterns.parts.lists import Lists
 from orebody.recommend.model import OfferModel, Pairs, Recommendations
 from orebody.recommend.shortlist import Cues, Links, Shortlist, keep_best, shortlist
@@ -109,7 +109,7 @@ class BasketModel(OfferModel):
         return cls(links, weights, traits, groups, together, counts, int(state["n_baskets"]))
 
 
-@lean_kernel
+@kernel
 def _find_reasons(
     links: Links,
     usable: Array,

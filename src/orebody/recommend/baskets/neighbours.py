@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from orebody._base.arrays import Array, kernel_array
-from orebody._base.compile.jit import inline, lean_kernel
+from orebody._base.compile.jit import inline, kernel
 from orebody._base.parallel.blas import serial_blas
 from orebody._base.parallel.partitions import spans
 from orebody._base.parallel.signals import advance, stopped
@@ -155,7 +155,7 @@ def _count_row(baskets: _Baskets, item: int, by_buyer: bool, sums: Array, met: A
     return n_met
 
 
-@lean_kernel
+@kernel
 def _pick_neighbours(
     baskets: _Baskets,
     items: Array,
@@ -179,7 +179,7 @@ def _pick_neighbours(
             sums[other, 0] = sums[other, 1] = 0
 
 
-@lean_kernel
+@kernel
 def _add_products(
     baskets: _Baskets,
     items: Array,

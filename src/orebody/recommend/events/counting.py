@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from orebody._base.arrays import Array, kernel_array
-from orebody._base.compile.jit import lean_kernel
+from orebody._base.compile.jit import kernel
 from orebody._base.parallel.partitions import LocalPartitions, Partitions
 from orebody._base.parallel.threads import Job
 from orebody.patterns.parts.lists import one_part
@@ -118,7 +118,7 @@ def _entries(table: Array) -> _Tally:
     return keys.view(np.uint64), counts, holders
 
 
-@lean_kernel
+@kernel
 def _add(keys: Array, counts: Array, holders: Array, table: Array) -> int:
     """Add to a hash table whose length is a power of two; return how many keys were new."""
     mask, n_new = len(table) - 1, 0

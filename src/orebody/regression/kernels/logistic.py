@@ -3,7 +3,7 @@
 import numpy as np
 
 from orebody._base.arrays import Array, kernel_array
-from orebody._base.compile.jit import inline, lean_kernel
+from orebody._base.compile.jit import inline, kernel
 from orebody._base.parallel.signals import stopped
 from orebody._base.simd import (
     fma,
@@ -36,7 +36,7 @@ _MOST_LOG_ODDS = 60.0  # Past this a row's variance is held, so that dividing by
 _STRIP_ROWS = 256  # Read twice, the second time from the cache. From 64 to 512 are as quick.
 
 
-@lean_kernel
+@kernel
 def _reweigh(y: Array, weights: Array, values: Array, working: Array) -> tuple[float, float, float]:
     """Turn `values` from log odds into working residuals, and fill in their `working` weights."""
     losses = sizes = events = splat(0.0)
@@ -87,7 +87,7 @@ def _add_multiple(rows: Rows, first: int, count: int, amount: float, out: Array)
         out[np.uintp(at)] += amount * element(x.values, first + at)
 
 
-@lean_kernel
+@kernel
 def _add_gradient(rows: Rows, y: Array, estimates: Array, pulls: Array, sums: Array) -> None:
     """Both products run along rows or along columns, whichever are adjacent in memory."""
     x, slopes, slope_sums = rows.x, estimates[1:], sums[1:]

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from orebody._base.arrays import Array, aligned_empty
-from orebody._base.compile.jit import inline, lean_kernel
+from orebody._base.compile.jit import inline, kernel
 from orebody._base.parallel.blas import serial_blas
 from orebody._base.parallel.signals import stopped
 from orebody._base.simd import REGISTERS, convert, fma, load, load_like, prefetch, splat, store
@@ -171,7 +171,7 @@ def _three_panels(packed: Any, left: int, right: int, products: Array) -> None:
     _keep(top2 + bottom2, products, left, right + 2)
 
 
-@lean_kernel
+@kernel
 def _multiply(packed: tuple[Array, int, Strided, int], products: Array) -> None:
     """Add the upper triangle of panels' * panels, three panels at a time where registers allow.
 
@@ -188,7 +188,7 @@ def _multiply(packed: tuple[Array, int, Strided, int], products: Array) -> None:
             _one_panel(packed, left, right, products)
 
 
-@lean_kernel
+@kernel
 def _take_products(rows: Rows, shift: Array, panels: Array, products: Array) -> None:
     for start in range(0, rows.n_rows, _DEPTH):
         if stopped(rows.signal):
@@ -237,7 +237,7 @@ def _dense_moments(batch: Batch) -> Moments:
     return _moments(batch, shift[:width], products[:width, :width])
 
 
-@lean_kernel
+@kernel
 def _add_sparse_products(x: Entries, rows: Rows, shift: Array, row: Array, products: Array) -> None:
     """Fill the inputs' rows of `products`, so that it and its transpose add up to the moments.
 

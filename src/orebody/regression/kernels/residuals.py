@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from orebody._base.arrays import Array, aligned_empty
-from orebody._base.compile.jit import inline, lean_kernel
+from orebody._base.compile.jit import inline, kernel
 from orebody._base.parallel.signals import stopped
 from orebody._base.simd import load, splat, store
 from orebody.regression.batches import Batch, is_very_sparse, over_pieces
@@ -68,7 +68,7 @@ def _accumulate(sums: Array, cell: int, single: Any, pair: Any) -> None:
     store(sums, at + LANES, low)
 
 
-@lean_kernel
+@kernel
 def _add_sums(rows: Rows, coefficients: Array, centre: Array, tile: Array, sums: Array) -> None:
     """Fill `sums[target, column]` with terms that add up to that cell of `summarise_residuals`."""
     n_targets, width, _ = coefficients.shape
@@ -98,7 +98,7 @@ def _add_to_pair(sums: Array, cell: Any, single: float, pair: Any) -> None:
     sums[cell, 0], sums[cell, 1] = add_product(before, single, pair[0], pair[1])
 
 
-@lean_kernel
+@kernel
 def _add_sparse_sums(
     x: Entries, rows: Rows, coefficients: Array, centre: Array, sums: Array
 ) -> None:
@@ -152,7 +152,7 @@ def summarise_residuals(batch: Batch, coefficients: Array, centre: Array) -> Arr
     return terms
 
 
-@lean_kernel
+@kernel
 def _evaluate(rows: Rows, coefficients: Array, tile: Array, out: Array) -> None:
     for start in range(0, rows.n_rows, TILE_ROWS):
         if stopped(rows.signal):

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from orebody._base.arrays import Array, aligned_empty, kernel_array
-from orebody._base.compile.jit import inline, lean_kernel
+from orebody._base.compile.jit import inline, kernel
 from orebody._base.simd import (
     convert,
     lane_numbers,
@@ -141,7 +141,7 @@ def transposed(matrix: Strided, first: int, step: int, line: Any, last: Any) -> 
     return transposed_square(square)
 
 
-@lean_kernel
+@kernel
 def _copy_columns(matrix: Strided, span: tuple[int, int], tile: Array, at: Any) -> None:
     """Write the rows in `span` by columns from `at`. Up to seven more columns get rubbish."""
     start, stop = span
@@ -165,7 +165,7 @@ def _copy_columns(matrix: Strided, span: tuple[int, int], tile: Array, at: Any) 
             copy_column(matrix, column, span, 0.0, tile, at + column * PITCH, 1)
 
 
-@lean_kernel
+@kernel
 def copy_tile(rows: Rows, start: int, tile: Array) -> None:
     """Copy rows from `start` by columns, `PITCH` apart, with their weights as a last column.
 

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from orebody._base.arrays import Array
-from orebody._base.compile.jit import inline, lean_kernel
+from orebody._base.compile.jit import inline, kernel
 from orebody._base.parallel.signals import stopped
 from orebody._base.simd import fma, load, splat, sqrt, store, total
 from orebody.regression.batches import Batch
@@ -107,7 +107,7 @@ def _fold_tile(x: Strided, start: int, tile: Array, factor: Array, products: Arr
             products[np.uintp(column)] = _reflect(tile, column, amount, mirror, following)
 
 
-@lean_kernel
+@kernel
 def _fold_rows(rows: Rows, centre: Array, tile: Array, factor: Array, products: Array) -> None:
     for start in range(0, rows.n_rows, TILE_ROWS):
         if stopped(rows.signal):

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from orebody._base.arrays import Array, require_finite
-from orebody._base.compile.jit import lean_kernel
+from orebody._base.compile.jit import kernel
 from orebody._base.errors import OrebodyWarning
 from orebody._base.parallel.blas import serial_blas
 from orebody._base.parallel.partitions import spans
@@ -33,7 +33,7 @@ _VALUE_COST = 2  # Nanoseconds for a stored value in a pass.
 Span = tuple[int, int]
 
 
-@lean_kernel
+@kernel
 def _add_column_sums(x: Entries, weights: Array, span: Span, sums: Array) -> bool:
     """For each column, count the values and sum them and their squares. False at a repeat."""
     for row in range(span[0], span[1]):
@@ -49,7 +49,7 @@ def _add_column_sums(x: Entries, weights: Array, span: Span, sums: Array) -> boo
     return True
 
 
-@lean_kernel
+@kernel
 def _sweep(
     x: Entries,
     weights: Array,

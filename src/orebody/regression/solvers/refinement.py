@@ -11,7 +11,7 @@ import math
 import numpy as np
 
 from orebody._base.arrays import Array
-from orebody._base.compile.jit import lean_kernel
+from orebody._base.compile.jit import kernel
 from orebody._base.parallel.partitions import Partitions
 from orebody.regression.batches import Batch
 from orebody.regression.kernels.moments import Moments
@@ -26,7 +26,7 @@ _MOST_CORRECTIONS = 20
 _NEGLIGIBLE = 1e-26  # Beside the target's length, too small for even two floats to resolve.
 
 
-@lean_kernel
+@kernel
 def _move(coefficients: Array, change: Array, centre: Array) -> None:
     """Add a change that is stated for the centred columns."""
     for target in range(len(change)):

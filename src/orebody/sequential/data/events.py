@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from orebody._base.arrays import Array, kernel_array
-from orebody._base.compile.jit import lean_kernel
+from orebody._base.compile.jit import kernel
 from orebody._base.errors import LimitError
 from orebody.patterns.grouping import kept_entries, owners
 from orebody.patterns.parts.lists import Lists
@@ -140,7 +140,7 @@ def _is_in_order(events: Events) -> Array:
     return mask[:-1]
 
 
-@lean_kernel
+@kernel
 def _count_items(starts: Array, items: Array, latest: Array, counts: Array) -> None:
     for sequence in range(len(starts) - 1):
         for event in range(starts[sequence], starts[sequence + 1]):
@@ -149,7 +149,7 @@ def _count_items(starts: Array, items: Array, latest: Array, counts: Array) -> N
             latest[item] = sequence
 
 
-@lean_kernel
+@kernel
 def _sort_sequences(starts: Array, times: Array, items: Array) -> None:
     """Shell sort: most sequences are short or nearly in order, and it needs no spare memory."""
     for sequence in range(len(starts) - 1):

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from orebody._base.arrays import Array
-from orebody._base.compile.jit import inline, lean_kernel
+from orebody._base.compile.jit import inline, kernel
 from orebody.sequential.data.events import Events, Ticks, Timing
 
 # Columns of `reach_table`. All but SEQUENCE are event numbers within the event's own sequence.
@@ -65,7 +65,7 @@ def is_within(start: Ticks, allowance: Ticks, time: Ticks) -> bool:
     return time <= min(start, _LATEST - allowance) + allowance
 
 
-@lean_kernel
+@kernel
 def _fill_table(starts: Array, times: Array, limits: Array, table: Array) -> None:
     for sequence in range(len(starts) - 1):
         start, stop = np.uint64(starts[sequence]), np.uint64(starts[sequence + 1])

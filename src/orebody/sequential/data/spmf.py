@@ -9,7 +9,7 @@ import polars as pl
 import pyarrow as pa
 
 from orebody._base.arrays import Array, kernel_array
-from orebody._base.compile.jit import lean_kernel
+from orebody._base.compile.jit import kernel
 from orebody._base.errors import InputError
 from orebody._base.text import shortened
 from orebody.patterns.grouping import offsets_of, take_runs
@@ -64,7 +64,7 @@ class _Words:
             raise InputError(f"At {word!r} on {self.place(index)}: {problem}")
 
 
-@lean_kernel
+@kernel
 def _find_words(text: Array, starts: Array, numbers: Array, sizes: Array, lines: Array) -> int:
     """List the words outside comments, and return how many there are. `text` ends a line."""
     n = start = number = 0

@@ -16,7 +16,7 @@ import numpy as np
 
 from orebody._base.arrays import Array
 from orebody._base.compile.integers import wide
-from orebody._base.compile.jit import inline, lean_kernel
+from orebody._base.compile.jit import inline, kernel
 from orebody._base.simd import bits, load, prefetch, store, trailing_zeros
 from orebody.sequential.data.events import Events
 from orebody.sequential.growth import bitmaps
@@ -79,7 +79,7 @@ def lay_out(events: Events) -> TokenStream:
     return stream
 
 
-@lean_kernel
+@kernel
 def _write_stream(
     starts: Array, items: Array, opens: Array, latest: Array, out: TokenStream
 ) -> None:
@@ -98,7 +98,7 @@ def _write_stream(
         out.tokens[starts[sequence + 1] + sequence + 1] = _BORDER
 
 
-@lean_kernel
+@kernel
 def grow(stream: TokenStream, goal: Goal, walk: Walk, signal: Array) -> None:
     """Visit the pending nodes and all that grow from them."""
     node = walk.node

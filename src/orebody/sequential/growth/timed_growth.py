@@ -21,7 +21,7 @@ import numpy as np
 
 from orebody._base.arrays import Array
 from orebody._base.compile.integers import wide
-from orebody._base.compile.jit import inline, lean_kernel
+from orebody._base.compile.jit import inline, kernel
 from orebody._base.simd import prefetch
 from orebody.patterns.grouping import grouped
 from orebody.sequential.data.events import Events, Timing
@@ -95,7 +95,7 @@ def lay_out(events: Events, timing: Timing) -> Timeline:
     )
 
 
-@lean_kernel
+@kernel
 def grow(line: Timeline, goal: Goal, walk: Walk, signal: Array) -> None:
     """Visit the pending nodes and all that grow from them."""
     node = walk.node

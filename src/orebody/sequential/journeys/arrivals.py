@@ -10,7 +10,7 @@ import numpy as np
 
 from orebody._base.arrays import Array
 from orebody._base.compile.integers import wide
-from orebody._base.compile.jit import inline, lean_kernel
+from orebody._base.compile.jit import inline, kernel
 from orebody.patterns.grouping import offsets_of
 from orebody.sequential.data.events import Events, Ticks, Timing
 from orebody.sequential.data.reach import allowances, is_within
@@ -55,7 +55,7 @@ def _holds(element: Array, steps: FunnelSteps, step: int) -> bool:
     return found == stop
 
 
-@lean_kernel
+@kernel
 def _scan(
     lists: tuple[Array, ...],
     steps: FunnelSteps,

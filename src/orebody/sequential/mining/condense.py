@@ -12,7 +12,7 @@ import numpy as np
 
 from orebody._base.arrays import Array, kernel_array
 from orebody._base.compile.integers import wide
-from orebody._base.compile.jit import inline, lean_kernel
+from orebody._base.compile.jit import inline, kernel
 from orebody._base.parallel.signals import stopped
 from orebody._base.parallel.threads import Job
 from orebody.patterns.grouping import grouped
@@ -85,7 +85,7 @@ def _is_new(memo: Array, pattern: int, key: int) -> bool:
     return not known
 
 
-@lean_kernel
+@kernel
 def _mark_subsumed(
     tree: _PrefixTree,
     nodes: Array,

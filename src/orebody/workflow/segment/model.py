@@ -7,7 +7,7 @@ import numpy as np
 
 from orebody._base.archive import saved_array
 from orebody._base.arrays import Array
-from orebody._base.compile.jit import lean_kernel
+from orebody._base.compile.jit import kernel
 from orebody._base.parallel.partitions import spans
 from orebody._base.parallel.threads import Job
 from orebody.cluster.common.numbering import members_of, relabelled
@@ -21,7 +21,7 @@ from orebody.distance.spaces import Space, as_points
 _MEDOID_ROWS = 500
 
 
-@lean_kernel
+@kernel
 def _measure(
     points: Points, centres: Points, labels: Array, span: tuple[int, int], out: Array
 ) -> None:

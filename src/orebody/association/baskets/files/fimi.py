@@ -3,7 +3,7 @@
 import numpy as np
 
 from orebody._base.arrays import Array, kernel_array
-from orebody._base.compile.jit import lean_kernel
+from orebody._base.compile.jit import kernel
 
 _ZERO, _SPACE, _TAB, _RETURN, _NEWLINE = b"0 \t\r\n"
 _MOST_DIGITS = 18
@@ -19,7 +19,7 @@ def plain_baskets(text: bytes) -> tuple[Array, Array] | None:
     return (offsets, items[: offsets[-1]]) if is_plain else None
 
 
-@lean_kernel
+@kernel
 def _parse(text: Array, offsets: Array, items: Array) -> bool:
     n_lines = n_items = value = n_digits = 0
     for position in range(len(text)):

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from orebody._base.arrays import Array
-from orebody._base.compile.jit import inline, lean_kernel
+from orebody._base.compile.jit import inline, kernel
 from orebody._base.parallel.signals import stopped
 from orebody._base.parallel.threads import Job
 from orebody.association.itemsets.apriori.tree_arrays import WeightedBaskets
@@ -96,7 +96,7 @@ def hash_subsets(
     return hashed
 
 
-@lean_kernel
+@kernel
 def _hash_subsets(
     baskets: WeightedBaskets,
     pairs: HashBuckets,

@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from orebody._base.arrays import Array
-from orebody._base.compile.jit import inline, lean_kernel
+from orebody._base.compile.jit import inline, kernel
 from orebody._base.parallel.memory import require_memory
 from orebody._base.parallel.threads import STOP, Job
 from orebody.association.itemsets.apriori import dhp, tree_arrays
@@ -139,7 +139,7 @@ def _candidates(
     return None if sum(sizes) > most else np.concatenate([*itertools.chain(*parts)], axis=1)
 
 
-@lean_kernel
+@kernel
 def _join(
     lists: tuple[Array, ...],
     hashed: dhp.HashBuckets,

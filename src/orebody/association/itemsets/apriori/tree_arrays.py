@@ -15,7 +15,7 @@ import numpy as np
 
 from orebody._base.arrays import Array, aligned_empty
 from orebody._base.compile.integers import wide
-from orebody._base.compile.jit import inline, lean_kernel
+from orebody._base.compile.jit import inline, kernel
 from orebody._base.parallel.signals import stopped
 from orebody._base.parallel.threads import Job
 from orebody._base.simd import bits, lane_popcounts, load, splat, store, total
@@ -70,7 +70,7 @@ def build_hash_tree(
     return TreeArrays(nodes[: nodes[0, AFTER]], candidates, order, branch_of, exact)
 
 
-@lean_kernel
+@kernel
 def _split(hashes: Array, leaf_size: int, nodes: Array, unfinished: Array) -> None:
     n, depth, first = 1, 0, 0
     while depth >= 0:
@@ -145,7 +145,7 @@ def _no_baskets(n_masks: int) -> Array:
     return masks
 
 
-@lean_kernel
+@kernel
 def _count(
     tree: TreeArrays,
     baskets: WeightedBaskets,

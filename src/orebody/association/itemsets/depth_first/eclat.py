@@ -21,7 +21,7 @@ import numpy as np
 
 from orebody._base.arrays import Array, aligned_empty
 from orebody._base.compile.integers import wide
-from orebody._base.compile.jit import inline, lean_kernel
+from orebody._base.compile.jit import inline, kernel
 from orebody._base.parallel.signals import stopped
 from orebody._base.simd import lanes
 from orebody.association.itemsets.depth_first.bitsets import (
@@ -107,7 +107,7 @@ class Eclat(Miner):
         return _Scratch(arena, aligned_empty(n_words, np.uint64))
 
 
-@lean_kernel
+@kernel
 def _search(
     data: tuple[Projection, MergedBitsets],
     query: Query,

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from orebody._base.arrays import Array
-from orebody._base.compile.jit import inline, lean_kernel
+from orebody._base.compile.jit import inline, kernel
 from orebody._base.parallel.threads import Job
 from orebody.patterns.store import ROOT, PatternStore
 
@@ -38,7 +38,7 @@ def expand(
     return store if np.count_nonzero(store.counts) == starts[-1] else store.select(store.counts > 0)
 
 
-@lean_kernel
+@kernel
 def _expand(
     records: Array,
     codes: Array,

@@ -18,7 +18,7 @@ import numpy as np
 
 from orebody._base.arrays import Array
 from orebody._base.compile.integers import wide
-from orebody._base.compile.jit import inline, lean_kernel
+from orebody._base.compile.jit import inline, kernel
 from orebody._base.parallel.signals import stopped
 from orebody._base.simd import prefetch
 from orebody.association.itemsets.depth_first.projection import (
@@ -110,7 +110,7 @@ def _scratch(nodes: Array) -> _Scratch:
     return _Scratch(nodes, *np.empty((4, len(nodes)), np.uint32))
 
 
-@lean_kernel
+@kernel
 def _build_first_tree(tree: FPTree, rows: Projection, numbers: Array, node_at: Array) -> int:
     """`node_at` takes the node of each entry. Return the number of nodes."""
     nodes, occurrences, n = tree.nodes, rows.occurrences, wide(1)
@@ -139,7 +139,7 @@ def _add_child(nodes: Array, parent: int, item: int, first: int, n: int) -> int:
     return n + 1
 
 
-@lean_kernel
+@kernel
 def _search(
     tree: FPTree, query: Query, stack: Stack, scratch: _Scratch, steps: int, signal: Array
 ) -> int:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from orebody._base.arrays import Array
-from orebody._base.compile.jit import lean_kernel
+from orebody._base.compile.jit import kernel
 from orebody._base.parallel.threads import Job
 from orebody.association.itemsets.depth_first.ranks import RankedBaskets
 from orebody.patterns.grouping import thread_shares
@@ -81,7 +81,7 @@ def _distinct(masks: Array) -> tuple[Array, Array]:
     return order[starts], np.diff(starts, append=len(order))
 
 
-@lean_kernel
+@kernel
 def _set_masks(offsets: Array, codes: Array, bits: Array, masks: Array) -> None:
     for basket in range(len(offsets) - 1):
         for word in range(len(masks)):
@@ -91,7 +91,7 @@ def _set_masks(offsets: Array, codes: Array, bits: Array, masks: Array) -> None:
             masks[word, basket] = mask
 
 
-@lean_kernel
+@kernel
 def _transpose(masks: Array, baskets: Array, words: Array, first_word: int) -> None:
     for start in range(0, len(baskets), 64):
         for rank in range(1, len(words) - 1):

@@ -11,7 +11,7 @@ import numpy as np
 
 from orebody._base.arrays import Array
 from orebody._base.compile.integers import wide
-from orebody._base.compile.jit import inline, lean_kernel
+from orebody._base.compile.jit import inline, kernel
 from orebody._base.errors import LimitError
 from orebody._base.parallel.threads import Job
 from orebody._base.simd import bits, lanes, load, prefetch, splat_like, store, trailing_zeros
@@ -82,13 +82,13 @@ def repeats_earlier(rows: Projection) -> Array:
     return np.array([first_of.setdefault(own.tobytes(), r) < r for r, own in enumerate(holders)])
 
 
-@lean_kernel
+@kernel
 def _count_ranks(codes: Array, rank_of: Array, counts: Array) -> None:
     for code in codes:
         counts[rank_of[np.uint32(code)]] += 1
 
 
-@lean_kernel
+@kernel
 def _fill_rows(
     rows: Projection,
     baskets: tuple[Array, Array, Array],

@@ -7,7 +7,7 @@ rule that survives costs two hash lookups for each subset of its antecedent.
 import numpy as np
 
 from orebody._base.arrays import Array, kernel_array
-from orebody._base.compile.jit import inline, lean_kernel
+from orebody._base.compile.jit import inline, kernel
 from orebody._base.parallel.partitions import spans
 from orebody._base.parallel.signals import advance, stopped
 from orebody._base.parallel.threads import Job
@@ -61,7 +61,7 @@ def _is_redundant(lattice: Lattice, counts: Array, whole: int, left: int, keys: 
     return False
 
 
-@lean_kernel
+@kernel
 def _judge(
     lattice: Lattice, counts: Array, rules: Array, keys: Array, redundant: Array, signal: Array
 ) -> None:

@@ -12,7 +12,7 @@ import numpy as np
 
 from orebody._base import simd
 from orebody._base.arrays import Array
-from orebody._base.compile.jit import inline, lean_kernel
+from orebody._base.compile.jit import inline, kernel
 from orebody._base.parallel.signals import stopped
 from orebody.cluster.common.nearest_two import NO_TWO, keep_nearest_two
 from orebody.cluster.kmeans.assign import quantise
@@ -118,7 +118,7 @@ def _label_run(
     return n_movers, n_unsure
 
 
-@lean_kernel
+@kernel
 def assign_dense(
     rows: DenseRows,
     model: tuple[Array, Array, Array],

@@ -16,7 +16,7 @@ import numpy as np
 
 from orebody._base import simd
 from orebody._base.arrays import Array, aligned_empty
-from orebody._base.compile.jit import inline, lean_kernel
+from orebody._base.compile.jit import inline, kernel
 from orebody._base.simd.pairs import pair_dot
 from orebody.cluster.kmeans.assign.state import DenseRows, cost_at, load_columns
 
@@ -137,7 +137,7 @@ def _set_offsets(words: Array, first: int, weight: int) -> None:
     simd.store(words, first, simd.where(norms > _RADIUS**2, OFF_GRID, doubled >> 1))
 
 
-@lean_kernel
+@kernel
 def _quantise_rows(rows: DenseRows, grid: QuantisedRows, work: Array) -> float:
     words, n, d, lanes = grid.words, grid.n_rows, rows.values.shape[1], simd.lanes(rows.values)
     scale = _scale(rows, grid)

@@ -10,7 +10,7 @@ import numpy as np
 
 from orebody._base import simd
 from orebody._base.arrays import Array, aligned_empty
-from orebody._base.compile.jit import inline, lean_kernel
+from orebody._base.compile.jit import inline, kernel
 from orebody._base.parallel.signals import stopped
 from orebody.cluster.common.nearest_two import NO_TWO, NearestTwo, keep_nearest_two
 from orebody.cluster.kmeans.assign.state import (
@@ -37,7 +37,7 @@ def by_column(points: Array, n_columns: int) -> tuple[Array, Array]:
     return columns, norms
 
 
-@lean_kernel
+@kernel
 def _transpose(points: Array, columns: Array) -> None:
     for first in range(0, len(columns), _BAND):
         band = columns[first : first + _BAND]
@@ -92,7 +92,7 @@ def _measure_directly(columns: Array, values: Array, panel: Array, scores: Array
             scores[c] += (panel[j, c] - value) ** 2
 
 
-@lean_kernel
+@kernel
 def assign(
     data: tuple[Array, Array, Array, Array],
     centres: tuple[Array, Array],

@@ -11,7 +11,7 @@ import numpy as np
 
 from orebody._base import simd
 from orebody._base.arrays import Array
-from orebody._base.compile.jit import inline, lean_kernel
+from orebody._base.compile.jit import inline, kernel
 from orebody.distance.tiles import add_difference
 
 _AHEAD = 48  # Cache lines are fetched about this many before they are needed.
@@ -133,7 +133,7 @@ def _size(sums: Array, c: int) -> float:
     return simd.total(total)
 
 
-@lean_kernel
+@kernel
 def refresh_sums(rows: DenseRows, anchor: Array, assignments: Assignments) -> None:
     """Sum afresh each cluster that has lost a row so large that the others were rounded away."""
     sums, stale = assignments.sums, False
@@ -152,7 +152,7 @@ def refresh_sums(rows: DenseRows, anchor: Array, assignments: Assignments) -> No
         assignments.peaks[c] = max(assignments.peaks[c], _size(sums, c))
 
 
-@lean_kernel
+@kernel
 def take_means(
     sums: Array, totals: Array, anchor: Array, spherical: bool, before: Array, found: Any
 ) -> None:
@@ -186,7 +186,7 @@ def count_row(row: int, c: int, cost: float, weight: float, measured: ClusterCos
         measured.distances[row] = cost
 
 
-@lean_kernel
+@kernel
 def measure_costs(
     rows: DenseRows,
     points: Array,

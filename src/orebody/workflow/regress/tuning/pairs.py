@@ -7,11 +7,11 @@ pairwise interactions" (2013), with a marginal likelihood for their sum of squar
 import numpy as np
 
 from orebody._base.arrays import Array
-from orebody._base.compile.jit import lean_kernel
+from orebody._base.compile.jit import kernel
 from orebody.regression.metrics import BINS
 
 
-@lean_kernel
+@kernel
 def _add_cells(bins: Array, residuals: Array, weights: Array, sums: Array) -> None:
     pair = 0
     for first in range(len(bins)):

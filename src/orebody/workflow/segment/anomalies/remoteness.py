@@ -13,7 +13,7 @@ import numpy as np
 
 from orebody._base.archive import saved_array
 from orebody._base.arrays import Array, kernel_array
-from orebody._base.compile.jit import inline, lean_kernel
+from orebody._base.compile.jit import inline, kernel
 from orebody._base.parallel.partitions import spans
 from orebody._base.parallel.threads import Job
 from orebody.cluster.common.distinct import distinct_rows
@@ -55,7 +55,7 @@ def _mean_of_nearest(distances: Array, bits: Array, masses: Array) -> float:
     return total / MASS
 
 
-@lean_kernel
+@kernel
 def _measure(
     values: Array, codes: Array, tables: _Tables, span: tuple[int, int], work: Any, out: Array
 ) -> None:

@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 from orebody._base.arrays import Array
-from orebody._base.compile.jit import inline, lean_kernel
+from orebody._base.compile.jit import inline, kernel
 
 
 class CoordinateLayout(NamedTuple):
@@ -35,7 +35,7 @@ def _impute(out: Array, row: int, centroids: Array, apart: Array) -> None:
             out[row, j] = centroids[j, nearest]
 
 
-@lean_kernel
+@kernel
 def write_coordinates(
     transformed: Array,
     codes: Array,
