@@ -11,7 +11,7 @@ from scipy import sparse
 import orebody as ob
 from orebody.cluster.common.blocks import RowBlock
 from orebody.cluster.kmeans.assigners import assigner
-from orebody.cluster.kmeans.centroids import Centroids
+from orebody.cluster.kmeans.centroids import PackedCentroids
 from orebody.cluster.kmeans.fit import kmeans
 from tests.naive.cluster import centres as naive
 
@@ -81,7 +81,7 @@ def test_rounding_never_decides_a_label(name, d, k):
 
 def stepped(x, k, metric, n_steps):
     """An assigner and its last model, after steps whose labels are each checked."""
-    rows, model = assigner(RowBlock(x), k), Centroids.at(x[:k], metric)
+    rows, model = assigner(RowBlock(x), k), PackedCentroids.at(x[:k], metric)
     for _ in range(n_steps):
         sums = rows.step(model)
         assert_labelled(rows, x, model)
@@ -117,7 +117,7 @@ def test_bounds_hold_among_ties_and_in_the_next_run(seed, d, n_values):
     x = rng.integers(n_values, size=(200, d)) + 20.0 * rng.integers(4, size=(200, 1))
     rows, model = stepped(x, 90, "manhattan" if seed % 2 else "euclidean", 7)
     assert rows._is_sorted
-    assert_labelled(rows.restart(9, ("sums",)), x, Centroids.at(x[-9:], model.metric))
+    assert_labelled(rows.restart(9, ("sums",)), x, PackedCentroids.at(x[-9:], model.metric))
 
 
 def test_groups_too_far_apart_for_one_grid_get_one_each():
@@ -130,7 +130,7 @@ def test_rows_that_are_only_labelled_can_be_labelled_again():
     x = AWKWARD["two far groups"](blobs(1000, 2, 20))
     rows = assigner(RowBlock(x), 20, ())
     for centres in (x[:20], x[20:40]):
-        assert_labelled(rows, x, Centroids.at(centres, "euclidean"))
+        assert_labelled(rows, x, PackedCentroids.at(centres, "euclidean"))
 
 
 @pytest.mark.parametrize("name", ["float32", "heavy tails", "two far groups"])
@@ -139,7 +139,7 @@ def test_a_centre_is_worth_what_its_rows_would_lose_without_it(name):
     costs = naive.costs(x, x[:100])
     nearest, second = np.sort(costs, axis=1)[:, :2].T
     found = assigner(RowBlock(x), 100, ("runners-up",)).cluster_costs(
-        Centroids.at(x[:100], "euclidean")
+        PackedCentroids.at(x[:100], "euclidean")
     )
     expected = np.bincount(costs.argmin(1), second - nearest, 100)
     np.testing.assert_allclose(found.utilities, expected, rtol=0.1)

@@ -12,7 +12,7 @@ from orebody._base.parallel.partitions import Partitions
 from orebody.patterns.parts.workers import sum_counts
 from orebody.patterns.store import PatternStore
 from orebody.sequential.data.events import Events, Timing
-from orebody.sequential.growth.search import Query, count_store, find_frequent
+from orebody.sequential.growth.search import SequenceQuery, count_store, find_frequent
 
 
 class Database:
@@ -37,7 +37,7 @@ class Database:
         """The database with every sequence emptied that lacks one of `codes`."""
         return self.map(Events.containing, codes) if len(codes) else self
 
-    def mine(self, timing: Timing, query: Query, n_jobs: int | None) -> PatternStore:
+    def mine(self, timing: Timing, query: SequenceQuery, n_jobs: int | None) -> PatternStore:
         """The tree of frequent patterns. Those of one length are in dictionary order."""
         (tree,) = self.parts.collect(find_frequent, timing, query, None, n_jobs)
         return tree

@@ -12,12 +12,12 @@ from orebody.patterns.parts.lists import Lists, PartitionedLists
 from orebody.patterns.store import PatternStore, concatenate_stores
 from orebody.sequential.data.events import Events, Timing
 from orebody.sequential.database import Database
-from orebody.sequential.growth.search import Query, count_store, find_frequent
+from orebody.sequential.growth.search import SequenceQuery, count_store, find_frequent
 from orebody.sequential.gsp import search as gsp
 
 
 class PartedDatabase(Database, InParts):
-    def mine(self, timing: Timing, query: Query, n_jobs: int | None) -> PatternStore:
+    def mine(self, timing: Timing, query: SequenceQuery, n_jobs: int | None) -> PatternStore:
         lists = self.parts.map(Events.as_lists)
         miner = _SequenceMiner(self.item_counts, timing, query)
         if not len(miner.frequent):
@@ -44,7 +44,7 @@ def database_of(parts: Partitions[Events]) -> Database:
 class _SequenceMiner(search.PartMiner):
     growth = 1.5
 
-    def __init__(self, counts: Array, timing: Timing, query: Query) -> None:
+    def __init__(self, counts: Array, timing: Timing, query: SequenceQuery) -> None:
         # Under `adjacent`, rare items still come between steps.
         frequent = np.flatnonzero(counts >= (1 if timing.adjacent else min(query.min_count, 2**62)))
         super().__init__(frequent, counts, query.min_count, query.limit)

@@ -10,7 +10,7 @@ import pytest
 
 from orebody import InputError
 from orebody._base.compile.jit import kernel
-from orebody._base.parallel.partitions import LocalPartitions, Method, iterate, spans
+from orebody._base.parallel.partitions import IterativeFit, LocalPartitions, iterate, spans
 from orebody._base.parallel.signals import advance, stopped
 from orebody._base.parallel.threads import DONE, Job, thread_count, work_left_behind
 from orebody._base.progress import reporting_to
@@ -141,7 +141,9 @@ def test_spans_cover_the_rows_once_from_aligned_starts(n_rows):
 
 
 def test_iterate_feeds_each_model_to_the_next_pass():
-    halve_the_gap = Method(lambda part, at: (part - at).sum(), sum, lambda gap, at: at + gap / 8)
+    halve_the_gap = IterativeFit(
+        lambda part, at: (part - at).sum(), sum, lambda gap, at: at + gap / 8
+    )
     parts = LocalPartitions([np.array([6.0, 8.0]), np.array([8.0, 10.0])], Job("Fitting", 2))
     steps = iterate(parts, halve_the_gap, 0.0)
     assert [next(steps) for _ in range(2)] == [(1, 0, 32, 4), (2, 4, 16, 6)]

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from orebody._base.parallel.threads import Job
-from orebody.cluster.auto.axes import Projection
+from orebody.cluster.auto.axes import LinearMap
 from orebody.cluster.auto.valleys import Valleys, excess_masses, fill_steps
 from orebody.cluster.hierarchical.merges import Merges
 from tests.naive.cluster import valleys as naive
@@ -13,7 +13,7 @@ small = st.integers(0, 6)
 
 @given(st.lists(st.tuples(small, small), min_size=2, max_size=30))
 def test_the_passes_are_the_least_tree_of_mutual_reachability(rows):
-    valleys = Valleys.of(np.array(rows, float), Projection(np.zeros(2), np.eye(2)), Job("Test"))
+    valleys = Valleys.of(np.array(rows, float), LinearMap(np.zeros(2), np.eye(2)), Job("Test"))
     expected = naive.mutual_reachability_lengths(rows, neighbours=5)
     np.testing.assert_allclose(np.sort(valleys.passes.heights), expected, atol=1e-12)
     assert len(set(valleys.cut(2).labels)) == 2

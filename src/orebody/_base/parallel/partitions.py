@@ -116,7 +116,7 @@ class LocalPartitions(Partitions[Part]):
         return LocalPartitions([self.parts[i] for i in positions], self.job, self.cost)
 
 
-class Method(NamedTuple, Generic[Model, Summary]):
+class IterativeFit(NamedTuple, Generic[Model, Summary]):
     """The two halves of an iterative fit: an E-step over each part, an M-step over their merge."""
 
     summarise: Callable[[Any, Model], Summary]
@@ -134,7 +134,7 @@ class Step(NamedTuple, Generic[Model, Summary]):
 
 
 def iterate(
-    parts: Partitions[Any], method: Method[Model, Summary], model: Model
+    parts: Partitions[Any], method: IterativeFit[Model, Summary], model: Model
 ) -> Iterator[Step[Model, Summary]]:
     """Yield each pass, numbered from 1, until the caller's stopping rule stops asking."""
     for number in itertools.count(1):

@@ -28,7 +28,7 @@ OTHER = "(any other)"
 
 
 @dataclass(frozen=True)
-class Attribute(Encoding):
+class BasketAttribute(Encoding):
     """One column's way to items: its levels, or else its bins."""
 
     bins: Bins | None = None
@@ -106,7 +106,7 @@ class TableItems:
     """A table's attributes, each row's level in each, and what to tell the user."""
 
     n_rows: int
-    attributes: list[Attribute] = field(default_factory=list)
+    attributes: list[BasketAttribute] = field(default_factory=list)
     levels: list[Array] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
@@ -139,7 +139,7 @@ class TableItems:
 
 
 def read_attributes(
-    source: Source, attributes: list[Attribute], vocabulary: Vocabulary
+    source: Source, attributes: list[BasketAttribute], vocabulary: Vocabulary
 ) -> tuple[Lists, Tallies]:
     """The baskets of another table, cut as the first one was."""
     read = [attribute.codes(source) for attribute in attributes]
@@ -147,7 +147,7 @@ def read_attributes(
     return Lists(*found.baskets(vocabulary)), {why: n for _, own in read for why, n in own.items()}
 
 
-def columns_of_items(attributes: Sequence[Attribute], vocabulary: Vocabulary) -> Array:
+def columns_of_items(attributes: Sequence[BasketAttribute], vocabulary: Vocabulary) -> Array:
     """For each item, the number of the attribute that it comes from."""
     column_of = {label: n for n, one in enumerate(attributes) for label in one.labels()}
     return np.array([column_of[str(item)] for item in vocabulary.items], np.int32)

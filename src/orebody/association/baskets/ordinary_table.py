@@ -20,7 +20,7 @@ from orebody._base.parallel.partitions import Partitions
 from orebody._base.parallel.threads import Job
 from orebody.association.baskets.attributes import (
     MOST_MERGED_BINS,
-    Attribute,
+    BasketAttribute,
     TableItems,
     exact_numbers,
     read_attributes,
@@ -91,12 +91,14 @@ class _ItemColumn(NamedTuple):
         if values.dtype.is_numeric():
             numbers, format = values.to_numpy(), replace(format, type="number")
             bins = _bins(self, numbers, options, repeats)
-            attribute = Attribute(self.name, format, bins, bool(options.merge_intervals))
+            attribute = BasketAttribute(self.name, format, bins, bool(options.merge_intervals))
             return TableItems(len(values), [attribute], [bins.assign(numbers)])
         if not self.is_named and (reason := _too_varied(values, repeats)):
             return self.left_out(reason)
         matched = match_text(values, options.exact_text, repeats)
-        attribute = Attribute(self.name, format, levels=matched.labels, exact_text=matched.exact)
+        attribute = BasketAttribute(
+            self.name, format, levels=matched.labels, exact_text=matched.exact
+        )
         notes = matched.notes + mixed_notes(self.name, matched.labels)
         return TableItems(len(values), [attribute], [matched.codes], notes)
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from orebody._base.arrays import Array
 from orebody._base.files import PathLike, file_name, input_files
-from orebody.association.baskets.attributes import Attribute, columns_of_items
+from orebody.association.baskets.attributes import BasketAttribute, columns_of_items
 from orebody.association.baskets.products import Taxonomy
 from orebody.distributed.data.inputs import InputTable
 from orebody.patterns.vocabulary import Vocabulary
@@ -38,7 +38,7 @@ class Origin:
     transaction: tuple[str, ...] = ()
     item: str | None = None
     quantity: str | None = None
-    attributes: tuple[Attribute, ...] = ()
+    attributes: tuple[BasketAttribute, ...] = ()
     item_separator: str = ""
     customer: str | None = None
     value: tuple[str, ...] = ()
@@ -75,7 +75,7 @@ class Origin:
         known = form in ("lists", "onehot", "table") or (form == "long" and transaction and item)
         if not known or not all(isinstance(name, str) for name in names):
             raise ValueError("the saved origin of the baskets is misshapen")
-        attributes = tuple(map(Attribute.from_state, state["attributes"]))
+        attributes = tuple(map(BasketAttribute.from_state, state["attributes"]))
         columns = transaction, item, quantity, attributes, str(state["item_separator"])
         return cls(
             form, *columns, customer, value, Taxonomy(levels, bool(state["taxonomy"]["exact"]))

@@ -18,7 +18,7 @@ from orebody.association.subgroups.attributes import (
     category_attribute,
     numeric_attribute,
 )
-from orebody.association.subgroups.result import Subgroups, Target
+from orebody.association.subgroups.result import Subgroups, SubgroupTarget
 from orebody.association.subgroups.score import MIN_ROWS
 from orebody.association.subgroups.selection import find_subgroups, split_rows
 from orebody.columns.categories import match_text
@@ -92,7 +92,7 @@ def subgroups(
     result = Subgroups(
         found,
         attributes,
-        Target(name, event, lowest, y, rows, split[1]),
+        SubgroupTarget(name, event, lowest, y, rows, split[1]),
         {key: value for key, value in settings.items() if value is not None},
         [*dict.fromkeys([*table.notes, *source.notes]), *notes],
     )

@@ -15,7 +15,7 @@ from orebody.association.subgroups.selection import Subgroup
 from orebody.patterns.result import PatternResult
 
 
-class Target(NamedTuple):
+class SubgroupTarget(NamedTuple):
     """The column that was explained, in the rows that have a value."""
 
     name: str
@@ -53,7 +53,7 @@ class Subgroups(PatternResult):
 
     found: Sequence[Subgroup]
     attributes: Sequence[Attribute]
-    target: Target
+    target: SubgroupTarget
     settings: Mapping[str, Any]
     notes: list[str]
 

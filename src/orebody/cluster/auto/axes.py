@@ -35,7 +35,7 @@ class Axes(NamedTuple):
         return np.take_along_axis(rows, rng.permuted(orders, axis=0)[:, self.columns], axis=0)
 
 
-class Projection(NamedTuple):
+class LinearMap(NamedTuple):
     """A linear map of the prepared rows, with a row of `matrix` for each coordinate."""
 
     origin: Array
@@ -51,7 +51,7 @@ def tie_chances(rows: Array) -> Array:
     return np.array([count @ count for count in counts]) / len(rows) ** 2
 
 
-def principal_components(rows: Array, used: Array, rng: np.random.Generator) -> Projection:
+def principal_components(rows: Array, used: Array, rng: np.random.Generator) -> LinearMap:
     """Onto the leading components of the coordinates that are `used`.
 
     Wide rows take the randomised method of Halko, Martinsson and Tropp, SIAM Review 53 (2011).
@@ -68,4 +68,4 @@ def principal_components(rows: Array, used: Array, rng: np.random.Generator) -> 
     leading = np.flatnonzero(variances > 1e-9 * variances[-1])[::-1][:MOST_COMPONENTS]
     matrix = np.zeros((len(origin), len(leading)))
     matrix[used] = basis @ directions[:, leading]
-    return Projection(origin, matrix)
+    return LinearMap(origin, matrix)

@@ -14,7 +14,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from orebody._base.arrays import Array
-from orebody.cluster.auto.axes import Axes, Projection, principal_components
+from orebody.cluster.auto.axes import Axes, LinearMap, principal_components
 from orebody.cluster.common.blocks import RowBlock
 from orebody.cluster.mixture.covariances import Gaussians, weighted_moments
 from orebody.cluster.quality.silhouette import silhouette_samples
@@ -52,7 +52,7 @@ class Ellipses(NamedTuple):
 class Components:
     """Rows as the mixture sees them."""
 
-    projection: Projection
+    projection: LinearMap
     rows: Array
     blur: Array  # The covariance of a row's rounding error.
 

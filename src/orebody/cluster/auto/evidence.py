@@ -7,7 +7,7 @@ import numpy as np
 
 from orebody._base.arrays import Array, generator
 from orebody._base.parallel.threads import Job
-from orebody.cluster.auto.axes import Axes, Projection, principal_components, tie_chances
+from orebody.cluster.auto.axes import Axes, LinearMap, principal_components, tie_chances
 from orebody.cluster.auto.ellipses import FEWEST_ROWS, Components, Ellipses
 from orebody.cluster.auto.valleys import Cut, Valleys, fill_steps
 from orebody.cluster.common.distinct import distinct_rows
@@ -56,7 +56,7 @@ class Evidence:
         spreads = (self.axes.units * rows.std(axis=0))[self.continuous]
         if self.is_flat and spreads.max() < _MOST_STRETCH * spreads.min():
             own_units = np.diag(np.nan_to_num(self.axes.units) / spreads.max())[:, self.continuous]
-            projections.append(Projection(rows.mean(axis=0), own_units))
+            projections.append(LinearMap(rows.mean(axis=0), own_units))
         return [Valleys.of(rows, projection, self.job) for projection in projections]
 
     @cached_property

@@ -7,7 +7,7 @@ import numpy as np
 
 from orebody._base.arrays import Array
 from orebody._base.errors import InputError
-from orebody.cluster.auto.axes import Projection
+from orebody.cluster.auto.axes import LinearMap
 from orebody.cluster.auto.ellipses import FEWEST_ROWS
 from orebody.cluster.auto.evidence import Evidence
 from orebody.cluster.auto.search import best_ellipses
@@ -25,12 +25,12 @@ _ROWS_A_PROTOTYPE = 4
 class Prototypes(NamedTuple):
     """Points strewn over each group, so that the nearest one tells a row's group."""
 
-    projection: Projection
+    projection: LinearMap
     rows: Array
     labels: Array
 
 
-def fit_ellipses(evidence: Evidence, k: int, rows: Array) -> tuple[Projection, Gaussians]:
+def fit_ellipses(evidence: Evidence, k: int, rows: Array) -> tuple[LinearMap, Gaussians]:
     """The sample's ellipses, carried on over more of the `rows` that it was drawn from."""
     components = evidence.components
     if not (fit := best_ellipses(evidence, k)):

@@ -15,7 +15,7 @@ import numpy as np
 from orebody._base.arrays import Array, kernel_array
 from orebody._base.compile.jit import kernel
 from orebody._base.parallel.threads import Job
-from orebody.cluster.auto.axes import Projection
+from orebody.cluster.auto.axes import LinearMap
 from orebody.cluster.common.union_find import find, number_sets, unite, unite_pairs
 from orebody.cluster.hierarchical.merges import Merges
 from orebody.cluster.hierarchical.prim import spanning_edges
@@ -40,14 +40,14 @@ class Cut(NamedTuple):
 
 @dataclass(frozen=True)
 class Valleys:
-    projection: Projection
+    projection: LinearMap
     rows: Array
     passes: Merges  # The tree's edges, with the best pass first.
     masses: Array
     radii: Array  # Within which each row has twice a pass's neighbours.
 
     @classmethod
-    def of(cls, rows: Array, projection: Projection, job: Job) -> Self:
+    def of(cls, rows: Array, projection: LinearMap, job: Job) -> Self:
         points = as_points(projection(rows))
         radii = _neighbour_radii(points, job)
         edges = spanning_edges(points, job, cores=radii[0] ** 2)

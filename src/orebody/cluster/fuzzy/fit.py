@@ -14,7 +14,7 @@ import numpy as np
 from orebody._base.arrays import Array, Seed, as_matrix, as_weights, generator
 from orebody._base.checks import one_of, real_number, whole_number
 from orebody._base.errors import warn
-from orebody._base.parallel.partitions import Method, Partitions, iterate
+from orebody._base.parallel.partitions import IterativeFit, Partitions, iterate
 from orebody._base.parallel.threads import Job
 from orebody._base.text import counted, number
 from orebody._base.trace import Trace
@@ -169,7 +169,7 @@ def _descend(
 ) -> tuple[Array, list[float]]:
     if trace:
         record_parameters(trace, "Start", "", {"centre": start})
-    method = Method(passes.summarise, passes.merge, functools.partial(_update, rows))
+    method = IterativeFit(passes.summarise, passes.merge, functools.partial(_update, rows))
     history, tol = [], settings.tol
     near_enough = tol and tol**2 * robust_variances(rows.variances, rows.sample).mean()
     for step in iterate(blocks, method, _step(start, settings.m)):

@@ -13,7 +13,7 @@ from orebody._base.arrays import Array
 from orebody._base.compile.jit import inline, kernel
 from orebody.cluster.common.blocks import RowBlock
 from orebody.cluster.kmeans.assigners import assigner
-from orebody.cluster.kmeans.centroids import Centroids
+from orebody.cluster.kmeans.centroids import PackedCentroids
 from orebody.cluster.kmeans.hartigan import move_row
 
 _BORDER_SHARE = 0.03
@@ -55,7 +55,7 @@ def _anneal(
 def anneal_borders(sample: RowBlock, centres: Array, rng: np.random.Generator) -> Array:
     """Centres at least as good for a dense sample."""
     part = assigner(sample, len(centres), ("sums", "runners-up", "distances"))
-    model = Centroids.at(centres, "euclidean")
+    model = PackedCentroids.at(centres, "euclidean")
     own, n = part.cluster_costs(model).distances, sample.n_rows
     found = part.assignments
     labels, seconds, totals = found.labels[:n], found.seconds[:n], found.totals[0]

@@ -22,7 +22,7 @@ from orebody.cluster.kmeans.assign.state import (
     measure_costs,
     refresh_sums,
 )
-from orebody.cluster.kmeans.centroids import LANES, Centroids, median_row
+from orebody.cluster.kmeans.centroids import LANES, PackedCentroids, median_row
 from orebody.cluster.kmeans.inputs import refuse_unsquarable
 from orebody.distance.tiles import padded
 
@@ -118,18 +118,18 @@ class Assigner(ABC):
             np.zeros(k),
         )
         self._weights = _NOTHING if block.weights is None else kernel_array(block.weights)
-        self._assigned_to: Centroids | None = None
+        self._assigned_to: PackedCentroids | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy starts afresh, since it may be taken in the middle of a step."""
         return type(self), (self.block, self.k, self._keep)
 
     @abstractmethod
-    def _assign(self, model: Centroids) -> float:
+    def _assign(self, model: PackedCentroids) -> float:
         """Return the weight that moved, or NaN if a row is not finite."""
 
     @abstractmethod
-    def cluster_costs(self, model: Centroids) -> ClusterCosts: ...
+    def cluster_costs(self, model: PackedCentroids) -> ClusterCosts: ...
 
     def restart(self, k: int, keep: tuple[Kept, ...]) -> Self:
         """An assigner for another run over the same rows."""
@@ -140,7 +140,7 @@ class Assigner(ABC):
         """The labels at the last step."""
         return self.assignments.labels[: self.block.n_rows]
 
-    def step(self, model: Centroids) -> StepSums:
+    def step(self, model: PackedCentroids) -> StepSums:
         """Give each row to its nearest centre."""
         if (previous := model.previous) and not (
             self._is_assigned_to(previous) or self._is_assigned_to(model)
@@ -152,16 +152,16 @@ class Assigner(ABC):
         self._assigned_to = model
         return StepSums(self.assignments.sums, self.assignments.totals, moved, self.block.is_dense)
 
-    def labels(self, model: Centroids) -> Array:
+    def labels(self, model: PackedCentroids) -> Array:
         self.step(model)
         return self.known_labels
 
-    def summarise(self, model: Centroids) -> RunSummary:
+    def summarise(self, model: PackedCentroids) -> RunSummary:
         measured = self.cluster_costs(model)
         rows = self.block.rows_at(measured.farthest_rows) if self.block.n_rows else model.centres
         return RunSummary(self.assignments.totals, *measured[:4], rows)
 
-    def _is_assigned_to(self, model: Centroids) -> bool:
+    def _is_assigned_to(self, model: PackedCentroids) -> bool:
         last = self._assigned_to
         return last is not None and np.array_equal(last.points, model.points)
 
@@ -195,7 +195,7 @@ class DenseAssigner(Assigner):
         again._n_steps = self._n_steps
         return again
 
-    def cluster_costs(self, model: Centroids) -> ClusterCosts:
+    def cluster_costs(self, model: PackedCentroids) -> ClusterCosts:
         if "runners-up" in self._keep and self._is_sorted:
             for tiles in self._groups:
                 tiles.bounds.margins.fill(0)  # They prove only which centre is the nearest.
@@ -210,7 +210,7 @@ class DenseAssigner(Assigner):
     def _is_sorted(self) -> bool:
         return any(len(tiles.grid.order) for tiles in self._groups)
 
-    def _assign(self, model: Centroids) -> float:
+    def _assign(self, model: PackedCentroids) -> float:
         if not self._groups:
             self._groups = [self._quantise(_NOTHING, model.origin, model)]
         elif self._assigned_to and self._is_time_to_sort():
@@ -224,7 +224,7 @@ class DenseAssigner(Assigner):
         self._n_steps += 1
         return moved
 
-    def _quantise(self, order: Array, origin: Array, model: Centroids) -> Tiles:
+    def _quantise(self, order: Array, origin: Array, model: PackedCentroids) -> Tiles:
         grid = quantise_rows(self._rows, order, origin, model.metric == "manhattan")
         return Tiles.of(grid, self.assignments.labels, self.k)
 
@@ -241,7 +241,7 @@ class DenseAssigner(Assigner):
         is_due = self._is_coarse or (self._n_steps >= _UNSORTED_STEPS and lost >= 2 * _sort_cost(d))
         return is_due and self.block.span.stop * self.k / 16 < memory_budget() / 4
 
-    def _sort(self, model: Centroids) -> list[tuple[Array, Array]]:
+    def _sort(self, model: PackedCentroids) -> list[tuple[Array, Array]]:
         """The rows in order of cluster, and the origin of their grid.
 
         If the grid has proved too coarse, each crowded cell of it is given a grid of its own.
@@ -264,14 +264,14 @@ class SparseAssigner(Assigner):
         super().__init__(block, k, keep)
         self._safe_until, self._skipped_rows = np.full(block.n_rows, -np.inf), False
 
-    def cluster_costs(self, model: Centroids) -> ClusterCosts:
+    def cluster_costs(self, model: PackedCentroids) -> ClusterCosts:
         self.step(model)
         if self._skipped_rows:
             self._safe_until.fill(-np.inf)
             self._assign(model)
         return self._costs
 
-    def _assign(self, model: Centroids) -> float:
+    def _assign(self, model: PackedCentroids) -> float:
         """If it skips no row, it finds the clusters' costs too."""
         if self._assigned_to and self._assigned_to.travel[-1] > model.travel[-1]:
             self._safe_until.fill(-np.inf)  # A step is being repeated.
@@ -292,15 +292,15 @@ def restarted(last: Assigner, k: int, keep: tuple[Kept, ...] = ("sums",)) -> Ass
     return last.restart(k, keep)
 
 
-def nearest_centres(block: RowBlock, model: Centroids) -> Array:
+def nearest_centres(block: RowBlock, model: PackedCentroids) -> Array:
     return assigner(block, len(model.points), ()).labels(model)
 
 
-def summed_cost(block: RowBlock, model: Centroids) -> float:
+def summed_cost(block: RowBlock, model: PackedCentroids) -> float:
     """The weighted sum of `row_costs`."""
     return float(assigner(block, len(model.points), ()).cluster_costs(model).costs.sum())
 
 
-def row_costs(block: RowBlock, model: Centroids) -> Array:
+def row_costs(block: RowBlock, model: PackedCentroids) -> Array:
     """Each row's squared or Manhattan distance to its nearest centre."""
     return assigner(block, len(model.points), ("distances",)).cluster_costs(model).distances

@@ -11,7 +11,7 @@ from orebody._base.parallel.partitions import Partitions
 from orebody._base.parallel.threads import Job
 from orebody.cluster.common.blocks import RowBlock, dense
 from orebody.cluster.kmeans.assigners import assigner, restarted
-from orebody.cluster.kmeans.centroids import Centroids
+from orebody.cluster.kmeans.centroids import PackedCentroids
 from orebody.cluster.kmeans.lloyd import LloydRun, Stopping, lloyd
 
 _AFTER_BREATHING_IN = Stopping(max_iter=5, share_moved=0.01)
@@ -50,7 +50,7 @@ def _breathe_out(run: LloydRun, k: int) -> Array:
 
 def breathe(
     blocks: Partitions[RowBlock],
-    start: Centroids,
+    start: PackedCentroids,
     n_distinct: int,
     rng: np.random.Generator,
     job: Job,
@@ -62,10 +62,10 @@ def breathe(
     for _ in range(_MOST_BREATHS):
         if depth < 1 or k == 1 or not best.cost:
             break
-        more = Centroids.at(_breathe_in(best, depth, rng), metric)
+        more = PackedCentroids.at(_breathe_in(best, depth, rng), metric)
         parts = best.parts.map(restarted, len(more.points), ("sums", "runners-up"))
         full = lloyd(parts, more, _AFTER_BREATHING_IN, job)
-        fewer = Centroids.at(_breathe_out(full, k), metric)
+        fewer = PackedCentroids.at(_breathe_out(full, k), metric)
         run = lloyd(full.parts.map(restarted, k), fewer, _AFTER_BREATHING_OUT, job)
         if run.cost > best.cost * (1 - min(0.002, 0.05 / k)):
             undone = abs(run.cost - best.cost) < best.cost * 1e-9

@@ -20,14 +20,14 @@ def median_row(points: Array) -> Array:
 
 
 @dataclass(eq=False)
-class Centroids:
+class PackedCentroids:
     points: Array  # The centres, padded with zeros.
     n_columns: int
     metric: str
     anchor: Array  # Sums are taken about this: the point nearest zero in the first centres' box.
     travel: Array  # How far each has moved in this run; then the summed greatest move of each step.
     squared_moves: float = 0.0  # Since the step before.
-    previous: "Centroids | None" = None  # Set where a step must count the rows that move.
+    previous: "PackedCentroids | None" = None  # Set where a step must count the rows that move.
 
     @classmethod
     def at(cls, centres: Array, metric: str) -> Self:
@@ -51,20 +51,20 @@ class Centroids:
     def by_column(self) -> tuple[Array, Array]:
         return by_column(self.points, self.n_columns)
 
-    def moved_to(self, centres: Array) -> "Centroids":
+    def moved_to(self, centres: Array) -> "PackedCentroids":
         points = np.zeros_like(self.points)
         points[:, : self.n_columns] = centres
         moves = points - self.points
         return self._next(points, np.einsum("ij,ij->i", moves, moves))
 
-    def moved_to_means(self, sums: Array, totals: Array, anchored: bool) -> "Centroids":
+    def moved_to_means(self, sums: Array, totals: Array, anchored: bool) -> "PackedCentroids":
         points, anchor = np.empty_like(sums), self.anchor if anchored else 0 * self.anchor
         found = points, np.empty(len(points))
         take_means(sums, totals, anchor, self.metric == "cosine", self.points, found)
         return self._next(*found)
 
-    def _next(self, points: Array, squared_moves: Array) -> "Centroids":
+    def _next(self, points: Array, squared_moves: Array) -> "PackedCentroids":
         vars(self).pop("by_column", None)  # As large as the centres, and now of no more use.
         travel = self.travel + np.sqrt(np.append(squared_moves, squared_moves.max()))
         summed = float(squared_moves.sum())
-        return Centroids(points, self.n_columns, self.metric, self.anchor, travel, summed)
+        return PackedCentroids(points, self.n_columns, self.metric, self.anchor, travel, summed)

@@ -8,14 +8,14 @@ from orebody._base.trace import MOST_ROWS, Trace
 from orebody.cluster.common.blocks import RowBlock, dense
 from orebody.cluster.common.explain import point_text, record_parameters
 from orebody.cluster.kmeans.assigners import StepSums, nearest_centres
-from orebody.cluster.kmeans.centroids import Centroids
+from orebody.cluster.kmeans.centroids import PackedCentroids
 
 _MOST_CLUSTERS = 12
 _MIDDLES = {"euclidean": "mean", "manhattan": "median", "cosine": "mean direction"}
 
 
 def record_step(
-    trace: Trace, sample: RowBlock, n_rows: int, step: Step[Centroids, StepSums]
+    trace: Trace, sample: RowBlock, n_rows: int, step: Step[PackedCentroids, StepSums]
 ) -> None:
     """The assignment of the first rows of `sample`, and the update."""
     model, rows = step.before, dense(sample.rows[:MOST_ROWS])

@@ -42,7 +42,7 @@ from orebody.cluster.kmeans.assigners import (
     summed_cost,
 )
 from orebody.cluster.kmeans.breathing import breathe
-from orebody.cluster.kmeans.centroids import Centroids
+from orebody.cluster.kmeans.centroids import PackedCentroids
 from orebody.cluster.kmeans.explain import record_step
 from orebody.cluster.kmeans.inputs import as_block, refuse_unsquarable, require_finite_rows
 from orebody.cluster.kmeans.lloyd import LloydRun, Stopping, correct_rounding, lloyd
@@ -142,8 +142,8 @@ class Means:
         return squares / 2 if self.metric == "cosine" else np.sqrt(squares, out=squares)
 
     @cached_property
-    def _model(self) -> Centroids:
-        return Centroids.at(self.centres[np.argsort(self.order)], self.metric)
+    def _model(self) -> PackedCentroids:
+        return PackedCentroids.at(self.centres[np.argsort(self.order)], self.metric)
 
 
 def kmeans(
@@ -185,7 +185,11 @@ def fit_means(
             record_parameters(trace, "Start", how, {"centre": start})
         watch = partial(record_step, trace, sample, n_rows) if trace else None
         run = lloyd(
-            blocks.map(assigner, k), Centroids.at(start, settings.metric), stopping, job, watch
+            blocks.map(assigner, k),
+            PackedCentroids.at(start, settings.metric),
+            stopping,
+            job,
+            watch,
         )
         if best is None or run.cost < best[0].cost:
             best = run, trace
@@ -263,7 +267,7 @@ def _starts(
     if init == "random":
         return [(_random_centres(sample, k, rng), "Random rows.") for _ in attempts]
     if not (is_whole := n_rows <= _searched_rows(k)):
-        rough = Centroids.at(_random_centres(sample, min(k, _ROUGH_CENTRES), rng), metric)
+        rough = PackedCentroids.at(_random_centres(sample, min(k, _ROUGH_CENTRES), rng), metric)
         weighted = coreset(blocks, sample, _searched_rows(k) / n_rows, rough, rng)
         sample = weighted if len(distinct_rows(weighted.rows, k)) == k else sample
     if settings.n_init != "auto":
@@ -272,7 +276,7 @@ def _starts(
     how = "Found by k-means++ and a search; n_init=1 shows the steps from k-means++ alone."
     if sample.is_dense and hartigan.affordable_passes(sample, k):
         sample = merge_copies(sample)  # Copies of a row must move together.
-    start = Centroids.at(kmeans_plus_plus(sample, k, rng, job), metric)
+    start = PackedCentroids.at(kmeans_plus_plus(sample, k, rng, job), metric)
     return [(_improve_start(sample, start, is_whole, rng, job), how)]
 
 
@@ -281,7 +285,7 @@ def _random_centres(sample: RowBlock, k: int, rng: np.random.Generator) -> Array
 
 
 def _improve_start(
-    sample: RowBlock, start: Centroids, is_whole: bool, rng: np.random.Generator, job: Job
+    sample: RowBlock, start: PackedCentroids, is_whole: bool, rng: np.random.Generator, job: Job
 ) -> Array:
     """Better centres than `start`, by the searches that suit the sample's size."""
     centres, k = start.centres, len(start.centres)
@@ -295,7 +299,7 @@ def _improve_start(
     return anneal_borders(sample, centres, rng) if movable and is_whole else centres
 
 
-def _cluster_sizes(part: Assigner, model: Centroids) -> tuple[Array, Array]:
+def _cluster_sizes(part: Assigner, model: PackedCentroids) -> tuple[Array, Array]:
     return cluster_sizes(part.block, part.labels(model), len(model.centres))
 
 

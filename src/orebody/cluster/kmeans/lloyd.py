@@ -12,11 +12,17 @@ from typing import NamedTuple
 import numpy as np
 
 from orebody._base.arrays import Array
-from orebody._base.parallel.partitions import LocalPartitions, Method, Partitions, Step, iterate
+from orebody._base.parallel.partitions import (
+    IterativeFit,
+    LocalPartitions,
+    Partitions,
+    Step,
+    iterate,
+)
 from orebody._base.parallel.threads import Job
 from orebody.cluster.common.blocks import dense
 from orebody.cluster.kmeans.assigners import Assigner, RunSummary, StepSums
-from orebody.cluster.kmeans.centroids import Centroids
+from orebody.cluster.kmeans.centroids import PackedCentroids
 from orebody.cluster.kmeans.medians import cluster_medians
 
 _MOST_REPAIRS = 100
@@ -31,7 +37,7 @@ class Stopping(NamedTuple):
 
 
 class LloydRun(NamedTuple):
-    model: Centroids
+    model: PackedCentroids
     parts: Partitions[Assigner]
     summary: RunSummary
     n_steps: int
@@ -51,8 +57,8 @@ def _relocate_empty(centres: Array, empty: Array, summary: RunSummary) -> Array:
 
 
 def _update(
-    parts: Partitions[Assigner], job: Job, step_sums: StepSums, model: Centroids
-) -> Centroids:
+    parts: Partitions[Assigner], job: Job, step_sums: StepSums, model: PackedCentroids
+) -> PackedCentroids:
     if model.metric == "manhattan":
         after = model.moved_to(cluster_medians(parts, model.centres, job))
     else:
@@ -63,7 +69,7 @@ def _update(
     return model.moved_to(_relocate_empty(after.centres, counts == 0, summary))
 
 
-def _why_stop(step: Step[Centroids, StepSums], stopping: Stopping) -> str:
+def _why_stop(step: Step[PackedCentroids, StepSums], stopping: Stopping) -> str:
     weights, counts = step.summary.totals
     if step.after.squared_moves == 0:
         return "no change"
@@ -76,13 +82,13 @@ def _why_stop(step: Step[Centroids, StepSums], stopping: Stopping) -> str:
 
 def lloyd(
     parts: Partitions[Assigner],
-    start: Centroids,
+    start: PackedCentroids,
     stopping: Stopping,
     job: Job,
-    watch: Callable[[Step[Centroids, StepSums]], None] | None = None,
+    watch: Callable[[Step[PackedCentroids, StepSums]], None] | None = None,
 ) -> LloydRun:
     """Run fresh `parts` from `start`, which the run modifies, and show each step to `watch`."""
-    method = Method(Assigner.step, StepSums.merge, partial(_update, parts, job))
+    method = IterativeFit(Assigner.step, StepSums.merge, partial(_update, parts, job))
     for step in iterate(parts, method, start):
         job.advance()
         if watch:

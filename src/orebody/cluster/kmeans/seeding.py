@@ -17,7 +17,7 @@ from orebody._base.parallel.signals import stopped
 from orebody._base.parallel.threads import Job
 from orebody.cluster.common.blocks import RowBlock, concatenate_blocks, dense
 from orebody.cluster.kmeans.assigners import row_costs
-from orebody.cluster.kmeans.centroids import Centroids
+from orebody.cluster.kmeans.centroids import PackedCentroids
 from orebody.distance.tiles import add_to_four, padded
 
 _LANES = 16
@@ -106,7 +106,7 @@ def kmeans_plus_plus(sample: RowBlock, k: int, rng: np.random.Generator, job: Jo
 
 
 def _importance_sample(
-    block: RowBlock, rough: Centroids, rate: float, mean_cost: float, seed: int
+    block: RowBlock, rough: PackedCentroids, rate: float, mean_cost: float, seed: int
 ) -> RowBlock:
     chances = rate * (1 + row_costs(block, rough) / mean_cost) / 2
     weights = 1.0 if block.weights is None else block.weights
@@ -123,7 +123,7 @@ def coreset(
     blocks: Partitions[RowBlock],
     uniform: RowBlock,
     share: float,
-    rough: Centroids,
+    rough: PackedCentroids,
     rng: np.random.Generator,
 ) -> RowBlock:
     """About `share` of the rows, favouring those far from `rough` centres, and weighted for that.

@@ -13,7 +13,7 @@ from orebody._base.errors import InputError
 from orebody._base.parallel.partitions import Partitions
 from orebody._base.parallel.threads import Job
 from orebody.cluster.auto import explain, search
-from orebody.cluster.auto.axes import Axes, Projection
+from orebody.cluster.auto.axes import Axes, LinearMap
 from orebody.cluster.auto.evidence import MOST_K, Evidence
 from orebody.cluster.auto.models import fit_ellipses, fit_shapes
 from orebody.cluster.common.distinct import distinct_rows, too_few_rows
@@ -30,7 +30,7 @@ class Projected:
 
     inner_type: ClassVar[type[Placer]]
 
-    projection: Projection
+    projection: LinearMap
     inner: Placer
 
     def place(self, points: Points, n_jobs: int | None) -> Array:
@@ -45,7 +45,7 @@ class Projected:
         origin = saved_array(state["origin"], np.float64, space.n_columns)
         matrix = saved_array(state["matrix"], np.float64, space.n_columns, None)
         inner = cls.inner_type.from_state(state, Space(space.metric, matrix.shape[1]), n_anchors)
-        return cls(Projection(origin, matrix), inner)
+        return cls(LinearMap(origin, matrix), inner)
 
 
 class LikeliestEllipse(Projected):

@@ -16,7 +16,7 @@ from orebody._base.checks import one_of, real_number, whole_number
 from orebody._base.display.reportable import Reportable
 from orebody._base.errors import InputError, warn
 from orebody._base.parallel.memory import require_memory
-from orebody._base.parallel.partitions import Method, Partitions, iterate
+from orebody._base.parallel.partitions import IterativeFit, Partitions, iterate
 from orebody._base.parallel.threads import Job
 from orebody._base.text import counted, number
 from orebody._base.trace import Trace
@@ -215,7 +215,7 @@ def _run(blocks: Partitions[RowBlock], problem: _MStep, start: Gaussians, job: J
     if trace:
         record_parameters(trace, "Start", "", _shown(start))
     model = start
-    steps = iterate(blocks, Method(passes.summarise, passes.merge, problem.maximise), start)
+    steps = iterate(blocks, IterativeFit(passes.summarise, passes.merge, problem.maximise), start)
     while len(history) < settings.max_iter and not converged:
         count, _, sums, model = step = next(steps)
         job.advance()

@@ -17,7 +17,7 @@ import numpy as np
 from orebody._base.arrays import Array
 from orebody._base.errors import InputError
 from orebody._base.parallel.blas import serial_blas
-from orebody._base.parallel.partitions import Method, Partitions, iterate
+from orebody._base.parallel.partitions import IterativeFit, Partitions, iterate
 from orebody.regression.batches import Batch, is_very_sparse, over_pieces, require_finite_rows
 from orebody.regression.kernels.logistic import working_batch
 from orebody.regression.kernels.moments import Moments, merge_moments, summarise_moments
@@ -197,7 +197,7 @@ def fit_logistic(
     start, n_passes = np.zeros(1 + n_inputs) if start is None else start, 0
     while True:
         descent = _DampedNewton(batches, matrix, intercept)
-        method = Method(summarise_likelihood, merge_likelihoods, descent.update)
+        method = IterativeFit(summarise_likelihood, merge_likelihoods, descent.update)
         for _ in itertools.islice(iterate(batches, method, start), _MOST_PASSES):
             n_passes += 1
             if (diverging := descent.diverging(tolerance)) is not None:

@@ -10,7 +10,7 @@ from orebody._base.display import style
 from orebody._base.display.view import Column, Figure, Plot, Table, View
 from orebody._base.text import number, percent
 from orebody.association.subgroups.attributes import Condition, meeting
-from orebody.association.subgroups.result import Subgroups, Target
+from orebody.association.subgroups.result import Subgroups, SubgroupTarget
 
 _MOST_BARS = 12
 _TINY = 1e-12
@@ -76,7 +76,7 @@ def _findings(result: Subgroups, overall: str) -> list[str]:
     return [*findings, "Each subgroup held up on unseen rows. That shows a link, not a cause."]
 
 
-def _draw(target: Target, rows: list[tuple[Any, ...]], figure: Figure) -> None:
+def _draw(target: SubgroupTarget, rows: list[tuple[Any, ...]], figure: Figure) -> None:
     axes, (names, sizes, _, levels, held, _) = figure.subplots(), zip(*rows, strict=True)
     places, overall = np.arange(len(rows)), target.values.mean()
     axes.barh(places, levels, 0.36, color=style.PRIMARY, label="All its rows")

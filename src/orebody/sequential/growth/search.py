@@ -29,7 +29,7 @@ _TASKS_A_THREAD = 12
 _NO_CANDIDATES = CandidateTree(np.empty(0, np.int64), *np.empty((3, 0), np.int32))
 
 
-class Query(NamedTuple):
+class SequenceQuery(NamedTuple):
     """What a miner is asked for.
 
     With `closed`, it may leave out patterns that are not closed. With `anchored`, it finds only
@@ -50,7 +50,7 @@ class Query(NamedTuple):
 def find_frequent(
     events: Events,
     timing: Timing,
-    query: Query,
+    query: SequenceQuery,
     first_items: Array | None = None,
     n_jobs: int | None = None,
 ) -> PatternStore:
@@ -105,7 +105,7 @@ class _Growth:
     """One search, shared among threads by first item. With no `query` it only counts."""
 
     def __init__(
-        self, events: Events, timing: Timing | None, goal: Goal, query: Query | None = None
+        self, events: Events, timing: Timing | None, goal: Goal, query: SequenceQuery | None = None
     ) -> None:
         self.layout: prefixspan.TokenStream | timed_growth.Timeline
         self.grow: Callable[[Walk, Array], None]

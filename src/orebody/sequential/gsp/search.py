@@ -20,7 +20,7 @@ from orebody.patterns.grouping import ranges
 from orebody.patterns.store import PatternStore, merged_paths
 from orebody.sequential.data.events import Timing
 from orebody.sequential.database import Database
-from orebody.sequential.growth.search import Query
+from orebody.sequential.growth.search import SequenceQuery
 from orebody.sequential.growth.walk import OPENS
 
 MOST_CANDIDATE_ITEMS = 120_000_000
@@ -42,7 +42,9 @@ class Pass(NamedTuple):
         return self.candidates.take(np.flatnonzero(self.kept)[enough], 0), self.counts[enough]
 
 
-def passes(database: Database, timing: Timing, query: Query, n_jobs: int | None) -> Iterator[Pass]:
+def passes(
+    database: Database, timing: Timing, query: SequenceQuery, n_jobs: int | None
+) -> Iterator[Pass]:
     """Each pass, until one has no candidates."""
     counts = database.item_counts
     candidates = 2 * np.arange(len(counts), dtype=np.int32)[:, None] + OPENS

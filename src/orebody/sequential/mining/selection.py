@@ -12,7 +12,7 @@ from orebody.patterns.store import PatternStore, path_totals
 from orebody.sequential.data.events import Timing
 from orebody.sequential.database import Database
 from orebody.sequential.growth.backwards import restore_patterns, reverse_events
-from orebody.sequential.growth.search import Query
+from orebody.sequential.growth.search import SequenceQuery
 from orebody.sequential.growth.walk import OPENS
 from orebody.sequential.mining.condense import is_condensed
 from orebody.sequential.patterns import split_last_elements
@@ -45,14 +45,16 @@ class RowFilter(NamedTuple):
         database = database.containing(self.required)
         return database if self.anchor is None else database.map(reverse_events, self.anchor)
 
-    def query(self, min_count: int, limit: int) -> Query:
+    def query(self, min_count: int, limit: int) -> SequenceQuery:
         """The smallest search that `rows` can select from."""
         if self.kind == "all":
-            return Query(min_count, self.max_len, limit=limit, anchored=self.anchor is not None)
+            return SequenceQuery(
+                min_count, self.max_len, limit=limit, anchored=self.anchor is not None
+            )
         if self.max_len is None:
-            return Query(min_count, closed=True, limit=limit)
+            return SequenceQuery(min_count, closed=True, limit=limit)
         # Telling whether a pattern is closed or maximal takes the patterns with one more item.
-        return Query(min_count, self.max_len + 1, limit=limit)
+        return SequenceQuery(min_count, self.max_len + 1, limit=limit)
 
     def rows(self, tree: PatternStore, timing: Timing, n_jobs: int | None) -> PatternStore:
         """The wanted nodes of `tree`: commonest first, then shortest, then in dictionary order."""

@@ -9,7 +9,7 @@ from orebody.patterns.limits import MAX_RESULTS, READABLE, Trial, automatic_coun
 from orebody.patterns.store import PatternStore, at_least
 from orebody.sequential.data.events import Timing
 from orebody.sequential.database import Database
-from orebody.sequential.growth.search import Query
+from orebody.sequential.growth.search import SequenceQuery
 from orebody.sequential.mining.selection import RowFilter
 from orebody.sequential.patterns import row_elements
 
@@ -33,7 +33,7 @@ class Trials:
         selection = self.selection._replace(max_len=max_len)
         return Trials(self.database, self.timing, selection, self.n_jobs)
 
-    def tree(self, query: Query) -> PatternStore:
+    def tree(self, query: SequenceQuery) -> PatternStore:
         if self._lowest is not None and self._lowest[0] <= query.min_count:
             return at_least(self._lowest[1], query.min_count)
         self._lowest = query.min_count, self.database.mine(self.timing, query, self.n_jobs)

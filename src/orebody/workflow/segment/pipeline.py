@@ -28,7 +28,7 @@ from orebody.workflow.segment.describe.traits import differ_only_in_size, distin
 from orebody.workflow.segment.describe.words import distinctive_words
 from orebody.workflow.segment.fitting import Fitted, fit_sample, fit_whole
 from orebody.workflow.segment.matching import Earlier, match
-from orebody.workflow.segment.prepare.choices import Choices
+from orebody.workflow.segment.prepare.choices import ColumnChoices
 from orebody.workflow.segment.prepare.features import Cells
 from orebody.workflow.segment.prepare.planning import plan, plan_described
 from orebody.workflow.segment.prepare.preparation import Preparation
@@ -40,7 +40,7 @@ SAMPLE_ROWS = 100_000  # Of a table in parts.
 
 
 class SegmentRequest(NamedTuple):
-    choices: Choices
+    choices: ColumnChoices
     clusterer: Clusterer
     earlier: Earlier | None
     drop_anomalies: bool

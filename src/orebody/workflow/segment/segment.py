@@ -23,7 +23,7 @@ from orebody.distributed.data.inputs import in_parts, open_input
 from orebody.workflow.saved import load
 from orebody.workflow.segment.matching import Earlier
 from orebody.workflow.segment.pipeline import SegmentRequest, learn, prepare
-from orebody.workflow.segment.prepare.choices import Choices
+from orebody.workflow.segment.prepare.choices import ColumnChoices
 from orebody.workflow.segment.prepare.geography import lengths_as_angles
 from orebody.workflow.segment.result import Segmentation
 
@@ -125,7 +125,7 @@ def segment(
     for name in earlier.scorer.steps.names if earlier else ():
         if opened.outline.find(name) is None:
             raise InputError(f"The earlier segmentation uses {name!r}, which this table lacks.")
-    choices = Choices.checked(
+    choices = ColumnChoices.checked(
         opened.outline,
         columns=columns,
         exclude=exclude,

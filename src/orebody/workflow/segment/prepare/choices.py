@@ -23,7 +23,7 @@ def _checked_role(name: str, role: Any) -> str | list[str]:
 
 
 @dataclass(frozen=True)
-class Choices:
+class ColumnChoices:
     """The preparation options of `segment`, with every column name spelt as in the table."""
 
     columns: list[str] | None = None

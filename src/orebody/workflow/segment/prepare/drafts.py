@@ -16,7 +16,7 @@ from orebody.tables.cells import as_floats, require_workable_size
 from orebody.tables.source import Source
 from orebody.tables.types.column_format import ColumnFormat
 from orebody.workflow.segment.prepare import skew
-from orebody.workflow.segment.prepare.choices import Choices
+from orebody.workflow.segment.prepare.choices import ColumnChoices
 from orebody.workflow.segment.prepare.features import COMPASS, ordered_numbers
 from orebody.workflow.segment.prepare.preparation import Decision
 
@@ -71,7 +71,7 @@ class Draft:
         return Decision(self.name, self.role.name, self.weight, ", ".join(self.actions), reason)
 
 
-def read_column(source: Source, name: str, choices: Choices) -> Draft:
+def read_column(source: Source, name: str, choices: ColumnChoices) -> Draft:
     if why := choices.why_not(name):
         described = name in choices.describe
         return Draft(name, Role("excluded", why), actions=["described"] * described)
@@ -148,7 +148,7 @@ def _levels(name: str, found: Categories, given: str | list[str] | None) -> list
     return levels
 
 
-def share_scales(drafts: list[Draft], choices: Choices) -> None:
+def share_scales(drafts: list[Draft], choices: ColumnChoices) -> None:
     """Give each question the whole of its scale, though nobody gave it some of the answers."""
     ordinal = [draft for draft in drafts if draft.levels]
     scales = sorted({tuple(draft.levels) for draft in ordinal}, key=lambda s: (-len(s), s))

@@ -18,7 +18,7 @@ from orebody.distance.registry import find_metric
 from orebody.distributed.data.inputs import InputTable
 from orebody.tables.source import Source
 from orebody.workflow.segment.prepare import geography, skew
-from orebody.workflow.segment.prepare.choices import Choices
+from orebody.workflow.segment.prepare.choices import ColumnChoices
 from orebody.workflow.segment.prepare.drafts import (
     HOW_TO_EMBED,
     NUMERIC_ROLES,
@@ -56,7 +56,7 @@ def _sample(values: Array, rng: np.random.Generator) -> Array:
     return present if len(present) <= SAMPLE_ROWS else rng.choice(present, SAMPLE_ROWS)
 
 
-def _reduce_skew(draft: Draft, choices: Choices, automatic: bool, seed: int) -> None:
+def _reduce_skew(draft: Draft, choices: ColumnChoices, automatic: bool, seed: int) -> None:
     """Decide on the log scale and on winsorising."""
     rng = generator(seed, "skew")
     sample = _sample(draft.values, rng)
@@ -90,7 +90,7 @@ def _leading_components(vector: Draft, rows: Array, seed: int) -> list[Array]:
     return list(projection(values).T[:_VECTOR_COMPONENTS])
 
 
-def _weigh(used: list[Draft], choices: Choices, clusterer: Clusterer, rows: Array) -> None:
+def _weigh(used: list[Draft], choices: ColumnChoices, clusterer: Clusterer, rows: Array) -> None:
     vectors = [draft for draft in used if draft.role.name == "vector"]
     drafts = [draft for draft in used if draft.role.name != "vector"]
     found = [Relevance(1.0, [])] * len(drafts)
@@ -135,7 +135,11 @@ def _recode_as_whole(drafts: list[Draft], table: InputTable, sample: Source, exa
 
 
 def _draft_columns(
-    table: InputTable, sample: Source, choices: Choices, n_jobs: int | None, on_globe: bool = False
+    table: InputTable,
+    sample: Source,
+    choices: ColumnChoices,
+    n_jobs: int | None,
+    on_globe: bool = False,
 ) -> list[Draft]:
     if not on_globe:
         table.require(name for name in sample.names if not choices.why_not(name))
@@ -168,7 +172,11 @@ def _sampled_rows(n_rows: int, seed: int) -> Array:
 
 
 def _assemble(
-    drafts: list[Draft], used: list[Draft], choices: Choices, clusterer: Clusterer, rows: Array
+    drafts: list[Draft],
+    used: list[Draft],
+    choices: ColumnChoices,
+    clusterer: Clusterer,
+    rows: Array,
 ) -> Plan:
     """Turn the drafts that are `used` into features."""
     ordered = [draft for draft in used if draft.role.name in NUMERIC_ROLES]
@@ -191,7 +199,7 @@ def _assemble(
     return Plan(steps, steps.cells(columns, clusterer.n_jobs), notes)
 
 
-def _require_substance(drafts: list[Draft], used: list[Draft], choices: Choices) -> None:
+def _require_substance(drafts: list[Draft], used: list[Draft], choices: ColumnChoices) -> None:
     """Refuse a table with no column to use, or with only free text and a label for it."""
     why = "; ".join(f"{draft.name!r}: {draft.role.reason}" for draft in drafts[:10])
     has_text = any(draft.role.name == "text" for draft in drafts)
@@ -207,7 +215,11 @@ def _require_substance(drafts: list[Draft], used: list[Draft], choices: Choices)
 
 
 def plan(
-    table: InputTable, sample: Source, choices: Choices, clusterer: Clusterer, in_degrees: bool
+    table: InputTable,
+    sample: Source,
+    choices: ColumnChoices,
+    clusterer: Clusterer,
+    in_degrees: bool,
 ) -> Plan:
     """Decide the preparation. `in_degrees` says that the method was given a length on the Earth."""
     if sample.height < 2:
@@ -246,7 +258,7 @@ def plan(
 
 
 def plan_described(
-    table: InputTable, sample: Source, choices: Choices, clusterer: Clusterer
+    table: InputTable, sample: Source, choices: ColumnChoices, clusterer: Clusterer
 ) -> tuple[Plan | None, list[str], list[str]]:
     """The columns that only describe the segments: a plan, those of free text, and notes."""
     if not choices.describe:

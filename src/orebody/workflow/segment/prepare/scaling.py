@@ -21,7 +21,7 @@ from orebody.columns.encoding import (
     spell_level,
 )
 from orebody.workflow.segment.prepare import skew
-from orebody.workflow.segment.prepare.choices import Choices
+from orebody.workflow.segment.prepare.choices import ColumnChoices
 from orebody.workflow.segment.prepare.drafts import Draft
 from orebody.workflow.segment.prepare.features import (
     CategoryFeature,
@@ -80,7 +80,9 @@ def _note_missing(draft: Draft, n_missing: int, fill: object) -> None:
         draft.did(f"{counted(n_missing, 'missing value')} {how}")
 
 
-def numeric_feature(draft: Draft, choices: Choices, rows: Array, exact: bool) -> NumericFeature:
+def numeric_feature(
+    draft: Draft, choices: ColumnChoices, rows: Array, exact: bool
+) -> NumericFeature:
     given, fill = choices.fill.get(draft.name), None
     _note_missing(draft, int(np.isnan(draft.values).sum()), given)
     if given is not None:
@@ -109,7 +111,7 @@ def numeric_feature(draft: Draft, choices: Choices, rows: Array, exact: bool) ->
 
 
 def category_feature(
-    draft: Draft, found: Categories, choices: Choices, most: int
+    draft: Draft, found: Categories, choices: ColumnChoices, most: int
 ) -> CategoryFeature:
     n_missing = (draft.n_counted or len(draft.values)) - int(found.counts.sum())
     draft.did("matched by value")
