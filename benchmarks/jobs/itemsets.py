@@ -94,7 +94,7 @@ def _named(algorithm: str, name: str, count: int) -> Benchmark:
         functools.partial(baskets, name),
         _ours(count, algorithm=algorithm),
         [_pyfim(algorithm, count)],
-        target=1,
+        target=5,
     )
 
 
@@ -110,14 +110,14 @@ def survey(n: int, questions: int) -> Lists:
     return (np.minimum(answers, 9) + 10 * np.arange(questions)).tolist()
 
 
-_MAIN = [("chess", 1600, 10), ("mushroom", 600, 10), ("retail", 9, 2), ("T10I4D100K", 10, 2)]
+_MAIN = [("chess", 1600, 10), ("mushroom", 600, 10), ("retail", 9, 5), ("T10I4D100K", 10, 5)]
 
 JOBS = [
     *(_public(name, count, "all", target, _spmf(count, "all")) for name, count, target in _MAIN),
-    _public("chess", 1279, "closed", 2),
-    _public("retail", 5, "closed", 2),
-    _public("chess", 900, "maximal", 2),
-    _public("T10I4D100K", 10, "maximal", 2),
+    _public("chess", 1279, "closed", 5),
+    _public("retail", 5, "closed", 5),
+    _public("chess", 900, "maximal", 5),
+    _public("T10I4D100K", 10, "maximal", 5),
     # At the supports above, mlxtend and SPMF's closed and maximal miners can take many minutes.
     _public("mushroom", 1000, "all", None, _spmf(1000, "all"), _mlxtend(1000)),
     _public("retail", 44, "all", None, _spmf(44, "all"), _mlxtend(44)),
@@ -128,10 +128,10 @@ JOBS = [
         for algorithm in ("eclat", "fpgrowth", "apriori")
         for name, count, _ in _MAIN
     ),
-    _public("connect", 54046, "all", None),
-    _public("connect", 30000, "closed", None),
-    _public("connect", 20000, "maximal", None),
-    _job("retail with text items", functools.partial(_as_text, "retail"), 9, "all", None),
-    _job("retail ten times over", lambda: baskets("retail") * 10, 90, "all", None),
-    _job("survey, 200,000 x 25", functools.partial(survey, 200_000, 25), 10_000, "all", None),
+    _public("connect", 54046, "all", 5),
+    _public("connect", 30000, "closed", 5),
+    _public("connect", 20000, "maximal", 5),
+    _job("retail with text items", functools.partial(_as_text, "retail"), 9, "all", 5),
+    _job("retail ten times over", lambda: baskets("retail") * 10, 90, "all", 5),
+    _job("survey, 200,000 x 25", functools.partial(survey, 200_000, 25), 10_000, "all", 5),
 ]

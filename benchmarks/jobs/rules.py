@@ -178,10 +178,10 @@ _USES = {
 }
 
 JOBS = [
-    _one_consequent("retail", 9, 0.5, target=3),
-    _one_consequent("chess", 2000, 0.75, target=3),
-    _one_consequent("T10I4D100K", 20, 0.6, target=3),
-    _one_consequent("mushroom", 1000, 0.8, target=3),
+    _one_consequent("retail", 9, 0.5, target=5),
+    _one_consequent("chess", 2000, 0.75, target=5),
+    _one_consequent("T10I4D100K", 20, 0.6, target=5),
+    _one_consequent("mushroom", 1000, 0.8, target=5),
     _any_consequent("retail", 88_162, 44, 0.5),
     _any_consequent("chess", 3196, 2500, 0.95),
     _drop_in("retail", 0.001, sparse=True),

@@ -64,15 +64,15 @@ def _job(n, d, eps, spread=3.0, metric="euclidean", target=None):
 
 
 _TARGETS = [
-    (1_000_000, 2, 0.03, 2),
-    (1_000_000, 3, 0.15, 2),
+    (1_000_000, 2, 0.03, 5),
+    (1_000_000, 3, 0.15, 5),
     (200_000, 8, 1.3, 5),
     (50_000, 64, 9, 5),
 ]
 
 JOBS = [
     *(_job(n, d, eps, spread, target=t) for n, d, eps, t in _TARGETS for spread in (3.0, 0.7)),
-    _job(1_000_000, 2, 0.5, target=2),
+    _job(1_000_000, 2, 0.5, target=5),
     _job(10_000_000, 2, 0.01),
     _job(1_000_000, 2, "auto"),
     _job(50_000, 8, 3.5, metric="manhattan"),

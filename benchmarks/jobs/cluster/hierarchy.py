@@ -98,10 +98,10 @@ def _gower(method):
 
 _TARGETS = [
     ("single", 20_000, 16, 5),
-    ("single", 200_000, 2, 2),
-    ("average", 15_000, 16, 3),
+    ("single", 200_000, 2, 5),
+    ("average", 15_000, 16, 5),
     ("average", 8_000, 50, 5),
-    ("complete", 15_000, 16, 3),
+    ("complete", 15_000, 16, 5),
     ("ward", 20_000, 16, 5),
     ("centroid", 20_000, 16, 5),
 ]

@@ -94,7 +94,7 @@ def _steps(n, d, k, dtype, spread, target):
 def _default(name, data, k):
     peer = seeded("scikit-learn", k, n_init=10)
     return Benchmark(
-        f"k-means, default: {name}", data, seeded("orebody", k), [peer], no_higher(1e-9), 3
+        f"k-means, default: {name}", data, seeded("orebody", k), [peer], no_higher(1e-9), 5
     )
 
 
@@ -169,12 +169,12 @@ SIPU = {
 }
 
 JOBS = [
-    *(_steps(*shape, spread, 3) for spread in (1.0, 0.7) for shape in SHAPES),
-    *(_steps(2000, 8, 5, "float64", spread, 2) for spread in (1.0, 0.7)),
+    *(_steps(*shape, spread, 5) for spread in (1.0, 0.7) for shape in SHAPES),
+    *(_steps(2000, 8, 5, "float64", spread, None) for spread in (1.0, 0.7)),
     *map(_other_metric, ("cosine", "manhattan")),
     _placing("predict", np.bincount),
     _placing("transform", np.sum),
-    _steps(300_000, 50, 30, "float64", 0.3, None),
+    _steps(300_000, 50, 30, "float64", 0.3, 5),
     *(
         _default(f"{name.split('.')[0]}, k={k}", partial(_sipu, name), k)
         for name, k in SIPU.items()
