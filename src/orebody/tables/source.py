@@ -61,7 +61,7 @@ class Source:
         self._cells = {column.name: column for column in grid.cells}
         conventions = functools.cache(functools.partial(find_conventions, grid.cells))
         self._context = Context(options, grid.separator, grid.place, conventions, bool(name))
-        self._typed: dict[tuple[str, ColumnFormat | None], Typed] = {}
+        self._typed: dict[tuple[str, ColumnFormat | None, bool], Typed] = {}
         self._types = {self.resolve(c): str(kind) for c, kind in (options.types or {}).items()}
 
     @property
@@ -129,7 +129,8 @@ class Source:
         name = self.resolve(name)
         if isinstance(format, Mapping):
             format = ColumnFormat.from_json(format)
-        if (name, format) not in self._typed:
+        key = name, format, format is ANY_NUMBERS  # An equal format reads -1 differently.
+        if key not in self._typed:
             cells = self._cells[name]
             if format is not None:
                 typed = apply_format(cells, format, self._context)
@@ -137,8 +138,8 @@ class Source:
                 typed = apply_type(cells, self._types[name], self._context)
             else:
                 typed = decide_format(cells, self._context, self.stored)
-            self._typed[name, format] = typed._replace(values=typed.values.alias(name))
-        return self._typed[name, format]
+            self._typed[key] = typed._replace(values=typed.values.alias(name))
+        return self._typed[key]
 
     def cells(self, name: str) -> pl.Series:
         """One column of `original`."""

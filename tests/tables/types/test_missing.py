@@ -141,6 +141,13 @@ def test_minus_one_is_a_value_where_a_scale_may_hold_it(saved, values, is_noted)
     assert any("-1 was kept" in note for note in source.notes) == is_noted
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_numbers_and_amounts_each_read_minus_one_their_own_way(saved, order):
+    source = open_table(saved("x\n" + "\n".join(map(str, [*AGES, -1]))))
+    for read, last in [(source.as_numbers, None), (source.as_amounts, -1)][::order]:
+        assert read("x")[-1] == last
+
+
 def test_a_model_reads_minus_one_as_it_was_fitted(saved, monkeypatch):
     monkeypatch.setattr(in_parts, "part_bytes", lambda: 300)
     path = saved("k,x\n" + "".join(f"a,{x}\n" for x in [-1, *AGES] * 5))
